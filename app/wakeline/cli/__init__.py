@@ -1,0 +1,1 @@
+"""Arguments and subcommands. Each imports what it needs only when it is chosen."""

@@ -1,0 +1,138 @@
+"""The command line."""
+
+import argparse
+import re
+from difflib import get_close_matches
+from typing import Any, NoReturn
+
+from wakeline.core import __version__
+from wakeline.core.errors import UsageError
+
+SUBCOMMANDS = {
+    "sessions": "list, show, resume, export, rename or delete sessions",
+    "logs": "a session's events, or its requests exactly as sent",
+    "models": "the models that can be used here",
+    "rules": "list the rules, or try a call against them",
+    "doctor": "what is wrong, and how to mend it",
+    "import": "bring over settings from abstract and AbstractCode",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # A shortened flag that works today would break when another is added.
+        super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+
+    def error(self, message: str) -> NoReturn:
+        unknown = re.search(r"unrecognized arguments: .*?(--[\w-]+)", message)
+        near = get_close_matches(unknown[1], self._option_string_actions, 1) if unknown else []
+        advice = f"Did you mean {near[0]}?" if near else f"See `{self.prog} --help`."
+        raise UsageError(f"{message[0].upper()}{message[1:]}. {advice}")
+
+
+def _add_places(parser: Parser) -> None:
+    parser.add_argument("--workspace", metavar="DIR", help="the folder to work in (default: the current one)")
+    parser.add_argument(
+        "--state-file", metavar="PATH", help="where sessions are kept (default: ~/.wakeline/state.json)"
+    )
+
+
+def _add_model(parser: Parser) -> None:
+    group = parser.add_argument_group("model")
+    providers = "ollama, openai, anthropic, gemini, openrouter, lmstudio, local, one of litellm's, or one from config"
+    group.add_argument("--provider", metavar="NAME", help=providers)
+    group.add_argument("--model", metavar="[PROVIDER/]MODEL", help="by default one is found for you")
+    group.add_argument("--base-url", metavar="URL", help="the server's address, such as http://127.0.0.1:1234/v1")
+    group.add_argument("--effort", metavar="off|low|medium|high", help="how hard the model reasons")
+    group.add_argument("--max-tokens", metavar="N", help="the context window to plan with (default: -1, the model's)")
+    group.add_argument("--prompt-cache", metavar="auto|on|off", help="the provider's prompt caching (default: auto)")
+
+
+def _add_access(parser: Parser) -> None:
+    group = parser.add_argument_group("what may run")
+    modes = group.add_mutually_exclusive_group()
+    modes.add_argument("--approvals", metavar="strict|ask|edits|auto", help="what runs without asking (default: ask)")
+    modes.add_argument(
+        "--auto-approve", "--auto-accept", dest="approvals", action="store_const", const="auto", help="--approvals auto"
+    )
+    group.add_argument(
+        "--allow",
+        metavar="PATTERN",
+        action="append",
+        default=[],
+        help="for this run, allow a command ('pytest*'), a tool (edit_file) or a host (host:pypi.org); may be repeated",
+    )
+    group.add_argument("--trust", action="store_true", help="use the workspace's own settings without asking")
+
+
+def _add_turn(parser: Parser) -> None:
+    parser.add_argument(
+        "--output", choices=["text", "json", "events"], help="the answer, one object, or one event a line"
+    )
+    parser.add_argument("--agent", metavar="NAME", help="react (the default)")
+    parser.add_argument("--max-iterations", metavar="N", help="the most model calls for one message (default: 200)")
+    parser.add_argument("--no-color", action="store_true", help="no colours")
+    _add_model(parser)
+    _add_access(parser)
+
+
+def main_parser() -> Parser:
+    parser = Parser(
+        prog="wakeline",
+        usage="wakeline [options] [TEXT]\n       wakeline COMMAND …",
+        description="A coding assistant that you can interrupt, kill and inspect without losing anything.",
+        epilog="commands:\n" + "\n".join(f"  {name:<10}{text}" for name, text in SUBCOMMANDS.items()),
+    )
+    parser.add_argument("text", nargs="*", metavar="TEXT", help="a first message for the app")
+    parser.add_argument("--version", action="version", version=f"wakeline {__version__}")
+    parser.add_argument("-p", "--prompt", metavar="TEXT", help="run one turn with no interface; - reads standard input")
+    parser.add_argument("--resume", metavar="ID|NAME|last", help="open that session")
+    parser.add_argument("-c", "--continue", dest="resume", action="store_const", const="last", help="--resume last")
+    _add_places(parser)
+    parser.add_argument("--no-state", action="store_true", help="keep nothing on disk")
+    _add_turn(parser)
+    return parser
+
+
+def subcommand_parser(name: str) -> Parser:
+    parser = Parser(prog=f"wakeline {name}", description=SUBCOMMANDS[name].capitalize() + ".")
+    verbs = parser.add_subparsers(dest="verb", metavar="VERB") if name in ("sessions", "logs", "rules") else None
+
+    def verb(word: str, text: str, *, session: bool = True, json: bool = True) -> Parser:
+        child: Parser = verbs.add_parser(word, help=text, description=text.capitalize() + ".") if verbs else parser
+        if session:
+            child.add_argument("session", metavar="ID|NAME|last", nargs="?" if name == "logs" else None, default="last")
+        if json:
+            child.add_argument("--json", action="store_true", help="print JSON")
+        _add_places(child)
+        return child
+
+    if name == "sessions":
+        listing = verb("list", "this workspace's sessions, newest first", session=False)
+        listing.add_argument("--all", action="store_true", help="those of every workspace")
+        verb("show", "a session's state and conversation")
+        resume = verb("resume", "finish an unfinished turn with no interface", json=False)
+        decisions = resume.add_mutually_exclusive_group()
+        for word in ("approve", "deny"):
+            decisions.add_argument(
+                f"--{word}", dest="decision", action="store_const", const=word, help="the pending call"
+            )
+        _add_turn(resume)
+        verb("export", "the conversation as Markdown, or all its events as JSON")
+        verb("rename", "give a session a name", json=False).add_argument("name", metavar="NEW_NAME")
+        verb("delete", "delete a session's ledger", json=False)
+    elif name == "logs":
+        verb("runtime", "every event")
+        verb("provider", "every model call, with its request as it was sent")
+    elif name == "rules":
+        _add_access(verb("list", "the rules that apply in this workspace", session=False, json=False))
+        check = verb("check", "say what would happen to a call, without running it", session=False)
+        check.add_argument("tool", metavar="TOOL")
+        check.add_argument("arguments", metavar="JSON", help='such as \'{"command": "git push"}\'')
+        _add_access(check)
+    elif name == "import":
+        parser.add_argument("--dry-run", action="store_true", help="only say what would be imported")
+    else:
+        _add_model(verb(name, "", session=False))
+        parser.add_argument("--trust", action="store_true", help="use the workspace's own settings")
+    return parser

@@ -1,0 +1,108 @@
+"""wakeline doctor"""
+
+import asyncio
+import os
+import shutil
+import tempfile
+from argparse import Namespace
+from collections.abc import AsyncIterator, Iterator
+
+from wakeline.cli.launching import launch_of
+from wakeline.cli.models import available
+from wakeline.cli.printing import say, say_json
+from wakeline.config import environment
+from wakeline.config.config import user_config_path
+from wakeline.config.providers import PROVIDERS
+from wakeline.config.settings import resolve_settings
+from wakeline.core.errors import WakelineError
+from wakeline.core.text import count, size
+from wakeline.host.explain import unused_rule_warnings
+from wakeline.host.launch import Launch
+from wakeline.host.project import Project
+from wakeline.ledger.store import Store
+from wakeline.providers.discovery import complete_choice
+from wakeline.providers.endpoint import endpoint_for
+from wakeline.providers.servers import server_facts
+
+Finding = tuple[str, str]  # "ok", "warning" or "problem", and a sentence
+_LITTLE_SPACE_BYTES = 100_000_000
+
+
+def run(args: Namespace) -> int:
+    findings = asyncio.run(_examine(launch_of(args)))
+    if args.json:
+        say_json([{"area": area, "level": level, "text": text} for area, (level, text) in findings])
+    else:
+        say("\n".join(f"{level:<8} {area:<9} {text}" for area, (level, text) in findings))
+    return int(any(level == "problem" for _, (level, _) in findings))
+
+
+async def _examine(launch: Launch) -> list[tuple[str, Finding]]:
+    project, warnings = Project(launch.workspace, Store(None), launch.trust), environment.ignored_variables()
+    await project.refresh(None, lambda *texts: warnings.extend(filter(None, texts)))
+    config = [("problem" if text in project.config.warnings else "warning", text) for text in warnings]
+    fine = (
+        str(user_config_path()) if user_config_path().exists() else f"The defaults; there is no {user_config_path()}."
+    )
+    areas = {
+        "config": config or [("ok", fine)],
+        "rules": list(_rules(project)),
+        "provider": [finding async for finding in _provider(project, launch)],
+        "storage": list(_storage(launch)),
+    }
+    return [(area, finding) for area, findings in areas.items() for finding in findings]
+
+
+def _rules(project: Project) -> Iterator[Finding]:
+    try:
+        rules = project.rules()
+    except WakelineError as error:
+        yield "problem", str(error)
+        return
+    yield "ok", count(len(rules.rules), "rule")
+    yield from (("warning", text) for text in (*rules.warnings, *unused_rule_warnings(rules)))
+
+
+async def _provider(project: Project, launch: Launch) -> AsyncIterator[Finding]:
+    try:
+        settings, _ = await complete_choice(resolve_settings(launch.flags, project.config), project.config)
+        endpoint, found = endpoint_for(settings, project.config), await available(settings, project.config)
+    except WakelineError as error:
+        yield "problem", str(error)
+        return
+    if found["problem"]:
+        yield (
+            "problem" if endpoint.provider.name in PROVIDERS else "warning",
+            f"{settings.model_name}: {found['problem']}",
+        )
+    elif {settings.model, f"{settings.model}:latest"}.isdisjoint(found["models"]):
+        if endpoint.provider.name == "ollama":
+            yield "problem", f"Ollama has no {settings.model}. Get it with `ollama pull {settings.model}`."
+        else:
+            yield "warning", f"{settings.provider} answers, but does not list {settings.model}. See `wakeline models`."
+    else:
+        yield "ok", f"{settings.model_name} is available."
+    if not endpoint.lacks_key and (warning := (await server_facts(endpoint)).warning):
+        yield "warning", warning
+
+
+def _storage(launch: Launch) -> Iterator[Finding]:
+    try:
+        store = Store.at(launch.state_file)
+        sessions = store.sessions()
+        assert store.folder
+        nearest = next(folder for folder in (store.folder, *store.folder.parents) if os.path.lexists(folder))
+        with tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:
+            probe.write(b"wakeline")
+    except (WakelineError, OSError) as error:
+        yield "problem", str(error) if isinstance(error, WakelineError) else f"Sessions cannot be saved: {error}."
+        return
+    free = shutil.disk_usage(nearest).free
+    yield (
+        "ok" if free > _LITTLE_SPACE_BYTES else "warning",
+        f"{count(len(sessions), 'session')} in {store.folder}; {size(free)} free",
+    )
+    yield from (("warning", notice) for notice in store.notices)
+    for summary in sessions:
+        if not store.in_use(summary.id) and (damage := store.read(summary.id).damage):
+            yield "warning", f"{summary.id}: {damage.text}"

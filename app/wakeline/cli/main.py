@@ -1,0 +1,84 @@
+"""Choosing what to run, and turning expected failures into a sentence and an exit code."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import closing
+from importlib import import_module
+
+from wakeline.cli.arguments import SUBCOMMANDS, main_parser, subcommand_parser
+from wakeline.core.errors import UsageError, WakelineError
+from wakeline.core.text import for_terminal
+
+_MOST_PIPED_BYTES = 40_000_000
+
+
+def run(argv: Sequence[str] | None) -> int:
+    try:
+        code = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except SystemExit as leaving:  # argparse, after --help or --version
+        return int(leaving.code or 0)
+    except WakelineError as error:
+        print(for_terminal(str(error)), file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would complain
+        return 141
+    return code
+
+
+def _dispatch(argv: list[str]) -> int:
+    # The flags that say where to look may come before a command, as they do in an alias.
+    at = 0
+    while argv[at : at + 1] and (flag := argv[at].partition("="))[0] in ("--state-file", "--workspace"):
+        at += 1 if flag[1] else 2
+    if at >= len(argv) or argv[at] not in SUBCOMMANDS:
+        return _converse(main_parser().parse_intermixed_args(argv))
+    parser = subcommand_parser(argv[at])
+    args = parser.parse_args(argv[at + 1 :] + argv[:at])
+    if getattr(args, "verb", "") is None:
+        parser.print_help(sys.stderr)
+        return 2
+    if (argv[at], getattr(args, "verb", "")) == ("sessions", "resume"):
+        return _run_turn(args, None)
+    module = {"import": "importing"}.get(argv[at], argv[at])
+    return int(import_module(f"wakeline.cli.{module}").run(args))
+
+
+def _converse(args: Namespace) -> int:
+    if args.prompt is not None:
+        if args.text:
+            raise UsageError(f"Unexpected {args.text[0]!r} after the prompt. Put the whole prompt in quotes.")
+        return _run_turn(args, args.prompt)
+    if args.output:
+        raise UsageError("--output goes with --prompt. Add --prompt TEXT, or leave it out to open the app.")
+
+    from wakeline.cli.launching import launch_of
+    from wakeline.providers.process import WorkerProcess
+
+    launch = launch_of(args)
+    if not (os.isatty(0) and os.isatty(1)):
+        raise UsageError("The app needs a terminal. From a script use --prompt TEXT, or --prompt - for standard input.")
+    with closing(WorkerProcess()) as worker:
+        from wakeline.tui.run import run_app
+
+        return run_app(launch, " ".join(args.text), worker, colour=not args.no_color)
+
+
+def _run_turn(args: Namespace, prompt: str | None) -> int:
+    from wakeline.cli.launching import launch_of
+    from wakeline.providers.process import WorkerProcess
+
+    launch = launch_of(args)
+    with closing(WorkerProcess()) as worker:
+        if prompt == "-":
+            piped = sys.stdin.buffer.read(_MOST_PIPED_BYTES + 1)  # over the limit on a message, however it decodes
+            prompt = piped.decode("utf-8-sig", "replace").replace("\r\n", "\n").rstrip("\n")
+
+        from wakeline.headless.run import Job, run_headless
+
+        return run_headless(launch, Job(prompt, args.output or "text", getattr(args, "decision", None)), worker)

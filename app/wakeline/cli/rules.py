@@ -1,0 +1,62 @@
+"""wakeline rules"""
+
+import asyncio
+import json
+from argparse import Namespace
+
+from wakeline.cli.launching import launch_of
+from wakeline.cli.printing import say, say_json, warn
+from wakeline.config.settings import resolve_settings
+from wakeline.core.errors import ToolError, UsageError
+from wakeline.core.values import Json
+from wakeline.engine.gate import rule_inputs
+from wakeline.host.explain import list_rules
+from wakeline.host.launch import Launch
+from wakeline.host.project import Project
+from wakeline.ledger.store import Store
+from wakeline.policy.approval import Allowed, Approver
+from wakeline.policy.grants import parse_grant
+from wakeline.tools.registry import TOOLS
+from wakeline.tools.tool import Question, ToolContext
+
+
+def run(args: Namespace) -> int:
+    launch = launch_of(args)
+    project = Project(launch.workspace, Store.at(launch.state_file), launch.trust)
+    asyncio.run(project.refresh(None, warn))
+    if args.verb == "list":
+        say(list_rules(project.rules()))
+        return 0
+    try:
+        arguments = json.loads(args.arguments)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"""The arguments are not JSON ({error}). Give them as '{{"command": "ls"}}'.""") from None
+    if not isinstance(arguments, dict):
+        raise UsageError("""The arguments must be a JSON object, such as '{"command": "ls"}'.""")
+    verdict, detail = _foresee(args.tool, arguments, project, launch)
+    if args.json:
+        say_json({"verdict": verdict, "detail": detail})
+    else:
+        say(detail if verdict == "blocked" else f"{verdict}: {detail}")
+    return 0
+
+
+def _foresee(name: str, arguments: Json, project: Project, launch: Launch) -> tuple[str, str]:
+    rules, tool = project.rules(), TOOLS.get(name)
+    warn(*rules.warnings)
+    if block := rules.check(name, *(rule_inputs(tool, arguments, project.workspace) if tool else [arguments])):
+        return "blocked", str(block)
+    if not tool:
+        raise UsageError(f"No rule blocks it, but there is no tool called {name!r}. The tools are: {', '.join(TOOLS)}.")
+    try:
+        action = tool.prepare(tool.parse(arguments), ToolContext(project.workspace))
+    except (ToolError, OSError) as error:
+        return "refused", f"no rule blocks it, but the tool would say: {error}"
+    if isinstance(action, Question):
+        return "allowed", "it only asks you a question"
+    mode = resolve_settings(launch.flags, project.config).approvals
+    grants = [*(parse_grant(pattern, TOOLS) for pattern in launch.allow), *project.permissions.grants]
+    verdict = Approver(mode, project.workspace, grants, project.permissions.revoked).decide(name, action.intent)
+    if isinstance(verdict, Allowed):
+        return "allowed", verdict.detail
+    return "asks", f"no rule blocks it, and {mode} mode needs your approval. {verdict.reason}".strip()

@@ -1,0 +1,103 @@
+"""wakeline sessions"""
+
+from argparse import Namespace
+from contextlib import closing
+
+from wakeline.cli.launching import workspace_of
+from wakeline.cli.printing import say, say_json, warn
+from wakeline.config.config import load_config
+from wakeline.core import events as e
+from wakeline.core.codec import encode, plain
+from wakeline.core.errors import UsageError
+from wakeline.core.state import replay
+from wakeline.core.text import one_line
+from wakeline.core.values import Json
+from wakeline.host import reports
+from wakeline.ledger.index import Summary
+from wakeline.ledger.journal import Journal
+from wakeline.ledger.store import Store
+
+
+def run(args: Namespace) -> int:
+    store = Store.at(args.state_file)
+    try:
+        if args.verb == "list":
+            _list(store, args)
+        else:
+            summary = store.find(args.session, workspace_of(args))
+            {"show": _show, "export": _export, "rename": _rename, "delete": _delete}[args.verb](store, summary, args)
+    finally:
+        warn(*dict.fromkeys(store.notices))
+    return 0
+
+
+def read_records(store: Store, session_id: str) -> list[e.Record]:
+    contents = store.read(session_id)
+    # A record that its writer is in the middle of is no damage.
+    if contents.damage and not (contents.damage.torn_end and store.in_use(session_id)):
+        warn(contents.damage.text)
+    return contents.records
+
+
+def _status(store: Store, summary: Summary) -> str | None:
+    return "interrupted" if summary.status == "running" and not store.in_use(summary.id) else summary.status
+
+
+def _fields(store: Store, summary: Summary) -> Json:
+    fields: Json = plain(summary)
+    del fields["ledger_bytes"]
+    return fields | {"status": _status(store, summary)}
+
+
+def _list(store: Store, args: Namespace) -> None:
+    workspace, everywhere = str(workspace_of(args)), store.sessions()
+    sessions = [summary for summary in everywhere if args.all or summary.workspace == workspace]
+    if args.json:
+        say_json([_fields(store, summary) for summary in sessions])
+        return
+    for summary in sessions:
+        title = one_line(summary.name or summary.title, 50)
+        line = f"{summary.id}  {reports.local_time(summary.updated)}  {_status(store, summary) or '':<11}  {title}"
+        say(f"{line:<95}  {summary.workspace}" if args.all else line)
+    if not sessions:
+        warn(f"No sessions in {workspace}." + (f" --all lists the {len(everywhere)} elsewhere." if everywhere else ""))
+
+
+def _show(store: Store, summary: Summary, args: Namespace) -> None:
+    records = read_records(store, summary.id)
+    state = replay(records)
+    if args.json:
+        result = reports.turn_result(summary.id, state)
+        say_json(
+            _fields(store, summary) | {name: result[name] for name in ("response", "files_changed", "pending", "error")}
+        )
+    else:
+        say("\n".join([*reports.status_lines(summary.id, state), "", reports.conversation(records)]))
+
+
+def _export(store: Store, summary: Summary, args: Namespace) -> None:
+    # Masked again, for a secret that has become known since.
+    records = load_config().secrets().mask_all(read_records(store, summary.id))
+    if args.json:
+        say_json({"id": summary.id, "events": [encode(record) for record in records]})
+    else:
+        whole = [record for record in records if not isinstance(record.event, e.ConversationCleared)]
+        state = replay(records)
+        say(f"# {state.name or state.title}\n\n{reports.conversation(whole, full=True)}")
+
+
+def _rename(store: Store, summary: Summary, args: Namespace) -> None:
+    name = " ".join(args.name.split())
+    taken = {"last", *(other.name.casefold() for other in store.sessions() if other.id != summary.id)}
+    if not name or len(name) > 200 or name.casefold() in taken:
+        raise UsageError(
+            f"A session cannot be called {one_line(name)!r}: a name is 1 to 200 characters, and not in use."
+        )
+    with closing(Journal.open(store, load_config().secrets(), summary.id)) as journal:
+        journal.append(e.SessionRenamed(name))
+    say(f"Renamed {summary.id} to {name}.")
+
+
+def _delete(store: Store, summary: Summary, _: Namespace) -> None:
+    store.delete(summary.id)
+    say(f"Deleted {summary.id}.")

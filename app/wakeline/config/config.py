@@ -1,0 +1,104 @@
+"""config.json: the user's, with a trusted workspace's laid over it."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from wakeline.config import environment
+from wakeline.config.files import read_json
+from wakeline.config.providers import PROVIDERS, canonical
+from wakeline.config.schema import SCHEMA, checked
+from wakeline.core.errors import UsageError
+from wakeline.core.secrets import Secrets
+from wakeline.core.values import Json
+
+_SECRET_HEADERS = ("auth", "key", "token", "secret", "cookie")
+
+
+@dataclass(frozen=True, slots=True)
+class Budgets:
+    """Each is off at 0."""
+
+    soft_input_tokens: int = 1_500_000
+    hard_input_tokens: int = 3_000_000
+    max_auto_continues: int = 2
+    compact_at_input_tokens: int = 110_000
+    native_task_tokens: int = 0
+    cost_usd: float = 0.0
+
+
+_BUDGET_FIELDS = {
+    "turnSoftInputTokens": "soft_input_tokens",
+    "turnHardInputTokens": "hard_input_tokens",
+    "maxAutoContinues": "max_auto_continues",
+    "compactAtInputTokens": "compact_at_input_tokens",
+    "nativeTaskBudgetTokens": "native_task_tokens",
+    "turnCostUsd": "cost_usd",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    values: Json = field(default_factory=dict)  # checked against the schema
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def providers(self) -> dict[str, Json]:
+        return {canonical(name): entry for name, entry in self.values.get("providers", {}).items()}
+
+    @property
+    def budgets(self) -> Budgets:
+        return Budgets(**{_BUDGET_FIELDS[name]: value for name, value in self.values.get("budgets", {}).items()})
+
+    @property
+    def searxng_url(self) -> str | None:
+        return environment.variable("SEARXNG_URL") or self.values.get("searxngURL")
+
+    def key_variables(self, provider_in_use: str = "") -> set[str]:
+        """The variables that hold providers' keys."""
+        names = {name for provider in PROVIDERS.values() for name in provider.key_variables}
+        names |= {f"{name.upper()}_API_KEY" for name in (*self.providers, provider_in_use) if name}
+        names |= {entry["apiKeyEnv"] for entry in self.providers.values() if "apiKeyEnv" in entry}
+        return names | {"AZURE_API_KEY", "AZURE_OPENAI_API_KEY", "AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_AUTH_TOKEN"}
+
+    def secrets(self) -> Secrets:
+        known = [os.environ.get(name, "").strip() for name in self.key_variables()]
+        for entry in self.providers.values():
+            known.append(entry.get("apiKey", "").strip())
+            for header, value in entry.get("headers", {}).items():
+                if any(word in header.lower() for word in _SECRET_HEADERS):
+                    known.append(os.path.expandvars(value).rpartition(" ")[2])
+        return Secrets([*known, *environment.secret_values()])
+
+
+def user_config_path() -> Path:
+    return environment.home() / "config.json"
+
+
+def load_config(trusted_workspace: Path | None = None) -> Config:
+    paths = [user_config_path()]
+    if trusted_workspace:
+        paths.append(trusted_workspace / ".wakeline" / "config.json")
+    values: Json = {}
+    warnings: list[str] = []
+    for path in dict.fromkeys(paths):
+        values = merged(values, _read(path, warnings))
+    return Config(values, tuple(warnings))
+
+
+def _read(path: Path, warnings: list[str]) -> Json:
+    try:
+        data = read_json(path) if os.path.lexists(path) else {}
+        if not isinstance(data, dict):
+            raise UsageError(f"{path} must hold one JSON object.")
+    except UsageError as error:
+        warnings.append(f"{error} Its settings are not used until you mend it.")
+        return {}
+    return checked(data, SCHEMA, lambda problem: warnings.append(f"{path}: {problem}"))
+
+
+def merged(under: Json, over: Json) -> Json:
+    return under | {
+        name: merged(under[name], value) if isinstance(value, dict) and isinstance(under.get(name), dict) else value
+        for name, value in over.items()
+    }

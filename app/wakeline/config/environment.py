@@ -1,0 +1,49 @@
+"""Our environment variables and folders."""
+
+import os
+import re
+from pathlib import Path
+
+_PREFIXES = ("WAKELINE_", "ABSTRACTCODE_", "ABSTRACT_")
+# Their old spellings name another tool's files, which we never write to.
+_OURS_ONLY = ("HOME", "STATE_FILE", "FLOW_STATE_FILE", "CHATGPT_STORE")
+_SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|(?:ACCESS|SECRET|PRIVATE)_KEY|TOKEN|SECRET|PASSWORD|PASSWD)$")
+
+
+def spelling(name: str) -> str | None:
+    """The full name under which a variable such as BASE_URL is set."""
+    prefixes = _PREFIXES[:1] if name in _OURS_ONLY else _PREFIXES
+    return next((prefix + name for prefix in prefixes if os.environ.get(prefix + name, "").strip()), None)
+
+
+def variable(name: str) -> str | None:
+    full_name = spelling(name)
+    return os.environ[full_name].strip() if full_name else None
+
+
+def ignored_variables() -> list[str]:
+    return [
+        f"{prefix}{name} is ignored, because wakeline never writes to that tool's files. Set WAKELINE_{name} instead."
+        for name in _OURS_ONLY[1:]
+        for prefix in _PREFIXES[1:]
+        if os.environ.get(prefix + name) and not variable(name)
+    ]
+
+
+def secret_values() -> list[str]:
+    values = (value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name.upper()))
+    return [value for value in values if not value.startswith(("/", "~/"))]
+
+
+def home() -> Path:
+    return Path(variable("HOME") or "~/.wakeline").expanduser().absolute()
+
+
+def rules_folder() -> Path:
+    return Path(variable("RULES_DIR") or home() / "rules").expanduser()
+
+
+def bundled(name: str) -> Path:
+    """A data folder: inside the package in a wheel, at the top of the project in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / "data" / name if (package / "data").is_dir() else package.parents[1] / name

@@ -1,0 +1,73 @@
+"""Reading and writing our own small files safely."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from wakeline.core.errors import UsageError
+
+MAX_SETTINGS_BYTES = 5_000_000
+
+
+def read_json(path: Path) -> Any:
+    """A file that a person edits. The error names the file, and the line and column where there are any."""
+    try:
+        if not path.is_file():
+            raise UsageError(f"{path} is not a file.")
+        if path.stat().st_size > MAX_SETTINGS_BYTES:
+            raise UsageError(f"{path} is over the limit of 5 MB.")
+        return json.loads(path.read_text(encoding="utf-8-sig"))
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg} at line {error.lineno}, column {error.colno}"
+        raise UsageError(f"{path} is not valid JSON: {cause}.") from error
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except RecursionError as error:
+        raise UsageError(f"{path} is nested too deeply.") from error
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from error
+
+
+def make_private_folder(path: Path) -> None:
+    """Like `mkdir -p`, but every new folder is its owner's alone and survives a power cut."""
+    if not path.is_dir():
+        make_private_folder(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+        sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Replace a file in one step: a reader, or a crash, finds the old contents or the new."""
+    path = path.resolve()
+    make_private_folder(path.parent)
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait for a lock that the system frees when its holder dies."""
+    make_private_folder(path.parent)
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,225 @@
+"""Everything that can happen in a session. Old ledgers outlive the code, so a new field needs a default."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from wakeline.core.values import (
+    Body,
+    Effect,
+    FileChange,
+    Grant,
+    Image,
+    Json,
+    Outcome,
+    Profile,
+    Settings,
+    Status,
+    ToolCall,
+    Usage,
+)
+
+
+class Event:
+    __slots__ = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """An event in its place in a ledger."""
+
+    seq: int
+    time: str  # ISO 8601, in UTC
+    event: Event
+
+
+@dataclass(frozen=True, slots=True)
+class SessionStarted(Event):
+    session_id: str
+    workspace: str
+    wakeline: str
+
+
+@dataclass(frozen=True, slots=True)
+class SessionRenamed(Event):
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class WorkspaceMoved(Event):
+    workspace: str
+
+
+@dataclass(frozen=True, slots=True)
+class SettingsChanged(Event):
+    settings: Settings
+
+
+@dataclass(frozen=True, slots=True)
+class ConversationCleared(Event):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class RecordsLost(Event):
+    """Damage was found on opening the ledger."""
+
+    seqs: tuple[int, ...]
+    text: str
+    torn_end: bool = False  # the last of `seqs` was being written when the process ended
+
+
+@dataclass(frozen=True, slots=True)
+class NoticeShown(Event):
+    """For the user; the model does not see it."""
+
+    text: str
+    level: Literal["info", "warning"] = "info"
+
+
+@dataclass(frozen=True, slots=True)
+class ModelPrepared(Event):
+    """The start of every request from here on: the only event that replaces the system prompt or the tools."""
+
+    profile: Profile
+    system: str
+    tools: tuple[str, ...]
+    surroundings: str = ""  # the date and branch that `system` gives
+    instructions: str = ""  # a hash of the AGENTS.md text that `system` gives
+
+
+@dataclass(frozen=True, slots=True)
+class NoteAdded(Event):
+    """For the model, from wakeline."""
+
+    kind: str
+    text: str
+    basis: str = ""  # for the kinds `surroundings` and `instructions`, the new value of that field
+
+
+@dataclass(frozen=True, slots=True)
+class MessageSent(Event):
+    """The user's message, which starts a turn."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRequested(Event):
+    model: str
+    url: str
+    body: Body
+
+
+@dataclass(frozen=True, slots=True)
+class ModelReplied(Event):
+    """A reply that the provider finished."""
+
+    model: str
+    text: str
+    calls: tuple[ToolCall, ...] = ()
+    reasoning: str = ""
+    reasoning_returns: bool = False  # it came as a field of its own, and goes back as one
+    signed: Json = field(default_factory=dict)  # goes back to the same model untouched
+    finish_reason: str = "stop"
+    usage: Usage = field(default_factory=Usage)
+    duration_s: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class ModelFailed(Event):
+    error: str
+    attempt: int
+    retry_in_s: float | None = None
+    partial: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ReplyCut(Event):
+    text: str
+    reasoning: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalRequested(Event):
+    call_id: str
+    tool: str
+    arguments: Json
+    effect: Effect
+    summary: str
+    reason: str
+    preview: str = ""  # the diff, the command or the address
+    change: FileChange | None = None
+    always: tuple[Grant, ...] = ()  # what "always allow" would grant
+
+
+@dataclass(frozen=True, slots=True)
+class QuestionAsked(Event):
+    call_id: str
+    question: str
+    choices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class CallEdited(Event):
+    """A call got new arguments, and passes the gate again."""
+
+    call: ToolCall
+    by: Literal["user", "redirect"]
+
+
+@dataclass(frozen=True, slots=True)
+class CallDecided(Event):
+    call_id: str
+    allowed: bool
+    by: Literal["rule", "mode", "grant", "user"]
+    detail: str
+
+    @property
+    def outcome(self) -> Outcome:
+        """Of the call, when this refuses it."""
+        return "blocked" if self.by == "rule" else "denied"
+
+
+@dataclass(frozen=True, slots=True)
+class CallStarted(Event):
+    """On disk before the effect begins."""
+
+    call_id: str
+    tool: str
+    summary: str
+    repeatable: bool = False
+    change: FileChange | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CallFinished(Event):
+    call_id: str
+    tool: str
+    outcome: Outcome
+    output: str  # what the model is told
+    duration_s: float = 0.0
+    diff: str = ""
+    image: Image | None = None
+    seen: tuple[str, str] | None = None  # the path and SHA-256 of the file as the model now knows it
+    changed: str | None = None  # the path of the file that it changed
+
+
+@dataclass(frozen=True, slots=True)
+class GrantAdded(Event):
+    grant: Grant
+
+
+@dataclass(frozen=True, slots=True)
+class GrantRevoked(Event):
+    grant: Grant
+
+
+@dataclass(frozen=True, slots=True)
+class TurnResumed(Event):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class TurnEnded(Event):
+    status: Status
+    error: str | None = None

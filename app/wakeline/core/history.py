@@ -1,0 +1,27 @@
+"""An immutable list of records that grows in constant time, so that folding a ledger is linear in its length."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from wakeline.core.events import Record
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class History:
+    last: Record | None = None
+    before: "History | None" = None
+
+    def add(self, record: Record) -> "History":
+        return History(record, self)
+
+    def __reversed__(self) -> Iterator[Record]:
+        link: History | None = self
+        while link and link.last:
+            yield link.last
+            link = link.before
+
+    def __iter__(self) -> Iterator[Record]:
+        return reversed(list(reversed(self)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, History) and list(self) == list(other)

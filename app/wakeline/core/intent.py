@@ -1,0 +1,18 @@
+"""What a call would do, in the terms that policy judges and the user approves."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from wakeline.core.values import Effect, FileChange
+
+
+@dataclass(frozen=True, slots=True)
+class Intent:
+    effect: Effect
+    summary: str
+    preview: str = ""
+    path: Path | None = None  # what is read or edited, or where a command runs
+    command: str = ""
+    host: str = ""
+    change: FileChange | None = None
+    repeatable: bool = False  # harmless to do again after a crash

@@ -1,0 +1,39 @@
+"""Progress that front ends show while it happens. It is never stored: the event that follows has all of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from wakeline.core.events import Record
+from wakeline.core.state import State
+
+
+@dataclass(frozen=True, slots=True)
+class ReplyGrew:
+    text: str = ""
+    reasoning: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class OutputGrew:
+    call_id: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    label: str
+    done_bytes: int = 0
+    total_bytes: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class WorkChanged:
+    """The agent began or stopped working."""
+
+    working: bool
+    error: str | None = None  # a failure that the ledger could not take, such as a full disk
+
+
+Live = ReplyGrew | OutputGrew | Progress | WorkChanged
+Update = Record | Live
+Listener = Callable[[Update, State], object]

@@ -1,0 +1,113 @@
+"""The values that events carry."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Json = dict[str, Any]
+Approvals = Literal["strict", "ask", "edits", "auto"]
+Effort = Literal["off", "low", "medium", "high"]
+PromptCache = Literal["auto", "on", "off"]
+Effect = Literal["read", "edit", "command", "web"]
+Outcome = Literal["ok", "failed", "denied", "blocked", "interrupted", "not_run", "may_have_run"]
+Status = Literal["running", "waiting", "completed", "failed", "limit", "interrupted", "paused", "cancelled"]
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """What a session remembers, so that resuming needs no flags. Never a key."""
+
+    provider: str = ""
+    model: str = ""
+    base_url: str | None = None
+    agent: str = "react"
+    approvals: Approvals = "ask"
+    effort: Effort | None = None
+    prompt_cache: PromptCache = "auto"
+    max_iterations: int = 200
+    max_tokens: int = -1
+    disabled_tools: tuple[str, ...] = ()
+
+    @property
+    def model_name(self) -> str:
+        return f"{self.provider}/{self.model}"
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    """What a model can do, as far as anyone has said."""
+
+    window: int
+    native_tools: bool = True
+    vision: bool = True
+    reasoning: bool | None = None  # None: unknown
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input_tokens: int = 0  # cached tokens included
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost_usd: float = 0.0
+    estimated: bool = False  # the server sent no counts
+    unpriced: bool = False  # no price is known, so `cost_usd` is too low
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            round(self.cost_usd + other.cost_usd, 10),
+            self.estimated or other.estimated,
+            self.unpriced or other.unpriced,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str  # ours, unique in the session
+    name: str
+    arguments: Json
+    provider_id: str | None = None
+    fault: str | None = None  # why the arguments could not be read
+    signed: Json = field(default_factory=dict)  # goes back to the same model untouched
+    sealed: str | None = None  # the blob with the true arguments, when these are masked
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    blob: str
+    media_type: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class FileChange:
+    """A file's SHA-256 before and after an edit, which settles after a crash whether the edit happened."""
+
+    path: str
+    before: str | None
+    after: str
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """An "always allow"."""
+
+    kind: Literal["command", "tool", "host"]
+    pattern: str
+    scope: Literal["run", "session", "workspace"] = "session"
+
+    def __str__(self) -> str:
+        return f"{self.kind} `{self.pattern}` ({self.scope})"
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    """A request's bytes, as their difference from those of an earlier request."""
+
+    base: int | None  # the `seq` of that request; None when the middle is all of it
+    head: int  # bytes kept from its start
+    tail: int  # bytes kept from its end
+    crc32: int
+    middle: str = ""
+    blob: str | None = None  # holds the middle when it is long

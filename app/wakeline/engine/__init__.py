@@ -1,0 +1,1 @@
+"""The turn loop: what the model is sent, and what becomes of its reply."""

@@ -1,0 +1,108 @@
+"""The conversation as a provider takes it. Whatever the history, each call is followed by exactly one result."""
+
+import base64
+import json
+import re
+
+from wakeline.core import events as e
+from wakeline.core.state import State
+from wakeline.core.text import well_formed
+from wakeline.core.values import Image, Json, ToolCall
+from wakeline.engine.text_calls import write_calls, write_results
+from wakeline.ledger.blobs import Blobs
+
+_LOST = "The record of this call's result was lost. It may have run: check before repeating it."
+_NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
+
+
+def build_messages(state: State, blobs: Blobs) -> list[Json]:
+    assert state.prepared
+    events = [record.event for record in state.history]
+    results = {event.call_id: event for event in events if isinstance(event, e.CallFinished)}
+    builder = _Builder(state.prepared, state.settings.model_name, results, blobs)
+    for event in events:
+        builder.add(event)
+    return builder.messages
+
+
+class _Builder:
+    def __init__(self, prepared: e.ModelPrepared, model: str, results: dict[str, e.CallFinished], blobs: Blobs) -> None:
+        self.messages: list[Json] = [{"role": "system", "content": well_formed(prepared.system)}]
+        self._native = prepared.profile.native_tools and bool(prepared.tools)
+        self._vision = prepared.profile.vision
+        self._model = model
+        self._results = results  # those not yet placed
+        self._blobs = blobs
+        self._ids: set[str] = set()
+
+    def add(self, event: e.Event) -> None:
+        match event:
+            case e.ModelReplied() if event.calls or event.text.strip():
+                self._reply(event)
+            case e.MessageSent(text=text):
+                self._user(text)
+            case e.NoteAdded(text=text):
+                self._note(text)
+            case e.ReplyCut(text=text) if text.strip():
+                self._note(f"Your reply was cut off before it was finished. The user saw this much:\n{text}")
+            case e.RecordsLost(torn_end=torn, seqs=seqs) if len(seqs) > torn:
+                self._note("Some of this conversation's records were lost, so parts of it may be missing.")
+            case e.CallFinished() if event.call_id in self._results:
+                self._note(f"The result of a {event.tool} call whose own record was lost:\n{event.output}")
+
+    def _note(self, text: str) -> None:
+        self._user(f"[Note from wakeline: {text}]")
+
+    def _user(self, text: str) -> None:
+        last = self.messages[-1]
+        # The chat templates of models without native tools often insist that the roles take turns.
+        if not self._native and last["role"] == "user" and isinstance(last["content"], str):
+            last["content"] += f"\n\n{well_formed(text)}"
+        else:
+            self.messages.append({"role": "user", "content": well_formed(text)})
+
+    def _reply(self, reply: e.ModelReplied) -> None:
+        if len(self.messages) == 1:
+            self._note("The user's message was lost.")
+        elif self.messages[-1]["role"] == "assistant":
+            self._note("A message was lost here.")
+        finished = [self._results.pop(call.id, None) for call in reply.calls]
+        outputs = [well_formed(result.output) if result else _LOST for result in finished]
+        message: Json = {"role": "assistant", "content": well_formed(reply.text) if reply.text.strip() else ""}
+        own = reply.model == self._model  # another model would reject its signatures, and perhaps its ids
+        if own:
+            message |= reply.signed
+            if reply.reasoning_returns and "thinking_blocks" not in reply.signed:
+                message["reasoning_content"] = well_formed(reply.reasoning)
+        self.messages.append(message)
+        if reply.calls and self._native:
+            message["tool_calls"] = calls = [self._native_call(call, own) for call in reply.calls]
+            self.messages += (
+                {"role": "tool", "tool_call_id": call["id"], "content": output}
+                for call, output in zip(calls, outputs, strict=True)
+            )
+        elif reply.calls:
+            message["content"] = f"{message['content']}\n{well_formed(write_calls(reply.calls))}".lstrip()
+            self._user(write_results(zip(reply.calls, outputs, strict=True)))
+        for result in finished:
+            if result and result.image:
+                self._image(result.image)
+
+    def _native_call(self, call: ToolCall, own: bool) -> Json:
+        call_id = call.provider_id if own and call.provider_id and call.provider_id not in self._ids else call.id
+        self._ids.add(call_id)
+        arguments = well_formed(json.dumps(call.arguments, ensure_ascii=False))
+        function = {"name": _NOT_IN_NAMES.sub("_", call.name)[:64] or "unnamed", "arguments": arguments}
+        return {"id": call_id, "type": "function", "function": function, **(call.signed if own else {})}
+
+    def _image(self, image: Image) -> None:
+        """In a message of its own, since most providers take only text as a tool's result."""
+        if not self._vision or not (data := self._blobs.get(image.blob)):
+            self._note(f"The image {image.name} cannot be shown to you.")
+            return
+        address = f"data:{image.media_type};base64,{base64.b64encode(data).decode()}"
+        parts = [
+            {"type": "image_url", "image_url": {"url": address}},
+            {"type": "text", "text": well_formed(f"[Note from wakeline: This is {image.name}.]")},
+        ]
+        self.messages.append({"role": "user", "content": parts})

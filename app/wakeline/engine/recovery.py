@@ -1,0 +1,63 @@
+"""Giving a result to calls that a crash or an interruption left open, without running anything."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from wakeline.core import events as e
+from wakeline.core.state import OpenCall
+from wakeline.core.values import FileChange, Outcome
+from wakeline.engine.runtime import Runtime
+from wakeline.tools.changing import draft_of, hash_on_disk
+
+_MAY_HAVE_RUN = (
+    "This call may have run, in whole or in part: wakeline stopped before its result was recorded. It was not run "
+    "again. Check what it did before you repeat it."
+)
+_AFTER_DOUBT = "This call never ran, because it may depend on the one before, whose outcome is unknown."
+
+
+def _close(
+    runtime: Runtime, open_call: OpenCall, outcome: Outcome, output: str, change: FileChange | None = None
+) -> None:
+    seen, changed = ((change.path, change.after), change.path) if change else (None, None)
+    runtime.journal.append(
+        e.CallFinished(open_call.call.id, open_call.call.name, outcome, output, seen=seen, changed=changed)
+    )
+
+
+def _edit_happened(change: FileChange, path: Path) -> bool | None:
+    with suppress(OSError):
+        draft_of(path).unlink(missing_ok=True)
+        return {change.before: False, change.after: True}.get(hash_on_disk(path))
+    return None
+
+
+def settle_started(runtime: Runtime) -> None:
+    """Settle what started and has no result. A read, or an edit that left no trace, stays open to be carried on."""
+    for open_call in runtime.journal.state.calls:
+        started = open_call.started
+        if not open_call.doubtful and (not started or started.repeatable):
+            continue
+        change = started.change if started else None
+        happened = _edit_happened(change, runtime.workspace.locate(change.path)) if change else None
+        if change and happened:
+            _close(runtime, open_call, "ok", f"The change to {change.path} was made before wakeline stopped.", change)
+        elif happened is None:
+            # The later calls first: a crash in here must not leave them looking free to run.
+            calls = runtime.journal.state.calls
+            for later in calls[calls.index(open_call) + 1 :] if open_call in calls else ():
+                if not later.doubtful and not (later.started and not later.started.repeatable):
+                    _close(runtime, later, "not_run", _AFTER_DOUBT)
+            _close(runtime, open_call, "may_have_run", _MAY_HAVE_RUN)
+
+
+def settle_all(runtime: Runtime, why: str) -> None:
+    """`why` ends the sentence "This call never ran, because"."""
+    settle_started(runtime)
+    for open_call in runtime.journal.state.calls:
+        if refusal := open_call.refusal:
+            _close(runtime, open_call, refusal.outcome, refusal.detail)
+        elif open_call.started and open_call.started.repeatable:
+            _close(runtime, open_call, "interrupted", f"This call did not finish, because {why}.")
+        else:
+            _close(runtime, open_call, "not_run", f"This call never ran, because {why}.")

@@ -1,0 +1,90 @@
+"""Tool calls as text, for models that have no native ones or that forget to use them."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+from wakeline.core.values import ToolCall
+from wakeline.providers.protocol import RawCall
+from wakeline.tools.tool import Tool
+
+FORM = '<tool_call>[{"name": "tool_name", "arguments": {"argument": "value"}}]</tool_call>'
+
+_WRAPPING = re.compile(r"(?:\s|,|</?tool_calls?>|```(?:json|tool_call)?|\[TOOL_CALLS\]|<\|python_tag\|>)*")
+_XML_CALL = re.compile(r"<function=([\w.-]+)>(.*?)</function>", re.DOTALL)
+_XML_ARGUMENT = re.compile(r"<parameter=(\w+)>\n?(.*?)\n?</parameter>", re.DOTALL)
+_DECODER = json.JSONDecoder(strict=False)  # small models put real line breaks in strings
+
+
+def describe_tools(tools: Iterable[Tool[Any]], *, brief: bool) -> str:
+    lines = []
+    for tool in tools:
+        function = tool.schema(brief=brief)["function"]
+        properties, required = function["parameters"]["properties"], function["parameters"]["required"]
+        names = ", ".join(name if name in required else f"{name}?" for name in properties)
+        lines.append(f"{tool.name}({names}): {function['description']}")
+        lines += [f"  {name}: {entry['description']}" for name, entry in properties.items() if "description" in entry]
+    if not lines:
+        return ""
+    listing = "\n".join(lines)
+    return (
+        f"You have access to the following tools:\n<tools>\n{listing}\n</tools>\n\n"
+        "You cannot see or change files except by a tool call. To call a tool, your reply MUST be exactly in this "
+        f"format, with no other text:\n{FORM}\nWhen the task is done, answer in plain text."
+    )
+
+
+def write_calls(calls: Iterable[ToolCall]) -> str:
+    listing = [{"name": call.name, "arguments": call.arguments} for call in calls]
+    return f"<tool_call>{json.dumps(listing, ensure_ascii=False)}</tool_call>"
+
+
+def write_results(results: Iterable[tuple[ToolCall, str]]) -> str:
+    sections = [f"Result of {call.name}:\n```\n{output}\n```" for call, output in results]
+    return "\n".join(
+        [*sections, "If the task is done, tell me the answer in plain words. If not, make the next tool call."]
+    )
+
+
+def read_calls(text: str, known: Collection[str]) -> list[RawCall]:
+    """The calls of a reply that is nothing but calls. One quoted in an explanation is only an example."""
+    # A tag says that a call was meant, so a wrong name or broken JSON earns the model an error that it can act on.
+    tagged = text.lstrip().startswith("<tool_call>")
+    try:
+        calls = list(_calls(text))
+    except (ValueError, RecursionError) as error:
+        body = text.strip().removeprefix("<tool_call>").removesuffix("</tool_call>")
+        name = re.search(r'"name"\s*:\s*"([^"]+)"', body)
+        meant = tagged and "</tool_call>" not in body
+        return [RawCall(None, name[1], body, fault=str(error))] if meant and name else []
+    return calls if tagged or all(call.name in known for call in calls) else []
+
+
+def ends_with_call(text: str, known: Collection[str]) -> bool:
+    """Whether words are followed by a call on a line of its own, which may have been meant."""
+    words, tag, rest = text.rpartition("\n<tool_call>")
+    return bool(tag and words.count("```") % 2 == 0 and read_calls(tag + rest, known))
+
+
+def _calls(text: str) -> Iterator[RawCall]:
+    position = 0
+    while (wrapping := _WRAPPING.match(text, position)) and (position := wrapping.end()) < len(text):
+        if xml := _XML_CALL.match(text, position):
+            yield RawCall(None, xml[1], json.dumps(dict(_XML_ARGUMENT.findall(xml[2]))))
+            position = xml.end()
+        else:
+            value, position = _DECODER.raw_decode(text, position)
+            yield from map(_call, value if isinstance(value, list) else [value])
+
+
+def _call(value: Any) -> RawCall:
+    match value:
+        case {"function": dict(inner)}:
+            return _call(inner)
+        case {"name": str(name), "arguments": given} | {"name": str(name), "parameters": given}:
+            if "description" not in value:  # which would make it a tool's schema
+                return RawCall(None, name, given if isinstance(given, str) else json.dumps(given))
+        case {"tool": str(name), "arguments": given} | {"tool": str(name), "args": given}:
+            return RawCall(None, name, json.dumps(given))
+    raise ValueError('a call needs "name" and "arguments"')

@@ -1,0 +1,77 @@
+"""A turn's progress on standard error."""
+
+import shutil
+import sys
+from contextlib import suppress
+
+from wakeline.core import events as e
+from wakeline.core.live import OutputGrew, Progress, ReplyGrew, Update
+from wakeline.core.state import State
+from wakeline.core.text import for_terminal, one_line, progress_bar
+from wakeline.host.chat import OUTCOME_WORDS, notice_for
+
+
+class ProgressLog:
+    """Lines for what happened and, on a terminal, one more for what is happening."""
+
+    def __init__(self) -> None:
+        self._live = sys.stderr.isatty()
+        self._status_shown = False
+        self._streamed = ""
+        self._last_step: tuple[str, int] | None = None
+        self._started: set[str] = set()
+
+    def _write(self, text: str) -> None:
+        with suppress(OSError):  # nobody is reading progress, which is no reason to stop the work
+            sys.stderr.write(("\r\x1b[K" if self._status_shown else "") + text)
+            sys.stderr.flush()
+        self._status_shown = False
+
+    def line(self, text: str) -> None:
+        self._write(for_terminal(text) + "\n")
+
+    def clear(self) -> None:
+        self._write("")
+
+    def _status(self, text: str) -> None:
+        if self._live:
+            width = shutil.get_terminal_size().columns - 1
+            shown = for_terminal(" ".join(text.split()))
+            self._write(shown[-(width if shown.isascii() else width // 2) :])  # wide characters take two cells
+            self._status_shown = True
+
+    def notice(self, notice: e.NoticeShown) -> None:
+        self.line(notice.text)
+
+    def show(self, update: Update, _: State) -> None:
+        match update.event if isinstance(update, e.Record) else update:
+            case e.MessageSent() | e.ModelRequested():
+                self._streamed = ""
+                self._status("Waiting for the model…")
+            case ReplyGrew(text=text, reasoning=reasoning):
+                self._streamed = (self._streamed + reasoning + text)[-500:]
+                self._status(self._streamed)
+            case OutputGrew(text=text):
+                self._write(for_terminal(text))
+            case Progress() as progress:
+                self._progress(progress)
+            case e.ModelReplied(text=text, calls=calls) if calls and text.strip():
+                self.line(text.strip())
+            case e.CallStarted(call_id=call_id, summary=summary):
+                self._started.add(call_id)
+                self.line(f"• {summary}")
+            case e.CallFinished(outcome=outcome) as result if outcome != "ok":
+                ran_command = result.call_id in self._started and result.tool == "execute_command"
+                gist = result.output.rpartition("\n")[2] if ran_command else result.output.partition("\n")[0]
+                self.line(f"  {result.tool} {OUTCOME_WORDS.get(outcome, outcome)}: {one_line(gist, 200)}")
+            case e.Event() as event if notice := notice_for(event):
+                self.line(notice.text)
+
+    def _progress(self, progress: Progress) -> None:
+        text = f"{progress.label} {progress_bar(progress.done_bytes, progress.total_bytes)}".strip()
+        step = progress.label, progress.done_bytes * 10 // max(progress.total_bytes, 1)
+        if self._live:
+            self._status(text)
+        elif text and step != self._last_step:
+            self.line(text)
+        self._last_step = step

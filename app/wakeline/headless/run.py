@@ -1,0 +1,153 @@
+"""One turn from a script."""
+
+import asyncio
+import signal
+import threading
+from dataclasses import dataclass
+from typing import Literal
+
+from wakeline.core import events as e
+from wakeline.core.codec import encode
+from wakeline.core.commands import Approve, Deny
+from wakeline.core.errors import StorageError, UsageError
+from wakeline.core.live import Update
+from wakeline.core.state import State
+from wakeline.core.text import for_terminal, one_line, to_json
+from wakeline.core.values import Json
+from wakeline.headless.progress import ProgressLog
+from wakeline.headless.terminal import Terminal
+from wakeline.host import reports
+from wakeline.host.host import Host
+from wakeline.host.launch import Launch
+from wakeline.host.session import Session
+from wakeline.host.slash.registry import submit
+from wakeline.providers.process import WorkerProcess
+
+EXIT_CODES = {"completed": 0, "failed": 1, "waiting": 3, "limit": 4, "interrupted": 130}
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    prompt: str | None  # None finishes the session's unfinished turn
+    output: Literal["text", "json", "events"] = "text"
+    decision: Literal["approve", "deny"] | None = None  # for the approval that is pending at the start
+
+
+def run_headless(launch: Launch, job: Job, worker: WorkerProcess | None) -> int:
+    return asyncio.run(_Run(launch, job, worker).run())
+
+
+class _Run:
+    def __init__(self, launch: Launch, job: Job, worker: WorkerProcess | None) -> None:
+        self._job = job
+        self._log = ProgressLog()
+        self._terminal = Terminal.find()
+        self._host = Host(launch, self._log.notice, self._terminal.confirm if self._terminal else None, worker)
+        self._session: Session | None = None
+        self._signal: signal.Signals | None = None
+        self._reader_gone = False
+
+    async def run(self) -> int:
+        work = asyncio.create_task(self._work())
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:  # as under nohup
+                    asyncio.get_running_loop().add_signal_handler(number, self._on_signal, number, work)
+        try:
+            overrides = await work
+        except asyncio.CancelledError:
+            overrides = {"status": "interrupted"}
+            if self._session and self._signal == signal.SIGINT:
+                await self._session.stop()
+        except StorageError as error:
+            overrides = {"status": "failed", "error": str(error)}
+            self._log.line(str(error))
+        finally:
+            await self._host.close()
+            self._log.clear()
+            if self._terminal:
+                self._terminal.close()
+        return self._report(overrides)
+
+    def _on_signal(self, number: signal.Signals, work: "asyncio.Task[Json]") -> None:
+        self._signal = self._signal or number
+        work.cancel()
+
+    def _attach(self, session: Session, already_seen: int) -> Session:
+        self._session = session
+        for record in session.subscribe(self._show)[already_seen:]:
+            self._show(record, session.state)
+        if not session.working and (lines := reports.open_calls(session.state)):
+            self._log.line("\n  ".join(["Where the turn stopped:", *lines]))
+        return session
+
+    def _show(self, update: Update, state: State) -> None:
+        self._log.show(update, state)
+        if self._job.output == "events" and isinstance(update, e.Record) and not self._reader_gone:
+            try:
+                print(to_json(encode(update)), flush=True)
+            except OSError:
+                self._reader_gone = True
+
+    async def _work(self) -> Json:
+        """Gives the fields of the result that the session's state does not."""
+        session = await self._host.start()
+        self._attach(session, session.journal.opened_with)
+        if self._job.prompt is None:
+            await self._carry_on(session)
+        else:
+            result = await submit(session, self._job.prompt, typed=False)
+            if result.switch_to:
+                session = self._attach(result.switch_to, result.switch_to.journal.opened_with)
+                await self._carry_on(session)
+            elif not result.started and not session.working:
+                return reports.turn_result(session.journal.id, State()) | {
+                    "status": "completed",
+                    "response": result.text,
+                }
+        while True:
+            await session.idle()
+            if session.failure:
+                raise StorageError(session.failure)
+            asked = session.state.pending if session.state.status == "waiting" else None
+            self._log.clear()
+            if not (asked and self._terminal and (answer := await self._terminal.answer(asked))):
+                return {}
+            await session.answer(answer)
+
+    async def _carry_on(self, session: Session) -> None:
+        asked, turn = session.state.pending, session.state.turn
+        if not turn or turn.status == "cancelled":
+            raise UsageError("That session has no unfinished turn. Send it a message with --resume and --prompt.")
+        if asked and self._job.decision:
+            await session.answer(Approve(asked.call_id) if self._job.decision == "approve" else Deny(asked.call_id))
+        elif turn.unfinished:
+            await session.resume()
+
+    def _report(self, overrides: Json) -> int:
+        session = self._session
+        result = reports.turn_result(session.journal.id if session else "", session.state if session else State())
+        result |= overrides
+        if session and result["status"] != "completed":
+            self._log.line(self._next_step(session, result["status"]))
+        if self._job.output == "json":
+            print(to_json(result))
+        elif self._job.output == "text" and result["response"]:
+            print(for_terminal(result["response"]).strip("\n"))
+        elif self._job.output == "events" and overrides.get("response"):
+            self._log.line(result["response"])
+        return EXIT_CODES[result["status"]]
+
+    def _next_step(self, session: Session, status: str) -> str:
+        asked, launch = session.state.pending, self._host.launch
+        which = session.journal.id + (f" --state-file {launch.state_file}" if launch.state_file else "")
+        if isinstance(asked, e.QuestionAsked):
+            need, command = f"The model asks: {asked.question}\n", f"wakeline --resume {which} --prompt ANSWER"
+        elif asked and status == "waiting":
+            need = f"Approval is needed: {one_line(asked.summary, 200)}\n"
+            command = f"wakeline sessions resume {which} --approve (or --deny)"
+        else:
+            need, command = "", f"wakeline sessions resume {which}"
+        if launch.no_state or not session.state.turn:
+            return f"{need}Nothing was saved" + (", because of --no-state." if launch.no_state else ".")
+        return f"{need}The session is saved. To carry on: {command}"

@@ -1,0 +1,1 @@
+"""Open sessions and slash commands: all that the front ends share."""

@@ -1,0 +1,46 @@
+"""The rules and the gate's decisions, in words."""
+
+from collections.abc import Iterable
+
+from wakeline.config import environment
+from wakeline.core import events as e
+from wakeline.core.text import one_line
+from wakeline.host.chat import describe_call
+from wakeline.host.reports import local_time
+from wakeline.policy.rules import Rules
+from wakeline.tools.registry import TOOLS
+
+
+def unused_rule_warnings(rules: Rules) -> list[str]:
+    return [
+        f'The rule "{rule.name}" in {rule.file} matches no tool: it names {rule.tool}.' for rule in rules.unused(TOOLS)
+    ]
+
+
+def list_rules(rules: Rules) -> str:
+    lines = []
+    for rule in rules.rules:
+        source = "built in" if rule.file.is_relative_to(environment.bundled("rules")) else rule.file
+        matching = f" matching {rule.pattern.pattern}" if rule.pattern and source != "built in" else ""
+        lines.append(f"{rule.name} ({source})\n  blocks {rule.tool}{matching}\n  {rule.message}")
+    where = f"Add rules as JSON files in {environment.rules_folder()} or .wakeline/rules."
+    return "\n".join([*lines, *rules.warnings, *unused_rule_warnings(rules), where])
+
+
+def decisions(records: Iterable[e.Record]) -> list[str]:
+    """Oldest first."""
+    calls: dict[str, str] = {}
+    lines = []
+    for record in records:
+        match record.event:
+            case e.ModelReplied(calls=proposed):
+                calls |= {call.id: describe_call(call.name, call.arguments) for call in proposed}
+            case e.CallEdited(call=call):
+                calls[call.id] = describe_call(call.name, call.arguments)
+            case e.CallDecided(call_id=call_id, allowed=allowed, by=by, detail=detail):
+                who = {"user": "you", "rule": "a rule", "mode": "the approval mode", "grant": "a grant"}[by]
+                lines.append(
+                    f"{local_time(record.time, '%Y-%m-%d %H:%M:%S')}  {one_line(calls.get(call_id, call_id))}\n"
+                    f"  {'allowed' if allowed else 'refused'} by {who}: {detail}"
+                )
+    return lines

@@ -1,0 +1,125 @@
+"""Sessions as text, for the commands that print them."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import datetime
+
+from wakeline.core import events as e
+from wakeline.core.codec import encode
+from wakeline.core.state import State
+from wakeline.core.text import count, one_line
+from wakeline.core.values import Json, Usage
+from wakeline.host.chat import OUTCOME_WORDS, Call, Chat, Item, Message, Notice, Reply
+from wakeline.ledger.blobs import Blobs
+from wakeline.ledger.bodies import rebuilt
+
+
+def local_time(stamp: str, form: str = "%Y-%m-%d %H:%M") -> str:
+    return datetime.fromisoformat(stamp).astimezone().strftime(form)
+
+
+def usage_line(usage: Usage) -> str:
+    about = "about " if usage.estimated else ""
+    cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
+    cost = ", price unknown" if usage.unpriced else f", ${usage.cost_usd:.4f}" if usage.cost_usd else ""
+    return f"{about}{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out{cost}"
+
+
+def pending_calls(state: State) -> list[Json]:
+    asking = (open_call.call for open_call in state.calls if open_call.phase == "asking")
+    return [{"tool": call.name, "arguments": call.arguments} for call in asking]
+
+
+def open_calls(state: State) -> list[str]:
+    """Where each call of the latest reply stands, while any of them has no result."""
+    if not state.calls or not state.turn or not state.turn.reply:
+        return []
+    since = [record for record in state.history if record.seq >= state.turn.reply.seq]
+    calls = (item for item in Chat(since).items if isinstance(item, Call))
+    words = {"ok": "finished", "queued": "never started", "waiting": "waits for you", "running": "started, no result"}
+    return [f"{(words | OUTCOME_WORDS).get(call.stage, call.stage)}: {one_line(call.summary)}" for call in calls]
+
+
+def status_lines(session_id: str, state: State) -> list[str]:
+    settings, turn = state.settings, state.turn
+    model = settings.model_name if settings.model else "not chosen yet"
+    window = f" of {state.prepared.profile.window:,}" if state.prepared else ""
+    lines = [
+        f"Session    {session_id}  {state.name or state.title}".rstrip(),
+        f"Workspace  {state.workspace}",
+        f"Model      {model}" + (f" at {settings.base_url}" if settings.base_url else ""),
+        f"Modes      approvals {settings.approvals}, effort {settings.effort or 'default'}",
+        f"Context    {state.context_tokens:,}{window} tokens",
+        f"Used       {usage_line(state.usage)} in {count(state.turns, 'turn')}",
+    ]
+    if turn:
+        lines.append(f"Turn       {turn.status} after {count(turn.spent.steps, 'step')}. {turn.error or ''}".rstrip())
+    return lines + [f"           {line}" for line in open_calls(state)]
+
+
+def _fenced(text: str, language: str = "") -> str:
+    fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def item_text(item: Item, *, full: bool = False) -> str:
+    """Markdown, which also reads well as it is. `full` adds each call's diff or output."""
+    match item:
+        case Message(text=text):
+            return f"## You\n\n{text}" if full else f"You: {text}"
+        case Reply(text=text, stage=stage):
+            text += "\n\n*(cut off)*" if stage == "cut" else ""
+            return text and (f"## wakeline\n\n{text}" if full else f"wakeline: {text}")
+        case Call():
+            line = f"- {one_line(item.summary, 200)} ({OUTCOME_WORDS.get(item.stage, item.stage)})"
+            detail = _fenced(item.diff, "diff") if item.diff else _fenced(item.output) if item.output else ""
+            return f"{line}\n\n{detail}" if full and detail else line
+        case Notice(text=text):
+            return f"> {text}"
+
+
+def conversation(records: list[e.Record], *, last: int | None = None, full: bool = False) -> str:
+    """`last` counts the user's messages and the model's answers."""
+    items = Chat(records).items
+    spoken = [at for at, item in enumerate(items) if isinstance(item, Message | Reply) and item.text]
+    start = spoken[-last] if last and len(spoken) > last else 0
+    return "\n\n".join(filter(None, (item_text(item, full=full) for item in items[start:])))
+
+
+def model_calls(records: list[e.Record], blobs: Blobs) -> Iterator[Json]:
+    """Each request as it went out, with what came of it. `request` is None if damage has lost it."""
+    outcomes: dict[int, e.Record] = {}
+    latest = 0
+    for record in records:
+        if isinstance(record.event, e.ModelRequested):
+            latest = record.seq
+        elif isinstance(record.event, e.ModelReplied | e.ModelFailed | e.ReplyCut):
+            outcomes.setdefault(latest, record)
+    for record, read in rebuilt(records, blobs):
+        assert isinstance(record.event, e.ModelRequested)
+        body, outcome = read(), outcomes.get(record.seq)
+        yield {
+            "seq": record.seq,
+            "time": record.time,
+            "model": record.event.model,
+            "url": record.event.url,
+            "request": json.loads(body) if body else None,
+            "response": encode(outcome) if outcome else None,
+        }
+
+
+def turn_result(session_id: str, state: State) -> Json:
+    """What `--output json` prints."""
+    turn = state.turn
+    usage = asdict(turn.usage if turn else Usage())
+    return {
+        "session_id": session_id,
+        "status": "interrupted" if turn and turn.status in ("paused", "cancelled") else turn and turn.status,
+        "response": turn.response if turn else "",
+        "usage": {name: usage[name] for name in ("input_tokens", "output_tokens", "cost_usd")},
+        "files_changed": sorted(turn.files_changed) if turn else [],
+        "pending": pending_calls(state),
+        "error": turn.error if turn else None,
+    }

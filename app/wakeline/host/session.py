@@ -1,0 +1,225 @@
+"""An open session: what a front end can do to it, and the task that carries its turn on."""
+
+import asyncio
+import json
+import logging
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from wakeline.config.providers import PROVIDERS
+from wakeline.core import events as e
+from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, Reply
+from wakeline.core.errors import StorageError, UsageError, WakelineError
+from wakeline.core.live import Listener, WorkChanged
+from wakeline.core.state import State
+from wakeline.core.values import Grant, Settings, Status
+from wakeline.engine.loop import drive
+from wakeline.engine.recovery import settle_all
+from wakeline.engine.runtime import Runtime
+from wakeline.host.project import Project
+from wakeline.ledger.journal import Journal
+from wakeline.policy.grants import parse_grant
+from wakeline.providers.discovery import NoModelError, complete_choice
+from wakeline.providers.endpoint import endpoint_for
+from wakeline.providers.protocol import Describe, Facts, ModelError
+from wakeline.tools.registry import TOOLS
+
+if TYPE_CHECKING:
+    from wakeline.host.host import Host
+
+log = logging.getLogger(__name__)
+
+MOST_MESSAGE_CHARACTERS = 10_000_000
+_LOCAL_OFFER = Offer(
+    "No model was found. Use the embedded one?",
+    "It is a 3.4 GB download, needs about 6 GB of memory, and suits only small tasks.\n"
+    "For real work start Ollama or LM Studio, or set a key such as ANTHROPIC_API_KEY.",
+    "Use it",
+    "Not now",
+)
+
+
+class Session:
+    def __init__(self, host: "Host", project: Project, journal: Journal) -> None:
+        self.host = host
+        self.project = project
+        self.journal = journal
+        self.runtime = Runtime(journal, host.worker, project.config, project.workspace, project.permissions)
+        self.runtime.run_grants = [parse_grant(pattern, TOOLS) for pattern in host.launch.allow]
+        self.failure: str | None = None  # why the last work stopped, when the ledger could not say
+        self._task: asyncio.Task[None] | None = None
+        self._stopping: Status = "interrupted"
+
+    @property
+    def state(self) -> State:
+        return self.journal.state
+
+    @property
+    def working(self) -> bool:
+        return self._task is not None
+
+    def subscribe(self, listener: Listener) -> list[e.Record]:
+        """Gives the records so far; the listener gets all that follows."""
+        self.journal.listeners.append(listener)
+        return list(self.journal.records)
+
+    async def idle(self) -> None:
+        """Until the turn has ended or waits for the user."""
+        while self._task:
+            await asyncio.wait([self._task])
+
+    def change_settings(self, settings: Settings) -> None:
+        if settings != self.state.settings:
+            self.journal.append(e.SettingsChanged(settings))
+
+    async def choose_model(self, wanted: Settings | None = None) -> None:
+        """Fill in a provider and a model where the settings leave them open."""
+        before = self.state.settings
+        try:
+            settings, sentence = await complete_choice(wanted or before, self.project.config)
+        except NoModelError:
+            if not self.host.confirm or not await self.host.confirm(_LOCAL_OFFER):
+                raise
+            settings, sentence = replace(before, provider="local", model=PROVIDERS["local"].default_model), None
+        endpoint = endpoint_for(settings, self.project.config)
+        if endpoint.provider.name not in PROVIDERS:  # only litellm knows whether it is a provider at all
+            try:
+                await self.host.worker.run(Describe(endpoint), Facts, lambda _: None)
+            except ModelError as error:
+                if error.kind == "no_provider":
+                    raise UsageError(error.message) from None
+        chosen = {"provider": settings.provider, "model": settings.model, "base_url": settings.base_url}
+        self.change_settings(replace(self.state.settings, **chosen))  # type: ignore[arg-type]
+        if sentence:
+            self.host.tell(sentence)
+
+    async def send(self, text: str) -> None:
+        """Start a turn, or answer the model's question if it has one open."""
+        if not text.strip():
+            raise UsageError("The message is empty. Say what you want done.")
+        if len(text) > MOST_MESSAGE_CHARACTERS:
+            raise UsageError("The message is over the limit of 10 million characters. Put it in a file, and name that.")
+        if isinstance(question := self.state.pending, e.QuestionAsked):
+            return await self.answer(Reply(question.call_id, text))
+        await self._get_ready()
+        settle_all(self.runtime, "the user sent a new message instead")
+        self.journal.append(e.MessageSent(text))
+        return self._start()
+
+    async def resume(self) -> None:
+        if not self.state.turn or not self.state.turn.unfinished:
+            raise UsageError("There is no unfinished turn to resume.")
+        await self._get_ready()
+        if self.state.status != "waiting":
+            self.journal.append(e.TurnResumed())
+        self._start()
+
+    async def answer(self, answer: Answer) -> None:
+        if self.state.pending:
+            await self.idle()
+        await self._get_ready()
+        asked, open_call = self.state.pending, self.state.open_call(answer.call_id)
+        if not asked or not open_call or asked.call_id != answer.call_id:
+            raise UsageError("That has already been answered.")
+        if self.state.status != "waiting":
+            self.journal.append(e.TurnResumed())
+        match answer, asked:
+            case Approve(extent=extent), e.ApprovalRequested(always=always):
+                self.runtime.all_approved |= extent == "all"
+                if extent in ("session", "workspace"):
+                    for grant in always:
+                        self.grant(replace(grant, scope="session" if extent == "session" else "workspace"))
+                detail = {"once": "approved", "all": 'answered "all"'}.get(extent, f"always allowed in this {extent}")
+                self.journal.append(e.CallDecided(answer.call_id, True, "user", detail))
+            case Deny(reason=reason), _:
+                detail = f"Rejected by user: {reason.strip()}" if reason.strip() else "Rejected by user"
+                self.journal.append(e.CallDecided(answer.call_id, False, "user", detail))
+            case EditArguments(arguments=edited), e.ApprovalRequested():
+                # The user saw markers where the call has secrets.
+                original = json.dumps(self.journal.true_arguments(open_call.call))
+                arguments = json.loads(self.journal.secrets.unmask(json.dumps(edited), original))
+                self.journal.append(e.CallEdited(replace(open_call.call, arguments=arguments), "user"))
+            case Reply(text=text), e.QuestionAsked(choices=choices):
+                text = {str(number): choice for number, choice in enumerate(choices, 1)}.get(text.strip(), text)
+                self.journal.append(e.CallFinished(answer.call_id, open_call.call.name, "ok", text))
+            case _:
+                raise UsageError(
+                    "The model asked a question. Answer it with a message, as in --resume ID --prompt TEXT."
+                )
+        self._start()
+
+    def grant(self, grant: Grant) -> None:
+        if grant.scope == "workspace":
+            self.project.permissions.set_grant(grant, granted=True)
+        self.journal.append(e.GrantAdded(grant))
+
+    def revoke(self, grant: Grant) -> None:
+        if grant.scope == "workspace":
+            self.project.permissions.set_grant(grant, granted=False)
+        elif grant.scope == "run":
+            self.runtime.run_grants.remove(grant)
+        self.journal.append(e.GrantRevoked(grant))
+
+    async def stop(self, status: Status = "interrupted") -> None:
+        """End the turn now. One that is "interrupted" can be resumed; one that is "cancelled" cannot."""
+        if self._task:
+            self._stopping = status
+            await asyncio.sleep(0)  # a task cancelled before its first step would skip its clean-up
+            if self._task and not self._task.cancelling():
+                self._task.cancel()
+            await self.idle()
+        turn = self.state.turn
+        if turn and (turn.status in ("running", "waiting") or (status == "cancelled" and turn.unfinished)):
+            self._end_turn(status)
+            self.journal.update_index()
+
+    async def close(self) -> None:
+        """A pending approval stays pending."""
+        try:
+            if self.working and not self.state.pending:
+                await self.stop()
+            await self.idle()
+        except StorageError as error:
+            log.warning("The turn was left open: %s", error)
+        finally:
+            await self.runtime.leftovers.close()
+            self.journal.close()
+
+    def _end_turn(self, status: Status) -> None:
+        settle_all(self.runtime, f"the user {status} the turn")
+        self.journal.append(e.TurnEnded(status))
+
+    def require_idle(self) -> None:
+        if self.working:
+            raise UsageError("wakeline is still working. Wait, or interrupt it with Esc.")
+
+    async def _get_ready(self) -> None:
+        self.require_idle()
+        await self.project.refresh(self.host.confirm, self.host.warn)
+        self.runtime.config, self.journal.secrets = self.project.config, self.project.config.secrets()
+        self.runtime.rules = self.project.rules()
+        self.host.warn(*self.runtime.rules.warnings)
+        if not self.state.prepared:
+            await self.choose_model()
+        self.require_idle()
+
+    def _start(self) -> None:
+        self.failure, self.runtime.pause_wanted = None, False
+        self._task = asyncio.create_task(self._work())
+        self.journal.show(WorkChanged(True))
+
+    async def _work(self) -> None:
+        try:
+            try:
+                await drive(self.runtime)
+            except asyncio.CancelledError:
+                self._end_turn(self._stopping)
+        except WakelineError as error:
+            self.failure = str(error)
+        except Exception as error:
+            log.exception("A turn failed")
+            self.failure = f"wakeline has a fault ({type(error).__name__}: {error}). Its log has the details."
+        finally:
+            self._task = None
+            self.journal.update_index()
+            self.journal.show(WorkChanged(False, self.failure))

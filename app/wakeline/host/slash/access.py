@@ -1,0 +1,114 @@
+"""Commands about what the agent may do."""
+
+import os
+import re
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+from wakeline.config.workspace import MOUNT_NAME
+from wakeline.core.errors import UsageError
+from wakeline.host import explain
+from wakeline.host.session import Session
+from wakeline.host.slash.command import Command, number
+from wakeline.policy.grants import parse_grant
+from wakeline.policy.read_only import READ_ONLY
+from wakeline.tools.registry import TOOLS
+
+
+async def rules(session: Session, _: str) -> str:
+    return explain.list_rules(session.project.rules())
+
+
+async def why(session: Session, text: str) -> str:
+    return "\n".join(explain.decisions(session.journal.records)[-number(text, 3) :]) or "No call has been decided yet."
+
+
+async def permissions(session: Session, text: str) -> str:
+    verb, _, subject = text.partition(" ")
+    subject, saved = subject.strip(), session.project.permissions
+    saved.reload()
+    if verb == "allow" and subject in saved.revoked:
+        saved.set_revoked(subject, revoked=False)
+    elif verb == "allow" and subject:
+        session.grant(replace(parse_grant(subject, TOOLS), scope="session"))
+    elif verb == "revoke" and subject:
+        numbered = enumerate(session.runtime.grants, 1)
+        chosen = [
+            grant for at, grant in numbered if subject in ("all", str(at), grant.pattern, f"host:{grant.pattern}")
+        ]
+        for grant in chosen:
+            session.revoke(grant)
+        session.runtime.all_approved &= subject != "all"
+        if subject in READ_ONLY:
+            saved.set_revoked(subject, revoked=True)
+        elif not chosen and subject != "all":
+            raise UsageError(f"There is no grant or read-only command {subject!r}. /permissions lists them.")
+    elif text:
+        raise UsageError("Use /permissions, /permissions allow PATTERN, or /permissions revoke NUMBER|PATTERN|all.")
+    lines = [f"{at}. {grant}" for at, grant in enumerate(session.runtime.grants, 1)] or ["No grants."]
+    lines += ['Everything is approved until /clear, because you answered "all".'] * session.runtime.all_approved
+    lines.append("Read-only commands that run unasked: " + ", ".join(x for x in READ_ONLY if x not in saved.revoked))
+    return "\n".join([*lines, "Take one back with /permissions revoke NUMBER|PATTERN|all."])
+
+
+async def tools(session: Session, text: str) -> str:
+    verb, *names = re.split(r"[\s,]+", text)
+    if unknown := [name for name in names if name not in TOOLS]:
+        raise UsageError(f"There is no tool called {unknown[0]!r}. The tools are: {', '.join(TOOLS)}.")
+    off = set(session.state.settings.disabled_tools)
+    changes = {"only": set(TOOLS) - set(names), "enable": off - set(names), "disable": off | set(names)}
+    if verb in changes and names:
+        off = changes[verb]
+    elif verb == "reset":
+        off = set()
+    elif verb:
+        raise UsageError("Use /tools, /tools only|enable|disable NAME…, or /tools reset.")
+    session.change_settings(replace(session.state.settings, disabled_tools=tuple(sorted(off))))
+    return "\n".join(
+        f"{'off' if name in off else 'on ':<4}{name:<17}{tool.description.partition('. ')[0].rstrip('.')}"
+        for name, tool in TOOLS.items()
+    )
+
+
+def _words(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise UsageError(f"{error}. Put a path with spaces in quotes.") from None
+
+
+async def whitelist(session: Session, text: str) -> str:
+    workspace = session.runtime.workspace
+    mounts = dict(workspace.mounts)
+    for word in _words(text):
+        name, equals, folder = word.partition("=")
+        named = bool(equals and MOUNT_NAME.fullmatch(name))
+        path = Path(os.path.realpath(workspace.root / os.path.expanduser(folder if named else word)))  # noqa: PTH111
+        if not path.is_dir():
+            raise UsageError(f"{path} is not a folder.")
+        name = name if named else re.sub(r"[^A-Za-z0-9_-]", "_", path.name)[:32] or "root"
+        if mounts.get(name, path) != path or os.path.lexists(workspace.root / name):
+            raise UsageError(f"The name {name} is taken. Choose another: /whitelist NAME={path}")
+        mounts[name] = path
+    session.runtime.workspace = replace(workspace, mounts=mounts)
+    return "\n".join(f"{name}/  {path}" for name, path in mounts.items()) or "No mounts. Add one: /whitelist FOLDER"
+
+
+async def blacklist(session: Session, text: str) -> str:
+    workspace = session.runtime.workspace
+    blocked = (
+        () if text == "reset" else tuple(dict.fromkeys([*workspace.blocked, *map(workspace.locate, _words(text))]))
+    )
+    session.runtime.workspace = replace(workspace, blocked=blocked)
+    return "\n".join(f"Blocked: {path}" for path in blocked) or "Nothing is blocked. Block a path: /blacklist PATH"
+
+
+COMMANDS = (
+    Command("permissions", permissions, "[allow|revoke …]", "List, add or revoke what is always allowed"),
+    Command("rules", rules, "", "List the rules that block calls"),
+    Command("why", why, "[N]", "Say what decided the last N calls, and when"),
+    Command("tools", tools, "[only|enable|disable|reset …]", "List or narrow the tools", ("tool", "toolset")),
+    Command("whitelist", whitelist, "[[NAME=]FOLDER…]", "Let file tools use other folders, until you quit"),
+    Command("blacklist", blacklist, "[PATH…|reset]", "Keep file tools out of paths, until you quit"),
+)

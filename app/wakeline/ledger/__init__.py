@@ -1,0 +1,1 @@
+"""Storage: ledgers, blobs and the index of sessions."""

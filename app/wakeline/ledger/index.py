@@ -1,0 +1,133 @@
+"""state.json: a TinyDB summary of every session, which can always be rebuilt from the ledgers."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tinydb import TinyDB
+from tinydb.storages import Storage
+from tinydb.table import Table
+
+from wakeline.config.files import locked, write_private
+from wakeline.core.codec import FORMAT, build, plain
+from wakeline.core.errors import UsageError
+from wakeline.core.state import State
+from wakeline.core.values import Json, Settings, Status, Usage
+
+_MARK = {"1": {"application": "wakeline", "format": FORMAT}}
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    id: str
+    workspace: str = ""
+    name: str = ""
+    title: str = ""
+    created: str = ""
+    updated: str = ""
+    status: Status | None = None
+    turns: int = 0
+    settings: Settings = field(default_factory=Settings)
+    usage: Usage = field(default_factory=Usage)
+    ledger_bytes: int = 0  # a ledger of any other size has news
+
+    @classmethod
+    def of(cls, session_id: str, state: State, ledger_bytes: int) -> "Summary":
+        facts = (state.workspace, state.name, state.title, state.created, state.updated, state.status, state.turns)
+        return cls(session_id, *facts, state.settings, state.usage, ledger_bytes)
+
+
+class _AtomicStorage(Storage):
+    """TinyDB's own storage rewrites the file in place, where a kill or a second writer ruins it."""
+
+    def __init__(self, path: Path, tables: Json) -> None:
+        self._path = path
+        self._tables = tables
+        self._changed = False
+
+    def read(self) -> Json:
+        return self._tables
+
+    def write(self, data: Json) -> None:
+        self._tables, self._changed = data, True
+
+    def close(self) -> None:
+        if self._changed:
+            write_private(self._path, json.dumps(self._tables).encode())
+
+
+class Index:
+    def __init__(self, path: Path, folder: Path, notices: list[str]) -> None:
+        self._path = path
+        self._folder = folder
+        self._notices = notices
+
+    def read(self) -> dict[str, Summary]:
+        """Needs no lock, since the file is only ever replaced whole."""
+        tables = self._load()
+        if tables is None:
+            with self._sessions():
+                return {}
+        return {row["id"]: build(Summary, row) for row in tables["sessions"].values()}
+
+    def check(self) -> None:
+        """Refuse a file that is not ours before anything is written beside it."""
+        self._load()
+
+    def save(self, summaries: list[Summary], forget: frozenset[str] = frozenset()) -> None:
+        replaced = forget | {summary.id for summary in summaries}
+        with self._sessions() as sessions:
+            sessions.remove(doc_ids=[row.doc_id for row in sessions if row["id"] in replaced])
+            sessions.insert_multiple(map(plain, summaries))
+
+    @contextmanager
+    def _sessions(self) -> Iterator[Table]:
+        with locked(self._folder / "state.lock"):
+            tables = self._load()
+            if tables is None:
+                aside = self._path.with_name(f"{self._path.name}.damaged-{time.strftime('%Y%m%d-%H%M%S')}")
+                self._path.rename(aside)
+                self._notices.append(
+                    f"{self._path} was damaged and is rebuilt from the ledgers. It is kept as {aside}."
+                )
+            with TinyDB(self._path, tables or _empty(), storage=_AtomicStorage) as database:
+                yield database.table("sessions")
+
+    def _load(self) -> Json | None:
+        """None when it is ours and damaged."""
+        advice = "It is left as it is. Choose another file with --state-file."
+        try:
+            data = self._path.read_bytes()
+            tables = json.loads(data) if data else _empty()
+        except (FileNotFoundError, NotADirectoryError):
+            return _empty()
+        except OSError as error:
+            raise UsageError(f"The state file {self._path} cannot be read: {error.strerror}. {advice}") from error
+        except (ValueError, RecursionError):
+            if any(self._folder.glob("sessions/*/ledger.jsonl")):
+                return None
+            raise UsageError(f"{self._path} is not a wakeline state file: it is not JSON. {advice}") from None
+        match tables:
+            case {"meta": {"1": {"application": "wakeline", "format": int(version)}}} if version > FORMAT:
+                raise UsageError(f"{self._path} was written by a newer wakeline. {advice}")
+            case {"meta": {"1": {"application": "wakeline"}}}:
+                return dict(tables) if _is_sound(tables.get("sessions")) else None
+        raise UsageError(f"{self._path} is another program's file, not a wakeline state file. {advice}")
+
+
+def _empty() -> Json:
+    return {"meta": _MARK, "sessions": {}}
+
+
+def _is_sound(rows: Any) -> bool:
+    return isinstance(rows, dict) and all(
+        key.isdecimal()
+        and isinstance(row, dict)
+        and isinstance(row.get("id"), str)
+        and all(isinstance(row.get(name), dict) for name in ("settings", "usage"))
+        for key, row in rows.items()
+    )

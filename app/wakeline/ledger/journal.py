@@ -1,0 +1,120 @@
+"""An open session's ledger with its state: the one place where an event becomes a fact."""
+
+import json
+import os
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from wakeline.core import __version__
+from wakeline.core import events as e
+from wakeline.core.live import Listener, Live
+from wakeline.core.secrets import Secrets
+from wakeline.core.state import State, fold, replay
+from wakeline.core.values import Json, ToolCall
+from wakeline.ledger import bodies
+from wakeline.ledger.index import Summary
+from wakeline.ledger.store import Store
+from wakeline.ledger.writing import LedgerWriter
+
+# An effect or a wait comes next, and must not outlive its record in a power cut.
+_SYNCED = (e.MessageSent, e.CallStarted, e.ApprovalRequested, e.QuestionAsked, e.TurnEnded, e.SessionRenamed)
+
+
+class Journal:
+    def __init__(self, store: Store, secrets: Secrets, session_id: str, records: list[e.Record]) -> None:
+        self.id = session_id
+        self.blobs = store.blobs
+        self.secrets = secrets
+        self.records = records
+        self.opened_with = len(records)  # how many were there before this process
+        self.state: State = replay(records)
+        self.listeners: list[Listener] = []
+        self._store = store
+        self._writer: LedgerWriter | None = None
+        self._last_request: tuple[int, bytes] | None = None
+        self._indexed_bytes = 0
+
+    @classmethod
+    def create(cls, store: Store, secrets: Secrets, workspace: Path) -> "Journal":
+        """It reaches the disk with its first message, so opening and closing the app leaves nothing behind."""
+        journal = cls(store, secrets, os.urandom(5).hex(), [])
+        journal.append(e.SessionStarted(journal.id, str(workspace), __version__))
+        return journal
+
+    @classmethod
+    def open(cls, store: Store, secrets: Secrets, session_id: str) -> "Journal":
+        writer = store.writer(session_id)
+        try:
+            contents = store.read(session_id)
+            journal = cls(store, secrets, session_id, contents.records)
+            journal._writer = writer
+            journal._last_request = bodies.latest(contents.records, store.blobs)
+            if contents.damage:
+                journal.state = replace(journal.state, seq=max(journal.state.seq, *contents.damage.seqs))
+                journal.append(contents.damage)
+        except BaseException:
+            if writer:
+                writer.close()
+            raise
+        return journal
+
+    @property
+    def stored(self) -> bool:
+        return self._writer is not None
+
+    def append(self, event: e.Event) -> e.Record:
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        record = e.Record(self.state.seq + 1, now, self.secrets.mask_all(self._seal(event)))
+        if self._writer:
+            self._writer.append([record], sync=isinstance(event, _SYNCED))
+        elif isinstance(event, e.MessageSent):
+            self._begin_file([*self.records, record])
+        self.records.append(record)
+        self.state = fold(self.state, record)
+        self.show(record)
+        return record
+
+    def _begin_file(self, records: list[e.Record]) -> None:
+        if writer := self._store.writer(self.id):
+            try:
+                writer.append(records, sync=True)
+            except BaseException:
+                writer.close()
+                raise
+            self._writer = writer
+
+    def append_request(self, model: str, url: str, body: bytes) -> None:
+        record = self.append(e.ModelRequested(model, url, bodies.difference(body, self._last_request, self.blobs)))
+        self._last_request = record.seq, body
+
+    def show(self, update: e.Record | Live) -> None:
+        for listener in self.listeners:
+            listener(update, self.state)
+
+    def true_arguments(self, call: ToolCall) -> Json | None:
+        """None when they were masked and the blob that holds them is lost."""
+        if not call.sealed:
+            return call.arguments
+        data = self.blobs.get(call.sealed)
+        return json.loads(data) if data else None
+
+    def _seal(self, event: e.Event) -> e.Event:
+        def sealed(call: ToolCall) -> ToolCall:
+            masked = self.secrets.mask_all(call.arguments) != call.arguments
+            return replace(call, sealed=self.blobs.put(json.dumps(call.arguments).encode()) if masked else None)
+
+        if isinstance(event, e.ModelReplied):
+            return replace(event, calls=tuple(map(sealed, event.calls)))
+        return replace(event, call=sealed(event.call)) if isinstance(event, e.CallEdited) else event
+
+    def update_index(self) -> None:
+        if self._writer and self._writer.size != self._indexed_bytes:
+            self._store.remember([Summary.of(self.id, self.state, self._writer.size)])
+            self._indexed_bytes = self._writer.size
+
+    def close(self) -> None:
+        self.update_index()
+        if self._writer:
+            self._writer.close()
+            self._writer = None

@@ -1,0 +1,129 @@
+"""Where sessions are kept: a state file, and the folder beside it."""
+
+import logging
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from wakeline.config import environment
+from wakeline.core.errors import UsageError, WakelineError
+from wakeline.core.state import replay
+from wakeline.ledger.blobs import Blobs
+from wakeline.ledger.index import Index, Summary
+from wakeline.ledger.reading import Contents, read_ledger
+from wakeline.ledger.writing import LEDGER, LedgerWriter, is_locked
+
+log = logging.getLogger(__name__)
+
+
+class Store:
+    def __init__(self, state_file: Path | None) -> None:
+        """With no state file nothing is written, and there are no sessions to find."""
+        if state_file and (state_file.is_dir() or state_file.suffix == ".d"):
+            raise UsageError(
+                f"The state file {state_file} names a folder. Give a file, such as {state_file}/state.json."
+            )
+        self.state_file = state_file
+        self.folder = state_file.with_suffix(".d") if state_file else None
+        self.notices: list[str] = []  # for the user, about repairs
+        self.blobs = Blobs(self.folder / "blobs" if self.folder else None)
+        self._index = Index(state_file, self.folder, self.notices) if state_file and self.folder else None
+
+    @classmethod
+    def at(cls, state_file: str | None = None, *, no_state: bool = False) -> "Store":
+        chosen = state_file or environment.variable("STATE_FILE") or environment.home() / "state.json"
+        return cls(None if no_state else Path(chosen).expanduser().absolute())
+
+    def check(self) -> None:
+        if self._index:
+            self._index.check()
+
+    def writer(self, session_id: str) -> LedgerWriter | None:
+        return LedgerWriter(self.folder / "sessions" / session_id) if self.folder else None
+
+    def in_use(self, session_id: str) -> bool:
+        return self.folder is not None and is_locked(self.folder / "sessions" / session_id)
+
+    def read(self, session_id: str) -> Contents:
+        return read_ledger(self.folder / "sessions" / session_id / LEDGER) if self.folder else Contents()
+
+    def remember(self, summaries: list[Summary], forget: frozenset[str] = frozenset()) -> None:
+        """The ledgers have it all, so an index that cannot be written now is caught up later."""
+        try:
+            if self._index:
+                self._index.save(summaries, forget)
+        except (OSError, WakelineError) as error:
+            log.warning("The state file was not updated: %s", error)
+
+    def sessions(self) -> list[Summary]:
+        """Newest first. The ledgers decide: a summary that a crash left stale or missing is made again."""
+        if not self._index or not self.folder:
+            return []
+        try:
+            known = self._index.read()
+        except OSError:  # damaged, on a disk that cannot take the repair
+            known = {}
+        sizes = _ledger_sizes(self.folder / "sessions")
+        stale = [key for key, size in sizes.items() if key not in known or known[key].ledger_bytes != size]
+        fresh = {key: summary for key in stale if (summary := self._summarise(key, known.get(key)))}
+        if fresh or known.keys() - sizes.keys():
+            self.remember(list(fresh.values()), frozenset(known.keys() - sizes.keys()))
+        current = [summary for key, summary in (known | fresh).items() if key in sizes]
+        return sorted(current, key=lambda summary: summary.updated, reverse=True)
+
+    def _summarise(self, session_id: str, earlier: Summary | None) -> Summary | None:
+        try:
+            contents = self.read(session_id)
+        except WakelineError as error:
+            self.notices.append(str(error))
+            return None
+        state = replay(contents.records)
+        if earlier:  # Damage may have taken the records that said these.
+            settings = state.settings if state.settings.provider else earlier.settings
+            state = replace(state, workspace=state.workspace or earlier.workspace, settings=settings)
+        return Summary.of(session_id, state, contents.size) if contents.records else None
+
+    def find(self, reference: str, workspace: Path) -> Summary:
+        """By id, the start of one, name, or `last` for the workspace's newest."""
+        sessions = self.sessions()
+        if reference == "last":
+            found = [summary for summary in sessions if summary.workspace == str(workspace)][:1]
+            if not found:
+                raise UsageError(
+                    f"There is no session yet in {workspace}. `wakeline sessions list --all` shows others."
+                )
+        else:
+            found = (
+                [summary for summary in sessions if summary.id == reference]
+                or [summary for summary in sessions if summary.name and summary.name.casefold() == reference.casefold()]
+                or [summary for summary in sessions if reference and summary.id.startswith(reference)]
+            )
+        if not found:
+            if reference.isalnum():
+                self._raise_if_unreadable(reference)
+            raise UsageError(f"No session is called {reference!r}. Run `wakeline sessions list --all` to see them.")
+        if len(found) > 1:
+            raise UsageError(f"{reference!r} could be {' or '.join(each.id for each in found[:5])}. Give the whole id.")
+        return found[0]
+
+    def _raise_if_unreadable(self, session_id: str) -> None:
+        if self.folder and (self.folder / "sessions" / session_id / LEDGER).exists():
+            self.read(session_id)
+
+    def delete(self, session_id: str) -> None:
+        if writer := self.writer(session_id):
+            try:
+                shutil.rmtree(writer.path.parent)
+            finally:
+                writer.close()
+            self.remember([], frozenset([session_id]))
+
+
+def _ledger_sizes(folder: Path) -> dict[str, int]:
+    sizes = {}
+    for session in folder.iterdir() if folder.is_dir() else ():
+        try:
+            sizes[session.name] = (session / LEDGER).stat().st_size
+        except OSError:  # being made or deleted right now
+            continue
+    return sizes

@@ -1,0 +1,87 @@
+"""Appending to a ledger file, as its only writer."""
+
+import fcntl
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from wakeline.config.files import make_private_folder, sync_folder
+from wakeline.core.codec import encode
+from wakeline.core.errors import StorageError
+from wakeline.core.events import Record
+from wakeline.core.text import to_json
+
+LEDGER = "ledger.jsonl"
+
+
+class SessionInUseError(StorageError):
+    pass
+
+
+class LedgerWriter:
+    """Holds the session's lock until it is closed or the process ends."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / LEDGER
+        try:
+            make_private_folder(folder)
+            self._lock = _take_lock(folder)
+            self._file = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+            sync_folder(folder)
+        except OSError as error:
+            raise StorageError(
+                f"Cannot write to {folder}: {error.strerror}. Use --state-file for another place, or --no-state."
+            ) from error
+        self.size = os.fstat(self._file).st_size
+        self._mid_line = self.size > 0 and os.pread(self._file, 1, self.size - 1) != b"\n"
+
+    def append(self, records: list[Record], *, sync: bool) -> None:
+        """Either all of them are added, or it raises StorageError and none is."""
+        data = b"\n" * self._mid_line + "".join(to_json(encode(record)) + "\n" for record in records).encode()
+        try:
+            rest = memoryview(data)
+            while rest:
+                rest = rest[os.write(self._file, rest) :]
+            if sync:
+                os.fsync(self._file)
+        except OSError as error:
+            try:
+                os.ftruncate(self._file, self.size)
+            except OSError:
+                self._mid_line = True
+            raise StorageError(
+                f"Cannot write to {self.path}: {error.strerror}. Free some space, then resume the session."
+            ) from error
+        self.size += len(data)
+        self._mid_line = False
+
+    def close(self) -> None:
+        os.close(self._file)
+        os.close(self._lock)
+
+
+def is_locked(folder: Path) -> bool:
+    try:
+        with (folder / "lock").open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _take_lock(folder: Path) -> int:
+    descriptor = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        holder = os.read(descriptor, 200).decode(errors="replace").strip() or "another process"
+        os.close(descriptor)
+        raise SessionInUseError(
+            f"Session {folder.name} is in use by {holder}. Close it there, or read it with "
+            f"`wakeline sessions show {folder.name}`."
+        ) from None
+    terminal = next((f", terminal {os.ttyname(stream)}" for stream in (0, 2) if os.isatty(stream)), "")
+    with suppress(OSError):  # a full disk must not keep the session from opening
+        os.ftruncate(descriptor, 0)
+        os.write(descriptor, f"process {os.getpid()} on {os.uname().nodename}{terminal}".encode())
+    return descriptor

@@ -1,0 +1,1 @@
+"""What may run: rules, budgets, approval modes and grants."""

@@ -1,0 +1,95 @@
+"""Whether a call that no rule blocks may run without asking."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Literal
+
+from wakeline.config.workspace import Workspace
+from wakeline.core.intent import Intent
+from wakeline.core.values import Approvals, Grant
+from wakeline.policy import shell
+from wakeline.policy.grants import covers_command, prefix_to_offer
+from wakeline.policy.read_only import READ_ONLY, read_only_name
+
+_MOST_FOLDERS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Allowed:
+    by: Literal["mode", "grant", "user"]
+    detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    reason: str
+    always: tuple[Grant, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Approver:
+    mode: Approvals
+    workspace: Workspace
+    grants: Sequence[Grant] = ()
+    revoked: Collection[str] = ()  # read-only commands that ask all the same
+    all_approved: bool = False
+
+    def decide(self, tool: str, intent: Intent) -> Allowed | Ask:
+        if self.mode == "auto":
+            return Allowed("mode", "auto mode")
+        if self.all_approved:
+            return Allowed("user", 'answered "all" earlier')
+        if intent.path and intent.effect != "command":
+            if self.workspace.may_hold_secrets(intent.path):
+                return Ask("Files like this usually hold secrets.")
+            if intent.effect == "edit" and self.workspace.is_guarded(intent.path):
+                return Ask("This file controls git or wakeline.")
+        for grant in self.grants:
+            subject = {"tool": tool, "host": intent.host}.get(grant.kind)
+            if subject and fnmatchcase(subject, grant.pattern):
+                return Allowed("grant", str(grant))
+        if intent.effect == "command":
+            return self._decide_command(intent)
+        if intent.effect == "read" and self.mode != "strict":
+            return Allowed("mode", f"{self.mode} mode allows reads in the workspace")
+        if intent.effect == "edit" and self.mode == "edits" and intent.path:
+            inside = intent.path.is_relative_to(self.workspace.root)
+            return Allowed("mode", "edits mode allows edits in the workspace") if inside else Ask("It is in a mount.")
+        if intent.effect == "edit":
+            return Ask("", (Grant("tool", "write_file"), Grant("tool", "edit_file")))
+        return Ask("", (Grant("host", intent.host) if intent.host else Grant("tool", tool),))
+
+    def _decide_command(self, intent: Intent) -> Allowed | Ask:
+        line = shell.split(intent.command)
+        if line.doubt or not line.commands:
+            return Ask(f"It has {line.doubt}, so it always asks." if line.doubt else "")
+        folders = {intent.path or self.workspace.root}
+        reasons: list[str] = []
+        unknown: list[list[str]] = []
+        for command in line.commands:
+            words = [word.text for word in command]
+            grant = next((grant for grant in self.grants if covers_command(grant, words)), None)
+            checkable = not grant and self.mode != "strict" and len(folders) <= _MOST_FOLDERS
+            name = read_only_name(command, folders, self.workspace) if checkable else None
+            if grant or (name and name not in self.revoked):
+                reasons.append(str(grant) if grant else f"read-only `{name}`")
+            else:
+                unknown.append(words)
+            if words[0] == "cd" and len(folders) <= _MOST_FOLDERS:
+                # It may fail or be in a subshell, so what follows could run in either place.
+                target = os.path.expanduser(words[-1])  # noqa: PTH111
+                for resolve in (os.path.realpath, os.path.normpath):
+                    folders |= {Path(resolve(folder / target)) for folder in folders if (folder / target).is_dir()}
+                if command[-1].glob or not all(map(self.workspace.contains, folders)):
+                    return Ask("It changes to a folder that is not checked.")
+        if not unknown:
+            by_grant = any(not reason.startswith("read-only") for reason in reasons)
+            return Allowed("grant" if by_grant else "mode", ", ".join(dict.fromkeys(reasons)))
+        prefixes = [prefix_to_offer(words) for words in unknown]
+        # A read-only command that asks does so for its path or options, which a grant for its name would wave through.
+        if not all(prefixes) or (self.mode != "strict" and any(prefix in READ_ONLY for prefix in prefixes)):
+            return Ask("")
+        return Ask("", tuple(Grant("command", prefix) for prefix in dict.fromkeys(prefixes) if prefix))

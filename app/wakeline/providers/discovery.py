@@ -1,0 +1,68 @@
+"""Choosing a provider and a model when the user has not."""
+
+from dataclasses import replace
+
+from wakeline.config.config import Config
+from wakeline.config.providers import PROVIDERS
+from wakeline.core.errors import UsageError
+from wakeline.core.values import Settings
+from wakeline.providers.endpoint import Endpoint, endpoint_for
+from wakeline.providers.servers import chat_models, is_ollama
+
+HOSTED = [name for name, provider in PROVIDERS.items() if not provider.free]
+
+
+class NoModelError(UsageError):
+    def __init__(self) -> None:
+        super().__init__(
+            "No model was found. Start Ollama or LM Studio, set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, "
+            "or use `--provider local` for a small model that needs no server (a 3.4 GB download)."
+        )
+
+
+async def complete_choice(settings: Settings, config: Config) -> tuple[Settings, str | None]:
+    """The settings with a provider and a model, and a sentence for the user if we did the choosing."""
+    reason = None
+    if not settings.provider:
+        provider, reason = await _find_provider(settings, config)
+        settings = replace(settings, provider=provider)
+    endpoint = endpoint_for(settings, config)
+    model = endpoint.model
+    named = settings.model or config.providers.get(settings.provider, {}).get("model")
+    if not named and (endpoint.compatible or endpoint.provider.name in ("ollama", "lmstudio")):
+        served = await chat_models(endpoint)
+        if served and model not in served:
+            model, reason = served[0], reason or "it is the first model on the server"
+        elif not served and endpoint.provider.name != "ollama":
+            problem = "does not answer" if served is None else "lists no model"
+            raise UsageError(
+                f"{endpoint.title} at {endpoint.address} {problem}. Start it, or name a model with --model."
+            )
+    if not model:
+        raise UsageError(
+            f"{settings.provider!r} is not a provider with a default model ({', '.join(PROVIDERS)}). "
+            "Check the name, or give --model too."
+        )
+    settings = replace(settings, model=model)
+    return settings, reason and f"Using {settings.model_name}, because {reason}. Choose another with --model or /model."
+
+
+async def _find_provider(settings: Settings, config: Config) -> tuple[str, str | None]:
+    def endpoint_of(name: str) -> Endpoint:
+        return endpoint_for(replace(settings, provider=name), config)
+
+    if settings.base_url:
+        native = not settings.base_url.endswith("/v1") and await is_ollama(endpoint_of("openai"))
+        return ("ollama" if native else "openai"), None
+    if await chat_models(endpoint_of("ollama")) is not None:
+        return "ollama", "Ollama is running"
+    if ":" in settings.model:  # a tag: the name of an Ollama model
+        return "ollama", None
+    for name in HOSTED:
+        if (endpoint := endpoint_of(name)).key:
+            return name, f"there is a key in {endpoint.key_source}"
+    if await chat_models(endpoint_of("lmstudio")):
+        return "lmstudio", "LM Studio is running"
+    if settings.model:
+        return "ollama", None
+    raise NoModelError

@@ -1,0 +1,102 @@
+"""What wakeline and its model worker say to each other."""
+
+import asyncio
+import pickle
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from wakeline.core.values import Effort, Json, PromptCache, Usage
+from wakeline.providers.endpoint import Endpoint
+
+
+@dataclass(frozen=True, slots=True)
+class Describe:
+    """Answered by `Facts`. For the embedded model this is also when it is downloaded and loaded."""
+
+    endpoint: Endpoint
+
+
+@dataclass(frozen=True, slots=True)
+class Complete:
+    """Answered by `Sent`, any number of `ReplyGrew`, and `Completion`."""
+
+    endpoint: Endpoint
+    messages: list[Json]
+    tools: list[Json]
+    window: int
+    session_id: str
+    effort: Effort | None = None
+    prompt_cache: PromptCache = "auto"
+    task_budget_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Cancel:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """What one source says about a model; None where it does not say."""
+
+    window: int | None = None
+    native_tools: bool | None = None
+    vision: bool | None = None
+    reasoning: bool | None = None
+    warning: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    url: str
+    body: bytes
+
+
+@dataclass(slots=True)
+class RawCall:
+    id: str | None = None
+    name: str = ""
+    arguments: str = ""
+    signed: Json = field(default_factory=dict)
+    fault: str | None = None  # why a call written as text could not be read
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    text: str
+    calls: list[RawCall]
+    reasoning: str
+    reasoning_returns: bool
+    signed: Json
+    finish_reason: str
+    usage: Usage
+
+
+FailureKind = Literal["passing", "unreachable", "no_tools", "no_vision", "no_reasoning", "no_provider", "final"]
+
+
+@dataclass
+class ModelError(Exception):
+    """`passing` is worth another try as it is; the `no_` kinds are worth one without what the model lacks."""
+
+    kind: FailureKind
+    message: str
+    retry_after_s: float | None = None
+
+    def __str__(self) -> str:
+        return self.message
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ModelError, (self.kind, self.message, self.retry_after_s)
+
+
+def frame(job: int, message: object) -> bytes:
+    """Pickle is safe here: both ends of the socket are ours, and nothing else can reach it."""
+    data = pickle.dumps((job, message), pickle.HIGHEST_PROTOCOL)
+    return len(data).to_bytes(4) + data
+
+
+async def receive(reader: asyncio.StreamReader) -> tuple[int, Any]:
+    length = int.from_bytes(await reader.readexactly(4))
+    job, message = pickle.loads(await reader.readexactly(length))
+    return job, message

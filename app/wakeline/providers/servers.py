@@ -1,0 +1,106 @@
+"""Asking a model server about itself. None of this calls a model."""
+
+import asyncio
+from typing import Any
+
+import httpx
+
+from wakeline.config.network import http_client
+from wakeline.core.values import Json
+from wakeline.providers.endpoint import Endpoint
+from wakeline.providers.protocol import Facts
+
+_HOSTED_LISTS = {
+    "openai": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com",
+    "gemini": "https://generativelanguage.googleapis.com/v1beta",
+    "openrouter": "https://openrouter.ai/api/v1",
+}
+
+
+async def _ask(endpoint: Endpoint, url: str, body: Json | None = None) -> Json | None:
+    headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+    if endpoint.provider.name == "anthropic":
+        headers = {"x-api-key": endpoint.key or "", "anthropic-version": "2023-06-01"}
+    elif endpoint.provider.name == "gemini":
+        headers = {"x-goog-api-key": endpoint.key or ""}
+    try:
+        async with asyncio.timeout(5), http_client(timeout=httpx.Timeout(5, connect=2)) as client:
+            response = await client.request(
+                "POST" if body else "GET", url, json=body, headers=headers | endpoint.headers
+            )
+            data = response.raise_for_status().json()
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError, TimeoutError):
+        return None
+    return data if isinstance(data, dict) else None
+
+
+async def _listing(endpoint: Endpoint) -> list[Json] | None:
+    address = endpoint.address or _HOSTED_LISTS.get(endpoint.provider.name)
+    paths = {"ollama": "/api/tags", "anthropic": "/v1/models?limit=1000", "gemini": "/models?pageSize=1000"}
+    data = await _ask(endpoint, address + paths.get(endpoint.provider.name, "/models")) if address else None
+    if data is None:
+        return None
+    return [item for item in data.get("data") or data.get("models") or [] if isinstance(item, dict)]
+
+
+async def chat_models(endpoint: Endpoint) -> list[str] | None:
+    """None when the server does not answer, or refuses."""
+    listing = await _listing(endpoint)
+    names = [str(item.get("id") or item.get("name")).removeprefix("models/") for item in listing or []]
+    return None if listing is None else [name for name in names if "embed" not in name.lower()]
+
+
+async def is_ollama(endpoint: Endpoint) -> bool:
+    return "version" in (await _ask(endpoint, f"{_root(endpoint)}/api/version") or {})
+
+
+async def server_facts(endpoint: Endpoint) -> Facts:
+    if endpoint.provider.name == "ollama":
+        return await _ollama_facts(endpoint)
+    if endpoint.provider.name == "lmstudio":
+        return await _lm_studio_facts(endpoint)
+    if endpoint.compatible or endpoint.provider.name == "openrouter":
+        return await _compatible_facts(endpoint)
+    return Facts()
+
+
+def _root(endpoint: Endpoint) -> str:
+    return (endpoint.address or "").removesuffix("/v1")
+
+
+def _tokens(*candidates: Any) -> int | None:
+    return next((value for value in candidates if isinstance(value, int) and value > 0), None)
+
+
+async def _ollama_facts(endpoint: Endpoint) -> Facts:
+    shown = await _ask(endpoint, f"{endpoint.address}/api/show", {"model": endpoint.model}) or {}
+    lengths = [value for key, value in (shown.get("model_info") or {}).items() if key.endswith(".context_length")]
+    if not (can := shown.get("capabilities")):
+        return Facts(_tokens(*lengths))
+    return Facts(_tokens(*lengths), "tools" in can, "vision" in can, "thinking" in can)
+
+
+async def _lm_studio_facts(endpoint: Endpoint) -> Facts:
+    listing = await _ask(endpoint, f"{_root(endpoint)}/api/v0/models") or {}
+    model: Json = next((item for item in listing.get("data", []) if item.get("id") == endpoint.model), {})
+    return Facts(
+        _tokens(model.get("loaded_context_length")), vision=model["type"] == "vlm" if "type" in model else None
+    )
+
+
+async def _compatible_facts(endpoint: Endpoint) -> Facts:
+    listing = await _listing(endpoint)
+    model: Json = next((item for item in listing or [] if item.get("id") == endpoint.model), {})
+    window = _tokens(model.get("max_model_len"), model.get("context_length"), model.get("context_window"))
+    if window or not endpoint.compatible:
+        return Facts(window)
+    if model.get("owned_by") == "llamacpp":
+        properties = await _ask(endpoint, f"{_root(endpoint)}/props") or {}
+        return Facts(_tokens(properties.get("default_generation_settings", {}).get("n_ctx")))
+    if await is_ollama(endpoint):
+        return Facts(
+            warning="This address is Ollama's OpenAI-compatible one, which cannot take num_ctx, so Ollama may "
+            "silently cut long prompts to its default context, often 4,096 tokens. Use --provider ollama instead."
+        )
+    return Facts()

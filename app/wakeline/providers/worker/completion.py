@@ -1,0 +1,37 @@
+"""One streamed call through litellm."""
+
+import litellm
+
+from wakeline.core.values import Usage
+from wakeline.providers.protocol import Complete, Completion, ModelError
+from wakeline.providers.worker import wire
+from wakeline.providers.worker.assembly import Assembly
+from wakeline.providers.worker.catalogue import cost_usd
+from wakeline.providers.worker.options import call_options
+
+
+async def complete(request: Complete) -> Completion:
+    exchange = wire.current.get()
+    stream = await litellm.acompletion(**call_options(request))
+    reply = Assembly(exchange.tell)
+    usage = None
+    try:
+        async for chunk in stream:
+            usage = getattr(chunk, "usage", None) or usage
+            for choice in chunk.choices[:1]:
+                reply.add(choice.delta.model_dump(exclude_none=True))
+    finally:
+        await stream.aclose()
+    # The last chunk says "stop" even when the connection broke, so it is not to be believed.
+    finish_reason = stream.received_finish_reason or stream.intermittent_finish_reason
+    if not finish_reason or finish_reason == "error":
+        raise ModelError("passing", f"{request.endpoint.title} broke off before the reply was finished.")
+    counted = any(getattr(getattr(chunk, "usage", None), "prompt_tokens", 0) for chunk in stream.chunks)
+    if not usage or not usage.prompt_tokens:
+        usage = litellm.Usage(prompt_tokens=exchange.sent_bytes // 4, completion_tokens=reply.characters // 4)
+    cached = getattr(usage.prompt_tokens_details, "cached_tokens", 0) or 0
+    cost = cost_usd(request.endpoint, usage, cached)
+    return reply.finish(
+        finish_reason,
+        Usage(usage.prompt_tokens, usage.completion_tokens, cached, cost or 0.0, not counted, cost is None),
+    )

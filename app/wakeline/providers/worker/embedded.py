@@ -1,0 +1,109 @@
+"""The `local` provider: a small model run in this process by mistral.rs, behind litellm like any other."""
+
+import asyncio
+import json
+import threading
+from collections.abc import AsyncIterator
+from importlib.util import find_spec
+from typing import Any
+
+import litellm
+
+from wakeline.config.providers import PROVIDERS
+from wakeline.core.live import Progress
+from wakeline.core.text import one_line
+from wakeline.core.values import Json
+from wakeline.providers.protocol import Facts, ModelError, Sent
+from wakeline.providers.worker import wire
+
+_runners: dict[str, Any] = {}  # at most one: each takes gigabytes
+_QUANTISE_ABOVE_BYTES = 1_000_000_000
+
+
+def register() -> None:
+    litellm.custom_provider_map = [{"provider": PROVIDERS["local"].route, "custom_handler": _Embedded()}]
+
+
+async def prepare(model: str) -> Facts:
+    runner = await _runner(model)
+    return Facts(runner.max_sequence_length(), native_tools=False, vision=False, reasoning=False)
+
+
+async def _runner(model: str) -> Any:
+    if model in _runners:
+        return _runners[model]
+    if not find_spec("mistralrs"):
+        raise ModelError("final", "The embedded model is an extra. Run `pip install '.[local]'` in wakeline's folder.")
+    from mistralrs import ModelDType, Runner, Which
+
+    from wakeline.providers.worker.download import model_folder
+
+    tell = wire.current.get().tell
+    folder = await model_folder(model, tell)
+    tell(Progress("Loading the model"))
+    _runners.clear()
+    try:
+        # Loading holds the interpreter, so a thread would gain nothing.
+        if sum(file.stat().st_size for file in folder.glob("*.safetensors")) > _QUANTISE_ABOVE_BYTES:
+            _runners[model] = Runner(Which.Plain(str(folder)), in_situ_quant="Q8_0")
+        else:
+            _runners[model] = Runner(Which.Plain(str(folder), dtype=ModelDType.F32))
+    except Exception as error:
+        raise ModelError("final", f"{model} could not be loaded ({one_line(str(error), 200)}). Try another.") from None
+    tell(Progress(""))
+    return _runners[model]
+
+
+class _Embedded(litellm.CustomLLM):  # type: ignore[misc]
+    async def astreaming(
+        self, model: str, messages: list[Json], optional_params: Json, **_: Any
+    ) -> AsyncIterator[Json]:
+        runner = await _runner(model)
+        sampling: Json = {
+            key: optional_params[key] for key in ("max_tokens", "temperature", "top_p") if key in optional_params
+        }
+        plain = [{"role": message["role"], "content": message["content"]} for message in messages]
+        request: Json = {"model": "default", "stream": True, "temperature": 0.1, **sampling, "messages": plain}
+        exchange = wire.current.get()
+        body = json.dumps(request, ensure_ascii=False).encode()
+        exchange.sent_bytes = len(body)
+        exchange.tell(Sent(f"local:{model}", body))
+
+        loop, stopped = asyncio.get_running_loop(), threading.Event()
+        pieces: asyncio.Queue[Json | Exception | None] = asyncio.Queue()
+
+        def generate() -> None:
+            from mistralrs import ChatCompletionRequest
+
+            try:
+                # Generation stops when the last reference to its iterator goes, so it has none but this loop's.
+                for chunk in runner.send_chat_completion_request(ChatCompletionRequest(**request)):
+                    if stopped.is_set():
+                        break
+                    loop.call_soon_threadsafe(pieces.put_nowait, _piece(chunk))
+            except Exception as error:
+                loop.call_soon_threadsafe(pieces.put_nowait, error)
+            loop.call_soon_threadsafe(pieces.put_nowait, None)
+
+        threading.Thread(target=generate, daemon=True).start()
+        try:
+            while piece := await pieces.get():
+                if isinstance(piece, Exception):
+                    words = one_line(str(piece), 200).rstrip(".")
+                    raise ModelError("final", f"The embedded model failed ({words}). Start afresh with /clear.")
+                yield piece
+        finally:
+            stopped.set()
+
+
+def _piece(chunk: Any) -> Json:
+    choice, usage = chunk.choices[0], chunk.usage
+    counts = {name: getattr(usage, name, 0) for name in ("prompt_tokens", "completion_tokens", "total_tokens")}
+    return {
+        "text": choice.delta.content or "",
+        "is_finished": choice.finish_reason is not None,
+        "finish_reason": choice.finish_reason or "",
+        "usage": counts if usage else None,
+        "index": 0,
+        "tool_use": None,
+    }

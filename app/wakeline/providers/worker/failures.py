@@ -1,0 +1,131 @@
+"""Turning whatever went wrong in a call into a sentence with the cause and the next step."""
+
+import re
+import ssl
+import time
+import traceback
+from collections.abc import Iterator
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx
+
+from wakeline.core.errors import WakelineError
+from wakeline.core.text import one_line
+from wakeline.providers.endpoint import Endpoint
+from wakeline.providers.protocol import FailureKind, ModelError
+from wakeline.providers.worker.wire import Exchange
+
+_LACKS: dict[FailureKind, str] = {
+    "no_tools": r"(not support|n't support|unsupported|no endpoints found that support)[^.]{0,30}(tool|function.call)"
+    r"|(tools?|function.call\w*|tool.use)\W{0,3}( is| are)? (not supported|unsupported)"
+    r"|--jinja|enable-auto-tool-choice",
+    "no_vision": r"(not support|n't support|unsupported|that support)[^.]{0,30}(image|vision|multimodal)"
+    r"|(image\w*|vision)[^.]{0,30}(not supported|only supported)|not a multimodal|unknown variant `image_url",
+    "no_reasoning": r"(not support|n't support|unsupported|unrecognized|unknown)[^.]{0,40}(thinking|reasoning.effort)",
+}
+_TOO_LONG = r"context.(length|window|size)|prompt is too long|too many (input )?tokens|maximum.{0,30}tokens"
+_NO_MODEL = r"model\b.{0,120}(not.found|not exist)|(unknown|invalid|not a valid|no such) model|^model: "
+
+
+def explain(error: Exception, endpoint: Endpoint, exchange: Exchange) -> ModelError:
+    causes, response = list(_causes(error)), exchange.response
+    if response is not None and not response.is_error and "html" in response.headers.get("content-type", ""):
+        return ModelError("final", f"{exchange.url} is a web page, not a model's API. Check --base-url.")
+    for cause in causes:
+        if isinstance(cause, ModelError):
+            return cause
+        if isinstance(cause, WakelineError):
+            return ModelError("final", str(cause))
+    if response is not None and response.is_error:
+        return _refusal(response.status_code, _server_words(response), endpoint, _retry_after(response))
+    if response is not None:
+        words = _litellm_words(error)
+        if re.search(_TOO_LONG, words, re.IGNORECASE):
+            return _refusal(400, words, endpoint, None)
+        return ModelError("passing", f"{endpoint.title} failed in mid-reply ({words}).")
+    if exchange.url:
+        return _unanswered(causes, endpoint, endpoint.address or httpx.URL(exchange.url).host)
+    traceback.print_exception(error)
+    return ModelError("final", f"The request to {endpoint.name} could not be made: {_litellm_words(error)}.")
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    link: BaseException | None = error
+    for _ in range(20):
+        if link:
+            yield link
+            link = link.__cause__ or link.__context__
+
+
+def _unanswered(causes: list[BaseException], endpoint: Endpoint, place: str) -> ModelError:
+    if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes):
+        return ModelError("final", f"The certificate of {place} is not trusted. Point SSL_CERT_FILE at your CA bundle.")
+    if any(isinstance(cause, httpx.ProxyError) for cause in causes):
+        return ModelError("final", f"The proxy refused to connect to {place}. Check HTTPS_PROXY and NO_PROXY.")
+    if not any(isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout) for cause in causes):
+        return ModelError("passing", f"The connection to {place} ended without an answer.")
+    advice = {
+        "ollama": "Start it with `ollama serve`, or set OLLAMA_HOST to its address",
+        "lmstudio": "Start its server with `lms server start`",
+    }.get(endpoint.provider.name, "Start it, or check the address" if endpoint.address else "Check your network")
+    return ModelError("unreachable", f"{endpoint.title} cannot be reached at {place}. {advice}.")
+
+
+def _refusal(status: int, words: str, endpoint: Endpoint, retry_after_s: float | None) -> ModelError:
+    def says(pattern: str) -> bool:
+        return bool(re.search(pattern, words, re.IGNORECASE))
+
+    who = endpoint.title
+    if status == 401 or (status in (400, 403) and says(r"api.?key|credential|security token")):
+        problem = "rejected the key. Check" if endpoint.key else "needs a key. Set"
+        return ModelError("final", f"{who} {problem} {endpoint.key_source}.")
+    for kind, pattern in _LACKS.items():
+        if says(pattern):
+            return ModelError(kind, f"{who} refused the request ({words}). Try another model.")
+    if status != 429 and says(_TOO_LONG):
+        return ModelError(
+            "final", f"The conversation is too long for {endpoint.model} ({words}). Start afresh with /clear."
+        )
+    if status in (400, 404) and says(_NO_MODEL):
+        pull = endpoint.provider.name == "ollama"
+        advice = f"Get it with `ollama pull {endpoint.model}`" if pull else "Run `wakeline models` to see the choices"
+        return ModelError("final", f"{who} has no model called {endpoint.model!r}. {advice}.")
+    if status == 404:
+        return ModelError("final", f"{who} answered 404 ({words}). Check the model's name and the address.")
+    if status == 402 or says(
+        r"insufficient.quota|exceeded your current quota.*billing details\. for more|credit balance"
+    ):
+        return ModelError("final", f"{who} refused for lack of credit ({words}). Check the account's billing.")
+    if status in (408, 409, 429) or status >= 500:
+        return ModelError("passing", f"{who} answered {status} ({words}).", retry_after_s)
+    return ModelError(
+        "final", f"{who} refused the request with {status} ({words}). See it with `wakeline logs provider`."
+    )
+
+
+def _server_words(response: httpx.Response) -> str:
+    try:
+        words: Any = response.json()
+    except ValueError:
+        words = re.sub(r"<[^>]*>", " ", response.text[:2000])
+    words = words[0] if isinstance(words, list) and words else words
+    while isinstance(words, dict) and (key := next((k for k in ("error", "message", "detail") if words.get(k)), None)):
+        words = words[key]
+    return one_line(str(words), 300).rstrip(".") or response.reason_phrase
+
+
+def _litellm_words(error: Exception) -> str:
+    words = str(getattr(error, "original_exception", None) or error).split("\nTraceback")[0]
+    words = re.sub(r"^(?:(?:litellm\.)?\w+(?:Error|Exception)(?::| -) )+", "", words)
+    if in_stream := re.search(r"""['"](?:error|message)['"]: ?(['"])(.+?)\1""", words):
+        words = in_stream[2]
+    return one_line(words, 300).rstrip(".") or type(error).__name__
+
+
+def _retry_after(response: httpx.Response) -> float | None:
+    value = response.headers.get("retry-after", "")
+    try:
+        return float(value) if value[:1].isdigit() else parsedate_to_datetime(value).timestamp() - time.time()
+    except ValueError:
+        return None

@@ -1,0 +1,64 @@
+"""The arguments of a litellm call."""
+
+from wakeline.core.values import Json
+from wakeline.providers.protocol import Complete
+from wakeline.providers.worker.wire import TIMEOUT
+
+_MARKER_ROUTES = ("anthropic", "openrouter", "bedrock", "vertex_ai")
+_TASK_BUDGET_BETA = "task-budgets-2026-03-13"
+
+
+def call_options(request: Complete) -> Json:
+    endpoint, provider = request.endpoint, request.endpoint.provider
+    # OpenAI's SDK will not run without a key, and litellm would otherwise pick one up that was not meant for here.
+    placeholder = "none" if provider.name in ("openai", "lmstudio", "anthropic", "gemini", "openrouter") else None
+    options: Json = {
+        "model": f"{provider.route}/{endpoint.model}",
+        "messages": _with_cache_markers(request.messages) if _wants_markers(request) else request.messages,
+        "api_base": endpoint.address,
+        "api_key": endpoint.key or placeholder,
+        "extra_headers": dict(endpoint.headers),
+        "stream": True,
+        "stream_options": {"include_usage": True},
+        "timeout": TIMEOUT.read,
+        "max_retries": 0,  # Ours are visible, recorded and can be interrupted.
+    }
+    if request.tools:
+        options["tools"] = request.tools
+    if request.effort:
+        options["reasoning_effort"] = "none" if request.effort == "off" else request.effort
+        if endpoint.compatible or provider.name in ("lmstudio", "openrouter"):
+            options["allowed_openai_params"] = ["reasoning_effort"]  # litellm drops it for a model it does not know
+    if provider.name in ("ollama", "local"):
+        options["max_tokens"] = request.window // 2  # A small model that starts repeating itself never stops.
+    if provider.name == "ollama":
+        options["num_ctx"] = request.window
+    if provider.name == "openai" and request.prompt_cache != "off" and not endpoint.compatible:
+        options["prompt_cache_key"] = request.session_id
+    if provider.name == "anthropic" and request.task_budget_tokens:
+        options["output_config"] = {"task_budget": {"type": "tokens", "total": request.task_budget_tokens}}
+        if request.effort not in (None, "off"):  # ours replaces the object in which litellm would have put it
+            options["output_config"]["effort"] = request.effort
+        betas = [options["extra_headers"].get("anthropic-beta"), _TASK_BUDGET_BETA]
+        options["extra_headers"]["anthropic-beta"] = ",".join(filter(None, betas))
+    params: Json = endpoint.declared.get("params", {})
+    return options | params
+
+
+def _wants_markers(request: Complete) -> bool:
+    if request.prompt_cache != "auto":
+        return request.prompt_cache == "on" and request.endpoint.provider.name != "gemini"  # it would bill storage
+    route = request.endpoint.provider.route
+    return route == "anthropic" or (route in _MARKER_ROUTES and "claude" in request.endpoint.model)
+
+
+def _with_cache_markers(messages: list[Json]) -> list[Json]:
+    """On the system prompt and on the end, where the next request will find this one's cache."""
+
+    def marked(message: Json) -> Json:
+        marker = {"cache_control": {"type": "ephemeral"}}
+        if isinstance(message["content"], list):
+            return message | {"content": [*message["content"][:-1], message["content"][-1] | marker]}
+        return message | marker
+
+    return [marked(messages[0]), *messages[1:-1], marked(messages[-1])]

@@ -1,0 +1,54 @@
+"""Runs the jobs that wakeline sends, side by side, until it hangs up."""
+
+import asyncio
+import os
+import socket
+from functools import partial
+from typing import NoReturn
+
+import litellm
+
+from wakeline.providers.protocol import Cancel, Complete, Describe, frame, receive
+from wakeline.providers.worker import catalogue, embedded, wire
+from wakeline.providers.worker.completion import complete
+from wakeline.providers.worker.failures import explain
+from wakeline.providers.worker.thinking import leave_ollama_tags_alone
+
+
+def serve(connection: socket.socket) -> NoReturn:
+    litellm.suppress_debug_info = True
+    litellm.disable_hf_tokenizer_download = True
+    litellm.drop_params = True
+    embedded.register()
+    leave_ollama_tags_alone()
+    asyncio.run(_serve(connection))
+
+
+async def _serve(connection: socket.socket) -> NoReturn:
+    reader, writer = await asyncio.open_unix_connection(sock=connection)
+    jobs: dict[int, asyncio.Task[None]] = {}
+
+    async def run(job: int, request: Describe | Complete) -> None:
+        exchange = wire.Exchange(partial(send, job))
+        wire.current.set(exchange)
+        try:
+            wire.install()
+            send(job, await (complete(request) if isinstance(request, Complete) else catalogue.describe(request)))
+        except Exception as error:
+            send(job, explain(error, request.endpoint, exchange))
+        finally:
+            del jobs[job]
+            await exchange.close()
+
+    def send(job: int, message: object) -> None:
+        writer.write(frame(job, message))
+
+    while True:
+        try:
+            job, request = await receive(reader)
+        except (asyncio.IncompleteReadError, OSError):
+            os._exit(0)  # without waiting for a thread that is deep in a model
+        if not isinstance(request, Cancel):
+            jobs[job] = asyncio.create_task(run(job, request))
+        elif job in jobs:
+            jobs[job].cancel()

@@ -1,0 +1,68 @@
+"""Gives litellm our HTTP clients, whose hooks see the bytes that really go out and what really comes back."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+
+import httpx
+import litellm
+from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+
+from wakeline.config.network import http_client
+from wakeline.providers.protocol import Sent
+
+# A local model may read a long prompt for many minutes before its first word.
+TIMEOUT = httpx.Timeout(1800, connect=15)
+
+
+@dataclass
+class Exchange:
+    """One job's dealings with the provider."""
+
+    tell: Callable[[object], None]
+    url: str = ""
+    sent_bytes: int = 0
+    response: httpx.Response | None = None
+
+    async def close(self) -> None:
+        """Hanging up is what makes a server stop generating."""
+        if self.response:
+            await self.response.aclose()
+
+
+current: ContextVar[Exchange] = ContextVar("exchange")
+
+
+def _is_model_call(request: httpx.Request) -> bool:
+    """Signing in to a cloud also posts, and its body is a secret."""
+    return request.method == "POST" and any(
+        key in request.content for key in (b'"messages"', b'"contents"', b'"input"')
+    )
+
+
+async def _on_request(request: httpx.Request) -> None:
+    await request.aread()
+    if (exchange := current.get(None)) and _is_model_call(request):
+        exchange.url = str(request.url.copy_with(query=None, userinfo=b""))  # Gemini's key travels in the query
+        exchange.sent_bytes = len(request.content)
+        exchange.tell(Sent(exchange.url, request.content))
+
+
+async def _on_response(response: httpx.Response) -> None:
+    if (exchange := current.get(None)) and _is_model_call(response.request):
+        exchange.response = response
+        if response.is_error:
+            await response.aread()
+
+
+def _client(*_: object, **__: object) -> httpx.AsyncClient:
+    hooks = {"request": [_on_request], "response": [_on_response]}
+    return http_client(event_hooks=hooks, timeout=TIMEOUT, follow_redirects=True)
+
+
+@cache
+def install() -> None:
+    litellm.aclient_session = _client()  # for the routes that use OpenAI's SDK
+    # For all others. Passing `client=` is not enough: which kind a route wants depends on the model and its options.
+    AsyncHTTPHandler.create_client = _client

@@ -1,0 +1,1 @@
+"""The built-in tools. A tool prepares an action; only the gate runs one."""

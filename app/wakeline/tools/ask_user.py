@@ -1,0 +1,20 @@
+from pydantic import Field
+
+from wakeline.tools.tool import Arguments, Question, Tool, ToolContext
+
+
+class AskArguments(Arguments):
+    question: str = Field(min_length=1)
+    choices: list[str] = Field([], description="Likely answers to pick from", max_length=9)
+
+
+def _prepare(arguments: AskArguments, _: ToolContext) -> Question:
+    return Question(arguments.question, tuple(arguments.choices))
+
+
+ASK_USER = Tool(
+    "ask_user",
+    "Ask the user a question. Only for a decision that is theirs and that you cannot find out yourself.",
+    AskArguments,
+    _prepare,
+)

@@ -1,0 +1,162 @@
+"""What write_file and edit_file share: checking a change, showing it, and making it in one step."""
+
+import json
+import os
+import shutil
+import tomllib
+import warnings
+from contextlib import suppress
+from difflib import unified_diff
+from pathlib import Path
+
+from wakeline.config.files import sync_folder
+from wakeline.core.errors import ToolError
+from wakeline.core.intent import Intent
+from wakeline.core.secrets import MARKER
+from wakeline.core.text import count, well_formed
+from wakeline.core.values import FileChange
+from wakeline.tools.matching import split_lines
+from wakeline.tools.reading import codec, read_bytes, sha256
+from wakeline.tools.tool import Action, ToolContext, ToolResult
+
+_LONGEST_DIFF = 200_000
+_MOST_COMPARED_LINES = 5000  # comparing is quadratic at worst
+
+
+def current_bytes(path: Path, context: ToolContext) -> bytes:
+    """Refuses a file that is no longer as the model last saw it."""
+    name, data = context.workspace.name(path), read_bytes(path, context.workspace)
+    if context.seen_hash(name) not in (None, sha256(data)):
+        raise ToolError(f"{name} has changed since you last read it. Read it again, then redo the change.")
+    if not os.access(path, os.W_OK) or not path.stat().st_mode & 0o222:
+        raise ToolError(f"{name} is read-only. Ask the user before changing that.")
+    return data
+
+
+def writable(new_text: str, old_text: str, encoding: str | None, context: ToolContext) -> str:
+    """Text from the model as it may go into a file that now holds `old_text`."""
+    new_text = context.secrets.unmask(new_text, old_text)
+    if stray := next((marker for marker in MARKER.findall(new_text) if marker not in old_text), None):
+        raise ToolError(f"{stray} stands for a secret that is not in this file. Leave it out, and let the user add it.")
+    if well_formed(new_text) != new_text:
+        raise ToolError("The new text holds half of a surrogate pair. Write the character itself.")
+    if not new_text.isascii() and codec(encoding) == "utf-8" and well_formed(old_text) != old_text:
+        raise ToolError(
+            "This file is not UTF-8, so new text outside ASCII would not match the rest of it. "
+            'Keep to ASCII, or give the file\'s encoding, such as encoding="cp1252".'
+        )
+    return new_text
+
+
+def diff_of(name: str, before: str, after: str, context: ToolContext) -> tuple[str, int, int]:
+    """The unified diff, and the counts of added and removed lines."""
+    old, new = (split_lines(context.secrets.mask(text)) for text in (before, after))
+    most = min(len(old), len(new))
+    head = next((index for index in range(most) if old[index] != new[index]), most)
+    tail = next((index for index in range(most - head) if old[-1 - index] != new[-1 - index]), most - head)
+    skip, drop = max(head - 3, 0), max(tail - 3, 0)
+    old, new = old[skip : len(old) - drop], new[skip : len(new) - drop]
+    if len(old) > _MOST_COMPARED_LINES and len(set(old)) < len(old) // 4:
+        lines = [f"@@ -1,{len(old)} +1,{len(new)} @@", *(f"-{line}" for line in old), *(f"+{line}" for line in new)]
+    else:
+        lines = list(unified_diff(old, new))[2:]
+    lines = [_shifted(line, skip) if line.startswith("@@") else line.rstrip("\r\n") for line in lines]
+    diff = well_formed("\n".join([f"--- {name}", f"+++ {name}", *lines])).replace("\ufeff", "")
+    if len(diff) > _LONGEST_DIFF:
+        diff = f"{diff[:_LONGEST_DIFF]}\n[{len(diff) - _LONGEST_DIFF:,} more characters of this diff are not shown]"
+    return diff, sum(line[0] == "+" for line in lines), sum(line[0] == "-" for line in lines)
+
+
+def _shifted(header: str, lines: int) -> str:
+    ranges = (part.partition(",") for part in header.split()[1:3])
+    return (
+        "@@ "
+        + " ".join(f"{start[0]}{int(start[1:]) + lines}{comma}{length}" for start, comma, length in ranges)
+        + " @@"
+    )
+
+
+def change_action(
+    path: Path, before: bytes | None, old_text: str, new_text: str, encoding: str | None, context: ToolContext
+) -> Action:
+    name = context.workspace.name(path)
+    try:
+        after = new_text.encode(codec(encoding), "surrogateescape")
+    except UnicodeEncodeError as error:
+        raise ToolError(f"{encoding} has no {error.object[error.start]!r}. Use other characters.") from None
+    if after == before:
+        return telling(path, f"Edit {name}", ToolResult(f"{name} already has that content, so nothing was changed."))
+    diff, added, removed = diff_of(name, old_text, new_text, context)
+    change = FileChange(name, None if before is None else sha256(before), sha256(after))
+    done = f"Created {name} ({count(added, 'line')})." if before is None else f"Edited {name} (+{added} -{removed})."
+
+    async def run() -> ToolResult:
+        # No waiting in here: an interrupt cannot fall between the write and its record.
+        if hash_on_disk(path) != change.before:
+            raise ToolError(f"{name} has just been changed by someone else. Read it again, then redo the change.")
+        _write(path, after)
+        fault = _syntax_fault(path, new_text)
+        if fault and (before is None or not _syntax_fault(path, old_text)):
+            return ToolResult(
+                f"{done}\nWarning: {fault}. Fix that next.", diff=diff, seen=(name, change.after), changed=name
+            )
+        return ToolResult(done, diff=diff, seen=(name, change.after), changed=name)
+
+    summary = f"Create {name} (+{added})" if before is None else f"Edit {name} (+{added} -{removed})"
+    return Action(Intent("edit", summary, diff, path, change=change), run)
+
+
+def telling(path: Path, summary: str, result: ToolResult) -> Action:
+    """For a call that changes nothing but tells of a file's contents, and so passes the gate as a read."""
+
+    async def run() -> ToolResult:
+        return result
+
+    return Action(Intent("read", summary, path=path, repeatable=True), run)
+
+
+def hash_on_disk(path: Path) -> str | None:
+    return sha256(path.read_bytes()) if path.is_file() else None
+
+
+def draft_of(path: Path) -> Path:
+    return path.with_name(f".wakeline-{sha256(os.fsencode(path.name))[:12]}.tmp")
+
+
+def _write(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    status = path.stat() if path.exists() else None
+    # Renaming over a file would part it from its other hard links, and needs a folder that we may write in.
+    in_place = status is not None and (status.st_nlink > 1 or not os.access(path.parent, os.W_OK))
+    target = path if in_place else draft_of(path)
+    try:
+        draft_of(path).unlink(missing_ok=True)
+        with target.open("r+b" if in_place else "xb") as file:
+            if status and not in_place:
+                with suppress(PermissionError):
+                    os.fchown(file.fileno(), status.st_uid, status.st_gid)
+                shutil.copystat(path, target)
+            file.write(data)
+            file.truncate()
+            file.flush()
+            os.fsync(file.fileno())
+        target.replace(path)
+    finally:
+        draft_of(path).unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def _syntax_fault(path: Path, text: str) -> str | None:
+    text = well_formed(text).removeprefix("\ufeff")
+    language = {".py": "Python", ".pyi": "Python", ".json": "JSON", ".toml": "TOML"}.get(path.suffix.lower())
+    try:
+        if language == "Python":
+            with warnings.catch_warnings(action="ignore"):
+                compile(text, path.name, "exec", dont_inherit=True)
+        elif language:
+            (json.loads if language == "JSON" else tomllib.loads)(text)
+    except SyntaxError as error:
+        return f"the file is now not valid Python: {error.msg} on line {error.lineno}"
+    except (ValueError, RecursionError, MemoryError) as error:
+        return f"the file is now not valid {language}: {error}"
+    return None

@@ -1,0 +1,83 @@
+"""Finding and stopping everything that a command started."""
+
+import asyncio
+import os
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import psutil
+
+MARKER_VARIABLE = "WAKELINE_CALL"  # "SESSION/CALL", inherited even by a child that leaves its process group
+_GRACE_S = 1.5
+
+
+def marked(prefix: str, leader: int | None = None) -> list[psutil.Process]:
+    """Processes whose marker starts with `prefix` or that are in `leader`'s session, and their descendants."""
+    found: list[psutil.Process] = []
+    children: dict[int, list[psutil.Process]] = {}
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if pid == os.getpid() or process.status() == psutil.STATUS_ZOMBIE:
+                continue
+            children.setdefault(process.ppid(), []).append(process)
+            if os.getsid(pid) == leader or (prefix and process.environ().get(MARKER_VARIABLE, "").startswith(prefix)):
+                found.append(process)
+    for process in found:
+        found += [child for child in children.pop(process.pid, []) if child not in found]
+    return found
+
+
+def command_line(process: psutil.Process) -> str:
+    try:
+        return " ".join(process.cmdline())
+    except psutil.Error:
+        return ""
+
+
+def stop(find: Callable[[], list[psutil.Process]]) -> None:
+    """Ask, then insist. Looks again each time, since a dying shell can start more."""
+    known = set(find())
+    _signal(known, signal.SIGTERM)
+    deadline = time.monotonic() + _GRACE_S
+    while any(map(_alive, known)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    for _ in range(20):
+        if not (known := set(filter(_alive, known.union(find())))):
+            return
+        _signal(known, signal.SIGKILL)
+        time.sleep(0.02)
+
+
+def _signal(processes: set[psutil.Process], number: signal.Signals) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.send_signal(number)
+
+
+def _alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+class Leftovers:
+    """What finished commands may have left in the background. It runs on until the session is closed."""
+
+    def __init__(self) -> None:
+        self._markers: set[str] = set()
+        self._pipes: list[asyncio.BaseTransport] = []
+
+    def adopt(self, marker: str, pipe: asyncio.BaseTransport) -> None:
+        """The pipe stays open, and drained, or their next line of output would kill them."""
+        self._markers.add(marker.partition("/")[0] + "/")
+        self._pipes = [each for each in (*self._pipes, pipe) if not each.is_closing()]
+
+    async def close(self) -> None:
+        for marker in self._markers:
+            await asyncio.to_thread(stop, lambda prefix=marker: marked(prefix))  # type: ignore[misc]
+        for pipe in self._pipes:
+            pipe.close()

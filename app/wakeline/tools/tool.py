@@ -1,0 +1,145 @@
+"""What a tool is."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.json_schema import SkipJsonSchema
+
+from wakeline.config.workspace import Workspace
+from wakeline.core.errors import ToolError
+from wakeline.core.intent import Intent
+from wakeline.core.secrets import Secrets
+from wakeline.core.values import Json, Outcome
+from wakeline.tools.processes import Leftovers
+
+T = TypeVar("T")
+Unlisted = Annotated[T, SkipJsonSchema()]  # accepted, but not worth its tokens in every request
+
+# What models trained on other assistants call our arguments.
+_OTHER_NAMES = {
+    "file_path": ("path", "filename", "file", "filePath"),
+    "directory_path": ("path", "directory"),
+    "path": ("directory_path", "file_path"),
+    "pattern": ("old_string", "old_str", "old_text", "query"),
+    "replacement": ("new_string", "new_str", "new_text"),
+    "command": ("cmd",),
+}
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolContext:
+    workspace: Workspace
+    secrets: Secrets = field(default_factory=Secrets)
+    room: int = 40_000  # characters that one result may take
+    vision: bool = True
+    seen_hash: Callable[[str], str | None] = lambda _: None  # of a file, when the model last saw it
+    on_output: Callable[[str], None] = lambda _: None
+    marker: str = ""  # by which this call's processes can be found, even after a crash
+    hidden_variables: frozenset[str] = frozenset()
+    searxng_url: str | None = None
+    leftovers: Leftovers = field(default_factory=Leftovers)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    output: str
+    outcome: Outcome = "ok"
+    diff: str = ""
+    image: tuple[bytes, str, str] | None = None  # the data, its media type and its name
+    seen: tuple[str, str] | None = None
+    changed: str | None = None
+    redirect: Json | None = None  # the call is not over: these arguments must pass the gate in its place
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    intent: Intent
+    # When cancelled it may return what it has, with the outcome "interrupted", instead of raising.
+    run: Callable[[], Awaitable[ToolResult]]
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    text: str
+    choices: tuple[str, ...]
+
+
+A = TypeVar("A", bound=Arguments)
+
+
+@dataclass(frozen=True, slots=True)
+class Tool(Generic[A]):
+    name: str
+    description: str  # its first sentence stands alone for models with a small window
+    arguments: type[A]
+    prepare: Callable[[A, ToolContext], Action | Question]  # may read, and must change nothing
+    side_by_side: bool = False
+
+    def parameters(self, *, brief: bool = False) -> Json:
+        schema = self.arguments.model_json_schema()
+        required = schema.get("required", [])
+        properties = {
+            name: _lean(entry, brief)
+            for name, entry in schema["properties"].items()
+            if not brief or name in required or entry.get("essential")
+        }
+        return {"type": "object", "properties": properties, "required": required}
+
+    def schema(self, *, brief: bool = False) -> Json:
+        description = self.description.partition(". ")[0] if brief else self.description
+        function = {"name": self.name, "description": description, "parameters": self.parameters(brief=brief)}
+        return {"type": "function", "function": function}
+
+    def normalise(self, given: Mapping[str, Any]) -> Json:
+        """With our names for the arguments, and without nulls, which models send to mean "the default"."""
+        known = self.arguments.model_fields
+        renamed = {other: name for name in known if name not in given for other in _OTHER_NAMES.get(name, ())}
+        return {
+            name if name in known else renamed.get(name, name): value
+            for name, value in given.items()
+            if value is not None
+        }
+
+    def parse(self, given: Mapping[str, Any]) -> A:
+        try:
+            return self.arguments.model_validate(self.normalise(given))
+        except ValidationError as error:
+            problems = "; ".join(_problem(dict(each)) for each in error.errors()[:5])
+            parameters = self.parameters()
+            takes = (
+                name if name in parameters["required"] else f"{name} (optional)" for name in parameters["properties"]
+            )
+            raise ToolError(f"Wrong arguments: {problems}. {self.name} takes: {', '.join(takes)}.") from None
+
+
+ESSENTIAL: Json = {"essential": True}  # marks an optional argument that even a small model is told of
+
+
+def _lean(entry: Json, brief: bool) -> Json:
+    if options := entry.get("anyOf"):
+        entry = entry | next(option for option in options if option.get("type") != "null")
+    kept = ("type", "enum", "items") if brief else ("type", "enum", "items", "description")
+    return {key: entry[key] for key in kept if key in entry}
+
+
+def _problem(error: Json) -> str:
+    name = ".".join(map(str, error["loc"]))
+    sentences = {"missing": f"{name} is missing", "extra_forbidden": f"there is no argument called {name}"}
+    return sentences.get(error["type"], f"{name}: {error['msg']}")
+
+
+async def in_thread(work: Callable[[threading.Event], T]) -> T:
+    """`work` is given an event that is set when nobody waits for it any more."""
+    abandoned = threading.Event()
+    try:
+        return await asyncio.to_thread(work, abandoned)
+    finally:
+        abandoned.set()

@@ -1,0 +1,32 @@
+"""Starting and leaving the app."""
+
+import os
+import sys
+from contextlib import suppress
+
+from wakeline.core.text import for_terminal
+from wakeline.host.launch import Launch
+from wakeline.providers.process import WorkerProcess
+from wakeline.tui.app import WakelineApp
+from wakeline.tui.link import HostLink
+
+
+def run_app(launch: Launch, first_message: str, worker: WorkerProcess, *, colour: bool) -> int:
+    link = HostLink(launch, worker)
+    before = os.environ.get("NO_COLOR")
+    if not colour:
+        os.environ["NO_COLOR"] = "1"  # Textual reads it once, as the app is made
+    app = WakelineApp(link, first_message)
+    if not colour and before is None:
+        del os.environ["NO_COLOR"]
+    try:
+        app.run()
+    finally:
+        link.close()
+    if link.fatal:
+        raise link.fatal
+    if app.state.turns and not launch.no_state:
+        place = f" --state-file {launch.state_file}" if launch.state_file else ""
+        with suppress(OSError):  # the terminal may be what went away
+            print(for_terminal(f"To pick this up again: wakeline --resume {link.session_id}{place}"), file=sys.stderr)
+    return app.return_code or 0

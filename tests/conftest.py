@@ -1,0 +1,100 @@
+import asyncio
+import os
+import re
+import socket
+from pathlib import Path
+
+import pytest
+
+from support.project import Project
+from support.server import Server
+from wakeline import main
+from wakeline.config.providers import PROVIDERS
+from wakeline.engine import asking
+from wakeline.providers.client import ModelWorker
+
+_NOT_FROM_THE_DEVELOPER = re.compile(r"WAKELINE_.*|ABSTRACT.*|.*_API_(KEY|BASE)|AWS_.*|GIT_.*|NO_COLOR|.*_PROXY", re.I)
+OUTER_ENVIRONMENT = dict(os.environ)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def nowhere():
+    """An address of ours that refuses connections. Every provider's default points here."""
+    with socket.socket() as reserved, pytest.MonkeyPatch.context() as patch:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{reserved.getsockname()[1]}"
+        for name in filter(_NOT_FROM_THE_DEVELOPER.fullmatch, list(os.environ)):
+            patch.delenv(name)
+        for provider in PROVIDERS.values():
+            for name in provider.address_variables[:1]:
+                patch.setenv(name, address)
+        patch.setenv("WAKELINE_SEARXNG_URL", address)
+        patch.setenv("HF_ENDPOINT", address)
+        yield address
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """The real model hub and the developer's cache, for the tests that need a real model."""
+    cache = Path(OUTER_ENVIRONMENT.get("XDG_CACHE_HOME") or Path(OUTER_ENVIRONMENT.get("HOME", "~"), ".cache"))
+    kept = {name: value for name, value in OUTER_ENVIRONMENT.items() if re.fullmatch("HF_.*|.*_PROXY", name, re.I)}
+    monkeypatch.delenv("HF_ENDPOINT")
+    for name, value in {"HF_HOME": str(cache / "huggingface"), **kept}.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    (tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setattr(asking, "FIRST_WAIT_S", 0.01)
+    return tmp_path / "home" / ".wakeline"
+
+
+@pytest.fixture(scope="session")
+async def worker(nowhere):
+    """One for the whole run, as importing litellm takes seconds."""
+    shared = ModelWorker()
+    yield shared
+    await shared.close()
+
+
+@pytest.fixture
+def model():
+    server = Server()
+    server.will("Done.")
+    yield server
+    server.close()
+    assert server.rejections == [], "a strict provider would have refused a request"
+
+
+@pytest.fixture
+def web():
+    server = Server()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+async def project(tmp_path, home, model, worker):
+    root = tmp_path.resolve() / "my projéct"
+    root.mkdir()
+    project = Project(root, home, model, worker)
+    yield project
+    await project.close()
+    for child in project.children:
+        child.kill()
+        child.wait()
+
+
+@pytest.fixture
+async def cli(project, capsys, monkeypatch):
+    """`wakeline.main` in the project's folder, for commands that call no model: gives the code, stdout and stderr."""
+    monkeypatch.chdir(project.root)
+
+    async def run(*arguments):
+        capsys.readouterr()
+        code = await asyncio.to_thread(main, list(arguments))
+        return (code, *capsys.readouterr())
+
+    return run

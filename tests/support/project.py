@@ -1,0 +1,176 @@
+"""A scratch workspace, and wakeline at work in it: in this process, or as the real command."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import time
+
+import psutil
+
+from wakeline.core import events as e
+from wakeline.host.host import Host
+from wakeline.host.launch import Launch
+from wakeline.host.slash.registry import submit
+
+WAKELINE = [sys.executable, "-m", "wakeline"]
+MODELS = {
+    "openai": "scripted",
+    "anthropic": "claude-sonnet-4-5",
+    "ollama": "scripted",
+    "gemini": "gemini-3.5-flash",
+    "openrouter": "vendor/scripted",
+    "lmstudio": "scripted",
+}
+
+
+async def until(condition):
+    """The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + 90
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        await asyncio.sleep(0.01)
+    return value
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def put(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    text = content if isinstance(content, str | bytes) else json.dumps(content)
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+class Project:
+    def __init__(self, root, home, model, worker):
+        self.root, self.home, self.model, self.worker = root, home, model, worker
+        self.host = self.session = None
+        self.told, self.updates, self.offers, self.children = [], [], [], []
+
+    def write(self, name, content):
+        return put(self.root / name, content)
+
+    def read(self, name):
+        return (self.root / name).read_text()
+
+    def has(self, name):
+        return (self.root / name).exists()
+
+    def configure(self, **config):
+        put(self.home / "config.json", config)
+
+    def add_rule(self, pattern=None, tool="execute_command", name="house-rule"):
+        rule = {"tool": tool, "input_matches": pattern, "action": "block", "message": "Not here."}
+        return put(self.home / "rules" / f"{name}.json", rule)
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "init.defaultBranch=main"]
+        return subprocess.run(["git", *identity, *arguments], cwd=self.root, check=True, capture_output=True).stdout
+
+    def flags(self, provider="openai", **more):
+        path = "" if provider in ("anthropic", "ollama") else "/v1"
+        return {"provider": provider, "model": MODELS.get(provider), "base_url": self.model.url + path, **more}
+
+    async def open(self, provider="openai", *, launch=None, agree=None, **flags):
+        """`provider=None` gives no flags for the model. `agree` answers offers; with None nobody can be asked."""
+        await self.close()
+
+        async def confirm(offer):
+            self.offers.append(offer)
+            return agree
+
+        flags = self.flags(provider, **flags) if provider else flags
+        launch = Launch(self.root, flags=flags, **(launch or {}))
+        self.host = Host(
+            launch, lambda notice: self.told.append(notice.text), None if agree is None else confirm, self.worker
+        )
+        self.session = await self.host.start()
+        self.session.subscribe(lambda update, _: self.updates.append(update))
+        return self
+
+    async def reopen(self, provider=None, **options):
+        return await self.open(provider, launch={"resume": "last"}, **options)
+
+    async def close(self):
+        if self.host:
+            await self.host.close()
+        self.host = self.session = None
+
+    async def ask(self, text="Go on."):
+        if not self.session:
+            await self.open()
+        await self.session.send(text)
+        return await self.settled()
+
+    async def resume(self):
+        await self.session.resume()
+        return await self.settled()
+
+    async def answer(self, kind, *arguments):
+        await self.session.answer(kind(self.state.pending.call_id, *arguments))
+        return await self.settled()
+
+    async def settled(self):
+        await self.session.idle()
+        assert not self.session.failure
+        return self.state.turn
+
+    async def slash(self, text):
+        if not self.session:
+            await self.open()
+        result = await submit(self.session, text, typed=True)
+        return result.text
+
+    async def use(self, *replies):
+        """Have the model make these calls, all approved, and give what it was told of the last."""
+        if not self.session:
+            await self.open(approvals="auto")
+        self.model.will(*replies, "Done.")
+        assert (await self.ask()).status == "completed"
+        return self.model.last.results[-1]
+
+    @property
+    def state(self):
+        return self.session.state
+
+    def events(self, kind=e.Event):
+        return [record.event for record in self.session.journal.records if isinstance(record.event, kind)]
+
+    @property
+    def ledger(self):
+        [path] = self.home.glob("state.d/sessions/*/ledger.jsonl")
+        return path
+
+    def stored_bytes(self):
+        return b"".join(path.read_bytes() for path in self.home.rglob("*") if path.is_file())
+
+    def model_arguments(self, provider="openai"):
+        return [f"--{name.replace('_', '-')}={value}" for name, value in self.flags(provider).items()]
+
+    def spawn(self, *arguments, env=None, **options):
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+        command = [*WAKELINE, *arguments]
+        self.children.append(
+            subprocess.Popen(command, cwd=self.root, env=os.environ | (env or {}), text=True, **streams)
+        )
+        return self.children[-1]
+
+    def command(self, *arguments, input=None, **options):
+        process = self.spawn(*arguments, **options, **({} if input is None else {"stdin": subprocess.PIPE}))
+        return subprocess.CompletedProcess(arguments, *_ended(process, input))
+
+    def prompt(self, text, *arguments, **options):
+        return self.command(*self.model_arguments(), "--prompt", text, *arguments, **options)
+
+
+def _ended(process, input):
+    stdout, stderr = process.communicate(input, timeout=280)
+    assert "Traceback" not in (stderr or ""), stderr
+    return process.returncode, stdout, stderr

@@ -1,0 +1,79 @@
+"""What a scripted model says, and what it was asked."""
+
+import json
+import threading
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Reply:
+    text: str = ""
+    calls: list = field(default_factory=list)  # (name, arguments); arguments that are a str are sent as they are
+    reasoning: str = ""
+    signature: str = ""  # over the reasoning or the first call; the server then insists on getting it back
+    finish: str | None = None
+    deltas: list | None = None  # OpenAI deltas, sent in place of text and calls
+    status: int = 200
+    error: str = "scripted failure"
+    headers: dict = field(default_factory=dict)
+    breaks: str | None = None  # after the content: "error" in the stream, or "close" with no finish reason
+    hold: threading.Event | None = None  # the stream waits for this before it finishes
+    tokens: tuple | None = (100, 20)  # None: no usage is reported
+    cached: int = 0
+    piece: int = 7  # characters in a chunk
+    delay_s: float = 0
+
+
+def say(text, **options):
+    return Reply(text, **options)
+
+
+def call(name, /, **arguments):
+    return Reply(calls=[(name, arguments)])
+
+
+def run(command, **arguments):
+    return call("execute_command", command=command, **arguments)
+
+
+def together(*replies, **options):
+    return Reply(calls=[each for reply in replies for each in reply.calls], **options)
+
+
+def refuse(status, error="scripted failure", **headers):
+    return Reply(status=status, error=error, headers={name.replace("_", "-"): text for name, text in headers.items()})
+
+
+@dataclass
+class Request:
+    path: str
+    headers: dict
+    raw: bytes
+    arrived: float
+
+    @property
+    def body(self):
+        return json.loads(self.raw)
+
+    @property
+    def messages(self):
+        return self.body["messages"]
+
+    @property
+    def text(self):
+        return json.dumps(self.body, ensure_ascii=False)
+
+    @property
+    def results(self):
+        """The tool results, in any of the formats."""
+        found = []
+        for message in self.body.get("messages", []):
+            if message["role"] == "tool":
+                found.append(message["content"])
+            elif isinstance(message["content"], list):
+                found += [block["content"] for block in message["content"] if block["type"] == "tool_result"]
+        for content in self.body.get("contents", []):
+            answers = (part.get("function_response") or part.get("functionResponse") for part in content["parts"])
+            found += [answer["response"]["content"] for answer in answers if answer]
+        found += [item["output"] for item in self.body.get("input", []) if item.get("type") == "function_call_output"]
+        return [each if isinstance(each, str) else "".join(part["text"] for part in each) for each in found]

@@ -1,0 +1,129 @@
+"""A model server on loopback that says what it is told to, in the format that it is asked in. It also serves pages."""
+
+import json
+import sys
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+from support.formats import FORMATS, Ollama, Rejected
+from support.script import Reply, Request
+
+
+class Server(ThreadingHTTPServer):
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self, tls=None):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        self.script = []  # replies, or functions from a request to one; the last is repeated
+        self.requests = []
+        self.rejections = []
+        self.owed = {}
+        self.pages = {}  # path: JSON data, or a function of the handler
+        self.visits = []
+        self.hung_up = threading.Event()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def will(self, *replies):
+        self.script = [Reply(reply) if isinstance(reply, str) else reply for reply in replies]
+
+    def page(self, path, text="", kind="text/html; charset=utf-8", status=200, **headers):
+        data = text if isinstance(text, bytes) else text.encode()
+        self.pages[path] = lambda handler: handler.answer(status, data, {"Content-Type": kind, **headers})
+        return self.url + path
+
+    def be_ollama(self, *models, window=40960, capabilities=("completion", "tools")):
+        self.pages["/api/version"] = {"version": "0.13.5"}
+        self.pages["/api/tags"] = {"models": [{"name": model} for model in models]}
+        self.pages["/api/show"] = {"capabilities": capabilities, "model_info": {"llama.context_length": window}}
+
+    @property
+    def last(self):
+        return self.requests[-1]
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), OSError):  # clients are killed on purpose
+            super().handle_error(request, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def answer(self, status, data, headers=None):
+        data = data if isinstance(data, bytes) else json.dumps(data).encode()
+        self.send_response(status)
+        for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **(headers or {})}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(data)
+
+    def do_GET(self):
+        length = int(self.headers.get("Content-Length", 0))
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        request, path = Request(self.path, headers, self.rfile.read(length), time.monotonic()), urlsplit(self.path).path
+        wire = next((wire for ending, wire in FORMATS.items() if path.endswith(ending)), None)
+        if len(request.raw) < length:
+            self.close_connection = True
+        elif wire and path not in self.server.pages:
+            self._reply(request, wire)
+        else:
+            self.server.visits.append(request)
+            page = self.server.pages.get(path)
+            page(self) if callable(page) else self.answer(200 if page else 404, page or {"error": "no such page"})
+
+    do_POST = do_GET
+
+    def _reply(self, request, wire):
+        server, body = self.server, request.body
+        server.requests.append(request)
+        try:
+            json.dumps(body, ensure_ascii=False).encode()
+            wire.check(body, server.owed)
+        except (Rejected, UnicodeEncodeError) as error:
+            server.rejections.append(str(error))
+            self.answer(400, wire.error(str(error)))
+            return
+        reply = server.script.pop(0) if len(server.script) > 1 else server.script[0]
+        reply = reply(request) if callable(reply) else reply
+        if reply.status != 200:
+            self.answer(reply.status, wire.error(reply.error), reply.headers)
+            return
+        self.send_response(200)
+        self.send_header("Content-Type", "application/x-ndjson" if wire is Ollama else "text/event-stream")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        for text in wire.stream(reply, body, server.owed):
+            if text is not None:
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(text.encode()), text.encode()))
+                time.sleep(reply.delay_s)
+            elif reply.breaks == "close":  # None comes between the content and the finish
+                break
+            elif reply.hold and not self._wait(reply.hold):
+                return
+        self.wfile.write(b"0\r\n\r\n")
+
+    def _wait(self, hold):
+        self.connection.settimeout(0.02)
+        while not hold.is_set():
+            try:
+                if not self.connection.recv(1):
+                    self.server.hung_up.set()
+                    self.close_connection = True
+                    return False
+            except TimeoutError:
+                continue
+        self.connection.settimeout(None)
+        return True
