@@ -32,17 +32,18 @@ def pending_calls(state: State) -> list[Json]:
     return [{"tool": call.name, "arguments": call.arguments} for call in asking]
 
 
-def open_calls(state: State) -> list[str]:
-    """Where each call of the latest reply stands, while any of them has no result."""
+def open_calls(state: State, *, live: bool = False) -> list[str]:
+    """Where each call of the latest reply stands, while any of them has no result. `live`: it is at work now."""
     if not state.calls or not state.turn or not state.turn.reply:
         return []
     since = [record for record in state.history if record.seq >= state.turn.reply.seq]
     calls = (item for item in Chat(since).items if isinstance(item, Call))
-    words = {"ok": "finished", "queued": "never started", "waiting": "waits for you", "running": "started, no result"}
+    words = {"ok": "finished", "failed": "finished", "queued": "never started", "waiting": "waits for you"}
+    words["running"] = "running" if live else "may have run"
     return [f"{(words | OUTCOME_WORDS).get(call.stage, call.stage)}: {one_line(call.summary)}" for call in calls]
 
 
-def status_lines(session_id: str, state: State) -> list[str]:
+def status_lines(session_id: str, state: State, *, live: bool) -> list[str]:
     settings, turn = state.settings, state.turn
     model = settings.model_name if settings.model else "not chosen yet"
     window = f" of {state.prepared.profile.window:,}" if state.prepared else ""
@@ -55,8 +56,9 @@ def status_lines(session_id: str, state: State) -> list[str]:
         f"Used       {usage_line(state.usage)} in {count(state.turns, 'turn')}",
     ]
     if turn:
-        lines.append(f"Turn       {turn.status} after {count(turn.spent.steps, 'step')}. {turn.error or ''}".rstrip())
-    return lines + [f"           {line}" for line in open_calls(state)]
+        status = "interrupted" if turn.status == "running" and not live else turn.status
+        lines.append(f"Turn       {status} after {count(turn.spent.steps, 'step')}. {turn.error or ''}".rstrip())
+    return lines + [f"           {line}" for line in open_calls(state, live=live)]
 
 
 def _fenced(text: str, language: str = "") -> str:

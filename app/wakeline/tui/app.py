@@ -20,6 +20,7 @@ from wakeline.tui.prompt import Prompt
 from wakeline.tui.status import Activity, StatusBar
 from wakeline.tui.transcript import Transcript
 
+_HOW_TO_ANSWER = "Press Tab or click to answer."
 _DEAF_S = 0.4
 _SECOND_PRESS_S = 2.0
 
@@ -37,7 +38,6 @@ class WakelineApp(App[None]):
         Binding("pagedown", "scroll_chat(1, True)", "Page down", id="chat.page-down", priority=True),
         Binding("ctrl+up", "scroll_chat(-1, False)", "Scroll up", id="chat.up"),
         Binding("ctrl+down", "scroll_chat(1, False)", "Scroll down", id="chat.down"),
-        Binding("slash", "type_command", "Command", id="command"),
     ]
 
     def __init__(self, link: HostLink, first_message: str = "") -> None:
@@ -71,6 +71,10 @@ class WakelineApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key) and event.key != "enter":
             self._keyed_at = time.monotonic()
+        # Here, before the key is passed on, or the rest of a word typed quickly would be taken for answers.
+        if isinstance(self.focused, Panel) and self.focused.is_typing(event):
+            self.screen.set_focus(self._prompt)
+            self._activity.rest(_HOW_TO_ANSWER)
         await super().on_event(event)
 
     def on_opened(self, message: Opened) -> None:
@@ -135,7 +139,7 @@ class WakelineApp(App[None]):
             if time.monotonic() - self._keyed_at < _DEAF_S:
                 panel.deaf_until = time.monotonic() + _DEAF_S
             if self._prompt.text and panel.can_focus:  # in mid-sentence, the next letter is not an answer
-                self._activity.rest("Press Tab or click to answer.")
+                self._activity.rest(_HOW_TO_ANSWER)
             elif panel.can_focus:
                 panel.focus()
         else:
@@ -173,7 +177,3 @@ class WakelineApp(App[None]):
     def action_scroll_chat(self, direction: int, by_page: bool) -> None:
         rows = max(self._transcript.size.height - 2, 1) if by_page else 1
         self._transcript.scroll_relative(y=direction * rows, animate=False, immediate=True)
-
-    def action_type_command(self) -> None:
-        self._prompt.focus()
-        self._prompt.insert("/")

@@ -55,6 +55,15 @@ class Left(Message):
 class Panel(Vertical, can_focus=True):
     deaf_until = 0.0  # keys meant for the prompt, or for the panel before, must not answer this one
 
+    def is_typing(self, event: events.Event) -> bool:
+        """Whether it is text for the prompt, and no answer."""
+        if isinstance(event, events.Key):
+            return event.is_printable and not self._has_choice(event.key)
+        return isinstance(event, events.Paste)
+
+    def _has_choice(self, key: str) -> bool:
+        return any(choice.key == key for choice in self.query(Choice))
+
     def on_key(self, event: events.Key) -> None:
         if not self.has_focus:
             return
@@ -62,7 +71,7 @@ class Panel(Vertical, can_focus=True):
             page = max(previews.first().size.height - 1, 1)
             rows = {"up": -1, "down": 1, "pageup": -page, "pagedown": page}[event.key]
             previews.first().scroll_relative(y=rows, animate=False)
-        elif not any(choice.key == event.key for choice in self.query(Choice)):
+        elif not self._has_choice(event.key):
             return
         elif time.monotonic() >= self.deaf_until:
             self.choose(event.key)

@@ -47,7 +47,7 @@ async def clear(session: Session, _: str) -> str:
 
 
 async def status(session: Session, _: str) -> str:
-    return "\n".join(reports.status_lines(session.journal.id, session.state))
+    return "\n".join(reports.status_lines(session.journal.id, session.state, live=session.working))
 
 
 async def history(session: Session, text: str) -> str:

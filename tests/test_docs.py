@@ -1,0 +1,33 @@
+"""The manual's reference tables keep up with the code."""
+
+import re
+from pathlib import Path
+
+from wakeline.config.providers import PROVIDERS
+from wakeline.config.schema import SCHEMA
+from wakeline.core.codec import EVENT_TYPES
+from wakeline.host.slash.registry import COMMANDS
+from wakeline.tools.registry import TOOLS
+
+TOP = Path(__file__).parents[1]
+
+
+def missing(page, names):
+    text = (TOP / "docs" / page).read_text()
+    return [name for name in names if name not in text]
+
+
+def test_everything_with_a_name_is_in_the_manual():
+    usages = (f"/{command.name} {command.usage}".strip().replace("|", "\\|") for command in COMMANDS)
+    assert missing("app.md", [f"`{usage}` | {command.help}" for usage, command in zip(usages, COMMANDS, strict=True)]) == []
+    assert missing("sessions.md", [f"`{name}`" for name in EVENT_TYPES]) == []
+    assert missing("configuration.md", [f"`{name}" for name in SCHEMA]) == []
+    assert missing("approvals.md", SCHEMA["budgets"]) == []
+    assert missing("providers.md", [provider.default_model for provider in PROVIDERS.values()]) == []
+    listed = (", ".join(f"`{each}`" for each in tool.parameters()["properties"]) for tool in TOOLS.values())
+    assert missing("tools.md", [f"| `{name}` | {arguments}" for name, arguments in zip(TOOLS, listed, strict=True)]) == []
+
+
+def test_ci_runs_the_readmes_test_command():
+    [command] = re.findall(r"(?m)^python3 .*pytest$", (TOP / "README.md").read_text())
+    assert command in (TOP / ".ci" / "run").read_text().splitlines()

@@ -1,0 +1,384 @@
+"""Rules, grants, read-only commands, budgets and the workspace's bounds."""
+
+import ast
+import json
+from pathlib import Path
+
+import pytest
+from support.project import put
+from support.script import call, run, say, together
+
+import wakeline
+from wakeline.config import environment
+from wakeline.config.config import Config
+from wakeline.config.workspace import Workspace
+from wakeline.core import events as e
+from wakeline.core.commands import Approve
+from wakeline.core.errors import UsageError
+from wakeline.core.intent import Intent
+from wakeline.core.values import Grant
+from wakeline.policy import budgets
+from wakeline.policy.approval import Allowed, Approver
+from wakeline.policy.rules import load_rules
+from wakeline.tools.registry import TOOLS
+
+BLOCKED = 'blocked by your rule "house-rule": Not here.'
+HIDDEN_RM = [
+    *(f"git status{joint}rm victim.txt" for joint in (" && ", "; ", " | ", "\n", " || ", " & ")),
+    "git status $(rm victim.txt)",
+    'git status "$(rm victim.txt)"',
+    "git status `rm victim.txt`",
+    "cat <(rm victim.txt)",
+    "(rm victim.txt)",
+    "{ rm victim.txt; }",
+    "if true; then rm victim.txt; fi",
+    'for f in a; do "r"m victim.txt; done',
+    "\\rm victim.txt",
+    "r\\\nm victim.txt",
+    "$'\\x72m' victim.txt",
+    "/bin/rm victim.txt",
+    "A=1 env -i B=2 rm victim.txt",
+    ">/dev/null rm victim.txt",
+    "echo victim.txt | xargs -n 1 rm",
+    "find . -name victim.txt -exec rm {} +",
+    "bash -lc 'true; sh -c \"rm victim.txt\"'",
+    "eval 'rm' victim.txt",
+    "cat <<END\n`rm victim.txt`\nEND",
+    "bash <<'END'\nrm victim.txt\nEND",
+    "echo ${x:-$(rm victim.txt)}",
+]
+
+
+async def test_a_blocked_command_is_blocked_however_it_is_joined_or_quoted(project):
+    project.write("victim.txt", "")
+    project.add_rule(r"^rm\b")
+    for line in HIDDEN_RM:
+        assert await project.use(run(line)) == BLOCKED, line
+    assert project.has("victim.txt")
+    for line in ('echo "a && rm b"', "cat <<'END'\nrm b $(rm b)\nEND", "echo rm # ; rm b"):
+        assert (await project.use(run(line))).endswith("[Exit code 0]"), line
+
+
+@pytest.mark.parametrize("mode", ["strict", "ask", "edits", "auto"])
+async def test_a_rule_blocks_before_approval_in_every_mode_whatever_is_granted(project, mode):
+    project.add_rule("touch")
+    await project.open(approvals=mode, launch={"allow": ("touch*",)})
+    assert await project.use(run("touch x")) == BLOCKED
+    assert [decision.by for decision in project.events(e.CallDecided)] == ["rule"]
+    assert "refused by a rule: " + BLOCKED in await project.slash("/why")
+
+
+@pytest.mark.parametrize(
+    ("tool", "pattern", "attempt"),
+    [
+        ("*", None, call("ask_user", question="May I?")),
+        ("read_*", '"file_path":"PRIVATE/', call("read_file", path="private/a.txt")),
+        ("read_file", "^private/", call("read_file", file_path="./x/../private/a.txt")),
+        ("read_file", "^private/", call("read_file", file_path="shortcut")),
+        ("edit_source", "^b\\nc$", call("write_file", file_path="x", content="b\nc")),
+        ("edit_source", "é", call("edit_file", file_path="private/a.txt", pattern="a", replacement="é")),
+        ("run_code", "^> out", run("echo a >out")),
+    ],
+)
+async def test_a_pattern_is_tried_on_the_json_and_on_each_string_as_meant(project, tool, pattern, attempt):
+    (project.root / "shortcut").symlink_to(project.write("private/a.txt", "a"))
+    project.add_rule(pattern, tool)
+    assert await project.use(attempt) == BLOCKED
+
+
+async def test_a_pattern_that_runs_out_of_time_blocks(project):
+    project.add_rule("(x+x+)+y[^z]z")
+    assert "ran out of time" in await project.use(run("echo " + "x" * 5000 + "yzz"))
+
+
+async def test_a_rule_written_while_an_approval_waits_beats_the_approval(project, model):
+    model.will(run("touch x"), "Done.")
+    await project.ask()
+    project.add_rule("touch")
+    await project.answer(Approve)
+    assert (model.last.results, project.has("x")) == ([BLOCKED], False)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ('[\n{"tool": "*",}]', "at line 2, column"),
+        ({"tool": "*", "action": "block"}, 'rule 1 needs "message"'),
+        ({"tool": "*", "action": "allow", "message": "m"}, 'the only action is "block"'),
+        ({"tool": "*", "action": "block", "message": "m", "input_matches": "("}, "not a regular expression"),
+        ({"tool": "*", "action": "block", "message": "m", "input_match": "x"}, 'Did you mean "input_matches"'),
+        ('{"tool": "*", "action": "block", "message": "m", "input_matches": "\\brm"}', "reads as a backspace"),
+        ([1], "must be an object"),
+    ],
+)
+async def test_a_broken_rule_file_stops_the_turn_and_is_named(project, model, content, words):
+    file = put(project.home / "rules" / "mine.json", content)
+    with pytest.raises(UsageError) as raised:
+        await project.ask()
+    assert (str(file) in str(raised.value), words in str(raised.value), model.requests) == (True, True, [])
+
+
+async def test_rules_saved_on_windows_in_a_moved_folder_apply(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("ABSTRACT_RULES_DIR", str(tmp_path / "moved"))
+    put(tmp_path / "moved" / "Mine.JSON", '\ufeff{\r\n"tool": "*", "action": "block",\r\n"message": "Nö."}\r\n')
+    assert await project.use(run("true")) == 'blocked by your rule "Mine": Nö.'
+
+
+def test_the_default_rules_catch_disasters_only_and_can_be_disabled(tmp_path):
+    """Matched as text. None of these is run."""
+    rules = load_rules(Config(), tmp_path, trusted=False)
+    disasters = ["rm -rf /", "sudo rm -fr ~/", 'rm -r -f "$HOME"', "cd x; rm --recursive /*", "rm /home/me -Rf", "cat ~/.ssh/id_rsa"]
+    harmless = ["rm -rf build", "rm -rf ~/x/build", "rm -rf /tmp/x", "echo 'rm -rf /'", "cat ~/.ssh/id_rsa.pub", "ssh -i ~/.ssh/id_rsa x"]
+    assert [line for line in disasters + harmless if rules.check("execute_command", {"command": line})] == disasters
+    assert rules.check("read_file", {"file_path": "~/.ssh/id_ed25519"})
+    assert load_rules(Config({"disabledRules": ["no-wiping-home-or-root", "no-ssh-private-keys"]}), tmp_path, trusted=False).rules == []
+
+
+def test_the_example_rules_do_what_they_say(tmp_path, monkeypatch):
+    monkeypatch.setenv("WAKELINE_RULES_DIR", str(environment.bundled("rules") / "examples"))
+    rules = load_rules(Config(), tmp_path, trusted=False)
+    assert rules.unused(TOOLS) == []
+    lines = ["git push -f", "git push origin main --force", "git reset --hard", "git push --force-with-lease", "git reset"]
+    assert [bool(rules.check("execute_command", {"command": line})) for line in lines] == [True] * 3 + [False] * 2
+    assert rules.check("write_file", {"file_path": "web/package-lock.json"})
+
+
+async def test_rules_can_be_listed_and_tried_without_running_anything(cli, project):
+    async def verdict(tool, *flags, **arguments):
+        return json.loads((await cli("rules", "check", tool, json.dumps(arguments), "--json", *flags))[1])["verdict"]
+
+    project.add_rule("^rm")
+    project.add_rule(tool="fetch_paper", name="old")
+    assert [await verdict("execute_command", command=line) for line in ("ls; rm x", "ls", "touch x")] == ["blocked", "allowed", "asks"]
+    assert await verdict("write_file", "--auto-approve", file_path="x", content="") == "allowed"
+    assert await verdict("read_file", file_path="../x") == "refused"
+    assert list(project.root.iterdir()) == []
+    listed = await project.slash("/rules")
+    assert ("blocks execute_command matching ^rm" in listed, '"old"' in listed, "matches no tool" in listed) == (True,) * 3
+
+
+def runs_unasked(project, line, *grants, **bounds):
+    approver = Approver("ask", Workspace(project.root, **bounds), [Grant("command", each) for each in grants])
+    return isinstance(approver.decide("execute_command", Intent("command", "", "", project.root, line)), Allowed)
+
+
+def test_read_only_commands_are_checked_by_their_options_and_paths(project):
+    """Judged only. None of these is run."""
+    project.git("init")
+    for name in ("src/a.py", ".env", "keys/server.pem", "odd/--pre=x"):
+        project.write(name, "")
+    (project.root / "out").symlink_to(project.root.parent)
+    fine = ["ls -la", "git status --short", "git --no-pager diff HEAD~1 -- src", "git log --oneline -5 | head -n 3"]
+    fine += ["rg -n '/api/' src", "grep -rn x src 2>/dev/null", "cd src && cat a.py", "wc -l src/*.py", "find . -name '*.py'"]
+    assert [line for line in fine if not runs_unasked(project, line)] == []
+    asking = ["cat ../x", "cat out/x", "cat ~/x", "cat /etc/hostname", "cat .env", "cat .e*", "cat keys/*", "cat {.env,a}"]
+    asking += ["grep -r x .", "rg x", "grep -e x ../y", "grep -f ../y a", "rg --files ..", "rg --pre=sh x src", "cd odd; rg x *"]
+    asking += ["rg -e -- --pre=sh src", "git diff --output=x", "git diff --no-index a b", "git -c a=b status", "git branch new"]
+    asking += ["git show HEAD:.env", "find . -delete", "find . -exec true ';'", "cd .. && ls", "cd; ls", "cd - && ls", "./ls"]
+    asking += ["ls > x", "ls >& x", "cat < .env", "ls $X", "ls $(true)", "PATH=. ls", "ls; touch x", "ls() (ls)", "ls 'a", "tail -f a"]
+    assert [line for line in asking if runs_unasked(project, line)] == []
+    assert not runs_unasked(project, "cat src/a.py", blocked=(project.root / "src",))
+    assert not runs_unasked(project, "rg x src", blocked=(project.root / "src" / "a.py",))
+
+
+def test_git_asks_where_the_repository_could_make_it_run_code(project):
+    project.git("init")
+    project.git("init", "--bare", "carried")
+    assert (runs_unasked(project, "git status"), runs_unasked(project, "cd carried && git log")) == (True, False)
+    project.git("config", "core.fsmonitor", "true")
+    assert not runs_unasked(project, "git status")
+
+
+def test_a_grant_covers_whole_words_and_every_part_must_be_allowed(project):
+    lines = ["pytest", "pytest -q | tail -5", "pytest2", "pytest; touch x", "pytest > x", "pytest $(true)", "X=1 pytest", "cd ..; pytest"]
+    assert [runs_unasked(project, line, "pytest") for line in lines] == [True, True] + [False] * 6
+    assert [runs_unasked(project, line, "pytest*") for line in lines] == [True] * 3 + [False] * 5
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("pytest -q | tail", ["pytest"]),
+        ("python -m pytest x && npm run build -- -v", ["python -m pytest", "npm run build"]),
+        ("git commit -m x", ["git commit"]),
+        *((line, []) for line in ("python -c 1", "bash -c x", "rm x", "sudo ls", "cat ../x", "uv run python x", "git -C x push")),
+    ],
+)
+def test_always_is_offered_only_for_a_prefix_that_means_something(project, line, offered):
+    verdict = Approver("ask", Workspace(project.root)).decide("execute_command", Intent("command", "", "", project.root, line))
+    assert [grant.pattern for grant in verdict.always] == offered
+
+
+@pytest.mark.parametrize("scope", ["session", "workspace"])
+async def test_always_allow_lasts_past_a_resume_is_named_and_can_be_revoked(project, model, scope):
+    async def status(line):
+        model.will(run(line), "Done.")
+        return (await project.ask()).status
+
+    assert await status("touch a") == "waiting"
+    await project.answer(Approve, scope)
+    await project.reopen()
+    assert [await status(line) for line in ("touch -c b", "touch c | tail -5", "mkdir d")] == ["completed"] * 2 + ["waiting"]
+    assert [(each.by, each.detail) for each in project.events(e.CallDecided)[1:]] == [
+        ("grant", f"command `touch` ({scope})"),
+        ("grant", f"command `touch` ({scope}), read-only `tail`"),
+    ]
+    assert (await project.slash("/permissions")).startswith(f"1. command `touch` ({scope})")
+    await project.open()
+    assert await status("touch e") == {"session": "waiting", "workspace": "completed"}[scope]
+    await project.slash("/permissions allow touch")
+    await project.slash("/permissions revoke touch")
+    await project.reopen()
+    assert await status("touch f") == "waiting"
+    assert not project.has(".wakeline")
+
+
+async def test_a_grant_for_edits_or_a_host_goes_no_further(project, model, web):
+    attempts = [call("write_file", file_path=name, content="") for name in ("a", "b", ".git/config")]
+    model.will(*attempts, call("fetch_url", url=web.page("/a")), call("fetch_url", url=web.page("/b")), call("fetch_url", url=model.url))
+    await project.ask()
+    for _ in range(3):
+        await project.answer(Approve, "session")
+    asked = [each.summary.split()[1] for each in project.events(e.ApprovalRequested)]
+    assert asked == ["a", ".git/config", web.url + "/a", model.url]
+
+
+async def test_a_read_only_command_can_be_revoked_and_a_new_mode_frees_what_waits(project, model):
+    await project.slash("/permissions revoke ls")
+    model.will(run("ls"), "Done.")
+    await project.open()
+    assert (await project.ask()).status == "waiting"
+    assert await project.slash("/auto-accept") == "Approvals: auto"
+    assert (await project.settled()).status == "completed"
+
+
+async def test_a_tool_that_is_switched_off_is_neither_offered_nor_run(project, model):
+    await project.open(approvals="auto")
+    await project.slash("/tools only read_file, list_files")
+    assert "no tool called 'execute_command'" in await project.use(run("touch x"))
+    assert [each["function"]["name"] for each in model.last.body["tools"]] == ["list_files", "read_file"]
+    await project.slash("/tools reset")
+    await project.use(run("touch x"))
+    assert project.has("x")
+
+
+async def test_file_tools_keep_to_the_workspace_even_in_auto_mode(project, tmp_path):
+    outside = put(tmp_path / "outside" / "a.txt", "outside text")
+    (project.root / "door").symlink_to(outside.parent)
+    (project.root / "dangling").symlink_to(outside.parent / "new.txt")
+    (project.root / "file").symlink_to(outside)
+    for path in ("../outside/a.txt", str(outside), "door/a.txt", "dangling", "x/../door/../outside/a.txt", "~/a"):
+        for attempt in (call("read_file", file_path=path), call("write_file", file_path=path, content="x")):
+            assert "outside the workspace" in await project.use(attempt)
+    assert "outside the workspace" in await project.use(run("true", working_directory="door"))
+    assert "No matches" in await project.use(call("search_files", pattern="outside text"))
+    assert [(each.name, each.read_text()) for each in outside.parent.iterdir()] == [("a.txt", "outside text")]
+
+
+async def test_mounts_open_a_folder_and_the_blacklist_beats_everything(project, tmp_path, monkeypatch):
+    lib, docs = (put(tmp_path / name / "a.txt", name).parent for name in ("lib", "my docs"))
+    monkeypatch.setenv("ABSTRACTCODE_WORKSPACE_MOUNTS", f"# comment\r\nlib={lib}\r\nbad line")
+    project.write("hide/b.txt", "hidden")
+    assert await project.use(call("read_file", file_path="lib/a.txt")) == "1\tlib"
+    assert "'bad line' is skipped" in project.told[0]
+    await project.slash(f"/whitelist '{docs}'")
+    assert await project.use(call("read_file", file_path="my_docs/a.txt")) == "1\tmy docs"
+    await project.slash("/blacklist hide lib/a.txt")
+    for path in ("hide/b.txt", str(lib / "a.txt")):
+        assert "has blocked" in await project.use(call("read_file", file_path=path))
+    assert "No matches" in await project.use(call("search_files", pattern="hidden"))
+    await project.slash("/blacklist reset")
+    assert await project.use(call("read_file", file_path="hide/b.txt")) == "1\thidden"
+
+
+def steps(count, **options):
+    return [together(run(f"echo {number} >> log; echo {number}"), **options) for number in range(count)]
+
+
+async def test_the_soft_budget_nudges_once_and_the_hard_one_stops_before_the_next_call(project, model):
+    project.configure(budgets={"turnSoftInputTokens": 150, "turnHardInputTokens": 450})
+    model.will(*steps(5), "Done.")
+    await project.open(approvals="auto")
+    turn = await project.ask()
+    assert [request.text.count("Pace yourself") for request in model.requests] == [0, 0, 1, 1, 1]
+    assert (turn.status, "turnHardInputTokens is 450" in turn.error, project.read("log")) == ("limit", True, "0\n1\n2\n3\n")
+    assert "Input tokens  500; nudge at 150, stop at 450" in await project.slash("/budget")
+    assert ((await project.resume()).status, project.read("log")) == ("completed", "0\n1\n2\n3\n4\n")
+
+
+@pytest.mark.parametrize("limit", [{"turnHardInputTokens": 3000}, {"turnCostUsd": 0.03}])
+async def test_budgets_hold_when_the_server_reports_no_usage(project, model, limit):
+    project.configure(budgets=limit, providers={"openai": {"price": {"input": 10}}})
+    model.will(*steps(9, tokens=None))
+    await project.open(approvals="auto")
+    assert ((await project.ask()).status, 2 <= len(model.requests) <= 4) == ("limit", True)
+
+
+async def test_zero_turns_a_budget_off_and_a_cost_limit_without_a_price_is_warned_of(project, model):
+    project.configure(budgets={"turnSoftInputTokens": 0, "turnHardInputTokens": 0, "turnCostUsd": 1})
+    await project.use(*steps(2, tokens=(9_000_000, 1)))
+    assert "Pace yourself" not in model.last.text
+    assert ["turnCostUsd cannot hold" in each.text for each in project.events(e.NoticeShown)] == [True]
+
+
+async def test_one_message_has_a_time_limit(project, model, monkeypatch):
+    assert budgets.LONGEST_TURN_S == 3 * 3600
+    await project.use(run("true"))
+    monkeypatch.setattr(budgets, "LONGEST_TURN_S", 1)
+    model.will(together(run("sleep 1"), run("touch late")), say("Done."))
+    assert ((await project.ask()).status, project.has("late")) == ("limit", False)
+
+
+def test_only_the_gate_can_reach_a_tool():
+    """An effect happens only in an Action's `run`, and an Action comes only from a Tool's `prepare`."""
+    source = Path(wakeline.__file__).parent
+    prepares, runs, imports = set(), set(), set()
+    for file in source.rglob("*.py"):
+        name = str(file.relative_to(source))
+        for node in ast.walk(ast.parse(file.read_text())) if not name.startswith("tools/") else ():
+            if isinstance(node, ast.Attribute) and node.attr == "prepare" and ast.unparse(node.value) != "embedded":
+                prepares.add(name)
+            if isinstance(node, ast.Attribute) and node.attr == "run":
+                runs.add((name, ast.unparse(node.value)))
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("wakeline.tools"):
+                imports |= {f"{node.module.removeprefix('wakeline.tools')}.{each.name}" for each in node.names}
+            assert not (isinstance(node, ast.Import) and "wakeline.tools" in ast.unparse(node))
+    assert prepares == {"engine/gate.py", "cli/rules.py"}
+    assert {each for each in runs if each[0] in prepares} == {("engine/gate.py", "action"), ("cli/rules.py", "asyncio")}
+    assert {each for each in imports if not each.startswith(".tool.")} == {
+        ".registry.TOOLS",
+        ".processes",
+        ".processes.Leftovers",
+        ".changing.draft_of",
+        ".changing.hash_on_disk",
+    }
+
+
+async def test_every_tool_is_decided_then_started_and_none_acts_when_refused(project, model, web, monkeypatch):
+    monkeypatch.setenv("WAKELINE_SEARXNG_URL", web.url)
+    project.write("a.txt", "private words")
+    attempts = together(
+        call("list_files"),
+        call("search_files", pattern="words"),
+        call("read_file", file_path="a.txt"),
+        call("write_file", file_path="b.txt", content="b"),
+        call("edit_file", file_path="a.txt", pattern="words", replacement="x"),
+        run("touch c.txt"),
+        call("web_search", query="x"),
+        call("fetch_url", url=web.page("/page")),
+        call("ask_user", question="Well?"),
+    )
+    assert [name for name, _ in attempts.calls] == list(TOOLS)
+    rule = project.add_rule(tool="*")
+    await project.use(attempts)
+    assert (model.last.results, project.events(e.CallStarted), web.visits) == ([BLOCKED] * len(TOOLS), [], [])
+    assert [(each.name, each.read_text()) for each in project.root.iterdir()] == [("a.txt", "private words")]
+    rule.unlink()
+    model.will(attempts)
+    await project.ask()
+    allowed = set()
+    for event in project.events():
+        if isinstance(event, e.CallDecided) and event.allowed:
+            allowed.add(event.call_id)
+        assert not isinstance(event, e.CallStarted) or event.call_id in allowed
+    assert len(project.events(e.CallStarted)) == len(TOOLS) - 1
