@@ -4,11 +4,11 @@ import threading
 from contextlib import asynccontextmanager
 
 import pytest
-from support.project import until
-from support.script import call, refuse, run, say, together
 from textual import events
 from textual.widgets import TextArea
 
+from support.project import until
+from support.script import call, refuse, run, say, together
 from wakeline.core import events as e
 from wakeline.host.launch import Launch
 from wakeline.tui import transcript
@@ -192,7 +192,9 @@ async def test_only_what_is_near_the_screen_is_drawn_and_a_reader_is_left_in_pla
     project.session.journal.append(e.TurnEnded("completed"))
     await project.close()
     drawn, real = [], transcript.draw_item
-    monkeypatch.setattr(transcript, "draw_item", lambda item, *more, **named: drawn.append(item) or real(item, *more, **named))
+    monkeypatch.setattr(
+        transcript, "draw_item", lambda item, *more, **named: drawn.append(item) or real(item, *more, **named)
+    )
     async with opened(project, resume="last") as screen:
         await screen.shows("answer 999")
         assert 0 < len(drawn) < 60

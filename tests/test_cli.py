@@ -9,10 +9,10 @@ import threading
 
 import psutil
 import pytest
+
 from support.project import WAKELINE, is_gone, put, until
 from support.script import call, refuse, run, say
 from support.terminal import PseudoTerminal
-
 from wakeline.cli.arguments import SUBCOMMANDS
 
 WRITE = call("write_file", file_path="docs/é.txt", content="hi\n")
@@ -176,7 +176,10 @@ async def test_sessions_are_listed_shown_renamed_exported_and_deleted(cli, proje
     await project.ask("Second \x1b[2J one")
     await project.close()
     listed = json.loads((await cli("sessions", "list", "--json"))[1])
-    assert [(each["status"], each["title"]) for each in listed] == [("completed", "Second \x1b[2J one"), ("completed", "Go on.")]
+    assert [(each["status"], each["title"]) for each in listed] == [
+        ("completed", "Second \x1b[2J one"),
+        ("completed", "Go on."),
+    ]
     assert "Second ␛[2J one" in (await cli("sessions", "list"))[1]
     assert "--all lists the 2 elsewhere" in (await cli("sessions", "list", "--workspace", str(tmp_path)))[2]
     assert (await cli("sessions", "rename", first[:6], "My work"))[0] == 0
@@ -223,7 +226,8 @@ async def test_another_state_file_has_its_own_folder(cli, project, tmp_path):
 
 
 def test_commands_that_call_no_model_load_nothing_heavy(project):
-    script = "import sys, wakeline; wakeline.main(['sessions', 'list']); wakeline.main(['logs', 'runtime']); print(*sys.modules)"
+    script = "import sys; from wakeline import main; main(['sessions', 'list']); main(['logs', 'runtime'])"
+    script += "; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True).stdout.split()
     assert "tinydb" in loaded
     assert {"litellm", "textual", "pydantic", "httpx", "asyncio"}.isdisjoint(loaded)
@@ -233,7 +237,11 @@ async def test_models_and_doctor_say_what_can_be_used_and_what_is_wrong(cli, pro
     model.be_ollama("llama3:latest", "nomic-embed-text:latest")
     monkeypatch.setenv("OLLAMA_HOST", model.url)
     listed = (await cli("models"))[1]
-    assert ("ollama/llama3:latest\n" in listed, "embed" in listed, "(lmstudio: no list" in listed) == (True, False, True)
+    assert ("ollama/llama3:latest\n" in listed, "embed" in listed, "(lmstudio: no list" in listed) == (
+        True,
+        False,
+        True,
+    )
     code, out, _ = await cli("doctor")
     assert (code, "ollama/llama3:latest is available" in out) == (0, True)
     put(project.home / "config.json", '{\n  "port": 1,\n}')

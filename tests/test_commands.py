@@ -12,7 +12,8 @@ from wakeline.core.live import OutputGrew
 
 STUBBORN = """trap '' TERM
 (trap '' TERM; echo $BASHPID >> pids; exec sleep 300) | (trap '' TERM; echo $BASHPID >> pids; exec sleep 300) &
-PYTHON -c 'import os, time; os.fork() and os._exit(0); os.setsid(); print(os.getpid(), flush=True); time.sleep(300)' >> pids
+PYTHON -c 'import os, time; os.fork() and os._exit(0); os.setsid()
+print(os.getpid(), flush=True); time.sleep(300)' >> pids
 echo $$ >> pids; until [ $(wc -l < pids) = 4 ]; do sleep 0.05; done; echo a line; wait""".replace(
     "PYTHON", sys.executable
 )

@@ -19,13 +19,18 @@ def missing(page, names):
 
 def test_everything_with_a_name_is_in_the_manual():
     usages = (f"/{command.name} {command.usage}".strip().replace("|", "\\|") for command in COMMANDS)
-    assert missing("app.md", [f"`{usage}` | {command.help}" for usage, command in zip(usages, COMMANDS, strict=True)]) == []
+    assert (
+        missing("app.md", [f"`{usage}` | {command.help}" for usage, command in zip(usages, COMMANDS, strict=True)])
+        == []
+    )
     assert missing("sessions.md", [f"`{name}`" for name in EVENT_TYPES]) == []
     assert missing("configuration.md", [f"`{name}" for name in SCHEMA]) == []
     assert missing("approvals.md", SCHEMA["budgets"]) == []
     assert missing("providers.md", [provider.default_model for provider in PROVIDERS.values()]) == []
     listed = (", ".join(f"`{each}`" for each in tool.parameters()["properties"]) for tool in TOOLS.values())
-    assert missing("tools.md", [f"| `{name}` | {arguments}" for name, arguments in zip(TOOLS, listed, strict=True)]) == []
+    assert (
+        missing("tools.md", [f"| `{name}` | {arguments}" for name, arguments in zip(TOOLS, listed, strict=True)]) == []
+    )
 
 
 def test_ci_runs_the_readmes_test_command():

@@ -5,10 +5,10 @@ import json
 from pathlib import Path
 
 import pytest
-from support.project import put
-from support.script import call, run, say, together
 
 import wakeline
+from support.project import put
+from support.script import call, run, say, together
 from wakeline.config import environment
 from wakeline.config.config import Config
 from wakeline.config.workspace import Workspace
@@ -127,18 +127,43 @@ async def test_rules_saved_on_windows_in_a_moved_folder_apply(project, tmp_path,
 def test_the_default_rules_catch_disasters_only_and_can_be_disabled(tmp_path):
     """Matched as text. None of these is run."""
     rules = load_rules(Config(), tmp_path, trusted=False)
-    disasters = ["rm -rf /", "sudo rm -fr ~/", 'rm -r -f "$HOME"', "cd x; rm --recursive /*", "rm /home/me -Rf", "cat ~/.ssh/id_rsa"]
-    harmless = ["rm -rf build", "rm -rf ~/x/build", "rm -rf /tmp/x", "echo 'rm -rf /'", "cat ~/.ssh/id_rsa.pub", "ssh -i ~/.ssh/id_rsa x"]
+    disasters = [
+        "rm -rf /",
+        "sudo rm -fr ~/",
+        'rm -r -f "$HOME"',
+        "cd x; rm --recursive /*",
+        "rm /home/me -Rf",
+        "cat ~/.ssh/id_rsa",
+    ]
+    harmless = [
+        "rm -rf build",
+        "rm -rf ~/x/build",
+        "rm -rf /tmp/x",
+        "echo 'rm -rf /'",
+        "cat ~/.ssh/id_rsa.pub",
+        "ssh -i ~/.ssh/id_rsa x",
+    ]
     assert [line for line in disasters + harmless if rules.check("execute_command", {"command": line})] == disasters
     assert rules.check("read_file", {"file_path": "~/.ssh/id_ed25519"})
-    assert load_rules(Config({"disabledRules": ["no-wiping-home-or-root", "no-ssh-private-keys"]}), tmp_path, trusted=False).rules == []
+    assert (
+        load_rules(
+            Config({"disabledRules": ["no-wiping-home-or-root", "no-ssh-private-keys"]}), tmp_path, trusted=False
+        ).rules
+        == []
+    )
 
 
 def test_the_example_rules_do_what_they_say(tmp_path, monkeypatch):
     monkeypatch.setenv("WAKELINE_RULES_DIR", str(environment.bundled("rules") / "examples"))
     rules = load_rules(Config(), tmp_path, trusted=False)
     assert rules.unused(TOOLS) == []
-    lines = ["git push -f", "git push origin main --force", "git reset --hard", "git push --force-with-lease", "git reset"]
+    lines = [
+        "git push -f",
+        "git push origin main --force",
+        "git reset --hard",
+        "git push --force-with-lease",
+        "git reset",
+    ]
     assert [bool(rules.check("execute_command", {"command": line})) for line in lines] == [True] * 3 + [False] * 2
     assert rules.check("write_file", {"file_path": "web/package-lock.json"})
 
@@ -149,12 +174,18 @@ async def test_rules_can_be_listed_and_tried_without_running_anything(cli, proje
 
     project.add_rule("^rm")
     project.add_rule(tool="fetch_paper", name="old")
-    assert [await verdict("execute_command", command=line) for line in ("ls; rm x", "ls", "touch x")] == ["blocked", "allowed", "asks"]
+    assert [await verdict("execute_command", command=line) for line in ("ls; rm x", "ls", "touch x")] == [
+        "blocked",
+        "allowed",
+        "asks",
+    ]
     assert await verdict("write_file", "--auto-approve", file_path="x", content="") == "allowed"
     assert await verdict("read_file", file_path="../x") == "refused"
     assert list(project.root.iterdir()) == []
     listed = await project.slash("/rules")
-    assert ("blocks execute_command matching ^rm" in listed, '"old"' in listed, "matches no tool" in listed) == (True,) * 3
+    assert ("blocks execute_command matching ^rm" in listed, '"old"' in listed, "matches no tool" in listed) == (
+        True,
+    ) * 3
 
 
 def runs_unasked(project, line, *grants, **bounds):
@@ -169,13 +200,61 @@ def test_read_only_commands_are_checked_by_their_options_and_paths(project):
         project.write(name, "")
     (project.root / "out").symlink_to(project.root.parent)
     fine = ["ls -la", "git status --short", "git --no-pager diff HEAD~1 -- src", "git log --oneline -5 | head -n 3"]
-    fine += ["rg -n '/api/' src", "grep -rn x src 2>/dev/null", "cd src && cat a.py", "wc -l src/*.py", "find . -name '*.py'"]
+    fine += [
+        "rg -n '/api/' src",
+        "grep -rn x src 2>/dev/null",
+        "cd src && cat a.py",
+        "wc -l src/*.py",
+        "find . -name '*.py'",
+    ]
     assert [line for line in fine if not runs_unasked(project, line)] == []
-    asking = ["cat ../x", "cat out/x", "cat ~/x", "cat /etc/hostname", "cat .env", "cat .e*", "cat keys/*", "cat {.env,a}"]
-    asking += ["grep -r x .", "rg x", "grep -e x ../y", "grep -f ../y a", "rg --files ..", "rg --pre=sh x src", "cd odd; rg x *"]
-    asking += ["rg -e -- --pre=sh src", "git diff --output=x", "git diff --no-index a b", "git -c a=b status", "git branch new"]
-    asking += ["git show HEAD:.env", "find . -delete", "find . -exec true ';'", "cd .. && ls", "cd; ls", "cd - && ls", "./ls"]
-    asking += ["ls > x", "ls >& x", "cat < .env", "ls $X", "ls $(true)", "PATH=. ls", "ls; touch x", "ls() (ls)", "ls 'a", "tail -f a"]
+    asking = [
+        "cat ../x",
+        "cat out/x",
+        "cat ~/x",
+        "cat /etc/hostname",
+        "cat .env",
+        "cat .e*",
+        "cat keys/*",
+        "cat {.env,a}",
+    ]
+    asking += [
+        "grep -r x .",
+        "rg x",
+        "grep -e x ../y",
+        "grep -f ../y a",
+        "rg --files ..",
+        "rg --pre=sh x src",
+        "cd odd; rg x *",
+    ]
+    asking += [
+        "rg -e -- --pre=sh src",
+        "git diff --output=x",
+        "git diff --no-index a b",
+        "git -c a=b status",
+        "git branch new",
+    ]
+    asking += [
+        "git show HEAD:.env",
+        "find . -delete",
+        "find . -exec true ';'",
+        "cd .. && ls",
+        "cd; ls",
+        "cd - && ls",
+        "./ls",
+    ]
+    asking += [
+        "ls > x",
+        "ls >& x",
+        "cat < .env",
+        "ls $X",
+        "ls $(true)",
+        "PATH=. ls",
+        "ls; touch x",
+        "ls() (ls)",
+        "ls 'a",
+        "tail -f a",
+    ]
     assert [line for line in asking if runs_unasked(project, line)] == []
     assert not runs_unasked(project, "cat src/a.py", blocked=(project.root / "src",))
     assert not runs_unasked(project, "rg x src", blocked=(project.root / "src" / "a.py",))
@@ -190,7 +269,16 @@ def test_git_asks_where_the_repository_could_make_it_run_code(project):
 
 
 def test_a_grant_covers_whole_words_and_every_part_must_be_allowed(project):
-    lines = ["pytest", "pytest -q | tail -5", "pytest2", "pytest; touch x", "pytest > x", "pytest $(true)", "X=1 pytest", "cd ..; pytest"]
+    lines = [
+        "pytest",
+        "pytest -q | tail -5",
+        "pytest2",
+        "pytest; touch x",
+        "pytest > x",
+        "pytest $(true)",
+        "X=1 pytest",
+        "cd ..; pytest",
+    ]
     assert [runs_unasked(project, line, "pytest") for line in lines] == [True, True] + [False] * 6
     assert [runs_unasked(project, line, "pytest*") for line in lines] == [True] * 3 + [False] * 5
 
@@ -201,11 +289,16 @@ def test_a_grant_covers_whole_words_and_every_part_must_be_allowed(project):
         ("pytest -q | tail", ["pytest"]),
         ("python -m pytest x && npm run build -- -v", ["python -m pytest", "npm run build"]),
         ("git commit -m x", ["git commit"]),
-        *((line, []) for line in ("python -c 1", "bash -c x", "rm x", "sudo ls", "cat ../x", "uv run python x", "git -C x push")),
+        *(
+            (line, [])
+            for line in ("python -c 1", "bash -c x", "rm x", "sudo ls", "cat ../x", "uv run python x", "git -C x push")
+        ),
     ],
 )
 def test_always_is_offered_only_for_a_prefix_that_means_something(project, line, offered):
-    verdict = Approver("ask", Workspace(project.root)).decide("execute_command", Intent("command", "", "", project.root, line))
+    verdict = Approver("ask", Workspace(project.root)).decide(
+        "execute_command", Intent("command", "", "", project.root, line)
+    )
     assert [grant.pattern for grant in verdict.always] == offered
 
 
@@ -218,7 +311,9 @@ async def test_always_allow_lasts_past_a_resume_is_named_and_can_be_revoked(proj
     assert await status("touch a") == "waiting"
     await project.answer(Approve, scope)
     await project.reopen()
-    assert [await status(line) for line in ("touch -c b", "touch c | tail -5", "mkdir d")] == ["completed"] * 2 + ["waiting"]
+    assert [await status(line) for line in ("touch -c b", "touch c | tail -5", "mkdir d")] == ["completed"] * 2 + [
+        "waiting"
+    ]
     assert [(each.by, each.detail) for each in project.events(e.CallDecided)[1:]] == [
         ("grant", f"command `touch` ({scope})"),
         ("grant", f"command `touch` ({scope}), read-only `tail`"),
@@ -235,7 +330,12 @@ async def test_always_allow_lasts_past_a_resume_is_named_and_can_be_revoked(proj
 
 async def test_a_grant_for_edits_or_a_host_goes_no_further(project, model, web):
     attempts = [call("write_file", file_path=name, content="") for name in ("a", "b", ".git/config")]
-    model.will(*attempts, call("fetch_url", url=web.page("/a")), call("fetch_url", url=web.page("/b")), call("fetch_url", url=model.url))
+    model.will(
+        *attempts,
+        call("fetch_url", url=web.page("/a")),
+        call("fetch_url", url=web.page("/b")),
+        call("fetch_url", url=model.url),
+    )
     await project.ask()
     for _ in range(3):
         await project.answer(Approve, "session")
@@ -301,7 +401,11 @@ async def test_the_soft_budget_nudges_once_and_the_hard_one_stops_before_the_nex
     await project.open(approvals="auto")
     turn = await project.ask()
     assert [request.text.count("Pace yourself") for request in model.requests] == [0, 0, 1, 1, 1]
-    assert (turn.status, "turnHardInputTokens is 450" in turn.error, project.read("log")) == ("limit", True, "0\n1\n2\n3\n")
+    assert (turn.status, "turnHardInputTokens is 450" in turn.error, project.read("log")) == (
+        "limit",
+        True,
+        "0\n1\n2\n3\n",
+    )
     assert "Input tokens  500; nudge at 150, stop at 450" in await project.slash("/budget")
     assert ((await project.resume()).status, project.read("log")) == ("completed", "0\n1\n2\n3\n4\n")
 
@@ -311,7 +415,9 @@ async def test_budgets_hold_when_the_server_reports_no_usage(project, model, lim
     project.configure(budgets=limit, providers={"openai": {"price": {"input": 10}}})
     model.will(*steps(9, tokens=None))
     await project.open(approvals="auto")
-    assert ((await project.ask()).status, 2 <= len(model.requests) <= 4) == ("limit", True)
+    assert (await project.ask()).status == "limit"
+    sizes = [len(request.raw) // 4 for request in model.requests]  # the estimate: four bytes to a token
+    assert sum(sizes[:-1]) < 3000 <= sum(sizes)
 
 
 async def test_zero_turns_a_budget_off_and_a_cost_limit_without_a_price_is_warned_of(project, model):

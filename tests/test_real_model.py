@@ -41,7 +41,11 @@ async def test_a_real_model_is_downloaded_in_the_open_and_streams_a_turn(embedde
     assert embedded.state.prepared.profile.window == 8192
     if os.environ.get("CI"):
         said = str(embedded.updates)
-        assert 0 < said.index("(272 MB), once. It runs on this machine and suits only small tasks") < said.index("Downloading the")
+        assert (
+            0
+            < said.index("(272 MB), once. It runs on this machine and suits only small tasks")
+            < said.index("Downloading the")
+        )
         assert any(isinstance(each, Progress) and 0 < each.done_bytes <= each.total_bytes for each in embedded.updates)
 
 

@@ -10,9 +10,9 @@ import sys
 import threading
 
 import pytest
+
 from support.project import is_gone, put, until
 from support.script import call, refuse, run, say, together
-
 from wakeline.core import events as e
 from wakeline.core.commands import Approve, Deny, Reply
 from wakeline.core.errors import StorageError, UsageError
@@ -71,7 +71,10 @@ async def test_a_new_message_settles_a_pending_call_without_running_it(project, 
     await project.reopen()
     assert project.state.pending.arguments == {"command": "touch x"}
     await project.ask("Something else")
-    assert (project.has("x"), model.last.results) == (False, ["This call never ran, because the user sent a new message instead."])
+    assert (project.has("x"), model.last.results) == (
+        False,
+        ["This call never ran, because the user sent a new message instead."],
+    )
 
 
 async def cut_after(project, kind):
@@ -121,7 +124,10 @@ def varied_task(pick):
         )
 
     numbers = iter(range(100))
-    replies = (together(*(step(next(numbers)) for _ in range(pick.randint(1, 3))), text=pick.choice(["", "Next."])) for _ in range(5))
+    replies = (
+        together(*(step(next(numbers)) for _ in range(pick.randint(1, 3))), text=pick.choice(["", "Next."]))
+        for _ in range(5)
+    )
     return [*replies, say("All done.")]
 
 
@@ -158,7 +164,10 @@ async def test_a_ledger_cut_anywhere_resumes_to_a_valid_end_and_repeats_nothing(
     assert whole
     for seq in range(min(worlds), len(lines)):
         # Cut cleanly, with nothing more done; and inside the next record, with all done that came before it.
-        for torn, world in ((b"", worlds[seq]), (lines[seq][: pick.randrange(1, len(lines[seq]) - 1)], worlds[seq + 1])):
+        for torn, world in (
+            (b"", worlds[seq]),
+            (lines[seq][: pick.randrange(1, len(lines[seq]) - 1)], worlds[seq + 1]),
+        ):
             ledger.write_bytes(b"".join(lines[:seq]) + torn)
             shutil.rmtree(project.root)
             project.root.mkdir()
@@ -348,7 +357,7 @@ async def test_a_session_follows_its_folder_when_told_where_it_went(project, mod
     await project.ask()
     session_id = project.state.id
     project.root = project.root.rename(project.root.with_name("moved"))
-    with pytest.raises(UsageError, match="is gone. Say where it is now with --workspace"):
+    with pytest.raises(UsageError, match=r"is gone\. Say where it is now with --workspace"):
         await project.open(launch={"resume": session_id})
     await project.open(launch={"resume": session_id, "workspace_given": True})
     await project.ask()

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from support.script import call, run, say
 
+from support.script import call, run, say
 from wakeline.core import events as e
 from wakeline.core.commands import Approve, EditArguments
 from wakeline.core.live import OutputGrew, ReplyGrew
@@ -28,10 +28,18 @@ async def test_a_key_appears_nowhere_but_in_its_header(project, model, monkeypat
     await project.open(approvals="auto")
     await project.ask(f"Where is {KEY}?")
     marker = MARKER.search(model.last.text)[0]
-    assert model.last.results[:2] == [f"COPY={marker}\nOPENAI_API_KEY={marker}\n[Exit code 0]", f"1\tOPENAI_API_KEY={marker}"]
+    assert model.last.results[:2] == [
+        f"COPY={marker}\nOPENAI_API_KEY={marker}\n[Exit code 0]",
+        f"1\tOPENAI_API_KEY={marker}",
+    ]
     shown = "".join(update.text for update in project.updates if isinstance(update, OutputGrew | ReplyGrew))
     printed = [await cli(*words.split()) for words in ("sessions export last", "logs provider", "logs runtime --json")]
-    for text in (shown, str(printed), project.stored_bytes().decode(), "".join(request.text for request in model.requests)):
+    for text in (
+        shown,
+        str(printed),
+        project.stored_bytes().decode(),
+        "".join(request.text for request in model.requests),
+    ):
         assert (marker in text, "made-up-pr" in text, "key-4711" in text) == (True, False, False)
     assert model.last.headers["authorization"] == f"Bearer {KEY}"
     assert project.read(".env") == f"OTHER_API_KEY={KEY}\n"
@@ -65,15 +73,31 @@ async def test_a_pending_calls_true_arguments_survive_a_restart_and_an_edit(proj
     await project.answer(EditArguments, shown | {"file_path": "b"})
     await project.answer(Approve)
     assert project.read("b") == TOKEN
-    assert TOKEN not in project.ledger.read_text() + model.last.text + (await cli("sessions", "export", "last", "--json"))[1]
+    assert (
+        TOKEN
+        not in project.ledger.read_text() + model.last.text + (await cli("sessions", "export", "last", "--json"))[1]
+    )
 
 
 async def test_no_cut_leaves_part_of_a_secret(project):
     project.write("tokens", f"{TOKEN} " * 5000)
-    project.write("key", "-----BEGIN RSA PRIVATE KEY-----\n" + "bWFkZVVw" * 8 + "\n" + "bWFkZVVw" * 7 + "\n-----END RSA PRIVATE KEY-----\n")
-    for attempt in (run("cat tokens"), call("read_file", file_path="tokens"), call("search_files", pattern="secret", path="tokens")):
+    project.write(
+        "key",
+        "-----BEGIN RSA PRIVATE KEY-----\n"
+        + "bWFkZVVw" * 8
+        + "\n"
+        + "bWFkZVVw" * 7
+        + "\n-----END RSA PRIVATE KEY-----\n",
+    )
+    for attempt in (
+        run("cat tokens"),
+        call("read_file", file_path="tokens"),
+        call("search_files", pattern="secret", path="tokens"),
+    ):
         assert "madeUp" not in await project.use(attempt)
-    assert MARKER.fullmatch((await project.use(call("read_file", file_path="key", start_line=3, end_line=3))).split()[1])
+    assert MARKER.fullmatch(
+        (await project.use(call("read_file", file_path="key", start_line=3, end_line=3))).split()[1]
+    )
 
 
 async def test_signed_reasoning_is_never_altered(project, model):
@@ -84,12 +108,21 @@ async def test_signed_reasoning_is_never_altered(project, model):
 
 
 @pytest.mark.parametrize(
-    "secret", ["sk-ant-api03-" + "aB3_" * 10, "sk-" + "aB3d" * 12, "AKIA" + "MADEUP12" * 2, "AIza" + "m" * 35, "xoxb-" + "12-a" * 8]
+    "secret",
+    [
+        "sk-ant-api03-" + "aB3_" * 10,
+        "sk-" + "aB3d" * 12,
+        "AKIA" + "MADEUP12" * 2,
+        "AIza" + "m" * 35,
+        "xoxb-" + "12-a" * 8,
+    ],
 )
 def test_well_known_shapes_are_masked(secret):
     assert MARKER.fullmatch(json.loads(Secrets().mask(json.dumps(secret))))
 
 
 def test_ordinary_text_is_not_masked():
-    text = "task-management-dashboard-2024-header sk-learn-is-a-library-for-1-thing none lm-studio postgres " + "ab12" * 10
+    text = (
+        "task-management-dashboard-2024-header sk-learn-is-a-library-for-1-thing none lm-studio postgres " + "ab12" * 10
+    )
     assert Secrets(["none", "lm-studio", "postgres", ""]).mask(text) == text

@@ -3,9 +3,9 @@
 import json
 
 import pytest
+
 from support.project import put
 from support.script import run
-
 from wakeline.config.config import Budgets, load_config
 from wakeline.config.settings import resolve_settings
 from wakeline.core.errors import UsageError
@@ -177,7 +177,12 @@ async def test_workspace_settings_wait_for_trust_and_a_change_asks_again(project
     project.write(".wakeline/config.json", {"approvals": "auto"})
     assert (await mode(), "--trust" in project.told[0]) == ("ask", True)
     assert (await mode(launch={"trust": True}), await mode()) == ("auto", "ask")
-    assert (await mode(agree=False), await mode(agree=True), await mode(), len(project.offers)) == ("ask", "auto", "auto", 2)
+    assert (await mode(agree=False), await mode(agree=True), await mode(), len(project.offers)) == (
+        "ask",
+        "auto",
+        "auto",
+        2,
+    )
     project.write(".mcp.json", {})
     assert (await mode(agree=False), len(project.offers)) == ("ask", 3)
     await project.ask()
@@ -197,7 +202,11 @@ async def test_an_untrusted_workspaces_rules_apply_and_a_broken_one_only_warns(p
 @pytest.fixture
 def theirs(home):
     rule = {"name": "no-touch", "tool": "run_code", "input_matches": "^touch", "action": "block", "message": "No."}
-    config = {"providers": {"openai": {"apiKey": "their-key-0001"}}, "budgets": {"turnSoftInputTokens": 5}, "private": 1}
+    config = {
+        "providers": {"openai": {"apiKey": "their-key-0001"}},
+        "budgets": {"turnSoftInputTokens": 5},
+        "private": 1,
+    }
     server = {"transport": "stdio", "command": ["serve", "--fast"], "env": {"A": "1"}}
     files = {
         ".abstract/config.json": config,

@@ -12,7 +12,8 @@ from support.script import call
 from wakeline.core.commands import Approve, Deny
 
 PAGE = """<html><head><title>Guide</title><style>p {}</style></head><body><nav>Menu</nav><script>track()</script>
-<main><h2>Caf&eacute; set-up</h2><p>See <a href="/api">the API</a>.</p><pre><code>pip install my_tool</code></pre></main>"""
+<main><h2>Caf&eacute; set-up</h2><p>See <a href="/api">the API</a>.</p>
+<pre><code>pip install my_tool</code></pre></main>"""
 
 
 async def test_a_page_comes_as_markdown(project, web):

@@ -72,7 +72,15 @@ def _show(store: Store, summary: Summary, args: Namespace) -> None:
             _fields(store, summary) | {name: result[name] for name in ("response", "files_changed", "pending", "error")}
         )
     else:
-        say("\n".join([*reports.status_lines(summary.id, state, live=store.in_use(summary.id)), "", reports.conversation(records)]))
+        say(
+            "\n".join(
+                [
+                    *reports.status_lines(summary.id, state, live=store.in_use(summary.id)),
+                    "",
+                    reports.conversation(records),
+                ]
+            )
+        )
 
 
 def _export(store: Store, summary: Summary, args: Namespace) -> None:

@@ -30,13 +30,19 @@ class Capture:
         self._tail += data[space:]
         del self._tail[: -(self._tail_size + _MARGIN)]
 
+    def _readable(self, data: bytearray) -> str:
+        return self._secrets.mask(plain(data.decode(errors="replace")))
+
     def text(self) -> str:
-        whole = self._total == len(self._head) + len(self._tail)
-        parts = [self._head + self._tail] if whole else [self._head, self._tail]
-        texts = [self._secrets.mask(plain(part.decode(errors="replace"))) for part in parts]
-        if whole and len(texts[0]) <= self._head_size + self._tail_size:
-            return texts[0].strip("\n")
-        head, tail = texts[0][: self._head_size], texts[-1][-self._tail_size :]
+        if self._total == len(self._head) + len(self._tail):
+            head = tail = self._readable(self._head + self._tail)
+            if len(head) <= self._head_size + self._tail_size:
+                return head.strip("\n")
+        else:  # Masking shortens the text, so the margins are measured after it.
+            head, tail = self._readable(self._head), self._readable(self._tail)
+            head = head[: max(len(head) - len(self._readable(self._head[-_MARGIN:])), 0)]
+            tail = tail[len(self._readable(self._tail[:_MARGIN])) :]
+        head, tail = head[: self._head_size], tail[-self._tail_size :]
         left_out = size(self._total - len(head.encode()) - len(tail.encode()))
         advice = "To see it, send the output to a file and search that, or filter it with grep, head or tail"
         return f"{head}\n[… {left_out} left out, of {self._total:,} bytes. {advice}. …]\n{tail}".strip("\n")

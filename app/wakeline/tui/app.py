@@ -72,7 +72,7 @@ class WakelineApp(App[None]):
         if isinstance(event, events.Key) and event.key != "enter":
             self._keyed_at = time.monotonic()
         # Here, before the key is passed on, or the rest of a word typed quickly would be taken for answers.
-        if isinstance(self.focused, Panel) and self.focused.is_typing(event):
+        if self._panel and self._panel.has_focus and self._panel.is_typing(event):
             self.screen.set_focus(self._prompt)
             self._activity.rest(_HOW_TO_ANSWER)
         await super().on_event(event)

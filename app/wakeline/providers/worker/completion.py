@@ -2,6 +2,7 @@
 
 import litellm
 
+from wakeline.core.tokens import estimate_tokens
 from wakeline.core.values import Usage
 from wakeline.providers.protocol import Complete, Completion, ModelError
 from wakeline.providers.worker import wire
@@ -27,8 +28,8 @@ async def complete(request: Complete) -> Completion:
     if not finish_reason or finish_reason == "error":
         raise ModelError("passing", f"{request.endpoint.title} broke off before the reply was finished.")
     counted = any(getattr(getattr(chunk, "usage", None), "prompt_tokens", 0) for chunk in stream.chunks)
-    if not usage or not usage.prompt_tokens:
-        usage = litellm.Usage(prompt_tokens=exchange.sent_bytes // 4, completion_tokens=reply.characters // 4)
+    if not usage or not counted:  # litellm's own guess leaves out the tool schemas
+        usage = litellm.Usage(prompt_tokens=estimate_tokens(exchange.sent), completion_tokens=reply.characters // 4)
     cached = getattr(usage.prompt_tokens_details, "cached_tokens", 0) or 0
     cost = cost_usd(request.endpoint, usage, cached)
     return reply.finish(

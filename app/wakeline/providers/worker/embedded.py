@@ -66,7 +66,7 @@ class _Embedded(litellm.CustomLLM):  # type: ignore[misc]
         request: Json = {"model": "default", "stream": True, "temperature": 0.1, **sampling, "messages": plain}
         exchange = wire.current.get()
         body = json.dumps(request, ensure_ascii=False).encode()
-        exchange.sent_bytes = len(body)
+        exchange.sent = body
         exchange.tell(Sent(f"local:{model}", body))
 
         loop, stopped = asyncio.get_running_loop(), threading.Event()

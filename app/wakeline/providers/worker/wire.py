@@ -22,7 +22,7 @@ class Exchange:
 
     tell: Callable[[object], None]
     url: str = ""
-    sent_bytes: int = 0
+    sent: bytes = b""
     response: httpx.Response | None = None
 
     async def close(self) -> None:
@@ -45,7 +45,7 @@ async def _on_request(request: httpx.Request) -> None:
     await request.aread()
     if (exchange := current.get(None)) and _is_model_call(request):
         exchange.url = str(request.url.copy_with(query=None, userinfo=b""))  # Gemini's key travels in the query
-        exchange.sent_bytes = len(request.content)
+        exchange.sent = request.content
         exchange.tell(Sent(exchange.url, request.content))
 
 
