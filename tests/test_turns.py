@@ -105,6 +105,24 @@ async def test_a_call_quoted_in_an_explanation_does_not_run(project, model, text
     assert project.events(e.CallStarted) == []
 
 
+@pytest.mark.parametrize(
+    "ending",
+    [
+        '<tool_call>[{"name": "final_answer", "arguments": {"answer": "8431"}}]</tool_call>',
+        '{"name": "final_answer", "arguments": {"text": 8431}}',
+        "<final_answer>8431</final_answer>",
+        "8431",
+    ],
+)
+async def test_a_small_prompted_model_can_answer_with_a_call(project, model, ending):
+    model.be_ollama("scripted", window=8192, capabilities=["completion"])
+    model.will(f'<tool_call>[{CALL}, {{"name": "final_answer", "arguments": {{"answer": "early"}}}}]', ending)
+    await project.open("ollama", approvals="auto")
+    assert ((await project.ask("Which port?")).response, project.read("a.txt")) == ("8431", "hi")
+    assert "final_answer(answer)" in system_prompt(model)
+    assert "My request was: Which port?" in model.last.messages[-1]["content"]
+
+
 async def test_a_prompted_model_is_taught_when_its_call_is_broken_or_buried(project, model):
     project.configure(providers={"openai": {"nativeTools": False}})
     broken = '<tool_call>{"name": "write_file", "arguments": {"file_path": }}</tool_call>'

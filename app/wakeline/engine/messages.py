@@ -8,6 +8,7 @@ from wakeline.core import events as e
 from wakeline.core.state import State
 from wakeline.core.text import well_formed
 from wakeline.core.values import Image, Json, ToolCall
+from wakeline.engine.prompt import is_small
 from wakeline.engine.text_calls import write_calls, write_results
 from wakeline.ledger.blobs import Blobs
 
@@ -30,6 +31,8 @@ class _Builder:
         self.messages: list[Json] = [{"role": "system", "content": well_formed(prepared.system)}]
         self._native = prepared.profile.native_tools and bool(prepared.tools)
         self._vision = prepared.profile.vision
+        self._brief = is_small(prepared.profile) and bool(prepared.tools)
+        self._request = ""
         self._model = model
         self._results = results  # those not yet placed
         self._blobs = blobs
@@ -40,6 +43,7 @@ class _Builder:
             case e.ModelReplied() if event.calls or event.text.strip():
                 self._reply(event)
             case e.MessageSent(text=text):
+                self._request = text
                 self._user(text)
             case e.NoteAdded(text=text):
                 self._note(text)
@@ -83,7 +87,7 @@ class _Builder:
             )
         elif reply.calls:
             message["content"] = f"{message['content']}\n{well_formed(write_calls(reply.calls))}".lstrip()
-            self._user(write_results(zip(reply.calls, outputs, strict=True)))
+            self._user(write_results(zip(reply.calls, outputs, strict=True), self._request, brief=self._brief))
         for result in finished:
             if result and result.image:
                 self._image(result.image)

@@ -7,7 +7,7 @@ from typing import NoReturn
 from wakeline.core.events import ModelReplied
 from wakeline.core.text import one_line
 from wakeline.core.values import Json, ToolCall
-from wakeline.engine.text_calls import read_calls
+from wakeline.engine.text_calls import read_reply
 from wakeline.providers.protocol import Completion, RawCall
 
 _DEEPEST = 50
@@ -16,9 +16,7 @@ _DEEPEST = 50
 def reply_event(
     completion: Completion, model: str, seq: int, tools: Collection[str], duration_s: float
 ) -> ModelReplied:
-    text, raw_calls = completion.text, completion.calls
-    if not raw_calls and (raw_calls := read_calls(text, tools)):
-        text = ""
+    text, raw_calls = (completion.text, completion.calls) if completion.calls else read_reply(completion.text, tools)
     cut_off = completion.finish_reason == "length"
     # Nine letters and digits, which is all that the strictest provider takes as an id.
     calls = tuple(_call(f"c{seq:05x}{index:03x}", raw, cut_off) for index, raw in enumerate(raw_calls))

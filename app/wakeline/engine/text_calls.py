@@ -5,11 +5,16 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
+from wakeline.core.text import one_line
 from wakeline.core.values import ToolCall
 from wakeline.providers.protocol import RawCall
 from wakeline.tools.tool import Tool
 
 FORM = '<tool_call>[{"name": "tool_name", "arguments": {"argument": "value"}}]</tool_call>'
+
+# Once a small model has made a call it cannot stop making them, so it is given one more with which to answer.
+_ANSWER_TOOL = "final_answer"
+_ANSWER_TAGS = re.compile(rf"\s*<{_ANSWER_TOOL}>(.*)</{_ANSWER_TOOL}>\s*", re.DOTALL)
 
 _WRAPPING = re.compile(r"(?:\s|,|</?tool_calls?>|```(?:json|tool_call)?|\[TOOL_CALLS\]|<\|python_tag\|>)*")
 _XML_CALL = re.compile(r"<function=([\w.-]+)>(.*?)</function>", re.DOTALL)
@@ -27,11 +32,12 @@ def describe_tools(tools: Iterable[Tool[Any]], *, brief: bool) -> str:
         lines += [f"  {name}: {entry['description']}" for name, entry in properties.items() if "description" in entry]
     if not lines:
         return ""
-    listing = "\n".join(lines)
+    listing = "\n".join(lines + [f"{_ANSWER_TOOL}(answer): Give the user your answer, or say what you did"] * brief)
+    ending = f"call {_ANSWER_TOOL}" if brief else "answer in plain text"
     return (
         f"You have access to the following tools:\n<tools>\n{listing}\n</tools>\n\n"
         "You cannot see or change files except by a tool call. To call a tool, your reply MUST be exactly in this "
-        f"format, with no other text:\n{FORM}\nWhen the task is done, answer in plain text."
+        f"format, with no other text:\n{FORM}\nWhen the task is done, {ending}."
     )
 
 
@@ -40,11 +46,29 @@ def write_calls(calls: Iterable[ToolCall]) -> str:
     return f"<tool_call>{json.dumps(listing, ensure_ascii=False)}</tool_call>"
 
 
-def write_results(results: Iterable[tuple[ToolCall, str]]) -> str:
+def write_results(results: Iterable[tuple[ToolCall, str]], request: str, *, brief: bool) -> str:
     sections = [f"Result of {call.name}:\n```\n{output}\n```" for call, output in results]
-    return "\n".join(
-        [*sections, "If the task is done, tell me the answer in plain words. If not, make the next tool call."]
+    ending = (
+        f"My request was: {one_line(request, 300)}\nCall {_ANSWER_TOOL} now, unless there is more to do."
+        if brief
+        else "If the task is done, tell me the answer in plain words. If not, make the next tool call."
     )
+    return "\n".join([*sections, ending])
+
+
+def read_reply(text: str, known: Collection[str]) -> tuple[str, list[RawCall]]:
+    """Its words, or its calls. An answer that comes with other calls is dropped, as it has not seen their results."""
+    if tagged := _ANSWER_TAGS.fullmatch(text):
+        return tagged[1].strip(), []
+    calls = read_calls(text, [*known, _ANSWER_TOOL])
+    real = [call for call in calls if call.name != _ANSWER_TOOL or call.fault]
+    if real or not calls:
+        return ("" if real else text), real
+    try:
+        [answer] = json.loads(calls[0].arguments).values()
+    except (ValueError, AttributeError):
+        answer = calls[0].arguments
+    return (answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)), []
 
 
 def read_calls(text: str, known: Collection[str]) -> list[RawCall]:

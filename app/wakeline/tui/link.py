@@ -73,11 +73,12 @@ class HostLink:
         self._closing = asyncio.Event()
         self._one_at_a_time = asyncio.Lock()
         self._jobs: set[asyncio.Task[None]] = set()
+        self._greet = False
+        self._do(lambda: self._open(self._greet))  # first in line, ahead of anything typed before the first frame
 
     def start(self, post: Callable[[Message], object], *, greet: bool) -> None:
         """`greet` is for a start with no first message: it offers an unfinished turn and looks for a model."""
-        self._post = post
-        self._do(lambda: self._open(greet))
+        self._post, self._greet = post, greet
         self._thread.start()
 
     def submit(self, text: str) -> None:
