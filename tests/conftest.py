@@ -6,14 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from support.project import Project
+from support.project import Project, put
 from support.server import Server
 from wakeline import main
 from wakeline.config.providers import PROVIDERS
 from wakeline.engine import asking
 from wakeline.providers.client import ModelWorker
 
-_NOT_FROM_THE_DEVELOPER = re.compile(r"WAKELINE_.*|ABSTRACT.*|.*_API_(KEY|BASE)|AWS_.*|GIT_.*|NO_COLOR|.*_PROXY", re.I)
+_NOT_FROM_THE_DEVELOPER = re.compile(
+    r"WAKELINE_.*|ABSTRACT.*|.*_API_(KEY|BASE)|AWS_.*|GIT_.*|NO_COLOR|VISUAL|EDITOR|.*_PROXY", re.I
+)
 OUTER_ENVIRONMENT = dict(os.environ)
 
 
@@ -49,6 +51,21 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setattr(asking, "FIRST_WAIT_S", 0.01)
     return tmp_path / "home" / ".wakeline"
+
+
+@pytest.fixture(autouse=True)
+def desktop(tmp_path, monkeypatch):
+    """A clipboard of two files, `text` and `image`, behind the programs that wakeline tries first."""
+    folder = tmp_path / "desktop"
+    scripts = {
+        "wl-copy": 'cat > "$0.part" && mv "$0.part" "${0%/*}/text"',
+        "wl-paste": 'eval kind=\\$$#; cat "${0%/*}/${kind%/*}"',
+    }
+    for name, script in scripts.items():
+        put(folder / name, f"#!/bin/sh\n{script}\n").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    monkeypatch.setenv("WAYLAND_DISPLAY", "scripted")
+    return folder
 
 
 @pytest.fixture(scope="session")

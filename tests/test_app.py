@@ -1,63 +1,17 @@
-"""The terminal app, driven by keys and clicks."""
+"""The terminal app: turns, approvals and the prompt."""
 
 import threading
-from contextlib import asynccontextmanager
 
-import pytest
 from textual import events
 from textual.widgets import TextArea
 
-from support.project import until
+from support.project import put, until
+from support.screen import opened
 from support.script import call, refuse, run, say, together
 from wakeline.core import events as e
-from wakeline.host.launch import Launch
 from wakeline.tui import transcript
-from wakeline.tui.app import WakelineApp
-from wakeline.tui.link import HostLink
 from wakeline.tui.prompt import Prompt
 from wakeline.tui.transcript import Transcript
-
-
-class Screen:
-    def __init__(self, app, pilot):
-        self.app, self.pilot = app, pilot
-
-    @property
-    def text(self):
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
-
-    async def shows(self, words):
-        try:
-            await until(lambda: words in self.text)
-        except AssertionError:
-            pytest.fail(f"{words!r} never appeared on:\n{self.text}")
-
-    async def send(self, text):
-        self.app.post_message(events.Paste(text))
-        await until(lambda: self.app.query_one(Prompt).text.endswith(text))
-        await self.pilot.press("enter")
-
-    async def answer(self, after, key):
-        await self.shows(after)
-        await self.pilot.pause(0.5)  # keys are not heard in the instant after other keys
-        await self.pilot.press(key)
-
-    async def click(self, words):
-        await self.shows(words)
-        await self.pilot.pause(0.1)
-        y, line = [(y, line) for y, line in enumerate(self.text.split("\n")) if words in line][-1]
-        await self.pilot.click(offset=(line.index(words), y))
-
-
-@asynccontextmanager
-async def opened(project, first_message="", *, flags=None, **launch):
-    link = HostLink(Launch(project.root, flags=project.flags() if flags is None else flags, **launch), None)
-    app = WakelineApp(link, first_message)
-    try:
-        async with app.run_test(size=(80, 24)) as pilot:
-            yield Screen(app, pilot)
-    finally:
-        link.close()
 
 
 async def test_a_task_from_message_to_answer(project, model):
@@ -71,10 +25,10 @@ async def test_a_task_from_message_to_answer(project, model):
         say("It is **now** `2`. ", hold=finish, tokens=(1600, 20)),
     )
     async with opened(project) as screen:
-        await screen.shows("openai/scripted · ask")
+        await screen.shows("openai/scripted  react  ask")
         await screen.send("Change it")
-        await screen.shows("-x = 1")
-        assert ("+x = 2" in screen.text, project.read("calc.py")) == (True, "x = 1\n")
+        await screen.shows("1 - x = 1")
+        assert ("1 + x = 2" in screen.text, project.read("calc.py")) == (True, "x = 1\n")
         await screen.answer("Edit calc.py (+1 -1)?", "y")
         await screen.shows("Run this command?")
         await screen.click("Yes")
@@ -86,7 +40,7 @@ async def test_a_task_from_message_to_answer(project, model):
         await screen.shows("2k in 100 out")
         assert (project.read("calc.py"), model.last.results[-1]) == ("x = 2\n", "Teal")
         await screen.click("✓ Edit calc.py")
-        await screen.shows("+x = 2")
+        await screen.shows("+ x = 2")
         await screen.click("Reasoning (3 words)")
         await screen.shows("Better look first.")
 
@@ -138,10 +92,10 @@ async def test_escape_interrupts_and_the_cut_reply_stays(project, model):
     async with opened(project, "Go") as screen:
         await screen.shows("The start of it")
         await screen.send("Too early")
-        await screen.shows("still working")
-        await until(lambda: screen.app.query_one(Prompt).text == "Too early")
+        await screen.shows("Queued  Too early")
         await screen.pilot.press("escape")
         await screen.shows("Interrupted.")
+        await until(lambda: screen.draft == "Too early")
         assert ("The start of it" in screen.text, "… cut off" in screen.text) == (True, True)
         await screen.pilot.press("enter")
         await screen.shows("Retrying in 200 s")
@@ -154,7 +108,7 @@ async def test_with_no_model_the_embedded_one_is_offered_and_the_message_is_kept
         await screen.answer("3.4 GB", "n")
         await screen.shows("Start Ollama or LM Studio")
         await until(lambda: screen.app.query_one(Prompt).text == "Keep me")
-    assert not project.home.exists()
+    assert not list(project.home.rglob("ledger.jsonl"))
 
 
 async def test_a_mistyped_command_is_not_sent_and_up_recalls_it(project, model):
@@ -199,9 +153,9 @@ async def test_only_what_is_near_the_screen_is_drawn_and_a_reader_is_left_in_pla
         await screen.shows("answer 999")
         assert 0 < len(drawn) < 60
         await screen.pilot.press(*["pageup"] * 5)
-        await screen.pilot.pause()
+        await screen.settle()
         before = screen.text.split("\n")[:15]
-        assert "answer 986" in screen.text
+        assert "answer 988" in screen.text
         view = screen.app.query_one(Transcript)
         view.apply(e.Record(9999, "", e.MessageSent("Something new")))
         await screen.pilot.pause(0.6)
@@ -220,3 +174,115 @@ async def test_a_long_command_can_be_read_to_its_end_before_it_is_approved(proje
         assert "THE_END" not in screen.text
         await screen.pilot.press(*["pagedown"] * 12)
         await screen.shows("THE_END")
+
+
+async def test_text_sent_while_the_agent_works_is_queued_and_can_be_taken_back(project, model):
+    finish = threading.Event()
+    model.will(together(call("list_files"), hold=finish), "Done.")
+    async with opened(project, "Go") as screen:
+        await until(lambda: model.requests)
+        for text in ("Regretted", "Use tabs"):
+            await screen.send(text)
+            await screen.shows(f"Queued  {text}")
+        await screen.click("take back", 0)
+        await until(lambda: screen.draft == "Regretted")
+        await screen.press("ctrl+c", "up")
+        await until(lambda: screen.draft == "Use tabs")
+        await screen.hides("Queued")
+        await screen.press("enter")
+        await screen.shows("Queued  Use tabs")
+        finish.set()
+        await screen.shows("▎ Use tabs", "Done.")
+    assert [message["role"] for message in model.last.messages[1:]] == ["user", "assistant", "tool", "user"]
+    assert (model.last.messages[-1]["content"], "Regretted" in model.last.text) == ("Use tabs", False)
+
+
+async def test_pastes_an_image_and_a_shell_command_reach_the_model_whole(project, model, desktop):
+    pasted = "".join(f"\tlíne {number}\n\n" for number in range(250)) + "\x1b[31m\n"
+    put(desktop / "image", b"\x89PNG\r\n\x1a\n picture")
+    async with opened(project) as screen:
+        await screen.send("!echo shared-$((6 * 7))")
+        await screen.shows("│ shared-42")
+        await screen.type("See ")
+        screen.app.post_message(events.Paste(pasted.replace("\n", "\r")))
+        await screen.shows("See [Paste 1: 501 lines]")
+        await screen.press("ctrl+v")
+        await screen.shows("[Image 1]")
+        assert model.requests == []
+        await screen.press("enter")
+        await screen.shows("Done.")
+    note, image, message = (each["content"] for each in model.last.messages[1:])
+    assert ("$ echo shared-$((6 * 7))\nshared-42" in note, message) == (True, f"See {pasted} [Image 1] ")
+    assert image[0]["image_url"]["url"].startswith("data:image/png;base64,iVBORw0KGgog")
+
+
+async def test_completion_of_commands_their_arguments_and_paths(project):
+    project.write("src/deep/my parser.py", "")
+    project.write("dist/parser.js", "")
+    project.write(".gitignore", "dist\n")
+    async with opened(project) as screen:
+        await screen.type("/aprv")
+        await screen.shows("What runs without asking")
+        await screen.press("tab")
+        await screen.shows("Never ask")
+        await screen.press("down", "down", "enter")
+        await screen.shows("react  edits")
+        await screen.type("Fix @parsr")
+        await screen.shows("src/deep/my parser.py")
+        assert "parser.js" not in screen.text
+        await screen.click("my parser.py")
+        assert screen.draft == 'Fix @"src/deep/my parser.py" '
+        await screen.type("@")
+        await screen.shows(".gitignore")
+        await screen.press("escape")
+        await screen.hides(".gitignore")
+
+
+async def test_history_lasts_across_runs_but_keeps_no_secret_and_nothing_with_no_state(project):
+    async with opened(project, no_state=True) as screen:
+        await screen.send("/status")
+        await screen.shows("Workspace")
+        await screen.press("f5")
+    assert not project.home.exists()
+    async with opened(project) as screen:
+        await screen.send("/budget")
+        await screen.send("/rename sk-ant-" + "madeUp42" * 4)
+        await screen.shows("This session is now")
+    async with opened(project) as screen:
+        await screen.shows("working in")
+        await screen.type("a draft")
+        await screen.press("up")
+        assert screen.draft == "/budget"
+        await screen.press("down", "home", "x", "end", "y")
+        assert screen.draft == "xa drafty"
+        await screen.click("drafty", shift=2)
+        await screen.press("z")
+        assert screen.draft == "xa drzafty"
+    assert b"madeUp42" not in project.stored_bytes()
+
+
+async def test_a_long_turn_rings_the_bell_unless_config_says_not_to(project, monkeypatch):
+    monkeypatch.setattr("wakeline.tui.app.LONG_TURN_S", 0)
+    for bell, rings in ((True, 1), (False, 0)):
+        project.configure(bell=bell)
+        async with opened(project) as screen:
+            rung = []
+            screen.app.bell = lambda rung=rung: rung.append(True)
+            await screen.send("!true")
+            await screen.shows("✓ Run true")
+            await screen.hides("Esc interrupts")
+            assert len(rung) == rings
+
+
+async def test_the_spinner_repaints_only_itself(project, monkeypatch):
+    async with opened(project) as screen:
+        await screen.send("!sleep 300")
+        await screen.shows("● Run sleep 300")
+        await screen.settle()
+        painted, real = [], Transcript.render_line
+        monkeypatch.setattr(Transcript, "render_line", lambda view, y: painted.append(y) or real(view, y))
+        before = screen.app.composer.activity.elapsed_s
+        await until(lambda: screen.app.composer.activity.elapsed_s > before + 1)
+        assert painted == []
+        await screen.press("escape")
+        await screen.shows("Interrupted by the user")

@@ -119,7 +119,7 @@ async def test_a_small_prompted_model_can_answer_with_a_call(project, model, end
     model.will(f'<tool_call>[{CALL}, {{"name": "final_answer", "arguments": {{"answer": "early"}}}}]', ending)
     await project.open("ollama", approvals="auto")
     assert ((await project.ask("Which port?")).response, project.read("a.txt")) == ("8431", "hi")
-    assert "final_answer(answer)" in system_prompt(model)
+    assert ("final_answer(answer)" in system_prompt(model), model.last.body["options"]["temperature"]) == (True, 0.1)
     assert "My request was: Which port?" in model.last.messages[-1]["content"]
 
 

@@ -27,7 +27,7 @@ MODELS = {
 
 async def until(condition):
     """The limit only keeps a broken test from hanging."""
-    deadline = time.monotonic() + 90
+    deadline = time.monotonic() + float(os.environ.get("PATIENCE_S", 90))
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
         await asyncio.sleep(0.01)

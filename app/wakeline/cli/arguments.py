@@ -90,6 +90,8 @@ def main_parser() -> Parser:
     parser.add_argument("-c", "--continue", dest="resume", action="store_const", const="last", help="--resume last")
     _add_places(parser)
     parser.add_argument("--no-state", action="store_true", help="keep nothing on disk")
+    parser.add_argument("--gateway-url", metavar="URL", help="the gateway whose GPU the meter shows")
+    parser.add_argument("--gateway-token", metavar="TOKEN", help="its token")
     _add_turn(parser)
     return parser
 

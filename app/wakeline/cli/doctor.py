@@ -8,7 +8,6 @@ from argparse import Namespace
 from collections.abc import AsyncIterator, Iterator
 
 from wakeline.cli.launching import launch_of
-from wakeline.cli.models import available
 from wakeline.cli.printing import say, say_json
 from wakeline.config import environment
 from wakeline.config.config import user_config_path
@@ -18,6 +17,7 @@ from wakeline.core.errors import WakelineError
 from wakeline.core.text import count, size
 from wakeline.host.explain import unused_rule_warnings
 from wakeline.host.launch import Launch
+from wakeline.host.models import available
 from wakeline.host.project import Project
 from wakeline.ledger.store import Store
 from wakeline.providers.discovery import complete_choice

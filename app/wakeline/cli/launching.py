@@ -39,4 +39,6 @@ def launch_of(args: Namespace) -> Launch:
         given.get("resume") or given.get("session"),
         given.get("trust", False),
         tuple(given.get("allow", ())),
+        parse_address(given["gateway_url"], "--gateway-url") if "gateway_url" in given else None,
+        given.get("gateway_token"),
     )

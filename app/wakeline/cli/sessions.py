@@ -1,20 +1,17 @@
 """wakeline sessions"""
 
 from argparse import Namespace
-from contextlib import closing
 
 from wakeline.cli.launching import workspace_of
 from wakeline.cli.printing import say, say_json, warn
 from wakeline.config.config import load_config
 from wakeline.core import events as e
 from wakeline.core.codec import encode, plain
-from wakeline.core.errors import UsageError
 from wakeline.core.state import replay
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
-from wakeline.host import reports
+from wakeline.host import catalogue, reports
 from wakeline.ledger.index import Summary
-from wakeline.ledger.journal import Journal
 from wakeline.ledger.store import Store
 
 
@@ -95,15 +92,7 @@ def _export(store: Store, summary: Summary, args: Namespace) -> None:
 
 
 def _rename(store: Store, summary: Summary, args: Namespace) -> None:
-    name = " ".join(args.name.split())
-    taken = {"last", *(other.name.casefold() for other in store.sessions() if other.id != summary.id)}
-    if not name or len(name) > 200 or name.casefold() in taken:
-        raise UsageError(
-            f"A session cannot be called {one_line(name)!r}: a name is 1 to 200 characters, and not in use."
-        )
-    with closing(Journal.open(store, load_config().secrets(), summary.id)) as journal:
-        journal.append(e.SessionRenamed(name))
-    say(f"Renamed {summary.id} to {name}.")
+    say(f"Renamed {summary.id} to {catalogue.rename(store, summary.id, args.name)}.")
 
 
 def _delete(store: Store, summary: Summary, _: Namespace) -> None:

@@ -27,7 +27,7 @@ class Budgets:
     cost_usd: float = 0.0
 
 
-_BUDGET_FIELDS = {
+BUDGET_FIELDS = {
     "turnSoftInputTokens": "soft_input_tokens",
     "turnHardInputTokens": "hard_input_tokens",
     "maxAutoContinues": "max_auto_continues",
@@ -48,7 +48,7 @@ class Config:
 
     @property
     def budgets(self) -> Budgets:
-        return Budgets(**{_BUDGET_FIELDS[name]: value for name, value in self.values.get("budgets", {}).items()})
+        return Budgets(**{BUDGET_FIELDS[name]: value for name, value in self.values.get("budgets", {}).items()})
 
     @property
     def searxng_url(self) -> str | None:

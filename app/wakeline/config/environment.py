@@ -47,3 +47,8 @@ def bundled(name: str) -> Path:
     """A data folder: inside the package in a wheel, at the top of the project in a checkout."""
     package = Path(__file__).parents[1]
     return package / "data" / name if (package / "data").is_dir() else package.parents[1] / name
+
+
+def with_tilde(path: str | Path) -> str:
+    top = os.path.realpath(os.path.expanduser("~"))  # noqa: PTH111
+    return "~" + str(path)[len(top) :] if top != "/" and Path(path).is_relative_to(top) else str(path)

@@ -1,6 +1,7 @@
 """The fields of config.json, and the check that each value is of its kind."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -32,6 +33,7 @@ AMOUNT = Kind("a number, 0 or more", _is_amount)
 WHOLE = Kind("a whole number, 0 or more", _is_whole)
 OBJECT = Kind("an object", lambda value: isinstance(value, dict))
 TEXTS = Kind("a list of texts", lambda value: isinstance(value, list) and all(isinstance(x, str) for x in value))
+COLOUR = Kind("a colour such as #7aa2f7", lambda x: isinstance(x, str) and bool(re.fullmatch("#?[0-9a-fA-F]{6}", x)))
 WINDOW = Kind("a whole number, 1024 or more", lambda value: _is_whole(value) and value >= 1024)
 
 # Each is a field of Settings, with its name in config.json; its variable and flag are spelled like the field.
@@ -69,6 +71,9 @@ SCHEMA: Json = {
     "searxngURL": TEXT,
     "disabledRules": TEXTS,
     "passEnv": TEXTS,
+    "theme": TEXT,
+    "themeColors": {"primary": COLOUR, "secondary": COLOUR, "surface": COLOUR, "muted": COLOUR},
+    "bell": SWITCH,
     **dict(SETTINGS.values()),
 }
 

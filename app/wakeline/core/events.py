@@ -7,6 +7,7 @@ from wakeline.core.values import (
     Body,
     Effect,
     FileChange,
+    Finding,
     Grant,
     Image,
     Json,
@@ -14,6 +15,7 @@ from wakeline.core.values import (
     Profile,
     Settings,
     Status,
+    Step,
     ToolCall,
     Usage,
 )
@@ -101,6 +103,47 @@ class MessageSent(Event):
     """The user's message, which starts a turn."""
 
     text: str
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class MessageQueued(Event):
+    """Sent while the agent worked. The model sees nothing of it until it is delivered."""
+
+    text: str
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class MessageTakenBack(Event):
+    queued: int  # the `seq` at which it was queued
+
+
+@dataclass(frozen=True, slots=True)
+class MessageDelivered(Event):
+    """A queued message joins the turn, between two steps."""
+
+    queued: int
+    text: str
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class CommandTyped(Event):
+    """The user's own `!command`. It is a call like the model's, but outside any turn."""
+
+    call: ToolCall
+
+
+@dataclass(frozen=True, slots=True)
+class PlanUpdated(Event):
+    steps: tuple[Step, ...]  # the whole plan
+
+
+@dataclass(frozen=True, slots=True)
+class ReviewFinished(Event):
+    findings: tuple[Finding, ...]  # all that are open
+    round: int = 1
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from wakeline.core import events as e
 from wakeline.core.history import History
 from wakeline.core.text import one_line
-from wakeline.core.values import Grant, Settings, Status, ToolCall, Usage
+from wakeline.core.values import Grant, Settings, Status, Step, ToolCall, Usage
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +22,7 @@ class OpenCall:
     edits: tuple[str, ...] = ()  # who changed its arguments, in order
     refusal: e.CallDecided | None = None  # it was refused, and its result is still to be written
     doubtful: bool = False  # records about it were lost
+    typed: bool = False  # by the user, and not proposed by the model
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +68,9 @@ class State:
     grants: tuple[Grant, ...] = ()
     usage: Usage = field(default_factory=Usage)
     context_tokens: int = 0
+    queued: tuple[tuple[int, e.MessageQueued], ...] = ()  # each with its seq
+    plan: tuple[Step, ...] = ()
+    review: e.ReviewFinished | None = None
 
     @property
     def pending(self) -> e.ApprovalRequested | e.QuestionAsked | None:
@@ -120,7 +124,15 @@ def _session(state: State, record: e.Record) -> dict[str, Any]:
         case e.ModelPrepared() as prepared:
             return {"prepared": prepared}
         case e.ConversationCleared():
-            return {"prepared": None, "context_tokens": 0}
+            return {"prepared": None, "context_tokens": 0, "queued": (), "plan": (), "review": None}
+        case e.MessageQueued() as queued:
+            return {"queued": (*state.queued, (record.seq, queued))}
+        case e.MessageTakenBack(queued=seq) | e.MessageDelivered(queued=seq):
+            return {"queued": tuple(each for each in state.queued if each[0] != seq)}
+        case e.PlanUpdated(steps=steps):
+            return {"plan": steps}
+        case e.ReviewFinished() as review:
+            return {"review": review}
         case e.MessageSent(text=text):
             return {"title": state.title or one_line(text, 60), "turns": state.turns + 1}
         case e.ModelReplied(usage=usage):
@@ -143,6 +155,8 @@ def _calls(state: State, event: e.Event) -> tuple[OpenCall, ...]:
     match event:
         case e.ModelReplied(calls=calls):
             return tuple(map(OpenCall, calls))
+        case e.CommandTyped(call=call):
+            return (OpenCall(call, typed=True),)
         case e.ApprovalRequested() | e.QuestionAsked():
             return change(event.call_id, phase="asking", asked=event)
         case e.CallEdited(call=call, by=by) if before := state.open_call(call.id):
@@ -155,6 +169,8 @@ def _calls(state: State, event: e.Event) -> tuple[OpenCall, ...]:
             return change(event.call_id, phase="started", started=event)
         case e.CallFinished():
             return tuple(call for call in state.calls if call.call.id != event.call_id)
+        case e.RecordsLost() if any(call.typed for call in state.calls):
+            return tuple(replace(call, phase="proposed", doubtful=True) for call in state.calls)
         case e.RecordsLost() if state.turn and state.turn.reply:
             # A record torn by a crash was not yet on disk, so the effect that waited for it never began.
             lost = event.seqs[:-1] if event.torn_end else event.seqs
@@ -191,7 +207,7 @@ def _turn(state: State, record: e.Record) -> Turn | None:
             return replace(turn, files_changed=files, spent=replace(turn.spent, seconds=turn.spent.seconds + seconds))
         case e.NoteAdded(kind="budget"):
             return replace(turn, spent=replace(turn.spent, nudged=True))
-        case e.NoteAdded(kind="try_again"):
+        case e.NoteAdded(kind="try_again") | e.MessageDelivered():
             return replace(turn, reply=None, response="")
         case e.TurnEnded(status=status, error=error):
             return replace(turn, status=status, error=error)

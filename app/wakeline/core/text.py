@@ -53,3 +53,13 @@ def progress_bar(done_bytes: int, total_bytes: int) -> str:
         return ""
     filled = 20 * done_bytes // total_bytes
     return f"[{'#' * filled}{'-' * (20 - filled)}] {size(done_bytes)} of {size(total_bytes)}"
+
+
+def short_count(number: int) -> str:
+    if number < 1000:
+        return str(number)
+    return f"{number / 1000:.1f}".removesuffix(".0") + "k" if number < 999_950 else f"{number / 1e6:.1f}M"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:.2f}" if amount >= 0.1 else f"${amount:.3f}"

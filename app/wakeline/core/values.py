@@ -11,6 +11,8 @@ Effect = Literal["read", "edit", "command", "web"]
 Outcome = Literal["ok", "failed", "denied", "blocked", "interrupted", "not_run", "may_have_run"]
 Status = Literal["running", "waiting", "completed", "failed", "limit", "interrupted", "paused", "cancelled"]
 
+SMALL_WINDOW = 8192  # tokens; a model with no more than this is taken for a small one
+
 
 @dataclass(frozen=True, slots=True)
 class Settings:
@@ -26,6 +28,8 @@ class Settings:
     max_iterations: int = 200
     max_tokens: int = -1
     disabled_tools: tuple[str, ...] = ()
+    plan: bool = False
+    review: bool = False
 
     @property
     def model_name(self) -> str:
@@ -78,6 +82,22 @@ class Image:
     blob: str
     media_type: str
     name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One item of the plan."""
+
+    content: str
+    status: Literal["pending", "in_progress", "done"] = "pending"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """Something that a review wants mended."""
+
+    text: str
+    place: str = ""  # path:line
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,6 +17,7 @@ from wakeline.core.values import Image, Json
 from wakeline.engine.runtime import Runtime
 from wakeline.policy import budgets
 from wakeline.policy.approval import Allowed, Ask
+from wakeline.tools.registry import TOOLS
 from wakeline.tools.tool import Action, Question, Tool, ToolContext, ToolResult
 
 log = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ class Gate:
         except Exception as error:
             self._finish(open_call, _failure(error))
             return None
-        turn = self._journal.state.turn
+        turn = None if open_call.typed else self._journal.state.turn
         if action and turn and (reason := budgets.exceeded(self._runtime.config.budgets, turn.spent)):
             raise BudgetSpentError(reason)
         if isinstance(action, Question):
@@ -73,7 +74,7 @@ class Gate:
         return action if action and self._is_approved(open_call, action, may_ask) else None
 
     async def _past_rules(self, open_call: OpenCall) -> Action | Question | None:
-        call, tools = open_call.call, self._runtime.tools
+        call, tools = open_call.call, TOOLS if open_call.typed else self._runtime.tools
         if refusal := open_call.refusal:
             self._finish(open_call, ToolResult(refusal.detail, refusal.outcome))
             return None
@@ -102,6 +103,8 @@ class Gate:
             if (asked.change, asked.summary) == (intent.change, shown):
                 return True
             verdict: Allowed | Ask = Ask("The file has changed since you approved this.")
+        elif open_call.typed:
+            verdict = Allowed("user", "typed it")
         elif open_call.edits[-1:] == ("user",):
             verdict = Ask("These are your edited arguments.")
         else:

@@ -31,6 +31,9 @@ async def drive(runtime: Runtime) -> None:
             elif journal.state.calls:
                 await gate.advance()
                 continue
+            elif journal.state.queued:
+                deliver_queued(runtime)
+                continue
             elif turn.reply and isinstance(reply := turn.reply.event, e.ModelReplied) and not reply.calls:
                 ending = _conclude(runtime, reply)
             elif not (ending := _check_limits(runtime, turn)):
@@ -44,6 +47,17 @@ async def drive(runtime: Runtime) -> None:
             ending = e.TurnEnded("failed", str(error))
         if ending:
             journal.append(ending)
+
+
+def deliver_queued(runtime: Runtime) -> None:
+    for seq, message in runtime.journal.state.queued:
+        runtime.journal.append(e.MessageDelivered(seq, message.text, message.images))
+
+
+async def run_typed(runtime: Runtime) -> None:
+    """Carry out the user's own command."""
+    while runtime.journal.state.calls:
+        await Gate(runtime).advance()
 
 
 def _check_limits(runtime: Runtime, turn: Turn) -> e.TurnEnded | None:

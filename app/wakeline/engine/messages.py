@@ -42,9 +42,14 @@ class _Builder:
         match event:
             case e.ModelReplied() if event.calls or event.text.strip():
                 self._reply(event)
-            case e.MessageSent(text=text):
+            case e.MessageSent(text=text, images=images) | e.MessageDelivered(text=text, images=images):
                 self._request = text
+                for image in images:
+                    self._image(image)
                 self._user(text)
+            case e.CommandTyped(call=call):
+                output = result.output if (result := self._results.pop(call.id, None)) else _LOST
+                self._note(f"The user ran this command themselves:\n$ {call.arguments.get('command')}\n{output}")
             case e.NoteAdded(text=text):
                 self._note(text)
             case e.ReplyCut(text=text) if text.strip():

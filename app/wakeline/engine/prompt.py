@@ -6,11 +6,9 @@ from datetime import date
 from typing import Any
 
 from wakeline.config.workspace import Workspace, git_branch
-from wakeline.core.values import Profile
+from wakeline.core.values import SMALL_WINDOW, Profile
 from wakeline.engine.text_calls import describe_tools
 from wakeline.tools.tool import Tool
-
-_SMALL_WINDOW = 8192
 
 _FULL = """\
 You are wakeline, a coding assistant in the user's terminal. You work in their project through tools.
@@ -46,7 +44,7 @@ project folder."""
 
 
 def is_small(profile: Profile) -> bool:
-    return profile.window <= _SMALL_WINDOW
+    return profile.window <= SMALL_WINDOW
 
 
 def surroundings(workspace: Workspace) -> str:

@@ -14,7 +14,7 @@ FORM = '<tool_call>[{"name": "tool_name", "arguments": {"argument": "value"}}]</
 
 # Once a small model has made a call it cannot stop making them, so it is given one more with which to answer.
 _ANSWER_TOOL = "final_answer"
-_ANSWER_TAGS = re.compile(rf"\s*<{_ANSWER_TOOL}>(.*)</{_ANSWER_TOOL}>\s*", re.DOTALL)
+_ANSWER_TAGS = re.compile(rf"\s*<{_ANSWER_TOOL}>(.*)", re.DOTALL)
 
 _WRAPPING = re.compile(r"(?:\s|,|</?tool_calls?>|```(?:json|tool_call)?|\[TOOL_CALLS\]|<\|python_tag\|>)*")
 _XML_CALL = re.compile(r"<function=([\w.-]+)>(.*?)</function>", re.DOTALL)
@@ -59,7 +59,7 @@ def write_results(results: Iterable[tuple[ToolCall, str]], request: str, *, brie
 def read_reply(text: str, known: Collection[str]) -> tuple[str, list[RawCall]]:
     """Its words, or its calls. An answer that comes with other calls is dropped, as it has not seen their results."""
     if tagged := _ANSWER_TAGS.fullmatch(text):
-        return tagged[1].strip(), []
+        return tagged[1].strip().removesuffix(f"</{_ANSWER_TOOL}>").strip(), []
     calls = read_calls(text, [*known, _ANSWER_TOOL])
     real = [call for call in calls if call.name != _ANSWER_TOOL or call.fault]
     if real or not calls:

@@ -99,6 +99,7 @@ class _Run:
             result = await submit(session, self._job.prompt, typed=False)
             if result.switch_to:
                 session = self._attach(result.switch_to, result.switch_to.journal.opened_with)
+            if result.carry_on:
                 await self._carry_on(session)
             elif not result.started and not session.working:
                 return reports.turn_result(session.journal.id, State()) | {

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from wakeline.core import events as e
-from wakeline.core.live import OutputGrew, ReplyGrew, Update, WorkChanged
+from wakeline.core.live import Live, OutputGrew, ReplyGrew, Update, WorkChanged
 from wakeline.core.text import one_line, to_json
 from wakeline.core.values import Json, Outcome
 
@@ -16,6 +16,7 @@ OUTCOME_WORDS = {"not_run": "never ran", "may_have_run": "may have run"}
 @dataclass(eq=False, slots=True)
 class Message:
     text: str
+    seq: int = 0  # here and below: the event that says most about it, or 0 for none
 
 
 @dataclass(eq=False, slots=True)
@@ -23,6 +24,7 @@ class Reply:
     text: str = ""
     reasoning: str = ""
     stage: Literal["streaming", "finished", "cut"] = "streaming"
+    seq: int = 0
 
 
 @dataclass(eq=False, slots=True)
@@ -33,12 +35,15 @@ class Call:
     stage: Literal["queued", "waiting", "running"] | Outcome = "queued"
     output: str = ""
     diff: str = ""
+    typed: bool = False
+    seq: int = 0
 
 
 @dataclass(eq=False, slots=True)
 class Notice:
     text: str
     level: Literal["info", "warning", "error", "output"] = "info"
+    seq: int = 0
 
 
 Item = Message | Reply | Call | Notice
@@ -48,6 +53,16 @@ def describe_call(tool: str, arguments: Json) -> str:
     """For a call that the gate has not yet put into words."""
     main = next(iter(arguments.values()), "")
     return one_line(f"{tool} {main if isinstance(main, str) else to_json(main)}", 300)
+
+
+def source_of(item: Item) -> str:
+    """What copying it gives."""
+    return item.diff or item.output if isinstance(item, Call) else item.text
+
+
+def holds(item: Item, lower_case: str) -> bool:
+    more = item.summary if isinstance(item, Call) else item.reasoning if isinstance(item, Reply) else ""
+    return lower_case in source_of(item).lower() or lower_case in more.lower()
 
 
 def notice_for(event: e.Event) -> Notice | None:
@@ -76,12 +91,28 @@ class Chat:
     def add(self, item: Item) -> None:
         self.items.append(item)
 
+    def wipe(self) -> None:
+        """Keep only what is still going on."""
+        open_calls = [call for call in self._calls.values() if call.stage in ("queued", "waiting", "running")]
+        self.items = [*open_calls, *filter(None, [self._streaming])]
+
     def apply(self, update: Update) -> Item | None:
         """Items are added at the end, or all cleared. Gives the item that was changed in place, if one was."""
-        event = update.event if isinstance(update, e.Record) else update
+        if not isinstance(update, e.Record):
+            return self._apply(update)
+        known = len(self.items)
+        changed = self._apply(update.event)
+        for item in filter(None, [changed, *self.items[known:]]):
+            item.seq = update.seq
+        return changed
+
+    def _apply(self, event: e.Event | Live) -> Item | None:
         match event:
-            case e.MessageSent(text=text):
+            case e.MessageSent(text=text) | e.MessageDelivered(text=text):
                 self.add(Message(text))
+            case e.CommandTyped(call=call):
+                self._calls[call.id] = Call(call.name, f"Run {call.arguments['command']}", call.arguments, typed=True)
+                self.add(self._calls[call.id])
             case ReplyGrew(text=text, reasoning=reasoning):
                 reply = self._reply()
                 reply.text += text

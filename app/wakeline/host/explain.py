@@ -35,7 +35,7 @@ def decisions(records: Iterable[e.Record]) -> list[str]:
         match record.event:
             case e.ModelReplied(calls=proposed):
                 calls |= {call.id: describe_call(call.name, call.arguments) for call in proposed}
-            case e.CallEdited(call=call):
+            case e.CallEdited(call=call) | e.CommandTyped(call=call):
                 calls[call.id] = describe_call(call.name, call.arguments)
             case e.CallDecided(call_id=call_id, allowed=allowed, by=by, detail=detail):
                 who = {"user": "you", "rule": "a rule", "mode": "the approval mode", "grant": "a grant"}[by]

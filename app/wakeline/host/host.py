@@ -5,12 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from wakeline.config import environment
+from wakeline.config.saving import save_config
 from wakeline.config.settings import resolve_settings
 from wakeline.core import events as e
 from wakeline.core.commands import Confirm, Offer
-from wakeline.core.errors import UsageError
+from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.text import count, one_line
+from wakeline.core.values import Json
 from wakeline.host import importer
+from wakeline.host.gpu import GpuMeter
 from wakeline.host.launch import Launch
 from wakeline.host.log import log_to
 from wakeline.host.project import Project
@@ -38,9 +41,12 @@ class Host:
         self.store = Store.at(launch.state_file, no_state=launch.no_state)
         self.worker = worker if isinstance(worker, ModelWorker) else ModelWorker(worker)
         self._owns_worker = self.worker is not worker
+        self.has_screens = False  # whether the front end shows the views that commands name
+        self.gpu = GpuMeter.of(launch)
         self._notify = notify
         self._warned: set[str] = set()
         self._sessions: list[Session] = []
+        self._first_root: Path | None = None
         self._stop_logging = log_to(self.store.folder)
 
     def tell(self, text: str) -> None:
@@ -60,11 +66,15 @@ class Host:
         await self._offer_import()
         return await self.open(self.launch.resume)
 
-    async def open(self, reference: str | None = None, *, near: Path | None = None) -> Session:
-        """A stored session, or a new one. `near` is the workspace in which to look for `last`."""
-        found = self.store.find(reference, near or self.launch.workspace) if reference else None
+    async def open(self, reference: str | None = None, *, workspace: Path | None = None) -> Session:
+        """A stored session, or a new one in `workspace`."""
+        found = self.store.find(reference, self.launch.workspace) if reference else None
         self.warn(*self.store.notices)
-        project = Project(self._workspace_for(found), self.store, self.launch.trust)
+        root = workspace or self._workspace_for(found)
+        self._first_root = self._first_root or root
+        # --trust and --allow were given for one folder, not for any that is opened later.
+        as_launched = root == self._first_root
+        project = Project(root, self.store, self.launch.trust and as_launched)
         await project.refresh(self.confirm, self.warn)
         secrets = project.config.secrets()
         journal = (
@@ -75,7 +85,7 @@ class Host:
                 journal.append(e.WorkspaceMoved(str(project.root)))
             stored = journal.state.settings if journal.state.settings.provider or not found else found.settings
             settings = resolve_settings(self.launch.flags, project.config, stored if stored.provider else None)
-            session = Session(self, project, journal)
+            session = Session(self, project, journal, self.launch.allow if as_launched else ())
             session.change_settings(settings)
             if found:
                 await self._offer_to_stop_leftovers(journal.id)
@@ -84,6 +94,14 @@ class Host:
             raise
         self._sessions.append(session)
         return session
+
+    def save(self, changes: Json) -> None:
+        """For a choice that holds in this run whether or not it can be kept for the next."""
+        try:
+            if not self.launch.no_state:
+                save_config(changes)
+        except WakelineError as error:
+            self.warn(f"Nothing is saved to config for now. {error}")
 
     def _workspace_for(self, found: Summary | None) -> Path:
         if not found or not found.workspace or self.launch.workspace_given:

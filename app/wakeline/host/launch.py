@@ -16,3 +16,5 @@ class Launch:
     resume: str | None = None
     trust: bool = False
     allow: tuple[str, ...] = ()
+    gateway_url: str | None = None
+    gateway_token: str | None = field(default=None, repr=False)

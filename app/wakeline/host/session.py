@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -12,8 +13,9 @@ from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, 
 from wakeline.core.errors import StorageError, UsageError, WakelineError
 from wakeline.core.live import Listener, WorkChanged
 from wakeline.core.state import State
-from wakeline.core.values import Grant, Settings, Status
-from wakeline.engine.loop import drive
+from wakeline.core.text import size
+from wakeline.core.values import Grant, Image, Settings, Status, ToolCall
+from wakeline.engine.loop import deliver_queued, drive, run_typed
 from wakeline.engine.recovery import settle_all
 from wakeline.engine.runtime import Runtime
 from wakeline.host.project import Project
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MOST_MESSAGE_CHARACTERS = 10_000_000
+_LARGEST_IMAGE_BYTES = 5_000_000
 _LOCAL_OFFER = Offer(
     "No model was found. Use the embedded one?",
     "It is a 3.4 GB download, needs about 6 GB of memory, and suits only small tasks.\n"
@@ -40,15 +43,16 @@ _LOCAL_OFFER = Offer(
 
 
 class Session:
-    def __init__(self, host: "Host", project: Project, journal: Journal) -> None:
+    def __init__(self, host: "Host", project: Project, journal: Journal, allow: tuple[str, ...]) -> None:
         self.host = host
         self.project = project
         self.journal = journal
         self.runtime = Runtime(journal, host.worker, project.config, project.workspace, project.permissions)
-        self.runtime.run_grants = [parse_grant(pattern, TOOLS) for pattern in host.launch.allow]
+        self.runtime.run_grants = [parse_grant(pattern, TOOLS) for pattern in allow]
         self.failure: str | None = None  # why the last work stopped, when the ledger could not say
         self._task: asyncio.Task[None] | None = None
         self._stopping: Status = "interrupted"
+        self._images: list[Image] = []
 
     @property
     def state(self) -> State:
@@ -94,17 +98,53 @@ class Session:
             self.host.tell(sentence)
 
     async def send(self, text: str) -> None:
-        """Start a turn, or answer the model's question if it has one open."""
+        """Start a turn, answer the model's open question, or, while the agent works, queue it for the next step."""
         if not text.strip():
             raise UsageError("The message is empty. Say what you want done.")
         if len(text) > MOST_MESSAGE_CHARACTERS:
             raise UsageError("The message is over the limit of 10 million characters. Put it in a file, and name that.")
         if isinstance(question := self.state.pending, e.QuestionAsked):
             return await self.answer(Reply(question.call_id, text))
+        if self.working and self.state.status == "running":
+            self.journal.append(e.MessageQueued(text, self._images_in(text)))
+            return None
         await self._get_ready()
         settle_all(self.runtime, "the user sent a new message instead")
-        self.journal.append(e.MessageSent(text))
+        deliver_queued(self.runtime)
+        self.journal.append(e.MessageSent(text, self._images_in(text)))
         return self._start()
+
+    def attach_image(self, data: bytes, media_type: str) -> str:
+        """Gives a label. A message that holds the label carries the image."""
+        if len(data) > _LARGEST_IMAGE_BYTES:
+            raise UsageError(f"The image is {size(len(data))}, over the limit of 5 MB that providers take.")
+        label = f"[Image {len(self._images) + 1}]"
+        self._images.append(Image(self.journal.blobs.put(data), media_type, label))
+        return label
+
+    def _images_in(self, text: str) -> tuple[Image, ...]:
+        return tuple(image for image in self._images if image.name in text)
+
+    def take_back(self, seq: int | None = None) -> str:
+        """The text of that queued message, or of them all. Empty if the model already has it."""
+        taken = [(at, message) for at, message in self.state.queued if seq in (None, at)]
+        for at, _ in taken:
+            self.journal.append(e.MessageTakenBack(at))
+        return "\n\n".join(message.text for _, message in taken)
+
+    async def run_command(self, command: str) -> None:
+        """The user's own. It passes the rules, and the model is shown it with the next message."""
+        if not command.strip():
+            raise UsageError("Put a command after the !, as in !git status.")
+        if self.state.pending:
+            raise UsageError("Something is waiting for your answer. Give that first, or /cancel the turn.")
+        await self._get_ready(needs_model=False)
+        if self.state.status == "running":  # a crash left it so
+            self._end_turn("interrupted")
+        settle_all(self.runtime, "the user ran a command instead")
+        call = ToolCall(f"u{self.state.seq + 1:08x}", "execute_command", {"command": command.strip()})
+        self.journal.append(e.CommandTyped(call))
+        self._start(run_typed)
 
     async def resume(self) -> None:
         if not self.state.turn or not self.state.turn.unfinished:
@@ -193,27 +233,34 @@ class Session:
         if self.working:
             raise UsageError("wakeline is still working. Wait, or interrupt it with Esc.")
 
-    async def _get_ready(self) -> None:
-        self.require_idle()
-        await self.project.refresh(self.host.confirm, self.host.warn)
+    async def reload(self, *, ask: bool = True) -> None:
+        """Read config again. `ask` is whether the user may be asked to trust a workspace's."""
+        await self.project.refresh(self.host.confirm if ask else None, self.host.warn)
         self.runtime.config, self.journal.secrets = self.project.config, self.project.config.secrets()
+
+    async def _get_ready(self, *, needs_model: bool = True) -> None:
+        self.require_idle()
+        await self.reload()
         self.runtime.rules = self.project.rules()
         self.host.warn(*self.runtime.rules.warnings)
-        if not self.state.prepared:
+        if needs_model and not self.state.prepared:
             await self.choose_model()
         self.require_idle()
 
-    def _start(self) -> None:
+    def _start(self, work: Callable[[Runtime], Awaitable[None]] = drive) -> None:
         self.failure, self.runtime.pause_wanted = None, False
-        self._task = asyncio.create_task(self._work())
+        self._task = asyncio.create_task(self._work(work))
         self.journal.show(WorkChanged(True))
 
-    async def _work(self) -> None:
+    async def _work(self, work: Callable[[Runtime], Awaitable[None]]) -> None:
         try:
             try:
-                await drive(self.runtime)
+                await work(self.runtime)
             except asyncio.CancelledError:
-                self._end_turn(self._stopping)
+                if work is drive:
+                    self._end_turn(self._stopping)
+                else:
+                    settle_all(self.runtime, "the user interrupted it")
         except WakelineError as error:
             self.failure = str(error)
         except Exception as error:

@@ -18,7 +18,8 @@ from wakeline.ledger.store import Store
 from wakeline.ledger.writing import LedgerWriter
 
 # An effect or a wait comes next, and must not outlive its record in a power cut.
-_SYNCED = (e.MessageSent, e.CallStarted, e.ApprovalRequested, e.QuestionAsked, e.TurnEnded, e.SessionRenamed)
+_SYNCED = (e.MessageSent, e.CallStarted, e.ApprovalRequested, e.QuestionAsked, e.TurnEnded)
+_TYPED = (e.MessageSent, e.MessageQueued, e.CommandTyped, e.SessionRenamed)  # the user's own words are as dear
 
 
 class Journal:
@@ -67,8 +68,8 @@ class Journal:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         record = e.Record(self.state.seq + 1, now, self.secrets.mask_all(self._seal(event)))
         if self._writer:
-            self._writer.append([record], sync=isinstance(event, _SYNCED))
-        elif isinstance(event, e.MessageSent):
+            self._writer.append([record], sync=isinstance(event, _SYNCED + _TYPED))
+        elif isinstance(event, _TYPED):
             self._begin_file([*self.records, record])
         self.records.append(record)
         self.state = fold(self.state, record)
@@ -106,7 +107,7 @@ class Journal:
 
         if isinstance(event, e.ModelReplied):
             return replace(event, calls=tuple(map(sealed, event.calls)))
-        return replace(event, call=sealed(event.call)) if isinstance(event, e.CallEdited) else event
+        return replace(event, call=sealed(event.call)) if isinstance(event, e.CallEdited | e.CommandTyped) else event
 
     def update_index(self) -> None:
         if self._writer and self._writer.size != self._indexed_bytes:

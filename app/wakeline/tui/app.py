@@ -4,34 +4,56 @@ import asyncio
 import signal
 import threading
 import time
-from typing import ClassVar
+from collections.abc import Awaitable, Callable
+from importlib import import_module
+from typing import Any, ClassVar, Literal
 
 from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Vertical
 
+from wakeline.config import themes
+from wakeline.config.config import load_config
+from wakeline.config.environment import with_tilde
 from wakeline.core import events as e
+from wakeline.core.errors import UsageError
+from wakeline.core.live import WorkChanged
 from wakeline.core.state import State
+from wakeline.core.text import count, well_formed
+from wakeline.core.values import Settings
 from wakeline.host.chat import Notice
-from wakeline.tui.link import HostLink, Offered, Opened, Told, Updated
-from wakeline.tui.panels import Answered, ApprovalPanel, OfferPanel, Panel, QuestionPanel
+from wakeline.tui import clipboard
+from wakeline.tui.asking import Slot
+from wakeline.tui.composer import Composer, mention
+from wakeline.tui.keys import KEYS
+from wakeline.tui.lines import Invoked
+from wakeline.tui.link import HostLink, Measured, Offered, Opened, Recalled, Surroundings, Told, Updated, Viewed
+from wakeline.tui.panels import Answered, OfferPanel
+from wakeline.tui.panes.bench import NARROW, Bench, Pane, TopBar
+from wakeline.tui.panes.chat import ChatPane
+from wakeline.tui.panes.files import FilesPane
+from wakeline.tui.panes.layout import load_layout, save_layout
+from wakeline.tui.panes.ledger import LedgerPane
+from wakeline.tui.panes.plan import PlanPane
 from wakeline.tui.prompt import Prompt
-from wakeline.tui.status import Activity, StatusBar
+from wakeline.tui.status import StatusBar
+from wakeline.tui.theming import Theming
 from wakeline.tui.transcript import Transcript
+from wakeline.tui.working import start
 
-_HOW_TO_ANSWER = "Press Tab or click to answer."
-_DEAF_S = 0.4
 _SECOND_PRESS_S = 2.0
+LONG_TURN_S = 10.0  # after which the user has probably looked away
 
 
 class WakelineApp(App[None]):
     CSS_PATH = "app.tcss"
     TITLE = "wakeline"
     ENABLE_COMMAND_PALETTE = False
-    AUTO_FOCUS = "TextArea"
+    AUTO_FOCUS = "Prompt, Dialog *"
     BINDINGS: ClassVar[list[BindingType]] = [
+        *(key.binding for key in KEYS if key.key),
         Binding("escape", "interrupt", "Interrupt", id="interrupt"),
+        Binding("tab", "to_question", "Answer", id="answer", priority=True),
         Binding("ctrl+c", "back_out", "Clear, interrupt or quit", id="back-out", priority=True),
         Binding("ctrl+d", "leave", "Quit", id="leave", priority=True),
         Binding("pageup", "scroll_chat(-1, True)", "Page up", id="chat.page-up", priority=True),
@@ -42,20 +64,25 @@ class WakelineApp(App[None]):
 
     def __init__(self, link: HostLink, first_message: str = "") -> None:
         super().__init__()
-        self.theme = "tokyo-night"
-        self.state = State()
-        self._link = link
+        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
+        self.link = link
+        self._config = load_config()
+        self.theming = Theming(self, self._config)
+        named = {name: link.launch.flags[name] for name in ("provider", "model") if name in link.launch.flags}
+        self.state = State(workspace=str(link.launch.workspace), settings=Settings(**named))
         self._first_message = first_message
-        self._transcript, self._activity, self._prompt = Transcript(), Activity(), Prompt()
-        flags = link.launch.flags
-        self._status = StatusBar("/".join(flags[name] for name in ("provider", "model") if name in flags))
-        self._slot = Vertical(id="slot")
-        self._panel: Panel | None = None
-        self._asked: object = None  # what the panel shows
-        self._keyed_at = self._backed_out_at = float("-inf")
+        self._chat, self._plan, self._ledger, self._files = ChatPane(), PlanPane(), LedgerPane(), FilesPane()
+        self._transcript = self._chat.transcript
+        self._saved_layout = load_layout()
+        self._bench = Bench(self._saved_layout, self._chat, self._plan, self._ledger, self._files)
+        self.composer = Composer(link)
+        self._prompt, self._activity = self.composer.prompt, self.composer.activity
+        self._top, self._slot, self._status = TopBar(self._bench), Slot(self.composer), StatusBar(self.state)
+        self._backed_out_at = float("-inf")
+        self._has_mouse = True
 
     def compose(self) -> ComposeResult:
-        yield from (self._transcript, self._slot, self._activity, self._prompt, self._status)
+        yield from (self._top, self._bench, self._slot, self.composer, self._status)
 
     def on_mount(self) -> None:
         if threading.current_thread() is threading.main_thread() and not self.is_headless:
@@ -64,112 +91,284 @@ class WakelineApp(App[None]):
         self.call_after_refresh(self._start_host)
 
     def _start_host(self) -> None:
-        self._link.start(self.post_message, greet=not self._first_message)
+        self.link.start(self.post_message, greet=not self._first_message)
         if self._first_message:
-            self._link.submit(self._first_message)
+            self.link.submit(self._first_message)
+
+    def on_unmount(self) -> None:
+        self._save_layout()
 
     async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key) and event.key != "enter":
-            self._keyed_at = time.monotonic()
-        # Here, before the key is passed on, or the rest of a word typed quickly would be taken for answers.
-        if self._panel and self._panel.has_focus and self._panel.is_typing(event):
-            self.screen.set_focus(self._prompt)
-            self._activity.rest(_HOW_TO_ANSWER)
+        if isinstance(event, events.Key | events.Paste):
+            self._slot.overhear(event)
         await super().on_event(event)
+
+    def tell(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
+        self._transcript.add(Notice(text, level))
+
+    # What the host says
 
     def on_opened(self, message: Opened) -> None:
         if not self.state.seq:  # what was said while the first session opened still applies
             message.chat.items += self._transcript.chat.items
         if not message.state.turns:
-            message.chat.items.insert(0, Notice(f"wakeline, working in {message.state.workspace}"))
+            message.chat.items.insert(0, Notice(f"wakeline, working in {with_tilde(message.state.workspace)}"))
         self._transcript.load(message.chat)
+        self._ledger.load(message.records)
+        self._files.load(message.files, message.records)
         self._show_state(message.state)
 
     def on_updated(self, message: Updated) -> None:
-        self._transcript.apply(message.update)
-        self._activity.apply(message.update)
-        if isinstance(message.update, e.Record):
+        update = message.update
+        if isinstance(update, WorkChanged) and not update.working:
+            self._call_user("needs your answer" if message.state.pending else "has finished")
+        self._transcript.apply(update)
+        self._activity.apply(update)
+        if isinstance(update, e.Record):
+            self._ledger.add(update)
+            self._files.add(update)
             self._show_state(message.state)
+
+    def _show_state(self, state: State) -> None:
+        self.state = self._status.state = state
+        self._top.session_title = state.name or state.title
+        self._top.redraw()
+        self._status.redraw()
+        self._plan.show(state)
+        self.composer.show(state)
+        self._slot.show_pending(state)
+
+    def _call_user(self, news: str) -> None:
+        if self._config.values.get("bell", True) and (self._activity.elapsed_s >= LONG_TURN_S or not self.app_focus):
+            self.bell()
+            if self._driver and not self.app_focus:
+                self._driver.write(f"\x1b]9;wakeline {news}\a")  # a desktop notification, in terminals that have them
+
+    def on_surroundings(self, message: Surroundings) -> None:
+        if message.theme:
+            self.theming.choose(message.theme, themes.chosen_name(message.config).lower())
+        self._config, self._status.budgets, self._status.branch = message.config, message.config.budgets, message.branch
+        self._status.redraw()
+
+    def on_measured(self, message: Measured) -> None:
+        self._status.gpu_percent = message.gpu_percent
+        self._status.redraw()
+
+    def on_recalled(self, message: Recalled) -> None:
+        self._prompt.sent[:0] = message.history
 
     def on_told(self, message: Told) -> None:
         self._transcript.add(message.notice)
+        if message.notice.level in ("output", "error"):  # the answer to something that the user has just done
+            self._transcript.follow()
+            self._bench.reveal("chat")
         if message.unsent and not self._prompt.text and not message.unsent.startswith("/"):
             self._prompt.put(message.unsent)
 
     def on_offered(self, message: Offered) -> None:
-        self._show_panel(OfferPanel(message.offer, message.choice), message.offer)
+        self._slot.show(OfferPanel(message.offer, message.choice), message.offer)
 
-    def on_offer_panel_settled(self) -> None:
-        self._show_panel(None, None)
-        self._show_state(self.state)
+    def on_viewed(self, message: Viewed) -> None:
+        self._with_views(lambda views: views.show(self, message))
+
+    def _with_views(self, use: Callable[[Any], Awaitable[None]]) -> None:
+        async def run() -> None:
+            await use(await asyncio.to_thread(import_module, "wakeline.tui.views"))
+
+        self.link.attempt(self, run())
 
     def on_ended(self) -> None:
         self.exit()
+
+    # What the widgets say
+
+    def on_offer_panel_settled(self) -> None:
+        self._slot.show(None, None)
+        self._slot.show_pending(self.state)
 
     def on_left(self) -> None:
         self.exit()
 
     def on_answered(self, message: Answered) -> None:
         self._transcript.follow()
-        self._link.answer(message.answer)
+        self.link.answer(message.answer)
 
     def on_prompt_submitted(self, message: Prompt.Submitted) -> None:
+        if not message.text.startswith("/"):
+            self._bench.reveal("chat")
         self._transcript.follow()
-        self._link.submit(message.text)
-        if self._panel and self._panel.can_focus:
-            self._panel.focus()
+        self.link.submit(message.text, from_prompt=True)
+        self._slot.focus_panel()
 
-    def _show_state(self, state: State) -> None:
-        self.state = state
-        self._status.show(state)
-        asked = state.pending
-        if asked is not self._asked and not isinstance(self._panel, OfferPanel):
-            if isinstance(asked, e.ApprovalRequested):
-                self._show_panel(ApprovalPanel(asked), asked)
-            else:
-                self._show_panel(QuestionPanel(asked) if asked else None, asked)
+    def on_composer_scrolled(self, message: Composer.Scrolled) -> None:
+        self._transcript.scroll_to(y=self._transcript.max_scroll_y * message.to_end, animate=False, immediate=True)
 
-    def _show_panel(self, panel: Panel | None, asked: object) -> None:
-        if self._panel:
-            self._prompt.focus()
-            self._panel.remove()
-        self._panel, self._asked = panel, asked
-        if panel:
-            self._slot.mount(panel)
-            if time.monotonic() - self._keyed_at < _DEAF_S:
-                panel.deaf_until = time.monotonic() + _DEAF_S
-            if self._prompt.text and panel.can_focus:  # in mid-sentence, the next letter is not an answer
-                self._activity.rest(_HOW_TO_ANSWER)
-            elif panel.can_focus:
-                panel.focus()
+    async def on_invoked(self, message: Invoked) -> None:
+        await self.action_shortcut(message.action)
+
+    def on_transcript_event_wanted(self, message: Transcript.EventWanted) -> None:
+        self.go_to_event(message.seq)
+
+    def go_to_event(self, seq: int) -> None:
+        self._bench.reveal("ledger")
+        self.call_after_refresh(self._ledger.go_to, seq)
+
+    def on_ledger_pane_inspect(self, message: LedgerPane.Inspect) -> None:
+        self._with_views(lambda views: views.inspect(self, message.seq))
+
+    def on_files_pane_picked(self, message: FilesPane.Picked) -> None:
+        if message.attach:
+            self._prompt.add_word(mention(message.path))
+            self.action_to_prompt()
         else:
-            self._activity.rest("")
+            self._with_views(lambda views: views.preview(self, message.path))
+
+    def on_bench_arranged(self) -> None:
+        self._top.redraw()
+        self._files.set_in_view("files" in self._bench.in_view)
+        if (
+            any(pane.has_focus_within and not pane.display for pane in self._bench.panes.values())
+            or not self._top.screen.focused
+        ):
+            self.action_to_prompt()
+        if self._bench.arrangement != self._saved_layout:
+            start(self, self._save_layout_soon(), instead_of="layout")
+
+    async def _save_layout_soon(self) -> None:
+        await asyncio.sleep(0.5)
+        await asyncio.to_thread(self._save_layout)
+
+    def _save_layout(self) -> None:
+        if (layout := self._bench.arrangement) != self._saved_layout and not self.link.launch.no_state:
+            self._saved_layout = layout
+            save_layout(layout)
+
+    def on_copy(self, message: clipboard.Copy) -> None:
+        self.copy_to_clipboard(message.text)
+
+    def on_text_selected(self) -> None:
+        if text := self.screen.get_selected_text():
+            self.copy_to_clipboard(text)
+
+    def copy_to_clipboard(self, text: str) -> None:
+        """Both ways, since neither says whether it worked."""
+        super().copy_to_clipboard(text := well_formed(text))
+        start(self, asyncio.to_thread(clipboard.copy, text))
+        getattr(self.screen, "say", self._activity.flash)(f"Copied {count(len(text), 'character')}.")
+
+    # Keys
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if len(self.screen_stack) > 1:
+            return action not in ("shortcut", "to_question", "leave", "scroll_chat")
+        panel, focused = self._slot.panel, self.focused
         if action == "leave":
-            return not self._prompt.text and len(self.screen_stack) == 1  # otherwise it deletes a character
-        if action == "scroll_chat" and parameters[1] and self._panel and self._panel.has_focus:
-            return not any(preview.max_scroll_y for preview in self._panel.query("Preview"))
+            return not self._prompt.text and focused in (self._prompt, panel)  # otherwise it deletes a character
+        if action == "to_question":
+            return bool(panel and panel.can_focus and not panel.has_focus_within and not self.composer.completing)
+        if action == "scroll_chat" and parameters[1]:
+            if panel and panel.has_focus:
+                return not any(preview.max_scroll_y for preview in panel.query("Preview"))
+            return focused is self._prompt or self._chat.has_focus_within
         return True
 
-    def action_interrupt(self) -> None:
-        if isinstance(self._panel, OfferPanel):
-            self._panel.choose("n")
+    async def action_shortcut(self, action: str) -> None:
+        if action.startswith("/"):
+            self.link.submit(action)
         else:
-            self._link.interrupt()
+            await self.run_action(action)
+
+    def action_to_prompt(self) -> None:
+        self._prompt.focus()
+
+    def action_to_question(self) -> None:
+        self._slot.focus_panel()
+
+    def action_tab(self, name: str) -> None:
+        (self._bench.hide if name in self._bench.in_view and not self._bench.narrow else self._bench.reveal)(name)
+
+    def action_pane(self, name: str) -> None:
+        if (pane := self._bench.panes[name]).has_focus_within:
+            self.action_to_prompt()
+            self._bench.hide(name)
+        else:
+            self._bench.reveal(name)
+            self.call_after_refresh(pane.enter)
+
+    def action_maximise(self) -> None:
+        within: list[Pane] = [pane for pane in self._bench.panes.values() if pane.has_focus_within]
+        self._bench.maximise(within[0].key if within else "chat")
+
+    def action_reset_layout(self) -> None:
+        self._bench.reset()
+
+    async def action_search(self) -> None:
+        self._bench.reveal("chat")
+        await self._chat.search()
+
+    def action_palette(self) -> None:
+        self._with_views(lambda views: views.palette(self))
+
+    def action_context(self) -> None:
+        self._with_views(lambda views: views.inspect(self, None, "Tokens"))
+
+    def action_cycle_mode(self) -> None:
+        self.link.cycle_mode()
+
+    def action_wipe(self) -> None:
+        self._transcript.wipe()
+
+    def action_paste(self) -> None:
+        async def paste() -> None:
+            if image := await asyncio.to_thread(clipboard.pasted_png):
+                self._prompt.add_word(await self.link.call(lambda session: session.attach_image(image, "image/png")))
+            elif text := await asyncio.to_thread(clipboard.pasted_text) or self.clipboard:
+                self._prompt.paste(text)
+            else:
+                self._activity.flash("Nothing to paste. On Linux this needs wl-clipboard or xclip.")
+
+        self.action_to_prompt()
+        self.link.attempt(self, paste())
+
+    def action_edit_draft(self) -> None:
+        from wakeline.tui.editor import edit
+
+        with self.suspend():
+            try:
+                self._prompt.put(edit(self._prompt.whole_text))
+            except UsageError as error:
+                self.tell(str(error), "error")
+        self.action_to_prompt()
+
+    def toggle_mouse(self) -> None:
+        self._has_mouse = not self._has_mouse
+        if self._driver:  # Reports of clicks, of drags and of every movement.
+            self._driver.write("".join(f"\x1b[?{mode}{'h' if self._has_mouse else 'l'}" for mode in (1000, 1003)))
+        self.tell("wakeline has the mouse." if self._has_mouse else "The terminal has the mouse. /mouse takes it back.")
+
+    def action_interrupt(self) -> None:
+        if isinstance(self._slot.panel, OfferPanel):
+            self._slot.panel.choose("n")
+        else:
+            self.link.interrupt()
+            self.composer.take_back()
 
     def action_back_out(self) -> None:
-        if self._prompt.text:
+        again = time.monotonic() - self._backed_out_at < _SECOND_PRESS_S
+        if text := self.screen.get_selected_text() or getattr(self.focused, "selected_text", ""):
+            self.copy_to_clipboard(text)
+            self.screen.clear_selection()
+        elif len(self.screen_stack) > 1:
+            self.screen.post_message(events.Key("escape", None))
+        elif self._prompt.text:
             self._prompt.clear()
-        elif self._activity.working and time.monotonic() - self._backed_out_at > _SECOND_PRESS_S:
-            self._backed_out_at = time.monotonic()
-            self._link.interrupt()
-        elif time.monotonic() - self._backed_out_at < _SECOND_PRESS_S:
+        elif again:
             self.exit()
         else:
             self._backed_out_at = time.monotonic()
-            self._activity.rest("Press Ctrl+C again to quit.")
-            self.set_timer(_SECOND_PRESS_S, lambda: self._activity.rest(""))
+            if self._activity.working:
+                self.action_interrupt()
+            self._activity.flash("Press Ctrl+C again to quit.", _SECOND_PRESS_S)
 
     def action_leave(self) -> None:
         self.exit()

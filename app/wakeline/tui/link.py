@@ -6,32 +6,46 @@ import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from importlib import import_module
+from inspect import isawaitable
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
+from textual.dom import DOMNode
 from textual.message import Message
 
+from wakeline.config.config import Config, user_config_path
+from wakeline.config.themes import Theme, chosen_theme
 from wakeline.core import events as e
 from wakeline.core.commands import Answer, Offer
 from wakeline.core.errors import WakelineError
-from wakeline.core.live import Update
+from wakeline.core.live import Update, WorkChanged
 from wakeline.core.state import State
 from wakeline.core.text import one_line
 from wakeline.host.chat import Chat, Notice
 from wakeline.host.launch import Launch
 from wakeline.providers.process import WorkerProcess
+from wakeline.tui.working import Work, start
 
 if TYPE_CHECKING:
+    from wakeline.host.files import Files
     from wakeline.host.host import Host
     from wakeline.host.session import Session
+    from wakeline.host.slash.command import Command, View
     from wakeline.providers.client import ModelWorker
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_GPU_EVERY_S = 2
+_GPU_RETRY_S = 10
 
 
 @dataclass
 class Opened(Message):
     chat: Chat
     state: State
+    records: list[e.Record]
+    files: "Files"
 
 
 @dataclass
@@ -52,12 +66,38 @@ class Offered(Message):
     choice: "Future[bool]"
 
 
+@dataclass
+class Surroundings(Message):
+    """What can change without an event."""
+
+    config: Config
+    branch: str | None
+    theme: Theme | None = None
+
+
+@dataclass
+class Recalled(Message):
+    history: list[str]
+
+
+@dataclass
+class Measured(Message):
+    gpu_percent: float | None
+
+
+@dataclass
+class Viewed(Message):
+    view: "View"
+    text: str = ""
+    subject: str = ""
+
+
 class Ended(Message):
     pass
 
 
 class HostLink:
-    """The public methods return at once. What comes of them is posted to the app."""
+    """The public methods never hold up the app. What comes of the plain ones is posted to it."""
 
     _host: "Host"
     _session: "Session"
@@ -74,6 +114,8 @@ class HostLink:
         self._one_at_a_time = asyncio.Lock()
         self._jobs: set[asyncio.Task[None]] = set()
         self._greet = False
+        self._ready = asyncio.Event()
+        self._gpu_watch: asyncio.Task[None] | None = None
         self._do(lambda: self._open(self._greet))  # first in line, ahead of anything typed before the first frame
 
     def start(self, post: Callable[[Message], object], *, greet: bool) -> None:
@@ -81,8 +123,49 @@ class HostLink:
         self._post, self._greet = post, greet
         self._thread.start()
 
-    def submit(self, text: str) -> None:
-        self._do(lambda: self._submit(text), unsent=text)
+    def submit(self, text: str, *, from_prompt: bool = False) -> None:
+        self._do(lambda: self._submit(text, from_prompt), unsent=text)
+
+    def cycle_mode(self) -> None:
+        async def cycle() -> None:
+            from wakeline.host.slash.settings import cycle_mode
+
+            self._post(Viewed("mode", await cycle_mode(self._session)))
+
+        self._do(cycle)
+
+    def look_around(self) -> None:
+        self._loop.call_soon_threadsafe(self._look_around)
+
+    @overload
+    async def call(self, work: Callable[["Session"], Awaitable[T]]) -> T: ...
+    @overload
+    async def call(self, work: Callable[["Session"], T]) -> T: ...
+    async def call(self, work: Callable[["Session"], Awaitable[T] | T]) -> T:
+        """Run `work` on the host's thread, beside whatever else goes on there."""
+
+        async def run() -> T:
+            await self._ready.wait()
+            self._track(asyncio.current_task())
+            result = work(self._session)
+            return await result if isawaitable(result) else result
+
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(run(), self._loop))
+
+    def attempt(self, owner: DOMNode, work: Work) -> None:
+        """Run `work` in the app for as long as `owner` lasts. If it is refused, the chat says why."""
+        start(owner, work, refused=lambda why: self._post(Told(Notice(why, "error"))))
+
+    async def commands(self) -> tuple["Command", ...]:
+        return await self.call(lambda _: _commands())
+
+    async def arguments(self, word: str) -> dict[str, str]:
+        """Those to offer for a slash command."""
+        named = [each for each in await self.commands() if word.lower() in (each.name, *each.aliases)]
+        return await self.call(named[0].arguments) if named else {}
+
+    async def files(self) -> "Files":
+        return await self.call(_files)
 
     def answer(self, answer: Answer) -> None:
         self._do(lambda: self._session.answer(answer))
@@ -102,9 +185,10 @@ class HostLink:
 
     async def _live(self) -> None:
         await self._closing.wait()
-        for job in self._jobs:
+        self._ready.set()
+        for job in (jobs := list(self._jobs)):
             job.cancel()
-        await asyncio.gather(*self._jobs, return_exceptions=True)
+        await asyncio.gather(*jobs, return_exceptions=True)
         if hasattr(self, "_host"):
             await self._host.close()
 
@@ -124,11 +208,12 @@ class HostLink:
                     self.fatal = error
                     self._post(Ended())
 
-        def begin() -> None:
-            self._jobs.add(job := asyncio.create_task(run()))
-            job.add_done_callback(self._jobs.discard)
+        self._loop.call_soon_threadsafe(lambda: self._track(asyncio.create_task(run())))
 
-        self._loop.call_soon_threadsafe(begin)
+    def _track(self, job: "asyncio.Task[Any] | None") -> None:
+        if job:
+            self._jobs.add(job)
+            job.add_done_callback(self._jobs.discard)
 
     def _tell(self, notice: e.NoticeShown) -> None:
         self._post(Told(Notice(notice.text, notice.level)))
@@ -139,39 +224,100 @@ class HostLink:
         return await asyncio.wrap_future(choice)
 
     async def _open(self, greet: bool) -> None:
+        from wakeline.host.history import PromptHistory
         from wakeline.host.host import Host
         from wakeline.host.reports import local_time
 
-        self._host = Host(self.launch, self._tell, self._confirm, self._worker)
-        self._show(await self._host.start())
+        self._host = host = Host(self.launch, self._tell, self._confirm, self._worker)
+        host.has_screens = True
+        self._history = PromptHistory(host.store.folder)
+        self._post(Recalled(self._history.read()))
+        first_run = not user_config_path().exists() and not self.launch.no_state
+        self._show(await host.start())
+        state = self._session.state
         if self.launch.resume:
-            if (turn := self._session.state.turn) and turn.unfinished and not self._session.state.pending:
-                self._post(Told(Notice("This turn is unfinished. /resume carries it on.")))
-        elif left := greet and self._host.unfinished(self._session.project.root):
+            self._say_if_unfinished()
+        elif left := greet and host.unfinished(self._session.project.root):
             which = f"{one_line(left.name or left.title, 60)} ({local_time(left.updated)})"
             self._post(Told(Notice(f"A turn was left unfinished here: {which}. /resume carries it on.", "warning")))
-        if not self._session.state.turns and greet:
+        self._watch_gpu()
+        import_module("wakeline.tui.markdown")  # here, or the first reply would keep the keyboard waiting
+        if greet and first_run and not state.settings.provider:
+            self._post(Viewed("setup"))
+        elif greet and not state.turns:
             await self._session.choose_model()
 
+    def _say_if_unfinished(self) -> None:
+        if (turn := self._session.state.turn) and turn.unfinished and not self._session.state.pending:
+            self._post(Told(Notice("This turn is unfinished. /resume carries it on.")))
+
     def _show(self, session: "Session") -> None:
+        from wakeline.host.catalogue import recent_workspaces
         from wakeline.host.reports import open_calls
 
         self._session, self.session_id = session, session.journal.id
-        records = session.subscribe(lambda update, state: self._post(Updated(update, state)))
-        self._post(Opened(Chat(records), session.state))
-        if lines := open_calls(session.state):
+        records = session.subscribe(self._on_update)
+        self._post(Opened(Chat(records), session.state, records, _files(session)))
+        self._ready.set()
+        theme, warnings = chosen_theme(session.project.config)
+        self._look_around(theme)
+        self._host.warn(*warnings)
+        if len(lines := open_calls(session.state)) > bool(session.state.pending):  # more than the panel says
             self._post(Told(Notice("\n  ".join(["Where the turn stopped:", *lines]))))
+        self._host.save({"recentWorkspaces": recent_workspaces(session.project.root)})
 
-    async def _submit(self, text: str) -> None:
+    def _on_update(self, update: Update, state: State) -> None:
+        self._post(Updated(update, state))
+        if isinstance(update, WorkChanged):
+            self._look_around()
+
+    def _look_around(self, theme: Theme | None = None) -> None:
+        self._post(Surroundings(self._session.project.config, _files(self._session).branch(), theme))
+
+    def _watch_gpu(self) -> None:
+        async def watch() -> None:
+            while meter.on:
+                self._post(Measured(percent := (await meter.read()).percent))
+                await asyncio.sleep(_GPU_RETRY_S if percent is None else _GPU_EVERY_S)
+
+        meter, watching = self._host.gpu, self._gpu_watch
+        if meter.on and not watching:
+            self._gpu_watch = asyncio.create_task(watch())
+            self._track(self._gpu_watch)
+        elif watching and not meter.on:
+            self._gpu_watch = None
+            watching.cancel()
+            self._post(Measured(None))
+
+    async def _submit(self, text: str, from_prompt: bool) -> None:
         from wakeline.host.slash.registry import submit
 
+        if from_prompt:
+            self._history.add(text, self._session.journal.secrets)
         result = await submit(self._session, text, typed=True)
+        self._watch_gpu()
         if result.switch_to:
             await self._host.release(self._session)
             self._show(result.switch_to)
-            if (turn := self._session.state.turn) and turn.unfinished:
+            if result.carry_on and (turn := self._session.state.turn) and turn.unfinished:
                 await self._session.resume()
-        if result.text:
+            else:
+                self._say_if_unfinished()
+        if result.view:
+            self._post(Viewed(result.view, result.text, result.subject))
+        elif result.text:
             self._post(Told(Notice(result.text, "output")))
         if result.quit:
             self._post(Ended())
+
+
+def _commands() -> tuple["Command", ...]:
+    from wakeline.host.slash.registry import COMMANDS
+
+    return COMMANDS
+
+
+def _files(session: "Session") -> "Files":
+    from wakeline.host.files import Files
+
+    return Files(session.runtime.workspace, session.journal.secrets)

@@ -10,16 +10,24 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown
 from rich.segment import Segment
 from rich.style import Style
-from rich.syntax import Syntax
 from rich.theme import Theme
 from textual.strip import Strip
 
 from wakeline.core.text import for_terminal
+from wakeline.tui.code import draw_code
+from wakeline.tui.palette import Palette
+from wakeline.tui.text import PLAIN, button, fit, spread
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])  # <div> is text, too
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")
 _CONTINUES = re.compile(r"\s|[-*+] |\d+[.)] ")
-_CODE_LINES_IN_A_PIECE = 200
+_CODE_LINES_IN_A_PIECE = 100
+_CONTINUED = "\x01"  # after a fence's language: this goes on from the piece before. No cleaned text holds it.
+COPY_CODE = "copy_code"
+
+
+class _Console(Console):
+    palette: Palette
 
 
 class _Heading(Heading):
@@ -29,8 +37,15 @@ class _Heading(Heading):
 
 class _Code(CodeBlock):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        code = str(self.text).removesuffix("\n")
-        yield Syntax(code, self.lexer_name, theme=self.theme, word_wrap=True, padding=(0, 0, 0, 2))
+        assert isinstance(console, _Console)
+        palette, width, language = console.palette, options.max_width, self.lexer_name
+        rows = draw_code(self.text.plain[:-1], language.removesuffix(_CONTINUED), max(width - 2, 2), palette)
+        if not language.endswith(_CONTINUED):
+            name = Segment(fit("" if language == "text" else language, 30), palette.muted)
+            rows.insert(0, spread([name], [button("copy", palette.accent, COPY_CODE)], width - 2))
+        for row in rows:
+            yield from Strip([Segment(" ", PLAIN), *row]).adjust_cell_length(width, PLAIN).apply_style(palette.raised)
+            yield Segment.line()
 
 
 class _Markdown(Markdown):
@@ -41,8 +56,8 @@ class _Markdown(Markdown):
         "code_block": _Code,
     }
 
-    def __init__(self, text: str, dark: bool) -> None:
-        super().__init__("", code_theme="ansi_dark" if dark else "ansi_light", hyperlinks=False)
+    def __init__(self, text: str) -> None:
+        super().__init__("", hyperlinks=False)
         self.parsed = _PARSER.parse(text)
         for token in (child for block in self.parsed for child in block.children or ()):
             token.content = for_terminal(token.content)  # an entity such as &#x202e; has only now become a character
@@ -61,7 +76,7 @@ def _pieces(text: str) -> Iterator[tuple[str, bool]]:
             lines, gap = [], True
         elif fence and len(lines) >= _CODE_LINES_IN_A_PIECE and opening[0] in "`~" and not _FENCE.match(line):
             yield "\n".join([*lines, fence]), gap
-            lines, gap = [opening], False
+            lines, gap = [fence + "".join(opening[len(fence) :].split()[:1]) + _CONTINUED], False
         lines.append(line)
         if marker := _FENCE.fullmatch(line):
             if not fence and "`" not in marker[2]:
@@ -72,21 +87,23 @@ def _pieces(text: str) -> Iterator[tuple[str, bool]]:
 
 
 @lru_cache(maxsize=4)
-def _console(accent: Style, muted: Style) -> Console:
+def _console(palette: Palette) -> Console:
+    accent, muted = palette.accent, palette.muted
     styles = {f"markdown.h{level}": accent + Style(bold=True) for level in range(1, 7)}
     styles |= dict.fromkeys(("markdown.code", "markdown.link", "markdown.item.number", "markdown.table.header"), accent)
     styles |= dict.fromkeys(
         ("markdown.link_url", "markdown.block_quote", "markdown.hr", "markdown.table.border"), muted
     )
-    return Console(
-        theme=Theme({**styles, "markdown.code_block": Style()}), color_system="truecolor", force_terminal=True
-    )
+    styles |= {"markdown.code_block": PLAIN, "markdown.list": PLAIN, "markdown.item.bullet": muted}
+    console = _Console(theme=Theme(styles), color_system="truecolor", force_terminal=True, no_color=False)
+    console.palette = palette
+    return console
 
 
 @lru_cache(maxsize=512)
-def _draw(piece: str, width: int, accent: Style, muted: Style, dark: bool) -> list[Strip]:
-    console = _console(accent, muted)
-    lines = console.render_lines(_Markdown(piece, dark), console.options.update(width=width), pad=False)
+def _draw(piece: str, width: int, palette: Palette) -> list[Strip]:
+    console = _console(palette)
+    lines = console.render_lines(_Markdown(piece), console.options.update(width=width), pad=False)
     strips = [Strip(Segment(segment.text, segment.style or Style()) for segment in line) for line in lines]
     if piece.lstrip()[:1] not in "`~":  # Rich puts blank lines around lists and tables
         while strips and not strips[0].text.strip():
@@ -96,8 +113,13 @@ def _draw(piece: str, width: int, accent: Style, muted: Style, dark: bool) -> li
     return strips
 
 
-def draw_markdown(text: str, width: int, accent: Style, muted: Style, *, dark: bool) -> list[Strip]:
+def code_blocks(text: str) -> list[str]:
+    """The source of each, in the order of their copy buttons."""
+    return [token.content.removesuffix("\n") for token in _PARSER.parse(text) if token.type in ("fence", "code_block")]
+
+
+def draw_markdown(text: str, width: int, palette: Palette) -> list[Strip]:
     strips: list[Strip] = []
     for piece, gap in _pieces(for_terminal(text).strip("\n")):
-        strips += [Strip([])] * gap + _draw(piece, width, accent, muted, dark)
+        strips += [Strip([])] * gap + _draw(piece, width, palette)
     return strips

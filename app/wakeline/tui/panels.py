@@ -1,6 +1,5 @@
 """What appears above the prompt when something waits for the user."""
 
-import json
 import time
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -10,37 +9,17 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
-from textual.content import Content
 from textual.message import Message
-from textual.screen import ModalScreen
-from textual.widgets import Input, Static, TextArea
+from textual.strip import Strip
+from textual.widgets import Input
 
 from wakeline.core import events as e
 from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, Reply
-from wakeline.core.text import for_terminal, one_line, to_json
+from wakeline.core.text import one_line
 from wakeline.core.values import Json
-from wakeline.tui.lines import Preview
-
-
-def plain(text: str, classes: str = "") -> Static:
-    return Static(for_terminal(text), markup=False, classes=classes)
-
-
-class Choice(Static):
-    """A button of one line, which names its key."""
-
-    @dataclass
-    class Chosen(Message):
-        key: str
-
-    def __init__(self, key: str, label: str) -> None:
-        super().__init__(
-            Content.assemble((key, "bold $text-accent"), " ", for_terminal(label)), id=f"key-{key.replace('+', '-')}"
-        )
-        self.key = key
-
-    def on_click(self) -> None:
-        self.post_message(self.Chosen(self.key))
+from wakeline.tui.controls import Choice, plain
+from wakeline.tui.lines import TextView
+from wakeline.tui.palette import Palette
 
 
 @dataclass
@@ -50,6 +29,20 @@ class Answered(Message):
 
 class Left(Message):
     """Quit, leaving the call pending."""
+
+
+class Preview(TextView, can_focus=False):
+    """The diff or the command, whole, however long."""
+
+    def __init__(self, asked: e.ApprovalRequested) -> None:
+        def paint(width: int, palette: Palette) -> list[Strip]:
+            from wakeline.tui.code import draw_code, draw_diff
+
+            if asked.effect == "edit":
+                return draw_diff(asked.preview, width, palette)
+            return draw_code(asked.preview, "bash" if asked.effect == "command" else "", width, palette)
+
+        super().__init__(paint)
 
 
 class Panel(Vertical, can_focus=True):
@@ -98,7 +91,7 @@ class ApprovalPanel(Panel):
         if asked.reason:
             yield plain(asked.reason, "reason")
         if asked.preview and (asked.effect != "web" or asked.preview.removeprefix("GET ") not in asked.summary[:200]):
-            yield Preview(asked.preview, is_diff=asked.effect == "edit")
+            yield Preview(asked)
         with Horizontal(classes="choices"):
             for key, label in {
                 "y": "Yes",
@@ -110,13 +103,11 @@ class ApprovalPanel(Panel):
             }.items():
                 yield Choice(key, label)
         if asked.always:
-            what = (
-                "edits" if asked.effect == "edit" else one_line(", ".join(grant.pattern for grant in asked.always), 200)
-            )
+            edits = asked.effect == "edit"
             with Horizontal(classes="choices always"):
-                yield Choice("s", "This session")
-                yield Choice("w", "This workspace")
-                yield plain(f"always allow {what}", "hint")
+                yield Choice("s", "Allow edits in this session" if edits else "Always in this session")
+                yield Choice("w", "Always in this workspace")
+                yield plain("" if edits else one_line(", ".join(grant.pattern for grant in asked.always), 200), "hint")
 
     def choose(self, key: str) -> None:
         call_id = self._asked.call_id
@@ -131,8 +122,11 @@ class ApprovalPanel(Panel):
             self.post_message(Answered(answers[key]))
         elif key == "r" and not self.query(Input):
             self.mount(reason := Reason(placeholder="Tell the model why, or what to do instead, then press Enter"))
+            reason.cursor_blink = False
             reason.focus()
         elif key == "e":
+            from wakeline.tui.screens.arguments import ArgumentsEditor
+
             self.app.push_screen(ArgumentsEditor(self._asked.tool, self._asked.arguments), self._on_edited)
         elif key == "q":
             self.post_message(Left())
@@ -193,42 +187,3 @@ class OfferPanel(Panel):
         if not self._choice.done():
             self.post_message(self.Settled())
             self._choice.set_result(key == "y")
-
-
-class ArgumentsEditor(ModalScreen[Json | None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+s", "save", "Use these", id="arguments.save", priority=True),
-        Binding("escape", "dismiss", "Back", id="arguments.leave", priority=True),
-    ]
-
-    def __init__(self, tool: str, arguments: Json) -> None:
-        super().__init__()
-        self._tool = tool
-        self._arguments = arguments
-
-    def compose(self) -> ComposeResult:
-        with Vertical():
-            yield plain(f"Arguments of {self._tool}", "title")
-            yield TextArea(to_json(self._arguments, indent=2), highlight_cursor_line=False)
-            yield plain("", "problem")
-            with Horizontal(classes="choices"):
-                yield Choice("ctrl+s", "Use these")
-                yield Choice("esc", "Back")
-
-    def on_choice_chosen(self, event: Choice.Chosen) -> None:
-        if event.key == "esc":
-            self.dismiss(None)
-        else:
-            self.action_save()
-
-    def action_save(self) -> None:
-        try:
-            arguments = json.loads(self.query_one(TextArea).text)
-        except (ValueError, RecursionError) as error:
-            problem = f"That is not JSON: {error}"
-        else:
-            if isinstance(arguments, dict):
-                self.dismiss(arguments)
-                return
-            problem = "The arguments must be one JSON object."
-        self.query_one(".problem", Static).update(problem)

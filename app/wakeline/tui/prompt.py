@@ -1,12 +1,17 @@
 """Where the user types."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from textual import events
 from textual.message import Message
 from textual.widgets import TextArea
 
-from wakeline.core.text import for_terminal
+from wakeline.core.text import count, for_terminal
+
+_MOST_PASTED_LINES = 20
+_PASTE_LABEL = re.compile(r"\[Paste \d+: [\d,]+ \w+\]")
 
 
 class Prompt(TextArea):
@@ -14,25 +19,68 @@ class Prompt(TextArea):
     class Submitted(Message):
         text: str
 
-    def __init__(self) -> None:
-        super().__init__(placeholder="Ask, or describe a task. /help lists the commands.", highlight_cursor_line=False)
+    def __init__(self, steer: Callable[[str], bool]) -> None:
+        """`steer` may take a key for itself. It is called, not posted to, or the next key could overtake it."""
+        super().__init__(
+            placeholder="Ask, or describe a task.  / commands  @ files  ! shell", highlight_cursor_line=False
+        )
         self.cursor_blink = False  # a blink would wake an idle app twice a second
-        self._sent: list[str] = []
-        self._recalled = 0  # how far back in `_sent`
+        self.sent: list[str] = []
+        self._steer = steer
+        self._recalled = 0  # how far back in `sent`
         self._draft = ""
+        self._pastes: dict[str, str] = {}
+
+    @property
+    def whole_text(self) -> str:
+        return _PASTE_LABEL.sub(lambda label: self._pastes.get(label[0], label[0]), self.text)
+
+    @property
+    def before_cursor(self) -> str:
+        return self.get_text_range((0, 0), self.cursor_location)
+
+    @property
+    def is_recalling(self) -> bool:
+        return bool(self._recalled) and self.text == self.sent[-self._recalled]
 
     def put(self, text: str) -> None:
-        self.text = text
+        self.text = self._held(text, _MOST_PASTED_LINES * 10)
         self.move_cursor(self.document.end)
 
+    def add_word(self, word: str) -> None:
+        self.insert(" " * bool(self.before_cursor[-1:].strip()) + self._held(word) + " ")
+
+    def complete(self, typed: str, whole: str) -> None:
+        """Put `whole` in place of `typed`, which ends at the cursor."""
+        row, column = self.cursor_location
+        self.replace(self._held(whole), (row, column - len(typed)), (row, column), maintain_selection_offset=False)
+
+    def paste(self, text: str) -> None:
+        text = self._held(text.replace("\r\n", "\n").replace("\r", "\n"))
+        self.replace(text, *self.selection, maintain_selection_offset=False)
+
+    def _held(self, text: str, most_lines: int = _MOST_PASTED_LINES) -> str:
+        """Text that is long, or that a terminal would act on, is kept aside and shown as a label."""
+        lines = text.count("\n") + (not text.endswith("\n"))
+        if lines <= most_lines and len(text) <= most_lines * 100 and for_terminal(text) == text:
+            return text
+        label = (
+            f"[Paste {len(self._pastes) + 1}: {count(lines, 'line') if lines > 1 else count(len(text), 'character')}]"
+        )
+        self._pastes[label] = text
+        return label
+
     async def _on_key(self, event: events.Key) -> None:
-        if event.key == "enter":
-            self._submit()
-        elif event.key in ("shift+enter", "alt+enter", "ctrl+j"):
+        key = event.key
+        if self._steer(key):
+            pass
+        elif key == "enter":
+            self.submit()
+        elif key in ("shift+enter", "alt+enter", "ctrl+j"):
             self.insert("\n")
-        elif event.key == "up" and self.navigator.is_first_wrapped_line(self.cursor_location):
+        elif key == "up" and self.navigator.is_first_wrapped_line(self.cursor_location):
             self._recall(1)
-        elif event.key == "down" and self.navigator.is_last_wrapped_line(self.cursor_location):
+        elif key == "down" and self.navigator.is_last_wrapped_line(self.cursor_location):
             self._recall(-1)
         else:
             return
@@ -40,18 +88,19 @@ class Prompt(TextArea):
         event.prevent_default()
 
     async def _on_paste(self, event: events.Paste) -> None:
-        event.text = for_terminal(event.text.replace("\r\n", "\n").replace("\r", "\n"))
+        self.paste(event.text)
         event.stop()
+        event.prevent_default()
 
-    def _submit(self) -> None:
-        if self.text.strip():
-            self._sent.append(self.text)
+    def submit(self) -> None:
+        if (text := self.whole_text).strip():
+            self.sent = [*(earlier for earlier in self.sent if earlier != text), text]
             self._recalled = 0
-            self.post_message(self.Submitted(self.text))
+            self.post_message(self.Submitted(text))
             self.clear()
 
     def _recall(self, step: int) -> None:
-        if 0 <= self._recalled + step <= len(self._sent):
+        if 0 <= self._recalled + step <= len(self.sent):
             self._draft = self._draft if self._recalled else self.text
             self._recalled += step
-            self.put(self._sent[-self._recalled] if self._recalled else self._draft)
+            self.put(self.sent[-self._recalled] if self._recalled else self._draft)

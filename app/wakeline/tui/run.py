@@ -12,6 +12,7 @@ from wakeline.tui.link import HostLink
 
 
 def run_app(launch: Launch, first_message: str, worker: WorkerProcess, *, colour: bool) -> int:
+    sys.setswitchinterval(0.0005)  # A key passes between threads several times, and waits this long at each.
     link = HostLink(launch, worker)
     before = os.environ.get("NO_COLOR")
     if not colour:

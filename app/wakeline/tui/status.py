@@ -1,32 +1,30 @@
-"""The two lines that say what is going on: the activity above the prompt, and the status bar below it."""
+"""The lines that say what is going on: the activity above the prompt, and the status bar below it."""
 
 import time
 from pathlib import Path
 
-from textual.app import ComposeResult
-from textual.containers import Horizontal
+from rich.segment import Segment
+from rich.style import Style
+from textual.strip import Strip
 from textual.timer import Timer
 from textual.widgets import Static
 
+from wakeline.config.config import Budgets
 from wakeline.core import events as e
 from wakeline.core.live import Progress, ReplyGrew, Update, WorkChanged
 from wakeline.core.state import State
-from wakeline.core.text import for_terminal, progress_bar
+from wakeline.core.text import dollars, for_terminal, progress_bar, short_count
+from wakeline.tui.lines import Bar
+from wakeline.tui.text import BOLD, PLAIN, button, fit, spread
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-
-
-def _short(tokens: int) -> str:
-    if tokens < 1000:
-        return str(tokens)
-    return f"{tokens / 1000:.1f}".removesuffix(".0") + "k" if tokens < 999_950 else f"{tokens / 1e6:.1f}M"
 
 
 class Activity(Static):
     def __init__(self) -> None:
         super().__init__(markup=False)
         self.working = False
-        self._doing = self._hint = ""
+        self._doing = self._hint = self._flashed = ""
         self._since = 0.0
         self._timer: Timer | None = None
 
@@ -55,36 +53,84 @@ class Activity(Static):
             case e.CallStarted(tool=tool):
                 self._doing = f"Running {for_terminal(tool)}"
 
+    def flash(self, text: str, seconds: float = 3) -> None:
+        """For a moment, whether or not work is going on."""
+        self._flashed = text = for_terminal(text)
+        self._tick()
+
+        def fade() -> None:
+            self._flashed = "" if self._flashed is text else self._flashed
+            self._tick()
+
+        self.set_timer(seconds, fade)
+
+    @property
+    def elapsed_s(self) -> float:
+        return time.monotonic() - self._since
+
     def _tick(self) -> None:
-        elapsed = time.monotonic() - self._since
-        frame = _SPINNER[int(elapsed * 10) % len(_SPINNER)]
-        self.update(
-            f"{frame} {self._doing} · {elapsed:.0f} s · Esc interrupts" if self.working else self._hint, layout=False
-        )
+        frame = _SPINNER[int(self.elapsed_s * 10) % len(_SPINNER)]
+        doing = f"{frame} {self._doing} · {self.elapsed_s:.0f} s · {self._flashed or 'Esc interrupts'}"
+        self.update(doing if self.working else self._flashed or self._hint, layout=False)
 
 
-class StatusBar(Horizontal):
-    def __init__(self, model: str) -> None:
-        """`model` stands in until the session is open."""
+class StatusBar(Bar):
+    """Everything in it is a button. Where one line is too short it takes two."""
+
+    def __init__(self, state: State) -> None:
         super().__init__()
-        self._left = Static(for_terminal(model), id="model", markup=False)
-        self._right = Static(id="usage", markup=False)
+        self.state = state
+        self.budgets = Budgets()
+        self.branch: str | None = None
+        self.gpu_percent: float | None = None
 
-    def compose(self) -> ComposeResult:
-        yield self._left
-        yield self._right
+    def draw(self, width: int) -> list[Strip]:
+        state, settings, palette = self.state, self.state.settings, self.palette
+        folder = fit(Path(state.workspace).name or "/", 20) + (f" ({fit(self.branch, 18)})" if self.branch else "")
+        place = [[button(folder, palette.muted, "/workspaces")]]
+        modes = [
+            [button(settings.agent, palette.muted, "/agent")],
+            *[[button(f"effort {settings.effort}", palette.muted, "/effort")]] * bool(settings.effort),
+            [button(settings.approvals, palette.warning if settings.approvals == "auto" else PLAIN, "/approvals")],
+        ]
+        switches = [self._switch("plan", settings.plan), self._switch("review", settings.review)]
+        meters = self._meters()
+        name = settings.model_name if settings.model else "choose a model"
+        whole = self._joined([*place, [button(fit(name, 48), palette.accent, "/model")], *modes, *switches])
+        if whole.cell_length + meters.cell_length + 2 <= width:
+            return [spread(whole, meters, width)]
+        room = max(width - self._joined([*modes, *switches]).cell_length - 4, 8)
+        model = [button(fit(name, room), palette.accent, "/model")]
+        return [
+            spread(self._joined([model, *modes]), self._joined(switches), width),
+            spread(self._joined(place), [Segment(" ", PLAIN), *meters], width),
+        ]
 
-    def show(self, state: State) -> None:
-        settings, usage = state.settings, state.usage
-        model = "/".join(filter(None, (settings.provider, settings.model))) or "no model"
-        effort = settings.effort and f"effort {settings.effort}"
-        left = for_terminal(" · ".join(filter(None, (model, settings.approvals, effort, Path(state.workspace).name))))
-        about = "~" if usage.estimated else ""
-        parts = [f"{about}{_short(usage.input_tokens)} in {_short(usage.output_tokens)} out"]
-        if state.prepared:
-            parts.insert(0, f"context {state.context_tokens / state.prepared.profile.window:.0%}")
+    def _joined(self, items: list[list[Segment]]) -> Strip:
+        return Strip([segment for item in items for segment in (Segment("  ", PLAIN), *item)][1:])
+
+    def _switch(self, name: str, on: bool) -> list[Segment]:
+        style = self.palette.good + BOLD if on else self.palette.muted
+        return [button(f"{'●' if on else '○'} {name}", style, f"/{name} toggle")]
+
+    def _pressure(self, share: float) -> Style:
+        return self.palette.bad if share >= 0.9 else self.palette.warning if share >= 0.7 else self.palette.muted
+
+    def _meters(self) -> Strip:
+        state, usage, muted = self.state, self.state.usage, self.palette.muted
+        share = state.context_tokens / state.prepared.profile.window if state.prepared else 0
+        full = min(round(share * 5 + 0.49), 5)
+        context = [("━" * full, self._pressure(share) if share >= 0.7 else self.palette.accent)]
+        context += [("─" * (5 - full), self.palette.faint), (f" {share:.0%}", self._pressure(share))]
+        tokens = f"{'~' * usage.estimated}{short_count(usage.input_tokens)} in {short_count(usage.output_tokens)} out"
+        items = [[button(text, style, "context") for text, style in context], [button(tokens, muted, "/status")]]
         if usage.cost_usd:
-            parts.append(f"${usage.cost_usd:.2f}" if usage.cost_usd >= 0.1 else f"${usage.cost_usd:.3f}")
-        for widget, text in ((self._left, left), (self._right, " · ".join(parts))):
-            if widget.content != text:
-                widget.update(text)
+            items.append([button(dollars(usage.cost_usd), muted, "/status")])
+        if state.turn:
+            spent, limits = state.turn.spent.usage, self.budgets
+            pairs = (spent.input_tokens, limits.hard_input_tokens), (spent.cost_usd, limits.cost_usd)
+            if shares := [used / limit for used, limit in pairs if limit]:
+                items.append([button(f"budget {max(shares):.0%}", self._pressure(max(shares)), "/budget")])
+        if self.gpu_percent is not None:
+            items.append([button(f"GPU {self.gpu_percent:.0f}%", muted, "/gpu status")])
+        return self._joined(items)

@@ -2,22 +2,37 @@
 
 import time
 from bisect import bisect_right
+from dataclasses import dataclass
 from itertools import accumulate
 
+from rich.segment import Segment
 from textual import events
 from textual.geometry import Size
+from textual.message import Message
 from textual.strip import Strip
 
 from wakeline.core.live import Update
-from wakeline.host.chat import Call, Chat, Item, Notice
-from wakeline.tui.drawing import BLANK, draw_item
+from wakeline.host.chat import Call, Chat, Item, Notice, Reply, source_of
+from wakeline.tui.clipboard import Copy
+from wakeline.tui.drawing import draw_item
 from wakeline.tui.lines import LineView
+from wakeline.tui.text import BLANK, PLAIN, button, marked
 
 _FRAME_S = 1 / 30
 _MOST_KEPT = 400  # drawn items
+_WIDEST = 120  # longer lines are hard to read
+_MARGIN = 7  # on the right, for an event's number
 
 
-class Transcript(LineView, can_focus=False):
+class Transcript(LineView, can_focus=True):
+    """With the focus, the arrows pick an item."""
+
+    FOCUS_ON_CLICK = False
+
+    @dataclass
+    class EventWanted(Message):
+        seq: int
+
     def __init__(self) -> None:
         super().__init__()
         self.chat = Chat()
@@ -32,9 +47,12 @@ class Transcript(LineView, can_focus=False):
         self._arranging = False
         self._due = False
         self._pause_s = _FRAME_S
+        self._picked: Item | None = None
+        self._sought = ""
 
-    def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self.call_after_refresh(self._redraw))
+    def recoloured(self) -> None:
+        self._drawn.clear()
+        self._arrange()
 
     def load(self, chat: Chat) -> None:
         self.chat, self._at_end = chat, True
@@ -51,6 +69,28 @@ class Transcript(LineView, can_focus=False):
         self.chat.add(item)
         self._arrange_soon()
 
+    def wipe(self) -> None:
+        self.chat.wipe()
+        self._arrange()
+
+    def seek(self, text: str, item: Item | None) -> None:
+        """Mark `text` wherever it shows, and go to where `item` has it, opening that if need be."""
+        self._sought, self._picked = text.lower(), item
+        if item and item in self._items:
+            self._arrange()
+            index = self._items.index(item)
+            if not any(self._sought in strip.text.lower() for strip in self._strips(index)):
+                self._toggled.add(item)
+                del self._drawn[item]
+            rows = (row for row, strip in enumerate(self._strips(index)) if self._sought in strip.text.lower())
+            self._reveal(index, next(rows, 0))
+        self.refresh()
+
+    def _reveal(self, index: int, row: int) -> None:
+        self._tops = [0, *accumulate(self._heights)]
+        if not 0 <= self._tops[index] + row - self.scroll_offset.y < self.size.height - 1:
+            self._arrange(at=(index, row - self.size.height // 3))
+
     def follow(self) -> None:
         self._at_end = True
         self._arrange()
@@ -66,30 +106,89 @@ class Transcript(LineView, can_focus=False):
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if offset and (index := self._index_at(self.scroll_offset.y + offset.y)) < len(self._heights):
-            item = self._items[index]
-            self._toggled ^= {item}
-            self._drawn.pop(item, None)
-            self._at_end = False  # what was clicked stays under the pointer
-            self.scroll_y = min(self.scroll_y, self._tops[index]) if isinstance(item, Call) else self.scroll_y
-            self._arrange()
+        row = self.scroll_offset.y + (offset.y if offset else 0)
+        if not offset or self.text_selection or (index := self._index_at(row)) >= len(self._heights):
+            return
+        item, action = self._items[index], event.style.meta.get("do")
+        if action == "event":
+            self.post_message(self.EventWanted(item.seq))
+        elif action and isinstance(item, Reply):
+            from wakeline.tui.markdown import COPY_CODE
+
+            above = self._strips(index)[: row - self._tops[index]]
+            styles = (segment.style for strip in above for segment in strip if segment.style)
+            self._copy_code(item, sum(style.meta.get("do") == COPY_CODE for style in styles))
+        else:
+            self._toggle(index)
+
+    def _copy_code(self, reply: Reply, number: int) -> None:
+        from wakeline.tui.markdown import code_blocks
+
+        for code in code_blocks(reply.text)[number : number + 1]:
+            self.post_message(Copy(code))
+
+    def _toggle(self, index: int) -> None:
+        item = self._items[index]
+        self._toggled ^= {item}
+        self._drawn.pop(item, None)
+        self._at_end = False  # what was clicked stays under the pointer
+        self.scroll_y = min(self.scroll_y, self._tops[index]) if isinstance(item, Call) else self.scroll_y
+        self._arrange()
+
+    def on_focus(self) -> None:
+        self._picked = self._picked or next((item for item in reversed(self._items) if not _is_empty(item)), None)
+
+    def on_blur(self) -> None:
+        self._picked = self._picked if self._sought else None
+
+    def on_key(self, event: events.Key) -> None:
+        if not (item := self._picked) or item not in self._items[: len(self._heights)]:
+            return
+        index = self._items.index(item)
+        if event.key in ("up", "down"):
+            beyond = range(index - 1, -1, -1) if event.key == "up" else range(index + 1, len(self._heights))
+            index = next((at for at in beyond if not _is_empty(self._items[at])), index)
+            self._picked = self._items[index]
+            self._reveal(index, 1)
+            self.refresh()
+        elif event.key == "enter":
+            self._toggle(index)
+        elif event.key == "e" and item.seq:
+            self.post_message(self.EventWanted(item.seq))
+        elif event.key == "c":
+            self.post_message(Copy(source_of(item)))
+        elif event.key in tuple("123456789") and isinstance(item, Reply):
+            self._copy_code(item, int(event.key) - 1)
+        else:
+            return
+        event.stop()
+
+    def strip_at(self, row: int) -> Strip:
+        if (index := self._index_at(row)) >= len(self._heights):
+            return BLANK
+        # Between a change and the next frame, the lines of the last frame are still the right ones to show.
+        strips = self._on_screen.get(index) or self._drawn.get(self._items[index], [])
+        within = row - self._tops[index]
+        return strips[within] if within < len(strips) else BLANK
 
     def render_line(self, y: int) -> Strip:
-        row = self.scroll_offset.y + y
-        index = self._index_at(row)
-        if index >= len(self._heights):
-            return self.finished(BLANK)
-        # Between a change and the next frame, the lines of the last frame are still the right ones to show.
-        strips = self._on_screen.get(index, [])
-        within = row - self._tops[index]
-        return self.finished(strips[within] if within < len(strips) else BLANK)
+        row, palette = self.scroll_offset.y + y, self.palette
+        strip, index = self.strip_at(row), self._index_at(row)
+        text, at = strip.text.lower() if self._sought else "", 0
+        while text and (at := text.find(self._sought, at)) >= 0:
+            strip = marked(strip, at, at := at + len(self._sought), palette.found)
+        edge, number = Segment("  ", PLAIN), Segment("", PLAIN)
+        if strips := self._on_screen.get(index):
+            item, within = self._items[index], row - self._tops[index] - (strips[0] is BLANK)
+            if item is self._picked and within >= 0:
+                edge = Segment("▌ ", palette.second)
+            if item.seq and not within:
+                number = button(f"#{item.seq}".rjust(_MARGIN - 1), palette.muted, "event")
+        body = self.selectable(row, strip.adjust_cell_length(self._width, PLAIN))
+        return self.finished(Strip([edge, *body, number]))
 
     def _index_at(self, row: int) -> int:
         return bisect_right(self._tops, row) - 1
-
-    def _redraw(self) -> None:
-        self._drawn.clear()
-        self._arrange()
 
     def _arrange_soon(self) -> None:
         if not self._due:
@@ -101,7 +200,7 @@ class Transcript(LineView, can_focus=False):
         if item not in self._drawn:
             if len(self._drawn) >= _MOST_KEPT:
                 del self._drawn[next(iter(self._drawn))]
-            strips = draw_item(item, self._width, self.palette(), toggled=item in self._toggled)
+            strips = draw_item(item, self._width, self.palette, toggled=item in self._toggled)
             self._drawn[item] = [BLANK] * (bool(strips) and not self._joins_previous(index)) + strips
         self._heights[index] = len(self._drawn[item])
         return self._drawn[item]
@@ -116,10 +215,11 @@ class Transcript(LineView, can_focus=False):
         )
         return type(previous) is kind and (kind is Call or plain_notices)
 
-    def _arrange(self) -> None:
-        """Draw what is in view and a screen either side, keeping the top line, or the end, where it is."""
+    def _arrange(self, at: tuple[int, int] | None = None) -> None:
+        """Draw what is in view and a screen either side. On top goes `at`, an item and its line, or what is there."""
         self._due = False
         width, height = self.scrollable_content_region.size
+        width = min(width - 2 - _MARGIN, _WIDEST)
         if width < 8 or not height:
             return
         began = time.monotonic()
@@ -130,10 +230,11 @@ class Transcript(LineView, can_focus=False):
             self._items, self._heights, self._tops, self._at_end = self.chat.items, [], [0], True
         anchor = len(self._items) if self._at_end else self._index_at(self.scroll_offset.y)
         within = 0 if self._at_end else self.scroll_offset.y - self._tops[anchor]
+        anchor, within = at or (anchor, within)
         self._heights += [2] * (len(self._items) - len(self._heights))
         self._on_screen = {}
         for indexes, room in (
-            (range(anchor, len(self._items)), within + 2 * height),
+            (range(anchor, len(self._items)), max(within, 0) + 2 * height),
             (range(anchor - 1, -1, -1), 2 * height),
         ):
             for index in indexes:
@@ -145,7 +246,7 @@ class Transcript(LineView, can_focus=False):
         try:
             self.virtual_size = Size(width, self._tops[-1])
             end = max(self._tops[-1] - height, 0)
-            self.scroll_target_y = self.scroll_y = min(self._tops[anchor] + within, end)
+            self.scroll_target_y = self.scroll_y = max(min(self._tops[anchor] + within, end), 0)
             self._at_end = self.scroll_y >= end
         finally:
             self._arranging = False

@@ -104,11 +104,20 @@ async def blacklist(session: Session, text: str) -> str:
     return "\n".join(f"Blocked: {path}" for path in blocked) or "Nothing is blocked. Block a path: /blacklist PATH"
 
 
+_TOOL_CHOICES = {"reset": ""} | {f"{verb} {name}": "" for verb in ("disable", "enable", "only") for name in TOOLS}
 COMMANDS = (
-    Command("permissions", permissions, "[allow|revoke …]", "List, add or revoke what is always allowed"),
+    Command(
+        "permissions",
+        permissions,
+        "[allow|revoke …]",
+        "List, add or revoke what is always allowed",
+        choices={"allow": "", "revoke": "", "revoke all": ""},
+    ),
     Command("rules", rules, "", "List the rules that block calls"),
     Command("why", why, "[N]", "Say what decided the last N calls, and when"),
-    Command("tools", tools, "[only|enable|disable|reset …]", "List or narrow the tools", ("tool", "toolset")),
+    Command(
+        "tools", tools, "[only|enable|disable|reset …]", "List or narrow the tools", ("tool", "toolset"), _TOOL_CHOICES
+    ),
     Command("whitelist", whitelist, "[[NAME=]FOLDER…]", "Let file tools use other folders, until you quit"),
     Command("blacklist", blacklist, "[PATH…|reset]", "Keep file tools out of paths, until you quit"),
 )

@@ -1,18 +1,28 @@
 """What a slash command is."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
 
 from wakeline.core.errors import UsageError
 from wakeline.host.session import Session
+
+View = Literal[
+    "choices", "copy", "help", "inspector", "ledger", "mode", "models", "mouse", "sessions", "settings", "setup",
+    "theme", "themes", "workspaces",
+]  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
     text: str = ""
     started: bool = False  # a turn is now under way, or waiting
-    switch_to: Session | None = None  # the front end shows this one from now on, and resumes it if it can be
+    switch_to: Session | None = None  # the front end shows this one from now on
+    carry_on: bool = False  # and resumes its unfinished turn
     quit: bool = False
+    # A front end that has this view shows it, given `subject`, in place of `text`.
+    view: View | None = None
+    subject: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +32,14 @@ class Command:
     usage: str
     help: str
     aliases: tuple[str, ...] = ()
+    choices: Mapping[str, str] = field(default_factory=dict)  # arguments to offer, each with what it means
+    suggest: Callable[[Session], Awaitable[Mapping[str, str]]] | None = None  # those that depend on the moment
+
+    async def arguments(self, session: Session) -> dict[str, str]:
+        return {**self.choices, **(await self.suggest(session) if self.suggest else {})}
+
+
+ON_OFF = {"on": "", "off": ""}
 
 
 def switch(text: str, current: bool) -> bool:

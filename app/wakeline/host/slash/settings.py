@@ -1,49 +1,94 @@
 """Commands that change what the session remembers."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from wakeline.config.settings import choose_model, parse_setting
+from wakeline.host.models import survey
 from wakeline.host.session import Session
-from wakeline.host.slash.command import Command, switch
+from wakeline.host.slash.command import ON_OFF, Command, Result, switch
+
+APPROVALS = {
+    "strict": "Ask before every call, reads included",
+    "ask": "Read freely; ask before edits and commands",
+    "edits": "Read and edit freely; ask before commands",
+    "auto": "Never ask; only your rules block a call",
+}
+_NO_EFFECT = " (remembered, but the react agent does not act on it)"
+_EFFORTS = {"default": "Leave it to the model", "off": "No reasoning", "low": "", "medium": "", "high": ""}
+_CACHING = {"auto": "Where the provider is known to take it", "on": "Send cache markers to any server", "off": ""}
 
 
-def _setting(name: str, label: str) -> Callable[[Session, str], Awaitable[str]]:
-    async def run(session: Session, text: str) -> str:
+async def _change(session: Session, name: str, value: object) -> None:
+    session.change_settings(replace(session.state.settings, **{name: value}))  # type: ignore[arg-type]
+    if name == "approvals":
+        session.runtime.all_approved = False
+        if session.state.status == "waiting" and not session.working:
+            await session.resume()  # the new mode may allow what was waiting
+
+
+def _setting(word: str, name: str, label: str, help: str, choices: dict[str, str]) -> Command:
+    async def run(session: Session, text: str) -> Result:
         if text:
-            value = None if (name, text) == ("effort", "default") else parse_setting(name, text, label)
-            session.change_settings(replace(session.state.settings, **{name: value}))  # type: ignore[arg-type]
-            if name == "approvals":
-                await _approvals_changed(session)
-        return f"{label}: {getattr(session.state.settings, name) or 'default'}"
+            default = (name, text) == ("effort", "default")
+            await _change(session, name, None if default else parse_setting(name, text, label))
+        value = getattr(session.state.settings, name) or "default"
+        return Result(f"{label}: {value}", view="mode" if text else "choices", subject=f"{word} {value}")
 
-    return run
+    return Command(word, run, f"[{'|'.join(choices)}]", help, choices=choices)
 
 
-async def _approvals_changed(session: Session) -> None:
-    session.runtime.all_approved = False
-    if session.state.status == "waiting" and not session.working:
-        await session.resume()  # the new mode may allow what was waiting
+def _mode(name: str) -> Command:
+    async def run(session: Session, text: str) -> Result:
+        if text:
+            await _change(session, name, switch(text, getattr(session.state.settings, name)))
+        state = "on" if getattr(session.state.settings, name) else "off"
+        remark = _NO_EFFECT * (state == "on")
+        return Result(f"{name.capitalize()} mode: {state}{remark}", view="mode" if text else None)
+
+    return Command(name, run, "[on|off|toggle]", f"Show or switch {name} mode", choices=ON_OFF | {"toggle": ""})
+
+
+async def cycle_mode(session: Session) -> str:
+    """Ask, edits, plan, and ask again. Gives a sentence on the one reached."""
+    settings = session.state.settings
+    mode = "ask" if settings.plan else {"ask": "edits", "edits": "plan"}.get(settings.approvals, "ask")
+    session.change_settings(replace(settings, plan=mode == "plan", approvals="edits" if mode == "edits" else "ask"))
+    session.runtime.all_approved = False  # A waiting call goes on waiting: the way to plan leads through edits.
+    return f"Plan mode: on{_NO_EFFECT}" if mode == "plan" else f"Approvals: {mode}. {APPROVALS[mode]}."
 
 
 async def auto_accept(session: Session, text: str) -> str:
     mode = session.state.settings.approvals
     wanted = switch(text, mode == "auto" or session.runtime.all_approved)
-    return await _setting("approvals", "Approvals")(session, "auto" if wanted else "ask" if mode == "auto" else mode)
+    await _change(session, "approvals", "auto" if wanted else "ask" if mode == "auto" else mode)
+    return f"Approvals: {session.state.settings.approvals}"
 
 
-async def model(session: Session, text: str) -> str:
-    if text:
-        settings = session.state.settings
-        await session.choose_model(choose_model(settings, None, text, session.project.config, settings.base_url))
+async def model(session: Session, text: str) -> Result | str:
     settings = session.state.settings
-    return f"Model: {settings.model_name}" if settings.model else "No model is chosen. Give one: /model PROVIDER/MODEL"
+    if not text:
+        now = (
+            f"Model: {settings.model_name}" if settings.model else "No model is chosen. Give one: /model PROVIDER/MODEL"
+        )
+        return Result(now, view="models")
+    await session.choose_model(choose_model(settings, None, text, session.project.config, settings.base_url))
+    settings = session.state.settings
+    session.host.save({"roles": {"orchestrator": settings.model_name}})
+    return f"Model: {settings.model_name}"
+
+
+async def _models(session: Session) -> dict[str, str]:
+    entries = await survey(session.state.settings, session.project.config)
+    return {f"{entry['provider']}/{name}": "" for entry in entries for name in entry["models"]}
 
 
 COMMANDS = (
-    Command("model", model, "[PROVIDER/MODEL]", "Show or switch the model"),
-    Command("effort", _setting("effort", "Effort"), "[off|low|medium|high|default]", "How hard the model reasons"),
-    Command("cache", _setting("prompt_cache", "Prompt cache"), "[auto|on|off]", "The provider's prompt caching"),
-    Command("approvals", _setting("approvals", "Approvals"), "[strict|ask|edits|auto]", "What runs without asking"),
-    Command("auto-accept", auto_accept, "[on|off]", "Switch between the auto and ask modes", ("auto_accept",)),
+    Command("model", model, "[PROVIDER/MODEL]", "Switch the model, here and for new sessions", suggest=_models),
+    _setting("agent", "agent", "Agent", "Which agent works", {"react": "Reasons and calls tools, step by step"}),
+    _setting("effort", "effort", "Effort", "How hard the model reasons", _EFFORTS),
+    _setting("cache", "prompt_cache", "Prompt cache", "The provider's prompt caching", _CACHING),
+    _setting("approvals", "approvals", "Approvals", "What runs without asking", APPROVALS),
+    Command("auto-accept", auto_accept, "[on|off]", "Switch between the auto and ask modes", ("auto_accept",), ON_OFF),
+    _mode("plan"),
+    _mode("review"),
 )

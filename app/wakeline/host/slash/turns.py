@@ -6,7 +6,14 @@ from wakeline.core.state import Spent
 from wakeline.host import reports
 from wakeline.host.session import Session
 from wakeline.host.slash.command import Command, Result, number
+from wakeline.host.slash.sessions import stored
 from wakeline.policy.budgets import LONGEST_TURN_S
+
+_INIT = """\
+Write an AGENTS.md at the top of this project, for coding assistants that will work in it. If there is one, improve it.
+First read the README, the build and CI files, and enough of the code. Then put down, in under 60 lines and only as \
+far as you have seen it: what the project is, the exact commands to build, test and lint, how the code is laid out, \
+and the conventions and traps that a newcomer would not guess."""
 
 
 async def task(session: Session, text: str) -> Result:
@@ -20,9 +27,13 @@ async def resume(session: Session, reference: str) -> Result:
     if reference or not session.state.turns:
         found = host.store.find(reference or "last", root)
         if found.id != session.journal.id:
-            return Result(switch_to=await host.open(found.id))
+            return Result(switch_to=await host.open(found.id), carry_on=True)
     await session.resume()
     return Result(started=True)
+
+
+async def init(session: Session, wishes: str) -> Result:
+    return await task(session, f"{_INIT}\n\n{wishes}".strip())
 
 
 async def pause(session: Session, _: str) -> str:
@@ -50,7 +61,10 @@ async def status(session: Session, _: str) -> str:
     return "\n".join(reports.status_lines(session.journal.id, session.state, live=session.working))
 
 
-async def history(session: Session, text: str) -> str:
+async def history(session: Session, text: str) -> Result | str:
+    if text == "copy":
+        whole = reports.conversation(list(session.state.history), full=True)
+        return Result(whole, view="copy")
     return reports.conversation(list(session.state.history), last=number(text, 12)) or "Nothing has been said yet."
 
 
@@ -77,11 +91,12 @@ async def budget(session: Session, _: str) -> str:
 
 COMMANDS = (
     Command("task", task, "TEXT", "Start a task, as plain text does"),
-    Command("resume", resume, "[ID|NAME]", "Carry on the unfinished turn, or open another session"),
+    Command("resume", resume, "[ID|NAME]", "Carry on the unfinished turn, or open another session", suggest=stored),
+    Command("init", init, "[WISHES]", "Have the agent write an AGENTS.md for this project"),
     Command("pause", pause, "", "Stop after the current step"),
     Command("cancel", cancel, "", "End the turn for good"),
     Command("clear", clear, "", "Start the conversation afresh"),
     Command("status", status, "", "Show the session, the model and where the turn stands"),
-    Command("history", history, "[N]", "Show the last N messages"),
+    Command("history", history, "[N|copy]", "Show the last N messages, or copy them all", choices={"copy": ""}),
     Command("budget", budget, "", "Show what this turn has used, and its limits"),
 )

@@ -1,6 +1,6 @@
 """The arguments of a litellm call."""
 
-from wakeline.core.values import Json
+from wakeline.core.values import SMALL_WINDOW, Json
 from wakeline.providers.protocol import Complete
 from wakeline.providers.worker.wire import TIMEOUT
 
@@ -33,6 +33,8 @@ def call_options(request: Complete) -> Json:
         options["max_tokens"] = request.window // 2  # A small model that starts repeating itself never stops.
     if provider.name == "ollama":
         options["num_ctx"] = request.window
+        if not request.tools and request.window <= SMALL_WINDOW:
+            options["temperature"] = 0.1  # At Ollama's 0.8 a small model garbles calls that it has to write as text.
     if provider.name == "openai" and request.prompt_cache != "off" and not endpoint.compatible:
         options["prompt_cache_key"] = request.session_id
     if provider.name == "anthropic" and request.task_budget_tokens:

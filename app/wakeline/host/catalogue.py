@@ -1,0 +1,35 @@
+"""Managing stored sessions and recent workspaces."""
+
+from contextlib import closing
+from pathlib import Path
+
+from wakeline.config.config import load_config
+from wakeline.core import events as e
+from wakeline.core.errors import UsageError
+from wakeline.core.text import one_line
+from wakeline.ledger.journal import Journal
+from wakeline.ledger.store import Store
+
+_MOST_RECENT = 20
+
+
+def rename(store: Store, session_id: str, text: str, journal: Journal | None = None) -> str:
+    """`journal` is the session's, if this process has it open. Gives the name."""
+    name = " ".join(text.split())
+    taken = {"last", *(other.name.casefold() for other in store.sessions() if other.id != session_id)}
+    if not name or len(name) > 200 or name.casefold() in taken:
+        raise UsageError(
+            f"A session cannot be called {one_line(name)!r}: a name is 1 to 200 characters, and not in use."
+        )
+    if journal:
+        journal.append(e.SessionRenamed(name))
+        journal.update_index()
+    else:
+        with closing(Journal.open(store, load_config().secrets(), session_id)) as opened:
+            opened.append(e.SessionRenamed(name))
+    return name
+
+
+def recent_workspaces(newest: Path) -> list[str]:
+    """The user's own list, never a workspace's, with `newest` put first."""
+    return list(dict.fromkeys([str(newest), *load_config().values.get("recentWorkspaces", [])]))[:_MOST_RECENT]

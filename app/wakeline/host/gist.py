@@ -1,0 +1,78 @@
+"""Each event in a few words, for lists of them."""
+
+from dataclasses import asdict
+
+from wakeline.core import events as e
+from wakeline.core.codec import plain, type_name
+from wakeline.core.text import count, dollars, short_count, to_json
+from wakeline.core.values import Settings
+from wakeline.host.chat import describe_call
+
+GROUPS = ("chat", "model", "tools", "gate", "other")
+_KINDS: dict[type[e.Event], tuple[str, str]] = {
+    e.MessageSent: ("chat", "message"),
+    e.MessageQueued: ("chat", "queued"),
+    e.MessageTakenBack: ("chat", "unqueued"),
+    e.MessageDelivered: ("chat", "message"),
+    e.QuestionAsked: ("chat", "question"),
+    e.NoteAdded: ("chat", "note"),
+    e.ModelPrepared: ("model", "prompt"),
+    e.ModelRequested: ("model", "request"),
+    e.ModelReplied: ("model", "reply"),
+    e.ModelFailed: ("model", "failure"),
+    e.ReplyCut: ("model", "cut"),
+    e.CommandTyped: ("tools", "typed"),
+    e.CallStarted: ("tools", "start"),
+    e.CallFinished: ("tools", "result"),
+    e.ApprovalRequested: ("gate", "asked"),
+    e.CallEdited: ("gate", "edited"),
+    e.CallDecided: ("gate", "decision"),
+    e.GrantAdded: ("gate", "grant"),
+    e.GrantRevoked: ("gate", "revoked"),
+    e.ConversationCleared: ("other", "cleared"),
+    e.WorkspaceMoved: ("other", "moved"),
+    e.RecordsLost: ("other", "damage"),
+}
+
+
+def kind_of(event: e.Event) -> tuple[str, str]:
+    """Its group, and one word for it."""
+    return _KINDS.get(type(event)) or ("other", type_name(event).partition("_")[0])
+
+
+def gist(event: e.Event) -> str:
+    match event:
+        case e.SessionStarted():
+            return event.session_id
+        case e.SettingsChanged(settings=settings):
+            usual = asdict(Settings(settings.provider, settings.model, settings.base_url))
+            changed = [
+                name if value is True else f"{name} {value}"
+                for name, value in asdict(settings).items()
+                if value != usual[name]
+            ]
+            return ", ".join([settings.model_name if settings.model else "no model", *changed])
+        case e.MessageSent() | e.MessageQueued() | e.MessageDelivered() | e.NoteAdded() | e.NoticeShown():
+            return event.text
+        case e.ModelRequested():
+            return event.model
+        case e.ModelReplied(usage=usage):
+            tokens = f"{'~' * usage.estimated}{short_count(usage.input_tokens)}→{short_count(usage.output_tokens)}"
+            calls = "; ".join(describe_call(call.name, call.arguments) for call in event.calls)
+            return " ".join(filter(None, (tokens, dollars(usage.cost_usd) * bool(usage.cost_usd), calls or event.text)))
+        case e.ModelPrepared(profile=profile):
+            style = "native" if profile.native_tools else "prompted"
+            return f"window {profile.window:,}, {len(event.tools)} {style} tools"
+        case e.CallDecided():
+            return f"{'allowed' if event.allowed else 'refused'} by {event.by}: {event.detail}"
+        case e.CallStarted() | e.ApprovalRequested():
+            return event.summary
+        case e.CallFinished():
+            return f"{event.outcome}: {event.output}"
+        case e.CommandTyped(call=call) | e.CallEdited(call=call):
+            return describe_call(call.name, call.arguments)
+        case e.PlanUpdated(steps=steps):
+            return f"{sum(step.status == 'done' for step in steps)} of {len(steps)} done"
+        case e.ReviewFinished():
+            return count(len(event.findings), "finding")
+    return " ".join(value if isinstance(value, str) else to_json(value) for value in plain(event).values() if value)

@@ -1,0 +1,83 @@
+"""How busy the GPU is: this machine's, or a gateway's."""
+
+import asyncio
+import os
+from dataclasses import dataclass, field
+from functools import cache
+
+import httpx
+
+from wakeline.config import environment
+from wakeline.config.network import http_client
+from wakeline.host.launch import Launch
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    gpus: tuple[tuple[str, float], ...] = ()  # each one's name, and how busy it is in percent
+    problem: str = ""
+
+    @property
+    def percent(self) -> float | None:
+        return sum(percent for _, percent in self.gpus) / len(self.gpus) if self.gpus else None
+
+    def __str__(self) -> str:
+        return "\n".join(f"{name}: {percent:.0f}% busy" for name, percent in self.gpus) or self.problem
+
+
+@dataclass(slots=True)
+class GpuMeter:
+    on: bool
+    url: str | None
+    token: str | None = field(repr=False)
+
+    @classmethod
+    def of(cls, launch: Launch) -> "GpuMeter":
+        def first(*names: str) -> str | None:
+            return next(filter(None, (os.environ.get(name, "").split(",")[0].strip() for name in names)), None)
+
+        url = launch.gateway_url or environment.variable("GATEWAY_URL")
+        token = launch.gateway_token or environment.variable("GATEWAY_TOKEN")
+        return cls(
+            (environment.variable("GPU_MONITOR") or "0").lower() in ("1", "auto", "on", "true", "yes"),
+            url or first("ABSTRACTFLOW_GATEWAY_URL", "ABSTRACTGATEWAY_URL"),
+            token
+            or first("ABSTRACTGATEWAY_AUTH_TOKEN", "ABSTRACTFLOW_GATEWAY_AUTH_TOKEN", "ABSTRACTGATEWAY_AUTH_TOKENS"),
+        )
+
+    async def read(self) -> Reading:
+        return await self._from_gateway(self.url) if self.url else await asyncio.to_thread(_from_driver)
+
+    async def _from_gateway(self, url: str) -> Reading:
+        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        try:
+            async with http_client(timeout=3) as client:
+                response = await client.get(f"{url.rstrip('/')}/api/gateway/host/metrics/gpu", headers=headers)
+            data = response.raise_for_status().json()
+            if not data["supported"]:
+                return Reading(problem=f"The gateway has no GPU to show: {data.get('reason', 'no reason given')}")
+            gpus = data.get("gpus") or [data]
+            return Reading(tuple((str(gpu.get("name", "GPU")), float(gpu["utilization_gpu_pct"])) for gpu in gpus))
+        except httpx.HTTPStatusError as error:
+            return Reading(problem=f"The gateway at {url} answered {error.response.status_code}. Check its token.")
+        except (httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError, AttributeError):
+            return Reading(problem=f"The gateway at {url} gave no GPU figures. Check its address.")
+
+
+@cache
+def _start_driver() -> None:
+    import pynvml
+
+    pynvml.nvmlInit()
+
+
+def _from_driver() -> Reading:
+    import pynvml
+
+    try:
+        _start_driver()
+        cards = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
+        gpus = [(pynvml.nvmlDeviceGetName(card), pynvml.nvmlDeviceGetUtilizationRates(card).gpu) for card in cards]
+    except pynvml.NVMLError as error:
+        return Reading(problem=f"No NVIDIA GPU can be read here: {error}.")
+    return Reading(tuple(gpus), "" if gpus else "There is no NVIDIA GPU here.")

@@ -1,0 +1,37 @@
+"""What the user has typed, kept from one run to the next."""
+
+import json
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+from wakeline.config.files import locked, write_private
+from wakeline.core.secrets import Secrets
+
+log = logging.getLogger(__name__)
+
+_MOST_ENTRIES = 500
+_LONGEST_ENTRY = 20_000
+
+
+class PromptHistory:
+    def __init__(self, folder: Path | None) -> None:
+        """With no folder nothing is kept."""
+        self._path = folder / "history.json" if folder else None
+
+    def read(self) -> list[str]:
+        with suppress(OSError, ValueError, TypeError):
+            if self._path:
+                return [text for text in json.loads(self._path.read_bytes()) if isinstance(text, str)]
+        return []
+
+    def add(self, text: str, secrets: Secrets) -> None:
+        """One that holds a secret is not kept: recalled with a marker in it, it would mean something else."""
+        if not self._path or len(text) > _LONGEST_ENTRY or secrets.mask(text) != text:
+            return
+        try:
+            with locked(self._path.with_suffix(".lock")):
+                entries = [*(entry for entry in self.read() if entry != text), text]
+                write_private(self._path, json.dumps(entries[-_MOST_ENTRIES:]).encode())
+        except OSError as error:
+            log.warning("The prompt history was not saved: %s", error)

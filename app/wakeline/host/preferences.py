@@ -1,0 +1,89 @@
+"""The fields of config.json that a settings screen offers, and reading what was typed into them."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass
+from typing import Any
+
+from wakeline.config.config import BUDGET_FIELDS, Budgets, load_config, merged
+from wakeline.config.providers import PROVIDERS, canonical
+from wakeline.config.settings import parse_address
+from wakeline.core.errors import UsageError
+from wakeline.core.values import Json
+
+_NUMBER = re.compile(r"\$?([0-9]{1,15}|[0-9]{1,3}(?:,[0-9]{3}){1,4})(\.[0-9]{1,6})?")
+_BUDGET_LABELS = {
+    "turnSoftInputTokens": "Nudge at, tokens",
+    "turnHardInputTokens": "Stop at, tokens",
+    "maxAutoContinues": "Auto-continues",
+    "compactAtInputTokens": "Compact at, tokens",
+    "nativeTaskBudgetTokens": "Task budget, tokens",
+    "turnCostUsd": "Stop at, dollars",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Preference:
+    section: str
+    label: str
+    place: tuple[str, ...]
+    value: str  # never a key's
+    hint: str  # what applies while it is empty
+
+    @property
+    def is_key(self) -> bool:
+        return self.place[-1] == "apiKey"
+
+
+def preferences() -> list[Preference]:
+    """Those of the user's own file, which is the one that is saved to."""
+    values = load_config().values
+    model = values.get("roles", {}).get("orchestrator", "")
+    fields = [Preference("New sessions", "Model", ("roles", "orchestrator"), model, "the first that is found")]
+    spellings = {canonical(name): name for name in values.get("providers", {})}
+    for name in dict.fromkeys([*PROVIDERS, *spellings]):
+        provider, place = PROVIDERS.get(name), ("providers", spellings.get(name, name))
+        entry, title = values.get("providers", {}).get(place[1], {}), provider.title if provider else name
+        if not provider or not provider.free:
+            variable = next((each for each in (provider.key_variables if provider else ()) if os.environ.get(each)), "")
+            saved = "saved; type another, or - to remove it" if entry.get("apiKey") else "none"
+            hint = f"{variable} is set, and wins" if variable else saved
+            fields.append(Preference("Keys", title, (*place, "apiKey"), "", hint))
+        if not provider or provider.default_address or name == "openai" or "baseURL" in entry:
+            usual = provider.default_address if provider and provider.free else "its own, or any compatible server's"
+            fields.append(Preference("Addresses", title, (*place, "baseURL"), entry.get("baseURL", ""), usual or ""))
+    for name, usual_limit in zip(BUDGET_FIELDS, astuple(Budgets()), strict=True):
+        value, hint = str(values.get("budgets", {}).get(name, "")), f"{usual_limit:,}" if usual_limit else "off"
+        fields.append(
+            Preference("Budgets for one message (0 is off)", _BUDGET_LABELS[name], ("budgets", name), value, hint)
+        )
+    sections = list(dict.fromkeys(["New sessions", "Keys", *(each.section for each in fields)]))
+    return sorted(fields, key=lambda each: sections.index(each.section))
+
+
+def changes_from(typed: Mapping[Preference, str]) -> Json:
+    """For `save_config`. Raises UsageError, naming the field."""
+    changes: Json = {}
+    for preference, text in typed.items():
+        if text.strip() != preference.value:
+            change: Any = _parsed(preference, text.strip())
+            for name in reversed(preference.place):
+                change = {name: change}
+            changes = merged(changes, change)
+    return changes
+
+
+def _parsed(preference: Preference, text: str) -> object:
+    if text in ("", "-"):
+        return None
+    if preference.place[-1] == "baseURL":
+        return parse_address(text, f"The address of {preference.label}")
+    if preference.is_key and not (text.isascii() and text.isprintable() and " " not in text):
+        raise UsageError(f"The key for {preference.label} has characters that no key has. Paste it again.")
+    if preference.place[0] != "budgets":
+        return text
+    if not (match := _NUMBER.fullmatch(text)) or (match[2] and preference.place[1] != "turnCostUsd"):
+        example = "2.50" if preference.place[1] == "turnCostUsd" else "500,000"
+        raise UsageError(f"“{preference.label}” must be a number such as {example}, not {text!r}.")
+    return float(match[0].lstrip("$").replace(",", "")) if match[2] else int(match[1].replace(",", ""))

@@ -1,0 +1,162 @@
+"""The prompt, with its completions and the messages that wait in the queue."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from rich.segment import Segment
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.message import Message
+from textual.strip import Strip
+
+from wakeline.core.errors import WakelineError
+from wakeline.core.fuzzy import best_matches
+from wakeline.core.state import State
+from wakeline.tui.controls import Option, Options
+from wakeline.tui.lines import Bar, Invoked, RowList
+from wakeline.tui.link import HostLink
+from wakeline.tui.prompt import Prompt
+from wakeline.tui.status import Activity
+from wakeline.tui.text import PLAIN, button, fit, spread
+from wakeline.tui.working import start
+
+_COMMAND = re.compile(r"/([\w?-]*)(?: +(.*))?")
+_MENTION = re.compile(r"(?:^|\s)(@[^\s\"]*)$")
+_MOST_OFFERED = 200
+_MENU_ROWS = 7
+
+
+def mention(path: str) -> str:
+    return f'@"{path}"' if " " in path else f"@{path}"
+
+
+class Queue(Bar):
+    def __init__(self) -> None:
+        super().__init__()
+        self.texts: dict[int, str] = {}
+
+    def draw(self, width: int) -> list[Strip]:
+        palette = self.palette
+        return [
+            spread(
+                [Segment("Queued  ", palette.muted), Segment(fit(text, max(width - 22, 4)), PLAIN)],
+                [button("↑ take back", palette.accent, str(seq))],
+                width,
+            )
+            for seq, text in list(self.texts.items())[-4:]
+        ]
+
+
+class Composer(Vertical):
+    @dataclass
+    class Scrolled(Message):
+        to_end: bool
+
+    def __init__(self, link: HostLink) -> None:
+        super().__init__()
+        self.prompt, self.activity = Prompt(self._steer), Activity()
+        self._link = link
+        self._queue, self._menu = Queue(), Options()
+        self._menu.display = False
+        self._typed = self._offered_for = ""
+        self._steered = False
+        self._fetched: dict[str, asyncio.Future[list[Option]]] = {}  # for this draft
+
+    def compose(self) -> ComposeResult:
+        yield from (self._queue, self.activity, self._menu, self.prompt)
+
+    def show(self, state: State) -> None:
+        self._queue.texts = {seq: message.text for seq, message in state.queued}
+        self._queue.redraw()
+
+    def take_back(self, seq: int | None = None) -> None:
+        async def take() -> None:
+            if text := await self._link.call(lambda session: session.take_back(seq)):
+                self.prompt.put("\n\n".join(filter(None, (text, self.prompt.whole_text))))
+
+        self._link.attempt(self, take())
+
+    def on_invoked(self, message: Invoked) -> None:
+        message.stop()
+        self.take_back(int(message.action))
+
+    @property
+    def completing(self) -> bool:
+        return self._menu.display
+
+    def _steer(self, key: str) -> bool:
+        """Takes the keys of the completions while they show, and those of the queue and the chat with no draft."""
+        if option := self._menu.highlighted:
+            # Enter never runs a guess: only a command that was typed out, or picked with the arrows.
+            picks = self._offered_for == self.prompt.before_cursor and (self._steered or self._typed[:1] == "@")
+            if key == "tab" or (key == "enter" and picks):
+                self._accept(option)
+                return key == "tab" or self._typed[:1] == "@"
+            if key == "escape":
+                self._offer([])
+            elif key in ("up", "down"):
+                self._steered = self._menu.steer(key)
+            return key in ("escape", "up", "down")
+        if self.prompt.text or key not in ("home", "end", "up"):
+            return False
+        if key != "up":
+            self.post_message(self.Scrolled(key == "end"))
+        elif self._queue.texts:
+            self.take_back()
+        return key != "up" or bool(self._queue.texts)
+
+    def on_row_list_chosen(self, message: RowList.Chosen) -> None:
+        self._accept(self._menu.options[message.index])
+
+    def _accept(self, option: Option) -> None:
+        if self._offered_for == self.prompt.before_cursor:
+            self.prompt.complete(self._typed, option.value + " " * (not option.value.endswith("/")))
+            self._offer([])
+
+    def on_text_area_changed(self) -> None:
+        before = self.prompt.before_cursor
+        if not self.prompt.text:
+            self._fetched = {}
+        if not self.prompt.is_recalling and (_COMMAND.fullmatch(before) or _MENTION.search(before[-500:])):
+            start(self, self._complete(before), instead_of="completion")
+        else:
+            self.workers.cancel_group(self, "completion")
+            self._offer([])
+
+    async def _complete(self, before: str) -> None:
+        if at := _MENTION.search(before[-500:]):
+            typed, options = at[1], await self._fetch("@", self._paths)
+        elif (command := _COMMAND.fullmatch(before)) and command[2] is not None:
+            typed, options = command[2], await self._fetch(command[1], lambda: self._arguments(command[1]))
+        else:
+            typed, options = before, await self._fetch("/", self._commands)
+        query = typed[1:] if at else typed
+        matches = await asyncio.to_thread(best_matches, query, options, lambda option: option.label)
+        self._typed, self._offered_for, self._steered = typed, before, False
+        self._offer([] if any(each.value == typed for each in matches[:1]) and at else matches[:_MOST_OFFERED])
+
+    async def _fetch(self, name: str, load: Callable[[], Awaitable[list[Option]]]) -> list[Option]:
+        if name not in self._fetched:
+            self._fetched[name] = asyncio.ensure_future(load())
+        try:
+            return await asyncio.shield(self._fetched[name])
+        except WakelineError:  # the command itself says so, if it is sent
+            return []
+
+    async def _commands(self) -> list[Option]:
+        return [Option(f"/{each.name}", f"/{each.name}", each.help) for each in await self._link.commands()]
+
+    async def _arguments(self, word: str) -> list[Option]:
+        return [Option(name, name, detail) for name, detail in (await self._link.arguments(word)).items()]
+
+    async def _paths(self) -> list[Option]:
+        files = await self._link.files()
+        return await asyncio.to_thread(lambda: [Option(mention(path), path) for path in files.paths()])
+
+    def _offer(self, options: list[Option]) -> None:
+        if options or self._menu.display:
+            self._menu.display = bool(options)
+            self._menu.styles.height = min(len(options), _MENU_ROWS)
+            self._menu.show(options)

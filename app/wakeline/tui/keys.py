@@ -1,0 +1,64 @@
+"""The app's keys. The bindings, the help and the palette are all made from this."""
+
+from dataclasses import dataclass
+
+from textual.binding import Binding
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    key: str
+    action: str  # an action of the app, or a slash command
+    help: str
+
+    @property
+    def label(self) -> str:
+        return self.key.title()
+
+    @property
+    def binding(self) -> Binding:
+        return Binding(self.key, f"shortcut({self.action!r})", self.help, priority=True, id=self.key)
+
+
+KEYS = (
+    Key("f1", "/help", "Help"),
+    Key("ctrl+p", "palette", "Every command"),
+    Key("f2", "pane('chat')", "Chat pane: go to it, or hide it"),
+    Key("f3", "pane('plan')", "Plan pane"),
+    Key("f4", "pane('ledger')", "Ledger pane"),
+    Key("f5", "pane('files')", "Files pane"),
+    Key("f6", "maximise", "Maximise the pane, or restore"),
+    Key("f7", "/plan toggle", "Switch plan mode"),
+    Key("f8", "/review toggle", "Switch review mode"),
+    Key("shift+tab", "cycle_mode", "Cycle ask, edits and plan"),
+    Key("ctrl+o", "/logs provider", "Inspect the latest model call"),
+    Key("ctrl+f", "search", "Search the conversation"),
+    Key("ctrl+r", "/sessions", "Sessions"),
+    Key("ctrl+t", "/theme", "Themes"),
+    Key("ctrl+g", "edit_draft", "Write the message in $EDITOR"),
+    Key("ctrl+v", "paste", "Paste an image, or text"),
+    Key("ctrl+l", "wipe", "Clear the chat from the screen"),
+    Key("", "reset_layout", "Put the panes back as they were at first"),
+)
+
+# Those that the widgets themselves take.
+OTHER_KEYS = {
+    "In the prompt": {
+        "Enter": "Send. While the agent works, queue for its next step",
+        "Shift+Enter, Ctrl+J": "Add a line",
+        "Tab": "Complete a /command or an @path",
+        "Up, Down": "Take back a queued message, or recall an earlier one",
+        "!command": "Run it, and share its output with the model",
+        "Esc": "Interrupt",
+        "PageUp, PageDown": "Scroll; also Ctrl+Up, Ctrl+Down, Home and End",
+        "Ctrl+C, Ctrl+D": "Clear the draft, interrupt, or quit",
+    },
+    "In a pane": {
+        "Up, Down, Enter": "Pick and open",
+        "Alt+arrows": "Resize; or drag a divider",
+        "Esc": "Back to the prompt",
+        "Chat: c, 1-9, e": "Copy the item; copy a code block; go to its event",
+        "Ledger: Left, Right": "Filter by kind; type to filter by text",
+        "Files: @": "Put the path in the prompt",
+    },
+}

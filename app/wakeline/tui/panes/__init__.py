@@ -1,0 +1,1 @@
+"""The four panes, and the bench on which they are laid out."""

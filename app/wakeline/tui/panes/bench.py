@@ -1,0 +1,194 @@
+"""Laying the panes out: side by side where there is room, and one at a time where there is not."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from rich.segment import Segment
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.geometry import Offset
+from textual.message import Message
+from textual.strip import Strip
+from textual.widget import Widget
+
+from wakeline.tui.lines import Bar, Drawn, Invoked
+from wakeline.tui.panes.layout import PANES, Layout
+from wakeline.tui.text import BOLD, PLAIN, button, fit, spread
+
+NARROW = 100
+_STEP = 0.03
+
+
+class Heading(Bar):
+    def __init__(self, pane: "Pane") -> None:
+        super().__init__()
+        self._pane = pane
+
+    def draw(self, width: int) -> list[Strip]:
+        pane, palette = self._pane, self.palette
+        title = Segment(pane.key.capitalize(), BOLD + (palette.accent if pane.has_focus_within else palette.muted))
+        buttons = [button(" □ ", palette.muted, "maximise"), button(" × ", palette.muted, "hide")]
+        return [spread([title, Segment(f"  {fit(pane.remark, max(width - 16, 2))}", palette.muted)], buttons, width)]
+
+
+class Pane(Vertical):
+    key = ""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "app.to_prompt", "Back to the prompt", id="pane.leave"),
+        *(Binding(f"alt+{way}", f"resize('{way}')", priority=True) for way in ("left", "right", "up", "down")),
+    ]
+
+    def __init__(self, *body: Widget) -> None:
+        self.remark = ""
+        self._heading = Heading(self)
+        super().__init__(self._heading, *body, id=self.key)
+
+    def enter(self) -> None:
+        """Take the focus."""
+        self.children[-1].focus()
+
+    def set_remark(self, text: str) -> None:
+        self.remark = text
+        self._heading.redraw()
+
+    def on_descendant_focus(self) -> None:
+        self._heading.redraw()
+
+    def on_descendant_blur(self) -> None:
+        self._heading.redraw()
+
+    def on_invoked(self, message: Invoked) -> None:
+        if message.action in ("maximise", "hide"):
+            message.stop()
+            bench = self.query_ancestor(Bench)
+            (bench.maximise if message.action == "maximise" else bench.hide)(self.key)
+
+    def action_resize(self, way: str) -> None:
+        self.query_ancestor(Bench).nudge(self.key, way)
+
+
+class Divider(Drawn):
+    ALLOW_SELECT = False
+
+    @dataclass
+    class Dragged(Message):
+        edge: str
+        to: Offset
+
+    def __init__(self, edge: str) -> None:
+        super().__init__(id=f"{edge}-edge")
+        self._edge = edge
+
+    def render_line(self, y: int) -> Strip:
+        return self.finished(Strip([Segment("─" * self.size.width if self._edge == "plan" else "│", PLAIN)]))
+
+    def on_mouse_down(self) -> None:
+        self.capture_mouse()
+
+    def on_mouse_up(self) -> None:
+        self.release_mouse()
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        event.prevent_default()  # the pointer keeps its arrows
+        if self.app.mouse_captured is self:
+            self.post_message(self.Dragged(self._edge, event.screen_offset))
+
+
+class Bench(Horizontal):
+    @dataclass
+    class Arranged(Message):
+        layout: Layout
+
+    def __init__(self, layout: Layout, *panes: Pane) -> None:
+        super().__init__()
+        self.arrangement = layout
+        self.panes = {pane.key: pane for pane in panes}
+        self._front = "chat"  # when it is narrow
+        self._edges = {edge: Divider(edge) for edge in ("files", "side", "plan")}
+        self._side = Vertical(self.panes["plan"], self._edges["plan"], self.panes["ledger"])
+
+    def compose(self) -> ComposeResult:
+        self._arrange()
+        yield from (self.panes["files"], self._edges["files"], self.panes["chat"], self._edges["side"], self._side)
+
+    @property
+    def narrow(self) -> bool:
+        return self.app.size.width < NARROW
+
+    @property
+    def in_view(self) -> tuple[str, ...]:
+        alone = self._front if self.narrow else self.arrangement.maximised
+        return (alone,) if alone else self.arrangement.shown
+
+    def reveal(self, pane: str) -> None:
+        if pane not in self.in_view:
+            self._front = pane
+            self._arrange(self.arrangement if self.narrow else self.arrangement.showing(pane, True))
+
+    def hide(self, pane: str) -> None:
+        self._front = "chat"
+        self._arrange(self.arrangement if self.narrow else self.arrangement.showing(pane, False))
+
+    def maximise(self, pane: str) -> None:
+        """Or, if one is maximised, bring the others back."""
+        if not self.narrow:
+            self._arrange(replace(self.arrangement, maximised=None if self.arrangement.maximised else pane))
+
+    def reset(self) -> None:
+        self._front = "chat"
+        self._arrange(Layout())
+
+    def nudge(self, pane: str, way: str) -> None:
+        """Move the pane's divider a step."""
+        edge = "plan" if way in ("up", "down") else "files" if pane == "files" else "side"
+        step = (_STEP if way in ("right", "down") else -_STEP) * (-1 if edge == "side" else 1)
+        self._arrange(self.arrangement.resized(edge, getattr(self.arrangement, edge) + step))
+
+    def on_divider_dragged(self, message: Divider.Dragged) -> None:
+        (x, y), (width, height) = message.to - self.region.offset, self.size
+        shares = {"files": x / width, "side": (width - x - 1) / width, "plan": y / height}
+        self._arrange(self.arrangement.resized(message.edge, shares[message.edge]))
+
+    def on_resize(self) -> None:
+        self._arrange()
+
+    def _arrange(self, layout: Layout | None = None) -> None:
+        self.arrangement = layout = layout or self.arrangement
+        shown = self.in_view
+        for name in PANES:
+            self.panes[name].display = name in shown
+        side, width = [name for name in ("plan", "ledger") if name in shown], self.app.size.width
+        self._side.display = bool(side)
+        self._edges["files"].display = "files" in shown and len(shown) > 1
+        self._edges["side"].display = bool(side) and "chat" in shown
+        self._edges["plan"].display = len(side) == 2
+        self.panes["files"].styles.width = round(layout.files * width) if len(shown) > 1 else "1fr"
+        self._side.styles.width = round(layout.side * width) if "chat" in shown else "1fr"
+        self.panes["plan"].styles.height = max(round(layout.plan * self.size.height), 2) if len(side) == 2 else "1fr"
+        self.set_class(self.narrow, "-narrow")
+        self.post_message(self.Arranged(layout))
+
+
+class TopBar(Bar):
+    """A tab for each pane, and the way to everything else."""
+
+    def __init__(self, bench: Bench) -> None:
+        super().__init__()
+        self._bench = bench
+        self.session_title = ""
+
+    def draw(self, width: int) -> list[Strip]:
+        palette, shown = self.palette, self._bench.in_view
+        tabs = [
+            button(
+                f" {name.capitalize()} ", palette.accent + BOLD if name in shown else palette.muted, f"tab('{name}')"
+            )
+            for name in PANES
+        ]
+        links = {"Search": "search", "Inspect": "/logs provider", "Menu ^p": "palette", "Help": "/help"}
+        right = [button(f" {label} ", palette.muted, action) for label, action in links.items()]
+        room = width - sum(segment.cell_length for segment in tabs + right) - 4
+        title = button(fit(self.session_title or "Sessions", max(room, 2)), palette.muted, "/sessions")
+        return [spread([*tabs, Segment(" │ ", palette.faint), title], right, width)]

@@ -1,0 +1,75 @@
+"""The chat pane: the transcript, and searching it."""
+
+import asyncio
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.widgets import Input
+
+from wakeline.host.chat import Item, holds
+from wakeline.tui.controls import Choice, field, plain
+from wakeline.tui.panes.bench import Pane
+from wakeline.tui.transcript import Transcript
+from wakeline.tui.working import start
+
+
+class Search(Horizontal):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "step(-1)", "Earlier match", id="search.earlier"),
+        Binding("down", "step(1)", "Later match", id="search.later"),
+        Binding("escape", "close", "Close", id="search.close"),
+    ]
+
+    def __init__(self, transcript: Transcript) -> None:
+        self.field, self._tally = field("Search the conversation"), plain("", "tally")
+        super().__init__(
+            self.field, self._tally, Choice("↑", "Earlier"), Choice("↓", "Later"), Choice("escape", "Close")
+        )
+        self._transcript = transcript
+        self._matches: list[Item] = []
+        self._at = 0
+
+    def on_input_changed(self, message: Input.Changed) -> None:
+        async def find(text: str, items: list[Item]) -> None:
+            self._matches = await asyncio.to_thread(lambda: [item for item in items if text and holds(item, text)])
+            self._at = 0
+            self.action_step(-1)
+
+        start(self, find(message.value.lower(), list(self._transcript.chat.items)), instead_of="earlier")
+
+    def on_input_submitted(self) -> None:
+        self.action_step(-1)
+
+    def on_choice_chosen(self, message: Choice.Chosen) -> None:
+        if message.key == "escape":
+            self.action_close()
+        else:
+            self.action_step(-1 if message.key == "↑" else 1)
+
+    def action_step(self, step: int) -> None:
+        matches, text = self._matches, self.field.value
+        self._at = (self._at + step) % max(len(matches), 1)
+        self._tally.update(f"{self._at + 1} of {len(matches):,}" if matches else "no match" * bool(text))
+        self._transcript.seek(text, matches[self._at] if matches else None)
+
+    def action_close(self) -> None:
+        self._transcript.seek("", None)
+        self.remove()
+        self.app.call_later(self.app.run_action, "to_prompt")
+
+
+class ChatPane(Pane):
+    key = "chat"
+
+    def __init__(self) -> None:
+        self.transcript = Transcript()
+        super().__init__(self.transcript)
+
+    def enter(self) -> None:
+        self.transcript.focus()
+
+    async def search(self) -> None:
+        if not self.query(Search):
+            await self.mount(Search(self.transcript))
+        self.query_one(Search).field.focus()

@@ -1,0 +1,1 @@
+"""What opens over the panes. None is imported until it is wanted."""

@@ -1,0 +1,84 @@
+"""The pickers for models, themes and workspaces."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import ClassVar
+
+from wakeline.config import themes
+from wakeline.core.values import Json
+from wakeline.host.models import survey
+from wakeline.tui.controls import Option
+from wakeline.tui.lines import RowList
+from wakeline.tui.link import HostLink
+from wakeline.tui.screens.picker import Picker
+from wakeline.tui.theming import Theming
+
+_EMBEDDED = "embedded; 3.4 GB, small tasks only"
+
+
+async def look_for_models(link: HostLink) -> list[Json]:
+    return await link.call(lambda session: survey(session.state.settings, session.project.config))
+
+
+def model_options(entries: list[Json], current: str = "") -> list[Option]:
+    """The embedded model comes last."""
+    ordered = sorted(entries, key=lambda entry: entry["provider"] == "local")
+    names = [f"{entry['provider']}/{model}" for entry in ordered for model in entry["models"]]
+    names = [current] * bool(current and current not in names) + names
+    return [Option(name, name, _EMBEDDED * name.startswith("local/"), name == current) for name in names]
+
+
+class ModelPicker(Picker):
+    def __init__(self, link: HostLink, current: str) -> None:
+        super().__init__("Model", None, hint="Search, or type PROVIDER/MODEL")
+        self._link = link
+        self._current = current
+
+    def on_mount(self) -> None:
+        self.attempt(self._load())
+
+    async def _load(self) -> None:
+        entries = await look_for_models(self._link)
+        self.offer(model_options(entries, self._current), "No model was found.")
+        if missing := [entry["provider"] for entry in entries if entry["problem"]]:
+            self.say(f"Not reached: {', '.join(missing)}. Keys and addresses are in /settings.")
+
+    def as_typed(self, text: str) -> Option:
+        return Option(text, text, "as typed")
+
+
+class ThemePicker(Picker):
+    PREVIEWS = True
+    BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "Keep"}
+
+    def __init__(self, theming: Theming, names: list[str]) -> None:
+        super().__init__(
+            "Theme", [Option(name, name, current=name == theming.chosen.name) for name in names], size="aside"
+        )
+        self._theming = theming
+
+    def on_row_list_moved(self, message: RowList.Moved) -> None:
+        async def preview(option: Option) -> None:
+            self.say("")
+            theme = self._theming.chosen if option.current else await asyncio.to_thread(themes.load_theme, option.value)
+            self._theming.show(theme)
+
+        if option := self.list.highlighted:
+            self.attempt(preview(option))
+
+    def close(self, result: str | None = None) -> None:
+        self.workers.cancel_node(self)
+        if result is None or self.query(".problem"):
+            self._theming.show(self._theming.chosen)
+        super().close(result)
+
+
+class WorkspacePicker(Picker):
+    BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "Open"}
+
+    def __init__(self, folders: Mapping[str, str]) -> None:
+        options = [Option(name, name, detail, not at) for at, (name, detail) in enumerate(folders.items())]
+        super().__init__("Workspaces", options, hint="Search the recent ones, or type a folder's path")
+
+    def as_typed(self, text: str) -> Option:
+        return Option(text, text, "open this folder")

@@ -1,0 +1,58 @@
+"""A file, and what the agent changed in it."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.strip import Strip
+
+from wakeline.tui.clipboard import Copy
+from wakeline.tui.code import draw_code, draw_diff
+from wakeline.tui.controls import Tabs
+from wakeline.tui.lines import Invoked, TextView
+from wakeline.tui.palette import Palette
+from wakeline.tui.screens.dialog import Dialog
+from wakeline.tui.text import BLANK, BOLD, lines
+
+
+class FilePreview(Dialog[bool]):
+    """Closes with True to attach the file."""
+
+    BUTTONS: ClassVar[Mapping[str, str]] = {"a": "Attach", "c": "Copy"}
+
+    def __init__(self, path: str, text: str, remark: str, diffs: list[str]) -> None:
+        super().__init__(path, size="full")
+        self._path, self._text, self._remark, self._diffs = path, text, remark, diffs
+        self._tabs = Tabs(["Changes", "File"], "Changes" if diffs else "File", numbered=True)
+        self._tabs.display = bool(diffs)
+        self._view = TextView(self._paint)
+
+    def body(self) -> ComposeResult:
+        yield from (self._tabs, self._view)
+
+    def _paint(self, width: int, palette: Palette) -> list[Strip]:
+        if self._tabs.current == "File":
+            code = draw_code(self._text.removesuffix("\n"), self._path, width, palette, numbered=True)
+            return lines(self._remark, width, palette.warning) * bool(self._remark) + code * bool(self._text)
+        strips: list[Strip] = []
+        for number, diff in enumerate(self._diffs, 1):
+            strips += lines(f"Edit {number} of {len(self._diffs)}", width, BOLD) * (len(self._diffs) > 1)
+            strips += [*draw_diff(diff, width, palette), BLANK]
+        return strips
+
+    def on_invoked(self, message: Invoked) -> None:
+        message.stop()
+        self._tabs.select(message.action)
+        self._view.show(self._paint)
+
+    def on_key(self, event: events.Key) -> None:
+        if self._diffs and event.key in ("1", "2", "tab"):
+            event.stop()
+            self.on_invoked(Invoked({"1": "Changes", "2": "File"}.get(event.key, self._tabs.beside(1))))
+
+    def pressed(self, key: str) -> None:
+        if key == "a":
+            self.close(True)
+        else:
+            self.post_message(Copy(self._text if self._tabs.current == "File" else "\n".join(self._diffs)))

@@ -1,0 +1,36 @@
+"""Small questions that other screens ask."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from textual.app import ComposeResult
+
+from wakeline.tui.controls import field, plain
+from wakeline.tui.screens.dialog import Dialog
+
+
+class AskText(Dialog[str]):
+    BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "OK"}
+
+    def __init__(self, title: str, value: str) -> None:
+        super().__init__(title, size="small")
+        self._field = field("", value)
+
+    def body(self) -> ComposeResult:
+        yield self._field
+
+    def pressed(self, key: str) -> None:
+        self.close(self._field.value)
+
+
+class ConfirmDeletion(Dialog[bool]):
+    BUTTONS: ClassVar[Mapping[str, str]] = {"y": "Delete"}
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"Delete “{name}”?", size="small")
+
+    def body(self) -> ComposeResult:
+        yield plain("Its ledger goes for good. Your files are not touched.")
+
+    def pressed(self, key: str) -> None:
+        self.close(True)

@@ -1,0 +1,118 @@
+"""Finding a session, with a look inside it, and renaming or deleting it."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.strip import Strip
+
+from wakeline.config.environment import with_tilde
+from wakeline.core.errors import UsageError
+from wakeline.core.text import count
+from wakeline.host import catalogue
+from wakeline.host.chat import Chat
+from wakeline.host.reports import local_time, usage_line
+from wakeline.host.session import Session
+from wakeline.ledger.index import Summary
+from wakeline.tui.controls import Option
+from wakeline.tui.drawing import draw_item
+from wakeline.tui.lines import TextView
+from wakeline.tui.link import HostLink
+from wakeline.tui.palette import Palette
+from wakeline.tui.screens.picker import Picker
+from wakeline.tui.screens.questions import AskText, ConfirmDeletion
+from wakeline.tui.text import BLANK, lines
+
+_PREVIEWED_ITEMS = 12
+
+
+class SessionsScreen(Picker):
+    PREVIEWS = True
+    BUTTONS: ClassVar[Mapping[str, str]] = {
+        "enter": "Open",
+        "ctrl+r": "Rename",
+        "ctrl+d": "Delete",
+        "ctrl+a": "All folders",
+        "ctrl+n": "New",
+    }
+
+    def __init__(self, link: HostLink, workspace: str) -> None:
+        """Closes with a session's id, or with "" for a new one."""
+        super().__init__("Sessions", None, hint="Search by name, first message or id", size="full")
+        self._link = link
+        self._workspace = workspace
+        self._everywhere = False
+        self._summaries: dict[str, Summary] = {}
+        self._preview = TextView()
+        self._preview.can_focus = False
+
+    def body(self) -> ComposeResult:
+        yield self.field
+        yield Container(self.list, self._preview, id="split")
+
+    def on_mount(self) -> None:
+        self.attempt(self._load())
+
+    async def _load(self) -> None:
+        found = await self._link.call(lambda session: session.host.store.sessions())
+        self._summaries = {each.id: each for each in found if self._everywhere or each.workspace == self._workspace}
+        self.retitle("Sessions in " + ("every folder" if self._everywhere else with_tilde(self._workspace)))
+        self._preview.show(lambda *_: [])
+        self.offer([self._option(each) for each in self._summaries.values()], "No session here matches.")
+
+    def _option(self, summary: Summary) -> Option:
+        detail = [local_time(summary.updated), summary.id, summary.title * bool(summary.name)]
+        title = summary.name or summary.title or "(no message)"
+        return Option(summary.id, title, "  ".join(detail), summary.id == self._link.session_id)
+
+    def on_row_list_moved(self) -> None:
+        if option := self.list.highlighted:
+            self.attempt(self._look_into(self._summaries[option.value]), "preview")
+
+    async def _look_into(self, summary: Summary) -> None:
+        store = await self._link.call(lambda session: session.host.store)
+        items = await asyncio.to_thread(lambda: Chat(store.read(summary.id).records).items)
+        facts = [with_tilde(summary.workspace), summary.settings.model_name, count(summary.turns, "turn")]
+        head = " · ".join(filter(None, [*facts, summary.status])) + "\n" + usage_line(summary.usage)
+
+        def paint(width: int, palette: Palette) -> list[Strip]:
+            strips = lines(head + "\n…" * (len(items) > _PREVIEWED_ITEMS), width, palette.muted)
+            for item in items[-_PREVIEWED_ITEMS:]:
+                drawn = draw_item(item, width, palette, toggled=False)
+                strips += [BLANK] * bool(drawn) + drawn
+            return strips
+
+        self._preview.show(paint)
+
+    def pressed(self, key: str) -> None:
+        self.say("")
+        option = self.list.highlighted
+        if key == "ctrl+n":
+            self.close("")
+        elif key == "ctrl+a":
+            self._everywhere = not self._everywhere
+            self.attempt(self._load())
+        elif key == "ctrl+r" and option:
+            self.attempt(self._rename(option))
+        elif key == "ctrl+d" and option:
+            self.attempt(self._delete(option))
+        else:
+            super().pressed(key)
+
+    async def _rename(self, option: Option) -> None:
+        def rename(session: Session) -> None:
+            own = session.journal if session.journal.id == option.value else None
+            catalogue.rename(session.host.store, option.value, name or "", own)
+
+        if name := await self.app.push_screen_wait(AskText("A name for this session", option.label)):
+            await self._link.call(rename)
+            await self._load()
+
+    async def _delete(self, option: Option) -> None:
+        if option.current:
+            raise UsageError("This is the open session. Open another, or a new one, and then delete it.")
+        if await self.app.push_screen_wait(ConfirmDeletion(option.label)):
+            await self._link.call(lambda session: session.host.store.delete(option.value))
+            await self._load()

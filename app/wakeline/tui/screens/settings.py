@@ -1,0 +1,68 @@
+"""The user's config.json as a form."""
+
+from collections.abc import Mapping
+from itertools import groupby
+from typing import ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Horizontal, VerticalScroll
+
+from wakeline.config.config import user_config_path
+from wakeline.config.environment import with_tilde
+from wakeline.config.saving import save_config
+from wakeline.core.errors import UsageError
+from wakeline.host.preferences import Preference, changes_from
+from wakeline.host.session import Session
+from wakeline.tui.controls import field, plain
+from wakeline.tui.lines import Invoked
+from wakeline.tui.link import HostLink
+from wakeline.tui.screens.dialog import Dialog
+from wakeline.tui.screens.pickers import ModelPicker
+
+
+class SettingsScreen(Dialog[bool]):
+    """Closes with True once it has saved."""
+
+    AUTO_FOCUS = "Input"
+    BUTTONS: ClassVar[Mapping[str, str]] = {"ctrl+s": "Save", "ctrl+o": "Pick the model", "ctrl+t": "Theme"}
+
+    def __init__(self, link: HostLink, preferences: list[Preference]) -> None:
+        super().__init__(f"Settings in {with_tilde(user_config_path())}")
+        self.add_class("-form")
+        self._link = link
+        self._fields = {each: field(each.hint, each.value, password=each.is_key) for each in preferences}
+
+    def body(self) -> ComposeResult:
+        with VerticalScroll(can_focus=False):
+            for section, preferences in groupby(self._fields, lambda each: each.section):
+                yield plain(section, "section")
+                for preference in preferences:
+                    yield Horizontal(plain(preference.label, "label"), self._fields[preference], classes="field")
+
+    def on_key(self, event: events.Key) -> None:
+        if event.key in ("up", "down", "enter"):
+            event.stop()
+            (self.focus_previous if event.key == "up" else self.focus_next)()
+
+    def pressed(self, key: str) -> None:
+        if key == "ctrl+t":
+            self.app.post_message(Invoked("/theme"))
+        else:
+            self.attempt(self._save() if key == "ctrl+s" else self._pick_model())
+
+    async def _pick_model(self) -> None:
+        model = next(iter(self._fields.values()))
+        chosen = await self.app.push_screen_wait(ModelPicker(self._link, model.value))
+        model.value = chosen or model.value
+
+    async def _save(self) -> None:
+        async def save(session: Session) -> None:
+            if session.host.launch.no_state:
+                raise UsageError("With --no-state nothing is kept on disk, so settings cannot be saved.")
+            save_config(changes)
+            await session.reload(ask=False)
+
+        changes = changes_from({preference: widget.value for preference, widget in self._fields.items()})
+        await self._link.call(save)
+        self.close(True)

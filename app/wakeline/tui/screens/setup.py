@@ -1,0 +1,119 @@
+"""The first run: what was found, a model, a test of it, and how much to ask."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from rich.segment import Segment
+from textual import events
+from textual.app import ComposeResult
+from textual.strip import Strip
+
+from wakeline.config.providers import PROVIDERS
+from wakeline.config.settings import choose_model
+from wakeline.core.text import count
+from wakeline.core.values import Json
+from wakeline.host.models import try_model
+from wakeline.host.preferences import preferences
+from wakeline.host.session import Session
+from wakeline.host.slash.settings import APPROVALS
+from wakeline.tui.controls import Option, Tabs, plain
+from wakeline.tui.lines import Bar, Invoked, RowList
+from wakeline.tui.link import HostLink
+from wakeline.tui.screens.picker import Picker
+from wakeline.tui.screens.pickers import look_for_models, model_options
+from wakeline.tui.screens.settings import SettingsScreen
+from wakeline.tui.text import PLAIN, fit
+
+
+class Findings(Bar):
+    def __init__(self) -> None:
+        super().__init__()
+        self.entries: list[Json] = []
+
+    def draw(self, width: int) -> list[Strip]:
+        palette, rows = self.palette, []
+        for entry in self.entries:
+            name, found = entry["provider"], entry["models"]
+            title = "Embedded" if name == "local" else PROVIDERS[name].title if name in PROVIDERS else name
+            words = count(len(found), "model") if found else entry["problem"].partition(", or providers.")[0]
+            mark = Segment("✓ ", palette.good) if found else Segment("· ", palette.muted)
+            head = Segment(f"{fit(title, 11):<12}", PLAIN if found else palette.muted)
+            rows.append(Strip([mark, head, Segment(fit(words, width - 14), palette.muted)]))
+        return rows
+
+
+class SetupScreen(Picker):
+    """Closes with the model. The approval mode is `approvals`."""
+
+    PREVIEWS = True
+    BUTTONS: ClassVar[Mapping[str, str]] = {
+        "enter": "Start",
+        "ctrl+t": "Test it",
+        "ctrl+s": "Add a key",
+        "ctrl+r": "Look again",
+    }
+
+    def __init__(self, link: HostLink, current: str, approvals: str) -> None:
+        super().__init__("Welcome to wakeline", None, hint="Pick a model: search, or type PROVIDER/MODEL", size="tall")
+        self.add_class("-form")
+        self._link = link
+        self._current = current
+        self._findings, self._modes = Findings(), Tabs(list(APPROVALS), approvals)
+        self._meaning = plain("", "hint")
+
+    @property
+    def approvals(self) -> str:
+        return self._modes.current
+
+    def body(self) -> ComposeResult:
+        yield from (self._findings, self.field, self.list, self._modes, self._meaning)
+
+    def on_mount(self) -> None:
+        self.on_invoked(Invoked(self.approvals))
+        self.attempt(self._look())
+
+    def as_typed(self, text: str) -> Option:
+        return Option(text, text, "as typed")
+
+    async def _look(self) -> None:
+        self._findings.entries = entries = await look_for_models(self._link)
+        self._findings.redraw()
+        usual = {f"{name}/{provider.default_model}" for name, provider in PROVIDERS.items() if name != "local"}
+        options = sorted(model_options(entries, self._current), key=lambda option: option.value not in usual)
+        self.offer(options, "No model was found. Start Ollama or LM Studio and look again, or add a key.")
+
+    def on_invoked(self, message: Invoked) -> None:
+        message.stop()
+        self._modes.select(message.action)
+        self._meaning.update(f"Approvals (Tab changes): {APPROVALS[message.action].lower()}")
+
+    def on_key(self, event: events.Key) -> None:
+        if event.key in ("tab", "shift+tab"):
+            event.stop()
+            self.on_invoked(Invoked(self._modes.beside(1 if event.key == "tab" else -1)))
+
+    def on_row_list_chosen(self, message: RowList.Chosen) -> None:
+        message.prevent_default()  # there is more to choose than the model
+
+    def pressed(self, key: str) -> None:
+        self.say("")
+        if key == "enter":
+            super().pressed(key)
+        elif key == "ctrl+t" and (option := self.list.highlighted):
+            self.attempt(self._test(option.value), "test")
+        elif key != "ctrl+t":
+            self.attempt(self._add_key() if key == "ctrl+s" else self._look())
+
+    async def _add_key(self) -> None:
+        fields = await self._link.call(lambda _: preferences())
+        if await self.app.push_screen_wait(SettingsScreen(self._link, fields)):
+            await self._look()
+
+    async def _test(self, model: str) -> None:
+        async def test(session: Session) -> str:
+            settings, config = session.state.settings, session.project.config
+            chosen = choose_model(settings, None, model, config, settings.base_url)
+            return await try_model(chosen, config, session.host.worker)
+
+        self.say(f"Asking {model} for one word…")
+        self.say(f"✓ {await self._link.call(test)}")

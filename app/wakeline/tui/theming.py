@@ -1,0 +1,62 @@
+"""Keeping the app in the chosen theme, also while its file is being edited."""
+
+import asyncio
+from itertools import count
+from typing import TYPE_CHECKING
+
+from textual.timer import Timer
+
+from wakeline.config import themes
+from wakeline.config.config import Config
+from wakeline.config.themes import Theme
+from wakeline.core.errors import UsageError
+from wakeline.tui.palette import palette_of, textual_theme
+
+if TYPE_CHECKING:
+    from wakeline.tui.app import WakelineApp
+
+
+class Theming:
+    def __init__(self, app: "WakelineApp", config: Config) -> None:
+        self._app = app
+        self._numbers = count()
+        self._timer: Timer | None = None
+        self._stamp: int | None = None
+        self._name = ""  # of the file to watch, even while that is broken
+        self.chosen = themes.chosen_theme(config)[0]  # the host gives the warnings, once it has opened
+        self._shown: Theme | None = None
+        self.show(self.chosen)
+
+    def show(self, theme: Theme) -> None:
+        """For now, as in a preview."""
+        if theme != self._shown:
+            self._shown, self.palette, before = theme, palette_of(theme), self._app.theme
+            # Textual restyles only when the name changes.
+            self._app.register_theme(textual_theme(theme, name := f"wakeline-{next(self._numbers)}"))
+            self._app.theme = name
+            self._app.unregister_theme(before)
+
+    def choose(self, theme: Theme, name: str = "") -> None:
+        self.chosen, self._name, self._stamp = theme, name or theme.name, None
+        self.show(theme)
+        self._timer = self._timer or self._app.set_interval(1, self._reload_if_saved)
+        self._timer.resume()
+        self._app.call_later(self._reload_if_saved)
+
+    async def _reload_if_saved(self) -> None:
+        before, self._stamp = self._stamp, await asyncio.to_thread(self._saved_at)
+        if self._stamp is None and before is None and self._timer:
+            self._timer.pause()  # one of ours, which nobody edits
+        elif None not in (before, self._stamp) and before != self._stamp:
+            try:
+                self.chosen = await asyncio.to_thread(themes.load_theme, self._name)
+                self.show(self.chosen)
+            except UsageError as error:
+                self._app.tell(f"{error} The colours stay as they were.", "warning")
+
+    def _saved_at(self) -> int | None:
+        file = themes.theme_files().get(self._name)
+        try:
+            return file.stat().st_mtime_ns if file and file.parent == themes.user_themes_folder() else self._stamp
+        except OSError:  # an editor is in the middle of replacing it
+            return self._stamp

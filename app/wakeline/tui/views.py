@@ -1,0 +1,105 @@
+"""Showing the views that commands name, and acting on what comes back from them."""
+
+import asyncio
+import json
+from typing import TYPE_CHECKING
+
+from wakeline.config.themes import Theme
+from wakeline.host.files import diffs_of
+from wakeline.host.preferences import preferences
+from wakeline.tui.clipboard import Copy
+from wakeline.tui.composer import mention
+from wakeline.tui.controls import Option
+from wakeline.tui.keys import KEYS
+from wakeline.tui.link import Viewed
+from wakeline.tui.screens.help import HelpScreen
+from wakeline.tui.screens.inspector import Inspector
+from wakeline.tui.screens.picker import Picker
+from wakeline.tui.screens.pickers import ModelPicker, ThemePicker, WorkspacePicker
+from wakeline.tui.screens.preview import FilePreview
+from wakeline.tui.screens.sessions import SessionsScreen
+from wakeline.tui.screens.settings import SettingsScreen
+from wakeline.tui.screens.setup import SetupScreen
+
+if TYPE_CHECKING:
+    from wakeline.tui.app import WakelineApp
+
+
+async def show(app: "WakelineApp", wanted: Viewed) -> None:
+    link, ask, settings = app.link, app.push_screen_wait, app.state.settings
+    model = settings.model_name if settings.model else ""
+    match wanted.view:
+        case "copy":
+            app.post_message(Copy(wanted.text))
+        case "mode":
+            app.composer.activity.flash(wanted.text)
+        case "ledger":
+            app.go_to_event(app.state.seq)
+        case "mouse":
+            app.toggle_mouse()
+        case "theme":
+            app.theming.choose(Theme(**json.loads(wanted.subject)))
+            app.composer.activity.flash(wanted.text)
+        case "inspector":
+            await inspect(app, None)
+        case "help":
+            await ask(HelpScreen(await link.commands()))
+        case "settings":
+            if await ask(SettingsScreen(link, await link.call(lambda _: preferences()))):
+                link.look_around()
+                app.composer.activity.flash("Saved.")
+        case "setup":
+            await _set_up(app, model)
+        case "choices":
+            word, current = wanted.subject.split()
+            options = [Option(name, name, what, name == current) for name, what in (await link.arguments(word)).items()]
+            _submit(app, word, await ask(Picker(wanted.text.partition(":")[0], options, size="small")))
+        case "models":
+            _submit(app, "model", await ask(ModelPicker(link, model)))
+        case "themes":
+            _submit(app, "theme", await ask(ThemePicker(app.theming, wanted.text.split("\n"))))
+        case "workspaces":
+            _submit(app, "workspaces", await ask(WorkspacePicker(await link.arguments("workspaces"))))
+        case "sessions":
+            chosen = await ask(SessionsScreen(link, app.state.workspace))
+            _submit(app, "sessions" if chosen else "new", chosen)
+
+
+def _submit(app: "WakelineApp", word: str, argument: str | None) -> None:
+    if argument is not None:
+        app.link.submit(f"/{word} {argument}")
+
+
+async def _set_up(app: "WakelineApp", model: str) -> None:
+    screen = SetupScreen(app.link, model, app.state.settings.approvals)
+    if chosen := await app.push_screen_wait(screen):
+        approvals = screen.approvals
+        await app.link.call(lambda session: session.host.save({"approvals": approvals}))
+        _submit(app, "approvals", approvals)
+        _submit(app, "model", chosen)
+
+
+async def inspect(app: "WakelineApp", seq: int | None, page: str = "Text") -> None:
+    await app.push_screen_wait(Inspector(app.link, seq, page))
+
+
+async def preview(app: "WakelineApp", path: str) -> None:
+    files = await app.link.files()
+    diffs = await app.link.call(lambda session: diffs_of(path, session.journal.records))
+    if await app.push_screen_wait(FilePreview(path, *await asyncio.to_thread(files.text, path), diffs)):
+        app.composer.prompt.add_word(mention(path))
+        app.action_to_prompt()
+
+
+async def palette(app: "WakelineApp") -> None:
+    commands = {f"/{command.name}": command for command in await app.link.commands()}
+    shortcuts = {key.action: key.label for key in KEYS}
+    options = [Option(name, name, f"{each.help}  {shortcuts.get(name, '')}") for name, each in commands.items()]
+    options += [Option(key.action, key.help, key.label) for key in KEYS if key.action not in (*commands, "palette")]
+    if not (action := await app.push_screen_wait(Picker("Commands", options))):
+        return
+    if action in commands and commands[action].usage[:1].isupper():  # it cannot do without an argument
+        app.composer.prompt.put(f"{action} {app.composer.prompt.whole_text}")
+        app.action_to_prompt()
+    else:
+        await app.action_shortcut(action)

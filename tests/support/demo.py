@@ -1,0 +1,138 @@
+"""A small project and a stored session in it that are the same every time, for pictures of the app."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from unittest.mock import patch
+
+from support.project import put
+from wakeline.core import events as e
+from wakeline.core.secrets import Secrets
+from wakeline.core.values import Finding, Grant, Profile, Settings, Step, ToolCall, Usage
+from wakeline.engine.messages import build_messages
+from wakeline.ledger import journal as journal_module
+from wakeline.ledger.journal import Journal
+from wakeline.ledger.store import Store
+from wakeline.tools.registry import TOOLS
+
+MODEL = "anthropic/claude-sonnet-5-5"
+SOURCE = '''"""Prices of a basket."""
+
+from decimal import Decimal
+
+
+def total(items: list[Decimal], discount: int = 0) -> Decimal:
+    # The discount is in percent.
+    subtotal = sum(items, Decimal(0))
+    return round(subtotal * (100 - discount) / 100, 2)
+'''
+DIFF = """--- shop/basket.py
++++ shop/basket.py
+@@ -6,4 +6,4 @@
+ def total(items: list[Decimal], discount: int = 0) -> Decimal:
+     # The discount is in percent.
+     subtotal = sum(items, Decimal(0))
+-    return round(subtotal * (100 - discount) // 100, 2)
++    return round(subtotal * (100 - discount) / 100, 2)"""
+ANSWER = """The discount used `//`, which **dropped the cents**. It now divides exactly:
+
+```python
+return round(subtotal * (100 - discount) / 100, 2)
+```
+
+| Basket | Before | After |
+|---|---|---|
+| 19.99 at 10% | 17.00 | 17.99 |
+
+All 12 tests pass."""
+
+
+class Clock:
+    def __init__(self, day):
+        self._ticks, self._start = count(), datetime(2026, 3, day, 9, 30, tzinfo=UTC)
+
+    def now(self, _):
+        return self._start + timedelta(seconds=2 * next(self._ticks))
+
+
+class Story:
+    def __init__(self, root, session_id):
+        self.journal = Journal(Store.at(), Secrets(), session_id, [])
+        self.add = self.journal.append
+        self.add(e.SessionStarted(session_id, str(root), "0"))
+        self.add(e.SettingsChanged(Settings(*MODEL.split("/"))))
+
+    def ask(self, text):
+        self.add(e.MessageSent(text))
+        if not self.journal.state.prepared:
+            system = "You are wakeline, a coding assistant.\nLook before you change. Check your work."
+            self.add(e.ModelPrepared(Profile(32_000), system, tuple(TOOLS)))
+
+    def reply(self, text="", tool=None, reasoning="", **arguments):
+        messages = build_messages(self.journal.state, self.journal.blobs)
+        tools = [TOOLS[name].schema(brief=True) for name in ("read_file", "edit_file", "execute_command")]
+        body = json.dumps({"model": MODEL, "messages": messages, "tools": tools, "stream": True})
+        self.journal.append_request(MODEL, "https://models.example/v1/chat/completions", body.encode())
+        call = ToolCall(f"c{self.journal.state.seq}", tool, arguments)
+        usage = Usage(1400 + 900 * len(messages), 60 + len(text), cost_usd=0.002 * len(messages))
+        self.add(e.ModelReplied(MODEL, text, (call,) if tool else (), reasoning, usage=usage))
+        return call
+
+    def run(self, call, summary, output, by="mode", **details):
+        self.add(e.CallDecided(call.id, True, by, "approved" if by == "user" else "a read in the workspace"))
+        self.add(e.CallStarted(call.id, call.name, summary))
+        self.add(e.CallFinished(call.id, call.name, "ok", output, **details))
+
+
+def make_demo(root, *, planned=True, ending=None):
+    """`ending` is None for a finished turn, or what the next one waits on: "edit", "command" or "question"."""
+    names = "README.md", "pyproject.toml", "shop/__init__.py", "shop/tax.py", "tests/test_basket.py", "build/out.o"
+    for name in names:
+        put(root / name, "")
+    put(root / "shop/basket.py", SOURCE)
+    put(root / ".gitignore", "build/\n")
+    put(root / ".git/HEAD", "ref: refs/heads/fix-discount\n")
+    with patch.object(journal_module, "datetime", Clock(2)):
+        earlier = Story(root, "0a1b2c3d4e")
+        earlier.ask("Where is tax worked out?")
+        earlier.reply("In `shop/tax.py`.")
+        earlier.add(e.TurnEnded("completed"))
+        earlier.journal.close()
+    with patch.object(journal_module, "datetime", Clock(3)):
+        story = Story(root, "5f6e7d8c9b")
+        _fix_the_discount(story, planned)
+        if ending:
+            _wait_on(story, ending)
+        story.journal.close()
+
+
+def _fix_the_discount(story, planned):
+    story.ask("Discounted totals lose their cents. Find out why, and fix it.")
+    read = story.reply("", "read_file", "It is probably integer division.", file_path="shop/basket.py")
+    story.run(read, "Read shop/basket.py", SOURCE.replace(") / 100", ") // 100"))
+    edit = story.reply("", "edit_file", file_path="shop/basket.py", pattern="// 100", replacement="/ 100")
+    story.run(edit, "Edit shop/basket.py (+1 -1)", "Edited shop/basket.py", "user", diff=DIFF, changed="shop/basket.py")
+    story.run(story.reply("", "execute_command", command="pytest -q"), "Run pytest -q", "12 passed", "user")
+    if planned:
+        steps = ("Find where the cents go", "done"), ("Divide exactly", "done"), ("Add a test", "in_progress")
+        story.add(e.PlanUpdated((*(Step(*step) for step in steps), Step("Check the tax rounding too"))))
+        story.add(e.ReviewFinished((Finding("A discount over 100 gives a negative total.", "shop/basket.py:9"),)))
+    story.reply(ANSWER)
+    story.add(e.TurnEnded("completed"))
+
+
+def _wait_on(story, ending):
+    story.ask("Go on.")
+    if ending == "question":
+        call = story.reply("", "ask_user", question="How should halves round?")
+        story.add(e.QuestionAsked(call.id, "How should halves round?", ("Up", "To the even cent")))
+    elif ending == "edit":
+        call = story.reply("", "edit_file", file_path="shop/basket.py", pattern="// 100", replacement="/ 100")
+        details = "edit", "Edit shop/basket.py (+1 -1)", "", DIFF, None, (Grant("tool", "edit_file"),)
+        story.add(e.ApprovalRequested(call.id, call.name, call.arguments, *details))
+    else:
+        line = "pytest -q -k 'discount' | tail -5"
+        call = story.reply("", "execute_command", command=line)
+        details = "command", f"Run {line}", "", line, None, (Grant("command", "pytest"),)
+        story.add(e.ApprovalRequested(call.id, call.name, call.arguments, *details))
+        story.add(e.MessageQueued("Use the slow tests too, please."))

@@ -1,0 +1,108 @@
+"""The terminal app, driven by keys and clicks and read as a person would read it."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from textual import events
+
+from support.project import until
+from wakeline.host.launch import Launch
+from wakeline.tui.app import WakelineApp
+from wakeline.tui.link import HostLink
+
+WIDE = (160, 48)
+
+
+class Screen:
+    def __init__(self, pilot):
+        self.app, self.pilot = pilot.app, pilot
+
+    @property
+    def text(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    @property
+    def draft(self):
+        return self.app.composer.prompt.text
+
+    async def _until(self, condition, complaint):
+        try:
+            await until(condition)
+        except AssertionError:
+            raise AssertionError(f"{complaint} on:\n{self.text}") from None
+
+    async def shows(self, *phrases):
+        await self._until(lambda: all(words in self.text for words in phrases), f"{phrases} never appeared")
+
+    async def hides(self, words):
+        await self._until(lambda: words not in self.text, f"{words!r} stayed")
+
+    async def settle(self):
+        """Until it has stopped changing."""
+        seen = []
+        while len(seen) < 3 or len(set(seen[-3:])) > 1:
+            await self.pilot.pause(0.05)
+            seen.append("".join(line for line in self.text.split("\n") if "Esc interrupts" not in line))
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+
+    async def keys(self, *keys):
+        """At a person's pace: each after the screen has taken the one before."""
+        for key in keys:
+            await self.press(key)
+            await self.settle()
+
+    async def wheel(self, over, down):
+        x, y = self.place(over, 0)
+        for _ in range(down):
+            self.app.post_message(events.MouseScrollDown(None, x, y + 6, 0, 0, 0, False, False, False, x, y + 6))
+        await self.settle()
+
+    async def type(self, text):
+        """All at once, as a terminal can deliver it."""
+        for character in text:
+            self.app.post_message(events.Key(character, character))
+        await self.pilot.pause()
+
+    async def send(self, text):
+        self.app.post_message(events.Paste(text))
+        await until(lambda: self.app.composer.prompt.whole_text.endswith(text))
+        await self.press("enter")
+
+    async def answer(self, after, key):
+        await self.shows(after)
+        await asyncio.sleep(0.5)  # keys are not heard in the instant after other keys
+        await self.press(key)
+
+    def place(self, words, nth=-1):
+        """The lowest place where they show, unless `nth` says another."""
+        y, line = [(y, line) for y, line in enumerate(self.text.split("\n")) if words in line][nth]
+        return line.index(words), y
+
+    async def click(self, words, nth=-1, shift=0):
+        await self.shows(words)
+        await self.settle()
+        x, y = self.place(words, nth)
+        await self.drag((x + shift, y))
+
+    async def drag(self, start, end=None):
+        """By the events that a terminal sends."""
+        moves = [(events.MouseMove, end)] if end else []
+        for kind, (x, y) in [(events.MouseDown, start), *moves, (events.MouseUp, end or start)]:
+            self.app.post_message(kind(None, x, y, 0, 0, 1, False, False, False, x, y))
+            await self.pilot.pause()
+
+
+def make_app(root, first_message="", **launch):
+    return WakelineApp(HostLink(Launch(root, **launch), None), first_message)
+
+
+@asynccontextmanager
+async def opened(project, first_message="", *, flags=None, size=(80, 24), **launch):
+    app = make_app(project.root, first_message, flags=project.flags() if flags is None else flags, **launch)
+    try:
+        async with app.run_test(size=size) as pilot:
+            yield Screen(pilot)
+    finally:
+        app.link.close()

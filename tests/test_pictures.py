@@ -1,0 +1,92 @@
+"""Every pane and screen, dark and light, narrow and wide. After `--snapshot-update`, look at what changed."""
+
+import time
+
+import pytest
+
+from support.demo import make_demo
+from support.project import put
+from support.screen import WIDE, Screen, make_app
+
+# What the session waits on, then pairs of a key or some text to type, and what that brings up.
+SCENES = {
+    "chat": (None,),
+    "search": (None, "ctrl+f", "Earlier", "cents", "2 of 2"),
+    "plan": (None, "f3", "Add a test"),
+    "ledger": (None, "f4", "completed"),
+    "files": (None, "f5", "README.md", "enter", "basket.py"),
+    "preview": (
+        None,
+        "f5",
+        "README.md",
+        "enter",
+        "basket.py",
+        "down",
+        "",
+        "down",
+        "",
+        "enter",
+        "subtotal * (100 - discount) //",
+    ),
+    "completion": (None, "/re", "Name this session"),
+    "approve-edit": ("edit", "", "// 100"),
+    "approve-command": ("command", "", "Always in this session"),
+    "arguments": ("command", "e", "Arguments of"),
+    "question": ("question", "", "To the even cent"),
+    "inspector-text": (None, "ctrl+o", "1. system"),
+    "inspector-request": (None, "ctrl+o", "1. system", "2", "0: {2} system"),
+    "inspector-raw": (None, "ctrl+o", "1. system", "4", "POST"),
+    "inspector-tokens": (None, "ctrl+o", "1. system", "5", "largest parts"),
+    "inspector-diff": (None, "ctrl+o", "1. system", "6", "Only appends"),
+    "sessions": (None, "ctrl+r", "1 turn"),
+    "workspaces": (None, "/workspaces", "", "enter", "~/code/gone"),
+    "models": (None, "/model", "", "enter", "Not reached"),
+    "approvals": (None, "/approvals", "", "enter", "Never ask"),
+    "settings": (None, "/settings", "", "enter", "Keys"),
+    "setup": (None, "/setup", "", "enter", "ollama/gemma3"),
+    "themes": (None, "ctrl+t", "high-contrast"),
+    "help": (None, "f1", "Anywhere"),
+    "palette": (None, "ctrl+p", "/resume"),
+}
+_KEYS = ("ctrl+", "f1", "f3", "f4", "f5", "enter", "down")
+
+
+@pytest.fixture
+def utc(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "UTC")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.mark.parametrize("size", [(80, 24), WIDE], ids=["narrow", "wide"])
+@pytest.mark.parametrize("theme", ["tokyo", "paper"])
+@pytest.mark.parametrize("scene", SCENES)
+def test_picture(snap_compare, home, web, monkeypatch, utc, scene, theme, size):
+    ending, *steps = SCENES[scene]
+    root = home.parent.resolve() / "code" / "shop"
+    make_demo(root, ending=ending)
+    put(home / "config.json", {"theme": theme, "recentWorkspaces": [str(root.parent / "gone"), str(root.parent)]})
+    web.be_ollama("gemma3", "qwen3:1.7b-q4_K_M")
+    web.pages["/v1/models"] = {"data": [{"id": "devstral"}]}
+    for name in ("OLLAMA_HOST", "LM_STUDIO_API_BASE"):
+        monkeypatch.setenv(name, web.url)
+    for name in ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GEMINI_API_BASE", "OPENROUTER_API_BASE"):
+        monkeypatch.delenv(name)  # With no key they are not asked, and no port of ours shows.
+    monkeypatch.setattr("wakeline.host.models.find_spec", lambda _: True)
+    app = make_app(root, resume="last")
+
+    async def play(pilot):
+        screen = Screen(pilot)
+        await screen.shows("(fix-discount)")
+        await screen.settle()
+        for action, result in zip(steps[::2], steps[1::2], strict=True):
+            await (screen.press if action.startswith(_KEYS) else screen.type)(action)
+            await screen.shows(result)
+            await screen.settle()
+
+    try:
+        assert snap_compare(app, terminal_size=size, run_before=play)
+    finally:
+        app.link.close()
