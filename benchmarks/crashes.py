@@ -2,8 +2,9 @@
 
 python benchmarks/crashes.py [--kills 200] [--seed 1]
 
-A kill is SIGKILL to wakeline alone, at a random time after its first request. One session takes several, so
-recovery is itself killed too. Importing litellm takes most of the time.
+A kill is SIGKILL to wakeline alone, and one session takes several. Four in five come at a random time in the half
+second after a process has its second request out, by when it is at full speed. The rest come within 10 ms of a resumed
+process's first write, in the middle of recovery. Importing litellm takes most of the time.
 """
 
 import argparse
@@ -13,7 +14,6 @@ import random
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections import Counter
 from pathlib import Path
@@ -36,10 +36,9 @@ def step(number):
 
 
 def one_session(pick, provider, most_kills, totals):
-    server, asked = Server(), threading.Event()
+    server = Server()
 
     def next_step(request):
-        asked.set()
         return step(sum(message["role"] == "assistant" for message in request.messages))
 
     server.will(next_step)
@@ -49,15 +48,21 @@ def one_session(pick, provider, most_kills, totals):
         options = {"cwd": work, "env": {"PATH": os.environ["PATH"], "HOME": scratch}, "stdin": subprocess.DEVNULL}
         address = server.url + "/v1" * (provider == "openai")
         arguments = ["--model", f"{provider}/{MODELS[provider]}", "--base-url", address, "--auto-approve", "-p", "Go"]
-        kills = 0
+        kills, ledger = 0, None
         while True:
-            asked.clear()
+            in_recovery, written, asked = (
+                ledger and pick.random() < 0.2,
+                ledger and ledger.stat().st_size,
+                len(server.requests),
+            )
             command = [*WAKELINE, *arguments, "--output", "json"]
             process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, **options)
-            while process.poll() is None and not asked.wait(0.05):
-                pass
+            while process.poll() is None:
+                if ledger.stat().st_size != written if in_recovery else len(server.requests) >= asked + 2:
+                    break
+                time.sleep(0.001)
             if kills < most_kills:
-                time.sleep(pick.uniform(0, 0.6))
+                time.sleep(pick.uniform(0, 0.01 if in_recovery else 0.5))
                 process.kill()
             printed = process.communicate()[0]
             if process.returncode != -9:

@@ -75,12 +75,14 @@ def _text(value: Any) -> str:
         return "\n".join(filter(None, map(_text, value)))
     if not isinstance(value, dict):
         return "" if value is None else str(value)
-    fields = {name: each for name, each in value.items() if name not in _MARKERS and each is not None}
+    fields = {name: each for name, each in value.items() if name not in _MARKERS and each not in (None, [])}
     match fields:
         case {"function": {"name": name, "arguments": given}} | {"name": name, "input": given}:
             head = f"→ {name} {given if isinstance(given, str) else to_json(given)}"
             rest = {key: each for key, each in fields.items() if key not in ("function", "name", "input", "type")}
             return "\n".join([head, *(f"  [{key}: {_brief(each)}]" for key, each in rest.items())])
+        case {"function_response": {"response": {"content": result}} as answer}:
+            return f"[result of {answer.get('name')}, {answer.get('id')}]\n{_text(result)}"
     lines = []
     for name, each in fields.items():
         if name in ("text", "content", "parts", "tool_calls", "output"):

@@ -88,8 +88,8 @@ class Transcript(LineView, can_focus=True):
 
     def _reveal(self, index: int, row: int) -> None:
         self._tops = [0, *accumulate(self._heights)]
-        if not 0 <= self._tops[index] + row - self.scroll_offset.y < self.size.height - 1:
-            self._arrange(at=(index, row - self.size.height // 3))
+        line = self._tops[index] + row - self.scroll_offset.y
+        self._arrange(at=(index, row - (line if 0 <= line < self.size.height - 1 else self.size.height // 3)))
 
     def follow(self) -> None:
         self._at_end = True

@@ -1,0 +1,167 @@
+"""How the app feels, measured from outside it, on a pseudo-terminal of 160 by 48.
+
+python benchmarks/terminal.py [--rounds 5]
+
+Times are from a write to the terminal until the app's output holds the result. Medians over the rounds.
+"""
+
+import argparse
+import fcntl
+import json
+import os
+import select
+import struct
+import subprocess
+import sys
+import tempfile
+import termios
+import threading
+import time
+from contextlib import closing
+from pathlib import Path
+from statistics import median, quantiles
+
+import psutil
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+from support.demo import ANSWER
+from support.project import WAKELINE
+from support.script import say
+from support.server import Server
+from wakeline.core import events as e
+from wakeline.core.secrets import Secrets
+from wakeline.ledger.journal import Journal
+from wakeline.ledger.store import Store
+
+MESSAGES = 2000
+KEYS = [chr(0x410 + number) for number in range(60)]  # Cyrillic letters, which nothing else on the screen has
+
+
+class App:
+    def __init__(self, folder, *arguments):
+        self._ours, theirs = os.openpty()
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 48, 160, 0, 0))
+        environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(folder.parent),
+            "TERM": "xterm-256color",
+            "LANG": "C.UTF-8",
+        }
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+        self.began = time.perf_counter()
+        self.process = psutil.Popen(
+            [*WAKELINE, *arguments], cwd=folder, env=environment, start_new_session=True, **streams
+        )
+        os.close(theirs)
+        self.output = bytearray()
+
+    def read(self, seconds):
+        if select.select([self._ours], [], [], seconds)[0]:
+            self.output += os.read(self._ours, 1 << 20)
+
+    def rest(self, seconds):
+        end = time.perf_counter() + seconds
+        while (left := end - time.perf_counter()) > 0:
+            self.read(left)
+
+    def wait(self, text, since=0):
+        deadline = time.perf_counter() + 120
+        while self.output.find(text.encode(), since) < 0:
+            assert time.perf_counter() < deadline, f"{text!r} never showed"
+            self.read(1)
+        return time.perf_counter()
+
+    def press(self, keys, shows):
+        since, began = len(self.output), time.perf_counter()
+        os.write(self._ours, keys.encode())
+        return self.wait(shows, since) - began
+
+    def cpu_percent(self, seconds):
+        before = sum(self.process.cpu_times()[:2])
+        self.rest(seconds)
+        return 100 * (sum(self.process.cpu_times()[:2]) - before) / seconds
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        os.close(self._ours)
+
+
+def store_session(folder, messages):
+    journal = Journal.create(Store(folder.parent / ".wakeline/state.json"), Secrets(), folder)
+    for number in range(messages // 2):
+        journal.append(e.MessageSent(f"Question {number}: why do discounted totals lose their cents?"))
+        journal.append(e.ModelReplied("openai/scripted", f"{ANSWER}\n\nMarker{messages // 2 - number}."))
+        journal.append(e.TurnEnded("completed"))
+    journal.close()
+    return journal.id
+
+
+def start(folder, model):
+    with closing(App(folder, *model)) as app:
+        app.wait("describe a task")
+        app.press(KEYS[0], KEYS[0])
+        return {"prompt takes keys, s": time.perf_counter() - app.began}
+
+
+def session(folder, model, server, messages):
+    figures, hold = {}, threading.Event()
+    server.will("Warm.", say(f"{ANSWER}\n\n" * 200, piece=12, delay_s=0.02, hold=hold))
+    with closing(App(folder, *model, "--resume", store_session(folder, messages))) as app:
+        figures["opens, s"] = app.wait("Marker1.") - app.began
+        app.press("Hello\r", "Warm.")  # so that litellm has loaded
+        app.rest(2)
+        figures["idle CPU, %"] = app.cpu_percent(10)
+        app.press("Go\r", "Writing")
+        app.rest(1)
+        since, waits, cpu, began = len(app.output), [], sum(app.process.cpu_times()[:2]), time.perf_counter()
+        for key in KEYS:
+            waits.append(1000 * app.press(key, key))
+            app.rest(0.083)
+        figures["streaming CPU, %"] = 100 * (sum(app.process.cpu_times()[:2]) - cpu) / (time.perf_counter() - began)
+        figures["key to screen, median ms"], figures["key to screen, p95 ms"] = (
+            median(waits),
+            quantiles(waits, n=20)[-1],
+        )
+        figures["screen clears"] = app.output.count(b"\x1b[2J", since)
+        figures["memory, MB"] = app.process.memory_info().rss / 1e6
+    return {f"{messages} messages: {name}": value for name, value in figures.items()}
+
+
+def inspector(folder, model, server):
+    server.will("Read.")
+    text = "A line of a long log, with some words in it and a number: 12345.\n" * 15_500
+    command = [*WAKELINE, *model, "--prompt", "-"]
+    environment = {"PATH": os.environ["PATH"], "HOME": str(folder.parent)}
+    subprocess.run(command, input=text, text=True, cwd=folder, env=environment, check=True, capture_output=True)
+    with closing(App(folder, "-c")) as app:
+        app.wait("Read.")
+        app.rest(12)  # until litellm has loaded, and left the processor alone
+        return {
+            "inspector: request, MB": len(server.last.raw) / 1e6,
+            "inspector: frame shows, s": (frame := app.press("\x0f", "Previous")),
+            "inspector: text shows, s": frame + app.press("", "How to work") * (b"How to work" not in app.output),
+            "inspector: tree shows, s": app.press("2", "stream_options"),
+            "inspector: raw shows, s": app.press("4", "POST"),
+        }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    rounds = []
+    for _ in range(parser.parse_args().rounds):
+        with tempfile.TemporaryDirectory() as scratch, closing(Server()) as server:
+            folder = Path(scratch, "work").resolve()
+            folder.mkdir()
+            model = ["--model", "openai/scripted", "--base-url", f"{server.url}/v1"]
+            figures = start(folder, model) | inspector(folder, model, server)
+            for messages in (2, MESSAGES):
+                figures |= session(folder, model, server, messages)
+            rounds.append(figures)
+    print(json.dumps({name: round(median(each[name] for each in rounds), 2) for name in rounds[0]}, indent=2))
+
+
+if __name__ == "__main__":
+    main()
