@@ -9,6 +9,7 @@ import argparse
 import fcntl
 import json
 import os
+import random
 import select
 import struct
 import subprocess
@@ -106,7 +107,7 @@ def start(folder, model):
 
 
 def session(folder, model, server, messages):
-    figures, hold = {}, threading.Event()
+    figures, hold, pick = {}, threading.Event(), random.Random(1)
     server.will("Warm.", say(f"{ANSWER}\n\n" * 200, piece=12, delay_s=0.02, hold=hold))
     with closing(App(folder, *model, "--resume", store_session(folder, messages))) as app:
         figures["opens, s"] = app.wait("Marker1.") - app.began
@@ -118,7 +119,7 @@ def session(folder, model, server, messages):
         since, waits, cpu, began = len(app.output), [], sum(app.process.cpu_times()[:2]), time.perf_counter()
         for key in KEYS:
             waits.append(1000 * app.press(key, key))
-            app.rest(0.083)
+            app.rest(pick.uniform(0.05, 0.2))  # about 100 words a minute
         figures["streaming CPU, %"] = 100 * (sum(app.process.cpu_times()[:2]) - cpu) / (time.perf_counter() - began)
         figures["key to screen, median ms"], figures["key to screen, p95 ms"] = (
             median(waits),
@@ -150,6 +151,7 @@ def inspector(folder, model, server):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
+    sys.setswitchinterval(0.0005)  # or the scripted server, in this process, would add its own delays
     rounds = []
     for _ in range(parser.parse_args().rounds):
         with tempfile.TemporaryDirectory() as scratch, closing(Server()) as server:

@@ -279,8 +279,8 @@ async def test_the_spinner_repaints_only_itself(project, monkeypatch):
         await screen.send("!sleep 300")
         await screen.shows("● Run sleep 300")
         await screen.settle()
-        painted, real = [], Transcript.render_line
-        monkeypatch.setattr(Transcript, "render_line", lambda view, y: painted.append(y) or real(view, y))
+        painted, real = [], Transcript.render_lines
+        monkeypatch.setattr(Transcript, "render_lines", lambda view, crop: painted.append(crop) or real(view, crop))
         before = screen.app.composer.activity.elapsed_s
         await until(lambda: screen.app.composer.activity.elapsed_s > before + 1)
         assert painted == []

@@ -95,7 +95,7 @@ class Screen:
 
 
 def make_app(root, first_message="", **launch):
-    return WakelineApp(HostLink(Launch(root, **launch), None), first_message)
+    return WakelineApp(HostLink(Launch(root, **launch), warm_up=False), first_message)
 
 
 @asynccontextmanager

@@ -1,10 +1,11 @@
 """Choosing what to run, and turning expected failures into a sentence and an exit code."""
 
+import gc
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from importlib import import_module
 
 from wakeline.cli.arguments import SUBCOMMANDS, main_parser, subcommand_parser
@@ -58,15 +59,30 @@ def _converse(args: Namespace) -> int:
         raise UsageError("--output goes with --prompt. Add --prompt TEXT, or leave it out to open the app.")
 
     from wakeline.cli.launching import launch_of
-    from wakeline.providers.process import WorkerProcess
 
     launch = launch_of(args)
     if not (os.isatty(0) and os.isatty(1)):
         raise UsageError("The app needs a terminal. From a script use --prompt TEXT, or --prompt - for standard input.")
-    with closing(WorkerProcess()) as worker:
+    with _tuned_for_keys():
         from wakeline.tui.run import run_app
 
-        return run_app(launch, " ".join(args.text), worker, colour=not args.no_color)
+        return run_app(launch, " ".join(args.text), colour=not args.no_color)
+
+
+@contextmanager
+def _tuned_for_keys() -> Iterator[None]:
+    interval_s, thresholds = sys.getswitchinterval(), gc.get_threshold()
+    sys.setswitchinterval(0.0005)  # A key passes between threads several times, and may wait this long at each.
+    gc.set_threshold(20_000, 10, 1000)  # Collecting everything stops the app for a tenth of a second.
+    if "TEXTUAL_FPS" not in os.environ:  # At its usual 60, a key waits up to 17 ms for the next frame.
+        os.environ["TEXTUAL_FPS"] = "200"
+        import_module("textual.constants")
+        del os.environ["TEXTUAL_FPS"]
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(interval_s)
+        gc.set_threshold(*thresholds)
 
 
 def _run_turn(args: Namespace, prompt: str | None) -> int:

@@ -66,6 +66,11 @@ class ModelWorker:
     def pid(self) -> int | None:
         return self._connection.worker.process.pid if self._connection else None
 
+    def warm_up(self) -> None:
+        """Have litellm loaded by the time that it is needed."""
+        if not self._connection:
+            self._unused = self._unused or WorkerProcess()
+
     async def run(self, request: Describe | Complete, answer: type[T], on_news: Callable[[object], None]) -> T:
         """Raises ModelError. Cancelling this cancels the job in the worker."""
         connection = await self._connect()

@@ -29,7 +29,7 @@ from wakeline.tui.keys import KEYS
 from wakeline.tui.lines import Invoked
 from wakeline.tui.link import HostLink, Measured, Offered, Opened, Recalled, Surroundings, Told, Updated, Viewed
 from wakeline.tui.panels import Answered, OfferPanel
-from wakeline.tui.panes.bench import NARROW, Bench, Pane, TopBar
+from wakeline.tui.panes.bench import Bench, Pane, TopBar
 from wakeline.tui.panes.chat import ChatPane
 from wakeline.tui.panes.files import FilesPane
 from wakeline.tui.panes.layout import load_layout, save_layout
@@ -64,7 +64,6 @@ class WakelineApp(App[None]):
 
     def __init__(self, link: HostLink, first_message: str = "") -> None:
         super().__init__()
-        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
         self.link = link
         self._config = load_config()
         self.theming = Theming(self, self._config)
@@ -101,6 +100,7 @@ class WakelineApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste):
             self._slot.overhear(event)
+            self._transcript.give_way_to_key()
         await super().on_event(event)
 
     def tell(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
@@ -199,6 +199,9 @@ class WakelineApp(App[None]):
         self._transcript.follow()
         self.link.submit(message.text, from_prompt=True)
         self._slot.focus_panel()
+
+    def on_text_area_changed(self) -> None:
+        self.call_after_refresh(self._transcript.catch_up)
 
     def on_composer_scrolled(self, message: Composer.Scrolled) -> None:
         self._transcript.scroll_to(y=self._transcript.max_scroll_y * message.to_end, animate=False, immediate=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, cast
 
 from rich.segment import Segment
+from rich.style import Style
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.geometry import Region, Size
@@ -30,6 +31,8 @@ class Invoked(Message):
 
 
 class Drawn(Widget):
+    _ground: tuple[int, Style] | None = None
+
     @property
     def palette(self) -> Palette:
         return cast("WakelineApp", self.app).theming.palette
@@ -40,8 +43,14 @@ class Drawn(Widget):
     def recoloured(self) -> None:
         self.refresh()
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._ground = None
+        return super().render_lines(crop)
+
     def finished(self, strip: Strip) -> Strip:
-        return strip.adjust_cell_length(self.scrollable_content_region.width, PLAIN).apply_style(self.rich_style)
+        # Too slow to work out for each line, or when none has changed.
+        width, style = self._ground = self._ground or (self.scrollable_content_region.width, self.rich_style)
+        return strip.adjust_cell_length(width, PLAIN).apply_style(style)
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
         self.styles.pointer = "pointer" if "do" in event.style.meta else "default"
@@ -85,20 +94,30 @@ class Bar(Drawn):
             self.post_message(Invoked(action))
 
 
-class LineView(Drawn, ScrollView):
+class Scroller(Drawn, ScrollView):
+    def set_height(self, rows: int) -> None:
+        """Of all that there is to scroll through. The screen is laid out again only if the scrollbar comes or goes."""
+        if min(rows, self.virtual_size.height) > self.size.height > 0:
+            self.set_reactive(Widget.virtual_size, Size(0, rows))
+            self.vertical_scrollbar.window_virtual_size = rows
+        else:
+            self.virtual_size = Size(0, rows)
+
+
+class LineView(Scroller):
     """Scrolls, and its text can be selected with the mouse."""
 
     def strip_at(self, row: int) -> Strip:
         raise NotImplementedError
 
-    def selectable(self, row: int, strip: Strip) -> Strip:
+    def with_selection(self, row: int, strip: Strip) -> Strip:
         if self.text_selection and (span := self.text_selection.get_span(row)):
-            strip = marked(strip, span[0], len(strip.text) if span[1] < 0 else span[1], self.palette.selected)
-        return strip.apply_offsets(0, row)
+            return marked(strip, span[0], len(strip.text) if span[1] < 0 else span[1], self.palette.selected)
+        return strip
 
     def render_line(self, y: int) -> Strip:
         row = self.scroll_offset.y + y
-        return self.selectable(row, self.finished(self.strip_at(row)))
+        return self.finished(self.with_selection(row, self.strip_at(row))).apply_offsets(0, row)
 
     def get_selection(self, selection: Selection) -> tuple[str, str] | None:
         first = selection.start.y if selection.start else self.scroll_offset.y
@@ -144,7 +163,7 @@ class TextView(LineView, can_focus=True):
         return self._strips[row] if row < len(self._strips) else BLANK
 
 
-class RowList(Drawn, ScrollView, can_focus=True):
+class RowList(Scroller, can_focus=True):
     """One line for each of any number of things, and a cursor. Only those in view are drawn."""
 
     ALLOW_SELECT = False
@@ -178,7 +197,7 @@ class RowList(Drawn, ScrollView, can_focus=True):
 
     def set_count(self, count: int) -> None:
         self.count, self.cursor = count, max(min(self.cursor, count - 1), 0)
-        self.virtual_size = Size(0, count)
+        self.set_height(count)
         self.refresh()
 
     def move_to(self, index: int) -> None:

@@ -23,7 +23,6 @@ from wakeline.core.state import State
 from wakeline.core.text import one_line
 from wakeline.host.chat import Chat, Notice
 from wakeline.host.launch import Launch
-from wakeline.providers.process import WorkerProcess
 from wakeline.tui.working import Work, start
 
 if TYPE_CHECKING:
@@ -31,7 +30,6 @@ if TYPE_CHECKING:
     from wakeline.host.host import Host
     from wakeline.host.session import Session
     from wakeline.host.slash.command import Command, View
-    from wakeline.providers.client import ModelWorker
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -102,11 +100,12 @@ class HostLink:
     _host: "Host"
     _session: "Session"
 
-    def __init__(self, launch: Launch, worker: "WorkerProcess | ModelWorker | None") -> None:
+    def __init__(self, launch: Launch, *, warm_up: bool = True) -> None:
+        """Without `warm_up`, litellm is loaded only when a model is called."""
         self.launch = launch
         self.fatal: WakelineError | None = None
         self.session_id = ""
-        self._worker = worker
+        self._warm_up = warm_up
         self._post: Callable[[Message], object] = lambda _: None
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._run, name="host")
@@ -228,7 +227,7 @@ class HostLink:
         from wakeline.host.host import Host
         from wakeline.host.reports import local_time
 
-        self._host = host = Host(self.launch, self._tell, self._confirm, self._worker)
+        self._host = host = Host(self.launch, self._tell, self._confirm)
         host.has_screens = True
         self._history = PromptHistory(host.store.folder)
         self._post(Recalled(self._history.read()))
@@ -241,6 +240,8 @@ class HostLink:
             which = f"{one_line(left.name or left.title, 60)} ({local_time(left.updated)})"
             self._post(Told(Notice(f"A turn was left unfinished here: {which}. /resume carries it on.", "warning")))
         self._watch_gpu()
+        if self._warm_up:  # Any sooner, and it would take the processor from the first frame.
+            host.worker.warm_up()
         import_module("wakeline.tui.markdown")  # here, or the first reply would keep the keyboard waiting
         if greet and first_run and not state.settings.provider:
             self._post(Viewed("setup"))

@@ -16,7 +16,7 @@ from textual.strip import Strip
 from wakeline.core.text import for_terminal
 from wakeline.tui.code import draw_code
 from wakeline.tui.palette import Palette
-from wakeline.tui.text import PLAIN, button, fit, spread
+from wakeline.tui.text import BLANK, PLAIN, button, fit, spread
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])  # <div> is text, too
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")
@@ -121,5 +121,5 @@ def code_blocks(text: str) -> list[str]:
 def draw_markdown(text: str, width: int, palette: Palette) -> list[Strip]:
     strips: list[Strip] = []
     for piece, gap in _pieces(for_terminal(text).strip("\n")):
-        strips += [Strip([])] * gap + _draw(piece, width, palette)
+        strips += [BLANK] * gap + _draw(piece, width, palette)
     return strips

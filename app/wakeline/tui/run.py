@@ -6,14 +6,12 @@ from contextlib import suppress
 
 from wakeline.core.text import for_terminal
 from wakeline.host.launch import Launch
-from wakeline.providers.process import WorkerProcess
 from wakeline.tui.app import WakelineApp
 from wakeline.tui.link import HostLink
 
 
-def run_app(launch: Launch, first_message: str, worker: WorkerProcess, *, colour: bool) -> int:
-    sys.setswitchinterval(0.0005)  # A key passes between threads several times, and waits this long at each.
-    link = HostLink(launch, worker)
+def run_app(launch: Launch, first_message: str, *, colour: bool) -> int:
+    link = HostLink(launch)
     before = os.environ.get("NO_COLOR")
     if not colour:
         os.environ["NO_COLOR"] = "1"  # Textual reads it once, as the app is made

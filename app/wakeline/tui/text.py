@@ -18,27 +18,32 @@ BOLD = Style(bold=True)
 
 
 def _chop(line: str, width: int) -> list[str]:
-    if line.isascii():
-        return [line[at : at + width] for at in range(0, len(line), width)] or [""]
-    return chop_cells(line, width) or [""]
+    """Measuring is slow, so only the rows that need it are measured."""
+    rows, at = [], 0
+    while at < len(line):
+        plain = line[at : at + width + 1].isascii()
+        row = line[at : at + width] if plain else chop_cells(line[at : at + 4 * width], width)[0] or line[at]
+        rows.append(row)
+        at += len(row)
+    return rows or [""]
 
 
 def wrap(text: str, width: int, *, words: bool = True) -> Iterator[str]:
     """Cheap enough for thousands of lines. Without `words` it breaks anywhere, as a terminal does."""
     for line in for_terminal(text).expandtabs(4).split("\n"):
         measure = len if line.isascii() else cell_len
-        if measure(line) <= width:
+        if len(line) <= 4 * width and measure(line) <= width:
             yield line
         elif not words:
             yield from _chop(line, width)
         else:
             row = ""
             for word in re.findall(r" *[^ ]+", line):
-                if row and measure(row + word) > width:
+                if row and (len(word) > 4 * width or measure(row + word) > width):
                     yield row
                     row, word = "", word.lstrip(" ")
                 row += word
-                if measure(row) > width:
+                if len(row) > 4 * width or measure(row) > width:
                     *full, row = _chop(row, width)
                     yield from full
             yield row

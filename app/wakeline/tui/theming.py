@@ -4,6 +4,7 @@ import asyncio
 from itertools import count
 from typing import TYPE_CHECKING
 
+from textual.app import App
 from textual.timer import Timer
 
 from wakeline.config import themes
@@ -33,7 +34,11 @@ class Theming:
             self._shown, self.palette, before = theme, palette_of(theme), self._app.theme
             # Textual restyles only when the name changes.
             self._app.register_theme(textual_theme(theme, name := f"wakeline-{next(self._numbers)}"))
-            self._app.theme = name
+            if self._app.is_running:
+                self._app.theme = name
+            else:  # Setting it would have the styles read twice before the first frame.
+                self._app.set_reactive(App.theme, name)
+                self._app.stylesheet.set_variables(self._app.get_css_variables())
             self._app.unregister_theme(before)
 
     def choose(self, theme: Theme, name: str = "") -> None:

@@ -7,9 +7,10 @@ from itertools import accumulate
 
 from rich.segment import Segment
 from textual import events
-from textual.geometry import Size
+from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
+from textual.timer import Timer
 
 from wakeline.core.live import Update
 from wakeline.host.chat import Call, Chat, Item, Notice, Reply, source_of
@@ -18,7 +19,8 @@ from wakeline.tui.drawing import draw_item
 from wakeline.tui.lines import LineView
 from wakeline.tui.text import BLANK, PLAIN, button, marked
 
-_FRAME_S = 1 / 30
+_FRAME_S = 1 / 20
+_WHILE_TYPING_S = 0.3
 _MOST_KEPT = 400  # drawn items
 _WIDEST = 120  # longer lines are hard to read
 _MARGIN = 7  # on the right, for an event's number
@@ -45,13 +47,15 @@ class Transcript(LineView, can_focus=True):
         self._width = 0
         self._at_end = True
         self._arranging = False
-        self._due = False
+        self._due: Timer | None = None
+        self._keyed_at = self._arranged_at = float("-inf")
         self._pause_s = _FRAME_S
         self._picked: Item | None = None
         self._sought = ""
+        self._painted: dict[object, tuple[Strip, Strip]] = {}
 
     def recoloured(self) -> None:
-        self._drawn.clear()
+        self._drawn, self._painted = {}, {}
         self._arrange()
 
     def load(self, chat: Chat) -> None:
@@ -172,28 +176,71 @@ class Transcript(LineView, can_focus=True):
         return strips[within] if within < len(strips) else BLANK
 
     def render_line(self, y: int) -> Strip:
-        row, palette = self.scroll_offset.y + y, self.palette
-        strip, index = self.strip_at(row), self._index_at(row)
+        """Only asked for to find the character under the mouse."""
+        row = self.scroll_offset.y + y
+        return Strip(
+            [Segment("  ", PLAIN), *self.strip_at(row).adjust_cell_length(self._width, PLAIN).apply_offsets(0, row)]
+        )
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Past Textual's own cache, which forgets every line whenever one moves, as all do while a reply streams."""
+        earlier, self._painted = self._painted, {}
+        top, width, style, filters = (
+            self.scroll_offset.y,
+            self.outer_size.width,
+            self.rich_style,
+            self.get_line_filters(),
+        )
+        strips = []
+        for row in range(top + crop.y, top + crop.bottom):
+            strip, (picked, seq) = self._with_marks(row), self._margins(row)
+            key = id(strip), picked, seq, width, style
+            if not (known := earlier.get(key)):
+                edge = Segment("▌ " if picked else "  ", self.palette.second)
+                number = [button(f"#{seq}".rjust(_MARGIN - 1), self.palette.muted, "event")] if seq else []
+                line = Strip([edge, *strip.adjust_cell_length(self._width, PLAIN), *number])
+                line = line.adjust_cell_length(width, PLAIN).apply_style(style)
+                for line_filter in filters:
+                    line = line.apply_filter(line_filter, self.background_colors[1])
+                known = strip, line  # the strip is kept so that its id stays its own
+            self._painted[key] = known
+            strips.append(known[1].crop(crop.x, crop.right))
+        if crop.height < self.size.height and len(earlier) < _MOST_KEPT:
+            self._painted |= earlier
+        return strips
+
+    def _with_marks(self, row: int) -> Strip:
+        strip = self.strip_at(row)
         text, at = strip.text.lower() if self._sought else "", 0
         while text and (at := text.find(self._sought, at)) >= 0:
-            strip = marked(strip, at, at := at + len(self._sought), palette.found)
-        edge, number = Segment("  ", PLAIN), Segment("", PLAIN)
-        if strips := self._on_screen.get(index):
-            item, within = self._items[index], row - self._tops[index] - (strips[0] is BLANK)
-            if item is self._picked and within >= 0:
-                edge = Segment("▌ ", palette.second)
-            if item.seq and not within:
-                number = button(f"#{item.seq}".rjust(_MARGIN - 1), palette.muted, "event")
-        body = self.selectable(row, strip.adjust_cell_length(self._width, PLAIN))
-        return self.finished(Strip([edge, *body, number]))
+            strip = marked(strip, at, at := at + len(self._sought), self.palette.found)
+        return self.with_selection(row, strip)
+
+    def _margins(self, row: int) -> tuple[bool, int]:
+        """Whether the row is of the picked item, and the event's number if it is an item's first."""
+        if not (strips := self._on_screen.get(index := self._index_at(row))):
+            return False, 0
+        item, within = self._items[index], row - self._tops[index] - (strips[0] is BLANK)
+        return item is self._picked and within >= 0, 0 if within else item.seq
 
     def _index_at(self, row: int) -> int:
         return bisect_right(self._tops, row) - 1
 
     def _arrange_soon(self) -> None:
         if not self._due:
-            self._due = True
-            self.set_timer(self._pause_s, self._arrange)
+            typing = time.monotonic() - self._keyed_at < _WHILE_TYPING_S
+            self._due = self.set_timer(max(self._pause_s, _WHILE_TYPING_S * typing), self._arrange)
+
+    def give_way_to_key(self) -> None:
+        """While someone types, drawing waits for `catch_up`: just after a key has shown, the next is furthest off."""
+        self._keyed_at = time.monotonic()
+        if self._due and self._keyed_at - self._arranged_at < 1:  # a key held down must not stop the drawing
+            self._due.stop()
+            self._due = self.set_timer(_WHILE_TYPING_S, self._arrange)
+
+    def catch_up(self) -> None:
+        if self._due and time.monotonic() - self._arranged_at > 2 * self._pause_s:
+            self._arrange()
 
     def _strips(self, index: int) -> list[Strip]:
         item = self._items[index]
@@ -217,12 +264,13 @@ class Transcript(LineView, can_focus=True):
 
     def _arrange(self, at: tuple[int, int] | None = None) -> None:
         """Draw what is in view and a screen either side. On top goes `at`, an item and its line, or what is there."""
-        self._due = False
+        if self._due:
+            self._due.stop()
+        self._due, self._arranged_at = None, time.monotonic()
         width, height = self.scrollable_content_region.size
         width = min(width - 2 - _MARGIN, _WIDEST)
         if width < 8 or not height:
             return
-        began = time.monotonic()
         if width != self._width or self._items is not self.chat.items:
             self._drawn.clear()
             self._width = width
@@ -244,7 +292,7 @@ class Transcript(LineView, can_focus=True):
         self._tops = [0, *accumulate(self._heights)]
         self._arranging = True
         try:
-            self.virtual_size = Size(width, self._tops[-1])
+            self.set_height(self._tops[-1])
             end = max(self._tops[-1] - height, 0)
             self.scroll_target_y = self.scroll_y = max(min(self._tops[anchor] + within, end), 0)
             self._at_end = self.scroll_y >= end
@@ -252,7 +300,7 @@ class Transcript(LineView, can_focus=True):
             self._arranging = False
         self.refresh()
         # A reply that is slow to draw is drawn less often, which leaves most of the time to the keyboard.
-        self._pause_s = min(max(_FRAME_S, 3 * (time.monotonic() - began)), 0.5)
+        self._pause_s = min(max(_FRAME_S, 3 * (time.monotonic() - self._arranged_at)), 0.5)
 
 
 def _is_empty(item: Item) -> bool:

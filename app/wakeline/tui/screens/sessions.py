@@ -21,6 +21,7 @@ from wakeline.tui.drawing import draw_item
 from wakeline.tui.lines import TextView
 from wakeline.tui.link import HostLink
 from wakeline.tui.palette import Palette
+from wakeline.tui.panes.bench import NARROW
 from wakeline.tui.screens.picker import Picker
 from wakeline.tui.screens.questions import AskText, ConfirmDeletion
 from wakeline.tui.text import BLANK, lines
@@ -41,6 +42,7 @@ class SessionsScreen(Picker):
     def __init__(self, link: HostLink, workspace: str) -> None:
         """Closes with a session's id, or with "" for a new one."""
         super().__init__("Sessions", None, hint="Search by name, first message or id", size="full")
+        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]  # type: ignore[misc]
         self._link = link
         self._workspace = workspace
         self._everywhere = False
