@@ -5,9 +5,11 @@ from pathlib import Path
 
 from wakeline.config.providers import PROVIDERS
 from wakeline.config.schema import SCHEMA
+from wakeline.config.themes import theme_files
 from wakeline.core.codec import EVENT_TYPES
 from wakeline.host.slash.registry import COMMANDS
 from wakeline.tools.registry import TOOLS
+from wakeline.tui.keys import KEYS
 
 TOP = Path(__file__).parents[1]
 
@@ -23,6 +25,8 @@ def test_everything_with_a_name_is_in_the_manual():
         missing("app.md", [f"`{usage}` | {command.help}" for usage, command in zip(usages, COMMANDS, strict=True)])
         == []
     )
+    assert missing("app.md", [f"| {key.label} | {key.help} |" for key in KEYS if key.key]) == []
+    assert missing("app.md", [f"`{name}`" for name in theme_files()]) == []
     assert missing("sessions.md", [f"`{name}`" for name in EVENT_TYPES]) == []
     assert missing("configuration.md", [f"`{name}" for name in SCHEMA]) == []
     assert missing("approvals.md", SCHEMA["budgets"]) == []
