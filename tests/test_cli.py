@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -103,6 +104,23 @@ async def test_it_asks_on_the_terminal_and_commands_cannot_reach_it(project, mod
     assert model.last.results[1] == "Rejected by user: not that one"
     assert ("/dev/tty" in model.last.results[3], "EOFError" in model.last.results[3]) == (True, True)
     assert "\ndrawn" not in terminal.screen
+
+
+async def test_the_editor_has_the_terminal_and_its_text_becomes_the_draft(project, model, monkeypatch):
+    editor = project.write("my editor", '#!/bin/sh\necho Editing; read more; echo " $more" >> "$1"; [ $more = two ]\n')
+    editor.chmod(0o755)
+    monkeypatch.setenv("EDITOR", f"'{editor}'")
+    with PseudoTerminal(project, *project.model_arguments(), "--no-color") as terminal:
+        await terminal.answer("working in", "one\x07", end="")
+        await terminal.answer("Editing", "thrown")
+        await terminal.answer("ended with code", "\x07", end="")
+        await terminal.answer("Editing", "two")
+        await terminal.answer("one two", "")
+        await terminal.answer("Done.", "/copy")
+        await terminal.answer("\x1b]52;c;RG9uZS4=", "/quit")
+        assert await terminal.exit_code() == 0
+    assert model.last.messages[-1]["content"] == "one two"
+    assert all(len(set(shade)) == 1 for shade in re.findall(r"[34]8;2;(\d+);(\d+);(\d+)", terminal.screen))
 
 
 async def test_the_app_runs_in_a_real_terminal_and_a_closed_one_loses_nothing(project, model):

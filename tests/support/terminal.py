@@ -15,7 +15,7 @@ class PseudoTerminal:
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 30, 100, 0, 0))
         self.process = project.spawn(
             *arguments,
-            env={"TERM": "xterm-256color"},
+            env={"TERM": "xterm-256color", "COLORTERM": "truecolor"},
             stdin=theirs,
             stdout=theirs,
             stderr=theirs,

@@ -54,6 +54,8 @@ def gist(event: e.Event) -> str:
             return ", ".join([settings.model_name if settings.model else "no model", *changed])
         case e.MessageSent() | e.MessageQueued() | e.MessageDelivered() | e.NoteAdded() | e.NoticeShown():
             return event.text
+        case e.QuestionAsked():
+            return event.question
         case e.ModelRequested():
             return event.model
         case e.ModelReplied(usage=usage):

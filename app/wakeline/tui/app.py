@@ -16,7 +16,6 @@ from wakeline.config import themes
 from wakeline.config.config import load_config
 from wakeline.config.environment import with_tilde
 from wakeline.core import events as e
-from wakeline.core.errors import UsageError
 from wakeline.core.live import WorkChanged
 from wakeline.core.state import State
 from wakeline.core.text import count, well_formed
@@ -29,10 +28,9 @@ from wakeline.tui.keys import KEYS
 from wakeline.tui.lines import Invoked
 from wakeline.tui.link import HostLink, Measured, Offered, Opened, Recalled, Surroundings, Told, Updated, Viewed
 from wakeline.tui.panels import Answered, OfferPanel
-from wakeline.tui.panes.bench import Bench, Pane, TopBar
+from wakeline.tui.panes.bench import Bench, TopBar
 from wakeline.tui.panes.chat import ChatPane
 from wakeline.tui.panes.files import FilesPane
-from wakeline.tui.panes.layout import load_layout, save_layout
 from wakeline.tui.panes.ledger import LedgerPane
 from wakeline.tui.panes.plan import PlanPane
 from wakeline.tui.prompt import Prompt
@@ -72,8 +70,7 @@ class WakelineApp(App[None]):
         self._first_message = first_message
         self._chat, self._plan, self._ledger, self._files = ChatPane(), PlanPane(), LedgerPane(), FilesPane()
         self._transcript = self._chat.transcript
-        self._saved_layout = load_layout()
-        self._bench = Bench(self._saved_layout, self._chat, self._plan, self._ledger, self._files)
+        self._bench = Bench(self._chat, self._plan, self._ledger, self._files, remember=not link.launch.no_state)
         self.composer = Composer(link)
         self._prompt, self._activity = self.composer.prompt, self.composer.activity
         self._top, self._slot, self._status = TopBar(self._bench), Slot(self.composer), StatusBar(self.state)
@@ -93,9 +90,6 @@ class WakelineApp(App[None]):
         self.link.start(self.post_message, greet=not self._first_message)
         if self._first_message:
             self.link.submit(self._first_message)
-
-    def on_unmount(self) -> None:
-        self._save_layout()
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste):
@@ -229,22 +223,8 @@ class WakelineApp(App[None]):
     def on_bench_arranged(self) -> None:
         self._top.redraw()
         self._files.set_in_view("files" in self._bench.in_view)
-        if (
-            any(pane.has_focus_within and not pane.display for pane in self._bench.panes.values())
-            or not self._top.screen.focused
-        ):
+        if not self._bench.screen.focused:  # it was in a pane that is now hidden
             self.action_to_prompt()
-        if self._bench.arrangement != self._saved_layout:
-            start(self, self._save_layout_soon(), instead_of="layout")
-
-    async def _save_layout_soon(self) -> None:
-        await asyncio.sleep(0.5)
-        await asyncio.to_thread(self._save_layout)
-
-    def _save_layout(self) -> None:
-        if (layout := self._bench.arrangement) != self._saved_layout and not self.link.launch.no_state:
-            self._saved_layout = layout
-            save_layout(layout)
 
     def on_copy(self, message: clipboard.Copy) -> None:
         self.copy_to_clipboard(message.text)
@@ -288,19 +268,13 @@ class WakelineApp(App[None]):
         self._slot.focus_panel()
 
     def action_tab(self, name: str) -> None:
-        (self._bench.hide if name in self._bench.in_view and not self._bench.narrow else self._bench.reveal)(name)
+        self._bench.toggle(name)
 
     def action_pane(self, name: str) -> None:
-        if (pane := self._bench.panes[name]).has_focus_within:
-            self.action_to_prompt()
-            self._bench.hide(name)
-        else:
-            self._bench.reveal(name)
-            self.call_after_refresh(pane.enter)
+        self._bench.visit(name)
 
     def action_maximise(self) -> None:
-        within: list[Pane] = [pane for pane in self._bench.panes.values() if pane.has_focus_within]
-        self._bench.maximise(within[0].key if within else "chat")
+        self._bench.maximise()
 
     def action_reset_layout(self) -> None:
         self._bench.reset()
@@ -322,26 +296,10 @@ class WakelineApp(App[None]):
         self._transcript.wipe()
 
     def action_paste(self) -> None:
-        async def paste() -> None:
-            if image := await asyncio.to_thread(clipboard.pasted_png):
-                self._prompt.add_word(await self.link.call(lambda session: session.attach_image(image, "image/png")))
-            elif text := await asyncio.to_thread(clipboard.pasted_text) or self.clipboard:
-                self._prompt.paste(text)
-            else:
-                self._activity.flash("Nothing to paste. On Linux this needs wl-clipboard or xclip.")
-
-        self.action_to_prompt()
-        self.link.attempt(self, paste())
+        self.link.attempt(self, self.composer.paste())
 
     def action_edit_draft(self) -> None:
-        from wakeline.tui.editor import edit
-
-        with self.suspend():
-            try:
-                self._prompt.put(edit(self._prompt.whole_text))
-            except UsageError as error:
-                self.tell(str(error), "error")
-        self.action_to_prompt()
+        self.link.attempt(self, self.composer.edit_draft())
 
     def toggle_mouse(self) -> None:
         self._has_mouse = not self._has_mouse

@@ -11,9 +11,10 @@ from textual.containers import Vertical
 from textual.message import Message
 from textual.strip import Strip
 
-from wakeline.core.errors import WakelineError
+from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.fuzzy import best_matches
 from wakeline.core.state import State
+from wakeline.tui import clipboard
 from wakeline.tui.controls import Option, Options
 from wakeline.tui.lines import Bar, Invoked, RowList
 from wakeline.tui.link import HostLink
@@ -77,6 +78,25 @@ class Composer(Vertical):
                 self.prompt.put("\n\n".join(filter(None, (text, self.prompt.whole_text))))
 
         self._link.attempt(self, take())
+
+    async def paste(self) -> None:
+        self.prompt.focus()
+        if image := await asyncio.to_thread(clipboard.pasted_png):
+            self.prompt.add_word(await self._link.call(lambda session: session.attach_image(image, "image/png")))
+        elif text := await asyncio.to_thread(clipboard.pasted_text) or self.app.clipboard:
+            self.prompt.paste(text)
+        else:
+            self.activity.flash("Nothing to paste. On Linux this needs wl-clipboard or xclip.")
+
+    async def edit_draft(self) -> None:
+        from wakeline.tui.editor import edit
+
+        self.prompt.focus()
+        with self.app.suspend():  # which would not take the terminal back after an exception
+            text, problem = edit(self.prompt.whole_text)
+        if problem:
+            raise UsageError(problem)
+        self.prompt.put(text)
 
     def on_invoked(self, message: Invoked) -> None:
         message.stop()

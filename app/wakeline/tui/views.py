@@ -93,8 +93,8 @@ async def preview(app: "WakelineApp", path: str) -> None:
 
 async def palette(app: "WakelineApp") -> None:
     commands = {f"/{command.name}": command for command in await app.link.commands()}
-    shortcuts = {key.action: key.label for key in KEYS}
-    options = [Option(name, name, f"{each.help}  {shortcuts.get(name, '')}") for name, each in commands.items()]
+    shortcuts = {key.action: f" ({key.label})" for key in KEYS}
+    options = [Option(name, name, each.help + shortcuts.get(name, "")) for name, each in commands.items()]
     options += [Option(key.action, key.help, key.label) for key in KEYS if key.action not in (*commands, "palette")]
     if not (action := await app.push_screen_wait(Picker("Commands", options))):
         return

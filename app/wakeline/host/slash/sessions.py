@@ -20,7 +20,7 @@ async def stored(session: Session) -> dict[str, str]:
 
 async def recent(session: Session) -> dict[str, str]:
     folders = catalogue.recent_workspaces(session.project.root)
-    return {with_tilde(folder): "" if Path(folder).is_dir() else "gone" for folder in folders}
+    return {with_tilde(folder): "" if Path(folder).is_dir() else "no longer there" for folder in folders}
 
 
 async def _start_in(session: Session, folder: Path) -> Result:

@@ -1,5 +1,6 @@
 """Laying the panes out: side by side where there is room, and one at a time where there is not."""
 
+import asyncio
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -14,8 +15,9 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from wakeline.tui.lines import Bar, Drawn, Invoked
-from wakeline.tui.panes.layout import PANES, Layout
+from wakeline.tui.panes.layout import PANES, Layout, load_layout, save_layout
 from wakeline.tui.text import BOLD, PLAIN, button, fit, spread
+from wakeline.tui.working import start
 
 NARROW = 100
 _STEP = 0.03
@@ -97,13 +99,13 @@ class Divider(Drawn):
 
 
 class Bench(Horizontal):
-    @dataclass
     class Arranged(Message):
-        layout: Layout
+        pass
 
-    def __init__(self, layout: Layout, *panes: Pane) -> None:
+    def __init__(self, *panes: Pane, remember: bool) -> None:
         super().__init__()
-        self.arrangement = layout
+        self.arrangement = self._saved = load_layout()
+        self._remember = remember
         self.panes = {pane.key: pane for pane in panes}
         self._front = "chat"  # when it is narrow
         self._edges = {edge: Divider(edge) for edge in ("files", "side", "plan")}
@@ -131,8 +133,21 @@ class Bench(Horizontal):
         self._front = "chat"
         self._arrange(self.arrangement if self.narrow else self.arrangement.showing(pane, False))
 
-    def maximise(self, pane: str) -> None:
-        """Or, if one is maximised, bring the others back."""
+    def toggle(self, pane: str) -> None:
+        (self.hide if pane in self.in_view and not self.narrow else self.reveal)(pane)
+
+    def visit(self, pane: str) -> None:
+        """Give it the focus or, if it has that, hide it."""
+        if self.panes[pane].has_focus_within:
+            self.screen.set_focus(None)
+            self.hide(pane)
+        else:
+            self.reveal(pane)
+            self.call_after_refresh(self.panes[pane].enter)
+
+    def maximise(self, pane: str | None = None) -> None:
+        """By default the one with the focus. If one is maximised already, this brings the others back."""
+        pane = pane or next((name for name, each in self.panes.items() if each.has_focus_within), self.in_view[0])
         if not self.narrow:
             self._arrange(replace(self.arrangement, maximised=None if self.arrangement.maximised else pane))
 
@@ -158,6 +173,8 @@ class Bench(Horizontal):
         self.arrangement = layout = layout or self.arrangement
         shown = self.in_view
         for name in PANES:
+            if name not in shown and self.is_mounted and self.panes[name].has_focus_within:
+                self.screen.set_focus(None)
             self.panes[name].display = name in shown
         side, width = [name for name in ("plan", "ledger") if name in shown], self.app.size.width
         self._side.display = bool(side)
@@ -168,7 +185,21 @@ class Bench(Horizontal):
         self._side.styles.width = round(layout.side * width) if "chat" in shown else "1fr"
         self.panes["plan"].styles.height = max(round(layout.plan * self.size.height), 2) if len(side) == 2 else "1fr"
         self.set_class(self.narrow, "-narrow")
-        self.post_message(self.Arranged(layout))
+        self.post_message(self.Arranged())
+        if layout != self._saved:
+            start(self, self._save_soon(), instead_of="saving")
+
+    async def _save_soon(self) -> None:
+        await asyncio.sleep(0.5)
+        await asyncio.to_thread(self._save)
+
+    def on_unmount(self) -> None:
+        self._save()
+
+    def _save(self) -> None:
+        if self._remember and self.arrangement != self._saved:
+            self._saved = self.arrangement
+            save_layout(self._saved)
 
 
 class TopBar(Bar):

@@ -19,7 +19,7 @@ class ArgumentsEditor(Dialog[Json]):
         super().__init__(f"Arguments of {tool}")
         self.add_class("-form")
         self._editor = TextArea(to_json(arguments, indent=2), highlight_cursor_line=False, compact=True)
-        self._editor.cursor_blink = False
+        self._editor.cursor_blink = self._editor.match_cursor_bracket = False
 
     def body(self) -> ComposeResult:
         yield self._editor

@@ -21,7 +21,7 @@ class Dialog(ModalScreen[T | None]):
     BUTTONS: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, title: str, *, size: str = "medium") -> None:
-        """`size` is small, medium or full."""
+        """`size` is one of those in app.tcss."""
         super().__init__(classes=f"-{size}")
         self._title, self._message = plain(title, "title"), plain("", "message")
         self._message.display = False

@@ -37,7 +37,7 @@ def _wrapped(text: str, width: int) -> list[str]:
     return list(wrap(text, width, words=len(text) < 100_000))
 
 
-def _glimpse(value: Any, depth: int = 3) -> str:
+def _glimpse(value: Any, depth: int = 4) -> str:
     """The first few values in it, by which to tell it from its neighbours."""
     if isinstance(value, dict | list):
         return " · ".join(filter(None, (_glimpse(child, depth - 1) for _, child in _children(value)[:3] if depth)))

@@ -30,7 +30,7 @@ def model_options(entries: list[Json], current: str = "") -> list[Option]:
 
 class ModelPicker(Picker):
     def __init__(self, link: HostLink, current: str) -> None:
-        super().__init__("Model", None, hint="Search, or type PROVIDER/MODEL")
+        super().__init__("Model", None, hint="Search, or type PROVIDER/MODEL", size="short")
         self._link = link
         self._current = current
 
@@ -78,7 +78,7 @@ class WorkspacePicker(Picker):
 
     def __init__(self, folders: Mapping[str, str]) -> None:
         options = [Option(name, name, detail, not at) for at, (name, detail) in enumerate(folders.items())]
-        super().__init__("Workspaces", options, hint="Search the recent ones, or type a folder's path")
+        super().__init__("Workspaces", options, hint="Search the recent ones, or type a folder's path", size="small")
 
     def as_typed(self, text: str) -> Option:
         return Option(text, text, "open this folder")

@@ -42,7 +42,7 @@ class SessionsScreen(Picker):
     def __init__(self, link: HostLink, workspace: str) -> None:
         """Closes with a session's id, or with "" for a new one."""
         super().__init__("Sessions", None, hint="Search by name, first message or id", size="full")
-        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]  # type: ignore[misc]
+        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
         self._link = link
         self._workspace = workspace
         self._everywhere = False
