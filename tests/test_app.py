@@ -1,12 +1,13 @@
 """The terminal app: turns, approvals and the prompt."""
 
+import asyncio
 import threading
 
 from textual import events
 from textual.widgets import TextArea
 
 from support.project import put, until
-from support.screen import opened
+from support.screen import WIDE, opened
 from support.script import call, refuse, run, say, together
 from wakeline.core import events as e
 from wakeline.tui import transcript
@@ -27,8 +28,8 @@ async def test_a_task_from_message_to_answer(project, model):
     async with opened(project) as screen:
         await screen.shows("openai/scripted  react  ask")
         await screen.send("Change it")
-        await screen.shows("1 - x = 1")
-        assert ("1 + x = 2" in screen.text, project.read("calc.py")) == (True, "x = 1\n")
+        await screen.shows("1 - x = 1", "1 + x = 2")
+        assert project.read("calc.py") == "x = 1\n"
         await screen.answer("Edit calc.py (+1 -1)?", "y")
         await screen.shows("Run this command?")
         await screen.click("Yes")
@@ -286,3 +287,65 @@ async def test_the_spinner_repaints_only_itself(project, monkeypatch):
         assert painted == []
         await screen.press("escape")
         await screen.shows("Interrupted by the user")
+
+
+async def test_words_and_double_clicks_approve_nothing_by_accident(project, model, monkeypatch):
+    model.will(together(*(run(f"touch {name}") for name in "abc")), "Done.")
+    await project.ask()
+    await project.close()
+    monkeypatch.setattr("wakeline.tui.panels._UNSEEN_S", 0)
+    async with opened(project, resume="last") as screen:
+        for words in ("wait", "stop", "actually", "you must not", "quite wrong"):
+            await screen.shows("Run this command?")
+            await asyncio.sleep(0.5)
+            await screen.type(words)
+            await until(lambda words=words: screen.draft == words)
+            await screen.keys("ctrl+c", "tab")
+        assert list(project.root.iterdir()) == []
+        monkeypatch.setattr("wakeline.tui.panels._UNSEEN_S", 3600)
+        await screen.click("y Yes")
+        await screen.shows("? Run touch b")
+        await screen.settle()
+        await screen.drag(screen.place("y Yes"))
+        await screen.answer("? Run touch b", "r")
+        await screen.press(*"no", "ctrl+c", "enter")
+        await screen.answer("? Run touch c", "s")
+        await screen.shows("Always allowed from now on: command `touch`", "Done.")
+    assert model.last.results[1] == "Rejected by user"
+    assert sorted(each.name for each in project.root.iterdir()) == ["a", "c"]
+
+
+async def test_typing_is_not_lost_to_tab_a_pane_or_a_refusal(project):
+    project.write("src/unique.py", "")
+    async with opened(project, size=WIDE) as screen:
+        await screen.shows("working in")
+        await screen.type("fix")
+        await screen.keys("tab", "f5", "x")
+        await screen.click("▸ src")
+        await screen.type(" @uniq\t")
+        await until(lambda: screen.draft == "fixx @src/unique.py ")
+        screen.app.post_message(events.Paste("line\n" * 30))
+        await screen.shows("[Paste 1: 30 lines]")
+        await screen.press("backspace")
+        assert screen.draft == "fixx @src/unique.py "
+        await screen.press("ctrl+c")
+        await screen.send("/tmp is full")
+        await screen.shows("There is no command /tmp")
+        await until(lambda: screen.draft == "/tmp is full")
+
+
+async def test_a_screen_opens_once_and_a_double_click_stops_at_it(project, monkeypatch):
+    monkeypatch.setattr("wakeline.tui.clicks._DOUBLE_CLICK_S", 3600)
+    async with opened(project) as screen:
+        await screen.shows("working in")
+        for _ in range(2):
+            screen.app.link.submit("/sessions")
+        await screen.shows("No session here")
+        await screen.settle()
+        place = screen.place("enter Open")[0] + 2, screen.place("enter Open")[1]
+        await screen.drag(place)
+        await screen.keys("escape")
+        await screen.drag(place)  # on the model's name now
+        await screen.send("/status")
+        await screen.shows("Workspace")
+        assert len(screen.app.screen_stack) == 1

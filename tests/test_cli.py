@@ -112,7 +112,7 @@ async def test_the_editor_has_the_terminal_and_its_text_becomes_the_draft(projec
     monkeypatch.setenv("EDITOR", f"'{editor}'")
     with PseudoTerminal(project, *project.model_arguments(), "--no-color") as terminal:
         await terminal.answer("working in", "one\x07", end="")
-        await terminal.answer("Editing", "thrown")
+        await terminal.answer("Editing", "\x03", end="")
         await terminal.answer("ended with code", "\x07", end="")
         await terminal.answer("Editing", "two")
         await terminal.answer("one two", "")

@@ -103,6 +103,17 @@ async def test_a_queued_message_gets_its_answer_in_the_same_turn_and_survives_a_
     assert ((await project.resume()).response, model.last.messages[-1]["content"]) == ("Third.", "Kept")
 
 
+async def test_a_message_sent_during_a_typed_command_follows_it(project, model):
+    await project.slash("!until [ -e go ]; do sleep 0.01; done; echo went")
+    await project.session.send("What did it say?")
+    project.write("go", "")
+    assert ((await project.settled()).response, project.state.queued) == ("Done.", ())
+    assert ["went" in model.last.messages[1]["content"], model.last.messages[2]["content"]] == [
+        True,
+        "What did it say?",
+    ]
+
+
 async def test_init_asks_for_an_agents_file(project, model):
     await project.slash("/init Mention the Makefile.")
     await project.settled()

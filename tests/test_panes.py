@@ -223,7 +223,7 @@ async def test_sessions_are_searched_previewed_renamed_opened_and_deleted(projec
         await screen.keys(*"Tax", "enter")
         await screen.shows("▌Tax")
         await screen.click("Open")
-        await screen.shows("│ Tax", "In shop/tax.py.")
+        await screen.shows("│ Tax ▾", "In shop/tax.py.")
         await screen.click("│ Tax", shift=3)
         await screen.click("Discounted totals", 0)
         await screen.click("Delete")

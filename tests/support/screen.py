@@ -1,6 +1,7 @@
 """The terminal app, driven by keys and clicks and read as a person would read it."""
 
 import asyncio
+import time
 from contextlib import asynccontextmanager
 
 from textual import events
@@ -62,7 +63,7 @@ class Screen:
     async def type(self, text):
         """All at once, as a terminal can deliver it."""
         for character in text:
-            self.app.post_message(events.Key(character, character))
+            self.app.post_message(events.Key("tab" if character == "\t" else character, character))
         await self.pilot.pause()
 
     async def send(self, text):
@@ -74,6 +75,7 @@ class Screen:
         await self.shows(after)
         await asyncio.sleep(0.5)  # keys are not heard in the instant after other keys
         await self.press(key)
+        await asyncio.sleep(0.5)  # nor is one that others follow
 
     def place(self, words, nth=-1):
         """The lowest place where they show, unless `nth` says another."""
@@ -83,6 +85,7 @@ class Screen:
     async def click(self, words, nth=-1, shift=0):
         await self.shows(words)
         await self.settle()
+        await until(lambda: all(time.monotonic() > panel.clickable_at for panel in self.app.screen.query("Panel")))
         x, y = self.place(words, nth)
         await self.drag((x + shift, y))
 

@@ -1,6 +1,7 @@
 """Choosing what to run, and turning expected failures into a sentence and an exit code."""
 
 import gc
+import io
 import os
 import sys
 from argparse import Namespace
@@ -16,6 +17,8 @@ _MOST_PIPED_BYTES = 40_000_000
 
 
 def run(argv: Sequence[str] | None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that has no é
     try:
         code = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()

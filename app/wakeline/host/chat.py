@@ -73,6 +73,8 @@ def notice_for(event: e.Event) -> Notice | None:
             return Notice(text, "warning")
         case e.ModelFailed(retry_in_s=wait_s) if wait_s is not None:
             return Notice(f"{event.error} Retrying in {wait_s:.0f} s (attempt {event.attempt + 1}).", "warning")
+        case e.GrantAdded(grant=grant):
+            return Notice(f"Always allowed from now on: {grant}. /permissions takes it back.")
         case e.NoteAdded(kind="budget"):
             return Notice("The turn has passed its soft token budget, so the model was told to wrap up.")
         case e.TurnEnded(status=status) if status != "completed":

@@ -105,7 +105,7 @@ class Session:
             raise UsageError("The message is over the limit of 10 million characters. Put it in a file, and name that.")
         if isinstance(question := self.state.pending, e.QuestionAsked):
             return await self.answer(Reply(question.call_id, text))
-        if self.working and self.state.status == "running":
+        if self.working and self.state.settings.model:
             self.journal.append(e.MessageQueued(text, self._images_in(text)))
             return None
         await self._get_ready()
@@ -144,7 +144,14 @@ class Session:
         settle_all(self.runtime, "the user ran a command instead")
         call = ToolCall(f"u{self.state.seq + 1:08x}", "execute_command", {"command": command.strip()})
         self.journal.append(e.CommandTyped(call))
-        self._start(run_typed)
+        self._start(self._run_typed)
+
+    async def _run_typed(self, runtime: Runtime) -> None:
+        await run_typed(runtime)
+        for seq, message in self.state.queued[:1]:  # typed while it ran
+            self.journal.append(e.MessageSent(message.text, message.images))
+            self.journal.append(e.MessageTakenBack(seq))
+            await drive(runtime)
 
     async def resume(self) -> None:
         if not self.state.turn or not self.state.turn.unfinished:
@@ -257,7 +264,7 @@ class Session:
             try:
                 await work(self.runtime)
             except asyncio.CancelledError:
-                if work is drive:
+                if self.state.status in ("running", "waiting"):
                     self._end_turn(self._stopping)
                 else:
                     settle_all(self.runtime, "the user interrupted it")

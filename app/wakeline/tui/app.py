@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Literal
 from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
+from textual.widgets import Input
 
 from wakeline.config import themes
 from wakeline.config.config import load_config
@@ -23,6 +24,7 @@ from wakeline.core.values import Settings
 from wakeline.host.chat import Notice
 from wakeline.tui import clipboard
 from wakeline.tui.asking import Slot
+from wakeline.tui.clicks import ClickGuard
 from wakeline.tui.composer import Composer, mention
 from wakeline.tui.keys import KEYS
 from wakeline.tui.lines import Invoked
@@ -76,6 +78,7 @@ class WakelineApp(App[None]):
         self._top, self._slot, self._status = TopBar(self._bench), Slot(self.composer), StatusBar(self.state)
         self._backed_out_at = float("-inf")
         self._has_mouse = True
+        self._clicks = ClickGuard()
 
     def compose(self) -> ComposeResult:
         yield from (self._top, self._bench, self._slot, self.composer, self._status)
@@ -92,9 +95,16 @@ class WakelineApp(App[None]):
             self.link.submit(self._first_message)
 
     async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key | events.Paste):
-            self._slot.overhear(event)
+        if event.is_forwarded:  # on its way back up
+            pass
+        elif isinstance(event, events.Key | events.Paste):
             self._transcript.give_way_to_key()
+            if self._slot.takes(event):
+                return
+            if self._bench.has_no_use_for(event):
+                self.screen.set_focus(self._prompt)
+        elif isinstance(event, events.MouseDown | events.MouseUp) and self._clicks.drops(event, self.screen):
+            return
         await super().on_event(event)
 
     def tell(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
@@ -142,6 +152,7 @@ class WakelineApp(App[None]):
         if message.theme:
             self.theming.choose(message.theme, themes.chosen_name(message.config).lower())
         self._config, self._status.budgets, self._status.branch = message.config, message.config.budgets, message.branch
+        self._status.all_approved = message.all_approved
         self._status.redraw()
 
     def on_measured(self, message: Measured) -> None:
@@ -156,7 +167,7 @@ class WakelineApp(App[None]):
         if message.notice.level in ("output", "error"):  # the answer to something that the user has just done
             self._transcript.follow()
             self._bench.reveal("chat")
-        if message.unsent and not self._prompt.text and not message.unsent.startswith("/"):
+        if not self._prompt.text and (message.unsent[:1] not in "/" or " " in message.unsent.strip()):
             self._prompt.put(message.unsent)
 
     def on_offered(self, message: Offered) -> None:
@@ -204,11 +215,11 @@ class WakelineApp(App[None]):
         await self.action_shortcut(message.action)
 
     def on_transcript_event_wanted(self, message: Transcript.EventWanted) -> None:
-        self.go_to_event(message.seq)
+        self.go_to_event(message.seq, focus=self._transcript.has_focus)
 
-    def go_to_event(self, seq: int) -> None:
+    def go_to_event(self, seq: int, *, focus: bool = True) -> None:
         self._bench.reveal("ledger")
-        self.call_after_refresh(self._ledger.go_to, seq)
+        self.call_after_refresh(self._ledger.go_to, seq, focus)
 
     def on_ledger_pane_inspect(self, message: LedgerPane.Inspect) -> None:
         self._with_views(lambda views: views.inspect(self, message.seq))
@@ -321,6 +332,8 @@ class WakelineApp(App[None]):
             self.screen.clear_selection()
         elif len(self.screen_stack) > 1:
             self.screen.post_message(events.Key("escape", None))
+        elif isinstance(self.focused, Input) and self.focused.value:
+            self.focused.clear()
         elif self._prompt.text:
             self._prompt.clear()
         elif again:

@@ -4,6 +4,7 @@ import time
 
 from textual import events
 from textual.containers import Vertical
+from textual.timer import Timer
 
 from wakeline.core import events as e
 from wakeline.core.state import State
@@ -12,6 +13,7 @@ from wakeline.tui.panels import ApprovalPanel, OfferPanel, Panel, QuestionPanel
 
 _HOW_TO_ANSWER = "Press Tab or click to answer."
 _DEAF_S = 0.4
+_ALONE_S = 0.35
 
 
 class Slot(Vertical):
@@ -21,14 +23,43 @@ class Slot(Vertical):
         self._composer = composer
         self._asked: object = None  # what the panel shows
         self._keyed_at = float("-inf")
+        self._held: tuple[str, Timer] | None = None  # a key that answers unless another follows
 
-    def overhear(self, event: events.Event) -> None:
-        """Before an event is passed on, or the rest of a word typed quickly would be taken for answers."""
-        if isinstance(event, events.Key) and event.key != "enter":
-            self._keyed_at = time.monotonic()
-        if self.panel and self.panel.has_focus and self.screen.is_active and self.panel.is_typing(event):
-            self.screen.set_focus(self._composer.prompt)
+    def takes(self, event: events.Key | events.Paste) -> bool:
+        """Asked before an event is passed on. A letter answers only if it stands alone: "wait" is not w."""
+        now, prompt, panel = time.monotonic(), self._composer.prompt, self.panel
+        key = event.key if isinstance(event, events.Key) else ""
+        is_text = not isinstance(event, events.Key) or event.is_printable
+        self._keyed_at = self._keyed_at if key == "enter" else now
+        if not panel or self.screen.focused is not panel or not self.screen.is_active:
+            return False
+        held = self._release()
+        if held and key == "enter":
+            panel.choose(held)
+        elif not held and panel.has_choice(key) and now >= panel.deaf_until:
+            if key == "r":  # The reason follows at once, and nothing comes of a mistake.
+                panel.choose(key)
+            else:
+                self._held = key, panel.set_timer(_ALONE_S, lambda: self._answer(panel))
+        elif is_text:
+            self.screen.set_focus(prompt)
+            prompt.insert(held)
             self._composer.activity.rest(_HOW_TO_ANSWER)
+            return False
+        else:
+            return False
+        return True
+
+    def _release(self) -> str:
+        held, self._held = self._held, None
+        if held:
+            held[1].stop()
+        return held[0] if held else ""
+
+    def _answer(self, panel: Panel) -> None:
+        held, self._held = self._held, None
+        if held and panel is self.panel:
+            panel.choose(held[0])
 
     def show_pending(self, state: State) -> None:
         asked = state.pending
@@ -45,6 +76,7 @@ class Slot(Vertical):
                 self.screen.set_focus(prompt)
             self.panel.remove()
         self.panel, self._asked = panel, asked
+        self._release()
         activity.rest("")
         if not panel:
             return

@@ -62,7 +62,7 @@ class Composer(Vertical):
         self._queue, self._menu = Queue(), Options()
         self._menu.display = False
         self._typed = self._offered_for = ""
-        self._steered = False
+        self._steered = self._tabbed = False
         self._fetched: dict[str, asyncio.Future[list[Option]]] = {}  # for this draft
 
     def compose(self) -> ComposeResult:
@@ -108,6 +108,9 @@ class Composer(Vertical):
 
     def _steer(self, key: str) -> bool:
         """Takes the keys of the completions while they show, and those of the queue and the chat with no draft."""
+        self._tabbed = key == "tab" and self._offered_for != self.prompt.before_cursor  # before its completions came
+        if self._tabbed or (key == "tab" and not self.completing):
+            return True
         if option := self._menu.highlighted:
             # Enter never runs a guess: only a command that was typed out, or picked with the arrows.
             picks = self._offered_for == self.prompt.before_cursor and (self._steered or self._typed[:1] == "@")
@@ -156,6 +159,9 @@ class Composer(Vertical):
         matches = await asyncio.to_thread(best_matches, query, options, lambda option: option.label)
         self._typed, self._offered_for, self._steered = typed, before, False
         self._offer([] if any(each.value == typed for each in matches[:1]) and at else matches[:_MOST_OFFERED])
+        if self._tabbed and (option := self._menu.highlighted):
+            self._tabbed = False
+            self._accept(option)
 
     async def _fetch(self, name: str, load: Callable[[], Awaitable[list[Option]]]) -> list[Option]:
         if name not in self._fetched:

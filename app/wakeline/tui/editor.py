@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -13,6 +14,7 @@ def edit(text: str) -> tuple[str, str]:
     with tempfile.TemporaryDirectory(prefix="wakeline-") as folder:
         file = Path(folder, "message.md")
         file.write_text(text, encoding="utf-8", errors="surrogateescape")
+        usual = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C is for the editor alone
         try:
             subprocess.run([*shlex.split(command), file], check=True)
             return file.read_text(encoding="utf-8-sig", errors="surrogateescape").removesuffix("\n"), ""
@@ -20,3 +22,5 @@ def edit(text: str) -> tuple[str, str]:
             return text, f"{command} ended with code {error.returncode}, so the draft is as it was."
         except (OSError, ValueError) as error:
             return text, f"The editor {command!r} could not be used ({error}). Set EDITOR."
+        finally:
+            signal.signal(signal.SIGINT, usual)

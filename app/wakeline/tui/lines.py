@@ -95,6 +95,8 @@ class Bar(Drawn):
 
 
 class Scroller(Drawn, ScrollView):
+    FOCUS_ON_CLICK = False  # Someone who uses the mouse goes on typing in the prompt.
+
     def set_height(self, rows: int) -> None:
         """Of all that there is to scroll through. The screen is laid out again only if the scrollbar comes or goes."""
         if min(rows, self.virtual_size.height) > self.size.height > 0:

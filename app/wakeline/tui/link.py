@@ -21,7 +21,7 @@ from wakeline.core.errors import WakelineError
 from wakeline.core.live import Update, WorkChanged
 from wakeline.core.state import State
 from wakeline.core.text import one_line
-from wakeline.host.chat import Chat, Notice
+from wakeline.host.chat import Call, Chat, Notice
 from wakeline.host.launch import Launch
 from wakeline.tui.working import Work, start
 
@@ -70,6 +70,7 @@ class Surroundings(Message):
 
     config: Config
     branch: str | None
+    all_approved: bool
     theme: Theme | None = None
 
 
@@ -123,13 +124,14 @@ class HostLink:
         self._thread.start()
 
     def submit(self, text: str, *, from_prompt: bool = False) -> None:
-        self._do(lambda: self._submit(text, from_prompt), unsent=text)
+        self._do(lambda: self._submit(text, from_prompt), unsent=text if from_prompt or text[:1] != "/" else "")
 
     def cycle_mode(self) -> None:
         async def cycle() -> None:
             from wakeline.host.slash.settings import cycle_mode
 
             self._post(Viewed("mode", await cycle_mode(self._session)))
+            self._look_around()
 
         self._do(cycle)
 
@@ -258,7 +260,10 @@ class HostLink:
 
         self._session, self.session_id = session, session.journal.id
         records = session.subscribe(self._on_update)
-        self._post(Opened(Chat(records), session.state, records, _files(session)))
+        chat = Chat(records)
+        for call in (item for item in chat.items if isinstance(item, Call) and item.stage == "running"):
+            call.stage = "may_have_run"  # It was a crash that ended it.
+        self._post(Opened(chat, session.state, records, _files(session)))
         self._ready.set()
         theme, warnings = chosen_theme(session.project.config)
         self._look_around(theme)
@@ -273,7 +278,8 @@ class HostLink:
             self._look_around()
 
     def _look_around(self, theme: Theme | None = None) -> None:
-        self._post(Surroundings(self._session.project.config, _files(self._session).branch(), theme))
+        session = self._session
+        self._post(Surroundings(session.project.config, _files(session).branch(), session.runtime.all_approved, theme))
 
     def _watch_gpu(self) -> None:
         async def watch() -> None:
@@ -297,6 +303,7 @@ class HostLink:
             self._history.add(text, self._session.journal.secrets)
         result = await submit(self._session, text, typed=True)
         self._watch_gpu()
+        self._look_around()
         if result.switch_to:
             await self._host.release(self._session)
             self._show(result.switch_to)

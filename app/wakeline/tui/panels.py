@@ -21,6 +21,8 @@ from wakeline.tui.controls import Choice, plain
 from wakeline.tui.lines import TextView
 from wakeline.tui.palette import Palette
 
+_UNSEEN_S = 0.6  # a click this soon was meant for what was there before
+
 
 @dataclass
 class Answered(Message):
@@ -48,30 +50,23 @@ class Preview(TextView, can_focus=False):
 class Panel(Vertical, can_focus=True):
     deaf_until = 0.0  # keys meant for the prompt, or for the panel before, must not answer this one
 
-    def is_typing(self, event: events.Event) -> bool:
-        """Whether it is text for the prompt, and no answer."""
-        if isinstance(event, events.Key):
-            return event.is_printable and not self._has_choice(event.key)
-        return isinstance(event, events.Paste)
+    def __init__(self) -> None:
+        super().__init__()
+        self.clickable_at = time.monotonic() + _UNSEEN_S
 
-    def _has_choice(self, key: str) -> bool:
+    def has_choice(self, key: str) -> bool:
         return any(choice.key == key for choice in self.query(Choice))
 
     def on_key(self, event: events.Key) -> None:
-        if not self.has_focus:
-            return
-        if event.key in ("up", "down", "pageup", "pagedown") and (previews := self.query(Preview)):
+        if self.has_focus and event.key in ("up", "down", "pageup", "pagedown") and (previews := self.query(Preview)):
             page = max(previews.first().size.height - 1, 1)
             rows = {"up": -1, "down": 1, "pageup": -page, "pagedown": page}[event.key]
             previews.first().scroll_relative(y=rows, animate=False)
-        elif not self._has_choice(event.key):
-            return
-        elif time.monotonic() >= self.deaf_until:
-            self.choose(event.key)
-        event.stop()
+            event.stop()
 
     def on_choice_chosen(self, event: Choice.Chosen) -> None:
-        self.choose(event.key)
+        if time.monotonic() >= self.clickable_at:
+            self.choose(event.key)
 
     def choose(self, key: str) -> None:
         raise NotImplementedError

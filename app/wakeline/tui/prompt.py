@@ -12,6 +12,7 @@ from wakeline.core.text import count, for_terminal
 
 _MOST_PASTED_LINES = 20
 _PASTE_LABEL = re.compile(r"\[Paste \d+: [\d,]+ \w+\]")
+_LAST_LABEL = re.compile(rf"({_PASTE_LABEL.pattern}|\[Image \d+\])\Z")
 
 
 class Prompt(TextArea):
@@ -76,6 +77,8 @@ class Prompt(TextArea):
             pass
         elif key == "enter":
             self.submit()
+        elif key == "backspace" and self.selection.is_empty and (label := _LAST_LABEL.search(self.before_cursor[-40:])):
+            self.complete(label[0], "")
         elif key in ("shift+enter", "alt+enter", "ctrl+j"):
             self.insert("\n")
         elif key == "up" and self.navigator.is_first_wrapped_line(self.cursor_location):

@@ -81,6 +81,7 @@ class StatusBar(Bar):
         super().__init__()
         self.state = state
         self.budgets = Budgets()
+        self.all_approved = False
         self.branch: str | None = None
         self.gpu_percent: float | None = None
 
@@ -88,14 +89,15 @@ class StatusBar(Bar):
         state, settings, palette = self.state, self.state.settings, self.palette
         folder = fit(Path(state.workspace).name or "/", 20) + (f" ({fit(self.branch, 18)})" if self.branch else "")
         place = [[button(folder, palette.muted, "/workspaces")]]
+        approvals = "all" if self.all_approved else settings.approvals
         modes = [
             [button(settings.agent, palette.muted, "/agent")],
             *[[button(f"effort {settings.effort}", palette.muted, "/effort")]] * bool(settings.effort),
-            [button(settings.approvals, palette.warning if settings.approvals == "auto" else PLAIN, "/approvals")],
+            [button(approvals, palette.warning if approvals in ("auto", "all") else PLAIN, "/approvals")],
         ]
         switches = [self._switch("plan", settings.plan), self._switch("review", settings.review)]
         meters = self._meters()
-        name = settings.model_name if settings.model else "choose a model"
+        name = settings.model_name if settings.model else "choose a model" if state.seq else "…"
         whole = self._joined([*place, [button(fit(name, 48), palette.accent, "/model")], *modes, *switches])
         if whole.cell_length + meters.cell_length + 2 <= width:
             return [spread(whole, meters, width)]

@@ -9,6 +9,7 @@ from rich.segment import Segment
 from textual import events
 from textual.geometry import Region
 from textual.message import Message
+from textual.selection import Selection
 from textual.strip import Strip
 from textual.timer import Timer
 
@@ -28,8 +29,6 @@ _MARGIN = 7  # on the right, for an event's number
 
 class Transcript(LineView, can_focus=True):
     """With the focus, the arrows pick an item."""
-
-    FOCUS_ON_CLICK = False
 
     @dataclass
     class EventWanted(Message):
@@ -98,6 +97,10 @@ class Transcript(LineView, can_focus=True):
     def follow(self) -> None:
         self._at_end = True
         self._arrange()
+
+    def selection_updated(self, selection: Selection | None) -> None:
+        self._at_end &= not selection  # What is being selected holds still.
+        self.refresh()
 
     def on_resize(self) -> None:
         self._arrange()
@@ -295,7 +298,7 @@ class Transcript(LineView, can_focus=True):
             self.set_height(self._tops[-1])
             end = max(self._tops[-1] - height, 0)
             self.scroll_target_y = self.scroll_y = max(min(self._tops[anchor] + within, end), 0)
-            self._at_end = self.scroll_y >= end
+            self._at_end = self.scroll_y >= end and not self.text_selection
         finally:
             self._arranging = False
         self.refresh()

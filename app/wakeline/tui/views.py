@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from wakeline.config.themes import Theme
 from wakeline.host.files import diffs_of
@@ -12,6 +12,7 @@ from wakeline.tui.composer import mention
 from wakeline.tui.controls import Option
 from wakeline.tui.keys import KEYS
 from wakeline.tui.link import Viewed
+from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.screens.help import HelpScreen
 from wakeline.tui.screens.inspector import Inspector
 from wakeline.tui.screens.picker import Picker
@@ -24,9 +25,11 @@ from wakeline.tui.screens.setup import SetupScreen
 if TYPE_CHECKING:
     from wakeline.tui.app import WakelineApp
 
+T = TypeVar("T")
+
 
 async def show(app: "WakelineApp", wanted: Viewed) -> None:
-    link, ask, settings = app.link, app.push_screen_wait, app.state.settings
+    link, settings = app.link, app.state.settings
     model = settings.model_name if settings.model else ""
     match wanted.view:
         case "copy":
@@ -43,9 +46,9 @@ async def show(app: "WakelineApp", wanted: Viewed) -> None:
         case "inspector":
             await inspect(app, None)
         case "help":
-            await ask(HelpScreen(await link.commands()))
+            await _ask(app, HelpScreen(await link.commands()))
         case "settings":
-            if await ask(SettingsScreen(link, await link.call(lambda _: preferences()))):
+            if await _ask(app, SettingsScreen(link, await link.call(lambda _: preferences()))):
                 link.look_around()
                 app.composer.activity.flash("Saved.")
         case "setup":
@@ -53,16 +56,21 @@ async def show(app: "WakelineApp", wanted: Viewed) -> None:
         case "choices":
             word, current = wanted.subject.split()
             options = [Option(name, name, what, name == current) for name, what in (await link.arguments(word)).items()]
-            _submit(app, word, await ask(Picker(wanted.text.partition(":")[0], options, size="small")))
+            _submit(app, word, await _ask(app, Picker(wanted.text.partition(":")[0], options, size="small")))
         case "models":
-            _submit(app, "model", await ask(ModelPicker(link, model)))
+            _submit(app, "model", await _ask(app, ModelPicker(link, model)))
         case "themes":
-            _submit(app, "theme", await ask(ThemePicker(app.theming, wanted.text.split("\n"))))
+            _submit(app, "theme", await _ask(app, ThemePicker(app.theming, wanted.text.split("\n"))))
         case "workspaces":
-            _submit(app, "workspaces", await ask(WorkspacePicker(await link.arguments("workspaces"))))
+            _submit(app, "workspaces", await _ask(app, WorkspacePicker(await link.arguments("workspaces"))))
         case "sessions":
-            chosen = await ask(SessionsScreen(link, app.state.workspace))
+            chosen = await _ask(app, SessionsScreen(link, app.state.workspace))
             _submit(app, "sessions" if chosen else "new", chosen)
+
+
+async def _ask(app: "WakelineApp", screen: Dialog[T]) -> T | None:
+    """A key pressed twice opens it once."""
+    return None if any(type(each) is type(screen) for each in app.screen_stack) else await app.push_screen_wait(screen)
 
 
 def _submit(app: "WakelineApp", word: str, argument: str | None) -> None:
@@ -72,7 +80,7 @@ def _submit(app: "WakelineApp", word: str, argument: str | None) -> None:
 
 async def _set_up(app: "WakelineApp", model: str) -> None:
     screen = SetupScreen(app.link, model, app.state.settings.approvals)
-    if chosen := await app.push_screen_wait(screen):
+    if chosen := await _ask(app, screen):
         approvals = screen.approvals
         await app.link.call(lambda session: session.host.save({"approvals": approvals}))
         _submit(app, "approvals", approvals)
@@ -80,13 +88,13 @@ async def _set_up(app: "WakelineApp", model: str) -> None:
 
 
 async def inspect(app: "WakelineApp", seq: int | None, page: str = "Text") -> None:
-    await app.push_screen_wait(Inspector(app.link, seq, page))
+    await _ask(app, Inspector(app.link, seq, page))
 
 
 async def preview(app: "WakelineApp", path: str) -> None:
     files = await app.link.files()
     diffs = await app.link.call(lambda session: diffs_of(path, session.journal.records))
-    if await app.push_screen_wait(FilePreview(path, *await asyncio.to_thread(files.text, path), diffs)):
+    if await _ask(app, FilePreview(path, *await asyncio.to_thread(files.text, path), diffs)):
         app.composer.prompt.add_word(mention(path))
         app.action_to_prompt()
 
@@ -96,7 +104,7 @@ async def palette(app: "WakelineApp") -> None:
     shortcuts = {key.action: f" ({key.label})" for key in KEYS}
     options = [Option(name, name, each.help + shortcuts.get(name, "")) for name, each in commands.items()]
     options += [Option(key.action, key.help, key.label) for key in KEYS if key.action not in (*commands, "palette")]
-    if not (action := await app.push_screen_wait(Picker("Commands", options))):
+    if not (action := await _ask(app, Picker("Commands", options))):
         return
     if action in commands and commands[action].usage[:1].isupper():  # it cannot do without an argument
         app.composer.prompt.put(f"{action} {app.composer.prompt.whole_text}")

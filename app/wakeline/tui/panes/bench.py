@@ -13,6 +13,7 @@ from textual.geometry import Offset
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
+from textual.widgets import Input
 
 from wakeline.tui.lines import Bar, Drawn, Invoked
 from wakeline.tui.panes.layout import PANES, Layout, load_layout, save_layout
@@ -37,6 +38,7 @@ class Heading(Bar):
 
 class Pane(Vertical):
     key = ""
+    letters = ""  # those that do something here; any other is the start of a message
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "app.to_prompt", "Back to the prompt", id="pane.leave"),
         *(Binding(f"alt+{way}", f"resize('{way}')", priority=True) for way in ("left", "right", "up", "down")),
@@ -133,6 +135,15 @@ class Bench(Horizontal):
         self._front = "chat"
         self._arrange(self.arrangement if self.narrow else self.arrangement.showing(pane, False))
 
+    def has_no_use_for(self, event: events.Key | events.Paste) -> bool:
+        """Whether it is text that would be lost in the pane that has the focus."""
+        pane = next((pane for pane in self.panes.values() if pane.has_focus_within), None)
+        if not pane or not self.screen.is_active or isinstance(self.screen.focused, Input):
+            return False
+        if isinstance(event, events.Paste):
+            return True
+        return event.is_printable and pane.letters != "all" and (event.character or "") not in pane.letters
+
     def toggle(self, pane: str) -> None:
         (self.hide if pane in self.in_view and not self.narrow else self.reveal)(pane)
 
@@ -221,5 +232,5 @@ class TopBar(Bar):
         links = {"Search": "search", "Inspect": "/logs provider", "Menu ^p": "palette", "Help": "/help"}
         right = [button(f" {label} ", palette.muted, action) for label, action in links.items()]
         room = width - sum(segment.cell_length for segment in tabs + right) - 4
-        title = button(fit(self.session_title or "Sessions", max(room, 2)), palette.muted, "/sessions")
+        title = button(fit(self.session_title or "Sessions", max(room - 2, 2)) + " ▾", palette.muted, "/sessions")
         return [spread([*tabs, Segment(" │ ", palette.faint), title], right, width)]

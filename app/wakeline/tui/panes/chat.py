@@ -61,6 +61,7 @@ class Search(Horizontal):
 
 class ChatPane(Pane):
     key = "chat"
+    letters = "ce123456789"
 
     def __init__(self) -> None:
         self.transcript = Transcript()

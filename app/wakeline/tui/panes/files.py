@@ -45,6 +45,7 @@ class FileTree(RowList):
 
 class FilesPane(Pane):
     key = "files"
+    letters = "@"
 
     @dataclass
     class Picked(Message):
@@ -129,7 +130,7 @@ class FilesPane(Pane):
             return
         entry = tree.entries[tree.cursor]
         is_open = entry.path in tree.opened
-        if event.character in ("@", "a"):
+        if event.character == "@":
             self.on_row_list_chosen(RowList.Chosen(tree.cursor, "attach"))
         elif entry.is_folder and event.key == ("left" if is_open else "right"):
             self.on_row_list_chosen(RowList.Chosen(tree.cursor))

@@ -45,6 +45,11 @@ class Events(RowList):
         super().__init__("No event matches.")
         self.records: list[e.Record] = []
         self.following = True
+        self.sought = False  # the cursor marks an event that the user asked for
+
+    @property
+    def shows_cursor(self) -> bool:
+        return self.has_focus or self.sought
 
     def draw_row(self, index: int, width: int) -> Strip:
         record, palette = self.records[index], self.palette
@@ -60,6 +65,7 @@ class Events(RowList):
         self.records = records
         self.set_count(len(records))
         if self.following:
+            self.sought &= self.cursor == self.count - 1
             self.cursor = max(self.count - 1, 0)
             self.scroll_target_y = self.scroll_y = max(self.count - self.size.height, 0)
 
@@ -72,12 +78,16 @@ class Events(RowList):
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
-        if new_value < old_value or not self.has_focus:
-            self.following = new_value >= self.max_scroll_y
+        on_an_event = self.shows_cursor and new_value <= self.cursor < self.count - 1
+        self.following = new_value >= self.max_scroll_y and not on_an_event
+
+    def on_mouse_scroll_down(self) -> None:
+        self.following |= self.scroll_y >= self.max_scroll_y
 
 
 class LedgerPane(Pane):
     key = "ledger"
+    letters = "all"
 
     @dataclass
     class Inspect(Message):
@@ -101,11 +111,13 @@ class LedgerPane(Pane):
             self._list.records.append(record)
         self._show(self._list.records)
 
-    def go_to(self, seq: int) -> None:
+    def go_to(self, seq: int, focus: bool) -> None:
         self._clear_filter()
         self._show(list(self._all))
+        self._list.sought = True
         self._list.move_to(bisect_left(self._all, seq, key=lambda record: record.seq))
-        self._list.focus()
+        if focus:
+            self._list.focus()
 
     def _clear_filter(self) -> None:
         self.workers.cancel_node(self)

@@ -28,6 +28,11 @@ def model_options(entries: list[Json], current: str = "") -> list[Option]:
     return [Option(name, name, _EMBEDDED * name.startswith("local/"), name == current) for name in names]
 
 
+def typed_model(text: str) -> Option | None:
+    """Only a folder, for the embedded provider, can have a space in its name."""
+    return Option(text, text, "not listed; use it anyway") if " " not in text or text.startswith("local/") else None
+
+
 class ModelPicker(Picker):
     def __init__(self, link: HostLink, current: str) -> None:
         super().__init__("Model", None, hint="Search, or type PROVIDER/MODEL", size="short")
@@ -43,8 +48,8 @@ class ModelPicker(Picker):
         if missing := [entry["provider"] for entry in entries if entry["problem"]]:
             self.say(f"Not reached: {', '.join(missing)}. Keys and addresses are in /settings.")
 
-    def as_typed(self, text: str) -> Option:
-        return Option(text, text, "as typed")
+    def as_typed(self, text: str) -> Option | None:
+        return typed_model(text)
 
 
 class ThemePicker(Picker):

@@ -20,7 +20,7 @@ from wakeline.tui.controls import Option, Tabs, plain
 from wakeline.tui.lines import Bar, Invoked, RowList
 from wakeline.tui.link import HostLink
 from wakeline.tui.screens.picker import Picker
-from wakeline.tui.screens.pickers import look_for_models, model_options
+from wakeline.tui.screens.pickers import look_for_models, model_options, typed_model
 from wakeline.tui.screens.settings import SettingsScreen
 from wakeline.tui.text import PLAIN, fit
 
@@ -72,8 +72,8 @@ class SetupScreen(Picker):
         self.on_invoked(Invoked(self.approvals))
         self.attempt(self._look())
 
-    def as_typed(self, text: str) -> Option:
-        return Option(text, text, "as typed")
+    def as_typed(self, text: str) -> Option | None:
+        return typed_model(text)
 
     async def _look(self) -> None:
         self._findings.entries = entries = await look_for_models(self._link)
