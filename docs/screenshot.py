@@ -37,7 +37,7 @@ with tempfile.TemporaryDirectory() as scratch:
     time.tzset()
     shop = Path(scratch).resolve() / "shop"
     make_demo(shop, planned=False)
-    layout = {"shown": ["chat", "ledger", "files"], "maximised": None, "files": 0.16, "side": 0.28, "plan": 0.3}
+    layout = {"shown": ["chat", "ledger", "files"], "maximised": None, "files": 0.17, "side": 0.28, "plan": 0.3}
     put(shop.parent / ".wakeline/layout.json", layout)
     picture = re.sub(r"terminal-\d+", "terminal", asyncio.run(take(shop)))
     Path(__file__).with_suffix(".svg").write_text(picture, encoding="utf-8")

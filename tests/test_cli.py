@@ -129,7 +129,7 @@ async def test_the_app_runs_in_a_real_terminal_and_a_closed_one_loses_nothing(pr
         await until(lambda: "Run this command?" in terminal.screen)
         children = psutil.Process(terminal.process.pid).children()
         terminal.hang_up()
-        await terminal.exit_code()
+        assert await terminal.exit_code() == 129
     await until(lambda: all(is_gone(child.pid) for child in children))
     with PseudoTerminal(project, "-c") as terminal:
         await terminal.answer("Run this command?", "y", end="")

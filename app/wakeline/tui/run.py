@@ -1,6 +1,7 @@
 """Starting and leaving the app."""
 
 import os
+import signal
 import sys
 from contextlib import suppress
 
@@ -18,9 +19,20 @@ def run_app(launch: Launch, first_message: str, *, colour: bool) -> int:
     app = WakelineApp(link, first_message)
     if not colour and before is None:
         del os.environ["NO_COLOR"]
+
+    def on_hang_up(number: int, _: object) -> None:
+        # Textual cannot leave by itself: it would wait for ever to write to a terminal that has gone.
+        signal.signal(number, signal.SIG_IGN)
+        try:
+            link.close()
+        finally:
+            os._exit(128 + number)
+
+    usual = signal.signal(signal.SIGHUP, on_hang_up)
     try:
         app.run()
     finally:
+        signal.signal(signal.SIGHUP, usual)
         link.close()
     if link.fatal:
         raise link.fatal
