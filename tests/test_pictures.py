@@ -85,6 +85,7 @@ def test_picture(snap_compare, home, web, monkeypatch, utc, scene, theme, size):
             await (screen.press if action.startswith(_KEYS) else screen.type)(action)
             await screen.shows(result)
             await screen.settle()
+        app.screen.refresh()  # Reading its text may have drawn it without what shows through from behind.
 
     try:
         assert snap_compare(app, terminal_size=size, run_before=play)

@@ -457,6 +457,7 @@ def test_only_the_gate_can_reach_a_tool():
         ".processes.Leftovers",
         ".changing.draft_of",
         ".changing.hash_on_disk",
+        ".walking.walk",  # names only, for the file tree that the user sees
     }
 
 
