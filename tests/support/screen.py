@@ -107,5 +107,8 @@ async def opened(project, first_message="", *, flags=None, size=(80, 24), **laun
     try:
         async with app.run_test(size=size) as pilot:
             yield Screen(pilot)
+            # As a real run ends. Left to itself, run_test removes the widgets while the app still takes messages.
+            app.exit()
+            await app._task
     finally:
         app.link.close()
