@@ -16,7 +16,7 @@ from support.script import call, refuse, run, say, together
 from wakeline.core import events as e
 from wakeline.core.commands import Approve, Deny, Reply
 from wakeline.core.errors import StorageError, UsageError
-from wakeline.core.state import replay
+from wakeline.core.fold import replay
 from wakeline.host.slash.registry import submit
 from wakeline.ledger.reading import read_ledger
 from wakeline.ledger.store import Store

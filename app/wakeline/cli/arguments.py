@@ -69,7 +69,14 @@ def _add_turn(parser: Parser) -> None:
     parser.add_argument(
         "--output", choices=["text", "json", "events"], help="the answer, one object, or one event a line"
     )
-    parser.add_argument("--agent", metavar="NAME", help="react (the default)")
+    parser.add_argument("--agent", metavar="NAME", help="react (the default), codeact or memact")
+    for name, text in {
+        "plan": "only read until a plan is accepted",
+        "review": "check the work before concluding",
+    }.items():
+        parser.add_argument(f"--{name}", action="store_const", const="on", help=text)
+        parser.add_argument(f"--no-{name}", dest=name, action="store_const", const="off", help=f"turn {name} mode off")
+    parser.add_argument("--review-max-rounds", metavar="N", help="the most reviews for one message (default: 3)")
     parser.add_argument("--max-iterations", metavar="N", help="the most model calls for one message (default: 200)")
     parser.add_argument("--no-color", action="store_true", help="no colours")
     _add_model(parser)

@@ -7,7 +7,7 @@ from wakeline.cli.printing import say, say_json, warn
 from wakeline.config.config import load_config
 from wakeline.core import events as e
 from wakeline.core.codec import encode, plain
-from wakeline.core.state import replay
+from wakeline.core.fold import replay
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
 from wakeline.host import catalogue, reports

@@ -43,6 +43,10 @@ def rules_folder() -> Path:
     return Path(variable("RULES_DIR") or home() / "rules").expanduser()
 
 
+def skills_folder() -> Path:
+    return Path(variable("SKILLS_DIR") or home() / "skills").expanduser().absolute()
+
+
 def bundled(name: str) -> Path:
     """A data folder: inside the package in a wheel, at the top of the project in a checkout."""
     package = Path(__file__).parents[1]

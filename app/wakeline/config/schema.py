@@ -34,16 +34,23 @@ WHOLE = Kind("a whole number, 0 or more", _is_whole)
 OBJECT = Kind("an object", lambda value: isinstance(value, dict))
 TEXTS = Kind("a list of texts", lambda value: isinstance(value, list) and all(isinstance(x, str) for x in value))
 COLOUR = Kind("a colour such as #7aa2f7", lambda x: isinstance(x, str) and bool(re.fullmatch("#?[0-9a-fA-F]{6}", x)))
+COUNT = Kind("a whole number, 1 or more", lambda value: _is_whole(value) and value >= 1)
 WINDOW = Kind("a whole number, 1024 or more", lambda value: _is_whole(value) and value >= 1024)
 
 # Each is a field of Settings, with its name in config.json; its variable and flag are spelled like the field.
 SETTINGS = {
-    "agent": ("agent", _one_of("react")),
+    "agent": ("agent", _one_of("react", "codeact", "memact")),
     "approvals": ("approvals", _one_of(*get_args(Approvals))),
     "effort": ("effort", _one_of(*get_args(Effort))),
     "prompt_cache": ("promptCache", _one_of(*get_args(PromptCache))),
-    "max_iterations": ("maxIterations", Kind("a whole number, 1 or more", lambda n: _is_whole(n) and n >= 1)),
+    "max_iterations": ("maxIterations", COUNT),
     "max_tokens": ("maxTokens", Kind("-1 or a whole number, 1024 or more", lambda n: n == -1 or WINDOW.accepts(n))),
+    "max_messages": ("maxMessages", Kind("-1 or a whole number, 1 or more", lambda n: n == -1 or COUNT.accepts(n))),
+    "plan": ("plan", SWITCH),
+    "review": ("review", SWITCH),
+    "review_max_rounds": ("reviewMaxRounds", COUNT),
+    "system_prompt": ("systemPrompt", TEXT),
+    "files_keep": ("filesKeep", SWITCH),
 }
 
 _MODEL: Json = {
@@ -74,6 +81,7 @@ SCHEMA: Json = {
     "theme": TEXT,
     "themeColors": {"primary": COLOUR, "secondary": COLOUR, "surface": COLOUR, "muted": COLOUR},
     "bell": SWITCH,
+    "check": TEXT,
     **dict(SETTINGS.values()),
 }
 

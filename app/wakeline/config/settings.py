@@ -9,18 +9,23 @@ from urllib.parse import urlsplit
 from wakeline.config import environment
 from wakeline.config.config import Config
 from wakeline.config.providers import PROVIDERS, canonical
-from wakeline.config.schema import SETTINGS
+from wakeline.config.schema import SETTINGS, SWITCH, TEXT
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Settings
 
 # With an address, `qwen/qwen3-8b` is a model's name; only these first parts still name a provider.
 _ADDRESSED_ROUTES = ("azure", "azure_ai", "bedrock", "vertex_ai", "hosted_vllm", "litellm_proxy")
 _FAMILIES = {"anthropic": r"claude-[^:]*", "openai": r"(gpt-(?!oss)|o\d)[^:]*", "gemini": r"gemini-[^:]*"}
+SWITCH_WORDS = dict.fromkeys(("on", "true", "yes", "1"), True) | dict.fromkeys(("off", "false", "no", "0"), False)
 
 
 def parse_setting(name: str, text: str, source: str) -> Any:
     kind = SETTINGS[name][1]
+    if kind is TEXT:
+        return text
     value = int(text) if re.fullmatch(r"-?[0-9]{1,12}", text) else text.lower()
+    if kind is SWITCH and text.lower() in SWITCH_WORDS:
+        return SWITCH_WORDS[text.lower()]
     if not kind.accepts(value):
         raise UsageError(f"{source} must be {kind.described}, not {text!r}.")
     return value

@@ -31,14 +31,15 @@ def type_name(event: Event) -> str:
 
 
 def encode(record: Record) -> Json:
-    return {"seq": record.seq, "time": record.time, "type": type_name(record.event), "v": FORMAT, **plain(record.event)}
+    head = {"seq": record.seq, "time": record.time, "type": type_name(record.event), "v": FORMAT}
+    return {**head, **({"thread": record.thread} if record.thread else {}), **plain(record.event)}
 
 
 def decode(data: Json) -> Record:
     """Raises KeyError, TypeError or ValueError for what is not a record."""
     if data["v"] > FORMAT:
         raise NewerFormatError
-    return Record(int(data["seq"]), data["time"], build(EVENT_TYPES[data["type"]], data))
+    return Record(int(data["seq"]), data["time"], build(EVENT_TYPES[data["type"]], data), data.get("thread", ""))
 
 
 def plain(value: Any) -> Any:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from wakeline.core.values import (
+    Attachment,
     Body,
     Effect,
     FileChange,
@@ -11,9 +12,11 @@ from wakeline.core.values import (
     Grant,
     Image,
     Json,
+    Note,
     Outcome,
     Profile,
     Settings,
+    Statement,
     Status,
     Step,
     ToolCall,
@@ -32,6 +35,7 @@ class Record:
     seq: int
     time: str  # ISO 8601, in UTC
     event: Event
+    thread: str = ""  # a sub-agent's, or that of a call made on the side; empty for the conversation itself
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +91,8 @@ class ModelPrepared(Event):
     tools: tuple[str, ...]
     surroundings: str = ""  # the date and branch that `system` gives
     instructions: str = ""  # a hash of the AGENTS.md text that `system` gives
+    skills: str = ""  # a hash of the list of skills that `system` gives
+    voice: str = ""  # a hash of the agent's name and the user's own system prompt
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +101,7 @@ class NoteAdded(Event):
 
     kind: str
     text: str
-    basis: str = ""  # for the kinds `surroundings` and `instructions`, the new value of that field
+    basis: str = ""  # for a note that stands until the next of its kind: what it was made from
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +110,7 @@ class MessageSent(Event):
 
     text: str
     images: tuple[Image, ...] = ()
+    files: tuple[Attachment, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +119,7 @@ class MessageQueued(Event):
 
     text: str
     images: tuple[Image, ...] = ()
+    files: tuple[Attachment, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +134,15 @@ class MessageDelivered(Event):
     queued: int
     text: str
     images: tuple[Image, ...] = ()
+    files: tuple[Attachment, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class FileShown(Event):
+    """As much of an attachment as the model's window has room for."""
+
+    file: Attachment
+    text: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,17 +150,73 @@ class CommandTyped(Event):
     """The user's own `!command`. It is a call like the model's, but outside any turn."""
 
     call: ToolCall
+    check: bool = False  # it is the `check` command from config, run for a review
+
+
+@dataclass(frozen=True, slots=True)
+class CallNested(Event):
+    """A Python cell called a tool, and waits for the result."""
+
+    cell: str  # its call's id
+    call: ToolCall
 
 
 @dataclass(frozen=True, slots=True)
 class PlanUpdated(Event):
     steps: tuple[Step, ...]  # the whole plan
+    accepted: bool = False  # which, in plan mode, lets the work begin
+
+
+@dataclass(frozen=True, slots=True)
+class TreeRecorded(Event):
+    """The workspace's files before the turn changed them, for a review to compare with."""
+
+    blob: str | None  # None: there were too many
 
 
 @dataclass(frozen=True, slots=True)
 class ReviewFinished(Event):
     findings: tuple[Finding, ...]  # all that are open
-    round: int = 1
+    round: int = 1  # 0 for one on demand
+    sent_back: bool = False  # the agent is to mend them
+    doubt: str = ""  # why this is no pass, even with no findings
+
+
+@dataclass(frozen=True, slots=True)
+class ConversationCompacted(Event):
+    """The model sees this in place of the conversation up to `last`. Those records, a span, stay in the ledger."""
+
+    span: int
+    first: int
+    last: int
+    summary: str
+    cause: Literal["asked", "size", "refusal", "budget", "messages"]
+    said: tuple[str, ...] = ()  # the user's messages in this span and earlier ones, word for word
+    plan: tuple[Step, ...] = ()
+    messages: int = 0
+    tokens_before: int = 0
+    tokens_after: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class MemoryUpdated(Event):
+    added: tuple[Statement, ...]
+    removed: tuple[Statement, ...]
+    by: Literal["model", "user", "turn", "workspace"]  # the last: it came from other sessions
+
+
+@dataclass(frozen=True, slots=True)
+class NoteMemorized(Event):
+    note: Note
+
+
+@dataclass(frozen=True, slots=True)
+class SubagentStarted(Event):
+    """The first record of its thread."""
+
+    call_id: str  # of the `delegate` call that waits for it
+    label: str
+    task: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,6 +239,11 @@ class ModelReplied(Event):
     finish_reason: str = "stop"
     usage: Usage = field(default_factory=Usage)
     duration_s: float = 0.0
+    final: bool = False  # `text` is the answer although there are calls
+
+    @property
+    def is_answer(self) -> bool:
+        return self.final or not self.calls
 
 
 @dataclass(frozen=True, slots=True)
@@ -220,7 +298,7 @@ class CallDecided(Event):
     @property
     def outcome(self) -> Outcome:
         """Of the call, when this refuses it."""
-        return "blocked" if self.by == "rule" else "denied"
+        return "denied" if self.by == "user" else "blocked"
 
 
 @dataclass(frozen=True, slots=True)
@@ -232,6 +310,7 @@ class CallStarted(Event):
     summary: str
     repeatable: bool = False
     change: FileChange | None = None
+    folder: str = ""  # where it works, if that is beneath the workspace's top
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,8 @@
 """An immutable list of records that grows in constant time, so that folding a ledger is linear in its length."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 from wakeline.core.events import Record
 
@@ -10,6 +11,10 @@ from wakeline.core.events import Record
 class History:
     last: Record | None = None
     before: "History | None" = None
+
+    @classmethod
+    def of(cls, records: Iterable[Record]) -> "History":
+        return reduce(History.add, records, cls())
 
     def add(self, record: Record) -> "History":
         return History(record, self)

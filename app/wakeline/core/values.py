@@ -7,7 +7,9 @@ Json = dict[str, Any]
 Approvals = Literal["strict", "ask", "edits", "auto"]
 Effort = Literal["off", "low", "medium", "high"]
 PromptCache = Literal["auto", "on", "off"]
-Effect = Literal["read", "edit", "command", "web"]
+# "session" changes only what wakeline keeps; "plan" asks for leave to start changing things.
+Effect = Literal["read", "edit", "command", "web", "session", "plan"]
+Brevity = Literal["light", "standard", "heavy"]
 Outcome = Literal["ok", "failed", "denied", "blocked", "interrupted", "not_run", "may_have_run"]
 Status = Literal["running", "waiting", "completed", "failed", "limit", "interrupted", "paused", "cancelled"]
 
@@ -30,6 +32,10 @@ class Settings:
     disabled_tools: tuple[str, ...] = ()
     plan: bool = False
     review: bool = False
+    review_max_rounds: int = 3
+    max_messages: int = -1
+    system_prompt: str = ""  # in place of ours
+    files_keep: bool = False
 
     @property
     def model_name(self) -> str:
@@ -75,6 +81,7 @@ class ToolCall:
     fault: str | None = None  # why the arguments could not be read
     signed: Json = field(default_factory=dict)  # goes back to the same model untouched
     sealed: str | None = None  # the blob with the true arguments, when these are masked
+    written: bool = False  # read from the reply's own text, such as a fenced block, and so not sent back as a call
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +89,34 @@ class Image:
     blob: str
     media_type: str
     name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    """A file's text or a folder's listing, as it was when the user sent it."""
+
+    name: str
+    blob: str
+    first_line: int = 1  # 0 for a folder
+    seen: tuple[str, str] | None = None  # the file's path and SHA-256
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """One entry of MemAct's memory."""
+
+    block: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """What /memorize keeps."""
+
+    text: str
+    time: str
+    tags: tuple[str, ...] = ()  # each key=value
+    scope: Literal["session", "workspace", "global"] = "session"
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,21 +3,25 @@
 import asyncio
 import random
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from functools import cache
+from typing import TypeVar
 
 from wakeline.core import events as e
 from wakeline.core.live import Progress, ReplyGrew
 from wakeline.core.secrets import MaskedStream
+from wakeline.core.text import well_formed
 from wakeline.core.values import Json
+from wakeline.engine.briefing import brief
 from wakeline.engine.messages import build_messages
 from wakeline.engine.preparation import learn_profile, prepare, warn_once
-from wakeline.engine.prompt import is_small
 from wakeline.engine.replies import reply_event
-from wakeline.engine.runtime import Runtime
-from wakeline.providers.endpoint import Endpoint, endpoint_for
+from wakeline.engine.runtime import Runtime, ThreadRuntime
+from wakeline.engine.window import schemas
+from wakeline.providers.endpoint import endpoint_for
 from wakeline.providers.protocol import Complete, Completion, ModelError, Sent
-from wakeline.tools.registry import TOOLS
+
+T = TypeVar("T")
 
 MOST_ATTEMPTS = 5
 FIRST_WAIT_S = 1.0
@@ -30,24 +34,24 @@ _DOING_WITHOUT = {
 }
 
 
-class _Stream:
+class Stream:
     """Shows a reply as it arrives, and keeps it in case it is never finished."""
 
-    def __init__(self, runtime: Runtime, model: str) -> None:
-        self._journal = runtime.journal
-        self._model = model
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self.model = runtime.state.settings.model_name
         self._pieces: list[ReplyGrew] = []
-        self._text, self._reasoning = MaskedStream(self._journal.secrets), MaskedStream(self._journal.secrets)
+        self._text, self._reasoning = MaskedStream(runtime.journal.secrets), MaskedStream(runtime.journal.secrets)
 
     def on_news(self, news: object) -> None:
         if isinstance(news, Sent):
-            self._journal.append_request(self._model, news.url, news.body)
+            self._runtime.journal.append_request(self.model, news.url, news.body, self._runtime.thread)
         elif isinstance(news, ReplyGrew):
             self._pieces.append(news)
             reasoning = self._reasoning.feed(news.reasoning) + (self._reasoning.flush() if news.text else "")
-            self._journal.show(ReplyGrew(self._text.feed(news.text), reasoning))
+            self._runtime.show(ReplyGrew(self._text.feed(news.text), reasoning))
         elif isinstance(news, Progress):
-            self._journal.show(news)
+            self._runtime.show(news)
 
     @property
     def cut(self) -> e.ReplyCut:
@@ -55,88 +59,112 @@ class _Stream:
 
     def keep_as_cut(self) -> None:
         if self._pieces:
-            self._journal.append(self.cut)
+            self._runtime.append(self.cut)
 
 
-@cache
-def _schemas(names: tuple[str, ...], brief: bool) -> list[Json]:
-    return [TOOLS[name].schema(brief=brief) for name in names]
-
-
-def _request(runtime: Runtime, endpoint: Endpoint) -> Complete:
-    state = runtime.journal.state
-    assert state.prepared
-    profile, effort = state.prepared.profile, state.settings.effort
-    messages = build_messages(state, runtime.journal.blobs)
-    if effort not in (None, "off") and profile.reasoning is False:
-        warn_once(runtime, f"{endpoint.model} {_DOING_WITHOUT['no_reasoning'][1]}.")
-    if endpoint.provider.name == "ollama" and sum(len(each["content"]) for each in messages) > profile.window * 3.5:
-        warn_once(
-            runtime,
-            f"The conversation has outgrown the window of {profile.window:,} tokens, so Ollama drops its oldest part. "
-            "Raise --max-tokens, or start afresh with /clear.",
-        )
-    return Complete(
-        endpoint,
-        messages,
-        _schemas(state.prepared.tools, is_small(profile)) if profile.native_tools else [],
-        profile.window,
-        runtime.journal.id,
-        None if profile.reasoning is False else effort,
-        state.settings.prompt_cache,
-        runtime.config.budgets.native_task_tokens,
-    )
-
-
-async def ask_model(runtime: Runtime, *, first: bool) -> None:
-    """Appends a ModelReplied, or raises ModelError. `first` is for the first call since the user last spoke."""
-    journal = runtime.journal
-    attempt = 0
+async def _persist(runtime: Runtime, attempt: Callable[[Stream], Awaitable[T]], *, was_up: bool) -> T:
+    number = 0
     while True:
-        attempt += 1
-        settings = journal.state.settings
-        endpoint = endpoint_for(settings, runtime.config)
-        stream = _Stream(runtime, settings.model_name)
+        number, stream = number + 1, Stream(runtime)
         try:
-            if first or not journal.state.prepared or journal.state.prepared.tools != tuple(runtime.tools):
-                profile = await learn_profile(runtime, endpoint)
-                if journal.state.settings != settings:  # changed while we waited
-                    attempt -= 1
-                    continue
-                prepare(runtime, profile)
-            began = time.monotonic()
-            completion = await runtime.worker.run(_request(runtime, endpoint), Completion, stream.on_news)
+            return await attempt(stream)
         except asyncio.CancelledError:
             stream.keep_as_cut()
             raise
         except ModelError as error:
-            if _do_without(runtime, error, attempt):
+            if _do_without(runtime, error, number):
                 continue
-            wait_s = _wait_before_retry(error, attempt, was_up=not first)
-            journal.append(e.ModelFailed(error.message, attempt, wait_s, stream.cut.text))
+            wait_s = _wait_before_retry(error, number, was_up=was_up)
+            runtime.append(e.ModelFailed(error.message, number, wait_s, stream.cut.text))
             if wait_s is None:
                 stream.keep_as_cut()
-                raise _given_up(error, attempt) from None
+                raise _given_up(error, number) from None
             await asyncio.sleep(wait_s)
-        else:
-            runtime.model_answered = journal.state.settings == settings
-            seq, duration_s = journal.state.seq + 1, time.monotonic() - began
-            journal.append(reply_event(completion, settings.model_name, seq, runtime.tools, duration_s))
-            if completion.usage.unpriced and runtime.config.budgets.cost_usd:
-                warn_once(
-                    runtime, f"No price is known for {endpoint.model}, so turnCostUsd cannot hold. Give one in config."
-                )
-            return
+
+
+async def _prepare(runtime: Runtime, *, first: bool) -> None:
+    while first or not (prepared := runtime.state.prepared):
+        settings = runtime.state.settings
+        profile = await learn_profile(runtime, endpoint_for(settings, runtime.config))
+        if runtime.state.settings == settings:  # or they changed while we waited
+            return prepare(runtime, profile)
+    return prepare(runtime, prepared.profile)
+
+
+async def get_ready(runtime: Runtime, *, first: bool) -> None:
+    """Leaves a system prompt that fits the settings. `first` is for the first call since the user last spoke."""
+    await _persist(runtime, lambda _: _prepare(runtime, first=first), was_up=not first)
+
+
+async def _complete(
+    runtime: Runtime, messages: list[Json], tools: list[Json], stream: Stream, short_reply_tokens: int = 0
+) -> Completion:
+    state, settings = runtime.state, runtime.state.settings
+    assert state.prepared
+    profile = state.prepared.profile
+    if settings.effort not in (None, "off") and profile.reasoning is False:
+        warn_once(runtime, f"{settings.model} {_DOING_WITHOUT['no_reasoning'][1]}.")
+    stream.model = settings.model_name
+    request = Complete(
+        endpoint_for(settings, runtime.config),
+        messages,
+        tools,
+        profile.window,
+        runtime.journal.id + runtime.thread,
+        None if profile.reasoning is False else settings.effort,
+        "off" if short_reply_tokens else settings.prompt_cache,  # nothing would read what a call on the side cached
+        runtime.config.budgets.native_task_tokens,
+        short_reply_tokens,
+    )
+    completion = await runtime.worker.run(request, Completion, stream.on_news)
+    if completion.usage.unpriced and runtime.config.budgets.cost_usd:
+        warn_once(runtime, f"No price is known for {settings.model}, so turnCostUsd cannot hold. Give one in config.")
+    return completion
+
+
+async def ask_model(runtime: Runtime, *, first: bool) -> None:
+    """Appends a ModelReplied, or raises ModelError."""
+
+    async def attempt(stream: Stream) -> None:
+        if runtime.state.settings != settings or not runtime.state.prepared:  # changed while a retry waited
+            await _prepare(runtime, first=False)
+            brief(runtime, first=False)
+        state, began = runtime.state, time.monotonic()
+        assert state.prepared
+        messages = build_messages(state, runtime.journal.blobs)
+        completion = await _complete(runtime, messages, schemas(state.prepared)[0], stream)
+        runtime.model_answered = runtime.state.settings == state.settings
+        runtime.append(reply_event(runtime, completion, stream.model, time.monotonic() - began))
+
+    settings = runtime.state.settings
+    await _persist(runtime, attempt, was_up=not first)
+
+
+async def ask_aside(lead: Runtime, purpose: str, system: str, text: str, reply_tokens: int) -> str:
+    """One question in a fresh context with no tools, in a thread named for its purpose. Raises ModelError."""
+    runtime = ThreadRuntime(lead, f"{lead.thread}/{purpose}".lstrip("/"))
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": well_formed(text)}]
+
+    async def attempt(stream: Stream) -> str:
+        if not lead.state.prepared:
+            await _prepare(lead, first=False)
+        began = time.monotonic()
+        reply = await _complete(runtime, lead.journal.secrets.mask_all(messages), [], stream, reply_tokens)
+        event = e.ModelReplied(stream.model, reply.text, (), reply.reasoning, finish_reason=reply.finish_reason)
+        runtime.append(replace(event, usage=reply.usage, duration_s=round(time.monotonic() - began, 3)))
+        return reply.text.strip()
+
+    return await _persist(runtime, attempt, was_up=lead.model_answered)
 
 
 def _do_without(runtime: Runtime, error: ModelError, attempt: int) -> bool:
-    prepared = runtime.journal.state.prepared
+    prepared = runtime.state.prepared
     name, consequence = _DOING_WITHOUT.get(error.kind, ("", ""))
     if not prepared or not name or getattr(prepared.profile, name) is False:
         return False
-    runtime.journal.append(e.ModelFailed(error.message, attempt))
-    runtime.journal.append(e.NoticeShown(f"{runtime.journal.state.settings.model} {consequence}."))
-    prepare(runtime, replace(prepared.profile, **{name: False}))
+    runtime.append(e.ModelFailed(error.message, attempt))
+    runtime.append(e.NoticeShown(f"{runtime.state.settings.model} {consequence}."))
+    prepare(runtime.conversation, replace(prepared.profile, **{name: False}))
     return True
 
 

@@ -10,39 +10,43 @@ from typing import Any
 from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.errors import StorageError, ToolError
-from wakeline.core.live import OutputGrew
-from wakeline.core.state import OpenCall, State
+from wakeline.core.intent import Intent
+from wakeline.core.state import OpenCall
 from wakeline.core.text import one_line, to_json
-from wakeline.core.values import Image, Json
+from wakeline.core.values import Image, Json, ToolCall
+from wakeline.engine.delegation import Drive
+from wakeline.engine.replies import call_id
+from wakeline.engine.review import record_tree
 from wakeline.engine.runtime import Runtime
+from wakeline.engine.tool_context import context_for
 from wakeline.policy import budgets
 from wakeline.policy.approval import Allowed, Ask
+from wakeline.policy.budgets import BudgetSpentError
 from wakeline.tools.registry import TOOLS
-from wakeline.tools.tool import Action, Question, Tool, ToolContext, ToolResult
+from wakeline.tools.tool import Action, Question, Tool, ToolResult
 
 log = logging.getLogger(__name__)
 
 _MOST_SIDE_BY_SIDE = 8
 _MOST_REDIRECTS = 5
-_LARGEST_RESULT = 50_000
-
-
-class BudgetSpentError(Exception):
-    pass
+_PLAN_FIRST = "Plan mode allows only reading until the user has accepted a plan."
+_ANSWER_NOW = "The user has asked for your answer now, with no more tool calls."
 
 
 class Gate:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, drive: Drive) -> None:
+        """`drive` is the loop, for sub-agents."""
         self._runtime = runtime
+        self._drive = drive
         self._journal = runtime.journal
 
     async def advance(self) -> None:
         """Deal with the next open call, and with it any reads that follow. Stops at one that needs the user."""
         cleared: list[tuple[OpenCall, Action]] = []
-        for open_call in self._journal.state.calls[:_MOST_SIDE_BY_SIDE]:
+        for open_call in self._runtime.state.calls[:_MOST_SIDE_BY_SIDE]:
             tool = self._runtime.tools.get(open_call.call.name)
             alone = bool(tool and not tool.side_by_side)
-            if alone and cleared:
+            if cleared and (alone or cleared[-1][0].cell):
                 break
             action = await self._clear(open_call, may_ask=not cleared)
             if action:
@@ -71,10 +75,30 @@ class Gate:
         if isinstance(action, Question):
             self._ask(open_call, e.QuestionAsked(open_call.call.id, action.text, action.choices))
             return None
-        return action if action and self._is_approved(open_call, action, may_ask) else None
+        if not action or self._goes_on(open_call):
+            return action
+        if reason := self._ruled_out(open_call, action.intent):
+            self._runtime.append(e.CallDecided(open_call.call.id, False, "mode", reason))
+            self._finish(open_call, ToolResult(reason, "blocked"))
+            return None
+        return action if self._is_approved(open_call, action, may_ask) else None
+
+    def _goes_on(self, open_call: OpenCall) -> bool:
+        """It has passed the gate before, and each thing that it does in its later stages passes by itself."""
+        return open_call.phase == "started" and TOOLS[open_call.call.name].in_stages
+
+    def _ruled_out(self, open_call: OpenCall, intent: Intent) -> str | None:
+        state = self._journal.state
+        if open_call.typed:
+            return None
+        if state.turn and state.turn.concluding:
+            return _ANSWER_NOW
+        if state.planning and not self._runtime.approver.only_reads(intent):
+            return _PLAN_FIRST + " Write one with update_plan." * (not self._runtime.thread)
+        return None
 
     async def _past_rules(self, open_call: OpenCall) -> Action | Question | None:
-        call, tools = open_call.call, TOOLS if open_call.typed else self._runtime.tools
+        call, tools = open_call.call, TOOLS if open_call.typed or self._goes_on(open_call) else self._runtime.tools
         if refusal := open_call.refusal:
             self._finish(open_call, ToolResult(refusal.detail, refusal.outcome))
             return None
@@ -86,11 +110,12 @@ class Gate:
             raise ToolError(call.fault)
         if (given := self._journal.true_arguments(call)) is None:
             raise ToolError("This call's stored arguments were lost, so it did not run. Make it again.")
-        if block := self._runtime.rules.check(call.name, *rule_inputs(tool, given, self._runtime.workspace)):
-            self._journal.append(e.CallDecided(call.id, False, "rule", str(block)))
+        forms = rule_inputs(tool, given, self._runtime.workspace)
+        if not self._goes_on(open_call) and (block := self._runtime.rules.check(call.name, *forms)):
+            self._runtime.append(e.CallDecided(call.id, False, "rule", str(block)))
             self._finish(open_call, ToolResult(str(block), "blocked"))
             return None
-        arguments, context = tool.parse(given), self._context(call.id)
+        arguments, context = tool.parse(given), context_for(self._runtime, self._drive, call.id)
         if tool.side_by_side:
             return tool.prepare(arguments, context)
         # Preparing an edit reads and compares files, so it goes to a thread, where it can be interrupted.
@@ -104,13 +129,14 @@ class Gate:
                 return True
             verdict: Allowed | Ask = Ask("The file has changed since you approved this.")
         elif open_call.typed:
-            verdict = Allowed("user", "typed it")
+            verdict = Allowed("user", "set it as the check" if open_call.check else "typed it")
         elif open_call.edits[-1:] == ("user",):
-            verdict = Ask("These are your edited arguments.")
+            plan = intent.effect == "plan"
+            verdict = Allowed("user", "edited and accepted it") if plan else Ask("These are your edited arguments.")
         else:
             verdict = self._runtime.approver.decide(call.name, intent)
         if isinstance(verdict, Allowed):
-            self._journal.append(e.CallDecided(call.id, True, verdict.by, verdict.detail))
+            self._runtime.append(e.CallDecided(call.id, True, verdict.by, verdict.detail))
         elif may_ask:
             reason = "The page redirects to another host." if open_call.edits[-1:] == ("redirect",) else verdict.reason
             details = intent.effect, intent.summary, reason, intent.preview, intent.change, verdict.always
@@ -119,52 +145,48 @@ class Gate:
 
     def _ask(self, open_call: OpenCall, request: e.ApprovalRequested | e.QuestionAsked) -> None:
         if open_call.phase != "asking" or open_call.asked != self._journal.secrets.mask_all(request):
-            self._journal.append(request)
+            self._runtime.append(request)
 
     async def _run(self, open_call: OpenCall, action: Action) -> None:
         call, intent = open_call.call, action.intent
-        summary = one_line(self._journal.secrets.mask(intent.summary), 300)
-        self._journal.append(e.CallStarted(call.id, call.name, summary, intent.repeatable, intent.change))
+        if not self._goes_on(open_call):
+            if intent.effect in ("edit", "command") and not open_call.typed:
+                await record_tree(self._runtime)
+            summary, folder = one_line(self._journal.secrets.mask(intent.summary), 300), self._folder_of(intent)
+            self._runtime.append(e.CallStarted(call.id, call.name, summary, intent.repeatable, intent.change, folder))
         began = time.monotonic()
         try:
             result = await action.run()
-        except StorageError:
+        except (StorageError, BudgetSpentError):
             raise
         except Exception as error:
             result = _failure(error)
-        if result.redirect and open_call.edits.count("redirect") < _MOST_REDIRECTS:
-            self._journal.append(e.CallEdited(replace(call, arguments=result.redirect), "redirect"))
+        if result.event:
+            self._runtime.append(result.event)
+        if result.nested:
+            self._runtime.append(e.CallNested(call.id, ToolCall(call_id(self._runtime), *result.nested)))
+        elif result.redirect and open_call.edits.count("redirect") < _MOST_REDIRECTS:
+            self._runtime.append(e.CallEdited(replace(call, arguments=result.redirect), "redirect"))
         elif result.redirect:
             self._finish(open_call, ToolResult(f"{result.output} That is too many redirects.", "failed"))
-        else:
+        elif not result.waits:
             self._finish(open_call, result, time.monotonic() - began)
+
+    def _folder_of(self, intent: Intent) -> str:
+        root = self._runtime.workspace.root
+        folder = intent.path and (intent.path if intent.path.is_dir() else intent.path.parent)
+        return str(folder.relative_to(root)) if folder and root in folder.parents else ""
 
     def _finish(self, open_call: OpenCall, result: ToolResult, duration_s: float = 0) -> None:
         call, output = open_call.call, result.output
-        if open_call.edits:
+        if open_call.edits and call.name == "update_plan":
+            output = f"The user edited the plan. {output}"
+        elif open_call.edits:
             who = "The user changed the arguments" if "user" in open_call.edits else "This was redirected"
             output += f"\n[{who} to {one_line(to_json(call.arguments), 2000)}]"
         image = Image(self._journal.blobs.put(result.image[0]), *result.image[1:]) if result.image else None
         details = round(duration_s, 3), result.diff, image, result.seen, result.changed
-        self._journal.append(e.CallFinished(call.id, call.name, result.outcome, output, *details))
-
-    def _context(self, call_id: str) -> ToolContext:
-        runtime, state = self._runtime, self._journal.state
-        profile = state.prepared.profile if state.prepared else None
-        hidden = runtime.config.key_variables(state.settings.provider) - set(runtime.config.values.get("passEnv", []))
-        return ToolContext(
-            runtime.workspace,
-            self._journal.secrets,
-            # In characters: about a fifth of the window.
-            room=min(profile.window * 3 // 4, _LARGEST_RESULT) if profile else _LARGEST_RESULT // 4,
-            vision=not profile or profile.vision,
-            seen_hash=lambda name: _seen_hash(state, name),
-            on_output=lambda text: self._journal.show(OutputGrew(call_id, text)),
-            marker=f"{self._journal.id}/{call_id}",
-            hidden_variables=frozenset(hidden),
-            searxng_url=runtime.config.searxng_url,
-            leftovers=runtime.leftovers,
-        )
+        self._runtime.append(e.CallFinished(call.id, call.name, result.outcome, output, *details))
 
 
 def rule_inputs(tool: Tool[Any], given: Json, workspace: Workspace) -> list[Json]:
@@ -175,13 +197,6 @@ def rule_inputs(tool: Tool[Any], given: Json, workspace: Workspace) -> list[Json
             path = workspace.locate(value)
             forms += [normal | {name: workspace.name(path)}, normal | {name: str(path)}]
     return forms
-
-
-def _seen_hash(state: State, name: str) -> str | None:
-    for record in reversed(state.history):
-        if isinstance(event := record.event, e.CallFinished) and event.seen and event.seen[0] == name:
-            return event.seen[1]
-    return None
 
 
 def _failure(error: Exception) -> ToolResult:

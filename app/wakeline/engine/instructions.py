@@ -1,11 +1,12 @@
-"""The AGENTS.md files that apply to a workspace."""
+"""The AGENTS.md files that apply: the user's, those down to the workspace, and those where the agent works."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.config.workspace import Workspace
 
-_NAME = "AGENTS.md"
+_NAMES = ("AGENTS.md", "CLAUDE.md")  # the second stands in where a folder lacks the first
 _MOST_CHARACTERS = 200_000
 
 
@@ -16,32 +17,57 @@ def _project_folders(root: Path) -> list[Path]:
     return above[depth::-1]
 
 
+def _files_in(folders: Iterable[Path]) -> list[Path]:
+    firsts = (next((folder / name for name in _NAMES if _is_file(folder / name)), None) for folder in folders)
+    return list(filter(None, firsts))
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:
+        return False
+
+
+def _read(path: Path, workspace: Workspace, most: int, warnings: list[str]) -> str:
+    real, top = path.resolve(), _project_folders(workspace.root)[0]
+    if path.parent != environment.home() and (not real.is_relative_to(top) or workspace.may_hold_secrets(real)):
+        warnings.append(f"{path} is not used: it is a link to {real}, which is private or outside the project.")
+        return ""
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            text = "" if workspace.is_blocked(real) else file.read(most + 1)
+    except OSError as error:
+        warnings.append(f"{path} is not used: {error.strerror}.")
+        return ""
+    if "\0" in text:
+        warnings.append(f"{path} is not used: it is not UTF-8 text. Save it as UTF-8.")
+        return ""
+    if len(text) > most:
+        warnings.append(f"Only the first {most:,} characters of {path} are sent, to leave the model room to work.")
+        text = f"{text[:most]}\n[Cut here. Read the rest with read_file if you need it.]"
+    return text.strip()
+
+
 def load_instructions(workspace: Workspace, window: int) -> tuple[str, list[str]]:
     """Their text for the prompt, and a warning for whatever was left out."""
     most = min(window, _MOST_CHARACTERS)  # in characters, so about a quarter of the window
-    folders = _project_folders(workspace.root)
-    users = environment.home() / _NAME
-    sections, warnings = [], []
-    for path in dict.fromkeys([users, *(folder / _NAME for folder in folders)]):
-        if not path.is_file():
-            continue
-        real = path.resolve()
-        if path != users and (not real.is_relative_to(folders[0]) or workspace.may_hold_secrets(real)):
-            warnings.append(f"{path} is not used: it is a link to {real}, which is private or outside the project.")
-            continue
-        try:
-            with path.open(encoding="utf-8-sig", errors="replace") as file:
-                text = file.read(most + 1)
-        except OSError as error:
-            warnings.append(f"{path} is not used: {error.strerror}.")
-            continue
-        if "\0" in text:
-            warnings.append(f"{path} is not used: it is not UTF-8 text. Save it as UTF-8.")
-            continue
-        if len(text) > most:
-            warnings.append(f"Only the first {most:,} characters of {path} are sent, to leave the model room to work.")
-            text = f"{text[:most]}\n[Cut here. Read the rest with read_file if you need it.]"
-        if text.strip():
-            source = "the user's own AGENTS.md" if path == users else workspace.name(path)
-            sections.append(f"# Instructions from {source}\n{text.strip()}")
+    sections: list[str] = []
+    warnings: list[str] = []
+    for path in _files_in(dict.fromkeys([environment.home(), *_project_folders(workspace.root)])):
+        if text := _read(path, workspace, most, warnings):
+            source = f"the user's own {path.name}" if path.parent == environment.home() else workspace.name(path)
+            sections.append(f"# Instructions from {source}\n{text}")
     return "\n\n".join(sections), warnings
+
+
+def nested_instructions(workspace: Workspace, folders: Iterable[str], window: int) -> tuple[dict[str, str], list[str]]:
+    """By file, for these folders and those above them. Where not all fit, the later folders' are taken."""
+    room, found = min(window * 3 // 4, _MOST_CHARACTERS), {}
+    warnings: list[str] = []
+    chains = ([*reversed(Path(folder).parents[:-1]), Path(folder)] for folder in reversed(list(folders)))
+    for path in _files_in(dict.fromkeys(workspace.root / each for chain in chains for each in chain)):
+        if room > 0 and (text := _read(path, workspace, min(window // 2, _MOST_CHARACTERS), warnings)):
+            found[workspace.name(path)] = text
+            room -= len(text)
+    return found, warnings

@@ -1,107 +1,174 @@
-"""The ReAct loop. It keeps nothing of its own: each step is chosen from the state, so it can start from any ledger."""
+"""The loop of every agent. It keeps nothing of its own: each step is chosen from the state, so it resumes anywhere."""
 
 import asyncio
+from itertools import chain
 
 from wakeline.core import events as e
 from wakeline.core.errors import StorageError, WakelineError
 from wakeline.core.state import State, Turn
 from wakeline.core.text import count
-from wakeline.engine import repetition
-from wakeline.engine.asking import ask_model
-from wakeline.engine.gate import BudgetSpentError, Gate
+from wakeline.engine import compaction, remembering, repetition
+from wakeline.engine.asking import ask_model, get_ready
+from wakeline.engine.briefing import brief
+from wakeline.engine.gate import Gate
 from wakeline.engine.recovery import settle_started
+from wakeline.engine.review import review_turn
 from wakeline.engine.runtime import Runtime
+from wakeline.engine.summaries import SummaryError
 from wakeline.engine.text_calls import FORM, ends_with_call
 from wakeline.policy import budgets
 from wakeline.providers.protocol import ModelError
 
+MOST_SUBAGENT_STEPS = 80
+_MOST_REFUSALS = 4  # in a row, of a request as too long
+
 
 async def drive(runtime: Runtime) -> None:
     """Carry the turn on until it ends or waits for the user. If it is cancelled, the caller settles what is open."""
-    journal, gate = runtime.journal, Gate(runtime)
-    settle_started(runtime)
-    first = True
+    loop = _Loop(runtime)
     reconsider = True  # what was waiting, since the rules, the mode or the file may have changed
-    while (turn := journal.state.turn) and (turn.status == "running" or (reconsider and turn.status == "waiting")):
+    while (turn := runtime.state.turn) and (turn.status == "running" or (reconsider and turn.status == "waiting")):
         reconsider = False
         await asyncio.sleep(0)  # a step that needs no waiting must not keep an interrupt out
+        if runtime.pause_wanted and runtime.thread:
+            return
         try:
-            if runtime.pause_wanted:
-                ending: e.TurnEnded | None = e.TurnEnded("paused")
-            elif journal.state.calls:
-                await gate.advance()
-                continue
-            elif journal.state.queued:
-                deliver_queued(runtime)
-                continue
-            elif turn.reply and isinstance(reply := turn.reply.event, e.ModelReplied) and not reply.calls:
-                ending = _conclude(runtime, reply)
-            elif not (ending := _check_limits(runtime, turn)):
-                await ask_model(runtime, first=first)
-                first = False
-        except BudgetSpentError as error:
-            ending = e.TurnEnded("limit", str(error))
+            ending = await loop.step()
+        except budgets.BudgetSpentError as error:
+            if runtime.thread:  # It is the lead's turn that stops or continues, and this with it.
+                raise
+            ending = await _continue_or_stop(runtime, str(error))
+            reconsider = not ending
         except StorageError:
             raise
         except (ModelError, WakelineError) as error:
             ending = e.TurnEnded("failed", str(error))
         if ending:
-            journal.append(ending)
+            runtime.append(ending)
+
+
+class _Loop:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._gate = Gate(runtime, drive)
+        self._first = True
+        self._refusals = 0
+
+    async def step(self) -> e.TurnEnded | None:
+        runtime = self._runtime
+        settle_started(runtime)
+        state, turn = runtime.state, runtime.state.turn
+        assert turn
+        if runtime.pause_wanted:
+            return e.TurnEnded("paused")
+        if state.calls:
+            await self._gate.advance()
+        elif state.queued:
+            deliver_queued(runtime)
+        elif turn.reply and isinstance(reply := turn.reply.event, e.ModelReplied) and reply.is_answer:
+            return await _conclude(runtime, turn, reply)
+        elif ending := _check_limits(runtime, turn):
+            return ending
+        else:
+            await self._ask()
+        return None
+
+    async def _ask(self) -> None:
+        runtime = self._runtime
+        await runtime.interpreter.settled()
+        await get_ready(runtime, first=self._first)
+        brief(runtime, first=self._first)
+        if await compaction.make_room(runtime):
+            return
+        try:
+            await ask_model(runtime, first=self._first)
+        except ModelError as error:
+            self._refusals += 1
+            if error.kind != "too_long" or self._refusals > _MOST_REFUSALS:
+                raise
+            await compaction.recover_from_refusal(runtime, error)
+        else:
+            self._refusals = 0
+        self._first = False
 
 
 def deliver_queued(runtime: Runtime) -> None:
-    for seq, message in runtime.journal.state.queued:
-        runtime.journal.append(e.MessageDelivered(seq, message.text, message.images))
+    for seq, message in runtime.state.queued:
+        runtime.append(e.MessageDelivered(seq, message.text, message.images, message.files))
 
 
 async def run_typed(runtime: Runtime) -> None:
     """Carry out the user's own command."""
-    while runtime.journal.state.calls:
-        await Gate(runtime).advance()
+    while runtime.state.calls:
+        await Gate(runtime, drive).advance()
+
+
+async def _continue_or_stop(runtime: Runtime, reason: str) -> e.TurnEnded | None:
+    """At the ceiling with the plan still open, the earlier steps are summarised and the count begins again."""
+    state = runtime.state
+    plan_open = any(step.status != "done" for step in state.plan)
+    if not (state.turn and plan_open and budgets.may_continue(runtime.config.budgets, state.turn.spent)):
+        return e.TurnEnded("limit", reason)
+    try:
+        await get_ready(runtime, first=False)
+        await compaction.compact(runtime, "budget")
+    except (ModelError, SummaryError) as error:
+        return e.TurnEnded("limit", f"{reason} It could not continue, as the summary failed. {error}")
+    runtime.append(e.NoteAdded("continue", "You have a fresh token budget. Carry on with the plan's open steps."))
+    return None
 
 
 def _check_limits(runtime: Runtime, turn: Turn) -> e.TurnEnded | None:
-    state, limits = runtime.journal.state, runtime.config.budgets
+    state, limits, whole = runtime.state, runtime.config.budgets, runtime.journal.state.turn or turn
+    steps = count(turn.spent.steps, "step")
     if turn.spent.steps >= state.settings.max_iterations:
-        return e.TurnEnded("limit", f"The turn stopped after {count(turn.spent.steps, 'step')}, its --max-iterations.")
-    if reason := budgets.exceeded(limits, turn.spent):
-        return e.TurnEnded("limit", reason)
-    times, tools = repetition.repeats(state.history)
+        return e.TurnEnded("limit", f"The turn stopped after {steps}, its --max-iterations.")
+    if runtime.thread and (turn.spent.steps >= MOST_SUBAGENT_STEPS or whole.concluding):
+        return e.TurnEnded("limit", f"The sub-agent was stopped after {steps}.")
+    if turn.concluding and turn.spent.steps > turn.concluding + 1:
+        return e.TurnEnded("limit", "The turn stopped: the model went on calling tools after /conclude.")
+    if reason := budgets.exceeded(limits, whole.spent):
+        raise budgets.BudgetSpentError(reason)
+    times, tools = repetition.repeats(state)
     if times >= repetition.STOP_AT:
         return e.TurnEnded("limit", f"The turn stopped: the model repeated {tools} {times} times with the same result.")
     if times == repetition.NUDGE_AT and not _was_told(state, "repetition", replies_ago=repetition.STOP_AT):
         advice = "Use the result that you have, try something else, or say what is in your way."
-        runtime.journal.append(e.NoteAdded("repetition", f"You have repeated {tools} with the same result. {advice}"))
-    if budgets.needs_nudge(limits, turn.spent):
-        runtime.journal.append(e.NoteAdded("budget", budgets.SOFT_NUDGE))
+        runtime.append(e.NoteAdded("repetition", f"You have repeated {tools} with the same result. {advice}"))
+    if budgets.needs_nudge(limits, whole.spent) and not turn.spent.nudged:
+        runtime.append(e.NoteAdded("budget", budgets.SOFT_NUDGE))
     return None
 
 
-def _conclude(runtime: Runtime, reply: e.ModelReplied) -> e.TurnEnded | None:
-    """For a reply without calls. None if the model is to try once more."""
-    journal = runtime.journal
-    may_retry = not _was_told(journal.state, "try_again", replies_ago=1)
+async def _conclude(runtime: Runtime, turn: Turn, reply: e.ModelReplied) -> e.TurnEnded | None:
+    """For a reply that is an answer. None if there is more to do first."""
+    may_retry = not _was_told(runtime.state, "try_again", replies_ago=1)
     if not reply.text.strip():
         if may_retry and reply.finish_reason != "content_filter":
-            journal.append(e.NoteAdded("try_again", "Your reply was empty. Make a tool call, or give your answer."))
+            runtime.append(e.NoteAdded("try_again", "Your reply was empty. Make a tool call, or give your answer."))
             return None
         cause = f"The model gave no answer (its reply ended with {reply.finish_reason!r})"
         ending = e.TurnEnded("failed", f"{cause}. Put it another way, or try another model.")
-        journal.append(e.NoteAdded("try_again", "Your reply was empty."))  # so that resuming asks again
+        runtime.append(e.NoteAdded("try_again", "Your reply was empty."))  # so that resuming asks again
         return ending
-    prompted = journal.state.prepared and not journal.state.prepared.profile.native_tools
+    prompted = runtime.state.prepared and not runtime.state.prepared.profile.native_tools
     if prompted and may_retry and ends_with_call(reply.text, runtime.tools):
         advice = f"To make it, reply with the call alone: {FORM}\nIf it was only an example, give your answer again."
-        journal.append(e.NoteAdded("try_again", f"That call did not run, as it came with other text. {advice}"))
+        runtime.append(e.NoteAdded("try_again", f"That call did not run, as it came with other text. {advice}"))
         return None
+    if runtime.state.settings.review and not (runtime.thread or turn.reviewed or turn.concluding):
+        await review_turn(runtime, turn)
+        return None
+    if "update_memory" in runtime.tools:
+        remembering.record_turn(runtime)
     if reply.finish_reason in ("length", "content_filter"):
         cause = "the model's length limit" if reply.finish_reason == "length" else "the provider's content filter"
-        journal.append(e.NoticeShown(f"The reply was ended by {cause}, so it may be incomplete.", "warning"))
+        runtime.append(e.NoticeShown(f"The reply was ended by {cause}, so it may be incomplete.", "warning"))
     return e.TurnEnded("completed")
 
 
 def _was_told(state: State, kind: str, *, replies_ago: int) -> bool:
-    for record in reversed(state.history):
+    for record in chain(reversed(state.history), reversed(state.archived)):
         replies_ago -= isinstance(record.event, e.ModelReplied)
         if replies_ago < 0 or isinstance(record.event, e.MessageSent):
             break

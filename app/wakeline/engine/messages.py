@@ -5,11 +5,12 @@ import json
 import re
 
 from wakeline.core import events as e
+from wakeline.core.plans import checklist
 from wakeline.core.state import State
 from wakeline.core.text import well_formed
 from wakeline.core.values import Image, Json, ToolCall
 from wakeline.engine.prompt import is_small
-from wakeline.engine.text_calls import write_calls, write_results
+from wakeline.engine.text_calls import next_move, write_calls, write_results
 from wakeline.ledger.blobs import Blobs
 
 _LOST = "The record of this call's result was lost. It may have run: check before repeating it."
@@ -26,6 +27,21 @@ def build_messages(state: State, blobs: Blobs) -> list[Json]:
     return builder.messages
 
 
+def summary_text(event: e.ConversationCompacted) -> str:
+    dropped = "Earlier messages have been left out, to keep within the limit on messages."
+    parts = [f"[CONVERSATION HISTORY SUMMARY span_id={event.span}]\n{event.summary or dropped}"]
+    parts += [f"The user wrote, word for word:\n{text}" for text in event.said]
+    parts += [f"The plan:\n{checklist(event.plan)}"] * bool(event.plan)
+    return "\n\n".join(parts)
+
+
+def review_text(event: e.ReviewFinished) -> str:
+    listing = "\n".join(f"- {each.place}: {each.text}" if each.place else f"- {each.text}" for each in event.findings)
+    if event.sent_back:
+        return f"A review of your work found this:\n{listing}\nMend it, or say why it is wrong. Then give your answer."
+    return f"A review found this, and the user has seen it:\n{listing}"
+
+
 class _Builder:
     def __init__(self, prepared: e.ModelPrepared, model: str, results: dict[str, e.CallFinished], blobs: Blobs) -> None:
         self.messages: list[Json] = [{"role": "system", "content": well_formed(prepared.system)}]
@@ -33,6 +49,7 @@ class _Builder:
         self._vision = prepared.profile.vision
         self._brief = is_small(prepared.profile) and bool(prepared.tools)
         self._request = ""
+        self._planning = False
         self._model = model
         self._results = results  # those not yet placed
         self._blobs = blobs
@@ -47,10 +64,22 @@ class _Builder:
                 for image in images:
                     self._image(image)
                 self._user(text)
+            case e.ConversationCompacted():
+                self._request = event.said[-1] if event.said else ""
+                self._user(summary_text(event))
+            case e.FileShown(text=text):
+                self._user(text)
+            case e.ReviewFinished() if event.findings:
+                self._note(review_text(event))
+            case e.PlanUpdated(accepted=True):
+                self._planning = False
+            case e.CallNested(call=call) | e.CommandTyped(call=call, check=True):
+                self._results.pop(call.id, None)  # It is for the cell, or the review.
             case e.CommandTyped(call=call):
                 output = result.output if (result := self._results.pop(call.id, None)) else _LOST
                 self._note(f"The user ran this command themselves:\n$ {call.arguments.get('command')}\n{output}")
             case e.NoteAdded(text=text):
+                self._planning = bool(event.basis) if event.kind == "plan" else self._planning
                 self._note(text)
             case e.ReplyCut(text=text) if text.strip():
                 self._note(f"Your reply was cut off before it was finished. The user saw this much:\n{text}")
@@ -84,15 +113,21 @@ class _Builder:
             if reply.reasoning_returns and "thinking_blocks" not in reply.signed:
                 message["reasoning_content"] = well_formed(reply.reasoning)
         self.messages.append(message)
-        if reply.calls and self._native:
+        written = any(call.written for call in reply.calls)
+        if reply.calls and self._native and not written:
             message["tool_calls"] = calls = [self._native_call(call, own) for call in reply.calls]
             self.messages += (
                 {"role": "tool", "tool_call_id": call["id"], "content": output}
                 for call, output in zip(calls, outputs, strict=True)
             )
         elif reply.calls:
-            message["content"] = f"{message['content']}\n{well_formed(write_calls(reply.calls))}".lstrip()
-            self._user(write_results(zip(reply.calls, outputs, strict=True), self._request, brief=self._brief))
+            if not written or not message["content"]:
+                message["content"] = f"{message['content']}\n{well_formed(write_calls(reply.calls))}".lstrip()
+            accepted = any(each and (each.tool, each.outcome) == ("update_plan", "ok") for each in finished)
+            move = next_move(
+                reply.calls[-1], self._request, brief=self._brief, planning=self._planning and not accepted
+            )
+            self._user(write_results(zip(reply.calls, outputs, strict=True)) + f"\n{move}" * (not reply.final))
         for result in finished:
             if result and result.image:
                 self._image(result.image)

@@ -1,14 +1,16 @@
-"""The system prompt."""
+"""The start of every request: the system prompt, and the tools that are offered."""
 
 import platform
-from collections.abc import Iterable
 from datetime import date
-from typing import Any
 
+from wakeline.config.skills import Skill
 from wakeline.config.workspace import Workspace, git_branch
-from wakeline.core.values import SMALL_WINDOW, Profile
-from wakeline.engine.text_calls import describe_tools
-from wakeline.tools.tool import Tool
+from wakeline.core.errors import UsageError
+from wakeline.core.text import one_line
+from wakeline.core.values import SMALL_WINDOW, Note, Profile
+from wakeline.engine.runtime import Runtime
+from wakeline.engine.text_calls import describe_tools, signature
+from wakeline.tools.execute_python import callable_in_cells
 
 _FULL = """\
 You are wakeline, a coding assistant in the user's terminal. You work in their project through tools.
@@ -58,12 +60,58 @@ def surroundings(workspace: Workspace) -> str:
     return "\n".join(lines)
 
 
-def system_prompt(profile: Profile, tools: Iterable[Tool[Any]], workspace: Workspace, instructions: str) -> str:
+def _listed_skills(runtime: Runtime, profile: Profile) -> list[Skill]:
+    """A small model would spend more on ours than it gains."""
+    skills = runtime.skills.values() if "use_skill" in runtime.tools else ()
+    return [skill for skill in skills if skill.source != "built in" or not is_small(profile)]
+
+
+def skill_list(runtime: Runtime, profile: Profile) -> str:
+    skills = _listed_skills(runtime, profile)
+    each = max(profile.window // 2 // max(len(skills), 1), 40)  # characters, so an eighth of the window in all
+    lines = [f"- {skill.name}: {one_line(skill.description, each)}" for skill in skills]
+    return "\n".join(["# Skills, which use_skill loads", *lines]) if lines else ""
+
+
+def _has_notes(runtime: Runtime) -> bool:
+    state = runtime.journal.state
+    try:
+        return bool(state.notes or any(runtime.journal.shelf.read(Note, place) for place in (state.workspace, "")))
+    except UsageError:  # a search says what is wrong
+        return True
+
+
+def offered_tools(runtime: Runtime, profile: Profile) -> tuple[str, ...]:
+    """Each costs tokens in every request, and the more there are, the more often a small model picks the wrong one."""
+    state, small = runtime.state, is_small(profile)
+    had_recall = state.prepared and "recall_memory" in state.prepared.tools
+    wanted = {
+        "update_plan": state.settings.plan or not small,
+        "delegate": not small,
+        "use_skill": bool(_listed_skills(runtime, profile)),
+        "recall_memory": not runtime.thread and bool(had_recall or state.spans or _has_notes(runtime)),
+    }
+    in_cells = runtime.agent.in_cells if "execute_python" in runtime.tools else ()
+    return tuple(name for name in runtime.tools if wanted.get(name, name not in in_cells))
+
+
+def system_prompt(runtime: Runtime, profile: Profile, offered: tuple[str, ...], instructions: str) -> str:
     system = {"Darwin": "macOS"}.get(platform.system(), platform.system())
+    agent, small, tools = runtime.agent, is_small(profile), runtime.tools
+    functions = (
+        signature(tool, brief=small)
+        for name, tool in tools.items()
+        if callable_in_cells(tool) and (name in agent.in_cells or tool.side_by_side) and name != "use_skill"
+    )
+    guide = agent.brief_guide if small else agent.guide
+    # Given two ways to act, a small model mixes them up.
+    prompted = not profile.native_tools and not (small and agent.in_cells)
     parts = [
-        _BRIEF if is_small(profile) else _FULL,
-        f"Folder: {workspace.root}\nSystem: {system}\n{surroundings(workspace)}",
+        runtime.state.settings.system_prompt or (_BRIEF if small else _FULL),
+        f"Folder: {runtime.workspace.root}\nSystem: {system}\n{surroundings(runtime.workspace)}",
         instructions,
-        "" if profile.native_tools else describe_tools(tools, brief=is_small(profile)),
+        skill_list(runtime, profile),
+        guide.replace("{functions}", "\n".join(functions)) if set(agent.own_tools) <= set(tools) else "",
+        describe_tools((tools[name] for name in offered), brief=small) if prompted else "",
     ]
     return "\n\n".join(filter(None, parts))

@@ -6,7 +6,9 @@ from pathlib import Path
 from wakeline.core import events as e
 from wakeline.core.state import OpenCall
 from wakeline.core.values import FileChange, Outcome
-from wakeline.engine.runtime import Runtime
+from wakeline.engine.delegation import reports
+from wakeline.engine.runtime import Runtime, ThreadRuntime
+from wakeline.engine.tool_context import result_room
 from wakeline.tools.changing import draft_of, hash_on_disk
 
 _MAY_HAVE_RUN = (
@@ -20,9 +22,7 @@ def _close(
     runtime: Runtime, open_call: OpenCall, outcome: Outcome, output: str, change: FileChange | None = None
 ) -> None:
     seen, changed = ((change.path, change.after), change.path) if change else (None, None)
-    runtime.journal.append(
-        e.CallFinished(open_call.call.id, open_call.call.name, outcome, output, seen=seen, changed=changed)
-    )
+    runtime.append(e.CallFinished(open_call.call.id, open_call.call.name, outcome, output, seen=seen, changed=changed))
 
 
 def _edit_happened(change: FileChange, path: Path) -> bool | None:
@@ -34,9 +34,15 @@ def _edit_happened(change: FileChange, path: Path) -> bool | None:
 
 def settle_started(runtime: Runtime) -> None:
     """Settle what started and has no result. A read, or an edit that left no trace, stays open to be carried on."""
-    for open_call in runtime.journal.state.calls:
+    for open_call in runtime.state.calls:
         started = open_call.started
         if not open_call.doubtful and (not started or started.repeatable):
+            continue
+        # A cell may be waiting for a tool. Even if the cell has gone that call comes first, and its result is told.
+        if not (open_call := runtime.state.open_call(open_call.call.id) or open_call).doubtful and (
+            runtime.interpreter.holds(open_call.call.id)
+            or any(c.cell == open_call.call.id for c in runtime.state.calls)
+        ):
             continue
         change = started.change if started else None
         happened = _edit_happened(change, runtime.workspace.locate(change.path)) if change else None
@@ -44,20 +50,46 @@ def settle_started(runtime: Runtime) -> None:
             _close(runtime, open_call, "ok", f"The change to {change.path} was made before wakeline stopped.", change)
         elif happened is None:
             # The later calls first: a crash in here must not leave them looking free to run.
-            calls = runtime.journal.state.calls
+            calls = runtime.state.calls
             for later in calls[calls.index(open_call) + 1 :] if open_call in calls else ():
-                if not later.doubtful and not (later.started and not later.started.repeatable):
+                if (
+                    later.call.id != open_call.cell
+                    and not later.doubtful
+                    and not (later.started and not later.started.repeatable)
+                ):
                     _close(runtime, later, "not_run", _AFTER_DOUBT)
-            _close(runtime, open_call, "may_have_run", _MAY_HAVE_RUN)
+            _close(runtime, open_call, "may_have_run", _MAY_HAVE_RUN + _last_nested(open_call))
+
+
+def _last_nested(cell: OpenCall) -> str:
+    result = cell.nested_result
+    return (
+        f"\nIt got as far as a call of {result.tool} ({result.outcome}), which gave:\n{result.output}" if result else ""
+    )
 
 
 def settle_all(runtime: Runtime, why: str) -> None:
     """`why` ends the sentence "This call never ran, because"."""
     settle_started(runtime)
-    for open_call in runtime.journal.state.calls:
+    for subagent in runtime.state.subagents:
+        settle_all(ThreadRuntime(runtime, subagent.thread), why)
+        if subagent.state.status in ("running", "waiting"):
+            runtime.journal.append(e.TurnEnded("interrupted"), subagent.thread)
+    while runtime.state.calls:
+        open_call, stopped = runtime.state.calls[0], f"This call did not finish, because {why}."
         if refusal := open_call.refusal:
             _close(runtime, open_call, refusal.outcome, refusal.detail)
+        elif runtime.interpreter.holds(open_call.call.id):
+            printed = runtime.interpreter.abandon()
+            _close(runtime, open_call, "interrupted", f"{printed}\n[{stopped} It ran in part.]".lstrip())
         elif open_call.started and open_call.started.repeatable:
-            _close(runtime, open_call, "interrupted", f"This call did not finish, because {why}.")
+            _close(
+                runtime,
+                open_call,
+                "interrupted",
+                f"{stopped}\n{reports(runtime.state, result_room(runtime.state))}".strip(),
+            )
+        elif open_call.started and not open_call.started.change:  # a cell from before a crash
+            _close(runtime, open_call, "may_have_run", _MAY_HAVE_RUN + _last_nested(open_call))
         else:
             _close(runtime, open_call, "not_run", f"This call never ran, because {why}.")

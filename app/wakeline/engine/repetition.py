@@ -1,20 +1,21 @@
 """Noticing a model that goes round in circles."""
 
 import json
+from itertools import chain
 
 from wakeline.core import events as e
-from wakeline.core.history import History
+from wakeline.core.state import State
 
 NUDGE_AT = 3
 STOP_AT = 8
 _LONGEST_CYCLE = 4
 
 
-def repeats(history: History) -> tuple[int, str]:
+def repeats(state: State) -> tuple[int, str]:
     """How many times running the latest steps had the same calls and results, and the tools that they called."""
     steps: list[list[tuple[str, str, str]]] = []
     outputs: dict[str, str] = {}
-    for record in reversed(history):
+    for record in chain(reversed(state.history), reversed(state.archived)):
         event = record.event
         if isinstance(event, e.MessageSent | e.TurnEnded) or len(steps) == STOP_AT * _LONGEST_CYCLE:
             break

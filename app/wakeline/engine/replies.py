@@ -1,43 +1,65 @@
 """From what the provider finished to the event that records it."""
 
 import json
-from collections.abc import Collection
+import re
+from dataclasses import replace
 from typing import NoReturn
 
 from wakeline.core.events import ModelReplied
 from wakeline.core.text import one_line
 from wakeline.core.values import Json, ToolCall
+from wakeline.engine.agents import Reading
+from wakeline.engine.runtime import Runtime
 from wakeline.engine.text_calls import read_reply
 from wakeline.providers.protocol import Completion, RawCall
 
 _DEEPEST = 50
+_BOXED_LINE = re.compile(r"^[ \t]*(?:[-*]|\d+\.) \[ \] \S.*$", re.MULTILINE)
 
 
-def reply_event(
-    completion: Completion, model: str, seq: int, tools: Collection[str], duration_s: float
-) -> ModelReplied:
-    text, raw_calls = (completion.text, completion.calls) if completion.calls else read_reply(completion.text, tools)
+def call_id(runtime: Runtime, index: int = 0) -> str:
+    """For a call of the next event. Nine letters and digits, which is all that the strictest provider takes."""
+    return f"c{runtime.journal.state.seq + 1:05x}{index:03x}"
+
+
+def reply_event(runtime: Runtime, completion: Completion, model: str, duration_s: float) -> ModelReplied:
+    text, raw_calls = completion.text, completion.calls
+    if not raw_calls:
+        text, raw_calls = read_reply(text, runtime.tools)
     cut_off = completion.finish_reason == "length"
-    # Nine letters and digits, which is all that the strictest provider takes as an id.
-    calls = tuple(_call(f"c{seq:05x}{index:03x}", raw, cut_off) for index, raw in enumerate(raw_calls))
+    calls = [_call(call_id(runtime, at), raw, cut_off) for at, raw in enumerate(raw_calls)]
+    # An answer that was given as a call is not read again, or code that it quotes would run.
+    reading = _read(runtime, text) if not calls and text == completion.text else Reading(text)
+    for at, (name, arguments) in enumerate(reading.calls):
+        calls.append(
+            replace(_call(call_id(runtime, at), RawCall(None, name, json.dumps(arguments)), False), written=True)
+        )
     return ModelReplied(
         model,
-        text,
-        calls,
+        reading.text,
+        tuple(calls),
         completion.reasoning,
         completion.reasoning_returns,
         completion.signed,
         completion.finish_reason,
         completion.usage,
         round(duration_s, 3),
+        reading.final,
     )
 
 
-def _call(call_id: str, raw: RawCall, cut_off: bool) -> ToolCall:
+def _read(runtime: Runtime, text: str) -> Reading:
+    if runtime.state.planning and not runtime.thread and (steps := _BOXED_LINE.findall(text)):
+        return Reading(text, [("update_plan", {"todos": steps})])
+    reading = runtime.agent.read(text)
+    return replace(reading, calls=[call for call in reading.calls if call[0] in runtime.tools])
+
+
+def _call(own_id: str, raw: RawCall, cut_off: bool) -> ToolCall:
     try:
         if raw.fault:
             raise ValueError(raw.fault)
-        return ToolCall(call_id, raw.name, _arguments(raw.arguments), raw.id, None, raw.signed)
+        return ToolCall(own_id, raw.name, _arguments(raw.arguments), raw.id, None, raw.signed)
     except (ValueError, RecursionError) as error:
         fault = (
             "The reply reached its length limit in the middle of this call. Do the work in smaller pieces."
@@ -45,7 +67,7 @@ def _call(call_id: str, raw: RawCall, cut_off: bool) -> ToolCall:
             else f"The arguments are not a valid JSON object ({error}): {one_line(raw.arguments, 200)}\n"
             "Make the call again with valid JSON."
         )
-        return ToolCall(call_id, raw.name, {}, raw.id, fault, raw.signed)
+        return ToolCall(own_id, raw.name, {}, raw.id, fault, raw.signed)
 
 
 def _refuse(constant: str) -> NoReturn:

@@ -1,42 +1,90 @@
 """What a session's turns work with."""
 
+import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
+from wakeline.config import environment
 from wakeline.config.config import Config
+from wakeline.config.skills import Skill
 from wakeline.config.workspace import Workspace
-from wakeline.core.values import Grant
+from wakeline.core import events as e
+from wakeline.core.live import Live, ReplyGrew
+from wakeline.core.state import State
+from wakeline.core.values import Brevity, Grant
+from wakeline.engine.agents import AGENTS, OWNED_TOOLS, SUBAGENT, Agent
 from wakeline.ledger.journal import Journal
 from wakeline.policy.approval import Approver
 from wakeline.policy.permissions import Permissions
 from wakeline.policy.rules import Rules
 from wakeline.providers.client import ModelWorker
+from wakeline.tools.interpreter import Interpreter
 from wakeline.tools.processes import Leftovers
 from wakeline.tools.registry import TOOLS
 from wakeline.tools.tool import Tool
 
+_LEADS_ALONE = {"delegate", "ask_user", "update_plan"}
 
-@dataclass
+
 class Runtime:
     """All that lasts is in the journal. The rest is this process's, and the host may change it between steps."""
 
-    journal: Journal
-    worker: ModelWorker
-    config: Config
-    workspace: Workspace
-    permissions: Permissions
-    rules: Rules = field(default_factory=Rules)
-    run_grants: list[Grant] = field(default_factory=list)
-    all_approved: bool = False
-    pause_wanted: bool = False
-    model_answered: bool = False  # since it was chosen; until then, what we know of it may be a guess
-    leftovers: Leftovers = field(default_factory=Leftovers)
+    thread = ""
+
+    def __init__(
+        self, journal: Journal, worker: ModelWorker, config: Config, workspace: Workspace, permissions: Permissions
+    ) -> None:
+        self.journal = journal
+        self.worker = worker
+        self.config = config
+        self.workspace = workspace
+        self.permissions = permissions
+        self.rules = Rules()
+        self.skills: dict[str, Skill] = {}  # the active ones
+        self.run_grants: list[Grant] = []
+        self.all_approved = False
+        self.pause_wanted = False
+        self.compaction_wanted: tuple[Brevity, int, str] | None = None  # with the messages to keep, and the focus
+        self.summary_failed_at = 0  # tokens
+        self.model_answered = False  # since it was chosen; until then, what we know of it may be a guess
+        self.answered = asyncio.Event()  # a sub-agent got its answer while others worked
+        self.leftovers = Leftovers()
+        self.interpreter = Interpreter()
+        self.vectors: dict[str, bytes] = {}  # embeddings, by the hash of their model and text
+
+    @property
+    def state(self) -> State:
+        """Of this thread. The journal's is the whole session's."""
+        return self.journal.state
+
+    @property
+    def conversation(self) -> "Runtime":
+        """The one whose state this has: itself, unless it is for a call on the side."""
+        return self
+
+    def append(self, event: e.Event) -> e.Record:
+        return self.journal.append(event, self.thread)
+
+    def show(self, update: Live) -> None:
+        if not (self.thread and isinstance(update, ReplyGrew)):
+            self.journal.show(update)
+
+    @property
+    def agent(self) -> Agent:
+        return SUBAGENT if self.thread else AGENTS.get(self.state.settings.agent, AGENTS["react"])
 
     @property
     def tools(self) -> Mapping[str, Tool[Any]]:
-        disabled = self.journal.state.settings.disabled_tools
-        return {name: tool for name, tool in TOOLS.items() if name not in disabled}
+        """Those that may be called, which are more than a request offers."""
+        settings = self.state.settings
+        left_out = {*settings.disabled_tools, *OWNED_TOOLS.difference(self.agent.own_tools)}
+        if environment.variable("NO_PLAN"):
+            left_out.add("update_plan")
+        if settings.plan:  # or there would be no way out of it
+            left_out.discard("update_plan")
+        if self.thread:
+            left_out |= _LEADS_ALONE
+        return {name: tool for name, tool in TOOLS.items() if name not in left_out}
 
     @property
     def grants(self) -> list[Grant]:
@@ -46,3 +94,25 @@ class Runtime:
     def approver(self) -> Approver:
         mode = self.journal.state.settings.approvals
         return Approver(mode, self.workspace, self.grants, self.permissions.revoked, self.all_approved)
+
+
+class ThreadRuntime(Runtime):
+    """For a sub-agent, or a call on the side. Whatever it has not set itself is its lead's, as that stands now."""
+
+    def __init__(self, lead: Runtime, thread: str) -> None:
+        self._lead = lead
+        self.thread = thread
+        self.compaction_wanted = None
+        self.summary_failed_at = 0
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._lead, name)
+
+    @property
+    def state(self) -> State:
+        subagent = self.journal.state.subagent(self.thread)
+        return subagent.state if subagent else self._lead.state
+
+    @property
+    def conversation(self) -> Runtime:
+        return self if self.journal.state.subagent(self.thread) else self._lead

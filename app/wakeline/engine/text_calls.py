@@ -22,13 +22,17 @@ _XML_ARGUMENT = re.compile(r"<parameter=(\w+)>\n?(.*?)\n?</parameter>", re.DOTAL
 _DECODER = json.JSONDecoder(strict=False)  # small models put real line breaks in strings
 
 
+def signature(tool: Tool[Any], *, brief: bool) -> str:
+    parameters = tool.parameters(brief=brief)
+    names = ", ".join(name if name in parameters["required"] else f"{name}?" for name in parameters["properties"])
+    return f"{tool.name}({names}): {tool.schema(brief=brief)['function']['description']}"
+
+
 def describe_tools(tools: Iterable[Tool[Any]], *, brief: bool) -> str:
     lines = []
     for tool in tools:
-        function = tool.schema(brief=brief)["function"]
-        properties, required = function["parameters"]["properties"], function["parameters"]["required"]
-        names = ", ".join(name if name in required else f"{name}?" for name in properties)
-        lines.append(f"{tool.name}({names}): {function['description']}")
+        properties = tool.parameters(brief=brief)["properties"]
+        lines.append(signature(tool, brief=brief))
         lines += [f"  {name}: {entry['description']}" for name, entry in properties.items() if "description" in entry]
     if not lines:
         return ""
@@ -46,14 +50,22 @@ def write_calls(calls: Iterable[ToolCall]) -> str:
     return f"<tool_call>{json.dumps(listing, ensure_ascii=False)}</tool_call>"
 
 
-def write_results(results: Iterable[tuple[ToolCall, str]], request: str, *, brief: bool) -> str:
-    sections = [f"Result of {call.name}:\n```\n{output}\n```" for call, output in results]
-    ending = (
-        f"My request was: {one_line(request, 300)}\nCall {_ANSWER_TOOL} now, unless there is more to do."
-        if brief
-        else "If the task is done, tell me the answer in plain words. If not, make the next tool call."
-    )
-    return "\n".join([*sections, ending])
+def write_results(results: Iterable[tuple[ToolCall, str]]) -> str:
+    return "\n".join(f"Result of {call.name}:\n```\n{output}\n```" for call, output in results)
+
+
+def next_move(call: ToolCall, request: str, *, brief: bool, planning: bool) -> str:
+    """What follows the results that a model gets as text."""
+    reminder = f"My request was: {one_line(request, 300)}\n" * brief
+    if planning:
+        return f"{reminder}Write the plan with update_plan, once you know enough."
+    if call.name == "update_plan":
+        return f"{reminder}Now do the next step."
+    if call.name == "execute_python" and call.written:
+        return f"{reminder}If the task is done, reply with FINAL: and the answer. If not, write the next code."
+    if brief:
+        return f"{reminder}Call {_ANSWER_TOOL} now, unless there is more to do."
+    return "If the task is done, tell me the answer in plain words. If not, make the next tool call."
 
 
 def read_reply(text: str, known: Collection[str]) -> tuple[str, list[RawCall]]:

@@ -8,7 +8,7 @@ from wakeline.core import events as e
 from wakeline.core.live import OutputGrew, Progress, ReplyGrew, Update
 from wakeline.core.state import State
 from wakeline.core.text import for_terminal, one_line, progress_bar
-from wakeline.host.chat import OUTCOME_WORDS, notice_for
+from wakeline.host.chat import OUTCOME_WORDS, compaction_line, notice_for
 
 
 class ProgressLog:
@@ -20,6 +20,7 @@ class ProgressLog:
         self._streamed = ""
         self._last_step: tuple[str, int] | None = None
         self._started: set[str] = set()
+        self.outcome_follows = False  # of a review or a compaction, on standard output
 
     def _write(self, text: str) -> None:
         with suppress(OSError):  # nobody is reading progress, which is no reason to stop the work
@@ -43,9 +44,16 @@ class ProgressLog:
     def notice(self, notice: e.NoticeShown) -> None:
         self.line(notice.text)
 
-    def show(self, update: Update, _: State) -> None:
+    def show(self, update: Update, state: State) -> None:
+        aside = isinstance(update, e.Record) and update.thread
+        subagent = state.subagent(aside or "")
+        who = f"{subagent.started.label}: " if subagent else ""
         match update.event if isinstance(update, e.Record) else update:
-            case e.MessageSent() | e.ModelRequested():
+            case e.ReviewFinished() | e.ConversationCompacted() if self.outcome_follows:
+                pass
+            case e.ConversationCompacted() as event:
+                self.line(who + compaction_line(event))
+            case e.MessageSent() | e.ModelRequested() if not aside:
                 self._streamed = ""
                 self._status("Waiting for the model…")
             case ReplyGrew(text=text, reasoning=reasoning):
@@ -55,17 +63,21 @@ class ProgressLog:
                 self._write(for_terminal(text))
             case Progress() as progress:
                 self._progress(progress)
-            case e.ModelReplied(text=text, calls=calls) if calls and text.strip():
+            case e.ModelReplied(text=text, calls=calls) as reply if (
+                calls and text.strip() and not reply.final and not aside
+            ):
                 self.line(text.strip())
             case e.CallStarted(call_id=call_id, summary=summary):
                 self._started.add(call_id)
-                self.line(f"• {summary}")
-            case e.CallFinished(outcome=outcome) as result if outcome != "ok":
-                ran_command = result.call_id in self._started and result.tool == "execute_command"
+                self.line(f"• {who}{summary}")
+            case e.CallFinished(outcome="ok", call_id=call_id):
+                self._started.discard(call_id)
+            case e.CallFinished(outcome=outcome) as result:
+                ran_command = result.call_id in self._started and result.tool.startswith("execute_")
                 gist = result.output.rpartition("\n")[2] if ran_command else result.output.partition("\n")[0]
                 self.line(f"  {result.tool} {OUTCOME_WORDS.get(outcome, outcome)}: {one_line(gist, 200)}")
             case e.Event() as event if notice := notice_for(event):
-                self.line(notice.text)
+                self.line(who + notice.text)
 
     def _progress(self, progress: Progress) -> None:
         text = f"{progress.label} {progress_bar(progress.done_bytes, progress.total_bytes)}".strip()

@@ -37,6 +37,11 @@ def run_headless(launch: Launch, job: Job, worker: WorkerProcess | None) -> int:
     return asyncio.run(_Run(launch, job, worker).run())
 
 
+def _without_turn(session: Session, text: str, error: str | None = None) -> Json:
+    status = "failed" if error else "completed"
+    return reports.turn_result(session.journal.id, State()) | {"status": status, "response": text, "error": error}
+
+
 class _Run:
     def __init__(self, launch: Launch, job: Job, worker: WorkerProcess | None) -> None:
         self._job = job
@@ -101,11 +106,10 @@ class _Run:
                 session = self._attach(result.switch_to, result.switch_to.journal.opened_with)
             if result.carry_on:
                 await self._carry_on(session)
+            elif result.aside:
+                return await self._outcome_aside(session)
             elif not result.started and not session.working:
-                return reports.turn_result(session.journal.id, State()) | {
-                    "status": "completed",
-                    "response": result.text,
-                }
+                return _without_turn(session, result.text)
         while True:
             await session.idle()
             if session.failure:
@@ -115,6 +119,19 @@ class _Run:
             if not (asked and self._terminal and (answer := await self._terminal.answer(asked))):
                 return {}
             await session.answer(answer)
+
+    async def _outcome_aside(self, session: Session) -> Json:
+        before = session.state
+        self._log.outcome_follows = True
+        await session.idle()
+        if session.failure:
+            self._log.line(session.failure)
+        result = _without_turn(session, session.outcome, session.failure)
+        result["usage"] = {
+            name: getattr(session.state.usage, name) - getattr(before.usage, name) for name in result["usage"]
+        }
+        review = session.state.review
+        return result | ({"review": reports.review_result(review)} if review and review is not before.review else {})
 
     async def _carry_on(self, session: Session) -> None:
         asked, turn = session.state.pending, session.state.turn
@@ -127,9 +144,10 @@ class _Run:
 
     def _report(self, overrides: Json) -> int:
         session = self._session
-        result = reports.turn_result(session.journal.id if session else "", session.state if session else State())
-        result |= overrides
-        if session and result["status"] != "completed":
+        whole = "session_id" in overrides  # a command's, with nothing of the session's last turn
+        state = session.state if session and not whole else State()
+        result = reports.turn_result(session.journal.id if session else "", state) | overrides
+        if session and not whole and result["status"] != "completed":
             self._log.line(self._next_step(session, result["status"]))
         if self._job.output == "json":
             print(to_json(result))
@@ -145,7 +163,9 @@ class _Run:
         if isinstance(asked, e.QuestionAsked):
             need, command = f"The model asks: {asked.question}\n", f"wakeline --resume {which} --prompt ANSWER"
         elif asked and status == "waiting":
-            need = f"Approval is needed: {one_line(asked.summary, 200)}\n"
+            need = f"Approval is needed: {one_line(asked.summary, 200)}\n" + f"{asked.preview}\n" * (
+                asked.effect == "plan"
+            )
             command = f"wakeline sessions resume {which} --approve (or --deny)"
         else:
             need, command = "", f"wakeline sessions resume {which}"

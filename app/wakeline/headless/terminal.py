@@ -94,6 +94,12 @@ class Terminal:
         return None
 
     async def _edited(self, asked: e.ApprovalRequested) -> EditArguments | None:
+        if asked.effect == "plan":
+            self._say("Type the plan, a step on each line, and end with an empty line.\n")
+            steps = []
+            while line := await self._line("- "):
+                steps.append(line)
+            return EditArguments(asked.call_id, {"todos": steps}) if steps else None
         self._say(f"{to_json(asked.arguments)}\n")
         try:
             arguments = json.loads(await self._line("New arguments, as JSON on one line: ") or "")

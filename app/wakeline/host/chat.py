@@ -1,12 +1,15 @@
 """A session's events as the conversation that a person reads. Every front end, and the export, draws from this."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
 from wakeline.core import events as e
+from wakeline.core.codec import plain
 from wakeline.core.live import Live, OutputGrew, ReplyGrew, Update, WorkChanged
-from wakeline.core.text import one_line, to_json
-from wakeline.core.values import Json, Outcome
+from wakeline.core.plans import checklist
+from wakeline.core.text import count, one_line, short_count, to_json
+from wakeline.core.values import Json, Outcome, ToolCall
 
 _MOST_LIVE_OUTPUT = 8000
 _ENDINGS = {"interrupted": "Interrupted.", "paused": "Paused.", "cancelled": "Cancelled."}
@@ -37,6 +40,12 @@ class Call:
     diff: str = ""
     typed: bool = False
     seq: int = 0
+    by: str = ""  # the sub-agent that made it
+    nested: bool = False  # within a cell or a `delegate`
+
+    @property
+    def title(self) -> str:
+        return f"{self.by}: {self.summary}" if self.by else self.summary
 
 
 @dataclass(eq=False, slots=True)
@@ -61,8 +70,23 @@ def source_of(item: Item) -> str:
 
 
 def holds(item: Item, lower_case: str) -> bool:
-    more = item.summary if isinstance(item, Call) else item.reasoning if isinstance(item, Reply) else ""
+    more = item.title if isinstance(item, Call) else item.reasoning if isinstance(item, Reply) else ""
     return lower_case in source_of(item).lower() or lower_case in more.lower()
+
+
+def review_lines(event: e.ReviewFinished) -> str:
+    name, found = f"Review {event.round}" if event.round else "Review", count(len(event.findings), "finding")
+    if not event.findings:
+        return f"{name} is no pass. {event.doubt}" if event.doubt else f"{name} found nothing."
+    head = f"{name} sends {found} back to the agent" if event.sent_back else f"{name} leaves {found} open"
+    lines = (f"- {each.place}: {each.text}" if each.place else f"- {each.text}" for each in event.findings)
+    return "\n".join(filter(None, [f"{head}:", *lines, event.doubt]))
+
+
+def compaction_line(event: e.ConversationCompacted) -> str:
+    tokens = f"about {short_count(event.tokens_before)} → {short_count(event.tokens_after)} tokens"
+    verb = "Left out" if event.cause == "messages" else "Summarised"
+    return f"{verb} {count(event.messages, 'message')}, kept as span {event.span} ({tokens})"
 
 
 def notice_for(event: e.Event) -> Notice | None:
@@ -77,6 +101,14 @@ def notice_for(event: e.Event) -> Notice | None:
             return Notice(f"Always allowed from now on: {grant}. /permissions takes it back.")
         case e.NoteAdded(kind="budget"):
             return Notice("The turn has passed its soft token budget, so the model was told to wrap up.")
+        case e.NoteAdded(kind="continue"):
+            return Notice("The turn reached its hard token budget with the plan still open, and continues afresh.")
+        case e.PlanUpdated(accepted=True):
+            return Notice(f"The plan is accepted:\n{checklist(event.steps)}")
+        case e.ReviewFinished():
+            return Notice(review_lines(event), "warning" if event.findings or event.doubt else "info")
+        case e.FileShown(file=file):
+            return Notice(f"Attached {file.name}")
         case e.TurnEnded(status=status) if status != "completed":
             return Notice(event.error, "error") if event.error else Notice(_ENDINGS[status])
     return None
@@ -86,6 +118,7 @@ class Chat:
     def __init__(self, records: list[e.Record] | None = None) -> None:
         self.items: list[Item] = []
         self._calls: dict[str, Call] = {}
+        self._subagents: dict[str, Call] = {}  # by thread
         self._streaming: Reply | None = None
         for record in records or ():
             self.apply(record)
@@ -103,17 +136,43 @@ class Chat:
         if not isinstance(update, e.Record):
             return self._apply(update)
         known = len(self.items)
-        changed = self._apply(update.event)
+        changed = self._apply_aside(update) if update.thread else self._apply(update.event)
         for item in filter(None, [changed, *self.items[known:]]):
             item.seq = update.seq
         return changed
+
+    def _apply_aside(self, record: e.Record) -> Item | None:
+        """A sub-agent shows as one item, which opens to its report, and its calls. A call on the side does not show."""
+        event, own = record.event, self._subagents.get(record.thread)
+        if isinstance(event, e.SubagentStarted):
+            summary = f"Sub-agent {event.label}: {one_line(event.task, 300)}"
+            self._subagents[record.thread] = Call("sub-agent", summary, plain(event), "running", nested=True)
+            self.add(self._subagents[record.thread])
+        elif isinstance(event, e.ModelReplied) and own:
+            self._add_calls(event.calls, nested=True, by=own.arguments["label"])
+            own.output = "" if event.calls else event.text
+            return own
+        elif isinstance(event, e.TurnEnded) and own:
+            own.stage = "ok" if event.status == "completed" else "failed" if event.error else "interrupted"
+            own.output = event.error or own.output
+            return own
+        elif isinstance(event, e.ModelFailed | e.NoticeShown) and (notice := notice_for(event)):
+            self.add(notice)
+        return self._apply_to_call(event)
+
+    def _add_calls(self, calls: Iterable[ToolCall], *, nested: bool = False, by: str = "") -> None:
+        for call in calls:
+            summary = describe_call(call.name, call.arguments)
+            self._calls[call.id] = Call(call.name, summary, call.arguments, by=by, nested=nested)
+            self.add(self._calls[call.id])
 
     def _apply(self, event: e.Event | Live) -> Item | None:
         match event:
             case e.MessageSent(text=text) | e.MessageDelivered(text=text):
                 self.add(Message(text))
             case e.CommandTyped(call=call):
-                self._calls[call.id] = Call(call.name, f"Run {call.arguments['command']}", call.arguments, typed=True)
+                self._calls[call.id] = Call(call.name, f"Run {call.arguments['command']}", call.arguments)
+                self._calls[call.id].typed, self._calls[call.id].by = not event.check, "Check" * event.check
                 self.add(self._calls[call.id])
             case ReplyGrew(text=text, reasoning=reasoning):
                 reply = self._reply()
@@ -122,10 +181,12 @@ class Chat:
                 return reply
             case e.ModelReplied():
                 reply = self._end_reply(event.text, event.reasoning, "finished")
-                for call in event.calls:
-                    self._calls[call.id] = Call(call.name, describe_call(call.name, call.arguments), call.arguments)
-                    self.add(self._calls[call.id])
+                self._add_calls(event.calls)
                 return reply
+            case e.CallNested(call=call):
+                self._add_calls([call], nested=True)
+            case e.ConversationCompacted():
+                self.add(Call("", compaction_line(event), stage="ok", output=event.summary))
             case e.ReplyCut():
                 return self._end_reply(event.text, event.reasoning, "cut")
             case e.ConversationCleared():

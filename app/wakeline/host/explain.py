@@ -35,10 +35,10 @@ def decisions(records: Iterable[e.Record]) -> list[str]:
         match record.event:
             case e.ModelReplied(calls=proposed):
                 calls |= {call.id: describe_call(call.name, call.arguments) for call in proposed}
-            case e.CallEdited(call=call) | e.CommandTyped(call=call):
+            case e.CallEdited(call=call) | e.CommandTyped(call=call) | e.CallNested(call=call):
                 calls[call.id] = describe_call(call.name, call.arguments)
             case e.CallDecided(call_id=call_id, allowed=allowed, by=by, detail=detail):
-                who = {"user": "you", "rule": "a rule", "mode": "the approval mode", "grant": "a grant"}[by]
+                who = {"user": "you", "rule": "a rule", "mode": "the mode", "grant": "a grant"}[by]
                 lines.append(
                     f"{local_time(record.time, '%Y-%m-%d %H:%M:%S')}  {one_line(calls.get(call_id, call_id))}\n"
                     f"  {'allowed' if allowed else 'refused'} by {who}: {detail}"

@@ -6,7 +6,7 @@ from wakeline.core import events as e
 from wakeline.core.codec import plain, type_name
 from wakeline.core.text import count, dollars, short_count, to_json
 from wakeline.core.values import Settings
-from wakeline.host.chat import describe_call
+from wakeline.host.chat import compaction_line, describe_call
 
 GROUPS = ("chat", "model", "tools", "gate", "other")
 _KINDS: dict[type[e.Event], tuple[str, str]] = {
@@ -16,6 +16,11 @@ _KINDS: dict[type[e.Event], tuple[str, str]] = {
     e.MessageDelivered: ("chat", "message"),
     e.QuestionAsked: ("chat", "question"),
     e.NoteAdded: ("chat", "note"),
+    e.FileShown: ("chat", "attached"),
+    e.SubagentStarted: ("chat", "subagent"),
+    e.ConversationCompacted: ("model", "compact"),
+    e.CallNested: ("tools", "nested"),
+    e.NoteMemorized: ("other", "memorize"),
     e.ModelPrepared: ("model", "prompt"),
     e.ModelRequested: ("model", "request"),
     e.ModelReplied: ("model", "reply"),
@@ -38,6 +43,11 @@ _KINDS: dict[type[e.Event], tuple[str, str]] = {
 def kind_of(event: e.Event) -> tuple[str, str]:
     """Its group, and one word for it."""
     return _KINDS.get(type(event)) or ("other", type_name(event).partition("_")[0])
+
+
+def thread_name(thread: str) -> str:
+    """A sub-agent's thread is its `delegate` call's id and its number, of which the second is enough on a screen."""
+    return f"agent {thread.partition('.')[2]}" if "." in thread else thread
 
 
 def gist(event: e.Event) -> str:
@@ -71,10 +81,21 @@ def gist(event: e.Event) -> str:
             return event.summary
         case e.CallFinished():
             return f"{event.outcome}: {event.output}"
-        case e.CommandTyped(call=call) | e.CallEdited(call=call):
+        case e.CommandTyped(call=call) | e.CallEdited(call=call) | e.CallNested(call=call):
             return describe_call(call.name, call.arguments)
         case e.PlanUpdated(steps=steps):
             return f"{sum(step.status == 'done' for step in steps)} of {len(steps)} done"
         case e.ReviewFinished():
-            return count(len(event.findings), "finding")
+            return f"{count(len(event.findings), 'finding')}. {event.doubt}".removesuffix(". ")
+        case e.ConversationCompacted():
+            return compaction_line(event)
+        case e.FileShown(file=file):
+            return file.name
+        case e.SubagentStarted():
+            return f"{event.label}: {event.task}"
+        case e.NoteMemorized(note=note):
+            return note.text
+        case e.MemoryUpdated():
+            changes = [*(f"+ {each.text}" for each in event.added), *(f"- {each.text}" for each in event.removed)]
+            return f"by {event.by}: {' '.join(changes)}"
     return " ".join(value if isinstance(value, str) else to_json(value) for value in plain(event).values() if value)

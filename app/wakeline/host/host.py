@@ -80,6 +80,7 @@ class Host:
         journal = (
             Journal.open(self.store, secrets, found.id) if found else Journal.create(self.store, secrets, project.root)
         )
+        journal.frugal = not self.has_screens  # A ledger pane holds every record anyway.
         try:
             if journal.state.workspace != str(project.root):
                 journal.append(e.WorkspaceMoved(str(project.root)))

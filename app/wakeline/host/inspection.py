@@ -19,6 +19,7 @@ from wakeline.ledger.bodies import rebuilt
 OUTCOMES = (e.ModelReplied, e.ModelFailed, e.ReplyCut)
 _CAUSES = {
     e.ConversationCleared: "the conversation was cleared",
+    e.ConversationCompacted: "the conversation was compacted",
     e.SettingsChanged: "the settings changed",
     e.ModelPrepared: "the system prompt and tools were made afresh",
     e.RecordsLost: "records were lost",
@@ -42,6 +43,7 @@ class ModelCall:
     previous: str | None
     outcome: e.Record | None
     causes: list[str]  # what happened since the call before that could change a request's start
+    first_of_thread: bool
 
     @cached_property
     def body(self) -> Json:
@@ -74,7 +76,8 @@ class ModelCall:
 
     def compare(self) -> Comparison:
         if not self.previous or not self.raw:
-            why = "This is the first request" if self.number == 1 else "A request was lost to damage"
+            first = "This is the first request" + " of its thread" * (self.number > 1)
+            why = first if self.first_of_thread else "A request was lost to damage"
             return Comparison(f"{why}, so there is nothing to compare.", True, [])
         before, after = parts_of(json.loads(self.previous)), self.parts
         same = _same_for(before, after)
@@ -95,18 +98,23 @@ class ModelCall:
 
 
 def inspect_call(records: list[e.Record], blobs: Blobs, secrets: Secrets, seq: int | None = None) -> ModelCall | None:
-    """The last call that began at or before `seq`."""
+    """The last call of that event's thread that began at or before `seq`. By default the conversation's latest."""
     requests = [record for record in records if isinstance(record.event, e.ModelRequested)]
     number = sum(seq is None or record.seq <= seq for record in requests)
     if not number:
         return None
-    this, before = requests[number - 1], requests[number - 2] if number > 1 else None
-    bodies = {record.seq: read() for record, read in rebuilt(requests[:number], blobs) if record in (this, before)}
+    thread = next((record.thread for record in records if record.seq == seq), "")
+    number = next((at for at in range(number, 0, -1) if requests[at - 1].thread == thread), number)
+    this = requests[number - 1]
+    own = [record for record in records if record.thread == this.thread]
+    earlier = [record for record in requests[:number] if record.thread == this.thread]
+    before = earlier[-2] if len(earlier) > 1 else None
+    bodies = {record.seq: read() for record, read in rebuilt(earlier, blobs) if record in (this, before)}
     # Masked again, for a secret that has become known since.
     texts = {at: secrets.mask(body.decode(errors="replace")) for at, body in bodies.items() if body}
-    end = requests[number].seq if number < len(requests) else float("inf")
-    outcome = next((each for each in records if this.seq < each.seq < end and isinstance(each.event, OUTCOMES)), None)
-    between = (each for each in records if before and before.seq < each.seq < this.seq)
+    end = next((record.seq for record in requests[number:] if record.thread == this.thread), float("inf"))
+    outcome = next((each for each in own if this.seq < each.seq < end and isinstance(each.event, OUTCOMES)), None)
+    between = (each for each in own if before and before.seq < each.seq < this.seq)
     causes = {_CAUSES[type(each.event)]: each.seq for each in between if type(each.event) in _CAUSES}
     return ModelCall(
         this,
@@ -116,6 +124,7 @@ def inspect_call(records: list[e.Record], blobs: Blobs, secrets: Secrets, seq: i
         texts.get(before.seq) if before else None,
         secrets.mask_all(outcome),
         [f"{cause} (#{at})" for cause, at in causes.items()],
+        before is None,
     )
 
 

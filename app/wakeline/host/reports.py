@@ -1,7 +1,6 @@
 """Sessions as text, for the commands that print them."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import datetime
@@ -9,7 +8,7 @@ from datetime import datetime
 from wakeline.core import events as e
 from wakeline.core.codec import encode
 from wakeline.core.state import State
-from wakeline.core.text import count, one_line
+from wakeline.core.text import count, fenced, one_line
 from wakeline.core.values import Json, Usage
 from wakeline.host.chat import OUTCOME_WORDS, Call, Chat, Item, Message, Notice, Reply
 from wakeline.ledger.blobs import Blobs
@@ -28,7 +27,7 @@ def usage_line(usage: Usage) -> str:
 
 
 def pending_calls(state: State) -> list[Json]:
-    asking = (open_call.call for open_call in state.calls if open_call.phase == "asking")
+    asking = (open_call.call for open_call in state.all_calls if open_call.phase == "asking")
     return [{"tool": call.name, "arguments": call.arguments} for call in asking]
 
 
@@ -37,10 +36,18 @@ def open_calls(state: State, *, live: bool = False) -> list[str]:
     if not state.calls or not state.turn or not state.turn.reply:
         return []
     since = [record for record in state.history if record.seq >= state.turn.reply.seq]
-    calls = (item for item in Chat(since).items if isinstance(item, Call))
+    calls = (item for item in Chat(since).items if isinstance(item, Call) and item.tool)
     words = {"ok": "finished", "failed": "finished", "queued": "never started", "waiting": "waits for you"}
+    words |= OUTCOME_WORDS
     words["running"] = "running" if live else "may have run"
-    return [f"{(words | OUTCOME_WORDS).get(call.stage, call.stage)}: {one_line(call.summary)}" for call in calls]
+    lines = [
+        f"{'under way' if call.tool == 'delegate' and call.stage == 'running' else words.get(call.stage, call.stage)}: "
+        + one_line(call.summary)
+        for call in calls
+    ]
+    return lines + [
+        f"{line} ({each.started.label})" for each in state.subagents for line in open_calls(each.state, live=live)
+    ]
 
 
 def status_lines(session_id: str, state: State, *, live: bool) -> list[str]:
@@ -51,7 +58,9 @@ def status_lines(session_id: str, state: State, *, live: bool) -> list[str]:
         f"Session    {session_id}  {state.name or state.title}".rstrip(),
         f"Workspace  {state.workspace}",
         f"Model      {model}" + (f" at {settings.base_url}" if settings.base_url else ""),
-        f"Modes      approvals {settings.approvals}, effort {settings.effort or 'default'}",
+        f"Modes      approvals {settings.approvals}, effort {settings.effort or 'default'}, agent {settings.agent}"
+        + ", plan" * settings.plan
+        + ", review" * settings.review,
         f"Context    {state.context_tokens:,}{window} tokens",
         f"Used       {usage_line(state.usage)} in {count(state.turns, 'turn')}",
     ]
@@ -59,11 +68,6 @@ def status_lines(session_id: str, state: State, *, live: bool) -> list[str]:
         status = "interrupted" if turn.status == "running" and not live else turn.status
         lines.append(f"Turn       {status} after {count(turn.spent.steps, 'step')}. {turn.error or ''}".rstrip())
     return lines + [f"           {line}" for line in open_calls(state, live=live)]
-
-
-def _fenced(text: str, language: str = "") -> str:
-    fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def item_text(item: Item, *, full: bool = False) -> str:
@@ -75,8 +79,8 @@ def item_text(item: Item, *, full: bool = False) -> str:
             text += "\n\n*(cut off)*" if stage == "cut" else ""
             return text and (f"## wakeline\n\n{text}" if full else f"wakeline: {text}")
         case Call():
-            line = f"- {one_line(item.summary, 200)} ({OUTCOME_WORDS.get(item.stage, item.stage)})"
-            detail = _fenced(item.diff, "diff") if item.diff else _fenced(item.output) if item.output else ""
+            line = f"- {one_line(item.title, 200)} ({OUTCOME_WORDS.get(item.stage, item.stage)})"
+            detail = fenced(item.diff, "diff") if item.diff else fenced(item.output) if item.output else ""
             return f"{line}\n\n{detail}" if full and detail else line
         case Notice(text=text):
             return f"> {text}"
@@ -93,23 +97,29 @@ def conversation(records: list[e.Record], *, last: int | None = None, full: bool
 def model_calls(records: list[e.Record], blobs: Blobs) -> Iterator[Json]:
     """Each request as it went out, with what came of it. `request` is None if damage has lost it."""
     outcomes: dict[int, e.Record] = {}
-    latest = 0
+    latest: dict[str, int] = {}
     for record in records:
         if isinstance(record.event, e.ModelRequested):
-            latest = record.seq
+            latest[record.thread] = record.seq
         elif isinstance(record.event, e.ModelReplied | e.ModelFailed | e.ReplyCut):
-            outcomes.setdefault(latest, record)
+            outcomes.setdefault(latest.get(record.thread, 0), record)
     for record, read in rebuilt(records, blobs):
         assert isinstance(record.event, e.ModelRequested)
         body, outcome = read(), outcomes.get(record.seq)
         yield {
             "seq": record.seq,
             "time": record.time,
+            **({"thread": record.thread} if record.thread else {}),
             "model": record.event.model,
             "url": record.event.url,
             "request": json.loads(body) if body else None,
             "response": encode(outcome) if outcome else None,
         }
+
+
+def review_result(review: e.ReviewFinished) -> Json:
+    findings = [asdict(finding) for finding in review.findings]
+    return {"passed": not findings and not review.doubt, "findings": findings, "doubt": review.doubt or None}
 
 
 def turn_result(session_id: str, state: State) -> Json:
@@ -124,4 +134,5 @@ def turn_result(session_id: str, state: State) -> Json:
         "files_changed": sorted(turn.files_changed) if turn else [],
         "pending": pending_calls(state),
         "error": turn.error if turn else None,
+        **({"review": review_result(state.review)} if state.review else {}),
     }

@@ -31,8 +31,9 @@ def parts_of(body: Json) -> list[Part]:
         for tool in entry.get("function_declarations") or entry.get("functionDeclarations") or [entry]:
             parts.append(_tool(tool.get("function", tool)))
     parts += [_part("system", "system", _text(body[name])) for name in _SYSTEM if name in body]
-    messages: list[Json] = next((body[name] for name in _MESSAGES if isinstance(body.get(name), list)), [])
+    messages: list[Any] = next((body[name] for name in _MESSAGES if isinstance(body.get(name), list)), [])
     for number, message in enumerate(messages, 1):
+        message = message if isinstance(message, dict) else {"role": "user", "content": message}  # a text to embed
         role = str(message.get("role") or message.get("type", ""))
         text = _text({name: value for name, value in message.items() if name != "role"})
         parts.append(

@@ -5,19 +5,21 @@ import json
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from wakeline.config.providers import PROVIDERS
+from wakeline.config.skills import load_skills
 from wakeline.core import events as e
 from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, Reply
 from wakeline.core.errors import StorageError, UsageError, WakelineError
 from wakeline.core.live import Listener, WorkChanged
 from wakeline.core.state import State
-from wakeline.core.text import size
-from wakeline.core.values import Grant, Image, Settings, Status, ToolCall
+from wakeline.core.values import Grant, Settings, Status, ToolCall
 from wakeline.engine.loop import deliver_queued, drive, run_typed
 from wakeline.engine.recovery import settle_all
 from wakeline.engine.runtime import Runtime
+from wakeline.host.attachments import Attachments
 from wakeline.host.project import Project
 from wakeline.ledger.journal import Journal
 from wakeline.policy.grants import parse_grant
@@ -32,7 +34,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MOST_MESSAGE_CHARACTERS = 10_000_000
-_LARGEST_IMAGE_BYTES = 5_000_000
 _LOCAL_OFFER = Offer(
     "No model was found. Use the embedded one?",
     "It is a 3.4 GB download, needs about 6 GB of memory, and suits only small tasks.\n"
@@ -50,13 +51,19 @@ class Session:
         self.runtime = Runtime(journal, host.worker, project.config, project.workspace, project.permissions)
         self.runtime.run_grants = [parse_grant(pattern, TOOLS) for pattern in allow]
         self.failure: str | None = None  # why the last work stopped, when the ledger could not say
+        self.outcome = ""  # of the last work outside a turn, in words
+        self.attachments = Attachments(self.runtime)
         self._task: asyncio.Task[None] | None = None
-        self._stopping: Status = "interrupted"
-        self._images: list[Image] = []
+        self._stopping: Status | None = "interrupted"  # None leaves the turn as it stands
 
     @property
     def state(self) -> State:
         return self.journal.state
+
+    @property
+    def conversation(self) -> list[e.Record]:
+        """Since it was last cleared, with what compaction has archived."""
+        return [record for record in self.journal.records if record.seq >= self.state.cleared_at]
 
     @property
     def working(self) -> bool:
@@ -97,33 +104,39 @@ class Session:
         if sentence:
             self.host.tell(sentence)
 
-    async def send(self, text: str) -> None:
-        """Start a turn, answer the model's open question, or, while the agent works, queue it for the next step."""
+    async def send(self, text: str) -> bool:
+        """Start a turn, answer the model's open question, or, while the agent works, queue it for the next step.
+
+        False if it was only mentions, which are then held for the next message.
+        """
         if not text.strip():
             raise UsageError("The message is empty. Say what you want done.")
         if len(text) > MOST_MESSAGE_CHARACTERS:
             raise UsageError("The message is over the limit of 10 million characters. Put it in a file, and name that.")
         if isinstance(question := self.state.pending, e.QuestionAsked):
-            return await self.answer(Reply(question.call_id, text))
-        if self.working and self.state.settings.model:
-            self.journal.append(e.MessageQueued(text, self._images_in(text)))
-            return None
-        await self._get_ready()
-        settle_all(self.runtime, "the user sent a new message instead")
-        deliver_queued(self.runtime)
-        self.journal.append(e.MessageSent(text, self._images_in(text)))
-        return self._start()
-
-    def attach_image(self, data: bytes, media_type: str) -> str:
-        """Gives a label. A message that holds the label carries the image."""
-        if len(data) > _LARGEST_IMAGE_BYTES:
-            raise UsageError(f"The image is {size(len(data))}, over the limit of 5 MB that providers take.")
-        label = f"[Image {len(self._images) + 1}]"
-        self._images.append(Image(self.journal.blobs.put(data), media_type, label))
-        return label
-
-    def _images_in(self, text: str) -> tuple[Image, ...]:
-        return tuple(image for image in self._images if image.name in text)
+            await self.answer(Reply(question.call_id, text))
+            return True
+        if not self.working:
+            await self._get_ready(needs_model=False)
+        found = await asyncio.to_thread(self.attachments.gather, text)
+        if found.alone:
+            self.attachments.held = list(dict.fromkeys([*self.attachments.held, *found.paths]))
+            self.host.warn(*found.warnings)
+            return False
+        carried = text, tuple(found.images), tuple(found.files)
+        if queued := self.working and self.state.settings.model:
+            self.journal.append(e.MessageQueued(*carried))
+        else:
+            await self._have_model()
+            settle_all(self.runtime, "the user sent a new message instead")
+            deliver_queued(self.runtime)
+            self.journal.append(e.MessageSent(*carried))
+        self.attachments.sent(found)
+        for warning in found.warnings:
+            self.journal.append(e.NoticeShown(warning, "warning"))
+        if not queued:
+            self._start()
+        return True
 
     def take_back(self, seq: int | None = None) -> str:
         """The text of that queued message, or of them all. Empty if the model already has it."""
@@ -144,12 +157,24 @@ class Session:
         settle_all(self.runtime, "the user ran a command instead")
         call = ToolCall(f"u{self.state.seq + 1:08x}", "execute_command", {"command": command.strip()})
         self.journal.append(e.CommandTyped(call))
-        self._start(self._run_typed)
+        self._start(partial(self._aside, run_typed))
 
-    async def _run_typed(self, runtime: Runtime) -> None:
-        await run_typed(runtime)
+    async def do_aside(self, work: Callable[[Runtime], Awaitable[str]]) -> None:
+        """Start work with the model outside any turn, which Esc interrupts like one."""
+        await self._get_ready()
+        if self.state.status == "running":  # a crash left it so
+            self.journal.append(e.TurnEnded("interrupted"))
+        self._start(partial(self._aside, work))
+
+    async def _aside(self, work: Callable[[Runtime], Awaitable[str | None]], runtime: Runtime) -> None:
+        self.outcome = ""
+        try:
+            self.outcome = await work(runtime) or ""
+        except ModelError as error:
+            raise WakelineError(error.message) from None
         for seq, message in self.state.queued[:1]:  # typed while it ran
-            self.journal.append(e.MessageSent(message.text, message.images))
+            settle_all(runtime, "the user sent a new message instead")
+            self.journal.append(e.MessageSent(message.text, message.images, message.files))
             self.journal.append(e.MessageTakenBack(seq))
             await drive(runtime)
 
@@ -162,11 +187,14 @@ class Session:
         self._start()
 
     async def answer(self, answer: Answer) -> None:
-        if self.state.pending:
-            await self.idle()
-        await self._get_ready()
-        asked, open_call = self.state.pending, self.state.open_call(answer.call_id)
-        if not asked or not open_call or asked.call_id != answer.call_id:
+        subagent = self.state.subagent_with(answer.call_id)
+        if not (subagent and self.working):  # The other sub-agents work on while one waits.
+            if self.state.pending:
+                await self.idle()
+            await self._get_ready()
+        open_call = self.state.open_call(answer.call_id)
+        append = partial(self.journal.append, thread=subagent.thread if subagent else "")
+        if not open_call or open_call.phase != "asking" or not (asked := open_call.asked):
             raise UsageError("That has already been answered.")
         if self.state.status != "waiting":
             self.journal.append(e.TurnResumed())
@@ -177,23 +205,31 @@ class Session:
                     for grant in always:
                         self.grant(replace(grant, scope="session" if extent == "session" else "workspace"))
                 detail = {"once": "approved", "all": 'answered "all"'}.get(extent, f"always allowed in this {extent}")
-                self.journal.append(e.CallDecided(answer.call_id, True, "user", detail))
+                append(e.CallDecided(answer.call_id, True, "user", detail))
+            case Deny(reason=reason), e.ApprovalRequested(effect="plan"):
+                why = reason.strip() or "They gave no reason. Think again, or ask them."
+                detail = (
+                    f"The user sent the plan back: {why}\nChange nothing yet. Write a better plan with update_plan."
+                )
+                append(e.CallDecided(answer.call_id, False, "user", detail))
             case Deny(reason=reason), _:
                 detail = f"Rejected by user: {reason.strip()}" if reason.strip() else "Rejected by user"
-                self.journal.append(e.CallDecided(answer.call_id, False, "user", detail))
+                append(e.CallDecided(answer.call_id, False, "user", detail))
             case EditArguments(arguments=edited), e.ApprovalRequested():
                 # The user saw markers where the call has secrets.
                 original = json.dumps(self.journal.true_arguments(open_call.call))
                 arguments = json.loads(self.journal.secrets.unmask(json.dumps(edited), original))
-                self.journal.append(e.CallEdited(replace(open_call.call, arguments=arguments), "user"))
+                append(e.CallEdited(replace(open_call.call, arguments=arguments), "user"))
             case Reply(text=text), e.QuestionAsked(choices=choices):
                 text = {str(number): choice for number, choice in enumerate(choices, 1)}.get(text.strip(), text)
-                self.journal.append(e.CallFinished(answer.call_id, open_call.call.name, "ok", text))
+                append(e.CallFinished(answer.call_id, open_call.call.name, "ok", text))
             case _:
                 raise UsageError(
                     "The model asked a question. Answer it with a message, as in --resume ID --prompt TEXT."
                 )
-        self._start()
+        self.runtime.answered.set()
+        if not self.working:
+            self._start()
 
     def grant(self, grant: Grant) -> None:
         if grant.scope == "workspace":
@@ -209,26 +245,30 @@ class Session:
 
     async def stop(self, status: Status = "interrupted") -> None:
         """End the turn now. One that is "interrupted" can be resumed; one that is "cancelled" cannot."""
+        await self._cancel(status)
+        turn = self.state.turn
+        if turn and (turn.status in ("running", "waiting") or (status == "cancelled" and turn.unfinished)):
+            self._end_turn(status)
+            self.journal.update_index()
+
+    async def _cancel(self, status: Status | None) -> None:
         if self._task:
             self._stopping = status
             await asyncio.sleep(0)  # a task cancelled before its first step would skip its clean-up
             if self._task and not self._task.cancelling():
                 self._task.cancel()
             await self.idle()
-        turn = self.state.turn
-        if turn and (turn.status in ("running", "waiting") or (status == "cancelled" and turn.unfinished)):
-            self._end_turn(status)
-            self.journal.update_index()
 
     async def close(self) -> None:
         """A pending approval stays pending."""
         try:
-            if self.working and not self.state.pending:
-                await self.stop()
-            await self.idle()
+            if self.working:
+                await (self._cancel(None) if self.state.pending else self.stop())
         except StorageError as error:
             log.warning("The turn was left open: %s", error)
         finally:
+            await self.runtime.interpreter.settled()
+            self.runtime.interpreter.close()
             await self.runtime.leftovers.close()
             self.journal.close()
 
@@ -249,8 +289,15 @@ class Session:
         self.require_idle()
         await self.reload()
         self.runtime.rules = self.project.rules()
-        self.host.warn(*self.runtime.rules.warnings)
-        if needs_model and not self.state.prepared:
+        skills, warnings = load_skills(self.runtime.workspace, trusted=self.project.trusted)
+        self.runtime.skills = {name: skill for name, skill in skills.items() if skill.status == "active"}
+        self.host.warn(*self.runtime.rules.warnings, *warnings)
+        if needs_model:
+            await self._have_model()
+        self.require_idle()
+
+    async def _have_model(self) -> None:
+        if not self.state.prepared:
             await self.choose_model()
         self.require_idle()
 
@@ -264,9 +311,9 @@ class Session:
             try:
                 await work(self.runtime)
             except asyncio.CancelledError:
-                if self.state.status in ("running", "waiting"):
+                if self._stopping and self.state.status in ("running", "waiting"):
                     self._end_turn(self._stopping)
-                else:
+                elif any(call.typed for call in self.state.calls):
                     settle_all(self.runtime, "the user interrupted it")
         except WakelineError as error:
             self.failure = str(error)
@@ -274,6 +321,6 @@ class Session:
             log.exception("A turn failed")
             self.failure = f"wakeline has a fault ({type(error).__name__}: {error}). Its log has the details."
         finally:
-            self._task = None
+            self._task = self.runtime.compaction_wanted = None
             self.journal.update_index()
             self.journal.show(WorkChanged(False, self.failure))

@@ -13,13 +13,16 @@ class Blobs:
         self._folder = folder
         self._memory: dict[str, bytes] = {}
 
-    def put(self, data: bytes) -> str:
+    def put(self, data: bytes, *, sync: bool = True) -> str:
+        """Without `sync` a power cut may lose it, which `get` notices."""
         digest = hashlib.sha256(data).hexdigest()
         if self._folder is None:
             self._memory[digest] = data
-        elif not (path := self._folder / digest[:2] / digest).exists():
+        else:
+            path = self._folder / digest[:2] / digest
             try:
-                write_private(path, data)
+                if not path.exists() or path.stat().st_size != len(data):
+                    write_private(path, data, sync=sync)
             except OSError as error:
                 raise StorageError(f"Cannot write to {self._folder}: {error.strerror}.") from error
         return digest

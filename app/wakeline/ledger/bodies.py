@@ -1,4 +1,4 @@
-"""Requests' wire bodies, each stored as its difference from the one before."""
+"""Requests' wire bodies, each stored as its difference from the one before in its thread."""
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -40,22 +40,23 @@ def _longest(most: int, matches: Callable[[int, int], bool]) -> int:
 
 def rebuilt(records: Iterable[Record], blobs: Blobs) -> Iterator[tuple[Record, Callable[[], bytes | None]]]:
     """Each request, and a function that gives its bytes until the next is drawn, or None if damage has lost them."""
-    current = bytearray()
+    threads: dict[str, bytearray] = {}
     for record in records:
         if isinstance(record.event, ModelRequested):
-            body = record.event.body
+            body, current = record.event.body, threads.setdefault(record.thread, bytearray())
             middle = blobs.get(body.blob) if body.blob else body.middle.encode(errors="surrogateescape")
             current[body.head : max(len(current) - body.tail, 0)] = middle or b""
 
-            def read(crc32: int = body.crc32) -> bytes | None:
+            def read(crc32: int = body.crc32, current: bytearray = current) -> bytes | None:
                 return bytes(current) if zlib.crc32(current) == crc32 else None
 
             yield record, read
 
 
 def latest(records: Iterable[Record], blobs: Blobs) -> tuple[int, bytes] | None:
+    """Of the conversation itself."""
     last = None
-    for last in rebuilt(records, blobs):  # noqa: B007
+    for last in rebuilt((record for record in records if not record.thread), blobs):  # noqa: B007
         pass
     body = last[1]() if last else None
     return (last[0].seq, body) if last and body is not None else None

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from wakeline.core import __version__
 from wakeline.core import events as e
+from wakeline.core.fold import fold, replay
 from wakeline.core.live import Listener, Live
 from wakeline.core.secrets import Secrets
-from wakeline.core.state import State, fold, replay
+from wakeline.core.state import State
 from wakeline.core.values import Json, ToolCall
 from wakeline.ledger import bodies
 from wakeline.ledger.index import Summary
@@ -19,7 +20,7 @@ from wakeline.ledger.writing import LedgerWriter
 
 # An effect or a wait comes next, and must not outlive its record in a power cut.
 _SYNCED = (e.MessageSent, e.CallStarted, e.ApprovalRequested, e.QuestionAsked, e.TurnEnded)
-_TYPED = (e.MessageSent, e.MessageQueued, e.CommandTyped, e.SessionRenamed)  # the user's own words are as dear
+_TYPED = (e.MessageSent, e.MessageQueued, e.CommandTyped, e.SessionRenamed, e.NoteMemorized)  # as dear: the user's
 
 
 class Journal:
@@ -27,13 +28,15 @@ class Journal:
         self.id = session_id
         self.blobs = store.blobs
         self.secrets = secrets
-        self.records = records
+        self.shelf = store.shelf
+        self.frugal = False  # once compaction has archived records, read them from the disk instead of holding them
+        self._records: list[e.Record] | None = records
         self.opened_with = len(records)  # how many were there before this process
         self.state: State = replay(records)
         self.listeners: list[Listener] = []
         self._store = store
         self._writer: LedgerWriter | None = None
-        self._last_request: tuple[int, bytes] | None = None
+        self._last_requests: dict[str, tuple[int, bytes] | None] = {}  # of each thread
         self._indexed_bytes = 0
 
     @classmethod
@@ -50,7 +53,7 @@ class Journal:
             contents = store.read(session_id)
             journal = cls(store, secrets, session_id, contents.records)
             journal._writer = writer
-            journal._last_request = bodies.latest(contents.records, store.blobs)
+            journal._last_requests[""] = bodies.latest(contents.records, store.blobs)
             if contents.damage:
                 journal.state = replace(journal.state, seq=max(journal.state.seq, *contents.damage.seqs))
                 journal.append(contents.damage)
@@ -64,14 +67,23 @@ class Journal:
     def stored(self) -> bool:
         return self._writer is not None
 
-    def append(self, event: e.Event) -> e.Record:
+    @property
+    def records(self) -> list[e.Record]:
+        return self._store.read(self.id).records if self._records is None else self._records
+
+    def append(self, event: e.Event, thread: str = "") -> e.Record:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
-        record = e.Record(self.state.seq + 1, now, self.secrets.mask_all(self._seal(event)))
+        record = e.Record(self.state.seq + 1, now, self.secrets.mask_all(self._seal(event)), thread)
         if self._writer:
             self._writer.append([record], sync=isinstance(event, _SYNCED + _TYPED))
         elif isinstance(event, _TYPED):
             self._begin_file([*self.records, record])
-        self.records.append(record)
+        if self._records is not None:
+            self._records.append(record)
+        if isinstance(event, e.ConversationCompacted) and self.frugal and self._writer:
+            self._records = None
+        elif isinstance(event, e.TurnEnded) and thread:
+            self._last_requests.pop(thread, None)
         self.state = fold(self.state, record)
         self.show(record)
         return record
@@ -85,9 +97,9 @@ class Journal:
                 raise
             self._writer = writer
 
-    def append_request(self, model: str, url: str, body: bytes) -> None:
-        record = self.append(e.ModelRequested(model, url, bodies.difference(body, self._last_request, self.blobs)))
-        self._last_request = record.seq, body
+    def append_request(self, model: str, url: str, body: bytes, thread: str = "") -> None:
+        difference = bodies.difference(body, self._last_requests.get(thread), self.blobs)
+        self._last_requests[thread] = self.append(e.ModelRequested(model, url, difference), thread).seq, body
 
     def show(self, update: e.Record | Live) -> None:
         for listener in self.listeners:
@@ -107,7 +119,9 @@ class Journal:
 
         if isinstance(event, e.ModelReplied):
             return replace(event, calls=tuple(map(sealed, event.calls)))
-        return replace(event, call=sealed(event.call)) if isinstance(event, e.CallEdited | e.CommandTyped) else event
+        if isinstance(event, e.CallEdited | e.CommandTyped | e.CallNested):
+            return replace(event, call=sealed(event.call))
+        return event
 
     def update_index(self) -> None:
         if self._writer and self._writer.size != self._indexed_bytes:

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.core.errors import UsageError, WakelineError
-from wakeline.core.state import replay
+from wakeline.core.fold import replay
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.index import Index, Summary
 from wakeline.ledger.reading import Contents, read_ledger
+from wakeline.ledger.shelf import Shelf
 from wakeline.ledger.writing import LEDGER, LedgerWriter, is_locked
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,7 @@ class Store:
         self.folder = state_file.with_suffix(".d") if state_file else None
         self.notices: list[str] = []  # for the user, about repairs
         self.blobs = Blobs(self.folder / "blobs" if self.folder else None)
+        self.shelf = Shelf(self.folder / "memory" if self.folder else None)
         self._index = Index(state_file, self.folder, self.notices) if state_file and self.folder else None
 
     @classmethod

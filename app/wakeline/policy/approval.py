@@ -40,6 +40,9 @@ class Approver:
     def decide(self, tool: str, intent: Intent) -> Allowed | Ask:
         if self.mode == "auto":
             return Allowed("mode", "auto mode")
+        if intent.effect == "plan":  # "All" was said of other calls, and plan mode is there to show the plan.
+            granted = next((grant for grant in self.grants if (grant.kind, grant.pattern) == ("tool", tool)), None)
+            return Allowed("grant", str(granted)) if granted else Ask("Nothing is changed until you accept it.")
         if self.all_approved:
             return Allowed("user", 'answered "all" earlier')
         if intent.path and intent.effect != "command":
@@ -55,12 +58,19 @@ class Approver:
             return self._decide_command(intent)
         if intent.effect == "read" and self.mode != "strict":
             return Allowed("mode", f"{self.mode} mode allows reads in the workspace")
+        if intent.effect == "session" and self.mode != "strict":
+            return Allowed("mode", "it changes nothing in the workspace")
         if intent.effect == "edit" and self.mode == "edits" and intent.path:
             inside = intent.path.is_relative_to(self.workspace.root)
             return Allowed("mode", "edits mode allows edits in the workspace") if inside else Ask("It is in a mount.")
         if intent.effect == "edit":
             return Ask("", (Grant("tool", "write_file"), Grant("tool", "edit_file")))
         return Ask("", (Grant("host", intent.host) if intent.host else Grant("tool", tool),))
+
+    def only_reads(self, intent: Intent) -> bool:
+        if intent.effect == "command":
+            return isinstance(Approver("ask", self.workspace)._decide_command(intent), Allowed)
+        return intent.effect != "edit" and intent.repeatable
 
     def _decide_command(self, intent: Intent) -> Allowed | Ask:
         line = shell.split(intent.command)

@@ -1,5 +1,7 @@
 """How much one turn may spend."""
 
+from dataclasses import replace
+
 from wakeline.config.config import Budgets
 from wakeline.core.state import Spent
 
@@ -9,6 +11,10 @@ SOFT_NUDGE = (
     "This turn has used much of its token budget. Pace yourself: finish the essential work, then give your answer "
     "and say what is left."
 )
+
+
+class BudgetSpentError(Exception):
+    pass
 
 
 def exceeded(budgets: Budgets, spent: Spent) -> str | None:
@@ -25,3 +31,9 @@ def exceeded(budgets: Budgets, spent: Spent) -> str | None:
 
 def needs_nudge(budgets: Budgets, spent: Spent) -> bool:
     return not spent.nudged and 0 < budgets.soft_input_tokens < spent.usage.input_tokens
+
+
+def may_continue(budgets: Budgets, spent: Spent) -> bool:
+    """Whether a fresh count of input tokens is allowed, and is all that the turn lacks."""
+    fresh = replace(spent, usage=replace(spent.usage, input_tokens=0))
+    return spent.continues < budgets.max_auto_continues and not exceeded(budgets, fresh)

@@ -28,6 +28,21 @@ class Complete:
     effort: Effort | None = None
     prompt_cache: PromptCache = "auto"
     task_budget_tokens: int = 0
+    short_reply_tokens: int = 0  # for a local model, which may never stop by itself
+
+
+@dataclass(frozen=True, slots=True)
+class Embed:
+    """Answered by `Sent` and `Vectors`."""
+
+    endpoint: Endpoint
+    texts: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Vectors:
+    vectors: list[list[float]]
+    usage: Usage
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +87,9 @@ class Completion:
     usage: Usage
 
 
-FailureKind = Literal["passing", "unreachable", "no_tools", "no_vision", "no_reasoning", "no_provider", "final"]
+FailureKind = Literal[
+    "passing", "unreachable", "too_long", "no_tools", "no_vision", "no_reasoning", "no_provider", "final"
+]
 
 
 @dataclass
@@ -82,12 +99,13 @@ class ModelError(Exception):
     kind: FailureKind
     message: str
     retry_after_s: float | None = None
+    window: int | None = None  # the one that the server named in refusing a request as too long
 
     def __str__(self) -> str:
         return self.message
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ModelError, (self.kind, self.message, self.retry_after_s)
+        return ModelError, (self.kind, self.message, self.retry_after_s, self.window)
 
 
 def frame(job: int, message: object) -> bytes:

@@ -1,5 +1,4 @@
 import asyncio
-import codecs
 import os
 import shutil
 import subprocess
@@ -12,17 +11,15 @@ from pydantic import Field
 
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
-from wakeline.core.secrets import MARKER, MaskedStream
+from wakeline.core.secrets import MARKER
 from wakeline.core.text import well_formed
 from wakeline.core.values import Outcome
 from wakeline.tools import processes
-from wakeline.tools.output import Capture, plain
+from wakeline.tools.output import LiveOutput
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
 
-_LONGEST_S = 3 * 3600
+LONGEST_S = 3 * 3600
 _LONGEST_COMMAND_BYTES = 100_000  # Linux takes 128 KB in one argument
-_SHOW_EVERY_S = 0.1
-_MOST_SHOWN_BYTES = 16_000  # at a time: a flood is sampled, as nobody could read it
 _NO_EDITOR = "sh -c 'echo \"No editor can open here. Give the text with an option such as -m.\" >&2; exit 1' --"
 _UNATTENDED = {
     "TERM": "dumb",
@@ -50,50 +47,17 @@ class CommandArguments(Arguments):
     allow_dangerous: Unlisted[bool] = False
 
 
-class _Output(asyncio.Protocol):
-    def __init__(self, context: ToolContext) -> None:
-        self.capture = Capture(context.room, context.secrets)
-        self.closed = asyncio.Event()
-        self._context = context
-        self._unshown = bytearray()
-        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        self._masked = MaskedStream(context.secrets)
-        self._timer: asyncio.TimerHandle | None = None
-        self._listening = True
-
-    def data_received(self, data: bytes) -> None:
-        if self._listening:
-            self.capture.add(data)
-            self._unshown += data
-            if len(self._unshown) > _MOST_SHOWN_BYTES:
-                self._masked = MaskedStream(self._context.secrets)
-                self._unshown = bytearray(b"\n" + self._unshown[-_MOST_SHOWN_BYTES:].partition(b"\n")[2])
-            self._timer = self._timer or asyncio.get_running_loop().call_later(_SHOW_EVERY_S, self._show)
-
-    def _show(self) -> None:
-        text = self._masked.feed(self._decoder.decode(self._unshown))
-        self._unshown, self._timer = bytearray(), None
-        if text and self._listening:
-            self._context.on_output(plain(text))
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self.closed.set()
-
-    async def finish(self) -> str:
-        """Once the shell has gone. A child in the background may hold the pipe for ever, so this hardly waits."""
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self.closed.wait(), 0.5)
-        self._listening = False
-        return self.capture.text()
+def environment_for(folder: Path, context: ToolContext) -> dict[str, str]:
+    hidden = context.hidden_variables | _WAYS_TO_THE_TERMINAL
+    environment = {name: value for name, value in os.environ.items() if name not in hidden}
+    return environment | _UNATTENDED | {processes.MARKER_VARIABLE: context.marker, "PWD": str(folder)}
 
 
 def _start(command: str, folder: Path, context: ToolContext) -> "subprocess.Popen[bytes]":
-    hidden = context.hidden_variables | _WAYS_TO_THE_TERMINAL
-    environment = {name: value for name, value in os.environ.items() if name not in hidden}
     return subprocess.Popen(
         [shutil.which("bash") or "/bin/sh", "-c", command],
         cwd=folder,
-        env=environment | _UNATTENDED | {processes.MARKER_VARIABLE: context.marker, "PWD": str(folder)},
+        env=environment_for(folder, context),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -102,7 +66,7 @@ def _start(command: str, folder: Path, context: ToolContext) -> "subprocess.Pope
 
 
 async def _run(arguments: CommandArguments, folder: Path, context: ToolContext) -> ToolResult:
-    loop, exited, output = asyncio.get_running_loop(), asyncio.Event(), _Output(context)
+    loop, exited, output = asyncio.get_running_loop(), asyncio.Event(), LiveOutput(context)
     shell = _start(arguments.command, folder, context)
 
     def wait() -> None:
@@ -111,7 +75,7 @@ async def _run(arguments: CommandArguments, folder: Path, context: ToolContext) 
             loop.call_soon_threadsafe(exited.set)
 
     threading.Thread(target=wait, daemon=True).start()
-    seconds = min(arguments.timeout, _LONGEST_S)
+    seconds = min(arguments.timeout, LONGEST_S)
     outcome: Outcome
     try:
         pipe, _ = await loop.connect_read_pipe(lambda: output, shell.stdout)

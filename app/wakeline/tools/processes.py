@@ -71,10 +71,10 @@ class Leftovers:
         self._markers: set[str] = set()
         self._pipes: list[asyncio.BaseTransport] = []
 
-    def adopt(self, marker: str, pipe: asyncio.BaseTransport) -> None:
+    def adopt(self, marker: str, *pipes: asyncio.BaseTransport) -> None:
         """The pipe stays open, and drained, or their next line of output would kill them."""
         self._markers.add(marker.partition("/")[0] + "/")
-        self._pipes = [each for each in (*self._pipes, pipe) if not each.is_closing()]
+        self._pipes = [each for each in (*self._pipes, *pipes) if not each.is_closing()]
 
     async def close(self) -> None:
         for marker in self._markers:

@@ -28,7 +28,7 @@ class ReadArguments(Arguments):
     encoding: Unlisted[str | None] = None
 
 
-def _media_type(data: bytes) -> str | None:
+def image_type(data: bytes) -> str | None:
     if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
         return "image/webp"
     return next((media_type for magic, media_type in _IMAGE_TYPES.items() if data.startswith(magic)), None)
@@ -44,7 +44,7 @@ def _image(data: bytes, media_type: str, name: str, context: ToolContext) -> Too
 
 def _read(arguments: ReadArguments, path: Path, context: ToolContext) -> ToolResult:
     name, data = context.workspace.name(path), read_bytes(path, context.workspace)
-    if media_type := _media_type(data):
+    if media_type := image_type(data):
         return _image(data, media_type, name, context)
     seen = name, sha256(data)
     text = context.secrets.mask(decode(data, arguments.encoding, name)).removeprefix("\ufeff")

@@ -3,13 +3,19 @@
 from typing import Any
 
 from wakeline.tools.ask_user import ASK_USER
+from wakeline.tools.delegate import DELEGATE
 from wakeline.tools.edit_file import EDIT_FILE
 from wakeline.tools.execute_command import EXECUTE_COMMAND
+from wakeline.tools.execute_python import EXECUTE_PYTHON
 from wakeline.tools.fetch_url import FETCH_URL
 from wakeline.tools.list_files import LIST_FILES
 from wakeline.tools.read_file import READ_FILE
+from wakeline.tools.recall_memory import RECALL_MEMORY
 from wakeline.tools.search_files import SEARCH_FILES
 from wakeline.tools.tool import Tool
+from wakeline.tools.update_memory import UPDATE_MEMORY
+from wakeline.tools.update_plan import UPDATE_PLAN
+from wakeline.tools.use_skill import USE_SKILL
 from wakeline.tools.web_search import WEB_SEARCH
 from wakeline.tools.write_file import WRITE_FILE
 
@@ -20,8 +26,14 @@ _ALL: list[Tool[Any]] = [
     WRITE_FILE,
     EDIT_FILE,
     EXECUTE_COMMAND,
+    EXECUTE_PYTHON,
     WEB_SEARCH,
     FETCH_URL,
     ASK_USER,
+    UPDATE_PLAN,
+    USE_SKILL,
+    DELEGATE,
+    RECALL_MEMORY,
+    UPDATE_MEMORY,
 ]
 TOOLS = {tool.name: tool for tool in _ALL}

@@ -4,17 +4,23 @@ import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.json_schema import SkipJsonSchema
 
+from wakeline.config.skills import Skill
 from wakeline.config.workspace import Workspace
 from wakeline.core.errors import ToolError
+from wakeline.core.events import Event
 from wakeline.core.intent import Intent
 from wakeline.core.secrets import Secrets
-from wakeline.core.values import Json, Outcome
+from wakeline.core.state import State
+from wakeline.core.values import Json, Outcome, Statement
 from wakeline.tools.processes import Leftovers
+
+if TYPE_CHECKING:
+    from wakeline.tools.interpreter import Interpreter
 
 T = TypeVar("T")
 Unlisted = Annotated[T, SkipJsonSchema()]  # accepted, but not worth its tokens in every request
@@ -27,11 +33,27 @@ _OTHER_NAMES = {
     "pattern": ("old_string", "old_str", "old_text", "query"),
     "replacement": ("new_string", "new_str", "new_text"),
     "command": ("cmd",),
+    "todos": ("steps", "plan", "items"),
+    "timeout_s": ("timeout",),
 }
 
 
 class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+
+class Engine(Protocol):
+    """What a tool can ask of the session that runs it."""
+
+    @property
+    def interpreter(self) -> "Interpreter": ...
+
+    async def recall(self, query: str, span: int | None, offset: int, room: int) -> str: ...
+
+    def remember(self, added: list[Statement], removed: list[Statement]) -> None: ...
+
+    async def delegate(self, call_id: str, tasks: list[tuple[str, str]]) -> str | None:
+        """Each task has a label. Gives the reports, or None while any sub-agent waits."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +68,16 @@ class ToolContext:
     hidden_variables: frozenset[str] = frozenset()
     searxng_url: str | None = None
     leftovers: Leftovers = field(default_factory=Leftovers)
+    call_id: str = ""
+    state: State = field(default_factory=State)
+    skills: Mapping[str, Skill] = field(default_factory=dict)
+    tools: Mapping[str, "Tool[Any]"] = field(default_factory=dict)
+    session: Engine | None = None  # None where a call is only judged
+
+    @property
+    def engine(self) -> Engine:
+        assert self.session
+        return self.session
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +89,9 @@ class ToolResult:
     seen: tuple[str, str] | None = None
     changed: str | None = None
     redirect: Json | None = None  # the call is not over: these arguments must pass the gate in its place
+    nested: tuple[str, Json] | None = None  # nor here: it goes on once this call has had its result
+    waits: bool = False  # nor here: it goes on once the user has answered, or resumed
+    event: Event | None = None  # to be recorded ahead of the result
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +117,7 @@ class Tool(Generic[A]):
     arguments: type[A]
     prepare: Callable[[A, ToolContext], Action | Question]  # may read, and must change nothing
     side_by_side: bool = False
+    in_stages: bool = False  # a started call may return without a result, and is then run again to go on
 
     def parameters(self, *, brief: bool = False) -> Json:
         schema = self.arguments.model_json_schema()

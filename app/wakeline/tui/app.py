@@ -22,10 +22,11 @@ from wakeline.core.state import State
 from wakeline.core.text import count, well_formed
 from wakeline.core.values import Settings
 from wakeline.host.chat import Notice
+from wakeline.host.mentions import mention
 from wakeline.tui import clipboard
 from wakeline.tui.asking import Slot
 from wakeline.tui.clicks import ClickGuard
-from wakeline.tui.composer import Composer, mention
+from wakeline.tui.composer import Composer
 from wakeline.tui.keys import KEYS
 from wakeline.tui.lines import Invoked
 from wakeline.tui.link import HostLink, Measured, Offered, Opened, Recalled, Surroundings, Told, Updated, Viewed
@@ -125,6 +126,8 @@ class WakelineApp(App[None]):
         update = message.update
         if isinstance(update, WorkChanged) and not update.working:
             self._call_user("needs your answer" if message.state.pending else "has finished")
+        elif isinstance(update, e.Record) and update.thread and isinstance(update.event, e.ApprovalRequested):
+            self._call_user("needs your answer")  # while other sub-agents may work on
         self._transcript.apply(update)
         self._activity.apply(update)
         if isinstance(update, e.Record):

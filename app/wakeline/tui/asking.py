@@ -65,7 +65,8 @@ class Slot(Vertical):
         asked = state.pending
         if asked is not self._asked and not isinstance(self.panel, OfferPanel):
             if isinstance(asked, e.ApprovalRequested):
-                self.show(ApprovalPanel(asked), asked)
+                asker = state.subagent_with(asked.call_id)
+                self.show(ApprovalPanel(asked, asker.started.label if asker else ""), asked)
             else:
                 self.show(QuestionPanel(asked) if asked else None, asked)
 

@@ -14,6 +14,7 @@ from textual.strip import Strip
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.fuzzy import best_matches
 from wakeline.core.state import State
+from wakeline.host.mentions import mention
 from wakeline.tui import clipboard
 from wakeline.tui.controls import Option, Options
 from wakeline.tui.lines import Bar, Invoked, RowList
@@ -27,10 +28,6 @@ _COMMAND = re.compile(r"/([\w?-]*)(?: +(.*))?")
 _MENTION = re.compile(r"(?:^|\s)(@[^\s\"]*)$")
 _MOST_OFFERED = 200
 _MENU_ROWS = 7
-
-
-def mention(path: str) -> str:
-    return f'@"{path}"' if " " in path else f"@{path}"
 
 
 class Queue(Bar):
@@ -82,7 +79,9 @@ class Composer(Vertical):
     async def paste(self) -> None:
         self.prompt.focus()
         if image := await asyncio.to_thread(clipboard.pasted_png):
-            self.prompt.add_word(await self._link.call(lambda session: session.attach_image(image, "image/png")))
+            self.prompt.add_word(
+                await self._link.call(lambda session: session.attachments.paste_image(image, "image/png"))
+            )
         elif text := await asyncio.to_thread(clipboard.pasted_text) or self.app.clipboard:
             self.prompt.paste(text)
         else:

@@ -68,25 +68,27 @@ def _call(call: Call, width: int, palette: Palette, opened: bool) -> list[Strip]
     word = (
         "" if call.stage in ("queued", "waiting", "running", "ok") else f"  {OUTCOME_WORDS.get(call.stage, call.stage)}"
     )
-    summary = fit(call.summary, max(width - 2 - len(word), 4))
+    mark = "  " * call.nested + mark
+    summary = fit(call.title, max(width - 1 - len(mark + word), 4))
     strips = [Strip([Segment(f"{mark} ", style), Segment(summary, palette.muted), Segment(word, style)])]
     if opened and call.diff:
         from wakeline.tui.code import draw_diff
 
         return strips + [Strip([Segment("  ", PLAIN), *row]) for row in draw_diff(call.diff, width - 2, palette)]
     if opened:
-        return (
-            strips
-            + lines(f"{call.tool} {to_json(call.arguments)}", width, palette.muted, "  │ ", words=False)
-            + (lines(call.output, width, PLAIN, "  │ ", words=False) if call.output else [])
-        )
+        prose = call.tool in ("", "sub-agent", "delegate")
+        source = call.arguments.get({"execute_python": "code", "sub-agent": "task"}.get(call.tool, ""))
+        given = source if isinstance(source, str) else call.tool and f"{call.tool} {to_json(call.arguments)}"
+        for text, look in ((given, palette.muted), (call.output, PLAIN)):
+            strips += lines(text, width, look, "  │ ", words=prose) if text else []
+        return strips
     shown = {"running": _LIVE_LINES, "failed": _FAILURE_LINES, "interrupted": _FAILURE_LINES, "blocked": _FAILURE_LINES}
     if call.tool == "ask_user" or (call.stage == "denied" and ":" in call.output):
         shown[call.stage] = _FAILURE_LINES  # the user's own words
     if call.typed:
         shown[call.stage] = _TYPED_LINES
     if call.stage in shown and call.output.strip():
-        command = call.tool == "execute_command" and call.stage != "blocked"  # which reports failure at its end
+        command = call.tool.startswith("execute_") and call.stage != "blocked"  # which reports failure at its end
         text = call.output.strip("\n")
         rows = lines(text[-4000:] if command else text[:4000], width, palette.muted, "  │ ", words=not command)
         strips += rows[-shown[call.stage] :] if command else rows[: shown[call.stage]]

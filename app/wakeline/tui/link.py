@@ -262,7 +262,8 @@ class HostLink:
         records = session.subscribe(self._on_update)
         chat = Chat(records)
         for call in (item for item in chat.items if isinstance(item, Call) and item.stage == "running"):
-            call.stage = "may_have_run"  # It was a crash that ended it.
+            carries_on = call.tool in ("delegate", "sub-agent")
+            call.stage = "queued" if carries_on else "may_have_run"  # It was a crash that ended it.
         self._post(Opened(chat, session.state, records, _files(session)))
         self._ready.set()
         theme, warnings = chosen_theme(session.project.config)

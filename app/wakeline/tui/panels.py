@@ -15,13 +15,17 @@ from textual.widgets import Input
 
 from wakeline.core import events as e
 from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, Reply
+from wakeline.core.plans import read_checklist
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
 from wakeline.tui.controls import Choice, plain
 from wakeline.tui.lines import TextView
 from wakeline.tui.palette import Palette
+from wakeline.tui.panes.plan import draw_steps
 
 _UNSEEN_S = 0.6  # a click this soon was meant for what was there before
+_CHOICES = {"y": "Yes", "n": "No", "r": "No, with a reason", "a": "All", "e": "Edit", "q": "Quit"}
+_PLAN_CHOICES = {"y": "Accept", "e": "Edit", "r": "Send back with a reason", "n": "Send back", "q": "Quit"}
 
 
 @dataclass
@@ -42,7 +46,10 @@ class Preview(TextView, can_focus=False):
 
             if asked.effect == "edit":
                 return draw_diff(asked.preview, width, palette)
-            return draw_code(asked.preview, "bash" if asked.effect == "command" else "", width, palette)
+            if asked.effect == "plan":
+                return draw_steps(read_checklist(asked.preview), width, palette)
+            language = {"execute_command": "bash", "execute_python": "python"}.get(asked.tool, "")
+            return draw_code(asked.preview, language, width, palette)
 
         super().__init__(paint)
 
@@ -73,29 +80,26 @@ class Panel(Vertical, can_focus=True):
 
 
 class ApprovalPanel(Panel):
-    def __init__(self, asked: e.ApprovalRequested) -> None:
+    def __init__(self, asked: e.ApprovalRequested, asker: str = "") -> None:
+        """`asker` is a sub-agent's label."""
         super().__init__()
         self._asked = asked
+        self._asker = asker
 
     def compose(self) -> ComposeResult:
         asked = self._asked
-        place = asked.summary.removeprefix(f"Run {asked.preview}")
-        yield plain(
-            f"Run this command{place}?" if asked.effect == "command" else f"{one_line(asked.summary, 200)}?", "title"
-        )
+        titles = {
+            "execute_command": f"Run this command{asked.summary.removeprefix(f'Run {asked.preview}')}",
+            "execute_python": "Run this Python",
+        }
+        title = "Accept this plan" if asked.effect == "plan" else titles.get(asked.tool) or one_line(asked.summary, 200)
+        yield plain(f"{title}?" + f"  (sub-agent {self._asker})" * bool(self._asker), "title")
         if asked.reason:
             yield plain(asked.reason, "reason")
         if asked.preview and (asked.effect != "web" or asked.preview.removeprefix("GET ") not in asked.summary[:200]):
             yield Preview(asked)
         with Horizontal(classes="choices"):
-            for key, label in {
-                "y": "Yes",
-                "n": "No",
-                "r": "No, with a reason",
-                "a": "All",
-                "e": "Edit",
-                "q": "Quit",
-            }.items():
+            for key, label in (_PLAN_CHOICES if asked.effect == "plan" else _CHOICES).items():
                 yield Choice(key, label)
         if asked.always:
             edits = asked.effect == "edit"
@@ -120,9 +124,13 @@ class ApprovalPanel(Panel):
             reason.cursor_blink = False
             reason.focus()
         elif key == "e":
-            from wakeline.tui.screens.arguments import ArgumentsEditor
+            from wakeline.tui.screens.arguments import ArgumentsEditor, PlanEditor
 
-            self.app.push_screen(ArgumentsEditor(self._asked.tool, self._asked.arguments), self._on_edited)
+            asked = self._asked
+            editor = (
+                PlanEditor(asked.preview) if asked.effect == "plan" else ArgumentsEditor(asked.tool, asked.arguments)
+            )
+            self.app.push_screen(editor, self._on_edited)
         elif key == "q":
             self.post_message(Left())
 

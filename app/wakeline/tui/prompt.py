@@ -9,6 +9,7 @@ from textual.message import Message
 from textual.widgets import TextArea
 
 from wakeline.core.text import count, for_terminal
+from wakeline.host.mentions import dropped_files, mention
 
 _MOST_PASTED_LINES = 20
 _PASTE_LABEL = re.compile(r"\[Paste \d+: [\d,]+ \w+\]")
@@ -57,6 +58,13 @@ class Prompt(TextArea):
         self.replace(self._held(whole), (row, column - len(typed)), (row, column), maintain_selection_offset=False)
 
     def paste(self, text: str) -> None:
+        if (
+            self.text[:1] not in ("/", "!")
+            and not self.before_cursor.endswith(("@", '@"'))
+            and (paths := dropped_files(text))
+        ):
+            self.add_word(" ".join(map(mention, paths)))
+            return
         text = self._held(text.replace("\r\n", "\n").replace("\r", "\n"))
         self.replace(text, *self.selection, maintain_selection_offset=False)
 

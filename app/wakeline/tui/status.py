@@ -44,6 +44,8 @@ class Activity(Static):
                 self._tick()
             case Progress(label=label, done_bytes=done, total_bytes=total):
                 self._doing = f"{label} {progress_bar(done, total)}".strip() or "Starting"
+            case e.ModelRequested() | e.ModelReplied() if isinstance(update, e.Record) and update.thread:
+                self._doing = "Sub-agents at work" if "." in update.thread else self._doing
             case e.ModelRequested():
                 self._doing = "Waiting for the model"
             case ReplyGrew(text=text, reasoning=reasoning) if text or reasoning:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, TypeVar
 
 from wakeline.config.themes import Theme
 from wakeline.host.files import diffs_of
+from wakeline.host.mentions import mention
 from wakeline.host.preferences import preferences
 from wakeline.tui.clipboard import Copy
-from wakeline.tui.composer import mention
 from wakeline.tui.controls import Option
 from wakeline.tui.keys import KEYS
 from wakeline.tui.link import Viewed

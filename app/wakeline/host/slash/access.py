@@ -68,6 +68,7 @@ async def tools(session: Session, text: str) -> str:
     return "\n".join(
         f"{'off' if name in off else 'on ':<4}{name:<17}{tool.description.partition('. ')[0].rstrip('.')}"
         for name, tool in TOOLS.items()
+        if name in off or name in session.runtime.tools
     )
 
 

@@ -1,9 +1,11 @@
 """What a slash command is."""
 
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from wakeline.config.settings import SWITCH_WORDS
 from wakeline.core.errors import UsageError
 from wakeline.host.session import Session
 
@@ -17,6 +19,7 @@ View = Literal[
 class Result:
     text: str = ""
     started: bool = False  # a turn is now under way, or waiting
+    aside: bool = False  # what is under way is no turn, and leaves its outcome with the session
     switch_to: Session | None = None  # the front end shows this one from now on
     carry_on: bool = False  # and resumes its unfinished turn
     quit: bool = False
@@ -45,12 +48,32 @@ ON_OFF = {"on": "", "off": ""}
 def switch(text: str, current: bool) -> bool:
     if text.lower() in ("", "toggle"):
         return not current
-    if text.lower() not in ("on", "true", "yes", "1", "off", "false", "no", "0"):
+    if text.lower() not in SWITCH_WORDS:
         raise UsageError(f"Give on or off, not {text!r}.")
-    return text.lower() in ("on", "true", "yes", "1")
+    return SWITCH_WORDS[text.lower()]
 
 
 def number(text: str, default: int) -> int:
     if text and not (text.isascii() and text.isdigit() and len(text) < 10 and int(text) > 0):
         raise UsageError(f"Give a number, 1 or more, not {text!r}.")
     return int(text or default)
+
+
+def options(
+    text: str, usage: str, *, valued: tuple[str, ...] = (), bare: tuple[str, ...] = ()
+) -> tuple[str, dict[str, list[str]]]:
+    """The text without its --options, and the values of each. Only values take quotes, so apostrophes do no harm."""
+    found: dict[str, list[str]] = {}
+
+    def take(match: re.Match[str]) -> str:
+        name, value = match[1], match[2] or ""
+        if not value or value.startswith("--"):
+            raise UsageError(f"--{name} needs a value. {usage}")
+        found.setdefault(name, []).append(value[1:-1] if value[0] in "\"'" and value[-1] == value[0] else value)
+        return ""
+
+    for name in bare:
+        text, times = re.subn(rf"(?:^|\s)--{name}(?!\S)", "", text)
+        found |= {name: []} if times else {}
+    names = "|".join(valued) or "(?!)"
+    return re.sub(rf"""(?:^|\s)--({names})(?:(?:=|\s+)("[^"]*"|'[^']*'|\S+)|$)""", take, text).strip(), found

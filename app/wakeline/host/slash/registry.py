@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from wakeline.core.errors import UsageError
 from wakeline.host.session import Session
-from wakeline.host.slash import access, sessions, settings, turns, views
+from wakeline.host.slash import access, context, memory, modes, sessions, settings, turns, views
 from wakeline.host.slash.command import Command, Result
 
 _TYPED = re.compile(r"/([\w?-]+)(?:\s+(.*))?", re.DOTALL)
@@ -27,6 +27,9 @@ COMMANDS = (
     *turns.COMMANDS,
     *sessions.COMMANDS,
     *settings.COMMANDS,
+    *modes.COMMANDS,
+    *context.COMMANDS,
+    *memory.COMMANDS,
     *access.COMMANDS,
     *views.COMMANDS,
     Command("help", _help, "", "List the commands", ("h", "?")),
@@ -50,5 +53,4 @@ async def submit(session: Session, text: str, *, typed: bool) -> Result:
         raise UsageError(f"There is no command /{match[1]}.{near} /help lists them; /task sends any text as it is.")
     if typed and not session.state.pending and text.strip().lower() in ("help", "quit", "exit", "clear"):
         raise UsageError(f"Commands start with a slash: /{text.strip().lower()}")
-    await session.send(text)
-    return Result(started=True)
+    return await turns.task(session, text)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from wakeline.config.settings import choose_model, parse_setting
+from wakeline.engine.agents import AGENTS
 from wakeline.host.models import survey
 from wakeline.host.session import Session
 from wakeline.host.slash.command import ON_OFF, Command, Result, switch
@@ -13,39 +14,50 @@ APPROVALS = {
     "edits": "Read and edit freely; ask before commands",
     "auto": "Never ask; only your rules block a call",
 }
-_NO_EFFECT = " (remembered, but the react agent does not act on it)"
+PLAN_MODE = "The agent only reads until you accept its plan"
 _EFFORTS = {"default": "Leave it to the model", "off": "No reasoning", "low": "", "medium": "", "high": ""}
 _CACHING = {"auto": "Where the provider is known to take it", "on": "Send cache markers to any server", "off": ""}
 
 
-async def _change(session: Session, name: str, value: object) -> None:
+async def change(session: Session, name: str, value: object) -> None:
     session.change_settings(replace(session.state.settings, **{name: value}))  # type: ignore[arg-type]
     if name == "approvals":
         session.runtime.all_approved = False
-        if session.state.status == "waiting" and not session.working:
-            await session.resume()  # the new mode may allow what was waiting
+    if name in ("approvals", "plan") and session.state.status == "waiting" and not session.working:
+        await session.resume()  # the new mode may allow what was waiting, or rule it out
 
 
 def _setting(word: str, name: str, label: str, help: str, choices: dict[str, str]) -> Command:
     async def run(session: Session, text: str) -> Result:
+        if text == "list":
+            return Result("\n".join(f"{choice:<9}{meaning}".rstrip() for choice, meaning in choices.items()))
         if text:
             default = (name, text) == ("effort", "default")
-            await _change(session, name, None if default else parse_setting(name, text, label))
+            await change(session, name, None if default else parse_setting(name, text, label))
         value = getattr(session.state.settings, name) or "default"
         return Result(f"{label}: {value}", view="mode" if text else "choices", subject=f"{word} {value}")
 
     return Command(word, run, f"[{'|'.join(choices)}]", help, choices=choices)
 
 
-def _mode(name: str) -> Command:
-    async def run(session: Session, text: str) -> Result:
-        if text:
-            await _change(session, name, switch(text, getattr(session.state.settings, name)))
-        state = "on" if getattr(session.state.settings, name) else "off"
-        remark = _NO_EFFECT * (state == "on")
-        return Result(f"{name.capitalize()} mode: {state}{remark}", view="mode" if text else None)
+def _limit(word: str, help: str) -> Command:
+    name = word.replace("-", "_")
 
-    return Command(name, run, "[on|off|toggle]", f"Show or switch {name} mode", choices=ON_OFF | {"toggle": ""})
+    async def run(session: Session, text: str) -> str:
+        if text:
+            await change(session, name, parse_setting(name, text.replace(",", ""), f"/{word}"))
+        return f"{word}: {getattr(session.state.settings, name)}"
+
+    return Command(word, run, "[N]", help, (name,))
+
+
+async def system(session: Session, text: str) -> str:
+    if text:
+        await change(session, "system_prompt", "" if text.lower() in ("clear", "reset") else text)
+    own, prepared = session.state.settings.system_prompt, session.state.prepared
+    if own:
+        return f"The system prompt starts with yours. /system clear restores wakeline's.\n\n{own}"
+    return "The system prompt is wakeline's own." + (f"\n\n{prepared.system}" if prepared and not text else "")
 
 
 async def cycle_mode(session: Session) -> str:
@@ -54,13 +66,13 @@ async def cycle_mode(session: Session) -> str:
     mode = "ask" if settings.plan else {"ask": "edits", "edits": "plan"}.get(settings.approvals, "ask")
     session.change_settings(replace(settings, plan=mode == "plan", approvals="edits" if mode == "edits" else "ask"))
     session.runtime.all_approved = False  # A waiting call goes on waiting: the way to plan leads through edits.
-    return f"Plan mode: on{_NO_EFFECT}" if mode == "plan" else f"Approvals: {mode}. {APPROVALS[mode]}."
+    return f"Plan mode: on. {PLAN_MODE}." if mode == "plan" else f"Approvals: {mode}. {APPROVALS[mode]}."
 
 
 async def auto_accept(session: Session, text: str) -> str:
     mode = session.state.settings.approvals
     wanted = switch(text, mode == "auto" or session.runtime.all_approved)
-    await _change(session, "approvals", "auto" if wanted else "ask" if mode == "auto" else mode)
+    await change(session, "approvals", "auto" if wanted else "ask" if mode == "auto" else mode)
     return f"Approvals: {session.state.settings.approvals}"
 
 
@@ -84,11 +96,13 @@ async def _models(session: Session) -> dict[str, str]:
 
 COMMANDS = (
     Command("model", model, "[PROVIDER/MODEL]", "Switch the model, here and for new sessions", suggest=_models),
-    _setting("agent", "agent", "Agent", "Which agent works", {"react": "Reasons and calls tools, step by step"}),
+    _setting("agent", "agent", "Agent", "Which agent works", {name: each.summary for name, each in AGENTS.items()}),
     _setting("effort", "effort", "Effort", "How hard the model reasons", _EFFORTS),
     _setting("cache", "prompt_cache", "Prompt cache", "The provider's prompt caching", _CACHING),
     _setting("approvals", "approvals", "Approvals", "What runs without asking", APPROVALS),
     Command("auto-accept", auto_accept, "[on|off]", "Switch between the auto and ask modes", ("auto_accept",), ON_OFF),
-    _mode("plan"),
-    _mode("review"),
+    Command("system", system, "[TEXT|clear]", "Show, replace or restore the system prompt", choices={"clear": ""}),
+    _limit("max-tokens", "The context window to plan with; -1 for the model's own"),
+    _limit("max-messages", "The most messages that the model is sent; -1 for no limit"),
+    _limit("max-iterations", "The most model calls for one message"),
 )

@@ -17,8 +17,11 @@ and the conventions and traps that a newcomer would not guess."""
 
 
 async def task(session: Session, text: str) -> Result:
-    await session.send(text)
-    return Result(started=True)
+    if await session.send(text):
+        return Result(started=True)
+    if not session.host.has_screens:
+        raise UsageError("The message only names files. Say what you want done with them.")
+    return Result(f"For your next message: {', '.join(session.attachments.held)}")
 
 
 async def resume(session: Session, reference: str) -> Result:
@@ -50,9 +53,22 @@ async def cancel(session: Session, _: str) -> str:
     return ""
 
 
+async def conclude(session: Session, note: str) -> Result:
+    if not session.state.turn or not session.state.turn.unfinished:
+        raise UsageError("There is no unfinished turn to conclude.")
+    if not session.working:
+        await session.resume()
+    text = f"Call no more tools. Give your answer now: what you did, what you doubt and what is left. {note}"
+    session.journal.append(e.NoteAdded("conclude", text.strip()))
+    return Result(started=True)
+
+
 async def clear(session: Session, _: str) -> str:
     await session.stop("cancelled")
     session.runtime.all_approved = False
+    session.attachments.held = []
+    await session.runtime.interpreter.settled()
+    session.runtime.interpreter.close()
     session.journal.append(e.ConversationCleared())
     return "The model starts afresh. The ledger keeps what came before."
 
@@ -63,9 +79,9 @@ async def status(session: Session, _: str) -> str:
 
 async def history(session: Session, text: str) -> Result | str:
     if text == "copy":
-        whole = reports.conversation(list(session.state.history), full=True)
+        whole = reports.conversation(session.conversation, full=True)
         return Result(whole, view="copy")
-    return reports.conversation(list(session.state.history), last=number(text, 12)) or "Nothing has been said yet."
+    return reports.conversation(session.conversation, last=number(text, 12)) or "Nothing has been said yet."
 
 
 async def budget(session: Session, _: str) -> str:
@@ -81,6 +97,7 @@ async def budget(session: Session, _: str) -> str:
         [
             f"Input tokens  {tokens}; nudge at {limit(limits.soft_input_tokens)}, "
             f"stop at {limit(limits.hard_input_tokens)}",
+            f"Continues     {spent.continues} of {limits.max_auto_continues}, while the plan is open",
             f"Cost          {cost}; stop at {limit(limits.cost_usd, '$')}",
             f"Steps         {spent.steps}; stop at {state.settings.max_iterations}",
             f"Time          {spent.seconds / 60:.1f} min; stop at {LONGEST_TURN_S // 60}",
@@ -95,6 +112,7 @@ COMMANDS = (
     Command("init", init, "[WISHES]", "Have the agent write an AGENTS.md for this project"),
     Command("pause", pause, "", "Stop after the current step"),
     Command("cancel", cancel, "", "End the turn for good"),
+    Command("conclude", conclude, "[NOTE]", "Have the agent answer now, with no more tools"),
     Command("clear", clear, "", "Start the conversation afresh"),
     Command("status", status, "", "Show the session, the model and where the turn stands"),
     Command("history", history, "[N|copy]", "Show the last N messages, or copy them all", choices={"copy": ""}),

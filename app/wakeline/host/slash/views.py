@@ -23,7 +23,7 @@ async def copy(session: Session, text: str) -> Result:
     if who not in ("", "assistant", "user", "turn"):
         raise UsageError("Use /copy, or /copy user|assistant|turn [N], where N counts your messages from 1.")
     turns: list[list[Message | Reply]] = []
-    for item in Chat(list(session.state.history)).items:
+    for item in Chat(session.conversation).items:
         if isinstance(item, Message):
             turns.append([item])
         elif isinstance(item, Reply) and item.text.strip() and turns:

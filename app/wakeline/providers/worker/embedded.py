@@ -13,7 +13,7 @@ from wakeline.config.providers import PROVIDERS
 from wakeline.core.live import Progress
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
-from wakeline.providers.protocol import Facts, ModelError, Sent
+from wakeline.providers.protocol import Facts, FailureKind, ModelError, Sent
 from wakeline.providers.worker import wire
 
 _runners: dict[str, Any] = {}  # at most one: each takes gigabytes
@@ -90,7 +90,8 @@ class _Embedded(litellm.CustomLLM):  # type: ignore[misc]
             while piece := await pieces.get():
                 if isinstance(piece, Exception):
                     words = one_line(str(piece), 200).rstrip(".")
-                    raise ModelError("final", f"The embedded model failed ({words}). Start afresh with /clear.")
+                    kind: FailureKind = "too_long" if "length" in words or "too long" in words else "final"
+                    raise ModelError(kind, f"The embedded model failed ({words}).")
                 yield piece
         finally:
             stopped.set()

@@ -24,7 +24,12 @@ _LACKS: dict[FailureKind, str] = {
     r"|(image\w*|vision)[^.]{0,30}(not supported|only supported)|not a multimodal|unknown variant `image_url",
     "no_reasoning": r"(not support|n't support|unsupported|unrecognized|unknown)[^.]{0,40}(thinking|reasoning.effort)",
 }
-_TOO_LONG = r"context.(length|window|size)|prompt is too long|too many (input )?tokens|maximum.{0,30}tokens"
+_TOO_LONG = (
+    r"context.(length|window|size)|(prompt|input|request) is too long|too many (input )?tokens|maximum.{0,30}tokens"
+)
+_ITS_WINDOW = (
+    r"(?:context.(?:length|window|size)|tokens allowed)(?: is| of| limit|:)?(?: only)? \(?(\d{4,8})|> (\d{4,8}) max"
+)
 _NO_MODEL = r"model\b.{0,120}(not.found|not exist)|(unknown|invalid|not a valid|no such) model|^model: "
 
 
@@ -83,10 +88,10 @@ def _refusal(status: int, words: str, endpoint: Endpoint, retry_after_s: float |
     for kind, pattern in _LACKS.items():
         if says(pattern):
             return ModelError(kind, f"{who} refused the request ({words}). Try another model.")
-    if status != 429 and says(_TOO_LONG):
-        return ModelError(
-            "final", f"The conversation is too long for {endpoint.model} ({words}). Start afresh with /clear."
-        )
+    if status == 413 or (status != 429 and says(_TOO_LONG)):
+        named = re.search(_ITS_WINDOW, words.replace(",", ""), re.IGNORECASE)
+        window = int(named[1] or named[2]) if named else None
+        return ModelError("too_long", f"The request is too long for {endpoint.model} ({words}).", window=window)
     if status in (400, 404) and says(_NO_MODEL):
         pull = endpoint.provider.name == "ollama"
         advice = f"Get it with `ollama pull {endpoint.model}`" if pull else "Run `wakeline models` to see the choices"

@@ -30,7 +30,8 @@ def call_options(request: Complete) -> Json:
         if endpoint.compatible or provider.name in ("lmstudio", "openrouter"):
             options["allowed_openai_params"] = ["reasoning_effort"]  # litellm drops it for a model it does not know
     if provider.name in ("ollama", "local"):
-        options["max_tokens"] = request.window // 2  # A small model that starts repeating itself never stops.
+        # A small model that starts repeating itself never stops.
+        options["max_tokens"] = request.short_reply_tokens or request.window // 2
     if provider.name == "ollama":
         options["num_ctx"] = request.window
         if not request.tools and request.window <= SMALL_WINDOW:

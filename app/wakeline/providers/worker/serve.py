@@ -8,9 +8,10 @@ from typing import NoReturn
 
 import litellm
 
-from wakeline.providers.protocol import Cancel, Complete, Describe, frame, receive
+from wakeline.providers.protocol import Cancel, Complete, Describe, Embed, frame, receive
 from wakeline.providers.worker import catalogue, embedded, wire
 from wakeline.providers.worker.completion import complete
+from wakeline.providers.worker.embeddings import embed
 from wakeline.providers.worker.failures import explain
 from wakeline.providers.worker.thinking import leave_ollama_tags_alone
 
@@ -28,12 +29,18 @@ async def _serve(connection: socket.socket) -> NoReturn:
     reader, writer = await asyncio.open_unix_connection(sock=connection)
     jobs: dict[int, asyncio.Task[None]] = {}
 
-    async def run(job: int, request: Describe | Complete) -> None:
+    async def run(job: int, request: Describe | Complete | Embed) -> None:
         exchange = wire.Exchange(partial(send, job))
         wire.current.set(exchange)
         try:
             wire.install()
-            send(job, await (complete(request) if isinstance(request, Complete) else catalogue.describe(request)))
+            match request:
+                case Complete():
+                    send(job, await complete(request))
+                case Embed():
+                    send(job, await embed(request))
+                case Describe():
+                    send(job, await catalogue.describe(request))
         except Exception as error:
             send(job, explain(error, request.endpoint, exchange))
         finally:

@@ -14,7 +14,7 @@ from textual.widgets import Input
 from wakeline.core import events as e
 from wakeline.core.codec import encode
 from wakeline.core.text import count, to_json
-from wakeline.host.gist import GROUPS, gist, kind_of
+from wakeline.host.gist import GROUPS, gist, kind_of, thread_name
 from wakeline.tui.controls import Tabs, field
 from wakeline.tui.lines import Invoked, RowList
 from wakeline.tui.panes.bench import Pane
@@ -58,7 +58,8 @@ class Events(RowList):
         style = palette.bad if _went_wrong(record.event) else colours.get(group, palette.muted)
         time = datetime.fromisoformat(record.time).astimezone().strftime("%H:%M:%S" if width > 44 else "%H:%M")
         head = f"{record.seq:>{len(str(self.records[-1].seq))}} {time} "
-        words = fit(gist(record.event), max(width - len(head) - 9, 2))
+        thread = f"[{thread_name(record.thread)}] " * bool(record.thread)
+        words = fit(thread + gist(record.event), max(width - len(head) - 9, 2))
         return Strip([Segment(head, palette.muted), Segment(f"{word:<9}", style), Segment(words, PLAIN)])
 
     def show(self, records: list[e.Record]) -> None:

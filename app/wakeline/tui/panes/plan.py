@@ -13,7 +13,7 @@ from wakeline.tui.palette import Palette
 from wakeline.tui.panes.bench import Pane
 from wakeline.tui.text import BLANK, BOLD, PLAIN, lines, wrap
 
-_EMPTY = "No plan yet. An agent's steps and a review's findings show here."
+_EMPTY = "No plan yet. The agent's steps and a review's findings show here. F7 has it plan first."
 
 
 def _bullet(mark: str, mark_style: Style, text: str, style: Style, width: int) -> list[Strip]:
@@ -21,22 +21,36 @@ def _bullet(mark: str, mark_style: Style, text: str, style: Style, width: int) -
     return [Strip([Segment("  " if at else f"{mark} ", mark_style), Segment(row, style)]) for at, row in rows]
 
 
-def _draw(steps: tuple[Step, ...], review: ReviewFinished | None, width: int, palette: Palette) -> list[Strip]:
-    strips: list[Strip] = []
-    if steps:
-        full = width * sum(step.status == "done" for step in steps) // len(steps)
-        strips.append(Strip([Segment("━" * full, palette.good), Segment("─" * (width - full), palette.faint)]))
+def draw_steps(steps: tuple[Step, ...], width: int, palette: Palette) -> list[Strip]:
     looks = {
         "done": ("✓", palette.good, palette.muted),
         "in_progress": ("●", palette.accent, BOLD),
         "pending": ("○", palette.muted, PLAIN),
     }
+    strips: list[Strip] = []
     for step in steps:
         mark, mark_style, style = looks.get(step.status, looks["pending"])
         strips += _bullet(mark, mark_style, step.content, style, width)
+    return strips
+
+
+def _draw(steps: tuple[Step, ...], review: ReviewFinished | None, width: int, palette: Palette) -> list[Strip]:
+    strips: list[Strip] = []
+    if steps:
+        full = width * sum(step.status == "done" for step in steps) // len(steps)
+        strips.append(Strip([Segment("━" * full, palette.good), Segment("─" * (width - full), palette.faint)]))
+    strips += draw_steps(steps, width, palette)
     if review:
-        verdict = count(len(review.findings), "finding") if review.findings else "nothing found"
-        strips += [BLANK] * bool(steps) + lines(f"Review, round {review.round}: {verdict}", width, BOLD)
+        verdict = (
+            count(len(review.findings), "finding")
+            if review.findings
+            else "no pass"
+            if review.doubt
+            else "nothing found"
+        )
+        name = f"Review, round {review.round}" if review.round else "Review"
+        strips += [BLANK] * bool(steps) + lines(f"{name}: {verdict}", width, BOLD)
+        strips += lines(review.doubt, width, palette.warning) if review.doubt else []
         for finding in review.findings:
             strips += _bullet("!", palette.warning, finding.text, PLAIN, width)
             strips += lines(finding.place, width, palette.muted, "  ") if finding.place else []

@@ -2,14 +2,41 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.widgets import TextArea
 
-from wakeline.core.text import to_json
+from wakeline.core.plans import LONGEST_STEP, MOST_STEPS, read_checklist
+from wakeline.core.text import for_terminal, to_json
 from wakeline.core.values import Json
 from wakeline.tui.screens.dialog import Dialog
+
+
+def _editor(text: str) -> TextArea:
+    editor = TextArea(text, highlight_cursor_line=False, compact=True)
+    editor.cursor_blink = editor.match_cursor_bracket = False
+    return editor
+
+
+class PlanEditor(Dialog[Json]):
+    BUTTONS: ClassVar[Mapping[str, str]] = {"ctrl+s": "Accept as edited"}
+
+    def __init__(self, checklist: str) -> None:
+        super().__init__("The plan, with a step on each line")
+        self.add_class("-form")
+        self._editor = _editor(for_terminal(checklist))
+
+    def body(self) -> ComposeResult:
+        yield self._editor
+
+    def pressed(self, key: str) -> None:
+        steps = read_checklist(self._editor.text)
+        if 0 < len(steps) <= MOST_STEPS and all(len(step.content) <= LONGEST_STEP for step in steps):
+            self.close({"todos": list(map(asdict, steps))})
+        else:
+            self.say(f"A plan has 1 to {MOST_STEPS} steps, of up to {LONGEST_STEP} characters each.", problem=True)
 
 
 class ArgumentsEditor(Dialog[Json]):
@@ -18,8 +45,7 @@ class ArgumentsEditor(Dialog[Json]):
     def __init__(self, tool: str, arguments: Json) -> None:
         super().__init__(f"Arguments of {tool}")
         self.add_class("-form")
-        self._editor = TextArea(to_json(arguments, indent=2), highlight_cursor_line=False, compact=True)
-        self._editor.cursor_blink = self._editor.match_cursor_bracket = False
+        self._editor = _editor(to_json(arguments, indent=2))
 
     def body(self) -> ComposeResult:
         yield self._editor

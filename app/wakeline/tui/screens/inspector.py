@@ -13,6 +13,7 @@ from wakeline.core import events as e
 from wakeline.core.codec import type_name
 from wakeline.core.errors import UsageError
 from wakeline.core.text import to_json
+from wakeline.host.gist import thread_name
 from wakeline.host.inspection import OUTCOMES, inspect_call
 from wakeline.host.reports import local_time
 from wakeline.host.slash.views import save_text
@@ -61,6 +62,7 @@ class Inspector(Dialog[None]):
         else:
             raise UsageError("No model has been called yet. Send a message, and its request will be here.")
         self._seq = record.seq
+        title += f" · {thread_name(record.thread)}" * bool(record.thread)
         self.retitle(f"{title} · #{record.seq} · {local_time(record.time, '%H:%M:%S')}")
         self._tabs.names = list(self._pages)
         self._turn_to(self._tabs.current if self._tabs.current in self._pages else self._tabs.names[0])

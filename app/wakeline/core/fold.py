@@ -1,0 +1,238 @@
+"""From a ledger's records to the session's state. It reads no clock, file or network."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+from wakeline.core import events as e
+from wakeline.core import memory
+from wakeline.core.history import History
+from wakeline.core.state import OpenCall, Spent, State, Subagent, Turn
+from wakeline.core.text import one_line
+from wakeline.core.values import Attachment, Settings, Status
+
+_MOST_ARCHIVED = 300  # enough for the loop guard to look back over
+_MOST_FOLDERS = 20
+
+
+def replay(records: Iterable[e.Record]) -> State:
+    return reduce(fold, records, State())
+
+
+def fold(state: State, record: e.Record) -> State:
+    """Total: any record may follow any state, because a damaged ledger can have lost those between."""
+    state = _other_thread(state, record) if record.thread else _own_thread(state, record)
+    if (turn := state.turn) and turn.status in ("running", "waiting"):
+        status: Status = "waiting" if state.pending else "running"
+        return state if turn.status == status else replace(state, turn=replace(turn, status=status))
+    return state
+
+
+def _own_thread(state: State, record: e.Record) -> State:
+    event, calls = record.event, _calls(state, record.event)
+    subagents = tuple(each for each in state.subagents if any(each.started.call_id == c.call.id for c in calls))
+    if isinstance(event, e.SettingsChanged | e.WorkspaceMoved | e.RecordsLost):
+        subagents = tuple(replace(each, state=fold(each.state, record)) for each in subagents)
+    return replace(
+        state,
+        seq=record.seq,
+        created=state.created or record.time,
+        updated=record.time,
+        calls=calls,
+        subagents=subagents,
+        turn=_turn(state, record),
+        **_history(state, record),
+        **_session(state, record),
+    )
+
+
+def _other_thread(state: State, record: e.Record) -> State:
+    """What is spent and changed there counts here too."""
+    event, subagents, turn, usage = record.event, state.subagents, state.turn, state.usage
+    if isinstance(event, e.SubagentStarted):
+        fresh = fold(State(settings=state.settings), e.Record(record.seq, record.time, e.MessageSent(event.task)))
+        subagents = (*subagents, Subagent(record.thread, event, fresh))
+    elif subagent := state.subagent(record.thread):
+        moved = replace(subagent, state=fold(subagent.state, replace(record, thread="")))
+        subagents = tuple(moved if each is subagent else each for each in subagents)
+    if isinstance(event, e.ModelReplied):
+        usage += event.usage
+    if turn and turn.status in ("running", "waiting"):
+        # Sub-agents work side by side, so each gets its share of the clock.
+        turn = _charged(turn, event, 1 / max(len(subagents), 1))
+    return replace(state, seq=record.seq, updated=record.time, subagents=subagents, turn=turn, usage=usage)
+
+
+def _history(state: State, record: e.Record) -> dict[str, Any]:
+    match record.event:
+        case e.ConversationCleared():
+            return {"history": History().add(record), "archived": ()}
+        case e.ConversationCompacted(last=last):
+            records = [each for each in state.history if not isinstance(each.event, e.ConversationCompacted)]
+            archived = (*state.archived, *(each for each in records if each.seq <= last))[-_MOST_ARCHIVED:]
+            return {
+                "history": History.of([record, *(each for each in records if each.seq > last)]),
+                "archived": archived,
+            }
+    return {"history": state.history.add(record)}
+
+
+def _session(state: State, record: e.Record) -> dict[str, Any]:
+    match event := record.event:
+        case e.SessionStarted(session_id=session_id, workspace=workspace):
+            return {"id": session_id, "workspace": workspace}
+        case e.WorkspaceMoved(workspace=workspace):
+            return {"workspace": workspace, "prepared": None}
+        case e.SessionRenamed(name=name):
+            return {"name": name}
+        case e.SettingsChanged(settings=settings):
+            same_model = _model_choice(settings) == _model_choice(state.settings)
+            return {"settings": settings, "prepared": state.prepared if same_model else None}
+        case e.ModelPrepared():
+            return {"prepared": event}
+        case e.ConversationCleared():
+            names = "prepared", "context_tokens", "queued", "plan", "review", "spans", "unshown", "folders", "last_cell"
+            return {name: getattr(State(), name) for name in names} | {"cleared_at": record.seq}
+        case e.ConversationCompacted():
+            return {"spans": event.span, "context_tokens": event.tokens_after}
+        case e.MessageQueued():
+            return {"queued": (*state.queued, (record.seq, event))}
+        case e.MessageTakenBack(queued=seq):
+            return {"queued": tuple(each for each in state.queued if each[0] != seq)}
+        case e.MessageDelivered(queued=seq):
+            return {"queued": tuple(each for each in state.queued if each[0] != seq), **_attached(state, event.files)}
+        case e.MessageSent(text=text):
+            news = {"title": state.title or one_line(text, 60), "turns": state.turns + 1, "review": None}
+            return news | _attached(state, event.files)
+        case e.FileShown(file=file):
+            return {"unshown": tuple(each for each in state.unshown if each != file)}
+        case e.PlanUpdated(steps=steps):
+            return {"plan": steps}
+        case e.ReviewFinished():
+            return {"review": event}
+        case e.ModelReplied(usage=usage):
+            return {"usage": state.usage + usage, "context_tokens": usage.input_tokens + usage.output_tokens}
+        case e.CallStarted(tool="execute_python"):
+            return {"last_cell": event.call_id}
+        case e.CallStarted(folder=folder) if folder:
+            return {"folders": _with_folders(state, [folder])}
+        case e.MemoryUpdated(by=by):
+            corrected = record.seq if by in ("user", "workspace") else state.memory_corrected
+            return {"memory": memory.updated(state.memory, event.added, event.removed), "memory_corrected": corrected}
+        case e.NoteMemorized(note=note) if note.scope == "session":
+            return {"notes": (*state.notes, note)}
+        case e.GrantAdded(grant=grant) if grant.scope == "session" and grant not in state.grants:
+            return {"grants": (*state.grants, grant)}
+        case e.GrantRevoked(grant=grant):
+            return {"grants": tuple(kept for kept in state.grants if kept != grant)}
+    return {}
+
+
+def _attached(state: State, files: tuple[Attachment, ...]) -> dict[str, Any]:
+    folders = [(file.seen[0] if file.seen else file.name).rpartition("/")[0] for file in files]
+    return {"unshown": (*state.unshown, *files), "folders": _with_folders(state, list(filter(None, folders)))}
+
+
+def _with_folders(state: State, new: list[str]) -> tuple[str, ...]:
+    return (*(each for each in state.folders if each not in new), *new)[-_MOST_FOLDERS:]
+
+
+def _model_choice(settings: Settings) -> tuple[object, ...]:
+    return settings.model_name, settings.base_url, settings.max_tokens
+
+
+def _calls(state: State, event: e.Event) -> tuple[OpenCall, ...]:
+    def change(call_id: str, **values: Any) -> tuple[OpenCall, ...]:
+        return tuple(replace(call, **values) if call.call.id == call_id else call for call in state.calls)
+
+    match event:
+        case e.ModelReplied(calls=calls):
+            return tuple(map(OpenCall, calls))
+        case e.CommandTyped(call=call):
+            return (OpenCall(call, typed=True, check=event.check),)
+        case e.CallNested(cell=cell, call=call):
+            return (OpenCall(call, cell=cell), *state.calls)
+        case e.ApprovalRequested() | e.QuestionAsked():
+            return change(event.call_id, phase="asking", asked=event)
+        case e.CallEdited(call=call, by=by) if before := state.open_call(call.id):
+            return change(call.id, call=call, phase="proposed", asked=None, started=None, edits=(*before.edits, by))
+        case e.CallDecided(allowed=True):
+            return change(event.call_id, phase="allowed")
+        case e.CallDecided():
+            return change(event.call_id, phase="proposed", refusal=event)
+        case e.CallStarted():
+            return change(event.call_id, phase="started", started=event)
+        case e.CallFinished() if finished := state.open_call(event.call_id):
+            return tuple(call for call in change(finished.cell, nested_result=event) if call.call.id != event.call_id)
+        case e.RecordsLost() if any(call.typed for call in state.calls):
+            return tuple(replace(call, phase="proposed", doubtful=True) for call in state.calls)
+        case e.RecordsLost() if state.turn and state.turn.reply:
+            # A record torn by a crash was not yet on disk, so the effect that waited for it never began.
+            lost = event.seqs[:-1] if event.torn_end else event.seqs
+            if any(seq > state.turn.reply.seq for seq in lost):
+                return tuple(replace(call, phase="proposed", doubtful=True) for call in state.calls)
+        case e.MessageSent() | e.ConversationCleared() | e.ModelRequested() | e.TurnEnded(status="completed"):
+            return ()
+    return state.calls
+
+
+def _turn(state: State, record: e.Record) -> Turn | None:
+    event, turn = record.event, state.turn
+    if isinstance(event, e.MessageSent):
+        return Turn(record.seq, event.text)
+    if isinstance(event, e.ConversationCleared):
+        return None
+    if turn is None:
+        if not isinstance(event, e.ModelReplied):
+            return None
+        turn = Turn(record.seq)
+    turn = _charged(turn, event, 1)
+    match event:
+        case e.ModelReplied():
+            spent = replace(turn.spent, steps=turn.spent.steps + 1)
+            response = event.text if event.is_answer else ""
+            return replace(
+                turn, status="running", reply=record, response=response, spent=spent, checked=False, reviewed=False
+            )
+        case e.NoteAdded(kind="budget"):
+            return replace(turn, spent=replace(turn.spent, nudged=True))
+        case e.NoteAdded(kind="continue"):
+            usage, continues = replace(turn.spent.usage, input_tokens=0), turn.spent.continues + 1
+            return replace(turn, spent=replace(turn.spent, usage=usage, nudged=False, continues=continues))
+        case e.NoteAdded(kind="conclude"):
+            return replace(turn, concluding=turn.spent.steps + 1)
+        case e.NoteAdded(kind="try_again") | e.MessageDelivered():
+            return replace(turn, reply=None, response="")
+        case e.PlanUpdated(accepted=True):
+            return replace(turn, plan_accepted=True)
+        case e.SettingsChanged(settings=settings) if settings.plan != state.settings.plan:
+            return replace(turn, plan_accepted=False)
+        case e.TreeRecorded():
+            return replace(turn, tree=event)
+        case e.CommandTyped(check=True):
+            return replace(turn, checked=True)
+        case e.ReviewFinished() if event.round:
+            turn = replace(turn, reviewed=True, reviews=event.round)
+            return replace(turn, reply=None, response="") if event.sent_back else turn
+        case e.TurnEnded(status=status, error=error):
+            return replace(turn, status=status, error=error)
+        case e.TurnResumed():
+            turn = replace(turn, spent=Spent(), concluding=0) if turn.status == "limit" else turn
+            return replace(turn, status="running", error=None)
+    return turn
+
+
+def _charged(turn: Turn, event: e.Event, share_of_time: float) -> Turn:
+    """Only work that was timed counts: not the hours that an approval waited or a crashed session lay closed."""
+    if not isinstance(event, e.ModelReplied | e.CallFinished | e.ModelFailed):
+        return turn
+    seconds = event.retry_in_s or 0 if isinstance(event, e.ModelFailed) else event.duration_s
+    if isinstance(event, e.CallFinished) and event.tool == "delegate":  # its sub-agents have been charged
+        return turn
+    spent = replace(turn.spent, seconds=turn.spent.seconds + seconds * share_of_time)
+    if isinstance(event, e.ModelReplied):
+        return replace(turn, usage=turn.usage + event.usage, spent=replace(spent, usage=spent.usage + event.usage))
+    if isinstance(event, e.CallFinished) and event.changed:
+        return replace(turn, spent=spent, files_changed=turn.files_changed | {event.changed})
+    return replace(turn, spent=spent)

@@ -1,0 +1,111 @@
+"""The agents. One loop serves them all: each is only a prompt, a set of tools and a way to read a reply."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from textwrap import dedent
+
+from wakeline.core.memory import BLOCKS
+from wakeline.core.values import Json
+
+# A fence's own length and indentation close it, so a block that only quotes one is passed over whole.
+_FENCED = re.compile(r"^([ \t]*)(`{3,})[ \t]*(\w*)[^\n`]*\n(.*?)^\1\2[ \t]*$", re.DOTALL | re.MULTILINE)
+_FINAL = re.compile(r"\s*\**FINAL\**:\**\s*")
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What a reply that makes no tool call comes to."""
+
+    text: str
+    calls: list[tuple[str, Json]] = field(default_factory=list)
+    final: bool = False  # `text` is the answer, to be given once the calls are done
+
+
+@dataclass(frozen=True, slots=True)
+class Agent:
+    name: str
+    summary: str
+    guide: str = ""  # follows the system prompt
+    brief_guide: str = ""  # for a small window
+    own_tools: tuple[str, ...] = ()
+    in_cells: tuple[str, ...] = ()  # tools that it is told of only as Python functions
+    read: Callable[[str], Reading] = Reading
+
+
+def _read_code(text: str) -> Reading:
+    if final := _FINAL.match(text):
+        return Reading(text[final.end() :])
+    blocks = (block for block in _FENCED.finditer(text) if block[3].lower() in ("python", "py", "python3"))
+    code = "\n".join(dedent(block[4]) for block in blocks).strip("\n")
+    return Reading(text, [("execute_python", {"code": code})] if code.strip() else [])
+
+
+def _read_memory_envelope(text: str) -> Reading:
+    """An answer may come as {"content": …, BLOCK: {"added": […], "removed": […]}}."""
+    block = _FENCED.fullmatch(text.strip())
+    try:
+        data = json.loads(block[4] if block else text)
+    except (ValueError, RecursionError):
+        return Reading(text)
+    if not isinstance(data, dict) or not isinstance(data.get("content"), str) or data.keys() - {"content", *BLOCKS}:
+        return Reading(text)
+    changes = {name: data[name] for name in BLOCKS if isinstance(data.get(name), dict) and any(data[name].values())}
+    return Reading(data["content"], [("update_memory", each | {"block": name}) for name, each in changes.items()], True)
+
+
+_CODEACT = """\
+# Acting by Python
+You act by running Python: call execute_python, or write one ```python block and end your reply there. You then get \
+what it printed. It runs in the workspace, with the project's own packages, and its variables last from step to step.
+Change files and run commands with the functions below, so that the user sees each change. Each returns text and \
+raises ToolError if it fails or is refused. A module that you have imported does not follow your edits, so run tests \
+with execute_command.
+{functions}
+Every ```python block is run. So start your answer with FINAL: when the task is done, and nothing in it will be."""
+
+_BRIEF_CODEACT = """\
+You act by writing Python in one ```python block. It is run for you, and you get what it prints. These functions exist:
+{functions}
+When you have seen the result, reply with FINAL: and your answer."""
+
+_MEMACT = f"""\
+# Memory
+You have a memory that lasts across sessions in this workspace. It is shown to you in a note, in these blocks:
+{chr(10).join(f"- {name}: {purpose}" for name, (_, purpose) in BLOCKS.items())}
+Before you give an answer, call update_memory with whatever you have learnt that a later session would need, as short \
+statements that stand alone, and remove what is no longer true. A line is added to history for you after each task. \
+Memory can be out of date: what the user says and the files show comes first."""
+
+_BRIEF_MEMACT = f"""\
+You have a lasting memory. When the user tells you something to remember, save it with update_memory. Its blocks are \
+{", ".join(BLOCKS)}."""
+
+_ALL = (
+    Agent("react", "Reasons and calls tools, step by step"),
+    Agent(
+        "codeact",
+        "Acts by Python, in an interpreter that keeps its variables",
+        _CODEACT,
+        _BRIEF_CODEACT,
+        ("execute_python",),
+        ("write_file", "edit_file", "execute_command", "web_search", "fetch_url"),
+        _read_code,
+    ),
+    Agent(
+        "memact",
+        "Calls tools, and keeps a memory across sessions in this workspace",
+        _MEMACT,
+        _BRIEF_MEMACT,
+        ("update_memory",),
+        read=_read_memory_envelope,
+    ),
+)
+AGENTS = {agent.name: agent for agent in _ALL}
+_SUBAGENT = (
+    "You are a sub-agent: another agent gave you this task, and nobody can answer questions. Do the task and nothing "
+    "else. Your answer is all that it will see, so say what you found, what you changed and what is left."
+)
+SUBAGENT = Agent("sub-agent", "", _SUBAGENT, _SUBAGENT)
+OWNED_TOOLS = {name for agent in _ALL for name in agent.own_tools}

@@ -1,0 +1,79 @@
+"""What a tool is given to work with."""
+
+from dataclasses import dataclass
+
+from wakeline.core import events as e
+from wakeline.core.live import OutputGrew
+from wakeline.core.state import State
+from wakeline.core.values import Statement
+from wakeline.engine import archive, delegation, remembering
+from wakeline.engine.runtime import Runtime
+from wakeline.tools.interpreter import Interpreter
+from wakeline.tools.tool import ToolContext
+
+_LARGEST_RESULT = 50_000
+
+
+@dataclass(frozen=True, slots=True)
+class _Engine:
+    runtime: Runtime
+    drive: delegation.Drive
+
+    @property
+    def interpreter(self) -> Interpreter:
+        return self.runtime.interpreter
+
+    async def recall(self, query: str, span: int | None, offset: int, room: int) -> str:
+        return await archive.recall(self.runtime, query, span, offset, room)
+
+    def remember(self, added: list[Statement], removed: list[Statement]) -> None:
+        remembering.change(self.runtime, added, removed, "model")
+
+    async def delegate(self, call_id: str, tasks: list[tuple[str, str]]) -> str | None:
+        return await delegation.delegate(self.runtime, self.drive, call_id, tasks, result_room(self.runtime.state))
+
+
+def result_room(state: State) -> int:
+    """In characters: about a fifth of the window, and twice that for all the results of one reply."""
+    if not state.prepared:
+        return _LARGEST_RESULT // 4
+    reply = state.turn.reply.event if state.turn and state.turn.reply else None
+    calls = len(reply.calls) if isinstance(reply, e.ModelReplied) else 1
+    return max(min(state.prepared.profile.window * 3 // 2 // max(calls, 2), _LARGEST_RESULT), 300)
+
+
+def context_for(runtime: Runtime, drive: delegation.Drive, call_id: str) -> ToolContext:
+    state, journal = runtime.state, runtime.journal
+    hidden = runtime.config.key_variables(state.settings.provider) - set(runtime.config.values.get("passEnv", []))
+    return ToolContext(
+        runtime.workspace,
+        journal.secrets,
+        room=result_room(state),
+        vision=not state.prepared or state.prepared.profile.vision,
+        seen_hash=lambda name: _seen_hash(state, name),
+        on_output=lambda text: runtime.show(OutputGrew(call_id, text)),
+        marker=f"{journal.id}/{call_id}",
+        hidden_variables=frozenset(hidden),
+        searxng_url=runtime.config.searxng_url,
+        leftovers=runtime.leftovers,
+        call_id=call_id,
+        state=state,
+        skills=runtime.skills,
+        tools=runtime.tools,
+        session=_Engine(runtime, drive),
+    )
+
+
+def _seen_hash(state: State, name: str) -> str | None:
+    for record in reversed(state.history):
+        event = record.event
+        seen = (
+            event.seen
+            if isinstance(event, e.CallFinished)
+            else event.file.seen
+            if isinstance(event, e.FileShown)
+            else None
+        )
+        if seen and seen[0] == name:
+            return seen[1]
+    return None

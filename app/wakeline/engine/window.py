@@ -1,0 +1,81 @@
+"""How full the model's window is."""
+
+from functools import cache
+
+from wakeline.core import events as e
+from wakeline.core.state import State
+from wakeline.core.text import to_json
+from wakeline.core.tokens import CAUTIOUS_BYTES, text_bytes
+from wakeline.core.values import Json
+from wakeline.engine.messages import review_text, summary_text
+from wakeline.engine.prompt import is_small
+from wakeline.engine.runtime import Runtime
+from wakeline.tools.registry import TOOLS
+
+_MOST_REPLY_TOKENS = 24_000
+_IMAGE_BYTES = 4000
+_FRAME_BYTES = 40  # a message's role, and a call's id
+
+
+@cache
+def _schemas(names: tuple[str, ...], brief: bool) -> tuple[list[Json], int]:
+    schemas = [TOOLS[name].schema(brief=brief) for name in names if name in TOOLS]
+    return schemas, len(to_json(schemas)) if schemas else 0
+
+
+def schemas(prepared: e.ModelPrepared) -> tuple[list[Json], int]:
+    """With their size in bytes."""
+    return _schemas(prepared.tools if prepared.profile.native_tools else (), is_small(prepared.profile))
+
+
+def sent_bytes(event: e.Event) -> int:
+    """What an event adds to every later request."""
+    match event:
+        case e.CallFinished():
+            return text_bytes(event.output) + _FRAME_BYTES + _IMAGE_BYTES * bool(event.image)
+        case e.ModelReplied():
+            calls = sum(text_bytes(str(call.arguments)) + _FRAME_BYTES for call in event.calls if not call.written)
+            return text_bytes(event.text) + calls + text_bytes(event.reasoning) * event.reasoning_returns + _FRAME_BYTES
+        case e.MessageSent() | e.MessageDelivered():
+            return text_bytes(event.text) + _FRAME_BYTES + _IMAGE_BYTES * len(event.images)
+        case e.NoteAdded() | e.FileShown() | e.ReplyCut():
+            return text_bytes(event.text) + _FRAME_BYTES
+        case e.ConversationCompacted():
+            return text_bytes(summary_text(event))
+        case e.ReviewFinished():
+            return text_bytes(review_text(event))
+    return 0
+
+
+def sizes(state: State) -> list[tuple[e.Record, int]]:
+    """Each record of the history, with the bytes that it adds."""
+    unseen: set[str] = set()
+    found = []
+    for record in state.history:
+        event = record.event
+        if isinstance(event, e.CallNested) or (isinstance(event, e.CommandTyped) and event.check):
+            unseen.add(event.call.id)
+        found.append(
+            (record, 0 if isinstance(event, e.CallFinished) and event.call_id in unseen else sent_bytes(event))
+        )
+    return found
+
+
+def start_tokens(state: State) -> int:
+    """Of the system prompt and the tools."""
+    return (text_bytes(state.prepared.system) + schemas(state.prepared)[1]) // 4 if state.prepared else 0
+
+
+def used_tokens(state: State) -> int:
+    """By the next request: the server's last count and what has come since, unless our own count is higher."""
+    sized = sizes(state)
+    counted = max((r.seq for r, _ in sized if isinstance(r.event, e.ModelReplied | e.ConversationCompacted)), default=0)
+    since = sum(size for record, size in sized if record.seq > counted) // CAUTIOUS_BYTES
+    return max(state.context_tokens + since, start_tokens(state) + sum(size for _, size in sized) // 4)
+
+
+def limit_tokens(runtime: Runtime) -> int:
+    """Past this the conversation is compacted. The rest of the window is for the reply."""
+    assert runtime.state.prepared
+    window = runtime.state.prepared.profile.window
+    return min(window - min(window // 5, _MOST_REPLY_TOKENS), runtime.config.budgets.compact_at_input_tokens or window)

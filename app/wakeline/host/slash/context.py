@@ -1,0 +1,136 @@
+"""Commands about what is in the model's context."""
+
+from typing import cast
+
+from wakeline.config import environment
+from wakeline.config.skills import load_skills
+from wakeline.core import events as e
+from wakeline.core.errors import UsageError
+from wakeline.core.text import count, one_line
+from wakeline.core.tokens import CAUTIOUS_BYTES, clipped
+from wakeline.core.values import Brevity
+from wakeline.engine import archive
+from wakeline.engine.asking import get_ready
+from wakeline.engine.compaction import PRESERVED, compact_as_asked
+from wakeline.engine.runtime import Runtime
+from wakeline.engine.summaries import BREVITIES
+from wakeline.engine.window import limit_tokens, used_tokens
+from wakeline.host.chat import compaction_line
+from wakeline.host.reports import local_time
+from wakeline.host.session import Session
+from wakeline.host.slash.command import ON_OFF, Command, Result, number, options, switch
+from wakeline.host.slash.settings import change
+
+
+async def compact(session: Session, text: str) -> Result | str:
+    usage = "Use /compact [light|standard|heavy] [--preserve N] [FOCUS]."
+    focus, given = options(text, usage, valued=("preserve",))
+    first, _, rest = focus.partition(" ")
+    brevity, focus = (cast(Brevity, first.lower()), rest) if first.lower() in BREVITIES else ("standard", focus)
+    if focus.startswith("--"):
+        raise UsageError(usage)
+    kept = given.get("preserve", [""])[-1]
+    wanted = brevity, 0 if kept == "0" else number(kept, PRESERVED), one_line(focus, 500)
+
+    async def work(runtime: Runtime) -> str:
+        await get_ready(runtime, first=True)
+        return compaction_line(await compact_as_asked(runtime, *wanted))
+
+    if not session.state.turn:
+        raise UsageError("There is nothing to compact yet.")
+    if session.working:
+        session.runtime.compaction_wanted = wanted
+        return "The conversation is compacted before the turn's next model call."
+    await session.do_aside(work)
+    return Result(started=True, aside=True)
+
+
+async def spans(session: Session, _: str) -> str:
+    lines = [
+        f"{span.event.span}  {local_time(span.time)}  {count(span.event.messages, 'message')}, events "
+        f"{span.event.first}-{span.event.last}  {one_line(span.text, 60)}"
+        for span in await archive.spans(session.runtime)
+    ]
+    return "\n".join(lines) or "Nothing has been compacted, so there are no spans."
+
+
+def into_context(session: Session, text: str) -> str:
+    """Appended like any note, so that what came before is still cached."""
+    runtime, state = session.runtime, session.state
+    free = limit_tokens(runtime) - used_tokens(state) if state.prepared else 2000
+    fitting = clipped(text, max(free * CAUTIOUS_BYTES * 2 // 3, 1000))
+    session.journal.append(e.NoteAdded("recalled", f"The user brings this back from earlier:\n{fitting}"))
+    return "The model gets it with its next request" + (
+        ", but for its middle, which does not fit." if fitting != text else "."
+    )
+
+
+async def expand(session: Session, text: str) -> str:
+    usage = "Use /expand SPAN [--show] [--into-context]. /spans lists them."
+    which, given = options(text, usage, bare=("show", "into-context"))
+    if not which:
+        raise UsageError(usage)
+    original = (await archive.span_numbered(session.runtime, number(which, 0))).text
+    if "into-context" not in given:
+        return original
+    return f"{original}\n\n" * ("show" in given) + into_context(session, original)
+
+
+async def _span_numbers(session: Session) -> dict[str, str]:
+    return {str(span.event.span): one_line(span.text, 60) for span in await archive.spans(session.runtime)}
+
+
+async def files(session: Session, text: str) -> str:
+    held, (verb, _, which) = session.attachments.held, text.partition(" ")
+    if verb == "clear":
+        held.clear()
+    elif verb in ("remove", "rm") and (path := which.strip().removeprefix("@").strip('"')) in held:
+        held.remove(path)
+    elif text:
+        raise UsageError("Use /files, /files clear, or /files remove PATH with a path that /files lists.")
+    when = "every message" if session.state.settings.files_keep else "your next message"
+    return "\n".join([f"For {when}:", *held]) if held else "No file is held. Send @PATH alone to hold one."
+
+
+async def files_keep(session: Session, text: str) -> str:
+    await change(session, "files_keep", keep := switch(text, session.state.settings.files_keep))
+    return "Attached files are kept, and sent again when they change." if keep else "Files go with one message."
+
+
+async def skills(session: Session, name: str) -> str:
+    if not session.working:
+        await session.reload()
+    found, warnings = load_skills(session.runtime.workspace, trusted=session.project.trusted)
+    if name:
+        if not (skill := found.get(name)):
+            raise UsageError(f"There is no skill called {name!r}. /skills lists them.")
+        return "\n".join([str(skill.path), *(f"  {file}" for file in skill.files()), "", skill.body])
+    lines = [
+        f"{each.name} ({each.source}{f', {each.status}' * (each.status != 'active')})\n"
+        f"  {one_line(each.description, 300)}"
+        for each in found.values()
+    ]
+    return "\n".join([*lines, *warnings, f"Add yours in {environment.skills_folder()} or .wakeline/skills."])
+
+
+async def _skill_names(session: Session) -> dict[str, str]:
+    found, _ = load_skills(session.runtime.workspace, trusted=session.project.trusted)
+    return {name: skill.description for name, skill in found.items()}
+
+
+COMMANDS = (
+    Command(
+        "compact",
+        compact,
+        "[light|standard|heavy] …",
+        "Summarise the earlier conversation, to make room",
+        choices={name: wish for name, (wish, _) in BREVITIES.items()},
+    ),
+    Command("spans", spans, "", "List what compaction has archived"),
+    Command(
+        "expand", expand, "SPAN [--into-context]", "Show a span, or give it back to the model", suggest=_span_numbers
+    ),
+    Command("files", files, "[clear|remove PATH]", "List the files held for the next message", choices={"clear": ""}),
+    Command("files-keep", files_keep, "[on|off]", "Keep attached files for later messages", ("files_keep",), ON_OFF),
+    Command("skills", skills, "[NAME]", "List the skills, or show one", suggest=_skill_names),
+)

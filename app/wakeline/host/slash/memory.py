@@ -1,0 +1,174 @@
+"""Commands about what is remembered: the tokens in the window, MemAct's blocks, and notes."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Literal
+
+from wakeline.core import events as e
+from wakeline.core.errors import UsageError
+from wakeline.core.memory import BLOCKS, LONGEST_STATEMENT
+from wakeline.core.text import count, one_line
+from wakeline.core.tokens import text_bytes
+from wakeline.core.values import Note, Statement
+from wakeline.engine import archive, remembering, window
+from wakeline.host import reports
+from wakeline.host.session import Session
+from wakeline.host.slash.command import Command, number, options
+from wakeline.host.slash.context import into_context
+
+_KINDS: dict[type[e.Event], str] = {
+    e.ConversationCompacted: "Summary",
+    e.MessageSent: "Your messages",
+    e.MessageDelivered: "Your messages",
+    e.FileShown: "Attachments",
+    e.ModelReplied: "Replies",
+    e.CallFinished: "Tool results",
+}
+_SCOPES: dict[str, Literal["session", "workspace", "global"]] = {
+    "run": "session",
+    "session": "session",
+    "workspace": "workspace",
+    "global": "global",
+}
+_LONGEST_NOTE = 200_000
+
+
+def _token_lines(session: Session) -> list[str]:
+    state = session.state
+    if not state.prepared:
+        return ["The model has not been called yet, so nothing is in its window."]
+    sizes = Counter({"System prompt": text_bytes(state.prepared.system), "Tools": window.schemas(state.prepared)[1]})
+    for record, size in window.sizes(state):
+        sizes[_KINDS.get(type(record.event), "Notes")] += size
+    used, whole, room = window.used_tokens(state), sizes.total(), state.prepared.profile.window
+    limit = window.limit_tokens(session.runtime)
+    return [
+        f"About {used:,} of {room:,} tokens ({used / room:.0%}); compaction at {limit:,}",
+        *(
+            f"{name:<14}{used * size // whole:>8,}  {'━' * max(round(24 * size / whole), 1)}"
+            for name, size in sizes.most_common()
+            if size
+        ),
+    ]
+
+
+def _block_lines(session: Session, block: str) -> list[str]:
+    statements = [each.text for each in session.state.memory if each.block == block]
+    head = f"{block} ({len(statements)} of {BLOCKS[block][0]})"
+    return [head, *(f"  {at}. {text}" for at, text in enumerate(statements, 1))]
+
+
+async def memory(session: Session, text: str) -> str:
+    verb, block, rest = [*text.split(maxsplit=2), "", "", ""][:3]
+    remembering.catch_up(session.runtime)
+    if not verb:
+        used = [name for name in BLOCKS if any(each.block == name for each in session.state.memory)]
+        blocks = [line for name in used for line in _block_lines(session, name)]
+        advice = "Correct them with /memory add BLOCK TEXT, edit BLOCK N TEXT, remove BLOCK N or clear BLOCK."
+        return "\n".join([*_token_lines(session), *(["", "MemAct's memory", *blocks, advice] if blocks else [])])
+    if verb in BLOCKS and not block:
+        return "\n".join(_block_lines(session, verb))
+    if verb not in ("add", "edit", "remove", "clear") or block not in BLOCKS or (verb == "clear") == bool(rest):
+        raise UsageError(
+            "Use /memory BLOCK, /memory add BLOCK TEXT, edit BLOCK N TEXT, remove BLOCK N or clear BLOCK. "
+            f"The blocks are {', '.join(BLOCKS)}."
+        )
+    removed = [each for each in session.state.memory if each.block == block] if verb != "add" else []
+    if verb in ("edit", "remove"):
+        which, _, rest = rest.partition(" ")
+        if not (removed := removed[number(which, 0) - 1 :][:1]):
+            raise UsageError(f"{block} has no statement {which}. /memory {block} lists them.")
+        if (verb == "edit") != bool(rest):
+            raise UsageError("Use /memory edit BLOCK N TEXT, or /memory remove BLOCK N.")
+    if len(rest) > LONGEST_STATEMENT:
+        raise UsageError(f"A statement may have {LONGEST_STATEMENT} characters. /memorize keeps a longer note.")
+    remembering.change(session.runtime, [Statement(block, " ".join(rest.split()))] * bool(rest), removed, "user")
+    return "\n".join(_block_lines(session, block))
+
+
+async def memorize(session: Session, text: str) -> str:
+    usage = "Use /memorize NOTE [--tag KEY=VALUE] [--scope session|workspace|global] [--span N|--last-span|--last N]."
+    words, given = options(text, usage, valued=("tag", "scope", "span", "last"), bare=("last-span",))
+    scope = _SCOPES.get(given.get("scope", ["workspace"])[-1].lower())
+    if not words or not scope:
+        raise UsageError(usage)
+    if "span" in given or "last-span" in given:
+        which = number(given.get("span", [""])[-1], session.state.spans)
+        words += f"\n\n{(await archive.span_numbered(session.runtime, which)).event.summary}"
+    if "last" in given:
+        words += f"\n\n{reports.conversation(session.conversation, last=number(given['last'][-1], 0))}"
+    if len(words) > _LONGEST_NOTE:
+        raise UsageError(f"A note may have {_LONGEST_NOTE:,} characters, and this has {len(words):,}.")
+    now, journal = datetime.now(UTC).isoformat(timespec="seconds"), session.journal
+    note = journal.secrets.mask_all(Note(words, now, tuple(given.get("tag", ())), scope))
+    if scope != "session":
+        journal.shelf.change(Note, _place(session, note), lambda kept: (*(kept or ()), note))
+    journal.append(e.NoteMemorized(note))
+    where = "every workspace" if scope == "global" else f"this {scope}"
+    return f"Kept for {where}. /recall finds it, and so can the agent."
+
+
+def _place(session: Session, note: Note) -> str:
+    return session.state.workspace if note.scope == "workspace" else ""
+
+
+async def forget(session: Session, text: str) -> str:
+    notes = [note for note in archive.notes(session.runtime) if note.scope != "session"]
+    if text:
+        if not (chosen := notes[number(text, 0) - 1 :][:1]):
+            raise UsageError(f"There is no note {text}. /forget lists them.")
+        [note] = chosen
+        session.journal.shelf.change(
+            Note, _place(session, note), lambda kept: tuple(x for x in kept or () if x != note)
+        )
+        return f"Forgotten: {one_line(note.text)}"
+    return "\n".join(f"{at}. {one_line(each.text)} ({each.scope})" for at, each in enumerate(notes, 1)) or "No notes."
+
+
+def _moment(text: str, *, end_of_day: bool) -> datetime:
+    try:
+        return datetime.fromisoformat(text + "T23:59:59.999" * (end_of_day and len(text) == 10)).astimezone()
+    except (ValueError, OverflowError):
+        raise UsageError(f"Give a date such as 2026-03-01, or 2026-03-01T14:30, not {text!r}.") from None
+
+
+async def recall(session: Session, text: str) -> str:
+    usage = "Use /recall WORDS [--since DATE] [--until DATE] [--tag KEY=VALUE] [--limit N] [--show] [--into-context]."
+    valued = "q", "since", "until", "tag", "limit", "placement"
+    query, given = options(text, usage, valued=valued, bare=("show", "into-context"))
+    query, runtime = " ".join([query, *given.get("q", ())]).strip(), session.runtime
+    limit = number(given.get("limit", [""])[-1], 5)
+    since, until = (
+        [_moment(x, end_of_day=name == "until") for x in given.get(name, ())] for name in ("since", "until")
+    )
+    if not session.working:
+        await session.reload()
+    passages = [
+        passage
+        for passage in archive.passages_of(await archive.spans(runtime), archive.notes(runtime))
+        if set(given.get("tag", ())) <= set(passage.tags)
+        and all(moment <= datetime.fromisoformat(passage.time) for moment in since)
+        and all(moment >= datetime.fromisoformat(passage.time) for moment in until)
+    ]
+    found = await archive.search(runtime, query, passages) if query else passages[::-1]
+    if not found:
+        return "Nothing was found in the spans and notes."
+    listing = "\n\n".join(map(str, found[:limit]))
+    if "into-context" in given:
+        return f"{listing}\n\n{into_context(session, listing)}"
+    return listing + f"\n\n{count(len(found) - limit, 'more passage')}; --limit N shows them." * (len(found) > limit)
+
+
+COMMANDS = (
+    Command(
+        "memory",
+        memory,
+        "[BLOCK|add|edit|remove …]",
+        "Show where the tokens go; read or correct MemAct's memory",
+        choices={name: purpose for name, (_, purpose) in BLOCKS.items()}
+        | {f"{verb} {name}": "" for verb in ("add", "edit", "remove", "clear") for name in BLOCKS},
+    ),
+    Command("memorize", memorize, "NOTE …", "Keep a note that you and the agent can find later"),
+    Command("recall", recall, "[WORDS] …", "Search the spans and notes"),
+    Command("forget", forget, "[N]", "List the notes that outlast this session, or delete one"),
+)

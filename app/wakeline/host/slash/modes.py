@@ -1,0 +1,58 @@
+"""Plan mode and review mode."""
+
+from wakeline.core.errors import UsageError
+from wakeline.core.plans import checklist
+from wakeline.core.text import count
+from wakeline.engine import review as reviewing
+from wakeline.engine.loop import run_typed
+from wakeline.engine.recovery import settle_all
+from wakeline.engine.runtime import Runtime
+from wakeline.host.chat import review_lines
+from wakeline.host.session import Session
+from wakeline.host.slash.command import ON_OFF, Command, Result, number, switch
+from wakeline.host.slash.settings import PLAN_MODE, change
+
+
+async def plan(session: Session, text: str) -> Result:
+    if text:
+        await change(session, "plan", switch(text, session.state.settings.plan))
+    sentence = f"Plan mode: on. {PLAN_MODE}." if session.state.settings.plan else "Plan mode: off"
+    return Result(sentence, view="mode") if text else Result(f"{sentence}\n{checklist(session.state.plan)}".strip())
+
+
+async def review(session: Session, text: str) -> Result:
+    word, rest = [*text.split(maxsplit=1), "", ""][:2]
+    if word.lower() == "now":
+        return await _review_now(session, rest)
+    rounds = number(rest, session.state.settings.review_max_rounds)
+    if word and word.lower() != "rounds":
+        await change(session, "review", switch(word, session.state.settings.review))
+    await change(session, "review_max_rounds", rounds)
+    state = "on" if session.state.settings.review else "off"
+    return Result(f"Review mode: {state}, with up to {count(rounds, 'round')}", view="mode" if text else None)
+
+
+async def _review_now(session: Session, base: str) -> Result:
+    async def work(runtime: Runtime) -> str:
+        diffs, began = await reviewing.gather(runtime, base), runtime.state.seq
+        settle_all(runtime, "the user asked for a review instead")
+        reviewing.start_check(runtime)
+        await run_typed(runtime)
+        return review_lines(await reviewing.review_changes(runtime, diffs, began))
+
+    if session.state.pending:
+        raise UsageError("Something is waiting for your answer. Give that first, or /cancel the turn.")
+    await session.do_aside(work)
+    return Result(started=True, aside=True)
+
+
+COMMANDS = (
+    Command("plan", plan, "[on|off|toggle]", "Show or switch plan mode", choices=ON_OFF | {"toggle": ""}),
+    Command(
+        "review",
+        review,
+        "[on|off|rounds N|now [BASE]]",
+        "Show or switch review mode, or review the changes now",
+        choices=ON_OFF | {"toggle": "", "rounds": "The most reviews for one message", "now": "The working tree"},
+    ),
+)

@@ -1,0 +1,30 @@
+"""Texts as vectors, for searching by meaning."""
+
+import litellm
+
+from wakeline.core.values import Usage
+from wakeline.providers.protocol import Embed, ModelError, Vectors
+from wakeline.providers.worker.catalogue import cost_usd
+
+_TIMEOUT_S = 120
+
+
+async def embed(request: Embed) -> Vectors:
+    endpoint = request.endpoint
+    if endpoint.provider.name in ("local", "anthropic"):
+        raise ModelError("final", f"{endpoint.title} offers no embeddings.")
+    response = await litellm.aembedding(
+        model=f"{endpoint.provider.route.removesuffix('_chat')}/{endpoint.model}",
+        input=request.texts,
+        api_base=endpoint.address,
+        api_key=endpoint.key or ("none" if endpoint.provider.name in ("openai", "lmstudio") else None),
+        extra_headers=dict(endpoint.headers),
+        timeout=_TIMEOUT_S,
+        max_retries=0,
+    )
+    vectors = [list(map(float, item["embedding"])) for item in response.data]
+    if len(vectors) != len(request.texts):
+        raise ModelError("final", f"{endpoint.title} gave {len(vectors)} vectors for {len(request.texts)} texts.")
+    tokens = response.usage.prompt_tokens if response.usage else 0
+    cost = cost_usd(endpoint, litellm.Usage(prompt_tokens=tokens, completion_tokens=0), 0)
+    return Vectors(vectors, Usage(tokens, cost_usd=cost or 0.0, unpriced=cost is None))

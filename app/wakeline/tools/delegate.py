@@ -1,0 +1,57 @@
+from pydantic import BaseModel, ConfigDict, Field
+
+from wakeline.core.intent import Intent
+from wakeline.core.text import one_line
+from wakeline.core.values import Json
+from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult
+
+_SHAPE: Json = {
+    "type": "object",
+    "properties": {name: {"type": "string"} for name in ("label", "task", "context")},
+    "required": ["label", "task"],
+}
+
+
+class Task(BaseModel):
+    model_config = ConfigDict(str_strip_whitespace=True, defer_build=True)
+    label: str | None = None
+    task: str = Field(min_length=1)
+    context: str | None = None
+
+
+class DelegateArguments(Arguments):
+    tasks: list[Task] = Field(
+        min_length=1,
+        max_length=4,
+        description="Each with label, task and context",
+        json_schema_extra={"items": _SHAPE},
+    )
+
+
+def _prepare(arguments: DelegateArguments, context: ToolContext) -> Action:
+    tasks = [
+        (
+            one_line(each.label or f"task {at}", 30),
+            f"{each.task}\n\nContext:\n{each.context}" if each.context else each.task,
+        )
+        for at, each in enumerate(arguments.tasks, 1)
+    ]
+
+    async def run() -> ToolResult:
+        reports = await context.engine.delegate(context.call_id, tasks)
+        return ToolResult(reports or "", waits=reports is None)
+
+    preview = "\n\n".join(f"{label}: {task}" for label, task in tasks)
+    return Action(
+        Intent("session", f"Delegate {', '.join(label for label, _ in tasks)}", preview, repeatable=True), run
+    )
+
+
+DELEGATE = Tool(
+    "delegate",
+    "Give 1 to 4 independent tasks to sub-agents, which work side by side and report back. They see nothing of this "
+    "conversation, so say all that they need, and never have two edit one file.",
+    DelegateArguments,
+    _prepare,
+    in_stages=True,
+)

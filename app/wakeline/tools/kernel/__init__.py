@@ -1,0 +1,1 @@
+"""What runs inside CodeAct's interpreter."""

@@ -1,0 +1,54 @@
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from wakeline.core.errors import ToolError
+from wakeline.core.intent import Intent
+from wakeline.core.memory import BLOCKS, LONGEST_STATEMENT
+from wakeline.core.text import one_line
+from wakeline.core.values import Statement
+from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult
+
+
+class MemoryArguments(Arguments):
+    block: str = Field(json_schema_extra={"enum": list(BLOCKS)})
+    added: list[str] = Field([], description="Short statements", max_length=50, json_schema_extra=ESSENTIAL)
+    removed: list[str] = Field([], description="Word for word", max_length=200, json_schema_extra=ESSENTIAL)
+
+    @field_validator("added", "removed", mode="before")
+    @classmethod
+    def _one_alone(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
+
+
+def _prepare(arguments: MemoryArguments, context: ToolContext) -> Action:
+    block = arguments.block.strip().lower()
+    if block not in BLOCKS:
+        raise ToolError(f"There is no block called {one_line(arguments.block)!r}. The blocks are: {', '.join(BLOCKS)}.")
+    added, removed = (
+        [Statement(block, " ".join(context.secrets.mask(text).split())) for text in texts if text.strip()]
+        for texts in (arguments.added, arguments.removed)
+    )
+    if not added and not removed:
+        raise ToolError("Give the statements to keep as added, or those to forget as removed.")
+    if removed and block == "history":
+        raise ToolError("history is only ever added to. Add a statement that corrects it.")
+    if any(len(each.text) > LONGEST_STATEMENT for each in added):
+        raise ToolError(f"A statement may have {LONGEST_STATEMENT} characters. Make it shorter, or split it.")
+    unknown = [each.text for each in removed if each not in context.state.memory]
+
+    async def run() -> ToolResult:
+        context.engine.remember(added, removed)
+        return ToolResult("Saved." + f" These were not in {block}: {'; '.join(unknown)}" * bool(unknown))
+
+    changes = [*(f"+ {each.text}" for each in added), *(f"- {each.text}" for each in removed)]
+    summary = f"Memory, {block}: {one_line(' '.join(changes), 200)}"
+    return Action(Intent("session", summary, "\n".join(changes), repeatable=True), run)
+
+
+UPDATE_MEMORY = Tool(
+    "update_memory",
+    "Add statements to a block of your memory, or remove some.",
+    MemoryArguments,
+    _prepare,
+)
