@@ -424,7 +424,7 @@ async def test_zero_turns_a_budget_off_and_a_cost_limit_without_a_price_is_warne
     project.configure(budgets={"turnSoftInputTokens": 0, "turnHardInputTokens": 0, "turnCostUsd": 1})
     await project.use(*steps(2, tokens=(9_000_000, 1)))
     assert "Pace yourself" not in model.last.text
-    assert ["turnCostUsd cannot hold" in each.text for each in project.events(e.NoticeShown)] == [True]
+    assert sum("turnCostUsd cannot hold" in each.text for each in project.events(e.NoticeShown)) == 1
 
 
 async def test_one_message_has_a_time_limit(project, model, monkeypatch):
@@ -457,11 +457,17 @@ def test_only_the_gate_can_reach_a_tool():
         ".processes.Leftovers",
         ".changing.draft_of",
         ".changing.hash_on_disk",
-        ".walking.walk",  # names only, for the file tree that the user sees
+        ".changing.diff_of",
+        ".execute_python.callable_in_cells",
+        ".interpreter.GONE",
+        ".interpreter.Interpreter",  # held and stopped, but given code by the tool alone
+        ".read_file.image_type",
+        ".walking.walk",  # names only
     }
 
 
-async def test_every_tool_is_decided_then_started_and_none_acts_when_refused(project, model, web, monkeypatch):
+@pytest.mark.parametrize("agent", ["codeact", "memact"])
+async def test_every_tool_is_decided_then_started_and_none_acts_when_refused(project, model, web, monkeypatch, agent):
     monkeypatch.setenv("WAKELINE_SEARXNG_URL", web.url)
     project.write("a.txt", "private words")
     attempts = together(
@@ -471,21 +477,30 @@ async def test_every_tool_is_decided_then_started_and_none_acts_when_refused(pro
         call("write_file", file_path="b.txt", content="b"),
         call("edit_file", file_path="a.txt", pattern="words", replacement="x"),
         run("touch c.txt"),
+        call("execute_python", code="open('d.txt', 'w')"),
         call("web_search", query="x"),
         call("fetch_url", url=web.page("/page")),
+        call("update_plan", todos=["Step"]),
+        call("use_skill", name="debugging"),
+        call("delegate", tasks=[{"task": "Look"}]),
+        call("recall_memory", query="x"),
+        call("update_memory", block="references", added=["x"]),
         call("ask_user", question="Well?"),
     )
-    assert [name for name, _ in attempts.calls] == list(TOOLS)
+    assert {name for name, _ in attempts.calls} == set(TOOLS)
+    await project.open(agent=agent, approvals="auto")
+    attempts.calls = [each for each in attempts.calls if each[0] in project.session.runtime.tools]
+    tried = len(attempts.calls)
     rule = project.add_rule(tool="*")
     await project.use(attempts)
-    assert (model.last.results, project.events(e.CallStarted), web.visits) == ([BLOCKED] * len(TOOLS), [], [])
+    assert (model.last.results, project.events(e.CallStarted), web.visits) == ([BLOCKED] * tried, [], [])
     assert [(each.name, each.read_text()) for each in project.root.iterdir()] == [("a.txt", "private words")]
     rule.unlink()
-    model.will(attempts)
+    model.will(attempts, "Looked.")
     await project.ask()
     allowed = set()
     for event in project.events():
         if isinstance(event, e.CallDecided) and event.allowed:
             allowed.add(event.call_id)
         assert not isinstance(event, e.CallStarted) or event.call_id in allowed
-    assert len(project.events(e.CallStarted)) == len(TOOLS) - 1
+    assert len(project.events(e.CallStarted)) == tried - 1 == len(TOOLS) - 2

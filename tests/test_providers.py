@@ -271,7 +271,7 @@ async def test_a_window_that_ollama_cannot_give_is_warned_of(project, model):
     await project.ask("word " * 12_000)
     assert model.last.body["options"]["num_ctx"] == 8192
     too_large, outgrown = project.events(e.NoticeShown)
-    assert ("at most 8,192" in too_large.text, "outgrown" in outgrown.text) == (True, True)
+    assert ("at most 8,192" in too_large.text, "over the window of 8,192" in outgrown.text) == (True, True)
 
 
 async def test_ollama_behind_its_openai_address_is_warned_of(project, model):

@@ -27,7 +27,8 @@ async def test_the_first_request_is_small_and_says_where_it_is(project, model, w
     await project.ask("Hi")
     assert len(model.last.raw) < most_bytes
     assert ("tools" in model.last.body) == native
-    assert all(name in model.last.text for name in project.session.runtime.tools)
+    assert all(name in model.last.text for name in project.state.prepared.tools)
+    assert {name in model.last.text for name in ("update_plan", "use_skill", "delegate")} == {window > 8192}
     for fact in (f"Folder: {project.root}", "System: ", "Date: 20", "Git branch: feature/x"):
         assert fact in system_prompt(model)
 

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass
@@ -44,12 +44,43 @@ def refuse(status, error="scripted failure", **headers):
     return Reply(status=status, error=error, headers={name.replace("_", "-"): text for name, text in headers.items()})
 
 
+def verdict(*findings):
+    return Reply(json.dumps({"complete": not findings, "findings": [{"text": text} for text in findings]}))
+
+
+def by_purpose(**scripts):
+    """A script for each `Request.purpose`: replies, or functions that give one. The last of each is repeated."""
+    scripts = {name: list(each) if isinstance(each, list) else [each] for name, each in scripts.items()}
+
+    def reply(request):
+        script = scripts[request.purpose]
+        given = script.pop(0) if len(script) > 1 else script[0]
+        given = given(request) if callable(given) else given
+        return Reply(given) if isinstance(given, str) else given
+
+    return reply
+
+
+def within(window, script, *, tells=True):
+    """Refuses any request over the window, and counts the tokens of the others, at four bytes each."""
+
+    def reply(request):
+        if (tokens := len(request.raw) // 4) > window:
+            size = f"This model's maximum context length is {window} tokens." if tells else "The prompt is too long."
+            request.refused = True
+            return refuse(400, size)
+        return replace(script(request), tokens=(tokens, 20))
+
+    return reply
+
+
 @dataclass
 class Request:
     path: str
     headers: dict
     raw: bytes
     arrived: float
+    refused: bool = False
 
     @property
     def body(self):
@@ -62,6 +93,11 @@ class Request:
     @property
     def text(self):
         return json.dumps(self.body, ensure_ascii=False)
+
+    @property
+    def purpose(self):
+        signs = {"summary": b"You summarise part", "review": b"You review a coding", "subagent": b"You are a sub-agent"}
+        return next((name for name, sign in signs.items() if sign in self.raw), "turn")
 
     @property
     def results(self):

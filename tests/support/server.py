@@ -46,6 +46,9 @@ class Server(ThreadingHTTPServer):
     def last(self):
         return self.requests[-1]
 
+    def asked(self, purpose):
+        return [request for request in self.requests if request.purpose == purpose]
+
     def close(self):
         self.shutdown()
         self.server_close()

@@ -1,0 +1,210 @@
+"""CodeAct and MemAct, and switching between agents."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from support.project import is_gone, until
+from support.script import call, say
+from wakeline.core import events as e
+from wakeline.core.commands import Approve, Deny
+from wakeline.core.errors import UsageError
+
+
+def cell(code, **arguments):
+    return call("execute_python", code=code, **arguments)
+
+
+def remember(block, *added, removed=()):
+    return call("update_memory", block=block, added=added, removed=removed)
+
+
+@pytest.fixture
+async def codeact(project):
+    return await project.open(agent="codeact", approvals="auto")
+
+
+async def test_switching_agents_keeps_the_conversation_and_the_system_prompt_applies_to_all(project, model):
+    project.write("a.txt", "first words")
+    await project.use(call("read_file", file_path="a.txt"))
+    await project.slash("/system Speak like a pirate.")
+    for agent, own in (("codeact", {"execute_python"}), ("memact", {"update_memory"}), ("react", set())):
+        await project.slash(f"/agent {agent}")
+        await project.ask()
+        offered = {tool["function"]["name"] for tool in model.last.body["tools"]}
+        assert (offered & {"execute_python", "update_memory"}, model.last.results) == (own, ["1\tfirst words"])
+        assert model.last.messages[0]["content"].startswith("Speak like a pirate.\n\nFolder:")
+    await project.slash("/system clear")
+    await project.ask()
+    assert "pirate" not in model.last.text
+    with pytest.raises(UsageError, match="codeact"):
+        await project.slash("/agent coder")
+
+
+async def test_variables_last_and_errors_show_the_cells_own_lines(codeact):
+    assert await codeact.use(cell("x = 6\nprint('é', x)"), cell("x * 7")) == "42"
+    error = await codeact.use(cell("y = 1\nx / 0"))
+    assert ("x / 0" in error, "ZeroDivisionError" in error, "cells.py" in error) == (True, True, False)
+    assert "SyntaxError" in await codeact.use(cell("def ("))
+    assert "EOFError" in await codeact.use(cell("input()"))
+    assert await codeact.use(cell("raise SystemExit(3)"), cell("x + y")) == "7"
+    flood = await codeact.use(cell("print('start' + 'x' * 30_000_000 + 'end')"))
+    assert (flood[:5], flood[-3:], len(flood) < 60_000) == ("start", "end", True)
+
+
+@pytest.mark.parametrize("native", [True, False])
+async def test_a_fenced_block_runs_and_one_in_a_final_answer_does_not(project, model, native):
+    project.configure(providers={"openai": {"nativeTools": native}})
+    model.will(
+        "Let me see.\n```sh\nnot this\n```\n```python\nprint(2 + 3)\n```",
+        "FINAL: Use this:\n```python\nopen('ran', 'w')\n```",
+    )
+    await project.open(agent="codeact", approvals="auto")
+    assert (await project.ask()).response.startswith("Use this:")
+    assert ("```\n5\n```" in model.last.messages[-1]["content"], project.has("ran")) == (True, False)
+
+
+async def test_a_cell_runs_in_the_projects_environment_and_without_our_key(project, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-made-up-0123456789abcdef")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.root / ".venv"], check=True)
+    project.write("shop.py", "PRICE = 3")
+    await project.open(agent="codeact", approvals="auto")
+    code = "import os, sys, shop\nprint(sys.prefix, shop.PRICE, os.getenv('OPENAI_API_KEY'))"
+    assert await project.use(cell(code)) == f"{project.root}/.venv 3 None"
+
+
+async def test_a_cell_is_approved_and_each_tool_that_it_calls_passes_the_gate(project, model):
+    project.add_rule("forbidden")
+    code = """
+for attempt in (lambda: write_file('a.txt', 'a'), lambda: execute_command('touch forbidden'),
+                lambda: write_file(file_path='b.txt', content='b'), lambda: read_file('a.txt')):
+    try:
+        print(attempt())
+    except ToolError as error:
+        print('!', error)"""
+    model.will(cell(code), "Done.")
+    await project.open(agent="codeact")
+    await project.ask()
+    assert (project.state.pending.tool, project.state.pending.preview) == ("execute_python", code)
+    await project.answer(Approve)
+    assert (project.state.pending.tool, project.has("a.txt")) == ("write_file", False)
+    await project.answer(Approve)
+    turn = await project.answer(Deny, "Not b")
+    [printed] = model.last.results
+    assert all(words in printed for words in ("! blocked by your rule", "! Rejected by user: Not b", "1\ta"))
+    assert (turn.files_changed, sorted(each.name for each in project.root.iterdir())) == ({"a.txt"}, ["a.txt"])
+
+
+async def test_a_cell_that_times_out_keeps_its_variables_unless_it_will_not_stop(codeact):
+    told = await codeact.use(cell("x = 1"), cell("import time\nprint('so far')\ntime.sleep(300)", timeout_s=1))
+    assert ("so far" in told, "Timed out after 1 s" in told, await codeact.use(cell("x"))) == (True, True, "1")
+    stubborn = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\nwhile True: pass"
+    assert "variables and imports are gone" in await codeact.use(cell(stubborn, timeout_s=1))
+    assert "NameError" in await codeact.use(cell("x"))
+    assert "Exit code 7" in await codeact.use(cell("import os\nos._exit(7)"))
+
+
+@pytest.mark.parametrize(
+    "how", ["import subprocess\nsubprocess.run({!r}, shell=True)", "execute_command({!r})"], ids=["own", "tool"]
+)
+async def test_an_interrupt_stops_a_cell_and_what_it_started(codeact, model, how):
+    model.will(cell("x = 1\n" + how.format("echo $$ > pid; exec sleep 300") + "\nopen('late', 'w')"), "Done.")
+    await codeact.session.send("Go")
+    await until(lambda: codeact.has("pid") and codeact.read("pid"))
+    await codeact.session.stop()
+    assert (codeact.state.status, codeact.state.calls, is_gone(codeact.read("pid"))) == ("interrupted", (), True)
+    assert (await codeact.use(cell("x")), codeact.has("late")) == ("1", False)
+
+
+async def test_after_a_kill_the_interpreter_is_gone_and_the_model_is_told(project, model):
+    waits = "import os, time\nopen('pid', 'a').write(str(os.getpid()))\ntime.sleep(300)"
+    model.will(cell("x = 1"), cell(waits), "Done.")
+    process = project.spawn(*project.model_arguments(), "--agent=codeact", "--auto-approve", "-p", "Go")
+    pid = await until(lambda: project.has("pid") and project.read("pid"))
+    process.kill()
+    process.wait()
+    await until(lambda: is_gone(pid))
+    await project.reopen()
+    await project.resume()
+    assert ("may have run" in model.last.results[-1], project.read("pid")) == (True, pid)
+    await project.ask()
+    assert model.last.text.count("variables and imports are gone") == 1
+
+
+async def test_a_cells_pending_call_outlasts_the_cell(project, model):
+    model.will(cell("write_file('a.txt', 'a')\nopen('late', 'w')"), "Done.")
+    await project.open(agent="codeact")
+    await project.ask()
+    await project.answer(Approve)
+    await project.reopen()
+    assert (await project.answer(Approve)).status == "completed"
+    assert (project.read("a.txt"), project.has("late")) == ("a", False)
+    assert "as far as a call of write_file (ok)" in model.last.results[0]
+
+
+async def test_memory_is_carried_across_a_workspaces_sessions_and_no_further(project, model, tmp_path):
+    await project.open(agent="memact")
+    await project.use(remember("current_context", "Tests run with tox", "It is Python 2"))
+    told = await project.use(remember("current_context", "It is Python 3", removed=["It is Python 2", "Never said"]))
+    assert told.endswith("not in current_context: Never said")
+    await project.open(agent="memact")
+    await project.ask("Hello")
+    assert all(words in model.last.text for words in ("- Tests run with tox", "- It is Python 3", "Asked: Go on."))
+    assert ("Python 2" in model.last.text, project.events(e.MemoryUpdated)[0].by) == (False, "workspace")
+    await project.open(agent="react")
+    await project.ask()
+    assert "tox" not in model.last.text
+    project.root = tmp_path
+    await project.open(agent="memact")
+    await project.ask()
+    assert "tox" not in model.last.text
+
+
+async def test_an_answer_can_carry_its_memory_changes(project, model):
+    envelope = {"content": "Noted.", "relationships": {"added": ["Likes tabs"], "removed": []}, "references": {}}
+    model.will(f"```json\n{json.dumps(envelope)}\n```", say('{"content": "x", "type": "text"}'))
+    await project.open(agent="memact")
+    assert ((await project.ask()).response, len(model.requests)) == ("Noted.", 1)
+    assert "1. Likes tabs" in await project.slash("/memory relationships")
+    assert (await project.ask()).response == '{"content": "x", "type": "text"}'
+
+
+async def test_memory_is_bounded_and_history_only_grows(project):
+    await project.open(agent="memact")
+    await project.use(remember("current_tasks", *(f"Task {number}" for number in range(12))))
+    listing = await project.slash("/memory current_tasks")
+    assert ("(8 of 8)" in listing, "Task 3" in listing, "Task 11" in listing) == (True, False, True)
+    assert "only ever added to" in await project.use(remember("history", removed=["x"]))
+    assert "500 characters" in await project.use(remember("references", "x" * 501))
+    assert "The blocks are" in await project.use(remember("dreams", "x"))
+
+
+async def test_the_user_corrects_memory_and_the_model_hears_of_it(project, model):
+    await project.open(agent="memact")
+    await project.use(remember("relationships", "Likes tabs", "Is called Sam"))
+    before = model.last.messages
+    await project.slash("/memory edit relationships 1 Likes spaces")
+    await project.slash("/memory remove relationships 1")
+    await project.slash("/memory add references docs/x.md")
+    for wrong in ("remove relationships 9", "edit relationships 1", "add nowhere x", "clear"):
+        with pytest.raises(UsageError):
+            await project.slash(f"/memory {wrong}")
+    await project.ask()
+    note = model.last.messages[-1]["content"]
+    assert model.last.messages[: len(before)] == before
+    assert ("Likes spaces" in note, "docs/x.md" in note, "tabs" in note, "Sam" in note) == (True, True, False, False)
+
+
+async def test_a_damaged_memory_file_is_named_and_left_alone(project):
+    await project.open(agent="memact")
+    await project.use(remember("references", "x"))
+    [path] = project.home.glob("state.d/memory/*.memory.json")
+    path.write_text('{"items": [{"block": 1')
+    await project.use(remember("references", "y"))
+    assert (path.read_text(), f"{path} is damaged" in project.events(e.NoticeShown)[-1].text) == (
+        '{"items": [{"block": 1',
+        True,
+    )
+    assert "2. y" in await project.slash("/memory references")
