@@ -66,6 +66,33 @@ async def test_a_fenced_block_runs_and_one_in_a_final_answer_does_not(project, m
     assert ("```\n5\n```" in model.last.messages[-1]["content"], project.has("ran")) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("reply", "answer", "runs"),
+    [
+        ("It is done.\n\n**FINAL:** Like so:\n{}", "It is done.\n\nLike so:\n{}", False),
+        ("{}\nFinal: It is 676.", "Seen.", True),
+        ("```text\nFINAL: quoted\n```\n{}", "Seen.", True),
+        ('write_file("ran", "x")', "Seen.", True),
+        ('write_file("ran", "x") would do it.', 'write_file("ran", "x") would do it.', False),
+    ],
+)
+async def test_code_runs_only_if_it_comes_before_the_final_answer(codeact, model, reply, answer, runs):
+    block = "```python\nopen('ran', 'w')\n```"
+    model.will(reply.format(block), "Seen.")
+    assert ((await codeact.ask()).response, codeact.has("ran")) == (answer.format(block), runs)
+    assert "It is 676" not in model.last.text
+
+
+async def test_a_small_model_is_cued_and_is_told_once_to_correct_a_failure(project, model):
+    model.will("```python\n!pip install x\n```", "```python\nimport no_such_module\n```", "FINAL: I cannot.")
+    await project.open(agent="codeact", approvals="auto", max_tokens=8192)
+    await project.ask()
+    cue, first, second = (request.messages[-1]["content"] for request in model.requests)
+    assert cue.startswith("Reply with one ```python block")
+    assert ("This is no notebook" in first, "corrected code" in first) == (True, True)
+    assert ("Use the standard library" in second, "corrected code" in second) == (True, False)
+
+
 async def test_a_cell_runs_in_the_projects_environment_and_without_our_key(project, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-made-up-0123456789abcdef")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.root / ".venv"], check=True)

@@ -108,9 +108,10 @@ async def test_text_too_long_for_the_window_is_cut_with_a_notice(project, model)
     model.will(within(8000, by_purpose(turn="Seen.")))
     await project.open(max_tokens=8000)
     assert (await project.ask("See @long.txt and @short.txt")).response == "Seen."
-    long, short = (message["content"] for message in model.last.messages[2:])
+    long, short, reminder = (message["content"] for message in model.last.messages[2:])
     last = int(long.split()[-2])
     assert (f"start_line={last + 1}." in long, "all of this" in short, len(model.requests)) == (True, True, 1)
+    assert reminder == "My request was: See @long.txt and @short.txt"
     assert f"only the first {last:,} of its 100,000 lines" in warnings(project)[0]
 
 

@@ -65,6 +65,14 @@ async def test_approving_all_does_not_accept_a_plan_and_a_checklist_is_one(proje
     assert ((await project.ask()).status, project.state.pending.effect) == ("waiting", "plan")
 
 
+@pytest.mark.parametrize(("window", "steps"), [(8192, ["Open it", "Mend it"]), (32_000, [])])
+async def test_a_plain_list_is_a_plan_only_from_a_small_model(project, model, window, steps):
+    model.will("Like so:\n1. Open it\n- 2. Mend it", "Done.")
+    await project.open(plan=True, approvals="auto", max_tokens=window)
+    await project.ask()
+    assert [step.content for step in project.state.plan] == steps
+
+
 async def test_outside_plan_mode_the_plan_is_kept_current_unless_that_is_turned_off(project, model, monkeypatch):
     await project.open()
     told = await project.use(PLAN, call("update_plan", todos=[{"content": "Mend add", "status": "completed"}]))
@@ -120,6 +128,7 @@ async def test_an_unreadable_verdict_is_no_pass_and_a_failed_review_can_be_resum
         ('{"complete": true, "findings": [', None),
         ('{"complete": false, "findings": [{"text": "It says", "x": {"complete": true}}', None),
         ('{"complete": true} or {"complete": false}', None),
+        ('{"complete": false, "findings": [{"text": "what is wrong", "place": "file:line"}]}', None),
         ("", None),
     ],
 )

@@ -8,7 +8,7 @@ from wakeline.core.values import Step
 MOST_STEPS = 20
 LONGEST_STEP = 500
 _MARKS = {"pending": " ", "in_progress": ">", "done": "x"}
-_LINE = re.compile(r"\s*(?:(?:[-*+]|\d+[.)])\s+)?(?:\[([ >xX]?)\]\s*)?(.*)")
+_LINE = re.compile(r"\s*(?:(?:[-*+]|\d+[.)])\s+){0,2}(?:\[([ >xX]?)\]\s*)?(.*)")
 
 
 def checklist(steps: Iterable[Step]) -> str:

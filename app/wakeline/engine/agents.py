@@ -11,7 +11,8 @@ from wakeline.core.values import Json
 
 # A fence's own length and indentation close it, so a block that only quotes one is passed over whole.
 _FENCED = re.compile(r"^([ \t]*)(`{3,})[ \t]*(\w*)[^\n`]*\n(.*?)^\1\2[ \t]*$", re.DOTALL | re.MULTILINE)
-_FINAL = re.compile(r"\s*\**FINAL\**:\**\s*")
+_BARE_CALL = re.compile(r"(?:\w+_files?|execute_command)\([\"'].*\)", re.DOTALL)
+_FINAL = re.compile(r"^[ \t]*\**(?:FINAL|Final)\**:\**\s*", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,14 +33,19 @@ class Agent:
     own_tools: tuple[str, ...] = ()
     in_cells: tuple[str, ...] = ()  # tools that it is told of only as Python functions
     read: Callable[[str], Reading] = Reading
+    brief_cue: str = ""  # follows each request, for a small window
 
 
 def _read_code(text: str) -> Reading:
-    if final := _FINAL.match(text):
-        return Reading(text[final.end() :])
-    blocks = (block for block in _FENCED.finditer(text) if block[3].lower() in ("python", "py", "python3"))
-    code = "\n".join(dedent(block[4]) for block in blocks).strip("\n")
-    return Reading(text, [("execute_python", {"code": code})] if code.strip() else [])
+    """Code before FINAL: runs, since that answer has not seen its result. Code after it is only quoted."""
+    if _BARE_CALL.fullmatch(text.strip()):  # A small model forgets the fence.
+        return Reading(text, [("execute_python", {"code": text.strip()})])
+    prose = _FENCED.sub(lambda block: "`" * len(block[0]), text)
+    final = _FINAL.search(prose)
+    python = (each for each in _FENCED.finditer(text) if each[3].lower() in ("python", "py", "python3"))
+    code = "\n".join(dedent(each[4]) for each in python if not final or each.start() < final.start()).strip("\n")
+    said, answer = (text[: final.start()], text[final.end() :]) if final else (text, "")
+    return Reading(said.rstrip(), [("execute_python", {"code": code})]) if code.strip() else Reading(said + answer)
 
 
 def _read_memory_envelope(text: str) -> Reading:
@@ -66,9 +72,23 @@ with execute_command.
 Every ```python block is run. So start your answer with FINAL: when the task is done, and nothing in it will be."""
 
 _BRIEF_CODEACT = """\
-You act by writing Python in one ```python block. It is run for you, and you get what it prints. These functions exist:
+You act by writing Python, which is run for you. It can use the standard library and these functions:
 {functions}
-When you have seen the result, reply with FINAL: and your answer."""
+
+Examples:
+User: In app.py, change foo to bar.
+You:
+```python
+edit_file("app.py", "foo", "bar")
+```
+User: How many lines has data.txt?
+You:
+```python
+print(len(open("data.txt").readlines()))
+```
+
+Your reply MUST be one ```python block, with no other text. When you have seen the result, reply with FINAL: and your \
+answer."""
 
 _MEMACT = f"""\
 # Memory
@@ -78,9 +98,7 @@ Before you give an answer, call update_memory with whatever you have learnt that
 statements that stand alone, and remove what is no longer true. A line is added to history for you after each task. \
 Memory can be out of date: what the user says and the files show comes first."""
 
-_BRIEF_MEMACT = f"""\
-You have a lasting memory. When the user tells you something to remember, save it with update_memory. Its blocks are \
-{", ".join(BLOCKS)}."""
+_BRIEF_MEMACT = "You have a lasting memory. When the user tells you something to remember, save it with update_memory."
 
 _ALL = (
     Agent("react", "Reasons and calls tools, step by step"),
@@ -92,6 +110,7 @@ _ALL = (
         ("execute_python",),
         ("write_file", "edit_file", "execute_command", "web_search", "fetch_url"),
         _read_code,
+        "Reply with one ```python block that does this, like the examples.",
     ),
     Agent(
         "memact",

@@ -1,10 +1,11 @@
 """Putting attachments before the model, as far as its window has room."""
 
 from wakeline.core import events as e
-from wakeline.core.text import count, fenced
+from wakeline.core.text import count, fenced, one_line
 from wakeline.core.tokens import CAUTIOUS_BYTES, text_bytes
 from wakeline.core.values import Attachment
 from wakeline.engine.preparation import warn_once
+from wakeline.engine.prompt import is_small
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.window import limit_tokens, start_tokens
 
@@ -28,6 +29,8 @@ def show_attachments(runtime: Runtime) -> None:
         room -= shares[file]
     for file, data in contents.items():
         runtime.append(e.FileShown(file, _shown(runtime, file, data, shares[file])))
+    if is_small(state.prepared.profile) and state.turn:  # A small model answers whatever came last.
+        runtime.append(e.NoteAdded("request", f"My request was: {one_line(state.turn.request, 300)}"))
 
 
 def _shown(runtime: Runtime, file: Attachment, data: bytes | None, room: int) -> str:

@@ -100,6 +100,8 @@ def _standing(runtime: Runtime) -> Iterator[e.NoteAdded]:
     if not runtime.thread:
         review = state.settings.review
         yield e.NoteAdded("review", _REVIEWING if review else "Review mode is off.", "on" * review)
+    if (cue := runtime.agent.brief_cue) and is_small(profile) and not whole.planning:
+        yield e.NoteAdded("cue", cue, str(state.turns))
     if not whole.planning:
         yield e.NoteAdded("plan", "Plan mode is off, so you may go ahead without a plan.")
     elif runtime.thread:

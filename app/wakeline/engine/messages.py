@@ -50,6 +50,7 @@ class _Builder:
         self._brief = is_small(prepared.profile) and bool(prepared.tools)
         self._request = ""
         self._planning = False
+        self._failures = 0  # in a row
         self._model = model
         self._results = results  # those not yet placed
         self._blobs = blobs
@@ -89,7 +90,7 @@ class _Builder:
                 self._note(f"The result of a {event.tool} call whose own record was lost:\n{event.output}")
 
     def _note(self, text: str) -> None:
-        self._user(f"[Note from wakeline: {text}]")
+        self._user(text if self._brief else f"[Note from wakeline: {text}]")  # which a small model would imitate
 
     def _user(self, text: str) -> None:
         last = self.messages[-1]
@@ -124,9 +125,9 @@ class _Builder:
             if not written or not message["content"]:
                 message["content"] = f"{message['content']}\n{well_formed(write_calls(reply.calls))}".lstrip()
             accepted = any(each and (each.tool, each.outcome) == ("update_plan", "ok") for each in finished)
-            move = next_move(
-                reply.calls[-1], self._request, brief=self._brief, planning=self._planning and not accepted
-            )
+            self._failures = (self._failures + 1) * bool(finished[-1] and finished[-1].outcome == "failed")
+            planning, retry = self._planning and not accepted, self._failures == 1
+            move = next_move(reply.calls[-1], self._request, brief=self._brief, planning=planning, retry=retry)
             self._user(write_results(zip(reply.calls, outputs, strict=True)) + f"\n{move}" * (not reply.final))
         for result in finished:
             if result and result.image:

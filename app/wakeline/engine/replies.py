@@ -9,12 +9,14 @@ from wakeline.core.events import ModelReplied
 from wakeline.core.text import one_line
 from wakeline.core.values import Json, ToolCall
 from wakeline.engine.agents import Reading
+from wakeline.engine.prompt import is_small
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.text_calls import read_reply
 from wakeline.providers.protocol import Completion, RawCall
 
 _DEEPEST = 50
 _BOXED_LINE = re.compile(r"^[ \t]*(?:[-*]|\d+\.) \[ \] \S.*$", re.MULTILINE)
+_LISTED_LINE = re.compile(r"^(?:[-*]|\d+\.) \S.*$", re.MULTILINE)
 
 
 def call_id(runtime: Runtime, index: int = 0) -> str:
@@ -49,7 +51,10 @@ def reply_event(runtime: Runtime, completion: Completion, model: str, duration_s
 
 
 def _read(runtime: Runtime, text: str) -> Reading:
-    if runtime.state.planning and not runtime.thread and (steps := _BOXED_LINE.findall(text)):
+    state = runtime.state
+    # A small model is asked for a checklist, and leaves out the boxes.
+    line = _LISTED_LINE if state.prepared and is_small(state.prepared.profile) else _BOXED_LINE
+    if state.planning and not runtime.thread and (steps := line.findall(text)):
         return Reading(text, [("update_plan", {"todos": steps})])
     reading = runtime.agent.read(text)
     return replace(reading, calls=[call for call in reading.calls if call[0] in runtime.tools])

@@ -54,13 +54,15 @@ def write_results(results: Iterable[tuple[ToolCall, str]]) -> str:
     return "\n".join(f"Result of {call.name}:\n```\n{output}\n```" for call, output in results)
 
 
-def next_move(call: ToolCall, request: str, *, brief: bool, planning: bool) -> str:
-    """What follows the results that a model gets as text."""
+def next_move(call: ToolCall, request: str, *, brief: bool, planning: bool, retry: bool) -> str:
+    """What follows the results that a model gets as text. A small one does just as it says."""
     reminder = f"My request was: {one_line(request, 300)}\n" * brief
     if planning:
         return f"{reminder}Write the plan with update_plan, once you know enough."
+    if retry and call.name != "execute_command":  # whose failure may be the answer
+        return f"{reminder}That failed. {'Write corrected code' if call.written else 'Make a corrected tool call'}."
     if call.name == "update_plan":
-        return f"{reminder}Now do the next step."
+        return f"{reminder}Now do the next step" + (", with a tool call." if brief else ".")
     if call.name == "execute_python" and call.written:
         return f"{reminder}If the task is done, reply with FINAL: and the answer. If not, write the next code."
     if brief:
@@ -80,6 +82,8 @@ def read_reply(text: str, known: Collection[str]) -> tuple[str, list[RawCall]]:
         [answer] = json.loads(calls[0].arguments).values()
     except (ValueError, AttributeError):
         answer = calls[0].arguments
+    if isinstance(answer, list) and len(answer) == 1:
+        [answer] = answer
     return (answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)), []
 
 

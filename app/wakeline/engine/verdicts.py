@@ -3,14 +3,16 @@
 import json
 import re
 from contextlib import suppress
+from dataclasses import asdict
 from typing import Any
 
 from wakeline.core.text import one_line
 from wakeline.core.values import Finding
 
+_SAMPLE = Finding("what is wrong", "file:line")  # which a small model copies
 FORM = (
     'Reply with JSON alone. If all is well: {"complete": true, "findings": []}\n'
-    'If not: {"complete": false, "findings": [{"text": "what is wrong", "place": "file:line"}]}'
+    f"If not: {json.dumps({'complete': False, 'findings': [asdict(_SAMPLE)]})}"
 )
 _MOST_FINDINGS = 20
 
@@ -24,7 +26,9 @@ def read_verdict(text: str) -> tuple[Finding, ...] | None:
                 data, end = json.JSONDecoder(strict=False).raw_decode(text, opening.start())
                 if isinstance(data.get("complete"), bool):
                     verdicts.append(_findings(data))
-    return verdicts[-1] if len(set(map(bool, verdicts))) == 1 else None
+    if len(set(map(bool, verdicts))) != 1 or any(each.text == _SAMPLE.text for each in verdicts[-1]):
+        return None
+    return verdicts[-1]
 
 
 def _findings(data: dict[str, Any]) -> tuple[Finding, ...]:
@@ -37,5 +41,6 @@ def _findings(data: dict[str, Any]) -> tuple[Finding, ...]:
 
 def _finding(given: Any) -> Finding:
     if isinstance(given, dict) and isinstance(given.get("text"), str) and given["text"].strip():
-        return Finding(one_line(given["text"], 1000), one_line(str(given.get("place") or ""), 200))
+        place = one_line(str(given.get("place") or ""), 200)
+        return Finding(one_line(given["text"], 1000), place * (place != _SAMPLE.place))
     return Finding(one_line(given if isinstance(given, str) else json.dumps(given, ensure_ascii=False), 1000))

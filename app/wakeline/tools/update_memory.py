@@ -11,9 +11,9 @@ from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext,
 
 
 class MemoryArguments(Arguments):
-    block: str = Field(json_schema_extra={"enum": list(BLOCKS)})
     added: list[str] = Field([], description="Short statements", max_length=50, json_schema_extra=ESSENTIAL)
-    removed: list[str] = Field([], description="Word for word", max_length=200, json_schema_extra=ESSENTIAL)
+    removed: list[str] = Field([], description="Word for word", max_length=200)
+    block: str = Field("current_context", json_schema_extra={"enum": list(BLOCKS)})
 
     @field_validator("added", "removed", mode="before")
     @classmethod
@@ -48,7 +48,7 @@ def _prepare(arguments: MemoryArguments, context: ToolContext) -> Action:
 
 UPDATE_MEMORY = Tool(
     "update_memory",
-    "Add statements to a block of your memory, or remove some.",
+    "Remember the sentences in `added`. They go into one block of your memory, and those in `removed` leave it.",
     MemoryArguments,
     _prepare,
 )

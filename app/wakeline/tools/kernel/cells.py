@@ -24,6 +24,15 @@ class ToolError(Exception):
     """A tool that the cell called failed, or was refused."""
 
 
+def advice(error: BaseException) -> str:
+    """For the habits that models bring from notebooks."""
+    if isinstance(error, SyntaxError) and (error.text or "").lstrip().startswith(("!", "%")):
+        return 'This is no notebook. Run a command with execute_command("...").\n'
+    if isinstance(error, ModuleNotFoundError):
+        return f"{error.name} is not in the project's environment. Use the standard library, if that will do.\n"
+    return ""
+
+
 class Kernel:
     def __init__(self, descriptor: int) -> None:
         os.set_inheritable(descriptor, False)
@@ -111,7 +120,7 @@ class Kernel:
             except BaseException as error:
                 report = traceback.TracebackException.from_exception(error)
                 report.stack[:] = [frame for frame in report.stack if frame.filename != __file__]
-                print("".join(report.format()), end="", file=sys.__stderr__)
+                print("".join(report.format()) + advice(error), end="", file=sys.__stderr__)
             if os.getpid() != self.pid:  # a child that the cell forked
                 os._exit(0)
             self.send(ok=ok)
