@@ -16,6 +16,7 @@ from wakeline.ledger.store import Store
 from wakeline.tools.registry import TOOLS
 
 MODEL = "anthropic/claude-sonnet-5-5"
+OFFERED = "read_file", "edit_file", "execute_command"
 SOURCE = '''"""Prices of a basket."""
 
 from decimal import Decimal
@@ -66,11 +67,11 @@ class Story:
         self.add(e.MessageSent(text))
         if not self.journal.state.prepared:
             system = "You are wakeline, a coding assistant.\nLook before you change. Check your work."
-            self.add(e.ModelPrepared(Profile(32_000), system, tuple(TOOLS)))
+            self.add(e.ModelPrepared(Profile(32_000), system, tuple(OFFERED)))
 
     def reply(self, text="", tool=None, reasoning="", **arguments):
         messages = build_messages(self.journal.state, self.journal.blobs)
-        tools = [TOOLS[name].schema(brief=True) for name in ("read_file", "edit_file", "execute_command")]
+        tools = [TOOLS[name].schema(brief=True) for name in OFFERED]
         body = json.dumps({"model": MODEL, "messages": messages, "tools": tools, "stream": True})
         self.journal.append_request(MODEL, "https://models.example/v1/chat/completions", body.encode())
         call = ToolCall(f"c{self.journal.state.seq}", tool, arguments)
@@ -85,7 +86,7 @@ class Story:
 
 
 def make_demo(root, *, planned=True, ending=None):
-    """`ending` is None for a finished turn, or what the next one waits on: "edit", "command" or "question"."""
+    """`ending` is None for a finished turn, or what the next one waits on, as `_wait_on` names it."""
     names = "README.md", "pyproject.toml", "shop/__init__.py", "shop/tax.py", "tests/test_basket.py", "build/out.o"
     for name in names:
         put(root / name, "")
@@ -126,6 +127,18 @@ def _wait_on(story, ending):
     if ending == "question":
         call = story.reply("", "ask_user", question="How should halves round?")
         story.add(e.QuestionAsked(call.id, "How should halves round?", ("Up", "To the even cent")))
+    elif ending == "plan":
+        steps = "- [ ] Refuse a discount outside 0 to 100\n- [ ] Test both ends of the range\n- [ ] Run the whole suite"
+        call = story.reply("", "update_plan", todos=steps)
+        details = "plan", "Plan: 3 steps", "Nothing is changed until you accept it.", steps
+        story.add(e.ApprovalRequested(call.id, call.name, call.arguments, *details))
+    elif ending == "python":
+        code = 'for name in ("basket", "tax"):\n    edit_file(f"shop/{name}.py", "// 100", "/ 100")\nprint("done")'
+        call = story.reply("", "execute_python", code=code)
+        details = "command", 'Python: for name in ("basket", "tax"): (+2 lines)', "", code
+        story.add(e.ApprovalRequested(call.id, call.name, call.arguments, *details))
+    elif ending == "subagent":
+        _delegate(story)
     elif ending == "edit":
         call = story.reply("", "edit_file", file_path="shop/basket.py", pattern="// 100", replacement="/ 100")
         details = "edit", "Edit shop/basket.py (+1 -1)", "", DIFF, None, (Grant("tool", "edit_file"),)
@@ -136,3 +149,18 @@ def _wait_on(story, ending):
         details = "command", f"Run {line}", "", line, None, (Grant("command", "pytest"),)
         story.add(e.ApprovalRequested(call.id, call.name, call.arguments, *details))
         story.add(e.MessageQueued("Use the slow tests too, please."))
+
+
+def _delegate(story):
+    story.add(e.ConversationCompacted(1, 3, 24, "The discount is mended.", "size", (), (), 8, 25_900, 3200))
+    lead = story.reply("", "delegate")
+    story.add(e.CallStarted(lead.id, lead.name, "Delegate tax, tests", True))
+    tax, tests = f"{lead.id}.1", f"{lead.id}.2"
+    story.add(e.SubagentStarted(lead.id, "tax", "Check the rounding in shop/tax.py"), tax)
+    story.add(e.SubagentStarted(lead.id, "tests", "Run the slow tests"), tests)
+    story.add(e.ModelReplied(MODEL, "It rounds correctly."), tax)
+    story.add(e.TurnEnded("completed"), tax)
+    call = ToolCall("slow", "execute_command", {"command": "pytest -m slow"})
+    story.add(e.ModelReplied(MODEL, "", (call,)), tests)
+    details = "command", "Run pytest -m slow", "", "pytest -m slow"
+    story.add(e.ApprovalRequested(call.id, call.name, call.arguments, *details), tests)
