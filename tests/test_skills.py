@@ -39,6 +39,7 @@ async def test_five_are_shipped_and_the_users_and_a_trusted_workspaces_replace_t
     "text",
     [
         "\ufeff" + SKILL.replace("\n", "\r\n"),
+        SKILL.replace(": ", ":\xa0"),
         "\n" + SKILL.replace("---", "---  "),
         SKILL.replace("Use when: shipping to production", ">\n  Use when: shipping\n  to production"),
         SKILL.replace("Use when: shipping to production", '"Use when: shipping to production"'),

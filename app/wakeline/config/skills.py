@@ -74,7 +74,7 @@ def _read(path: Path, source: Source, byte_count: int, _modified: int) -> Skill:
     front = _FRONT_MATTER.match(text)
     if not front and text.lstrip().startswith("---"):
         raise UsageError("its front matter has no closing ---")
-    fields, body = (_fields(front[1]), text[front.end() :].strip()) if front else ({}, text.strip())
+    fields, body = (_fields(front[1].replace("\xa0", " ")), text[front.end() :].strip()) if front else ({}, text.strip())
     name = fields.get("name") or (path.parent.name if path.name == "SKILL.md" else path.stem)
     if not _NAME.fullmatch(name := "-".join(name.split())):
         raise UsageError(f"its name, {one_line(name)!r}, must be up to 64 letters, digits and dashes")
