@@ -72,6 +72,7 @@ async def test_a_fenced_block_runs_and_one_in_a_final_answer_does_not(project, m
         ("It is done.\n\n**FINAL:** Like so:\n{}", "It is done.\n\nLike so:\n{}", False),
         ("{}\nFinal: It is 676.", "Seen.", True),
         ("```text\nFINAL: quoted\n```\n{}", "Seen.", True),
+        ("Half time: 1\nFinal: 3", "Half time: 1\nFinal: 3", False),
         ('write_file("ran", "x")', "Seen.", True),
         ('write_file("ran", "x") would do it.', 'write_file("ran", "x") would do it.', False),
     ],
@@ -120,8 +121,39 @@ for attempt in (lambda: write_file('a.txt', 'a'), lambda: execute_command('touch
     await project.answer(Approve)
     turn = await project.answer(Deny, "Not b")
     [printed] = model.last.results
-    assert all(words in printed for words in ("! blocked by your rule", "! Rejected by user: Not b", "1\ta"))
+    assert all(
+        words in printed
+        for words in ("! blocked by your rule", "! Rejected by user: Not b", "Rejected by user: Not b\na")
+    )
     assert (turn.files_changed, sorted(each.name for each in project.root.iterdir())) == ({"a.txt"}, ["a.txt"])
+
+
+async def test_a_cell_can_write_back_what_it_reads(codeact):
+    lines = "".join(f"line {number}\r\n" for number in range(5000))
+    files = {"a.txt": f"\ufeff{lines}end".encode(), "empty": b"", "odd": b"caf\xe9", "huge": b"x" * 500_001}
+    paths = {name: codeact.write(name, data) for name, data in files.items()}
+    for name, data in files.items():
+        told = await codeact.use(cell(f"write_file({name!r}, read_file({name!r}).replace('end', 'END'))"))
+        assert (paths[name].read_bytes(), "with open()" in told) == (data.replace(b"end", b"END"), name in "odd huge")
+    assert await codeact.use(cell("repr(read_file('a.txt', 2, 3))")) == repr("line 1\r\nline 2\r\n")
+    assert await codeact.use(cell("import sys\nsys.stdout.close()"), cell("print(1)")) == "1"
+
+
+@pytest.mark.parametrize(
+    ("agent", "reply", "answer"),
+    [
+        ("react", "So far, so good.", "So far, so good."),
+        ("codeact", "I wrote:\n```python\nx = 1\n```", "I wrote:\n```python\nx = 1\n```"),
+        ("memact", '{"content": "Stopped.", "current_tasks": {"added": ["Finish"]}}', "Stopped."),
+    ],
+)
+async def test_conclude_gets_an_answer_from_each_agent(project, model, agent, reply, answer):
+    model.will(call("write_file", file_path="a.txt", content="a"), reply)
+    await project.open(agent=agent)
+    await project.ask()
+    await project.slash("/conclude")
+    assert ((await project.settled()).response, project.has("a.txt")) == (answer, False)
+    assert [each.outcome for each in project.events(e.CallFinished)] == ["blocked"] + ["ok"] * (agent == "memact")
 
 
 async def test_a_cell_that_times_out_keeps_its_variables_unless_it_will_not_stop(codeact):
@@ -213,7 +245,7 @@ async def test_the_user_corrects_memory_and_the_model_hears_of_it(project, model
     await project.use(remember("relationships", "Likes tabs", "Is called Sam"))
     before = model.last.messages
     await project.slash("/memory edit relationships 1 Likes spaces")
-    await project.slash("/memory remove relationships 1")
+    await project.slash("/memory remove relationships 2")
     await project.slash("/memory add references docs/x.md")
     for wrong in ("remove relationships 9", "edit relationships 1", "add nowhere x", "clear"):
         with pytest.raises(UsageError):

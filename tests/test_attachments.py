@@ -30,6 +30,7 @@ def warnings(project):
         ("Explain @a.py:2-3 and @a.py:4, and @a.py:3-99", ["a.py:2-3", "a.py:4-4", "a.py:3-4"]),
         ('Read @"my nötes.txt" and @“my nötes.txt”:1-1', ["my nötes.txt", "my nötes.txt:1-1"]),
         ("Read @my\\ nötes.txt twice: @./my\\ nötes.txt", ["my nötes.txt"]),
+        ('See "@a.py", **@src/b.py**, @a.py#L2-L3 and @a.py:1:7', ["a.py", "src/b.py", "a.py:2-3", "a.py:1-1"]),
         ("What is in @src/ and @src", ["src/"]),
         ("Write to sam@a.py or @sam about @types/node", []),
         ("Why is this slow?\n@property\ndef x(self): ...", []),
@@ -80,6 +81,7 @@ async def test_what_cannot_be_attached_is_refused_and_nothing_is_sent(project, m
         "huge.log": "over the limit of 26,214,400 bytes",
         "a.bin": "neither UTF-8 text",
         "a.txt:5-9": "has 1 line",
+        "a.txt:5-2": "wrong way round",
         "private/b.txt": "blacklist",
         "ruled.txt": "blocked by your rule",
         "pipe": "not a regular file",
@@ -126,7 +128,9 @@ async def test_mentions_alone_are_held_and_kept_files_are_sent_again_when_they_c
         project.write("a.txt", content)
         await project.ask()
     assert (attached(project), "second" in model.last.messages[-1]["content"]) == (["a.txt"] * 2, True)
-    assert "No file is held" in await project.slash("/files clear")
+    (project.root / "a.txt").unlink()
+    await project.ask()
+    assert ("no longer attached" in warnings(project)[0], "No file" in await project.slash("/files")) == (True, True)
 
 
 async def test_an_attached_file_counts_as_read(project, model):

@@ -110,8 +110,11 @@ async def test_an_interrupted_summary_loses_nothing(project, model):
     model.will(by_purpose(turn="Here.", summary=say("So far", hold=threading.Event())))
     await project.slash("/compact")
     await until(lambda: model.asked("summary"))
-    await project.session.stop()
-    assert (project.state.status, project.state.spans) == ("completed", 0)
+    for command, refusal in (("/pause", "Only a turn"), ("/compact", "still working")):
+        with pytest.raises(UsageError, match=refusal):
+            await project.slash(command)
+    await project.slash("/cancel")
+    assert (project.state.status, project.state.spans, project.events()[-1].text) == ("completed", 0, "Interrupted.")
     await project.ask()
     assert ("word0x" in model.last.text, "So far" in model.last.text) == (True, False)
 
@@ -181,6 +184,11 @@ async def test_notes_are_kept_by_scope_and_found_by_words_tags_and_dates(project
     assert await project.slash("/forget") == "1. I like short VPN answers (global)"
     await project.slash("/forget 1")
     assert "Nothing was found" in await project.slash("/recall vpn")
+
+
+async def test_a_note_keeps_words_that_look_like_options_and_is_found_in_any_script(project):
+    await project.slash("/memorize 部署需要VPN连接 so run pytest --last 5 times --tag a=b")
+    assert (await project.slash("/recall vpn")).endswith("a=b]\n部署需要VPN连接 so run pytest --last 5 times")
 
 
 async def test_with_an_embeddings_model_recall_goes_by_meaning(project, model):

@@ -95,7 +95,15 @@ async def test_in_the_app_they_are_seen_ask_by_name_and_stop_at_escape(project, 
         await until(model.hung_up.is_set)
         await screen.send("/resume")
         await screen.shows("All done.")
-    assert model.last.results[0].count("It gave no report") == 2
+    assert all(words in model.last.results[0] for words in ("Its last calls: Run echo $$", "It made no call."))
+
+
+async def test_conclude_has_them_report(project, model):
+    model.will(team(a=[run("touch a"), "What I have so far."]))
+    await project.ask()
+    await project.slash("/conclude")
+    assert ((await project.settled()).response, project.has("a")) == ("All done.", False)
+    assert ("What I have so far." in model.last.results[0], "no more tools" in model.requests[-2].text) == (True, True)
 
 
 async def test_a_kill_resumes_them_where_they_were(project, model):

@@ -65,6 +65,16 @@ async def test_approving_all_does_not_accept_a_plan_and_a_checklist_is_one(proje
     assert ((await project.ask()).status, project.state.pending.effect) == ("waiting", "plan")
 
 
+async def test_a_quoted_checklist_is_no_plan_and_leaving_plan_mode_accepts_none(project, model):
+    model.will("TODO.md has:\n- [ ] Buy milk", PLAN, WRITE, "Done.")
+    await project.open(plan=True, approvals="edits")
+    assert (await project.ask()).status == "completed"
+    await project.ask()
+    await project.slash("/plan off")
+    assert ((await project.settled()).status, project.has("a.txt")) == ("waiting", False)
+    assert ((await project.answer(Approve)).status, project.has("a.txt")) == ("completed", True)
+
+
 @pytest.mark.parametrize(("window", "steps"), [(8192, ["Open it", "Mend it"]), (32_000, [])])
 async def test_a_plain_list_is_a_plan_only_from_a_small_model(project, model, window, steps):
     model.will("Like so:\n1. Open it\n- 2. Mend it", "Done.")
@@ -146,6 +156,41 @@ async def test_a_failing_check_is_a_finding_whatever_the_reviewer_says(project, 
     assert [len(each.findings) for each in project.events(e.ReviewFinished)] == [1, 0]
 
 
+async def test_a_review_covers_the_work_before_an_interrupt_and_none_from_a_finished_turn(project, model):
+    steps = [run("echo early > early.txt"), say("Hm", hold=threading.Event()), "Done."]
+    model.will(by_purpose(turn=steps, review=verdict()))
+    await project.open(review=True, approvals="auto")
+    await project.session.send("Write the feature")
+    await until(lambda: len(model.requests) == 2)
+    await project.session.stop()
+    await project.ask("Carry on")
+    assert all(words in model.last.text for words in ("# Task\\nWrite the feature\\n\\nCarry on", "+early"))
+    await project.ask("Thanks")
+    assert "+early" not in model.last.text
+
+
+async def test_an_interrupted_check_runs_again(project, model):
+    project.configure(check="[ -e began ] || { touch began; sleep 300; }")
+    model.will(by_purpose(turn="Done.", review=verdict()))
+    await project.open(review=True)
+    await project.session.send("Go")
+    await until(lambda: project.has("began"))
+    await project.session.stop()
+    await project.resume()
+    assert [each.findings for each in project.events(e.ReviewFinished)] == [()]
+
+
+async def test_conclude_during_a_review_leaves_its_findings_open(project, model):
+    hold = threading.Event()
+    model.will(by_purpose(turn="Done.", review=say(verdict("A flaw.").text, hold=hold)))
+    await project.open(review=True)
+    await project.session.send("Go")
+    await until(lambda: model.asked("review"))
+    await project.slash("/conclude")
+    hold.set()
+    assert ((await project.settled()).response, project.state.review.sent_back) == ("Done.", False)
+
+
 async def test_review_now_takes_the_working_tree_or_a_branch_and_leaves_git_alone(project, model):
     async def review(base=""):
         await project.slash(f"/review now {base}")
@@ -166,6 +211,10 @@ async def test_review_now_takes_the_working_tree_or_a_branch_and_leaves_git_alon
     assert ["+untracked" in tree, "+edited" in tree, "committed" in tree, "+in committed" in branch] == [1, 1, 0, 1]
     assert "knows no branch" in await review("--output=x")
     assert (project.root / ".git/index").read_bytes() == index
+    project.write("committed.txt", "in committed.txt\r\nmore\r\n")
+    project.write("base.txt", "in base.txt\n").chmod(0o755)
+    tree = await review()
+    assert ["+more" in tree, "-in committed" in tree, "base.txt was changed only in its mode" in tree] == [1, 0, 1]
     await project.ask("Mend that")
     assert "A flaw." in model.last.text
     with pytest.raises(UsageError):
@@ -315,3 +364,15 @@ async def test_a_planned_and_reviewed_turn_resumes_from_every_event(project, mod
         assert doubted or ("a + b" in project.read("calc.py") and not project.state.review.findings), seq
         assert sum(each.block == "history" for each in project.state.memory) == (agent == "memact")
         await project.close()
+
+
+async def test_after_a_command_the_waiting_plan_has_the_keys_and_no_hint_says_otherwise(project, model):
+    model.will(PLAN, "Done.")
+    async with opened(project, "Go", flags=project.flags(plan=True)) as screen:
+        await screen.shows("Accept this plan?")
+        await screen.type("/plan")
+        await screen.shows("Press Tab")
+        await screen.press("enter")
+        await screen.hides("Press Tab")
+        await screen.answer("Plan mode: on", "y")
+        await screen.shows("Done.")

@@ -74,11 +74,12 @@ async def test_a_broken_skill_is_named_and_the_others_work(project, model, home,
 async def test_a_new_skill_is_appended_and_a_disabled_one_is_left_out(project, model, home):
     await project.ask()
     before = model.last.messages
-    put(home / "skills/deploy.md", SKILL)
-    put(home / "skills/old.md", "---\ndescription: Outdated\nstatus: disabled\n---\nx")
+    put(home / "skills/deploy/skill.md", SKILL)
+    put(home / "skills/debugging.md", "---\nstatus: disabled\n---")
     await project.ask()
     assert (model.last.messages[: len(before)], "- deploy:" in model.last.messages[-1]["content"]) == (before, True)
-    assert ("Outdated" in model.last.text, "old (user, disabled)" in await project.slash("/skills")) == (False, True)
+    assert ("- debugging:" in model.last.messages[-1]["content"], project.told) == (False, [])
+    assert "debugging (user, disabled)" in await project.slash("/skills")
 
 
 @pytest.mark.parametrize(

@@ -33,8 +33,8 @@ class Skill:
     def files(self) -> dict[str, Path]:
         """Its reference files, by name. Links that lead out of its folder are left out."""
         folder = self.path.parent.resolve()
-        found = sorted(islice(folder.rglob("*"), _MOST_FILES * 10)) if self.path.name == "SKILL.md" else []
-        names = {path.relative_to(folder): path.resolve() for path in found if path != folder / "SKILL.md"}
+        found = sorted(islice(folder.rglob("*"), _MOST_FILES * 10)) if _has_folder(self.path) else []
+        names = {path.relative_to(folder): path.resolve() for path in found if path != folder / self.path.name}
         usable = (
             (str(name), real)
             for name, real in names.items()
@@ -42,6 +42,10 @@ class Skill:
             if not any(part.startswith((".", "__")) for part in name.parts)
         )
         return dict(islice(usable, _MOST_FILES))
+
+
+def _has_folder(path: Path) -> bool:
+    return path.stem.upper() == "SKILL" and path.parent.name != "skills"
 
 
 def load_skills(workspace: Workspace, *, trusted: bool) -> tuple[dict[str, Skill], list[str]]:
@@ -53,7 +57,7 @@ def load_skills(workspace: Workspace, *, trusted: bool) -> tuple[dict[str, Skill
     if environment.variable("SKILLS_DIR") and not environment.skills_folder().is_dir():
         warnings.append(f"{environment.spelling('SKILLS_DIR')} names {environment.skills_folder()}, not a folder.")
     for folder, source in folders.items():
-        for path in sorted([*folder.glob("[!.]*.md"), *folder.glob("[!.]*/SKILL.md")]):
+        for path in sorted([*folder.glob("[!.]*.md"), *folder.glob("[!.]*/[Ss][Kk][Ii][Ll][Ll].md")]):
             try:
                 if path.is_file() and path.name != "README.md":
                     status = path.stat()
@@ -74,13 +78,17 @@ def _read(path: Path, source: Source, byte_count: int, _modified: int) -> Skill:
     front = _FRONT_MATTER.match(text)
     if not front and text.lstrip().startswith("---"):
         raise UsageError("its front matter has no closing ---")
-    fields, body = (_fields(front[1].replace("\xa0", " ")), text[front.end() :].strip()) if front else ({}, text.strip())
-    name = fields.get("name") or (path.parent.name if path.name == "SKILL.md" else path.stem)
+    fields, body = (
+        (_fields(front[1].replace("\xa0", " ")), text[front.end() :].strip()) if front else ({}, text.strip())
+    )
+    name = fields.get("name") or (path.parent.name if _has_folder(path) else path.stem)
     if not _NAME.fullmatch(name := "-".join(name.split())):
         raise UsageError(f"its name, {one_line(name)!r}, must be up to 64 letters, digits and dashes")
-    if not (description := fields.get("description") or body.partition("\n")[0].lstrip("# ")):
+    status = fields.get("status", "").lower() or "active"
+    description = fields.get("description") or body.partition("\n")[0].lstrip("# ")
+    if not description and status == "active":
         raise UsageError("it is empty")
-    return Skill(name, one_line(description, 1024), body, path, source, fields.get("status", "").lower() or "active")
+    return Skill(name, one_line(description, 1024), body, path, source, status)
 
 
 def _fields(text: str) -> dict[str, str]:

@@ -180,13 +180,15 @@ def _calls(state: State, event: e.Event) -> tuple[OpenCall, ...]:
 def _turn(state: State, record: e.Record) -> Turn | None:
     event, turn = record.event, state.turn
     if isinstance(event, e.MessageSent):
-        return Turn(record.seq, event.text)
+        if turn and turn.unfinished:
+            return Turn(record.seq, event.text, turn.work_began, tree=turn.tree)
+        return Turn(record.seq, event.text, record.seq)
     if isinstance(event, e.ConversationCleared):
         return None
     if turn is None:
         if not isinstance(event, e.ModelReplied):
             return None
-        turn = Turn(record.seq)
+        turn = Turn(record.seq, work_began=record.seq)
     turn = _charged(turn, event, 1)
     match event:
         case e.ModelReplied():
@@ -212,6 +214,8 @@ def _turn(state: State, record: e.Record) -> Turn | None:
             return replace(turn, tree=event)
         case e.CommandTyped(check=True):
             return replace(turn, checked=True)
+        case e.CallFinished(outcome="interrupted" | "not_run") if any(call.check for call in state.calls):
+            return replace(turn, checked=False)
         case e.ReviewFinished() if event.round:
             turn = replace(turn, reviewed=True, reviews=event.round)
             return replace(turn, reply=None, response="") if event.sent_back else turn

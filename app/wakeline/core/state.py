@@ -40,6 +40,7 @@ class Spent:
 class Turn:
     began: int = 0  # the seq of its message
     request: str = ""
+    work_began: int = 0  # the same, or that of the unfinished turn whose work it carries on
     status: Status = "running"
     usage: Usage = field(default_factory=Usage)
     spent: Spent = field(default_factory=Spent)

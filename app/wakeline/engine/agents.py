@@ -12,7 +12,7 @@ from wakeline.core.values import Json
 # A fence's own length and indentation close it, so a block that only quotes one is passed over whole.
 _FENCED = re.compile(r"^([ \t]*)(`{3,})[ \t]*(\w*)[^\n`]*\n(.*?)^\1\2[ \t]*$", re.DOTALL | re.MULTILINE)
 _BARE_CALL = re.compile(r"(?:\w+_files?|execute_command)\([\"'].*\)", re.DOTALL)
-_FINAL = re.compile(r"^[ \t]*\**(?:FINAL|Final)\**:\**\s*", re.MULTILINE)
+_FINAL = re.compile(r"(?:^[ \t]*\**FINAL|(?:\A|(?<=```\n))\s*\**Final)\**:\**\s*", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)

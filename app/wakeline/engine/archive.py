@@ -119,7 +119,7 @@ def _by_words(query: str, passages: list[Passage]) -> list[Passage]:
     texts = [" ".join([each.text, *each.tags]).casefold() for each in passages]
     # A short word must stand alone; a longer one may be the start or the stem of another.
     patterns = [
-        re.compile(rf"(?<![^\W_]){word}(?![^\W_])" if len(word) < 4 and word.isascii() else word) for word in words
+        re.compile(rf"(?<![a-z0-9]){word}(?![a-z0-9])" if len(word) < 4 and word.isascii() else word) for word in words
     ]
     hits = [[pattern for pattern in patterns if pattern.search(text)] for text in texts]
     spread = Counter(pattern for found in hits for pattern in found)

@@ -134,7 +134,8 @@ async def ask_model(runtime: Runtime, *, first: bool) -> None:
         messages = build_messages(state, runtime.journal.blobs)
         completion = await _complete(runtime, messages, schemas(state.prepared)[0], stream)
         runtime.model_answered = runtime.state.settings == state.settings
-        runtime.append(reply_event(runtime, completion, stream.model, time.monotonic() - began))
+        concluding = bool(state.turn and state.turn.concluding)
+        runtime.append(reply_event(runtime, completion, stream.model, time.monotonic() - began, concluding=concluding))
 
     settings = runtime.state.settings
     await _persist(runtime, attempt, was_up=not first)

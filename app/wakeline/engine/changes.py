@@ -137,5 +137,9 @@ def changes_in_git(base: str, workspace: Workspace, secrets: Secrets, abandoned:
         what = "created" if before is None else "changed" if os.path.lexists(root / name) else "deleted"
         hidden = before and (len(before) > _LARGEST_FILE_BYTES or b"\0" in before[:8000])
         shown = not hidden and not workspace.may_hold_secrets(root / name)
-        diffs[name] = _diff(name, (before or b"") if shown else None, _contents(name, workspace), what, context)
-    return {name: diff for name, diff in diffs.items() if diff}
+        after = _contents(name, workspace)
+        if before and after and b"\r\n" not in before:  # git may be converting them
+            after = after.replace(b"\r\n", b"\n")
+        diff = _diff(name, (before or b"") if shown else None, after, what, context)
+        diffs[name] = diff or f"{name} was changed only in its mode or its line endings."
+    return diffs

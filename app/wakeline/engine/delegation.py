@@ -57,5 +57,7 @@ def _report(subagent: Subagent, room: int) -> str:
     status = {"running": "stopped", "waiting": "stopped"}.get(turn.status, turn.status)
     lines = [f"## {subagent.started.label} ({status} after {count(turn.spent.steps, 'step')})", turn.error or ""]
     lines += [f"Files that it edited: {', '.join(sorted(turn.files_changed))}"] * bool(turn.files_changed)
-    lines.append(turn.response if turn.status == "completed" else "It gave no report. Check what it did.")
+    begun = [record.event.summary for record in subagent.state.history if isinstance(record.event, e.CallStarted)]
+    unreported = "It gave no report. " + (f"Its last calls: {'; '.join(begun[-5:])}" if begun else "It made no call.")
+    lines.append(turn.response if turn.status == "completed" else unreported)
     return clipped("\n".join(filter(None, lines)), room)

@@ -91,7 +91,7 @@ class Gate:
         state = self._journal.state
         if open_call.typed:
             return None
-        if state.turn and state.turn.concluding:
+        if state.turn and state.turn.concluding and open_call.call.name != "update_memory":
             return _ANSWER_NOW
         if state.planning and not self._runtime.approver.only_reads(intent):
             return _PLAN_FIRST + " Write one with update_plan." * (not self._runtime.thread)

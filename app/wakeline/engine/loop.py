@@ -19,6 +19,7 @@ from wakeline.engine.text_calls import FORM, ends_with_call
 from wakeline.policy import budgets
 from wakeline.providers.protocol import ModelError
 
+CONCLUDE = "Call no more tools. Give your answer now: what you did, what you doubt and what is left."
 MOST_SUBAGENT_STEPS = 80
 _MOST_REFUSALS = 4  # in a row, of a request as too long
 
@@ -123,8 +124,10 @@ def _check_limits(runtime: Runtime, turn: Turn) -> e.TurnEnded | None:
     steps = count(turn.spent.steps, "step")
     if turn.spent.steps >= state.settings.max_iterations:
         return e.TurnEnded("limit", f"The turn stopped after {steps}, its --max-iterations.")
-    if runtime.thread and (turn.spent.steps >= MOST_SUBAGENT_STEPS or whole.concluding):
+    if runtime.thread and turn.spent.steps >= MOST_SUBAGENT_STEPS:
         return e.TurnEnded("limit", f"The sub-agent was stopped after {steps}.")
+    if whole.concluding and not turn.concluding:
+        runtime.append(e.NoteAdded("conclude", CONCLUDE))
     if turn.concluding and turn.spent.steps > turn.concluding + 1:
         return e.TurnEnded("limit", "The turn stopped: the model went on calling tools after /conclude.")
     if reason := budgets.exceeded(limits, whole.spent):

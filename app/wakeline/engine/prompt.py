@@ -1,6 +1,7 @@
 """The start of every request: the system prompt, and the tools that are offered."""
 
 import platform
+from dataclasses import replace
 from datetime import date
 
 from wakeline.config.skills import Skill
@@ -99,7 +100,7 @@ def system_prompt(runtime: Runtime, profile: Profile, offered: tuple[str, ...], 
     system = {"Darwin": "macOS"}.get(platform.system(), platform.system())
     agent, small, tools = runtime.agent, is_small(profile), runtime.tools
     functions = (
-        signature(tool, brief=small)
+        signature(replace(tool, description=tool.in_code or tool.description), brief=small)
         for name, tool in tools.items()
         if callable_in_cells(tool) and (name in agent.in_cells or tool.side_by_side) and name != "use_skill"
     )

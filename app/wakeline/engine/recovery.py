@@ -5,6 +5,7 @@ from pathlib import Path
 
 from wakeline.core import events as e
 from wakeline.core.state import OpenCall
+from wakeline.core.tokens import clipped
 from wakeline.core.values import FileChange, Outcome
 from wakeline.engine.delegation import reports
 from wakeline.engine.runtime import Runtime, ThreadRuntime
@@ -62,10 +63,9 @@ def settle_started(runtime: Runtime) -> None:
 
 
 def _last_nested(cell: OpenCall) -> str:
-    result = cell.nested_result
-    return (
-        f"\nIt got as far as a call of {result.tool} ({result.outcome}), which gave:\n{result.output}" if result else ""
-    )
+    if not (result := cell.nested_result):
+        return ""
+    return f"\nIt got as far as a call of {result.tool} ({result.outcome}), which gave:\n{clipped(result.output, 2000)}"
 
 
 def settle_all(runtime: Runtime, why: str) -> None:

@@ -24,14 +24,17 @@ def call_id(runtime: Runtime, index: int = 0) -> str:
     return f"c{runtime.journal.state.seq + 1:05x}{index:03x}"
 
 
-def reply_event(runtime: Runtime, completion: Completion, model: str, duration_s: float) -> ModelReplied:
+def reply_event(
+    runtime: Runtime, completion: Completion, model: str, duration_s: float, *, concluding: bool
+) -> ModelReplied:
+    """`concluding` is whether the request asked for the answer now, which makes any code in it a quotation."""
     text, raw_calls = completion.text, completion.calls
     if not raw_calls:
         text, raw_calls = read_reply(text, runtime.tools)
     cut_off = completion.finish_reason == "length"
     calls = [_call(call_id(runtime, at), raw, cut_off) for at, raw in enumerate(raw_calls)]
     # An answer that was given as a call is not read again, or code that it quotes would run.
-    reading = _read(runtime, text) if not calls and text == completion.text else Reading(text)
+    reading = _read(runtime, text, concluding) if not calls and text == completion.text else Reading(text)
     for at, (name, arguments) in enumerate(reading.calls):
         calls.append(
             replace(_call(call_id(runtime, at), RawCall(None, name, json.dumps(arguments)), False), written=True)
@@ -50,14 +53,16 @@ def reply_event(runtime: Runtime, completion: Completion, model: str, duration_s
     )
 
 
-def _read(runtime: Runtime, text: str) -> Reading:
+def _read(runtime: Runtime, text: str, concluding: bool) -> Reading:
     state = runtime.state
-    # A small model is asked for a checklist, and leaves out the boxes.
-    line = _LISTED_LINE if state.prepared and is_small(state.prepared.profile) else _BOXED_LINE
-    if state.planning and not runtime.thread and (steps := line.findall(text)):
+    # A small model is asked for a checklist, and leaves out the boxes. Another may only be quoting one.
+    small = state.prepared and is_small(state.prepared.profile)
+    steps = _LISTED_LINE.findall(text) if small else _BOXED_LINE.findall(text) * ("plan" in text.lower())
+    if steps and state.planning and not (runtime.thread or concluding):
         return Reading(text, [("update_plan", {"todos": steps})])
     reading = runtime.agent.read(text)
-    return replace(reading, calls=[call for call in reading.calls if call[0] in runtime.tools])
+    wanted = reading.final or not concluding
+    return replace(reading, calls=[call for call in reading.calls if wanted and call[0] in runtime.tools])
 
 
 def _call(own_id: str, raw: RawCall, cut_off: bool) -> ToolCall:

@@ -65,12 +65,13 @@ async def review_turn(runtime: Runtime, turn: Turn) -> None:
         return
     if reason := budgets.exceeded(runtime.config.budgets, turn.spent):
         raise budgets.BudgetSpentError(reason)
-    records = await _records_since(runtime, turn.began)
+    records = await _records_since(runtime, turn.work_began)
     since_reply = [record for record in records if turn.reply and record.seq > turn.reply.seq]
     evidence = await asyncio.to_thread(_of_turn, runtime, turn, records)
     evidence.failures = _failed_check(since_reply)
     event, number = await _judge(runtime, evidence), turn.reviews + 1
-    sent_back = bool(event.findings) and number < runtime.state.settings.review_max_rounds
+    last = number >= runtime.state.settings.review_max_rounds or (runtime.state.turn or turn).concluding
+    sent_back = bool(event.findings) and not last
     runtime.append(replace(event, round=number, sent_back=sent_back))
 
 
@@ -82,7 +83,7 @@ async def gather(runtime: Runtime, base: str) -> dict[str, str]:
     elif base:
         raise UsageError("This is not a git repository, so there is no base to compare with.")
     else:
-        records = await _records_since(runtime, turn.began) if turn else []
+        records = await _records_since(runtime, turn.work_began) if turn else []
         diffs = (await asyncio.to_thread(_of_turn, runtime, turn, records)).diffs if turn else {}
     if not diffs:
         advice = " /review now BASE reviews a whole branch." if git_folder(workspace.root) and not base else ""
@@ -120,7 +121,9 @@ def _of_turn(runtime: Runtime, turn: Turn, records: list[e.Record]) -> _Evidence
             edits[event.changed] = f"{edits.get(event.changed, '')}\n{diff}".strip()
         unseen |= isinstance(event, e.CallStarted) and event.tool.startswith("execute_") and not recorded
     said = [r.event.text for r in records if isinstance(r.event, e.MessageSent | e.MessageDelivered) and not r.thread]
-    before = [r.event.text for r in runtime.state.history if isinstance(r.event, e.MessageSent) and r.seq < turn.began]
+    before = [
+        r.event.text for r in runtime.state.history if isinstance(r.event, e.MessageSent) and r.seq < turn.work_began
+    ]
     planned = any(isinstance(record.event, e.PlanUpdated) for record in records)
     findings = runtime.state.review.findings if runtime.state.review else ()
     sections = {
@@ -155,7 +158,8 @@ def _commands(records: list[e.Record]) -> str:
 def _failed_check(records: list[e.Record]) -> list[Finding]:
     """Which is a finding whatever the reviewer says."""
     events = [record.event for record in records]
-    checks = {each.call.id: each.call for each in events if isinstance(each, e.CommandTyped) and each.check}
+    calls = [each.call for each in events if isinstance(each, e.CommandTyped) and each.check]
+    checks = {call.id: call for call in calls[-1:]}
     return [
         Finding(
             f"The check `{checks[each.call_id].arguments['command']}` "

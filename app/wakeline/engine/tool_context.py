@@ -12,6 +12,7 @@ from wakeline.tools.interpreter import Interpreter
 from wakeline.tools.tool import ToolContext
 
 _LARGEST_RESULT = 50_000
+_LARGEST_CELL_RESULT = 500_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,10 +46,12 @@ def result_room(state: State) -> int:
 def context_for(runtime: Runtime, drive: delegation.Drive, call_id: str) -> ToolContext:
     state, journal = runtime.state, runtime.journal
     hidden = runtime.config.key_variables(state.settings.provider) - set(runtime.config.values.get("passEnv", []))
+    for_code = bool((call := state.open_call(call_id)) and call.cell)
     return ToolContext(
         runtime.workspace,
         journal.secrets,
-        room=result_room(state),
+        room=_LARGEST_CELL_RESULT if for_code else result_room(state),
+        for_code=for_code,
         vision=not state.prepared or state.prepared.profile.vision,
         seen_hash=lambda name: _seen_hash(state, name),
         on_output=lambda text: runtime.show(OutputGrew(call_id, text)),

@@ -67,6 +67,8 @@ class ProgressLog:
                 calls and text.strip() and not reply.final and not aside
             ):
                 self.line(text.strip())
+            case e.CommandTyped(check=True):
+                self.line("The review's check:")
             case e.CallStarted(call_id=call_id, summary=summary):
                 self._started.add(call_id)
                 self.line(f"• {who}{summary}")

@@ -80,7 +80,8 @@ class Attachments:
                 why = f"{path} cannot be read: {error.strerror}." if isinstance(error, OSError) else str(error)
                 if path in found.paths:
                     raise UsageError(f"{why} Nothing was sent.") from None
-                found.warnings.append(f"{why} It is not attached.")
+                found.warnings.append(f"{why} It is no longer attached.")
+                self.held.remove(path)
         return found
 
     def sent(self, gathered: Gathered) -> None:
@@ -133,7 +134,9 @@ class Attachments:
         seen = name, hashlib.sha256(data).hexdigest()
         if first:
             lines = text.removesuffix("\n").split("\n")
-            if first > min(last, len(lines)):
+            if first > last:
+                raise UsageError(f"The lines {first}-{last} of {name} are the wrong way round.")
+            if first > len(lines):
                 raise UsageError(f"{name} has {count(len(lines), 'line')}, so there are no lines {first}-{last}.")
             text, name = "\n".join(lines[first - 1 : last]), f"{name}:{first}-{min(last, len(lines))}"
         return Attachment(name, self._runtime.journal.blobs.put(text.encode()), first or 1, seen)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
-_RANGE = r":L?(\d{1,9})(?:-L?(\d{1,9}))?"
-_MENTION = re.compile(rf"""(?<![^\s(\[])@(?:["“]([^"”\n]+)["”]((?:{_RANGE})?)|((?:\\ |[^\s"“])+))""")
+_RANGE = r"(?::L?|#L)(\d{1,9})(?::\d{1,9})?(?:-L?(\d{1,9}))?"
+_MENTION = re.compile(rf"""(?<![^\s(\["'*])@(?:["“]([^"”\n]+)["”]((?:{_RANGE})?)|((?:\\ |[^\s"“])+))""")
 _WITH_RANGE = re.compile(rf"(.+?){_RANGE}")
 _CODE = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)|`[^`\n]+`", re.DOTALL | re.MULTILINE)
 # What follows a decorator or an annotation: its arguments, and then another or a definition.
@@ -17,7 +17,7 @@ _DECORATES = re.compile(
     r"(?:(?:async )?(?:def|fun|func|function) \w+ ?[(\[<]|(?:export )?class \w+\s*[:({<e]"
     r"|(?:public|private|protected) \w)"
 )
-_PUNCTUATION = ".,;:!?)]}'’…"
+_PUNCTUATION = ".,;:!?)]}'’…*"
 
 
 @dataclass(frozen=True, slots=True)

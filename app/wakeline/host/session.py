@@ -69,6 +69,11 @@ class Session:
     def working(self) -> bool:
         return self._task is not None
 
+    @property
+    def in_turn(self) -> bool:
+        """Whether the work is a turn, and not a summary, a review or a command that the user asked for."""
+        return self.working and self.state.status in ("running", "waiting")
+
     def subscribe(self, listener: Listener) -> list[e.Record]:
         """Gives the records so far; the listener gets all that follows."""
         self.journal.listeners.append(listener)
@@ -315,6 +320,8 @@ class Session:
                     self._end_turn(self._stopping)
                 elif any(call.typed for call in self.state.calls):
                     settle_all(self.runtime, "the user interrupted it")
+                elif self._stopping:
+                    self.journal.append(e.NoticeShown("Interrupted."))
         except WakelineError as error:
             self.failure = str(error)
         except Exception as error:

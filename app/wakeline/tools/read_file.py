@@ -42,6 +42,14 @@ def _image(data: bytes, media_type: str, name: str, context: ToolContext) -> Too
     return ToolResult(f"{name} is an image ({size(len(data))}).", image=(data, media_type, name))
 
 
+def _exactly(text: str, name: str, room: int) -> str:
+    """Code may write back what it reads, so it gets all of the text or none."""
+    if len(text) > room or well_formed(text) != text:
+        why = f"has over {room:,} characters" if len(text) > room else "is not UTF-8"
+        raise ToolError(f"{name} {why}. Read it with open(), and change it with edit_file.")
+    return text
+
+
 def _read(arguments: ReadArguments, path: Path, context: ToolContext) -> ToolResult:
     name, data = context.workspace.name(path), read_bytes(path, context.workspace)
     if media_type := image_type(data):
@@ -49,7 +57,7 @@ def _read(arguments: ReadArguments, path: Path, context: ToolContext) -> ToolRes
     seen = name, sha256(data)
     text = context.secrets.mask(decode(data, arguments.encoding, name)).removeprefix("\ufeff")
     if not text:
-        return ToolResult(f"{name} is empty.", seen=seen)
+        return ToolResult("" if context.for_code else f"{name} is empty.", seen=seen)
     lines = text.removesuffix("\n").split("\n")
     first, last = max(arguments.start_line, 1), arguments.end_line or -1
     if arguments.should_read_entire_file:
@@ -57,6 +65,9 @@ def _read(arguments: ReadArguments, path: Path, context: ToolContext) -> ToolRes
     last = len(lines) if last < 0 else min(last, len(lines))
     if first > last:
         raise ToolError(f"{name} has {count(len(lines), 'line')}. Give a start_line up to that, and not past end_line.")
+    if context.for_code:
+        ending = "\n" * (last < len(lines) or text.endswith("\n"))
+        return ToolResult(_exactly("\n".join(lines[first - 1 : last]) + ending, name, context.room), seen=seen)
     shown: list[str] = []
     room = context.room
     for number in range(first, min(last, first + _MOST_LINES - 1) + 1):
@@ -94,4 +105,5 @@ READ_FILE = Tool(
     ReadArguments,
     _prepare,
     side_by_side=True,
+    in_code="Read a file. Gives its exact text, with no line numbers.",
 )

@@ -61,6 +61,7 @@ class ToolContext:
     workspace: Workspace
     secrets: Secrets = field(default_factory=Secrets)
     room: int = 40_000  # characters that one result may take
+    for_code: bool = False  # the result goes to a Python cell, and not to the model
     vision: bool = True
     seen_hash: Callable[[str], str | None] = lambda _: None  # of a file, when the model last saw it
     on_output: Callable[[str], None] = lambda _: None
@@ -118,6 +119,7 @@ class Tool(Generic[A]):
     prepare: Callable[[A, ToolContext], Action | Question]  # may read, and must change nothing
     side_by_side: bool = False
     in_stages: bool = False  # a started call may return without a result, and is then run again to go on
+    in_code: str = ""  # its description as a Python function, where that differs
 
     def parameters(self, *, brief: bool = False) -> Json:
         schema = self.arguments.model_json_schema()

@@ -93,4 +93,5 @@ class Slot(Vertical):
     def focus_panel(self) -> bool:
         if self.panel and self.panel.can_focus:
             self.panel.focus()
+            self._composer.activity.rest("")
         return bool(self.panel and self.panel.can_focus)

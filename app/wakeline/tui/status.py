@@ -54,6 +54,8 @@ class Activity(Static):
                 self._doing = "Waiting to retry"
             case e.CallStarted(tool=tool):
                 self._doing = f"Running {for_terminal(tool)}"
+            case e.CallFinished():
+                self._doing = "Working"
 
     def flash(self, text: str, seconds: float = 3) -> None:
         """For a moment, whether or not work is going on."""

@@ -38,7 +38,7 @@ async def compact(session: Session, text: str) -> Result | str:
 
     if not session.state.turn:
         raise UsageError("There is nothing to compact yet.")
-    if session.working:
+    if session.in_turn:
         session.runtime.compaction_wanted = wanted
         return "The conversation is compacted before the turn's next model call."
     await session.do_aside(work)

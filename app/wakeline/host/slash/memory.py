@@ -1,5 +1,6 @@
 """Commands about what is remembered: the tokens in the window, MemAct's blocks, and notes."""
 
+import re
 from collections import Counter
 from datetime import UTC, datetime
 from typing import Literal
@@ -31,6 +32,8 @@ _SCOPES: dict[str, Literal["session", "workspace", "global"]] = {
     "global": "global",
 }
 _LONGEST_NOTE = 200_000
+_OPTIONS = r"""((?: {1,9}--(?:last-span|(?:tag|scope|span|last)[= ](?:"[^"]{0,200}"|\S+))(?!\S)){0,20})"""
+_AT_THE_EDGES = re.compile(f"{_OPTIONS}(.*?){_OPTIONS}", re.DOTALL)
 
 
 def _token_lines(session: Session) -> list[str]:
@@ -74,21 +77,27 @@ async def memory(session: Session, text: str) -> str:
             f"The blocks are {', '.join(BLOCKS)}."
         )
     removed = [each for each in session.state.memory if each.block == block] if verb != "add" else []
+    later: list[Statement] = []  # taken out and added again, so that an edited statement keeps its number
     if verb in ("edit", "remove"):
         which, _, rest = rest.partition(" ")
-        if not (removed := removed[number(which, 0) - 1 :][:1]):
+        if not (removed := removed[number(which, 0) - 1 :][: None if verb == "edit" else 1]):
             raise UsageError(f"{block} has no statement {which}. /memory {block} lists them.")
+        later = removed[1:]
         if (verb == "edit") != bool(rest):
             raise UsageError("Use /memory edit BLOCK N TEXT, or /memory remove BLOCK N.")
     if len(rest) > LONGEST_STATEMENT:
         raise UsageError(f"A statement may have {LONGEST_STATEMENT} characters. /memorize keeps a longer note.")
-    remembering.change(session.runtime, [Statement(block, " ".join(rest.split()))] * bool(rest), removed, "user")
+    added = [Statement(block, " ".join(rest.split()))] * bool(rest)
+    remembering.change(session.runtime, added + later, removed, "user")
     return "\n".join(_block_lines(session, block))
 
 
 async def memorize(session: Session, text: str) -> str:
     usage = "Use /memorize NOTE [--tag KEY=VALUE] [--scope session|workspace|global] [--span N|--last-span|--last N]."
-    words, given = options(text, usage, valued=("tag", "scope", "span", "last"), bare=("last-span",))
+    # In the middle of a note, --last is part of the note.
+    before, words, after = parts.groups() if (parts := _AT_THE_EDGES.fullmatch(f" {text}")) else ("", text, "")
+    _, given = options(before + after, usage, valued=("tag", "scope", "span", "last"), bare=("last-span",))
+    words = words.strip()
     scope = _SCOPES.get(given.get("scope", ["workspace"])[-1].lower())
     if not words or not scope:
         raise UsageError(usage)
@@ -105,7 +114,7 @@ async def memorize(session: Session, text: str) -> str:
         journal.shelf.change(Note, _place(session, note), lambda kept: (*(kept or ()), note))
     journal.append(e.NoteMemorized(note))
     where = "every workspace" if scope == "global" else f"this {scope}"
-    return f"Kept for {where}. /recall finds it, and so can the agent."
+    return f"Kept for {where}, where /recall and the agent can find it: {one_line(words)}"
 
 
 def _place(session: Session, note: Note) -> str:

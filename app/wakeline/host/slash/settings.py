@@ -23,7 +23,11 @@ async def change(session: Session, name: str, value: object) -> None:
     session.change_settings(replace(session.state.settings, **{name: value}))  # type: ignore[arg-type]
     if name == "approvals":
         session.runtime.all_approved = False
-    if name in ("approvals", "plan") and session.state.status == "waiting" and not session.working:
+    if (
+        (name == "approvals" or (name == "plan" and value))
+        and session.state.status == "waiting"
+        and not session.working
+    ):
         await session.resume()  # the new mode may allow what was waiting, or rule it out
 
 

@@ -3,6 +3,7 @@
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.state import Spent
+from wakeline.engine.loop import CONCLUDE
 from wakeline.host import reports
 from wakeline.host.session import Session
 from wakeline.host.slash.command import Command, Result, number
@@ -42,12 +43,14 @@ async def init(session: Session, wishes: str) -> Result:
 async def pause(session: Session, _: str) -> str:
     if not session.working:
         raise UsageError("Nothing is running.")
+    if not session.in_turn:
+        raise UsageError("Only a turn can be paused. Esc interrupts this.")
     session.runtime.pause_wanted = True
     return "Pausing after this step. /resume carries on."
 
 
 async def cancel(session: Session, _: str) -> str:
-    if not session.state.turn or not session.state.turn.unfinished:
+    if not session.working and not (session.state.turn and session.state.turn.unfinished):
         raise UsageError("There is no unfinished turn to cancel.")
     await session.stop("cancelled")
     return ""
@@ -58,8 +61,7 @@ async def conclude(session: Session, note: str) -> Result:
         raise UsageError("There is no unfinished turn to conclude.")
     if not session.working:
         await session.resume()
-    text = f"Call no more tools. Give your answer now: what you did, what you doubt and what is left. {note}"
-    session.journal.append(e.NoteAdded("conclude", text.strip()))
+    session.journal.append(e.NoteAdded("conclude", f"{CONCLUDE} {note}".strip()))
     return Result(started=True)
 
 

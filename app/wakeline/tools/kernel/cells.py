@@ -106,6 +106,8 @@ class Kernel:
             functions = {name: self.function(name, parameters) for name, parameters in cell["tools"].items()}
             # As built-ins they come back when a cell has used one's name for something else, and deletes that.
             vars(sys.modules["builtins"]).update(functions, ToolError=ToolError)
+            if sys.stdout.closed:
+                sys.stdout = os.fdopen(1, "w", 1, "utf-8", "backslashreplace", closefd=False)
             ok = False
             try:
                 try:
