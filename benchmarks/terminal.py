@@ -27,7 +27,7 @@ import psutil
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.demo import ANSWER
-from support.project import WAKELINE
+from support.project import WAKELINE, put
 from support.script import say
 from support.server import Server
 from wakeline.core import events as e
@@ -157,6 +157,8 @@ def main():
         with tempfile.TemporaryDirectory() as scratch, closing(Server()) as server:
             folder = Path(scratch, "work").resolve()
             folder.mkdir()
+            # With room for all of it, so that nothing is compacted.
+            put(Path(scratch, ".wakeline/config.json"), {"maxTokens": 10**6, "budgets": {"compactAtInputTokens": 0}})
             model = ["--model", "openai/scripted", "--base-url", f"{server.url}/v1"]
             figures = start(folder, model) | inspector(folder, model, server)
             for messages in (2, MESSAGES):

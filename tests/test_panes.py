@@ -115,10 +115,10 @@ async def test_a_day_with_the_keyboard_alone(project, demo, desktop, size):
         await screen.keys("v")
         await copied(desktop, "Discounted totals lose their cents. Find out why, and fix it.")
         await screen.keys("n", "6")
-        await screen.shows("Model call 4 of 4", "Only appends 2 messages")
+        await screen.shows("Model call 4 of 4", "Only appends 3 messages")
         await screen.keys("4", "s", *"x.json", "enter")
         await screen.shows("Saved to")
-        assert json.loads(project.read("x.json"))["messages"][-1]["content"] == "12 passed"
+        assert json.loads(project.read("x.json"))["messages"][-2]["content"] == "12 passed"
         await screen.keys("escape", *"12 pass")
         await screen.hides("allowed by")
         await screen.shows("ok: 12 passed")
