@@ -3,16 +3,20 @@
 import json
 from datetime import UTC, datetime, timedelta
 from itertools import count
+from threading import Event
 from unittest.mock import patch
 
 from support.project import put
+from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.secrets import Secrets
-from wakeline.core.values import Finding, Grant, Profile, Settings, Step, ToolCall, Usage
+from wakeline.core.values import Delta, Finding, Grant, Profile, Settings, Step, ToolCall, Usage
 from wakeline.engine.messages import build_messages
 from wakeline.ledger import journal as journal_module
 from wakeline.ledger.journal import Journal
+from wakeline.ledger.scanning import Scanner
 from wakeline.ledger.store import Store
+from wakeline.ledger.trees import TreeWriter
 from wakeline.tools.registry import TOOLS
 
 MODEL = "anthropic/claude-sonnet-5-5"
@@ -27,6 +31,7 @@ def total(items: list[Decimal], discount: int = 0) -> Decimal:
     subtotal = sum(items, Decimal(0))
     return round(subtotal * (100 - discount) / 100, 2)
 '''
+BEFORE = SOURCE.replace(") / 100", ") // 100")
 DIFF = """--- shop/basket.py
 +++ shop/basket.py
 @@ -6,4 +6,4 @@
@@ -79,18 +84,20 @@ class Story:
         self.add(e.ModelReplied(MODEL, text, (call,) if tool else (), reasoning, usage=usage))
         return call
 
-    def run(self, call, summary, output, by="mode", **details):
+    def run(self, call, summary, output, by="mode", changes=(), **details):
         self.add(e.CallDecided(call.id, True, by, "approved" if by == "user" else "a read in the workspace"))
-        self.add(e.CallStarted(call.id, call.name, summary))
+        self.add(e.CallStarted(call.id, call.name, summary, effect="command" if "Run" in summary else "read"))
+        if changes:
+            self.add(e.FilesChanged(call.id, changes))
         self.add(e.CallFinished(call.id, call.name, "ok", output, **details))
 
 
 def make_demo(root, *, planned=True, ending=None):
-    """`ending` is None for a finished turn, or what the next one waits on, as `_wait_on` names it."""
+    """`ending` is what follows the finished turn: the user's own edit, a snapshot, or a turn that waits."""
     names = "README.md", "pyproject.toml", "shop/__init__.py", "shop/tax.py", "tests/test_basket.py", "build/out.o"
     for name in names:
         put(root / name, "")
-    put(root / "shop/basket.py", SOURCE)
+    put(root / "shop/basket.py", SOURCE).chmod(0o644)
     put(root / ".gitignore", "build/\n")
     put(root / ".git/HEAD", "ref: refs/heads/fix-discount\n")
     with patch.object(journal_module, "datetime", Clock(2)):
@@ -102,7 +109,13 @@ def make_demo(root, *, planned=True, ending=None):
     with patch.object(journal_module, "datetime", Clock(3)):
         story = Story(root, "5f6e7d8c9b")
         _fix_the_discount(story, planned)
-        if ending:
+        if ending == "edited":
+            put(root / "shop/basket.py", SOURCE.replace("Prices of", "The prices of"))
+        elif ending == "snapshot":
+            tree = Scanner(Workspace(root), story.journal.blobs).scan(Event())
+            story.add(e.SnapshotSaved("start", TreeWriter(story.journal.blobs).write(tree)))
+            put(root / "notes.md", "Ask about tax.\n")
+        elif ending:
             _wait_on(story, ending)
         story.journal.close()
 
@@ -110,10 +123,14 @@ def make_demo(root, *, planned=True, ending=None):
 def _fix_the_discount(story, planned):
     story.ask("Discounted totals lose their cents. Find out why, and fix it.")
     read = story.reply("", "read_file", "It is probably integer division.", file_path="shop/basket.py")
-    story.run(read, "Read shop/basket.py", SOURCE.replace(") / 100", ") // 100"))
+    story.run(read, "Read shop/basket.py", BEFORE)
     edit = story.reply("", "edit_file", file_path="shop/basket.py", pattern="// 100", replacement="/ 100")
-    story.run(edit, "Edit shop/basket.py (+1 -1)", "Edited shop/basket.py", "user", diff=DIFF, changed="shop/basket.py")
-    story.run(story.reply("", "execute_command", command="pytest -q"), "Run pytest -q", "12 passed", "user")
+    versions = (f"file 644 {story.journal.blobs.put(text.encode())}" for text in (BEFORE, SOURCE))
+    change = Delta("shop/basket.py", *versions, lines=(1, 1))
+    story.run(edit, "Edit shop/basket.py (+1 -1)", "Edited shop/basket.py", "user", (change,), diff=DIFF)
+    story.run(
+        story.reply("", "execute_command", command="pytest -q"), "Run pytest -q", "12 passed", "user", exit_code=0
+    )
     if planned:
         steps = ("Find where the cents go", "done"), ("Divide exactly", "done"), ("Add a test", "in_progress")
         story.add(e.PlanUpdated((*(Step(*step) for step in steps), Step("Check the tax rounding too"))))

@@ -9,7 +9,7 @@ from wakeline.core import __version__
 from wakeline.core.errors import UsageError
 
 SUBCOMMANDS = {
-    "sessions": "list, show, resume, export, rename or delete sessions",
+    "sessions": "list, show, resume, export, rename, delete or prune sessions",
     "logs": "a session's events, or its requests exactly as sent",
     "models": "the models that can be used here",
     "rules": "list the rules, or try a call against them",
@@ -62,6 +62,10 @@ def _add_access(parser: Parser) -> None:
         default=[],
         help="for this run, allow a command ('pytest*'), a tool (edit_file) or a host (host:pypi.org); may be repeated",
     )
+    group.add_argument(
+        "--sandbox", action="store_const", const="on", help="confine commands, so that they need not ask"
+    )
+    group.add_argument("--no-sandbox", dest="sandbox", action="store_const", const="off", help="turn the sandbox off")
     group.add_argument("--trust", action="store_true", help="use the workspace's own settings without asking")
 
 
@@ -127,9 +131,12 @@ def subcommand_parser(name: str) -> Parser:
                 f"--{word}", dest="decision", action="store_const", const=word, help="the pending call"
             )
         _add_turn(resume)
-        verb("export", "the conversation as Markdown, or all its events as JSON")
+        export = verb("export", "the conversation as Markdown, or all its events as JSON")
+        export.add_argument("--format", choices=["markdown", "md", "json"], help="json is the same as --json")
         verb("rename", "give a session a name", json=False).add_argument("name", metavar="NEW_NAME")
         verb("delete", "delete a session's ledger", json=False)
+        prune = verb("prune", "free the stored contents that no session needs", session=False)
+        prune.add_argument("--dry-run", action="store_true", help="only say how much that is")
     elif name == "logs":
         verb("runtime", "every event")
         verb("provider", "every model call, with its request as it was sent")

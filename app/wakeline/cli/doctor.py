@@ -23,6 +23,7 @@ from wakeline.ledger.store import Store
 from wakeline.providers.discovery import complete_choice
 from wakeline.providers.endpoint import endpoint_for
 from wakeline.providers.servers import server_facts
+from wakeline.tools.sandbox import Sandbox
 
 Finding = tuple[str, str]  # "ok", "warning" or "problem", and a sentence
 _LITTLE_SPACE_BYTES = 100_000_000
@@ -48,6 +49,7 @@ async def _examine(launch: Launch) -> list[tuple[str, Finding]]:
         "config": config or [("ok", fine)],
         "rules": list(_rules(project)),
         "provider": [finding async for finding in _provider(project, launch)],
+        "sandbox": [_sandbox(project)],
         "storage": list(_storage(launch)),
     }
     return [(area, finding) for area, findings in areas.items() for finding in findings]
@@ -84,6 +86,12 @@ async def _provider(project: Project, launch: Launch) -> AsyncIterator[Finding]:
         yield "ok", f"{settings.model_name} is available."
     if not endpoint.lacks_key and (warning := (await server_facts(endpoint)).warning):
         yield "warning", warning
+
+
+def _sandbox(project: Project) -> Finding:
+    if not (problem := Sandbox().problem):
+        return "ok", "bubblewrap works, so --sandbox can be used."
+    return "problem" if project.config.values.get("sandbox") else "warning", f"--sandbox cannot be used: {problem}."
 
 
 def _storage(launch: Launch) -> Iterator[Finding]:

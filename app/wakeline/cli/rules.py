@@ -17,6 +17,7 @@ from wakeline.ledger.store import Store
 from wakeline.policy.approval import Allowed, Approver
 from wakeline.policy.grants import parse_grant
 from wakeline.tools.registry import TOOLS
+from wakeline.tools.sandbox import Sandbox
 from wakeline.tools.tool import Question, ToolContext
 
 
@@ -48,13 +49,15 @@ def _foresee(name: str, arguments: Json, project: Project, launch: Launch) -> tu
         return "blocked", str(block)
     if not tool:
         raise UsageError(f"No rule blocks it, but there is no tool called {name!r}. The tools are: {', '.join(TOOLS)}.")
+    settings = resolve_settings(launch.flags, project.config)
     try:
-        action = tool.prepare(tool.parse(arguments), ToolContext(project.workspace))
+        context = ToolContext(project.workspace, sandbox=Sandbox() if settings.sandbox else None)
+        action = tool.prepare(tool.parse(arguments), context)
     except (ToolError, OSError) as error:
         return "refused", f"no rule blocks it, but the tool would say: {error}"
     if isinstance(action, Question):
         return "allowed", "it only asks you a question"
-    mode = resolve_settings(launch.flags, project.config).approvals
+    mode = settings.approvals
     grants = [*(parse_grant(pattern, TOOLS) for pattern in launch.allow), *project.permissions.grants]
     verdict = Approver(mode, project.workspace, grants, project.permissions.revoked).decide(name, action.intent)
     if isinstance(verdict, Allowed):

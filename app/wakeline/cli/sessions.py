@@ -8,7 +8,7 @@ from wakeline.config.config import load_config
 from wakeline.core import events as e
 from wakeline.core.codec import encode, plain
 from wakeline.core.fold import replay
-from wakeline.core.text import one_line
+from wakeline.core.text import count, one_line, size
 from wakeline.core.values import Json
 from wakeline.host import catalogue, reports
 from wakeline.ledger.index import Summary
@@ -20,6 +20,8 @@ def run(args: Namespace) -> int:
     try:
         if args.verb == "list":
             _list(store, args)
+        elif args.verb == "prune":
+            _prune(store, args)
         else:
             summary = store.find(args.session, workspace_of(args))
             {"show": _show, "export": _export, "rename": _rename, "delete": _delete}[args.verb](store, summary, args)
@@ -43,7 +45,7 @@ def _status(store: Store, summary: Summary) -> str | None:
 def _fields(store: Store, summary: Summary) -> Json:
     fields: Json = plain(summary)
     del fields["ledger_bytes"]
-    return fields | {"status": _status(store, summary)}
+    return fields | {"status": _status(store, summary), "snapshots": [each.name for each in summary.snapshots]}
 
 
 def _list(store: Store, args: Namespace) -> None:
@@ -83,7 +85,7 @@ def _show(store: Store, summary: Summary, args: Namespace) -> None:
 def _export(store: Store, summary: Summary, args: Namespace) -> None:
     # Masked again, for a secret that has become known since.
     records = load_config().secrets().mask_all(read_records(store, summary.id))
-    if args.json:
+    if args.json or args.format == "json":
         say_json({"id": summary.id, "events": [encode(record) for record in records]})
     else:
         whole = [record for record in records if not isinstance(record.event, e.ConversationCleared)]
@@ -98,3 +100,14 @@ def _rename(store: Store, summary: Summary, args: Namespace) -> None:
 def _delete(store: Store, summary: Summary, _: Namespace) -> None:
     store.delete(summary.id)
     say(f"Deleted {summary.id}.")
+
+
+def _prune(store: Store, args: Namespace) -> None:
+    from wakeline.ledger.pruning import prune
+
+    store.check()
+    blobs, byte_count = prune(store, dry_run=args.dry_run)
+    if args.json:
+        say_json({"blobs": blobs, "bytes": byte_count})
+    else:
+        say(f"{'Would free' if args.dry_run else 'Freed'} {size(byte_count)} in {count(blobs, 'blob')}.")

@@ -35,6 +35,11 @@ def secret_values() -> list[str]:
     return [value for value in values if not value.startswith(("/", "~/"))]
 
 
+def our_secrets() -> set[str]:
+    """The names of wakeline's own variables that hold one, such as a gateway's token."""
+    return {name for name in os.environ if name.startswith(("WAKELINE", "ABSTRACT")) and _SECRET_NAME.search(name)}
+
+
 def home() -> Path:
     return Path(variable("HOME") or "~/.wakeline").expanduser().absolute()
 

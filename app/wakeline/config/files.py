@@ -1,6 +1,7 @@
 """Reading and writing our own small files safely."""
 
 import fcntl
+import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -46,6 +47,11 @@ def sync_folder(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def draft_of(path: Path) -> Path:
+    """Where a file of the user's is written before it takes its place. After a crash it can be found again."""
+    return path.with_name(f".wakeline-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]}.tmp")
 
 
 def write_private(path: Path, data: bytes, *, sync: bool = True) -> None:

@@ -51,6 +51,7 @@ SETTINGS = {
     "review_max_rounds": ("reviewMaxRounds", COUNT),
     "system_prompt": ("systemPrompt", TEXT),
     "files_keep": ("filesKeep", SWITCH),
+    "sandbox": ("sandbox", SWITCH),
 }
 
 _MODEL: Json = {

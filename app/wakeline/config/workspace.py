@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,7 @@ from wakeline.config import environment
 from wakeline.core.errors import ToolError
 
 MOUNT_NAME = re.compile(r"[A-Za-z0-9_-]{1,32}")
+PLACEHOLDER_MODE = 0o1700
 
 _SECRET_FILE = re.compile(
     r"\.env(\.(?!example$|sample$|template$|dist$).*)?|.+\.env|\.envrc|.+\.(pem|key|p12|pfx|jks|keystore|kdbx|tfvars|tfstate)"
@@ -99,11 +101,19 @@ def mounts_from_environment() -> tuple[dict[str, Path], list[str]]:
     return mounts, warnings
 
 
+def is_placeholder(path: str | Path) -> bool:
+    """Whether it is an empty folder with which a sandbox keeps that name from being taken."""
+    try:
+        return os.lstat(path).st_mode == stat.S_IFDIR | PLACEHOLDER_MODE and not os.listdir(path)  # noqa: PTH208
+    except OSError:
+        return False
+
+
 def git_folder(start: Path) -> Path | None:
     """The nearest repository's own folder. Found by reading files, because running git can run a repository's code."""
     for folder in (start, *start.parents):
         marker = folder / ".git"
-        if marker.is_dir():
+        if marker.is_dir() and not is_placeholder(marker):
             return marker
         if marker.is_file():
             return folder / marker.read_text(errors="replace").removeprefix("gitdir:").strip()

@@ -6,6 +6,7 @@ from typing import Literal
 from wakeline.core.values import (
     Attachment,
     Body,
+    Delta,
     Effect,
     FileChange,
     Finding,
@@ -43,6 +44,13 @@ class SessionStarted(Event):
     session_id: str
     workspace: str
     wakeline: str
+
+
+@dataclass(frozen=True, slots=True)
+class SessionForked(Event):
+    """The records before this are a copy of another session's."""
+
+    parent: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,13 +173,6 @@ class CallNested(Event):
 class PlanUpdated(Event):
     steps: tuple[Step, ...]  # the whole plan
     accepted: bool = False  # which, in plan mode, lets the work begin
-
-
-@dataclass(frozen=True, slots=True)
-class TreeRecorded(Event):
-    """The workspace's files before the turn changed them, for a review to compare with."""
-
-    blob: str | None  # None: there were too many
 
 
 @dataclass(frozen=True, slots=True)
@@ -311,6 +312,9 @@ class CallStarted(Event):
     repeatable: bool = False
     change: FileChange | None = None
     folder: str = ""  # where it works, if that is beneath the workspace's top
+    effect: Effect = "read"  # a command that is known only to read counts as a read
+    checkpoint: str = ""  # the blob that lists the workspace's files as the call found them
+    sandboxed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -324,6 +328,73 @@ class CallFinished(Event):
     image: Image | None = None
     seen: tuple[str, str] | None = None  # the path and SHA-256 of the file as the model now knows it
     changed: str | None = None  # the path of the file that it changed
+    exit_code: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class FilesChanged(Event):
+    """While a call ran."""
+
+    call_id: str
+    changes: tuple[Delta, ...]
+    sealed: str | None = None  # the blob with the true changes, when a name in these is masked
+    unrecorded: bool = False  # the workspace was too large to look at, so anything may have changed
+    recovered: bool = False  # they were found after a crash
+
+
+@dataclass(frozen=True, slots=True)
+class Rewound(Event):
+    """On disk before any file is touched. The conversation goes back at once, and the files by `RewindFinished`."""
+
+    cause: Literal["rewind", "redo", "load"]
+    headline: str
+    to: int | None  # the conversation becomes what it was after the record with this seq
+    changes: tuple[Delta, ...] = ()
+    remarks: tuple[str, ...] = ()  # on what stays as it is
+    note: str = ""  # for the model, where the files are not as the conversation left them
+    message: int = 0  # the seq of the message that it went back to
+    reverses: int = 0  # the seq of the rewind that it undoes
+    remembered: tuple[Statement, ...] = ()
+    forgotten: tuple[Statement, ...] = ()
+    sealed: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RewindFinished(Event):
+    rewind: int  # its seq
+    changes: tuple[Delta, ...]  # those that were made
+    text: str
+    reverses: int = 0
+    whole: bool = True  # nothing had to stay as it is
+    sealed: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SnapshotSaved(Event):
+    """Its conversation, plan and memory are the session's at this record."""
+
+    name: str
+    checkpoint: str  # empty if the workspace was too large
+
+
+@dataclass(frozen=True, slots=True)
+class SnapshotDeleted(Event):
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class JobStarted(Event):
+    """A command goes on in the background."""
+
+    number: int
+    command: str
+    call_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class JobEnded(Event):
+    number: int
+    exit_code: int | None  # None: it was stopped
 
 
 @dataclass(frozen=True, slots=True)

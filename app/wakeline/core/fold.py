@@ -1,23 +1,45 @@
 """From a ledger's records to the session's state. It reads no clock, file or network."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 from wakeline.core import events as e
 from wakeline.core import memory
 from wakeline.core.history import History
-from wakeline.core.state import OpenCall, Spent, State, Subagent, Turn
+from wakeline.core.state import OpenCall, Snapshot, Spent, State, Subagent, Turn
 from wakeline.core.text import one_line
 from wakeline.core.values import Attachment, Settings, Status
+from wakeline.core.versions import netted
 
 _MOST_ARCHIVED = 300  # enough for the loop guard to look back over
 _MOST_FOLDERS = 20
+# What a rewind takes back. Settings, grants, notes and what has been spent are the user's, and stay.
+_CONVERSATION = (
+    *("history", "archived", "turn", "turns", "context_tokens", "plan", "review", "cleared_at", "spans", "unshown"),
+    *("folders", "last_cell", "memory", "memory_corrected"),
+)
 
 
-def replay(records: Iterable[e.Record]) -> State:
-    return reduce(fold, records, State())
+def replay(records: Sequence[e.Record]) -> State:
+    """A rewind needs a state from earlier in the ledger, so only this can fold one, and `fold` by itself cannot."""
+    events = (record.event for record in records)
+    wanted = sorted({each.to for each in events if isinstance(each, e.Rewound) and each.to is not None}, reverse=True)
+    state, earlier = State(), {}
+    for record in records:
+        while wanted and wanted[-1] < record.seq:
+            earlier[wanted.pop()] = state
+        if isinstance(record.event, e.Rewound) and record.event.to in earlier:
+            state = _as_it_was(state, earlier[record.event.to])
+        state = fold(state, record)
+    return state
+
+
+def _as_it_was(state: State, earlier: State) -> State:
+    state = replace(state, calls=(), subagents=(), **{name: getattr(earlier, name) for name in _CONVERSATION})
+    if state.turn and state.turn.status in ("running", "waiting"):
+        return replace(state, turn=replace(state.turn, status="interrupted"))
+    return state
 
 
 def fold(state: State, record: e.Record) -> State:
@@ -30,14 +52,14 @@ def fold(state: State, record: e.Record) -> State:
 
 
 def _own_thread(state: State, record: e.Record) -> State:
-    event, calls = record.event, _calls(state, record.event)
+    event, calls = record.event, _calls(state, record)
     subagents = tuple(each for each in state.subagents if any(each.started.call_id == c.call.id for c in calls))
     if isinstance(event, e.SettingsChanged | e.WorkspaceMoved | e.RecordsLost):
         subagents = tuple(replace(each, state=fold(each.state, record)) for each in subagents)
     return replace(
         state,
         seq=record.seq,
-        created=state.created or record.time,
+        created=record.time if isinstance(event, e.SessionForked) else state.created or record.time,
         updated=record.time,
         calls=calls,
         subagents=subagents,
@@ -58,7 +80,7 @@ def _other_thread(state: State, record: e.Record) -> State:
         subagents = tuple(moved if each is subagent else each for each in subagents)
     if isinstance(event, e.ModelReplied):
         usage += event.usage
-    if turn and turn.status in ("running", "waiting"):
+    if turn and (turn.status in ("running", "waiting") or isinstance(event, e.FilesChanged)):
         # Sub-agents work side by side, so each gets its share of the clock.
         turn = _charged(turn, event, 1 / max(len(subagents), 1))
     return replace(state, seq=record.seq, updated=record.time, subagents=subagents, turn=turn, usage=usage)
@@ -82,6 +104,24 @@ def _session(state: State, record: e.Record) -> dict[str, Any]:
     match event := record.event:
         case e.SessionStarted(session_id=session_id, workspace=workspace):
             return {"id": session_id, "workspace": workspace}
+        case e.SessionForked():
+            names = "name", "usage", "snapshots", "jobs", "queued", "rewinding"
+            return {name: getattr(State(), name) for name in names}
+        case e.SnapshotSaved() | e.SnapshotDeleted():
+            others = tuple(each for each in state.snapshots if each.name.casefold() != event.name.casefold())
+            if isinstance(event, e.SnapshotDeleted):
+                return {"snapshots": others}
+            return {
+                "snapshots": (*others, Snapshot(event.name, record.seq, record.time, state.turns, event.checkpoint))
+            }
+        case e.Rewound():
+            return {"rewinding": record}
+        case e.RewindFinished():
+            return {"rewinding": None}
+        case e.JobStarted(number=number):
+            return {"jobs": (*state.jobs, event), "jobs_started": number}
+        case e.JobEnded(number=number):
+            return {"jobs": tuple(job for job in state.jobs if job.number != number)}
         case e.WorkspaceMoved(workspace=workspace):
             return {"workspace": workspace, "prepared": None}
         case e.SessionRenamed(name=name):
@@ -92,8 +132,8 @@ def _session(state: State, record: e.Record) -> dict[str, Any]:
         case e.ModelPrepared():
             return {"prepared": event}
         case e.ConversationCleared():
-            names = "prepared", "context_tokens", "queued", "plan", "review", "spans", "unshown", "folders", "last_cell"
-            return {name: getattr(State(), name) for name in names} | {"cleared_at": record.seq}
+            lost = "prepared", "context_tokens", "queued", "plan", "review", "spans", "unshown", "folders", "last_cell"
+            return {name: getattr(State(), name) for name in lost} | {"cleared_at": record.seq}
         case e.ConversationCompacted():
             return {"spans": event.span, "context_tokens": event.tokens_after}
         case e.MessageQueued():
@@ -103,7 +143,11 @@ def _session(state: State, record: e.Record) -> dict[str, Any]:
         case e.MessageDelivered(queued=seq):
             return {"queued": tuple(each for each in state.queued if each[0] != seq), **_attached(state, event.files)}
         case e.MessageSent(text=text):
-            news = {"title": state.title or one_line(text, 60), "turns": state.turns + 1, "review": None}
+            news = {
+                "title": state.title if state.turns else one_line(text, 60),
+                "turns": state.turns + 1,
+                "review": None,
+            }
             return news | _attached(state, event.files)
         case e.FileShown(file=file):
             return {"unshown": tuple(each for each in state.unshown if each != file)}
@@ -142,11 +186,11 @@ def _model_choice(settings: Settings) -> tuple[object, ...]:
     return settings.model_name, settings.base_url, settings.max_tokens
 
 
-def _calls(state: State, event: e.Event) -> tuple[OpenCall, ...]:
+def _calls(state: State, record: e.Record) -> tuple[OpenCall, ...]:
     def change(call_id: str, **values: Any) -> tuple[OpenCall, ...]:
         return tuple(replace(call, **values) if call.call.id == call_id else call for call in state.calls)
 
-    match event:
+    match event := record.event:
         case e.ModelReplied(calls=calls):
             return tuple(map(OpenCall, calls))
         case e.CommandTyped(call=call):
@@ -162,7 +206,7 @@ def _calls(state: State, event: e.Event) -> tuple[OpenCall, ...]:
         case e.CallDecided():
             return change(event.call_id, phase="proposed", refusal=event)
         case e.CallStarted():
-            return change(event.call_id, phase="started", started=event)
+            return change(event.call_id, phase="started", started=event, started_at=record.seq)
         case e.CallFinished() if finished := state.open_call(event.call_id):
             return tuple(call for call in change(finished.cell, nested_result=event) if call.call.id != event.call_id)
         case e.RecordsLost() if any(call.typed for call in state.calls):
@@ -181,7 +225,7 @@ def _turn(state: State, record: e.Record) -> Turn | None:
     event, turn = record.event, state.turn
     if isinstance(event, e.MessageSent):
         if turn and turn.unfinished:
-            return Turn(record.seq, event.text, turn.work_began, tree=turn.tree)
+            return Turn(record.seq, event.text, turn.work_began)
         return Turn(record.seq, event.text, record.seq)
     if isinstance(event, e.ConversationCleared):
         return None
@@ -210,8 +254,6 @@ def _turn(state: State, record: e.Record) -> Turn | None:
             return replace(turn, plan_accepted=True)
         case e.SettingsChanged(settings=settings) if settings.plan != state.settings.plan:
             return replace(turn, plan_accepted=False)
-        case e.TreeRecorded():
-            return replace(turn, tree=event)
         case e.CommandTyped(check=True):
             return replace(turn, checked=True)
         case e.CallFinished(outcome="interrupted" | "not_run") if any(call.check for call in state.calls):
@@ -229,6 +271,8 @@ def _turn(state: State, record: e.Record) -> Turn | None:
 
 def _charged(turn: Turn, event: e.Event, share_of_time: float) -> Turn:
     """Only work that was timed counts: not the hours that an approval waited or a crashed session lay closed."""
+    if isinstance(event, e.FilesChanged):
+        return replace(turn, files=netted(turn.files, event.changes))
     if not isinstance(event, e.ModelReplied | e.CallFinished | e.ModelFailed):
         return turn
     seconds = event.retry_in_s or 0 if isinstance(event, e.ModelFailed) else event.duration_s
@@ -237,6 +281,4 @@ def _charged(turn: Turn, event: e.Event, share_of_time: float) -> Turn:
     spent = replace(turn.spent, seconds=turn.spent.seconds + seconds * share_of_time)
     if isinstance(event, e.ModelReplied):
         return replace(turn, usage=turn.usage + event.usage, spent=replace(spent, usage=spent.usage + event.usage))
-    if isinstance(event, e.CallFinished) and event.changed:
-        return replace(turn, spent=spent, files_changed=turn.files_changed | {event.changed})
     return replace(turn, spent=spent)

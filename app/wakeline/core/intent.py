@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from wakeline.core.values import Effect, FileChange
 
@@ -16,3 +17,5 @@ class Intent:
     host: str = ""
     change: FileChange | None = None
     repeatable: bool = False  # harmless to do again after a crash
+    # Set for a command while the sandbox is switched on.
+    sandbox: Literal["inside", "leaves", "unavailable"] | None = None

@@ -1,11 +1,13 @@
 """A session's state. It is made only by folding the ledger, and so is the same live, resumed and replayed."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from wakeline.core import events as e
 from wakeline.core.history import History
-from wakeline.core.values import Attachment, Grant, Note, Settings, Statement, Status, Step, ToolCall, Usage
+from wakeline.core.values import Attachment, Delta, Grant, Note, Settings, Statement, Status, Step, ToolCall, Usage
+from wakeline.core.versions import is_of_a_file
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +18,7 @@ class OpenCall:
     phase: Literal["proposed", "asking", "allowed", "started"] = "proposed"
     asked: e.ApprovalRequested | e.QuestionAsked | None = None
     started: e.CallStarted | None = None
+    started_at: int = 0  # the seq of that
     edits: tuple[str, ...] = ()  # who changed its arguments, in order
     refusal: e.CallDecided | None = None  # it was refused, and its result is still to be written
     doubtful: bool = False  # records about it were lost
@@ -23,6 +26,11 @@ class OpenCall:
     check: bool = False  # of those, the one that config gives for reviews
     cell: str = ""  # the Python cell that made it
     nested_result: e.CallFinished | None = None  # of the latest call that this cell made
+
+    @property
+    def is_agents(self) -> bool:
+        """What the user's own command changes is the user's, and no rewind takes it back."""
+        return self.check or not self.typed
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,11 +54,10 @@ class Turn:
     spent: Spent = field(default_factory=Spent)
     reply: e.Record | None = None  # the model's latest, unless a note has been sent since
     response: str = ""
-    files_changed: frozenset[str] = frozenset()
+    files: Mapping[str, Delta] = field(default_factory=dict)  # what its changes come to, by path
     error: str | None = None
     plan_accepted: bool = False
     concluding: int = 0  # the step at which the user asked for the answer now, counted from 1
-    tree: e.TreeRecorded | None = None
     checked: bool = False  # the `check` command has been started since the latest reply
     reviewed: bool = False  # the latest reply has had its review
     reviews: int = 0
@@ -58,6 +65,19 @@ class Turn:
     @property
     def unfinished(self) -> bool:
         return self.status not in ("completed", "cancelled")
+
+    @property
+    def files_changed(self) -> set[str]:
+        return {delta.shown for delta in self.files.values() if is_of_a_file(delta)}
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    name: str
+    seq: int
+    time: str
+    turns: int
+    checkpoint: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +118,10 @@ class State:
     memory_corrected: int = 0  # the seq of the latest change to it that the model did not see being made
     notes: tuple[Note, ...] = ()
     subagents: tuple[Subagent, ...] = ()  # those of the `delegate` call that is open
+    snapshots: tuple[Snapshot, ...] = ()
+    rewinding: e.Record | None = None  # a rewind whose files are not yet all restored
+    jobs: tuple[e.JobStarted, ...] = ()  # those that are running
+    jobs_started: int = 0
 
     @property
     def pending(self) -> e.ApprovalRequested | e.QuestionAsked | None:

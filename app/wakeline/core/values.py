@@ -36,6 +36,7 @@ class Settings:
     max_messages: int = -1
     system_prompt: str = ""  # in place of ours
     files_keep: bool = False
+    sandbox: bool = False
 
     @property
     def model_name(self) -> str:
@@ -142,6 +143,22 @@ class FileChange:
     path: str
     before: str | None
     after: str
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """A path's version, as `versions` describes them, before and after a change."""
+
+    path: str  # relative to the workspace, or absolute if it is in a mount
+    before: str
+    after: str
+    name: str = ""  # what it is shown as, where that is not its path
+    doubtful: bool = False  # it may not be the agent's to take back
+    lines: tuple[int, ...] = ()  # added and removed since the turn began, for a text file
+
+    @property
+    def shown(self) -> str:
+        return self.name or self.path
 
 
 @dataclass(frozen=True, slots=True)

@@ -108,7 +108,7 @@ _ALL = (
         _CODEACT,
         _BRIEF_CODEACT,
         ("execute_python",),
-        ("write_file", "edit_file", "execute_command", "web_search", "fetch_url"),
+        ("write_file", "edit_file", "execute_command", "check_job", "web_search", "fetch_url"),
         _read_code,
         "Reply with one ```python block that does this, like the examples.",
     ),

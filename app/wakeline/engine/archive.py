@@ -14,6 +14,7 @@ from wakeline.core import events as e
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.live import Progress
 from wakeline.core.text import count, well_formed
+from wakeline.core.timeline import branch
 from wakeline.core.values import Note, Settings
 from wakeline.engine.asking import Stream
 from wakeline.engine.preparation import digest, warn_once
@@ -53,7 +54,7 @@ class Passage:
 async def spans(runtime: Runtime) -> list[Span]:
     """Since the conversation was last cleared."""
     journal = runtime.journal
-    stored = await asyncio.to_thread(lambda: list(journal.records)) if journal.state.spans else []
+    stored = await asyncio.to_thread(lambda: branch(journal.records)) if journal.state.spans else []
     records = [record for record in stored if not record.thread and record.seq >= journal.state.cleared_at]
     seqs = [record.seq for record in records]
     return [

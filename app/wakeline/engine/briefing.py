@@ -25,6 +25,11 @@ _BRIEF_PLANNING = (
 _REVIEWING = (
     "Review mode is on. A reviewer will check your answer against the real changes and what your commands showed."
 )
+_SANDBOXED = (
+    "Commands and Python run in a sandbox: they can write only to the workspace and /tmp, not to git's config or "
+    "hooks, and have no network. Each has a localhost of its own, so start a server and its client in one command. For "
+    "a command that needs more, set outside_sandbox to true, and the user is asked."
+)
 
 
 def brief(runtime: Runtime, *, first: bool) -> None:
@@ -97,6 +102,10 @@ def _standing(runtime: Runtime) -> Iterator[e.NoteAdded]:
         yield e.NoteAdded("memory", f"Your memory now holds:\n{text or '(nothing)'}", str(state.memory_corrected))
     if "execute_python" in runtime.tools and state.last_cell and not runtime.interpreter.alive:
         yield e.NoteAdded("variables", GONE, state.last_cell)
+    if whole.settings.sandbox and not runtime.sandbox.problem:
+        yield e.NoteAdded("sandbox", _SANDBOXED, "on")
+    else:
+        yield e.NoteAdded("sandbox", "Commands no longer run in a sandbox.")
     if not runtime.thread:
         review = state.settings.review
         yield e.NoteAdded("review", _REVIEWING if review else "Review mode is off.", "on" * review)

@@ -1,145 +1,87 @@
-"""What has really changed in the workspace, whoever changed it, as diffs for a review."""
+"""Recorded changes as diffs, for the user and for a review."""
 
-import json
-import os
-import stat
-import subprocess
-import threading
-from collections.abc import Iterator
-from itertools import islice
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from wakeline.config.workspace import Workspace
-from wakeline.core.errors import UsageError
+from wakeline.core import events as e
+from wakeline.core.diffs import diff_of
 from wakeline.core.secrets import Secrets
-from wakeline.core.text import one_line
+from wakeline.core.timeline import trails
+from wakeline.core.values import Delta
+from wakeline.core.versions import NOT_KEPT, blob_of, can_be_reversed, kind, mode_of, netted, verb
 from wakeline.ledger.blobs import Blobs
-from wakeline.tools.changing import diff_of
-from wakeline.tools.tool import ToolContext
-from wakeline.tools.walking import walk
+from wakeline.ledger.journal import Journal
 
-MOST_FILES = 20_000
-_MOST_BYTES = 200_000_000
-_LARGEST_FILE_BYTES = 1_000_000
-_GIT_TIMEOUT_S = 120
-_CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".DS_Store")
-
-Tree = dict[str, list[str]]  # each file's size and times, and its blob if its text may be shown
+LARGEST_SHOWN_BYTES = 1_000_000
 
 
-def _files(workspace: Workspace) -> Iterator[tuple[str, os.stat_result]]:
-    for found in walk(workspace.root, workspace, skip=_CACHES.__contains__):
-        try:
-            if not found.is_folder and not any(found.path.startswith(f"{own}/") for own in workspace.own):
-                yield found.relative, os.lstat(found.path)
-        except OSError:
-            continue
+@dataclass(frozen=True, slots=True)
+class FileDiff:
+    name: str
+    heading: str  # a sentence
+    diff: str = ""  # empty where there is no text to show
+
+    def __str__(self) -> str:
+        return f"{self.heading}\n{self.diff}".rstrip("\n")
 
 
-def _stamp(status: os.stat_result) -> str:
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-
-
-def _contents(name: str, workspace: Workspace) -> bytes | None:
-    """None for what a review is not shown: links, and files that are large, binary or likely to hold secrets."""
-    path = workspace.root / name
-    try:
-        status = path.lstat()
-        if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_FILE_BYTES or workspace.may_hold_secrets(path):
-            return None
-        data = path.read_bytes()
-    except FileNotFoundError:
-        return b""
-    except OSError:
+def as_text(data: bytes | None) -> str | None:
+    """None for what is too large to compare, or binary."""
+    if data is None or len(data) > LARGEST_SHOWN_BYTES or b"\0" in data[:8000]:
         return None
-    return None if b"\0" in data[:8000] else data
+    return data.decode(errors="surrogateescape")
 
 
-def record_tree(workspace: Workspace, blobs: Blobs, abandoned: threading.Event) -> str | None:
-    """Gives the blob that lists the files, or None if there is too much."""
-    files = list(islice(_files(workspace), MOST_FILES + 1))
-    sizes = (status.st_size for _, status in files if status.st_size <= _LARGEST_FILE_BYTES)
-    if len(files) > MOST_FILES or sum(sizes) > _MOST_BYTES:
-        return None
-    tree: Tree = {}
-    for name, status in files:
-        if abandoned.is_set():
-            return None
-        data = _contents(name, workspace)
-        tree[name] = [_stamp(status), "" if data is None else blobs.put(data, sync=False)]
-    return blobs.put(json.dumps(tree).encode())
+def text_of(version: str, blobs: Blobs) -> str | None:
+    return as_text(blobs.get(blob_of(version))) if kind(version) == "file" else None if version else ""
 
 
-def _diff(name: str, before: bytes | None, after: bytes | None, what: str, context: ToolContext) -> str:
-    if before is None or after is None:
-        return f"{name} was {what}. Its contents are not shown."
-    if before == after:
-        return "" if what == "changed" else f"{name}, an empty file, was {what}."
-    texts = (data.decode(errors="surrogateescape") for data in (before, after))
-    return f"{name} was {what}:\n{diff_of(name, next(texts), next(texts), context)[0]}"
+def line_counts(before: str, after: str, blobs: Blobs) -> tuple[int, ...]:
+    old, new = text_of(before, blobs), text_of(after, blobs)
+    return () if old is None or new is None else diff_of("", old, new, Secrets())[1:]
 
 
-def changes_since(
-    blob: str, workspace: Workspace, blobs: Blobs, secrets: Secrets
-) -> tuple[dict[str, str], set[str]] | None:
-    """Each changed file's diff, and the names of all that were compared. None if the record has been lost."""
-    if not (listing := blobs.get(blob)):
-        return None
-    tree: Tree = json.loads(listing)
-    now = {name: _stamp(status) for name, status in islice(_files(workspace), MOST_FILES * 2)}
-    diffs, context = {}, ToolContext(workspace, secrets)
-    for name in sorted(names := tree.keys() | now.keys()):
-        stamp, stored = tree.get(name, ("", ""))
-        if stamp != now.get(name) and not workspace.is_blocked(workspace.root / name):
-            before = b"" if not stamp else blobs.get(stored) if stored else None
-            what = "created" if not stamp else "changed" if os.path.lexists(workspace.root / name) else "deleted"
-            diffs[name] = _diff(name, before, _contents(name, workspace), what, context)
-    return {name: diff for name, diff in diffs.items() if diff}, names
+def diff_for(delta: Delta, journal: Journal, workspace: Workspace, saying: str = "") -> FileDiff:
+    """`saying` replaces the words for what happened."""
+    blobs, path, name = journal.blobs, workspace.root / delta.path, journal.secrets.mask(delta.shown)
+    kinds = [kind(version) for version in (delta.before, delta.after)]
+    facts = [f"{name}{'/' * (set(kinds) <= {'folder', ''})} {saying or 'was ' + verb(delta)}."]
+    if all(kinds) and kinds[0] != kinds[1]:
+        facts.append(f"A {kinds[0]} becomes a {kinds[1]}.")
+    elif kinds[0] == kinds[1] != "link" and mode_of(delta.before) != mode_of(delta.after):
+        facts.append(f"Its mode goes from {mode_of(delta.before):o} to {mode_of(delta.after):o}.")
+    if kinds[1] == "link":
+        target = (blobs.get(blob_of(delta.after)) or b"?").decode(errors="replace")
+        facts.append(f"It links to {journal.secrets.mask(target)}")
+    if "file" not in kinds or blob_of(delta.before) == blob_of(delta.after):
+        return FileDiff(name, " ".join(facts))
+    old, new = (text_of(each * (kind(each) == "file"), blobs) for each in (delta.before, delta.after))
+    if old is None or new is None or workspace.may_hold_secrets(path) or workspace.is_blocked(path):
+        return FileDiff(name, " ".join([*facts, "Its contents are not shown."]))
+    return FileDiff(name, " ".join(facts), diff_of(name, old, new, journal.secrets)[0] if old != new else "")
 
 
-def _git(root: Path, *arguments: str) -> "subprocess.CompletedProcess[bytes]":
-    try:
-        return subprocess.run(
-            ["git", "-c", "core.fsmonitor=false", *arguments],
-            cwd=root,
-            env=os.environ | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_GIT_TIMEOUT_S,
-        )
-    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
-        raise UsageError(f"git could not be run ({error}).") from None
-
-
-def changes_in_git(base: str, workspace: Workspace, secrets: Secrets, abandoned: threading.Event) -> dict[str, str]:
-    """The working tree, new files included, against HEAD or against where the branch left `base`."""
-    root, context = workspace.root, ToolContext(workspace, secrets)
-    start = _git(root, "merge-base", "--end-of-options", base or "HEAD", "HEAD").stdout.decode().strip()
-    if base and not start:
-        raise UsageError(f"git knows no branch or commit {one_line(base)!r} that shares history with this one.")
-    listings = [_git(root, "ls-files", "-z", "--others", "--exclude-standard", *["--cached"] * (not start))]
-    if start:
-        listings.append(_git(root, "diff", "-z", "--name-only", "--no-renames", "--relative", start, "--"))
-    if failed := next((each for each in listings if each.returncode), None):
-        raise UsageError(f"git failed: {one_line(failed.stderr.decode(errors='replace'), 300)}")
-    names = sorted({os.fsdecode(name) for each in listings for name in each.stdout.split(b"\0") if name})
-    names = [
-        name for name in names if not workspace.is_blocked(root / name) and not set(name.split("/")) & set(_CACHES)
+def diffs_in(records: Iterable[e.Record], journal: Journal, workspace: Workspace, path: str = "") -> list[FileDiff]:
+    """Of what these records changed and left standing, in all or at one path. The user's own edits are left out."""
+    found = trails(map(journal.unsealed, records))
+    return [
+        diff_for(delta, journal, workspace)
+        for name in sorted(found)
+        for delta in (found[name] if path in ("", name) else ())
+        if any(kind(version) in ("file", "link") for version in (delta.before, delta.after))
     ]
-    if len(names) > 2000:
-        raise UsageError(f"{len(names):,} files differ, and a review takes at most 2,000. Choose a nearer base.")
-    diffs = {}
-    for name in names:
-        if abandoned.is_set():
-            break
-        old = _git(root, "cat-file", "blob", f"{start}:./{name}") if start else None
-        before = old.stdout if old and not old.returncode else None
-        what = "created" if before is None else "changed" if os.path.lexists(root / name) else "deleted"
-        hidden = before and (len(before) > _LARGEST_FILE_BYTES or b"\0" in before[:8000])
-        shown = not hidden and not workspace.may_hold_secrets(root / name)
-        after = _contents(name, workspace)
-        if before and after and b"\r\n" not in before:  # git may be converting them
-            after = after.replace(b"\r\n", b"\n")
-        diff = _diff(name, (before or b"") if shown else None, after, what, context)
-        diffs[name] = diff or f"{name} was changed only in its mode or its line endings."
-    return diffs
+
+
+def unrecorded_in(records: Sequence[e.Record]) -> list[str]:
+    """What these records changed beyond recall, each with the reason."""
+    events = [record.event for record in records if isinstance(record.event, e.FilesChanged)]
+    lost = netted({}, (delta for each in events for delta in each.changes if not can_be_reversed(delta)))
+    everything = ["whatever commands changed (the workspace was not recorded)"] * any(x.unrecorded for x in events)
+    return everything + [unrecorded(delta) for delta in lost.values()]
+
+
+def unrecorded(delta: Delta) -> str:
+    why = NOT_KEPT.get(kind(delta.before)) or NOT_KEPT[kind(delta.after)]
+    is_git = delta.path.rpartition("/")[2] == ".git"
+    return f"{delta.shown} ({verb(delta)}; {'commits, branches and the index are left to git' if is_git else why})"

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
@@ -13,10 +14,9 @@ from wakeline.core.errors import StorageError, ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.state import OpenCall
 from wakeline.core.text import one_line, to_json
-from wakeline.core.values import Image, Json, ToolCall
+from wakeline.core.values import Effect, Image, Json, ToolCall
 from wakeline.engine.delegation import Drive
 from wakeline.engine.replies import call_id
-from wakeline.engine.review import record_tree
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.tool_context import context_for
 from wakeline.policy import budgets
@@ -115,7 +115,7 @@ class Gate:
             self._runtime.append(e.CallDecided(call.id, False, "rule", str(block)))
             self._finish(open_call, ToolResult(str(block), "blocked"))
             return None
-        arguments, context = tool.parse(given), context_for(self._runtime, self._drive, call.id)
+        arguments, context = tool.parse(given), context_for(self._runtime, self._drive, open_call)
         if tool.side_by_side:
             return tool.prepare(arguments, context)
         # Preparing an edit reads and compares files, so it goes to a thread, where it can be interrupted.
@@ -149,18 +149,20 @@ class Gate:
 
     async def _run(self, open_call: OpenCall, action: Action) -> None:
         call, intent = open_call.call, action.intent
-        if not self._goes_on(open_call):
-            if intent.effect in ("edit", "command") and not open_call.typed:
-                await record_tree(self._runtime)
-            summary, folder = one_line(self._journal.secrets.mask(intent.summary), 300), self._folder_of(intent)
-            self._runtime.append(e.CallStarted(call.id, call.name, summary, intent.repeatable, intent.change, folder))
-        began = time.monotonic()
-        try:
-            result = await action.run()
-        except (StorageError, BudgetSpentError):
-            raise
-        except Exception as error:
-            result = _failure(error)
+        effect = "read" if intent.effect == "command" and self._runtime.approver.only_reads(intent) else intent.effect
+        async with self._recording(open_call, intent, effect) as checkpoint:
+            if not self._goes_on(open_call):
+                summary = one_line(self._journal.secrets.mask(intent.summary), 300)
+                details = intent.repeatable, intent.change, self._folder_of(intent), effect, checkpoint
+                self._runtime.append(e.CallStarted(call.id, call.name, summary, *details, intent.sandbox == "inside"))
+            began = time.monotonic()
+            try:
+                result = await action.run()
+            except (StorageError, BudgetSpentError):
+                raise
+            except Exception as error:
+                result = _failure(error)
+            duration_s = time.monotonic() - began
         if result.event:
             self._runtime.append(result.event)
         if result.nested:
@@ -170,7 +172,13 @@ class Gate:
         elif result.redirect:
             self._finish(open_call, ToolResult(f"{result.output} That is too many redirects.", "failed"))
         elif not result.waits:
-            self._finish(open_call, result, time.monotonic() - began)
+            self._finish(open_call, result, duration_s)
+
+    def _recording(self, open_call: OpenCall, intent: Intent, effect: Effect) -> AbstractAsyncContextManager[str]:
+        checkpoints, owner = self._runtime.checkpoints, (open_call.call.id, self._runtime.thread)
+        if intent.change and intent.path:
+            return checkpoints.around_edit(owner, intent.path, intent.change.path)
+        return checkpoints.around_command(owner) if effect == "command" and open_call.is_agents else nullcontext("")
 
     def _folder_of(self, intent: Intent) -> str:
         root = self._runtime.workspace.root
@@ -185,7 +193,7 @@ class Gate:
             who = "The user changed the arguments" if "user" in open_call.edits else "This was redirected"
             output += f"\n[{who} to {one_line(to_json(call.arguments), 2000)}]"
         image = Image(self._journal.blobs.put(result.image[0]), *result.image[1:]) if result.image else None
-        details = round(duration_s, 3), result.diff, image, result.seen, result.changed
+        details = round(duration_s, 3), result.diff, image, result.seen, result.changed, result.exit_code
         self._runtime.append(e.CallFinished(call.id, call.name, result.outcome, output, *details))
 
 

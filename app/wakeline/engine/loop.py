@@ -159,6 +159,7 @@ async def _conclude(runtime: Runtime, turn: Turn, reply: e.ModelReplied) -> e.Tu
         advice = f"To make it, reply with the call alone: {FORM}\nIf it was only an example, give your answer again."
         runtime.append(e.NoteAdded("try_again", f"That call did not run, as it came with other text. {advice}"))
         return None
+    await runtime.checkpoints.follow_jobs()
     if runtime.state.settings.review and not (runtime.thread or turn.reviewed or turn.concluding):
         await review_turn(runtime, turn)
         return None

@@ -89,6 +89,7 @@ def offered_tools(runtime: Runtime, profile: Profile) -> tuple[str, ...]:
     wanted = {
         "update_plan": state.settings.plan or not small,
         "delegate": not small,
+        "check_job": bool(runtime.journal.state.jobs_started) if small else not runtime.agent.in_cells,
         "use_skill": bool(_listed_skills(runtime, profile)),
         "recall_memory": not runtime.thread and bool(had_recall or state.spans or _has_notes(runtime)),
     }
@@ -99,10 +100,11 @@ def offered_tools(runtime: Runtime, profile: Profile) -> tuple[str, ...]:
 def system_prompt(runtime: Runtime, profile: Profile, offered: tuple[str, ...], instructions: str) -> str:
     system = {"Darwin": "macOS"}.get(platform.system(), platform.system())
     agent, small, tools = runtime.agent, is_small(profile), runtime.tools
+    untold = ("use_skill", "check_job") if small else ("use_skill",)
     functions = (
         signature(replace(tool, description=tool.in_code or tool.description), brief=small)
         for name, tool in tools.items()
-        if callable_in_cells(tool) and (name in agent.in_cells or tool.side_by_side) and name != "use_skill"
+        if callable_in_cells(tool) and (name in agent.in_cells or tool.side_by_side) and name not in untold
     )
     guide = agent.brief_guide if small else agent.guide
     # Given two ways to act, a small model mixes them up.

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from wakeline.config.files import draft_of
 from wakeline.core import events as e
 from wakeline.core.state import OpenCall
 from wakeline.core.tokens import clipped
@@ -10,7 +11,7 @@ from wakeline.core.values import FileChange, Outcome
 from wakeline.engine.delegation import reports
 from wakeline.engine.runtime import Runtime, ThreadRuntime
 from wakeline.engine.tool_context import result_room
-from wakeline.tools.changing import draft_of, hash_on_disk
+from wakeline.tools.changing import hash_on_disk
 
 _MAY_HAVE_RUN = (
     "This call may have run, in whole or in part: wakeline stopped before its result was recorded. It was not run "
@@ -31,6 +32,19 @@ def _edit_happened(change: FileChange, path: Path) -> bool | None:
         draft_of(path).unlink(missing_ok=True)
         return {change.before: False, change.after: True}.get(hash_on_disk(path))
     return None
+
+
+async def find_unrecorded(runtime: Runtime) -> None:
+    """What the calls that a crash left open had done to the files. The sooner it looks, the less is in doubt."""
+    for open_call in runtime.state.calls:
+        started = open_call.started
+        resting = runtime.interpreter.holds(open_call.call.id) or any(
+            c.cell == open_call.call.id for c in runtime.state.calls
+        )
+        if started and started.effect in ("edit", "command") and not resting and open_call.is_agents:
+            await runtime.checkpoints.recover(open_call, runtime.thread, runtime.workspace)
+    for subagent in runtime.state.subagents:
+        await find_unrecorded(ThreadRuntime(runtime, subagent.thread))
 
 
 def settle_started(runtime: Runtime) -> None:

@@ -10,11 +10,13 @@ from wakeline.core.errors import UsageError
 from wakeline.core.live import Progress
 from wakeline.core.plans import checklist
 from wakeline.core.state import Turn
-from wakeline.core.text import count
+from wakeline.core.text import count, some_of
+from wakeline.core.timeline import branch
 from wakeline.core.tokens import CAUTIOUS_BYTES, clipped, text_bytes
 from wakeline.core.values import Finding, ToolCall
 from wakeline.engine import changes
 from wakeline.engine.asking import ask_aside, get_ready
+from wakeline.engine.git_changes import changes_in_git
 from wakeline.engine.instructions import load_instructions
 from wakeline.engine.replies import call_id
 from wakeline.engine.runtime import Runtime
@@ -39,16 +41,6 @@ class _Evidence:
     sections: dict[str, str]  # by title
     diffs: dict[str, str]  # by file
     failures: list[Finding] = field(default_factory=list)
-
-
-async def record_tree(runtime: Runtime) -> None:
-    """Before the first call of a turn that can change files."""
-    state = runtime.journal.state
-    if state.settings.review and state.turn and not state.turn.tree:
-        runtime.show(Progress("Recording the files for the review"))
-        blob = await in_thread(partial(changes.record_tree, runtime.workspace, runtime.journal.blobs))
-        if (turn := runtime.journal.state.turn) and not turn.tree:  # or another sub-agent was quicker
-            runtime.journal.append(e.TreeRecorded(blob))
 
 
 def start_check(runtime: Runtime) -> bool:
@@ -79,7 +71,7 @@ async def gather(runtime: Runtime, base: str) -> dict[str, str]:
     """The diffs for a review on demand."""
     turn, workspace = runtime.state.turn, runtime.workspace
     if git_folder(workspace.root):
-        diffs = await in_thread(partial(changes.changes_in_git, base, workspace, runtime.journal.secrets))
+        diffs = await in_thread(partial(changes_in_git, base, workspace, runtime.journal.secrets))
     elif base:
         raise UsageError("This is not a git repository, so there is no base to compare with.")
     else:
@@ -102,24 +94,13 @@ async def review_changes(runtime: Runtime, diffs: dict[str, str], began: int) ->
 
 
 async def _records_since(runtime: Runtime, seq: int) -> list[e.Record]:
-    return await asyncio.to_thread(lambda: [record for record in runtime.journal.records if record.seq >= seq])
+    return await asyncio.to_thread(lambda: [record for record in branch(runtime.journal.records) if record.seq >= seq])
 
 
 def _of_turn(runtime: Runtime, turn: Turn, records: list[e.Record]) -> _Evidence:
-    journal, blob = runtime.journal, turn.tree and turn.tree.blob
-    compared = changes.changes_since(blob, runtime.workspace, journal.blobs, journal.secrets) if blob else None
-    diffs, names = compared or ({}, set())
-    edits: dict[str, str] = {}
-    recorded = unseen = False
-    for event in (record.event for record in records):
-        recorded |= isinstance(event, e.TreeRecorded) and bool(compared)
-        if isinstance(event, e.CallFinished) and event.changed and not (recorded and event.changed in names):
-            hidden = runtime.workspace.may_hold_secrets(runtime.workspace.locate(event.changed))
-            diff = (
-                event.diff if event.diff and not hidden else f"{event.changed} was changed. Its contents are not shown."
-            )
-            edits[event.changed] = f"{edits.get(event.changed, '')}\n{diff}".strip()
-        unseen |= isinstance(event, e.CallStarted) and event.tool.startswith("execute_") and not recorded
+    diffs: dict[str, str] = {}
+    for each in changes.diffs_in(records, runtime.journal, runtime.workspace):
+        diffs[each.name] = f"{diffs.get(each.name, '')}\n{each}".strip("\n")
     said = [r.event.text for r in records if isinstance(r.event, e.MessageSent | e.MessageDelivered) and not r.thread]
     before = [
         r.event.text for r in runtime.state.history if isinstance(r.event, e.MessageSent) and r.seq < turn.work_began
@@ -137,13 +118,9 @@ def _of_turn(runtime: Runtime, turn: Turn, records: list[e.Record]) -> _Evidence
         ),
         "Commands and results": _commands(records) or "No command was run.",
     }
-    if unseen and not runtime.state.planning:
-        sections["Caution"] = "Files that commands changed may be missing from the changes below."
-    if turn.tree and not compared:
-        text = "The workspace is too large to record, so the review sees the file tools' changes and not commands'."
-        sections["Caution"] = text
-    together = {name: "\n".join(filter(None, (edits.get(name), diffs.get(name)))) for name in edits | diffs}
-    return _Evidence(sections, together)
+    if unrecorded := changes.unrecorded_in(records):
+        sections["Changed too, and not shown below"] = some_of(unrecorded)
+    return _Evidence(sections, diffs)
 
 
 def _commands(records: list[e.Record]) -> str:

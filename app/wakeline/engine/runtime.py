@@ -13,14 +13,17 @@ from wakeline.core.live import Live, ReplyGrew
 from wakeline.core.state import State
 from wakeline.core.values import Brevity, Grant
 from wakeline.engine.agents import AGENTS, OWNED_TOOLS, SUBAGENT, Agent
+from wakeline.engine.checkpoints import Checkpoints
 from wakeline.ledger.journal import Journal
 from wakeline.policy.approval import Approver
 from wakeline.policy.permissions import Permissions
 from wakeline.policy.rules import Rules
 from wakeline.providers.client import ModelWorker
 from wakeline.tools.interpreter import Interpreter
+from wakeline.tools.jobs import Jobs
 from wakeline.tools.processes import Leftovers
 from wakeline.tools.registry import TOOLS
+from wakeline.tools.sandbox import Sandbox
 from wakeline.tools.tool import Tool
 
 _LEADS_ALONE = {"delegate", "ask_user", "update_plan"}
@@ -50,6 +53,9 @@ class Runtime:
         self.answered = asyncio.Event()  # a sub-agent got its answer while others worked
         self.leftovers = Leftovers()
         self.interpreter = Interpreter()
+        self.jobs = Jobs(journal.append, journal.state.jobs_started)
+        self.sandbox = Sandbox()
+        self.checkpoints = Checkpoints(journal, workspace)
         self.vectors: dict[str, bytes] = {}  # embeddings, by the hash of their model and text
 
     @property

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from wakeline.core import events as e
 from wakeline.core.live import OutputGrew
-from wakeline.core.state import State
+from wakeline.core.state import OpenCall, State
 from wakeline.core.values import Statement
 from wakeline.engine import archive, delegation, remembering
 from wakeline.engine.runtime import Runtime
 from wakeline.tools.interpreter import Interpreter
+from wakeline.tools.jobs import Jobs
 from wakeline.tools.tool import ToolContext
 
 _LARGEST_RESULT = 50_000
@@ -23,6 +24,10 @@ class _Engine:
     @property
     def interpreter(self) -> Interpreter:
         return self.runtime.interpreter
+
+    @property
+    def jobs(self) -> Jobs:
+        return self.runtime.jobs
 
     async def recall(self, query: str, span: int | None, offset: int, room: int) -> str:
         return await archive.recall(self.runtime, query, span, offset, room)
@@ -43,10 +48,10 @@ def result_room(state: State) -> int:
     return max(min(state.prepared.profile.window * 3 // 2 // max(calls, 2), _LARGEST_RESULT), 300)
 
 
-def context_for(runtime: Runtime, drive: delegation.Drive, call_id: str) -> ToolContext:
+def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) -> ToolContext:
     state, journal = runtime.state, runtime.journal
     hidden = runtime.config.key_variables(state.settings.provider) - set(runtime.config.values.get("passEnv", []))
-    for_code = bool((call := state.open_call(call_id)) and call.cell)
+    call_id, for_code = open_call.call.id, bool(open_call.cell)
     return ToolContext(
         runtime.workspace,
         journal.secrets,
@@ -59,6 +64,7 @@ def context_for(runtime: Runtime, drive: delegation.Drive, call_id: str) -> Tool
         hidden_variables=frozenset(hidden),
         searxng_url=runtime.config.searxng_url,
         leftovers=runtime.leftovers,
+        sandbox=runtime.sandbox if journal.state.settings.sandbox and open_call.is_agents else None,
         call_id=call_id,
         state=state,
         skills=runtime.skills,

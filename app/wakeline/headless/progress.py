@@ -8,7 +8,9 @@ from wakeline.core import events as e
 from wakeline.core.live import OutputGrew, Progress, ReplyGrew, Update
 from wakeline.core.state import State
 from wakeline.core.text import for_terminal, one_line, progress_bar
+from wakeline.core.timeline import branch
 from wakeline.host.chat import OUTCOME_WORDS, compaction_line, notice_for
+from wakeline.host.receipts import Receipts
 
 
 class ProgressLog:
@@ -20,6 +22,7 @@ class ProgressLog:
         self._streamed = ""
         self._last_step: tuple[str, int] | None = None
         self._started: set[str] = set()
+        self._receipts = Receipts()
         self.outcome_follows = False  # of a review or a compaction, on standard output
 
     def _write(self, text: str) -> None:
@@ -80,6 +83,14 @@ class ProgressLog:
                 self.line(f"  {result.tool} {OUTCOME_WORDS.get(outcome, outcome)}: {one_line(gist, 200)}")
             case e.Event() as event if notice := notice_for(event):
                 self.line(who + notice.text)
+        if isinstance(update, e.Record) and (receipt := self._receipts.add(update)):
+            self.line(receipt)
+
+    def catch_up(self, records: list[e.Record]) -> None:
+        """With what came before this run, which is part of the receipt of a turn that it carries on."""
+        self._receipts = Receipts()
+        for record in branch(records):
+            self._receipts.add(record)
 
     def _progress(self, progress: Progress) -> None:
         text = f"{progress.label} {progress_bar(progress.done_bytes, progress.total_bytes)}".strip()

@@ -80,7 +80,9 @@ class _Run:
 
     def _attach(self, session: Session, already_seen: int) -> Session:
         self._session = session
-        for record in session.subscribe(self._show)[already_seen:]:
+        records = session.subscribe(self._show)
+        self._log.catch_up(records[:already_seen])
+        for record in records[already_seen:]:
             self._show(record, session.state)
         if not session.working and (lines := reports.open_calls(session.state)):
             self._log.line("\n  ".join(["Where the turn stopped:", *lines]))

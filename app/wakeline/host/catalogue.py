@@ -21,13 +21,18 @@ def rename(store: Store, session_id: str, text: str, journal: Journal | None = N
         raise UsageError(
             f"A session cannot be called {one_line(name)!r}: a name is 1 to 200 characters, and not in use."
         )
-    if journal:
-        journal.append(e.SessionRenamed(name))
+    append_to(store, session_id, e.SessionRenamed(name), journal)
+    return name
+
+
+def append_to(store: Store, session_id: str, event: e.Event, journal: Journal | None = None) -> None:
+    """`journal` is used if it is that session's."""
+    if journal and journal.id == session_id:
+        journal.append(event)
         journal.update_index()
     else:
         with closing(Journal.open(store, load_config().secrets(), session_id)) as opened:
-            opened.append(e.SessionRenamed(name))
-    return name
+            opened.append(event)
 
 
 def recent_workspaces(newest: Path) -> list[str]:

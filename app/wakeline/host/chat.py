@@ -9,7 +9,9 @@ from wakeline.core.codec import plain
 from wakeline.core.live import Live, OutputGrew, ReplyGrew, Update, WorkChanged
 from wakeline.core.plans import checklist
 from wakeline.core.text import count, one_line, short_count, to_json
+from wakeline.core.timeline import branch
 from wakeline.core.values import Json, Outcome, ToolCall
+from wakeline.host.receipts import Receipts
 
 _MOST_LIVE_OUTPUT = 8000
 _ENDINGS = {"interrupted": "Interrupted.", "paused": "Paused.", "cancelled": "Cancelled."}
@@ -55,7 +57,15 @@ class Notice:
     seq: int = 0
 
 
-Item = Message | Reply | Call | Notice
+@dataclass(eq=False, slots=True)
+class Receipt:
+    text: str
+    turn: int  # the seq of the message that began it
+    changed: bool  # whether it has a diff
+    seq: int = 0
+
+
+Item = Message | Reply | Call | Notice | Receipt
 
 
 def describe_call(tool: str, arguments: Json) -> str:
@@ -107,6 +117,8 @@ def notice_for(event: e.Event) -> Notice | None:
             return Notice(f"The plan is accepted:\n{checklist(event.steps)}")
         case e.ReviewFinished():
             return Notice(review_lines(event), "warning" if event.findings or event.doubt else "info")
+        case e.JobEnded(exit_code=int(code)):
+            return Notice(f"Job {event.number} has ended with exit code {code}.", "warning" if code else "info")
         case e.FileShown(file=file):
             return Notice(f"Attached {file.name}")
         case e.TurnEnded(status=status) if status != "completed":
@@ -120,7 +132,8 @@ class Chat:
         self._calls: dict[str, Call] = {}
         self._subagents: dict[str, Call] = {}  # by thread
         self._streaming: Reply | None = None
-        for record in records or ():
+        self._receipts, self._turn = Receipts(), 0
+        for record in branch(records or ()):
             self.apply(record)
 
     def add(self, item: Item) -> None:
@@ -132,11 +145,17 @@ class Chat:
         self.items = [*open_calls, *filter(None, [self._streaming])]
 
     def apply(self, update: Update) -> Item | None:
-        """Items are added at the end, or all cleared. Gives the item that was changed in place, if one was."""
+        """Items are added at the end, or all cleared. Gives the item that was changed in place, if one was.
+
+        After a rewind of the conversation, make a new Chat from all the records.
+        """
         if not isinstance(update, e.Record):
             return self._apply(update)
         known = len(self.items)
         changed = self._apply_aside(update) if update.thread else self._apply(update.event)
+        self._turn = update.seq if isinstance(update.event, e.MessageSent) else self._turn
+        if text := self._receipts.add(update):
+            self.add(Receipt(text, self._turn, bool(self._receipts.files)))
         for item in filter(None, [changed, *self.items[known:]]):
             item.seq = update.seq
         return changed
@@ -187,6 +206,10 @@ class Chat:
                 self._add_calls([call], nested=True)
             case e.ConversationCompacted():
                 self.add(Call("", compaction_line(event), stage="ok", output=event.summary))
+            case e.RewindFinished():
+                self.add(Notice(event.text, "info" if event.whole else "warning"))
+            case e.SessionForked(parent=parent):
+                self.add(Notice(f"This is a fork of session {parent}. Both work on the same files."))
             case e.ReplyCut():
                 return self._end_reply(event.text, event.reasoning, "cut")
             case e.ConversationCleared():

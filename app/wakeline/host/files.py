@@ -1,12 +1,10 @@
 """The workspace's files, as a front end shows them. These read the disk, so call them from a thread."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from wakeline.config.workspace import Workspace, git_branch
-from wakeline.core import events as e
 from wakeline.core.secrets import Secrets
 from wakeline.core.text import size
 from wakeline.tools.walking import walk
@@ -62,9 +60,3 @@ class Files:
         if whole > len(data):  # The cut may fall inside a secret, which could then not be recognised.
             return text[:-8000], f"Only the first 1 MB of {size(whole)} is shown."
         return text, "" if text else "This file is empty."
-
-
-def diffs_of(name: str, records: Iterable[e.Record]) -> list[str]:
-    """Each of the agent's edits to a file, oldest first."""
-    events = (record.event for record in records)
-    return [each.diff for each in events if isinstance(each, e.CallFinished) and each.changed == name and each.diff]

@@ -4,8 +4,9 @@ from dataclasses import asdict
 
 from wakeline.core import events as e
 from wakeline.core.codec import plain, type_name
-from wakeline.core.text import count, dollars, short_count, to_json
+from wakeline.core.text import count, dollars, short_count, some_of, to_json
 from wakeline.core.values import Settings
+from wakeline.core.versions import verb
 from wakeline.host.chat import compaction_line, describe_call
 
 GROUPS = ("chat", "model", "tools", "gate", "other")
@@ -36,6 +37,11 @@ _KINDS: dict[type[e.Event], tuple[str, str]] = {
     e.GrantRevoked: ("gate", "revoked"),
     e.ConversationCleared: ("other", "cleared"),
     e.WorkspaceMoved: ("other", "moved"),
+    e.FilesChanged: ("tools", "files"),
+    e.RewindFinished: ("other", "restored"),
+    e.JobStarted: ("tools", "job"),
+    e.JobEnded: ("tools", "job"),
+    e.SessionForked: ("other", "fork"),
     e.RecordsLost: ("other", "damage"),
 }
 
@@ -93,6 +99,18 @@ def gist(event: e.Event) -> str:
             return file.name
         case e.SubagentStarted():
             return f"{event.label}: {event.task}"
+        case e.FilesChanged() | e.RewindFinished():
+            return some_of([f"{verb(delta)} {delta.shown}" for delta in event.changes]) or "none recorded"
+        case e.Rewound():
+            return event.headline
+        case e.SnapshotSaved():
+            return f"saved {event.name}"
+        case e.SnapshotDeleted():
+            return f"deleted {event.name}"
+        case e.JobStarted():
+            return f"{event.number} started: {event.command}"
+        case e.JobEnded():
+            return f"{event.number} " + ("stopped" if event.exit_code is None else f"ended: exit {event.exit_code}")
         case e.NoteMemorized(note=note):
             return note.text
         case e.MemoryUpdated():

@@ -1,7 +1,8 @@
 """What one wakeline process shares between its sessions."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from wakeline.config import environment
@@ -11,7 +12,8 @@ from wakeline.core import events as e
 from wakeline.core.commands import Confirm, Offer
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.text import count, one_line
-from wakeline.core.values import Json
+from wakeline.core.values import Json, Settings
+from wakeline.engine.recovery import settle_all
 from wakeline.host import importer
 from wakeline.host.gpu import GpuMeter
 from wakeline.host.launch import Launch
@@ -25,6 +27,7 @@ from wakeline.policy.permissions import Permissions
 from wakeline.providers.client import ModelWorker
 from wakeline.providers.process import WorkerProcess
 from wakeline.tools import processes
+from wakeline.tools.sandbox import remove_placeholders
 
 
 class Host:
@@ -71,29 +74,49 @@ class Host:
         found = self.store.find(reference, self.launch.workspace) if reference else None
         self.warn(*self.store.notices)
         root = workspace or self._workspace_for(found)
-        self._first_root = self._first_root or root
-        # --trust and --allow were given for one folder, not for any that is opened later.
-        as_launched = root == self._first_root
-        project = Project(root, self.store, self.launch.trust and as_launched)
-        await project.refresh(self.confirm, self.warn)
+        project = await self._project(root)
         secrets = project.config.secrets()
         journal = (
             Journal.open(self.store, secrets, found.id) if found else Journal.create(self.store, secrets, project.root)
         )
-        journal.frugal = not self.has_screens  # A ledger pane holds every record anyway.
-        try:
-            if journal.state.workspace != str(project.root):
-                journal.append(e.WorkspaceMoved(str(project.root)))
+        with _closed_on_failure(journal):
             stored = journal.state.settings if journal.state.settings.provider or not found else found.settings
             settings = resolve_settings(self.launch.flags, project.config, stored if stored.provider else None)
-            session = Session(self, project, journal, self.launch.allow if as_launched else ())
-            session.change_settings(settings)
+            session = self._session(project, journal, settings)
             if found:
                 await self._offer_to_stop_leftovers(journal.id)
-        except BaseException:
-            journal.close()
-            raise
+                if (account := await session.recover()) and not self.has_screens:
+                    self.tell(f"A rewind had been cut short, and is now finished. {account}")
+            self.warn(session.sandbox_warning)
         self._sessions.append(session)
+        return session
+
+    async def fork(self, beside: Session, parent: str, records: list[e.Record]) -> Session:
+        """A new session that begins with those records of `parent`, and has the folder and settings of `beside`."""
+        project = await self._project(beside.project.root)
+        journal = Journal.fork(self.store, project.config.secrets(), parent, records)
+        with _closed_on_failure(journal):
+            session = self._session(project, journal, beside.state.settings)
+            await session.stop()
+            settle_all(session.runtime, "the session was forked")
+            journal.update_index()
+        self._sessions.append(session)
+        return session
+
+    async def _project(self, root: Path) -> Project:
+        self._first_root = self._first_root or root
+        # --trust and --allow were given for one folder, not for any that is opened later.
+        project = Project(root, self.store, self.launch.trust and root == self._first_root)
+        remove_placeholders(root)
+        await project.refresh(self.confirm, self.warn)
+        return project
+
+    def _session(self, project: Project, journal: Journal, settings: Settings) -> Session:
+        journal.frugal = not self.has_screens  # A ledger pane holds every record anyway.
+        if journal.state.workspace != str(project.root):
+            journal.append(e.WorkspaceMoved(str(project.root)))
+        session = Session(self, project, journal, self.launch.allow if project.root == self._first_root else ())
+        session.change_settings(settings)
         return session
 
     def save(self, changes: Json) -> None:
@@ -162,4 +185,14 @@ class Host:
         finally:
             if self._owns_worker:
                 await self.worker.close()
+            self.store.blobs.close()
             self._stop_logging()
+
+
+@contextmanager
+def _closed_on_failure(journal: Journal) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        journal.close()
+        raise

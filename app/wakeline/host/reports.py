@@ -10,7 +10,7 @@ from wakeline.core.codec import encode
 from wakeline.core.state import State
 from wakeline.core.text import count, fenced, one_line
 from wakeline.core.values import Json, Usage
-from wakeline.host.chat import OUTCOME_WORDS, Call, Chat, Item, Message, Notice, Reply
+from wakeline.host.chat import OUTCOME_WORDS, Call, Chat, Item, Message, Notice, Receipt, Reply
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.bodies import rebuilt
 
@@ -83,7 +83,9 @@ def item_text(item: Item, *, full: bool = False) -> str:
             detail = fenced(item.diff, "diff") if item.diff else fenced(item.output) if item.output else ""
             return f"{line}\n\n{detail}" if full and detail else line
         case Notice(text=text):
-            return f"> {text}"
+            return "> " + text.replace("\n", "\n> ")
+        case Receipt(text=text):
+            return fenced(text, "text") if full else text
 
 
 def conversation(records: list[e.Record], *, last: int | None = None, full: bool = False) -> str:

@@ -15,9 +15,11 @@ from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, 
 from wakeline.core.errors import StorageError, UsageError, WakelineError
 from wakeline.core.live import Listener, WorkChanged
 from wakeline.core.state import State
+from wakeline.core.timeline import branch
 from wakeline.core.values import Grant, Settings, Status, ToolCall
+from wakeline.engine import rewinding
 from wakeline.engine.loop import deliver_queued, drive, run_typed
-from wakeline.engine.recovery import settle_all
+from wakeline.engine.recovery import find_unrecorded, settle_all
 from wakeline.engine.runtime import Runtime
 from wakeline.host.attachments import Attachments
 from wakeline.host.project import Project
@@ -63,7 +65,7 @@ class Session:
     @property
     def conversation(self) -> list[e.Record]:
         """Since it was last cleared, with what compaction has archived."""
-        return [record for record in self.journal.records if record.seq >= self.state.cleared_at]
+        return [record for record in branch(self.journal.records) if record.seq >= self.state.cleared_at]
 
     @property
     def working(self) -> bool:
@@ -142,6 +144,13 @@ class Session:
         if not queued:
             self._start()
         return True
+
+    async def resend(self, message: e.MessageSent | e.MessageDelivered) -> None:
+        """With its attachments as they were."""
+        await self._get_ready()
+        settle_all(self.runtime, "the user sent a new message instead")
+        self.journal.append(e.MessageSent(message.text, message.images, message.files))
+        self._start()
 
     def take_back(self, seq: int | None = None) -> str:
         """The text of that queued message, or of them all. Empty if the model already has it."""
@@ -274,7 +283,10 @@ class Session:
         finally:
             await self.runtime.interpreter.settled()
             self.runtime.interpreter.close()
+            await self.runtime.jobs.close()
             await self.runtime.leftovers.close()
+            self.runtime.sandbox.close()
+            self.runtime.checkpoints.close()
             self.journal.close()
 
     def _end_turn(self, status: Status) -> None:
@@ -290,13 +302,33 @@ class Session:
         await self.project.refresh(self.host.confirm if ask else None, self.host.warn)
         self.runtime.config, self.journal.secrets = self.project.config, self.project.config.secrets()
 
+    async def recover(self) -> str:
+        """Make the ledger true to the files, after a crash or a full disk. Tells of any rewind that it finishes."""
+        await find_unrecorded(self.runtime)
+        for job in self.state.jobs:
+            if job.number not in self.runtime.jobs.all:
+                self.journal.append(e.JobEnded(job.number, None))
+        return await rewinding.finish(self.runtime) if self.state.rewinding else ""
+
+    async def come_to_rest(self) -> None:
+        """With no call open, as a rewind needs."""
+        self.require_idle()
+        await self.stop()
+        settle_all(self.runtime, "the user rewound the session instead")
+
+    @property
+    def sandbox_warning(self) -> str:
+        problem = self.state.settings.sandbox and self.runtime.sandbox.problem
+        return f"There is no sandbox: {problem}. So commands ask first, even in auto mode." if problem else ""
+
     async def _get_ready(self, *, needs_model: bool = True) -> None:
         self.require_idle()
+        await self.recover()
         await self.reload()
         self.runtime.rules = self.project.rules()
         skills, warnings = load_skills(self.runtime.workspace, trusted=self.project.trusted)
         self.runtime.skills = {name: skill for name, skill in skills.items() if skill.status == "active"}
-        self.host.warn(*self.runtime.rules.warnings, *warnings)
+        self.host.warn(*self.runtime.rules.warnings, *warnings, self.sandbox_warning)
         if needs_model:
             await self._have_model()
         self.require_idle()

@@ -1,38 +1,121 @@
 """Contents stored once, by hash."""
 
+import fcntl
 import hashlib
+import os
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from wakeline.config.files import write_private
+from wakeline.config.files import make_private_folder, sync_folder
 from wakeline.core.errors import StorageError
+
+LEASES = "leases"
+LOCK = "lock"
 
 
 class Blobs:
+    """A blob is in use before any ledger names it, so each process lists those that it uses in a lease."""
+
     def __init__(self, folder: Path | None) -> None:
         """With no folder they stay in memory."""
-        self._folder = folder
+        self.folder = folder
         self._memory: dict[str, bytes] = {}
+        self._lease: tuple[Path, int, int] | None = None  # its path, its descriptor and that of the lock
+        self._one_thread = threading.Lock()
+
+    def path(self, digest: str) -> str:
+        return f"{self.folder}/{digest[:2]}/{digest}"
 
     def put(self, data: bytes, *, sync: bool = True) -> str:
         """Without `sync` a power cut may lose it, which `get` notices."""
         digest = hashlib.sha256(data).hexdigest()
-        if self._folder is None:
+        if self.folder is None:
             self._memory[digest] = data
-        else:
-            path = self._folder / digest[:2] / digest
-            try:
-                if not path.exists() or path.stat().st_size != len(data):
-                    write_private(path, data, sync=sync)
-            except OSError as error:
-                raise StorageError(f"Cannot write to {self._folder}: {error.strerror}.") from error
+            return digest
+        with self._writing():
+            self._hold([digest])
+            if not self._has(digest, len(data)):
+                self._write(Path(self.path(digest)), data)
+        if sync:
+            self.sync([digest])
         return digest
+
+    def hold(self, sizes: Mapping[str, int]) -> set[str]:
+        """Those of them that are there, at that size. Nothing prunes them until `close`."""
+        if self.folder is None:
+            return sizes.keys() & self._memory.keys()
+        with self._writing():
+            self._hold(sizes)
+        return {digest for digest, size in sizes.items() if self._has(digest, size)}
+
+    def sync(self, digests: Iterable[str]) -> None:
+        paths = {Path(self.path(digest)) for digest in digests if digest and self.folder}
+        with self._writing():
+            for path in (*paths, *{path.parent for path in paths}):
+                with suppress(FileNotFoundError):
+                    sync_folder(path)
 
     def get(self, digest: str) -> bytes | None:
         """None when it is lost or damaged."""
-        if self._folder is None:
+        if self.folder is None:
             return self._memory.get(digest)
         try:
-            data = (self._folder / digest[:2] / digest).read_bytes()
+            data = Path(self.path(digest)).read_bytes()
         except OSError:
             return None
         return data if hashlib.sha256(data).hexdigest() == digest else None
+
+    def close(self) -> None:
+        with self._one_thread:
+            if self._lease:
+                path, *descriptors = self._lease
+                with suppress(OSError):
+                    path.unlink()
+                for descriptor in descriptors:
+                    os.close(descriptor)
+                self._lease = None
+
+    def _has(self, digest: str, size: int) -> bool:
+        try:
+            return os.stat(self.path(digest)).st_size == size  # noqa: PTH116
+        except OSError:
+            return False
+
+    def _write(self, path: Path, data: bytes) -> None:
+        make_private_folder(path.parent)
+        draft = f"{path}.{os.urandom(4).hex()}.tmp"
+        try:
+            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+                file.write(data)
+            os.replace(draft, path)  # noqa: PTH105
+        except OSError:
+            Path(draft).unlink(missing_ok=True)
+            raise
+
+    def _hold(self, digests: Iterable[str]) -> None:
+        """Waits while a prune deletes. Once this returns, none that follows will delete these."""
+        assert self.folder
+        with self._one_thread:
+            if not self._lease:
+                make_private_folder(self.folder / LEASES)
+            lock = self._lease[2] if self._lease else os.open(self.folder / LOCK, os.O_RDWR | os.O_CREAT, 0o600)
+            fcntl.flock(lock, fcntl.LOCK_SH)
+            try:
+                if not self._lease:
+                    path = self.folder / LEASES / os.urandom(8).hex()
+                    self._lease = path, os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), lock
+                    fcntl.flock(self._lease[1], fcntl.LOCK_EX)
+                rest = "".join(f"{digest}\n" for digest in digests).encode()
+                while rest:
+                    rest = rest[os.write(self._lease[1], rest) :]
+            finally:
+                fcntl.flock(lock, fcntl.LOCK_UN)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StorageError(f"Cannot write to {self.folder}: {error.strerror}.") from error

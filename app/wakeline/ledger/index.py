@@ -15,7 +15,7 @@ from tinydb.table import Table
 from wakeline.config.files import locked, write_private
 from wakeline.core.codec import FORMAT, build, plain
 from wakeline.core.errors import UsageError
-from wakeline.core.state import State
+from wakeline.core.state import Snapshot, State
 from wakeline.core.values import Json, Settings, Status, Usage
 
 _MARK = {"1": {"application": "wakeline", "format": FORMAT}}
@@ -34,11 +34,12 @@ class Summary:
     settings: Settings = field(default_factory=Settings)
     usage: Usage = field(default_factory=Usage)
     ledger_bytes: int = 0  # a ledger of any other size has news
+    snapshots: tuple[Snapshot, ...] = ()
 
     @classmethod
     def of(cls, session_id: str, state: State, ledger_bytes: int) -> "Summary":
         facts = (state.workspace, state.name, state.title, state.created, state.updated, state.status, state.turns)
-        return cls(session_id, *facts, state.settings, state.usage, ledger_bytes)
+        return cls(session_id, *facts, state.settings, state.usage, ledger_bytes, state.snapshots)
 
 
 class _AtomicStorage(Storage):

@@ -8,19 +8,24 @@ from pathlib import Path
 
 from wakeline.core import __version__
 from wakeline.core import events as e
+from wakeline.core.codec import build, plain
 from wakeline.core.fold import fold, replay
 from wakeline.core.live import Listener, Live
 from wakeline.core.secrets import Secrets
 from wakeline.core.state import State
-from wakeline.core.values import Json, ToolCall
+from wakeline.core.values import Delta, Json, ToolCall
 from wakeline.ledger import bodies
 from wakeline.ledger.index import Summary
 from wakeline.ledger.store import Store
 from wakeline.ledger.writing import LedgerWriter
 
 # An effect or a wait comes next, and must not outlive its record in a power cut.
-_SYNCED = (e.MessageSent, e.CallStarted, e.ApprovalRequested, e.QuestionAsked, e.TurnEnded)
-_TYPED = (e.MessageSent, e.MessageQueued, e.CommandTyped, e.SessionRenamed, e.NoteMemorized)  # as dear: the user's
+_SYNCED = (e.MessageSent, e.CallStarted, e.ApprovalRequested, e.QuestionAsked, e.TurnEnded, e.FilesChanged)
+_TYPED = (  # as dear: the user's
+    *(e.MessageSent, e.MessageQueued, e.CommandTyped, e.SessionRenamed, e.NoteMemorized),
+    *(e.SnapshotSaved, e.SnapshotDeleted, e.SessionForked, e.Rewound),
+)
+_WITH_PATHS = e.FilesChanged | e.Rewound | e.RewindFinished
 
 
 class Journal:
@@ -47,6 +52,21 @@ class Journal:
         return journal
 
     @classmethod
+    def fork(cls, store: Store, secrets: Secrets, parent: str, records: list[e.Record]) -> "Journal":
+        """A new session that begins with these records."""
+        own = os.urandom(5).hex()
+        copied = [
+            replace(each, event=replace(each.event, session_id=own))
+            if isinstance(each.event, e.SessionStarted)
+            else each
+            for each in records
+        ]
+        journal = cls(store, secrets, own, copied)
+        journal._last_requests[""] = bodies.latest(copied, store.blobs)
+        journal.append(e.SessionForked(parent))
+        return journal
+
+    @classmethod
     def open(cls, store: Store, secrets: Secrets, session_id: str) -> "Journal":
         writer = store.writer(session_id)
         try:
@@ -68,6 +88,10 @@ class Journal:
         return self._writer is not None
 
     @property
+    def folder(self) -> Path | None:
+        return self._writer.path.parent if self._writer else None
+
+    @property
     def records(self) -> list[e.Record]:
         return self._store.read(self.id).records if self._records is None else self._records
 
@@ -84,7 +108,8 @@ class Journal:
             self._records = None
         elif isinstance(event, e.TurnEnded) and thread:
             self._last_requests.pop(thread, None)
-        self.state = fold(self.state, record)
+        goes_back = isinstance(event, e.Rewound) and event.to is not None
+        self.state = replay(self.records) if goes_back else fold(self.state, record)
         self.show(record)
         return record
 
@@ -112,6 +137,13 @@ class Journal:
         data = self.blobs.get(call.sealed)
         return json.loads(data) if data else None
 
+    def unsealed(self, record: e.Record) -> e.Record:
+        """With the true names of the files that it tells of. If those are lost, it tells of none."""
+        if not isinstance(event := record.event, _WITH_PATHS) or not event.sealed:
+            return record
+        changes = tuple(build(Delta, each) for each in json.loads(self.blobs.get(event.sealed) or b"[]"))
+        return replace(record, event=replace(event, changes=changes))
+
     def _seal(self, event: e.Event) -> e.Event:
         def sealed(call: ToolCall) -> ToolCall:
             masked = self.secrets.mask_all(call.arguments) != call.arguments
@@ -121,6 +153,8 @@ class Journal:
             return replace(event, calls=tuple(map(sealed, event.calls)))
         if isinstance(event, e.CallEdited | e.CommandTyped | e.CallNested):
             return replace(event, call=sealed(event.call))
+        if isinstance(event, _WITH_PATHS) and self.secrets.mask_all(event.changes) != event.changes:
+            return replace(event, sealed=self.blobs.put(json.dumps(plain(event.changes)).encode()))
         return event
 
     def update_index(self) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
@@ -38,7 +38,11 @@ class Approver:
     all_approved: bool = False
 
     def decide(self, tool: str, intent: Intent) -> Allowed | Ask:
-        if self.mode == "auto":
+        if intent.sandbox == "leaves":  # in every mode, or the model could switch the sandbox off by itself
+            return Ask("It asks to leave the sandbox, for the network and all your files.")
+        if intent.sandbox == "inside" and self.mode != "strict":
+            return Allowed("mode", "it runs in the sandbox")
+        if self.mode == "auto" and intent.sandbox != "unavailable":
             return Allowed("mode", "auto mode")
         if intent.effect == "plan":  # "All" was said of other calls, and plan mode is there to show the plan.
             granted = next((grant for grant in self.grants if (grant.kind, grant.pattern) == ("tool", tool)), None)
@@ -55,7 +59,10 @@ class Approver:
             if subject and fnmatchcase(subject, grant.pattern):
                 return Allowed("grant", str(grant))
         if intent.effect == "command":
-            return self._decide_command(intent)
+            verdict = self._decide_command(intent)
+            if isinstance(verdict, Ask) and intent.sandbox == "unavailable":
+                return replace(verdict, reason="There is no sandbox here, so it would run with all your rights.")
+            return verdict
         if intent.effect == "read" and self.mode != "strict":
             return Allowed("mode", f"{self.mode} mode allows reads in the workspace")
         if intent.effect == "session" and self.mode != "strict":

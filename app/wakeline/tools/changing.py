@@ -6,21 +6,17 @@ import shutil
 import tomllib
 import warnings
 from contextlib import suppress
-from difflib import unified_diff
 from pathlib import Path
 
-from wakeline.config.files import sync_folder
+from wakeline.config.files import draft_of, sync_folder
+from wakeline.core.diffs import diff_of
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.secrets import MARKER
 from wakeline.core.text import count, well_formed
 from wakeline.core.values import FileChange
-from wakeline.tools.matching import split_lines
 from wakeline.tools.reading import codec, read_bytes, sha256
 from wakeline.tools.tool import Action, ToolContext, ToolResult
-
-_LONGEST_DIFF = 200_000
-_MOST_COMPARED_LINES = 5000  # comparing is quadratic at worst
 
 
 def current_bytes(path: Path, context: ToolContext) -> bytes:
@@ -48,34 +44,6 @@ def writable(new_text: str, old_text: str, encoding: str | None, context: ToolCo
     return new_text
 
 
-def diff_of(name: str, before: str, after: str, context: ToolContext) -> tuple[str, int, int]:
-    """The unified diff, and the counts of added and removed lines."""
-    old, new = (split_lines(context.secrets.mask(text)) for text in (before, after))
-    most = min(len(old), len(new))
-    head = next((index for index in range(most) if old[index] != new[index]), most)
-    tail = next((index for index in range(most - head) if old[-1 - index] != new[-1 - index]), most - head)
-    skip, drop = max(head - 3, 0), max(tail - 3, 0)
-    old, new = old[skip : len(old) - drop], new[skip : len(new) - drop]
-    if len(old) > _MOST_COMPARED_LINES and len(set(old)) < len(old) // 4:
-        lines = [f"@@ -1,{len(old)} +1,{len(new)} @@", *(f"-{line}" for line in old), *(f"+{line}" for line in new)]
-    else:
-        lines = list(unified_diff(old, new))[2:]
-    lines = [_shifted(line, skip) if line.startswith("@@") else line.rstrip("\r\n") for line in lines]
-    diff = well_formed("\n".join([f"--- {name}", f"+++ {name}", *lines])).replace("\ufeff", "")
-    if len(diff) > _LONGEST_DIFF:
-        diff = f"{diff[:_LONGEST_DIFF]}\n[{len(diff) - _LONGEST_DIFF:,} more characters of this diff are not shown]"
-    return diff, sum(line[0] == "+" for line in lines), sum(line[0] == "-" for line in lines)
-
-
-def _shifted(header: str, lines: int) -> str:
-    ranges = (part.partition(",") for part in header.split()[1:3])
-    return (
-        "@@ "
-        + " ".join(f"{start[0]}{int(start[1:]) + lines}{comma}{length}" for start, comma, length in ranges)
-        + " @@"
-    )
-
-
 def change_action(
     path: Path, before: bytes | None, old_text: str, new_text: str, encoding: str | None, context: ToolContext
 ) -> Action:
@@ -86,7 +54,7 @@ def change_action(
         raise ToolError(f"{encoding} has no {error.object[error.start]!r}. Use other characters.") from None
     if after == before:
         return telling(path, f"Edit {name}", ToolResult(f"{name} already has that content, so nothing was changed."))
-    diff, added, removed = diff_of(name, old_text, new_text, context)
+    diff, added, removed = diff_of(name, old_text, new_text, context.secrets)
     change = FileChange(name, None if before is None else sha256(before), sha256(after))
     done = f"Created {name} ({count(added, 'line')})." if before is None else f"Edited {name} (+{added} -{removed})."
 
@@ -117,10 +85,6 @@ def telling(path: Path, summary: str, result: ToolResult) -> Action:
 
 def hash_on_disk(path: Path) -> str | None:
     return sha256(path.read_bytes()) if path.is_file() else None
-
-
-def draft_of(path: Path) -> Path:
-    return path.with_name(f".wakeline-{sha256(os.fsencode(path.name))[:12]}.tmp")
 
 
 def _write(path: Path, data: bytes) -> None:

@@ -3,10 +3,11 @@ from itertools import accumulate
 import regex
 from pydantic import Field
 
+from wakeline.core.diffs import diff_of, split_lines
 from wakeline.core.errors import ToolError
 from wakeline.core.text import well_formed
 from wakeline.tools import matching
-from wakeline.tools.changing import change_action, current_bytes, diff_of, telling, writable
+from wakeline.tools.changing import change_action, current_bytes, telling, writable
 from wakeline.tools.matching import Place
 from wakeline.tools.reading import decode
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
@@ -45,7 +46,7 @@ def _regex_places(text: str, pattern: str, replacement: str) -> list[Place]:
 
 
 def _replace(text: str, old: str, new: str, arguments: EditArguments, context: ToolContext) -> str:
-    offsets = [0, *accumulate(map(len, matching.split_lines(text)))]
+    offsets = [0, *accumulate(map(len, split_lines(text)))]
     start = offsets[min(max(arguments.start_line - 1, 0), len(offsets) - 1)]
     end = offsets[min(arguments.end_line or len(offsets), len(offsets) - 1)]
     part = text[start:end]
@@ -90,7 +91,7 @@ def _prepare(arguments: EditArguments, context: ToolContext) -> Action:
     except ToolError as miss:
         return telling(path, f"Edit {name}", ToolResult(well_formed(str(miss)), "failed"))
     if arguments.preview_only:
-        diff = diff_of(name, old_text, bom + text, context)[0]
+        diff = diff_of(name, old_text, bom + text, context.secrets)[0]
         return telling(path, f"Preview an edit of {name}", ToolResult(f"Nothing was changed.\n{diff[: context.room]}"))
     return change_action(path, before, old_text, bom + text, encoding, context)
 

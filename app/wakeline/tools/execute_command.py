@@ -1,9 +1,5 @@
 import asyncio
-import os
-import shutil
-import subprocess
-import threading
-from contextlib import suppress
+import re
 from functools import partial
 from pathlib import Path
 
@@ -14,87 +10,54 @@ from wakeline.core.intent import Intent
 from wakeline.core.secrets import MARKER
 from wakeline.core.text import well_formed
 from wakeline.core.values import Outcome
-from wakeline.tools import processes
-from wakeline.tools.output import LiveOutput
+from wakeline.tools.shells import Shell, placement
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
 
 LONGEST_S = 3 * 3600
 _LONGEST_COMMAND_BYTES = 100_000  # Linux takes 128 KB in one argument
-_NO_EDITOR = "sh -c 'echo \"No editor can open here. Give the text with an option such as -m.\" >&2; exit 1' --"
-_UNATTENDED = {
-    "TERM": "dumb",
-    "NO_COLOR": "1",
-    "PAGER": "cat",
-    "GIT_PAGER": "cat",
-    "EDITOR": _NO_EDITOR,
-    "VISUAL": _NO_EDITOR,
-    "GIT_EDITOR": _NO_EDITOR,
-    "GIT_MERGE_AUTOEDIT": "no",
-    "GIT_TERMINAL_PROMPT": "0",
-    "GIT_OPTIONAL_LOCKS": "0",  # `git status` must not write, or run the hooks that follow a write
-    "DEBIAN_FRONTEND": "noninteractive",
-    "PYTHONUNBUFFERED": "1",
-}
-_WAYS_TO_THE_TERMINAL = frozenset({"GPG_TTY", "SSH_TTY"})
+_HIT_A_WALL = re.compile(
+    r"read-only file system|resource busy|network is unreachable|name resolution|resolve host|connection refused"
+    r"|could not connect|failed to connect|EAI_AGAIN|ENOTFOUND|EROFS",
+    re.IGNORECASE,
+)
 
 
 class CommandArguments(Arguments):
     command: str = Field(min_length=1)
     working_directory: str = "."
     timeout: float = Field(300, description="Seconds; 300 by default", gt=0)
+    background: bool = Field(False, description="For a server or watcher")
+    outside_sandbox: bool = False
     capture_output: Unlisted[bool] = True
     require_confirmation: Unlisted[bool] = False
     allow_dangerous: Unlisted[bool] = False
 
 
-def environment_for(folder: Path, context: ToolContext) -> dict[str, str]:
-    hidden = context.hidden_variables | _WAYS_TO_THE_TERMINAL
-    environment = {name: value for name, value in os.environ.items() if name not in hidden}
-    return environment | _UNATTENDED | {processes.MARKER_VARIABLE: context.marker, "PWD": str(folder)}
-
-
-def _start(command: str, folder: Path, context: ToolContext) -> "subprocess.Popen[bytes]":
-    return subprocess.Popen(
-        [shutil.which("bash") or "/bin/sh", "-c", command],
-        cwd=folder,
-        env=environment_for(folder, context),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,  # With no controlling terminal it can neither read the keyboard nor draw.
-    )
-
-
 async def _run(arguments: CommandArguments, folder: Path, context: ToolContext) -> ToolResult:
-    loop, exited, output = asyncio.get_running_loop(), asyncio.Event(), LiveOutput(context)
-    shell = _start(arguments.command, folder, context)
-
-    def wait() -> None:
-        shell.wait()
-        with suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(exited.set)
-
-    threading.Thread(target=wait, daemon=True).start()
-    seconds = min(arguments.timeout, LONGEST_S)
+    if arguments.background:
+        return await context.engine.jobs.start(arguments.command, folder, context, outside=arguments.outside_sandbox)
+    shell = Shell(arguments.command, folder, context, outside=arguments.outside_sandbox)
+    seconds, code = min(arguments.timeout, LONGEST_S), None
     outcome: Outcome
     try:
-        pipe, _ = await loop.connect_read_pipe(lambda: output, shell.stdout)
-        context.leftovers.adopt(context.marker, pipe)
-        await asyncio.wait_for(exited.wait(), seconds)
+        await shell.listen()
+        await asyncio.wait_for(shell.exited.wait(), seconds)
     except TimeoutError:
         outcome = "failed"
-        ending = f"Timed out after {seconds:g} s and was stopped. If it needs longer, give a larger timeout"
+        ending = f"Timed out after {seconds:g} s and was stopped. Give a larger timeout, or set background to true"
     except asyncio.CancelledError:
         outcome, ending = "interrupted", "Interrupted by the user and stopped. It may have run in part"
     else:
-        outcome, code = "ok" if shell.returncode == 0 else "failed", shell.returncode
-        ending = f"Exit code {code}" if code >= 0 else f"Killed by signal {-code}"
-    if not exited.is_set():
-        await asyncio.to_thread(processes.stop, partial(processes.marked, context.marker, shell.pid))
-    text = await output.finish()
-    if not output.closed.is_set():
+        code = shell.process.returncode
+        outcome, ending = "failed" if code else "ok", shell.ending
+    if not shell.exited.is_set():
+        await shell.stop()
+    text = await shell.output.finish()
+    if not shell.output.closed.is_set():
         ending += ". It left a process in the background, whose further output is dropped"
-    return ToolResult(f"{text or '(no output)'}\n[{ending}]", outcome)
+    if code and placement(context, outside=arguments.outside_sandbox) == "inside" and _HIT_A_WALL.search(text):
+        ending += ". The sandbox may be why. If it must run outside, set outside_sandbox to true"
+    return ToolResult(f"{text or '(no output)'}\n[{ending}]", outcome, exit_code=code)
 
 
 def _prepare(arguments: CommandArguments, context: ToolContext) -> Action:
@@ -106,7 +69,11 @@ def _prepare(arguments: CommandArguments, context: ToolContext) -> Action:
     if marker := MARKER.search(command):
         raise ToolError(f"{marker[0]} only stands for a secret. Have the command read it from its file or variable.")
     place = "" if folder == context.workspace.root else f" (in {context.workspace.name(folder)})"
-    intent = Intent("command", f"Run {command}{place}", command, folder, command=command)
+    sandbox = placement(context, outside=arguments.outside_sandbox)
+    how = " in the background" * arguments.background + " outside the sandbox" * (sandbox == "leaves")
+    intent = Intent(
+        "command", f"Run {command}{place}{how and f' ({how[1:]})'}", command, folder, command, sandbox=sandbox
+    )
     return Action(intent, partial(_run, arguments, folder, context))
 
 

@@ -7,6 +7,7 @@ from wakeline.core.intent import Intent
 from wakeline.core.secrets import MARKER
 from wakeline.core.text import count, one_line, well_formed
 from wakeline.tools.execute_command import LONGEST_S
+from wakeline.tools.shells import placement
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult
 
 
@@ -39,7 +40,7 @@ def _prepare(arguments: PythonArguments, context: ToolContext) -> Action:
 
     lines = code.strip().split("\n")
     summary = f"Python: {one_line(lines[0], 120)}" + f" (+{count(len(lines) - 1, 'line')})" * (len(lines) > 1)
-    return Action(Intent("command", summary, code, context.workspace.root), run)
+    return Action(Intent("command", summary, code, context.workspace.root, sandbox=placement(context)), run)
 
 
 EXECUTE_PYTHON = Tool(

@@ -14,10 +14,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import psutil
+
 from wakeline.core.values import Json, Outcome
 from wakeline.tools import processes
-from wakeline.tools.execute_command import environment_for
 from wakeline.tools.output import LiveOutput
+from wakeline.tools.sandbox import Confinement
+from wakeline.tools.shells import confinement, environment_for, placement
 from wakeline.tools.tool import ToolContext, ToolResult
 
 GONE = "The Python interpreter has ended, so your variables and imports are gone."
@@ -47,8 +50,15 @@ class _Cell:
 
 
 class _Kernel:
-    def __init__(self, process: "subprocess.Popen[bytes]", reader: asyncio.StreamReader, writer: asyncio.StreamWriter):
+    def __init__(
+        self,
+        process: "subprocess.Popen[bytes]",
+        confined: Confinement,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+    ):
         assert process.stdout
+        self._confined = confined
         self.process, self._reader, self._writer = process, reader, writer
         self.output: LiveOutput | None = None
         self._pipe = process.stdout
@@ -58,7 +68,8 @@ class _Kernel:
     @classmethod
     async def start(cls, context: ToolContext) -> "_Kernel":
         root = context.workspace.root
-        python, environment = project_python(root), environment_for(root, context)
+        python, confined = project_python(root), confinement(root, context)
+        environment = environment_for(root, context, confined)
         if python.is_relative_to(root):
             environment |= {"VIRTUAL_ENV": str(python.parents[1]), "PATH": f"{python.parent}:{os.getenv('PATH', '')}"}
         environment[processes.MARKER_VARIABLE] = context.marker.partition("/")[0] + "/python"
@@ -66,7 +77,7 @@ class _Kernel:
         with theirs:
             streams = await asyncio.open_unix_connection(sock=ours, limit=_LONGEST_MESSAGE_BYTES)
             process = subprocess.Popen(
-                [python, _KERNEL, str(theirs.fileno())],
+                [*confined.prefix, python, _KERNEL, str(theirs.fileno())],
                 cwd=root,
                 env=environment | {"PYTHONIOENCODING": "utf-8:backslashreplace"},
                 stdin=subprocess.DEVNULL,
@@ -75,7 +86,7 @@ class _Kernel:
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
-        return cls(process, *streams)
+        return cls(process, confined, *streams)
 
     def drain(self) -> None:
         for _ in range(16):  # more than a pipe holds, yet a flood must not keep the loop here
@@ -99,10 +110,19 @@ class _Kernel:
         except (ValueError, OSError):
             return None
 
+    def interrupt(self) -> None:
+        """In a sandbox the interpreter is the child of bubblewrap's child."""
+        with suppress(psutil.Error, ValueError):
+            process = psutil.Process(self.process.pid)
+            for _ in range(2 * bool(self._confined.prefix)):
+                process = min(process.children(), key=psutil.Process.create_time)
+            process.send_signal(signal.SIGINT)
+
     def kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
+        self._confined.release()
         self.drain()
         asyncio.get_running_loop().remove_reader(self._pipe)
         self._pipe.close()
@@ -114,6 +134,7 @@ class Interpreter:
         self._kernel: _Kernel | None = None
         self._cell: _Cell | None = None  # one that has begun and not ended
         self._stopping: asyncio.Task[None] | None = None
+        self._walls: object = None  # a sandbox cannot be changed round a process that runs
 
     @property
     def alive(self) -> bool:
@@ -127,8 +148,10 @@ class Interpreter:
         self.abandon()
         await self.settled()
         output = LiveOutput(context)
-        if not self._kernel or not self.alive:
+        walls = (placement(context), context.workspace) if context.sandbox else None
+        if not self._kernel or not self.alive or walls != self._walls:
             self.close()
+            self._walls = walls
             self._kernel = await _Kernel.start(context)
             context.leftovers.adopt(context.marker)
             if context.state.last_cell:
@@ -177,7 +200,7 @@ class Interpreter:
         """As Ctrl+C would, which keeps the variables. A cell that will not stop takes the interpreter with it."""
         message: Json | None = {}
         children = asyncio.create_task(asyncio.to_thread(processes.stop, partial(processes.marked, cell.marker)))
-        kernel.process.send_signal(signal.SIGINT)
+        kernel.interrupt()
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_GRACE_S):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher, get_close_matches
 from itertools import accumulate
 
+from wakeline.core.diffs import split_lines
 from wakeline.core.errors import ToolError
 
 _NUMBERED = re.compile(r"^ *\d+\t", re.MULTILINE)
@@ -16,11 +17,6 @@ class Place:
     start: int
     end: int
     new: str
-
-
-def split_lines(text: str) -> list[str]:
-    """With their endings. `str.splitlines` would also split at form feeds and the like."""
-    return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
 def line_ending(text: str) -> str:

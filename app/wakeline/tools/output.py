@@ -27,10 +27,10 @@ class Capture:
         self._secrets = secrets
         self._head = bytearray()
         self._tail = bytearray()
-        self._total = 0
+        self.total = 0
 
     def add(self, data: bytes) -> None:
-        self._total += len(data)
+        self.total += len(data)
         space = self._head_size + _MARGIN - len(self._head)
         self._head += data[:space]
         self._tail += data[space:]
@@ -40,7 +40,7 @@ class Capture:
         return self._secrets.mask(plain(data.decode(errors="replace")))
 
     def text(self) -> str:
-        if self._total == len(self._head) + len(self._tail):
+        if self.total == len(self._head) + len(self._tail):
             head = tail = self._readable(self._head + self._tail)
             if len(head) <= self._head_size + self._tail_size:
                 return head.strip("\n")
@@ -49,9 +49,9 @@ class Capture:
             head = head[: max(len(head) - len(self._readable(self._head[-_MARGIN:])), 0)]
             tail = tail[len(self._readable(self._tail[:_MARGIN])) :]
         head, tail = head[: self._head_size], tail[-self._tail_size :]
-        left_out = size(self._total - len(head.encode()) - len(tail.encode()))
+        left_out = size(self.total - len(head.encode()) - len(tail.encode()))
         advice = "To see it, send the output to a file and search that, or filter it with grep, head or tail"
-        return f"{head}\n[… {left_out} left out, of {self._total:,} bytes. {advice}. …]\n{tail}".strip("\n")
+        return f"{head}\n[… {left_out} left out, of {self.total:,} bytes. {advice}. …]\n{tail}".strip("\n")
 
 
 class LiveOutput(asyncio.Protocol):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from wakeline.tools.ask_user import ASK_USER
+from wakeline.tools.check_job import CHECK_JOB
 from wakeline.tools.delegate import DELEGATE
 from wakeline.tools.edit_file import EDIT_FILE
 from wakeline.tools.execute_command import EXECUTE_COMMAND
@@ -26,6 +27,7 @@ _ALL: list[Tool[Any]] = [
     WRITE_FILE,
     EDIT_FILE,
     EXECUTE_COMMAND,
+    CHECK_JOB,
     EXECUTE_PYTHON,
     WEB_SEARCH,
     FETCH_URL,

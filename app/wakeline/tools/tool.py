@@ -18,9 +18,11 @@ from wakeline.core.secrets import Secrets
 from wakeline.core.state import State
 from wakeline.core.values import Json, Outcome, Statement
 from wakeline.tools.processes import Leftovers
+from wakeline.tools.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from wakeline.tools.interpreter import Interpreter
+    from wakeline.tools.jobs import Jobs
 
 T = TypeVar("T")
 Unlisted = Annotated[T, SkipJsonSchema()]  # accepted, but not worth its tokens in every request
@@ -35,6 +37,8 @@ _OTHER_NAMES = {
     "command": ("cmd",),
     "todos": ("steps", "plan", "items"),
     "timeout_s": ("timeout",),
+    "background": ("run_in_background",),
+    "job": ("job_id", "id"),
 }
 
 
@@ -47,6 +51,9 @@ class Engine(Protocol):
 
     @property
     def interpreter(self) -> "Interpreter": ...
+
+    @property
+    def jobs(self) -> "Jobs": ...
 
     async def recall(self, query: str, span: int | None, offset: int, room: int) -> str: ...
 
@@ -69,6 +76,7 @@ class ToolContext:
     hidden_variables: frozenset[str] = frozenset()
     searxng_url: str | None = None
     leftovers: Leftovers = field(default_factory=Leftovers)
+    sandbox: Sandbox | None = None  # None while it is switched off
     call_id: str = ""
     state: State = field(default_factory=State)
     skills: Mapping[str, Skill] = field(default_factory=dict)
@@ -89,6 +97,7 @@ class ToolResult:
     image: tuple[bytes, str, str] | None = None  # the data, its media type and its name
     seen: tuple[str, str] | None = None
     changed: str | None = None
+    exit_code: int | None = None
     redirect: Json | None = None  # the call is not over: these arguments must pass the gate in its place
     nested: tuple[str, Json] | None = None  # nor here: it goes on once this call has had its result
     waits: bool = False  # nor here: it goes on once the user has answered, or resumed

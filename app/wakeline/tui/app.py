@@ -29,7 +29,19 @@ from wakeline.tui.clicks import ClickGuard
 from wakeline.tui.composer import Composer
 from wakeline.tui.keys import KEYS
 from wakeline.tui.lines import Invoked
-from wakeline.tui.link import HostLink, Measured, Offered, Opened, Recalled, Surroundings, Told, Updated, Viewed
+from wakeline.tui.link import (
+    Drafted,
+    HostLink,
+    Measured,
+    Offered,
+    Opened,
+    Recalled,
+    Retold,
+    Surroundings,
+    Told,
+    Updated,
+    Viewed,
+)
 from wakeline.tui.panels import Answered, OfferPanel
 from wakeline.tui.panes.bench import Bench, TopBar
 from wakeline.tui.panes.chat import ChatPane
@@ -43,6 +55,7 @@ from wakeline.tui.transcript import Transcript
 from wakeline.tui.working import start
 
 _SECOND_PRESS_S = 2.0
+_DOUBLE_ESCAPE_S = 0.7
 LONG_TURN_S = 10.0  # after which the user has probably looked away
 
 
@@ -77,7 +90,7 @@ class WakelineApp(App[None]):
         self.composer = Composer(link)
         self._prompt, self._activity = self.composer.prompt, self.composer.activity
         self._top, self._slot, self._status = TopBar(self._bench), Slot(self.composer), StatusBar(self.state)
-        self._backed_out_at = float("-inf")
+        self._backed_out_at = self._escaped_at = float("-inf")
         self._has_mouse = True
         self._clicks = ClickGuard()
 
@@ -122,6 +135,14 @@ class WakelineApp(App[None]):
         self._files.load(message.files, message.records)
         self._show_state(message.state)
 
+    def on_retold(self, message: Retold) -> None:
+        self._transcript.load(message.chat)
+        self._bench.reveal("chat")
+
+    def on_drafted(self, message: Drafted) -> None:
+        self.composer.put_back(message.text)
+        self.action_to_prompt()
+
     def on_updated(self, message: Updated) -> None:
         update = message.update
         if isinstance(update, WorkChanged) and not update.working:
@@ -134,6 +155,8 @@ class WakelineApp(App[None]):
             self._ledger.add(update)
             self._files.add(update)
             self._show_state(message.state)
+            if isinstance(update.event, e.MessageSent) or getattr(update.event, "cause", "") == "redo":
+                self.composer.withdraw()
 
     def _show_state(self, state: State) -> None:
         self.state = self._status.state = state
@@ -154,7 +177,7 @@ class WakelineApp(App[None]):
         if message.theme:
             self.theming.choose(message.theme, themes.chosen_name(message.config).lower())
         self._config, self._status.budgets, self._status.branch = message.config, message.config.budgets, message.branch
-        self._status.all_approved = message.all_approved
+        self._status.all_approved, self._status.sandbox_works = message.all_approved, message.sandbox_works
         self._status.redraw()
 
     def on_measured(self, message: Measured) -> None:
@@ -323,9 +346,16 @@ class WakelineApp(App[None]):
     def action_interrupt(self) -> None:
         if isinstance(self._slot.panel, OfferPanel):
             self._slot.panel.choose("n")
-        else:
-            self.link.interrupt()
-            self.composer.take_back()
+            return
+        # An Esc that stops something is not the first of two.
+        now, idle = time.monotonic(), not self._activity.working and self.state.status != "waiting"
+        if idle and self.state.turns and now - self._escaped_at < _DOUBLE_ESCAPE_S:
+            self._escaped_at = float("-inf")
+            self.link.submit("/rewind 1")
+            return
+        self._escaped_at = now if idle else float("-inf")
+        self.link.interrupt()
+        self.composer.take_back()
 
     def action_back_out(self) -> None:
         again = time.monotonic() - self._backed_out_at < _SECOND_PRESS_S

@@ -58,7 +58,7 @@ class Composer(Vertical):
         self._link = link
         self._queue, self._menu = Queue(), Options()
         self._menu.display = False
-        self._typed = self._offered_for = ""
+        self._typed = self._offered_for = self._put_back = ""
         self._steered = self._tabbed = False
         self._fetched: dict[str, asyncio.Future[list[Option]]] = {}  # for this draft
 
@@ -68,6 +68,18 @@ class Composer(Vertical):
     def show(self, state: State) -> None:
         self._queue.texts = {seq: message.text for seq, message in state.queued}
         self._queue.redraw()
+
+    def put_back(self, text: str) -> None:
+        """A message that a rewind took back, ahead of any draft."""
+        self.withdraw()
+        self.prompt.put("\n\n".join(filter(None, (text, self.prompt.whole_text))))
+        self._put_back = text
+
+    def withdraw(self) -> None:
+        """What `put_back` left, if the user has not touched it."""
+        if self._put_back and self.prompt.whole_text == self._put_back:
+            self.prompt.clear()
+        self._put_back = ""
 
     def take_back(self, seq: int | None = None) -> None:
         async def take() -> None:

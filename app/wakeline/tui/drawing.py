@@ -1,18 +1,26 @@
 """Each kind of chat item as lines of the screen."""
 
+import re
+
 from rich.segment import Segment
 from rich.style import Style
 from textual.strip import Strip
 
 from wakeline.core.text import count, to_json
-from wakeline.host.chat import OUTCOME_WORDS, Call, Item, Message, Notice, Reply
+from wakeline.host.chat import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
 from wakeline.tui.palette import Palette
-from wakeline.tui.text import BLANK, PLAIN, fit, lines, wrap
+from wakeline.tui.text import BLANK, BOLD, PLAIN, button, fit, lines, wrap
 
 _LIVE_LINES = 6
 _FAILURE_LINES = 8
 _TYPED_LINES = 30
 _MESSAGE_LINES = 40
+_INKS = (  # for a receipt's lines
+    ("good", "A check passed"),
+    ("bad", r"A check failed|Blocked"),
+    ("warning", r"No check|Denied|Changed beyond|What commands|\$ .*\((?!exit 0\)|ok\)|running|stopped)[^()]*\)$"),
+    ("muted", ""),
+)
 
 
 def draw_item(item: Item, width: int, palette: Palette, *, toggled: bool) -> list[Strip]:
@@ -24,18 +32,46 @@ def draw_item(item: Item, width: int, palette: Palette, *, toggled: bool) -> lis
             return _reply(item, width, palette, toggled)
         case Call():
             return _call(item, width, palette, toggled)
+        case Receipt():
+            return _receipt(item, width, palette)
         case Notice(text=text, level=level):
             style = {"info": palette.muted, "warning": palette.warning, "error": palette.bad, "output": PLAIN}[level]
             return lines(text, width, style)
 
 
 def _message(message: Message, width: int, palette: Palette, opened: bool) -> list[Strip]:
-    text = message.text if opened else "\n".join(message.text[:8000].split("\n")[:_MESSAGE_LINES])
+    text = message.text if opened else _start_of(message)
     if len(text) < len(message.text.rstrip()):
         text += f"\n… {count(len(message.text) - len(text), 'more character')}; click to show"
     bar = Segment("▎ ", palette.raised + palette.accent)
     rows = wrap(text.strip("\n"), width - 3)
     return [Strip([bar, Segment(row, palette.raised)]).extend_cell_length(width, palette.raised) for row in rows]
+
+
+def is_cut_short(message: Message) -> bool:
+    return len(_start_of(message)) < len(message.text.rstrip())
+
+
+def _start_of(message: Message) -> str:
+    return "\n".join(message.text[:8000].split("\n")[:_MESSAGE_LINES])
+
+
+def _receipt(receipt: Receipt, width: int, palette: Palette) -> list[Strip]:
+    head, *rest = receipt.text.split("\n")
+    rows = lines(head, width - 2, palette.muted + BOLD)
+    for line in rest:
+        rows += lines(line, width - 2, getattr(palette, next(ink for ink, sign in _INKS if re.match(sign, line))))
+    actions = [("Diff", f"/diff #{receipt.turn}")] * receipt.changed + [("Rewind", f"/rewind --to {receipt.turn}")]
+    rows.append(
+        Strip(
+            [
+                part
+                for label, action in actions
+                for part in (button(f" {label} ", palette.raised + palette.accent, action), Segment(" ", PLAIN))
+            ]
+        )
+    )
+    return [Strip([Segment("│ ", palette.faint), *row]) for row in rows]
 
 
 def _reply(reply: Reply, width: int, palette: Palette, opened: bool) -> list[Strip]:

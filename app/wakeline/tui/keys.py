@@ -50,6 +50,7 @@ OTHER_KEYS = {
         "Up, Down": "Take back a queued message, or recall an earlier one",
         "!command": "Run it, and share its output with the model",
         "Esc": "Interrupt",
+        "Esc Esc": "Rewind; or click a message of yours",
         "PageUp, PageDown": "Scroll; also Ctrl+Up, Ctrl+Down, Home and End",
         "Ctrl+C, Ctrl+D": "Clear the draft, interrupt, or quit",
     },

@@ -140,9 +140,10 @@ class TextView(LineView, can_focus=True):
         self._strips: list[Strip] = []
         self._width = 0
 
-    def show(self, painter: Painter, *, from_top: bool = True) -> None:
+    def show(self, painter: Painter, *, from_top: bool = True, to_end: bool = False) -> None:
+        """`to_end` follows text that grows, for a reader who is at its end."""
         self._painter = painter
-        start(self, self._paint(from_top), instead_of="earlier")
+        start(self, self._paint(from_top, to_end and self.scroll_y >= self.max_scroll_y), instead_of="earlier")
 
     def on_resize(self) -> None:
         if self.scrollable_content_region.width != self._width:
@@ -152,13 +153,15 @@ class TextView(LineView, can_focus=True):
         if self._painter:
             self.show(self._painter, from_top=False)
 
-    async def _paint(self, from_top: bool) -> None:
+    async def _paint(self, from_top: bool, to_end: bool) -> None:
         self._width = width = self.scrollable_content_region.width
         if self._painter and width >= 8:
             self._strips = await asyncio.to_thread(self._painter, width, self.palette)
             self.virtual_size = Size(width, len(self._strips))
             if from_top:
                 self.scroll_to(y=0, animate=False, immediate=True)
+            elif to_end:
+                self.scroll_end(animate=False)
             self.refresh(layout=True)
 
     def strip_at(self, row: int) -> Strip:

@@ -53,6 +53,18 @@ class Updated(Message):
 
 
 @dataclass
+class Retold(Message):
+    """The conversation has gone back."""
+
+    chat: Chat
+
+
+@dataclass
+class Drafted(Message):
+    text: str
+
+
+@dataclass
 class Told(Message):
     notice: Notice
     unsent: str = ""  # the user's text, to be put back in the prompt
@@ -71,6 +83,7 @@ class Surroundings(Message):
     config: Config
     branch: str | None
     all_approved: bool
+    sandbox_works: bool
     theme: Theme | None = None
 
 
@@ -275,12 +288,15 @@ class HostLink:
 
     def _on_update(self, update: Update, state: State) -> None:
         self._post(Updated(update, state))
-        if isinstance(update, WorkChanged):
+        if isinstance(update, e.Record) and isinstance(update.event, e.Rewound) and update.event.to is not None:
+            self._post(Retold(Chat(self._session.journal.records)))
+        elif isinstance(update, WorkChanged):
             self._look_around()
 
     def _look_around(self, theme: Theme | None = None) -> None:
         session = self._session
-        self._post(Surroundings(session.project.config, _files(session).branch(), session.runtime.all_approved, theme))
+        facts = _files(session).branch(), session.runtime.all_approved, not session.sandbox_warning
+        self._post(Surroundings(session.project.config, *facts, theme))
 
     def _watch_gpu(self) -> None:
         async def watch() -> None:
@@ -316,6 +332,8 @@ class HostLink:
             self._post(Viewed(result.view, result.text, result.subject))
         elif result.text:
             self._post(Told(Notice(result.text, "output")))
+        if result.draft:
+            self._post(Drafted(result.draft))
         if result.quit:
             self._post(Ended())
 

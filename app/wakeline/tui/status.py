@@ -13,7 +13,7 @@ from wakeline.config.config import Budgets
 from wakeline.core import events as e
 from wakeline.core.live import Progress, ReplyGrew, Update, WorkChanged
 from wakeline.core.state import State
-from wakeline.core.text import dollars, for_terminal, progress_bar, short_count
+from wakeline.core.text import count, dollars, for_terminal, progress_bar, short_count
 from wakeline.tui.lines import Bar
 from wakeline.tui.text import BOLD, PLAIN, button, fit, spread
 
@@ -86,6 +86,7 @@ class StatusBar(Bar):
         self.state = state
         self.budgets = Budgets()
         self.all_approved = False
+        self.sandbox_works = True
         self.branch: str | None = None
         self.gpu_percent: float | None = None
 
@@ -99,6 +100,10 @@ class StatusBar(Bar):
             *[[button(f"effort {settings.effort}", palette.muted, "/effort")]] * bool(settings.effort),
             [button(approvals, palette.warning if approvals in ("auto", "all") else PLAIN, "/approvals")],
         ]
+        if settings.sandbox:
+            label, style = ("sandbox", palette.good) if self.sandbox_works else ("no sandbox", palette.bad)
+            modes.append([button(label, style, "/sandbox")])
+        place += [[button(count(len(state.jobs), "job"), palette.accent, "/jobs")]] * bool(state.jobs)
         switches = [self._switch("plan", settings.plan), self._switch("review", settings.review)]
         meters = self._meters()
         name = settings.model_name if settings.model else "choose a model" if state.seq else "…"

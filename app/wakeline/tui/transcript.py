@@ -14,10 +14,11 @@ from textual.strip import Strip
 from textual.timer import Timer
 
 from wakeline.core.live import Update
-from wakeline.host.chat import Call, Chat, Item, Notice, Reply, source_of
+from wakeline.host.chat import Call, Chat, Item, Notice, Receipt, Reply, source_of
+from wakeline.host.chat import Message as UsersMessage
 from wakeline.tui.clipboard import Copy
-from wakeline.tui.drawing import draw_item
-from wakeline.tui.lines import LineView
+from wakeline.tui.drawing import draw_item, is_cut_short
+from wakeline.tui.lines import Invoked, LineView
 from wakeline.tui.text import BLANK, PLAIN, button, marked
 
 _FRAME_S = 1 / 20
@@ -119,6 +120,8 @@ class Transcript(LineView, can_focus=True):
         item, action = self._items[index], event.style.meta.get("do")
         if action == "event":
             self.post_message(self.EventWanted(item.seq))
+        elif action and isinstance(item, Receipt):
+            self.post_message(Invoked(action))
         elif action and isinstance(item, Reply):
             from wakeline.tui.markdown import COPY_CODE
 
@@ -136,6 +139,9 @@ class Transcript(LineView, can_focus=True):
 
     def _toggle(self, index: int) -> None:
         item = self._items[index]
+        if isinstance(item, UsersMessage) and (item in self._toggled or not is_cut_short(item)):
+            self.post_message(Invoked(f"/rewind --to {item.seq}"))
+            return
         self._toggled ^= {item}
         self._drawn.pop(item, None)
         self._at_end = False  # what was clicked stays under the pointer
@@ -158,6 +164,8 @@ class Transcript(LineView, can_focus=True):
             self._picked = self._items[index]
             self._reveal(index, 1)
             self.refresh()
+        elif event.key == "enter" and isinstance(item, Receipt):
+            self.post_message(Invoked(f"/diff #{item.turn}"))
         elif event.key == "enter":
             self._toggle(index)
         elif event.key == "e" and item.seq:

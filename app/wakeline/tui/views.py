@@ -5,19 +5,23 @@ import json
 from typing import TYPE_CHECKING, TypeVar
 
 from wakeline.config.themes import Theme
-from wakeline.host.files import diffs_of
+from wakeline.engine.changes import diffs_in
 from wakeline.host.mentions import mention
 from wakeline.host.preferences import preferences
+from wakeline.host.slash.snapshots import listed
 from wakeline.tui.clipboard import Copy
 from wakeline.tui.controls import Option
 from wakeline.tui.keys import KEYS
 from wakeline.tui.link import Viewed
+from wakeline.tui.screens.changes import ChangesScreen
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.screens.help import HelpScreen
 from wakeline.tui.screens.inspector import Inspector
+from wakeline.tui.screens.jobs import JobsScreen
 from wakeline.tui.screens.picker import Picker
 from wakeline.tui.screens.pickers import ModelPicker, ThemePicker, WorkspacePicker
 from wakeline.tui.screens.preview import FilePreview
+from wakeline.tui.screens.rewind import screen_for
 from wakeline.tui.screens.sessions import SessionsScreen
 from wakeline.tui.screens.settings import SettingsScreen
 from wakeline.tui.screens.setup import SetupScreen
@@ -45,6 +49,16 @@ async def show(app: "WakelineApp", wanted: Viewed) -> None:
             app.composer.activity.flash(wanted.text)
         case "inspector":
             await inspect(app, None)
+        case "diff":
+            await _ask(app, ChangesScreen(link, wanted.subject))
+        case "jobs":
+            await _ask(app, JobsScreen(link))
+        case "rewind" | "redo" | "load":
+            if command := await _ask(app, await screen_for(link, wanted.view, wanted.subject)):
+                link.submit(command)
+        case "snapshots":
+            options = [Option(name, name, detail) for name, detail in (await link.call(listed)).items()]
+            _submit(app, "snapshot load", await _ask(app, Picker("Snapshots", options, size="small")))
         case "help":
             await _ask(app, HelpScreen(await link.commands()))
         case "settings":
@@ -93,7 +107,8 @@ async def inspect(app: "WakelineApp", seq: int | None, page: str = "Text") -> No
 
 async def preview(app: "WakelineApp", path: str) -> None:
     files = await app.link.files()
-    diffs = await app.link.call(lambda session: diffs_of(path, session.journal.records))
+    journal = await app.link.call(lambda session: session.journal)
+    diffs = await asyncio.to_thread(lambda: diffs_in(list(journal.records), journal, files.workspace, path))
     if await _ask(app, FilePreview(path, *await asyncio.to_thread(files.text, path), diffs)):
         app.composer.prompt.add_word(mention(path))
         app.action_to_prompt()

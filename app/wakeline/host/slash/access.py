@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +9,8 @@ from wakeline.config.workspace import MOUNT_NAME
 from wakeline.core.errors import UsageError
 from wakeline.host import explain
 from wakeline.host.session import Session
-from wakeline.host.slash.command import Command, number
+from wakeline.host.slash.command import ON_OFF, Command, Result, number, switch, words_of
+from wakeline.host.slash.settings import change
 from wakeline.policy.grants import parse_grant
 from wakeline.policy.read_only import READ_ONLY
 from wakeline.tools.registry import TOOLS
@@ -52,6 +52,16 @@ async def permissions(session: Session, text: str) -> str:
     return "\n".join([*lines, "Take one back with /permissions revoke NUMBER|PATTERN|all."])
 
 
+async def sandbox(session: Session, text: str) -> Result:
+    if text:
+        await change(session, "sandbox", switch(text, session.state.settings.sandbox))
+    if warning := session.sandbox_warning:
+        return Result(warning)
+    on = "on. Commands and Python run unasked, with no network, and write only to the workspace."
+    older = " Jobs that are running stay as they began." * bool(text and session.state.jobs)
+    return Result(f"Sandbox: {on if session.state.settings.sandbox else 'off.'}{older}", view="mode" if text else None)
+
+
 async def tools(session: Session, text: str) -> str:
     verb, *names = re.split(r"[\s,]+", text)
     if unknown := [name for name in names if name not in TOOLS]:
@@ -72,17 +82,10 @@ async def tools(session: Session, text: str) -> str:
     )
 
 
-def _words(text: str) -> list[str]:
-    try:
-        return shlex.split(text)
-    except ValueError as error:
-        raise UsageError(f"{error}. Put a path with spaces in quotes.") from None
-
-
 async def whitelist(session: Session, text: str) -> str:
     workspace = session.runtime.workspace
     mounts = dict(workspace.mounts)
-    for word in _words(text):
+    for word in words_of(text):
         name, equals, folder = word.partition("=")
         named = bool(equals and MOUNT_NAME.fullmatch(name))
         path = Path(os.path.realpath(workspace.root / os.path.expanduser(folder if named else word)))  # noqa: PTH111
@@ -99,7 +102,7 @@ async def whitelist(session: Session, text: str) -> str:
 async def blacklist(session: Session, text: str) -> str:
     workspace = session.runtime.workspace
     blocked = (
-        () if text == "reset" else tuple(dict.fromkeys([*workspace.blocked, *map(workspace.locate, _words(text))]))
+        () if text == "reset" else tuple(dict.fromkeys([*workspace.blocked, *map(workspace.locate, words_of(text))]))
     )
     session.runtime.workspace = replace(workspace, blocked=blocked)
     return "\n".join(f"Blocked: {path}" for path in blocked) or "Nothing is blocked. Block a path: /blacklist PATH"
@@ -114,6 +117,7 @@ COMMANDS = (
         "List, add or revoke what is always allowed",
         choices={"allow": "", "revoke": "", "revoke all": ""},
     ),
+    Command("sandbox", sandbox, "[on|off]", "Confine commands, so that they need not ask", choices=ON_OFF),
     Command("rules", rules, "", "List the rules that block calls"),
     Command("why", why, "[N]", "Say what decided the last N calls, and when"),
     Command(

@@ -1,6 +1,7 @@
 """What a slash command is."""
 
 import re
+import shlex
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -10,8 +11,8 @@ from wakeline.core.errors import UsageError
 from wakeline.host.session import Session
 
 View = Literal[
-    "choices", "copy", "help", "inspector", "ledger", "mode", "models", "mouse", "sessions", "settings", "setup",
-    "theme", "themes", "workspaces",
+    "choices", "copy", "diff", "help", "inspector", "jobs", "ledger", "load", "mode", "models", "mouse", "redo",
+    "rewind", "rewound", "sessions", "settings", "setup", "snapshots", "theme", "themes", "workspaces",
 ]  # fmt: skip
 
 
@@ -26,6 +27,7 @@ class Result:
     # A front end that has this view shows it, given `subject`, in place of `text`.
     view: View | None = None
     subject: str = ""
+    draft: str = ""  # for the prompt
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +53,13 @@ def switch(text: str, current: bool) -> bool:
     if text.lower() not in SWITCH_WORDS:
         raise UsageError(f"Give on or off, not {text!r}.")
     return SWITCH_WORDS[text.lower()]
+
+
+def words_of(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise UsageError(f"{error}. Put a path with spaces in quotes.") from None
 
 
 def number(text: str, default: int) -> int:

@@ -6,7 +6,19 @@ from difflib import get_close_matches
 
 from wakeline.core.errors import UsageError
 from wakeline.host.session import Session
-from wakeline.host.slash import access, context, memory, modes, sessions, settings, turns, views
+from wakeline.host.slash import (
+    access,
+    context,
+    memory,
+    modes,
+    rewind,
+    sessions,
+    settings,
+    snapshots,
+    turns,
+    views,
+    work,
+)
 from wakeline.host.slash.command import Command, Result
 
 _TYPED = re.compile(r"/([\w?-]+)(?:\s+(.*))?", re.DOTALL)
@@ -25,6 +37,9 @@ async def _quit(_: Session, __: str) -> Result:
 
 COMMANDS = (
     *turns.COMMANDS,
+    *rewind.COMMANDS,
+    *snapshots.COMMANDS,
+    *work.COMMANDS,
     *sessions.COMMANDS,
     *settings.COMMANDS,
     *modes.COMMANDS,

@@ -24,7 +24,7 @@ async def change(session: Session, name: str, value: object) -> None:
     if name == "approvals":
         session.runtime.all_approved = False
     if (
-        (name == "approvals" or (name == "plan" and value))
+        (name in ("approvals", "sandbox") or (name == "plan" and value))
         and session.state.status == "waiting"
         and not session.working
     ):

@@ -14,6 +14,8 @@ from textual.message import Message
 from textual.strip import Strip
 
 from wakeline.core import events as e
+from wakeline.core.timeline import trails
+from wakeline.core.versions import is_of_a_file
 from wakeline.tui.lines import RowList
 from wakeline.tui.panes.bench import Pane
 from wakeline.tui.text import PLAIN, button, fit, spread
@@ -57,21 +59,32 @@ class FilesPane(Pane):
         super().__init__(self._tree)
         self._files: Files | None = None
         self._in_view = False
+        self._changing: list[e.Record] = []
 
     def load(self, files: "Files", records: list[e.Record]) -> None:
-        self._files, self._tree.opened, self._tree.marks = files, set(), {}
-        self.set_remark("")
-        for record in records:
-            self.add(record)
+        self._files, self._tree.opened = files, set()
+        self._changing = [each for each in records if isinstance(each.event, e.FilesChanged | e.RewindFinished)]
+        self._mark()
         self._keep_current()
 
     def add(self, record: e.Record) -> None:
-        if isinstance(event := record.event, e.CallFinished) and event.changed:
-            marks = self._tree.marks
-            marks.setdefault(event.changed, "A" if event.output.startswith("Created") else "M")
-            marks |= dict.fromkeys(map(str, PurePath(event.changed).parents), "•")
-            self.set_remark(f"{sum(mark != '•' for mark in marks.values())} changed")
+        if isinstance(record.event, e.FilesChanged | e.RewindFinished):
+            self._changing.append(record)
+            self._mark()
+
+    def _mark(self) -> None:
+        def marks_of(records: list[e.Record]) -> dict[str, str]:
+            made = {path: trail for path, trail in trails(records).items() if any(map(is_of_a_file, trail))}
+            folders = {str(folder): "•" for path in made for folder in PurePath(path).parents}
+            return folders | {path: "M" if trail[0].before else "A" for path, trail in made.items()}
+
+        async def mark() -> None:
+            self._tree.marks = await asyncio.to_thread(marks_of, list(self._changing))
+            changed = sum(mark != "•" for mark in self._tree.marks.values())
+            self.set_remark(f"{changed} changed" * bool(changed))
             self._tree.refresh()
+
+        start(self._tree, mark(), instead_of="marks")
 
     def set_in_view(self, in_view: bool) -> None:
         if in_view != self._in_view:

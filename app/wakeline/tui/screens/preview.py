@@ -7,13 +7,15 @@ from textual import events
 from textual.app import ComposeResult
 from textual.strip import Strip
 
+from wakeline.engine.changes import FileDiff
 from wakeline.tui.clipboard import Copy
-from wakeline.tui.code import draw_code, draw_diff
+from wakeline.tui.code import draw_code
 from wakeline.tui.controls import Tabs
 from wakeline.tui.lines import Invoked, TextView
 from wakeline.tui.palette import Palette
+from wakeline.tui.screens.changes import draw_diffs
 from wakeline.tui.screens.dialog import Dialog
-from wakeline.tui.text import BLANK, BOLD, lines
+from wakeline.tui.text import lines
 
 
 class FilePreview(Dialog[bool]):
@@ -21,7 +23,7 @@ class FilePreview(Dialog[bool]):
 
     BUTTONS: ClassVar[Mapping[str, str]] = {"a": "Attach", "c": "Copy"}
 
-    def __init__(self, path: str, text: str, remark: str, diffs: list[str]) -> None:
+    def __init__(self, path: str, text: str, remark: str, diffs: list[FileDiff]) -> None:
         super().__init__(path, size="full")
         self._path, self._text, self._remark, self._diffs = path, text, remark, diffs
         self._tabs = Tabs(["Changes", "File"], "Changes" if diffs else "File", numbered=True)
@@ -35,11 +37,7 @@ class FilePreview(Dialog[bool]):
         if self._tabs.current == "File":
             code = draw_code(self._text.removesuffix("\n"), self._path, width, palette, numbered=True)
             return lines(self._remark, width, palette.warning) * bool(self._remark) + code * bool(self._text)
-        strips: list[Strip] = []
-        for number, diff in enumerate(self._diffs, 1):
-            strips += lines(f"Edit {number} of {len(self._diffs)}", width, BOLD) * (len(self._diffs) > 1)
-            strips += [*draw_diff(diff, width, palette), BLANK]
-        return strips
+        return draw_diffs(self._diffs, width, palette)
 
     def on_invoked(self, message: Invoked) -> None:
         message.stop()
@@ -55,4 +53,4 @@ class FilePreview(Dialog[bool]):
         if key == "a":
             self.close(True)
         else:
-            self.post_message(Copy(self._text if self._tabs.current == "File" else "\n".join(self._diffs)))
+            self.post_message(Copy(self._text if self._tabs.current == "File" else "\n".join(map(str, self._diffs))))

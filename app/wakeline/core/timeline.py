@@ -1,0 +1,91 @@
+"""Finding one's way in a ledger that rewinds have branched. Nothing is ever taken out of it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from wakeline.core import events as e
+from wakeline.core.values import Delta
+from wakeline.core.versions import can_be_reversed, reverse
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    """A record to before which the session can go back: a message, or a step of the agent's."""
+
+    record: e.Record
+    turn: int  # counted from 1
+
+    @property
+    def message(self) -> e.MessageSent | e.MessageDelivered | None:
+        return event if isinstance(event := self.record.event, e.MessageSent | e.MessageDelivered) else None
+
+    @property
+    def begins_turn(self) -> bool:
+        return isinstance(self.record.event, e.MessageSent)
+
+
+def branch(records: Sequence[e.Record]) -> list[e.Record]:
+    """Those that lead to the conversation as it stands."""
+    found, last = [], float("inf")
+    for record in reversed(records):
+        if record.seq <= last:
+            found.append(record)
+            if isinstance(record.event, e.Rewound) and record.event.to is not None:
+                last = record.event.to
+    return found[::-1]
+
+
+def points(records: Sequence[e.Record]) -> list[Point]:
+    found, turn = [], 0
+    for record in branch(records):
+        event = record.event
+        turn += isinstance(event, e.MessageSent)
+        is_step = isinstance(event, e.ModelReplied) and event.calls and not record.thread
+        if is_step or isinstance(event, e.MessageSent | e.MessageDelivered):
+            found.append(Point(record, turn))
+    return found
+
+
+def last_unreversed(records: Iterable[e.Record]) -> e.Record | None:
+    """The rewind or load that /redo would reverse."""
+    standing: dict[int, e.Record] = {}
+    for record in records:
+        if isinstance(event := record.event, e.Rewound):
+            if event.reverses:
+                standing.pop(event.reverses, None)
+            else:
+                standing[record.seq] = record
+    return next(reversed(standing.values()), None)
+
+
+def trails(records: Iterable[e.Record]) -> dict[str, list[Delta]]:
+    """For each path, the changes that these records made and left standing, oldest first.
+
+    Changes that follow on from each other are joined, so wherever a path has two, someone else came between them.
+    """
+    steps: dict[str, list[tuple[int, Delta]]] = {}  # each with the seq of the rewind that made it, or 0
+    for event in (record.event for record in records):
+        if isinstance(event, e.FilesChanged | e.RewindFinished):
+            rewind, reverses = (event.rewind, event.reverses) if isinstance(event, e.RewindFinished) else (0, 0)
+            for delta in filter(can_be_reversed, event.changes):
+                made = steps.setdefault(delta.path, [])
+                if reverses and (step := (reverses, reverse(delta))) in made:
+                    made.remove(step)  # The two are as if they had never been.
+                else:
+                    made.append((rewind, delta))
+    return {path: trail for path, made in steps.items() if (trail := _joined(made))}
+
+
+def _joined(steps: list[tuple[int, Delta]]) -> list[Delta]:
+    standing: list[Delta] = []
+    for rewind, delta in steps:
+        undone = [at for at, earlier in enumerate(standing) if earlier.before == delta.after] if rewind else []
+        standing[undone[-1] if undone else len(standing) :] = [] if undone else [delta]
+    trail: list[Delta] = []
+    for delta in standing:
+        if trail and trail[-1].after == delta.before:
+            earlier = trail.pop()
+            delta = Delta(delta.path, earlier.before, delta.after, delta.name, earlier.doubtful or delta.doubtful)
+        if delta.before != delta.after:
+            trail.append(delta)
+    return trail

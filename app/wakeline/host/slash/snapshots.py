@@ -1,0 +1,103 @@
+"""Named snapshots of the conversation, its plan and memory, and the files."""
+
+import re
+from dataclasses import replace
+
+from wakeline.core import events as e
+from wakeline.core.errors import UsageError
+from wakeline.core.text import count, some_of
+from wakeline.core.versions import is_kept
+from wakeline.engine import remembering
+from wakeline.host import catalogue, going_back
+from wakeline.host.reports import local_time
+from wakeline.host.session import Session
+from wakeline.host.slash.command import Command, Result, words_of
+from wakeline.host.slash.rewind import Wishes, go_back, ready
+
+_USAGE = "Use /snapshot save NAME, load NAME [--files|--chat], delete NAME or list."
+_LONGEST_NAME = 100
+
+
+async def snapshot(session: Session, text: str) -> Result | str:
+    verb, rest = [*text.split(maxsplit=1), "", ""][:2]
+    name, *options = re.split(r"(?:^|\s+)(?=--)", rest, maxsplit=1)
+    name = " ".join((name[1:-1] if name[:1] in ('"', "'") and name[0] == name[-1] else name).split())
+    if verb.lower() in ("", "list") and not rest:
+        lines = [f"{name}  {detail}" for name, detail in (await listed(session)).items()]
+        return Result(
+            "\n".join(lines) or "No snapshots here yet. /snapshot save NAME makes one.",
+            view="snapshots" if lines and not verb else None,
+        )
+    if verb.lower() == "load" and name:
+        return await _load(session, going_back.snapshot_named(session, name), Wishes.of(words_of("".join(options))))
+    if verb.lower() not in ("save", "delete") or not name or options:
+        raise UsageError(_USAGE)
+    return await (_save if verb.lower() == "save" else _delete)(session, name)
+
+
+async def listed(session: Session) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for each in going_back.snapshots(session):
+        elsewhere = f"  session {each.session_id}" * (each.session_id != session.journal.id)
+        found.setdefault(
+            each.snapshot.name, f"{local_time(each.snapshot.time)}  {count(each.snapshot.turns, 'turn')}{elsewhere}"
+        )
+    return found
+
+
+async def _save(session: Session, name: str) -> str:
+    if len(name) > _LONGEST_NAME:
+        raise UsageError(f"A snapshot's name may have {_LONGEST_NAME} characters.")
+    await ready(session)
+    if session.state.calls:
+        raise UsageError("A call is still open. Answer it, /resume or /cancel the turn, and then save.")
+    if any(each.snapshot.name.casefold() == name.casefold() for each in going_back.snapshots(session)):
+        raise UsageError(f"There is a snapshot called {name!r}. Choose another name, or /snapshot delete it first.")
+    checkpoints = session.runtime.checkpoints
+    tree = await checkpoints.now()
+    checkpoint = "" if tree is None else await checkpoints.store(tree)
+    remembering.catch_up(session.runtime)
+    catalogue.append_to(session.host.store, session.journal.id, e.SnapshotSaved(name, checkpoint), session.journal)
+    if tree is None:
+        return f"Saved “{name}”, without the files: loading it takes back only what the file tools change from now on."
+    files = sum(version.startswith(("file", "link")) for version in tree.values())
+    left_out = sorted(path for path, version in tree.items() if not is_kept(version) and path != ".git")
+    said = f"Saved “{name}”: {count(session.state.turns, 'turn')} and {count(files, 'file')}."
+    return said + f" Left out as ignored or too large: {some_of(left_out)}" * bool(left_out)
+
+
+async def _delete(session: Session, name: str) -> str:
+    found = going_back.snapshot_named(session, name)
+    if found.snapshot.name.casefold() != name.casefold():
+        raise UsageError(f"To delete it, give its whole name: {found.snapshot.name}")
+    catalogue.append_to(session.host.store, found.session_id, e.SnapshotDeleted(name), session.journal)
+    return f"Deleted the snapshot “{found.snapshot.name}”."
+
+
+async def _load(session: Session, saved: going_back.Saved, wishes: Wishes) -> Result:
+    await ready(session)
+    if session.host.has_screens and not wishes.unasked:
+        return Result(view="load", subject=wishes.on_screen(saved.snapshot.name))
+    if saved.session_id == session.journal.id or not wishes.chat:
+        return await go_back(session, await going_back.for_load(session, saved), wishes)
+    history = await going_back.history_of(session, saved)
+    forked = await session.host.fork(session, saved.session_id, [x for x in history if x.seq <= saved.snapshot.seq])
+    result = await go_back(forked, await going_back.for_load(forked, saved), wishes)
+    return replace(result, text=f"{result.text}\nThis is now session {forked.journal.id}.", switch_to=forked)
+
+
+async def _suggestions(session: Session) -> dict[str, str]:
+    return {f"{verb} {name}": detail for name, detail in (await listed(session)).items() for verb in ("load", "delete")}
+
+
+COMMANDS = (
+    Command(
+        "snapshot",
+        snapshot,
+        "[save|load|delete NAME|list]",
+        "Keep the conversation and the files under a name, or go back to them",
+        ("snapshots",),
+        {"save": "", "list": ""},
+        _suggestions,
+    ),
+)

@@ -1,0 +1,124 @@
+"""Putting versions back on the disk. It can be stopped anywhere and begun again with the same changes."""
+
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from wakeline.config.files import draft_of, sync_folder
+from wakeline.config.ignoring import CACHES
+from wakeline.core.values import Delta
+from wakeline.core.versions import blob_of, kind, mode_of
+from wakeline.ledger.blobs import Blobs
+from wakeline.ledger.contents import is_reachable, look
+
+
+class _StaysError(Exception):
+    """Its text says why."""
+
+
+def restore(root: Path, blobs: Blobs, changes: Sequence[Delta]) -> dict[str, str]:
+    """Each path goes from `before` to `after`. Gives those that had to stay as they are, each with the reason."""
+    restorer, left = _Restorer(root, blobs), {}
+    downwards = sorted(changes, key=lambda delta: delta.path.split("/"))
+    passes: list[tuple[Callable[[Delta, Path], None], list[Delta]]] = [
+        (restorer.open_folder, downwards),
+        (restorer.remove, downwards[::-1]),
+        (restorer.make, downwards),
+        (restorer.set_folder_mode, downwards[::-1]),
+    ]
+    for step, ordered in passes:
+        for delta in (each for each in ordered if each.path not in left):
+            try:
+                step(delta, root / delta.path)
+            except _StaysError as error:
+                left[delta.path] = str(error)
+            except OSError as error:
+                left[delta.path] = (error.strerror or "the system refused").lower()
+    for folder in {(root / delta.path).parent for delta in changes}:
+        with suppress(OSError):
+            sync_folder(folder)
+    return left
+
+
+class _Restorer:
+    def __init__(self, root: Path, blobs: Blobs) -> None:
+        self._root = root
+        self._blobs = blobs
+
+    def _is_due(self, delta: Delta) -> bool:
+        """Asked just before each change, so that only contents that have been set aside are ever overwritten."""
+        now = look(self._root, self._blobs, delta.path)
+        if now == delta.after or kind(now) == kind(delta.after) == "folder":
+            return False
+        half_way = not now and _needs_removal(delta)
+        if now != delta.before and not half_way and not kind(now) == kind(delta.before) == "folder":
+            raise _StaysError("it has just been changed")
+        return True
+
+    def _contents(self, delta: Delta) -> bytes:
+        data = self._blobs.get(blob) if (blob := blob_of(delta.after)) else b""
+        if data is None:
+            raise _StaysError("its earlier contents have been lost from the state folder")
+        return data
+
+    def open_folder(self, delta: Delta, path: Path) -> None:
+        if kind(delta.before) == "folder" and look(self._root, self._blobs, delta.path) == delta.before:
+            path.chmod(mode_of(delta.before) | 0o700)
+
+    def remove(self, delta: Delta, path: Path) -> None:
+        if not (_needs_removal(delta) and self._is_due(delta) and os.path.lexists(path) and is_reachable(path)):
+            return
+        self._contents(delta)
+        if kind(delta.before) != "folder":
+            path.unlink()
+            return
+        inside = list(path.iterdir())
+        if any(each.name not in CACHES for each in inside):
+            path.chmod(mode_of(delta.before))
+            raise _StaysError("it holds other files")
+        for cache in inside:
+            shutil.rmtree(cache) if cache.is_dir() and not cache.is_symlink() else cache.unlink()
+        path.rmdir()
+
+    def make(self, delta: Delta, path: Path) -> None:
+        if not delta.after or not self._is_due(delta):
+            return
+        if not is_reachable(path):
+            raise _StaysError("a link now stands where its folder was")
+        data, draft = self._contents(delta), draft_of(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if kind(delta.after) == "folder":
+            path.mkdir(0o700)
+            return
+        draft.unlink(missing_ok=True)
+        try:
+            if kind(delta.after) == "link":
+                draft.symlink_to(os.fsdecode(data))
+            else:
+                _write(draft, data, mode_of(delta.after), path.lstat() if os.path.lexists(path) else path.parent.stat())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def set_folder_mode(self, delta: Delta, path: Path) -> None:
+        if kind(delta.after) == "folder":
+            path.chmod(mode_of(delta.after))
+
+
+def _needs_removal(delta: Delta) -> bool:
+    """Otherwise one rename replaces it."""
+    return bool(delta.before) and (
+        not delta.after or (kind(delta.before) == "folder") != (kind(delta.after) == "folder")
+    )
+
+
+def _write(draft: Path, data: bytes, mode: int, owner: os.stat_result) -> None:
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        file.write(data)
+        file.flush()
+        with suppress(OSError):  # only root may give a file away
+            os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
+        os.fchmod(file.fileno(), mode)
+        os.fsync(file.fileno())

@@ -1,0 +1,231 @@
+"""Looking over the whole workspace. Only what has changed since the last look is read."""
+
+import hashlib
+import json
+import os
+import stat
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from operator import attrgetter
+from pathlib import Path
+
+from wakeline.config.files import write_private
+from wakeline.config.ignoring import CACHES, NEVER_WALKED, IgnoreFile, inherited_ignores, is_ignored, load_ignores
+from wakeline.config.workspace import Workspace, is_placeholder
+from wakeline.core.text import size
+from wakeline.core.versions import blob_of
+from wakeline.ledger.blobs import Blobs
+from wakeline.ledger.contents import LARGEST_KEPT_BYTES, not_kept, version_of
+
+MOST_FILES = 100_000
+MOST_BYTES = 1_000_000_000
+_MOST_BYTES_IN_MEMORY = 200_000_000
+_MOST_SAMPLED = 500  # of the entries in an ignored folder, to tell whether it changed
+_WORTH_SAVING = 200  # files read
+_GIT_FILES = ("HEAD", "index", "config", "packed-refs", "logs/HEAD", "refs/heads", "refs/tags", "refs/stash")
+
+Stamp = tuple[int, int, int]
+_stamp = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size")
+
+
+class TooLargeError(Exception):
+    """Its text ends the sentence "The workspace …"."""
+
+
+@dataclass(slots=True)
+class _Listing:
+    stamps: object  # of the folder and its .gitignore; None if it must be listed again
+    inherited: list[IgnoreFile]
+    rules: list[IgnoreFile]
+    files: list[str] = field(default_factory=list)
+    folders: list[str] = field(default_factory=list)
+    ignored: dict[str, bool] = field(default_factory=dict)  # by name, with a slash for a folder
+    file_stamps: list[Stamp | None] | None = None  # those for which `versions` holds
+    versions: dict[str, str] = field(default_factory=dict)
+
+
+def stamps_file(blobs: Blobs, workspace: str) -> Path | None:
+    name = hashlib.sha256(os.fsencode(workspace)).hexdigest()[:16]
+    return blobs.folder.parent / "stamps" / f"{name}.json" if blobs.folder else None
+
+
+class Scanner:
+    def __init__(self, workspace: Workspace, blobs: Blobs) -> None:
+        self._workspace = workspace
+        self._root = str(workspace.root).rstrip("/") + "/"
+        self._blobs = blobs
+        self._listings: dict[str, _Listing] = {}
+        self._top_rules: list[IgnoreFile] | None = None
+        self._read: dict[str, tuple[Stamp, str]] | None = None
+        self._unsaved = 0
+        self._began_ns = 0
+        self._one_thread = threading.Lock()
+
+    def scan(self, abandoned: threading.Event) -> dict[str, str]:
+        """Raises TooLargeError before it has stored anything. Once `abandoned`, what it gives is of no use."""
+        root = self._workspace.root
+        if Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(root) and not (root / ".git").exists():  # noqa: PTH111
+            raise TooLargeError("is your home folder, or holds it")
+        with self._one_thread:
+            self._began_ns, tree = time.time_ns(), dict[str, str]()
+            if self._read is None:
+                self._read = self._load()
+            found = list(self._walk(tree, abandoned))
+            stale = [each for each in found if each[1].file_stamps != each[2]]
+            self._check_size(stale)
+            for folder, listing, stamps in stale:
+                self._update(folder, listing, stamps, abandoned)
+            for _, listing, _ in found:
+                tree |= listing.versions
+            if self._unsaved >= _WORTH_SAVING and not abandoned.is_set():
+                self._save(tree)
+            return tree
+
+    def _walk(
+        self, tree: dict[str, str], abandoned: threading.Event
+    ) -> Iterator[tuple[str, _Listing, list[Stamp | None]]]:
+        """Puts the folders in `tree`, and gives each with its files' stamps. A folder's path ends in a slash."""
+        if self._top_rules is None:
+            self._top_rules = inherited_ignores(self._workspace.root, self._workspace)
+        queue, seen = [("", self._top_rules)], 0
+        for folder, rules in queue:
+            try:
+                descriptor = os.open(self._root + folder, os.O_RDONLY | os.O_DIRECTORY)
+                try:
+                    status = os.fstat(descriptor)
+                    listing = self._list(folder, descriptor, status, rules)
+                    if (seen := seen + len(listing.files) + 1) > MOST_FILES:
+                        raise TooLargeError(f"holds over {MOST_FILES:,} files that are not ignored")
+                    stamps = _stamps(listing.files, descriptor)
+                finally:
+                    os.close(descriptor)
+            except OSError as error:
+                if not folder:
+                    raise TooLargeError(f"cannot be read ({error.strerror})") from None
+                tree |= {} if isinstance(error, FileNotFoundError) else {folder[:-1]: "unreadable 0 0"}
+                continue
+            if abandoned.is_set():
+                return
+            if folder:
+                tree[folder[:-1]] = f"folder {stat.S_IMODE(status.st_mode):o}"
+            for name in listing.folders:
+                if not listing.ignored[name + "/"]:
+                    queue.append((f"{folder}{name}/", listing.rules))
+                elif version := _sample(self._root + folder + name, name):
+                    tree[folder + name] = version
+            yield folder, listing, stamps
+
+    def _list(self, folder: str, descriptor: int, status: os.stat_result, rules: list[IgnoreFile]) -> _Listing:
+        old, place = self._listings.get(folder), self._root + folder
+        has_rules = not old or ".gitignore" in old.ignored
+        stamps = _stamp(status), _stamps([".gitignore"] * has_rules, descriptor)
+        if old and old.inherited is rules and old.stamps == stamps:
+            return old
+        entries = list(islice(os.scandir(descriptor), MOST_FILES + 1))
+        own = _stamps([entry.name for entry in entries if entry.name == ".gitignore"], descriptor)
+        sure = all(stamp and self._is_settled(stamp) for stamp in (stamps[0], *own))
+        loaded = load_ignores(place) if own else []
+        if old and old.inherited is rules and old.rules[len(rules) :] == loaded:
+            listing, known = _Listing(None, rules, old.rules), old.ignored
+        else:
+            listing, known = _Listing(None, rules, rules + loaded), {}
+        listing.stamps = (stamps[0], own) if sure else None
+        ours = [path.name for path in self._workspace.own if f"{path.parent}/" in (place, place + "/")]
+        for entry in entries:
+            name, is_folder = entry.name, entry.is_dir(follow_symlinks=False)
+            if name in CACHES or name in ours or (is_folder and name[0] == "." and is_placeholder(place + name)):
+                continue
+            key = name + "/" * is_folder
+            (listing.folders if is_folder else listing.files).append(name)
+            listing.ignored[key] = (
+                known[key]
+                if key in known
+                else (name in NEVER_WALKED and is_folder) or is_ignored(listing.rules, place + name, name, is_folder)
+            )
+        self._listings[folder] = listing
+        return listing
+
+    def _is_settled(self, stamp: Stamp) -> bool:
+        """The clock of a file system ticks slowly, and a second change within one tick would leave the same stamp."""
+        tick_ns = 20_000_000 if stamp[0] % 10_000_000 else 2_000_000_000
+        return stamp[0] < self._began_ns - tick_ns
+
+    def _check_size(self, stale: list[tuple[str, _Listing, list[Stamp | None]]]) -> None:
+        most, read = MOST_BYTES if self._blobs.folder else _MOST_BYTES_IN_MEMORY, self._read or {}
+        sizes = (
+            stamp[2]
+            for folder, listing, stamps in stale
+            for name, stamp in zip(listing.files, stamps, strict=True)
+            if stamp and not listing.ignored[name] and folder + name not in read
+        )
+        if sum(each for each in sizes if each <= LARGEST_KEPT_BYTES) > most:
+            raise TooLargeError(f"holds over {size(most)} that is not ignored")
+
+    def _update(self, folder: str, listing: _Listing, stamps: list[Stamp | None], abandoned: threading.Event) -> None:
+        assert self._read is not None
+        versions, settled = {}, True
+        for name, stamp in zip(listing.files, stamps, strict=True):
+            path = folder + name
+            if not stamp:
+                continue
+            if listing.ignored[name]:
+                versions[path] = f"ignored {stamp[1]} {stamp[2]:x}"
+            elif (known := self._read.get(path)) and known[0] == stamp:
+                versions[path] = known[1]
+            elif abandoned.is_set():
+                return
+            elif version := version_of(self._root + path, self._blobs, LARGEST_KEPT_BYTES):
+                versions[path], sure = version, self._is_settled(stamp)
+                self._read[path] = stamp if sure else (0, 0, stamp[2]), version
+                self._unsaved += 1
+                settled &= sure
+        listing.versions, listing.file_stamps = versions, stamps if settled else None
+
+    def _load(self) -> dict[str, tuple[Stamp, str]]:
+        """What an earlier process read, as far as its blobs are still there."""
+        try:
+            file = stamps_file(self._blobs, str(self._workspace.root))
+            rows = json.loads(file.read_bytes()) if file else []
+            there = self._blobs.hold({blob_of(version): length for _, _, _, length, version in rows})
+            return {row[0]: ((row[1], row[2], row[3]), row[4]) for row in rows if blob_of(row[4]) in there}
+        except (OSError, ValueError, TypeError, AttributeError):
+            return {}
+
+    def _save(self, tree: dict[str, str]) -> None:
+        read, self._unsaved = self._read or {}, 0
+        rows = [(path, *stamp, version) for path, (stamp, version) in read.items() if path in tree and blob_of(version)]
+        if file := stamps_file(self._blobs, str(self._workspace.root)):
+            with suppress(OSError):  # It only saves time.
+                write_private(file, json.dumps(rows).encode(), sync=False)
+
+
+def _stamps(names: list[str], folder: int) -> list[Stamp | None]:
+    try:
+        return [_stamp(os.lstat(name, dir_fd=folder)) for name in names]
+    except FileNotFoundError:  # one has just gone
+        half = len(names) // 2
+        return _stamps(names[:half], folder) + _stamps(names[half:], folder) if half else [None]
+
+
+def _sample(path: str, name: str) -> str:
+    """The version of an ignored folder, from the stamps of what lies nearest its top."""
+    most = _MOST_SAMPLED // 10 if name in NEVER_WALKED else _MOST_SAMPLED
+    queue = [f"{path}/{each}" for each in _GIT_FILES] if name == ".git" else [path]
+    marks: list[object] = []
+    for each in queue:
+        with suppress(OSError):
+            status = os.lstat(each)
+            is_folder = stat.S_ISDIR(status.st_mode)
+            marks.append((each, is_folder or _stamp(status)[1:]))
+            if is_folder and len(queue) < most:
+                names = sorted(set(os.listdir(each)) - CACHES)  # noqa: PTH208
+                marks.append((each, len(names)))
+                queue += [f"{each}/{inner}" for inner in names[: most - len(queue)]]
+    try:
+        return not_kept("ignored", os.lstat(path), marks)
+    except OSError:
+        return ""

@@ -1,0 +1,220 @@
+"""Going back, with a look first at what that does to the files."""
+
+import asyncio
+import shlex
+from collections.abc import Awaitable, Callable, Mapping
+from typing import ClassVar
+
+from rich.segment import Segment
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.strip import Strip
+
+from wakeline.core.text import count
+from wakeline.engine.rewind_plans import Choice, Plan
+from wakeline.host import going_back
+from wakeline.host.session import Session
+from wakeline.tui.controls import Option, Options, Tabs
+from wakeline.tui.lines import Invoked, RowList, TextView
+from wakeline.tui.link import HostLink
+from wakeline.tui.palette import Palette
+from wakeline.tui.panes.bench import NARROW
+from wakeline.tui.screens.changes import draw_diffs
+from wakeline.tui.screens.dialog import Dialog
+from wakeline.tui.text import BLANK, BOLD, PLAIN, button, fit, lines
+
+_SCOPES = {"both": "Files and conversation", "files": "Files only", "chat": "Conversation only"}
+_LABELS: dict[Choice, str] = {"keep": "k Keep mine", "merge": "m Merge", "restore": "r Restore"}
+
+
+class Targets(Options):
+    """Turns, with their steps beneath them."""
+
+    def draw_row(self, index: int, width: int) -> Strip:
+        label = self.options[index].label
+        style = BOLD if index == self.cursor else PLAIN
+        if label.startswith("· "):
+            return Strip([Segment("   " + fit(label[2:], width - 4), self.palette.muted + style)])
+        return Strip([Segment(fit(label, width - 1), style)])
+
+
+class Outcome(TextView, can_focus=False):
+    def on_click(self, event: events.Click) -> None:
+        if action := event.style.meta.get("do"):
+            self.post_message(Invoked(action))
+
+
+class GoBack(Dialog[str]):
+    """Closes with the command that does it."""
+
+    BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "Go ahead"}
+
+    def __init__(
+        self,
+        link: HostLink,
+        title: str,
+        command: str,
+        plan_for: Callable[[Session, str], Awaitable[Plan]],
+        targets: list[Option],
+        scope: str,
+    ) -> None:
+        """A target's value follows `command`. The one that is marked `current` is picked at first."""
+        super().__init__(title, size="full")
+        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
+        self._link, self._command, self._plan_for, self._targets = link, command, plan_for, targets
+        self._tabs = Tabs(list(_SCOPES.values()), _SCOPES[scope], numbered=True)
+        self._list, self._preview = Targets(click_chooses=False), Outcome()
+        self.set_class(targets[0].label == targets[0].value, "-single")
+        self._planned: tuple[str, Plan, list[going_back.Shown]] | None = None
+        self._choices: dict[str, Choice] = {}
+        self._conflict = 0  # the one that the keys settle
+        self._confirmed = False  # before its plan had come
+
+    def body(self) -> ComposeResult:
+        yield self._tabs
+        yield Container(self._list, self._preview, id="split")
+
+    def on_mount(self) -> None:
+        first = next((at for at, each in enumerate(self._targets) if each.current), 0)
+        self._list.show(self._targets, first)
+
+    @property
+    def target(self) -> str:
+        return self._targets[self._list.cursor].value
+
+    @property
+    def _scope(self) -> str:
+        return next(name for name, label in _SCOPES.items() if label == self._tabs.current)
+
+    @property
+    def _conflicts(self) -> list[going_back.Shown]:
+        shown = self._planned[2] if self._planned and self._scope != "chat" else []
+        return [each for each in shown if each.restoration.conflict]
+
+    def on_row_list_moved(self) -> None:
+        if not self._planned or self._planned[0] != self.target:
+            self.attempt(self._look(self.target))
+
+    async def _look(self, target: str) -> None:
+        async def look(session: Session) -> tuple[str, Plan, list[going_back.Shown]]:
+            plan = await self._plan_for(session, target)
+            return target, plan, await asyncio.to_thread(going_back.show, session, plan)
+
+        self._planned, self._choices, self._conflict = None, {}, 0
+        self._preview.show(lambda width, palette: lines("Comparing…", width, palette.muted))
+        self._planned = await self._link.call(look)
+        self._preview.show(self._paint)
+        if self._confirmed and not self._conflicts:
+            self.pressed("enter")
+        self._confirmed = False
+
+    def _paint(self, width: int, palette: Palette) -> list[Strip]:
+        if not self._planned:
+            return []
+        (_, plan, shown), conflicts = self._planned, self._conflicts
+        if self._scope == "chat":
+            return lines("Only the conversation goes back. The files stay as they are.", width, palette.muted)
+        head = f"{count(len(shown), 'file')} to restore" if shown else "No file needs restoring"
+        strips = lines(head + f", {len(conflicts)} with a conflict" * bool(conflicts) + ".", width, palette.muted)
+        strips += (row for remark in plan.event.remarks for row in lines(remark, width, palette.warning))
+        for at, each in enumerate(conflicts):
+            choice = self._choices.get(each.restoration.delta.path, plan.default)
+            mark = "▸ " * (at == self._conflict and len(conflicts) > 1)
+            title = f"{mark}{each.restored.name}: {each.restoration.conflict}"
+            strips += [BLANK, *lines(title, width, palette.warning + BOLD), self._buttons(at, each, choice, palette)]
+            diff = each.merged if choice == "merge" and each.merged else each.restored
+            strips += lines("It stays as it is. Restoring would do this:", width, palette.muted) * (choice == "keep")
+            strips += draw_diffs([diff], width, palette)[choice == "keep" :]
+        return [*strips, BLANK, *draw_diffs([each.restored for each in shown[len(conflicts) :]], width, palette)]
+
+    def _buttons(self, at: int, shown: going_back.Shown, chosen: Choice, palette: Palette) -> Strip:
+        segments = []
+        for choice, label in _LABELS.items():
+            style = palette.accent + palette.cursor + BOLD if choice == chosen else palette.muted + palette.raised
+            if choice != "merge" or shown.merged:
+                segments += [
+                    button(f" {'●' if choice == chosen else '○'} {label} ", style, f"{choice} {at}"),
+                    Segment(" ", PLAIN),
+                ]
+        return Strip(segments)
+
+    def on_invoked(self, message: Invoked) -> None:
+        message.stop()
+        word, _, at = message.action.partition(" ")
+        if choice := next((each for each in _LABELS if each == word), None):
+            self._choose(int(at), choice)
+        else:
+            self._tabs.select(message.action)
+            self._preview.show(self._paint)
+
+    def _choose(self, at: int, choice: Choice) -> None:
+        if at < len(conflicts := self._conflicts) and (choice != "merge" or conflicts[at].merged):
+            self._choices[conflicts[at].restoration.delta.path] = choice
+            self._conflict = (at + 1) % len(conflicts)
+            self._preview.show(self._paint, from_top=False)
+
+    def on_key(self, event: events.Key) -> None:
+        key, page = event.key, max(self._preview.size.height - 1, 1)
+        steps = {"pageup": -page, "pagedown": page} | ({"up": -1, "down": 1} if self.has_class("-single") else {})
+        if key in steps:
+            self._preview.scroll_relative(y=steps[key], animate=False)
+        elif key in ("1", "2", "3", "tab"):
+            self.on_invoked(Invoked(self._tabs.beside(1) if key == "tab" else self._tabs.names[int(key) - 1]))
+        elif choice := next((each for each in _LABELS if each[0] == key), None):
+            self._choose(self._conflict, choice)
+        elif not self._list.steer(key):
+            return
+        event.stop()
+
+    def on_row_list_chosen(self, message: RowList.Chosen) -> None:
+        message.stop()  # A second click is too easily made for it to change files.
+
+    def pressed(self, key: str) -> None:
+        if not self._planned or self._planned[0] != self.target:
+            self._confirmed = True
+            return
+        options = [f"--{self._scope}"] * (self._scope != "both")
+        options += (word for path, choice in self._choices.items() for word in (f"--{choice}", path))
+        self.close(f"{self._command} {self.target} --yes {shlex.join(options)}")
+
+
+class RewindScreen(GoBack):
+    BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "Rewind", "f": "Fork from here"}
+
+    def __init__(self, link: HostLink, targets: list[Option], scope: str) -> None:
+        def plan_for(session: Session, seq: str) -> Awaitable[Plan]:
+            return going_back.for_rewind(session, int(seq))
+
+        super().__init__(link, "Rewind to before…", "/rewind --to", plan_for, targets, scope)
+
+    def pressed(self, key: str) -> None:
+        if key == "f":
+            self.close(f"/fork --to {self.target}")
+        else:
+            super().pressed(key)
+
+
+async def screen_for(link: HostLink, view: str, subject: str) -> GoBack:
+    scope, _, target = subject.partition(" ")
+    only = [Option(target, target)]
+    if view == "redo":
+        return GoBack(
+            link, "Reverse the rewind?", "/redo --to", lambda s, seq: going_back.for_redo(s, int(seq)), only, scope
+        )
+    if view == "load":
+
+        def plan_for(session: Session, name: str) -> Awaitable[Plan]:
+            return going_back.for_load(session, going_back.snapshot_named(session, name))
+
+        return GoBack(link, f"Load the snapshot “{target}”?", "/snapshot load", plan_for, only, scope)
+    points = await link.call(going_back.all_points)
+    options = [
+        Option(
+            str(each.record.seq),
+            (f"{each.turn}. " if each.begins_turn else "· ") + going_back.describe(each)[:300],
+            current=str(each.record.seq) == target,
+        )
+        for each in points
+    ]
+    return RewindScreen(link, options, scope)
