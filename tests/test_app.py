@@ -158,7 +158,7 @@ async def test_only_what_is_near_the_screen_is_drawn_and_a_reader_is_left_in_pla
         before = screen.text.split("\n")[:15]
         assert "answer 988" in screen.text
         view = screen.app.query_one(Transcript)
-        view.apply(e.Record(9999, "", e.MessageSent("Something new")))
+        view.apply(e.Record(9999, "2026-03-01T09:30:00+00:00", e.MessageSent("Something new")))
         await screen.pilot.pause(0.6)
         assert [line[:70] for line in screen.text.split("\n")[:15]] == [line[:70] for line in before]
         await screen.pilot.press(*["pagedown"] * 7)

@@ -42,7 +42,7 @@ async def test_four_work_side_by_side_in_fresh_contexts_under_the_same_rules(pro
     assert all("house rule" in each.text and "own words" not in each.text for each in model.asked("subagent"))
     blocked, *missing, _ = max((each.results for each in model.asked("subagent")), key=len)
     assert ("blocked by your rule" in blocked, ["no tool called" in each for each in missing]) == (True, [True] * 2)
-    assert (turn.usage.input_tokens, turn.files_changed, project.has("forbidden")) == (1200, {"d"}, False)
+    assert (turn.usage.input_tokens, turn.files_changed, project.has("forbidden")) == (1200, set("abcd"), False)
     calls = [json.loads(line) for line in (await cli("logs", "provider", "last", "--json"))[1].splitlines()]
     assert sorted(json.dumps(each["request"]) for each in calls) == sorted(json.dumps(x.body) for x in model.requests)
 

@@ -332,7 +332,7 @@ async def test_each_agent_finishes_from_a_script_though_killed_in_every_phase(pr
         arguments = ["sessions", "resume", "last", "--output=json"]
     result = json.loads(project.command(*arguments).stdout)
     await project.reopen(agree=True)  # which stops the commands that the kills left
-    assert (result["response"], result["files_changed"]) == ("The test passes.", ["calc.py"])
+    assert (result["response"], result["files_changed"]) == ("The test passes.", ["calc.py", "checking", "working"])
     assert result["review"] == {"passed": True, "findings": [], "doubt": None}
     assert [each.tool for each in project.events(e.CallStarted)].count("edit_file") == 1
 

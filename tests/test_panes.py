@@ -47,8 +47,8 @@ async def test_a_day_with_the_mouse_alone(project, demo, desktop, size):
         await screen.drag((x + 4, y), (x + 12, y))
         await copied(desktop, "12 tests")
 
-        await screen.click("#23")
-        await screen.click("▌23 ", shift=3)
+        await screen.click("#24")
+        await screen.click("▌24 ", shift=3)
         await screen.shows("Model call 4 of 4", "You are wakeline")
         await screen.click("2 Request")
         await screen.click("1: {2} user")
@@ -100,14 +100,14 @@ async def test_a_day_with_the_mouse_alone(project, demo, desktop, size):
 async def test_a_day_with_the_keyboard_alone(project, demo, desktop, size):
     async with demo(size) as screen:
         await screen.shows("All 12 tests pass.")
-        await screen.keys("f2", "1")
+        await screen.keys("f2", "up", "1")
         await copied(desktop, CODE)
         await screen.keys("c")
         await copied(desktop, ANSWER)
         await screen.keys("up", "up", "up", "enter")
         await screen.shows("// 100, 2)")
         await screen.keys("e")
-        await screen.shows("▌14 ")
+        await screen.shows("▌15 ")
         await screen.keys("down", "enter")
         await screen.shows("Model call 3 of 4", "You are wakeline")
         await screen.keys("2", "down", "down", "down", "right", "down", "down", "enter")
@@ -340,9 +340,9 @@ async def test_the_gpu_meter_shows_a_gateway_s_figure_and_hides_when_there_is_no
 
 async def test_the_plan_and_the_ledger_follow_events_as_they_come(demo):
     async with demo() as screen:
-        await screen.shows("2 of 4 done", "24 events")
+        await screen.shows("2 of 4 done", "25 events")
         await screen.app.link.call(lambda session: session.journal.append(e.PlanUpdated(())))
-        await screen.shows("25 events", "0 of 0 done")
+        await screen.shows("26 events", "0 of 0 done")
         await screen.hides("Add a test")
 
 

@@ -455,9 +455,11 @@ def test_only_the_gate_can_reach_a_tool():
         ".registry.TOOLS",
         ".processes",
         ".processes.Leftovers",
-        ".changing.draft_of",
+        ".processes.Survivor",
+        ".jobs.Jobs",  # held and stopped, but started by the tool alone
+        ".sandbox.Sandbox",
+        ".sandbox.remove_placeholders",
         ".changing.hash_on_disk",
-        ".changing.diff_of",
         ".execute_python.callable_in_cells",
         ".interpreter.GONE",
         ".interpreter.Interpreter",  # held and stopped, but given code by the tool alone
@@ -477,6 +479,7 @@ async def test_every_tool_is_decided_then_started_and_none_acts_when_refused(pro
         call("write_file", file_path="b.txt", content="b"),
         call("edit_file", file_path="a.txt", pattern="words", replacement="x"),
         run("touch c.txt"),
+        call("check_job", job=1),
         call("execute_python", code="open('d.txt', 'w')"),
         call("web_search", query="x"),
         call("fetch_url", url=web.page("/page")),

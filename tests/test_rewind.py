@@ -279,7 +279,7 @@ async def test_what_lies_beyond_the_files_is_named(project, web):
         project, "it", run("ls"), *others, run(commit), run("git push"), call("fetch_url", url=f"{web.url}/hook")
     )
     text = await project.slash("/rewind")
-    assert "stays: `git push`, " in text and "/hook" in text and "`ls`" not in text
+    assert "outside the workspace: `git push`, " in text and "/hook" in text and "`ls`" not in text
     assert ".git (changed; commits, branches and the index are left to git)" in text
 
 

@@ -37,7 +37,7 @@ async def test_a_key_appears_nowhere_but_in_its_header(project, model, monkeypat
     for text in (
         shown,
         str(printed),
-        project.stored_bytes().decode(),
+        project.stored_bytes(blobs=False).decode(),
         "".join(request.text for request in model.requests),
     ):
         assert (marker in text, "made-up-pr" in text, "key-4711" in text) == (True, False, False)
@@ -61,7 +61,7 @@ async def test_the_mask_is_never_written_into_a_file(project):
     for attempt in (call("write_file", file_path="copy", content=marker), run(f"echo '{marker}' > copy")):
         assert "stands for a secret" in await project.use(attempt)
     assert not project.has("copy")
-    assert TOKEN.encode() not in project.stored_bytes()
+    assert TOKEN.encode() not in project.stored_bytes(blobs=False)
 
 
 async def test_a_pending_calls_true_arguments_survive_a_restart_and_an_edit(project, model, cli):

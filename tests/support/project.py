@@ -148,8 +148,10 @@ class Project:
         [path] = self.home.glob("state.d/sessions/*/ledger.jsonl")
         return path
 
-    def stored_bytes(self):
-        return b"".join(path.read_bytes() for path in self.home.rglob("*") if path.is_file())
+    def stored_bytes(self, *, blobs=True):
+        """Checkpoints keep files as they are, secrets and all, in the blobs."""
+        paths = (path for path in self.home.rglob("*") if path.is_file() and (blobs or "blobs" not in path.parts))
+        return b"".join(path.read_bytes() for path in paths)
 
     def model_arguments(self, provider="openai"):
         return [f"--{name.replace('_', '-')}={value}" for name, value in self.flags(provider).items()]

@@ -91,7 +91,7 @@ def main_parser() -> Parser:
     parser = Parser(
         prog="wakeline",
         usage="wakeline [options] [TEXT]\n       wakeline COMMAND …",
-        description="A coding assistant that you can interrupt, kill and inspect without losing anything.",
+        description="A coding assistant that you can interrupt, kill, inspect and rewind without losing anything.",
         epilog="commands:\n" + "\n".join(f"  {name:<10}{text}" for name, text in SUBCOMMANDS.items()),
     )
     parser.add_argument("text", nargs="*", metavar="TEXT", help="a first message for the app")

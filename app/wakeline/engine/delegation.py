@@ -56,7 +56,10 @@ def _report(subagent: Subagent, room: int) -> str:
     assert turn
     status = {"running": "stopped", "waiting": "stopped"}.get(turn.status, turn.status)
     lines = [f"## {subagent.started.label} ({status} after {count(turn.spent.steps, 'step')})", turn.error or ""]
-    lines += [f"Files that it edited: {', '.join(sorted(turn.files_changed))}"] * bool(turn.files_changed)
+    # By the file tools: what commands change while several run cannot be told apart.
+    events = (record.event for record in (*subagent.state.archived, *subagent.state.history))
+    edited = sorted({each.changed for each in events if isinstance(each, e.CallFinished) and each.changed})
+    lines += [f"Files that it edited: {', '.join(edited)}"] * bool(edited)
     begun = [record.event.summary for record in subagent.state.history if isinstance(record.event, e.CallStarted)]
     unreported = "It gave no report. " + (f"Its last calls: {'; '.join(begun[-5:])}" if begun else "It made no call.")
     lines.append(turn.response if turn.status == "completed" else unreported)

@@ -19,6 +19,7 @@ from wakeline.ledger.trees import Tree, differences, read_tree
 
 Choice = Literal["keep", "merge", "restore"]
 
+OTHER_COMMANDS = "Commands that ran, whose effects outside the workspace would stay"
 _MOST_COMMANDS = 6
 _REACHES_OUT = re.compile(
     r"\b(?:push|publish|deploy|upload|install|uninstall|curl|wget|ssh|scp|rsync|gh|docker|kubectl|terraform|aws|sudo"
@@ -169,14 +170,17 @@ def _remarks(unrecorded: list[str]) -> tuple[str, ...]:
 
 
 def _outside(runtime: Runtime, records: Iterable[e.Record]) -> list[str]:
-    """We cannot see what a command did beyond the workspace, so they are named, the likeliest first."""
+    """We cannot see what a command did beyond the workspace, so all are named, and the likely ones apart."""
     started = [record.event for record in records if isinstance(record.event, e.CallStarted)]
     calls = [each for each in started if each.effect == "web" or (each.effect == "command" and not each.sandboxed)]
-    calls.sort(key=lambda each: not (each.effect == "web" or _REACHES_OUT.search(each.summary)))
-    names = dict.fromkeys(each.summary.removeprefix("Run ") for each in calls)
-    likeliest = [f"`{one_line(name, 70)}`" for name in names]
-    jobs = [f"{job.number} (`{one_line(job.command, 50)}`)" for job in runtime.journal.state.jobs]
-    return [
-        *[f"Whatever these did outside the workspace stays: {some_of(likeliest, _MOST_COMMANDS)}"] * bool(names),
-        *[f"Still running, with changes that may be unrecorded: job {some_of(jobs)}"] * bool(jobs),
-    ]
+    reach = {
+        f"`{one_line(each.summary.removeprefix('Run '), 70)}`": each.effect == "web"
+        or _REACHES_OUT.search(each.summary)
+        for each in calls
+    }
+    lists = {
+        "Cannot be taken back outside the workspace": [name for name, reaches in reach.items() if reaches],
+        OTHER_COMMANDS: [name for name, reaches in reach.items() if not reaches],
+        "Still running": [f"job {job.number} (`{one_line(job.command, 50)}`)" for job in runtime.journal.state.jobs],
+    }
+    return [f"{title}: {some_of(names, _MOST_COMMANDS)}" for title, names in lists.items() if names]

@@ -41,11 +41,22 @@ class _Listing:
     stamps: object  # of the folder and its .gitignore; None if it must be listed again
     inherited: list[IgnoreFile]
     rules: list[IgnoreFile]
+    has_rules: bool = False
     files: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
     ignored: dict[str, bool] = field(default_factory=dict)  # by name, with a slash for a folder
-    file_stamps: list[Stamp | None] | None = None  # those for which `versions` holds
-    versions: dict[str, str] = field(default_factory=dict)
+    file_stamps: list[Stamp | None] | None = None  # of `files`, if `versions` holds for them all
+    known: dict[str, Stamp | None] = field(default_factory=dict)  # by name, the stamp for which its version holds
+    versions: dict[str, str] = field(default_factory=dict)  # by path
+
+    def news(self, stamps: list[Stamp | None]) -> dict[str, Stamp | None]:
+        """The files with other stamps than they had. One that has gone has none."""
+        known = self.known.get
+        changed = {name: stamp for name, stamp in zip(self.files, stamps, strict=True) if known(name) != stamp}
+        return changed | dict.fromkeys(self.known.keys() - self.files)
+
+
+_Stale = tuple[str, _Listing, list[Stamp | None], dict[str, Stamp | None]]  # a folder, its files' stamps, and its news
 
 
 def stamps_file(blobs: Blobs, workspace: str) -> Path | None:
@@ -75,10 +86,10 @@ class Scanner:
             if self._read is None:
                 self._read = self._load()
             found = list(self._walk(tree, abandoned))
-            stale = [each for each in found if each[1].file_stamps != each[2]]
+            stale = [(*each, each[1].news(each[2])) for each in found if each[1].file_stamps != each[2]]
             self._check_size(stale)
-            for folder, listing, stamps in stale:
-                self._update(folder, listing, stamps, abandoned)
+            for each in stale:
+                self._update(each, abandoned)
             for _, listing, _ in found:
                 tree |= listing.versions
             if self._unsaved >= _WORTH_SAVING and not abandoned.is_set():
@@ -121,31 +132,25 @@ class Scanner:
 
     def _list(self, folder: str, descriptor: int, status: os.stat_result, rules: list[IgnoreFile]) -> _Listing:
         old, place = self._listings.get(folder), self._root + folder
-        has_rules = not old or ".gitignore" in old.ignored
-        stamps = _stamp(status), _stamps([".gitignore"] * has_rules, descriptor)
+        stamps = _stamp(status), _stamps([".gitignore"], descriptor) if old and old.has_rules else []
         if old and old.inherited is rules and old.stamps == stamps:
             return old
         entries = list(islice(os.scandir(descriptor), MOST_FILES + 1))
-        own = _stamps([entry.name for entry in entries if entry.name == ".gitignore"], descriptor)
-        sure = all(stamp and self._is_settled(stamp) for stamp in (stamps[0], *own))
+        folders = {entry.name for entry in entries if entry.is_dir(follow_symlinks=False)}
+        ours = {path.name for path in self._workspace.own if str(path.parent / "_") == place + "_"}
+        left_out = CACHES | ours | {name for name in folders if name[0] == "." and is_placeholder(place + name)}
+        files = {entry.name for entry in entries} - folders - left_out
+        own = _stamps([".gitignore"] * (".gitignore" in files), descriptor)
         loaded = load_ignores(place) if own else []
-        if old and old.inherited is rules and old.rules[len(rules) :] == loaded:
-            listing, known = _Listing(None, rules, old.rules), old.ignored
-        else:
-            listing, known = _Listing(None, rules, rules + loaded), {}
-        listing.stamps = (stamps[0], own) if sure else None
-        ours = [path.name for path in self._workspace.own if f"{path.parent}/" in (place, place + "/")]
-        for entry in entries:
-            name, is_folder = entry.name, entry.is_dir(follow_symlinks=False)
-            if name in CACHES or name in ours or (is_folder and name[0] == "." and is_placeholder(place + name)):
-                continue
-            key = name + "/" * is_folder
-            (listing.folders if is_folder else listing.files).append(name)
-            listing.ignored[key] = (
-                known[key]
-                if key in known
-                else (name in NEVER_WALKED and is_folder) or is_ignored(listing.rules, place + name, name, is_folder)
-            )
+        same_rules = old and old.inherited is rules and old.rules[len(rules) :] == loaded
+        listing = old if old and same_rules else _Listing(None, rules, rules + loaded)
+        listing.stamps = (stamps[0], own) if all(x and self._is_settled(x) for x in (stamps[0], *own)) else None
+        listing.files, listing.folders = [entry.name for entry in entries if entry.name in files], [*folders - left_out]
+        listing.has_rules, listing.file_stamps = bool(own), None
+        for name in files.difference(listing.ignored):
+            listing.ignored[name] = is_ignored(listing.rules, place + name, name, False)
+        for name in (name for name in listing.folders if name + "/" not in listing.ignored):
+            listing.ignored[name + "/"] = name in NEVER_WALKED or is_ignored(listing.rules, place + name, name, True)
         self._listings[folder] = listing
         return listing
 
@@ -154,36 +159,40 @@ class Scanner:
         tick_ns = 20_000_000 if stamp[0] % 10_000_000 else 2_000_000_000
         return stamp[0] < self._began_ns - tick_ns
 
-    def _check_size(self, stale: list[tuple[str, _Listing, list[Stamp | None]]]) -> None:
+    def _check_size(self, stale: list[_Stale]) -> None:
         most, read = MOST_BYTES if self._blobs.folder else _MOST_BYTES_IN_MEMORY, self._read or {}
         sizes = (
             stamp[2]
-            for folder, listing, stamps in stale
-            for name, stamp in zip(listing.files, stamps, strict=True)
+            for folder, listing, _, news in stale
+            for name, stamp in news.items()
             if stamp and not listing.ignored[name] and folder + name not in read
         )
         if sum(each for each in sizes if each <= LARGEST_KEPT_BYTES) > most:
             raise TooLargeError(f"holds over {size(most)} that is not ignored")
 
-    def _update(self, folder: str, listing: _Listing, stamps: list[Stamp | None], abandoned: threading.Event) -> None:
+    def _update(self, stale: _Stale, abandoned: threading.Event) -> None:
         assert self._read is not None
-        versions, settled = {}, True
-        for name, stamp in zip(listing.files, stamps, strict=True):
-            path = folder + name
-            if not stamp:
-                continue
-            if listing.ignored[name]:
-                versions[path] = f"ignored {stamp[1]} {stamp[2]:x}"
-            elif (known := self._read.get(path)) and known[0] == stamp:
-                versions[path] = known[1]
-            elif abandoned.is_set():
+        folder, listing, stamps, news = stale
+        listing.file_stamps, settled = None, True
+        for name, stamp in news.items():
+            if abandoned.is_set():
                 return
-            elif version := version_of(self._root + path, self._blobs, LARGEST_KEPT_BYTES):
-                versions[path], sure = version, self._is_settled(stamp)
+            path, sure = folder + name, not stamp or self._is_settled(stamp)
+            if not stamp or listing.ignored[name]:
+                version = f"ignored {stamp[1]} {stamp[2]:x}" if stamp else ""
+            elif (known := self._read.get(path)) and known[0] == stamp:
+                version = known[1]
+            else:
+                version = version_of(self._root + path, self._blobs, LARGEST_KEPT_BYTES)
                 self._read[path] = stamp if sure else (0, 0, stamp[2]), version
                 self._unsaved += 1
-                settled &= sure
-        listing.versions, listing.file_stamps = versions, stamps if settled else None
+            if version:
+                listing.versions[path], listing.known[name] = version, stamp if sure else (0, 0, 0)
+            else:
+                listing.versions.pop(path, None)
+                listing.known.pop(name, None)
+            settled &= sure
+        listing.file_stamps = stamps if settled else None
 
     def _load(self) -> dict[str, tuple[Stamp, str]]:
         """What an earlier process read, as far as its blobs are still there."""

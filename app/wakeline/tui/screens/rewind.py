@@ -12,7 +12,7 @@ from textual.containers import Container
 from textual.strip import Strip
 
 from wakeline.core.text import count
-from wakeline.engine.rewind_plans import Choice, Plan
+from wakeline.engine.rewind_plans import OTHER_COMMANDS, Choice, Plan
 from wakeline.host import going_back
 from wakeline.host.session import Session
 from wakeline.tui.controls import Option, Options, Tabs
@@ -117,7 +117,8 @@ class GoBack(Dialog[str]):
             return lines("Only the conversation goes back. The files stay as they are.", width, palette.muted)
         head = f"{count(len(shown), 'file')} to restore" if shown else "No file needs restoring"
         strips = lines(head + f", {len(conflicts)} with a conflict" * bool(conflicts) + ".", width, palette.muted)
-        strips += (row for remark in plan.event.remarks for row in lines(remark, width, palette.warning))
+        for remark in plan.event.remarks:
+            strips += lines(remark, width, palette.muted if remark.startswith(OTHER_COMMANDS) else palette.warning)
         for at, each in enumerate(conflicts):
             choice = self._choices.get(each.restoration.delta.path, plan.default)
             mark = "▸ " * (at == self._conflict and len(conflicts) > 1)
