@@ -14,7 +14,7 @@ from wakeline.engine import asking
 from wakeline.providers.client import ModelWorker
 
 _NOT_FROM_THE_DEVELOPER = re.compile(
-    r"WAKELINE_.*|ABSTRACT.*|.*_API_(KEY|BASE)|AWS_.*|GIT_.*|NO_COLOR|VISUAL|EDITOR|.*_PROXY", re.I
+    r"WAKELINE_.*|ABSTRACT.*|.*_API_(KEY|BASE)|AWS_.*|GIT_.*|NO_COLOR|BROWSER|VISUAL|EDITOR|.*_PROXY", re.I
 )
 OUTER_ENVIRONMENT = dict(os.environ)
 
@@ -31,6 +31,7 @@ def nowhere():
             for name in provider.address_variables[:1]:
                 patch.setenv(name, address)
         patch.setenv("WAKELINE_SEARXNG_URL", address)
+        patch.setenv("WAKELINE_CHATGPT_AUTH_URL", address)
         patch.setenv("HF_ENDPOINT", address)
         yield address
 

@@ -1,9 +1,11 @@
 """Commands in the background."""
 
+from threading import Event
+
 import pytest
 
 from support.project import is_gone, until
-from support.script import call, run
+from support.script import call, run, say
 from wakeline.core import events as e
 
 SERVER = "sleep 300 & echo $! > pid; echo ready; until [ -e go ]; do sleep 0.02; done; echo request; wait"
@@ -47,6 +49,14 @@ async def test_a_job_ends_when_it_is_stopped_or_wakeline_ends(project, model, ho
     await until(lambda: is_gone(project.read("pid")))
     await project.reopen()
     assert (project.state.jobs, project.events(e.JobEnded)) == ((), [e.JobEnded(1, None)])
+
+
+async def test_what_a_job_has_left_running_ends_with_a_kill_too(project, model):
+    model.will(run("setsid sleep 300 >/dev/null 2>&1 & echo $! > pid", background=True), say("…", hold=Event()))
+    process = project.spawn(*project.model_arguments(), "--auto-approve", "-p", "Serve.")
+    await until(lambda: len(model.requests) > 1)
+    process.kill()
+    await until(lambda: is_gone(project.read("pid")))
 
 
 async def test_what_a_job_changes_during_its_turn_is_recorded_and_asked_about(project):

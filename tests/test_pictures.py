@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from support.demo import make_demo
+from support.demo import make_demo, serve_tools
 from support.project import put
 from support.screen import WIDE, Screen, make_app
 
@@ -46,6 +46,8 @@ SCENES = {
     "rewind-conflict": ("edited", "/rewind", "", "enter", "you changed it too"),
     "diff": (None, "/diff", "", "enter", "shop/basket.py was changed"),
     "load": ("snapshot", "/snapshot load start", "", "enter", "1 file to restore"),
+    "servers": ("servers", "", "mcp 1/2", "/mcp", "", "enter", "[x] search_issues"),
+    "approve-mcp": ("mcp", "", "Call tracker: close_issue?"),
     "sessions": (None, "ctrl+r", "1 turn"),
     "workspaces": (None, "/workspaces", "", "enter", "~/code/gone"),
     "models": (None, "/model", "", "enter", "Not reached"),
@@ -76,6 +78,8 @@ def test_picture(snap_compare, home, web, monkeypatch, utc, scene, theme, size):
     root = home.parent.resolve() / "code" / "shop"
     make_demo(root, ending=ending)
     put(home / "config.json", {"theme": theme, "recentWorkspaces": [str(root.parent / "gone"), str(root.parent)]})
+    if ending == "servers":
+        serve_tools(home, root, monkeypatch)
     web.be_ollama("gemma3", "qwen3:1.7b-q4_K_M")
     web.pages["/v1/models"] = {"data": [{"id": "devstral"}]}
     for name in ("OLLAMA_HOST", "LM_STUDIO_API_BASE"):

@@ -449,9 +449,18 @@ def test_only_the_gate_can_reach_a_tool():
             if isinstance(node, ast.ImportFrom) and node.module.startswith("wakeline.tools"):
                 imports |= {f"{node.module.removeprefix('wakeline.tools')}.{each.name}" for each in node.names}
             assert not (isinstance(node, ast.Import) and "wakeline.tools" in ast.unparse(node))
-    assert prepares == {"engine/gate.py", "cli/rules.py"}
-    assert {each for each in runs if each[0] in prepares} == {("engine/gate.py", "action"), ("cli/rules.py", "asyncio")}
+    assert prepares == {"engine/gate.py", "cli/rules.py", "executor/tools.py"}  # the last for a gate elsewhere
+    assert {each for each in runs if each[0] in prepares} == {
+        ("engine/gate.py", "action"),
+        ("executor/tools.py", "action"),
+        ("cli/rules.py", "asyncio"),
+    }
     assert {each for each in imports if not each.startswith(".tool.")} == {
+        ".remote.calling.ForeignTool",
+        ".remote.server.Server",
+        ".remote.servers.Servers",  # started and stopped, but called by their tools alone
+        *(f".remote.standing_in.{name}" for name in ("EFFECTS", "META", "ON_THE_EXECUTOR", "PREVIEW")),
+        ".shells.Shell",  # for the user's hooks
         ".registry.TOOLS",
         ".processes",
         ".processes.Leftovers",

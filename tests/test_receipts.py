@@ -79,6 +79,7 @@ def test_checks_are_told_from_other_commands():
         "make clean",
         "ruff format",
         "npm i",
+        "pytest --version",
     ]
     assert list(filter(is_a_check, checks + others)) == checks
 

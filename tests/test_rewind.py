@@ -5,11 +5,12 @@ import os
 import random
 import shlex
 import shutil
+import subprocess
 from hashlib import sha256
 
 import pytest
 
-from support.project import is_gone, put, until
+from support.project import WAKELINE, is_gone, put, until
 from support.script import by_purpose, call, run, together
 from support.trees import contents
 from wakeline.core import events as e
@@ -139,8 +140,8 @@ async def test_files_and_conversation_can_go_back_apart(project):
     assert "put these files back as they were earlier: two" in project.model.last.text
     assert "The files stay as they are: three" in await project.slash("/rewind --chat")
     assert (project.has("three"), said(project)) == (True, ["first", "second"])
-    await project.slash("/rewind 2")
-    assert (contents(project.root), said(project)) == ({}, [])
+    assert "three (you kept it when its turn was rewound)" in await project.slash("/rewind 2")
+    assert (set(contents(project.root)), said(project)) == ({"three"}, [])
 
 
 async def test_rewinds_and_redos_stack_and_outlast_the_process(project):
@@ -176,7 +177,10 @@ async def test_a_rewind_goes_back_through_compaction_and_clear_and_takes_the_pla
     await project.slash("/compact --preserve 1")
     await project.settled()
     await project.slash("/clear")
-    await project.slash("/rewind")
+    await project.slash("/undo")
+    assert project.state.plan[0].content == "Late"
+    await project.slash("/clear")
+    await project.slash("/rewind 1")
     assert (said(project), project.state.spans, project.state.plan[0].content) == (["first"], 0, "Early")
 
 
@@ -260,6 +264,41 @@ async def test_a_command_that_changes_what_is_ignored_costs_no_file(project, com
     assert {held for _, held in before} <= {held for _, held in contents(project.root).values()}
 
 
+@pytest.mark.parametrize(
+    ("command", "stays"),
+    [("mv ../report .", "report"), ("tar czf data.tgz data && rm -r data", "data.tgz"), ("mv data set", "set/same")],
+)
+async def test_what_may_be_the_only_copy_is_not_removed_unasked(project, command, stays):
+    for name, text in {".gitignore": "data/", "data/same": "1", "twin": "1", "tracked": "3", "../report": "2"}.items():
+        os.utime(project.write(name, text), (1, 1))
+    await turn(project, "it", run(f"{command}; mv tracked renamed; touch new"))
+    assert f"Left as it is: {stays} (it may be" in await project.slash("/rewind")
+    assert [project.has(name) for name in (stays, "tracked", "renamed", "new")] == [True, True, False, False]
+
+
+async def test_any_file_can_be_kept_by_its_whole_path(project):
+    await turn(project, "it", run("touch a b"))
+    await project.slash(f"/rewind --keep {shlex.quote(str(project.root / 'a'))}")
+    assert set(contents(project.root)) == {"a"}
+
+
+async def test_a_change_of_branch_and_a_deleted_pipe_are_named(project):
+    project.git("init")
+    os.mkfifo(project.root / "pipe")
+    await turn(project, "it", run("git checkout -qb other; rm pipe"))
+    assert "the branch was main and stays other), pipe (deleted; unreadable)" in await project.slash("/rewind")
+
+
+async def test_a_file_in_a_read_only_folder_comes_back(project):
+    project.write("closed/a", "old").parent.chmod(0o555)
+    before = contents(project.root)
+    await turn(project, "it", run("chmod u+w closed; rm closed/a; touch closed/b; chmod u-w closed"))
+    await project.close()
+    unprivileged = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] * (os.geteuid() == 0)
+    subprocess.run([*unprivileged, *WAKELINE, "-c", "-p", "/rewind"], cwd=project.root, check=True, capture_output=True)
+    assert contents(project.root) == before
+
+
 async def test_a_rewind_never_writes_through_a_link_that_has_taken_a_folders_place(project, tmp_path):
     project.write("src/a", "old")
     elsewhere = put(tmp_path / "elsewhere/a", "new\n")
@@ -280,7 +319,7 @@ async def test_what_lies_beyond_the_files_is_named(project, web):
     )
     text = await project.slash("/rewind")
     assert "outside the workspace: `git push`, " in text and "/hook" in text and "`ls`" not in text
-    assert ".git (changed; commits, branches and the index are left to git)" in text
+    assert ".git (changed; commits and the index stay)" in text
 
 
 @pytest.mark.parametrize("why", ["many", "home"])
@@ -329,17 +368,19 @@ async def test_an_interrupted_commands_changes_are_recorded(project, model):
 
 async def test_after_a_kill_in_mid_command_its_changes_go_back_and_later_ones_are_asked_about(project, model):
     project.write("a", "old")
+    deleted = project.write("d/deleted", "later, by the user")
     model.will(run("echo new > a; echo $$ > pid; exec sleep 60"))
     process = project.spawn(*project.model_arguments(), "--auto-approve", "-p", "it")
     pid = int(await until(lambda: project.has("pid") and project.read("pid")))
     process.kill()
     [died] = await until(lambda: list(project.home.glob("state.d/sessions/*/died")))
     await until(lambda: project.write("later", "mine").stat().st_ctime_ns > died.stat().st_mtime_ns)
+    deleted.unlink()
     os.kill(pid, 9)
     await until(lambda: is_gone(pid))
     done = project.command("-c", "-p", "/rewind")
-    assert "Left as it is: later (it may not be the agent's doing)" in done.stdout
-    assert contents(project.root) == {"a": (0o644, b"old"), "later": (0o644, b"mine")}
+    assert "Left as it is: d/deleted (it may be yours), later (it may be yours)" in done.stdout
+    assert contents(project.root) == {"a": (0o644, b"old"), "d": (0o755, None), "later": (0o644, b"mine")}
 
 
 async def test_an_edit_whose_record_a_crash_cut_off_can_be_taken_back(project):
@@ -416,6 +457,7 @@ async def test_a_change_that_keeps_size_and_time_is_seen(project):
         ("/rewind --file", "not an option"),
         ("/rewind --to 1", "no message or step"),
         ("/rewind --restore 'a", "quot"),
+        ("/rewind --keep nosuch", "not among the files"),
         ("/redo", "no rewind"),
         ("/fork 5", "only 1 turn"),
         ("/diff 9", "only 1 turn"),

@@ -72,7 +72,7 @@ async def test_closing_the_screen_changes_nothing_and_a_fork_starts_at_the_picke
         assert screen.app.state.turns == 2
         await screen.send("/undo")
         await screen.shows("with a conflict")
-        await screen.keys("f")
+        await screen.keys("ctrl+f")
         await screen.shows("This is a fork of session")
         await until(lambda: screen.draft == "Use digits")
         assert (screen.app.state.turns, project.has("second")) == (1, True)

@@ -96,6 +96,15 @@ async def test_commits_mounts_and_a_temporary_folder_work(boxed, tmp_path):
     assert (boxed.git("ls-files"), (tmp_path / "lib/b").exists()) == (b"a\n", True)
 
 
+async def test_what_holds_a_protected_name_gets_in_nobodys_way(boxed):
+    boxed.git("init")
+    boxed.git("commit", "--allow-empty", "-m", "first")
+    boxed.write("new", "")
+    stash = "git -c user.name=a -c user.email=a@example.com stash -u && git stash pop"
+    assert await exit_code(boxed, f"{stash} && find . -name '*.json' | xargs cat && git add . && git clean -fd") == 0
+    assert (boxed.git("ls-files"), set(contents(boxed.root))) == (b"new\n", {"new"})
+
+
 async def test_rules_still_apply_and_strict_mode_still_asks(boxed, model):
     boxed.add_rule("^touch")
     assert "blocked by your rule" in await boxed.use(run("touch a"))

@@ -1,11 +1,14 @@
 """A small project and a stored session in it that are the same every time, for pictures of the app."""
 
 import json
+import os
+import shlex
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from threading import Event
 from unittest.mock import patch
 
+from support.mcp_server import entry
 from support.project import put
 from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
@@ -115,9 +118,28 @@ def make_demo(root, *, planned=True, ending=None):
             tree = Scanner(Workspace(root), story.journal.blobs).scan(Event())
             story.add(e.SnapshotSaved("start", TreeWriter(story.journal.blobs).write(tree)))
             put(root / "notes.md", "Ask about tax.\n")
-        elif ending:
+        elif ending not in (None, "servers"):
             _wait_on(story, ending)
         story.journal.close()
+
+
+def serve_tools(home, root, monkeypatch):
+    """One server that works and one that cannot start, under names that hold no path of this machine."""
+    text = {"type": "object", "properties": {"query": {"type": "string"}}}
+    server = entry(
+        *(
+            {"name": name, "description": "In the tracker.", "inputSchema": text}
+            for name in ("search_issues", "close_issue")
+        )
+    )
+    program = put(
+        root.parent / "bin/tracker-mcp",
+        f"#!/bin/sh\necho Connected. >&2\nexec {shlex.join([server['command'], *server['args']])}",
+    )
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
+    servers = {"tracker": {"command": program.name}, "database": {"command": "db-mcp"}}
+    put(home / "config.json", json.loads((home / "config.json").read_text()) | {"mcpServers": servers})
 
 
 def _fix_the_discount(story, planned):
@@ -154,6 +176,14 @@ def _wait_on(story, ending):
         call = story.reply("", "execute_python", code=code)
         details = "command", 'Python: for name in ("basket", "tax"): (+2 lines)', "", code
         story.add(e.ApprovalRequested(call.id, call.name, call.arguments, *details))
+    elif ending == "mcp":
+        call = story.reply("", "mcp__tracker__close_issue", number=12, reason="fixed")
+        summary, preview = f"tracker: close_issue {json.dumps(call.arguments)}", json.dumps(call.arguments, indent=2)
+        story.add(
+            e.ApprovalRequested(
+                call.id, call.name, call.arguments, "mcp", summary, "", preview, None, (Grant("tool", call.name),)
+            )
+        )
     elif ending == "subagent":
         _delegate(story)
     elif ending == "edit":

@@ -22,6 +22,7 @@ MODELS = {
     "gemini": "gemini-3.5-flash",
     "openrouter": "vendor/scripted",
     "lmstudio": "scripted",
+    "chatgpt": "gpt-6.2-sol",
 }
 
 

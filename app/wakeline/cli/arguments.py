@@ -2,7 +2,9 @@
 
 import argparse
 import re
+from collections.abc import Callable
 from difflib import get_close_matches
+from functools import partial
 from typing import Any, NoReturn
 
 from wakeline.core import __version__
@@ -13,6 +15,10 @@ SUBCOMMANDS = {
     "logs": "a session's events, or its requests exactly as sent",
     "models": "the models that can be used here",
     "rules": "list the rules, or try a call against them",
+    "mcp": "add, list or remove MCP servers, or serve this workspace's tools",
+    "login": "sign in with a ChatGPT subscription",
+    "logout": "forget that sign-in",
+    "completion": "print the script that makes Tab complete in your shell",
     "doctor": "what is wrong, and how to mend it",
     "import": "bring over settings from abstract and AbstractCode",
 }
@@ -82,6 +88,7 @@ def _add_turn(parser: Parser) -> None:
         parser.add_argument(f"--no-{name}", dest=name, action="store_const", const="off", help=f"turn {name} mode off")
     parser.add_argument("--review-max-rounds", metavar="N", help="the most reviews for one message (default: 3)")
     parser.add_argument("--max-iterations", metavar="N", help="the most model calls for one message (default: 200)")
+    parser.add_argument("--executor", metavar="SERVER|off", help="run the file and command tools on that MCP server")
     parser.add_argument("--no-color", action="store_true", help="no colours")
     _add_model(parser)
     _add_access(parser)
@@ -92,7 +99,7 @@ def main_parser() -> Parser:
         prog="wakeline",
         usage="wakeline [options] [TEXT]\n       wakeline COMMAND …",
         description="A coding assistant that you can interrupt, kill, inspect and rewind without losing anything.",
-        epilog="commands:\n" + "\n".join(f"  {name:<10}{text}" for name, text in SUBCOMMANDS.items()),
+        epilog="commands:\n" + "\n".join(f"  {name:<12}{text}" for name, text in SUBCOMMANDS.items()),
     )
     parser.add_argument("text", nargs="*", metavar="TEXT", help="a first message for the app")
     parser.add_argument("--version", action="version", version=f"wakeline {__version__}")
@@ -107,12 +114,47 @@ def main_parser() -> Parser:
     return parser
 
 
+def _sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."
+
+
+def _add_mcp_verbs(verb: Callable[..., Parser]) -> None:
+    add = verb("add", "add a server: NAME URL, or NAME stdio -- COMMAND…")
+    add.add_argument("name", metavar="NAME")
+    add.add_argument("target", metavar="URL|stdio", nargs="?")
+    add.add_argument("--header", metavar="K=V", action="append", default=[], help="for a URL; may be repeated")
+    add.add_argument("--env", metavar="K=V", action="append", default=[], help="for a command; may be repeated")
+    add.add_argument("--cwd", metavar="DIR", help="where the command runs (default: the workspace)")
+    others = [verb("list", "start each server, and say how it stands", json=True)]
+    others.append(verb("sync", "the same for one or all; exits 1 if any fails", json=True))
+    others[-1].add_argument("name", metavar="SERVER", nargs="?")
+    for word, text in {
+        "remove": "take a server out of your config",
+        "tools": "list a server's tools, with what each costs in tokens",
+        "enable": "switch a server or one of its tools on",
+        "disable": "switch a server or one of its tools off",
+        "login": "sign in to a server with OAuth",
+        "logout": "forget a server's tokens",
+    }.items():
+        others.append(verb(word, text))
+        others[-1].add_argument("name", metavar="SERVER")
+        if word.endswith("able"):
+            others[-1].add_argument("tool", metavar="TOOL", nargs="?")
+    serve = verb("serve", "offer this workspace's file and command tools, on standard input and output")
+    serve.add_argument("--http", action="store_true", help="over HTTP instead, to whoever has WAKELINE_EXECUTOR_TOKEN")
+    serve.add_argument("--host", metavar="ADDRESS", help="for HTTP (default: 127.0.0.1)")
+    serve.add_argument("--port", metavar="N", type=int, help="for HTTP (default: 4478; 0 picks a free one)")
+    serve.add_argument("--sandbox", action="store_const", const="on", help="confine the commands")
+    for parser in (*others, serve):
+        parser.add_argument("--trust", action="store_true", help="use the workspace's own settings and servers")
+
+
 def subcommand_parser(name: str) -> Parser:
-    parser = Parser(prog=f"wakeline {name}", description=SUBCOMMANDS[name].capitalize() + ".")
-    verbs = parser.add_subparsers(dest="verb", metavar="VERB") if name in ("sessions", "logs", "rules") else None
+    parser = Parser(prog=f"wakeline {name}", description=_sentence(SUBCOMMANDS[name]))
+    verbs = parser.add_subparsers(dest="verb", metavar="VERB") if name in ("sessions", "logs", "rules", "mcp") else None
 
     def verb(word: str, text: str, *, session: bool = True, json: bool = True) -> Parser:
-        child: Parser = verbs.add_parser(word, help=text, description=text.capitalize() + ".") if verbs else parser
+        child: Parser = verbs.add_parser(word, help=text, description=_sentence(text)) if verbs else parser
         if session:
             child.add_argument("session", metavar="ID|NAME|last", nargs="?" if name == "logs" else None, default="last")
         if json:
@@ -146,6 +188,12 @@ def subcommand_parser(name: str) -> Parser:
         check.add_argument("tool", metavar="TOOL")
         check.add_argument("arguments", metavar="JSON", help='such as \'{"command": "git push"}\'')
         _add_access(check)
+    elif name == "mcp":
+        _add_mcp_verbs(partial(verb, session=False, json=False))
+    elif name in ("login", "logout"):
+        parser.add_argument("account", choices=["chatgpt"], nargs="?" if name == "logout" else None)
+    elif name == "completion":
+        parser.add_argument("shell", choices=["bash", "zsh", "fish"])
     elif name == "import":
         parser.add_argument("--dry-run", action="store_true", help="only say what would be imported")
     else:

@@ -49,6 +49,11 @@ async def _examine(launch: Launch) -> list[tuple[str, Finding]]:
         "config": config or [("ok", fine)],
         "rules": list(_rules(project)),
         "provider": [finding async for finding in _provider(project, launch)],
+        "mcp": [
+            ("problem", f"{x.name}: {x.problem}")
+            for x in project.config.servers.values()
+            if x.problem and not x.disabled
+        ],
         "sandbox": [_sandbox(project)],
         "storage": list(_storage(launch)),
     }

@@ -36,6 +36,8 @@ def run(argv: Sequence[str] | None) -> int:
 
 
 def _dispatch(argv: list[str]) -> int:
+    if "_ARGCOMPLETE" in os.environ:
+        import_module("wakeline.cli.completion").complete()
     # The flags that say where to look may come before a command, as they do in an alias.
     at = 0
     while argv[at : at + 1] and (flag := argv[at].partition("="))[0] in ("--state-file", "--workspace"):
@@ -43,13 +45,14 @@ def _dispatch(argv: list[str]) -> int:
     if at >= len(argv) or argv[at] not in SUBCOMMANDS:
         return _converse(main_parser().parse_intermixed_args(argv))
     parser = subcommand_parser(argv[at])
-    args = parser.parse_args(argv[at + 1 :] + argv[:at])
+    end = argv.index("--") if argv[at : at + 2] == ["mcp", "add"] and "--" in argv else len(argv)
+    args = parser.parse_args(argv[at + 1 : end] + argv[:at], Namespace(after_dashes=argv[end + 1 :], command=argv[at]))
     if getattr(args, "verb", "") is None:
         parser.print_help(sys.stderr)
         return 2
     if (argv[at], getattr(args, "verb", "")) == ("sessions", "resume"):
         return _run_turn(args, None)
-    module = {"import": "importing"}.get(argv[at], argv[at])
+    module = {"import": "importing", "logout": "login"}.get(argv[at], argv[at])
     return int(import_module(f"wakeline.cli.{module}").run(args))
 
 
@@ -94,10 +97,12 @@ def _run_turn(args: Namespace, prompt: str | None) -> int:
 
     launch = launch_of(args)
     with closing(WorkerProcess()) as worker:
-        if prompt == "-":
+        takes_stdin = prompt != "-"
+        if not takes_stdin:
             piped = sys.stdin.buffer.read(_MOST_PIPED_BYTES + 1)  # over the limit on a message, however it decodes
             prompt = piped.decode("utf-8-sig", "replace").replace("\r\n", "\n").rstrip("\n")
 
         from wakeline.headless.run import Job, run_headless
 
-        return run_headless(launch, Job(prompt, args.output or "text", getattr(args, "decision", None)), worker)
+        job = Job(prompt, args.output or "text", getattr(args, "decision", None), takes_stdin)
+        return run_headless(launch, job, worker)

@@ -8,17 +8,19 @@ from wakeline.cli.launching import launch_of
 from wakeline.cli.printing import say, say_json, warn
 from wakeline.config.settings import resolve_settings
 from wakeline.core.errors import ToolError, UsageError
+from wakeline.core.intent import Intent
+from wakeline.core.tool_names import as_wire_name, is_mcp
 from wakeline.core.values import Json
 from wakeline.engine.gate import rule_inputs
 from wakeline.host.explain import list_rules
 from wakeline.host.launch import Launch
 from wakeline.host.project import Project
 from wakeline.ledger.store import Store
-from wakeline.policy.approval import Allowed, Approver
+from wakeline.policy.approval import Allowed, Approver, Ask
 from wakeline.policy.grants import parse_grant
 from wakeline.tools.registry import TOOLS
 from wakeline.tools.sandbox import Sandbox
-from wakeline.tools.tool import Question, ToolContext
+from wakeline.tools.tool import Action, ToolContext
 
 
 def run(args: Namespace) -> int:
@@ -47,19 +49,24 @@ def _foresee(name: str, arguments: Json, project: Project, launch: Launch) -> tu
     warn(*rules.warnings)
     if block := rules.check(name, *(rule_inputs(tool, arguments, project.workspace) if tool else [arguments])):
         return "blocked", str(block)
+    settings = resolve_settings(launch.flags, project.config)
+    grants = [*(parse_grant(pattern, TOOLS) for pattern in launch.allow), *project.permissions.grants]
+    approver = Approver(settings.approvals, project.workspace, grants, project.permissions.revoked)
+    if is_mcp(name):
+        return _in_words(approver.decide(as_wire_name(name), Intent("mcp", name)), settings.approvals)
     if not tool:
         raise UsageError(f"No rule blocks it, but there is no tool called {name!r}. The tools are: {', '.join(TOOLS)}.")
-    settings = resolve_settings(launch.flags, project.config)
     try:
         context = ToolContext(project.workspace, sandbox=Sandbox() if settings.sandbox else None)
         action = tool.prepare(tool.parse(arguments), context)
     except (ToolError, OSError) as error:
         return "refused", f"no rule blocks it, but the tool would say: {error}"
-    if isinstance(action, Question):
+    if not isinstance(action, Action):
         return "allowed", "it only asks you a question"
-    mode = settings.approvals
-    grants = [*(parse_grant(pattern, TOOLS) for pattern in launch.allow), *project.permissions.grants]
-    verdict = Approver(mode, project.workspace, grants, project.permissions.revoked).decide(name, action.intent)
+    return _in_words(approver.decide(name, action.intent), settings.approvals)
+
+
+def _in_words(verdict: Allowed | Ask, mode: str) -> tuple[str, str]:
     if isinstance(verdict, Allowed):
         return "allowed", verdict.detail
     return "asks", f"no rule blocks it, and {mode} mode needs your approval. {verdict.reason}".strip()

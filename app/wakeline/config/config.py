@@ -1,13 +1,18 @@
 """config.json: the user's, with a trusted workspace's laid over it."""
 
 import os
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.config.files import read_json
+from wakeline.config.hooks import Hook, read_hooks
 from wakeline.config.providers import PROVIDERS, canonical
 from wakeline.config.schema import SCHEMA, checked
+from wakeline.config.servers import ServerSpec, read_server
+from wakeline.config.workspace import is_placeholder
 from wakeline.core.errors import UsageError
 from wakeline.core.secrets import Secrets
 from wakeline.core.values import Json
@@ -41,6 +46,9 @@ BUDGET_FIELDS = {
 class Config:
     values: Json = field(default_factory=dict)  # checked against the schema
     warnings: tuple[str, ...] = ()
+    servers: Mapping[str, ServerSpec] = field(default_factory=dict)
+    hooks: tuple[Hook, ...] = ()
+    broken_hooks: str = ""  # which stops every turn, as a broken rule does
 
     @property
     def providers(self) -> dict[str, Json]:
@@ -61,6 +69,10 @@ class Config:
         names |= {entry["apiKeyEnv"] for entry in self.providers.values() if "apiKeyEnv" in entry}
         return names | {"AZURE_API_KEY", "AZURE_OPENAI_API_KEY", "AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_AUTH_TOKEN"}
 
+    def hidden_variables(self, provider_in_use: str = "") -> frozenset[str]:
+        """From commands."""
+        return frozenset(self.key_variables(provider_in_use) - set(self.values.get("passEnv", [])))
+
     def secrets(self) -> Secrets:
         known = [os.environ.get(name, "").strip() for name in self.key_variables()]
         for entry in self.providers.values():
@@ -68,6 +80,15 @@ class Config:
             for header, value in entry.get("headers", {}).items():
                 if any(word in header.lower() for word in _SECRET_HEADERS):
                     known.append(os.path.expandvars(value).rpartition(" ")[2])
+        for server in self.servers.values():
+            known += (value for name, value in server.env.items() if environment.is_secret_variable(name))
+            secret = (
+                value for name, value in server.headers.items() if any(x in name.lower() for x in _SECRET_HEADERS)
+            )
+            known += (value.rpartition(" ")[2] for value in secret)
+        with suppress(UsageError, AttributeError):
+            stored = read_json(environment.chatgpt_store())
+            known += (str(value) for name, value in stored.items() if name.endswith("token"))
         return Secrets([*known, *environment.secret_values()])
 
 
@@ -81,9 +102,33 @@ def load_config(trusted_workspace: Path | None = None) -> Config:
         paths.append(trusted_workspace / ".wakeline" / "config.json")
     values: Json = {}
     warnings: list[str] = []
+    hooks: list[Hook] = []
+    # A server is taken whole from one file, or one's address would be sent another's key.
+    entries: Json = {}
+    broken_hooks = ""
     for path in dict.fromkeys(paths):
-        values = merged(values, _read(path, warnings))
-    return Config(values, tuple(warnings))
+        values = merged(values, own := _read(path, warnings))
+        entries |= own.get("mcpServers", {})
+        try:
+            hooks += read_hooks(own.get("hooks", {}), path)
+        except UsageError as error:
+            broken_hooks = str(error)
+    if trusted_workspace:
+        entries |= _project_servers(trusted_workspace / ".mcp.json", warnings)
+    servers = {name: read_server(name, entry) for name, entry in entries.items()}
+    return Config(values, tuple(warnings), servers, tuple(hooks), broken_hooks)
+
+
+def _project_servers(path: Path, warnings: list[str]) -> Json:
+    try:
+        data = read_json(path) if os.path.lexists(path) and not is_placeholder(path) else {}
+        servers = data.get("mcpServers", data.get("servers", None if data else {})) if isinstance(data, dict) else None
+        if not isinstance(servers, dict):
+            raise UsageError(f'{path} must hold an object with "mcpServers".')
+    except UsageError as error:
+        warnings.append(f"{error} Its servers are not used until you mend it.")
+        return {}
+    return servers
 
 
 def _read(path: Path, warnings: list[str]) -> Json:

@@ -31,13 +31,21 @@ def ignored_variables() -> list[str]:
 
 
 def secret_values() -> list[str]:
-    values = (value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name.upper()))
+    values = (value.strip() for name, value in os.environ.items() if is_secret_variable(name))
     return [value for value in values if not value.startswith(("/", "~/"))]
+
+
+def is_secret_variable(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name.upper()))
+
+
+def chatgpt_store() -> Path:
+    return Path(variable("CHATGPT_STORE") or home() / "chatgpt-auth.json").expanduser().absolute()
 
 
 def our_secrets() -> set[str]:
     """The names of wakeline's own variables that hold one, such as a gateway's token."""
-    return {name for name in os.environ if name.startswith(("WAKELINE", "ABSTRACT")) and _SECRET_NAME.search(name)}
+    return {name for name in os.environ if name.startswith(("WAKELINE", "ABSTRACT")) and is_secret_variable(name)}
 
 
 def home() -> Path:

@@ -10,7 +10,7 @@ import httpx
 from wakeline.core.errors import UsageError
 
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-_THIS_MACHINE = ("all://localhost", "all://127.0.0.1", "all://[::1]")
+THIS_MACHINE = ("all://localhost", "all://127.0.0.1", "all://[::1]")
 
 
 def ca_file() -> str | None:
@@ -26,6 +26,10 @@ def _trust(file: str | None) -> ssl.SSLContext:
         raise UsageError(f"The certificates in {file} cannot be read ({error.strerror}). Check {names}.") from error
 
 
+def trust() -> ssl.SSLContext:
+    return _trust(ca_file())
+
+
 def http_client(**options: Any) -> httpx.AsyncClient:
     """A server on this machine is reached directly: a proxy elsewhere could not reach it."""
-    return httpx.AsyncClient(verify=_trust(ca_file()), mounts=dict.fromkeys(_THIS_MACHINE), **options)
+    return httpx.AsyncClient(verify=trust(), mounts=dict.fromkeys(THIS_MACHINE), **options)

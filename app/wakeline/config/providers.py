@@ -13,6 +13,7 @@ class Provider:
     address_variables: tuple[str, ...] = ()
     default_address: str | None = None
     free: bool = False  # runs on the user's own hardware, and needs no key
+    signs_in: bool = False  # in place of a key
 
 
 PROVIDERS = {
@@ -58,6 +59,7 @@ PROVIDERS = {
             "http://localhost:1234/v1",
             free=True,
         ),
+        Provider("chatgpt", "ChatGPT", "chatgpt", "gpt-6.2-sol", (), ("CHATGPT_API_BASE",), signs_in=True),
         Provider("local", "The embedded model", "wakeline_local", "HuggingFaceTB/SmolLM2-1.7B-Instruct", free=True),
     )
 }

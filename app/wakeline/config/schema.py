@@ -52,6 +52,7 @@ SETTINGS = {
     "system_prompt": ("systemPrompt", TEXT),
     "files_keep": ("filesKeep", SWITCH),
     "sandbox": ("sandbox", SWITCH),
+    "executor": ("executor", TEXT),
 }
 
 _MODEL: Json = {
@@ -76,6 +77,8 @@ SCHEMA: Json = {
     "port": WHOLE,
     "recentWorkspaces": TEXTS,
     "mcpServers": OBJECT,
+    "mcpDisabled": TEXTS,
+    "hooks": Kind("hooks", lambda _: True),  # `read_hooks` checks them
     "searxngURL": TEXT,
     "disabledRules": TEXTS,
     "passEnv": TEXTS,

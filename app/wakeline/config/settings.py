@@ -22,7 +22,7 @@ SWITCH_WORDS = dict.fromkeys(("on", "true", "yes", "1"), True) | dict.fromkeys((
 def parse_setting(name: str, text: str, source: str) -> Any:
     kind = SETTINGS[name][1]
     if kind is TEXT:
-        return text
+        return "" if (name, text) == ("executor", "off") else text
     value = int(text) if re.fullmatch(r"-?[0-9]{1,12}", text) else text.lower()
     if kind is SWITCH and text.lower() in SWITCH_WORDS:
         return SWITCH_WORDS[text.lower()]

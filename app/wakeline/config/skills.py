@@ -5,20 +5,18 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from wakeline.config import environment
+from wakeline.config.front_matter import read_markdown
 from wakeline.config.workspace import Workspace, is_secret_name
 from wakeline.core.errors import UsageError
-from wakeline.core.text import one_line, to_json
+from wakeline.core.text import one_line
 
 Source = Literal["built in", "user", "workspace"]
 
-_LARGEST_BYTES = 500_000
 _MOST_FILES = 100
 _NAME = re.compile(r"\w[\w.-]{0,63}")
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-_PLAIN_VALUE = re.compile(r"""^([\w-]+: +)([^\s"'|>].*)$""", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,18 +67,8 @@ def load_skills(workspace: Workspace, *, trusted: bool) -> tuple[dict[str, Skill
 
 
 @lru_cache(maxsize=512)
-def _read(path: Path, source: Source, byte_count: int, _modified: int) -> Skill:
-    if byte_count > _LARGEST_BYTES:
-        raise UsageError("it is over the limit of 500 KB")
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise UsageError("it is not UTF-8 text. Save it as UTF-8")
-    front = _FRONT_MATTER.match(text)
-    if not front and text.lstrip().startswith("---"):
-        raise UsageError("its front matter has no closing ---")
-    fields, body = (
-        (_fields(front[1].replace("\xa0", " ")), text[front.end() :].strip()) if front else ({}, text.strip())
-    )
+def _read(path: Path, source: Source, _byte_count: int, _modified: int) -> Skill:
+    fields, body = read_markdown(path)
     name = fields.get("name") or (path.parent.name if _has_folder(path) else path.stem)
     if not _NAME.fullmatch(name := "-".join(name.split())):
         raise UsageError(f"its name, {one_line(name)!r}, must be up to 64 letters, digits and dashes")
@@ -89,24 +77,3 @@ def _read(path: Path, source: Source, byte_count: int, _modified: int) -> Skill:
     if not description and status == "active":
         raise UsageError("it is empty")
     return Skill(name, one_line(description, 1024), body, path, source, status)
-
-
-def _fields(text: str) -> dict[str, str]:
-    import yaml
-
-    def parse(source: str) -> Any:
-        return yaml.load(source, yaml.BaseLoader)  # in which every value is text
-
-    try:
-        try:
-            fields = parse(text)
-        except yaml.YAMLError:  # Many skills have a colon in a description that is not quoted.
-            fields = parse(_PLAIN_VALUE.sub(lambda line: line[1] + to_json(line[2].strip()), text))
-    except (yaml.YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        raise UsageError(
-            "its front matter is not valid YAML" + (f", at line {mark.line + 2}" if mark else "")
-        ) from None
-    if not isinstance(fields, dict | None):
-        raise UsageError("its front matter must be lines such as `description: When to use it`")
-    return {name: value.strip() for name, value in (fields or {}).items() if isinstance(value, str)}

@@ -12,6 +12,7 @@ from wakeline.core.errors import ToolError
 
 MOUNT_NAME = re.compile(r"[A-Za-z0-9_-]{1,32}")
 PLACEHOLDER_MODE = 0o1700
+PLACEHOLDER_JSON = b"{}\n"
 
 _SECRET_FILE = re.compile(
     r"\.env(\.(?!example$|sample$|template$|dist$).*)?|.+\.env|\.envrc|.+\.(pem|key|p12|pfx|jks|keystore|kdbx|tfvars|tfstate)"
@@ -20,7 +21,7 @@ _SECRET_FILE = re.compile(
     re.IGNORECASE,
 )
 _SECRET_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".docker", ".abstract", ".abstractcode"}
-_GUARDED = {".git", ".wakeline", ".mcp.json"}
+GUARDED = {".git", ".wakeline", ".mcp.json"}
 
 
 def is_secret_name(name: str) -> bool:
@@ -75,13 +76,13 @@ class Workspace:
 
     def may_hold_secrets(self, path: Path) -> bool:
         in_folder = any(part.lower() in _SECRET_FOLDERS for part in path.parts)
-        return in_folder or is_secret_name(path.name) or self._is_own(path)
+        return in_folder or is_secret_name(path.name) or self.is_own(path)
 
     def is_guarded(self, path: Path) -> bool:
         """Whether a change to it could make something run, or change what wakeline allows."""
-        return self._is_own(path) or any(part.lower() in _GUARDED for part in Path(self.name(path)).parts)
+        return self.is_own(path) or any(part.lower() in GUARDED for part in Path(self.name(path)).parts)
 
-    def _is_own(self, path: Path) -> bool:
+    def is_own(self, path: Path) -> bool:
         return any(path.is_relative_to(own) for own in self.own)
 
 
@@ -102,9 +103,12 @@ def mounts_from_environment() -> tuple[dict[str, Path], list[str]]:
 
 
 def is_placeholder(path: str | Path) -> bool:
-    """Whether it is an empty folder with which a sandbox keeps that name from being taken."""
+    """Whether it is only there because a sandbox keeps that name from being taken."""
     try:
-        return os.lstat(path).st_mode == stat.S_IFDIR | PLACEHOLDER_MODE and not os.listdir(path)  # noqa: PTH208
+        status = os.lstat(path)
+        if stat.S_IMODE(status.st_mode) != PLACEHOLDER_MODE:
+            return False
+        return not os.listdir(path) if stat.S_ISDIR(status.st_mode) else status.st_size == len(PLACEHOLDER_JSON)  # noqa: PTH208
     except OSError:
         return False
 

@@ -11,6 +11,7 @@ from wakeline.core.values import (
     FileChange,
     Finding,
     Grant,
+    HookPoint,
     Image,
     Json,
     Note,
@@ -100,7 +101,8 @@ class ModelPrepared(Event):
     surroundings: str = ""  # the date and branch that `system` gives
     instructions: str = ""  # a hash of the AGENTS.md text that `system` gives
     skills: str = ""  # a hash of the list of skills that `system` gives
-    voice: str = ""  # a hash of the agent's name and the user's own system prompt
+    voice: str = ""  # a hash of the agent's name and the user's own system prompt, with the executor and `foreign`
+    foreign: tuple[Json, ...] = ()  # the schemas of those tools that MCP servers describe
 
 
 @dataclass(frozen=True, slots=True)
@@ -293,7 +295,7 @@ class CallEdited(Event):
 class CallDecided(Event):
     call_id: str
     allowed: bool
-    by: Literal["rule", "mode", "grant", "user"]
+    by: Literal["rule", "hook", "mode", "grant", "user"]
     detail: str
 
     @property
@@ -315,6 +317,7 @@ class CallStarted(Event):
     effect: Effect = "read"  # a command that is known only to read counts as a read
     checkpoint: str = ""  # the blob that lists the workspace's files as the call found them
     sandboxed: bool = False
+    remote: str = ""  # the executor
 
 
 @dataclass(frozen=True, slots=True)
@@ -325,7 +328,7 @@ class CallFinished(Event):
     output: str  # what the model is told
     duration_s: float = 0.0
     diff: str = ""
-    image: Image | None = None
+    images: tuple[Image, ...] = ()
     seen: tuple[str, str] | None = None  # the path and SHA-256 of the file as the model now knows it
     changed: str | None = None  # the path of the file that it changed
     exit_code: int | None = None
@@ -395,6 +398,25 @@ class JobStarted(Event):
 class JobEnded(Event):
     number: int
     exit_code: int | None  # None: it was stopped
+
+
+@dataclass(frozen=True, slots=True)
+class HookStarted(Event):
+    point: HookPoint
+    command: str
+    call_id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class HookFinished(Event):
+    point: HookPoint
+    command: str
+    call_id: str
+    ending: str  # in words
+    ok: bool
+    output: str
+    duration_s: float = 0.0
+    changed: tuple[str, ...] = ()  # files
 
 
 @dataclass(frozen=True, slots=True)

@@ -200,7 +200,17 @@ def _calls(state: State, record: e.Record) -> tuple[OpenCall, ...]:
         case e.ApprovalRequested() | e.QuestionAsked():
             return change(event.call_id, phase="asking", asked=event)
         case e.CallEdited(call=call, by=by) if before := state.open_call(call.id):
-            return change(call.id, call=call, phase="proposed", asked=None, started=None, edits=(*before.edits, by))
+            return change(
+                call.id,
+                call=call,
+                phase="proposed",
+                asked=None,
+                started=None,
+                edits=(*before.edits, by),
+                hooks_passed=(),
+            )
+        case e.HookFinished(point="beforeTool", ok=True) if before := state.open_call(event.call_id):
+            return change(event.call_id, hooks_passed=(*before.hooks_passed, event.command))
         case e.CallDecided(allowed=True):
             return change(event.call_id, phase="allowed")
         case e.CallDecided():

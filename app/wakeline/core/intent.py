@@ -19,3 +19,5 @@ class Intent:
     repeatable: bool = False  # harmless to do again after a crash
     # Set for a command while the sandbox is switched on.
     sandbox: Literal["inside", "leaves", "unavailable"] | None = None
+    remote: str = ""  # the executor on which it happens, where nothing here can look
+    caution: str = ""  # why that executor would have it asked about

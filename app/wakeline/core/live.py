@@ -34,6 +34,11 @@ class WorkChanged:
     error: str | None = None  # a failure that the ledger could not take, such as a full disk
 
 
-Live = ReplyGrew | OutputGrew | Progress | WorkChanged
+@dataclass(frozen=True, slots=True)
+class ServersChanged:
+    """An MCP server has started or stopped, or has other tools."""
+
+
+Live = ServersChanged | ReplyGrew | OutputGrew | Progress | WorkChanged
 Update = Record | Live
 Listener = Callable[[Update, State], object]

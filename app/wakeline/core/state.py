@@ -21,6 +21,7 @@ class OpenCall:
     started_at: int = 0  # the seq of that
     edits: tuple[str, ...] = ()  # who changed its arguments, in order
     refusal: e.CallDecided | None = None  # it was refused, and its result is still to be written
+    hooks_passed: tuple[str, ...] = ()  # the commands of those that have let these arguments by
     doubtful: bool = False  # records about it were lost
     typed: bool = False  # by the user, and not proposed by the model
     check: bool = False  # of those, the one that config gives for reviews

@@ -8,11 +8,13 @@ Approvals = Literal["strict", "ask", "edits", "auto"]
 Effort = Literal["off", "low", "medium", "high"]
 PromptCache = Literal["auto", "on", "off"]
 # "session" changes only what wakeline keeps; "plan" asks for leave to start changing things.
-Effect = Literal["read", "edit", "command", "web", "session", "plan"]
+Effect = Literal["read", "edit", "command", "web", "session", "plan", "mcp"]
+HookPoint = Literal["beforeTool", "afterTool", "turnEnd"]
 Brevity = Literal["light", "standard", "heavy"]
 Outcome = Literal["ok", "failed", "denied", "blocked", "interrupted", "not_run", "may_have_run"]
 Status = Literal["running", "waiting", "completed", "failed", "limit", "interrupted", "paused", "cancelled"]
 
+PIPED = "standard input"  # the name of an attachment that is no file
 SMALL_WINDOW = 8192  # tokens; a model with no more than this is taken for a small one
 
 
@@ -30,6 +32,7 @@ class Settings:
     max_iterations: int = 200
     max_tokens: int = -1
     disabled_tools: tuple[str, ...] = ()
+    only_tools: tuple[str, ...] = ()  # if there are any, no other is offered, not even one that comes later
     plan: bool = False
     review: bool = False
     review_max_rounds: int = 3
@@ -37,6 +40,7 @@ class Settings:
     system_prompt: str = ""  # in place of ours
     files_keep: bool = False
     sandbox: bool = False
+    executor: str = ""  # the MCP server on which the file and command tools run
 
     @property
     def model_name(self) -> str:

@@ -1,7 +1,8 @@
 """What a path held at some moment, and what a run of changes to it comes to.
 
 A version is a line of text: "" for nothing, "file MODE BLOB", "link BLOB" or "folder MODE". For what is not kept it is
-"ignored", "large" or "unreadable", then the time of its last change and a mark that differs when it does.
+"ignored", "large", "unreadable" or "remote", then the time of its last change and a mark that differs
+when it does. A .git has its branch as well.
 """
 
 from collections.abc import Iterable, Mapping
@@ -9,7 +10,7 @@ from dataclasses import replace
 
 from wakeline.core.values import Delta
 
-NOT_KEPT = {"ignored": "ignored", "large": "too large", "unreadable": "unreadable"}
+NOT_KEPT = {"ignored": "ignored", "large": "too large", "unreadable": "unreadable", "remote": "on the executor"}
 
 
 def kind(version: str) -> str:
@@ -34,7 +35,7 @@ def can_be_reversed(delta: Delta) -> bool:
 
 def is_of_a_file(delta: Delta) -> bool:
     """Folders come and go with their files, and what is ignored is no part of the work."""
-    return any(kind(version) in ("file", "link", "large") for version in (delta.before, delta.after))
+    return any(kind(version) in ("file", "link", "large", "remote") for version in (delta.before, delta.after))
 
 
 def verb(delta: Delta) -> str:

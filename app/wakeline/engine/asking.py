@@ -13,6 +13,7 @@ from wakeline.core.secrets import MaskedStream
 from wakeline.core.text import well_formed
 from wakeline.core.values import Json
 from wakeline.engine.briefing import brief
+from wakeline.engine.foreign import refused_tools
 from wakeline.engine.messages import build_messages
 from wakeline.engine.preparation import learn_profile, prepare, warn_once
 from wakeline.engine.replies import reply_event
@@ -160,6 +161,14 @@ async def ask_aside(lead: Runtime, purpose: str, system: str, text: str, reply_t
 
 def _do_without(runtime: Runtime, error: ModelError, attempt: int) -> bool:
     prepared = runtime.state.prepared
+    offered = tuple(each["function"]["name"] for each in schemas(prepared)[0]) if prepared else ()
+    refused = refused_tools(error.message, offered) if error.kind in ("final", "no_tools") else []
+    if prepared and (refused := [name for name in refused if name in runtime.tools]):
+        runtime.append(e.ModelFailed(error.message, attempt))
+        for tool in refused:
+            runtime.servers.leave_out(tool, "the provider refuses its schema")
+        prepare(runtime.conversation, prepared.profile)
+        return True
     name, consequence = _DOING_WITHOUT.get(error.kind, ("", ""))
     if not prepared or not name or getattr(prepared.profile, name) is False:
         return False

@@ -3,7 +3,7 @@
 from wakeline.core import events as e
 from wakeline.core.text import count, fenced, one_line
 from wakeline.core.tokens import CAUTIOUS_BYTES, text_bytes
-from wakeline.core.values import Attachment
+from wakeline.core.values import PIPED, Attachment
 from wakeline.engine.preparation import warn_once
 from wakeline.engine.prompt import is_small
 from wakeline.engine.runtime import Runtime
@@ -46,4 +46,5 @@ def _shown(runtime: Runtime, file: Attachment, data: bytes | None, room: int) ->
     part = f"the first {shown:,} of its {total:,} lines" if shown else f"its first {count(len(text), 'character')}"
     runtime.append(e.NoticeShown(f"{file.name} is too long for the model's window, so it gets only {part}.", "warning"))
     rest = f"Read on with read_file and start_line={file.first_line + shown}" if file.first_line else "Use list_files"
+    rest = "The rest cannot be had" if file.name == PIPED and not file.seen else rest
     return f"[The user attached {file.name}. Here is only {part}. {rest}.]\n{fenced(text)}"

@@ -102,7 +102,7 @@ def _standing(runtime: Runtime) -> Iterator[e.NoteAdded]:
         yield e.NoteAdded("memory", f"Your memory now holds:\n{text or '(nothing)'}", str(state.memory_corrected))
     if "execute_python" in runtime.tools and state.last_cell and not runtime.interpreter.alive:
         yield e.NoteAdded("variables", GONE, state.last_cell)
-    if whole.settings.sandbox and not runtime.sandbox.problem:
+    if whole.settings.sandbox and not runtime.sandbox.problem and not whole.settings.executor:
         yield e.NoteAdded("sandbox", _SANDBOXED, "on")
     else:
         yield e.NoteAdded("sandbox", "Commands no longer run in a sandbox.")

@@ -39,7 +39,7 @@ def text_of(version: str, blobs: Blobs) -> str | None:
 
 def line_counts(before: str, after: str, blobs: Blobs) -> tuple[int, ...]:
     old, new = text_of(before, blobs), text_of(after, blobs)
-    return () if old is None or new is None else diff_of("", old, new, Secrets())[1:]
+    return (0, 0) if old is None or new is None else diff_of("", old, new, Secrets())[1:]
 
 
 def diff_for(delta: Delta, journal: Journal, workspace: Workspace, saying: str = "") -> FileDiff:
@@ -83,5 +83,7 @@ def unrecorded_in(records: Sequence[e.Record]) -> list[str]:
 
 def unrecorded(delta: Delta) -> str:
     why = NOT_KEPT.get(kind(delta.before)) or NOT_KEPT[kind(delta.after)]
-    is_git = delta.path.rpartition("/")[2] == ".git"
-    return f"{delta.shown} ({verb(delta)}; {'commits, branches and the index are left to git' if is_git else why})"
+    if delta.path.rpartition("/")[2] == ".git":
+        was, now = ("".join(version.split(" ", 3)[3:]) for version in (delta.before, delta.after))
+        why = f"the branch was {was} and stays {now}" if was and now and was != now else "commits and the index stay"
+    return f"{delta.shown} ({verb(delta)}; {why})"

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import threading
 import time
 from collections.abc import AsyncIterator, Awaitable
@@ -24,7 +25,9 @@ from wakeline.ledger.trees import Tree, TreeWriter, differences, read_tree
 from wakeline.tools.processes import Survivor
 from wakeline.tools.tool import in_thread
 
-_MOST_DETAILED = 300  # changes of one call that get their lines counted and their contents synced
+_MOST_DETAILED = 1000  # changes of one call that get their lines counted
+_MOST_SYNCED = 300
+_MOVES = re.compile(r"\b(?:mv|move|move_file|rename|remove-source-files)\b")
 _DIED = "died"  # a file in the session's folder, made at the moment when its process did
 
 Owner = tuple[str, str]  # a call's id and its thread
@@ -48,8 +51,8 @@ class Checkpoints:
         self._witness: Survivor | None = None
 
     @asynccontextmanager
-    async def around_command(self, owner: Owner) -> AsyncIterator[str]:
-        """Gives the checkpoint of the workspace as the call finds it."""
+    async def around_command(self, owner: Owner, source: str = "") -> AsyncIterator[str]:
+        """Gives the checkpoint of the workspace as the call finds it. `source` is its command or code."""
         async with self._one_at_a_time:
             await self._catch_up()
             tree = self._tree
@@ -61,7 +64,7 @@ class Checkpoints:
 
         async def finish() -> None:
             async with self._one_at_a_time:
-                await self._catch_up(owner)
+                await self._catch_up(owner, moves=bool(_MOVES.search(source)))
             if self._tree is None:
                 self._journal.append(e.FilesChanged(owner[0], (), unrecorded=True), owner[1])
 
@@ -140,8 +143,8 @@ class Checkpoints:
         known |= {delta.path: delta.after for each in recorded for delta in each.changes if delta.path[0] != "/"}
         found = await asyncio.to_thread(lambda: list(differences(known, tree, self.look)))
         # Whatever has been written since the process died may be the user's.
-        died_ns = _status(journal.folder / _DIED)[1] if journal.folder else 0
-        found = [replace(each, doubtful=_status(self._root / each.path)[0] > died_ns) for each in found]
+        died_ns = _written_ns(journal.folder / _DIED) if journal.folder else 0
+        found = [replace(each, doubtful=_changed_ns(self._root / each.path) > died_ns) for each in found]
         await self._record((started.call_id, thread), found, recovered=True)
 
     def close(self) -> None:
@@ -155,7 +158,7 @@ class Checkpoints:
     def _turn(self) -> int:
         return turn.began if (turn := self._journal.state.turn) else 0
 
-    async def _catch_up(self, finished: Owner | None = None) -> None:
+    async def _catch_up(self, finished: Owner | None = None, *, moves: bool = False) -> None:
         """Look again, and record what is new if a call or one of this turn's jobs can have done it."""
         if self._too_large_in == self._turn:
             return
@@ -175,7 +178,7 @@ class Checkpoints:
         in_turn = state.status in ("running", "waiting")
         job = (self._job[1], "") if self._job and self._job[0] == self._turn and in_turn else None
         if before is not None and (maker := owner or job) and tree != before:
-            found = await asyncio.to_thread(self._changes, before, tree, since_ns)
+            found = await asyncio.to_thread(self._changes, before, tree, since_ns, moves)
             await self._record(maker, found if owner else [replace(each, doubtful=True) for each in found])
         self._tree, self._scanned_ns = tree, began_ns
         self._job = (self._turn, state.jobs[-1].call_id) if state.jobs else None
@@ -190,20 +193,22 @@ class Checkpoints:
                 tree[name] = version
         return tree
 
-    def _changes(self, before: Tree, after: Tree, since_ns: int) -> list[Delta]:
+    def _changes(self, before: Tree, after: Tree, since_ns: int, moves: bool) -> list[Delta]:
         def written_ns(delta: Delta) -> int:
-            return _status(self._root / delta.path)[1]
+            return _written_ns(self._root / delta.path)
 
         found = [
             delta
             for delta in differences(before, after, self.look)
             # What is merely no longer ignored has not changed.
-            if is_kept(delta.before) or not is_kept(delta.after) or str(written_ns(delta)) != delta.before.split()[1]
+            if kind(delta.before) != "ignored"
+            or not is_kept(delta.after)
+            or str(written_ns(delta)) != delta.before.split()[1]
         ]
-        if all(is_kept(delta.before) or delta.path.endswith(".git") for delta in found):
+        if not moves and all(is_kept(delta.before) or delta.path.endswith(".git") for delta in found):
             return found
-        # An old file that turns up while ignored ones change may have been moved from among them, and be the only copy.
-        known = set(map(blob_of, before.values()))
+        # An old file that turns up may have been moved from outside or from an ignored place, and be the only copy.
+        known = {blob_of(delta.before) for delta in found}
         return [
             replace(
                 delta,
@@ -220,7 +225,7 @@ class Checkpoints:
 
         def detailed() -> tuple[Delta, ...]:
             first = changes[:_MOST_DETAILED]
-            blobs.sync(blob_of(delta.before) for delta in first)
+            blobs.sync(blob_of(delta.before) for delta in changes[:_MOST_SYNCED])
             counted = (replace(x, lines=line_counts(so_far.get(x.path, x).before, x.after, blobs)) for x in first)
             return *counted, *changes[_MOST_DETAILED:]
 
@@ -229,12 +234,18 @@ class Checkpoints:
             self._journal.append(event, owner[1])
 
 
-def _status(path: Path) -> tuple[int, int]:
-    """When it was last changed in any way, and last written. Both are 0 if it is not there."""
+def _written_ns(path: Path) -> int:
     with suppress(OSError):
-        status = path.lstat()
-        return status.st_ctime_ns, status.st_mtime_ns
-    return 0, 0
+        return path.lstat().st_mtime_ns
+    return 0
+
+
+def _changed_ns(path: Path) -> int:
+    """For what is gone, the last change to the folder that held it."""
+    try:
+        return path.lstat().st_ctime_ns
+    except OSError:
+        return _changed_ns(path.parent)
 
 
 async def _to_the_end(work: Awaitable[None]) -> None:

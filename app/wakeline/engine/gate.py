@@ -6,7 +6,8 @@ import time
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import Any
+from inspect import iscoroutinefunction
+from typing import Any, cast
 
 from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
@@ -15,7 +16,9 @@ from wakeline.core.intent import Intent
 from wakeline.core.state import OpenCall
 from wakeline.core.text import one_line, to_json
 from wakeline.core.values import Effect, Image, Json, ToolCall
+from wakeline.engine import hooks
 from wakeline.engine.delegation import Drive
+from wakeline.engine.foreign import wait_for_tool
 from wakeline.engine.replies import call_id
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.tool_context import context_for
@@ -42,6 +45,9 @@ class Gate:
 
     async def advance(self) -> None:
         """Deal with the next open call, and with it any reads that follow. Stops at one that needs the user."""
+        first = self._runtime.state.calls[0]
+        if first.is_agents:
+            await wait_for_tool(self._runtime, first.call.name)
         cleared: list[tuple[OpenCall, Action]] = []
         for open_call in self._runtime.state.calls[:_MOST_SIDE_BY_SIDE]:
             tool = self._runtime.tools.get(open_call.call.name)
@@ -85,7 +91,8 @@ class Gate:
 
     def _goes_on(self, open_call: OpenCall) -> bool:
         """It has passed the gate before, and each thing that it does in its later stages passes by itself."""
-        return open_call.phase == "started" and TOOLS[open_call.call.name].in_stages
+        tool = TOOLS.get(open_call.call.name)
+        return open_call.phase == "started" and bool(tool and tool.in_stages)
 
     def _ruled_out(self, open_call: OpenCall, intent: Intent) -> str | None:
         state = self._journal.state
@@ -98,7 +105,9 @@ class Gate:
         return None
 
     async def _past_rules(self, open_call: OpenCall) -> Action | Question | None:
-        call, tools = open_call.call, TOOLS if open_call.typed or self._goes_on(open_call) else self._runtime.tools
+        call, runtime = open_call.call, self._runtime
+        is_local = not open_call.is_agents or self._goes_on(open_call)
+        tools = TOOLS if is_local else runtime.all_tools if open_call.check else runtime.tools
         if refusal := open_call.refusal:
             self._finish(open_call, ToolResult(refusal.detail, refusal.outcome))
             return None
@@ -111,15 +120,22 @@ class Gate:
         if (given := self._journal.true_arguments(call)) is None:
             raise ToolError("This call's stored arguments were lost, so it did not run. Make it again.")
         forms = rule_inputs(tool, given, self._runtime.workspace)
-        if not self._goes_on(open_call) and (block := self._runtime.rules.check(call.name, *forms)):
+        if not self._goes_on(open_call) and (block := self._runtime.rules.check(tool.true_name, *forms)):
             self._runtime.append(e.CallDecided(call.id, False, "rule", str(block)))
             self._finish(open_call, ToolResult(str(block), "blocked"))
             return None
         arguments, context = tool.parse(given), context_for(self._runtime, self._drive, open_call)
+        hooked = not open_call.typed and not self._goes_on(open_call)
+        if hooked and (why := await hooks.before_tool(runtime, open_call, tool.true_name, tool.normalise(given))):
+            runtime.append(e.CallDecided(call.id, False, "hook", why))
+            self._finish(open_call, ToolResult(why, "blocked"))
+            return None
+        if iscoroutinefunction(tool.prepare):
+            return cast(Action, await tool.prepare(arguments, context))
         if tool.side_by_side:
-            return tool.prepare(arguments, context)
+            return cast(Action | Question, tool.prepare(arguments, context))
         # Preparing an edit reads and compares files, so it goes to a thread, where it can be interrupted.
-        return await asyncio.to_thread(tool.prepare, arguments, context)
+        return cast(Action | Question, await asyncio.to_thread(tool.prepare, arguments, context))
 
     def _is_approved(self, open_call: OpenCall, action: Action, may_ask: bool) -> bool:
         call, intent, asked = open_call.call, action.intent, open_call.asked
@@ -153,8 +169,11 @@ class Gate:
         async with self._recording(open_call, intent, effect) as checkpoint:
             if not self._goes_on(open_call):
                 summary = one_line(self._journal.secrets.mask(intent.summary), 300)
-                details = intent.repeatable, intent.change, self._folder_of(intent), effect, checkpoint
-                self._runtime.append(e.CallStarted(call.id, call.name, summary, *details, intent.sandbox == "inside"))
+                change = None if intent.remote else intent.change  # After a crash we could not look there.
+                details = intent.repeatable, change, self._folder_of(intent), effect, checkpoint
+                self._runtime.append(
+                    e.CallStarted(call.id, call.name, summary, *details, intent.sandbox == "inside", intent.remote)
+                )
             began = time.monotonic()
             try:
                 result = await action.run()
@@ -172,29 +191,35 @@ class Gate:
         elif result.redirect:
             self._finish(open_call, ToolResult(f"{result.output} That is too many redirects.", "failed"))
         elif not result.waits:
-            self._finish(open_call, result, duration_s)
+            finished, tool = self._finish(open_call, result, duration_s), self._runtime.all_tools.get(call.name)
+            task = asyncio.current_task()
+            if tool and not open_call.typed and result.outcome in ("ok", "failed") and not (task and task.cancelling()):
+                arguments = tool.normalise(self._journal.true_arguments(call) or {})
+                await hooks.after_tool(self._runtime, tool.true_name, arguments, finished)
 
     def _recording(self, open_call: OpenCall, intent: Intent, effect: Effect) -> AbstractAsyncContextManager[str]:
         checkpoints, owner = self._runtime.checkpoints, (open_call.call.id, self._runtime.thread)
         if intent.change and intent.path:
             return checkpoints.around_edit(owner, intent.path, intent.change.path)
-        return checkpoints.around_command(owner) if effect == "command" and open_call.is_agents else nullcontext("")
+        here = effect in ("command", "mcp") and open_call.is_agents and not intent.remote
+        return checkpoints.around_command(owner, f"{intent.summary} {intent.preview}") if here else nullcontext("")
 
     def _folder_of(self, intent: Intent) -> str:
         root = self._runtime.workspace.root
         folder = intent.path and (intent.path if intent.path.is_dir() else intent.path.parent)
         return str(folder.relative_to(root)) if folder and root in folder.parents else ""
 
-    def _finish(self, open_call: OpenCall, result: ToolResult, duration_s: float = 0) -> None:
+    def _finish(self, open_call: OpenCall, result: ToolResult, duration_s: float = 0) -> e.CallFinished:
         call, output = open_call.call, result.output
         if open_call.edits and call.name == "update_plan":
             output = f"The user edited the plan. {output}"
         elif open_call.edits:
             who = "The user changed the arguments" if "user" in open_call.edits else "This was redirected"
             output += f"\n[{who} to {one_line(to_json(call.arguments), 2000)}]"
-        image = Image(self._journal.blobs.put(result.image[0]), *result.image[1:]) if result.image else None
-        details = round(duration_s, 3), result.diff, image, result.seen, result.changed, result.exit_code
-        self._runtime.append(e.CallFinished(call.id, call.name, result.outcome, output, *details))
+        images = tuple(Image(self._journal.blobs.put(data), *rest) for data, *rest in result.images)
+        details = round(duration_s, 3), result.diff, images, result.seen, result.changed, result.exit_code
+        finished = self._runtime.append(e.CallFinished(call.id, call.name, result.outcome, output, *details))
+        return cast(e.CallFinished, finished.event)
 
 
 def rule_inputs(tool: Tool[Any], given: Json, workspace: Workspace) -> list[Json]:

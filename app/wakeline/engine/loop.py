@@ -10,6 +10,7 @@ from wakeline.core.text import count
 from wakeline.engine import compaction, remembering, repetition
 from wakeline.engine.asking import ask_model, get_ready
 from wakeline.engine.briefing import brief
+from wakeline.engine.foreign import wait_for_servers
 from wakeline.engine.gate import Gate
 from wakeline.engine.recovery import settle_started
 from wakeline.engine.review import review_turn
@@ -77,6 +78,7 @@ class _Loop:
     async def _ask(self) -> None:
         runtime = self._runtime
         await runtime.interpreter.settled()
+        await wait_for_servers(runtime, first=self._first)
         await get_ready(runtime, first=self._first)
         brief(runtime, first=self._first)
         if await compaction.make_room(runtime):

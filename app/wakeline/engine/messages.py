@@ -42,6 +42,15 @@ def review_text(event: e.ReviewFinished) -> str:
     return f"A review found this, and the user has seen it:\n{listing}"
 
 
+def hook_text(event: e.HookFinished) -> str:
+    """Empty for one that the model need not hear of."""
+    if event.point != "afterTool" or (event.ok and not event.output and not event.changed):
+        return ""
+    changed = f" It changed {', '.join(event.changed[:20])}, so read that again before an edit." * bool(event.changed)
+    said = f"After that call the user's hook `{event.command}` ran: {event.ending.lower()}."
+    return f"{said}{changed}\n{event.output}".strip()
+
+
 class _Builder:
     def __init__(self, prepared: e.ModelPrepared, model: str, results: dict[str, e.CallFinished], blobs: Blobs) -> None:
         self.messages: list[Json] = [{"role": "system", "content": well_formed(prepared.system)}]
@@ -72,6 +81,8 @@ class _Builder:
                 self._user(text)
             case e.ReviewFinished() if event.findings:
                 self._note(review_text(event))
+            case e.HookFinished() if text := hook_text(event):
+                self._note(text)
             case e.PlanUpdated(accepted=True):
                 self._planning = False
             case e.CallNested(call=call) | e.CommandTyped(call=call, check=True):
@@ -130,8 +141,8 @@ class _Builder:
             move = next_move(reply.calls[-1], self._request, brief=self._brief, planning=planning, retry=retry)
             self._user(write_results(zip(reply.calls, outputs, strict=True)) + f"\n{move}" * (not reply.final))
         for result in finished:
-            if result and result.image:
-                self._image(result.image)
+            for image in result.images if result else ():
+                self._image(image)
 
     def _native_call(self, call: ToolCall, own: bool) -> Json:
         call_id = call.provider_id if own and call.provider_id and call.provider_id not in self._ids else call.id

@@ -5,8 +5,9 @@ import hashlib
 from wakeline.core import events as e
 from wakeline.core.live import Progress
 from wakeline.core.values import Profile
+from wakeline.engine.foreign import fitted
 from wakeline.engine.instructions import load_instructions
-from wakeline.engine.prompt import offered_tools, skill_list, surroundings, system_prompt
+from wakeline.engine.prompt import is_small, offered_tools, skill_list, surroundings, system_prompt, whereabouts
 from wakeline.engine.runtime import Runtime
 from wakeline.providers.endpoint import Endpoint
 from wakeline.providers.profile import find_profile
@@ -51,9 +52,12 @@ def digest(text: str) -> str:
 def prepare(runtime: Runtime, profile: Profile) -> None:
     """A new profile, agent or set of tools means a new system prompt. Other news is appended, so caches still hit."""
     prepared, offered = runtime.state.prepared, offered_tools(runtime, profile)
-    voice = digest(f"{runtime.agent.name} {runtime.state.settings.system_prompt}")
+    offered, foreign, warning = fitted(runtime, profile, offered, brief=is_small(profile))
+    voice = digest(f"{runtime.agent.name} {runtime.state.settings.system_prompt} {whereabouts(runtime)} {foreign}")
     if not prepared or (prepared.profile, prepared.tools, prepared.voice) != (profile, offered, voice):
         instructions, _ = load_instructions(runtime.workspace, profile.window)
         system = system_prompt(runtime, profile, offered, instructions)
         sources = surroundings(runtime.workspace), digest(instructions), digest(skill_list(runtime, profile))
-        runtime.append(e.ModelPrepared(profile, system, offered, *sources, voice))
+        runtime.append(e.ModelPrepared(profile, system, offered, *sources, voice, foreign))
+        if warning:
+            warn_once(runtime, warning)

@@ -3,16 +3,19 @@
 import platform
 from dataclasses import replace
 from datetime import date
+from pathlib import Path
 
 from wakeline.config.skills import Skill
 from wakeline.config.workspace import Workspace, git_branch
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
+from wakeline.core.tokens import clipped
 from wakeline.core.values import SMALL_WINDOW, Note, Profile
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.text_calls import describe_tools, signature
 from wakeline.tools.execute_python import callable_in_cells
 
+_MOST_FROM_AN_EXECUTOR = 12_000  # bytes
 _FULL = """\
 You are wakeline, a coding assistant in the user's terminal. You work in their project through tools.
 
@@ -48,6 +51,19 @@ project folder."""
 
 def is_small(profile: Profile) -> bool:
     return profile.window <= SMALL_WINDOW
+
+
+def place(root: Path) -> str:
+    return f"Folder: {root}\nSystem: {'macOS' if platform.system() == 'Darwin' else platform.system()}"
+
+
+def whereabouts(runtime: Runtime) -> str:
+    if not (name := runtime.journal.state.settings.executor):
+        return place(runtime.workspace.root)
+    said = server.instructions if (server := runtime.servers.all.get(name)) else ""
+    return (
+        f"Your file and command tools work on {name}, another machine.\n{clipped(said, _MOST_FROM_AN_EXECUTOR)}".strip()
+    )
 
 
 def surroundings(workspace: Workspace) -> str:
@@ -98,7 +114,6 @@ def offered_tools(runtime: Runtime, profile: Profile) -> tuple[str, ...]:
 
 
 def system_prompt(runtime: Runtime, profile: Profile, offered: tuple[str, ...], instructions: str) -> str:
-    system = {"Darwin": "macOS"}.get(platform.system(), platform.system())
     agent, small, tools = runtime.agent, is_small(profile), runtime.tools
     untold = ("use_skill", "check_job") if small else ("use_skill",)
     functions = (
@@ -111,7 +126,7 @@ def system_prompt(runtime: Runtime, profile: Profile, offered: tuple[str, ...], 
     prompted = not profile.native_tools and not (small and agent.in_cells)
     parts = [
         runtime.state.settings.system_prompt or (_BRIEF if small else _FULL),
-        f"Folder: {runtime.workspace.root}\nSystem: {system}\n{surroundings(runtime.workspace)}",
+        f"{whereabouts(runtime)}\n{surroundings(runtime.workspace)}",
         instructions,
         skill_list(runtime, profile),
         guide.replace("{functions}", "\n".join(functions)) if set(agent.own_tools) <= set(tools) else "",

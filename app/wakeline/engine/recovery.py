@@ -41,7 +41,13 @@ async def find_unrecorded(runtime: Runtime) -> None:
         resting = runtime.interpreter.holds(open_call.call.id) or any(
             c.cell == open_call.call.id for c in runtime.state.calls
         )
-        if started and started.effect in ("edit", "command") and not resting and open_call.is_agents:
+        if (
+            started
+            and started.effect in ("edit", "command", "mcp")
+            and not started.remote
+            and not resting
+            and open_call.is_agents
+        ):
             await runtime.checkpoints.recover(open_call, runtime.thread, runtime.workspace)
     for subagent in runtime.state.subagents:
         await find_unrecorded(ThreadRuntime(runtime, subagent.thread))

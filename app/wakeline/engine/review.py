@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from wakeline.config.workspace import git_folder
+from wakeline.config.workspace import git_folder, is_secret_name
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.live import Progress
@@ -101,6 +101,12 @@ def _of_turn(runtime: Runtime, turn: Turn, records: list[e.Record]) -> _Evidence
     diffs: dict[str, str] = {}
     for each in changes.diffs_in(records, runtime.journal, runtime.workspace):
         diffs[each.name] = f"{diffs.get(each.name, '')}\n{each}".strip("\n")
+    for event in (record.event for record in records if runtime.state.settings.executor):
+        if isinstance(event, e.CallFinished) and event.changed and event.diff:
+            hidden = is_secret_name(event.changed.rpartition("/")[2].rpartition(":")[2])
+            diffs[event.changed] = (
+                f"{diffs.get(event.changed, '')}\n{'It was changed.' if hidden else event.diff}".strip()
+            )
     said = [r.event.text for r in records if isinstance(r.event, e.MessageSent | e.MessageDelivered) and not r.thread]
     before = [
         r.event.text for r in runtime.state.history if isinstance(r.event, e.MessageSent) and r.seq < turn.work_began

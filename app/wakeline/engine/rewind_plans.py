@@ -1,7 +1,7 @@
 """Working out what going back would do, without doing it. These read the disk, so call them from a thread."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -12,7 +12,7 @@ from wakeline.core.state import Snapshot
 from wakeline.core.text import count, one_line, some_of
 from wakeline.core.timeline import Point, branch, trails
 from wakeline.core.values import Delta
-from wakeline.core.versions import can_be_reversed, is_kept, kind, mode_of, reverse
+from wakeline.core.versions import can_be_reversed, is_kept, is_of_a_file, kind, mode_of, reverse
 from wakeline.engine.changes import text_of, unrecorded, unrecorded_in
 from wakeline.engine.runtime import Runtime
 from wakeline.ledger.trees import Tree, differences, read_tree
@@ -21,6 +21,7 @@ Choice = Literal["keep", "merge", "restore"]
 
 OTHER_COMMANDS = "Commands that ran, whose effects outside the workspace would stay"
 _MOST_COMMANDS = 6
+_ARCHIVE = re.compile(r"\.(?:tar|t?gz|t?bz2|t?xz|zst|zip|7z|bak|backup|old|orig|bundle|dump)$", re.IGNORECASE)
 _REACHES_OUT = re.compile(
     r"\b(?:push|publish|deploy|upload|install|uninstall|curl|wget|ssh|scp|rsync|gh|docker|kubectl|terraform|aws|sudo"
     r"|psql|mysql|migrate|kill)\b|(?:^|[\s>=])(?:~|\.\.)?/(?!dev/null)"
@@ -34,7 +35,7 @@ class Restoration:
     merged: str = ""  # the version that keeps that work and takes back the agent's, if there is one
 
     def chosen(self, choice: Choice) -> Delta | None:
-        if not self.conflict or choice == "restore":
+        if choice == "restore" or (not self.conflict and choice == "merge"):
             return replace(self.delta, doubtful=bool(self.conflict))
         return replace(self.delta, after=self.merged, doubtful=True) if choice == "merge" and self.merged else None
 
@@ -45,6 +46,9 @@ class Plan:
     files: tuple[Restoration, ...]
     default: Choice = "keep"  # for a conflict
 
+    def choice_for(self, file: Restoration, choices: Mapping[str, Choice]) -> Choice:
+        return choices.get(file.delta.path, self.default if file.conflict else "restore")
+
 
 def plan_rewind(runtime: Runtime, point: Point) -> Plan:
     journal, seq = runtime.journal, point.record.seq
@@ -54,12 +58,15 @@ def plan_rewind(runtime: Runtime, point: Point) -> Plan:
     if point.begins_turn and point.message:
         turns = count(journal.state.turns - point.turn + 1, "turn")
         headline = f"Rewound {turns}, to before “{one_line(point.message.text, 60)}”"
+    elif isinstance(point.record.event, e.ConversationCleared):
+        headline = "Rewound to before /clear"
     else:
         steps = sum(isinstance(record.event, e.ModelReplied) and not record.thread for record in abandoned)
         headline = f"Rewound {count(steps, 'step')}, into turn {point.turn}"
     updates = [r.event for r in abandoned if isinstance(r.event, e.MemoryUpdated) and r.event.by in ("model", "turn")]
     then = replay([record for record in records if record.seq < seq]).memory if updates else ()
-    files, stuck = _restorations(runtime, trails(later))
+    made = trails(later)
+    files, stuck = _restorations(runtime, made, _doubts(later, abandoned, made))
     event = e.Rewound(
         "rewind",
         headline,
@@ -80,7 +87,7 @@ def plan_redo(runtime: Runtime, rewind: e.Record) -> Plan:
     finished = (journal.unsealed(r).event for r in records if getattr(r.event, "rewind", 0) == rewind.seq)
     changes = (delta for each in finished if isinstance(each, e.RewindFinished) for delta in each.changes)
     made = {delta.path: [replace(delta, doubtful=False)] for delta in changes}
-    files, stuck = _restorations(runtime, made)
+    files, stuck = _restorations(runtime, made, {})
     moved_on = any(isinstance(record.event, e.MessageSent) and record.seq > rewind.seq for record in branch(records))
     headline = "Undid the loading of the snapshot" if undone.cause == "load" else "Undid the rewind"
     event = e.Rewound("redo", headline, None, remarks=stuck, reverses=rewind.seq)
@@ -102,12 +109,14 @@ def plan_load(runtime: Runtime, snapshot: Snapshot, now: Tree | None, history: S
     made = trails(later)
     saved = read_tree(snapshot.checkpoint, journal.blobs) if snapshot.checkpoint else None
     if saved is None or now is None:
-        files, remarks = _restorations(runtime, made)
+        files, remarks = _restorations(runtime, made, {})
         remarks += ("The workspace was not recorded, so only what the file tools changed since can go back.",)
     else:
         found = list(differences(saved, now, runtime.checkpoints.look))
         files = tuple(
-            Restoration(reverse(delta), "" if _is_all_of(made.get(delta.path, []), delta) else "you changed it")
+            Restoration(
+                reverse(delta), "" if _is_all_of(made.get(delta.path, []), delta) else "it may hold changes of yours"
+            )
             for delta in filter(can_be_reversed, found)
         )
         remarks = _remarks([unrecorded(delta) for delta in found if not can_be_reversed(delta)])
@@ -123,6 +132,21 @@ def plan_load(runtime: Runtime, snapshot: Snapshot, now: Tree | None, history: S
     return Plan(event, files, "restore" if saved is not None and now is not None else "keep")
 
 
+def _doubts(later: list[e.Record], abandoned: list[e.Record], made: Mapping[str, list[Delta]]) -> dict[str, str]:
+    """By path, why a change that is surely the agent's should still be asked about."""
+    live = {record.seq for record in abandoned}
+    changes = [
+        (r.seq in live, delta) for r in later if isinstance(r.event, e.FilesChanged) for delta in r.event.changes
+    ]
+    touched = {delta.path for is_live, delta in changes if is_live}
+    kept = {delta.path for is_live, delta in changes if not is_live} - touched
+    doubts = dict.fromkeys(kept, "you kept it when its turn was rewound")
+    if any(not is_kept(delta.before) and not delta.after for _, delta in changes):
+        archives = (path for path, trail in made.items() if not trail[0].before and _ARCHIVE.search(path))
+        doubts |= dict.fromkeys(archives, "it may be the only copy of something that was not recorded")
+    return doubts
+
+
 def _is_all_of(trail: list[Delta], whole: Delta) -> bool:
     """Whether the agent alone made that change. A folder by itself holds nothing to lose, so it needs no asking."""
     is_folder = {kind(whole.before), kind(whole.after)} <= {"folder", ""}
@@ -131,9 +155,11 @@ def _is_all_of(trail: list[Delta], whole: Delta) -> bool:
     ]
 
 
-def _restorations(runtime: Runtime, made: Mapping[str, list[Delta]]) -> tuple[tuple[Restoration, ...], tuple[str, ...]]:
+def _restorations(
+    runtime: Runtime, made: Mapping[str, list[Delta]], doubts: Mapping[str, str]
+) -> tuple[tuple[Restoration, ...], tuple[str, ...]]:
     """With a remark on those that cannot be set aside first, and so are not touched."""
-    files, stuck = [], []
+    files, stuck, who = [], [], "you or a job" if runtime.journal.state.jobs_started else "you"
     for path in sorted(made):
         trail, now = made[path], runtime.checkpoints.look(path)
         delta = Delta(path, now, trail[0].before, trail[0].name)
@@ -142,12 +168,14 @@ def _restorations(runtime: Runtime, made: Mapping[str, list[Delta]]) -> tuple[tu
         elif now == delta.after:
             continue
         elif _is_all_of(trail, reverse(delta)):
-            files.append(Restoration(delta))
+            files.append(Restoration(delta, doubts.get(path, "") * is_of_a_file(delta)))
         elif len(trail) == 1 and now == trail[0].after:
-            files.append(Restoration(delta, "it may not be the agent's doing"))
+            files.append(Restoration(delta, "it may be yours"))
         else:
             files.append(
-                Restoration(delta, "you changed it too" if now else "you deleted it", _merged(runtime, trail, now))
+                Restoration(
+                    delta, f"{who} changed it too" if now else f"{who} deleted it", _merged(runtime, trail, now)
+                )
             )
     return tuple(files), _remarks(stuck)
 
@@ -169,12 +197,16 @@ def _remarks(unrecorded: list[str]) -> tuple[str, ...]:
     return (f"Not recorded, so not taken back: {some_of(unrecorded)}",) if unrecorded else ()
 
 
-def _outside(runtime: Runtime, records: Iterable[e.Record]) -> list[str]:
+def _outside(runtime: Runtime, records: Sequence[e.Record]) -> list[str]:
     """We cannot see what a command did beyond the workspace, so all are named, and the likely ones apart."""
-    started = [record.event for record in records if isinstance(record.event, e.CallStarted)]
-    calls = [each for each in started if each.effect == "web" or (each.effect == "command" and not each.sandboxed)]
+    typed = {record.event.call.id for record in records if isinstance(record.event, e.CommandTyped)}
+    started = [r.event for r in records if isinstance(r.event, e.CallStarted) and r.event.call_id not in typed]
+    calls = [
+        each for each in started if each.effect in ("web", "mcp") or (each.effect == "command" and not each.sandboxed)
+    ]
     reach = {
-        f"`{one_line(each.summary.removeprefix('Run '), 70)}`": each.effect == "web"
+        f"`{one_line(each.summary.removeprefix('Run '), 70)}`": each.effect != "command"
+        or each.remote
         or _REACHES_OUT.search(each.summary)
         for each in calls
     }

@@ -22,23 +22,26 @@ _MOST_COPIES_NAMED = 5
 async def carry_out(runtime: Runtime, plan: Plan, *, chat: bool, files: bool, choices: Mapping[str, Choice]) -> str:
     """Gives an account of it for the user."""
     event, journal = plan.event, runtime.journal
-    chosen = {each: each.chosen(choices.get(each.delta.path, plan.default)) if files else None for each in plan.files}
+    chosen = {each: each.chosen(plan.choice_for(each, choices)) if files else None for each in plan.files}
     changes = tuple(delta for delta in chosen.values() if delta and delta.before != delta.after)
     staying = [each for each, delta in chosen.items() if not delta and is_of_a_file(each.delta)]
     if not chat or event.to is None:
         event = replace(event, to=None, message=0, remembered=(), forgotten=())
     if files:
-        conflicts = [f"{each.delta.shown} ({each.conflict})" for each in staying]
+        conflicts = [f"{each.delta.shown} ({each.conflict or 'as you asked'})" for each in staying]
         remarks = *[f"Left as it is: {some_of(conflicts)}"] * bool(conflicts), *event.remarks
     else:
         remarks = (f"The files stay as they are: {some_of([x.delta.shown for x in staying])}",) * bool(staying)
     if event.to is None and not changes and not event.reverses:
-        return "\n".join(["No file was restored, so nothing has changed.", *remarks])
+        advice = ["/rewind N --files goes further back."] * (event.cause == "rewind" and not plan.files)
+        return "\n".join(["No file was restored, so nothing has changed.", *remarks, *advice])
     if event.to is None:
         note = f"The user has put these files back as they were earlier: {_names(changes)}." * bool(changes)
     else:
         unlike = [each.delta for each in staying] + [delta for delta in changes if delta.doubtful and delta.after]
         note = f"These files may have changed since you last saw them: {_names(unlike)}." * bool(unlike)
+    merged = [each.delta for each, delta in chosen.items() if delta and delta.after != each.delta.after]
+    remarks = *[f"With your own changes kept: {_names(merged)}"] * bool(merged), *remarks
     scope = " (the conversation only)" if not files else " (the files only)" * (not chat)
     await asyncio.to_thread(journal.blobs.sync, [blob_of(delta.before) for delta in changes])
     if event.to is not None:  # Its variables come from cells that the model will no longer know of.
@@ -68,7 +71,7 @@ async def finish(runtime: Runtime) -> str:
             if (deltas := [delta for delta in files if removed != bool(delta.after)])
         ),
         *_copies(runtime, made),
-        *[f"Could not be restored: {some_of(stuck)}"] * bool(stuck),
+        *[f"Had to stay as it is: {some_of(stuck)}"] * bool(stuck),
         *event.remarks,
         *{"rewind": ["/redo reverses this."], "load": ["/undo reverses this."]}.get(event.cause, []),
     ]

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from typing import Any
 
 from wakeline.config import environment
@@ -11,7 +12,7 @@ from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.live import Live, ReplyGrew
 from wakeline.core.state import State
-from wakeline.core.values import Brevity, Grant
+from wakeline.core.values import Brevity, Grant, Settings
 from wakeline.engine.agents import AGENTS, OWNED_TOOLS, SUBAGENT, Agent
 from wakeline.engine.checkpoints import Checkpoints
 from wakeline.ledger.journal import Journal
@@ -23,10 +24,19 @@ from wakeline.tools.interpreter import Interpreter
 from wakeline.tools.jobs import Jobs
 from wakeline.tools.processes import Leftovers
 from wakeline.tools.registry import TOOLS
+from wakeline.tools.remote.servers import Servers
+from wakeline.tools.remote.standing_in import ON_THE_EXECUTOR
 from wakeline.tools.sandbox import Sandbox
 from wakeline.tools.tool import Tool
 
 _LEADS_ALONE = {"delegate", "ask_user", "update_plan"}
+
+
+def is_allowed(tool: str, settings: Settings) -> bool:
+    def is_among(patterns: tuple[str, ...]) -> bool:
+        return any(fnmatchcase(tool, pattern) for pattern in patterns)
+
+    return not is_among(settings.disabled_tools) and (not settings.only_tools or is_among(settings.only_tools))
 
 
 class Runtime:
@@ -55,6 +65,7 @@ class Runtime:
         self.interpreter = Interpreter()
         self.jobs = Jobs(journal.append, journal.state.jobs_started)
         self.sandbox = Sandbox()
+        self.servers = Servers(workspace.root)
         self.checkpoints = Checkpoints(journal, workspace)
         self.vectors: dict[str, bytes] = {}  # embeddings, by the hash of their model and text
 
@@ -80,17 +91,28 @@ class Runtime:
         return SUBAGENT if self.thread else AGENTS.get(self.state.settings.agent, AGENTS["react"])
 
     @property
+    def all_tools(self) -> dict[str, Tool[Any]]:
+        """With an executor, what it lacks is dropped: nothing that was meant for there may run here."""
+        executor = self.journal.state.settings.executor
+        remote = self.servers.tools(executor)
+        return {
+            name: tool for name, tool in TOOLS.items() if name in remote or not (executor and name in ON_THE_EXECUTOR)
+        } | remote
+
+    @property
     def tools(self) -> Mapping[str, Tool[Any]]:
         """Those that may be called, which are more than a request offers."""
         settings = self.state.settings
-        left_out = {*settings.disabled_tools, *OWNED_TOOLS.difference(self.agent.own_tools)}
+        left_out = OWNED_TOOLS.difference(self.agent.own_tools)
+        tools = self.all_tools
+        left_out |= {name for name in tools if not is_allowed(name, settings)}
         if environment.variable("NO_PLAN"):
             left_out.add("update_plan")
         if settings.plan:  # or there would be no way out of it
             left_out.discard("update_plan")
         if self.thread:
             left_out |= _LEADS_ALONE
-        return {name: tool for name, tool in TOOLS.items() if name not in left_out}
+        return {name: tool for name, tool in tools.items() if name not in left_out}
 
     @property
     def grants(self) -> list[Grant]:

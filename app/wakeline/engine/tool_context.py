@@ -9,7 +9,6 @@ from wakeline.core.values import Statement
 from wakeline.engine import archive, delegation, remembering
 from wakeline.engine.runtime import Runtime
 from wakeline.tools.interpreter import Interpreter
-from wakeline.tools.jobs import Jobs
 from wakeline.tools.tool import ToolContext
 
 _LARGEST_RESULT = 50_000
@@ -24,10 +23,6 @@ class _Engine:
     @property
     def interpreter(self) -> Interpreter:
         return self.runtime.interpreter
-
-    @property
-    def jobs(self) -> Jobs:
-        return self.runtime.jobs
 
     async def recall(self, query: str, span: int | None, offset: int, room: int) -> str:
         return await archive.recall(self.runtime, query, span, offset, room)
@@ -50,7 +45,6 @@ def result_room(state: State) -> int:
 
 def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) -> ToolContext:
     state, journal = runtime.state, runtime.journal
-    hidden = runtime.config.key_variables(state.settings.provider) - set(runtime.config.values.get("passEnv", []))
     call_id, for_code = open_call.call.id, bool(open_call.cell)
     return ToolContext(
         runtime.workspace,
@@ -61,10 +55,11 @@ def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) 
         seen_hash=lambda name: _seen_hash(state, name),
         on_output=lambda text: runtime.show(OutputGrew(call_id, text)),
         marker=f"{journal.id}/{call_id}",
-        hidden_variables=frozenset(hidden),
+        hidden_variables=runtime.config.hidden_variables(state.settings.provider),
         searxng_url=runtime.config.searxng_url,
         leftovers=runtime.leftovers,
         sandbox=runtime.sandbox if journal.state.settings.sandbox and open_call.is_agents else None,
+        jobs=runtime.jobs,
         call_id=call_id,
         state=state,
         skills=runtime.skills,

@@ -7,7 +7,7 @@ from wakeline.core.state import State
 from wakeline.core.text import to_json
 from wakeline.core.tokens import CAUTIOUS_BYTES, text_bytes
 from wakeline.core.values import Json
-from wakeline.engine.messages import review_text, summary_text
+from wakeline.engine.messages import hook_text, review_text, summary_text
 from wakeline.engine.prompt import is_small
 from wakeline.engine.runtime import Runtime
 from wakeline.tools.registry import TOOLS
@@ -25,14 +25,18 @@ def _schemas(names: tuple[str, ...], brief: bool) -> tuple[list[Json], int]:
 
 def schemas(prepared: e.ModelPrepared) -> tuple[list[Json], int]:
     """With their size in bytes."""
-    return _schemas(prepared.tools if prepared.profile.native_tools else (), is_small(prepared.profile))
+    if not prepared.profile.native_tools:
+        return [], 0
+    foreign = {each["function"]["name"]: each for each in prepared.foreign}
+    ours, size = _schemas(tuple(name for name in prepared.tools if name not in foreign), is_small(prepared.profile))
+    return [*ours, *prepared.foreign], size + sum(len(to_json(each)) for each in prepared.foreign)
 
 
 def sent_bytes(event: e.Event) -> int:
     """What an event adds to every later request."""
     match event:
         case e.CallFinished():
-            return text_bytes(event.output) + _FRAME_BYTES + _IMAGE_BYTES * bool(event.image)
+            return text_bytes(event.output) + _FRAME_BYTES + _IMAGE_BYTES * len(event.images)
         case e.ModelReplied():
             calls = sum(text_bytes(str(call.arguments)) + _FRAME_BYTES for call in event.calls if not call.written)
             return text_bytes(event.text) + calls + text_bytes(event.reasoning) * event.reasoning_returns + _FRAME_BYTES
@@ -42,6 +46,8 @@ def sent_bytes(event: e.Event) -> int:
             return text_bytes(event.text) + _FRAME_BYTES
         case e.ConversationCompacted():
             return text_bytes(summary_text(event))
+        case e.HookFinished():
+            return text_bytes(hook_text(event))
         case e.ReviewFinished():
             return text_bytes(review_text(event))
     return 0

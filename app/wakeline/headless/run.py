@@ -14,13 +14,15 @@ from wakeline.core.live import Update
 from wakeline.core.state import State
 from wakeline.core.text import for_terminal, one_line, to_json
 from wakeline.core.values import Json
+from wakeline.headless.piped import WAIT_S, read_piped
 from wakeline.headless.progress import ProgressLog
 from wakeline.headless.terminal import Terminal
 from wakeline.host import reports
+from wakeline.host.attachments import largest_bytes
 from wakeline.host.host import Host
 from wakeline.host.launch import Launch
 from wakeline.host.session import Session
-from wakeline.host.slash.registry import submit
+from wakeline.host.slash.registry import is_built_in, submit
 from wakeline.providers.process import WorkerProcess
 
 EXIT_CODES = {"completed": 0, "failed": 1, "waiting": 3, "limit": 4, "interrupted": 130}
@@ -31,6 +33,7 @@ class Job:
     prompt: str | None  # None finishes the session's unfinished turn
     output: Literal["text", "json", "events"] = "text"
     decision: Literal["approve", "deny"] | None = None  # for the approval that is pending at the start
+    takes_stdin: bool = False  # as an attachment
 
 
 def run_headless(launch: Launch, job: Job, worker: WorkerProcess | None) -> int:
@@ -103,6 +106,8 @@ class _Run:
         if self._job.prompt is None:
             await self._carry_on(session)
         else:
+            if self._job.takes_stdin and not is_built_in(self._job.prompt):
+                await self._attach_piped(session)
             result = await submit(session, self._job.prompt, typed=False)
             if result.switch_to:
                 session = self._attach(result.switch_to, result.switch_to.journal.opened_with)
@@ -121,6 +126,12 @@ class _Run:
             if not (asked and self._terminal and (answer := await self._terminal.answer(asked))):
                 return {}
             await session.answer(answer)
+
+    async def _attach_piped(self, session: Session) -> None:
+        if (data := await read_piped(largest_bytes())) is None:
+            self._log.line(f"Nothing came on standard input within {WAIT_S} s, so it was skipped. `-p -` always waits.")
+        elif data.strip():
+            session.attachments.pipe(data)
 
     async def _outcome_aside(self, session: Session) -> Json:
         before = session.state

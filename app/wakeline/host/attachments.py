@@ -10,7 +10,7 @@ from wakeline.config import environment
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count, size, well_formed
-from wakeline.core.values import Attachment, Image
+from wakeline.core.values import PIPED, Attachment, Image
 from wakeline.engine.gate import rule_inputs
 from wakeline.engine.runtime import Runtime
 from wakeline.host.mentions import dropped_files, find_mentions, split_range
@@ -45,11 +45,23 @@ class Attachments:
         self.held: list[str] = []  # mentions that go with the next message
         self._runtime = runtime
         self._pasted: list[Image] = []
+        self._piped = Gathered()
 
     def paste_image(self, data: bytes, media_type: str) -> str:
         """Gives a label. A message that holds the label carries the image."""
         self._pasted.append(self._image(data, media_type, f"[Image {len(self._pasted) + 1}]"))
         return self._pasted[-1].name
+
+    def pipe(self, data: bytes) -> None:
+        """It goes with the next message. Nothing in it is taken for a mention."""
+        journal = self._runtime.journal
+        if media_type := image_type(data):
+            self._piped = Gathered(images=[self._image(data, media_type, PIPED)])
+        elif b"\0" in data[:8000]:
+            raise UsageError("Standard input is neither UTF-8 text nor an image. Nothing was sent.")
+        else:
+            text = journal.secrets.mask(data.decode("utf-8-sig", "replace")).replace("\r\n", "\n")
+            self._piped = Gathered(files=[Attachment(PIPED, journal.blobs.put(text.encode()))])
 
     def _image(self, data: bytes, media_type: str, name: str) -> Image:
         if len(data) > _LARGEST_IMAGE_BYTES:
@@ -82,9 +94,12 @@ class Attachments:
                     raise UsageError(f"{why} Nothing was sent.") from None
                 found.warnings.append(f"{why} It is no longer attached.")
                 self.held.remove(path)
+        found.files += self._piped.files
+        found.images += self._piped.images
         return found
 
     def sent(self, gathered: Gathered) -> None:
+        self._piped = Gathered()
         keep = self._runtime.state.settings.files_keep
         self.held = list(dict.fromkeys([*self.held, *gathered.paths])) if keep else []
 

@@ -10,6 +10,7 @@ from wakeline.core.live import Live, OutputGrew, ReplyGrew, Update, WorkChanged
 from wakeline.core.plans import checklist
 from wakeline.core.text import count, one_line, short_count, to_json
 from wakeline.core.timeline import branch
+from wakeline.core.tokens import clipped
 from wakeline.core.values import Json, Outcome, ToolCall
 from wakeline.host.receipts import Receipts
 
@@ -117,6 +118,9 @@ def notice_for(event: e.Event) -> Notice | None:
             return Notice(f"The plan is accepted:\n{checklist(event.steps)}")
         case e.ReviewFinished():
             return Notice(review_lines(event), "warning" if event.findings or event.doubt else "info")
+        case e.HookFinished() if event.point != "beforeTool" and (event.output or not event.ok):
+            text = f"Hook {one_line(event.command, 60)}: {event.ending.lower()}\n{clipped(event.output, 1000)}"
+            return Notice(text.strip(), "info" if event.ok else "warning")
         case e.JobEnded(exit_code=int(code)):
             return Notice(f"Job {event.number} has ended with exit code {code}.", "warning" if code else "info")
         case e.FileShown(file=file):
@@ -243,7 +247,7 @@ class Chat:
         if isinstance(event, e.CallFinished) and call_id not in self._calls:  # its reply's record was lost
             self._calls[call_id] = Call(event.tool, event.tool)
             self.add(self._calls[call_id])
-        if not (call := self._calls.get(call_id)):
+        if not (call := self._calls.get(call_id)) or isinstance(event, e.HookStarted | e.HookFinished):
             return None
         match event:
             case e.ApprovalRequested(summary=summary):

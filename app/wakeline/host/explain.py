@@ -38,7 +38,7 @@ def decisions(records: Iterable[e.Record]) -> list[str]:
             case e.CallEdited(call=call) | e.CommandTyped(call=call) | e.CallNested(call=call):
                 calls[call.id] = describe_call(call.name, call.arguments)
             case e.CallDecided(call_id=call_id, allowed=allowed, by=by, detail=detail):
-                who = {"user": "you", "rule": "a rule", "mode": "the mode", "grant": "a grant"}[by]
+                who = {"user": "you", "rule": "a rule", "hook": "a hook", "mode": "the mode", "grant": "a grant"}[by]
                 lines.append(
                     f"{local_time(record.time, '%Y-%m-%d %H:%M:%S')}  {one_line(calls.get(call_id, call_id))}\n"
                     f"  {'allowed' if allowed else 'refused'} by {who}: {detail}"

@@ -39,6 +39,8 @@ _KINDS: dict[type[e.Event], tuple[str, str]] = {
     e.WorkspaceMoved: ("other", "moved"),
     e.FilesChanged: ("tools", "files"),
     e.RewindFinished: ("other", "restored"),
+    e.HookStarted: ("gate", "hook"),
+    e.HookFinished: ("gate", "hook"),
     e.JobStarted: ("tools", "job"),
     e.JobEnded: ("tools", "job"),
     e.SessionForked: ("other", "fork"),
@@ -101,6 +103,10 @@ def gist(event: e.Event) -> str:
             return f"{event.label}: {event.task}"
         case e.FilesChanged() | e.RewindFinished():
             return some_of([f"{verb(delta)} {delta.shown}" for delta in event.changes]) or "none recorded"
+        case e.HookStarted():
+            return f"{event.point}: {event.command}"
+        case e.HookFinished():
+            return f"{event.ending.lower()}: {event.output}".removesuffix(": ")
         case e.Rewound():
             return event.headline
         case e.SnapshotSaved():

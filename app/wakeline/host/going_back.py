@@ -40,6 +40,8 @@ async def all_points(session: Session) -> list[Point]:
 
 def describe(point: Point) -> str:
     event = point.record.event
+    if isinstance(event, e.ConversationCleared):
+        return "/clear"
     calls = event.calls if isinstance(event, e.ModelReplied) else ()
     return (
         point.message.text if point.message else "; ".join(describe_call(each.name, each.arguments) for each in calls)

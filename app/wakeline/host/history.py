@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from wakeline.core.secrets import Secrets
 log = logging.getLogger(__name__)
 
 _MOST_ENTRIES = 500
+_GIVES_A_KEY = re.compile(r"\s*/mcp\s+add\s.*--(?:header|env)", re.DOTALL)
 _LONGEST_ENTRY = 20_000
 
 
@@ -27,7 +29,7 @@ class PromptHistory:
 
     def add(self, text: str, secrets: Secrets) -> None:
         """One that holds a secret is not kept: recalled with a marker in it, it would mean something else."""
-        if not self._path or len(text) > _LONGEST_ENTRY or secrets.mask(text) != text:
+        if not self._path or len(text) > _LONGEST_ENTRY or secrets.mask(text) != text or _GIVES_A_KEY.match(text):
             return
         try:
             with locked(self._path.with_suffix(".lock")):

@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from wakeline.config import environment
 from wakeline.config.saving import save_config
@@ -52,8 +54,8 @@ class Host:
         self._first_root: Path | None = None
         self._stop_logging = log_to(self.store.folder)
 
-    def tell(self, text: str) -> None:
-        self._notify(e.NoticeShown(text))
+    def tell(self, text: str, level: Literal["info", "warning"] = "info") -> None:
+        self._notify(e.NoticeShown(text, level))
 
     def warn(self, *texts: str | None) -> None:
         """Each once, however often its cause is met."""
@@ -82,6 +84,8 @@ class Host:
         with _closed_on_failure(journal):
             stored = journal.state.settings if journal.state.settings.provider or not found else found.settings
             settings = resolve_settings(self.launch.flags, project.config, stored if stored.provider else None)
+            if not found and "executor" not in self.launch.flags:
+                settings = replace(settings, executor=project.permissions.executor or settings.executor)
             session = self._session(project, journal, settings)
             if found:
                 await self._offer_to_stop_leftovers(journal.id)

@@ -32,6 +32,11 @@ async def available(settings: Settings, config: Config) -> Json:
     if endpoint.provider.name == "local":
         models = [endpoint.model] if find_spec("mistralrs") else None
         problem = "not installed; run `pip install '.[local]'` in wakeline's folder"
+    elif endpoint.sign_in:
+        models, problem = (
+            None if endpoint.lacks_key else [endpoint.model],
+            "not signed in; run `wakeline login chatgpt`",
+        )
     elif endpoint.lacks_key:
         problem = f"no key; set {endpoint.key_source}"
     elif endpoint.provider.name not in PROVIDERS:

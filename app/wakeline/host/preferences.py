@@ -45,7 +45,7 @@ def preferences() -> list[Preference]:
     for name in dict.fromkeys([*PROVIDERS, *spellings]):
         provider, place = PROVIDERS.get(name), ("providers", spellings.get(name, name))
         entry, title = values.get("providers", {}).get(place[1], {}), provider.title if provider else name
-        if not provider or not provider.free:
+        if not provider or not (provider.free or provider.signs_in):
             variable = next((each for each in (provider.key_variables if provider else ()) if os.environ.get(each)), "")
             saved = "saved; type another, or - to remove it" if entry.get("apiKey") else "none"
             hint = f"{variable} is set, and wins" if variable else saved

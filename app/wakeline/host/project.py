@@ -20,7 +20,13 @@ class Project:
         self.config = Config()
         self.trusted = False
         mounts, self._mount_warnings = mounts_from_environment()
-        own = (environment.home(), environment.rules_folder(), store.state_file, store.folder)
+        own = (
+            environment.home(),
+            environment.rules_folder(),
+            environment.chatgpt_store(),
+            store.state_file,
+            store.folder,
+        )
         self.workspace = Workspace(root, mounts, own=tuple(path.resolve() for path in own if path))
         self._trust_flag = trust_flag
         self._declined: str | None = None
@@ -37,6 +43,8 @@ class Project:
         warn(self.permissions.warning, *self.config.warnings, *self._mount_warnings)
 
     def rules(self) -> Rules:
+        if self.config.broken_hooks:
+            raise UsageError(f"{self.config.broken_hooks} Mend that, then try again.")
         return load_rules(self.config, self.root, trusted=self.trusted)
 
     async def _is_trusted(self, confirm: Confirm | None, warn: Callable[..., None]) -> bool:

@@ -24,12 +24,14 @@ _CHECK = re.compile(
     r"|(?:make|just|npm|pnpm|yarn|bun|deno|cargo|go|dotnet|mvnw?|gradlew?|swift|mix|rake|bazel|zig)(?: run| -\S+)* "
     r"(?:test|check|lint|build|vet|clippy|typecheck|verify|compile))\b"
 )
+_ONLY_TELLS = re.compile(r" (?:--version|--help|-h|--collect-only|--co|--dry-run|--list\S*|install)(?!\S)")
 
 
 def is_a_check(command: str) -> bool:
     """Whether it runs a well-known test runner, linter or build."""
     unquoted = re.sub(r"'[^']*'" + r'|"[^"]*"', "''", command.partition("<<")[0][:5000])
-    return any(_CHECK.match(" ".join(each.split())[:300]) for each in re.split(r"[;&|()\n]", unquoted))
+    simple = (" ".join(each.split())[:300] for each in re.split(r"[;&|()\n]", unquoted))
+    return any(_CHECK.match(each) and not _ONLY_TELLS.search(each) for each in simple)
 
 
 @dataclass
@@ -58,7 +60,9 @@ class Receipts:
     def add(self, record: e.Record) -> str:
         """Gives the receipt, if this ends a turn that did something."""
         event, before, self._time = record.event, self._time, datetime.fromisoformat(record.time)
-        worked = isinstance(event, _ENDS_WORK) or (isinstance(event, e.CallFinished) and event.duration_s)
+        worked = isinstance(event, _ENDS_WORK) or (
+            isinstance(event, e.CallFinished | e.HookFinished) and event.duration_s
+        )
         if before and worked and not getattr(event, "recovered", False):
             self.seconds += (self._time - before).total_seconds()
         match event:
@@ -78,6 +82,8 @@ class Receipts:
                     text if event.tool == "execute_command" else event.summary, is_check
                 )
                 self.checks += [self.commands[event.call_id]] * is_check
+            case e.CallStarted(effect="mcp"):
+                self.commands[event.call_id] = _Command(event.summary, False)
             case e.FilesChanged():
                 self._files_changed(event)
             case e.JobStarted() if event.call_id in self.commands:
@@ -104,7 +110,9 @@ class Receipts:
     def _totals(self) -> str:
         files, usage = [each for each in self.files.values() if is_of_a_file(each)], self.usage
         counted = [each.lines for each in files if each.lines]
-        lines = f" +{sum(each[0] for each in counted):,} -{sum(each[1] for each in counted):,}" * bool(counted)
+        lines = f" +{sum(each[0] for each in counted):,} -{sum(each[1] for each in counted):,}" * (
+            len(counted) == len(files) > 0
+        )
         minutes, seconds = divmod(round(self.seconds), 60)
         parts = [
             f"{count(len(files), 'file')} changed{lines}" if files or self.unrecorded else "No file changed",

@@ -60,7 +60,9 @@ def status_lines(session_id: str, state: State, *, live: bool) -> list[str]:
         f"Model      {model}" + (f" at {settings.base_url}" if settings.base_url else ""),
         f"Modes      approvals {settings.approvals}, effort {settings.effort or 'default'}, agent {settings.agent}"
         + ", plan" * settings.plan
-        + ", review" * settings.review,
+        + ", review" * settings.review
+        + ", sandbox" * settings.sandbox
+        + f", tools on {settings.executor}" * bool(settings.executor),
         f"Context    {state.context_tokens:,}{window} tokens",
         f"Used       {usage_line(state.usage)} in {count(state.turns, 'turn')}",
     ]

@@ -13,11 +13,11 @@ from wakeline.config.skills import load_skills
 from wakeline.core import events as e
 from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, Reply
 from wakeline.core.errors import StorageError, UsageError, WakelineError
-from wakeline.core.live import Listener, WorkChanged
+from wakeline.core.live import Listener, ServersChanged, WorkChanged
 from wakeline.core.state import State
 from wakeline.core.timeline import branch
 from wakeline.core.values import Grant, Settings, Status, ToolCall
-from wakeline.engine import rewinding
+from wakeline.engine import hooks, rewinding
 from wakeline.engine.loop import deliver_queued, drive, run_typed
 from wakeline.engine.recovery import find_unrecorded, settle_all
 from wakeline.engine.runtime import Runtime
@@ -52,6 +52,7 @@ class Session:
         self.journal = journal
         self.runtime = Runtime(journal, host.worker, project.config, project.workspace, project.permissions)
         self.runtime.run_grants = [parse_grant(pattern, TOOLS) for pattern in allow]
+        self.runtime.servers.on_change, self.runtime.servers.patient = self._on_servers, not host.has_screens
         self.failure: str | None = None  # why the last work stopped, when the ledger could not say
         self.outcome = ""  # of the last work outside a turn, in words
         self.attachments = Attachments(self.runtime)
@@ -85,6 +86,14 @@ class Session:
         """Until the turn has ended or waits for the user."""
         while self._task:
             await asyncio.wait([self._task])
+
+    def start_servers(self) -> None:
+        self.runtime.servers.follow(self.project.config)
+
+    def _on_servers(self, warning: str) -> None:
+        if warning:
+            self.host.tell(self.journal.secrets.mask(warning), "warning")
+        self.journal.show(ServersChanged())
 
     def change_settings(self, settings: Settings) -> None:
         if settings != self.state.settings:
@@ -173,9 +182,9 @@ class Session:
         self.journal.append(e.CommandTyped(call))
         self._start(partial(self._aside, run_typed))
 
-    async def do_aside(self, work: Callable[[Runtime], Awaitable[str]]) -> None:
-        """Start work with the model outside any turn, which Esc interrupts like one."""
-        await self._get_ready()
+    async def do_aside(self, work: Callable[[Runtime], Awaitable[str]], *, needs_model: bool = True) -> None:
+        """Start work outside any turn, which Esc interrupts like one."""
+        await self._get_ready(needs_model=needs_model)
         if self.state.status == "running":  # a crash left it so
             self.journal.append(e.TurnEnded("interrupted"))
         self._start(partial(self._aside, work))
@@ -186,11 +195,22 @@ class Session:
             self.outcome = await work(runtime) or ""
         except ModelError as error:
             raise WakelineError(error.message) from None
-        for seq, message in self.state.queued[:1]:  # typed while it ran
+        await self._send_queued(runtime)
+
+    async def _turn(self, runtime: Runtime) -> None:
+        await drive(runtime)
+        queued = self.state.queued
+        await hooks.turn_end(runtime)
+        if self.state.queued != queued:
+            await self._send_queued(runtime)
+
+    async def _send_queued(self, runtime: Runtime) -> None:
+        """What was typed while something other than a turn ran."""
+        for seq, message in self.state.queued[:1]:
             settle_all(runtime, "the user sent a new message instead")
             self.journal.append(e.MessageSent(message.text, message.images, message.files))
             self.journal.append(e.MessageTakenBack(seq))
-            await drive(runtime)
+            await self._turn(runtime)
 
     async def resume(self) -> None:
         if not self.state.turn or not self.state.turn.unfinished:
@@ -283,7 +303,7 @@ class Session:
         finally:
             await self.runtime.interpreter.settled()
             self.runtime.interpreter.close()
-            await self.runtime.jobs.close()
+            await asyncio.gather(self.runtime.jobs.close(), self.runtime.servers.close())
             await self.runtime.leftovers.close()
             self.runtime.sandbox.close()
             self.runtime.checkpoints.close()
@@ -326,6 +346,7 @@ class Session:
         await self.recover()
         await self.reload()
         self.runtime.rules = self.project.rules()
+        self.start_servers()
         skills, warnings = load_skills(self.runtime.workspace, trusted=self.project.trusted)
         self.runtime.skills = {name: skill for name, skill in skills.items() if skill.status == "active"}
         self.host.warn(*self.runtime.rules.warnings, *warnings, self.sandbox_warning)
@@ -338,9 +359,9 @@ class Session:
             await self.choose_model()
         self.require_idle()
 
-    def _start(self, work: Callable[[Runtime], Awaitable[None]] = drive) -> None:
+    def _start(self, work: Callable[[Runtime], Awaitable[None]] | None = None) -> None:
         self.failure, self.runtime.pause_wanted = None, False
-        self._task = asyncio.create_task(self._work(work))
+        self._task = asyncio.create_task(self._work(work or self._turn))
         self.journal.show(WorkChanged(True))
 
     async def _work(self, work: Callable[[Runtime], Awaitable[None]]) -> None:

@@ -18,8 +18,8 @@ def not_kept(why: str, status: os.stat_result, mark: object = None) -> str:
 def version_of(path: str, blobs: Blobs, largest: int = LARGEST_BYTES) -> str:
     try:
         status = os.lstat(path)
-    except OSError:
-        return ""
+    except OSError as error:
+        return "unreadable 0 0" * isinstance(error, PermissionError)
     mode = stat.S_IMODE(status.st_mode)
     try:
         if stat.S_ISDIR(status.st_mode):

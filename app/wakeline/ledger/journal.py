@@ -20,7 +20,15 @@ from wakeline.ledger.store import Store
 from wakeline.ledger.writing import LedgerWriter
 
 # An effect or a wait comes next, and must not outlive its record in a power cut.
-_SYNCED = (e.MessageSent, e.CallStarted, e.ApprovalRequested, e.QuestionAsked, e.TurnEnded, e.FilesChanged)
+_SYNCED = (
+    e.MessageSent,
+    e.CallStarted,
+    e.ApprovalRequested,
+    e.QuestionAsked,
+    e.TurnEnded,
+    e.FilesChanged,
+    e.HookStarted,
+)
 _TYPED = (  # as dear: the user's
     *(e.MessageSent, e.MessageQueued, e.CommandTyped, e.SessionRenamed, e.NoteMemorized),
     *(e.SnapshotSaved, e.SnapshotDeleted, e.SessionForked, e.Rewound),

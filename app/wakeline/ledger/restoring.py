@@ -2,8 +2,9 @@
 
 import os
 import shutil
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from wakeline.config.files import draft_of, sync_folder
@@ -31,7 +32,8 @@ def restore(root: Path, blobs: Blobs, changes: Sequence[Delta]) -> dict[str, str
     for step, ordered in passes:
         for delta in (each for each in ordered if each.path not in left):
             try:
-                step(delta, root / delta.path)
+                with _writable((root / delta.path).parent):
+                    step(delta, root / delta.path)
             except _StaysError as error:
                 left[delta.path] = str(error)
             except OSError as error:
@@ -40,6 +42,19 @@ def restore(root: Path, blobs: Blobs, changes: Sequence[Delta]) -> dict[str, str
         with suppress(OSError):
             sync_folder(folder)
     return left
+
+
+@contextmanager
+def _writable(folder: Path) -> Iterator[None]:
+    """A command may have written in a read-only folder by opening it for a moment. So do we."""
+    closed = folder.is_dir() and not folder.is_symlink() and not os.access(folder, os.W_OK) and is_reachable(folder)
+    if closed:
+        folder.chmod((mode := stat.S_IMODE(folder.stat().st_mode)) | 0o200)
+    try:
+        yield
+    finally:
+        if closed:
+            folder.chmod(mode)
 
 
 class _Restorer:

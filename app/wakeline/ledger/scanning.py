@@ -15,7 +15,7 @@ from pathlib import Path
 
 from wakeline.config.files import write_private
 from wakeline.config.ignoring import CACHES, NEVER_WALKED, IgnoreFile, inherited_ignores, is_ignored, load_ignores
-from wakeline.config.workspace import Workspace, is_placeholder
+from wakeline.config.workspace import GUARDED, Workspace, git_branch, is_placeholder
 from wakeline.core.text import size
 from wakeline.core.versions import blob_of
 from wakeline.ledger.blobs import Blobs
@@ -138,7 +138,7 @@ class Scanner:
         entries = list(islice(os.scandir(descriptor), MOST_FILES + 1))
         folders = {entry.name for entry in entries if entry.is_dir(follow_symlinks=False)}
         ours = {path.name for path in self._workspace.own if str(path.parent / "_") == place + "_"}
-        left_out = CACHES | ours | {name for name in folders if name[0] == "." and is_placeholder(place + name)}
+        left_out = CACHES | ours | {name for name in GUARDED if is_placeholder(place + name)}
         files = {entry.name for entry in entries} - folders - left_out
         own = _stamps([".gitignore"] * (".gitignore" in files), descriptor)
         loaded = load_ignores(place) if own else []
@@ -235,6 +235,7 @@ def _sample(path: str, name: str) -> str:
                 marks.append((each, len(names)))
                 queue += [f"{each}/{inner}" for inner in names[: most - len(queue)]]
     try:
-        return not_kept("ignored", os.lstat(path), marks)
+        branch = git_branch(Path(path).parent) if name == ".git" else None
+        return not_kept("ignored", os.lstat(path), marks) + f" {branch}" * bool(branch)
     except OSError:
         return ""

@@ -49,6 +49,8 @@ class Approver:
             return Allowed("grant", str(granted)) if granted else Ask("Nothing is changed until you accept it.")
         if self.all_approved:
             return Allowed("user", 'answered "all" earlier')
+        if intent.caution:
+            return Ask(intent.caution)
         if intent.path and intent.effect != "command":
             if self.workspace.may_hold_secrets(intent.path):
                 return Ask("Files like this usually hold secrets.")
@@ -67,8 +69,8 @@ class Approver:
             return Allowed("mode", f"{self.mode} mode allows reads in the workspace")
         if intent.effect == "session" and self.mode != "strict":
             return Allowed("mode", "it changes nothing in the workspace")
-        if intent.effect == "edit" and self.mode == "edits" and intent.path:
-            inside = intent.path.is_relative_to(self.workspace.root)
+        if intent.effect == "edit" and self.mode == "edits":
+            inside = intent.remote or (intent.path and intent.path.is_relative_to(self.workspace.root))
             return Allowed("mode", "edits mode allows edits in the workspace") if inside else Ask("It is in a mount.")
         if intent.effect == "edit":
             return Ask("", (Grant("tool", "write_file"), Grant("tool", "edit_file")))
@@ -89,7 +91,7 @@ class Approver:
         for command in line.commands:
             words = [word.text for word in command]
             grant = next((grant for grant in self.grants if covers_command(grant, words)), None)
-            checkable = not grant and self.mode != "strict" and len(folders) <= _MOST_FOLDERS
+            checkable = not grant and not intent.remote and self.mode != "strict" and len(folders) <= _MOST_FOLDERS
             name = read_only_name(command, folders, self.workspace) if checkable else None
             if grant or (name and name not in self.revoked):
                 reasons.append(str(grant) if grant else f"read-only `{name}`")

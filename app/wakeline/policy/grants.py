@@ -5,6 +5,7 @@ from collections.abc import Collection
 from fnmatch import fnmatchcase
 
 from wakeline.core.errors import UsageError
+from wakeline.core.tool_names import as_wire_name, is_mcp
 from wakeline.core.values import Grant
 from wakeline.policy.shell import SHELLS
 
@@ -51,4 +52,4 @@ def parse_grant(text: str, tools: Collection[str]) -> Grant:
         raise UsageError("--allow needs a command such as 'pytest*', a tool's name, or host:example.com.")
     if text.startswith("host:"):
         return Grant("host", text.removeprefix("host:").lower(), "run")
-    return Grant("tool" if text in tools else "command", text, "run")
+    return Grant("tool" if text in tools or is_mcp(text) else "command", as_wire_name(text), "run")

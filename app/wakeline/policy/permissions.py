@@ -9,6 +9,7 @@ from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.config.files import locked, read_json, write_private
+from wakeline.config.workspace import is_placeholder
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.values import Grant, Json
 
@@ -67,6 +68,15 @@ class Permissions:
             mine["grants"] = [kept for kept in mine.get("grants", []) if kept != entry] + [entry] * granted
 
     @property
+    def executor(self) -> str:
+        """The one that this workspace's new sessions use."""
+        return str(self._mine.get("executor") or "")
+
+    def set_executor(self, name: str) -> None:
+        with self._changing() as mine:
+            mine["executor"] = name
+
+    @property
     def revoked(self) -> list[str]:
         """The read-only commands that the user wants to be asked about, in every workspace."""
         return list(self._data.get("askAbout", []))
@@ -101,7 +111,7 @@ def files_needing_trust(workspace: Path) -> list[Path]:
             continue
         if path.is_dir():
             queue += sorted(path.glob("*"))
-        elif path.is_file():
+        elif path.is_file() and not is_placeholder(path):
             found.append(path)
     return found
 

@@ -13,6 +13,7 @@ from wakeline.config import environment
 from wakeline.config.config import Config
 from wakeline.config.files import read_json
 from wakeline.core.errors import UsageError
+from wakeline.core.tool_names import as_wire_name, is_mcp
 from wakeline.core.values import Json
 from wakeline.policy import shell
 
@@ -27,6 +28,13 @@ _WRAPPERS = {
 _MOST_WRAPPER_WORDS = 16
 
 
+def names_tool(pattern: str, tool: str) -> bool:
+    """An MCP tool may be given as mcp::SERVER::TOOL, by its server's own name for it."""
+    names = [tool, as_wire_name(tool), *(theirs for theirs, ours in _COVERS.items() if tool in ours)]
+    patterns = pattern, as_wire_name(pattern)
+    return any(fnmatchcase(name, each) for name in names for each in patterns)
+
+
 @dataclass(frozen=True, slots=True)
 class Rule:
     name: str
@@ -36,9 +44,7 @@ class Rule:
     pattern: "regex.Pattern[str] | None" = None
 
     def covers(self, tool: str) -> bool:
-        wanted = self.tool.replace("::", "__")
-        names = [tool, *(theirs for theirs, ours in _COVERS.items() if tool in ours)]
-        return any(fnmatchcase(name, wanted) for name in names)
+        return names_tool(self.tool, tool)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +76,7 @@ class Rules:
 
     def unused(self, tools: Iterable[str]) -> list[Rule]:
         tools = list(tools)
-        return [rule for rule in self.rules if not any(map(rule.covers, tools))]
+        return [rule for rule in self.rules if not is_mcp(rule.tool) and not any(map(rule.covers, tools))]
 
 
 def _forms(arguments: Json) -> Iterator[str]:

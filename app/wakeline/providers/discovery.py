@@ -9,7 +9,7 @@ from wakeline.core.values import Settings
 from wakeline.providers.endpoint import Endpoint, endpoint_for
 from wakeline.providers.servers import chat_models, is_ollama
 
-HOSTED = [name for name, provider in PROVIDERS.items() if not provider.free]
+HOSTED = [name for name, provider in PROVIDERS.items() if not provider.free and not provider.signs_in]
 
 
 class NoModelError(UsageError):

@@ -2,13 +2,21 @@
 
 import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import urlsplit
 
+from wakeline.config import environment
 from wakeline.config.config import Config, merged, user_config_path
 from wakeline.config.providers import PROVIDERS, Provider, canonical, provider_named
 from wakeline.config.settings import parse_address
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json, Settings
+
+
+@dataclass(frozen=True, slots=True)
+class SignInPlace:
+    file: Path  # holds the tokens
+    address: str | None  # of the service that gives them, if it is not the real one
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +29,7 @@ class Endpoint:
     key_source: str = ""  # where the key is, or should be, in words
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     declared: Json = field(default_factory=dict)  # config's window, price, params, nativeTools and vision
+    sign_in: SignInPlace | None = None
 
     @property
     def title(self) -> str:
@@ -33,7 +42,13 @@ class Endpoint:
         return self.provider.name == "openai" and not (host or "").endswith("api.openai.com")
 
     @property
+    def how_to_get_in(self) -> str:
+        return "Sign in with `wakeline login chatgpt`." if self.sign_in else f"Set {self.key_source}."
+
+    @property
     def lacks_key(self) -> bool:
+        if self.sign_in:
+            return not self.sign_in.file.is_file()
         hosted = self.provider.name in PROVIDERS and not self.provider.free and not self.address
         return hosted and not self.key
 
@@ -66,6 +81,9 @@ def endpoint_for(settings: Settings, config: Config) -> Endpoint:
             for field in ("window", "price", "params", "nativeTools", "vision")
             if field in declared
         },
+        SignInPlace(environment.chatgpt_store(), environment.variable("CHATGPT_AUTH_URL"))
+        if provider.signs_in
+        else None,
     )
 
 

@@ -17,7 +17,9 @@ async def find_profile(
 ) -> tuple[Profile, list[str]]:
     """Also gives warnings for the user. What nobody has ruled out is tried, and given up if the server refuses it."""
     if endpoint.lacks_key:
-        raise ModelError("final", f"{endpoint.title} needs a key. Set {endpoint.key_source}.")
+        raise ModelError(
+            "final", f"{endpoint.title} needs a {'sign-in' if endpoint.sign_in else 'key'}. {endpoint.how_to_get_in}"
+        )
     served = await server_facts(endpoint)
     listed = await worker.run(Describe(endpoint), Facts, on_news)
     declared = Facts(*(endpoint.declared.get(name) for name in ("window", "nativeTools", "vision")))

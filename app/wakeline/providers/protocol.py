@@ -40,6 +40,24 @@ class Embed:
 
 
 @dataclass(frozen=True, slots=True)
+class SignIn:
+    """Answered by `DeviceCode` and, once the user has entered that, `SignedIn`."""
+
+    endpoint: Endpoint
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceCode:
+    address: str
+    code: str
+
+
+@dataclass(frozen=True, slots=True)
+class SignedIn:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
 class Vectors:
     vectors: list[list[float]]
     usage: Usage

@@ -14,7 +14,8 @@ class JobArguments(Arguments):
 
 def _prepare(arguments: JobArguments, context: ToolContext) -> Action:
     async def run() -> ToolResult:
-        jobs = context.engine.jobs
+        jobs = context.jobs
+        assert jobs
         job = jobs.find(arguments.job)
         if arguments.stop:
             await jobs.stop(job)

@@ -34,8 +34,8 @@ class CommandArguments(Arguments):
 
 
 async def _run(arguments: CommandArguments, folder: Path, context: ToolContext) -> ToolResult:
-    if arguments.background:
-        return await context.engine.jobs.start(arguments.command, folder, context, outside=arguments.outside_sandbox)
+    if arguments.background and context.jobs:
+        return await context.jobs.start(arguments.command, folder, context, outside=arguments.outside_sandbox)
     shell = Shell(arguments.command, folder, context, outside=arguments.outside_sandbox)
     seconds, code = min(arguments.timeout, LONGEST_S), None
     outcome: Outcome

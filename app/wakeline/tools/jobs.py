@@ -10,7 +10,7 @@ from pathlib import Path
 from wakeline.core import events as e
 from wakeline.core.errors import StorageError, ToolError
 from wakeline.tools.output import Capture
-from wakeline.tools.processes import Survivor
+from wakeline.tools.processes import Survivor, marked
 from wakeline.tools.shells import Shell
 from wakeline.tools.tool import ToolContext, ToolResult
 
@@ -20,7 +20,6 @@ MOST_RUNNING = 16
 _FIRST_WAIT_S = 1  # so that one which fails at once says so
 _QUIET_S = 0.3
 _MOST_SHOWN = 20_000
-_KILL_GROUP = 'kill -s TERM -- "-$1"; sleep 2; kill -s KILL -- "-$1"'
 
 
 @dataclass
@@ -47,6 +46,7 @@ class Jobs:
         self._earlier = earlier
         self.all: dict[int, Job] = {}
         self._append = append
+        self._survivors: list[Survivor] = []
 
     async def start(self, command: str, folder: Path, context: ToolContext, *, outside: bool) -> ToolResult:
         if sum(job.running for job in self.all.values()) >= MOST_RUNNING:
@@ -59,13 +59,15 @@ class Jobs:
         job = self.all[number] = Job(
             number, command, Shell(command, folder, replace(context, on_output=keep), outside=outside)
         )
-        job.watching = asyncio.create_task(self._watch(job, Survivor(_KILL_GROUP, str(job.shell.process.pid))))
+        job.watching = asyncio.create_task(
+            self._watch(job, Survivor.stopping(context.marker, job.shell.process.pid), context.marker)
+        )
         self._append(e.JobStarted(number, command, context.call_id))
         with suppress(TimeoutError, asyncio.CancelledError):  # An interrupt ends the wait, and the job goes on.
             await asyncio.wait_for(asyncio.shield(job.watching), _FIRST_WAIT_S)
         return await self.read(job, 0, context)
 
-    async def _watch(self, job: Job, survivor: Survivor) -> None:
+    async def _watch(self, job: Job, survivor: Survivor, marker: str) -> None:
         try:
             await job.shell.listen()
             await job.shell.exited.wait()
@@ -75,6 +77,8 @@ class Jobs:
         except StorageError as error:
             log.warning("The end of a job was not recorded: %s", error)
         finally:
+            if await asyncio.to_thread(marked, marker):  # It has left something running.
+                self._survivors.append(Survivor.stopping(marker))
             survivor.dismiss()
 
     def find(self, number: int) -> Job:
@@ -107,3 +111,5 @@ class Jobs:
 
     async def close(self) -> None:
         await asyncio.gather(*(self.stop(job) for job in self.all.values() if job.watching and not job.watching.done()))
+        for survivor in self._survivors:
+            survivor.dismiss()

@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -72,12 +73,18 @@ class Survivor:
         self._shell = subprocess.Popen(
             ["/bin/sh", "-c", f"read -r line; {script}", "wakeline", *arguments],
             cwd="/",
-            env={"PATH": os.defpath},
+            env={name: value for name, value in os.environ.items() if name in ("PATH", "PYTHONPATH", "HOME")},
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
+
+    @classmethod
+    def stopping(cls, marker: str, leader: int | None = None) -> "Survivor":
+        """The processes that `marked` finds."""
+        code = f"from {__name__} import *; stop(lambda: marked({marker!r}, {leader}))"
+        return cls('exec "$@"', sys.executable, "-P", "-c", code)
 
     def dismiss(self) -> None:
         with self._shell:

@@ -11,7 +11,7 @@ from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext,
 
 _MOST_LINES = 2000
 _LONGEST_LINE = 2000
-_LARGEST_IMAGE_BYTES = 3_750_000  # 5 MB as base64, which is the least that the large providers take
+LARGEST_IMAGE_BYTES = 3_750_000  # 5 MB as base64, which is the least that the large providers take
 _IMAGE_TYPES = {
     b"\x89PNG\r\n": "image/png",
     b"\xff\xd8\xff": "image/jpeg",
@@ -37,9 +37,9 @@ def image_type(data: bytes) -> str | None:
 def _image(data: bytes, media_type: str, name: str, context: ToolContext) -> ToolResult:
     if not context.vision:
         raise ToolError(f"{name} is an image, and this model cannot see images. Tell the user so.")
-    if len(data) > _LARGEST_IMAGE_BYTES:
+    if len(data) > LARGEST_IMAGE_BYTES:
         raise ToolError(f"{name} is {size(len(data))}, over the limit of 3.75 MB for an image. Make a smaller copy.")
-    return ToolResult(f"{name} is an image ({size(len(data))}).", image=(data, media_type, name))
+    return ToolResult(f"{name} is an image ({size(len(data))}).", images=((data, media_type, name),))
 
 
 def _exactly(text: str, name: str, room: int) -> str:

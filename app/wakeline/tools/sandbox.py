@@ -14,7 +14,8 @@ from functools import cached_property
 from pathlib import Path
 
 from wakeline.config import environment
-from wakeline.config.workspace import PLACEHOLDER_MODE, Workspace, git_folder, is_placeholder
+from wakeline.config.workspace import PLACEHOLDER_JSON, PLACEHOLDER_MODE, Workspace, git_folder, is_placeholder
+from wakeline.tools.processes import Survivor
 
 ON_LINUX = sys.platform == "linux"
 _WALLS = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-all", "--cap-drop", "ALL")
@@ -66,15 +67,20 @@ class Sandbox:
 
     def confine(self, workspace: Workspace, folder: Path) -> Confinement:
         assert not self.problem
-        self._temporary = self._temporary or tempfile.TemporaryDirectory(prefix="wakeline-", ignore_cleanup_errors=True)
-        Path(self._temporary.name, ".tmp").mkdir(exist_ok=True)  # In /tmp itself some names are taken, and read-only.
+        if not self._temporary:
+            self._temporary = tempfile.TemporaryDirectory(prefix="wakeline-", ignore_cleanup_errors=True)
+            self._sweeper = Survivor('rm -rf -- "$1"', self._temporary.name)
+        # In /tmp itself some names are taken, and read-only.
+        Path(self._temporary.name, "tmp/.tmp").mkdir(parents=True, exist_ok=True)
         variables = {"TMPDIR": "/tmp/.tmp", "XDG_CACHE_HOME": "/tmp/.cache", "npm_config_cache": "/tmp/.cache/npm"}
         tops = [workspace.root, *workspace.mounts.values()]
         with ExitStack() as tidying:
-            mounts: list[Mount] = [(_TMP, ["--bind", self._temporary.name])]
+            mounts: list[Mount] = [(_TMP, ["--bind", f"{self._temporary.name}/tmp"])]
             mounts += (_read_only(path) for path in _needed_from_tmp(tops))
             mounts += ((top, ["--bind", str(top)]) for top in tops)
             mounts += (mount for top in tops for mount in _protected(top, tidying))
+            scratch = Path(tidying.enter_context(tempfile.TemporaryDirectory(dir=self._temporary.name)))
+            mounts += (mount for top in tops for mount in _unseen_by_git(top, scratch))
             mounts += _hidden(workspace, tops)
             # A mount covers those made beneath it before, so they go from the top down.
             mounts.sort(key=lambda mount: len(mount[0].parts))
@@ -88,6 +94,8 @@ class Sandbox:
     def close(self) -> None:
         if self._temporary:
             self._temporary.cleanup()
+            self._sweeper.dismiss()
+            self._temporary = None
 
 
 def _real(path: str | Path) -> Path:
@@ -132,7 +140,7 @@ def _remove_file(path: Path) -> None:
 
 
 def _hold_place(path: Path, tidying: ExitStack) -> None:
-    """Only what exists can be made read-only. So an empty folder stands there while any sandbox needs it."""
+    """Only what exists can be made read-only. So something empty stands there while any sandbox needs it."""
 
     def leave(descriptor: int) -> None:
         os.close(descriptor)
@@ -140,7 +148,7 @@ def _hold_place(path: Path, tidying: ExitStack) -> None:
 
     while True:
         with suppress(OSError):  # It is there already, or nothing can be made here.
-            path.mkdir(PLACEHOLDER_MODE)
+            _make_placeholder(path)
         if not is_placeholder(path):
             return
         with suppress(FileNotFoundError):
@@ -151,12 +159,37 @@ def _hold_place(path: Path, tidying: ExitStack) -> None:
                 return
 
 
+def _make_placeholder(path: Path) -> None:
+    if path.suffix != ".json":
+        path.mkdir(PLACEHOLDER_MODE)
+        return
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, PLACEHOLDER_MODE), "wb") as file:
+        file.write(PLACEHOLDER_JSON)  # for whatever reads every JSON file
+
+
+def _unseen_by_git(top: Path, temporary: Path) -> Iterator[Mount]:
+    """Or `git add` would take a placeholder, and `git stash -u` would fail half way, unable to remove it."""
+    names = [name for name in _SETTINGS if is_placeholder(top / name)]
+    if not names or not (git := git_folder(top)):
+        return
+    with suppress(OSError):
+        shared = git / (git / "commondir").read_text().strip() if (git / "commondir").is_file() else git
+        exclude = _real(shared) / "info" / "exclude"
+        if not os.path.lexists(exclude) and _real(exclude) == exclude:
+            exclude.parent.mkdir(exist_ok=True)
+            exclude.touch()
+        if exclude.is_file() and _real(exclude) == exclude:
+            with tempfile.NamedTemporaryFile(dir=temporary, delete=False) as ours:
+                ours.write(exclude.read_bytes() + "\n".join(["", *names, ""]).encode())
+            yield exclude, ["--ro-bind", ours.name]
+
+
 def _remove_placeholder(path: Path) -> None:
     with suppress(OSError), ExitStack() as stack:
         if is_placeholder(path):
             stack.callback(os.close, descriptor := os.open(path, os.O_RDONLY))
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            path.rmdir()
+            path.rmdir() if path.is_dir() else path.unlink()
 
 
 def remove_placeholders(top: Path) -> None:

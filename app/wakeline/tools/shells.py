@@ -5,10 +5,12 @@ import os
 import shutil
 import subprocess
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from types import MappingProxyType
+from typing import IO, Literal
 
 from wakeline.config import environment
 from wakeline.tools import processes
@@ -56,7 +58,16 @@ def environment_for(folder: Path, context: ToolContext, confined: Confinement) -
 
 
 class Shell:
-    def __init__(self, command: str, folder: Path, context: ToolContext, *, outside: bool) -> None:
+    def __init__(
+        self,
+        command: str,
+        folder: Path,
+        context: ToolContext,
+        *,
+        outside: bool,
+        stdin: IO[bytes] | None = None,
+        variables: Mapping[str, str] = MappingProxyType({}),
+    ) -> None:
         self.output, self.exited = LiveOutput(context), asyncio.Event()
         self._context = context
         confined, loop = confinement(folder, context, outside=outside), asyncio.get_running_loop()
@@ -64,8 +75,8 @@ class Shell:
             self.process = subprocess.Popen(
                 [*confined.prefix, shutil.which("bash") or "/bin/sh", "-c", command],
                 cwd=folder,
-                env=environment_for(folder, context, confined),
-                stdin=subprocess.DEVNULL,
+                env={**environment_for(folder, context, confined), **variables},
+                stdin=stdin or subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,  # With no controlling terminal it can neither read the keyboard nor draw.

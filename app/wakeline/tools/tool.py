@@ -52,9 +52,6 @@ class Engine(Protocol):
     @property
     def interpreter(self) -> "Interpreter": ...
 
-    @property
-    def jobs(self) -> "Jobs": ...
-
     async def recall(self, query: str, span: int | None, offset: int, room: int) -> str: ...
 
     def remember(self, added: list[Statement], removed: list[Statement]) -> None: ...
@@ -77,6 +74,7 @@ class ToolContext:
     searxng_url: str | None = None
     leftovers: Leftovers = field(default_factory=Leftovers)
     sandbox: Sandbox | None = None  # None while it is switched off
+    jobs: "Jobs | None" = None
     call_id: str = ""
     state: State = field(default_factory=State)
     skills: Mapping[str, Skill] = field(default_factory=dict)
@@ -94,7 +92,7 @@ class ToolResult:
     output: str
     outcome: Outcome = "ok"
     diff: str = ""
-    image: tuple[bytes, str, str] | None = None  # the data, its media type and its name
+    images: tuple[tuple[bytes, str, str], ...] = ()  # each the data, its media type and its name
     seen: tuple[str, str] | None = None
     changed: str | None = None
     exit_code: int | None = None
@@ -125,10 +123,15 @@ class Tool(Generic[A]):
     name: str
     description: str  # its first sentence stands alone for models with a small window
     arguments: type[A]
-    prepare: Callable[[A, ToolContext], Action | Question]  # may read, and must change nothing
+    prepare: Callable[[A, ToolContext], Action | Question | Awaitable[Action]]  # may read, and must change nothing
     side_by_side: bool = False
     in_stages: bool = False  # a started call may return without a result, and is then run again to go on
     in_code: str = ""  # its description as a Python function, where that differs
+
+    @property
+    def true_name(self) -> str:
+        """The one that rules and hooks are tried on."""
+        return self.name
 
     def parameters(self, *, brief: bool = False) -> Json:
         schema = self.arguments.model_json_schema()

@@ -9,7 +9,7 @@ from pathlib import Path
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from wakeline.config.ignoring import NEVER_WALKED, inherited_ignores, is_ignored, load_ignores
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace import GUARDED, Workspace, is_placeholder
 from wakeline.core.errors import ToolError
 
 
@@ -43,7 +43,13 @@ def walk(
             ignores = ignores + load_ignores(folder)
         for entry in entries:
             name, path, is_folder = entry.name, entry.path, entry.is_dir(follow_symlinks=False)
-            if name == ".git" or (name[0] == "." and not hidden) or path in blocked or skip(name):
+            if (
+                name == ".git"
+                or (name[0] == "." and not hidden)
+                or path in blocked
+                or skip(name)
+                or (name in GUARDED and is_placeholder(path))
+            ):
                 continue
             if not is_ignored(ignores, path, name, is_folder):
                 yield Found(path, path[cut:], name, is_folder, entry.is_symlink())

@@ -178,6 +178,7 @@ class WakelineApp(App[None]):
             self.theming.choose(message.theme, themes.chosen_name(message.config).lower())
         self._config, self._status.budgets, self._status.branch = message.config, message.config.budgets, message.branch
         self._status.all_approved, self._status.sandbox_works = message.all_approved, message.sandbox_works
+        self._status.servers = message.servers
         self._status.redraw()
 
     def on_measured(self, message: Measured) -> None:

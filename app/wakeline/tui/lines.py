@@ -1,6 +1,7 @@
 """The widgets on which those that draw their own lines are built."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, cast
 
@@ -140,10 +141,17 @@ class TextView(LineView, can_focus=True):
         self._strips: list[Strip] = []
         self._width = 0
 
-    def show(self, painter: Painter, *, from_top: bool = True, to_end: bool = False) -> None:
-        """`to_end` follows text that grows, for a reader who is at its end."""
+    def show(
+        self, painter: Painter, *, from_top: bool = True, to_row: Callable[[], float | None] = lambda: None
+    ) -> None:
+        """`to_row` is asked, once it has been laid out, where to scroll to."""
         self._painter = painter
-        start(self, self._paint(from_top, to_end and self.scroll_y >= self.max_scroll_y), instead_of="earlier")
+        start(self, self._paint(from_top, to_row), instead_of="earlier")
+
+    def follow(self, painter: Painter) -> None:
+        """For text that grows. A reader who is at its end stays there."""
+        at_end = self.scroll_y >= self.max_scroll_y
+        self.show(painter, from_top=False, to_row=lambda: len(self._strips) if at_end else None)
 
     def on_resize(self) -> None:
         if self.scrollable_content_region.width != self._width:
@@ -153,15 +161,15 @@ class TextView(LineView, can_focus=True):
         if self._painter:
             self.show(self._painter, from_top=False)
 
-    async def _paint(self, from_top: bool, to_end: bool) -> None:
+    async def _paint(self, from_top: bool, to_row: Callable[[], float | None]) -> None:
         self._width = width = self.scrollable_content_region.width
         if self._painter and width >= 8:
             self._strips = await asyncio.to_thread(self._painter, width, self.palette)
             self.virtual_size = Size(width, len(self._strips))
             if from_top:
                 self.scroll_to(y=0, animate=False, immediate=True)
-            elif to_end:
-                self.scroll_end(animate=False)
+            elif (row := to_row()) is not None:
+                self.scroll_to(y=row, animate=False)
             self.refresh(layout=True)
 
     def strip_at(self, row: int) -> Strip:

@@ -18,7 +18,7 @@ from wakeline.config.themes import Theme, chosen_theme
 from wakeline.core import events as e
 from wakeline.core.commands import Answer, Offer
 from wakeline.core.errors import WakelineError
-from wakeline.core.live import Update, WorkChanged
+from wakeline.core.live import ServersChanged, Update, WorkChanged
 from wakeline.core.state import State
 from wakeline.core.text import one_line
 from wakeline.host.chat import Call, Chat, Notice
@@ -84,6 +84,7 @@ class Surroundings(Message):
     branch: str | None
     all_approved: bool
     sandbox_works: bool
+    servers: tuple[str, ...]  # the state of each that is switched on
     theme: Theme | None = None
 
 
@@ -171,7 +172,7 @@ class HostLink:
         start(owner, work, refused=lambda why: self._post(Told(Notice(why, "error"))))
 
     async def commands(self) -> tuple["Command", ...]:
-        return await self.call(lambda _: _commands())
+        return await self.call(_commands)
 
     async def arguments(self, word: str) -> dict[str, str]:
         """Those to offer for a slash command."""
@@ -284,19 +285,21 @@ class HostLink:
         self._host.warn(*warnings)
         if len(lines := open_calls(session.state)) > bool(session.state.pending):  # more than the panel says
             self._post(Told(Notice("\n  ".join(["Where the turn stopped:", *lines]))))
+        session.start_servers()
         self._host.save({"recentWorkspaces": recent_workspaces(session.project.root)})
 
     def _on_update(self, update: Update, state: State) -> None:
         self._post(Updated(update, state))
         if isinstance(update, e.Record) and isinstance(update.event, e.Rewound) and update.event.to is not None:
             self._post(Retold(Chat(self._session.journal.records)))
-        elif isinstance(update, WorkChanged):
+        elif isinstance(update, WorkChanged | ServersChanged):
             self._look_around()
 
     def _look_around(self, theme: Theme | None = None) -> None:
         session = self._session
         facts = _files(session).branch(), session.runtime.all_approved, not session.sandbox_warning
-        self._post(Surroundings(session.project.config, *facts, theme))
+        servers = tuple(each.state for each in session.runtime.servers.all.values() if each.state != "off")
+        self._post(Surroundings(session.project.config, *facts, servers, theme))
 
     def _watch_gpu(self) -> None:
         async def watch() -> None:
@@ -338,10 +341,10 @@ class HostLink:
             self._post(Ended())
 
 
-def _commands() -> tuple["Command", ...]:
-    from wakeline.host.slash.registry import COMMANDS
+def _commands(session: "Session") -> tuple["Command", ...]:
+    from wakeline.host.slash.registry import commands_for
 
-    return COMMANDS
+    return commands_for(session)
 
 
 def _files(session: "Session") -> "Files":

@@ -49,6 +49,7 @@ class Preview(TextView, can_focus=False):
             if asked.effect == "plan":
                 return draw_steps(read_checklist(asked.preview), width, palette)
             language = {"execute_command": "bash", "execute_python": "python"}.get(asked.tool, "")
+            language = "json" if asked.effect == "mcp" else language
             return draw_code(asked.preview, language, width, palette)
 
         super().__init__(paint)
@@ -92,7 +93,8 @@ class ApprovalPanel(Panel):
             "execute_command": f"Run this command{asked.summary.removeprefix(f'Run {asked.preview}')}",
             "execute_python": "Run this Python",
         }
-        title = "Accept this plan" if asked.effect == "plan" else titles.get(asked.tool) or one_line(asked.summary, 200)
+        by_effect = {"plan": "Accept this plan", "mcp": f"Call {one_line(asked.summary.partition(' {')[0], 200)}"}
+        title = by_effect.get(asked.effect) or titles.get(asked.tool) or one_line(asked.summary, 200)
         yield plain(f"{title}?" + f"  (sub-agent {self._asker})" * bool(self._asker), "title")
         if asked.reason:
             yield plain(asked.reason, "reason")

@@ -87,6 +87,7 @@ class StatusBar(Bar):
         self.budgets = Budgets()
         self.all_approved = False
         self.sandbox_works = True
+        self.servers: tuple[str, ...] = ()
         self.branch: str | None = None
         self.gpu_percent: float | None = None
 
@@ -100,7 +101,13 @@ class StatusBar(Bar):
             *[[button(f"effort {settings.effort}", palette.muted, "/effort")]] * bool(settings.effort),
             [button(approvals, palette.warning if approvals in ("auto", "all") else PLAIN, "/approvals")],
         ]
-        if settings.sandbox:
+        if settings.executor:
+            place = [[button(f"tools on {fit(settings.executor, 20)}", palette.warning + BOLD, "/executor status")]]
+        if servers := self.servers:
+            failing = any(each not in ("ready", "starting") for each in servers)
+            label = f"mcp {servers.count('ready')}/{len(servers)}"
+            place.append([button(label, palette.bad if failing else palette.muted, "/mcp")])
+        if settings.sandbox and not settings.executor:
             label, style = ("sandbox", palette.good) if self.sandbox_works else ("no sandbox", palette.bad)
             modes.append([button(label, style, "/sandbox")])
         place += [[button(count(len(state.jobs), "job"), palette.accent, "/jobs")]] * bool(state.jobs)

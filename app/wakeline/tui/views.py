@@ -22,6 +22,7 @@ from wakeline.tui.screens.picker import Picker
 from wakeline.tui.screens.pickers import ModelPicker, ThemePicker, WorkspacePicker
 from wakeline.tui.screens.preview import FilePreview
 from wakeline.tui.screens.rewind import screen_for
+from wakeline.tui.screens.servers import ServersScreen
 from wakeline.tui.screens.sessions import SessionsScreen
 from wakeline.tui.screens.settings import SettingsScreen
 from wakeline.tui.screens.setup import SetupScreen
@@ -51,6 +52,9 @@ async def show(app: "WakelineApp", wanted: Viewed) -> None:
             await inspect(app, None)
         case "diff":
             await _ask(app, ChangesScreen(link, wanted.subject))
+        case "servers":
+            if command := await _ask(app, ServersScreen(link, wanted.subject)):
+                link.submit(command)
         case "jobs":
             await _ask(app, JobsScreen(link))
         case "rewind" | "redo" | "load":

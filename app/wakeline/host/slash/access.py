@@ -7,7 +7,11 @@ from pathlib import Path
 
 from wakeline.config.workspace import MOUNT_NAME
 from wakeline.core.errors import UsageError
+from wakeline.core.text import one_line
+from wakeline.core.tool_names import as_wire_name, is_mcp
+from wakeline.engine.runtime import is_allowed
 from wakeline.host import explain
+from wakeline.host.servers import started_servers
 from wakeline.host.session import Session
 from wakeline.host.slash.command import ON_OFF, Command, Result, number, switch, words_of
 from wakeline.host.slash.settings import change
@@ -63,22 +67,25 @@ async def sandbox(session: Session, text: str) -> Result:
 
 
 async def tools(session: Session, text: str) -> str:
-    verb, *names = re.split(r"[\s,]+", text)
-    if unknown := [name for name in names if name not in TOOLS]:
+    verb, *given = re.split(r"[\s,]+", text)
+    names, settings = set(map(as_wire_name, given)), session.state.settings
+    if unknown := [name for name in names if name not in TOOLS and not is_mcp(name)]:
         raise UsageError(f"There is no tool called {unknown[0]!r}. The tools are: {', '.join(TOOLS)}.")
-    off = set(session.state.settings.disabled_tools)
-    changes = {"only": set(TOOLS) - set(names), "enable": off - set(names), "disable": off | set(names)}
+    await started_servers(session)
+    off, only = set(settings.disabled_tools), set(settings.only_tools)
+    changes = {"only": (set(), names), "enable": (off - names, only and only | names), "disable": (off | names, only)}
     if verb in changes and names:
-        off = changes[verb]
+        off, only = changes[verb]
     elif verb == "reset":
-        off = set()
+        off, only = set(), set()
     elif verb:
         raise UsageError("Use /tools, /tools only|enable|disable NAME…, or /tools reset.")
-    session.change_settings(replace(session.state.settings, disabled_tools=tuple(sorted(off))))
+    session.change_settings(replace(settings, disabled_tools=tuple(sorted(off)), only_tools=tuple(sorted(only))))
+    usable, settings = session.runtime.tools, session.state.settings
     return "\n".join(
-        f"{'off' if name in off else 'on ':<4}{name:<17}{tool.description.partition('. ')[0].rstrip('.')}"
-        for name, tool in TOOLS.items()
-        if name in off or name in session.runtime.tools
+        f"{'on ' if name in usable else 'off'} {name:<16} {one_line(tool.description.partition('. ')[0].rstrip('.'))}"
+        for name, tool in session.runtime.all_tools.items()
+        if name in usable or not is_allowed(name, settings)
     )
 
 

@@ -12,7 +12,8 @@ from wakeline.host.session import Session
 
 View = Literal[
     "choices", "copy", "diff", "help", "inspector", "jobs", "ledger", "load", "mode", "models", "mouse", "redo",
-    "rewind", "rewound", "sessions", "settings", "setup", "snapshots", "theme", "themes", "workspaces",
+    "rewind", "rewound", "servers", "sessions",
+    "settings", "setup", "snapshots", "theme", "themes", "workspaces",
 ]  # fmt: skip
 
 

@@ -8,10 +8,12 @@ from wakeline.core.errors import UsageError
 from wakeline.host.session import Session
 from wakeline.host.slash import (
     access,
+    accounts,
     context,
     memory,
     modes,
     rewind,
+    servers,
     sessions,
     settings,
     snapshots,
@@ -20,14 +22,16 @@ from wakeline.host.slash import (
     work,
 )
 from wakeline.host.slash.command import Command, Result
+from wakeline.host.slash.own import own_commands
 
 _TYPED = re.compile(r"/([\w?-]+)(?:\s+(.*))?", re.DOTALL)
 
 
-async def _help(_: Session, __: str) -> Result:
-    heads = [f"/{command.name} {command.usage}" for command in COMMANDS]
+async def _help(session: Session, _: str) -> Result:
+    commands = commands_for(session)
+    heads = [f"/{command.name} {command.usage}" for command in commands]
     width = max(map(len, heads)) + 2
-    lines = (f"{head:<{width}}{command.help}" for head, command in zip(heads, COMMANDS, strict=True))
+    lines = (f"{head:<{width}}{command.help}" for head, command in zip(heads, commands, strict=True))
     return Result("\n".join(lines), view="help")
 
 
@@ -46,6 +50,8 @@ COMMANDS = (
     *context.COMMANDS,
     *memory.COMMANDS,
     *access.COMMANDS,
+    *servers.COMMANDS,
+    *accounts.COMMANDS,
     *views.COMMANDS,
     Command("help", _help, "", "List the commands", ("h", "?")),
     Command("quit", _quit, "", "Leave; a pending approval stays pending", ("exit", "q")),
@@ -53,10 +59,24 @@ COMMANDS = (
 _BY_NAME = {name: command for command in COMMANDS for name in (command.name, *command.aliases)}
 
 
+def commands_for(session: Session) -> tuple[Command, ...]:
+    return *COMMANDS, *own_commands(session, set(_BY_NAME))
+
+
+def is_built_in(text: str) -> bool:
+    """Whether it is one of our commands that sends no message."""
+    match = _TYPED.fullmatch(text.strip())
+    return bool(match and match[1].lower() in _BY_NAME.keys() - {"task", "init"})
+
+
 async def submit(session: Session, text: str, *, typed: bool) -> Result:
     """Run a slash command, or send the text. What a person `typed` may be a `!command`, or a mistyped one."""
     match = _TYPED.fullmatch(text.strip())
-    if match and (command := _BY_NAME.get(match[1].lower())):
+    known = _BY_NAME
+    if match and match[1].lower() not in known:
+        await session.reload(ask=not session.working)  # A workspace's commands count only as the user trusted them.
+        known = known | {each.name: each for each in commands_for(session)}
+    if match and (command := known.get(match[1].lower())):
         result = await command.run(session, (match[2] or "").strip())
         result = Result(result) if isinstance(result, str) else result
         return replace(result, text=session.journal.secrets.mask(result.text))
@@ -64,7 +84,7 @@ async def submit(session: Session, text: str, *, typed: bool) -> Result:
         await session.run_command(text[1:])
         return Result(started=True)
     if typed and match:
-        near = "".join(f" Did you mean /{name}?" for name in get_close_matches(match[1], _BY_NAME, 1))
+        near = "".join(f" Did you mean /{name}?" for name in get_close_matches(match[1], known, 1))
         raise UsageError(f"There is no command /{match[1]}.{near} /help lists them; /task sends any text as it is.")
     if typed and not session.state.pending and text.strip().lower() in ("help", "quit", "exit", "clear"):
         raise UsageError(f"Commands start with a slash: /{text.strip().lower()}")

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from wakeline.core import events as e
 from wakeline.core.commands import Offer
@@ -39,7 +40,9 @@ class Wishes:
                 if word == "--to":
                     wishes.to = number(value.removeprefix("#"), 0)
                 else:
-                    wishes.choices[os.path.normpath(value)] = _CHOICES[word]
+                    wishes.choices[os.path.normpath(Path(value).expanduser() if value.startswith("~/") else value)] = (
+                        _CHOICES[word]
+                    )
             elif word in (*SCOPES, "--yes"):
                 flags.add(word)
             elif word.startswith("--"):
@@ -62,7 +65,10 @@ async def ready(session: Session) -> None:
 async def go_back(session: Session, plan: Plan, wishes: Wishes) -> Result:
     """Each conflict that the wishes leave open is put to the user, if there is one."""
     conflicts = {each.delta.path for each in plan.files if each.conflict}
-    names = {each.delta.shown: each.delta.path for each in plan.files}
+    root = session.project.root
+    names = {name: x.delta.path for x in plan.files for name in (x.delta.shown, x.delta.path, str(root / x.delta.path))}
+    if unknown := [name for name in wishes.choices if name != "*" and name not in names]:
+        raise UsageError(f"{unknown[0]} is not among the files that would change, so nothing was done. Check the path.")
     choices = dict.fromkeys(conflicts, wishes.choices["*"]) if "*" in wishes.choices else {}
     choices |= {names.get(name, name): choice for name, choice in wishes.choices.items()}
     if (confirm := session.host.confirm) and wishes.files and not wishes.unasked and conflicts - choices.keys():
@@ -70,8 +76,9 @@ async def go_back(session: Session, plan: Plan, wishes: Wishes) -> Result:
         for each in [x for x in shown if x.restoration.delta.path in conflicts - choices.keys()][:_MOST_ASKED]:
             lines = str(each.restored).split("\n")
             detail = "\n".join([*lines[:_MOST_OFFERED_LINES], *["…"] * (len(lines) > _MOST_OFFERED_LINES)])
-            title = f"Restore {each.restored.name}, although {each.restoration.conflict}?"
-            agreed = await confirm(Offer(title, detail, "Restore it, and keep a copy", "Leave it"))
+            verb = "Restore" if each.restoration.delta.after else "Remove"
+            title = f"{verb} {each.restored.name}, although {each.restoration.conflict}?"
+            agreed = await confirm(Offer(title, detail, "Go ahead, and keep a copy", "Leave it"))
             choices[each.restoration.delta.path] = "restore" if agreed else "keep"
     if (wishes.chat and plan.event.to is not None) or (wishes.files and plan.files):
         await session.come_to_rest()
@@ -98,8 +105,11 @@ async def rewind(session: Session, text: str) -> Result:
         and not (wishes.subject or wishes.to)
     ):
         return await _reverse(session, replace(wishes, to=latest.seq))
+    last = (await going_back.all_points(session))[-1:]
     if wishes.to:
         point = await going_back.point_at(session, wishes.to)
+    elif last and isinstance(last[0].record.event, e.ConversationCleared) and wishes.chat and not wishes.subject:
+        point = last[0]
     elif (turns := number(wishes.subject, 1)) > len(starts := await _turn_starts(session)):
         raise UsageError(f"This conversation has only {count(len(starts), 'turn')}.")
     else:
@@ -153,7 +163,7 @@ async def fork(session: Session, text: str) -> Result:
     forked = await session.host.fork(session, session.journal.id, kept)
     said = f"Session {forked.journal.id} begins with {count(forked.state.turns, 'turn')} of {session.journal.id}."
     draft = point.message.text if wishes.to and point and point.message else ""
-    return Result(f"{said} The files are as they were a moment ago.", switch_to=forked, view="rewound", draft=draft)
+    return Result(f"{said} No file was changed.", switch_to=forked, view="rewound", draft=draft)
 
 
 COMMANDS = (

@@ -56,7 +56,7 @@ async def jobs(session: Session, text: str) -> Result | str:
         raise UsageError(str(error)) from None
     lines = [f"{job.number}. {one_line(job.command)}  ({job.status})" for job in known.all.values()]
     return Result(
-        "\n".join(lines) or "No command has run in the background.", view="jobs" if lines and not text else None
+        "\n".join(lines) or "No command is running in the background.", view="jobs" if lines and not text else None
     )
 
 

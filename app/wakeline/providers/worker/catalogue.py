@@ -6,7 +6,7 @@ from wakeline.config.providers import PROVIDERS
 from wakeline.core.values import Json
 from wakeline.providers.endpoint import Endpoint
 from wakeline.providers.protocol import Describe, Facts, ModelError
-from wakeline.providers.worker import embedded
+from wakeline.providers.worker import chatgpt, embedded
 
 
 def _entry(endpoint: Endpoint) -> Json:
@@ -31,6 +31,8 @@ async def describe(request: Describe) -> Facts:
                 f"No provider is called {endpoint.provider.name!r}. Use one of {', '.join(PROVIDERS)}, "
                 "one of litellm's, or an endpoint named in config.json.",
             ) from None
+    if endpoint.sign_in:  # or looking it up would renew the token, in place and without our lock
+        await chatgpt.access_token(endpoint)
     if not (entry := _entry(endpoint)):
         return Facts()
     return Facts(
@@ -49,7 +51,7 @@ def cost_usd(endpoint: Endpoint, usage: "litellm.Usage", cached_tokens: int) -> 
             + usage.completion_tokens * price.get("output", 0)
         )
         return float(per_million / 1e6)
-    if endpoint.provider.free:
+    if endpoint.provider.free or endpoint.sign_in:
         return 0.0
     if endpoint.provider.name == "openrouter" and (billed := getattr(usage, "cost", None)) is not None:
         return float(billed)

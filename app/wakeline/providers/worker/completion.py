@@ -8,12 +8,14 @@ from wakeline.providers.protocol import Complete, Completion, ModelError
 from wakeline.providers.worker import wire
 from wakeline.providers.worker.assembly import Assembly
 from wakeline.providers.worker.catalogue import cost_usd
+from wakeline.providers.worker.chatgpt import access_token
 from wakeline.providers.worker.options import call_options
 
 
 async def complete(request: Complete) -> Completion:
     exchange = wire.current.get()
-    stream = await litellm.acompletion(**call_options(request))
+    signed_in = {"api_key": await access_token(request.endpoint)} if request.endpoint.sign_in else {}
+    stream = await litellm.acompletion(**call_options(request) | signed_in)
     reply = Assembly(exchange.tell)
     usage = None
     try:

@@ -82,6 +82,8 @@ def _refusal(status: int, words: str, endpoint: Endpoint, retry_after_s: float |
         return bool(re.search(pattern, words, re.IGNORECASE))
 
     who = endpoint.title
+    if status == 401 and endpoint.sign_in:
+        return ModelError("final", f"{who} rejected the sign-in. {endpoint.how_to_get_in}")
     if status == 401 or (status in (400, 403) and says(r"api.?key|credential|security token")):
         problem = "rejected the key. Check" if endpoint.key else "needs a key. Set"
         return ModelError("final", f"{who} {problem} {endpoint.key_source}.")

@@ -13,7 +13,8 @@ def call_options(request: Complete) -> Json:
     # OpenAI's SDK will not run without a key, and litellm would otherwise pick one up that was not meant for here.
     placeholder = "none" if provider.name in ("openai", "lmstudio", "anthropic", "gemini", "openrouter") else None
     options: Json = {
-        "model": f"{provider.route}/{endpoint.model}",
+        # ChatGPT speaks only the Responses API, which litellm would use only for the models that it lists.
+        "model": f"{provider.route}/{'responses/' * provider.signs_in}{endpoint.model}",
         "messages": _with_cache_markers(request.messages) if _wants_markers(request) else request.messages,
         "api_base": endpoint.address,
         "api_key": endpoint.key or placeholder,

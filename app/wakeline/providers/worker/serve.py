@@ -8,8 +8,8 @@ from typing import NoReturn
 
 import litellm
 
-from wakeline.providers.protocol import Cancel, Complete, Describe, Embed, frame, receive
-from wakeline.providers.worker import catalogue, embedded, wire
+from wakeline.providers.protocol import Cancel, Complete, Describe, Embed, SignIn, frame, receive
+from wakeline.providers.worker import catalogue, chatgpt, embedded, wire
 from wakeline.providers.worker.completion import complete
 from wakeline.providers.worker.embeddings import embed
 from wakeline.providers.worker.failures import explain
@@ -29,16 +29,20 @@ async def _serve(connection: socket.socket) -> NoReturn:
     reader, writer = await asyncio.open_unix_connection(sock=connection)
     jobs: dict[int, asyncio.Task[None]] = {}
 
-    async def run(job: int, request: Describe | Complete | Embed) -> None:
+    async def run(job: int, request: Describe | Complete | Embed | SignIn) -> None:
         exchange = wire.Exchange(partial(send, job))
         wire.current.set(exchange)
         try:
             wire.install()
+            if request.endpoint.sign_in:
+                chatgpt.point_litellm_at(request.endpoint.sign_in)
             match request:
                 case Complete():
                     send(job, await complete(request))
                 case Embed():
                     send(job, await embed(request))
+                case SignIn():
+                    send(job, await chatgpt.sign_in(request.endpoint, exchange.tell))
                 case Describe():
                     send(job, await catalogue.describe(request))
         except Exception as error:

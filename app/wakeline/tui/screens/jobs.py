@@ -46,7 +46,7 @@ class JobsScreen(Dialog[None]):
             self._list.show(options, self._list.cursor)
         if found and (printed := found[self._list.cursor][1].strip("\n") or "(no output)") != self._printed:
             self._printed = printed
-            self._output.show(lambda width, _: lines(printed, width, words=False), from_top=False, to_end=True)
+            self._output.follow(lambda width, _: lines(printed, width, words=False))
 
     def on_key(self, event: events.Key) -> None:
         if self._list.steer(event.key):

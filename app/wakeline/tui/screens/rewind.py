@@ -69,6 +69,7 @@ class GoBack(Dialog[str]):
         self._planned: tuple[str, Plan, list[going_back.Shown]] | None = None
         self._choices: dict[str, Choice] = {}
         self._conflict = 0  # the one that the keys settle
+        self._conflict_rows: list[int] = []
         self._confirmed = False  # before its plan had come
 
     def body(self) -> ComposeResult:
@@ -117,17 +118,20 @@ class GoBack(Dialog[str]):
             return lines("Only the conversation goes back. The files stay as they are.", width, palette.muted)
         head = f"{count(len(shown), 'file')} to restore" if shown else "No file needs restoring"
         strips = lines(head + f", {len(conflicts)} with a conflict" * bool(conflicts) + ".", width, palette.muted)
-        for remark in plan.event.remarks:
-            strips += lines(remark, width, palette.muted if remark.startswith(OTHER_COMMANDS) else palette.warning)
+        minor = [remark for remark in plan.event.remarks if remark.startswith(OTHER_COMMANDS)]
+        strips += (row for x in plan.event.remarks if x not in minor for row in lines(x, width, palette.warning))
+        self._conflict_rows = []
         for at, each in enumerate(conflicts):
             choice = self._choices.get(each.restoration.delta.path, plan.default)
             mark = "▸ " * (at == self._conflict and len(conflicts) > 1)
             title = f"{mark}{each.restored.name}: {each.restoration.conflict}"
+            self._conflict_rows.append(len(strips) + 1)
             strips += [BLANK, *lines(title, width, palette.warning + BOLD), self._buttons(at, each, choice, palette)]
             diff = each.merged if choice == "merge" and each.merged else each.restored
             strips += lines("It stays as it is. Restoring would do this:", width, palette.muted) * (choice == "keep")
             strips += draw_diffs([diff], width, palette)[choice == "keep" :]
-        return [*strips, BLANK, *draw_diffs([each.restored for each in shown[len(conflicts) :]], width, palette)]
+        strips += [BLANK, *draw_diffs([each.restored for each in shown[len(conflicts) :]], width, palette)]
+        return strips + [row for remark in minor for row in lines(remark, width, palette.muted)]
 
     def _buttons(self, at: int, shown: going_back.Shown, chosen: Choice, palette: Palette) -> Strip:
         segments = []
@@ -149,11 +153,18 @@ class GoBack(Dialog[str]):
             self._tabs.select(message.action)
             self._preview.show(self._paint)
 
-    def _choose(self, at: int, choice: Choice) -> None:
-        if at < len(conflicts := self._conflicts) and (choice != "merge" or conflicts[at].merged):
-            self._choices[conflicts[at].restoration.delta.path] = choice
-            self._conflict = (at + 1) % len(conflicts)
-            self._preview.show(self._paint, from_top=False)
+    def _choose(self, at: int, choice: Choice, *, go_on: bool = False) -> None:
+        if at >= len(conflicts := self._conflicts):
+            return
+        if choice == "merge" and not conflicts[at].merged:
+            self.say(f"{conflicts[at].restored.name} cannot be merged. Keep it, or restore it.")
+            return
+        self.say("")
+        self._choices[conflicts[at].restoration.delta.path] = choice
+        self._conflict = (at + 1) % len(conflicts)
+        self._preview.show(
+            self._paint, from_top=False, to_row=lambda: self._conflict_rows[self._conflict] if go_on else None
+        )
 
     def on_key(self, event: events.Key) -> None:
         key, page = event.key, max(self._preview.size.height - 1, 1)
@@ -163,7 +174,7 @@ class GoBack(Dialog[str]):
         elif key in ("1", "2", "3", "tab"):
             self.on_invoked(Invoked(self._tabs.beside(1) if key == "tab" else self._tabs.names[int(key) - 1]))
         elif choice := next((each for each in _LABELS if each[0] == key), None):
-            self._choose(self._conflict, choice)
+            self._choose(self._conflict, choice, go_on=True)
         elif not self._list.steer(key):
             return
         event.stop()
@@ -181,7 +192,7 @@ class GoBack(Dialog[str]):
 
 
 class RewindScreen(GoBack):
-    BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "Rewind", "f": "Fork from here"}
+    BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "Rewind", "ctrl+f": "Fork from here"}
 
     def __init__(self, link: HostLink, targets: list[Option], scope: str) -> None:
         def plan_for(session: Session, seq: str) -> Awaitable[Plan]:
@@ -190,7 +201,7 @@ class RewindScreen(GoBack):
         super().__init__(link, "Rewind to before…", "/rewind --to", plan_for, targets, scope)
 
     def pressed(self, key: str) -> None:
-        if key == "f":
+        if key == "ctrl+f":
             self.close(f"/fork --to {self.target}")
         else:
             super().pressed(key)

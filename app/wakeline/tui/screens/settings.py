@@ -12,6 +12,7 @@ from wakeline.config.config import user_config_path
 from wakeline.config.environment import with_tilde
 from wakeline.config.saving import save_config
 from wakeline.core.errors import UsageError
+from wakeline.host.accounts import is_signed_in
 from wakeline.host.preferences import Preference, changes_from
 from wakeline.host.session import Session
 from wakeline.tui.controls import field, plain
@@ -25,17 +26,26 @@ class SettingsScreen(Dialog[bool]):
     """Closes with True once it has saved."""
 
     AUTO_FOCUS = "Input"
-    BUTTONS: ClassVar[Mapping[str, str]] = {"ctrl+s": "Save", "ctrl+o": "Pick the model", "ctrl+t": "Theme"}
+    BUTTONS: ClassVar[Mapping[str, str]] = {
+        "ctrl+s": "Save",
+        "ctrl+o": "Pick the model",
+        "ctrl+t": "Theme",
+        "ctrl+g": "ChatGPT",
+    }
 
     def __init__(self, link: HostLink, preferences: list[Preference]) -> None:
         super().__init__(f"Settings in {with_tilde(user_config_path())}")
         self.add_class("-form")
         self._link = link
+        self._signed_in = is_signed_in()
         self._fields = {each: field(each.hint, each.value, password=each.is_key) for each in preferences}
 
     def body(self) -> ComposeResult:
         with VerticalScroll(can_focus=False):
             for section, preferences in groupby(self._fields, lambda each: each.section):
+                if section == "Addresses":
+                    said = "signed in; ^g signs out" if self._signed_in else "not signed in; ^g signs in"
+                    yield Horizontal(plain("ChatGPT", "label"), plain(f" {said}", "hint"), classes="field")
                 yield plain(section, "section")
                 for preference in preferences:
                     yield Horizontal(plain(preference.label, "label"), self._fields[preference], classes="field")
@@ -48,6 +58,11 @@ class SettingsScreen(Dialog[bool]):
     def pressed(self, key: str) -> None:
         if key == "ctrl+t":
             self.app.post_message(Invoked("/theme"))
+        elif key == "ctrl+g" and any(each.value != widget.value for each, widget in self._fields.items()):
+            self.say("Save what you have typed first.", problem=True)
+        elif key == "ctrl+g":
+            self._link.submit("/logout" if self._signed_in else "/login")
+            self.close()
         else:
             self.attempt(self._save() if key == "ctrl+s" else self._pick_model())
 

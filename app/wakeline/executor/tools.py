@@ -1,0 +1,137 @@
+"""Carrying out a client's calls under this machine's rules. Approval is the client's business: nobody is asked here."""
+
+import asyncio
+import base64
+import itertools
+import os
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from wakeline.core.errors import ToolError, UsageError
+from wakeline.core.intent import Intent
+from wakeline.core.text import well_formed
+from wakeline.core.values import Json
+from wakeline.engine.gate import rule_inputs
+from wakeline.engine.instructions import load_instructions
+from wakeline.engine.prompt import place
+from wakeline.host.project import Project
+from wakeline.tools.jobs import Jobs
+from wakeline.tools.processes import Leftovers
+from wakeline.tools.registry import TOOLS
+from wakeline.tools.remote.standing_in import EFFECTS, META, PREVIEW
+from wakeline.tools.sandbox import Sandbox
+from wakeline.tools.tool import Action, ToolContext, ToolResult
+
+_USUAL_ROOM = 40_000
+_LARGEST_ROOM = 500_000
+_PREVIEW_LISTED = {
+    "name": PREVIEW,
+    "description": "Say what a call of another tool would do, without making it.",
+    "inputSchema": {
+        "type": "object",
+        "properties": {"tool": {"type": "string"}, "arguments": {"type": "object"}},
+        "required": ["tool", "arguments"],
+    },
+}
+
+
+class Offered:
+    def __init__(self, project: Project, sandbox: Sandbox | None, log: Callable[[str], None]) -> None:
+        self._project = project
+        self._sandbox = sandbox
+        self._log = log
+        self._jobs, self._leftovers = Jobs(lambda _: None, 0), Leftovers()
+        self._marker, self._numbers = os.urandom(5).hex(), itertools.count()
+
+    @property
+    def instructions(self) -> str:
+        workspace = self._project.workspace
+        said = f"{place(workspace.root)}\n{load_instructions(workspace, 32_000)[0]}".strip()
+        return well_formed(self._project.config.secrets().mask(said))
+
+    def listing(self) -> list[Json]:
+        tools = (TOOLS[name] for name in EFFECTS)
+        return [
+            *({"name": x.name, "description": x.description, "inputSchema": x.parameters()} for x in tools),
+            _PREVIEW_LISTED,
+        ]
+
+    async def call(self, name: str, given: Json, meta: Json, on_output: Callable[[str], None]) -> Json:
+        """Gives an MCP result."""
+        previewing, wishes = name == PREVIEW, meta.get(META) if isinstance(meta.get(META), dict) else {}
+        assert wishes is not None
+        try:
+            if previewing:
+                name, given = str(given.get("tool")), given.get("arguments") or {}
+            action = await self._prepare(name, given, wishes, on_output)
+            intent = action.intent
+            change = intent.change and asdict(intent.change)
+            if previewing:
+                facts = {"summary": intent.summary, "preview": intent.preview, "change": change}
+                return self._answer(ToolResult(intent.summary), facts | {"caution": self._caution(intent)})
+            if wishes.get("change", change) != change:
+                raise ToolError("The file has just been changed by someone else. Read it again, then redo the change.")
+            self._log(self._project.config.secrets().mask(intent.summary))
+            # A task of its own: a tool that is cancelled tidies up, and the SDK's way of cancelling would not let it.
+            running = asyncio.ensure_future(action.run())
+            try:
+                result = await asyncio.shield(running)
+            finally:
+                running.cancel()
+        except (ToolError, UsageError, OSError) as error:
+            result = ToolResult(str(error), "failed")
+        return self._answer(result, {"diff": result.diff, "seen": result.seen, "exit_code": result.exit_code})
+
+    async def _prepare(self, name: str, given: Any, wishes: Json, on_output: Callable[[str], None]) -> Action:
+        if name not in EFFECTS or not isinstance(given, dict):
+            raise ToolError(f"There is no tool called {name!r}. The tools are: {', '.join(EFFECTS)}.")
+        project, tool = self._project, TOOLS[name]
+        await project.refresh(None, lambda *_: None)
+        if block := project.rules().check(name, *rule_inputs(tool, given, project.workspace)):
+            self._log(f"{name} was {block}")
+            raise ToolError(f"On the executor this is {block}")
+        room = wishes.get("room")
+        context = ToolContext(
+            project.workspace,
+            project.config.secrets(),
+            max(min(room, _LARGEST_ROOM), 300) if isinstance(room, int) else _USUAL_ROOM,
+            vision=wishes.get("vision") is not False,
+            on_output=on_output,
+            marker=f"{self._marker}/{next(self._numbers):08x}",
+            hidden_variables=project.config.hidden_variables() | {"WAKELINE_EXECUTOR_TOKEN"},
+            leftovers=self._leftovers,
+            sandbox=self._sandbox,
+            jobs=self._jobs,
+        )
+        action = await asyncio.to_thread(tool.prepare, tool.parse(given), context)
+        assert isinstance(action, Action)
+        if action.intent.sandbox == "leaves":
+            raise ToolError("This executor runs commands only in its sandbox.")
+        if self._sandbox and action.intent.effect != "command" and (path := action.intent.path):
+            # Or the file tools would be a way round it.
+            editing = action.intent.effect == "edit"
+            if project.workspace.is_own(path) or (editing and project.workspace.is_guarded(path)):
+                raise ToolError("This executor's sandbox keeps that file from you.")
+        return action
+
+    def _caution(self, intent: Intent) -> str:
+        workspace, path = self._project.workspace, intent.effect != "command" and intent.path
+        if path and workspace.may_hold_secrets(path):
+            return "Files like this usually hold secrets."
+        if path and intent.effect == "edit" and (workspace.is_guarded(path) or not path.is_relative_to(workspace.root)):
+            return "This file controls git or wakeline, or is in a mount."
+        return ""
+
+    def _answer(self, result: ToolResult, details: Json) -> Json:
+        secrets = self._project.config.secrets()
+        content: list[Json] = [{"type": "text", "text": well_formed(secrets.mask(result.output))}]
+        content += ({"type": "image", "data": base64.b64encode(x[0]).decode(), "mimeType": x[1]} for x in result.images)
+        details = {name: well_formed(x) if isinstance(x, str) else x for name, x in secrets.mask_all(details).items()}
+        return {"content": content, "isError": result.outcome != "ok", "_meta": {META: details}}
+
+    async def close(self) -> None:
+        await self._jobs.close()
+        await self._leftovers.close()
+        if self._sandbox:
+            self._sandbox.close()

@@ -1,0 +1,176 @@
+"""Commands about MCP servers, and running the tools on one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from wakeline.core.errors import UsageError, WakelineError
+from wakeline.core.text import one_line
+from wakeline.engine.runtime import Runtime
+from wakeline.host import servers as managing
+from wakeline.host.session import Session
+from wakeline.host.slash.command import Command, Result, words_of
+from wakeline.tools.remote.server import Server
+from wakeline.tools.remote.standing_in import EFFECTS
+
+_USAGE = (
+    f"Use /mcp {managing.ADD_USAGE}; list; sync [NAME]; remove, tools, log, login or logout NAME; "
+    "or enable or disable NAME [TOOL]."
+)
+
+
+def _status(session: Session, servers: Sequence[Server]) -> str:
+    lines = (managing.status_text(managing.describe(session, each)) for each in servers)
+    return "\n".join(lines) or f"There are no MCP servers. Use /mcp {managing.ADD_USAGE}"
+
+
+async def mcp(session: Session, text: str) -> Result | str:
+    match words_of(text):
+        case [] | ["list" | "ls" | "status"]:
+            known = list((await managing.started_servers(session)).all.values())
+            return Result(_status(session, known), view="servers" if known and not text else None)
+        case ["add", *words]:
+            _require_config(session)
+            name = managing.add_server(words)
+            await session.reload(ask=not session.working)
+            server = (await managing.started_servers(session)).find(name)
+            return Result(f"Added {name}.\n{_status(session, [server])}", view="servers", subject=name)
+        case ["remove" | "rm" | "delete", name]:
+            _require_config(session)
+            managing.remove_server(name, name in session.project.config.servers)
+            if session.state.settings.executor == name:
+                _use(session, "")
+            await session.reload(ask=not session.working)
+            if session.runtime.servers.all:
+                session.start_servers()
+            return f"Removed {name}."
+        case ["sync" | "restart", *names] if len(names) < 2:
+            return await _sync(session, "".join(names))
+        case ["enable" | "disable" as verb, name, *tool] if len(tool) < 2:
+            server = (await managing.started_servers(session)).find(name)
+            managing.switch(session, server, "".join(tool), on=verb == "enable")
+            return f"{' '.join([name, *tool])} is {'on' if verb == 'enable' else 'off'}."
+        case ["tools" | "log" | "login" | "logout" as verb, name]:
+            return await _about_one(session, verb, (await managing.started_servers(session)).find(name))
+    raise UsageError(_USAGE)
+
+
+def _require_config(session: Session) -> None:
+    if session.host.launch.no_state:
+        raise UsageError("With --no-state nothing is kept on disk, so servers cannot be added or removed.")
+
+
+async def _sync(session: Session, name: str) -> Result:
+    running = set(session.runtime.servers.all.values())
+    servers = await managing.started_servers(session)
+    chosen = list(servers.all.values()) if name in ("", "all") else [servers.find(name)]
+    for server in chosen:
+        if server in running and server.state != "off":
+            servers.restart(server)
+    await managing.started_servers(session)
+    return Result(_status(session, chosen), view="servers" if chosen else None, subject=name)
+
+
+async def _about_one(session: Session, verb: str, server: Server) -> Result | str:
+    facts, servers = managing.describe(session, server), session.runtime.servers
+    if verb == "log":
+        return str(facts["log"].strip()) or f"{server.name} has logged nothing."
+    if verb == "tools":
+        rows = (
+            f"{'on ' if x['on'] else 'off'} {x['name']}  ~{x['tokens']} tokens  {one_line(x['description'], 80)}"
+            for x in facts["tools"]
+        )
+        return "\n".join([managing.status_text(facts), *rows])
+    if not server.spec.url:
+        raise UsageError(f"{server.name} is a program here, and only a server with an address has a sign-in.")
+    if verb == "logout":
+        await servers.sign_out(server)
+        return f"Signed out of {server.name}."
+
+    def show_address(address: str) -> None:
+        session.host.tell(f"To sign in to {server.name}, open this in a browser on this machine:\n{address}")
+
+    async def sign_in(_: Runtime) -> str:
+        servers.restart(server, show_address)
+        try:
+            await server.settled.wait()
+        finally:
+            if server.state == "starting":  # The user gave up.
+                servers.restart(server)
+        if server.state != "ready":
+            raise WakelineError(f"Signing in to {server.name} failed. {server.problem}")
+        said = _status(session, [server])
+        if session.host.has_screens:
+            session.host.tell(said)
+        return said
+
+    await session.do_aside(sign_in, needs_model=False)
+    return Result(started=True, aside=True)
+
+
+def _use(session: Session, name: str) -> None:
+    session.change_settings(replace(session.state.settings, executor=name))
+    if not session.host.launch.no_state:
+        session.project.permissions.set_executor(name)
+
+
+async def executor(session: Session, text: str) -> str:
+    words = words_of(text)
+    if words[:1] in (["use"], ["off"]) and (session.working or session.state.calls):
+        raise UsageError("A call is under way or waiting, and was meant for where the tools are now. Finish it first.")
+    match words:
+        case ["off"] | ["use", "off" | "local"]:
+            _use(session, "")
+        case ["use", name]:
+            server = (await managing.started_servers(session)).find(name)
+            await server.settled.wait()
+            if server.state != "ready":
+                raise UsageError(f"It cannot be the executor now. {_status(session, [server])}")
+            if not server.standing_in:
+                raise UsageError(f"{name} has none of our file and command tools. `wakeline mcp serve` has them all.")
+            _use(session, name)
+        case ["list"]:
+            able = [each for each in (await managing.started_servers(session)).all.values() if each.standing_in]
+            return (
+                "\n".join(f"{each.name}: {', '.join(each.standing_in)}" for each in able) or "No server has our tools."
+            )
+        case [] | ["status"]:
+            pass
+        case _:
+            raise UsageError("Use /executor use NAME, list, status or off.")
+    if not (name := session.state.settings.executor):
+        return "The file and command tools run here."
+    server = (await managing.started_servers(session)).find(name)
+    lacking = [tool for tool in EFFECTS if tool not in server.standing_in and server.state == "ready"]
+    said = f"The file and command tools run on {name} ({server.state}). A rewind cannot reach its files."
+    return said + f" It has no {', '.join(lacking)}." * bool(lacking)
+
+
+async def _mcp_choices(session: Session) -> dict[str, str]:
+    verbs = "sync", "tools", "log", "enable", "disable", "login", "logout", "remove"
+    return {f"{verb} {name}": "" for name in session.project.config.servers for verb in verbs}
+
+
+async def _executors(session: Session) -> dict[str, str]:
+    return {f"use {name}": "" for name, server in session.runtime.servers.all.items() if server.standing_in}
+
+
+COMMANDS = (
+    Command(
+        "mcp",
+        mcp,
+        "[add|list|sync|remove …]",
+        "MCP servers: their state, tools and logs",
+        (),
+        {"add": "", "list": "", "sync": ""},
+        _mcp_choices,
+    ),
+    Command(
+        "executor",
+        executor,
+        "[use NAME|list|status|off]",
+        "Run the file and command tools on an MCP server",
+        ("target",),
+        dict.fromkeys(("list", "status", "off"), ""),
+        _executors,
+    ),
+)

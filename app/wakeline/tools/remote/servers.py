@@ -1,0 +1,167 @@
+"""A session's MCP servers. Each starts in the background, and whatever goes wrong with it costs only its own tools."""
+
+import asyncio
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from wakeline.config import environment
+from wakeline.config.config import Config
+from wakeline.core.errors import ToolError, UsageError
+from wakeline.core.tool_names import wire_name
+from wakeline.core.values import Json
+from wakeline.tools.remote.calling import foreign_tool
+from wakeline.tools.remote.server import Server, State
+from wakeline.tools.remote.standing_in import PREVIEW, stand_ins
+from wakeline.tools.tool import Tool
+
+
+class Servers:
+    def __init__(self, root: Path) -> None:
+        self.all: dict[str, Server] = {}
+        self.on_change: Callable[[str], None] = lambda _: None  # given a warning for the user, or ""
+        self.patient = True  # whether a turn waits for those that are still starting, or only a moment
+        self.switches: dict[str, bool] = {}  # by SERVER or SERVER::TOOL, ahead of config
+        self._root = root
+        self._config = Config()
+        self._ending: set[asyncio.Task[None]] = set()
+
+    def is_on(self, server: Server, tool: str = "") -> bool:
+        key = f"{server.name}::{tool}" if tool else server.name
+        usual = key not in self._config.values.get("mcpDisabled", ()) and (bool(tool) or not server.spec.disabled)
+        return self.switches.get(key, usual)
+
+    def follow(self, config: Config) -> None:
+        """Start and stop whatever is needed to match it. One that has worked and then failed is started again."""
+        self._config = config
+        for name, server in list(self.all.items()):
+            if config.servers.get(name) != server.spec:
+                self._stop(self.all.pop(name))
+        self.all = {name: self.all.get(name) or Server(spec) for name, spec in config.servers.items()}
+        for server in self.all.values():
+            if not self.is_on(server):
+                self._stop(server)
+            elif server.state == "off" or (server.state == "failed" and server.has_worked):
+                self.restart(server)
+
+    def find(self, name: str) -> Server:
+        if name not in self.all:
+            known = f"There is {', '.join(self.all)}." if self.all else "Add one with /mcp add."
+            raise UsageError(f"No MCP server is called {name!r}. {known}")
+        return self.all[name]
+
+    def restart(self, server: Server, show_address: Callable[[str], None] | None = None) -> None:
+        """With `show_address` the user is there to sign in."""
+        earlier = server.task
+        self._stop(server)
+        server.has_worked, server.log = False, ""
+        self._set(server, "starting")
+        server.task = asyncio.create_task(self._run(server, earlier, show_address))
+
+    async def settle(self, servers: Iterable[Server], most_s: float | None = None) -> None:
+        """Until each has started or failed, and has told of any new tools."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(most_s):
+                for server in list(servers):
+                    await server.settled.wait()
+
+    def tools(self, executor: str = "") -> dict[str, Tool[Any]]:
+        """Those that can be called now. An executor's stand-ins have our names, and no others."""
+        found: dict[str, Tool[Any]] = {}
+        for server in (each for each in self.all.values() if each.state == "ready"):
+            swapped = server.standing_in if server.name == executor else {}
+            usable = (server.tools | swapped).items()
+            found |= {x.name: x for name, x in usable if self.is_on(server, name) and name not in server.left_out}
+        return found
+
+    def leave_out(self, tool_name: str, why: str) -> None:
+        for server in self.all.values():
+            for name in (name for name, tool in server.tools.items() if tool.name == tool_name):
+                server.left_out[name] = why
+                self.on_change(_left_out(server, name))
+
+    async def sign_out(self, server: Server) -> None:
+        signing_in = await asyncio.to_thread(import_module, "wakeline.tools.remote.signing_in")
+        await signing_in.auth_for(server.spec).delete_tokens()
+        if server.state != "off":
+            self.restart(server)
+
+    async def close(self) -> None:
+        self.on_change = lambda _: None
+        for server in self.all.values():
+            self._stop(server)
+        await asyncio.gather(*self._ending, return_exceptions=True)
+
+    def _stop(self, server: Server) -> None:
+        if task := server.task:
+            server.task = None
+            task.cancel()
+            self._ending.add(task)
+            task.add_done_callback(self._ending.discard)
+        self._set(server, "off")
+
+    def _set(self, server: Server, state: State, problem: str = "") -> None:
+        (server.settled.clear if state == "starting" else server.settled.set)()
+        if (server.state, server.problem) != (state, problem):
+            server.state, server.problem = state, problem
+            said = f"The MCP server {server.name} {'has failed' if state == 'failed' else state}. {problem}"
+            self.on_change(f"{said}\n{server.last_words()}".rstrip() if problem else "")
+
+    async def _run(
+        self, server: Server, earlier: "asyncio.Task[None] | None", show_address: Callable[[str], None] | None
+    ) -> None:
+        def on_listing(listing: list[Json]) -> None:
+            if server.task is own:
+                self._take(server, listing)
+
+        own = asyncio.current_task()
+        if server.spec.problem:
+            self._set(server, "failed", server.spec.problem)
+            return
+        if earlier:  # It may hold a port or a lock.
+            await asyncio.wait([earlier])
+        for module in ("connection", "signing_in"):
+            await asyncio.to_thread(import_module, f"wakeline.tools.remote.{module}")
+        from wakeline.tools.remote import signing_in
+        from wakeline.tools.remote.connection import Connection, EndedError
+
+        try:
+            auth = None
+            if server.spec.url and signing_in.takes_oauth(server.spec):
+                auth = signing_in.auth_for(server.spec, show_address)
+            server.connection = connection = Connection(server, self._root, self._environment(), auth)
+            connection.patience_s += signing_in.SIGN_IN_S * bool(show_address)
+            await connection.hold(on_listing)
+        except (EndedError, OSError, UsageError) as error:
+            if server.task is own:
+                self._set(server, "needs sign-in" if getattr(error, "sign_in", False) else "failed", str(error))
+
+    def _environment(self) -> dict[str, str]:
+        """A server is someone else's code, so it gets only the secrets that its entry gives it."""
+        hidden = self._config.key_variables()
+        return {
+            x: value for x, value in os.environ.items() if x not in hidden and not environment.is_secret_variable(x)
+        }
+
+    def _take(self, server: Server, listing: list[Json]) -> None:
+        if listing != server.listing or not server.tools:
+            server.listing, server.tools, server.left_out = listing, {}, {}
+            for listed in (each for each in listing if each["name"] != PREVIEW):
+                try:
+                    server.tools[listed["name"]] = foreign_tool(server, listed, wire_name(server.name, listed["name"]))
+                except (ToolError, RecursionError) as error:
+                    server.left_out[listed["name"]] = (
+                        str(error) if isinstance(error, ToolError) else "its schema is too deep"
+                    )
+                    self.on_change(_left_out(server, listed["name"]))
+            server.standing_in = stand_ins(server)
+        server.has_worked = True
+        self._set(server, "ready")
+        self.on_change("")
+
+
+def _left_out(server: Server, name: str) -> str:
+    return f"The tool {name} of {server.name} is left out: {server.left_out[name]}."

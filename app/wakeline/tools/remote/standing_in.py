@@ -1,0 +1,84 @@
+"""Our file and command tools, run by an executor."""
+
+from dataclasses import replace
+from typing import Any
+
+from wakeline.core import events as e
+from wakeline.core.errors import ToolError
+from wakeline.core.intent import Intent
+from wakeline.core.values import Delta, Effect, FileChange, Json
+from wakeline.tools.execute_command import LONGEST_S
+from wakeline.tools.registry import TOOLS
+from wakeline.tools.remote.calling import call, foreign_tool
+from wakeline.tools.remote.server import Server
+from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult
+
+# What a call counts as is settled here by the tool's name, and not by anything that the executor says.
+EFFECTS: dict[str, Effect] = {
+    **dict.fromkeys(("list_files", "search_files", "read_file"), "read"),
+    **dict.fromkeys(("write_file", "edit_file"), "edit"),
+    "execute_command": "command",
+    "check_job": "session",
+}
+ON_THE_EXECUTOR = (*EFFECTS, "execute_python")
+PREVIEW = "wakeline_preview"  # the tool by which `wakeline mcp serve` says what a call would do
+META = "wakeline"
+_PREVIEW_S = 60
+
+
+def stand_ins(server: Server) -> dict[str, Tool[Any]]:
+    """Any other server's tools of the same names have their own arguments, and ask like all its tools."""
+    listed = {each["name"]: each for each in server.listing}
+    if PREVIEW in listed:
+        return {name: _stand_in(server, TOOLS[name]) for name in EFFECTS if name in listed}
+    usable = (name for name in ON_THE_EXECUTOR if name in listed and name not in server.left_out)
+    return {name: foreign_tool(server, listed[name], name, as_executor=True) for name in usable}
+
+
+def _stand_in(server: Server, tool: Tool[Any]) -> Tool[Any]:
+    async def prepare(arguments: Arguments, context: ToolContext) -> Action:
+        given = arguments.model_dump(exclude_unset=True)
+        answer, meta = await call(server, PREVIEW, {"tool": tool.name, "arguments": given}, _PREVIEW_S, context)
+        if answer.outcome == "interrupted":
+            raise ToolError("The user interrupted the turn before this call ran.")
+        if answer.outcome != "ok":
+            raise ToolError(answer.output)
+        foreseen, effect = meta[META], EFFECTS[tool.name]
+        change = FileChange(**foreseen["change"]) if foreseen["change"] else None
+        if change and context.seen_hash(_there(server, change.path)) not in (None, change.before) and change.before:
+            raise ToolError(f"{change.path} has changed since you last read it. Read it again, then redo the change.")
+
+        async def run() -> ToolResult:
+            wishes = {"room": context.room, "vision": context.vision, "change": foreseen["change"]}
+            timeout_s = max(server.spec.timeout_s, min(given.get("timeout", given.get("wait", 300)), LONGEST_S) + 30)
+            result, meta = await call(server, tool.name, given, timeout_s, context, {META: wishes})
+            return _with_details(result, meta.get(META, {}), server, change, context)
+
+        command = given.get("command", "")
+        summary = f"{foreseen['summary']} (on {server.name})"
+        intent = Intent(effect, summary, command or foreseen["preview"], None, command, change=change)
+        repeatable = effect in ("read", "session")
+        return Action(replace(intent, repeatable=repeatable, remote=server.name, caution=foreseen["caution"]), run)
+
+    return replace(tool, prepare=prepare)
+
+
+def _there(server: Server, name: str) -> str:
+    return f"{server.name}:{name}"
+
+
+def _with_details(
+    result: ToolResult, details: Json, server: Server, change: FileChange | None, context: ToolContext
+) -> ToolResult:
+    seen, diff = details.get("seen"), str(details.get("diff", ""))
+    result = replace(
+        result, diff=diff, seen=seen and (_there(server, seen[0]), seen[1]), exit_code=details.get("exit_code")
+    )
+    if not change or result.outcome != "ok":
+        return result
+    path, turn = _there(server, change.path), context.state.turn
+    added, removed = (turn.files[path].lines if turn and path in turn.files else ()) or (0, 0)
+    signs = [line[:1] for line in diff.split("\n")[2:]]
+    before, after = (f"remote 0 {each}" if each else "" for each in (change.before, change.after))
+    delta = Delta(path, before, after, lines=(added + signs.count("+"), removed + signs.count("-")))
+    return replace(result, changed=path, event=e.FilesChanged(context.call_id, (delta,)))

@@ -1,0 +1,135 @@
+"""Working in a second folder through `wakeline mcp serve`."""
+
+import shlex
+import sys
+
+import httpx
+import pytest
+
+from support.project import WAKELINE, is_gone, put, until
+from support.script import by_purpose, call, run, verdict
+from wakeline.core import events as e
+from wakeline.core.commands import Approve
+from wakeline.core.live import OutputGrew
+
+TEST = f"{shlex.quote(sys.executable)} -B test_calc.py"
+FIX = call("edit_file", file_path="calc.py", pattern="a - b", replacement="a + b")
+
+
+@pytest.fixture
+def there(tmp_path):
+    folder = tmp_path.resolve() / "far away"
+    put(folder / "calc.py", "def add(a, b):\n    return a - b\n")
+    put(folder / "test_calc.py", "from calc import add\nassert add(1, 2) == 3\nprint('passed')\n")
+    put(folder / "AGENTS.md", "The far rule.")
+    return folder
+
+
+async def use_box(project, there, transport="stdio", *options, config=None, **flags):
+    arguments, env = (
+        ["mcp", "serve", "--workspace", str(there), *options],
+        {"WAKELINE_HOME": str(there.parent / "its home")},
+    )
+    box = {"command": [*WAKELINE, *arguments], "env": env}
+    if transport == "http":
+        said = project.spawn(*arguments, "--port", "0", env=env).stderr
+        box = {"url": said.readline().split()[-1], "headers": dict([said.readline().strip().split(": ")])}
+    project.configure(mcpServers={"box": box}, **config or {})
+    await project.open(**flags)
+    assert "run on box" in await project.slash("/executor use box")
+    return box
+
+
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+async def test_a_task_is_edited_and_tested_there_while_approvals_and_the_ledger_stay_here(
+    project, model, there, transport
+):
+    await use_box(project, there, transport)
+    model.will(call("read_file", file_path="calc.py"), FIX, run(f"echo starting; sleep 0.5; {TEST}"), "Fixed.")
+    await project.ask()
+    assert (project.state.pending.summary, "+    return a + b" in project.state.pending.preview) == (
+        "Edit calc.py (+1 -1) (on box)",
+        True,
+    )
+    await project.reopen()
+    await project.answer(Approve)
+    turn = await project.answer(Approve)
+    assert model.last.results[-1] == "starting\npassed\n[Exit code 0]"
+    assert (turn.files_changed, list(project.root.iterdir())) == ({"box:calc.py"}, [])
+    assert "The far rule." in model.last.text and "mcp__box" not in model.last.text
+    assert any(isinstance(each, OutputGrew) and "starting" in each.text for each in project.updates)
+    assert "box:calc.py (changed; on the executor)" in await project.slash("/rewind")
+    await project.open(approvals="auto")
+    assert project.state.settings.executor == "box"
+    await project.slash("/executor off")
+    await project.use(run("touch here"))
+    assert project.has("here")
+
+
+async def test_a_rule_on_either_side_blocks_a_call(project, there):
+    await use_box(project, there, approvals="auto")
+    project.add_rule("^touch ours")
+    rule = {"tool": "*", "input_matches": "theirs", "action": "block", "message": "Not on this box."}
+    put(there / ".wakeline/rules/no.json", rule)
+    assert "Not here." in await project.use(run("touch ours"))
+    for attempt in (run("touch theirs"), call("write_file", file_path="theirs", content="")):
+        assert "Not on this box." in await project.use(attempt)
+    assert "outside the workspace" in await project.use(call("write_file", file_path="../beside", content=""))
+    assert not {"ours", "theirs"} & {path.name for path in there.iterdir()}
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [call("read_file", file_path="alias"), run("cat calc.py"), call("write_file", file_path=".git/config", content="")],
+)
+async def test_what_cannot_be_judged_from_here_asks(project, model, there, attempt):
+    (there / "alias").symlink_to(put(there / ".env", "A=1"))
+    await use_box(project, there, approvals="edits")
+    model.will(attempt)
+    assert (await project.ask()).status == "waiting"
+
+
+async def test_a_file_that_changed_there_is_not_overwritten(project, model, there):
+    await use_box(project, there)
+    model.will(call("read_file", file_path="calc.py"), FIX, "Done.")
+    await project.ask()
+    put(there / "calc.py", "a - b  # someone else's\n")
+    await project.answer(Approve)
+    assert "has changed since" in model.last.results[-1] and "a + b" not in (there / "calc.py").read_text()
+
+
+async def test_a_review_runs_its_check_there_and_sees_the_edits(project, model, there):
+    await use_box(project, there, config={"check": TEST}, approvals="auto", review=True)
+    model.will(by_purpose(turn=[FIX, "Fixed."], review=verdict()))
+    await project.ask()
+    assert all(words in model.asked("review")[0].text for words in ("+    return a + b", "passed\\n[Exit code 0]"))
+
+
+async def test_with_the_executor_down_nothing_runs_here_instead(project, model):
+    project.configure(mcpServers={"box": {"command": "false"}})
+    await project.open(executor="box", approvals="auto")
+    turn = await project.ask()
+    assert (turn.status, "The executor box cannot be used" in turn.error, model.requests) == ("failed", True, [])
+
+
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+async def test_an_interrupt_stops_the_command_there_and_its_jobs_end_with_it(project, model, there, transport):
+    await use_box(project, there, transport, approvals="auto")
+    model.will(run("echo $$ > job; exec sleep 300", background=True), run("echo $$ > pid; exec sleep 300"))
+    await project.session.send("Wait.")
+    pid = await until(lambda: (there / "pid").exists() and (there / "pid").read_text())
+    await project.session.stop()
+    await until(lambda: is_gone(pid))
+    assert project.events(e.CallFinished)[-1].outcome == "interrupted"
+    await project.close()
+    for child in project.children:
+        child.terminate()
+    await until(lambda: is_gone((there / "job").read_text()))
+
+
+async def test_over_http_only_the_token_gets_in(project, there):
+    box = await use_box(project, there, "http")
+    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    async with httpx.AsyncClient() as client:
+        for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer"}):
+            assert (await client.post(box["url"], json=request, headers=headers)).status_code == 401
