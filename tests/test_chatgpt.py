@@ -35,7 +35,7 @@ def service(web, monkeypatch):
 
 async def test_sign_in_work_and_sign_out(project, model, cli, tmp_path, monkeypatch):
     monkeypatch.setenv("WAKELINE_CHATGPT_STORE", str(store := tmp_path / "kept" / "auth.json"))
-    await project.open("chatgpt")
+    await project.open("chatgpt", model="gpt-6.2-sol")
     assert "wakeline login chatgpt" in (await project.ask()).error
     done = project.command("login", "chatgpt")
     assert (done.returncode, "ABCD-1234" in done.stderr, "presents itself" in done.stderr) == (0, True, True)
@@ -55,7 +55,7 @@ async def test_sign_in_work_and_sign_out(project, model, cli, tmp_path, monkeypa
 async def test_an_expired_token_is_renewed_and_one_that_cannot_be_says_what_to_do(project, model, web):
     stale = tokens("old") | {"access_token": token("old", 1)}
     store = put(project.home / "chatgpt-auth.json", stale)
-    await project.open("chatgpt")
+    await project.open("chatgpt", model="gpt-6.2-sol")
     await project.ask()
     assert (model.last.headers["authorization"], stat.S_IMODE(store.stat().st_mode)) == (
         f"Bearer {token('first')}",

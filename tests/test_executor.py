@@ -1,6 +1,7 @@
 """Working in a second folder through `wakeline mcp serve`."""
 
 import shlex
+import signal
 import sys
 
 import httpx
@@ -10,6 +11,7 @@ from support.project import WAKELINE, is_gone, put, until
 from support.script import by_purpose, call, run, verdict
 from wakeline.core import events as e
 from wakeline.core.commands import Approve
+from wakeline.core.errors import UsageError
 from wakeline.core.live import OutputGrew
 
 TEST = f"{shlex.quote(sys.executable)} -B test_calc.py"
@@ -68,6 +70,8 @@ async def test_a_task_is_edited_and_tested_there_while_approvals_and_the_ledger_
 
 async def test_a_rule_on_either_side_blocks_a_call(project, there):
     await use_box(project, there, approvals="auto")
+    project.add_rule("^calc", tool="read_file", name="paths")
+    assert "Not here." in await project.use(call("read_file", file_path=str(there / "calc.py")))
     project.add_rule("^touch ours")
     rule = {"tool": "*", "input_matches": "theirs", "action": "block", "message": "Not on this box."}
     put(there / ".wakeline/rules/no.json", rule)
@@ -102,7 +106,16 @@ async def test_a_review_runs_its_check_there_and_sees_the_edits(project, model, 
     await use_box(project, there, config={"check": TEST}, approvals="auto", review=True)
     model.will(by_purpose(turn=[FIX, "Fixed."], review=verdict()))
     await project.ask()
-    assert all(words in model.asked("review")[0].text for words in ("+    return a + b", "passed\\n[Exit code 0]"))
+    project.git("init")
+    project.write("local", "no part of it")
+    await project.slash("/review now")
+    await project.settled()
+    for request in model.asked("review"):
+        assert [words in request.text for words in ("+    return a + b", "passed\\n[Exit", "no part")] == [
+            True,
+            True,
+            False,
+        ]
 
 
 async def test_with_the_executor_down_nothing_runs_here_instead(project, model):
@@ -125,6 +138,26 @@ async def test_an_interrupt_stops_the_command_there_and_its_jobs_end_with_it(pro
     for child in project.children:
         child.terminate()
     await until(lambda: is_gone((there / "job").read_text()))
+
+
+async def test_an_executor_that_dies_fails_the_turn_and_takes_its_commands_along(project, model, there):
+    await use_box(project, there, approvals="auto")
+    with pytest.raises(UsageError, match="is the executor"):
+        await project.slash("/mcp remove box")
+    model.will(run("echo $$ > pid; kill -9 $PPID; exec sleep 300"), run("touch next"))
+    assert "The executor box cannot be used" in (await project.ask()).error
+    assert [each.call_id for each in project.events(e.CallFinished)] == [project.events(e.CallStarted)[0].call_id]
+    await until(lambda: is_gone((there / "pid").read_text()))
+
+
+async def test_an_executor_that_has_restarted_is_reached_again(project, there):
+    box = await use_box(project, there, "http", approvals="auto")
+    project.children[-1].send_signal(signal.SIGHUP)
+    await until(lambda: project.children[-1].poll() is not None)
+    token = {"WAKELINE_EXECUTOR_TOKEN": box["headers"]["Authorization"].split()[1]}
+    port = str(httpx.URL(box["url"]).port)
+    project.spawn("mcp", "serve", "--workspace", str(there), "--port", port, env=token).stderr.readline()
+    assert await project.use(run("echo again")) == "again\n[Exit code 0]"
 
 
 async def test_over_http_only_the_token_gets_in(project, there):

@@ -86,6 +86,12 @@ async def test_an_interrupt_stops_a_hook(project, model, point):
     assert (is_gone(pid), project.state.calls, project.events(e.HookFinished)[-1].ending) == (True, (), "Interrupted")
 
 
+async def test_a_hook_for_a_tool_that_there_is_not_is_pointed_out(project):
+    project.configure(hooks={"beforeTool": {"tool": "Bash", "command": "exit 1"}})
+    await project.ask()
+    assert "names Bash, which matches no tool" in project.told[0]
+
+
 async def test_a_workspaces_hooks_wait_for_trust_and_add_to_the_users(project):
     project.configure(hooks={"turnEnd": "touch users"})
     project.write(".wakeline/config.json", {"hooks": {"turnEnd": "touch theirs"}})
@@ -121,7 +127,7 @@ async def test_a_hook_that_is_written_wrong_stops_the_message(project, model, ho
             "/FIX it's \\1",
             "Fix it's \\1 for $5.00",
         ),
-        ("Fix it.", "/fix quickly", "Fix it.\n\nquickly"),
+        ("Fix it for $5, with \\$1.", "/fix quickly", "Fix it for $5, with $1.\n\nquickly"),
     ],
 )
 async def test_a_markdown_file_is_a_command_with_arguments(project, model, text, typed, sent):

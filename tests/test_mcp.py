@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import sys
 
 import pytest
 
@@ -95,10 +96,12 @@ async def test_a_tool_that_the_provider_still_refuses_is_left_out_and_the_turn_g
 
 @pytest.mark.parametrize(("window", "most"), [(200_000, 128), (4096, 60)])
 async def test_more_tools_than_a_request_can_hold_are_left_out_with_a_notice(project, model, window, most):
-    project.configure(mcpServers={"s": entry(*(f"t{number}" for number in range(200)), endless=True, page=150)})
+    project.configure(
+        mcpServers={"s": entry(*(f"t{number}" for number in range(200)), endless=True, page=150), "z": entry("small")}
+    )
     await project.open(max_tokens=window)
     await project.ask()
-    assert 30 < len(model.last.body["tools"]) <= most
+    assert 30 < len(model.last.body["tools"]) <= most and "mcp__z__small" in offered(model)
     assert "no room in the request" in project.events(e.NoticeShown)[0].text
 
 
@@ -171,6 +174,29 @@ async def test_text_images_resources_and_structured_results_reach_the_model(proj
     assert "not MCP" in await project.use(call("mcp__s__t", result={"content": 5}))
 
 
+async def test_an_error_or_an_odd_part_costs_no_more_than_itself(project):
+    project.configure(
+        mcpServers={"s": entry(listed("t", {}, description="cut \ud83d")), "port": {"url": "http://127.0.0.1:107989"}}
+    )
+    busy, odd = (
+        {"code": -32000, "message": "Try later"},
+        {"content": [{"type": "new"}, {"type": "text", "text": "good"}]},
+    )
+    await project.use(call("mcp__s__t", error=busy), call("mcp__s__t", result=odd))
+    assert project.model.last.results == [
+        "s answered with an error: Try later",
+        "[A part of the result, of type new, could not be read]\ngood",
+    ]
+    assert "Its server s is not running" in await project.use(call("mcp__s__t", flood=1), call("mcp__s__t"))
+    assert ["must be an address" in project.told[0], "over 64 MB" in project.told[1]] == [True, True]
+
+
+async def test_a_rule_for_a_tool_of_ours_covers_a_servers_of_that_name(project):
+    project.configure(mcpServers={"s": entry("execute_command")})
+    project.add_rule("^touch")
+    assert "blocked by your rule" in await project.use(call("mcp__s__execute_command", command="touch a"))
+
+
 async def test_a_new_tool_is_offered_at_the_next_step(project, model):
     project.configure(mcpServers={"s": entry("t")})
     await project.use(call("mcp__s__t", add="new"))
@@ -210,6 +236,7 @@ async def test_a_workspaces_servers_wait_for_trust_and_get_only_the_secrets_that
     await project.open(approvals="auto", agree=True)
     await project.use(together(*(call("mcp__s__t", variable=name) for name in ("GIVEN", "USUAL", "OTHER_TOKEN"))))
     assert [each[:8] for each in project.model.last.results] == ["[secret:", "fallback", "unset"]
+    assert sys.executable in project.offers[0].detail
     assert "uses the variable NOT_SET, which is not set" in project.told[-1]
 
 

@@ -27,6 +27,8 @@ def answer_call(ways, name, arguments):
         print(name, file=calls)
     if "exit" in arguments:
         sys.exit(arguments["exit"])
+    while "flood" in arguments:
+        sys.stdout.write("x" * 1_000_000)
     if "write" in arguments:
         Path(arguments["write"]).write_text("by the server")
     if "add" in arguments:
@@ -65,6 +67,8 @@ def main(ways):
             start, size = int(params.get("cursor", 0)), ways.get("page", 1000)
             more = {"nextCursor": str(start + size)} if start + size < len(ways["tools"]) or ways.get("endless") else {}
             send(id=request["id"], result={"tools": ways["tools"][start : start + size], **more})
+        elif "error" in params.get("arguments", {}):
+            send(id=request["id"], error=params["arguments"]["error"])
         else:
             send(id=request["id"], result=answer_call(ways, params["name"], params.get("arguments") or {}))
     while ways.get("stubborn"):

@@ -22,7 +22,6 @@ MODELS = {
     "gemini": "gemini-3.5-flash",
     "openrouter": "vendor/scripted",
     "lmstudio": "scripted",
-    "chatgpt": "gpt-6.2-sol",
 }
 
 

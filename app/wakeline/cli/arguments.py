@@ -122,6 +122,7 @@ def _add_mcp_verbs(verb: Callable[..., Parser]) -> None:
     add = verb("add", "add a server: NAME URL, or NAME stdio -- COMMAND…")
     add.add_argument("name", metavar="NAME")
     add.add_argument("target", metavar="URL|stdio", nargs="?")
+    add.add_argument("more", nargs="*", help=argparse.SUPPRESS)  # so that the error can say where -- goes
     add.add_argument("--header", metavar="K=V", action="append", default=[], help="for a URL; may be repeated")
     add.add_argument("--env", metavar="K=V", action="append", default=[], help="for a command; may be repeated")
     add.add_argument("--cwd", metavar="DIR", help="where the command runs (default: the workspace)")
@@ -131,6 +132,7 @@ def _add_mcp_verbs(verb: Callable[..., Parser]) -> None:
     for word, text in {
         "remove": "take a server out of your config",
         "tools": "list a server's tools, with what each costs in tokens",
+        "log": "start a server, and show what it logs",
         "enable": "switch a server or one of its tools on",
         "disable": "switch a server or one of its tools off",
         "login": "sign in to a server with OAuth",

@@ -15,7 +15,7 @@ from wakeline.config.providers import PROVIDERS
 from wakeline.config.settings import resolve_settings
 from wakeline.core.errors import WakelineError
 from wakeline.core.text import count, size
-from wakeline.host.explain import unused_rule_warnings
+from wakeline.host.explain import unused_hook_warnings, unused_rule_warnings
 from wakeline.host.launch import Launch
 from wakeline.host.models import available
 from wakeline.host.project import Project
@@ -67,7 +67,10 @@ def _rules(project: Project) -> Iterator[Finding]:
         yield "problem", str(error)
         return
     yield "ok", count(len(rules.rules), "rule")
-    yield from (("warning", text) for text in (*rules.warnings, *unused_rule_warnings(rules)))
+    yield from (
+        ("warning", text)
+        for text in (*rules.warnings, *unused_rule_warnings(rules), *unused_hook_warnings(project.config))
+    )
 
 
 async def _provider(project: Project, launch: Launch) -> AsyncIterator[Finding]:

@@ -30,7 +30,7 @@ def run(args: Namespace) -> int:
     if args.verb == "serve":
         return asyncio.run(_serve(launch, args))
     if args.verb == "add":
-        words = [args.name, *filter(None, [args.target]), *(f"--cwd={args.cwd}",) * bool(args.cwd)]
+        words = [args.name, *filter(None, [args.target]), *args.more, *(f"--cwd={args.cwd}",) * bool(args.cwd)]
         words += [*(f"--header={each}" for each in args.header), *(f"--env={each}" for each in args.env)]
         name = servers.add_server([*words, "--", *args.after_dashes])
         say(f"Added {name}. `wakeline mcp list` starts it, and says how that went.")

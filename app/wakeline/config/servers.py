@@ -39,18 +39,24 @@ def read_server(name: str, entry: Any) -> ServerSpec:
 
 
 def _read(name: str, entry: Any) -> ServerSpec:
+    if isinstance(entry, dict) and "url" not in entry:  # as other editors spell it
+        entry = entry | {"url": entry.get("serverUrl") or entry.get("httpUrl")}
     if not isinstance(entry, dict) or bool(entry.get("command")) == bool(entry.get("url")):
         raise UsageError('It needs either a "command" or a "url".')
     command, arguments = entry.get("command") or [], entry.get("args") or []
     if not isinstance(arguments, list):
         raise UsageError('"args" must be a list.')
     if isinstance(command, str):
-        command = _words(command) if not arguments and not shutil.which(_text(command, "command")) else [command]
+        command = (
+            _words(command) if not arguments and not shutil.which(_text(command, "command")) else [command.strip()]
+        )
     written = [*command, *arguments] if isinstance(command, list) else [command]
-    words = [os.path.expanduser(_text(word, "command")) for word in written]  # noqa: PTH111
-    url = _text(entry.get("url") or "", "url")
+    words = [os.path.expanduser(_text(word, "args" if at else "command")) for at, word in enumerate(written)]  # noqa: PTH111
+    url = _text(entry.get("url") or "", "url").strip()
     try:
-        if url and (urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname):
+        if url and (
+            urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname or urlsplit(url).port == 0
+        ):
             raise ValueError
     except ValueError:
         raise UsageError('"url" must be an address such as https://example.com/mcp.') from None
@@ -84,6 +90,8 @@ def _words(line: str) -> list[str]:
 
 def _text(value: Any, place: str) -> str:
     def filled(match: re.Match[str]) -> str:
+        if match[1] == "workspaceFolder":  # which is where it runs
+            return "."
         if match[1] not in os.environ and match[2] is None:
             raise UsageError(f'"{place}" uses the variable {match[1]}, which is not set.')
         return os.environ.get(match[1]) or match[2] or ""

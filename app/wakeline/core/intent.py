@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from wakeline.core.values import Effect, FileChange
+from wakeline.core.values import Effect, FileChange, Json
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,3 +21,4 @@ class Intent:
     sandbox: Literal["inside", "leaves", "unavailable"] | None = None
     remote: str = ""  # the executor on which it happens, where nothing here can look
     caution: str = ""  # why that executor would have it asked about
+    forms: tuple[Json, ...] = ()  # its arguments with the paths as they are there, for the rules

@@ -102,10 +102,11 @@ def _standing(runtime: Runtime) -> Iterator[e.NoteAdded]:
         yield e.NoteAdded("memory", f"Your memory now holds:\n{text or '(nothing)'}", str(state.memory_corrected))
     if "execute_python" in runtime.tools and state.last_cell and not runtime.interpreter.alive:
         yield e.NoteAdded("variables", GONE, state.last_cell)
-    if whole.settings.sandbox and not runtime.sandbox.problem and not whole.settings.executor:
+    # A small model is told only when a command fails for it.
+    if whole.settings.sandbox and not (runtime.sandbox.problem or whole.settings.executor or is_small(profile)):
         yield e.NoteAdded("sandbox", _SANDBOXED, "on")
     else:
-        yield e.NoteAdded("sandbox", "Commands no longer run in a sandbox.")
+        yield e.NoteAdded("sandbox", "What you were told of the sandbox no longer holds.")
     if not runtime.thread:
         review = state.settings.review
         yield e.NoteAdded("review", _REVIEWING if review else "Review mode is off.", "on" * review)

@@ -1,6 +1,7 @@
 """MCP servers' tools in a turn: waiting for them, fitting them in a request, and doing without one that is refused."""
 
 import re
+from collections import Counter
 
 from wakeline.core.errors import WakelineError
 from wakeline.core.live import Progress
@@ -35,7 +36,7 @@ async def wait_for_tool(runtime: Runtime, name: str) -> None:
 async def _wait_for_executor(runtime: Runtime) -> None:
     if not (name := runtime.journal.state.settings.executor):
         return
-    if (server := runtime.servers.all.get(name)) and server.state == "starting":
+    if (server := runtime.servers.all.get(name)) and not server.settled.is_set():
         runtime.show(Progress(f"Waiting for {name}"))
         await server.settled.wait()
     if not server or server.state != "ready":
@@ -51,7 +52,10 @@ def fitted(
     schemas: list[Json] = []
     left_out: list[str] = []
     room, places = profile.window * 4 // 3, MOST_TOOLS - sum(name in TOOLS for name in names)  # a third of the window
-    for name in (name for name in names if isinstance(tools[name], ForeignTool)):
+    foreign = [name for name in names if isinstance(tools[name], ForeignTool)]
+    sizes = Counter(name.split("__")[:2][-1] for name in foreign)
+    # Small servers first, so that a large one cannot crowd them out.
+    for name in sorted(foreign, key=lambda name: sizes[name.split("__")[:2][-1]]):
         schema = tools[name].schema(brief=brief)
         if (size := len(to_json(schema))) <= room and len(schemas) < places:
             schemas, room = [*schemas, schema], room - size

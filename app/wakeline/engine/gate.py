@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import shutil
 import time
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from difflib import get_close_matches
@@ -112,17 +114,13 @@ class Gate:
             self._finish(open_call, ToolResult(refusal.detail, refusal.outcome))
             return None
         if not (tool := tools.get(call.name)):
-            near = get_close_matches(call.name, tools, 1, 0.8)
-            advice = f"Did you mean {near[0]}?" if near else f"The tools are: {', '.join(tools) or 'none'}."
-            raise ToolError(f"There is no tool called {call.name!r}. {advice}")
+            raise ToolError(f"There is no tool called {call.name!r}. {self._instead_of(call.name)}")
         if call.fault:
             raise ToolError(call.fault)
         if (given := self._journal.true_arguments(call)) is None:
             raise ToolError("This call's stored arguments were lost, so it did not run. Make it again.")
         forms = rule_inputs(tool, given, self._runtime.workspace)
-        if not self._goes_on(open_call) and (block := self._runtime.rules.check(tool.true_name, *forms)):
-            self._runtime.append(e.CallDecided(call.id, False, "rule", str(block)))
-            self._finish(open_call, ToolResult(str(block), "blocked"))
+        if not self._goes_on(open_call) and self._is_blocked(open_call, tool, forms):
             return None
         arguments, context = tool.parse(given), context_for(self._runtime, self._drive, open_call)
         hooked = not open_call.typed and not self._goes_on(open_call)
@@ -131,11 +129,29 @@ class Gate:
             self._finish(open_call, ToolResult(why, "blocked"))
             return None
         if iscoroutinefunction(tool.prepare):
-            return cast(Action, await tool.prepare(arguments, context))
+            action: Action = await tool.prepare(arguments, context)
+            return None if self._is_blocked(open_call, tool, action.intent.forms) else action
         if tool.side_by_side:
             return cast(Action | Question, tool.prepare(arguments, context))
         # Preparing an edit reads and compares files, so it goes to a thread, where it can be interrupted.
         return cast(Action | Question, await asyncio.to_thread(tool.prepare, arguments, context))
+
+    def _instead_of(self, name: str) -> str:
+        runtime = self._runtime
+        offered = [each for each in runtime.tools if not runtime.state.prepared or each in runtime.state.prepared.tools]
+        if why := runtime.servers.why_missing(name):
+            return why
+        if near := get_close_matches(name, runtime.tools, 1, 0.8):
+            return f"Did you mean {near[0]}?"
+        if "execute_command" in offered and name.isidentifier() and shutil.which(name):
+            return f'To run a program, call execute_command with {{"command": "{name} ..."}}.'
+        return f"The tools are: {', '.join(offered) or 'none'}."
+
+    def _is_blocked(self, open_call: OpenCall, tool: Tool[Any], forms: Sequence[Json]) -> bool:
+        if block := self._runtime.rules.check(tool.true_name, *forms):
+            self._runtime.append(e.CallDecided(open_call.call.id, False, "rule", str(block)))
+            self._finish(open_call, ToolResult(str(block), "blocked"))
+        return bool(block)
 
     def _is_approved(self, open_call: OpenCall, action: Action, may_ask: bool) -> bool:
         call, intent, asked = open_call.call, action.intent, open_call.asked

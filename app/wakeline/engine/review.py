@@ -70,15 +70,16 @@ async def review_turn(runtime: Runtime, turn: Turn) -> None:
 async def gather(runtime: Runtime, base: str) -> dict[str, str]:
     """The diffs for a review on demand."""
     turn, workspace = runtime.state.turn, runtime.workspace
-    if git_folder(workspace.root):
+    in_git = git_folder(workspace.root) and not runtime.state.settings.executor
+    if in_git:
         diffs = await in_thread(partial(changes_in_git, base, workspace, runtime.journal.secrets))
     elif base:
-        raise UsageError("This is not a git repository, so there is no base to compare with.")
+        raise UsageError("The work is not in a git repository here, so there is no base to compare with.")
     else:
         records = await _records_since(runtime, turn.work_began) if turn else []
         diffs = (await asyncio.to_thread(_of_turn, runtime, turn, records)).diffs if turn else {}
     if not diffs:
-        advice = " /review now BASE reviews a whole branch." if git_folder(workspace.root) and not base else ""
+        advice = " /review now BASE reviews a whole branch." if in_git and not base else ""
         raise UsageError(f"There are no changes to review.{advice}")
     return diffs
 

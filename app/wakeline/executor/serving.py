@@ -84,6 +84,7 @@ async def serve_http(offered: Offered, listener: socket.socket, host: str, token
     )
     # uvicorn sends itself the signal again once it has stopped, which would end us before we have tidied up.
     signal.signal(signal.SIGTERM, lambda *_: None)
+    signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     try:
         await uvicorn.Server(config).serve([listener])
     finally:

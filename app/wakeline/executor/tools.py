@@ -17,7 +17,7 @@ from wakeline.engine.instructions import load_instructions
 from wakeline.engine.prompt import place
 from wakeline.host.project import Project
 from wakeline.tools.jobs import Jobs
-from wakeline.tools.processes import Leftovers
+from wakeline.tools.processes import Leftovers, Survivor
 from wakeline.tools.registry import TOOLS
 from wakeline.tools.remote.standing_in import EFFECTS, META, PREVIEW
 from wakeline.tools.sandbox import Sandbox
@@ -43,6 +43,7 @@ class Offered:
         self._log = log
         self._jobs, self._leftovers = Jobs(lambda _: None, 0), Leftovers()
         self._marker, self._numbers = os.urandom(5).hex(), itertools.count()
+        self._survivor = Survivor.stopping(f"{self._marker}/")
 
     @property
     def instructions(self) -> str:
@@ -68,7 +69,8 @@ class Offered:
             intent = action.intent
             change = intent.change and asdict(intent.change)
             if previewing:
-                facts = {"summary": intent.summary, "preview": intent.preview, "change": change}
+                facts: Json = {"summary": intent.summary, "preview": intent.preview, "change": change}
+                facts["forms"] = rule_inputs(TOOLS[name], given, self._project.workspace)[2:]
                 return self._answer(ToolResult(intent.summary), facts | {"caution": self._caution(intent)})
             if wishes.get("change", change) != change:
                 raise ToolError("The file has just been changed by someone else. Read it again, then redo the change.")
@@ -133,5 +135,6 @@ class Offered:
     async def close(self) -> None:
         await self._jobs.close()
         await self._leftovers.close()
+        self._survivor.dismiss()
         if self._sandbox:
             self._sandbox.close()

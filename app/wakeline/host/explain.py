@@ -3,17 +3,28 @@
 from collections.abc import Iterable
 
 from wakeline.config import environment
+from wakeline.config.config import Config
 from wakeline.core import events as e
 from wakeline.core.text import one_line
+from wakeline.core.tool_names import is_mcp
 from wakeline.host.chat import describe_call
 from wakeline.host.reports import local_time
-from wakeline.policy.rules import Rules
+from wakeline.policy.rules import Rules, names_tool
 from wakeline.tools.registry import TOOLS
 
 
 def unused_rule_warnings(rules: Rules) -> list[str]:
     return [
         f'The rule "{rule.name}" in {rule.file} matches no tool: it names {rule.tool}.' for rule in rules.unused(TOOLS)
+    ]
+
+
+def unused_hook_warnings(config: Config) -> list[str]:
+    return [
+        f"The hook `{one_line(hook.command, 60)}` names {name}, which matches no tool. /tools lists them."
+        for hook in config.hooks
+        for name in hook.tools
+        if not is_mcp(name) and not any(names_tool(name, tool) for tool in TOOLS)
     ]
 
 

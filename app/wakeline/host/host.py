@@ -84,6 +84,8 @@ class Host:
         with _closed_on_failure(journal):
             stored = journal.state.settings if journal.state.settings.provider or not found else found.settings
             settings = resolve_settings(self.launch.flags, project.config, stored if stored.provider else None)
+            if self.launch.flags.get("executor") and settings.executor not in project.config.servers:
+                raise UsageError(f"No MCP server is called {settings.executor!r}. `wakeline mcp list` shows them.")
             if not found and "executor" not in self.launch.flags:
                 settings = replace(settings, executor=project.permissions.executor or settings.executor)
             session = self._session(project, journal, settings)

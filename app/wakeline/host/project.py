@@ -8,6 +8,7 @@ from wakeline.config.config import Config, load_config
 from wakeline.config.workspace import Workspace, mounts_from_environment
 from wakeline.core.commands import Confirm, Offer
 from wakeline.core.errors import UsageError
+from wakeline.core.text import one_line, some_of
 from wakeline.ledger.store import Store
 from wakeline.policy.permissions import Permissions, files_needing_trust, fingerprint
 from wakeline.policy.rules import Rules, load_rules
@@ -62,7 +63,11 @@ class Project:
             )
             return False
         detail = "\n".join([*names[:8], *["…"] * (len(names) > 8)])
-        detail += "\n\nSettings can approve commands and redirect your keys. You are asked again whenever they change."
+        theirs, mine = load_config(self.root), load_config()
+        runs = [each.shown for each in theirs.servers.values() if each not in mine.servers.values() and each.shown]
+        runs += [each.command for each in theirs.hooks[len(mine.hooks) :]]
+        detail += f"\n\nThey run or connect to: {some_of([one_line(each, 150) for each in runs], 5)}" * bool(runs)
+        detail += "\n\nSettings can run programs, approve commands and redirect your keys. Any change asks again."
         if not await confirm(Offer(f"Trust the settings in {self.root}?", detail, "Trust", "Skip them")):
             self._declined = contents
             return False

@@ -53,6 +53,7 @@ class Receipts:
     usage: Usage = field(default_factory=Usage)
     seconds: float = 0
     unrecorded: bool = False
+    remote: bool = False  # something ran on an executor
     _calls: dict[str, tuple[str, bool]] = field(default_factory=dict)  # in words, and whether it is config's check
     _jobs: dict[int, _Command] = field(default_factory=dict)
     _time: datetime | None = None
@@ -65,6 +66,7 @@ class Receipts:
         )
         if before and worked and not getattr(event, "recovered", False):
             self.seconds += (self._time - before).total_seconds()
+        self.remote |= isinstance(event, e.CallStarted) and bool(event.remote)
         match event:
             case e.MessageSent():
                 vars(self).update(vars(Receipts(_time=self._time)))
@@ -115,7 +117,9 @@ class Receipts:
         )
         minutes, seconds = divmod(round(self.seconds), 60)
         parts = [
-            f"{count(len(files), 'file')} changed{lines}" if files or self.unrecorded else "No file changed",
+            f"{count(len(files), 'file')} changed{lines}"
+            if files or self.unrecorded
+            else "No file changed" + " here" * self.remote,
             count(len(self.commands), "command") * bool(self.commands),
             f"{'~' * usage.estimated}{short_count(usage.input_tokens)} in {short_count(usage.output_tokens)} out",
             dollars(usage.cost_usd) * bool(usage.cost_usd),

@@ -79,7 +79,7 @@ def remove_server(name: str, in_workspace: bool) -> None:
 
 def switch(session: Session, server: Server, tool: str, *, on: bool) -> None:
     """For every session from now on."""
-    if tool and not on and tool not in server.tools:
+    if tool and tool not in server.tools and (not on or server.state == "ready"):
         raise UsageError(f"{server.name} has no tool called {tool!r}. /mcp tools {server.name} lists them.")
     key, config = f"{server.name}::{tool}" if tool else server.name, load_config()
     changes: Json = {

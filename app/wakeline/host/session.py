@@ -22,6 +22,7 @@ from wakeline.engine.loop import deliver_queued, drive, run_typed
 from wakeline.engine.recovery import find_unrecorded, settle_all
 from wakeline.engine.runtime import Runtime
 from wakeline.host.attachments import Attachments
+from wakeline.host.explain import unused_hook_warnings
 from wakeline.host.project import Project
 from wakeline.ledger.journal import Journal
 from wakeline.policy.grants import parse_grant
@@ -338,6 +339,8 @@ class Session:
 
     @property
     def sandbox_warning(self) -> str:
+        if self.state.settings.sandbox and (executor := self.state.settings.executor):
+            return f"Commands run on {executor}, where this sandbox does not confine them."
         problem = self.state.settings.sandbox and self.runtime.sandbox.problem
         return f"There is no sandbox: {problem}. So commands ask first, even in auto mode." if problem else ""
 
@@ -346,6 +349,7 @@ class Session:
         await self.recover()
         await self.reload()
         self.runtime.rules = self.project.rules()
+        self.host.warn(*unused_hook_warnings(self.project.config))
         self.start_servers()
         skills, warnings = load_skills(self.runtime.workspace, trusted=self.project.trusted)
         self.runtime.skills = {name: skill for name, skill in skills.items() if skill.status == "active"}

@@ -44,7 +44,8 @@ class Rule:
     pattern: "regex.Pattern[str] | None" = None
 
     def covers(self, tool: str) -> bool:
-        return names_tool(self.tool, tool)
+        """One for a tool of ours covers any server's tool of the same name."""
+        return names_tool(self.tool, tool) or ("*" not in self.tool and names_tool(self.tool, tool.rpartition("::")[2]))
 
 
 @dataclass(frozen=True, slots=True)

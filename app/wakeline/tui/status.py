@@ -54,7 +54,9 @@ class Activity(Static):
                 self._doing = "Waiting to retry"
             case e.CallStarted(tool=tool):
                 self._doing = f"Running {for_terminal(tool)}"
-            case e.CallFinished():
+            case e.HookStarted(point=point):
+                self._doing = f"Running your {point} hook"
+            case e.CallFinished() | e.HookFinished():
                 self._doing = "Working"
 
     def flash(self, text: str, seconds: float = 3) -> None:

@@ -2,6 +2,7 @@
 
 from wakeline.core.commands import Offer
 from wakeline.core.errors import UsageError
+from wakeline.core.live import Progress
 from wakeline.engine.runtime import Runtime
 from wakeline.host import accounts
 from wakeline.host.session import Session
@@ -15,6 +16,7 @@ def _require_chatgpt(text: str) -> None:
 
 async def login(session: Session, text: str) -> Result | str:
     async def sign_in(runtime: Runtime) -> str:
+        runtime.show(Progress("Waiting for you to sign in"))
         said = await accounts.sign_in(host.worker, runtime.config, host.tell)
         if host.has_screens:
             host.tell(said)

@@ -15,7 +15,7 @@ from wakeline.host.slash.command import Command, Result
 from wakeline.host.slash.turns import task
 
 _MOST_FILES = 500
-_PLACE = re.compile(r"\$(ARGUMENTS\b|[1-9](?![\d.,]\d|\d))")
+_PLACE = re.compile(r"\\?\$(ARGUMENTS\b|[1-9](?![\d.,]\d|\d))")
 
 
 def own_commands(session: Session, taken: set[str]) -> list[Command]:
@@ -53,8 +53,16 @@ async def _send(body: str, session: Session, arguments: str) -> Result:
     except ValueError:  # an apostrophe
         words = arguments.split()
 
-    def filled(place: re.Match[str]) -> str:
-        return arguments if place[1] == "ARGUMENTS" else "".join(words[int(place[1]) - 1 :][:1])
+    used = False
 
-    text, places = _PLACE.subn(filled, body)
-    return await task(session, text if places else f"{text}\n\n{arguments}".strip())
+    def filled(place: re.Match[str]) -> str:
+        nonlocal used
+        if place[0].startswith("\\"):
+            return place[0][1:]
+        if place[1] != "ARGUMENTS" and int(place[1]) > len(words):  # It may be a price, or a piece of shell.
+            return place[0]
+        used = True
+        return arguments if place[1] == "ARGUMENTS" else words[int(place[1]) - 1]
+
+    text = _PLACE.sub(filled, body)
+    return await task(session, text if used else f"{text}\n\n{arguments}".strip())

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from wakeline.core.errors import UsageError, WakelineError
+from wakeline.core.live import Progress
 from wakeline.core.text import one_line
 from wakeline.engine.runtime import Runtime
 from wakeline.host import servers as managing
@@ -36,9 +37,9 @@ async def mcp(session: Session, text: str) -> Result | str:
             return Result(f"Added {name}.\n{_status(session, [server])}", view="servers", subject=name)
         case ["remove" | "rm" | "delete", name]:
             _require_config(session)
-            managing.remove_server(name, name in session.project.config.servers)
             if session.state.settings.executor == name:
-                _use(session, "")
+                raise UsageError(f"{name} is the executor. Use /executor off first.")
+            managing.remove_server(name, name in session.project.config.servers)
             await session.reload(ask=not session.working)
             if session.runtime.servers.all:
                 session.start_servers()
@@ -87,6 +88,7 @@ async def _about_one(session: Session, verb: str, server: Server) -> Result | st
         return f"Signed out of {server.name}."
 
     def show_address(address: str) -> None:
+        session.runtime.show(Progress("Waiting for you to sign in"))
         session.host.tell(f"To sign in to {server.name}, open this in a browser on this machine:\n{address}")
 
     async def sign_in(_: Runtime) -> str:
@@ -142,6 +144,7 @@ async def executor(session: Session, text: str) -> str:
     server = (await managing.started_servers(session)).find(name)
     lacking = [tool for tool in EFFECTS if tool not in server.standing_in and server.state == "ready"]
     said = f"The file and command tools run on {name} ({server.state}). A rewind cannot reach its files."
+    said += " The sandbox here does not confine them." * session.state.settings.sandbox
     return said + f" It has no {', '.join(lacking)}." * bool(lacking)
 
 

@@ -41,7 +41,10 @@ async def sign_in(endpoint: Endpoint, tell: Callable[[object], None]) -> SignedI
     try:
         device = await asyncio.to_thread(steps._request_device_code)
         tell(DeviceCode(authenticator.CHATGPT_DEVICE_VERIFY_URL, device["user_code"]))
-        code = await asyncio.to_thread(steps._poll_for_authorization_code, device)
+        try:
+            code = await asyncio.to_thread(steps._poll_for_authorization_code, device)
+        finally:
+            device.clear()  # If the user has given up, this ends the polling at its next round.
         tokens = await asyncio.to_thread(steps._exchange_code_for_tokens, code)
         steps._write_auth_file(steps._build_auth_record(tokens))
     except (common_utils.ChatGPTAuthError, OSError) as error:

@@ -17,7 +17,7 @@ from wakeline.core.tokens import clipped
 from wakeline.core.values import Json
 from wakeline.tools.read_file import LARGEST_IMAGE_BYTES, image_type
 from wakeline.tools.remote.schemas import adapted
-from wakeline.tools.remote.server import Server
+from wakeline.tools.remote.server import NotSentError, Server
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult
 
 _LONGEST_DESCRIPTION = 2000
@@ -76,10 +76,22 @@ async def call(
     def show(text: str) -> None:
         context.on_output(context.secrets.mask(text[:16_000]))
 
-    if not server.connection or server.state != "ready":
-        raise ToolError(f"The server {server.name} is not running, so the call was not made. {server.problem}".strip())
+    async def attempt() -> Json:
+        if not server.connection or server.state != "ready":
+            raise NotSentError
+        return await server.connection.call(tool, arguments, timeout_s, show, meta)
+
     try:
-        result = await server.connection.call(tool, arguments, timeout_s, show, meta)
+        try:
+            result = await attempt()
+        except NotSentError:
+            if not server.spec.url or not server.has_worked or server.state == "off":
+                raise
+            server.reconnect()
+            await server.settled.wait()
+            result = await attempt()
+    except NotSentError:
+        raise ToolError(f"{server.name} is not running, so the call was not made. {server.problem}".strip()) from None
     except asyncio.CancelledError:
         return ToolResult(
             f"Interrupted by the user. {server.name} was told to stop, but it may have run.", "interrupted"

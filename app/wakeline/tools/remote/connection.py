@@ -1,40 +1,35 @@
 """A connection to one server, on the official SDK. One task opens it, holds it and closes it."""
 
 import asyncio
-import codecs
 import logging
-import os
 import warnings
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import anyio
 import httpx2
-from mcp import Client, MCPError, StdioServerParameters, types
+from mcp import Client, MCPError, types
 from mcp.client.oauth import AuthorizationRequiredError
 from mcp.client.sse import sse_client
-from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError
 from mcp.shared.message import SessionMessage
-from pydantic import ValidationError
 
 from wakeline.config.network import THIS_MACHINE, trust
 from wakeline.core import __version__
 from wakeline.core.errors import ToolError
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
-from wakeline.tools import processes
-from wakeline.tools.output import plain
-from wakeline.tools.remote.server import Server
+from wakeline.tools.remote.mending import mend
+from wakeline.tools.remote.program import LARGEST_MESSAGE_BYTES, running
+from wakeline.tools.remote.server import NotSentError, Server
 
 _MOST_PAGES = 200
 _MOST_TOOLS = 2000
-_LARGEST_EVENT_BYTES = 64_000_000
 _RELIST_EVERY_S = 0.5
-_GRACE_S = 0.5
 
 # What a server does wrong goes in its own log, and must not fill ours or be printed.
 logging.getLogger("mcp").propagate = False
@@ -144,12 +139,14 @@ class Connection:
     async def call(
         self, tool: str, arguments: Json, timeout_s: float, on_progress: Callable[[str], None], meta: Json | None = None
     ) -> Json:
-        """Gives the result as it was on the wire. Raises ToolError."""
+        """Gives the result as it was on the wire. Raises ToolError, or NotSentError."""
 
         async def progress(progress: float, total: float | None, message: str | None) -> None:
             on_progress(message or f"{progress:g}{f' of {total:g}' if total else ''}\n")
 
         assert self._client
+        if self._ended:
+            raise NotSentError
         try:
             async with asyncio.timeout(timeout_s):
                 result = await self._client.call_tool(tool, arguments, progress_callback=progress, meta=meta)  # type: ignore[arg-type]
@@ -159,8 +156,11 @@ class Connection:
             ) from None
         except Exception as error:
             cause = _first(error)
-            if isinstance(cause, MCPError) and cause.code != types.CONNECTION_CLOSED and not self._refusal:
-                raise ToolError(f"{self._spec.name} refused the call: {one_line(cause.message, 2000)}") from None
+            if self._refusal == 404:  # It has restarted, or has forgotten us.
+                self._end("It has ended the session.")
+                raise NotSentError from None
+            if isinstance(cause, MCPError) and not isinstance(cause, ConnectionClosedError) and not self._refusal:
+                raise ToolError(f"{self._spec.name} answered with an error: {one_line(cause.message, 2000)}") from None
             if isinstance(cause, ValueError):
                 raise ToolError(f"{self._spec.name} gave an answer that is not MCP. The call may have run.") from None
             self._end(why := str(self._explained(cause)))
@@ -168,6 +168,8 @@ class Connection:
         return dict(result.model_dump(by_alias=True, exclude_none=True, mode="json"))
 
     def _end(self, why: str) -> None:
+        if self._client and self._server.connection is self and self._server.state == "ready":
+            self._server.settled.clear()  # until it has been tidied away, and is known to have failed
         self._ended = self._ended or why
         self._news.set()
 
@@ -195,13 +197,14 @@ class Connection:
             with send, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                 async for message in incoming:
                     if isinstance(message, Exception):
-                        self._server.note(f"It sent something that is not MCP: {_rubbish(message)}\n")
+                        self._server.note(f"It sent something that is not MCP: {one_line(str(message), 200)}\n")
                     else:
-                        _mend_listing(getattr(message.message, "result", None))
+                        mend(getattr(message.message, "result", None))
                         await send.send(message)
-                self._end("It has exited." if self._spec.command else "It closed the connection.")
+                self._end("It closed the connection.")
 
-        async with self._process() if self._spec.command else self._http() as (incoming, outgoing):
+        program = partial(running, self._server, self._root, self._environment, self._end)
+        async with program() if self._spec.command else self._http() as (incoming, outgoing):
             passing = asyncio.create_task(pass_on(incoming))
             try:
                 with receive:
@@ -214,6 +217,8 @@ class Connection:
         async def on_response(response: httpx2.Response) -> None:
             if response.request.method == "POST" and response.request.url == httpx2.URL(self._spec.url):
                 self._refusal = response.status_code * response.is_error
+                if "html" in response.headers.get("content-type", "") and response.is_success:
+                    self._end("That address is a web page, and no MCP server.")
 
         def make_client(**_: object) -> httpx2.AsyncClient:
             return httpx2.AsyncClient(
@@ -232,80 +237,13 @@ class Connection:
         async with (
             make_client() as http,
             streamable_http_client(
-                self._spec.url, http_client=http, max_sse_event_size=_LARGEST_EVENT_BYTES
+                self._spec.url, http_client=http, max_sse_event_size=LARGEST_MESSAGE_BYTES
             ) as streams,
         ):
             yield streams
-
-    @asynccontextmanager
-    async def _process(self) -> AsyncIterator[Any]:
-        loop, (ours, theirs) = asyncio.get_running_loop(), os.pipe()
-        decoder, marker = codecs.getincrementaldecoder("utf-8")("replace"), f"mcp-{os.urandom(6).hex()}/"
-
-        def drain() -> None:
-            with suppress(BlockingIOError):
-                if data := os.read(ours, 1 << 20):
-                    self._server.note(plain(decoder.decode(data)[-100_000:]))
-                else:
-                    loop.remove_reader(ours)
-
-        def stop() -> None:
-            processes.stop(partial(processes.marked, marker))
-
-        program, *arguments = self._spec.command
-        variables = {**self._environment, **self._spec.env, processes.MARKER_VARIABLE: marker}
-        parameters = StdioServerParameters(
-            command=program, args=arguments, env=variables, cwd=self._root / self._spec.cwd
-        )
-        os.set_blocking(ours, False)
-        loop.add_reader(ours, drain)
-        with ExitStack() as tidying:
-            tidying.callback(os.close, ours)
-            tidying.callback(loop.remove_reader, ours)
-            tidying.callback(drain)
-            tidying.callback(processes.Survivor.stopping(marker).dismiss)
-            errors = tidying.enter_context(os.fdopen(theirs, "w"))
-            try:
-                async with stdio_client(parameters, errors) as streams:
-                    errors.close()
-                    try:
-                        yield streams
-                    finally:  # Closing its input ends a good server. The SDK would wait seconds for any other.
-                        tidying.callback(loop.call_later(_GRACE_S, loop.run_in_executor, None, stop).cancel)
-            finally:
-                with anyio.CancelScope(shield=True):
-                    await asyncio.to_thread(stop)  # what it has started
 
 
 def _first(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return error
-
-
-def _rubbish(error: Exception) -> str:
-    return one_line(str(error.errors()[0].get("input") if isinstance(error, ValidationError) else error), 200)
-
-
-def _mend_listing(result: Any) -> None:
-    """The SDK would refuse the whole list for one tool that strays from the protocol."""
-    if isinstance(result, dict) and isinstance(result.get("tools"), list) and "content" not in result:
-        named = (each for each in result["tools"] if isinstance(each, dict) and isinstance(each.get("name"), str))
-        result["tools"] = [_mended(each) for each in named]
-
-
-def _mended(tool: Json) -> Json:
-    schema = tool["inputSchema"] if isinstance(tool.get("inputSchema"), dict) else {}
-    properties, required = (schema.get(name) for name in ("properties", "required"))
-    schema |= {
-        "type": "object",
-        "properties": {name: x if isinstance(x, dict) else {} for name, x in properties.items()}
-        if isinstance(properties, dict)
-        else {},
-        "required": [name for name in required if isinstance(name, str)] if isinstance(required, list) else [],
-    }
-    return {
-        "name": tool["name"],
-        "description": str(tool.get("description") or tool.get("title") or ""),
-        "inputSchema": schema,
-    }

@@ -1,6 +1,7 @@
 """One MCP server: where it stands, and what it has said."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -13,6 +14,10 @@ if TYPE_CHECKING:
 
 State = Literal["off", "starting", "ready", "failed", "needs sign-in"]
 _LONGEST_LOG = 20_000
+
+
+class NotSentError(Exception):
+    """The connection had ended, so the call is known not to have run."""
 
 
 @dataclass(eq=False)
@@ -29,6 +34,7 @@ class Server:
     left_out: dict[str, str] = field(default_factory=dict)  # with why
     has_worked: bool = False  # so if it fails, another start is worth trying
     settled: asyncio.Event = field(default_factory=asyncio.Event)  # it is neither starting nor listing its tools
+    reconnect: Callable[[], None] = lambda: None
     connection: "Connection | None" = None
     task: "asyncio.Task[None] | None" = None
 

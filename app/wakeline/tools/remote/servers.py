@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,7 @@ class Servers:
         """With `show_address` the user is there to sign in."""
         earlier = server.task
         self._stop(server)
-        server.has_worked, server.log = False, ""
+        server.has_worked, server.log, server.reconnect = False, "", partial(self.restart, server)
         self._set(server, "starting")
         server.task = asyncio.create_task(self._run(server, earlier, show_address))
 
@@ -76,6 +77,11 @@ class Servers:
             usable = (server.tools | swapped).items()
             found |= {x.name: x for name, x in usable if self.is_on(server, name) and name not in server.left_out}
         return found
+
+    def why_missing(self, tool_name: str) -> str:
+        """For a call of a tool whose server cannot be used now."""
+        down = (x for x in self.all.values() if x.state != "ready" and tool_name.startswith(f"mcp__{x.name}__"))
+        return "".join(f"Its server {x.name} is not running. {x.problem}".strip() for x in down)
 
     def leave_out(self, tool_name: str, why: str) -> None:
         for server in self.all.values():
@@ -126,7 +132,7 @@ class Servers:
         for module in ("connection", "signing_in"):
             await asyncio.to_thread(import_module, f"wakeline.tools.remote.{module}")
         from wakeline.tools.remote import signing_in
-        from wakeline.tools.remote.connection import Connection, EndedError
+        from wakeline.tools.remote.connection import Connection
 
         try:
             auth = None
@@ -135,7 +141,7 @@ class Servers:
             server.connection = connection = Connection(server, self._root, self._environment(), auth)
             connection.patience_s += signing_in.SIGN_IN_S * bool(show_address)
             await connection.hold(on_listing)
-        except (EndedError, OSError, UsageError) as error:
+        except Exception as error:  # Whatever it is, nobody must be left waiting for this server.
             if server.task is own:
                 self._set(server, "needs sign-in" if getattr(error, "sign_in", False) else "failed", str(error))
 

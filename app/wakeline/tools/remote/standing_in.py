@@ -58,7 +58,8 @@ def _stand_in(server: Server, tool: Tool[Any]) -> Tool[Any]:
         summary = f"{foreseen['summary']} (on {server.name})"
         intent = Intent(effect, summary, command or foreseen["preview"], None, command, change=change)
         repeatable = effect in ("read", "session")
-        return Action(replace(intent, repeatable=repeatable, remote=server.name, caution=foreseen["caution"]), run)
+        there = {"remote": server.name, "caution": foreseen["caution"], "forms": tuple(foreseen["forms"])}
+        return Action(replace(intent, repeatable=repeatable, **there), run)
 
     return replace(tool, prepare=prepare)
 
