@@ -10,6 +10,7 @@ from wakeline.core.codec import EVENT_TYPES
 from wakeline.host.slash.registry import COMMANDS
 from wakeline.tools.registry import TOOLS
 from wakeline.tui.keys import KEYS
+from wakeline.workflows.nodes import NODES, UNSUPPORTED
 
 TOP = Path(__file__).parents[1]
 
@@ -40,3 +41,12 @@ def test_everything_with_a_name_is_in_the_manual():
 def test_ci_runs_the_readmes_test_command():
     [command] = re.findall(r"(?m)^python3 .*pytest$", (TOP / "README.md").read_text())
     assert command in (TOP / ".ci" / "run").read_text().splitlines()
+
+
+def test_every_type_of_node_is_in_the_manual():
+    assert missing("flow-format.md", [f"`{name}`" for name in (*NODES, *UNSUPPORTED)]) == []
+
+
+async def test_the_manuals_flow_runs(project, cli):
+    [flow] = re.findall(r"(?s)```json\n(\{\"id.*?)```", (TOP / "docs" / "flow-format.md").read_text())
+    assert (await cli("flow", "run", str(project.write("hello.json", flow)), "name=Ada"))[:2] == (0, "Hello, Ada\n")

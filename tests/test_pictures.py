@@ -35,6 +35,7 @@ SCENES = {
     "edit-plan": ("plan", "e", "a step on each line"),
     "approve-python": ("python", "", "Run this Python?"),
     "subagents": ("subagent", "", "(sub-agent tests)"),
+    "flow": ("flow", "", "(node Add up)"),
     "arguments": ("command", "e", "Arguments of"),
     "question": ("question", "", "To the even cent"),
     "inspector-text": (None, "ctrl+o", "1. system"),

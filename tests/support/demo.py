@@ -13,7 +13,7 @@ from support.project import put
 from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.secrets import Secrets
-from wakeline.core.values import Delta, Finding, Grant, Profile, Settings, Step, ToolCall, Usage
+from wakeline.core.values import Delta, Finding, FlowRun, Grant, Place, Profile, Settings, Step, ToolCall, Usage, Visit
 from wakeline.engine.messages import build_messages
 from wakeline.ledger import journal as journal_module
 from wakeline.ledger.journal import Journal
@@ -161,7 +161,36 @@ def _fix_the_discount(story, planned):
     story.add(e.TurnEnded("completed"))
 
 
+def _run_flow(story):
+    labels = "Start", "Plan", "Show the plan", "Each round", "Add up", "Implement", "Review", "Done"
+    run = FlowRun("run", "build", "Build", "build.json", "", "", {}, 0, tuple(zip(labels, labels, strict=True)))
+    story.add(e.MessageSent("Refuse a discount over 100.", flow=run))
+    plan, show, code = (
+        Place(1, kind, "run", "build", at, at)
+        for kind, at in (("agent", "Plan"), ("message", "Show the plan"), ("call", "Add up"))
+    )
+    visits = tuple(Visit("build", label, label, 1 + (label == "Add up")) for label in labels[:5])
+    source = "def transform(_input):\n    return sum(_input['prices'])"
+    call = ToolCall("sum", "execute_python", {"code": source})
+    details = "command", "Python: … return sum(_input['prices']) (2 lines)", "", source, None, (Grant("code", "0"),)
+    for event in (
+        e.NodeStarted(plan, "Refuse a discount over 100."),
+        e.NodeFinished(plan, {"content": "1. Check the range"}),
+        e.NodeFinished(
+            show, {"message": "1. Check the range in `shop/basket.py`\n2. Run `pytest`", "level": "message"}
+        ),
+        e.NodesPassed(visits, 9),
+        e.NodeStarted(code),
+        e.NodeCalled(call, own=True),
+        e.ApprovalRequested(call.id, call.name, call.arguments, *details),
+    ):
+        story.add(event, "flow")
+
+
 def _wait_on(story, ending):
+    if ending == "flow":
+        _run_flow(story)
+        return
     story.ask("Go on.")
     if ending == "question":
         call = story.reply("", "ask_user", question="How should halves round?")

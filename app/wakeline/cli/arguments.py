@@ -15,6 +15,8 @@ SUBCOMMANDS = {
     "logs": "a session's events, or its requests exactly as sent",
     "models": "the models that can be used here",
     "rules": "list the rules, or try a call against them",
+    "flow": "run, steer, check, draw or pack VisualFlow workflows",
+    "workflow": "install, list or remove workflow bundles, here or on a gateway",
     "mcp": "add, list or remove MCP servers, or serve this workspace's tools",
     "login": "sign in with a ChatGPT subscription",
     "logout": "forget that sign-in",
@@ -36,10 +38,10 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message[0].upper()}{message[1:]}. {advice}")
 
 
-def _add_places(parser: Parser) -> None:
+def _add_places(parser: Parser, *other_names: str) -> None:
     parser.add_argument("--workspace", metavar="DIR", help="the folder to work in (default: the current one)")
     parser.add_argument(
-        "--state-file", metavar="PATH", help="where sessions are kept (default: ~/.wakeline/state.json)"
+        "--state-file", *other_names, metavar="PATH", help="where sessions are kept (default: ~/.wakeline/state.json)"
     )
 
 
@@ -54,12 +56,18 @@ def _add_model(parser: Parser) -> None:
     group.add_argument("--prompt-cache", metavar="auto|on|off", help="the provider's prompt caching (default: auto)")
 
 
-def _add_access(parser: Parser) -> None:
+def _add_access(parser: Parser, *other_names: str) -> None:
     group = parser.add_argument_group("what may run")
     modes = group.add_mutually_exclusive_group()
     modes.add_argument("--approvals", metavar="strict|ask|edits|auto", help="what runs without asking (default: ask)")
     modes.add_argument(
-        "--auto-approve", "--auto-accept", dest="approvals", action="store_const", const="auto", help="--approvals auto"
+        "--auto-approve",
+        "--auto-accept",
+        *other_names,
+        dest="approvals",
+        action="store_const",
+        const="auto",
+        help="--approvals auto",
     )
     group.add_argument(
         "--allow",
@@ -75,11 +83,27 @@ def _add_access(parser: Parser) -> None:
     group.add_argument("--trust", action="store_true", help="use the workspace's own settings without asking")
 
 
-def _add_turn(parser: Parser) -> None:
+def _add_output(parser: Parser) -> None:
     parser.add_argument(
         "--output", choices=["text", "json", "events"], help="the answer, one object, or one event a line"
     )
-    parser.add_argument("--agent", metavar="NAME", help="react (the default), codeact or memact")
+
+
+def _add_decision(parser: Parser) -> "argparse._MutuallyExclusiveGroup":
+    decisions = parser.add_mutually_exclusive_group()
+    for word in ("approve", "deny"):
+        decisions.add_argument(f"--{word}", dest="decision", action="store_const", const=word, help="the pending call")
+    return decisions
+
+
+def _add_gateway(parser: Parser, purpose: str) -> None:
+    parser.add_argument("--gateway-url", metavar="URL", help=f"the gateway {purpose}")
+    parser.add_argument("--gateway-token", metavar="TOKEN", help="its token")
+
+
+def _add_turn(parser: Parser) -> None:
+    _add_output(parser)
+    parser.add_argument("--agent", metavar="NAME", help="react (the default), codeact, memact, or a flow or bundle")
     for name, text in {
         "plan": "only read until a plan is accepted",
         "review": "check the work before concluding",
@@ -108,8 +132,7 @@ def main_parser() -> Parser:
     parser.add_argument("-c", "--continue", dest="resume", action="store_const", const="last", help="--resume last")
     _add_places(parser)
     parser.add_argument("--no-state", action="store_true", help="keep nothing on disk")
-    parser.add_argument("--gateway-url", metavar="URL", help="the gateway whose GPU the meter shows")
-    parser.add_argument("--gateway-token", metavar="TOKEN", help="its token")
+    _add_gateway(parser, "whose GPU the meter shows")
     _add_turn(parser)
     return parser
 
@@ -151,9 +174,75 @@ def _add_mcp_verbs(verb: Callable[..., Parser]) -> None:
         parser.add_argument("--trust", action="store_true", help="use the workspace's own settings and servers")
 
 
+def _add_flow_verbs(verb: Callable[..., Parser]) -> None:
+    run = verb("run", "run a flow; any other --NAME VALUE or NAME=VALUE is its input")
+    run.add_argument("--input-json", metavar="JSON", help="the input, as one object")
+    run.add_argument("--input-file", "--input-json-file", metavar="PATH", help="the same from a file")
+    run.add_argument("--param", metavar="NAME=VALUE", action="append", default=[], help="one input; may be repeated")
+    run.add_argument("--no-state", action="store_true", help="keep nothing on disk")
+    listing = verb("runs", "the stored runs, newest first", json=True)
+    listing.add_argument("--limit", metavar="N", type=int, default=20, help="the most to list (default: 20)")
+    attach = verb("attach", "make a run this workspace's current one")
+    attach.add_argument("run", metavar="ID|NAME|last")
+    resume, emit = verb("resume", "carry a run on"), verb("emit", "send an event, and carry on the runs that it wakes")
+    _add_decision(resume).add_argument("--answer", metavar="TEXT", help="to the pending question")
+    emit.add_argument("--name", default="", help="the event's")
+    emit.add_argument("--wait-key", metavar="KEY", default="", help="in place of a name, the key of one wait")
+    emit.add_argument("--scope", metavar="session|workflow|run|global", default="session", help="default: session")
+    emit.add_argument("--session-id", metavar="ID", default="", help="default: the current run's")
+    emit.add_argument("--payload-json", metavar="JSON")
+    emit.add_argument("--payload-file", metavar="PATH")
+    emit.add_argument("--max-steps", type=int, help=argparse.SUPPRESS)  # A run goes on until it ends or waits.
+    steering = {
+        "pause": "pause a run",
+        "resume-run": "unpause a run, without running it",
+        "cancel": "end a run for good",
+    }
+    for parser in (resume, emit, *map(verb, steering, steering.values())):
+        parser.add_argument("run", metavar="ID|NAME|last", nargs="?", help="default: the current run")
+    check, show = verb("check", "load a flow and its subflows, and explain each problem"), verb("show", "print Mermaid")
+    pack = verb("pack", "make a .flow bundle of a flow and its subflows")
+    pack.add_argument("-o", "--out", "--output", metavar="PATH", help="default: ID@VERSION.flow")
+    pack.add_argument("--id", "--bundle-id", help="default: the flow's id")
+    pack.add_argument("--version", "--bundle-version", default="0.0.0", help="default: 0.0.0")
+    for parser in (run, check, show, pack):
+        parser.add_argument("flow", metavar="FLOW", help="a .json or .flow file, a flow's id or name, or a bundle")
+    for parser in (run, check, show, pack, attach, resume, emit):
+        # A run keeps its own copy of its flows, so for the last three this does nothing.
+        text = "where flows and subflows are" if parser in (run, check, show, pack) else argparse.SUPPRESS
+        parser.add_argument("--flows-dir", metavar="DIR", help=text)
+    for parser in (run, resume, emit):
+        _add_output(parser)
+        parser.add_argument("--verbosity", choices=["none", "default", "full"], default="default", help="of progress")
+        parser.add_argument("--wait-until", action="store_true", help="sleep through timers instead of returning")
+        parser.add_argument("--max-iterations", metavar="N", help="the most model nodes, and steps of an agent node")
+        parser.add_argument("--no-color", action="store_true", help=argparse.SUPPRESS)
+        _add_model(parser)
+        _add_access(parser, "--accept-tools")
+
+
+def _add_workflow_verbs(verb: Callable[..., Parser]) -> None:
+    install, listing = verb("install", "install a .flow bundle"), verb("list", "the entry points of the bundles")
+    install.add_argument("file", metavar="PATH")
+    install.add_argument("--overwrite", action="store_true", help="replace the same version")
+    listing.add_argument("--interface", metavar="NAME", help="only those that have it, such as abstractcode.agent.v1")
+    listing.add_argument("--all", action="store_true", help="older versions too")
+    listing.add_argument("--include-deprecated", action="store_true")
+    named = [verb("info", "describe a bundle"), verb("remove", "remove one version of a bundle, or all")]
+    marking = [verb("deprecate", "hide a bundle, and keep it from starting"), verb("undeprecate", "take that back")]
+    marking[0].add_argument("--reason", metavar="TEXT")
+    for parser in marking:
+        parser.add_argument("--flow-id", metavar="ID", help="only that entry point")
+    for parser in (*named, *marking):
+        parser.add_argument("bundle", metavar="ID[@VERSION]" if parser in named else "ID")
+    for parser in (install, listing, *named, *marking):
+        _add_gateway(parser, "that holds the bundles (default: none, so those of this machine)")
+
+
 def subcommand_parser(name: str) -> Parser:
     parser = Parser(prog=f"wakeline {name}", description=_sentence(SUBCOMMANDS[name]))
-    verbs = parser.add_subparsers(dest="verb", metavar="VERB") if name in ("sessions", "logs", "rules", "mcp") else None
+    has_verbs = name in ("sessions", "logs", "rules", "mcp", "flow", "workflow")
+    verbs = parser.add_subparsers(dest="verb", metavar="VERB") if has_verbs else None
 
     def verb(word: str, text: str, *, session: bool = True, json: bool = True) -> Parser:
         child: Parser = verbs.add_parser(word, help=text, description=_sentence(text)) if verbs else parser
@@ -161,7 +250,7 @@ def subcommand_parser(name: str) -> Parser:
             child.add_argument("session", metavar="ID|NAME|last", nargs="?" if name == "logs" else None, default="last")
         if json:
             child.add_argument("--json", action="store_true", help="print JSON")
-        _add_places(child)
+        _add_places(child, *["--flow-state-file"] * (name == "flow"))
         return child
 
     if name == "sessions":
@@ -169,11 +258,7 @@ def subcommand_parser(name: str) -> Parser:
         listing.add_argument("--all", action="store_true", help="those of every workspace")
         verb("show", "a session's state and conversation")
         resume = verb("resume", "finish an unfinished turn with no interface", json=False)
-        decisions = resume.add_mutually_exclusive_group()
-        for word in ("approve", "deny"):
-            decisions.add_argument(
-                f"--{word}", dest="decision", action="store_const", const=word, help="the pending call"
-            )
+        _add_decision(resume)
         _add_turn(resume)
         export = verb("export", "the conversation as Markdown, or all its events as JSON")
         export.add_argument("--format", choices=["markdown", "md", "json"], help="json is the same as --json")
@@ -192,6 +277,10 @@ def subcommand_parser(name: str) -> Parser:
         _add_access(check)
     elif name == "mcp":
         _add_mcp_verbs(partial(verb, session=False, json=False))
+    elif name == "flow":
+        _add_flow_verbs(partial(verb, session=False, json=False))
+    elif name == "workflow":
+        _add_workflow_verbs(partial(verb, session=False))
     elif name in ("login", "logout"):
         parser.add_argument("account", choices=["chatgpt"], nargs="?" if name == "logout" else None)
     elif name == "completion":

@@ -13,6 +13,7 @@ from wakeline.cli.arguments import SUBCOMMANDS, main_parser, subcommand_parser
 from wakeline.config.config import load_config
 from wakeline.config.providers import PROVIDERS
 from wakeline.core.errors import WakelineError
+from wakeline.core.values import BUILT_IN_AGENTS
 
 
 def run(args: Namespace) -> int:
@@ -54,7 +55,7 @@ def _completer(action: Action) -> Callable[..., object] | None:
     known: dict[str, Callable[[], Iterable[str]]] = {
         "text": lambda: SUBCOMMANDS,
         "provider": lambda: [*PROVIDERS, *load_config().providers],
-        "agent": lambda: ("react", "codeact", "memact"),
+        "agent": lambda: BUILT_IN_AGENTS,
         "executor": lambda: [*load_config().servers, "off"],
         "ID|NAME|last": _sessions,
         "SERVER": lambda: load_config().servers,
@@ -63,7 +64,7 @@ def _completer(action: Action) -> Callable[..., object] | None:
         return _offering(find)
     if re.fullmatch(r"[a-z]+(\|[a-z]+)+", shape):
         return _offering(lambda: shape.split("|"))
-    return {"DIR": DirectoriesCompleter(), "PATH": FilesCompleter()}.get(shape)
+    return {"DIR": DirectoriesCompleter(), "PATH": FilesCompleter(), "FLOW": FilesCompleter()}.get(shape)
 
 
 def _teach(parser: ArgumentParser) -> None:

@@ -1,5 +1,6 @@
 """From parsed arguments to a Launch."""
 
+import os
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from wakeline.config.schema import SETTINGS
 from wakeline.config.settings import parse_address, parse_setting
 from wakeline.core.errors import UsageError
+from wakeline.core.values import BUILT_IN_AGENTS
 from wakeline.host.launch import Launch
 
 
@@ -20,12 +22,21 @@ def workspace_of(args: Namespace) -> Path:
     return workspace
 
 
+def from_here(reference: str) -> str:
+    """A flow's path starts at the current folder, which may not be the workspace."""
+    path = reference.rpartition(":")[0] if ".flow:" in reference else reference
+    is_path = ("/" in path or path.lower().endswith((".json", ".flow"))) and os.path.isfile(path)  # noqa: PTH113
+    return str(Path(reference).absolute()) if is_path else reference
+
+
 def launch_of(args: Namespace) -> Launch:
     given = {name: value for name, value in vars(args).items() if value is not None}
     flags: dict[str, Any] = {name: given[name].strip() for name in ("provider", "model") if name in given}
     flags |= {
         name: parse_setting(name, given[name], f"--{name.replace('_', '-')}") for name in SETTINGS if name in given
     }
+    if flags.get("agent", "react") not in BUILT_IN_AGENTS:
+        flags["agent"] = from_here(flags["agent"])
     if "base_url" in given:
         flags["base_url"] = parse_address(given["base_url"], "--base-url")
     if given.get("no_state") and (given.get("resume") or given.get("state_file")):

@@ -46,7 +46,11 @@ def _dispatch(argv: list[str]) -> int:
         return _converse(main_parser().parse_intermixed_args(argv))
     parser = subcommand_parser(argv[at])
     end = argv.index("--") if argv[at : at + 2] == ["mcp", "add"] and "--" in argv else len(argv)
-    args = parser.parse_args(argv[at + 1 : end] + argv[:at], Namespace(after_dashes=argv[end + 1 :], command=argv[at]))
+    words, args = argv[at + 1 : end] + argv[:at], Namespace(after_dashes=argv[end + 1 :], command=argv[at])
+    if argv[at : at + 2] == ["flow", "run"]:
+        args.inputs = parser.parse_known_args(words, args)[1]
+    else:
+        parser.parse_args(words, args)
     if getattr(args, "verb", "") is None:
         parser.print_help(sys.stderr)
         return 2

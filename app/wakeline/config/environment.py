@@ -60,6 +60,16 @@ def skills_folder() -> Path:
     return Path(variable("SKILLS_DIR") or home() / "skills").expanduser().absolute()
 
 
+def flows_folder() -> Path:
+    return home() / "flows"
+
+
+def code_has_full_access() -> bool:
+    """Whether a flow's code node may ask for it."""
+    given = variable("CODE_FULL_ACCESS") or os.environ.get("ABSTRACTRUNTIME_CODE_FULL_ACCESS", "")
+    return given.strip().lower() in ("1", "true", "yes", "on")
+
+
 def bundled(name: str) -> Path:
     """A data folder: inside the package in a wheel, at the top of the project in a checkout."""
     package = Path(__file__).parents[1]

@@ -19,18 +19,26 @@ def read_json(path: Path) -> Any:
     try:
         if not path.is_file():
             raise UsageError(f"{path} is not a file.")
-        if path.stat().st_size > MAX_SETTINGS_BYTES:
-            raise UsageError(f"{path} is over the limit of 5 MB.")
-        return json.loads(path.read_text(encoding="utf-8-sig"))
-    except json.JSONDecodeError as error:
-        cause = f"{error.msg} at line {error.lineno}, column {error.colno}"
-        raise UsageError(f"{path} is not valid JSON: {cause}.") from error
-    except UnicodeDecodeError as error:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except RecursionError as error:
-        raise UsageError(f"{path} is nested too deeply.") from error
+        with path.open("rb") as file:
+            return parse_json(file.read(MAX_SETTINGS_BYTES + 1), str(path))
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from error
+
+
+def parse_json(data: bytes, source: str) -> Any:
+    if len(data) > MAX_SETTINGS_BYTES:
+        raise UsageError(f"{source} is over the limit of 5 MB.")
+    try:
+        return json.loads(data.decode("utf-8-sig"))
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg} at line {error.lineno}, column {error.colno}"
+        raise UsageError(f"{source} is not valid JSON: {cause}.") from error
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{source} is not UTF-8 text. Save it as UTF-8.") from error
+    except RecursionError as error:
+        raise UsageError(f"{source} is nested too deeply.") from error
+    except ValueError as error:
+        raise UsageError(f"{source} holds a number with too many digits.") from error
 
 
 def make_private_folder(path: Path) -> None:

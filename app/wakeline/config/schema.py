@@ -39,7 +39,7 @@ WINDOW = Kind("a whole number, 1024 or more", lambda value: _is_whole(value) and
 
 # Each is a field of Settings, with its name in config.json; its variable and flag are spelled like the field.
 SETTINGS = {
-    "agent": ("agent", _one_of("react", "codeact", "memact")),
+    "agent": ("agent", TEXT),
     "approvals": ("approvals", _one_of(*get_args(Approvals))),
     "effort": ("effort", _one_of(*get_args(Effort))),
     "prompt_cache": ("promptCache", _one_of(*get_args(PromptCache))),

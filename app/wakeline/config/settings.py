@@ -11,7 +11,7 @@ from wakeline.config.config import Config
 from wakeline.config.providers import PROVIDERS, canonical
 from wakeline.config.schema import SETTINGS, SWITCH, TEXT
 from wakeline.core.errors import UsageError
-from wakeline.core.values import Settings
+from wakeline.core.values import BUILT_IN_AGENTS, Settings
 
 # With an address, `qwen/qwen3-8b` is a model's name; only these first parts still name a provider.
 _ADDRESSED_ROUTES = ("azure", "azure_ai", "bedrock", "vertex_ai", "hosted_vllm", "litellm_proxy")
@@ -21,6 +21,8 @@ SWITCH_WORDS = dict.fromkeys(("on", "true", "yes", "1"), True) | dict.fromkeys((
 
 def parse_setting(name: str, text: str, source: str) -> Any:
     kind = SETTINGS[name][1]
+    if name == "agent":
+        return text.lower() if text.lower() in BUILT_IN_AGENTS else text
     if kind is TEXT:
         return "" if (name, text) == ("executor", "off") else text
     value = int(text) if re.fullmatch(r"-?[0-9]{1,12}", text) else text.lower()
@@ -52,6 +54,8 @@ def resolve_settings(flags: Mapping[str, Any], config: Config, remembered: Setti
     settings = choose_model(settings, flags.get("provider"), flags.get("model"), config, address)
     if not remembered:
         settings = replace(settings, base_url=address)
+    if any(flags.get(name) for name in ("provider", "model", "base_url")):
+        settings = replace(settings, model_named=True)
     return replace(settings, **{name: flags[name] for name in (*SETTINGS, "base_url") if flags.get(name) is not None})
 
 

@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from wakeline.core.errors import UsageError
+from wakeline.core.events import QuestionAsked
 from wakeline.core.values import Json
 
 
@@ -28,13 +30,24 @@ class EditArguments:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """To a question from the model."""
+    """To a question from the model or a flow."""
 
     call_id: str
     text: str
 
 
 Answer = Approve | Deny | EditArguments | Reply
+
+
+def chosen(question: QuestionAsked, text: str) -> str:
+    """The choice that the text spells or numbers; else the text, if that will do."""
+    numbered = {str(number): choice for number, choice in enumerate(question.choices, 1)}
+    spelt = {each if question.free_text else each.casefold(): each for each in question.choices}
+    key = text.strip() if question.free_text else text.strip().casefold()
+    found = text if text in question.choices else (numbered | spelt).get(key)
+    if found is None and not question.free_text:
+        raise UsageError(f"Answer with one of the choices, or its number: {', '.join(question.choices)}")
+    return text if found is None else found
 
 
 @dataclass(frozen=True, slots=True)

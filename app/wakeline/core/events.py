@@ -10,12 +10,14 @@ from wakeline.core.values import (
     Effect,
     FileChange,
     Finding,
+    FlowRun,
     Grant,
     HookPoint,
     Image,
     Json,
     Note,
     Outcome,
+    Place,
     Profile,
     Settings,
     Statement,
@@ -23,6 +25,7 @@ from wakeline.core.values import (
     Step,
     ToolCall,
     Usage,
+    Visit,
 )
 
 
@@ -37,7 +40,7 @@ class Record:
     seq: int
     time: str  # ISO 8601, in UTC
     event: Event
-    thread: str = ""  # a sub-agent's, or that of a call made on the side; empty for the conversation itself
+    thread: str = ""  # a sub-agent's, a flow's, or that of a call made on the side; empty for the conversation itself
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,6 +124,7 @@ class MessageSent(Event):
     text: str
     images: tuple[Image, ...] = ()
     files: tuple[Attachment, ...] = ()
+    flow: FlowRun | None = None  # it takes the turn, in place of an agent
 
 
 @dataclass(frozen=True, slots=True)
@@ -223,6 +227,63 @@ class SubagentStarted(Event):
 
 
 @dataclass(frozen=True, slots=True)
+class NodesPassed(Event):
+    """The way that a flow has come. It is only an account: running the flow again gives the same."""
+
+    visits: tuple[Visit, ...]  # the latest last
+    total: int  # of the nodes that have run in this thread
+
+
+@dataclass(frozen=True, slots=True)
+class NodeStarted(Event):
+    """A step that calls a model or a tool. Until it is finished, its thread is a conversation of its own."""
+
+    place: Place
+    task: str = ""
+    images: tuple[Image, ...] = ()
+    files: tuple[Attachment, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class NodeCalled(Event):
+    call: ToolCall
+    own: bool = False  # it is the node's own work, such as its code, and not a call of an agent's tool
+
+
+@dataclass(frozen=True, slots=True)
+class NodeWaited(Event):
+    place: Place
+    key: str = ""  # of the event that it waits for
+    until: str = ""  # or the time
+    idle: bool = False  # it is a listener, which keeps no run from ending
+
+
+@dataclass(frozen=True, slots=True)
+class NodeFinished(Event):
+    """What a step gave. A resumed run is given this again, and does not repeat the step."""
+
+    place: Place
+    result: Json
+
+
+@dataclass(frozen=True, slots=True)
+class EventEmitted(Event):
+    """It is the result of the step that emits it and of every wait that it ends, so a crash cannot part them."""
+
+    place: Place | None  # None: it came from outside the run
+    event: Json
+    woke: tuple[tuple[str, str], ...] = ()  # each a thread, and the run that waited in it
+    elsewhere: tuple[str, ...] = ()  # the other sessions that it was sent to
+
+
+@dataclass(frozen=True, slots=True)
+class FlowFinished(Event):
+    output: Json
+    answer: str
+    success: bool = True
+
+
+@dataclass(frozen=True, slots=True)
 class ModelRequested(Event):
     model: str
     url: str
@@ -281,6 +342,7 @@ class QuestionAsked(Event):
     call_id: str
     question: str
     choices: tuple[str, ...] = ()
+    free_text: bool = True  # the answer need not be one of them
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from wakeline.core import events as e
-from wakeline.core import memory
+from wakeline.core import flow_state, memory
 from wakeline.core.history import History
 from wakeline.core.state import OpenCall, Snapshot, Spent, State, Subagent, Turn
 from wakeline.core.text import one_line
@@ -36,7 +36,8 @@ def replay(records: Sequence[e.Record]) -> State:
 
 
 def _as_it_was(state: State, earlier: State) -> State:
-    state = replace(state, calls=(), subagents=(), **{name: getattr(earlier, name) for name in _CONVERSATION})
+    nodes = tuple(each for each in earlier.subagents if each.is_node)
+    state = replace(state, calls=(), subagents=nodes, **{name: getattr(earlier, name) for name in _CONVERSATION})
     if state.turn and state.turn.status in ("running", "waiting"):
         return replace(state, turn=replace(state.turn, status="interrupted"))
     return state
@@ -45,17 +46,17 @@ def _as_it_was(state: State, earlier: State) -> State:
 def fold(state: State, record: e.Record) -> State:
     """Total: any record may follow any state, because a damaged ledger can have lost those between."""
     state = _other_thread(state, record) if record.thread else _own_thread(state, record)
-    if (turn := state.turn) and turn.status in ("running", "waiting"):
-        status: Status = "waiting" if state.pending else "running"
+    if (turn := state.turn) and turn.flow and (flow := flow_state.folded(turn.flow, record)) is not turn.flow:
+        state = replace(state, turn=(turn := replace(turn, flow=flow)))
+    if turn and turn.status in ("running", "waiting"):
+        status: Status = "waiting" if state.waits else "running"
         return state if turn.status == status else replace(state, turn=replace(turn, status=status))
     return state
 
 
 def _own_thread(state: State, record: e.Record) -> State:
     event, calls = record.event, _calls(state, record)
-    subagents = tuple(each for each in state.subagents if any(each.started.call_id == c.call.id for c in calls))
-    if isinstance(event, e.SettingsChanged | e.WorkspaceMoved | e.RecordsLost):
-        subagents = tuple(replace(each, state=fold(each.state, record)) for each in subagents)
+    subagents = tuple(filter(None, (_following(each, record, calls) for each in state.subagents)))
     return replace(
         state,
         seq=record.seq,
@@ -69,12 +70,42 @@ def _own_thread(state: State, record: e.Record) -> State:
     )
 
 
+def _following(subagent: Subagent, record: e.Record, calls: tuple[OpenCall, ...]) -> Subagent | None:
+    """What a record of the conversation itself means for a thread. None if that is over."""
+    if not subagent.is_node and not any(subagent.started.call_id == each.call.id for each in calls):
+        return None
+    match record.event:
+        case e.SettingsChanged() | e.WorkspaceMoved() | e.RecordsLost():
+            return replace(subagent, state=fold(subagent.state, record))
+        case e.MessageSent() | e.ConversationCleared() | e.TurnEnded(status="cancelled") if subagent.is_node:
+            return None
+        case e.PlanUpdated(accepted=True) if subagent.is_node and not subagent.step:  # It offered a flow's plan.
+            return None
+        case e.TurnEnded(status="failed" | "limit") if subagent.is_node:
+            # The user has now been told, so resuming tries the step again.
+            return replace(subagent, state=fold(fold(subagent.state, record), replace(record, event=e.TurnResumed())))
+    return subagent
+
+
+def _opened(state: State, record: e.Record, event: e.SubagentStarted | e.NodeStarted) -> Subagent:
+    def fresh(message: e.MessageSent) -> State:
+        return fold(State(settings=state.settings), e.Record(record.seq, record.time, message))
+
+    if isinstance(event, e.SubagentStarted):
+        return Subagent(record.thread, event, fresh(e.MessageSent(event.task)))
+    started, message = e.SubagentStarted("", event.place.label, event.task), (event.task, event.images, event.files)
+    return Subagent(record.thread, started, fresh(e.MessageSent(*message)), event.place.step)
+
+
 def _other_thread(state: State, record: e.Record) -> State:
     """What is spent and changed there counts here too."""
     event, subagents, turn, usage = record.event, state.subagents, state.turn, state.usage
-    if isinstance(event, e.SubagentStarted):
-        fresh = fold(State(settings=state.settings), e.Record(record.seq, record.time, e.MessageSent(event.task)))
-        subagents = (*subagents, Subagent(record.thread, event, fresh))
+    if isinstance(event, e.SubagentStarted | e.NodeStarted):
+        subagents = (*(each for each in subagents if each.thread != record.thread), _opened(state, record, event))
+        if turn and isinstance(event, e.NodeStarted) and event.place.kind in ("model", "agent"):
+            turn = replace(turn, spent=replace(turn.spent, steps=turn.spent.steps + 1))
+    elif isinstance(event, e.NodeFinished):
+        subagents = tuple(each for each in subagents if each.thread != record.thread)
     elif subagent := state.subagent(record.thread):
         moved = replace(subagent, state=fold(subagent.state, replace(record, thread="")))
         subagents = tuple(moved if each is subagent else each for each in subagents)
@@ -165,7 +196,7 @@ def _session(state: State, record: e.Record) -> dict[str, Any]:
             corrected = record.seq if by in ("user", "workspace") else state.memory_corrected
             return {"memory": memory.updated(state.memory, event.added, event.removed), "memory_corrected": corrected}
         case e.NoteMemorized(note=note) if note.scope == "session":
-            return {"notes": (*state.notes, note)}
+            return {"notes": (*(each for each in state.notes if not note.id or each.id != note.id), note)}
         case e.GrantAdded(grant=grant) if grant.scope == "session" and grant not in state.grants:
             return {"grants": (*state.grants, grant)}
         case e.GrantRevoked(grant=grant):
@@ -195,6 +226,8 @@ def _calls(state: State, record: e.Record) -> tuple[OpenCall, ...]:
             return tuple(map(OpenCall, calls))
         case e.CommandTyped(call=call):
             return (OpenCall(call, typed=True, check=event.check),)
+        case e.NodeCalled(call=call, own=own):
+            return (OpenCall(call, of_node=own),)
         case e.CallNested(cell=cell, call=call):
             return (OpenCall(call, cell=cell), *state.calls)
         case e.ApprovalRequested() | e.QuestionAsked():
@@ -234,9 +267,8 @@ def _calls(state: State, record: e.Record) -> tuple[OpenCall, ...]:
 def _turn(state: State, record: e.Record) -> Turn | None:
     event, turn = record.event, state.turn
     if isinstance(event, e.MessageSent):
-        if turn and turn.unfinished:
-            return Turn(record.seq, event.text, turn.work_began)
-        return Turn(record.seq, event.text, record.seq)
+        began = turn.work_began if turn and turn.unfinished else record.seq
+        return Turn(record.seq, event.text, began, flow=flow_state.FlowState(event.flow) if event.flow else None)
     if isinstance(event, e.ConversationCleared):
         return None
     if turn is None:
@@ -251,6 +283,8 @@ def _turn(state: State, record: e.Record) -> Turn | None:
             return replace(
                 turn, status="running", reply=record, response=response, spent=spent, checked=False, reviewed=False
             )
+        case e.FlowFinished(answer=answer):
+            return replace(turn, response=answer)
         case e.NoteAdded(kind="budget"):
             return replace(turn, spent=replace(turn.spent, nudged=True))
         case e.NoteAdded(kind="continue"):

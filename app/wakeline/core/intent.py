@@ -15,6 +15,7 @@ class Intent:
     path: Path | None = None  # what is read or edited, or where a command runs
     command: str = ""
     host: str = ""
+    code: str = ""  # the hash of a flow node's, by which it can be granted
     change: FileChange | None = None
     repeatable: bool = False  # harmless to do again after a crash
     # Set for a command while the sandbox is switched on.

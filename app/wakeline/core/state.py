@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from wakeline.core import events as e
+from wakeline.core.flow_state import FlowState
 from wakeline.core.history import History
 from wakeline.core.values import Attachment, Delta, Grant, Note, Settings, Statement, Status, Step, ToolCall, Usage
 from wakeline.core.versions import is_of_a_file
@@ -26,6 +27,7 @@ class OpenCall:
     typed: bool = False  # by the user, and not proposed by the model
     check: bool = False  # of those, the one that config gives for reviews
     cell: str = ""  # the Python cell that made it
+    of_node: bool = False  # it is a flow node's own work
     nested_result: e.CallFinished | None = None  # of the latest call that this cell made
 
     @property
@@ -62,6 +64,7 @@ class Turn:
     checked: bool = False  # the `check` command has been started since the latest reply
     reviewed: bool = False  # the latest reply has had its review
     reviews: int = 0
+    flow: FlowState | None = None
 
     @property
     def unfinished(self) -> bool:
@@ -86,6 +89,16 @@ class Subagent:
     thread: str
     started: e.SubagentStarted
     state: "State"
+    step: int = 0  # a flow's
+
+    @property
+    def is_node(self) -> bool:
+        """A flow's, which no `delegate` call waits for."""
+        return not self.started.call_id
+
+    @property
+    def name(self) -> str:
+        return f"{'node' if self.is_node else 'sub-agent'} {self.started.label}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +131,7 @@ class State:
     memory: tuple[Statement, ...] = ()
     memory_corrected: int = 0  # the seq of the latest change to it that the model did not see being made
     notes: tuple[Note, ...] = ()
-    subagents: tuple[Subagent, ...] = ()  # those of the `delegate` call that is open
+    subagents: tuple[Subagent, ...] = ()  # those of the `delegate` call that is open, or a flow's open steps
     snapshots: tuple[Snapshot, ...] = ()
     rewinding: e.Record | None = None  # a rewind whose files are not yet all restored
     jobs: tuple[e.JobStarted, ...] = ()  # those that are running
@@ -137,6 +150,15 @@ class State:
     def planning(self) -> bool:
         """Whether nothing may be changed yet."""
         return self.settings.plan and not (self.turn and self.turn.plan_accepted)
+
+    @property
+    def flow(self) -> FlowState | None:
+        return self.turn.flow if self.turn else None
+
+    @property
+    def waits(self) -> bool:
+        """For the user, or a flow's event or timer."""
+        return bool(self.pending or (self.flow and self.flow.awaited and not self.subagents))
 
     @property
     def status(self) -> Status | None:

@@ -10,7 +10,7 @@ from wakeline.core.versions import can_be_reversed, reverse
 
 @dataclass(frozen=True, slots=True)
 class Point:
-    """A record to before which the session can go back: a message, a step of the agent's, or a /clear."""
+    """A record to before which the session can go back: a message, a step of an agent or a flow, or a /clear."""
 
     record: e.Record
     turn: int  # counted from 1
@@ -41,6 +41,7 @@ def points(records: Sequence[e.Record]) -> list[Point]:
         event = record.event
         turn += isinstance(event, e.MessageSent)
         is_step = isinstance(event, e.ModelReplied) and event.calls and not record.thread
+        is_step = is_step or isinstance(event, e.NodeStarted)
         if is_step or isinstance(event, e.MessageSent | e.MessageDelivered | e.ConversationCleared):
             found.append(Point(record, turn))
     return found

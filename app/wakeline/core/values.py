@@ -14,6 +14,7 @@ Brevity = Literal["light", "standard", "heavy"]
 Outcome = Literal["ok", "failed", "denied", "blocked", "interrupted", "not_run", "may_have_run"]
 Status = Literal["running", "waiting", "completed", "failed", "limit", "interrupted", "paused", "cancelled"]
 
+BUILT_IN_AGENTS = ("react", "codeact", "memact")  # any other names a flow
 PIPED = "standard input"  # the name of an attachment that is no file
 SMALL_WINDOW = 8192  # tokens; a model with no more than this is taken for a small one
 
@@ -41,6 +42,7 @@ class Settings:
     files_keep: bool = False
     sandbox: bool = False
     executor: str = ""  # the MCP server on which the file and command tools run
+    model_named: bool = False  # by a flag or /model, and so it takes the place of any that a flow names
 
     @property
     def model_name(self) -> str:
@@ -116,12 +118,15 @@ class Statement:
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    """What /memorize keeps."""
+    """What /memorize, or a flow's memory node, keeps."""
 
     text: str
     time: str
     tags: tuple[str, ...] = ()  # each key=value
     scope: Literal["session", "workspace", "global"] = "session"
+    id: str = ""  # a later note with the same one takes its place
+    run: str = ""  # the flow run that made it
+    messages: tuple[Json, ...] = ()  # those that it archives
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,9 +174,13 @@ class Delta:
 class Grant:
     """An "always allow"."""
 
-    kind: Literal["command", "tool", "host"]
+    kind: Literal["command", "tool", "host", "code"]  # the pattern of the last is a hash
     pattern: str
     scope: Literal["run", "session", "workspace"] = "session"
+
+    @property
+    def subject(self) -> str:
+        return "this exact code" if self.kind == "code" else self.pattern
 
     def __str__(self) -> str:
         return f"{self.kind} `{self.pattern}` ({self.scope})"
@@ -187,3 +196,40 @@ class Body:
     crc32: int
     middle: str = ""
     blob: str | None = None  # holds the middle when it is long
+
+
+@dataclass(frozen=True, slots=True)
+class FlowRun:
+    """All that a run of a flow depends on, besides what its nodes get from outside."""
+
+    id: str
+    flow: str  # the id in its file
+    name: str
+    source: str  # the file or the bundle
+    session: str  # the scope of its events
+    program: str  # the blob with its flows and its true input
+    input: Json
+    seed: int  # of every random value
+    outline: tuple[tuple[str, str], ...] = ()  # the id and label of each node that can run, in order
+    is_agent: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A step at which a node needs something from outside the flow."""
+
+    step: int  # counted from 1 in its thread
+    kind: str  # what it needs
+    run: str
+    flow: str
+    node: str
+    label: str
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    flow: str
+    node: str
+    label: str
+    times: int
+    gave: Any = None  # the last time, cut short

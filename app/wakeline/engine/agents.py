@@ -34,6 +34,7 @@ class Agent:
     in_cells: tuple[str, ...] = ()  # tools that it is told of only as Python functions
     read: Callable[[str], Reading] = Reading
     brief_cue: str = ""  # follows each request, for a small window
+    bare: bool = False  # its guide is the whole system prompt
 
 
 def _read_code(text: str) -> Reading:

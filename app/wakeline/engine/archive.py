@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from wakeline.config.settings import choose_model
 from wakeline.core import events as e
@@ -81,7 +82,15 @@ def notes(runtime: Runtime) -> list[Note]:
     return sorted(found, key=lambda note: note.time)
 
 
-def _passages(source: str, time: str, text: str, tags: tuple[str, ...] = ()) -> list[Passage]:
+def moment(text: str, *, end_of_day: bool) -> datetime:
+    """A bound of a search."""
+    try:
+        return datetime.fromisoformat(text + "T23:59:59.999" * (end_of_day and len(text) == 10)).astimezone()
+    except (ValueError, OverflowError):
+        raise UsageError(f"Give a date such as 2026-03-01, or 2026-03-01T14:30, not {text!r}.") from None
+
+
+def cut_up(source: str, time: str, text: str, tags: tuple[str, ...] = ()) -> list[Passage]:
     return [Passage(source, time, piece, tags) for piece in _PASSAGE.findall(text) if piece.strip()]
 
 
@@ -92,10 +101,8 @@ def passages_of(found: Sequence[Span], kept: Sequence[Note] = ()) -> list[Passag
         for step in steps_of(span.records):
             # What an earlier search turned up would only be found again.
             if not any(getattr(record.event, "tool", "") == "recall_memory" for record in step):
-                passages += _passages(f"span {span.event.span}", step[0].time, step_text(step))
-    return passages + [
-        each for note in kept for each in _passages(f"{note.scope} note", note.time, note.text, note.tags)
-    ]
+                passages += cut_up(f"span {span.event.span}", step[0].time, step_text(step))
+    return passages + [each for note in kept for each in cut_up(f"{note.scope} note", note.time, note.text, note.tags)]
 
 
 async def search(runtime: Runtime, query: str, passages: list[Passage]) -> list[Passage]:

@@ -116,6 +116,7 @@ async def _complete(
         "off" if short_reply_tokens else settings.prompt_cache,  # nothing would read what a call on the side cached
         runtime.config.budgets.native_task_tokens,
         short_reply_tokens,
+        runtime.sampling,
     )
     completion = await runtime.worker.run(request, Completion, stream.on_news)
     if completion.usage.unpriced and runtime.config.budgets.cost_usd:
@@ -132,7 +133,7 @@ async def ask_model(runtime: Runtime, *, first: bool) -> None:
             brief(runtime, first=False)
         state, began = runtime.state, time.monotonic()
         assert state.prepared
-        messages = build_messages(state, runtime.journal.blobs)
+        messages = build_messages(state, runtime.journal.blobs, runtime.earlier)
         completion = await _complete(runtime, messages, schemas(state.prepared)[0], stream)
         runtime.model_answered = runtime.state.settings == state.settings
         concluding = bool(state.turn and state.turn.concluding)

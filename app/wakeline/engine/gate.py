@@ -27,7 +27,7 @@ from wakeline.engine.tool_context import context_for
 from wakeline.policy import budgets
 from wakeline.policy.approval import Allowed, Ask
 from wakeline.policy.budgets import BudgetSpentError
-from wakeline.tools.registry import TOOLS
+from wakeline.tools.registry import NODE_TOOLS, TOOLS
 from wakeline.tools.tool import Action, Question, Tool, ToolResult
 
 log = logging.getLogger(__name__)
@@ -81,7 +81,7 @@ class Gate:
         if action and turn and (reason := budgets.exceeded(self._runtime.config.budgets, turn.spent)):
             raise BudgetSpentError(reason)
         if isinstance(action, Question):
-            self._ask(open_call, e.QuestionAsked(open_call.call.id, action.text, action.choices))
+            self._ask(open_call, e.QuestionAsked(open_call.call.id, action.text, action.choices, action.free_text))
             return None
         if not action or self._goes_on(open_call):
             return action
@@ -94,7 +94,7 @@ class Gate:
     def _goes_on(self, open_call: OpenCall) -> bool:
         """It has passed the gate before, and each thing that it does in its later stages passes by itself."""
         tool = TOOLS.get(open_call.call.name)
-        return open_call.phase == "started" and bool(tool and tool.in_stages)
+        return open_call.phase == "started" and bool(tool and tool.in_stages) and not open_call.of_node
 
     def _ruled_out(self, open_call: OpenCall, intent: Intent) -> str | None:
         state = self._journal.state
@@ -110,6 +110,8 @@ class Gate:
         call, runtime = open_call.call, self._runtime
         is_local = not open_call.is_agents or self._goes_on(open_call)
         tools = TOOLS if is_local else runtime.all_tools if open_call.check else runtime.tools
+        if open_call.of_node:
+            tools = {**tools, **NODE_TOOLS}
         if refusal := open_call.refusal:
             self._finish(open_call, ToolResult(refusal.detail, refusal.outcome))
             return None

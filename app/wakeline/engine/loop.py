@@ -126,7 +126,7 @@ def _check_limits(runtime: Runtime, turn: Turn) -> e.TurnEnded | None:
     steps = count(turn.spent.steps, "step")
     if turn.spent.steps >= state.settings.max_iterations:
         return e.TurnEnded("limit", f"The turn stopped after {steps}, its --max-iterations.")
-    if runtime.thread and turn.spent.steps >= MOST_SUBAGENT_STEPS:
+    if runtime.is_subagent and turn.spent.steps >= MOST_SUBAGENT_STEPS:
         return e.TurnEnded("limit", f"The sub-agent was stopped after {steps}.")
     if whole.concluding and not turn.concluding:
         runtime.append(e.NoteAdded("conclude", CONCLUDE))

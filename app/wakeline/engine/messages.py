@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from collections.abc import Sequence
 
 from wakeline.core import events as e
 from wakeline.core.plans import checklist
@@ -17,14 +18,16 @@ _LOST = "The record of this call's result was lost. It may have run: check befor
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 
 
-def build_messages(state: State, blobs: Blobs) -> list[Json]:
+def build_messages(state: State, blobs: Blobs, earlier: Sequence[Json] = ()) -> list[Json]:
     assert state.prepared
     events = [record.event for record in state.history]
     results = {event.call_id: event for event in events if isinstance(event, e.CallFinished)}
     builder = _Builder(state.prepared, state.settings.model_name, results, blobs)
+    for message in earlier:
+        builder.say(message["role"], message["content"])
     for event in events:
         builder.add(event)
-    return builder.messages
+    return builder.messages if state.prepared.system else builder.messages[1:]
 
 
 def summary_text(event: e.ConversationCompacted) -> str:
@@ -79,6 +82,8 @@ class _Builder:
                 self._user(summary_text(event))
             case e.FileShown(text=text):
                 self._user(text)
+            case e.FlowFinished(answer=answer) if answer.strip():
+                self.say("assistant", answer)
             case e.ReviewFinished() if event.findings:
                 self._note(review_text(event))
             case e.HookFinished() if text := hook_text(event):
@@ -99,6 +104,17 @@ class _Builder:
                 self._note("Some of this conversation's records were lost, so parts of it may be missing.")
             case e.CallFinished() if event.call_id in self._results:
                 self._note(f"The result of a {event.tool} call whose own record was lost:\n{event.output}")
+
+    def say(self, role: str, text: str) -> None:
+        """A message that no reply of this conversation's model made."""
+        if role != "assistant":
+            self._user(text)
+        elif self.messages[-1]["role"] == "assistant":
+            self.messages[-1]["content"] += f"\n\n{well_formed(text)}"
+        else:
+            if len(self.messages) == 1:
+                self._note("The conversation begins with your message.")
+            self.messages.append({"role": "assistant", "content": well_formed(text)})
 
     def _note(self, text: str) -> None:
         self._user(text if self._brief else f"[Note from wakeline: {text}]")  # which a small model would imitate

@@ -21,8 +21,7 @@ def warn_once(runtime: Runtime, text: str) -> None:
 
 
 async def learn_profile(runtime: Runtime, endpoint: Endpoint) -> Profile:
-    prepared = runtime.state.prepared or runtime.journal.state.prepared
-    known = prepared.profile if prepared else None
+    known = runtime.known.profile if runtime.known else None
     if known and runtime.model_answered:
         return known
 

@@ -107,7 +107,7 @@ def offered_tools(runtime: Runtime, profile: Profile) -> tuple[str, ...]:
         "delegate": not small,
         "check_job": bool(runtime.journal.state.jobs_started) if small else not runtime.agent.in_cells,
         "use_skill": bool(_listed_skills(runtime, profile)),
-        "recall_memory": not runtime.thread and bool(had_recall or state.spans or _has_notes(runtime)),
+        "recall_memory": not runtime.is_subagent and bool(had_recall or state.spans or _has_notes(runtime)),
     }
     in_cells = runtime.agent.in_cells if "execute_python" in runtime.tools else ()
     return tuple(name for name in runtime.tools if wanted.get(name, name not in in_cells))
@@ -115,6 +115,9 @@ def offered_tools(runtime: Runtime, profile: Profile) -> tuple[str, ...]:
 
 def system_prompt(runtime: Runtime, profile: Profile, offered: tuple[str, ...], instructions: str) -> str:
     agent, small, tools = runtime.agent, is_small(profile), runtime.tools
+    if agent.bare:
+        described = "" if profile.native_tools else describe_tools((tools[name] for name in offered), brief=small)
+        return f"{agent.guide}\n\n{described}" if described and agent.guide else agent.guide or described
     untold = ("use_skill", "check_job") if small else ("use_skill",)
     functions = (
         signature(replace(tool, description=tool.in_code or tool.description), brief=small)
@@ -129,7 +132,9 @@ def system_prompt(runtime: Runtime, profile: Profile, offered: tuple[str, ...], 
         f"{whereabouts(runtime)}\n{surroundings(runtime.workspace)}",
         instructions,
         skill_list(runtime, profile),
-        guide.replace("{functions}", "\n".join(functions)) if set(agent.own_tools) <= set(tools) else "",
+        guide.replace("{functions}", "\n".join(functions))
+        if runtime.thread or set(agent.own_tools) <= set(tools)
+        else "",
         describe_tools((tools[name] for name in offered), brief=small) if prompted else "",
     ]
     return "\n\n".join(filter(None, parts))

@@ -58,12 +58,12 @@ async def review_turn(runtime: Runtime, turn: Turn) -> None:
     if reason := budgets.exceeded(runtime.config.budgets, turn.spent):
         raise budgets.BudgetSpentError(reason)
     records = await _records_since(runtime, turn.work_began)
-    since_reply = [record for record in records if turn.reply and record.seq > turn.reply.seq]
+    since_reply = [record for record in records if record.seq > (turn.reply.seq if turn.reply else turn.began)]
     evidence = await asyncio.to_thread(_of_turn, runtime, turn, records)
     evidence.failures = _failed_check(since_reply)
     event, number = await _judge(runtime, evidence), turn.reviews + 1
     last = number >= runtime.state.settings.review_max_rounds or (runtime.state.turn or turn).concluding
-    sent_back = bool(event.findings) and not last
+    sent_back = bool(event.findings) and not last and not turn.flow  # which has ended, and takes no feedback
     runtime.append(replace(event, round=number, sent_back=sent_back))
 
 

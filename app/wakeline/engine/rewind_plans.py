@@ -62,6 +62,7 @@ def plan_rewind(runtime: Runtime, point: Point) -> Plan:
         headline = "Rewound to before /clear"
     else:
         steps = sum(isinstance(record.event, e.ModelReplied) and not record.thread for record in abandoned)
+        steps += sum(isinstance(record.event, e.NodeStarted) for record in abandoned)
         headline = f"Rewound {count(steps, 'step')}, into turn {point.turn}"
     updates = [r.event for r in abandoned if isinstance(r.event, e.MemoryUpdated) and r.event.by in ("model", "turn")]
     then = replay([record for record in records if record.seq < seq]).memory if updates else ()

@@ -1,7 +1,7 @@
 """What a session's turns work with."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -12,7 +12,7 @@ from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.live import Live, ReplyGrew
 from wakeline.core.state import State
-from wakeline.core.values import Brevity, Grant, Settings
+from wakeline.core.values import Brevity, Grant, Json, Settings
 from wakeline.engine.agents import AGENTS, OWNED_TOOLS, SUBAGENT, Agent
 from wakeline.engine.checkpoints import Checkpoints
 from wakeline.ledger.journal import Journal
@@ -43,6 +43,7 @@ class Runtime:
     """All that lasts is in the journal. The rest is this process's, and the host may change it between steps."""
 
     thread = ""
+    is_subagent = False  # a `delegate` call's
 
     def __init__(
         self, journal: Journal, worker: ModelWorker, config: Config, workspace: Workspace, permissions: Permissions
@@ -60,7 +61,7 @@ class Runtime:
         self.compaction_wanted: tuple[Brevity, int, str] | None = None  # with the messages to keep, and the focus
         self.summary_failed_at = 0  # tokens
         self.model_answered = False  # since it was chosen; until then, what we know of it may be a guess
-        self.answered = asyncio.Event()  # a sub-agent got its answer while others worked
+        self.answered = asyncio.Event()  # a thread got its answer, or its event, while others worked
         self.leftovers = Leftovers()
         self.interpreter = Interpreter()
         self.jobs = Jobs(journal.append, journal.state.jobs_started)
@@ -79,6 +80,21 @@ class Runtime:
         """The one whose state this has: itself, unless it is for a call on the side."""
         return self
 
+    @property
+    def known(self) -> e.ModelPrepared | None:
+        """The latest word on what this thread's model can do."""
+        return self.state.prepared or self.journal.state.prepared
+
+    @property
+    def earlier(self) -> Sequence[Json]:
+        """Messages that go ahead of its own."""
+        return ()
+
+    @property
+    def sampling(self) -> Json:
+        """Arguments for litellm, such as the temperature."""
+        return {}
+
     def append(self, event: e.Event) -> e.Record:
         return self.journal.append(event, self.thread)
 
@@ -88,7 +104,7 @@ class Runtime:
 
     @property
     def agent(self) -> Agent:
-        return SUBAGENT if self.thread else AGENTS.get(self.state.settings.agent, AGENTS["react"])
+        return SUBAGENT if self.is_subagent else AGENTS.get(self.state.settings.agent, AGENTS["react"])
 
     @property
     def all_tools(self) -> dict[str, Tool[Any]]:
@@ -110,7 +126,7 @@ class Runtime:
             left_out.add("update_plan")
         if settings.plan:  # or there would be no way out of it
             left_out.discard("update_plan")
-        if self.thread:
+        if self.is_subagent:
             left_out |= _LEADS_ALONE
         return {name: tool for name, tool in tools.items() if name not in left_out}
 
@@ -126,6 +142,8 @@ class Runtime:
 
 class ThreadRuntime(Runtime):
     """For a sub-agent, or a call on the side. Whatever it has not set itself is its lead's, as that stands now."""
+
+    is_subagent = True
 
     def __init__(self, lead: Runtime, thread: str) -> None:
         self._lead = lead

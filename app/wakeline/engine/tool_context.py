@@ -13,6 +13,7 @@ from wakeline.tools.tool import ToolContext
 
 _LARGEST_RESULT = 50_000
 _LARGEST_CELL_RESULT = 500_000
+_LARGEST_NODE_RESULT = 10_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,11 +46,12 @@ def result_room(state: State) -> int:
 
 def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) -> ToolContext:
     state, journal = runtime.state, runtime.journal
-    call_id, for_code = open_call.call.id, bool(open_call.cell)
+    call_id, for_code = open_call.call.id, bool(open_call.cell) or open_call.of_node
+    room = _LARGEST_NODE_RESULT if open_call.of_node else _LARGEST_CELL_RESULT if for_code else result_room(state)
     return ToolContext(
         runtime.workspace,
         journal.secrets,
-        room=_LARGEST_CELL_RESULT if for_code else result_room(state),
+        room=room,
         for_code=for_code,
         vision=not state.prepared or state.prepared.profile.vision,
         seen_hash=lambda name: _seen_hash(state, name),

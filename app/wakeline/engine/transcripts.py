@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 from wakeline.core import events as e
 from wakeline.core.text import to_json
-from wakeline.engine.messages import review_text
+from wakeline.core.values import Json
+from wakeline.engine.messages import review_text, summary_text
 
-_OPENS_A_STEP = (e.MessageSent, e.MessageDelivered, e.ModelReplied, e.CommandTyped)
+_OPENS_A_STEP = (e.MessageSent, e.MessageDelivered, e.ModelReplied, e.CommandTyped, e.FlowFinished)
 
 
 def steps_of(records: Iterable[e.Record]) -> list[list[e.Record]]:
@@ -31,6 +32,26 @@ def step_text(step: list[e.Record]) -> str:
     return "\n".join(filter(None, (_text(record.event) for record in step)))
 
 
+def spoken(records: Iterable[e.Record]) -> list[Json]:
+    """The user's messages and the answers to them, as a flow's messages."""
+    found = []
+    for record in records:
+        match event := record.event:
+            case e.MessageSent(text=text) | e.MessageDelivered(text=text):
+                role = "user"
+            case e.FlowFinished(answer=text):
+                role = "assistant"
+            case e.ModelReplied(text=text) if event.is_answer:
+                role = "assistant"
+            case e.ConversationCompacted():
+                role, text = "system", summary_text(event)
+            case _:
+                continue
+        marks = {"message_id": f"event-{record.seq}"}
+        found += [{"role": role, "content": text, "timestamp": record.time, "metadata": marks}] * bool(text.strip())
+    return found
+
+
 def _text(event: e.Event) -> str:
     match event:
         case e.MessageSent(text=text) | e.MessageDelivered(text=text):
@@ -42,6 +63,8 @@ def _text(event: e.Event) -> str:
                 f"Assistant called {each.name} {to_json(each.arguments)}" for each in event.calls if not each.written
             )
             return "\n".join(filter(None, [event.text.strip() and f"Assistant: {event.text.strip()}", *calls]))
+        case e.FlowFinished(answer=answer):
+            return f"Assistant: {answer}"
         case e.CommandTyped(call=call):
             return f"{'A review' if event.check else 'The user'} ran: {call.arguments.get('command')}"
         case e.CallNested(call=call):

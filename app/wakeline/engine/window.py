@@ -44,6 +44,8 @@ def sent_bytes(event: e.Event) -> int:
             return text_bytes(event.text) + _FRAME_BYTES + _IMAGE_BYTES * len(event.images)
         case e.NoteAdded() | e.FileShown() | e.ReplyCut():
             return text_bytes(event.text) + _FRAME_BYTES
+        case e.FlowFinished():
+            return text_bytes(event.answer) + _FRAME_BYTES
         case e.ConversationCompacted():
             return text_bytes(summary_text(event))
         case e.HookFinished():

@@ -3,20 +3,27 @@
 import shutil
 import sys
 from contextlib import suppress
+from typing import Literal
 
 from wakeline.core import events as e
+from wakeline.core.flow_state import is_flow_thread
 from wakeline.core.live import OutputGrew, Progress, ReplyGrew, Update
 from wakeline.core.state import State
-from wakeline.core.text import for_terminal, one_line, progress_bar
+from wakeline.core.text import for_terminal, one_line, progress_bar, to_json
 from wakeline.core.timeline import branch
 from wakeline.host.chat import OUTCOME_WORDS, compaction_line, notice_for
+from wakeline.host.flow_news import flow_cards, flow_message, flow_status, wait_line
 from wakeline.host.receipts import Receipts
+
+Verbosity = Literal["none", "default", "full"]
 
 
 class ProgressLog:
     """Lines for what happened and, on a terminal, one more for what is happening."""
 
-    def __init__(self) -> None:
+    def __init__(self, verbosity: Verbosity = "default") -> None:
+        self._verbosity = verbosity
+        self._last_line = ""
         self._live = sys.stderr.isatty()
         self._status_shown = False
         self._streamed = ""
@@ -32,7 +39,11 @@ class ProgressLog:
         self._status_shown = False
 
     def line(self, text: str) -> None:
+        self._last_line = text
         self._write(for_terminal(text) + "\n")
+
+    def has_just_shown(self, text: str) -> bool:
+        return self._live and text == self._last_line
 
     def clear(self) -> None:
         self._write("")
@@ -48,6 +59,40 @@ class ProgressLog:
         self.line(notice.text)
 
     def show(self, update: Update, state: State) -> None:
+        event = update.event if isinstance(update, e.Record) else None
+        if event and (said := flow_message(event)):
+            self.line(said[0] if said[1] == "info" else f"{said[1].capitalize()}: {said[0]}")
+        elif self._verbosity != "none":
+            for line in self._flow_lines(event):
+                self.line(line)
+            self._show(update, state)
+        elif isinstance(event, e.TurnEnded) and event.error and not getattr(update, "thread", ""):
+            self.line(event.error)
+
+    def _flow_lines(self, event: e.Event | None) -> list[str]:
+        match event:
+            case e.NodeStarted(place=place) if place.kind != "call":
+                return [f"• {place.label}: {one_line(event.task)}"]
+            case e.NodeWaited(until=until) if until:
+                return [wait_line(event)]
+            case e.EventEmitted():
+                status, cards = flow_status(event), flow_cards(event)
+                lines = [f"• The flow says: {tool} {one_line(text, 200)}" for tool, text, _ in cards]
+                return [f"[{status[0]}]"] if status and status[0] else lines
+            case e.NodesPassed() if self._verbosity == "full":
+                return [
+                    f"  {each.node} {each.label}"
+                    + f" ×{each.times:,}" * (each.times > 1)
+                    + f" → {one_line(to_json(each.gave), 300)}" * bool(each.gave)
+                    for each in event.visits
+                ]
+            case e.NodeFinished(place=place) if self._verbosity == "full":
+                return [f"  {place.node} {place.label} ← {to_json(event.result)}"]
+            case e.NodeFinished(place=place, result={"content": str(text)}) if text.strip():
+                return [f"  {one_line(text, 200)}"]
+        return []
+
+    def _show(self, update: Update, state: State) -> None:
         aside = isinstance(update, e.Record) and update.thread
         subagent = state.subagent(aside or "")
         who = f"{subagent.started.label}: " if subagent else ""
@@ -62,6 +107,13 @@ class ProgressLog:
             case ReplyGrew(text=text, reasoning=reasoning):
                 self._streamed = (self._streamed + reasoning + text)[-500:]
                 self._status(self._streamed)
+            case e.ModelRequested() if subagent and subagent.is_node:
+                self._streamed = ""
+            case OutputGrew(call_id=call_id, text=text) if is_flow_thread(call_id):
+                self._streamed = (self._streamed + text)[-500:]
+                self._status(self._streamed)
+            case e.TurnEnded() if is_flow_thread(aside or ""):  # The run's own ending says it.
+                pass
             case OutputGrew(text=text):
                 self._write(for_terminal(text))
             case Progress() as progress:

@@ -1,21 +1,24 @@
 """One turn from a script."""
 
 import asyncio
+import shlex
 import signal
+import sys
 import threading
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from wakeline.core import events as e
 from wakeline.core.codec import encode
-from wakeline.core.commands import Approve, Deny
+from wakeline.core.commands import Answer, Approve, Deny, Reply
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.live import Update
 from wakeline.core.state import State
 from wakeline.core.text import for_terminal, one_line, to_json
 from wakeline.core.values import Json
 from wakeline.headless.piped import WAIT_S, read_piped
-from wakeline.headless.progress import ProgressLog
+from wakeline.headless.progress import ProgressLog, Verbosity
 from wakeline.headless.terminal import Terminal
 from wakeline.host import reports
 from wakeline.host.attachments import largest_bytes
@@ -29,11 +32,22 @@ EXIT_CODES = {"completed": 0, "failed": 1, "waiting": 3, "limit": 4, "interrupte
 
 
 @dataclass(frozen=True, slots=True)
+class FlowOptions:
+    """Of the `flow` commands."""
+
+    start: Callable[[Session], Awaitable[None]] | None = None  # None carries on the run that there is
+    verbosity: Verbosity = "default"
+    waits_for_timers: bool = False
+    answer: str | None = None  # to the question that is pending at the start
+
+
+@dataclass(frozen=True, slots=True)
 class Job:
     prompt: str | None  # None finishes the session's unfinished turn
     output: Literal["text", "json", "events"] = "text"
     decision: Literal["approve", "deny"] | None = None  # for the approval that is pending at the start
     takes_stdin: bool = False  # as an attachment
+    flow: FlowOptions | None = None
 
 
 def run_headless(launch: Launch, job: Job, worker: WorkerProcess | None) -> int:
@@ -48,12 +62,13 @@ def _without_turn(session: Session, text: str, error: str | None = None) -> Json
 class _Run:
     def __init__(self, launch: Launch, job: Job, worker: WorkerProcess | None) -> None:
         self._job = job
-        self._log = ProgressLog()
+        self._log = ProgressLog(job.flow.verbosity if job.flow else "default")
         self._terminal = Terminal.find()
         self._host = Host(launch, self._log.notice, self._terminal.confirm if self._terminal else None, worker)
         self._session: Session | None = None
         self._signal: signal.Signals | None = None
         self._reader_gone = False
+        self._piped_answers: Iterator[str] | None = None
 
     async def run(self) -> int:
         work = asyncio.create_task(self._work())
@@ -103,7 +118,11 @@ class _Run:
         """Gives the fields of the result that the session's state does not."""
         session = await self._host.start()
         self._attach(session, session.journal.opened_with)
-        if self._job.prompt is None:
+        if flow := self._job.flow:
+            session.flows.driver.waits_for_timers = flow.waits_for_timers
+        if flow and flow.start:
+            await flow.start(session)
+        elif self._job.prompt is None:
             await self._carry_on(session)
         else:
             if self._job.takes_stdin and not is_built_in(self._job.prompt):
@@ -123,9 +142,19 @@ class _Run:
                 raise StorageError(session.failure)
             asked = session.state.pending if session.state.status == "waiting" else None
             self._log.clear()
-            if not (asked and self._terminal and (answer := await self._terminal.answer(asked))):
+            if not (asked and (answer := await self._answer(asked))):
                 return {}
             await session.answer(answer)
+
+    async def _answer(self, asked: e.ApprovalRequested | e.QuestionAsked) -> Answer | None:
+        """Lines that are piped to a `flow` command answer its questions, but never approve anything."""
+        if self._job.flow and isinstance(asked, e.QuestionAsked):
+            if self._piped_answers is None:
+                piped = await read_piped(largest_bytes()) or b""
+                self._piped_answers = filter(str.strip, piped.decode("utf-8-sig", "replace").splitlines())
+            if line := next(self._piped_answers, None):
+                return Reply(asked.call_id, line)
+        return await self._terminal.answer(asked) if self._terminal else None
 
     async def _attach_piped(self, session: Session) -> None:
         if (data := await read_piped(largest_bytes())) is None:
@@ -150,7 +179,11 @@ class _Run:
         asked, turn = session.state.pending, session.state.turn
         if not turn or turn.status == "cancelled":
             raise UsageError("That session has no unfinished turn. Send it a message with --resume and --prompt.")
-        if asked and self._job.decision:
+        if self._job.flow and (answer := self._job.flow.answer) is not None:
+            if not isinstance(asked, e.QuestionAsked):
+                raise UsageError("That run is not asking a question, so there is nothing for --answer to answer.")
+            await session.answer(Reply(asked.call_id, answer))
+        elif asked and self._job.decision:
             await session.answer(Approve(asked.call_id) if self._job.decision == "approve" else Deny(asked.call_id))
         elif turn.unfinished:
             await session.resume()
@@ -160,12 +193,14 @@ class _Run:
         whole = "session_id" in overrides  # a command's, with nothing of the session's last turn
         state = session.state if session and not whole else State()
         result = reports.turn_result(session.journal.id if session else "", state) | overrides
-        if session and not whole and result["status"] != "completed":
+        ended = state.status == "cancelled" or (state.flow and state.flow.finished)
+        if session and not whole and result["status"] != "completed" and not ended:
             self._log.line(self._next_step(session, result["status"]))
         if self._job.output == "json":
             print(to_json(result))
         elif self._job.output == "text" and result["response"]:
-            print(for_terminal(result["response"]).strip("\n"))
+            if not (sys.stdout.isatty() and self._log.has_just_shown(result["response"])):
+                print(for_terminal(result["response"]).strip("\n"))
         elif self._job.output == "events" and overrides.get("response"):
             self._log.line(result["response"])
         return EXIT_CODES[result["status"]]
@@ -173,15 +208,23 @@ class _Run:
     def _next_step(self, session: Session, status: str) -> str:
         asked, launch = session.state.pending, self._host.launch
         which = session.journal.id + (f" --state-file {launch.state_file}" if launch.state_file else "")
+        flow = session.state.flow
+        resume = f"wakeline {'flow' if flow else 'sessions'} resume {which}"
         if isinstance(asked, e.QuestionAsked):
-            need, command = f"The model asks: {asked.question}\n", f"wakeline --resume {which} --prompt ANSWER"
+            choices = "".join(f"  {number}. {each}\n" for number, each in enumerate(asked.choices, 1))
+            need = f"The {'flow' if flow else 'model'} asks: {asked.question}\n{choices}"
+            command = f"{resume} --answer TEXT" if flow else f"wakeline --resume {which} --prompt ANSWER"
         elif asked and status == "waiting":
             need = f"Approval is needed: {one_line(asked.summary, 200)}\n" + f"{asked.preview}\n" * (
-                asked.effect == "plan"
+                asked.effect == "plan" or bool(flow and asked.tool == "execute_python")
             )
-            command = f"wakeline sessions resume {which} --approve (or --deny)"
+            command = f"{resume} --approve (or --deny)"
+        elif flow and status == "waiting" and flow.awaited:
+            wait, need = flow.awaited[-1], ""
+            emit = f"wakeline flow emit {which} --wait-key {shlex.quote(wait.key)} --payload-json JSON"
+            command = emit if wait.key else f"{resume} --wait-until"
         else:
-            need, command = "", f"wakeline sessions resume {which}"
+            need, command = "", resume
         if launch.no_state or not session.state.turn:
             return f"{need}Nothing was saved" + (", because of --no-state." if launch.no_state else ".")
         return f"{need}The session is saved. To carry on: {command}"

@@ -6,7 +6,8 @@ import os
 import termios
 
 from wakeline.core import events as e
-from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, Reply
+from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, Reply, chosen
+from wakeline.core.errors import UsageError
 from wakeline.core.text import for_terminal, to_json
 
 
@@ -65,12 +66,16 @@ class Terminal:
         if isinstance(asked, e.ApprovalRequested):
             return await self._approval(asked)
         self._open_question("\n".join([asked.question, *(f"  {n}. {each}" for n, each in enumerate(asked.choices, 1))]))
-        while (line := await self._line("Your answer (Ctrl+D to quit): ")) == "":
-            pass
-        return None if line is None else Reply(asked.call_id, line)
+        while (line := await self._line("Your answer (Ctrl+D to quit): ")) is not None:
+            try:
+                if line:
+                    return Reply(asked.call_id, chosen(asked, line))
+            except UsageError as error:
+                self._say(f"{error}\n")
+        return None
 
     async def _approval(self, asked: e.ApprovalRequested) -> Answer | None:
-        always = ", ".join(grant.pattern for grant in asked.always)
+        always = ", ".join(grant.subject for grant in asked.always)
         lines = [asked.summary, "" if asked.preview in asked.summary else asked.preview, asked.reason]
         lines.append(always and f"Always allow {always}: in this [s]ession, in this [w]orkspace")
         self._open_question("\n".join(filter(None, lines)))

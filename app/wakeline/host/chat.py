@@ -6,12 +6,14 @@ from typing import Literal
 
 from wakeline.core import events as e
 from wakeline.core.codec import plain
+from wakeline.core.flow_state import is_flow_thread
 from wakeline.core.live import Live, OutputGrew, ReplyGrew, Update, WorkChanged
 from wakeline.core.plans import checklist
 from wakeline.core.text import count, one_line, short_count, to_json
 from wakeline.core.timeline import branch
 from wakeline.core.tokens import clipped
-from wakeline.core.values import Json, Outcome, ToolCall
+from wakeline.core.values import Json, Outcome, Place, ToolCall
+from wakeline.host.flow_news import flow_cards, flow_message, wait_line
 from wakeline.host.receipts import Receipts
 
 _MOST_LIVE_OUTPUT = 8000
@@ -125,6 +127,10 @@ def notice_for(event: e.Event) -> Notice | None:
             return Notice(f"Job {event.number} has ended with exit code {code}.", "warning" if code else "info")
         case e.FileShown(file=file):
             return Notice(f"Attached {file.name}")
+        case e.FlowFinished(answer=answer) if not answer.strip():
+            return Notice("The flow has finished, with no answer.")
+        case e.NodeWaited(idle=False, key=key) if key:
+            return Notice(wait_line(event))
         case e.TurnEnded(status=status) if status != "completed":
             return Notice(event.error, "error") if event.error else Notice(_ENDINGS[status])
     return None
@@ -135,6 +141,7 @@ class Chat:
         self.items: list[Item] = []
         self._calls: dict[str, Call] = {}
         self._subagents: dict[str, Call] = {}  # by thread
+        self._places: dict[str, Place] = {}  # of each flow thread's latest step
         self._streaming: Reply | None = None
         self._receipts, self._turn = Receipts(), 0
         for record in branch(records or ()):
@@ -156,7 +163,10 @@ class Chat:
         if not isinstance(update, e.Record):
             return self._apply(update)
         known = len(self.items)
-        changed = self._apply_aside(update) if update.thread else self._apply(update.event)
+        if is_flow_thread(update.thread):
+            changed = self._apply_to_flow(update)
+        else:
+            changed = self._apply_aside(update) if update.thread else self._apply(update.event)
         self._turn = update.seq if isinstance(update.event, e.MessageSent) else self._turn
         if text := self._receipts.add(update):
             self.add(Receipt(text, self._turn, bool(self._receipts.files)))
@@ -183,6 +193,48 @@ class Chat:
             self.add(notice)
         return self._apply_to_call(event)
 
+    def _apply_to_flow(self, record: e.Record) -> Item | None:
+        """A node that calls a model shows as one item, like a sub-agent. Plain nodes show only in the plan."""
+        event, thread = record.event, record.thread
+        if said := flow_message(event):
+            self.add(Reply(said[0], stage="finished") if said[1] == "info" else Notice(*said))
+        match event:
+            case e.NodeStarted(place=place):
+                self._places[thread] = place
+                if place.kind != "call":
+                    summary = f"{place.label}: {one_line(event.task, 300)}"
+                    self._calls[thread] = Call("node", summary, {"task": event.task}, "running")
+                    self.add(self._calls[thread])
+            case e.NodeCalled(call=call):
+                self._add_calls([call], by=self._places[thread].label if thread in self._places else "")
+            case e.ModelReplied() if (own := self._calls.get(thread)) and thread in self._places:
+                self._add_calls(event.calls if self._places[thread].kind == "agent" else (), nested=True)
+                own.output = "" if event.calls else event.text
+                return own
+            case e.ModelRequested() if own := self._calls.get(thread):
+                own.stage, own.output = "running", ""
+                return own
+            case e.NodeFinished() if own := self._calls.pop(thread, None):
+                own.stage = "ok" if event.result.get("success", True) else "failed"
+                own.output = event.result.get("content") or to_json(event.result.get("tool_calls", ""))
+                return own
+            case e.TurnEnded(status="interrupted") if own := self._calls.get(thread):
+                own.stage = "interrupted"
+                return own
+            case e.EventEmitted():
+                for card in flow_cards(event):
+                    self._add_card(*card)
+            case e.CallNested(call=call):
+                self._add_calls([call], nested=True)
+            case e.ModelFailed() | e.NoticeShown() | e.NodeWaited() if notice := notice_for(event):
+                self.add(notice)
+        return self._apply_to_call(event)
+
+    def _add_card(self, tool: str, text: str, ok: bool | None) -> None:
+        """Of a call that a flow only tells of."""
+        summary = f"{tool} {one_line(text, 300)}" if ok is None else f"Result of {tool}"
+        self.add(Call("", summary, stage="failed" if ok is False else "ok", output=text, by="The flow says"))
+
     def _add_calls(self, calls: Iterable[ToolCall], *, nested: bool = False, by: str = "") -> None:
         for call in calls:
             summary = describe_call(call.name, call.arguments)
@@ -208,6 +260,13 @@ class Chat:
                 return reply
             case e.CallNested(call=call):
                 self._add_calls([call], nested=True)
+            case e.FlowFinished(answer=answer) if answer.strip():
+                if not any(isinstance(x, Reply) and x.text == answer for x in self.items[-1:]):
+                    self.add(Reply(answer, stage="finished"))
+            case e.TurnEnded(status="failed" | "limit" | "paused") if own := self._node_at_work():
+                own.stage, own.output = "failed" if event.error else "interrupted", ""
+                self.add(notice_for(event) or Notice(""))
+                return own
             case e.ConversationCompacted():
                 self.add(Call("", compaction_line(event), stage="ok", output=event.summary))
             case e.RewindFinished():
@@ -229,6 +288,9 @@ class Chat:
                 self.add(notice)
                 return emptied
         return self._apply_to_call(event)
+
+    def _node_at_work(self) -> Call | None:
+        return next((own for each in self._places if (own := self._calls.get(each)) and own.stage == "running"), None)
 
     def _reply(self) -> Reply:
         if not self._streaming:

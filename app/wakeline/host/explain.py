@@ -46,7 +46,9 @@ def decisions(records: Iterable[e.Record]) -> list[str]:
         match record.event:
             case e.ModelReplied(calls=proposed):
                 calls |= {call.id: describe_call(call.name, call.arguments) for call in proposed}
-            case e.CallEdited(call=call) | e.CommandTyped(call=call) | e.CallNested(call=call):
+            case (
+                e.CallEdited(call=call) | e.CommandTyped(call=call) | e.CallNested(call=call) | e.NodeCalled(call=call)
+            ):
                 calls[call.id] = describe_call(call.name, call.arguments)
             case e.CallDecided(call_id=call_id, allowed=allowed, by=by, detail=detail):
                 who = {"user": "you", "rule": "a rule", "hook": "a hook", "mode": "the mode", "grant": "a grant"}[by]

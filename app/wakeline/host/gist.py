@@ -8,6 +8,7 @@ from wakeline.core.text import count, dollars, short_count, some_of, to_json
 from wakeline.core.values import Settings
 from wakeline.core.versions import verb
 from wakeline.host.chat import compaction_line, describe_call
+from wakeline.host.flow_news import wait_line
 
 GROUPS = ("chat", "model", "tools", "gate", "other")
 _KINDS: dict[type[e.Event], tuple[str, str]] = {
@@ -44,6 +45,11 @@ _KINDS: dict[type[e.Event], tuple[str, str]] = {
     e.JobStarted: ("tools", "job"),
     e.JobEnded: ("tools", "job"),
     e.SessionForked: ("other", "fork"),
+    e.NodesPassed: ("other", "nodes"),
+    e.NodeCalled: ("tools", "call"),
+    e.NodeWaited: ("other", "wait"),
+    e.NodeFinished: ("other", "gave"),
+    e.FlowFinished: ("chat", "output"),
     e.RecordsLost: ("other", "damage"),
 }
 
@@ -67,7 +73,7 @@ def gist(event: e.Event) -> str:
             changed = [
                 name if value is True else f"{name} {value}"
                 for name, value in asdict(settings).items()
-                if value != usual[name]
+                if value != usual[name] and name != "model_named"
             ]
             return ", ".join([settings.model_name if settings.model else "no model", *changed])
         case e.MessageSent() | e.MessageQueued() | e.MessageDelivered() | e.NoteAdded() | e.NoticeShown():
@@ -89,7 +95,7 @@ def gist(event: e.Event) -> str:
             return event.summary
         case e.CallFinished():
             return f"{event.outcome}: {event.output}"
-        case e.CommandTyped(call=call) | e.CallEdited(call=call) | e.CallNested(call=call):
+        case e.CommandTyped(call=call) | e.CallEdited(call=call) | e.CallNested(call=call) | e.NodeCalled(call=call):
             return describe_call(call.name, call.arguments)
         case e.PlanUpdated(steps=steps):
             return f"{sum(step.status == 'done' for step in steps)} of {len(steps)} done"
@@ -101,6 +107,18 @@ def gist(event: e.Event) -> str:
             return file.name
         case e.SubagentStarted():
             return f"{event.label}: {event.task}"
+        case e.NodesPassed():
+            return " → ".join(each.label + f" ×{each.times:,}" * (each.times > 1) for each in event.visits)
+        case e.NodeStarted(place=place):
+            return f"{place.label}: {event.task}".removesuffix(": ")
+        case e.NodeWaited():
+            return wait_line(event)
+        case e.NodeFinished(place=place):
+            return f"{place.label}: {to_json(event.result)}"
+        case e.EventEmitted():
+            return f"{event.event.get('name')} {to_json(event.event.get('payload'))}, woke {len(event.woke)}"
+        case e.FlowFinished():
+            return to_json(event.output)
         case e.FilesChanged() | e.RewindFinished():
             return some_of([f"{verb(delta)} {delta.shown}" for delta in event.changes]) or "none recorded"
         case e.HookStarted():

@@ -42,6 +42,8 @@ def describe(point: Point) -> str:
     event = point.record.event
     if isinstance(event, e.ConversationCleared):
         return "/clear"
+    if isinstance(event, e.NodeStarted):
+        return f"{event.place.label} {event.task}".strip()
     calls = event.calls if isinstance(event, e.ModelReplied) else ()
     return (
         point.message.text if point.message else "; ".join(describe_call(each.name, each.arguments) for each in calls)

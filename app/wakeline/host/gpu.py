@@ -1,13 +1,13 @@
 """How busy the GPU is: this machine's, or a gateway's."""
 
 import asyncio
-import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 
 import httpx
 
 from wakeline.config import environment
+from wakeline.config.gateway import Gateway, given_gateway
 from wakeline.config.network import http_client
 from wakeline.host.launch import Launch
 
@@ -28,31 +28,21 @@ class Reading:
 @dataclass(slots=True)
 class GpuMeter:
     on: bool
-    url: str | None
-    token: str | None = field(repr=False)
+    gateway: Gateway | None
 
     @classmethod
     def of(cls, launch: Launch) -> "GpuMeter":
-        def first(*names: str) -> str | None:
-            return next(filter(None, (os.environ.get(name, "").split(",")[0].strip() for name in names)), None)
-
-        url = launch.gateway_url or environment.variable("GATEWAY_URL")
-        token = launch.gateway_token or environment.variable("GATEWAY_TOKEN")
-        return cls(
-            (environment.variable("GPU_MONITOR") or "0").lower() in ("1", "auto", "on", "true", "yes"),
-            url or first("ABSTRACTFLOW_GATEWAY_URL", "ABSTRACTGATEWAY_URL"),
-            token
-            or first("ABSTRACTGATEWAY_AUTH_TOKEN", "ABSTRACTFLOW_GATEWAY_AUTH_TOKEN", "ABSTRACTGATEWAY_AUTH_TOKENS"),
-        )
+        on = (environment.variable("GPU_MONITOR") or "0").lower() in ("1", "auto", "on", "true", "yes")
+        return cls(on, given_gateway(launch.gateway_url, launch.gateway_token))
 
     async def read(self) -> Reading:
-        return await self._from_gateway(self.url) if self.url else await asyncio.to_thread(_from_driver)
+        return await self._from_gateway(self.gateway) if self.gateway else await asyncio.to_thread(_from_driver)
 
-    async def _from_gateway(self, url: str) -> Reading:
-        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+    async def _from_gateway(self, gateway: Gateway) -> Reading:
+        url = gateway.url
         try:
             async with http_client(timeout=3) as client:
-                response = await client.get(f"{url.rstrip('/')}/api/gateway/host/metrics/gpu", headers=headers)
+                response = await client.get(gateway.address("host/metrics/gpu"), headers=gateway.headers)
             data = response.raise_for_status().json()
             if not data["supported"]:
                 return Reading(problem=f"The gateway has no GPU to show: {data.get('reason', 'no reason given')}")

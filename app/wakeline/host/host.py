@@ -14,7 +14,7 @@ from wakeline.core import events as e
 from wakeline.core.commands import Confirm, Offer
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.text import count, one_line
-from wakeline.core.values import Json, Settings
+from wakeline.core.values import BUILT_IN_AGENTS, Json, Settings
 from wakeline.engine.recovery import settle_all
 from wakeline.host import importer
 from wakeline.host.gpu import GpuMeter
@@ -89,10 +89,15 @@ class Host:
             if not found and "executor" not in self.launch.flags:
                 settings = replace(settings, executor=project.permissions.executor or settings.executor)
             session = self._session(project, journal, settings)
+            if settings.agent not in BUILT_IN_AGENTS and (not found or "agent" in self.launch.flags):
+                await session.flows.agent(settings.agent)
             if found:
                 await self._offer_to_stop_leftovers(journal.id)
                 if (account := await session.recover()) and not self.has_screens:
                     self.tell(f"A rewind had been cut short, and is now finished. {account}")
+            if session.state.flow:
+                await session.flows.read_inbox()
+                session.flows.watch()
             self.warn(session.sandbox_warning)
         self._sessions.append(session)
         return session

@@ -23,6 +23,7 @@ _CAUSES = {
     e.Rewound: "the session was rewound",
     e.SettingsChanged: "the settings changed",
     e.ModelPrepared: "the system prompt and tools were made afresh",
+    e.NodeStarted: "a node of the flow began",
     e.RecordsLost: "records were lost",
 }
 _MOST_COMPARED_LINES = 3000  # comparing is quadratic at worst

@@ -73,7 +73,12 @@ class Receipts:
             case e.ModelReplied():
                 self.usage += event.usage
                 self._calls |= {call.id: (_in_words(call.name, call.arguments), False) for call in event.calls}
-            case e.CallEdited(call=call) | e.CallNested(call=call) | e.CommandTyped(call=call, check=True):
+            case (
+                e.CallEdited(call=call)
+                | e.CallNested(call=call)
+                | e.NodeCalled(call=call)
+                | e.CommandTyped(call=call, check=True)
+            ):
                 self._calls[call.id] = _in_words(call.name, call.arguments), isinstance(event, e.CommandTyped)
             case e.CallDecided(allowed=False) if event.call_id in self._calls:
                 self.refusals.append(f"{event.outcome.capitalize()}: {one_line(self._calls[event.call_id][0], 80)}")

@@ -7,10 +7,12 @@ from datetime import datetime
 
 from wakeline.core import events as e
 from wakeline.core.codec import encode
+from wakeline.core.flow_state import FlowState
 from wakeline.core.state import State
 from wakeline.core.text import count, fenced, one_line
 from wakeline.core.values import Json, Usage
 from wakeline.host.chat import OUTCOME_WORDS, Call, Chat, Item, Message, Notice, Receipt, Reply
+from wakeline.host.flow_news import flow_message, wait_line
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.bodies import rebuilt
 
@@ -69,7 +71,11 @@ def status_lines(session_id: str, state: State, *, live: bool) -> list[str]:
     if turn:
         status = "interrupted" if turn.status == "running" and not live else turn.status
         lines.append(f"Turn       {status} after {count(turn.spent.steps, 'step')}. {turn.error or ''}".rstrip())
-    return lines + [f"           {line}" for line in open_calls(state, live=live)]
+    waits = []
+    if flow := state.flow:
+        lines.append(f"Flow       {flow.run.name} ({flow.run.source})")
+        waits = [wait_line(each) for each in flow.waits.values()]
+    return lines + [f"           {line}" for line in (*waits, *open_calls(state, live=live))]
 
 
 def item_text(item: Item, *, full: bool = False) -> str:
@@ -139,4 +145,14 @@ def turn_result(session_id: str, state: State) -> Json:
         "pending": pending_calls(state),
         "error": turn.error if turn else None,
         **({"review": review_result(state.review)} if state.review else {}),
+        **(flow_result(state.flow) if state.flow else {}),
+    }
+
+
+def flow_result(flow: FlowState) -> Json:
+    waits = ({"node": each.place.node, "key": each.key or None, "until": each.until or None} for each in flow.awaited)
+    return {
+        "output": flow.finished.output if flow.finished else None,
+        "messages": [said[0] for record in flow.results if (said := flow_message(record.event))],
+        "waits": list(waits),
     }

@@ -5,18 +5,18 @@ import json
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from wakeline.config.providers import PROVIDERS
 from wakeline.config.skills import load_skills
 from wakeline.core import events as e
-from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, Reply
+from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, Reply, chosen
 from wakeline.core.errors import StorageError, UsageError, WakelineError
 from wakeline.core.live import Listener, ServersChanged, WorkChanged
 from wakeline.core.state import State
 from wakeline.core.timeline import branch
-from wakeline.core.values import Grant, Settings, Status, ToolCall
+from wakeline.core.values import BUILT_IN_AGENTS, Grant, Settings, Status, ToolCall
 from wakeline.engine import hooks, rewinding
 from wakeline.engine.loop import deliver_queued, drive, run_typed
 from wakeline.engine.recovery import find_unrecorded, settle_all
@@ -32,6 +32,7 @@ from wakeline.providers.protocol import Describe, Facts, ModelError
 from wakeline.tools.registry import TOOLS
 
 if TYPE_CHECKING:
+    from wakeline.host.flows import Flows
     from wakeline.host.host import Host
 
 log = logging.getLogger(__name__)
@@ -63,6 +64,12 @@ class Session:
     @property
     def state(self) -> State:
         return self.journal.state
+
+    @cached_property
+    def flows(self) -> "Flows":
+        from wakeline.host.flows import Flows  # only when it is needed, as it takes a while to import
+
+        return Flows(self)
 
     @property
     def conversation(self) -> list[e.Record]:
@@ -134,33 +141,48 @@ class Session:
             await self.answer(Reply(question.call_id, text))
             return True
         if not self.working:
-            await self._get_ready(needs_model=False)
+            await self.get_ready(needs_model=False)
         found = await asyncio.to_thread(self.attachments.gather, text)
         if found.alone:
             self.attachments.held = list(dict.fromkeys([*self.attachments.held, *found.paths]))
             self.host.warn(*found.warnings)
             return False
         carried = text, tuple(found.images), tuple(found.files)
-        if queued := self.working and self.state.settings.model:
+        if self.working and (self.state.settings.model or self.state.flow):
             self.journal.append(e.MessageQueued(*carried))
         else:
-            await self._have_model()
-            settle_all(self.runtime, "the user sent a new message instead")
-            deliver_queued(self.runtime)
-            self.journal.append(e.MessageSent(*carried))
+            self.begin(await self._for_the_agent(e.MessageSent(*carried)))
         self.attachments.sent(found)
         for warning in found.warnings:
             self.journal.append(e.NoticeShown(warning, "warning"))
-        if not queued:
-            self._start()
         return True
+
+    async def _for_the_agent(self, message: e.MessageSent) -> e.MessageSent:
+        """With the run that it starts, if the agent is a flow."""
+        if self.state.settings.agent not in BUILT_IN_AGENTS:
+            return replace(message, flow=await self.flows.for_message(message))
+        if not self.state.prepared:
+            await self.choose_model()
+        return message
+
+    def begin(self, message: e.MessageSent) -> None:
+        self.require_idle()
+        left = self.state.flow if self.state.turn and self.state.turn.unfinished else None
+        settle_all(self.runtime, "the user sent a new message instead")
+        deliver_queued(self.runtime)
+        if left and left.awaited:
+            self.journal.append(e.NoticeShown(f"The flow {left.run.name} no longer waits, as a new turn begins."))
+        self.journal.append(message)
+        self._start()
 
     async def resend(self, message: e.MessageSent | e.MessageDelivered) -> None:
         """With its attachments as they were."""
-        await self._get_ready()
-        settle_all(self.runtime, "the user sent a new message instead")
-        self.journal.append(e.MessageSent(message.text, message.images, message.files))
-        self._start()
+        await self.get_ready(needs_model=False)
+        again = e.MessageSent(message.text, message.images, message.files)
+        if isinstance(message, e.MessageSent) and message.flow and not message.flow.is_agent:
+            self.begin(replace(again, flow=self.flows.again(message.flow)))
+        else:
+            self.begin(await self._for_the_agent(again))
 
     def take_back(self, seq: int | None = None) -> str:
         """The text of that queued message, or of them all. Empty if the model already has it."""
@@ -175,7 +197,7 @@ class Session:
             raise UsageError("Put a command after the !, as in !git status.")
         if self.state.pending:
             raise UsageError("Something is waiting for your answer. Give that first, or /cancel the turn.")
-        await self._get_ready(needs_model=False)
+        await self.get_ready(needs_model=False)
         if self.state.status == "running":  # a crash left it so
             self._end_turn("interrupted")
         settle_all(self.runtime, "the user ran a command instead")
@@ -185,7 +207,7 @@ class Session:
 
     async def do_aside(self, work: Callable[[Runtime], Awaitable[str]], *, needs_model: bool = True) -> None:
         """Start work outside any turn, which Esc interrupts like one."""
-        await self._get_ready(needs_model=needs_model)
+        await self.get_ready(needs_model=needs_model)
         if self.state.status == "running":  # a crash left it so
             self.journal.append(e.TurnEnded("interrupted"))
         self._start(partial(self._aside, work))
@@ -199,8 +221,10 @@ class Session:
         await self._send_queued(runtime)
 
     async def _turn(self, runtime: Runtime) -> None:
-        await drive(runtime)
-        queued = self.state.queued
+        flow = self.state.flow
+        await (self.flows.drive() if flow else drive(runtime))
+        # A flow takes no message in mid-run, so all that were queued are for the next turn.
+        queued = () if flow and self.state.status == "completed" else self.state.queued
         await hooks.turn_end(runtime)
         if self.state.queued != queued:
             await self._send_queued(runtime)
@@ -209,24 +233,24 @@ class Session:
         """What was typed while something other than a turn ran."""
         for seq, message in self.state.queued[:1]:
             settle_all(runtime, "the user sent a new message instead")
-            self.journal.append(e.MessageSent(message.text, message.images, message.files))
+            self.journal.append(await self._for_the_agent(e.MessageSent(message.text, message.images, message.files)))
             self.journal.append(e.MessageTakenBack(seq))
             await self._turn(runtime)
 
     async def resume(self) -> None:
         if not self.state.turn or not self.state.turn.unfinished:
             raise UsageError("There is no unfinished turn to resume.")
-        await self._get_ready()
+        await self.get_ready(needs_model=not self.state.flow)
         if self.state.status != "waiting":
             self.journal.append(e.TurnResumed())
         self._start()
 
     async def answer(self, answer: Answer) -> None:
         subagent = self.state.subagent_with(answer.call_id)
-        if not (subagent and self.working):  # The other sub-agents work on while one waits.
+        if not (subagent and self.working) or subagent.is_node:  # The other sub-agents work on while one waits.
             if self.state.pending:
                 await self.idle()
-            await self._get_ready()
+            await self.get_ready(needs_model=not self.state.flow)
         open_call = self.state.open_call(answer.call_id)
         append = partial(self.journal.append, thread=subagent.thread if subagent else "")
         if not open_call or open_call.phase != "asking" or not (asked := open_call.asked):
@@ -255,13 +279,10 @@ class Session:
                 original = json.dumps(self.journal.true_arguments(open_call.call))
                 arguments = json.loads(self.journal.secrets.unmask(json.dumps(edited), original))
                 append(e.CallEdited(replace(open_call.call, arguments=arguments), "user"))
-            case Reply(text=text), e.QuestionAsked(choices=choices):
-                text = {str(number): choice for number, choice in enumerate(choices, 1)}.get(text.strip(), text)
-                append(e.CallFinished(answer.call_id, open_call.call.name, "ok", text))
+            case Reply(text=text), e.QuestionAsked() as question:
+                append(e.CallFinished(answer.call_id, open_call.call.name, "ok", chosen(question, text)))
             case _:
-                raise UsageError(
-                    "The model asked a question. Answer it with a message, as in --resume ID --prompt TEXT."
-                )
+                raise UsageError("A question is waiting. Answer it with a message, as in --resume ID --prompt TEXT.")
         self.runtime.answered.set()
         if not self.working:
             self._start()
@@ -295,10 +316,12 @@ class Session:
             await self.idle()
 
     async def close(self) -> None:
-        """A pending approval stays pending."""
+        """A pending approval stays pending, and a flow goes on waiting."""
         try:
+            if "flows" in vars(self):
+                self.flows.close()
             if self.working:
-                await (self._cancel(None) if self.state.pending else self.stop())
+                await (self._cancel(None) if self.state.waits else self.stop())
         except StorageError as error:
             log.warning("The turn was left open: %s", error)
         finally:
@@ -344,7 +367,7 @@ class Session:
         problem = self.state.settings.sandbox and self.runtime.sandbox.problem
         return f"There is no sandbox: {problem}. So commands ask first, even in auto mode." if problem else ""
 
-    async def _get_ready(self, *, needs_model: bool = True) -> None:
+    async def get_ready(self, *, needs_model: bool = True) -> None:
         self.require_idle()
         await self.recover()
         await self.reload()
@@ -354,12 +377,7 @@ class Session:
         skills, warnings = load_skills(self.runtime.workspace, trusted=self.project.trusted)
         self.runtime.skills = {name: skill for name, skill in skills.items() if skill.status == "active"}
         self.host.warn(*self.runtime.rules.warnings, *warnings, self.sandbox_warning)
-        if needs_model:
-            await self._have_model()
-        self.require_idle()
-
-    async def _have_model(self) -> None:
-        if not self.state.prepared:
+        if needs_model and not self.state.prepared:
             await self.choose_model()
         self.require_idle()
 

@@ -35,11 +35,15 @@ class Summary:
     usage: Usage = field(default_factory=Usage)
     ledger_bytes: int = 0  # a ledger of any other size has news
     snapshots: tuple[Snapshot, ...] = ()
+    flow: str = ""  # the name of the one that its last turn ran
+    awaits: tuple[str, ...] = ()  # the keys of the events that would wake that
 
     @classmethod
     def of(cls, session_id: str, state: State, ledger_bytes: int) -> "Summary":
         facts = (state.workspace, state.name, state.title, state.created, state.updated, state.status, state.turns)
-        return cls(session_id, *facts, state.settings, state.usage, ledger_bytes, state.snapshots)
+        flow, waits = (state.flow.run.name, state.flow.waits.values()) if state.flow else ("", ())
+        awaits = tuple(wait.key for wait in waits if wait.key)
+        return cls(session_id, *facts, state.settings, state.usage, ledger_bytes, state.snapshots, flow, awaits)
 
 
 class _AtomicStorage(Storage):

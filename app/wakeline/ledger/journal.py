@@ -9,6 +9,7 @@ from pathlib import Path
 from wakeline.core import __version__
 from wakeline.core import events as e
 from wakeline.core.codec import build, plain
+from wakeline.core.flow_state import is_flow_thread
 from wakeline.core.fold import fold, replay
 from wakeline.core.live import Listener, Live
 from wakeline.core.secrets import Secrets
@@ -28,6 +29,8 @@ _SYNCED = (
     e.TurnEnded,
     e.FilesChanged,
     e.HookStarted,
+    e.NodeWaited,
+    e.EventEmitted,
 )
 _TYPED = (  # as dear: the user's
     *(e.MessageSent, e.MessageQueued, e.CommandTyped, e.SessionRenamed, e.NoteMemorized),
@@ -114,7 +117,7 @@ class Journal:
             self._records.append(record)
         if isinstance(event, e.ConversationCompacted) and self.frugal and self._writer:
             self._records = None
-        elif isinstance(event, e.TurnEnded) and thread:
+        elif isinstance(event, e.TurnEnded) and thread and not is_flow_thread(thread):
             self._last_requests.pop(thread, None)
         goes_back = isinstance(event, e.Rewound) and event.to is not None
         self.state = replay(self.records) if goes_back else fold(self.state, record)
@@ -159,7 +162,7 @@ class Journal:
 
         if isinstance(event, e.ModelReplied):
             return replace(event, calls=tuple(map(sealed, event.calls)))
-        if isinstance(event, e.CallEdited | e.CommandTyped | e.CallNested):
+        if isinstance(event, e.CallEdited | e.CommandTyped | e.CallNested | e.NodeCalled):
             return replace(event, call=sealed(event.call))
         if isinstance(event, _WITH_PATHS) and self.secrets.mask_all(event.changes) != event.changes:
             return replace(event, sealed=self.blobs.put(json.dumps(plain(event.changes)).encode()))

@@ -40,14 +40,18 @@ class Store:
         if self._index:
             self._index.check()
 
+    def folder_of(self, session_id: str) -> Path:
+        assert self.folder
+        return self.folder / "sessions" / session_id
+
     def writer(self, session_id: str) -> LedgerWriter | None:
-        return LedgerWriter(self.folder / "sessions" / session_id) if self.folder else None
+        return LedgerWriter(self.folder_of(session_id)) if self.folder else None
 
     def in_use(self, session_id: str) -> bool:
-        return self.folder is not None and is_locked(self.folder / "sessions" / session_id)
+        return self.folder is not None and is_locked(self.folder_of(session_id))
 
     def read(self, session_id: str) -> Contents:
-        return read_ledger(self.folder / "sessions" / session_id / LEDGER) if self.folder else Contents()
+        return read_ledger(self.folder_of(session_id) / LEDGER) if self.folder else Contents()
 
     def remember(self, summaries: list[Summary], forget: frozenset[str] = frozenset()) -> None:
         """The ledgers have it all, so an index that cannot be written now is caught up later."""
@@ -109,7 +113,7 @@ class Store:
         return found[0]
 
     def _raise_if_unreadable(self, session_id: str) -> None:
-        if self.folder and (self.folder / "sessions" / session_id / LEDGER).exists():
+        if self.folder and (self.folder_of(session_id) / LEDGER).exists():
             self.read(session_id)
 
     def delete(self, session_id: str) -> None:

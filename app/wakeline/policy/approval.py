@@ -57,11 +57,11 @@ class Approver:
             if intent.effect == "edit" and self.workspace.is_guarded(intent.path):
                 return Ask("This file controls git or wakeline.")
         for grant in self.grants:
-            subject = {"tool": tool, "host": intent.host}.get(grant.kind)
+            subject = {"tool": tool, "host": intent.host, "code": intent.code}.get(grant.kind)
             if subject and fnmatchcase(subject, grant.pattern):
                 return Allowed("grant", str(grant))
         if intent.effect == "command":
-            verdict = self._decide_command(intent)
+            verdict = Ask("", (Grant("code", intent.code),)) if intent.code else self._decide_command(intent)
             if isinstance(verdict, Ask) and intent.sandbox == "unavailable":
                 return replace(verdict, reason="There is no sandbox here, so it would run with all your rights.")
             return verdict
@@ -77,7 +77,7 @@ class Approver:
         return Ask("", (Grant("host", intent.host) if intent.host else Grant("tool", tool),))
 
     def only_reads(self, intent: Intent) -> bool:
-        if intent.effect == "command":
+        if intent.effect == "command" and not intent.code:
             return isinstance(Approver("ask", self.workspace)._decide_command(intent), Allowed)
         return intent.effect != "edit" and intent.repeatable
 

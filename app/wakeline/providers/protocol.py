@@ -29,6 +29,7 @@ class Complete:
     prompt_cache: PromptCache = "auto"
     task_budget_tokens: int = 0
     short_reply_tokens: int = 0  # for a local model, which may never stop by itself
+    sampling: Json = field(default_factory=dict)  # a flow node's temperature, seed, schema and the like
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,3 +18,16 @@ ASK_USER = Tool(
     AskArguments,
     _prepare,
 )
+
+
+class NodeQuestion(Arguments):
+    question: str = Field(min_length=1)
+    choices: list[str] = Field([], max_length=100)
+    free_text: bool = True
+
+
+def _for_node(arguments: NodeQuestion, _: ToolContext) -> Question:
+    return Question(arguments.question, tuple(arguments.choices), arguments.free_text or not arguments.choices)
+
+
+NODE_QUESTION = Tool("ask_user", "Ask a flow's question.", NodeQuestion, _for_node)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from wakeline.tools.ask_user import ASK_USER
+from wakeline.tools.ask_user import ASK_USER, NODE_QUESTION
 from wakeline.tools.check_job import CHECK_JOB
 from wakeline.tools.delegate import DELEGATE
 from wakeline.tools.edit_file import EDIT_FILE
@@ -10,6 +10,7 @@ from wakeline.tools.execute_command import EXECUTE_COMMAND
 from wakeline.tools.execute_python import EXECUTE_PYTHON
 from wakeline.tools.fetch_url import FETCH_URL
 from wakeline.tools.list_files import LIST_FILES
+from wakeline.tools.node_code import NODE_CODE
 from wakeline.tools.read_file import READ_FILE
 from wakeline.tools.recall_memory import RECALL_MEMORY
 from wakeline.tools.search_files import SEARCH_FILES
@@ -39,3 +40,5 @@ _ALL: list[Tool[Any]] = [
     UPDATE_MEMORY,
 ]
 TOOLS = {tool.name: tool for tool in _ALL}
+# For a flow's nodes. They go by the names of the tools that they resemble, so that the same rules hold for them.
+NODE_TOOLS: dict[str, Tool[Any]] = {tool.name: tool for tool in (NODE_CODE, NODE_QUESTION)}

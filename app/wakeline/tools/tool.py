@@ -65,7 +65,7 @@ class ToolContext:
     workspace: Workspace
     secrets: Secrets = field(default_factory=Secrets)
     room: int = 40_000  # characters that one result may take
-    for_code: bool = False  # the result goes to a Python cell, and not to the model
+    for_code: bool = False  # the result goes to a Python cell or a flow's node, and not to the model
     vision: bool = True
     seen_hash: Callable[[str], str | None] = lambda _: None  # of a file, when the model last saw it
     on_output: Callable[[str], None] = lambda _: None
@@ -113,6 +113,7 @@ class Action:
 class Question:
     text: str
     choices: tuple[str, ...]
+    free_text: bool = True
 
 
 A = TypeVar("A", bound=Arguments)

@@ -66,7 +66,7 @@ class Slot(Vertical):
         if asked is not self._asked and not isinstance(self.panel, OfferPanel):
             if isinstance(asked, e.ApprovalRequested):
                 asker = state.subagent_with(asked.call_id)
-                self.show(ApprovalPanel(asked, asker.started.label if asker else ""), asked)
+                self.show(ApprovalPanel(asked, asker.name if asker else ""), asked)
             else:
                 self.show(QuestionPanel(asked) if asked else None, asked)
 

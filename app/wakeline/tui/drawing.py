@@ -112,8 +112,8 @@ def _call(call: Call, width: int, palette: Palette, opened: bool) -> list[Strip]
 
         return strips + [Strip([Segment("  ", PLAIN), *row]) for row in draw_diff(call.diff, width - 2, palette)]
     if opened:
-        prose = call.tool in ("", "sub-agent", "delegate")
-        source = call.arguments.get({"execute_python": "code", "sub-agent": "task"}.get(call.tool, ""))
+        prose = call.tool in ("", "sub-agent", "delegate", "node")
+        source = call.arguments.get({"execute_python": "code", "sub-agent": "task", "node": "task"}.get(call.tool, ""))
         given = source if isinstance(source, str) else call.tool and f"{call.tool} {to_json(call.arguments)}"
         for text, look in ((given, palette.muted), (call.output, PLAIN)):
             strips += lines(text, width, look, "  │ ", words=prose) if text else []

@@ -276,7 +276,7 @@ class HostLink:
         records = session.subscribe(self._on_update)
         chat = Chat(records)
         for call in (item for item in chat.items if isinstance(item, Call) and item.stage == "running"):
-            carries_on = call.tool in ("delegate", "sub-agent")
+            carries_on = call.tool in ("delegate", "sub-agent", "node")
             call.stage = "queued" if carries_on else "may_have_run"  # It was a crash that ended it.
         self._post(Opened(chat, session.state, records, _files(session)))
         self._ready.set()

@@ -82,7 +82,7 @@ class Panel(Vertical, can_focus=True):
 
 class ApprovalPanel(Panel):
     def __init__(self, asked: e.ApprovalRequested, asker: str = "") -> None:
-        """`asker` is a sub-agent's label."""
+        """`asker` names a sub-agent or a flow's node."""
         super().__init__()
         self._asked = asked
         self._asker = asker
@@ -95,7 +95,7 @@ class ApprovalPanel(Panel):
         }
         by_effect = {"plan": "Accept this plan", "mcp": f"Call {one_line(asked.summary.partition(' {')[0], 200)}"}
         title = by_effect.get(asked.effect) or titles.get(asked.tool) or one_line(asked.summary, 200)
-        yield plain(f"{title}?" + f"  (sub-agent {self._asker})" * bool(self._asker), "title")
+        yield plain(f"{title}?" + f"  ({self._asker})" * bool(self._asker), "title")
         if asked.reason:
             yield plain(asked.reason, "reason")
         if asked.preview and (asked.effect != "web" or asked.preview.removeprefix("GET ") not in asked.summary[:200]):
@@ -108,7 +108,7 @@ class ApprovalPanel(Panel):
             with Horizontal(classes="choices always"):
                 yield Choice("s", "Allow edits in this session" if edits else "Always in this session")
                 yield Choice("w", "Always in this workspace")
-                yield plain("" if edits else one_line(", ".join(grant.pattern for grant in asked.always), 200), "hint")
+                yield plain("" if edits else one_line(", ".join(grant.subject for grant in asked.always), 200), "hint")
 
     def choose(self, key: str) -> None:
         call_id = self._asked.call_id
@@ -164,12 +164,11 @@ class QuestionPanel(Panel):
         yield plain(self._asked.question, "title")
         for number, choice in enumerate(self._asked.choices, 1):
             yield Choice(str(number), choice)
-        yield plain(
-            "Type a number or your own answer below." if self._asked.choices else "Type your answer below.", "hint"
-        )
+        what = "your answer" if not self._asked.choices else "a number" + " or your own answer" * self._asked.free_text
+        yield plain(f"Type {what} below.", "hint")
 
     def choose(self, key: str) -> None:
-        self.post_message(Answered(Reply(self._asked.call_id, key)))
+        self.post_message(Answered(Reply(self._asked.call_id, self._asked.choices[int(key) - 1])))
 
 
 class OfferPanel(Panel):

@@ -14,6 +14,7 @@ from wakeline.core import events as e
 from wakeline.core.live import Progress, ReplyGrew, Update, WorkChanged
 from wakeline.core.state import State
 from wakeline.core.text import count, dollars, for_terminal, progress_bar, short_count
+from wakeline.host.flow_news import flow_status
 from wakeline.tui.lines import Bar
 from wakeline.tui.text import BOLD, PLAIN, button, fit, spread
 
@@ -44,6 +45,14 @@ class Activity(Static):
                 self._tick()
             case Progress(label=label, done_bytes=done, total_bytes=total):
                 self._doing = f"{label} {progress_bar(done, total)}".strip() or "Starting"
+            case e.MessageSent():
+                self._flashed = ""
+            case e.NodeStarted(place=place):
+                self._doing = for_terminal(place.label)
+            case e.NodeWaited(until=until) if until:
+                self._doing = "Waiting for a timer"
+            case e.EventEmitted() as event if status := flow_status(event):
+                self.flash(*status)
             case e.ModelRequested() | e.ModelReplied() if isinstance(update, e.Record) and update.thread:
                 self._doing = "Sub-agents at work" if "." in update.thread else self._doing
             case e.ModelRequested():
@@ -60,7 +69,7 @@ class Activity(Static):
                 self._doing = "Working"
 
     def flash(self, text: str, seconds: float = 3) -> None:
-        """For a moment, whether or not work is going on."""
+        """For a moment, whether or not work is going on. With negative seconds it stays."""
         self._flashed = text = for_terminal(text)
         self._tick()
 
@@ -68,7 +77,8 @@ class Activity(Static):
             self._flashed = "" if self._flashed is text else self._flashed
             self._tick()
 
-        self.set_timer(seconds, fade)
+        if seconds >= 0:
+            self.set_timer(max(seconds, 0.1), fade)
 
     @property
     def elapsed_s(self) -> float:
@@ -99,7 +109,7 @@ class StatusBar(Bar):
         place = [[button(folder, palette.muted, "/workspaces")]]
         approvals = "all" if self.all_approved else settings.approvals
         modes = [
-            [button(settings.agent, palette.muted, "/agent")],
+            [button(fit(Path(settings.agent).name.removesuffix(".json"), 24), palette.muted, "/agent")],
             *[[button(f"effort {settings.effort}", palette.muted, "/effort")]] * bool(settings.effort),
             [button(approvals, palette.warning if approvals in ("auto", "all") else PLAIN, "/approvals")],
         ]

@@ -72,7 +72,7 @@ async def show(app: "WakelineApp", wanted: Viewed) -> None:
         case "setup":
             await _set_up(app, model)
         case "choices":
-            word, current = wanted.subject.split()
+            word, current = wanted.subject.split(maxsplit=1)
             options = [Option(name, name, what, name == current) for name, what in (await link.arguments(word)).items()]
             _submit(app, word, await _ask(app, Picker(wanted.text.partition(":")[0], options, size="small")))
         case "models":

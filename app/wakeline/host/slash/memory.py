@@ -134,13 +134,6 @@ async def forget(session: Session, text: str) -> str:
     return "\n".join(f"{at}. {one_line(each.text)} ({each.scope})" for at, each in enumerate(notes, 1)) or "No notes."
 
 
-def _moment(text: str, *, end_of_day: bool) -> datetime:
-    try:
-        return datetime.fromisoformat(text + "T23:59:59.999" * (end_of_day and len(text) == 10)).astimezone()
-    except (ValueError, OverflowError):
-        raise UsageError(f"Give a date such as 2026-03-01, or 2026-03-01T14:30, not {text!r}.") from None
-
-
 async def recall(session: Session, text: str) -> str:
     usage = "Use /recall WORDS [--since DATE] [--until DATE] [--tag KEY=VALUE] [--limit N] [--show] [--into-context]."
     valued = "q", "since", "until", "tag", "limit", "placement"
@@ -148,7 +141,7 @@ async def recall(session: Session, text: str) -> str:
     query, runtime = " ".join([query, *given.get("q", ())]).strip(), session.runtime
     limit = number(given.get("limit", [""])[-1], 5)
     since, until = (
-        [_moment(x, end_of_day=name == "until") for x in given.get(name, ())] for name in ("since", "until")
+        [archive.moment(x, end_of_day=name == "until") for x in given.get(name, ())] for name in ("since", "until")
     )
     if not session.working:
         await session.reload()

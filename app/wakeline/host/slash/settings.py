@@ -1,5 +1,6 @@
 """Commands that change what the session remembers."""
 
+import asyncio
 from dataclasses import replace
 
 from wakeline.config.settings import choose_model, parse_setting
@@ -88,9 +89,34 @@ async def model(session: Session, text: str) -> Result | str:
         )
         return Result(now, view="models")
     await session.choose_model(choose_model(settings, None, text, session.project.config, settings.base_url))
+    await change(session, "model_named", True)
     settings = session.state.settings
     session.host.save({"roles": {"orchestrator": settings.model_name}})
     return f"Model: {settings.model_name}"
+
+
+async def _agents(session: Session) -> dict[str, str]:
+    from wakeline.workflows.graph import AGENT_INTERFACE
+
+    flows = await asyncio.to_thread(session.flows.library().listing, AGENT_INTERFACE)
+    return {name: each.summary for name, each in AGENTS.items()} | {k: v for k, v in flows.items() if k not in AGENTS}
+
+
+async def agent(session: Session, text: str) -> Result | str:
+    if not session.working:
+        await session.reload()
+    if text == "list":
+        known = await _agents(session)
+        return "\n".join(f"{name:<{max(map(len, known)) + 2}}{summary}" for name, summary in known.items())
+    if text == "reload":
+        return "A flow is read afresh for each message."
+    if text:
+        name = parse_setting("agent", text.strip("'\""), "Agent")
+        if name not in AGENTS:
+            await session.flows.agent(name)
+        await change(session, "agent", name)
+    name = session.state.settings.agent
+    return Result(f"Agent: {name}", view="mode" if text else "choices", subject=f"agent {name}")
 
 
 async def _models(session: Session) -> dict[str, str]:
@@ -100,7 +126,7 @@ async def _models(session: Session) -> dict[str, str]:
 
 COMMANDS = (
     Command("model", model, "[PROVIDER/MODEL]", "Switch the model, here and for new sessions", suggest=_models),
-    _setting("agent", "agent", "Agent", "Which agent works", {name: each.summary for name, each in AGENTS.items()}),
+    Command("agent", agent, "[NAME|FLOW|list]", "Which agent works: one of ours, or a flow", suggest=_agents),
     _setting("effort", "effort", "Effort", "How hard the model reasons", _EFFORTS),
     _setting("cache", "prompt_cache", "Prompt cache", "The provider's prompt caching", _CACHING),
     _setting("approvals", "approvals", "Approvals", "What runs without asking", APPROVALS),

@@ -41,6 +41,9 @@ async def init(session: Session, wishes: str) -> Result:
 
 
 async def pause(session: Session, _: str) -> str:
+    if not session.working and session.state.flow and session.state.status == "waiting":
+        session.flows.pause()
+        return ""
     if not session.working:
         raise UsageError("Nothing is running.")
     if not session.in_turn:
@@ -59,6 +62,8 @@ async def cancel(session: Session, _: str) -> str:
 async def conclude(session: Session, note: str) -> Result:
     if not session.state.turn or not session.state.turn.unfinished:
         raise UsageError("There is no unfinished turn to conclude.")
+    if session.state.flow:
+        raise UsageError("A flow cannot be asked to conclude. /cancel ends it.")
     if not session.working:
         await session.resume()
     session.journal.append(e.NoteAdded("conclude", f"{CONCLUDE} {note}".strip()))

@@ -64,6 +64,8 @@ class _Embedded(litellm.CustomLLM):  # type: ignore[misc]
         }
         plain = [{"role": message["role"], "content": message["content"]} for message in messages]
         request: Json = {"model": "default", "stream": True, "temperature": 0.1, **sampling, "messages": plain}
+        if wanted := optional_params.get("response_format"):
+            request |= {"grammar_type": "json_schema", "grammar": json.dumps(wanted["json_schema"]["schema"])}
         exchange = wire.current.get()
         body = json.dumps(request, ensure_ascii=False).encode()
         exchange.sent = body

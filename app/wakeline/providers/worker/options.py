@@ -46,7 +46,7 @@ def call_options(request: Complete) -> Json:
         betas = [options["extra_headers"].get("anthropic-beta"), _TASK_BUDGET_BETA]
         options["extra_headers"]["anthropic-beta"] = ",".join(filter(None, betas))
     params: Json = endpoint.declared.get("params", {})
-    return options | params
+    return options | params | request.sampling
 
 
 def _wants_markers(request: Complete) -> bool:
@@ -65,4 +65,4 @@ def _with_cache_markers(messages: list[Json]) -> list[Json]:
             return message | {"content": [*message["content"][:-1], message["content"][-1] | marker]}
         return message | marker
 
-    return [marked(messages[0]), *messages[1:-1], marked(messages[-1])]
+    return [marked(each) if at in (0, len(messages) - 1) else each for at, each in enumerate(messages)]

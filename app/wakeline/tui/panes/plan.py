@@ -66,7 +66,7 @@ class PlanPane(Pane):
         self._shown: tuple[tuple[Step, ...], ReviewFinished | None] = (), None
 
     def show(self, state: State) -> None:
-        steps, review = state.plan, state.review
+        steps, review = state.flow.progress if state.flow else state.plan, state.review
         if (steps, review) != self._shown:
             self._shown = steps, review
             self._view.show(lambda width, palette: _draw(steps, review, width, palette), from_top=False)

@@ -1,0 +1,177 @@
+"""wakeline flow"""
+
+import asyncio
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from wakeline.cli.launching import from_here, launch_of, workspace_of
+from wakeline.cli.printing import say, say_json, warn
+from wakeline.config import environment
+from wakeline.core.errors import UsageError, WakelineError
+from wakeline.core.fold import replay
+from wakeline.core.text import count, one_line, some_of
+from wakeline.core.values import Json
+from wakeline.headless.run import FlowOptions, Job, run_headless
+from wakeline.host import runs
+from wakeline.host.host import Host
+from wakeline.host.session import Session
+from wakeline.ledger.index import Summary
+from wakeline.ledger.store import Store
+from wakeline.workflows import bundles, inputs
+from wakeline.workflows.graph import AGENT_INTERFACE
+from wakeline.workflows.library import Library
+from wakeline.workflows.mermaid import mermaid
+from wakeline.workflows.program import Program, as_agent
+
+_STEERING = {
+    "pause": ("pause", "is paused"),
+    "resume-run": ("unpause", "is unpaused"),
+    "cancel": ("cancel", "is cancelled"),
+}
+
+
+def run(args: Namespace) -> int:
+    if not getattr(args, "no_state", False):
+        args.state_file = args.state_file or environment.variable("FLOW_STATE_FILE")
+    if args.verb == "run":
+        return _start(args)
+    if args.verb in ("check", "show", "pack"):
+        # These run nothing, so they need no trust.
+        program = Library(workspace_of(args), trusted=True, flows_dir=_path(args.flows_dir)).find(from_here(args.flow))
+        {"check": _check, "show": lambda program, _: say(mermaid(program)), "pack": _pack}[args.verb](program, args)
+        return 0
+    store = Store.at(args.state_file)
+    if args.verb == "runs":
+        _list(store, args)
+    elif args.verb == "attach":
+        runs.attach(store, workspace_of(args), (found := _required(store, args)).id)
+        say(runs.run_line(store, found))
+    elif args.verb == "resume":
+        return _carry_on(args, _required(store, args).id)
+    elif args.verb == "emit":
+        return _emit(store, args)
+    else:
+        _steer(store, args)
+    return 0
+
+
+def _path(text: str | None) -> Path | None:
+    return Path(text).expanduser().absolute() if text else None
+
+
+def _drive(args: Namespace, options: FlowOptions, session_id: str | None = None) -> int:
+    options = replace(options, verbosity=args.verbosity, waits_for_timers=args.wait_until)
+    job = Job(None, args.output or "text", getattr(args, "decision", None), flow=options)
+    return run_headless(replace(launch_of(args), resume=session_id), job, None)
+
+
+def _start(args: Namespace) -> int:
+    async def start(session: Session) -> None:
+        program = session.flows.library(_path(args.flows_dir)).find(from_here(args.flow))
+        await session.flows.start(program, inputs.gather(whole, args.param, args.inputs, program.pins))
+
+    whole = inputs.json_from(args.input_json, _path(args.input_file), "input")
+    return _drive(args, FlowOptions(start))
+
+
+def _carry_on(args: Namespace, session_id: str) -> int:
+    return _drive(args, FlowOptions(answer=getattr(args, "answer", None)), session_id)
+
+
+def _named(store: Store, args: Namespace) -> Summary | None:
+    """A state file that was asked for by name has one current run, wherever the user is."""
+    if args.run in (None, "last"):
+        return runs.current(store, workspace_of(args), or_anywhere=bool(args.state_file))
+    if not (found := store.find(args.run, workspace_of(args))).flow:
+        raise UsageError(f"Session {found.id} is not a flow's run. `wakeline flow runs` lists those.")
+    return found
+
+
+def _required(store: Store, args: Namespace) -> Summary:
+    if found := _named(store, args):
+        return found
+    raise UsageError("No flow has been run in this folder. `wakeline flow runs` lists the runs of others.")
+
+
+def _list(store: Store, args: Namespace) -> None:
+    found, current = runs.runs(store)[: max(args.limit, 0)], runs.current(store, workspace_of(args))
+    if args.json:
+        say_json(
+            [
+                {"id": each.id, "flow": each.flow, "status": runs.status_of(store, each), "current": each == current}
+                | {name: getattr(each, name) for name in ("workspace", "created", "updated", "awaits")}
+                for each in found
+            ]
+        )
+        return
+    for each in found:
+        say(runs.run_line(store, each) + "  (current)" * (each == current))
+    warn(*store.notices, None if found else "No flow has been run.")
+
+
+def _apply(store: Store, args: Namespace, session_id: str, letter: Json) -> None:
+    async def apply() -> None:
+        if not await runs.write_to(store, session_id, letter):
+            host = Host(replace(launch_of(args), resume=session_id), lambda notice: None)
+            try:
+                await host.start()  # which reads the letter
+            finally:
+                await host.close()
+
+    asyncio.run(apply())
+
+
+def _steer(store: Store, args: Namespace) -> None:
+    found, (do, result) = _required(store, args), _STEERING[args.verb]
+    if found.status in ("completed", "cancelled"):
+        raise UsageError(f"Run {found.id} is already {found.status}.")
+    _apply(store, args, found.id, {"do": do})
+    if do == "pause" and replay(store.read(found.id).records).status != "paused":
+        result = "will pause after its current step"
+    say(f"Run {found.id} {result}." + " `wakeline flow resume` carries it on." * (do != "cancel"))
+
+
+def _emit(store: Store, args: Namespace) -> int:
+    named = _named(store, args)
+    flow = replay(store.read(named.id).records).flow if named else None
+    payload = inputs.json_from(args.payload_json, _path(args.payload_file), "payload")
+    letter = runs.event_for(flow, args.name, args.wait_key, args.scope, args.session_id, payload)
+    # A literal key has no scope, so it is for one run.
+    own = runs.waiting_for(store, tuple(letter["keys"]))
+    scoped = runs.waiting_for(store, tuple(key for key in letter["keys"] if key.startswith("evt:")))
+    meant = args.session_id or (named.id if named else "")
+    if not (targets := [each for each in own if each == meant or (each in scoped and not args.run)]):
+        waits = f" Run {named.id} waits for {some_of(named.awaits)}." if named and named.awaits else ""
+        raise UsageError(f"No run waits for {one_line(args.name or args.wait_key)!r}.{waits}")
+    codes = [0]
+    for target in targets:
+        if asyncio.run(runs.write_to(store, target, letter)):
+            warn(f"Run {target} has the event, and goes on in the process that has it open.")
+        else:
+            codes.append(_drive(args, FlowOptions(lambda session: session.flows.carry_on()), target))
+    return 1 if 1 in codes else max(codes)
+
+
+def _check(program: Program, _: Namespace) -> None:
+    root, is_agent = program.root, AGENT_INTERFACE in program.root.interfaces
+    facts = [count(len(root.nodes), "node"), count(len(program.flows) - 1, "subflow"), *["an agent"] * is_agent]
+    pins = some_of(program.pins, 30) or "none by name"
+    if is_agent:
+        as_agent(program)
+    warn(*(f"Warning: {each}" for each in program.warnings))
+    say(f"{root.name} is sound: {', '.join(facts)}.\nInputs: {pins}")
+
+
+def _pack(program: Program, args: Namespace) -> None:
+    bundle_id = args.id or program.root.id
+    data, name = bundles.pack(program, bundle_id, args.version), f"{bundle_id}@{args.version}.flow"
+    path = Path(args.out or ".").expanduser()
+    path = path / name if path.is_dir() else path
+    if path.suffix != ".flow":
+        raise UsageError(f"A bundle's name must end in .flow, and {path} does not.")
+    try:
+        path.write_bytes(data)
+    except OSError as error:
+        raise WakelineError(f"Cannot write to {path}: {error.strerror}.") from error
+    say(str(path))
