@@ -462,6 +462,7 @@ def test_only_the_gate_can_reach_a_tool():
         *(f".remote.standing_in.{name}" for name in ("EFFECTS", "META", "ON_THE_EXECUTOR", "PREVIEW")),
         ".shells.Shell",  # for the user's hooks
         ".registry.TOOLS",
+        ".registry.NODE_TOOLS",
         ".processes",
         ".processes.Leftovers",
         ".processes.Survivor",

@@ -37,7 +37,9 @@ async def test_a_session_remembers_its_model_and_modes_and_flags_win(project, mo
     await project.reopen()
     assert project.state.settings == remembered
     await project.reopen(approvals="strict", model="anthropic/claude-opus-5")
-    assert project.state.settings == Settings("anthropic", "claude-opus-5", None, approvals="strict", effort="low")
+    assert project.state.settings == Settings(
+        "anthropic", "claude-opus-5", None, approvals="strict", effort="low", model_named=True
+    )
 
 
 @pytest.mark.parametrize(
