@@ -17,6 +17,8 @@ SUBCOMMANDS = {
     "rules": "list the rules, or try a call against them",
     "flow": "run, steer, check, draw or pack VisualFlow workflows",
     "workflow": "install, list or remove workflow bundles, here or on a gateway",
+    "serve": "the gateway and the web app",
+    "gateway": "start or follow a run on a gateway",
     "mcp": "add, list or remove MCP servers, or serve this workspace's tools",
     "login": "sign in with a ChatGPT subscription",
     "logout": "forget that sign-in",
@@ -103,6 +105,10 @@ def _add_gateway(parser: Parser, purpose: str) -> None:
 
 def _add_turn(parser: Parser) -> None:
     _add_output(parser)
+    _add_agent(parser)
+
+
+def _add_agent(parser: Parser) -> None:
     parser.add_argument("--agent", metavar="NAME", help="react (the default), codeact, memact, or a flow or bundle")
     for name, text in {
         "plan": "only read until a plan is accepted",
@@ -174,11 +180,30 @@ def _add_mcp_verbs(verb: Callable[..., Parser]) -> None:
         parser.add_argument("--trust", action="store_true", help="use the workspace's own settings and servers")
 
 
+def _add_inputs(parser: Parser) -> None:
+    parser.add_argument("--input-json", metavar="JSON", help="the input, as one object")
+    parser.add_argument("--input-file", "--input-json-file", metavar="PATH", help="the same from a file")
+    parser.add_argument("--param", metavar="NAME=VALUE", action="append", default=[], help="one input; may be repeated")
+
+
+def _add_gateway_verbs(verb: Callable[..., Parser]) -> None:
+    run = verb("run", "start a run and follow it; any other --NAME VALUE or NAME=VALUE is its input")
+    run.add_argument("flow", metavar="[BUNDLE:]FLOW", help="such as react, with prompt=TEXT")
+    run.add_argument("--bundle-id", metavar="ID")
+    run.add_argument("--session-id", metavar="ID", help="the conversation to go on with")
+    _add_inputs(run)
+    attach = verb("attach", "follow a run, and answer what it asks")
+    attach.add_argument("run", metavar="RUN_ID")
+    _add_decision(attach).add_argument("--answer", metavar="TEXT", help="to the pending question")
+    for parser in (run, attach):
+        parser.add_argument("--no-follow", action="store_true", help="only say which run it is, or how it stands")
+        parser.add_argument("--poll-s", metavar="SECONDS", type=float, default=0.25, help="default: 0.25")
+        _add_gateway(parser, "(default: the one on this machine)")
+
+
 def _add_flow_verbs(verb: Callable[..., Parser]) -> None:
     run = verb("run", "run a flow; any other --NAME VALUE or NAME=VALUE is its input")
-    run.add_argument("--input-json", metavar="JSON", help="the input, as one object")
-    run.add_argument("--input-file", "--input-json-file", metavar="PATH", help="the same from a file")
-    run.add_argument("--param", metavar="NAME=VALUE", action="append", default=[], help="one input; may be repeated")
+    _add_inputs(run)
     run.add_argument("--no-state", action="store_true", help="keep nothing on disk")
     listing = verb("runs", "the stored runs, newest first", json=True)
     listing.add_argument("--limit", metavar="N", type=int, default=20, help="the most to list (default: 20)")
@@ -241,7 +266,7 @@ def _add_workflow_verbs(verb: Callable[..., Parser]) -> None:
 
 def subcommand_parser(name: str) -> Parser:
     parser = Parser(prog=f"wakeline {name}", description=_sentence(SUBCOMMANDS[name]))
-    has_verbs = name in ("sessions", "logs", "rules", "mcp", "flow", "workflow")
+    has_verbs = name in ("sessions", "logs", "rules", "mcp", "flow", "workflow", "gateway")
     verbs = parser.add_subparsers(dest="verb", metavar="VERB") if has_verbs else None
 
     def verb(word: str, text: str, *, session: bool = True, json: bool = True) -> Parser:
@@ -279,6 +304,18 @@ def subcommand_parser(name: str) -> Parser:
         _add_mcp_verbs(partial(verb, session=False, json=False))
     elif name == "flow":
         _add_flow_verbs(partial(verb, session=False, json=False))
+    elif name == "gateway":
+        _add_gateway_verbs(partial(verb, session=False, json=False))
+    elif name == "serve":
+        parser.add_argument(
+            "--host", metavar="ADDRESS", default="127.0.0.1", help="default: 127.0.0.1, this machine only"
+        )
+        parser.add_argument("--port", metavar="N", type=int, help="default: config's port, or 4477; 0 picks a free one")
+        parser.add_argument("--tls-cert", metavar="PATH", default="", help="a certificate in PEM, for HTTPS")
+        parser.add_argument("--tls-key", metavar="PATH", default="", help="its key")
+        parser.add_argument("--no-state", action="store_true", help="keep nothing on disk")
+        _add_places(parser)
+        _add_agent(parser)
     elif name == "workflow":
         _add_workflow_verbs(partial(verb, session=False))
     elif name in ("login", "logout"):

@@ -8,6 +8,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from importlib import import_module
+from typing import Any
 
 from wakeline.cli.arguments import SUBCOMMANDS, main_parser, subcommand_parser
 from wakeline.core.errors import UsageError, WakelineError
@@ -47,7 +48,7 @@ def _dispatch(argv: list[str]) -> int:
     parser = subcommand_parser(argv[at])
     end = argv.index("--") if argv[at : at + 2] == ["mcp", "add"] and "--" in argv else len(argv)
     words, args = argv[at + 1 : end] + argv[:at], Namespace(after_dashes=argv[end + 1 :], command=argv[at])
-    if argv[at : at + 2] == ["flow", "run"]:
+    if argv[at : at + 2] in (["flow", "run"], ["gateway", "run"]):
         args.inputs = parser.parse_known_args(words, args)[1]
     else:
         parser.parse_args(words, args)
@@ -68,6 +69,8 @@ def _converse(args: Namespace) -> int:
     if args.output:
         raise UsageError("--output goes with --prompt. Add --prompt TEXT, or leave it out to open the app.")
 
+    from dataclasses import replace
+
     from wakeline.cli.launching import launch_of
 
     launch = launch_of(args)
@@ -76,7 +79,11 @@ def _converse(args: Namespace) -> int:
     with _tuned_for_keys():
         from wakeline.tui.run import run_app
 
-        return run_app(launch, " ".join(args.text), colour=not args.no_color)
+        return run_app(replace(launch, start_web=_start_web), " ".join(args.text), colour=not args.no_color)
+
+
+def _start_web(*given: Any) -> Any:
+    return import_module("wakeline.gateway.serving").Gateway(*given, or_any_port=True)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.config.files import read_json
+from wakeline.config.gateway import TOKEN_VARIABLES, known_tokens
 from wakeline.config.hooks import Hook, read_hooks
 from wakeline.config.providers import PROVIDERS, canonical
 from wakeline.config.schema import SCHEMA, checked
@@ -71,7 +72,9 @@ class Config:
 
     def hidden_variables(self, provider_in_use: str = "") -> frozenset[str]:
         """From commands."""
-        return frozenset(self.key_variables(provider_in_use) - set(self.values.get("passEnv", [])))
+        return frozenset(
+            self.key_variables(provider_in_use).union(TOKEN_VARIABLES) - set(self.values.get("passEnv", []))
+        )
 
     def secrets(self) -> Secrets:
         known = [os.environ.get(name, "").strip() for name in self.key_variables()]
@@ -89,7 +92,7 @@ class Config:
         with suppress(UsageError, AttributeError):
             stored = read_json(environment.chatgpt_store())
             known += (str(value) for name, value in stored.items() if name.endswith("token"))
-        return Secrets([*known, *environment.secret_values()])
+        return Secrets([*known, *environment.secret_values(), *known_tokens()])
 
 
 def user_config_path() -> Path:

@@ -1,9 +1,18 @@
-"""The gateway that the user has named, if any."""
+"""Gateways: the one that the user has named, if any, and the tokens of our own."""
 
 import os
+import secrets
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from wakeline.config import environment
+from wakeline.config.files import write_private
+
+DEFAULT_PORT = 4477
+TOKEN_VARIABLES = (
+    *("WAKELINE_GATEWAY_TOKEN", "ABSTRACTCODE_GATEWAY_TOKEN", "ABSTRACT_GATEWAY_TOKEN"),
+    *("ABSTRACTGATEWAY_AUTH_TOKEN", "ABSTRACTFLOW_GATEWAY_AUTH_TOKEN", "ABSTRACTGATEWAY_AUTH_TOKENS"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,5 +35,39 @@ def _first(*names: str) -> str | None:
 def given_gateway(url: str | None, token: str | None) -> Gateway | None:
     """From the flags, or else the environment."""
     url = url or environment.variable("GATEWAY_URL") or _first("ABSTRACTFLOW_GATEWAY_URL", "ABSTRACTGATEWAY_URL")
-    theirs = "ABSTRACTGATEWAY_AUTH_TOKEN", "ABSTRACTFLOW_GATEWAY_AUTH_TOKEN", "ABSTRACTGATEWAY_AUTH_TOKENS"
-    return Gateway(url, token or environment.variable("GATEWAY_TOKEN") or _first(*theirs)) if url else None
+    return (
+        Gateway(url if "://" in url else f"http://{url}", token or next(iter(_given_tokens()), None)) if url else None
+    )
+
+
+def own_gateway(port: int, token: str | None) -> Gateway:
+    """The one on this machine, which alone is sent the token that it made."""
+    return Gateway(f"http://127.0.0.1:{port}", token or next(iter(known_tokens()), None))
+
+
+def _given_tokens() -> list[str]:
+    texts = {name: os.environ.get(name, "") for name in TOKEN_VARIABLES}
+    tokens = (each for name, text in texts.items() for each in (text.split(",") if name.endswith("S") else [text]))
+    return list(dict.fromkeys(filter(None, map(str.strip, tokens))))
+
+
+def _kept_token() -> str:
+    with suppress(OSError, ValueError):
+        return (environment.home() / "gateway-token").read_text(encoding="utf-8-sig").strip()
+    return ""
+
+
+def known_tokens() -> list[str]:
+    return [*_given_tokens(), *filter(None, [_kept_token()])]
+
+
+def server_tokens(*, keep: bool) -> tuple[list[str], bool]:
+    """The user's, or else one of our making, and whether it is that. Keeping it keeps a phone paired."""
+    if given := _given_tokens():
+        return given, False
+    if not (token := _kept_token()):
+        token = secrets.token_urlsafe(18)
+        with suppress(OSError):
+            if keep:
+                write_private(environment.home() / "gateway-token", token.encode())
+    return [token], True

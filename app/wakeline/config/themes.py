@@ -1,5 +1,6 @@
 """Colour themes: JSON files, ours and the user's."""
 
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
@@ -53,6 +54,14 @@ def load_theme(name: str) -> Theme:
     if name.lower() not in files:
         raise UsageError(f"There is no theme called {name!r}. The themes are: {', '.join(files)}.")
     return _read(files[name.lower()])
+
+
+def usable_themes() -> list[Theme]:
+    found = []
+    for file in theme_files().values():
+        with suppress(UsageError):
+            found.append(_read(file))
+    return found
 
 
 def _read(path: Path) -> Theme:

@@ -1,8 +1,9 @@
 """What a front end can say to the host about a pending call, and what the host can ask outside a turn."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+from urllib.parse import quote
 
 from wakeline.core.errors import UsageError
 from wakeline.core.events import QuestionAsked
@@ -61,3 +62,28 @@ class Offer:
 
 
 Confirm = Callable[[Offer], Awaitable[bool]]
+
+
+@dataclass(frozen=True, slots=True)
+class Listening:
+    """Where a gateway is to listen."""
+
+    host: str = "127.0.0.1"
+    port: int | None = None  # None leaves it to config
+    tls_cert: str = ""
+    tls_key: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class WebLink:
+    url: str
+    token: str = field(repr=False)
+    session: str = ""
+    reachable: bool = False  # from other machines
+    token_is_ours: bool = True  # the user did not set it, and so has to be told it
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def whole(self) -> str:
+        """It pairs a browser. What follows the # is never sent, so no log or proxy sees the token."""
+        return f"{self.url}/#token={quote(self.token, safe='')}" + f"&session={self.session}" * bool(self.session)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from wakeline.core.values import (
+    Artifact,
     Attachment,
     Body,
     Delta,
@@ -479,6 +480,21 @@ class HookFinished(Event):
     output: str
     duration_s: float = 0.0
     changed: tuple[str, ...] = ()  # files
+
+
+@dataclass(frozen=True, slots=True)
+class CommandReceived(Event):
+    """From a gateway's client. It follows the events that it caused, and keeps a repeat from causing them again."""
+
+    command_id: str
+    kind: str
+    payload: Json
+    applied: bool = True  # or it came too late
+
+
+@dataclass(frozen=True, slots=True)
+class ArtifactStored(Event):
+    artifact: Artifact
 
 
 @dataclass(frozen=True, slots=True)

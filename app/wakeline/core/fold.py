@@ -283,6 +283,8 @@ def _turn(state: State, record: e.Record) -> Turn | None:
             return replace(
                 turn, status="running", reply=record, response=response, spent=spent, checked=False, reviewed=False
             )
+        case e.CommandReceived(applied=True):
+            return replace(turn, steered_remotely=True)
         case e.FlowFinished(answer=answer):
             return replace(turn, response=answer)
         case e.NoteAdded(kind="budget"):

@@ -65,6 +65,7 @@ class Turn:
     reviewed: bool = False  # the latest reply has had its review
     reviews: int = 0
     flow: FlowState | None = None
+    steered_remotely: bool = False  # so a gateway that starts carries it on
 
     @property
     def unfinished(self) -> bool:

@@ -109,6 +109,17 @@ class Attachment:
 
 
 @dataclass(frozen=True, slots=True)
+class Artifact:
+    """A file that a gateway's client has sent, or may fetch."""
+
+    blob: str
+    name: str
+    media_type: str
+    size: int = 0
+    source_path: str = ""  # in the workspace
+
+
+@dataclass(frozen=True, slots=True)
 class Statement:
     """One entry of MemAct's memory."""
 

@@ -6,12 +6,14 @@ import select
 import stat
 import sys
 import threading
+from collections.abc import Iterator
 from concurrent.futures import Future
 
 from wakeline.core.errors import UsageError
 from wakeline.core.text import size
 
 WAIT_S = 2
+_MOST_ANSWER_BYTES = 10_000_000
 
 
 async def read_piped(most_bytes: int) -> bytes | None:
@@ -41,3 +43,16 @@ async def read_piped(most_bytes: int) -> bytes | None:
     if data and len(data) > most_bytes:
         raise UsageError(f"Standard input is over the limit of {size(most_bytes)} for an attachment.")
     return data
+
+
+class PipedLines:
+    """For answering questions. Nothing is read until one is asked."""
+
+    def __init__(self) -> None:
+        self._lines: Iterator[str] | None = None
+
+    async def next(self) -> str | None:
+        if self._lines is None:
+            piped = await read_piped(_MOST_ANSWER_BYTES) or b""
+            self._lines = filter(str.strip, piped.decode("utf-8-sig", "replace").splitlines())
+        return next(self._lines, None)

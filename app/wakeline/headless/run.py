@@ -5,7 +5,7 @@ import shlex
 import signal
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,7 +17,7 @@ from wakeline.core.live import Update
 from wakeline.core.state import State
 from wakeline.core.text import for_terminal, one_line, to_json
 from wakeline.core.values import Json
-from wakeline.headless.piped import WAIT_S, read_piped
+from wakeline.headless.piped import WAIT_S, PipedLines, read_piped
 from wakeline.headless.progress import ProgressLog, Verbosity
 from wakeline.headless.terminal import Terminal
 from wakeline.host import reports
@@ -68,7 +68,7 @@ class _Run:
         self._session: Session | None = None
         self._signal: signal.Signals | None = None
         self._reader_gone = False
-        self._piped_answers: Iterator[str] | None = None
+        self._piped = PipedLines()
 
     async def run(self) -> int:
         work = asyncio.create_task(self._work())
@@ -148,12 +148,8 @@ class _Run:
 
     async def _answer(self, asked: e.ApprovalRequested | e.QuestionAsked) -> Answer | None:
         """Lines that are piped to a `flow` command answer its questions, but never approve anything."""
-        if self._job.flow and isinstance(asked, e.QuestionAsked):
-            if self._piped_answers is None:
-                piped = await read_piped(largest_bytes()) or b""
-                self._piped_answers = filter(str.strip, piped.decode("utf-8-sig", "replace").splitlines())
-            if line := next(self._piped_answers, None):
-                return Reply(asked.call_id, line)
+        if self._job.flow and isinstance(asked, e.QuestionAsked) and (line := await self._piped.next()):
+            return Reply(asked.call_id, line)
         return await self._terminal.answer(asked) if self._terminal else None
 
     async def _attach_piped(self, session: Session) -> None:

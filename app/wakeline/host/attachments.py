@@ -2,11 +2,13 @@
 
 import hashlib
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
 from wakeline.config import environment
+from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count, size, well_formed
@@ -14,6 +16,7 @@ from wakeline.core.values import PIPED, Attachment, Image
 from wakeline.engine.gate import rule_inputs
 from wakeline.engine.runtime import Runtime
 from wakeline.host.mentions import dropped_files, find_mentions, split_range
+from wakeline.policy.rules import Rules
 from wakeline.tools.read_file import image_type
 from wakeline.tools.registry import TOOLS
 from wakeline.tools.walking import walk
@@ -29,6 +32,16 @@ def largest_bytes() -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 16):
         raise UsageError(f"{name} must be a number of bytes, not {text!r}.")
     return int(text)
+
+
+def check_image_size(name: str, byte_count: int) -> None:
+    if byte_count > _LARGEST_IMAGE_BYTES:
+        raise UsageError(f"{name} is {size(byte_count)}, over the limit of 5 MB that providers take for an image.")
+
+
+def rule_against_reading(rules: Rules, workspace: Workspace, path: str) -> str:
+    """In words, or empty."""
+    return str(rules.check("read_file", *rule_inputs(TOOLS["read_file"], {"file_path": path}, workspace)) or "")
 
 
 @dataclass
@@ -64,11 +77,10 @@ class Attachments:
             self._piped = Gathered(files=[Attachment(PIPED, journal.blobs.put(text.encode()))])
 
     def _image(self, data: bytes, media_type: str, name: str) -> Image:
-        if len(data) > _LARGEST_IMAGE_BYTES:
-            raise UsageError(f"{name} is {size(len(data))}, over the limit of 5 MB that providers take for an image.")
+        check_image_size(name, len(data))
         return Image(self._runtime.journal.blobs.put(data), media_type, name)
 
-    def gather(self, text: str) -> Gathered:
+    def gather(self, text: str, attached: Sequence[Image | Attachment] = ()) -> Gathered:
         """Reads the disk. Raises UsageError for what cannot be attached, so that nothing is sent without it."""
         found = Gathered(dropped_files(text), [image for image in self._pasted if image.name in text])
         rest: list[str] = []
@@ -79,7 +91,7 @@ class Attachments:
                 rest, end = [*rest, text[end : each.start]], each.end
             elif each.certain and len(found.warnings) < 5:
                 found.warnings.append(f"@{each.spellings[-1]} is not attached: there is no such file.")
-        found.alone = bool(found.paths) and not "".join([*rest, text[end:]]).strip(" \t\r\n,")
+        found.alone = bool(found.paths) and not attached and not "".join([*rest, text[end:]]).strip(" \t\r\n,")
         wanted = list(dict.fromkeys([*self.held, *found.paths]))
         if len(wanted) > _MOST_FILES:
             raise UsageError(
@@ -94,8 +106,8 @@ class Attachments:
                     raise UsageError(f"{why} Nothing was sent.") from None
                 found.warnings.append(f"{why} It is no longer attached.")
                 self.held.remove(path)
-        found.files += self._piped.files
-        found.images += self._piped.images
+        found.files += [*self._piped.files, *(each for each in attached if isinstance(each, Attachment))]
+        found.images += [*self._piped.images, *(each for each in attached if isinstance(each, Image))]
         return found
 
     def sent(self, gathered: Gathered) -> None:
@@ -114,9 +126,7 @@ class Attachments:
         name = workspace.name(path)
         if workspace.is_blocked(path):
             raise UsageError(f"{name} is on your /blacklist.")
-        if block := self._runtime.rules.check(
-            "read_file", *rule_inputs(TOOLS["read_file"], {"file_path": written}, workspace)
-        ):
+        if block := rule_against_reading(self._runtime.rules, workspace, written):
             raise UsageError(f"Reading {name} is {block}")
         if workspace.may_hold_secrets(path):  # The text may be someone else's, pasted or piped in.
             found.warnings.append(f"{name} is not attached, as it may hold secrets. The agent can ask to read it.")

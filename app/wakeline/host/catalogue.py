@@ -31,6 +31,7 @@ def append_to(store: Store, session_id: str, event: e.Event, journal: Journal | 
         journal.append(event)
         journal.update_index()
     else:
+        store.ask_for(session_id)
         with closing(Journal.open(store, load_config().secrets(), session_id)) as opened:
             opened.append(event)
 

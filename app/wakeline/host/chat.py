@@ -12,7 +12,7 @@ from wakeline.core.plans import checklist
 from wakeline.core.text import count, one_line, short_count, to_json
 from wakeline.core.timeline import branch
 from wakeline.core.tokens import clipped
-from wakeline.core.values import Json, Outcome, Place, ToolCall
+from wakeline.core.values import Image, Json, Outcome, Place, ToolCall
 from wakeline.host.flow_news import flow_cards, flow_message, wait_line
 from wakeline.host.receipts import Receipts
 
@@ -25,6 +25,7 @@ OUTCOME_WORDS = {"not_run": "never ran", "may_have_run": "may have run"}
 class Message:
     text: str
     seq: int = 0  # here and below: the event that says most about it, or 0 for none
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(eq=False, slots=True)
@@ -244,7 +245,7 @@ class Chat:
     def _apply(self, event: e.Event | Live) -> Item | None:
         match event:
             case e.MessageSent(text=text) | e.MessageDelivered(text=text):
-                self.add(Message(text))
+                self.add(Message(text, images=event.images))
             case e.CommandTyped(call=call):
                 self._calls[call.id] = Call(call.name, f"Run {call.arguments['command']}", call.arguments)
                 self._calls[call.id].typed, self._calls[call.id].by = not event.check, "Check" * event.check

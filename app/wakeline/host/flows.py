@@ -42,10 +42,14 @@ class Flows:
         """A run of the flow that is the session's agent."""
         runtime = self._session.runtime
         program = await self.agent(runtime.state.settings.agent)
-        if program.calls_a_model:
-            with suppress(UsageError):  # The flow may name a model of its own.
-                await self._have_model()
+        await self.find_model(program)
         return starting.begin(runtime, program, starting.agent_input(runtime, program, message), is_agent=True)
+
+    async def find_model(self, program: Program) -> None:
+        """For an agent's variables. It may do without, since the flow may name a model of its own."""
+        if program.calls_a_model:
+            with suppress(UsageError):
+                await self._have_model()
 
     def again(self, run: FlowRun) -> FlowRun:
         """With the same flows and input."""

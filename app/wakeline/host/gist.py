@@ -50,6 +50,7 @@ _KINDS: dict[type[e.Event], tuple[str, str]] = {
     e.NodeWaited: ("other", "wait"),
     e.NodeFinished: ("other", "gave"),
     e.FlowFinished: ("chat", "output"),
+    e.CommandReceived: ("gate", "remote"),
     e.RecordsLost: ("other", "damage"),
 }
 
@@ -107,6 +108,10 @@ def gist(event: e.Event) -> str:
             return file.name
         case e.SubagentStarted():
             return f"{event.label}: {event.task}"
+        case e.CommandReceived():
+            return f"{event.kind}{' (too late)' * (not event.applied)} {to_json(event.payload)}"
+        case e.ArtifactStored(artifact=artifact):
+            return f"{artifact.name} ({artifact.media_type})"
         case e.NodesPassed():
             return " → ".join(each.label + f" ×{each.times:,}" * (each.times > 1) for each in event.visits)
         case e.NodeStarted(place=place):

@@ -36,7 +36,7 @@ class GpuMeter:
         return cls(on, given_gateway(launch.gateway_url, launch.gateway_token))
 
     async def read(self) -> Reading:
-        return await self._from_gateway(self.gateway) if self.gateway else await asyncio.to_thread(_from_driver)
+        return await self._from_gateway(self.gateway) if self.gateway else await asyncio.to_thread(read_driver)
 
     async def _from_gateway(self, gateway: Gateway) -> Reading:
         url = gateway.url
@@ -61,7 +61,7 @@ def _start_driver() -> None:
     pynvml.nvmlInit()
 
 
-def _from_driver() -> Reading:
+def read_driver() -> Reading:
     import pynvml
 
     try:

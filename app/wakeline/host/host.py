@@ -1,6 +1,7 @@
 """What one wakeline process shares between its sessions."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,12 +14,13 @@ from wakeline.config.settings import resolve_settings
 from wakeline.core import events as e
 from wakeline.core.commands import Confirm, Offer
 from wakeline.core.errors import UsageError, WakelineError
+from wakeline.core.live import Update
 from wakeline.core.text import count, one_line
 from wakeline.core.values import BUILT_IN_AGENTS, Json, Settings
 from wakeline.engine.recovery import settle_all
 from wakeline.host import importer
 from wakeline.host.gpu import GpuMeter
-from wakeline.host.launch import Launch
+from wakeline.host.launch import Launch, Web
 from wakeline.host.log import log_to
 from wakeline.host.project import Project
 from wakeline.host.session import Session
@@ -48,21 +50,26 @@ class Host:
         self._owns_worker = self.worker is not worker
         self.has_screens = False  # whether the front end shows the views that commands name
         self.gpu = GpuMeter.of(launch)
-        self._notify = notify
+        self.opened: dict[str, Session] = {}
+        self.observers: list[Callable[[Session, Update], None]] = []  # of every open session
+        self.overhearers = [notify]  # of what is in no ledger
+        self.web: Web | None = None
         self._warned: set[str] = set()
-        self._sessions: list[Session] = []
+        self._users: Counter[str] = Counter()  # of each open session
+        self._flagged: set[str] = set()  # the sessions that have been given the launch's flags
         self._first_root: Path | None = None
         self._stop_logging = log_to(self.store.folder)
 
     def tell(self, text: str, level: Literal["info", "warning"] = "info") -> None:
-        self._notify(e.NoticeShown(text, level))
+        for listener in self.overhearers:
+            listener(e.NoticeShown(text, level))
 
     def warn(self, *texts: str | None) -> None:
         """Each once, however often its cause is met."""
         for text in texts:
             if text and text not in self._warned:
                 self._warned.add(text)
-                self._notify(e.NoticeShown(text, "warning"))
+                self.tell(text, "warning")
 
     async def start(self) -> Session:
         """The session that the launch asks for."""
@@ -71,19 +78,31 @@ class Host:
         await self._offer_import()
         return await self.open(self.launch.resume)
 
-    async def open(self, reference: str | None = None, *, workspace: Path | None = None) -> Session:
-        """A stored session, or a new one in `workspace`."""
-        found = self.store.find(reference, self.launch.workspace) if reference else None
+    async def open(self, reference: str | None = None, *, workspace: Path | None = None, new_id: str = "") -> Session:
+        """A stored session, or a new one in `workspace`. One that is open is shared until all have released it."""
+        if reference and reference in self.opened:
+            return self._share(self.opened[reference])
+        found = await asyncio.to_thread(self.store.find, reference, self.launch.workspace) if reference else None
         self.warn(*self.store.notices)
+        if found and found.id in self.opened:
+            return self._share(self.opened[found.id])
+        if found:
+            await asyncio.to_thread(self.store.ask_for, found.id)
         root = workspace or self._workspace_for(found)
         project = await self._project(root)
         secrets = project.config.secrets()
         journal = (
-            Journal.open(self.store, secrets, found.id) if found else Journal.create(self.store, secrets, project.root)
+            Journal.open(self.store, secrets, found.id)
+            if found
+            else Journal.create(self.store, secrets, project.root, new_id)
         )
         with _closed_on_failure(journal):
             stored = journal.state.settings if journal.state.settings.provider or not found else found.settings
-            settings = resolve_settings(self.launch.flags, project.config, stored if stored.provider else None)
+            is_whole = bool(stored.provider)
+            flags = (
+                {} if is_whole and journal.id in self._flagged else self.launch.flags
+            )  # What was chosen since stays.
+            settings = resolve_settings(flags, project.config, stored if is_whole else None)
             if self.launch.flags.get("executor") and settings.executor not in project.config.servers:
                 raise UsageError(f"No MCP server is called {settings.executor!r}. `wakeline mcp list` shows them.")
             if not found and "executor" not in self.launch.flags:
@@ -99,7 +118,18 @@ class Host:
                 await session.flows.read_inbox()
                 session.flows.watch()
             self.warn(session.sandbox_warning)
-        self._sessions.append(session)
+        return self._share(session)
+
+    def _share(self, session: Session) -> Session:
+        def observed(update: Update, _: object) -> None:
+            for observer in self.observers:
+                observer(session, update)
+
+        if (session_id := session.journal.id) not in self.opened:
+            session.journal.listeners.append(observed)
+        self.opened[session_id] = session
+        self._users[session_id] += 1
+        self._flagged.add(session_id)
         return session
 
     async def fork(self, beside: Session, parent: str, records: list[e.Record]) -> Session:
@@ -111,8 +141,7 @@ class Host:
             await session.stop()
             settle_all(session.runtime, "the session was forked")
             journal.update_index()
-        self._sessions.append(session)
-        return session
+        return self._share(session)
 
     async def _project(self, root: Path) -> Project:
         self._first_root = self._first_root or root
@@ -185,13 +214,22 @@ class Host:
             self.tell("`wakeline import` does it whenever you like.")
         permissions.note_import_offered()
 
-    async def release(self, session: Session) -> None:
-        self._sessions.remove(session)
-        await session.close()
+    async def release(self, session: Session, *, as_it_stands: bool = False) -> None:
+        """`as_it_stands` leaves a turn that is under way open, instead of interrupted."""
+        self._users -= Counter([session.journal.id])
+        if not self._users[session.journal.id]:
+            try:
+                await session.close(as_it_stands=as_it_stands)
+            finally:
+                del self.opened[session.journal.id]
 
     async def close(self) -> None:
         try:
-            for session in self._sessions[:]:
+            if web := self.web:
+                self.web = None
+                await web.close()
+            self._users.clear()
+            for session in list(self.opened.values()):
                 await self.release(session)
         finally:
             if self._owns_worker:

@@ -1,9 +1,25 @@
 """How wakeline was asked to start."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
+
+from wakeline.core.commands import Listening, WebLink
+
+if TYPE_CHECKING:
+    from wakeline.host.host import Host
+    from wakeline.host.project import Project
+
+
+class Web(Protocol):
+    """A gateway that is listening."""
+
+    wanted: Listening
+
+    def link(self, project: "Project", session_id: str) -> WebLink: ...
+
+    async def close(self) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,3 +34,4 @@ class Launch:
     allow: tuple[str, ...] = ()
     gateway_url: str | None = None
     gateway_token: str | None = field(default=None, repr=False)
+    start_web: Callable[["Host", "Project", Listening], Web] | None = None  # for /web

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ from wakeline.core.errors import StorageError, UsageError, WakelineError
 from wakeline.core.live import Listener, ServersChanged, WorkChanged
 from wakeline.core.state import State
 from wakeline.core.timeline import branch
-from wakeline.core.values import BUILT_IN_AGENTS, Grant, Settings, Status, ToolCall
+from wakeline.core.values import BUILT_IN_AGENTS, Attachment, Grant, Image, Settings, Status, ToolCall
 from wakeline.engine import hooks, rewinding
 from wakeline.engine.loop import deliver_queued, drive, run_typed
 from wakeline.engine.recovery import find_unrecorded, settle_all
@@ -128,7 +128,7 @@ class Session:
         if sentence:
             self.host.tell(sentence)
 
-    async def send(self, text: str) -> bool:
+    async def send(self, text: str, attached: Sequence[Image | Attachment] = ()) -> bool:
         """Start a turn, answer the model's open question, or, while the agent works, queue it for the next step.
 
         False if it was only mentions, which are then held for the next message.
@@ -142,7 +142,7 @@ class Session:
             return True
         if not self.working:
             await self.get_ready(needs_model=False)
-        found = await asyncio.to_thread(self.attachments.gather, text)
+        found = await asyncio.to_thread(self.attachments.gather, text, attached)
         if found.alone:
             self.attachments.held = list(dict.fromkeys([*self.attachments.held, *found.paths]))
             self.host.warn(*found.warnings)
@@ -151,13 +151,13 @@ class Session:
         if self.working and (self.state.settings.model or self.state.flow):
             self.journal.append(e.MessageQueued(*carried))
         else:
-            self.begin(await self._for_the_agent(e.MessageSent(*carried)))
+            self.begin(await self.for_the_agent(e.MessageSent(*carried)))
         self.attachments.sent(found)
         for warning in found.warnings:
             self.journal.append(e.NoticeShown(warning, "warning"))
         return True
 
-    async def _for_the_agent(self, message: e.MessageSent) -> e.MessageSent:
+    async def for_the_agent(self, message: e.MessageSent) -> e.MessageSent:
         """With the run that it starts, if the agent is a flow."""
         if self.state.settings.agent not in BUILT_IN_AGENTS:
             return replace(message, flow=await self.flows.for_message(message))
@@ -182,7 +182,7 @@ class Session:
         if isinstance(message, e.MessageSent) and message.flow and not message.flow.is_agent:
             self.begin(replace(again, flow=self.flows.again(message.flow)))
         else:
-            self.begin(await self._for_the_agent(again))
+            self.begin(await self.for_the_agent(again))
 
     def take_back(self, seq: int | None = None) -> str:
         """The text of that queued message, or of them all. Empty if the model already has it."""
@@ -233,7 +233,7 @@ class Session:
         """What was typed while something other than a turn ran."""
         for seq, message in self.state.queued[:1]:
             settle_all(runtime, "the user sent a new message instead")
-            self.journal.append(await self._for_the_agent(e.MessageSent(message.text, message.images, message.files)))
+            self.journal.append(await self.for_the_agent(e.MessageSent(message.text, message.images, message.files)))
             self.journal.append(e.MessageTakenBack(seq))
             await self._turn(runtime)
 
@@ -315,13 +315,13 @@ class Session:
                 self._task.cancel()
             await self.idle()
 
-    async def close(self) -> None:
+    async def close(self, *, as_it_stands: bool = False) -> None:
         """A pending approval stays pending, and a flow goes on waiting."""
         try:
             if "flows" in vars(self):
                 self.flows.close()
             if self.working:
-                await (self._cancel(None) if self.state.waits else self.stop())
+                await (self._cancel(None) if as_it_stands or self.state.waits else self.stop())
         except StorageError as error:
             log.warning("The turn was left open: %s", error)
         finally:

@@ -37,13 +37,15 @@ class Summary:
     snapshots: tuple[Snapshot, ...] = ()
     flow: str = ""  # the name of the one that its last turn ran
     awaits: tuple[str, ...] = ()  # the keys of the events that would wake that
+    steered_remotely: bool = False
 
     @classmethod
     def of(cls, session_id: str, state: State, ledger_bytes: int) -> "Summary":
         facts = (state.workspace, state.name, state.title, state.created, state.updated, state.status, state.turns)
         flow, waits = (state.flow.run.name, state.flow.waits.values()) if state.flow else ("", ())
         awaits = tuple(wait.key for wait in waits if wait.key)
-        return cls(session_id, *facts, state.settings, state.usage, ledger_bytes, state.snapshots, flow, awaits)
+        turn = flow, awaits, bool(state.turn and state.turn.steered_remotely)
+        return cls(session_id, *facts, state.settings, state.usage, ledger_bytes, state.snapshots, *turn)
 
 
 class _AtomicStorage(Storage):

@@ -31,10 +31,11 @@ _SYNCED = (
     e.HookStarted,
     e.NodeWaited,
     e.EventEmitted,
+    e.CommandReceived,
 )
 _TYPED = (  # as dear: the user's
     *(e.MessageSent, e.MessageQueued, e.CommandTyped, e.SessionRenamed, e.NoteMemorized),
-    *(e.SnapshotSaved, e.SnapshotDeleted, e.SessionForked, e.Rewound),
+    *(e.SnapshotSaved, e.SnapshotDeleted, e.SessionForked, e.Rewound, e.ArtifactStored),
 )
 _WITH_PATHS = e.FilesChanged | e.Rewound | e.RewindFinished
 
@@ -56,9 +57,9 @@ class Journal:
         self._indexed_bytes = 0
 
     @classmethod
-    def create(cls, store: Store, secrets: Secrets, workspace: Path) -> "Journal":
+    def create(cls, store: Store, secrets: Secrets, workspace: Path, session_id: str = "") -> "Journal":
         """It reaches the disk with its first message, so opening and closing the app leaves nothing behind."""
-        journal = cls(store, secrets, os.urandom(5).hex(), [])
+        journal = cls(store, secrets, session_id or os.urandom(5).hex(), [])
         journal.append(e.SessionStarted(journal.id, str(workspace), __version__))
         return journal
 
@@ -97,6 +98,10 @@ class Journal:
     @property
     def stored(self) -> bool:
         return self._writer is not None
+
+    @property
+    def size(self) -> int:
+        return self._writer.size if self._writer else 0
 
     @property
     def folder(self) -> Path | None:
@@ -138,7 +143,7 @@ class Journal:
         self._last_requests[thread] = self.append(e.ModelRequested(model, url, difference), thread).seq, body
 
     def show(self, update: e.Record | Live) -> None:
-        for listener in self.listeners:
+        for listener in tuple(self.listeners):
             listener(update, self.state)
 
     def true_arguments(self, call: ToolCall) -> Json | None:

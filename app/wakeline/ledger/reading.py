@@ -36,10 +36,30 @@ def read_ledger(path: Path) -> Contents:
             elif line.strip():
                 unread_at_end += 1
     except NewerFormatError:
-        raise UsageError(f"{path} was written by a newer wakeline. Upgrade wakeline to open it.") from None
+        raise _too_new(path) from None
     zeroed_end = data.rstrip(b"\n").endswith(b"\0")
     torn = unread_at_end > 0 and not zeroed_end and not data.endswith(b"\n")
     return Contents(records, _damage(records, unread_at_end or zeroed_end, torn), len(data))
+
+
+def read_on(path: Path, offset: int) -> tuple[list[Record], int]:
+    """The whole lines after that many bytes, for following a ledger that is being written, and where they end."""
+    try:
+        with path.open("rb") as file:
+            file.seek(offset)
+            data = file.read()
+        data = data[: data.rfind(b"\n") + 1]
+        return list(filter(None, map(_parse, data.replace(b"\0", b"\n").splitlines()))), offset + len(data)
+    except FileNotFoundError:
+        return [], offset
+    except OSError as error:
+        raise StorageError(f"Cannot read {path}: {error.strerror}.") from error
+    except NewerFormatError:
+        raise _too_new(path) from None
+
+
+def _too_new(path: Path) -> UsageError:
+    return UsageError(f"{path} was written by a newer wakeline. Upgrade wakeline to open it.")
 
 
 def _parse(line: bytes) -> Record | None:

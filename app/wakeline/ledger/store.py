@@ -2,19 +2,24 @@
 
 import logging
 import shutil
+import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.core.errors import UsageError, WakelineError
+from wakeline.core.events import Record
 from wakeline.core.fold import replay
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.index import Index, Summary
-from wakeline.ledger.reading import Contents, read_ledger
+from wakeline.ledger.reading import Contents, read_ledger, read_on
 from wakeline.ledger.shelf import Shelf
 from wakeline.ledger.writing import LEDGER, LedgerWriter, is_locked
 
 log = logging.getLogger(__name__)
+
+_HANDOVER_S = 1.5
 
 
 class Store:
@@ -52,6 +57,26 @@ class Store:
 
     def read(self, session_id: str) -> Contents:
         return read_ledger(self.folder_of(session_id) / LEDGER) if self.folder else Contents()
+
+    def read_on(self, session_id: str, offset: int) -> tuple[list[Record], int]:
+        return read_on(self.folder_of(session_id) / LEDGER, offset) if self.folder else ([], 0)
+
+    def ask_for(self, session_id: str) -> None:
+        """A gateway lets go of a resting session when another process wants it. This waits a moment for that."""
+        if not self.in_use(session_id):
+            return
+        sign, deadline = self.folder_of(session_id) / "wanted", time.monotonic() + _HANDOVER_S
+        with suppress(OSError):
+            sign.touch()
+            while self.in_use(session_id) and time.monotonic() < deadline:
+                time.sleep(0.05)
+            sign.unlink()
+
+    def is_wanted(self, session_id: str) -> bool:
+        with suppress(OSError):
+            if self.folder:
+                return time.time() - (self.folder_of(session_id) / "wanted").stat().st_mtime < _HANDOVER_S
+        return False
 
     def remember(self, summaries: list[Summary], forget: frozenset[str] = frozenset()) -> None:
         """The ledgers have it all, so an index that cannot be written now is caught up later."""
@@ -117,6 +142,7 @@ class Store:
             self.read(session_id)
 
     def delete(self, session_id: str) -> None:
+        self.ask_for(session_id)
         if writer := self.writer(session_id):
             try:
                 shutil.rmtree(writer.path.parent)

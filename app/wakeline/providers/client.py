@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from wakeline.core.text import one_line
 from wakeline.providers.process import WorkerProcess
-from wakeline.providers.protocol import Cancel, Complete, Describe, Embed, ModelError, SignIn, frame, receive
+from wakeline.providers.protocol import Cancel, Job, ModelError, frame, receive
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -71,9 +71,7 @@ class ModelWorker:
         if not self._connection:
             self._unused = self._unused or WorkerProcess()
 
-    async def run(
-        self, request: Describe | Complete | Embed | SignIn, answer: type[T], on_news: Callable[[object], None]
-    ) -> T:
+    async def run(self, request: Job, answer: type[T], on_news: Callable[[object], None]) -> T:
         """Raises ModelError. Cancelling this cancels the job in the worker."""
         connection = await self._connect()
         job = next(self._jobs)

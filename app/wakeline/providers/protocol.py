@@ -41,10 +41,33 @@ class Embed:
 
 
 @dataclass(frozen=True, slots=True)
+class Transcribe:
+    """Answered by the text."""
+
+    endpoint: Endpoint
+    sound: bytes
+    media_type: str
+    language: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Speak:
+    """Answered by the sound's bytes."""
+
+    endpoint: Endpoint
+    text: str
+    voice: str
+    format: str
+
+
+@dataclass(frozen=True, slots=True)
 class SignIn:
     """Answered by `DeviceCode` and, once the user has entered that, `SignedIn`."""
 
     endpoint: Endpoint
+
+
+Job = Describe | Complete | Embed | Transcribe | Speak | SignIn
 
 
 @dataclass(frozen=True, slots=True)

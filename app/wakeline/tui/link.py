@@ -325,6 +325,7 @@ class HostLink:
         self._watch_gpu()
         self._look_around()
         if result.switch_to:
+            self._session.journal.listeners.remove(self._on_update)  # A browser may go on using it.
             await self._host.release(self._session)
             self._show(result.switch_to)
             if result.carry_on and (turn := self._session.state.turn) and turn.unfinished:

@@ -5,6 +5,7 @@ import json
 from typing import TYPE_CHECKING, TypeVar
 
 from wakeline.config.themes import Theme
+from wakeline.core.commands import WebLink
 from wakeline.engine.changes import diffs_in
 from wakeline.host.mentions import mention
 from wakeline.host.preferences import preferences
@@ -26,6 +27,7 @@ from wakeline.tui.screens.servers import ServersScreen
 from wakeline.tui.screens.sessions import SessionsScreen
 from wakeline.tui.screens.settings import SettingsScreen
 from wakeline.tui.screens.setup import SetupScreen
+from wakeline.tui.screens.web import WebScreen
 
 if TYPE_CHECKING:
     from wakeline.tui.app import WakelineApp
@@ -63,6 +65,8 @@ async def show(app: "WakelineApp", wanted: Viewed) -> None:
         case "snapshots":
             options = [Option(name, name, detail) for name, detail in (await link.call(listed)).items()]
             _submit(app, "snapshot load", await _ask(app, Picker("Snapshots", options, size="small")))
+        case "web":
+            await _ask(app, WebScreen(WebLink(**json.loads(wanted.subject))))
         case "help":
             await _ask(app, HelpScreen(await link.commands()))
         case "settings":

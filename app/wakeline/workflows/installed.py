@@ -19,6 +19,11 @@ from wakeline.workflows.data import as_object
 
 _THEIR_VARIABLES = ("ABSTRACTFRAMEWORK_WORKFLOWS_DIR", "ABSTRACTFLOW_PUBLISH_DIR", "ABSTRACTFLOW_FLOWS_DIR")
 _WHOLE_BUNDLE = "*"
+OUR_BUNDLE = "wakeline"
+
+
+class AlreadyInstalledError(UsageError):
+    pass
 
 
 def _their_folder(workspace: Path) -> Path:
@@ -97,13 +102,14 @@ class Installed:
 
     def install(self, path: Path, *, overwrite: bool) -> Json:
         """Only a bundle whose every entry point loads, and in one step."""
-        bundle = read_bundle(path)
+        if (bundle := read_bundle(path)).id == OUR_BUNDLE:
+            raise UsageError(f"{path}: the id {OUR_BUNDLE} is that of the built-in agents. Pack it with another.")
         for each in bundle.entrypoints:
             bundle.program(each["flow_id"])
         target, data = self._ours / f"{bundle.reference}.flow", path.read_bytes()
         with self._changing():
             if target.exists() and not overwrite:
-                raise UsageError(f"{bundle.reference} is already installed. --overwrite replaces it.")
+                raise AlreadyInstalledError(f"{bundle.reference} is already installed. --overwrite replaces it.")
             write_private(target, data)
         return {"ok": True, **self._item(bundle), "sha256": hashlib.sha256(data).hexdigest()}
 

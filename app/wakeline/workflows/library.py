@@ -166,3 +166,8 @@ class Library:
             if usable and (not interface or interface in point["interfaces"]):
                 found.setdefault(f"{bundle.id}:{point['flow_id']}", one_line(point["description"] or point["name"]))
         return found
+
+
+def shipped() -> dict[str, Program]:
+    folder = environment.bundled("flows")
+    return {path.stem: Library(folder, trusted=False).find(str(path)) for path in sorted(folder.glob("*.json"))}

@@ -1,4 +1,4 @@
-"""The bundles on a gateway."""
+"""Asking a gateway, and the bundles that it has."""
 
 import asyncio
 from pathlib import Path
@@ -16,29 +16,35 @@ from wakeline.workflows.bundles import read_bundle
 from wakeline.workflows.data import as_object, as_text, parsed_if_json
 
 
+class GatewayError(WakelineError):
+    def __init__(self, message: str, *, passing: bool, wait_s: float = 0) -> None:
+        super().__init__(message)
+        self.passing, self.wait_s = passing, wait_s
+
+
+async def ask_gateway(gateway: Gateway, method: str, route: str, **options: Any) -> Json:
+    try:
+        async with http_client(timeout=60, headers=gateway.headers) as client:
+            response = await client.request(method, gateway.address(route), **options)
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        words = f"The gateway at {gateway.url} cannot be reached ({type(error).__name__}). Is it running?"
+        raise GatewayError(words, passing=isinstance(error, httpx.TransportError)) from None
+    data, status = parsed_if_json(response.text), response.status_code
+    if response.is_success and isinstance(data, dict):
+        return data
+    detail = one_line(as_text(as_object(data).get("detail")) or response.text, 300)
+    words = f"The gateway answered {status}: {detail}" + " Check --gateway-token." * (status == 401)
+    after = response.headers.get("retry-after", "")
+    raise GatewayError(words, passing=status in (429, 502, 503, 504), wait_s=float(after) if after.isdecimal() else 0)
+
+
 class OnGateway:
     def __init__(self, gateway: Gateway) -> None:
         self.warnings: list[str] = []
         self._gateway = gateway
 
     def _ask(self, method: str, route: str, **options: Any) -> Json:
-        async def send() -> httpx.Response:
-            async with http_client(timeout=60, headers=self._gateway.headers) as client:
-                return await client.request(method, self._gateway.address(f"bundles{route}"), **options)
-
-        try:
-            response = asyncio.run(send())
-        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            why = type(error).__name__
-            raise WakelineError(
-                f"The gateway at {self._gateway.url} cannot be reached ({why}). Is it running?"
-            ) from None
-        data = parsed_if_json(response.text)
-        if not response.is_success or not isinstance(data, dict):
-            detail = one_line(as_text(as_object(data).get("detail")) or response.text, 300)
-            advice = " Check --gateway-token." * (response.status_code == 401)
-            raise WakelineError(f"The gateway answered {response.status_code}: {detail}{advice}")
-        return data
+        return asyncio.run(ask_gateway(self._gateway, method, f"bundles{route}", **options))
 
     def _about(self, method: str, reference: str, route: str = "", **options: Any) -> Json:
         bundle_id, _, version = reference.partition("@")

@@ -13,7 +13,7 @@ from wakeline.host.session import Session
 View = Literal[
     "choices", "copy", "diff", "help", "inspector", "jobs", "ledger", "load", "mode", "models", "mouse", "redo",
     "rewind", "rewound", "servers", "sessions",
-    "settings", "setup", "snapshots", "theme", "themes", "workspaces",
+    "settings", "setup", "snapshots", "theme", "themes", "web", "workspaces",
 ]  # fmt: skip
 
 

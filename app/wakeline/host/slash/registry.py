@@ -20,6 +20,7 @@ from wakeline.host.slash import (
     snapshots,
     turns,
     views,
+    web,
     work,
 )
 from wakeline.host.slash.command import Command, Result
@@ -55,6 +56,7 @@ COMMANDS = (
     *servers.COMMANDS,
     *accounts.COMMANDS,
     *views.COMMANDS,
+    *web.COMMANDS,
     Command("help", _help, "", "List the commands", ("h", "?")),
     Command("quit", _quit, "", "Leave; a pending approval stays pending", ("exit", "q")),
 )
@@ -65,10 +67,17 @@ def commands_for(session: Session) -> tuple[Command, ...]:
     return *COMMANDS, *own_commands(session, set(_BY_NAME))
 
 
+def parse(text: str) -> tuple[str, str]:
+    """The name of the built-in command that it is, whatever alias was used, and its arguments. Empty if it is none."""
+    match = _TYPED.fullmatch(text.strip())
+    return (
+        (command.name, (match[2] or "").strip()) if match and (command := _BY_NAME.get(match[1].lower())) else ("", "")
+    )
+
+
 def is_built_in(text: str) -> bool:
     """Whether it is one of our commands that sends no message."""
-    match = _TYPED.fullmatch(text.strip())
-    return bool(match and match[1].lower() in _BY_NAME.keys() - {"task", "init"})
+    return parse(text)[0] not in ("", "task", "init")
 
 
 async def submit(session: Session, text: str, *, typed: bool) -> Result:

@@ -8,8 +8,19 @@ from typing import NoReturn
 
 import litellm
 
-from wakeline.providers.protocol import Cancel, Complete, Describe, Embed, SignIn, frame, receive
-from wakeline.providers.worker import catalogue, chatgpt, embedded, wire
+from wakeline.providers.protocol import (
+    Cancel,
+    Complete,
+    Describe,
+    Embed,
+    Job,
+    SignIn,
+    Speak,
+    Transcribe,
+    frame,
+    receive,
+)
+from wakeline.providers.worker import catalogue, chatgpt, embedded, speech, wire
 from wakeline.providers.worker.completion import complete
 from wakeline.providers.worker.embeddings import embed
 from wakeline.providers.worker.failures import explain
@@ -29,7 +40,7 @@ async def _serve(connection: socket.socket) -> NoReturn:
     reader, writer = await asyncio.open_unix_connection(sock=connection)
     jobs: dict[int, asyncio.Task[None]] = {}
 
-    async def run(job: int, request: Describe | Complete | Embed | SignIn) -> None:
+    async def run(job: int, request: Job) -> None:
         exchange = wire.Exchange(partial(send, job))
         wire.current.set(exchange)
         try:
@@ -41,6 +52,10 @@ async def _serve(connection: socket.socket) -> NoReturn:
                     send(job, await complete(request))
                 case Embed():
                     send(job, await embed(request))
+                case Transcribe():
+                    send(job, await speech.transcribe(request))
+                case Speak():
+                    send(job, await speech.speak(request))
                 case SignIn():
                     send(job, await chatgpt.sign_in(request.endpoint, exchange.tell))
                 case Describe():

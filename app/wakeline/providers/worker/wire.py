@@ -37,7 +37,7 @@ current: ContextVar[Exchange] = ContextVar("exchange")
 def _is_model_call(request: httpx.Request) -> bool:
     """Signing in to a cloud also posts, and its body is a secret."""
     return request.method == "POST" and any(
-        key in request.content for key in (b'"messages"', b'"contents"', b'"input"')
+        key in request.content for key in (b'"messages"', b'"contents"', b'"input"', b'name="file"')
     )
 
 

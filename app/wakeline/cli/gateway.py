@@ -1,0 +1,45 @@
+"""wakeline gateway"""
+
+import asyncio
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from wakeline.cli.launching import launch_of
+from wakeline.cli.printing import say, say_json, warn
+from wakeline.config.config import load_config
+from wakeline.config.gateway import DEFAULT_PORT, Gateway, given_gateway, own_gateway
+from wakeline.core.errors import UsageError
+from wakeline.headless.remote import Follower, run_route
+from wakeline.workflows import inputs
+from wakeline.workflows.on_gateway import ask_gateway
+
+
+def run(args: Namespace) -> int:
+    launch = launch_of(args)
+    if not 0 < args.poll_s <= 3600:
+        raise UsageError("--poll-s must be over 0, and at most 3600.")
+    gateway = given_gateway(launch.gateway_url, launch.gateway_token)
+    gateway = gateway or own_gateway(load_config().values.get("port", DEFAULT_PORT), launch.gateway_token)
+    run_id = args.run if args.verb == "attach" else _start(gateway, args)
+    if args.no_follow:
+        if args.verb == "attach":
+            say_json(asyncio.run(ask_gateway(gateway, "GET", run_route(run_id))))
+        return 0
+    decision = getattr(args, "decision", None)
+    first = decision == "approve" if decision else getattr(args, "answer", None)
+    try:
+        return asyncio.run(Follower(gateway, run_id, args.poll_s, first).follow())
+    except KeyboardInterrupt:
+        warn(f"The run goes on. To follow it again: wakeline gateway attach {run_id}")
+        raise
+
+
+def _start(gateway: Gateway, args: Namespace) -> str:
+    whole = inputs.json_from(args.input_json, args.input_file and Path(args.input_file).expanduser(), "input")
+    body = {"flow_id": args.flow, "input_data": inputs.gather(whole, args.param, args.inputs, ())}
+    body |= {name: value for name in ("bundle_id", "session_id") if (value := getattr(args, name))}
+    run_id = str(asyncio.run(ask_gateway(gateway, "POST", "runs/start", json=body)).get("run_id"))
+    say(f"run_id={run_id}")
+    sys.stdout.flush()
+    return run_id

@@ -1,0 +1,1 @@
+"""The HTTP front end: AbstractGateway's protocol, and the web app."""

@@ -1,0 +1,1 @@
+"""Each module has the routes of one subject, as `ROUTES`."""

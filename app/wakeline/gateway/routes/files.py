@@ -1,0 +1,157 @@
+"""Attachments, artifacts, sound, and the workspace's files."""
+
+import asyncio
+from pathlib import Path
+
+from starlette.datastructures import UploadFile
+from starlette.requests import Request
+from starlette.responses import Response
+
+from wakeline.config.workspace import Workspace
+from wakeline.core.errors import UsageError
+from wakeline.core.fuzzy import best_matches
+from wakeline.core.text import for_terminal, one_line, size
+from wakeline.core.values import Json
+from wakeline.gateway import artifacts, markup
+from wakeline.gateway.http import RefusalError, body_of, field, number, route
+from wakeline.gateway.hub import HOLDER, Hub
+from wakeline.gateway.walls import inside
+from wakeline.host import speech
+from wakeline.host.attachments import largest_bytes, rule_against_reading
+from wakeline.host.files import Files
+
+_MOST_LISTED = 2000
+
+
+def _check_size(byte_count: int) -> None:
+    if byte_count > largest_bytes():
+        raise RefusalError(
+            413, f"That is {size(byte_count)}, over the limit of {size(largest_bytes())} for an attachment."
+        )
+
+
+async def _keep(hub: Hub, session_id: str, data: bytes, name: str, source_path: str = "") -> Json:
+    async with hub.holding(session_id, create=True) as session:
+        artifact = await artifacts.store(session, data, name, source_path)
+    return {"ok": True, "run_id": HOLDER + session_id, "attachment": artifacts.reference(artifact, HOLDER + session_id)}
+
+
+async def upload(hub: Hub, request: Request) -> Json:
+    async with request.form(max_files=1, max_fields=20) as form:
+        if not isinstance(file := form.get("file"), UploadFile):
+            raise UsageError("The form needs a file.")
+        _check_size(file.size or 0)
+        name = field(form, "filename", str, "") or file.filename or ""
+        return await _keep(hub, field(form, "session_id", str), await file.read(), name.rpartition("/")[2])
+
+
+def _readable(hub: Hub, workspace: Workspace, text: str) -> Path:
+    path = inside(workspace, text)
+    if block := rule_against_reading(hub.project.rules(), workspace, text):
+        raise RefusalError(403, f"Reading {one_line(text)} is {block}")
+    if not path.is_file():
+        raise RefusalError(404, f"{one_line(text)} is not a file.")
+    return path
+
+
+async def ingest(hub: Hub, request: Request) -> Json:
+    """The fields that would set another scope are ignored, here and in a search."""
+    body = await body_of(request)
+    workspace = hub.workspace(session_id := field(body, "session_id", str))
+    path = _readable(hub, workspace, field(body, "path", str))
+    _check_size(path.stat().st_size)
+    return await _keep(hub, session_id, await asyncio.to_thread(path.read_bytes), path.name, workspace.name(path))
+
+
+async def listing(hub: Hub, request: Request) -> Json:
+    mirror = await hub.mirror(await hub.session_of(request.path_params["run"]))
+    items = [
+        {"artifact_id": each.blob, "content_type": each.media_type, "size_bytes": each.size or None, "created_at": time}
+        | {"filename": each.name, "sha256": each.blob, "tags": {"path": each.source_path} if each.source_path else {}}
+        for each, time in reversed(mirror.artifacts.values())
+    ]
+    return {"items": items[: number(request, "limit", 200)]}
+
+
+async def content(hub: Hub, request: Request) -> Response:
+    mirror = await hub.mirror(await hub.session_of(request.path_params["run"]))
+    artifact = artifacts.find(mirror, request.path_params["artifact"])
+    return artifacts.download(artifact, await artifacts.contents(hub.host.store.blobs, artifact))
+
+
+async def transcribe(hub: Hub, request: Request) -> Json:
+    body, run_id = await body_of(request), request.path_params["run"]
+    async with hub.holding(session_id := await hub.session_of(run_id)) as session:
+        sound = artifacts.find(await hub.mirror(session_id), body.get("audio_artifact"))
+        data = await artifacts.contents(hub.host.store.blobs, sound)
+        text = await speech.transcribe(session, data, sound.media_type, field(body, "language", str, ""))
+        stored = artifacts.reference(await artifacts.store(session, text.encode(), "transcript.txt"), run_id)
+    return {
+        "ok": True,
+        "run_id": run_id,
+        "request_id": body.get("request_id"),
+        "text": text,
+        "transcript_artifact": stored,
+    }
+
+
+async def speak(hub: Hub, request: Request) -> Json:
+    body, run_id = await body_of(request), request.path_params["run"]
+    text, voice, form = field(body, "text", str), field(body, "voice", str, ""), field(body, "format", str, "wav")
+    async with hub.holding(await hub.session_of(run_id), create=True) as session:
+        sound = await artifacts.store(session, await speech.speak(session, text, voice, form), f"speech.{form}")
+    stored = artifacts.reference(sound, run_id)
+    return {"ok": True, "run_id": run_id, "request_id": body.get("request_id"), "audio_artifact": stored}
+
+
+def _files(hub: Hub, request: Request) -> Files:
+    return Files(hub.workspace(request.query_params.get("session", "")), hub.project.config.secrets())
+
+
+async def search(hub: Hub, request: Request) -> Json:
+    files, query = _files(hub, request), request.query_params.get("query", "")
+    found = await asyncio.to_thread(lambda: best_matches(query, (x for x in files.paths() if not x.endswith("/"))))
+    return {"items": [{"path": path} for path in found[: number(request, "limit", 20, 200)]]}
+
+
+async def folder(hub: Hub, request: Request) -> Json:
+    files, name = _files(hub, request), request.query_params.get("path", "")
+    if not inside(files.workspace, name or ".").is_dir():
+        raise RefusalError(404, f"{one_line(name)} is not a folder.")
+    entries = await asyncio.to_thread(files.listing, name)
+    items = [{"path": x.path, "name": for_terminal(x.name), "folder": x.is_folder} for x in entries[:_MOST_LISTED]]
+    return {"items": items, "more": len(entries) - len(items)}
+
+
+async def text(hub: Hub, request: Request) -> Json:
+    files, name = _files(hub, request), field(request.query_params, "path", str)
+    path = _readable(hub, files.workspace, name)
+    shown, remark = await asyncio.to_thread(files.text, name)
+    return {"tree": await asyncio.to_thread(markup.code, shown, file_name=path.name), "remark": remark}
+
+
+async def policy(hub: Hub, _: Request) -> Json:
+    return {
+        "ok": True,
+        "policy": {
+            "target": "server",
+            "mounts": [{"name": name} for name in hub.workspace().mounts],
+            "max_attachment_bytes": largest_bytes(),
+            "client_workspace_scope_overrides": False,
+            "allowed_access_modes": ["workspace_only", "workspace_or_allowed"],
+        },
+    }
+
+
+ROUTES = (
+    route("POST", "/attachments/upload", upload),
+    route("POST", "/attachments/ingest", ingest),
+    route("GET", "/runs/{run}/artifacts", listing),
+    route("GET", "/runs/{run}/artifacts/{artifact}/content", content),
+    route("POST", "/runs/{run}/audio/transcribe", transcribe),
+    route("POST", "/runs/{run}/voice/tts", speak),
+    route("GET", "/files/search", search),
+    route("GET", "/files/list", folder),
+    route("GET", "/files/text", text),
+    route("GET", "/workspace/policy", policy),
+)

@@ -1,0 +1,136 @@
+"""Starting a run for one of the protocol's clients."""
+
+import asyncio
+import json
+import os
+from dataclasses import replace
+
+from wakeline.config.settings import choose_model
+from wakeline.core import __version__
+from wakeline.core import events as e
+from wakeline.core.errors import UsageError
+from wakeline.core.text import one_line
+from wakeline.core.tool_names import as_wire_name
+from wakeline.core.values import Json, Settings
+from wakeline.engine.agents import AGENTS
+from wakeline.gateway import artifacts
+from wakeline.gateway.http import RefusalError, field
+from wakeline.gateway.hub import Hub
+from wakeline.gateway.walls import check_mentions
+from wakeline.host.session import Session
+from wakeline.workflows import starting
+from wakeline.workflows.data import as_list, as_names, as_object, as_text
+from wakeline.workflows.graph import AGENT_INTERFACE
+from wakeline.workflows.installed import OUR_BUNDLE, Installed
+from wakeline.workflows.library import shipped
+from wakeline.workflows.program import Program, as_agent
+
+
+def our_bundle() -> Json:
+    """The agents, and the flows that wakeline ships, as a client finds them."""
+    described = {name: each.summary for name, each in AGENTS.items()}
+    described |= {name: program.root.description for name, program in shipped().items()}
+    reference = f"{OUR_BUNDLE}@{__version__}"
+    usual = {"interfaces": [AGENT_INTERFACE], "deprecated": False, "deprecated_reason": None}
+    return {
+        "bundle_id": OUR_BUNDLE,
+        "bundle_version": __version__,
+        "bundle_ref": reference,
+        "created_at": "",
+        "default_entrypoint": "react",
+        "entrypoints": [
+            {"flow_id": name, "workflow_id": f"{reference}:{name}", "name": name, "description": text} | usual
+            for name, text in described.items()
+        ],
+    }
+
+
+def _entry_point(hub: Hub, body: Json) -> tuple[Json, Program | None]:
+    """Only ours and those of installed bundles: a client names no file."""
+    prefix, _, flow_id = field(body, "flow_id", str, "").rpartition(":")
+    name, _, version = (prefix or field(body, "bundle_id", str, "")).partition("@")
+    version = version or field(body, "bundle_version", str, "")
+    if name in ("", OUR_BUNDLE) and ((own := flow_id or "react") in AGENTS or own in shipped()):
+        program = None if own in AGENTS else shipped()[own]
+        return {"bundle_id": OUR_BUNDLE, "bundle_version": __version__, "flow_id": own}, program
+    installed = Installed(hub.project.root)
+    if not name and installed.named(flow_id):
+        name, flow_id = flow_id, ""
+    bundles = installed.named(name + f"@{version}" * bool(version)) if name else installed.bundles()
+    if not (bundle := next((x for x in bundles if not flow_id or flow_id in x.flows), None)):
+        raise RefusalError(404, f"No bundle here has the flow {one_line(':'.join(filter(None, [name, flow_id])))!r}.")
+    if installed.deprecation(bundle, flow_id := flow_id or bundle.default) is not None:
+        raise RefusalError(409, f"{bundle.id}:{flow_id} is deprecated.")
+    return {"bundle_id": bundle.id, "bundle_version": bundle.version, "flow_id": flow_id}, bundle.program(flow_id)
+
+
+def _with_model(settings: Settings, given: Json, session: Session) -> Settings:
+    provider, model = (as_text(given.get(x) or as_object(given.get("_runtime")).get(x)) for x in ("provider", "model"))
+    return choose_model(settings, provider or None, model or None, session.project.config, settings.base_url)
+
+
+def _for_agent(settings: Settings, agent: str, given: Json) -> Settings:
+    """What is absent stays as the session has it."""
+    settings = replace(settings, agent=agent, system_prompt=field(given, "system", str, "") or settings.system_prompt)
+    if type(steps := given.get("max_iterations")) is int and steps > 0:
+        settings = replace(settings, max_iterations=steps)
+    if type(window := given.get("max_in_tokens")) is int and window > 0:
+        settings = replace(settings, max_tokens=max(window, 1024))
+    if given.get("tools") is not None:  # "-" is no tool's name, so an empty list allows none.
+        settings = replace(settings, only_tools=tuple(map(as_wire_name, as_names(given["tools"]))) or ("-",))
+    return settings
+
+
+def _tell_history(session: Session, messages: list[Json], prompt: str) -> None:
+    """Older clients keep the conversation themselves, and may bring one that began elsewhere."""
+    said = [(as_text(each.get("role")), as_text(each.get("content"))) for each in map(as_object, messages)]
+    said = said[:-1] if said[-1:] == [("user", prompt)] else said
+    if said and not session.state.turns:
+        text = "\n\n".join(f"{role}: {content}" for role, content in said)
+        session.journal.append(e.NoteAdded("earlier", f"The conversation so far:\n{text}"))
+
+
+async def start_run(hub: Hub, body: Json) -> str:
+    origin, program = await asyncio.to_thread(_entry_point, hub, body)
+    given, session_id = field(body, "input_data", dict, {}), field(body, "session_id", str, "") or os.urandom(5).hex()
+    context = as_object(given.get("context"))
+    prompt = as_text(given.get("prompt") or context.get("task"))
+    if not program and not prompt.strip():
+        raise UsageError("input_data needs a prompt.")
+    async with hub.steering(session_id, create=True) as (session, mirror):
+        if session.working:
+            raise RefusalError(409, "This session has a run at work. Wait for it, or cancel it.")
+        await session.get_ready(needs_model=False)
+        check_mentions(session.runtime.workspace, prompt)
+        refs = [
+            *as_list(given.get("attachments")),
+            *as_list(context.get("attachments")),
+            *as_list(context.get("media")),
+        ]
+        found = await asyncio.to_thread(session.attachments.gather, prompt, artifacts.attached(mirror, refs))
+        message = e.MessageSent(prompt, tuple(found.images), tuple(found.files))
+        settings = _with_model(session.state.settings, given, session)
+        if program:
+            session.change_settings(settings)
+            message = await _with_flow(session, program, given, message)
+        else:
+            session.change_settings(_for_agent(settings, origin["flow_id"], given))
+            message = await session.for_the_agent(message)
+            _tell_history(session, as_list(context.get("messages")), prompt)
+        stored = session.journal.blobs.put(json.dumps(session.journal.secrets.mask_all(given)).encode())
+        session.begin(message)
+        origin |= {"session_id": session_id, "input": stored}
+        session.journal.append(e.CommandReceived("", "start", origin))
+        assert mirror.run
+        return mirror.run.id
+
+
+async def _with_flow(session: Session, program: Program, given: Json, message: e.MessageSent) -> e.MessageSent:
+    if is_agent := AGENT_INTERFACE in program.root.interfaces and bool(program.root.of_type("on_flow_end")):
+        await session.flows.find_model(program := as_agent(program))
+        usual = starting.agent_input(session.runtime, program, message)
+        context = usual["context"] | {name: x for name, x in as_object(given.get("context")).items() if x}
+        given = usual | {name: x for name, x in given.items() if x not in (None, "")}
+        given["context"] = context | {"attachments": usual["context"]["attachments"]}
+    run = starting.begin(session.runtime, program, given, is_agent=is_agent)
+    return replace(message, text=message.text or f"Run the flow {run.name}", flow=run)

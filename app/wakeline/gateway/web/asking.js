@@ -1,0 +1,96 @@
+// The approval or question that waits for the user.
+
+import { announce, button, byId, dialog, draw, el, fill } from "./dom.js";
+import { act, on } from "./session.js";
+
+const UNSEEN_MS = 400; // A tap meant for the panel before must not answer this one.
+
+const panel = byId("asking");
+let shown = "";
+
+function edit(pending, answer) {
+  const { body, close } = dialog("Edit the arguments");
+  const text = el("textarea", {
+    value: pending.arguments,
+    rows: 14,
+    spellcheck: false,
+    className: "mono",
+    "aria-label": "Arguments, as JSON",
+  });
+  const save = async () => {
+    await answer({ arguments: JSON.parse(text.value) });
+    close();
+  };
+  fill(body, text, el("div", { className: "choices" }, button("Use these", save, "primary")));
+  text.focus();
+}
+
+function approval(pending, answer) {
+  const reason = el("input", { placeholder: "Why not, or what to do instead", "aria-label": "A reason for denying" });
+  const deny = button("Deny", () => answer({ approved: false, reason: reason.value }));
+  const approve = (label, extent, look) => button(label, () => answer({ approved: true, extent }), look);
+  reason.onkeydown = (event) => event.key === "Enter" && deny.click();
+  return [
+    pending.reason && el("p", { className: "plain warning" }, pending.reason),
+    pending.preview && draw(pending.preview),
+    el(
+      "div",
+      { className: "choices" },
+      approve("Approve", "once", "primary"),
+      deny,
+      button("Edit", () => edit(pending, answer)),
+      reason,
+    ),
+    el(
+      "details",
+      {},
+      el("summary", {}, "Ask less often"),
+      el(
+        "div",
+        { className: "choices" },
+        pending.always && [
+          approve(`Always allow ${pending.always} in this session`, "session"),
+          approve(`Always allow ${pending.always} in this workspace`, "workspace"),
+        ],
+        approve("Approve all from now on", "all"),
+      ),
+    ),
+  ];
+}
+
+function question(pending, answer) {
+  const choices = pending.choices.map((response, at) => button(pending.labels[at], () => answer({ response })));
+  return [
+    el("div", { className: "choices" }, choices),
+    el("p", { className: "muted" }, "You can type your answer below."),
+  ];
+}
+
+on("state", ({ id, pending, watched_only }) => {
+  const key = pending ? `${id} ${pending.key} ${watched_only}` : "";
+  if (key === shown) return;
+  shown = key;
+  const hadFocus = panel.contains(document.activeElement);
+  panel.hidden = !pending;
+  if (!pending) {
+    if (hadFocus && matchMedia("(pointer: fine)").matches) byId("prompt").focus();
+    return;
+  }
+  const answer = (payload) => act("answer", { wait_key: pending.key, payload });
+  const controls = el("fieldset", { disabled: true }, ...(pending.choices ? question : approval)(pending, answer));
+  fill(
+    panel,
+    el(
+      "h2",
+      { className: "plain" },
+      pending.title,
+      pending.asker && el("span", { className: "muted" }, ` (${pending.asker})`),
+    ),
+    controls,
+  );
+  setTimeout(() => {
+    controls.disabled = watched_only;
+  }, UNSEEN_MS);
+  if (hadFocus) panel.focus();
+  announce(`Waiting for you: ${pending.title}`);
+});

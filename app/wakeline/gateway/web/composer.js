@@ -1,0 +1,131 @@
+// The prompt, with its suggestions of commands and files.
+
+import { get } from "./api.js";
+import * as attachments from "./attachments.js";
+import { attempting, byId, el, fill } from "./dom.js";
+import { act, current, on, submit, tell } from "./session.js";
+
+const MOST_SUGGESTIONS = 8;
+
+const [prompt, menu, sender] = ["prompt", "suggestions", "send"].map(byId);
+let suggestions = [];
+let chosen = 0;
+
+const mention = (path) => (/\s/.test(path) ? `@"${path}"` : `@${path}`);
+
+function setText(text) {
+  prompt.value = text;
+  prompt.style.height = "auto";
+  prompt.style.height = `${prompt.scrollHeight}px`;
+  sessionStorage.setItem(`draft ${current.id}`, text);
+}
+
+function offer(found) {
+  suggestions = found.slice(0, MOST_SUGGESTIONS);
+  choose(0);
+}
+
+function choose(at) {
+  chosen = (at + suggestions.length) % suggestions.length;
+  menu.hidden = !suggestions.length;
+  const option = (each, index) => {
+    const properties = { id: `suggestion-${index}`, role: "option", "aria-selected": index === chosen };
+    const row = el("div", properties, el("span", {}, each.label), el("span", { className: "muted" }, each.help));
+    row.onpointerdown = (event) => event.preventDefault(); // The prompt keeps the focus.
+    row.onclick = () => accept(each);
+    return row;
+  };
+  fill(menu, suggestions.map(option));
+  if (suggestions.length) prompt.setAttribute("aria-activedescendant", `suggestion-${chosen}`);
+  else prompt.removeAttribute("aria-activedescendant");
+}
+
+function accept({ text }) {
+  setText(text);
+  offer([]);
+}
+
+function commandsFor(text) {
+  const lines = current.about.commands.flatMap(({ name, usage, help, choices }) =>
+    text.includes(" ")
+      ? Object.entries(choices).map(([choice, meaning]) => ({
+          label: `/${name} ${choice}`,
+          help: meaning,
+          text: `/${name} ${choice} `,
+        }))
+      : [{ label: `/${name} ${usage}`, help, text: `/${name} ` }],
+  );
+  return lines
+    .filter((each) => each.text.startsWith(text) && each.text !== text)
+    .sort((a, b) => a.text.length - b.text.length);
+}
+
+async function suggest() {
+  const text = prompt.value;
+  const [typed, query] = text.match(/(?<=^|\s)@(\S*)$/) ?? [];
+  if (!typed) return offer(text.startsWith("/") ? commandsFor(text) : []);
+  const { items } = await get("/files/search", { query, limit: MOST_SUGGESTIONS, session: current.id });
+  const before = text.slice(0, -typed.length);
+  if (prompt.value === text) offer(items.map(({ path }) => ({ label: path, text: `${before}${mention(path)} ` })));
+}
+
+const send = attempting(async () => {
+  if (sender.disabled) return;
+  const typed = prompt.value;
+  sender.disabled = true;
+  offer([]);
+  try {
+    const isCommand = /^(\/[\w-]+(\s|$)|!)/.test(typed);
+    const attached = isCommand ? [] : await attachments.references();
+    const text = typed.trim() ? typed : attached.map((each) => `Look at ${each.filename}.`).join(" ");
+    if (!text) return;
+    setText(prompt.value.slice(typed.length));
+    tell("sent");
+    await submit(text, attached).catch((error) => {
+      setText(typed + prompt.value); // Nothing that was typed is lost.
+      throw error;
+    });
+    if (attached.length) attachments.clear();
+  } finally {
+    sender.disabled = false;
+  }
+});
+
+prompt.oninput = () => {
+  setText(prompt.value);
+  suggest().catch(() => offer([]));
+};
+
+prompt.onkeydown = (event) => {
+  if (event.isComposing) return;
+  const isEnter = event.key === "Enter" && !event.shiftKey && !event.altKey;
+  const picked = suggestions[chosen];
+  if (picked && (event.key === "Tab" || (isEnter && picked.text.trim() !== prompt.value))) accept(picked);
+  else if (picked && event.key === "Escape") offer([]);
+  else if (picked && ["ArrowUp", "ArrowDown"].includes(event.key)) choose(chosen + (event.key === "ArrowUp" ? -1 : 1));
+  else if (event.key === "Escape" && current.state?.working) byId("stop").click();
+  else if (isEnter && (event.ctrlKey || !matchMedia("(pointer: coarse)").matches))
+    send(); // A phone has no Shift.
+  else return;
+  event.preventDefault();
+};
+
+prompt.onblur = () => offer([]);
+byId("stop").onclick = attempting(() => act("interrupt"));
+byId("composer").onsubmit = (event) => {
+  event.preventDefault();
+  send();
+};
+
+function insert(text) {
+  setText(`${prompt.value.trimEnd()} ${text}`.trimStart());
+  prompt.focus();
+}
+
+on("dictated", insert);
+on("mention", (path) => insert(`${mention(path)} `));
+on("result", ({ draft }) => draft && insert(draft));
+on("opened", () => setText(sessionStorage.getItem(`draft ${current.id}`) ?? ""));
+on("state", ({ working, watched_only }) => {
+  byId("stop").hidden = !working || watched_only;
+});

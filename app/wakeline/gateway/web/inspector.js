@@ -1,0 +1,65 @@
+// An event, and for a model call exactly what was sent.
+
+import { get } from "./api.js";
+import { attempting, button, byId, copy, dialog, draw, el, fill } from "./dom.js";
+import { current, on } from "./session.js";
+
+const table = (rows) =>
+  el(
+    "table",
+    {},
+    rows.map(([name, count]) => el("tr", {}, el("th", { scope: "row" }, name), el("td", {}, count.toLocaleString()))),
+  );
+
+const PAGES = {
+  Text: ({ parts }) =>
+    parts.flatMap((part) => [el("h3", {}, part.title), el("pre", { className: "plain" }, part.text)]),
+  Request: ({ request, raw }) => [button("Copy as sent", () => copy(raw)), draw(request)],
+  Response: ({ response }) => [draw(response)],
+  Tokens: ({ tokens }) => [
+    el("h3", {}, "By kind"),
+    table(tokens.kinds),
+    el("h3", {}, "The largest parts"),
+    table(tokens.parts),
+  ],
+  Changes: ({ changes }) => [el("p", {}, changes.verdict), draw(changes.diff)],
+  Event: ({ event }) => [draw(event)],
+};
+
+/** The seq 0 is for the latest model call. */
+export async function inspect(seq) {
+  const load = (at) => get(`/sessions/${current.id}/events/${at}`);
+  let data = await load(seq);
+  if (!data.event && !data.call)
+    throw new Error("The model has not been called yet, so there is no request to inspect.");
+  const { body } = dialog("Inspector", "large");
+  const [where, page] = [el("span", { className: "muted" }), el("div", { tabIndex: 0, className: "page" })];
+  const names = Object.keys(PAGES).filter((name) => (name === "Event" ? data.event : data.call));
+  let open = names[0];
+  const tabs = names.map((name) => button(name, () => show(name), "quiet"));
+  const steps = Object.entries({ "Earlier call": -1, "Later call": 1 }).map(([label, by]) =>
+    button(label, async () => {
+      const wanted = data.call.requests[data.call.number - 1 + by];
+      if (wanted) data = await load(wanted);
+      show(open);
+    }),
+  );
+
+  function show(name) {
+    open = name;
+    for (const tab of tabs) tab.ariaPressed = String(tab.textContent === name);
+    where.textContent = data.call ? `Call ${data.call.number} of ${data.call.requests.length}` : `Event ${seq}`;
+    fill(page, PAGES[name](data));
+  }
+
+  fill(
+    body,
+    el("div", { className: "choices" }, data.call && steps, where),
+    el("div", { className: "tabs" }, tabs),
+    page,
+  );
+  show(open);
+}
+
+byId("open-inspector").onclick = attempting(() => inspect(0));
+on("inspect", attempting(inspect));

@@ -1,0 +1,100 @@
+// The title, what is going on, and the switches for the model and the modes.
+
+import { get } from "./api.js";
+import { attempting, button, byId, dialog, el, fill } from "./dom.js";
+import { act, current, on, submit } from "./session.js";
+
+const short = new Intl.NumberFormat("en", { notation: "compact" });
+let shownActivity = "";
+
+function activity(state) {
+  if (state.watched_only)
+    return ["Another process has this session open, so you can only watch. /web there shares it."];
+  const queued = state.queued.length && [
+    `Queued: ${state.queued.join(" · ")}`,
+    button("Take back", () => act("take_back"), "quiet"),
+  ];
+  if (state.working) return [el("span", { className: "pulse" }), state.doing || "Working", queued];
+  return [
+    state.resumable ? ["This turn is unfinished.", button("Resume", () => submit("/resume"), "quiet")] : state.doing,
+    queued,
+  ];
+}
+
+function show(state) {
+  byId("title").textContent = state.title || "New session";
+  document.title = `${state.pending ? "● " : ""}${state.title ? `${state.title} · ` : ""}wakeline`;
+  const key = JSON.stringify([state.watched_only, state.queued, state.working, state.resumable, state.doing]);
+  if (key !== shownActivity) fill(byId("activity"), ...activity(state));
+  shownActivity = key;
+  const { input_tokens, output_tokens, cost_usd } = state.usage;
+  const meters = [
+    state.context && `context ${Math.round(state.context * 100)}%`,
+    input_tokens && `${short.format(input_tokens)} in ${short.format(output_tokens)} out`,
+    cost_usd && `$${cost_usd.toFixed(cost_usd < 0.1 ? 3 : 2)}`,
+  ];
+  byId("meters").textContent = meters.filter(Boolean).join(" · ");
+  byId("model").textContent = state.model || "Choose a model";
+  const agents = [...new Set([...current.about.agents, state.agent])];
+  if (agents.join() !== [...byId("agent").options].map((each) => each.value).join()) {
+    fill(
+      byId("agent"),
+      agents.map((value) => el("option", { value }, value.split("/").at(-1))),
+    );
+  }
+  byId("agent").value = state.agent;
+  byId("approvals").value = state.approvals;
+  byId("approvals").classList.toggle("warning", ["auto", "all"].includes(state.approvals));
+  byId("plan-mode").checked = state.plan;
+  byId("review-mode").checked = state.review;
+  byId("switches").disabled = state.watched_only;
+}
+
+export async function chooseModel() {
+  const { body, close } = dialog("Model", "small");
+  const use = async (name) => {
+    await submit(`/model ${name}`);
+    close();
+  };
+  const input = el("input", { placeholder: "Filter, or type provider/model and press Enter", "aria-label": "Model" });
+  const list = el("div", { className: "rows" }, el("p", { className: "muted" }, "Asking the providers…"));
+  input.onkeydown = attempting((event) => event.key === "Enter" && input.value.trim() && use(input.value));
+  fill(body, input, list);
+  input.focus();
+  const { items } = await get("/discovery/providers", { include_models: true });
+  const names = items.flatMap(({ name, models }) => models.map((model) => `${name}/${model}`));
+  const absent = items
+    .filter((each) => each.problem)
+    .map((each) => el("p", { className: "muted" }, `${each.name}: ${each.problem}`));
+  input.oninput = () => {
+    const fitting = names.filter((name) => name.toLowerCase().includes(input.value.toLowerCase()));
+    fill(
+      list,
+      fitting.map((name) => button(name, () => use(name))),
+      input.value ? [] : absent,
+    );
+  };
+  input.oninput();
+}
+
+const commands = {
+  agent: ({ value }) => `/agent ${value}`,
+  approvals: ({ value }) => `/approvals ${value}`,
+  "plan-mode": ({ checked }) => `/plan ${checked ? "on" : "off"}`,
+  "review-mode": ({ checked }) => `/review ${checked ? "on" : "off"}`,
+};
+for (const [id, commandFor] of Object.entries(commands)) {
+  byId(id).onchange = attempting(({ target }) =>
+    submit(commandFor(target)).catch((error) => {
+      show(current.state);
+      throw error;
+    }),
+  );
+}
+byId("model").onclick = attempting(chooseModel);
+
+on("state", show);
+on("lost", () => {
+  shownActivity = "";
+  fill(byId("activity"), el("span", { className: "warning", role: "status" }, "The connection is lost. Trying again…"));
+});

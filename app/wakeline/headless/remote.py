@@ -1,0 +1,144 @@
+"""Following a run on a gateway, and answering what it asks."""
+
+import asyncio
+import time
+import uuid
+from typing import Any
+from urllib.parse import quote
+
+from wakeline.config.gateway import Gateway
+from wakeline.core import events as e
+from wakeline.core.commands import Reply
+from wakeline.core.text import for_terminal, one_line
+from wakeline.core.values import Json
+from wakeline.headless.piped import PipedLines
+from wakeline.headless.progress import ProgressLog
+from wakeline.headless.terminal import Terminal
+from wakeline.host.chat import describe_call
+from wakeline.workflows.data import as_list, as_object, as_text, dumps, lookup
+from wakeline.workflows.on_gateway import GatewayError, ask_gateway
+from wakeline.workflows.results import answer_in
+
+_PATIENCE_S = 60  # with a gateway that has gone away, and may be restarting
+_EXIT_CODES = {"completed": 0, "failed": 1, "cancelled": 130}
+
+
+def run_route(run_id: str) -> str:
+    return f"runs/{quote(run_id, safe='')}"
+
+
+def _calls_of(wait: Json) -> list[Json]:
+    return list(map(as_object, as_list(lookup(wait, "details.tool_calls"))))
+
+
+def _described(calls: list[Json]) -> str:
+    return "; ".join(describe_call(as_text(each.get("name")), as_object(each.get("arguments"))) for each in calls)
+
+
+class Follower:
+    def __init__(self, gateway: Gateway, run_id: str, poll_s: float, first: str | bool | None = None) -> None:
+        """`first` answers the question that is pending, or, as a boolean, the approval."""
+        self._gateway, self._root, self._poll_s, self._first = gateway, run_id, poll_s, first
+        self._cursors = {run_id: 0}  # of the run, and of each child that has not ended
+        self._answered: set[tuple[str, int]] = set()  # each a run, and its cursor then
+        self._log, self._piped, self._terminal = ProgressLog(), PipedLines(), Terminal.find()
+        self._output: Json = {}
+        self._was_reached = False
+
+    async def _ask(self, method: str, route: str, **options: Any) -> Json:
+        began = time.monotonic()
+        while True:
+            try:
+                answer = await ask_gateway(self._gateway, method, route, **options)
+            except GatewayError as error:
+                if not (error.passing and self._was_reached) or time.monotonic() - began > _PATIENCE_S:
+                    raise
+                await asyncio.sleep(min(max(error.wait_s, 1), _PATIENCE_S))
+            else:
+                self._was_reached = True
+                return answer
+
+    async def follow(self) -> int:
+        """Gives the exit code."""
+        try:
+            while True:
+                for run_id in list(self._cursors):
+                    if (code := await self._look_at(run_id)) is not None:
+                        return code
+                await asyncio.sleep(self._poll_s)
+        finally:
+            if self._terminal:
+                self._terminal.close()
+
+    async def _look_at(self, run_id: str) -> int | None:
+        run = await self._ask("GET", run_route(run_id))  # first, so that all its records are there to be read
+        while records := as_list(
+            (await self._ask("GET", f"{run_route(run_id)}/ledger?after={self._cursors[run_id]}")).get("items")
+        ):
+            self._cursors[run_id] += len(records)
+            for record in map(as_object, records):
+                self._show(record, run_id)
+        status, wait = as_text(run.get("status")), as_object(run.get("waiting"))
+        if status in _EXIT_CODES and run_id != self._root:
+            del self._cursors[run_id]
+        elif status in _EXIT_CODES:
+            return self._report(status, run)
+        elif run.get("paused"):
+            return self._leave("The run is paused.")
+        elif _calls_of(wait) or wait.get("prompt"):
+            return await self._answer(run_id, wait)
+        elif wait.get("reason") in ("event", "job"):
+            return self._leave(f"The run waits for {wait.get('wait_key')}.")
+        return None
+
+    def _show(self, record: Json, run_id: str) -> None:
+        kind, status, result = lookup(record, "effect.type"), record.get("status"), as_object(record.get("result"))
+        if child := lookup(result, "wait.details.sub_run_id"):
+            self._cursors.setdefault(as_text(child), 0)
+        elif (kind, status) == ("tool_calls", "started"):
+            calls = list(map(as_object, as_list(lookup(record, "effect.payload.tool_calls"))))
+            self._log.line(f"• {_described(calls)}")
+        elif (kind, status) == ("answer_user", "completed"):
+            self._log.line(as_text(result.get("message")))
+        elif result.get("completed") and run_id == self._root:
+            self._output = as_object(result.get("output"))
+        for failed in (x for x in map(as_object, as_list(result.get("results"))) if not x.get("success")):
+            self._log.line(f"  {failed.get('name')} failed: {one_line(as_text(failed.get('error')), 200)}")
+
+    async def _answer(self, run_id: str, wait: Json) -> int | None:
+        if (run_id, self._cursors[run_id]) in self._answered:  # Another gateway applies a command only later.
+            return None
+        key = as_text(wait.get("wait_key"))
+        calls, choices = _calls_of(wait), tuple(map(as_text, as_list(wait.get("choices"))))
+        prompt = as_text(wait.get("prompt")) or f"Allow this? {_described(calls)}"
+        question = e.QuestionAsked(
+            "", prompt, choices or ("yes", "no") * bool(calls), wait.get("allow_free_text") is not False
+        )
+        first, self._first = self._first, None
+        said = first if first is not None and isinstance(first, bool) == bool(calls) else await self._piped.next()
+        if said is None and self._terminal and isinstance(reply := await self._terminal.answer(question), Reply):
+            said = reply.text
+        if said is None:
+            return self._leave(
+                f"{prompt}\nThe run waits for that.", " --approve (or --deny)" if calls else " --answer TEXT"
+            )
+        given: Json = {"response": said}
+        if calls:
+            approved = said is True or as_text(said).strip().lower() in ("y", "yes")
+            given = {"approved": approved, "reason": "" if said in (True, False, "n", "no") or approved else said}
+        command = {"command_id": uuid.uuid4().hex, "run_id": run_id, "type": "resume"}
+        await self._ask("POST", "commands", json=command | {"payload": {"wait_key": key, "payload": given}})
+        self._answered.add((run_id, self._cursors[run_id]))
+        return None
+
+    def _leave(self, why: str, flags: str = "") -> int:
+        self._log.line(f"{why} To carry on: wakeline gateway attach {self._root}{flags}")
+        return 3
+
+    def _report(self, status: str, run: Json) -> int:
+        output = self._output
+        if status != "completed":
+            self._log.line(as_text(run.get("error")) or f"The run is {status}.")
+        elif answer := answer_in(output.get("result"), output) or dumps(output, indent=2):
+            print(for_terminal(answer).strip("\n"))
+        return _EXIT_CODES[status] or int(output.get("success") is False)

@@ -1,0 +1,38 @@
+"""Speech to text, and text to speech."""
+
+import litellm
+
+from wakeline.core.values import Json
+from wakeline.providers.endpoint import Endpoint
+from wakeline.providers.protocol import ModelError, Speak, Transcribe
+
+_TIMEOUT_S = 300
+
+
+def _options(endpoint: Endpoint) -> Json:
+    if endpoint.provider.name in ("local", "anthropic", "ollama", "chatgpt"):
+        raise ModelError("final", f"{endpoint.title} has no speech models. Name an OpenAI-compatible server's.")
+    route = "openai" if endpoint.provider.name == "lmstudio" else endpoint.provider.route
+    return {
+        "model": f"{route}/{endpoint.model}",
+        "api_base": endpoint.address,
+        "api_key": endpoint.key or ("none" if route == "openai" else None),
+        "extra_headers": dict(endpoint.headers),
+        "timeout": _TIMEOUT_S,
+        "max_retries": 0,
+    }
+
+
+async def transcribe(request: Transcribe) -> str:
+    name = "sound." + request.media_type.removeprefix("audio/").replace("mpeg", "mp3")  # Servers go by that.
+    options = _options(request.endpoint) | ({"language": request.language} if request.language else {})
+    response = await litellm.atranscription(file=(name, request.sound, request.media_type), **options)
+    return str(response.text or "")
+
+
+async def speak(request: Speak) -> bytes:
+    voice = request.voice or request.endpoint.declared.get("params", {}).get("voice", "alloy")
+    options = _options(request.endpoint)
+    return bytes(
+        (await litellm.aspeech(input=request.text, voice=voice, response_format=request.format, **options)).content
+    )

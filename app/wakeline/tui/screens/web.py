@@ -1,0 +1,34 @@
+"""The link to the web app, and its QR code."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, VerticalScroll
+
+from wakeline.core.commands import WebLink
+from wakeline.core.qr import qr_lines
+from wakeline.tui.clipboard import Copy
+from wakeline.tui.controls import plain
+from wakeline.tui.screens.dialog import Dialog
+
+_ONLY_HERE = "Only this machine can reach it. For a phone: /web --host 0.0.0.0, with --tls-cert and --tls-key."
+_ADVICE = "Whoever has the link can run commands here. It works until you quit, or until /web off."
+
+
+class WebScreen(Dialog[None]):
+    BUTTONS: ClassVar[Mapping[str, str]] = {"c": "Copy the link"}
+
+    def __init__(self, link: WebLink) -> None:
+        super().__init__(link.whole, size="link")
+        self._link = link
+
+    def body(self) -> ComposeResult:
+        link = self._link
+        with VerticalScroll(), Horizontal(id="pairing"):
+            yield plain("\n".join(qr_lines(link.whole)), "qr")
+            words = ["Open the link or scan the code to see and steer this session.", _ADVICE]
+            yield plain("\n\n".join([*words, *link.warnings, *[_ONLY_HERE] * (not link.reachable)]), "words")
+
+    def pressed(self, key: str) -> None:
+        self.post_message(Copy(self._link.whole))

@@ -1,0 +1,331 @@
+"""The web app in Chromium."""
+
+import base64
+import os
+import re
+import shutil
+import threading
+from dataclasses import replace
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from support.gateway import PNG, TOKEN, WAV, served, serving
+from support.screen import WIDE, opened
+from support.script import call, say
+from support.script import run as command
+from wakeline.core import events as e
+from wakeline.core.commands import Listening
+from wakeline.gateway.serving import Gateway
+
+PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True, "is_mobile": True}
+_FLAGS = [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    *("--disable-gpu", "--disable-quic", "--autoplay-policy=no-user-gesture-required"),
+    *("--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"),
+]
+expect.set_options(timeout=1000 * float(os.environ.get("PATIENCE_S", 90)))
+
+
+@pytest.fixture(scope="module")
+async def browser():
+    if not (program := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed.")
+    async with async_playwright() as playwright:
+        chromium = await playwright.chromium.launch(
+            executable_path=program, args=_FLAGS, chromium_sandbox=os.geteuid() != 0
+        )
+        yield chromium
+        await chromium.close()
+
+
+@pytest.fixture
+async def visit(browser):
+    """Each in a browser profile of its own. No page may throw, break its policy, or ask another host for anything."""
+    contexts, faults = [], []
+
+    async def visit(address, **device):
+        contexts.append(await browser.new_context(**device or {"viewport": {"width": 1300, "height": 800}}))
+        page = await contexts[-1].new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+        page.on(
+            "request",
+            lambda r: ("127.0.0.1" not in r.url or "token" in r.url.partition("#")[0]) and faults.append(r.url),
+        )
+        await page.goto(address)
+        return page
+
+    yield visit
+    for context in contexts:
+        await context.close()
+    assert faults == []
+
+
+@pytest.fixture
+async def api(project):
+    async with serving(project) as client:
+        yield client
+
+
+async def send(page, text):
+    await expect(page.locator("#model")).not_to_be_empty()
+    await expect(page.locator("#send")).to_be_enabled()
+    await page.get_by_role("textbox", name="Message").fill(text)
+    await page.locator("#send").click()
+
+
+async def shows(page, *texts, within="body"):
+    for text in texts:
+        await expect(page.locator(within)).to_contain_text(text, use_inner_text=True)
+
+
+async def press(page, name):
+    await page.get_by_role("button", name=name, exact=True).last.click()
+
+
+async def test_a_task_with_an_edited_approval_then_its_request_and_a_rewind(api, visit, project, model):
+    project.write("a.py", "x = 1\n")
+    plan = call("update_plan", todos=["- [>] Change x"])
+    model.will(
+        plan,
+        call("edit_file", file_path="a.py", pattern="1", replacement="2"),
+        "**Changed** it:\n```python\nx = 3\n```",
+    )
+    page = await visit(api.link.whole)
+    await send(page, "Change x")
+    await shows(page, "+x = 2", within="#asking")
+    await shows(page, "Change x", within="#plan")
+    assert "token" not in page.url
+    await press(page, "Edit")
+    await page.get_by_label("Arguments, as JSON").fill('{"file_path": "a.py", "pattern": "1", "replacement": "3"}')
+    await press(page, "Use these")
+    await shows(page, "+x = 3", within="#asking")
+    await press(page, "Approve")
+    await expect(page.locator(".reply strong")).to_have_text("Changed")
+    await expect(page.locator(".reply pre .number")).to_have_text("3")
+    assert project.read("a.py") == "x = 3\n"
+    await press(page, "Inspect")
+    await shows(page, "Call 3 of 3", "You are wakeline", within="dialog")
+    await press(page, "Changes")
+    await shows(page, "Only appends", within="dialog")
+    await page.keyboard.press("Escape")
+    await press(page, "Ledger")
+    await page.locator("#events button", has_text="allowed by user").click()
+    await shows(page, '"type": "call_decided"', within="dialog")
+    await press(page, "Close")
+    await press(page, "Files")
+    await press(page, "a.py")
+    await shows(page, "x = 3", within="dialog")
+    await press(page, "Close")
+    await page.locator(".receipt").get_by_role("button", name="Rewind").click()
+    await shows(page, "-x = 3", within="dialog")
+    await press(page, "Rewind")
+    await shows(page, "Restored: a.py")
+    await expect(page.locator("#prompt")).to_have_value("Change x")
+    assert project.read("a.py") == "x = 1\n"
+
+
+async def test_a_reload_in_mid_stream_and_a_second_browser_show_the_same(api, visit, model):
+    model.will(
+        say(
+            "First *part*.\n\nSecond part is ",
+            calls=[("execute_command", {"command": "touch x"})],
+            hold=(hold := threading.Event()),
+        ),
+        "Fine.",
+    )
+    desk = await visit(api.link.whole)
+    await send(desk, "Go")
+    await shows(desk, "Second part")
+    await desk.reload()
+    await shows(desk, "First part.", "Second part")
+    phone = await visit(desk.url + f"&token={api.link.token}", **PHONE)
+    await shows(phone, "Second part")
+    hold.set()
+    await shows(desk, "Run this?")
+    await phone.get_by_label("A reason for denying").fill("not now")
+    await press(phone, "Deny")
+    for page in (desk, phone):
+        await shows(page, "Fine.", "Denied")
+        await expect(page.locator("#asking")).to_be_hidden()
+    assert await desk.locator("#chat").text_content() == await phone.locator("#chat").text_content()
+    assert model.last.results == ["Rejected by user: not now"]
+    assert await phone.evaluate("document.documentElement.scrollWidth") == 390
+
+
+async def test_a_browser_and_the_terminal_steer_one_session(visit, project, model):
+    model.will(command("touch made"), "Made it.", "You are welcome.")
+    async with opened(project, size=WIDE, start_web=Gateway) as terminal:
+        await terminal.send("Make it")
+        await terminal.shows("Run this command?")
+        await terminal.click("Ask, or")
+        await terminal.send("/web --port 0")
+        await terminal.shows("#token=", "█▀▀▀▀▀█")
+        page = await visit(re.search(r"http://\S+session=\w+", terminal.text)[0], **PHONE)
+        await terminal.press("escape")
+        await press(page, "Approve")
+        await terminal.shows("Made it.")
+        await send(page, "Thank you")
+        await terminal.shows("Thank you", "You are welcome.")
+        await page.get_by_label("plan", exact=True).last.check()
+        await terminal.shows("● plan")
+        await terminal.send("/rename Shared")
+        await shows(page, "Shared", within="h1")
+        await terminal.send("/web off")
+        await shows(page, "The connection is lost")
+    assert project.has("made")
+
+
+async def test_images_are_picked_pasted_and_dropped(api, visit, model):
+    page = await visit(api.link.whole)
+    await expect(page.locator("#model")).not_to_be_empty()
+    await page.locator("#camera").set_input_files({"name": "photo.png", "mimeType": "image/png", "buffer": PNG})
+    await page.evaluate(
+        """async () => {
+            const files = (name, blob) => { const d = new DataTransfer(); d.items.add(new File([blob], name, blob)); return d; };
+            const canvas = Object.assign(document.createElement("canvas"), {width: 3000, height: 30});
+            const wide = await new Promise((resolve) => canvas.toBlob(resolve));
+            document.dispatchEvent(new ClipboardEvent("paste", {clipboardData: files("pasted.png", wide)}));
+            const heavy = new Blob([wide, new Uint8Array(6e6)], wide);
+            document.dispatchEvent(new DragEvent("drop", {dataTransfer: files("heavy.png", heavy)}));
+        }"""
+    )
+    await send(page, "What are these?")
+    await shows(page, "Done.")
+    assert re.findall("data:(image/\\w+)", model.last.text) == ["image/png", "image/png", "image/jpeg"]
+    assert base64.b64encode(PNG) in model.last.raw
+    await page.reload()
+    await expect(page.get_by_alt_text("heavy.png")).to_have_js_property("naturalWidth", 2048)
+
+
+async def test_push_to_talk_and_a_spoken_reply(api, visit, project, model, web):
+    page = await visit(api.link.whole)
+    await expect(page.locator("#model")).not_to_be_empty()
+    await page.keyboard.press("F2")
+    await shows(page, "Set roles.transcription in ~/.wakeline/config.json")
+    await page.evaluate("speechSynthesis.speak = (utterance) => { document.body.dataset.said = utterance.text }; 0")
+    await send(page, "Hi")
+    await press(page, "Speak")
+    await expect(page.locator("body")).to_have_attribute("data-said", "Done.")
+    project.configure(
+        providers={"voice": {"baseURL": f"{web.url}/v1"}},
+        roles={"transcription": "voice/ears", "speech": "voice/mouth"},
+    )
+    web.pages["/v1/audio/transcriptions"] = {"text": "Run the tests"}
+    web.page("/v1/audio/speech", WAV, "audio/wav")
+    await page.get_by_label("Hold to talk").hover()
+    await page.mouse.down()
+    await expect(page.get_by_label("Hold to talk")).to_have_attribute("aria-pressed", "true")
+    await page.wait_for_timeout(1500)
+    await page.mouse.up()
+    await expect(page.locator("#prompt")).to_have_value("Run the tests")
+    sound = web.visits[-1].raw.partition(b"WAVEfmt ")[2]
+    assert len(sound) > 10_000 and len(set(sound[100:-100])) > 100 and len(model.requests) == 1
+    await press(page, "Settings")
+    await page.get_by_label("Speak each answer").check()
+    await press(page, "Close")
+    await page.evaluate(
+        "const play = Audio.prototype.play; Audio.prototype.play = function () { this.onended = () => { document.body.dataset.played = this.duration }; return play.call(this) }; 0"
+    )
+    model.will("They **pass**.\n```\npytest\n```")
+    await page.locator("#prompt").press("Enter")
+    await expect(page.locator("body")).to_have_attribute("data-played", "1")
+    assert web.visits[-1].body["input"] == "They pass."
+
+
+async def test_settings_choose_a_second_gateway_and_a_theme(api, visit, project):
+    elsewhere = project.root.parent / "second"
+    elsewhere.mkdir()
+    page = await visit(api.url)
+    await shows(page, "Give the token", within="dialog")
+    async with served(project, "--workspace", str(elsewhere)) as second:
+        await page.get_by_label("Gateway address").fill(second.url.removeprefix("http://") + "/")
+        await page.get_by_label("Token").fill(api.link.token)
+        await press(page, "Connect")
+        await shows(page, "The token is missing or wrong", within="dialog")
+        await page.get_by_label("Token").fill(TOKEN)
+        await press(page, "Connect")
+        await send(page, "/status")
+        await shows(page, f"Workspace  {elsewhere}")
+        await press(page, "Settings")
+        await page.get_by_label("Theme").select_option("paper")
+        await page.reload()
+        await expect(page.locator("html")).to_have_css("color-scheme", "light")
+        await shows(page, "second", within="#workspace")
+
+
+async def test_html_and_scripts_stay_text(api, visit, project, model):
+    nasty = "<script>document.title='x'</script><img src=x onerror=alert(1)>"
+    links = "[run](javascript:alert(1)) [ok](https://example.com/a) ![leak](https://example.com/i.png) \u202e"
+    project.write("<b>name.html", nasty)
+    model.will(
+        call("read_file", file_path="<b>name.html"),
+        say(
+            f"{nasty}\n\n{links}\n\n```html\n{nasty}\n```",
+            calls=[("ask_user", {"question": nasty, "choices": [nasty]})],
+        ),
+        "Done.",
+    )
+    page = await visit(api.link.whole)
+    await send(page, nasty)
+    await press(page, nasty)
+    await shows(page, "Done.", "<U+202E>", "[image: leak]")
+    await press(page, "Files")
+    await press(page, "<b>name.html")
+    await shows(page, nasty, within="dialog")
+    await expect(page.locator(".reply").nth(1)).to_contain_text(nasty)
+    assert (
+        await page.locator("body script, body img, body b:not(small b)").count() == 0
+        and model.last.results[-1] == nasty
+    )
+    assert [await each.get_attribute("href") for each in await page.locator("#chat a").all()] == [
+        "https://example.com/a",
+        "https://example.com/i.png",
+    ]
+
+
+async def test_keys_alone_do_the_work_and_every_control_has_a_name(api, visit, project, model):
+    project.write("notes.txt", "plums")
+    model.will(command("touch made"), "Made it.")
+    page = await visit(api.link.whole)
+    await expect(page.locator("#model")).not_to_be_empty()
+    await page.keyboard.type("/appr")
+    await page.keyboard.press("Tab")
+    await page.keyboard.type("strict\n")
+    await expect(page.get_by_label("Approvals")).to_have_value("strict")
+    await page.keyboard.type("Use @not")
+    await page.get_by_role("option", name="notes.txt").wait_for()
+    await page.keyboard.type("\n\n")
+    await expect(page.get_by_role("button", name="Approve", exact=True)).to_be_enabled()
+    await shows(page, "Waiting for you: Run this?", within="#announcer")
+    assert not re.findall(
+        r"(?m)- (?:button|textbox|searchbox|combobox|checkbox|link)(?! \").*",
+        await page.locator("body").aria_snapshot(),
+    )
+    for _ in range(5):
+        await page.keyboard.press("Shift+Tab")
+    await page.keyboard.press("Enter")
+    await shows(page, "Made it.", within="#announcer")
+    assert "plums" in model.last.text and project.has("made")
+
+
+async def test_a_page_reconnects_and_keeps_its_draft_and_earlier_messages(api, visit, project, model):
+    for number in range(130):
+        project.session.journal.append(e.MessageSent(f"Message {number}."))
+    project.session.journal.append(e.TurnEnded("completed"))
+    page = await visit(replace(api.link, session=project.session.journal.id).whole)
+    await expect(page.locator("article")).to_have_count(100)
+    await page.locator("#prompt").fill("Half a thought")
+    await project.host.web.close()
+    await shows(page, "The connection is lost")
+    await project.ask("Meanwhile")
+    project.host.web = Gateway(project.host, project.session.project, Listening(port=int(api.url.rpartition(":")[2])))
+    await shows(page, "Meanwhile", "Done.")
+    await press(page, "Show earlier messages")
+    await expect(page.locator("article")).to_have_count(132)
+    await expect(page.locator("#prompt")).to_have_value("Half a thought")
+    await press(page, "New session")
+    await shows(page, "Ask a question")
+    await page.get_by_role("link", name="Message 0.").click()
+    await shows(page, "Meanwhile")
