@@ -7,6 +7,7 @@ from wakeline.config.providers import PROVIDERS
 from wakeline.config.schema import SCHEMA
 from wakeline.config.themes import theme_files
 from wakeline.core.codec import EVENT_TYPES
+from wakeline.gateway.app import make_app
 from wakeline.host.slash.registry import COMMANDS
 from wakeline.tools.registry import TOOLS
 from wakeline.tui.keys import KEYS
@@ -50,3 +51,8 @@ def test_every_type_of_node_is_in_the_manual():
 async def test_the_manuals_flow_runs(project, cli):
     [flow] = re.findall(r"(?s)```json\n(\{\"id.*?)```", (TOP / "docs" / "flow-format.md").read_text())
     assert (await cli("flow", "run", str(project.write("hello.json", flow)), "name=Ada"))[:2] == (0, "Hello, Ada\n")
+
+
+def test_every_route_is_in_the_manual():
+    routes = ((min(each.methods), each.path_format.removeprefix("/api/gateway")) for each in make_app(None).routes[:-2])
+    assert missing("gateway.md", [f"`{method} {path}`" for method, path in routes]) == []

@@ -144,7 +144,8 @@ async def test_a_reload_in_mid_stream_and_a_second_browser_show_the_same(api, vi
     await shows(phone, "Second part")
     hold.set()
     await shows(desk, "Run this?")
-    await phone.get_by_label("A reason for denying").fill("not now")
+    await phone.get_by_label("A reason for denying").tap()
+    await phone.keyboard.type("not now")
     await press(phone, "Deny")
     for page in (desk, phone):
         await shows(page, "Fine.", "Denied")
@@ -183,7 +184,11 @@ async def test_images_are_picked_pasted_and_dropped(api, visit, model):
     await page.locator("#camera").set_input_files({"name": "photo.png", "mimeType": "image/png", "buffer": PNG})
     await page.evaluate(
         """async () => {
-            const files = (name, blob) => { const d = new DataTransfer(); d.items.add(new File([blob], name, blob)); return d; };
+            const files = (name, blob) => {
+                const transfer = new DataTransfer();
+                transfer.items.add(new File([blob], name, blob));
+                return transfer;
+            };
             const canvas = Object.assign(document.createElement("canvas"), {width: 3000, height: 30});
             const wide = await new Promise((resolve) => canvas.toBlob(resolve));
             document.dispatchEvent(new ClipboardEvent("paste", {clipboardData: files("pasted.png", wide)}));
@@ -226,7 +231,13 @@ async def test_push_to_talk_and_a_spoken_reply(api, visit, project, model, web):
     await page.get_by_label("Speak each answer").check()
     await press(page, "Close")
     await page.evaluate(
-        "const play = Audio.prototype.play; Audio.prototype.play = function () { this.onended = () => { document.body.dataset.played = this.duration }; return play.call(this) }; 0"
+        """() => {
+            const play = Audio.prototype.play;
+            Audio.prototype.play = function () {
+                this.onended = () => { document.body.dataset.played = this.duration };
+                return play.call(this);
+            };
+        }"""
     )
     model.will("They **pass**.\n```\npytest\n```")
     await page.locator("#prompt").press("Enter")
@@ -308,6 +319,16 @@ async def test_keys_alone_do_the_work_and_every_control_has_a_name(api, visit, p
     await page.keyboard.press("Enter")
     await shows(page, "Made it.", within="#announcer")
     assert "plums" in model.last.text and project.has("made")
+    model.will(command("touch second"), command("touch third"), "One of two.")
+    await page.keyboard.type("Again\n")
+    for name, key in (("second", "Alt+n"), ("third", "Alt+y")):
+        await shows(page, name, within="#asking")
+        await expect(page.get_by_role("button", name="Approve", exact=True)).to_be_enabled()
+        await page.keyboard.press(key)
+    await shows(page, "One of two.")
+    assert project.has("third") and not project.has("second")
+    await page.get_by_label("Filter sessions").press_sequentially("zz")
+    await shows(page, "None matches.")
 
 
 async def test_a_page_reconnects_and_keeps_its_draft_and_earlier_messages(api, visit, project, model):

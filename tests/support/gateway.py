@@ -28,10 +28,10 @@ class Client(httpx.AsyncClient):
         )
         self.url = url
 
-    async def read(self, path, **query):
+    async def read(self, path, /, **query):
         return _data(await self.get(path, params=query))
 
-    async def send_json(self, path, **body):
+    async def send_json(self, path, /, **body):
         return _data(await self.post(path, json=body))
 
     async def start(self, flow_id="react", session_id=None, **given):

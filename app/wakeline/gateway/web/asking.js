@@ -25,19 +25,21 @@ function edit(pending, answer) {
   text.focus();
 }
 
+const withKey = (key, control) => Object.assign(control, { ariaKeyShortcuts: `Alt+${key}`, title: `Alt+${key}` });
+
 function approval(pending, answer) {
   const reason = el("input", { placeholder: "Why not, or what to do instead", "aria-label": "A reason for denying" });
   const deny = button("Deny", () => answer({ approved: false, reason: reason.value }));
   const approve = (label, extent, look) => button(label, () => answer({ approved: true, extent }), look);
-  reason.onkeydown = (event) => event.key === "Enter" && deny.click();
+  reason.addEventListener("keydown", (event) => event.key === "Enter" && !event.isComposing && deny.click());
   return [
     pending.reason && el("p", { className: "plain warning" }, pending.reason),
     pending.preview && draw(pending.preview),
     el(
       "div",
       { className: "choices" },
-      approve("Approve", "once", "primary"),
-      deny,
+      withKey("Y", approve("Approve", "once", "primary")),
+      withKey("N", deny),
       button("Edit", () => edit(pending, answer)),
       reason,
     ),
@@ -93,4 +95,12 @@ on("state", ({ id, pending, watched_only }) => {
   }, UNSEEN_MS);
   if (hadFocus) panel.focus();
   announce(`Waiting for you: ${pending.title}`);
+});
+
+document.addEventListener("keydown", (event) => {
+  const key = event.altKey && !event.ctrlKey && !event.repeat && event.code.match(/^Key([YN])$/)?.[1];
+  const control = key && !panel.hidden && panel.querySelector(`[aria-keyshortcuts="Alt+${key}"]`);
+  if (!control || document.querySelector("dialog[open]")) return;
+  event.preventDefault();
+  control.click();
 });

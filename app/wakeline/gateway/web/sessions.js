@@ -62,7 +62,7 @@ export function showDrawer(open) {
 
 opener.onclick = () => showDrawer(true);
 byId("shade").onclick = () => showDrawer(false);
-byId("sessions").onkeydown = (event) => event.key === "Escape" && showDrawer(false);
+byId("sessions").addEventListener("keydown", (event) => event.key === "Escape" && showDrawer(false));
 filter.oninput = draw;
 setInterval(refresh, REFRESH_MS);
 on("state", ({ id, title, status }) => {

@@ -122,7 +122,7 @@ talk.onpointerdown = (event) => {
 };
 talk.oncontextmenu = (event) => event.preventDefault();
 // A screen reader can only click, so there one click starts and the next stops.
-talk.onclick = (event) => event.detail === 0 && (release ?? listen)();
+talk.addEventListener("click", (event) => event.detail === 0 && (release ?? listen)());
 for (const name of ["pointerup", "pointercancel"]) talk.addEventListener(name, () => release?.());
 for (const name of ["keydown", "keyup"]) {
   document.addEventListener(name, (event) => {
