@@ -154,6 +154,7 @@ async def test_a_client_cannot_leave_the_workspace(project, model):
 
 async def test_sessions_at_rest_are_let_go(api, project, monkeypatch):
     monkeypatch.setattr(hub, "_MOST_IDLE", 1)
+    monkeypatch.setattr(hub, "_GRACE_S", 0)
     runs = [await api.start(prompt="Go") for _ in range(3)]
     await until(lambda: len(project.host.opened) == 2)
     assert [(await api.read(f"/runs/{each}"))["status"] for each in runs] == ["completed"] * 3

@@ -32,6 +32,7 @@ _TAIL_EVERY_S = 0.04
 _TIDY_EVERY_S = 0.25
 _IDLE_S = 1800
 _MOST_IDLE = 16
+_GRACE_S = 5  # for a client to come back to a session that it has just made
 _MOST_UNWATCHED = 32
 
 
@@ -214,7 +215,7 @@ class Hub:
             session, session_id = held.session, held.session.journal.id
             mirror, flow = self._mirrors.get(session_id), session.state.flow
             needed = session.state.jobs or (flow and flow.waits) or (mirror and mirror.watchers)
-            unused = not needed and (rank >= _MOST_IDLE or time.monotonic() - held.used_at > _IDLE_S)
+            unused = not needed and time.monotonic() - held.used_at > (_IDLE_S if rank < _MOST_IDLE else _GRACE_S)
             if (unused or self.host.store.is_wanted(session_id)) and not self._wanted[session_id]:
                 async with self._lock(session_id):
                     if not session.working and not self._wanted[session_id]:

@@ -20,7 +20,7 @@ from wakeline.gateway.run_view import ENDED, RunView
 from wakeline.gateway.starting import start_run
 from wakeline.host.session import Session
 
-_RECORDS_AT_ONCE = 50
+_BYTES_AT_ONCE = 32_000  # which, with one record, is the most that waits for a client that has stopped reading
 
 
 async def _named(hub: Hub, request: Request) -> tuple[Mirror, RunView]:
@@ -86,9 +86,13 @@ async def stream(hub: Hub, request: Request) -> Response:
         with hub.watching(mirror):
             quiet_since = (clock := asyncio.get_running_loop().time)()
             while not hub.closing:
-                if more := list(enumerate(run.records[cursor : cursor + _RECORDS_AT_ONCE], cursor + 1)):
-                    cursor, quiet_since = more[-1][0], clock()
-                    yield "".join(event("step", {"cursor": at, "record": record}, at) for at, record in more)
+                text = ""
+                while cursor < len(run.records) and len(text) < _BYTES_AT_ONCE:
+                    cursor += 1
+                    text += event("step", {"cursor": cursor, "record": run.records[cursor - 1]}, cursor)
+                if text:
+                    quiet_since = clock()
+                    yield text
                     await asyncio.sleep(0)
                 elif run.status in ENDED:
                     yield event("done", {"run_id": run.id, "cursor": len(run.records), "status": "terminal"})
