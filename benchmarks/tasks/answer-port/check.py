@@ -1,0 +1,5 @@
+import re
+import sys
+
+answer = sys.stdin.read()
+assert re.search(r"\b8317\b", answer)

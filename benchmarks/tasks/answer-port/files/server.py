@@ -1,0 +1,5 @@
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+PORT = 8317
+
+HTTPServer(("localhost", PORT), SimpleHTTPRequestHandler).serve_forever()

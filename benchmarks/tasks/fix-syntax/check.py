@@ -1,0 +1,3 @@
+from greet import greet
+
+assert (greet(""), greet("Bo")) == ("Hello, stranger", "Hello, Bo")

@@ -1,0 +1,5 @@
+import settings
+
+
+def attempts():
+    return list(range(settings.MAX))

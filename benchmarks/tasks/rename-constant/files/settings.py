@@ -1,0 +1,2 @@
+MAX = 3
+TIMEOUT = 10

@@ -1,0 +1,2 @@
+def calc(prices):
+    return sum(prices)

@@ -1,0 +1,5 @@
+from cart import calc
+
+
+def receipt(prices):
+    return f"Total: {calc(prices)}"

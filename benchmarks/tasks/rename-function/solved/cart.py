@@ -1,0 +1,2 @@
+def compute_total(prices):
+    return sum(prices)

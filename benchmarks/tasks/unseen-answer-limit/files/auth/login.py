@@ -1,0 +1,5 @@
+from auth.limits import MAX_LOGIN_ATTEMPTS
+
+
+def is_locked(failures):
+    return failures >= MAX_LOGIN_ATTEMPTS

@@ -1,0 +1,3 @@
+from pathlib import Path
+
+assert {"__pycache__/", ".venv/", "*.log"} <= set(Path(".gitignore").read_text().split())

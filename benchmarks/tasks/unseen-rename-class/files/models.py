@@ -1,0 +1,3 @@
+class Usr:
+    def __init__(self, name):
+        self.name = name

@@ -1,0 +1,5 @@
+from models import Usr
+
+
+def guest():
+    return Usr("guest")

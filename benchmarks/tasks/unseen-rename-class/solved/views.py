@@ -1,0 +1,5 @@
+from models import User
+
+
+def guest():
+    return User("guest")

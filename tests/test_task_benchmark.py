@@ -1,0 +1,33 @@
+"""The task benchmark measures something: each check fails until its task is done."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from support.script import call
+from task_success import TASKS, passes
+
+
+@pytest.mark.parametrize("task", sorted(TASKS.iterdir()), ids=lambda task: task.name)
+def test_a_check_fails_on_the_given_files_and_passes_on_the_solution(task, tmp_path):
+    work = shutil.copytree(task / "files", tmp_path / "work")
+    assert not passes(task, work, (task / "prompt.txt").read_text())
+    if (task / "answer.txt").exists():
+        assert passes(task, work, answer := (task / "answer.txt").read_text())
+        next(each for each in work.rglob("*") if each.is_file()).write_text("changed")
+        assert not passes(task, work, answer)
+    else:
+        assert passes(task, shutil.copytree(task / "solved", work, dirs_exist_ok=True), "")
+
+
+def test_the_command_counts_passes_steps_and_tokens(project, model):
+    model.will(call("edit_file", file_path="pyproject.toml", pattern="1.4.2", replacement="1.5.0"), "Done.")
+    command = [sys.executable, TASKS.parent / "task_success.py", "--only=config-toml", "--only=fix-syntax"]
+    printed = subprocess.run([*command, *project.model_arguments()], capture_output=True, text=True, check=True).stdout
+    assert [line.split()[:4] for line in printed.splitlines()[1:]] == [
+        ["config-toml", "1", "2", "200"],
+        ["fix-syntax", "0", "1", "100"],
+        ["all", "2", "1", "3"],
+    ]
