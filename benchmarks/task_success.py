@@ -3,8 +3,8 @@
 python benchmarks/task_success.py [--only GLOB] [--keep DIR] --model ollama/NAME [any other flag of wakeline]
 
 A task is a folder in tasks/. The agent gets prompt.txt and a copy of files/, and its commands run unasked in the
-sandbox. check.py then runs in that copy, outside the sandbox, with the answer as its input. solved/ or answer.txt is a
-solution, with which the tests prove the check.
+sandbox, with the web tools blocked. check.py then runs in that copy, outside the sandbox, with the answer as its input.
+solved/ or answer.txt is a solution, with which the tests prove the check.
 """
 
 import argparse
@@ -20,6 +20,9 @@ from pathlib import Path
 
 TASKS = Path(__file__).parent / "tasks"
 MOST_STEPS, LONGEST_S = 12, 300
+RULES = [
+    {"tool": name, "action": "block", "message": "Use the project's files."} for name in ("web_search", "fetch_url")
+]
 
 
 def passes(task, work, answer):
@@ -36,10 +39,13 @@ def passes(task, work, answer):
 
 def attempt(task, folder, flags):
     work, state = shutil.copytree(task / "files", folder / "work"), folder / "state.json"
+    (folder / "rules").mkdir()
+    (folder / "rules" / "offline.json").write_text(json.dumps(RULES))
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1", "WAKELINE_RULES_DIR": str(folder / "rules")}
     command = [sys.executable, "-P", "-m", "wakeline", "--sandbox", "--auto-approve", f"--state-file={state}"]
     command += [f"--max-iterations={MOST_STEPS}", "--output=json", *flags, "-p", (task / "prompt.txt").read_text()]
     began, pipes = time.monotonic(), {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=work, env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}, **pipes) as process:
+    with subprocess.Popen(command, cwd=work, env=environment, **pipes) as process:
         try:
             out, err = process.communicate(timeout=LONGEST_S)
         except subprocess.TimeoutExpired:

@@ -87,6 +87,8 @@ PURE = [
     ("parse_json", {}, {"text": "{'a': [1], 'b': None}"}, {"a": [1], "b": None}),
     ("parse_json", {}, {"text": '{"code": "```py\\n[1]\\n```"}'}, {"code": "```py\n[1]\n```"}),
     ("parse_json", {}, {"text": "3"}, {"value": 3}),
+    ("parse_json", {}, {"text": 'Not {"a": [0], ...} but {"a": [1]}'}, {"a": [1]}),
+    ("set", {}, {"object": {"a": [{"b": 1}, 2]}, "key": "a.0.b", "value": 9}, {"a": [{"b": 9}, 2]}),
     ("stringify_json", {}, {"value": '{"é":1}'}, '{\n  "é": 1\n}'),
     ("stringify_json", {}, {"value": {"a": [1, 2]}, "mode": "none"}, '{"a": [1, 2]}'),
     ("stringify_json", {}, {"value": {"b": 1, "a": 2}, "indent": 0, "sort_keys": True}, '{"a":2,"b":1}'),
@@ -133,6 +135,10 @@ async def test_each_pure_node_gives_what_the_format_says(project):
         ("power", {"base": 10, "exp": 1000}, "too large"),
         ("compare", {"op": "=~"}, "no operator"),
         ("parse_json", {"text": " "}, "no text"),
+        ("parse_json", {"text": '{"files": ["a]"], "ok": true,}'}, "not JSON"),
+        ("parse_json", {"text": 'Here: {"ok": oops, "files": [{"n": 1}], "te'}, "not JSON"),
+        ("parse_json", {"text": "1,000"}, "not JSON"),
+        ("set", {"object": {"a": [1]}, "key": "a.2", "value": 0}, "no item 2"),
         ("parse_json", {"text": "just words"}, "not JSON: just words"),
         ("format", {"template": "{who}", "values": {}}, "{who} is not among the values"),
         ("format", {"template": "{a.__class__}", "values": {"a": 1}}, "not among the values"),
@@ -398,3 +404,28 @@ async def test_a_flow_that_cannot_run_is_refused_with_every_problem(project, cli
 async def test_a_file_that_is_no_flow_is_named(project, cli, content, words):
     code, _, err = await cli("flow", "run", str(project.write("bad.json", content)))
     assert code == 2 and "bad.json" in err and words in err
+
+
+async def test_an_input_key_replaces_the_carry_of_an_end_node_and_of_a_subflow(project):
+    child, flow = Flow("child"), Flow("parent", "x", "v")
+    child.start >> child("on_flow_end", {"inputKey": "k"})
+    called = flow.start >> flow("subflow", {"subflowId": "child", "inputKey": "v"})
+    called >> flow.end(got=called.o("output"))
+    output = await output_of(project, flow, child, inputs="""x=1 'v={"k": {"deep": 2}}'""")
+    assert output["got"] == {"deep": 2, "success": True}
+
+
+async def test_old_pins_are_filled_from_the_carry_and_an_input_called_model_is_the_users(project, model):
+    flow = Flow("old", "task", "prompt", "max_output_tokens", "model")
+    flow.start >> flow("llm_call", task=..., max_output_tokens=...) >> flow.end(car=flow.start.o("model"))
+    output = await output_of(project, flow, inputs="task=Mine prompt=Other max_output_tokens=77 model=Corolla")
+    assert output["car"] == "Corolla" and model.last.messages[-1]["content"] == "Mine"
+    assert (model.last.body["model"], model.last.body["max_tokens"]) == ("scripted", 77)
+
+
+async def test_a_listener_in_a_subflow_is_warned_of(project, cli):
+    child, flow = Flow("child"), Flow("parent")
+    child("on_event") >> child.say("Heard")
+    flow.start >> flow.call("child")
+    child.save(project)
+    assert "only the root flow's nodes listen" in (await cli("flow", "check", flow.save(project)))[2]

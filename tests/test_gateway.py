@@ -53,11 +53,12 @@ async def test_a_run_with_an_approval_has_the_protocols_shapes(api, project, mod
     assert steps(records) == [
         *model_call * 2,
         *[("tool_calls", "started"), ("tool_calls", "waiting"), ("resume", "completed")],
-        *[("tool_calls", "started"), ("tool_calls", "completed"), *model_call],
+        *[("tool_calls", "completed"), *model_call],
         *[(None, "completed"), ("emit_event", "completed")],
     ]
+    assert len({each["step_id"] for each in records if each["node_id"] == "tool_calls"}) == 1
     assert all(each.keys() == RECORD for each in records) and records[0]["step_id"] == records[1]["step_id"]
-    assert records[8]["result"]["results"][0]["success"] and records[-2]["result"]["output"]["response"] == "Made it."
+    assert records[7]["result"]["results"][0]["success"] and records[-2]["result"]["output"]["response"] == "Made it."
     assert (await api.read(f"/runs/{run_id}/input_data"))["input_data"] == {"prompt": "Make it", "max_iterations": 7}
     assert project.has("made")
 
@@ -122,8 +123,24 @@ async def test_a_run_can_be_paused_resumed_and_cancelled(api, model):
     await api.until(run_id, status="cancelled", paused=False)
     assert not (await api.command(run_id, "resume"))["applied"]
     model.will(refuse(401))
-    assert "key" in (await api.until(failed := await api.start(prompt="Go"), status="failed"))["error"]
-    assert steps(await api.ledger(failed))[-2] == (None, "failed")
+    failed = await api.start(prompt="Go")
+    assert "key" in (await api.until(failed, status="failed"))["error"]
+    ended = await api.ledger(failed)
+    assert steps(ended)[-2] == (None, "failed")
+    assert not (await api.command(failed, "resume"))["applied"]
+    model.will("Done.")
+    await api.submit(session_id := failed.partition("-")[0], "/resume")
+    assert (await api.until(session_id, status="completed"))["run_id"] != failed and await api.ledger(failed) == ended
+
+
+async def test_what_a_client_asks_of_one_run_does_not_stay_for_the_next(api, model):
+    given = {"system": "Talk like a pirate", "tools": ["read_file", "write_file"]}
+    narrow = await api.start(session_id="s", prompt="One", _runtime={"allowed_tools": ["read_file"]}, **given)
+    await api.until(narrow, status="completed")
+    assert [each["function"]["name"] for each in model.last.body["tools"]] == ["read_file"]
+    assert "pirate" in model.last.text
+    await api.until(await api.start(session_id="s", prompt="Two", system=""), status="completed")
+    assert len(model.last.body["tools"]) > 10 and "pirate" not in model.last.text
 
 
 async def test_a_stream_resumes_from_any_cursor_with_no_gap_or_repeat(api, model):
@@ -260,13 +277,14 @@ async def test_discovery_and_the_routes_that_are_not_built(api, model):
         ("/runs/start", '{"input_data": 3}', 400),
         ("/runs/start", '{"input_data": {}}', 400),
         ("/runs/start", '{"flow_id": "../x.json"}', 404),
+        ("/runs/start", '{"flow_id": "wakeline@9.9:react"}', 404),
         ("/runs/start", '{"input_data": {"prompt": "a", "attachments": [7]}}', 404),
         ("/commands", '{"command_id": "a", "run_id": "0123456789-1", "type": "pause"}', 404),
         ("/commands", '{"command_id": "a", "run_id": "../..", "type": "pause"}', 404),
         ("/commands", '{"command_id": "a", "run_id": "x", "type": "dance"}', 400),
         ("/attachments/upload", "{}", 400),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 async def test_a_bad_request_gets_a_reason(api, path, body, status):
     response = await api.post(path, content=body)

@@ -478,3 +478,13 @@ def test_a_private_certificate_authority_is_trusted_when_named(project, tmp_path
         assert project.prompt("Hi", *address, env={"REQUESTS_CA_BUNDLE": str(tmp_path / "ca.pem")}).stdout == "Safe.\n"
     finally:
         server.close()
+
+
+async def test_going_back_to_a_provider_brings_its_address_back(project, web, monkeypatch):
+    web.be_ollama("small")
+    monkeypatch.setenv("OLLAMA_HOST", web.url)
+    before = (await project.open()).state.settings.base_url
+    await project.slash("/model ollama/small")
+    assert project.state.settings.base_url is None
+    await project.slash("/model openai/scripted")
+    assert project.state.settings.base_url == before

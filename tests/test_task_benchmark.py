@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.script import call
+from support.script import call, together
 from task_success import TASKS, passes
 
 
@@ -22,8 +22,9 @@ def test_a_check_fails_on_the_given_files_and_passes_on_the_solution(task, tmp_p
         assert passes(task, shutil.copytree(task / "solved", work, dirs_exist_ok=True), "")
 
 
-def test_the_command_counts_passes_steps_and_tokens(project, model):
-    model.will(call("edit_file", file_path="pyproject.toml", pattern="1.4.2", replacement="1.5.0"), "Done.")
+def test_the_command_counts_passes_steps_and_tokens_and_keeps_off_the_web(project, model, web):
+    edit = call("edit_file", file_path="pyproject.toml", pattern="1.4.2", replacement="1.5.0")
+    model.will(together(edit, call("fetch_url", url=web.page("/a")), call("web_search", query="a")), "Done.")
     command = [sys.executable, TASKS.parent / "task_success.py", "--only=config-toml", "--only=fix-syntax"]
     printed = subprocess.run([*command, *project.model_arguments()], capture_output=True, text=True, check=True).stdout
     assert [line.split()[:4] for line in printed.splitlines()[1:]] == [
@@ -31,3 +32,4 @@ def test_the_command_counts_passes_steps_and_tokens(project, model):
         ["fix-syntax", "0", "1", "100"],
         ["all", "2", "1", "3"],
     ]
+    assert not web.visits and all("blocked by your rule" in each for each in model.requests[1].results[1:])

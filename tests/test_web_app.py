@@ -98,7 +98,7 @@ async def test_a_task_with_an_edited_approval_then_its_request_and_a_rewind(api,
     await shows(page, "Change x", within="#plan")
     assert "token" not in page.url
     await press(page, "Edit")
-    await page.get_by_label("Arguments, as JSON").fill('{"file_path": "a.py", "pattern": "1", "replacement": "3"}')
+    await page.get_by_label("replacement").fill("3")
     await press(page, "Use these")
     await shows(page, "+x = 3", within="#asking")
     await press(page, "Approve")
@@ -119,7 +119,7 @@ async def test_a_task_with_an_edited_approval_then_its_request_and_a_rewind(api,
     await shows(page, "x = 3", within="dialog")
     await press(page, "Close")
     await page.locator(".receipt").get_by_role("button", name="Rewind").click()
-    await shows(page, "-x = 3", within="dialog")
+    await shows(page, "-x = 3", "takes back the last turn", within="dialog")
     await press(page, "Rewind")
     await shows(page, "Restored: a.py")
     await expect(page.locator("#prompt")).to_have_value("Change x")
@@ -202,6 +202,17 @@ async def test_images_are_picked_pasted_and_dropped(api, visit, model):
     assert base64.b64encode(PNG) in model.last.raw
     await page.reload()
     await expect(page.get_by_alt_text("heavy.png")).to_have_js_property("naturalWidth", 2048)
+    await send(page, "/rewind --yes")
+    await expect(page.locator("#attachments img")).to_have_count(3)
+    await page.reload()
+    await press(page, "Remove heavy.png")
+    model.will(call("ask_user", question="A **screenshot**?"), "Seen.")
+    await send(page, "These two")
+    await expect(page.locator("#asking strong")).to_have_text("screenshot")
+    await page.locator("#picker").set_input_files({"name": "shot.png", "mimeType": "image/png", "buffer": PNG})
+    await send(page, "Here")
+    await shows(page, "Seen.")
+    assert model.last.text.count("data:image/png") == 3 and model.last.results == ["Here"]
 
 
 async def test_push_to_talk_and_a_spoken_reply(api, visit, project, model, web):
@@ -350,3 +361,28 @@ async def test_a_page_reconnects_and_keeps_its_draft_and_earlier_messages(api, v
     await shows(page, "Ask a question")
     await page.get_by_role("link", name="Message 0.").click()
     await shows(page, "Meanwhile")
+
+
+async def test_a_plan_is_edited_as_a_list_a_model_is_picked_and_a_selection_outlasts_the_stream(api, visit, model):
+    model.pages["/v1/models"] = {"data": [{"id": "scripted"}, {"id": "other"}]}
+    page = await visit(replace(api.link, session="deadbeef00").whole)
+    await shows(page, "no session deadbeef00")
+    await press(page, "openai/scripted")
+    await shows(page, "openai/other", within="dialog")
+    await page.keyboard.type("othe\n")
+    await expect(page.locator("#model")).to_have_text("openai/other")
+    await page.get_by_label("plan", exact=True).last.check()
+    text = "".join(f"Paragraph {number}.\n\n" for number in range(400))
+    model.will(call("update_plan", todos=["- [ ] Guess"]), say(text, delay_s=0.02, hold=threading.Event()))
+    await send(page, "Go")
+    await press(page, "Edit")
+    await expect(page.get_by_label("todos")).to_have_value("- [ ] Guess")
+    await page.get_by_label("todos").fill("- [ ] Look\n- [ ] Mend")
+    await press(page, "Use these")
+    await shows(page, "Look", "Mend", within="#plan")
+    await page.get_by_text("Paragraph 0.", exact=True).and_(page.locator("div > p")).select_text()
+    await shows(page, f"Paragraph {await page.locator('.reply div > p').count() + 3}.")
+    assert (await page.evaluate("String(getSelection())")).strip() == "Paragraph 0."
+    await press(page, "Ledger")
+    await page.keyboard.press("Escape")
+    await shows(page, "This turn is unfinished.")

@@ -65,6 +65,12 @@ def reference(artifact: Artifact, run_id: str) -> Json:
     }
 
 
+def carried_by(mirror: Mirror, message: e.MessageSent | e.MessageQueued | e.MessageDelivered) -> list[Json]:
+    """For a message that goes back into the prompt. Files that it only mentions are attached again by its text."""
+    both: tuple[Attachment | Image, ...] = (*message.images, *message.files)
+    return [reference(mirror.artifacts[x.blob][0], "") for x in both if x.blob in mirror.artifacts]
+
+
 def find(mirror: Mirror, given: Any) -> Artifact:
     """By its id, or by a reference."""
     key = (

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from wakeline.core import events as e
-from wakeline.core.text import count, for_terminal, to_json
+from wakeline.core.text import count, for_terminal, one_line, to_json
 from wakeline.core.tokens import clipped
 from wakeline.core.values import Json
 from wakeline.gateway import markup
@@ -40,11 +40,13 @@ def item_data(item: Item, index: int, *, attended: bool) -> Json:
             stage = "may_have_run" if item.stage == "running" and not attended else item.stage
             given = item.arguments.get("code" if item.tool == "execute_python" else "task")
             given = given if isinstance(given, str) else item.tool and to_json(item.arguments, indent=2)
+            if item.typed or item.tool == "ask_user":  # The title says it, unless that is cut.
+                given = item.arguments.get("question", "") if item.stage == "ok" and len(given) > 150 else ""
             return data | {
                 "title": for_terminal(item.title),
                 "stage": stage,
                 "word": OUTCOME_WORDS.get(stage, stage),
-                "given": _shown(given),
+                "given": _shown(str(given)),
                 "output": _shown(item.output),
                 "nested": item.nested,
                 "diff": markup.diff(clipped(item.diff, _LONGEST_SHOWN)) if item.diff else None,
@@ -63,7 +65,8 @@ def _pending(mirror: Mirror) -> Json | None:
     data = {"key": mirror.asked[asked.call_id], "asker": for_terminal(asker.name) if asker else ""}
     if isinstance(asked, e.QuestionAsked):
         labels = list(map(for_terminal, asked.choices))
-        return data | {"title": for_terminal(asked.question), "choices": asked.choices, "labels": labels}
+        said = {"title": for_terminal(one_line(asked.question, 200)), "question": markup.markdown(asked.question)}
+        return data | said | {"choices": asked.choices, "labels": labels}
     language = {"edit": "diff", "command": "python" if asked.tool == "execute_python" else "bash", "mcp": "json"}
     titles = {"command": "Run this?", "plan": "Accept this plan?"}
     is_plain = asked.effect == "command" and asked.summary == f"Run {asked.preview}"
@@ -73,7 +76,7 @@ def _pending(mirror: Mirror) -> Json | None:
             "\n".join(filter(None, [asked.summary * (asked.effect == "command" and not is_plain), asked.reason]))
         ),
         "preview": markup.code(asked.preview, language.get(asked.effect, "")) if asked.preview else None,
-        "arguments": to_json(asked.arguments, indent=2),
+        "arguments": {"todos": asked.preview} if asked.effect == "plan" else asked.arguments,
         "always": for_terminal(", ".join(each.subject for each in asked.always)),
     }
 

@@ -180,7 +180,8 @@ class Hub:
         if mirror := await self.find(given):
             if mirror.held_elsewhere:
                 raise RefusalError(
-                    409, "Another process has this session open, so it can only be watched. Use /web there."
+                    409,
+                    "Another process has this session open. /web there gives a link that can steer it.",
                 )
             return await self.host.open(session_id)
         if not create or session_id in self._mirrors:  # the second is another workspace's

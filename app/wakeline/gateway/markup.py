@@ -66,7 +66,7 @@ def diff(text: str) -> Tree:
 def markdown(text: str) -> Tree:
     text = for_terminal(text)
     if len(text) > _LONGEST_PARSED:
-        return ["p", {"class": "plain"}, text]
+        return ["div", {}, ["p", {"class": "plain"}, text]]
     return ["div", {}, *_children(_MARKDOWN.parse(text))]
 
 
@@ -79,6 +79,7 @@ def _children(tokens: list[Token]) -> Tree:
     for each in (each for each in tokens if not each.hidden):
         if each.nesting > 0:
             start = {"start": each.attrs["start"]} if "start" in each.attrs else {}
+            start |= {"class": str(each.attrs["style"]).removeprefix("text-align:")} if "style" in each.attrs else {}
             stack[-1].append(opened := _link(each.attrs["href"]) if each.tag == "a" else [each.tag, start])
             stack.append(opened)
         elif each.nesting < 0:
@@ -86,6 +87,8 @@ def _children(tokens: list[Token]) -> Tree:
         elif each.type == "image":  # Loading it would tell its host what the model had put in the address.
             stack[-1].append([*_link(each.attrs["src"]), f"[image: {each.content}]"])
         elif each.children:
+            if stack[-1][:1] == ["li"] and (first := each.children[0]).type == "text":
+                first.content = re.sub(r"^\[([ xX])\] ", lambda box: "☐ " if box[1] == " " else "☑ ", first.content)
             stack[-1] += _children(each.children)
         elif each.type in ("fence", "code_block"):
             stack[-1].append(code(each.content.removesuffix("\n"), each.info.strip().partition(" ")[0].lower()))

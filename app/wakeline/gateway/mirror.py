@@ -26,7 +26,7 @@ class Mirror:
         self.watchers = 0
         self.held_elsewhere = False
         self.records: list[e.Record] = []
-        self.runs: dict[int, RunView] = {}  # by the seq of its message
+        self.runs: dict[int, RunView] = {}  # by the seq that it begins at
         self.commands: dict[str, int] = {}  # the seq of each
         self.artifacts: dict[str, tuple[Artifact, str]] = {}  # with its time. No other blob is ever served.
         self.asked: dict[str, str] = {}  # the key of each call's latest wait
@@ -49,7 +49,7 @@ class Mirror:
     def conversation_runs(self) -> list[RunView]:
         """Without those that were rewound or cleared."""
         seqs = (record.seq for record in branch(self.records) if record.seq > self.state.cleared_at)
-        return [self.runs[seq] for seq in seqs if seq in self.runs]
+        return list({self.runs[seq].began: self.runs[seq] for seq in seqs if seq in self.runs}.values())
 
     def _retell(self) -> None:
         self.chat = Chat(self.records)
@@ -74,6 +74,9 @@ class Mirror:
                 self.runs[record.seq] = RunView(self.id, record, self._settings.agent, limits)
                 self._owners.append((record.seq, self.runs[record.seq]))
                 self.flow_status = ""
+            case e.TurnResumed() if run and run.status in ENDED and not record.thread:
+                self.runs[record.seq] = run.again(record)
+                self._owners.append((record.seq, self.runs[record.seq]))
             case e.Rewound(to=int(to)):
                 then = self._owners[bisect_right(self._owners, to, key=lambda pair: pair[0]) - 1]
                 self._owners.append((record.seq, then[1]))

@@ -1,5 +1,6 @@
 """One turn as the protocol's run: its status, its wait and its records, all made from the session's events."""
 
+from copy import copy
 from dataclasses import asdict
 from typing import Any
 
@@ -39,6 +40,13 @@ class RunView:
         self._tasks = {"": self.message.text}  # of each thread
         self._nodes: dict[str, str] = {}
         self._open: dict[str, tuple[int, str, Json]] = {}  # each step that has started: its seq, its time, its effect
+
+    def again(self, record: e.Record) -> "RunView":
+        """For a turn that is resumed after its run has ended, as clients have stopped reading that one."""
+        run = copy(self)
+        run.id, run.created, run.records = f"{self.id.partition('-')[0]}-{record.seq}", record.time, []
+        run.status, run.waits, run._open = "running", dict(self.waits), {}
+        return run
 
     @property
     def workflow_id(self) -> str:
@@ -108,7 +116,11 @@ class RunView:
     def _wait(self, record: e.Record, owner: str, kind: str, payload: Json, **wait: Any) -> None:
         usual = {"until": None, "prompt": None, "choices": None, "allow_free_text": True, "details": None}
         self.waits[owner] = {"reason": "user", "wait_key": wait_key(record)} | usual | wait
-        self._at_once(record, kind, payload, {"wait": self.waits[owner]}, "waiting")
+        if kind == "tool_calls":  # The same step goes on to the call's result.
+            self._start(record, owner, kind, payload)
+            self._write(record, "waiting", self._open[owner][2], {"wait": self.waits[owner]}, owner)
+        else:
+            self._at_once(record, kind, payload, {"wait": self.waits[owner]}, "waiting")
 
     def _resume(self, record: e.Record, owner: str, payload: Json) -> None:
         if wait := self.waits.pop(owner, None):
@@ -156,6 +168,7 @@ class RunView:
         event = record.event
         if isinstance(event, e.CallNested | e.NodeCalled | e.CallEdited | e.CommandTyped):
             self._calls[event.call.id] = event.call
+            self._open.pop(event.call.id, None)
             self._resume(record, event.call.id, {"arguments": event.call.arguments})
         if not (call := self._calls.get(getattr(event, "call_id", ""))):
             return

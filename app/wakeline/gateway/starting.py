@@ -5,7 +5,7 @@ import json
 import os
 from dataclasses import replace
 
-from wakeline.config.settings import choose_model
+from wakeline.config.settings import choose_model, resolve_settings
 from wakeline.core import __version__
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
@@ -16,6 +16,7 @@ from wakeline.engine.agents import AGENTS
 from wakeline.gateway import artifacts
 from wakeline.gateway.http import RefusalError, field
 from wakeline.gateway.hub import Hub
+from wakeline.gateway.mirror import Mirror
 from wakeline.gateway.walls import check_mentions
 from wakeline.host.session import Session
 from wakeline.workflows import starting
@@ -50,6 +51,8 @@ def _entry_point(hub: Hub, body: Json) -> tuple[Json, Program | None]:
     prefix, _, flow_id = field(body, "flow_id", str, "").rpartition(":")
     name, _, version = (prefix or field(body, "bundle_id", str, "")).partition("@")
     version = version or field(body, "bundle_version", str, "")
+    if name == OUR_BUNDLE and version not in ("", __version__):
+        raise RefusalError(404, f"The bundle {OUR_BUNDLE} is here only in version {__version__}.")
     if name in ("", OUR_BUNDLE) and ((own := flow_id or "react") in AGENTS or own in shipped()):
         program = None if own in AGENTS else shipped()[own]
         return {"bundle_id": OUR_BUNDLE, "bundle_version": __version__, "flow_id": own}, program
@@ -69,16 +72,27 @@ def _with_model(settings: Settings, given: Json, session: Session) -> Settings:
     return choose_model(settings, provider or None, model or None, session.project.config, settings.base_url)
 
 
-def _for_agent(settings: Settings, agent: str, given: Json) -> Settings:
-    """What is absent stays as the session has it."""
-    settings = replace(settings, agent=agent, system_prompt=field(given, "system", str, "") or settings.system_prompt)
+def _wishes(given: Json) -> Json:
+    """The settings that an agent's input names."""
+    wishes: Json = {}
+    if system := field(given, "system", str, ""):
+        wishes["system_prompt"] = system
     if type(steps := given.get("max_iterations")) is int and steps > 0:
-        settings = replace(settings, max_iterations=steps)
+        wishes["max_iterations"] = steps
     if type(window := given.get("max_in_tokens")) is int and window > 0:
-        settings = replace(settings, max_tokens=max(window, 1024))
-    if given.get("tools") is not None:  # "-" is no tool's name, so an empty list allows none.
-        settings = replace(settings, only_tools=tuple(map(as_wire_name, as_names(given["tools"]))) or ("-",))
-    return settings
+        wishes["max_tokens"] = max(window, 1024)
+    lists = given.get("tools"), as_object(given.get("_runtime")).get("allowed_tools")
+    if allowed := [list(map(as_wire_name, as_names(each))) for each in lists if each is not None]:
+        # "-" is no tool's name, so an empty list allows none.
+        wishes["only_tools"] = tuple(name for name in allowed[0] if name in allowed[-1]) or ("-",)
+    return wishes
+
+
+def _without_earlier_wishes(hub: Hub, mirror: Mirror, settings: Settings) -> Settings:
+    """They were for one run. What the session's own user has set stays."""
+    usual = resolve_settings(hub.host.launch.flags, hub.project.config)
+    names = next((run.origin["set"] for run in reversed(mirror.runs.values()) if "set" in run.origin), ())
+    return replace(settings, **{name: getattr(usual, name) for name in names})
 
 
 def _tell_history(session: Session, messages: list[Json], prompt: str) -> None:
@@ -109,17 +123,18 @@ async def start_run(hub: Hub, body: Json) -> str:
         ]
         found = await asyncio.to_thread(session.attachments.gather, prompt, artifacts.attached(mirror, refs))
         message = e.MessageSent(prompt, tuple(found.images), tuple(found.files))
-        settings = _with_model(session.state.settings, given, session)
+        settings = _with_model(_without_earlier_wishes(hub, mirror, session.state.settings), given, session)
+        wishes = {} if program else _wishes(given)
         if program:
             session.change_settings(settings)
             message = await _with_flow(session, program, given, message)
         else:
-            session.change_settings(_for_agent(settings, origin["flow_id"], given))
+            session.change_settings(replace(settings, agent=origin["flow_id"], **wishes))
             message = await session.for_the_agent(message)
             _tell_history(session, as_list(context.get("messages")), prompt)
         stored = session.journal.blobs.put(json.dumps(session.journal.secrets.mask_all(given)).encode())
         session.begin(message)
-        origin |= {"session_id": session_id, "input": stored}
+        origin |= {"session_id": session_id, "input": stored, "set": list(wishes)}
         session.journal.append(e.CommandReceived("", "start", origin))
         assert mirror.run
         return mirror.run.id

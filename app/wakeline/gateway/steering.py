@@ -79,7 +79,7 @@ async def answer(session: Session, mirror: Mirror, key: str, given: Json) -> Non
     except UsageError:
         if pending():  # or else the terminal was first
             raise
-    raise TooLateError("That has already been answered.")
+    raise TooLateError("That is not being asked. It may have been answered already.")
 
 
 async def pause(session: Session) -> None:

@@ -173,6 +173,8 @@ class _Run:
 
     async def _carry_on(self, session: Session) -> None:
         asked, turn = session.state.pending, session.state.turn
+        if turn and turn.status == "cancelled" and self._job.flow:
+            raise UsageError(f"Run {session.journal.id} was cancelled, so it cannot go on.")
         if not turn or turn.status == "cancelled":
             raise UsageError("That session has no unfinished turn. Send it a message with --resume and --prompt.")
         if self._job.flow and (answer := self._job.flow.answer) is not None:
@@ -220,7 +222,7 @@ class _Run:
             emit = f"wakeline flow emit {which} --wait-key {shlex.quote(wait.key)} --payload-json JSON"
             command = emit if wait.key else f"{resume} --wait-until"
         else:
-            need, command = "", resume
+            need, command = "It is paused. " * (session.state.status == "paused"), resume
         if launch.no_state or not session.state.turn:
             return f"{need}Nothing was saved" + (", because of --no-state." if launch.no_state else ".")
         return f"{need}The session is saved. To carry on: {command}"

@@ -188,6 +188,11 @@ class HostLink:
     def interrupt(self) -> None:
         self._do(lambda: self._session.stop())
 
+    def others_at_work(self) -> list[str]:
+        """The ids of the sessions that browsers have started beside the app's own."""
+        opened = self._host.opened.copy() if self._ready.is_set() and not self.fatal else {}
+        return [key for key, session in opened.items() if session.working and key != self.session_id]
+
     def close(self) -> None:
         self._post = lambda _: None
         if self._thread.is_alive():

@@ -33,7 +33,11 @@ def run_app(launch: Launch, first_message: str, *, colour: bool) -> int:
         app.run()
     finally:
         signal.signal(signal.SIGHUP, usual)
+        others = link.others_at_work()
         link.close()
+    for session_id in others:
+        with suppress(OSError):
+            print(f"A browser's session was at work too. To carry on: wakeline --resume {session_id}", file=sys.stderr)
     if link.fatal:
         raise link.fatal
     if app.state.turns and not launch.no_state:

@@ -55,6 +55,7 @@ class Activity(Static):
                 self.flash(*status)
             case e.ModelRequested() | e.ModelReplied() if isinstance(update, e.Record) and update.thread:
                 self._doing = "Sub-agents at work" if "." in update.thread else self._doing
+                self._doing = "Working" if self._doing == "Starting" else self._doing  # a node that is resumed
             case e.ModelRequested():
                 self._doing = "Waiting for the model"
             case ReplyGrew(text=text, reasoning=reasoning) if text or reasoning:

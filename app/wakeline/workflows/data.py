@@ -18,6 +18,8 @@ _DEEPEST = 100
 _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\r": "\r"}
 _FENCE = re.compile(r"```[\w-]*[ \t]*\r?\n(.*?)```", re.DOTALL)
 _OPENING = re.compile(r"[{\[]")
+_LIKE_JSON = re.compile(r'[{\[]\s*["{\[]')
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}\[\]]', re.DOTALL)
 _MOST_OPENINGS = 50
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -107,10 +109,22 @@ def lookup(value: Any, path: str) -> Any:
     return value
 
 
-def with_path(target: Any, path: str, value: Any) -> Json:
+def with_path(target: Any, path: str, value: Any) -> Any:
     """A copy with the dotted key set, and whatever objects lead to it."""
     key, dot, rest = path.partition(".")
+    if isinstance(target, list) and key.isdecimal():
+        if (at := int(key)) > len(target):
+            raise NodeError(f"The list has no item {at} to set: its length is {len(target)}.")
+        return [*target[:at], with_path(lookup(target, key), rest, value) if dot else value, *target[at + 1 :]]
     return {**as_object(target), key: with_path(as_object(target).get(key), rest, value) if dot else value}
+
+
+def _closing(text: str, start: int) -> int:
+    depth = 0
+    for each in _STRING_OR_BRACKET.finditer(text, start):
+        if not (depth := depth + (each[0] in "{[") - (each[0] in "}]")):
+            return each.end()
+    return len(text)
 
 
 def parse_loosely(text: str) -> Any:
@@ -125,10 +139,16 @@ def parse_loosely(text: str) -> Any:
         # Before the search for JSON within it, which would find the [1] of {'a': [1]}.
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return as_json(ast.literal_eval(candidate if len(candidate) < 1_000_000 else ""))
+            literal = ast.literal_eval(candidate if len(candidate) < 1_000_000 else "")
+            if not isinstance(literal, tuple) or candidate.startswith("("):  # 1,000 is no pair
+                return as_json(literal)
+        broken_until = 0
         for opening in islice(_OPENING.finditer(candidate), _MOST_OPENINGS):
-            with suppress(ValueError, RecursionError):
-                return _DECODER.raw_decode(candidate, opening.start())[0]
+            if (at := opening.start()) >= broken_until:
+                with suppress(ValueError, RecursionError):
+                    return _DECODER.raw_decode(candidate, at)[0]
+                # A part of JSON that is broken or cut off must not pass for the whole.
+                broken_until = _closing(candidate, at) if _LIKE_JSON.match(candidate, at) else 0
     raise NodeError(f"This is not JSON: {one_line(text, 200)}" if text else "There is no text to read as JSON.")
 
 

@@ -39,6 +39,7 @@ class Node:
     sources: dict[str, Pin] = field(default_factory=dict)  # by input pin
     next: dict[str, "Node"] = field(default_factory=dict)  # by execution output
     ways_in: int = 0
+    renamed: dict[str, str] = field(default_factory=dict)  # the new name of each old pin that it lists
 
     def __str__(self) -> str:
         return f"node {self.id} ({self.type})"
@@ -181,6 +182,7 @@ def _rename_old_pins(node: Node) -> None:
     for old, new in _OLD_PINS.items():
         if old in node.inputs:
             node.inputs.setdefault(new, node.inputs.pop(old))
+            node.renamed[old] = new
         if old in node.sources:
             node.sources.setdefault(new, node.sources.pop(old))
         for values in (node.defaults, node.config):

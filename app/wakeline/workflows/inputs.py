@@ -17,7 +17,7 @@ _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,
 
 
 def converted(text: str) -> Any:
-    """A number that would not read back as it was typed, such as 007, stays text."""
+    """Only what JSON takes for a number becomes one, so 007 stays text."""
     word = text.strip().lower()
     if word in _WORDS or word in ("null", "none"):
         return _WORDS.get(word)

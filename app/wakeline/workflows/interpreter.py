@@ -105,13 +105,16 @@ class Run:
             self.write(as_text(name), result if output else whole)
         return done
 
+    def carried_to(self, node: Node) -> Any:
+        return lookup(self.variables, as_text(name)) if (name := node.data.get("inputKey")) else self.carry
+
     def inputs(self, node: Node, known: dict[str, Json] | None = None) -> Needs[Json]:
         """`known` holds the pure nodes that have been read for the same exec node, and would give the same again."""
         pins: Json = {}
         sources = node.sources
         if node.is_exec:
-            name = node.data.get("inputKey")
-            pins = dict(as_object(lookup(self.variables, as_text(name)) if name else self.carry))
+            pins = dict(as_object(self.carried_to(node)))
+            pins |= {new: pins[old] for old, new in node.renamed.items() if pins.get(old) not in (None, "")}
             if "inputRouteOverrides" in node.data:
                 sources = sources | {pin: by[self._route] for pin, by in node.routes.items() if self._route in by}
         known = {} if known is None else known

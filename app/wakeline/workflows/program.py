@@ -71,6 +71,8 @@ def load(root: Document, find: Finder) -> Program:
     flows = {queue[0].id: queue[0]}
     for flow in queue:
         problems += [f"{flow.source}: {problem}" for problem in (*flow.problems, *_problems(flow))]
+        listeners = (x for x in flow.of_type("on_event") if flow is not queue[0] and x is not flow.entry)
+        flow.warnings += [f"{node}: only the root flow's nodes listen, so it never runs." for node in listeners]
         for node in flow.of_type("subflow"):
             if (wanted := node.subflow) and wanted not in flows and wanted not in missing:
                 if len(flows) >= _MOST_FLOWS:

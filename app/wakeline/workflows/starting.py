@@ -15,7 +15,7 @@ from wakeline.workflows.program import Program
 def begin(runtime: Runtime, program: Program, given: Json, *, is_agent: bool = False) -> FlowRun:
     journal, root, settings = runtime.journal, program.root, runtime.state.settings
     if settings.model_named and settings.model:  # for a flow that only passes them on, or tells of them
-        given = given | {pin: getattr(settings, pin) for pin in ("provider", "model") if pin in program.pins}
+        given = {pin: getattr(settings, pin) for pin in ("provider", "model") if pin in program.pins} | given
     try:
         stored = replace(program, input=as_json(given)).to_bytes()
     except NodeError as error:

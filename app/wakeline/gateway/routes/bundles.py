@@ -20,8 +20,9 @@ def _named(hub: Hub, request: Request) -> tuple[Installed, str]:
     installed, version = Installed(hub.project.root), request.query_params.get("bundle_version")
     reference = request.path_params["bundle"] + f"@{version}" * bool(version)
     if not installed.named(reference):
-        is_ours = reference.partition("@")[0] == OUR_BUNDLE
-        raise RefusalError(400 if is_ours else 404, f"No bundle {one_line(reference)!r} has been installed.")
+        if reference.partition("@")[0] == OUR_BUNDLE:
+            raise UsageError(f"The bundle {OUR_BUNDLE} is built in, and cannot be changed.")
+        raise RefusalError(404, f"No bundle {one_line(reference)!r} has been installed.")
     return installed, reference
 
 

@@ -111,6 +111,7 @@ def _files(hub: Hub, request: Request) -> Files:
 async def search(hub: Hub, request: Request) -> Json:
     files, query = _files(hub, request), request.query_params.get("query", "")
     found = await asyncio.to_thread(lambda: best_matches(query, (x for x in files.paths() if not x.endswith("/"))))
+    found = [each for each in found[:1000] if not files.workspace.may_hold_secrets(files.workspace.locate(each))]
     return {"items": [{"path": path} for path in found[: number(request, "limit", 20, 200)]]}
 
 

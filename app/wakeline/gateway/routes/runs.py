@@ -156,7 +156,7 @@ async def command(hub: Hub, request: Request) -> Json:
     async def apply(session: Session, mirror: Mirror) -> Json | None:
         if kind == "emit_event":
             return await steering.emit(hub, session, payload)
-        if not (turn := session.state.turn) or turn.began != run.began or not turn.unfinished:
+        if not mirror.run or mirror.run.id != run.id or mirror.run.status in ENDED:
             raise steering.TooLateError("That run has ended.")
         if kind == "cancel":
             await session.stop("cancelled")

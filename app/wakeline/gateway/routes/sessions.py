@@ -13,6 +13,7 @@ from wakeline.config import themes
 from wakeline.config.environment import with_tilde
 from wakeline.core import events as e
 from wakeline.core.codec import encode
+from wakeline.core.commands import Reply
 from wakeline.core.errors import UsageError
 from wakeline.core.text import for_terminal, one_line, to_json
 from wakeline.core.timeline import points
@@ -26,6 +27,7 @@ from wakeline.host import going_back, inspection, speech
 from wakeline.host.gist import gist, kind_of, thread_name
 from wakeline.host.session import Session
 from wakeline.host.slash.registry import COMMANDS, submit
+from wakeline.ledger.index import Summary
 from wakeline.workflows.graph import AGENT_INTERFACE
 from wakeline.workflows.library import Library
 
@@ -54,8 +56,11 @@ async def about(hub: Hub, _: Request) -> Json:
 
 
 async def listing(hub: Hub, _: Request) -> Json:
+    def status(each: Summary) -> str | None:
+        return "interrupted" if each.status == "running" and not hub.host.store.in_use(each.id) else each.status
+
     items = [
-        {"id": each.id, "title": for_terminal(each.name or each.title), "updated": each.updated, "status": each.status}
+        {"id": each.id, "title": for_terminal(each.name or each.title), "updated": each.updated, "status": status(each)}
         for each in await hub.stored()
         if each.turns or each.name
     ]
@@ -162,8 +167,9 @@ async def _submit(hub: Hub, session: Session, mirror: Mirror, payload: Json) -> 
     text = field(payload, "text", str)
     walls.check_typed(session.runtime.workspace, text)
     if attached := artifacts.attached(mirror, field(payload, "attachments", list, [])):
-        if isinstance(session.state.pending, e.QuestionAsked):
-            raise UsageError("An answer cannot carry attachments.")
+        if isinstance(session.state.pending, e.QuestionAsked):  # An answer is only text, so they follow it.
+            await session.answer(Reply(session.state.pending.call_id, text))
+            text = "These go with my answer."
         await session.send(text, attached)
         return {}
     result = await submit(session, text, typed=True)
@@ -177,6 +183,10 @@ async def _submit(hub: Hub, session: Session, mirror: Mirror, payload: Json) -> 
         answer["text"] = result.text
     elif result.view == "diff":
         answer["tree"] = markup.diff(result.text)
+    if result.draft and not result.switch_to:
+        seq = next(x.event.message for x in reversed(mirror.records) if isinstance(x.event, e.Rewound))
+        if isinstance(message := mirror.records[_place(mirror.records, seq)].event, e.MessageSent | e.MessageDelivered):
+            answer["attachments"] = artifacts.carried_by(mirror, message)
     if not (other := result.switch_to):
         return answer
     if other.project.root != hub.project.root or not hub.keep(other):
@@ -201,7 +211,8 @@ async def command(hub: Hub, request: Request) -> Json:
             case "interrupt":
                 await session.stop()
             case "take_back":
-                return {"draft": session.take_back()}
+                carried = [x for _, message in session.state.queued for x in artifacts.carried_by(mirror, message)]
+                return {"draft": session.take_back(), "attachments": carried}
             case _:
                 raise UsageError("type must be submit, answer, interrupt or take_back.")
         return None

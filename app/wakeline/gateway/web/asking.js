@@ -7,22 +7,27 @@ const UNSEEN_MS = 400; // A tap meant for the panel before must not answer this 
 
 const panel = byId("asking");
 let shown = "";
+let closeEditor = () => {};
 
+/** A box for each argument: text as it is, and anything else as JSON. */
 function edit(pending, answer) {
   const { body, close } = dialog("Edit the arguments");
-  const text = el("textarea", {
-    value: pending.arguments,
-    rows: 14,
-    spellcheck: false,
-    className: "mono",
-    "aria-label": "Arguments, as JSON",
+  const fields = Object.entries(pending.arguments).map(([name, given]) => {
+    const isText = typeof given === "string";
+    const text = isText ? given : JSON.stringify(given, null, 2);
+    const rows = Math.min(text.split("\n").length + Math.floor(text.length / 200) + 1, 14);
+    const box = el("textarea", { value: text, rows, spellcheck: false, autocapitalize: "off", className: "mono" });
+    const before = box.value; // A box changes line endings, so what was not touched is sent as it came.
+    const value = () => (box.value === before ? given : isText ? box.value : JSON.parse(box.value));
+    return { name, value, label: el("label", {}, isText ? name : `${name}, as JSON`, box) };
   });
-  const save = async () => {
-    await answer({ arguments: JSON.parse(text.value) });
-    close();
-  };
-  fill(body, text, el("div", { className: "choices" }, button("Use these", save, "primary")));
-  text.focus();
+  const save = () => answer({ arguments: Object.fromEntries(fields.map((each) => [each.name, each.value()])) });
+  fill(
+    body,
+    fields.map((each) => each.label),
+    el("div", { className: "choices" }, button("Use these", save, "primary")),
+  );
+  closeEditor = close;
 }
 
 const withKey = (key, control) => Object.assign(control, { ariaKeyShortcuts: `Alt+${key}`, title: `Alt+${key}` });
@@ -63,6 +68,7 @@ function approval(pending, answer) {
 function question(pending, answer) {
   const choices = pending.choices.map((response, at) => button(pending.labels[at], () => answer({ response })));
   return [
+    Object.assign(draw(pending.question), { className: "question", tabIndex: 0 }),
     el("div", { className: "choices" }, choices),
     el("p", { className: "muted" }, "You can type your answer below."),
   ];
@@ -72,6 +78,7 @@ on("state", ({ id, pending, watched_only }) => {
   const key = pending ? `${id} ${pending.key} ${watched_only}` : "";
   if (key === shown) return;
   shown = key;
+  closeEditor();
   const hadFocus = panel.contains(document.activeElement);
   panel.hidden = !pending;
   if (!pending) {
@@ -85,7 +92,7 @@ on("state", ({ id, pending, watched_only }) => {
     el(
       "h2",
       { className: "plain" },
-      pending.title,
+      pending.question ? "A question" : pending.title,
       pending.asker && el("span", { className: "muted" }, ` (${pending.asker})`),
     ),
     controls,

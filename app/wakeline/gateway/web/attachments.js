@@ -1,6 +1,6 @@
 // Files and images that go with the next message: pasted, dropped, picked or photographed.
 
-import { upload } from "./api.js";
+import { download, upload } from "./api.js";
 import { attempting, button, byId, el } from "./dom.js";
 import { current, on } from "./session.js";
 
@@ -32,32 +32,54 @@ async function uploaded(file) {
   return reference;
 }
 
+/** So that they outlast a reload, as the draft does. */
+async function remember() {
+  const key = `attached ${current.id}`;
+  const ready = (await Promise.allSettled(held.values())).map((each) => each.value).filter(Boolean);
+  sessionStorage.setItem(key, JSON.stringify(ready));
+}
+
 function drop(chip) {
   URL.revokeObjectURL(chip.querySelector("img")?.src);
   held.delete(chip);
   chip.remove();
 }
 
-const add = attempting(async (file) => {
-  const remove = Object.assign(
-    button("×", () => drop(chip), "quiet"),
-    { ariaLabel: `Remove ${file.name}` },
-  );
-  const thumbnail = USABLE.includes(file.type) && el("img", { src: URL.createObjectURL(file), alt: "" });
-  const chip = el("li", {}, thumbnail, el("span", {}, file.name), remove);
-  list.append(chip);
-  held.set(chip, uploaded(file));
-  await held.get(chip).catch((error) => {
+const hold = attempting(async (name, promised) => {
+  const leave = () => {
     drop(chip);
+    remember();
+  };
+  const chip = el(
+    "li",
+    {},
+    el("span", {}, name),
+    Object.assign(button("×", leave, "quiet"), { ariaLabel: `Remove ${name}` }),
+  );
+  list.append(chip);
+  held.set(chip, promised);
+  remember();
+  const reference = await promised.catch((error) => {
+    leave();
     throw error;
   });
+  if (reference.modality !== "image") return;
+  const image = await download(current.id, reference.$artifact);
+  if (chip.isConnected) chip.prepend(el("img", { src: URL.createObjectURL(image), alt: "" }));
 });
+
+const add = (file) => hold(file.name, uploaded(file));
+
+function restore(stored) {
+  for (const reference of stored) hold(reference.filename, Promise.resolve(reference));
+}
 
 /** Once they have all been uploaded. */
 export const references = () => Promise.all(held.values());
 
 export function clear() {
   for (const chip of held.keys()) drop(chip);
+  remember();
 }
 
 function take(event, files) {
@@ -83,4 +105,8 @@ document.addEventListener(
 );
 document.addEventListener("drop", (event) => take(event, event.dataTransfer.files));
 document.addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
-on("opened", clear);
+on("result", ({ attachments = [] }) => restore(attachments));
+on("opened", () => {
+  for (const chip of held.keys()) drop(chip);
+  restore(JSON.parse(sessionStorage.getItem(`attached ${current.id}`) ?? "[]"));
+});

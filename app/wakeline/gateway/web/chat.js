@@ -106,6 +106,18 @@ function rowFor(item) {
   return row;
 }
 
+/** The blocks that have not changed stay in the page, and with them whatever the reader has selected. */
+function grown(old, fresh) {
+  const [kept, blocks] = [old.children[1], [...fresh.children[1].childNodes]];
+  const same = [...kept.childNodes].findIndex((block, at) => !block.isEqualNode(blocks[at] ?? null));
+  while (same >= 0 && kept.childNodes.length > same) kept.lastChild.remove();
+  kept.append(...blocks.slice(kept.childNodes.length));
+  while (kept.nextSibling) kept.nextSibling.remove();
+  old.append(...[...fresh.children].slice(2));
+  old.firstChild.replaceWith(fresh.firstChild);
+  return old;
+}
+
 function keepFollowing() {
   byId("empty").hidden = list.children.length > 0;
   if (following) scroller.scrollTop = scroller.scrollHeight;
@@ -127,7 +139,8 @@ on("chat", ({ afresh, items }) => {
   for (const item of afresh ? [] : items.filter((each) => each.index >= first)) {
     const old = rows.get(item.index);
     const hadFocus = old?.contains(document.activeElement);
-    if (old) old.replaceWith(rowFor(item));
+    if (old?.matches(".reply") && item.kind === "reply") rows.set(item.index, grown(old, rowFor(item)));
+    else if (old) old.replaceWith(rowFor(item));
     else list.append(rowFor(item));
     if (hadFocus) rows.get(item.index).querySelector("summary, button")?.focus();
     if (item.kind === "reply" && item.stage === "finished") lastAnswer = spoken(item);

@@ -40,8 +40,9 @@ function choose(at) {
   else prompt.removeAttribute("aria-activedescendant");
 }
 
-function accept({ text }) {
-  setText(text);
+function accept({ text, rest = "" }) {
+  setText(text + rest);
+  prompt.setSelectionRange(text.length, text.length);
   offer([]);
 }
 
@@ -62,11 +63,13 @@ function commandsFor(text) {
 
 async function suggest() {
   const text = prompt.value;
-  const [typed, query] = text.match(/(?<=^|\s)@(\S*)$/) ?? [];
+  const rest = text.slice(prompt.selectionStart);
+  const [typed, query] = text.slice(0, prompt.selectionStart).match(/(?<=^|\s)@(\S*)$/) ?? [];
   if (!typed) return offer(text.startsWith("/") ? commandsFor(text) : []);
   const { items } = await get("/files/search", { query, limit: MOST_SUGGESTIONS, session: current.id });
-  const before = text.slice(0, -typed.length);
-  if (prompt.value === text) offer(items.map(({ path }) => ({ label: path, text: `${before}${mention(path)} ` })));
+  const before = text.slice(0, -typed.length - rest.length);
+  if (prompt.value === text)
+    offer(items.map(({ path }) => ({ label: path, text: `${before}${mention(path)} `, rest })));
 }
 
 const send = attempting(async () => {
@@ -103,13 +106,17 @@ prompt.onkeydown = (event) => {
   if (picked && (event.key === "Tab" || (isEnter && picked.text.trim() !== prompt.value))) accept(picked);
   else if (picked && event.key === "Escape") offer([]);
   else if (picked && ["ArrowUp", "ArrowDown"].includes(event.key)) choose(chosen + (event.key === "ArrowUp" ? -1 : 1));
-  else if (event.key === "Escape" && current.state?.working) byId("stop").click();
   else if (isEnter && (event.ctrlKey || !matchMedia("(pointer: coarse)").matches))
     send(); // A phone has no Shift.
   else return;
   event.preventDefault();
 };
 
+document.addEventListener("keydown", (event) => {
+  const isTaken =
+    event.defaultPrevented || document.querySelector("dialog[open], .drawer") || event.target.type === "search";
+  if (event.key === "Escape" && !isTaken && current.state?.working) byId("stop").click();
+});
 prompt.onblur = () => offer([]);
 byId("stop").onclick = attempting(() => act("interrupt"));
 byId("composer").onsubmit = (event) => {
@@ -126,6 +133,6 @@ on("dictated", insert);
 on("mention", (path) => insert(`${mention(path)} `));
 on("result", ({ draft }) => draft && insert(draft));
 on("opened", () => setText(sessionStorage.getItem(`draft ${current.id}`) ?? ""));
-on("state", ({ working, watched_only }) => {
-  byId("stop").hidden = !working || watched_only;
+on("state", ({ working, pending, watched_only }) => {
+  byId("stop").hidden = !(working || pending) || watched_only;
 });

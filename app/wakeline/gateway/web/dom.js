@@ -3,7 +3,7 @@
 const TAGS = new Set(
   "div p span a em strong s code pre blockquote ul ol li hr br h1 h2 h3 h4 h5 h6 table thead tbody tr th td".split(" "),
 );
-const CLASSES = /^(comment|keyword|string|number|name|diff|hunk|added|removed|same|plain)$/;
+const CLASSES = /^(comment|keyword|string|number|name|diff|hunk|added|removed|same|plain|right|center)$/;
 
 export const byId = (id) => document.getElementById(id);
 

@@ -4,11 +4,11 @@ import "./asking.js";
 import "./chat.js";
 import "./composer.js";
 import { follow, get, post, saved } from "./api.js";
-import { announce, attempting, byId, complain, copy, dialog, draw, fill } from "./dom.js";
+import { announce, attempting, byId, complain, copy, dialog, draw, el, fill } from "./dom.js";
 import { inspect } from "./inspector.js";
 import { showPane } from "./panes.js";
 import { confirmRestoring, rewind } from "./rewind.js";
-import { current, on, submit, tell } from "./session.js";
+import { current, on, once, submit, tell } from "./session.js";
 import { showDrawer } from "./sessions.js";
 import { openSettings, useTheme } from "./settings.js";
 import { chooseModel } from "./status.js";
@@ -50,16 +50,20 @@ async function connect() {
     useTheme();
     byId("workspace").textContent = current.about.workspace;
     const wanted = named().get("session")?.match(/^\w+$/)?.[0];
+    const wasShown = sessionStorage.getItem(`draft ${wanted}`) !== null;
     if (wanted && !signal.aborted) {
       await watch(wanted, signal).catch((error) => {
         if (error.status !== 404) throw error; // One with no message yet is not stored, so a restart loses it.
       });
     }
-    const draft = wanted && sessionStorage.getItem(`draft ${wanted}`);
+    const draft = sessionStorage.getItem(`draft ${wanted}`);
     const fresh = signal.aborted ? null : await post("/sessions");
     if (signal.aborted) return;
     if (draft) sessionStorage.setItem(`draft ${fresh.id}`, draft);
-    await watch(fresh.id, signal);
+    const watching = watch(fresh.id, signal);
+    if (wanted && !wasShown)
+      once("chat", () => complain(`This workspace has no session ${wanted}. This is a new one.`));
+    await watching;
   } catch (error) {
     current.state = null;
     if (!signal.aborted) openSettings(error.message);
@@ -69,6 +73,10 @@ async function connect() {
 const views = {
   copy: ({ text }) => copy(text),
   diff: ({ tree }) => fill(dialog("Changes", "large").body, draw(tree)),
+  help: () => {
+    const row = ({ name, usage, help }) => [el("dt", { className: "mono" }, `/${name} ${usage}`), el("dd", {}, help)];
+    fill(dialog("Commands").body, el("dl", { tabIndex: 0 }, current.about.commands.flatMap(row)));
+  },
   inspector: () => inspect(0),
   ledger: () => showPane("ledger"),
   load: ({ subject }) => confirmRestoring("load", subject),

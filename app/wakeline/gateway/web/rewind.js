@@ -63,7 +63,9 @@ export async function rewind(seq, scope = "both") {
     const { files, remarks } = await get(`/sessions/${current.id}/rewind/${wanted}`);
     if (wanted !== points.value) return;
     choices.clear();
-    const words = files.length ? remarks : ["No file would change.", ...remarks];
+    const turns = items.filter((each) => !each.step && each.seq >= Number(wanted)).length;
+    const extent = turns && `This takes back ${turns === 1 ? "the last turn" : `the last ${turns} turns`}.`;
+    const words = [extent, !files.length && "No file would change.", ...remarks].filter(Boolean);
     fill(
       effects,
       words.map((text) => el("p", { className: "muted" }, text)),

@@ -8,6 +8,7 @@ export const current = { id: "", state: null, about: null };
 const bus = new EventTarget();
 
 export const on = (name, listener) => bus.addEventListener(name, (event) => listener(event.detail));
+export const once = (name, listener) => bus.addEventListener(name, listener, { once: true });
 export const tell = (name, detail) => bus.dispatchEvent(new CustomEvent(name, { detail }));
 
 export async function act(type, payload) {

@@ -6,7 +6,14 @@ import { current, on } from "./session.js";
 
 const REFRESH_MS = 5000;
 const MOST_SHOWN = 200;
-const UNFINISHED = { running: "working", waiting: "waiting", paused: "paused", failed: "failed", limit: "at a limit" };
+const UNFINISHED = {
+  running: "working",
+  interrupted: "unfinished",
+  waiting: "waiting",
+  paused: "paused",
+  failed: "failed",
+  limit: "at a limit",
+};
 
 const when = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
 const [list, filter, opener] = ["session-list", "session-filter", "open-sessions"].map(byId);
@@ -62,7 +69,11 @@ export function showDrawer(open) {
 
 opener.onclick = () => showDrawer(true);
 byId("shade").onclick = () => showDrawer(false);
-byId("sessions").addEventListener("keydown", (event) => event.key === "Escape" && showDrawer(false));
+byId("sessions").addEventListener("keydown", (event) => {
+  if (event.key !== "Escape" || opener.ariaExpanded !== "true") return;
+  event.preventDefault(); // so that it does not stop the turn too
+  showDrawer(false);
+});
 filter.oninput = draw;
 setInterval(refresh, REFRESH_MS);
 on("state", ({ id, title, status }) => {

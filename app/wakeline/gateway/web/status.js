@@ -9,16 +9,15 @@ let shownActivity = "";
 
 function activity(state) {
   if (state.watched_only)
-    return ["Another process has this session open, so you can only watch. /web there shares it."];
+    return ["Another process has this session open, so you can only watch. /web there gives a link that can steer it."];
+  const words = (text) => text && el("span", { className: "words" }, text);
   const queued = state.queued.length && [
-    `Queued: ${state.queued.join(" · ")}`,
+    words(`Queued: ${state.queued.join(" · ")}`),
     button("Take back", () => act("take_back"), "quiet"),
   ];
-  if (state.working) return [el("span", { className: "pulse" }), state.doing || "Working", queued];
-  return [
-    state.resumable ? ["This turn is unfinished.", button("Resume", () => submit("/resume"), "quiet")] : state.doing,
-    queued,
-  ];
+  if (state.working) return [el("span", { className: "pulse" }), words(state.doing || "Working"), queued];
+  const resume = [words("This turn is unfinished."), button("Resume", () => submit("/resume"), "quiet")];
+  return [state.resumable ? resume : words(state.doing), queued];
 }
 
 function show(state) {
@@ -30,7 +29,7 @@ function show(state) {
   const { input_tokens, output_tokens, cost_usd } = state.usage;
   const meters = [
     state.context && `context ${Math.round(state.context * 100)}%`,
-    input_tokens && `${short.format(input_tokens)} in ${short.format(output_tokens)} out`,
+    input_tokens && innerWidth > 500 && `${short.format(input_tokens)} in ${short.format(output_tokens)} out`,
     cost_usd && `$${cost_usd.toFixed(cost_usd < 0.1 ? 3 : 2)}`,
   ];
   byId("meters").textContent = meters.filter(Boolean).join(" · ");
@@ -58,7 +57,17 @@ export async function chooseModel() {
   };
   const input = el("input", { placeholder: "Filter, or type provider/model and press Enter", "aria-label": "Model" });
   const list = el("div", { className: "rows" }, el("p", { className: "muted" }, "Asking the providers…"));
-  input.onkeydown = attempting((event) => event.key === "Enter" && input.value.trim() && use(input.value));
+  body.addEventListener(
+    "keydown",
+    attempting(async (event) => {
+      const [rows, typed] = [[input, ...list.querySelectorAll("button")], input.value.trim()];
+      const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+      if (by) rows[rows.indexOf(event.target) + by]?.focus();
+      if (event.key !== "Enter" || event.target !== input || !typed) return;
+      if (!typed.includes("/") && !rows[1]) throw new Error("No model matches. Give it as provider/model.");
+      await use(typed.includes("/") ? typed : rows[1].textContent);
+    }),
+  );
   fill(body, input, list);
   input.focus();
   const { items } = await get("/discovery/providers", { include_models: true });

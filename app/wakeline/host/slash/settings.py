@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from wakeline.config.settings import choose_model, parse_setting
+from wakeline.core.events import SettingsChanged
 from wakeline.engine.agents import AGENTS
 from wakeline.host.models import survey
 from wakeline.host.session import Session
@@ -88,7 +89,11 @@ async def model(session: Session, text: str) -> Result | str:
             f"Model: {settings.model_name}" if settings.model else "No model is chosen. Give one: /model PROVIDER/MODEL"
         )
         return Result(now, view="models")
-    await session.choose_model(choose_model(settings, None, text, session.project.config, settings.base_url))
+    wanted = choose_model(settings, None, text, session.project.config, settings.base_url)
+    if wanted.provider != settings.provider:  # Going back to a provider must not send the conversation elsewhere.
+        earlier = (x.event.settings for x in reversed(session.journal.records) if isinstance(x.event, SettingsChanged))
+        wanted = replace(wanted, base_url=next((x.base_url for x in earlier if x.provider == wanted.provider), None))
+    await session.choose_model(wanted)
     await change(session, "model_named", True)
     settings = session.state.settings
     session.host.save({"roles": {"orchestrator": settings.model_name}})

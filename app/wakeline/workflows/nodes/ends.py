@@ -33,7 +33,7 @@ def requested(use: Use) -> Done:
 
 @step("on_flow_end")
 def end(use: Use) -> Done:
-    return Done({pin: use.get(pin) for pin in use.node.inputs} or boxed(use.run.carry), ends_run=True)
+    return Done({pin: use.get(pin) for pin in use.node.inputs} or boxed(use.run.carried_to(use.node)), ends_run=True)
 
 
 def boxed(result: object) -> Json:
@@ -43,7 +43,7 @@ def boxed(result: object) -> Json:
 @step("subflow")
 def subflow(use: Use) -> Needs[Json]:
     pins = use.listed
-    variables = as_object(use.get("input", use.get("vars"))) if use.node.inputs else as_object(use.run.carry)
+    variables = as_object(use.get("input", use.get("vars")) if use.node.inputs else use.run.carried_to(use.node))
     variables = variables | {pin: value for pin, value in pins.items() if pin not in _NOT_INPUT}
     if use.setting("inherit_context", use.node.config.get("inheritContext")):
         ours = as_object(use.run.variables.get("context"))

@@ -39,7 +39,7 @@ def _consult(use: Use, kind: Any) -> Needs[Consult]:
     if history and history[-1]["role"] == "user" and prompt in ("", history[-1]["content"]):
         prompt = history.pop()["content"]
     if not prompt.strip() and not system.strip():
-        raise NodeError("It has no prompt. If that comes from the start node, give it as an input.")
+        raise NodeError("It has no prompt. Give the input that it comes from, or wire its prompt pin.")
     prompt, system = (prompt, system) if prompt.strip() else (system, "")
     notes = yield from recalled(use, as_object(use.get("memory")), prompt)
     temperature = use.setting("temperature")

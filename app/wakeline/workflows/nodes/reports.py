@@ -11,7 +11,8 @@ _LONGEST_OUTPUT = 420
 def format_tool_results(use: Use) -> str:
     lines = []
     for result in map(as_object, as_list(use.get("tool_results"))):
-        main = one_line(as_text(next(iter(as_object(result.get("arguments")).values()), "")))
+        given = sorted(as_object(result.get("arguments")).values(), key=lambda value: not isinstance(value, str))
+        main = one_line(as_text(given[0])) if given else ""
         ok = result.get("success", not result.get("error"))
         output = as_text(result.get("output") if ok else result.get("error") or result.get("output"))
         verdict = "SUCCESS" if ok else "FAILURE"

@@ -45,7 +45,7 @@ def _written(pin: str, value: Any) -> Done:
 @step("set_var")
 def set_var(use: Use) -> Done:
     kind = use.node.inputs.get("value", "")
-    value = use.get("value", EMPTY[kind] if kind in ("boolean", "number", "string") else None)
+    value = use.pins.get("value", EMPTY[kind] if kind in ("boolean", "number", "string") else None)
     use.run.write(use.text("name"), value)
     return _written("value", value)
 
