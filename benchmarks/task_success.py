@@ -26,10 +26,10 @@ RULES = [
 
 
 def passes(task, work, answer):
-    """A task that asks a question must also leave the files as they were."""
+    """Each file that the solution leaves alone must also be as it was."""
     given = [each.relative_to(task / "files") for each in (task / "files").rglob("*") if each.is_file()]
-    kept = ((work / x).is_file() and (work / x).read_bytes() == (task / "files" / x).read_bytes() for x in given)
-    if (task / "answer.txt").exists() and not all(kept):
+    others = (name for name in given if not (task / "solved" / name).exists())
+    if not all((work / x).is_file() and (work / x).read_bytes() == (task / "files" / x).read_bytes() for x in others):
         return False
     command = [sys.executable, "-B", "-c", (task / "check.py").read_text()]
     with suppress(subprocess.TimeoutExpired):

@@ -28,7 +28,7 @@ async def test_binary_or_oversized_input_is_refused(project, model):
 @pytest.mark.parametrize(
     ("line", "offers"),
     [
-        ("wakeline se", ["sessions"]),
+        ("wakeline se", ["sessions", "serve"]),
         ("wakeline --appr", ["--approvals"]),
         ("wakeline --effort h", ["high"]),
         ("wakeline sessions pr", ["prune"]),

@@ -1,6 +1,7 @@
 """The loop: prompts, prompted tools, approval, questions and limits."""
 
 import json
+from itertools import pairwise
 
 import pytest
 
@@ -9,6 +10,8 @@ from wakeline.core import events as e
 from wakeline.core.commands import Approve, Deny, EditArguments
 from wakeline.core.commands import Reply as Respond
 from wakeline.core.errors import UsageError
+from wakeline.engine.messages import Transcript
+from wakeline.engine.window import Gauge
 
 WRITE = {"name": "write_file", "arguments": {"file_path": "a.txt", "content": "hi"}}
 CALL = json.dumps(WRITE)
@@ -29,8 +32,9 @@ async def test_the_first_request_is_small_and_says_where_it_is(project, model, w
     assert ("tools" in model.last.body) == native
     assert all(name in model.last.text for name in project.state.prepared.tools)
     assert {name in model.last.text for name in ("update_plan", "use_skill", "delegate")} == {window > 8192}
-    for fact in (f"Folder: {project.root}", "System: ", "Date: 20", "Git branch: feature/x"):
+    for fact in ("System: ", "Date: 20", "Git branch: feature/x"):
         assert fact in system_prompt(model)
+    assert (f"Folder: {project.root}" in system_prompt(model)) == (native or window > 8192)
 
 
 async def test_both_agents_files_are_sent_and_a_change_is_appended(project, model, home):
@@ -263,3 +267,34 @@ async def test_a_reply_that_hit_its_length_limit_is_flagged(project, model):
     model.will(say("Half a sent", finish="length"))
     await project.ask()
     assert "may be incomplete" in project.events(e.NoticeShown)[0].text
+
+
+async def test_200_steps_only_append_and_are_stored_small_with_each_request_recoverable(project, model):
+    names = [project.write(f"{k}.txt", f"note {k}\n" + "a line of plain text\n" * 9).name for k in range(200)]
+    model.will(*(call("read_file", file_path=name) for name in names), "Done.")
+    await project.open(max_iterations=400, max_tokens=200_000)
+    assert (await project.ask()).response == "Done."
+    await project.close()
+    sent = [request.body for request in model.requests]
+    assert all(b == a | {"messages": a["messages"] + b["messages"][-2:]} for a, b in pairwise(sent))
+    assert len(project.stored_bytes()) < 600_000
+    logged = project.command("logs", "provider", "last", "--json").stdout.splitlines()
+    assert [json.loads(line)["request"] for line in logged] == sent
+
+
+@pytest.mark.parametrize("native", [True, False])
+async def test_messages_and_sizes_carried_on_are_those_made_afresh(project, model, native):
+    project.configure(providers={"openai": {"nativeTools": native}})
+    model.will(together(run("echo a"), call("read_file", file_path="absent")), call("list_files"), "Done.")
+    await project.open(approvals="auto")
+    states, blobs = [], project.session.journal.blobs
+    project.session.subscribe(lambda _, state: states.append(state))
+    for said in ("Go.", "!echo b", "Again.", "/rewind 1", "More.", "/model other", "Last."):
+        await project.slash(said)
+        await project.settled()
+    transcript, gauge = Transcript(blobs), Gauge()
+    for state in states:
+        if state.prepared:
+            assert transcript.messages(state) == Transcript(blobs).messages(state)
+            assert gauge.used_tokens(state) == Gauge().used_tokens(state)
+    assert (state.settings.model, len(project.events(e.Rewound))) == ("other", 1)

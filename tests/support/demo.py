@@ -14,7 +14,7 @@ from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.secrets import Secrets
 from wakeline.core.values import Delta, Finding, FlowRun, Grant, Place, Profile, Settings, Step, ToolCall, Usage, Visit
-from wakeline.engine.messages import build_messages
+from wakeline.engine.messages import Transcript
 from wakeline.ledger import journal as journal_module
 from wakeline.ledger.journal import Journal
 from wakeline.ledger.scanning import Scanner
@@ -78,7 +78,7 @@ class Story:
             self.add(e.ModelPrepared(Profile(32_000), system, tuple(OFFERED)))
 
     def reply(self, text="", tool=None, reasoning="", **arguments):
-        messages = build_messages(self.journal.state, self.journal.blobs)
+        messages = Transcript(self.journal.blobs).messages(self.journal.state)
         tools = [TOOLS[name].schema(brief=True) for name in OFFERED]
         body = json.dumps({"model": MODEL, "messages": messages, "tools": tools, "stream": True})
         self.journal.append_request(MODEL, "https://models.example/v1/chat/completions", body.encode())

@@ -11,7 +11,7 @@ from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.intent import Intent
 from wakeline.core.tool_names import as_wire_name, is_mcp
 from wakeline.core.values import Json
-from wakeline.engine.gate import rule_inputs
+from wakeline.engine.ruling import rule_inputs
 from wakeline.host.explain import list_rules
 from wakeline.host.launch import Launch
 from wakeline.host.project import Project

@@ -305,10 +305,11 @@ class ModelReplied(Event):
     usage: Usage = field(default_factory=Usage)
     duration_s: float = 0.0
     final: bool = False  # `text` is the answer although there are calls
+    announces: str = ""  # the file that a small model will write out in its next reply
 
     @property
     def is_answer(self) -> bool:
-        return self.final or not self.calls
+        return self.final or not (self.calls or self.announces)
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,14 @@ class History:
     def add(self, record: Record) -> "History":
         return History(record, self)
 
+    def since(self, earlier: "History") -> list[Record] | None:
+        """What has been added to that. None if this did not grow from it."""
+        added, link = [], self
+        while link is not earlier and link.last and link.before:
+            added.append(link.last)
+            link = link.before
+        return added[::-1] if link is earlier else None
+
     def __reversed__(self) -> Iterator[Record]:
         link: History | None = self
         while link and link.last:

@@ -10,7 +10,7 @@ from wakeline.core.memory import BLOCKS
 from wakeline.core.values import Json
 
 # A fence's own length and indentation close it, so a block that only quotes one is passed over whole.
-_FENCED = re.compile(r"^([ \t]*)(`{3,})[ \t]*(\w*)[^\n`]*\n(.*?)^\1\2[ \t]*$", re.DOTALL | re.MULTILINE)
+FENCED = re.compile(r"^([ \t]*)(`{3,})[ \t]*(\w*)[^\n`]*\n(.*?)^\1\2[ \t]*$", re.DOTALL | re.MULTILINE)
 _BARE_CALL = re.compile(r"(?:\w+_files?|execute_command)\([\"'].*\)", re.DOTALL)
 _FINAL = re.compile(r"(?:^[ \t]*\**FINAL|(?:\A|(?<=```\n))\s*\**Final)\**:\**\s*", re.MULTILINE)
 
@@ -41,9 +41,9 @@ def _read_code(text: str) -> Reading:
     """Code before FINAL: runs, since that answer has not seen its result. Code after it is only quoted."""
     if _BARE_CALL.fullmatch(text.strip()):  # A small model forgets the fence.
         return Reading(text, [("execute_python", {"code": text.strip()})])
-    prose = _FENCED.sub(lambda block: "`" * len(block[0]), text)
+    prose = FENCED.sub(lambda block: "`" * len(block[0]), text)
     final = _FINAL.search(prose)
-    python = (each for each in _FENCED.finditer(text) if each[3].lower() in ("python", "py", "python3"))
+    python = (each for each in FENCED.finditer(text) if each[3].lower() in ("python", "py", "python3"))
     code = "\n".join(dedent(each[4]) for each in python if not final or each.start() < final.start()).strip("\n")
     said, answer = (text[: final.start()], text[final.end() :]) if final else (text, "")
     return Reading(said.rstrip(), [("execute_python", {"code": code})]) if code.strip() else Reading(said + answer)
@@ -51,7 +51,7 @@ def _read_code(text: str) -> Reading:
 
 def _read_memory_envelope(text: str) -> Reading:
     """An answer may come as {"content": …, BLOCK: {"added": […], "removed": […]}}."""
-    block = _FENCED.fullmatch(text.strip())
+    block = FENCED.fullmatch(text.strip())
     try:
         data = json.loads(block[4] if block else text)
     except (ValueError, RecursionError):

@@ -12,12 +12,14 @@ from wakeline.core.live import Progress, ReplyGrew
 from wakeline.core.secrets import MaskedStream
 from wakeline.core.text import well_formed
 from wakeline.core.values import Json
+from wakeline.engine import guiding
 from wakeline.engine.briefing import brief
 from wakeline.engine.foreign import refused_tools
-from wakeline.engine.messages import build_messages
+from wakeline.engine.messages import Transcript
 from wakeline.engine.preparation import learn_profile, prepare, warn_once
 from wakeline.engine.replies import reply_event
 from wakeline.engine.runtime import Runtime, ThreadRuntime
+from wakeline.engine.text_calls import words_so_far
 from wakeline.engine.window import schemas
 from wakeline.providers.endpoint import endpoint_for
 from wakeline.providers.protocol import Complete, Completion, ModelError, Sent
@@ -41,6 +43,8 @@ class Stream:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self.model = runtime.state.settings.model_name
+        self.in_json = False
+        self._json = ""
         self._pieces: list[ReplyGrew] = []
         self._text, self._reasoning = MaskedStream(runtime.journal.secrets), MaskedStream(runtime.journal.secrets)
 
@@ -48,6 +52,11 @@ class Stream:
         if isinstance(news, Sent):
             self._runtime.journal.append_request(self.model, news.url, news.body, self._runtime.thread)
         elif isinstance(news, ReplyGrew):
+            if self.in_json:
+                shown, self._json = len(words_so_far(self._json)), self._json + news.text
+                news = replace(news, text=words_so_far(self._json)[shown:])
+                if not (news.text or news.reasoning):
+                    return
             self._pieces.append(news)
             reasoning = self._reasoning.feed(news.reasoning) + (self._reasoning.flush() if news.text else "")
             self._runtime.show(ReplyGrew(self._text.feed(news.text), reasoning))
@@ -116,7 +125,7 @@ async def _complete(
         "off" if short_reply_tokens else settings.prompt_cache,  # nothing would read what a call on the side cached
         runtime.config.budgets.native_task_tokens,
         short_reply_tokens,
-        runtime.sampling,
+        ({} if short_reply_tokens else guiding.grammar(runtime)) | runtime.sampling,
     )
     completion = await runtime.worker.run(request, Completion, stream.on_news)
     if completion.usage.unpriced and runtime.config.budgets.cost_usd:
@@ -124,7 +133,7 @@ async def _complete(
     return completion
 
 
-async def ask_model(runtime: Runtime, *, first: bool) -> None:
+async def ask_model(runtime: Runtime, transcript: Transcript, *, first: bool) -> None:
     """Appends a ModelReplied, or raises ModelError."""
 
     async def attempt(stream: Stream) -> None:
@@ -133,7 +142,7 @@ async def ask_model(runtime: Runtime, *, first: bool) -> None:
             brief(runtime, first=False)
         state, began = runtime.state, time.monotonic()
         assert state.prepared
-        messages = build_messages(state, runtime.journal.blobs, runtime.earlier)
+        messages, stream.in_json = transcript.messages(state, runtime.earlier), guiding.applies(runtime)
         completion = await _complete(runtime, messages, schemas(state.prepared)[0], stream)
         runtime.model_answered = runtime.state.settings == state.settings
         concluding = bool(state.turn and state.turn.concluding)

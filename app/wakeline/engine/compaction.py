@@ -12,7 +12,7 @@ from wakeline.engine.preparation import prepare, warn_once
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.summaries import SummaryError, summarise
 from wakeline.engine.transcripts import message_count, step_text, steps_of
-from wakeline.engine.window import limit_tokens, sent_bytes, sizes, start_tokens, used_tokens
+from wakeline.engine.window import Gauge, limit_tokens, sent_bytes, sizes, start_tokens, used_tokens
 from wakeline.providers.protocol import ModelError
 
 Cause = Literal["asked", "size", "refusal", "budget", "messages"]
@@ -98,7 +98,7 @@ def _word_for_word(said: list[str], request: str | None, room: int, *, few: bool
     return tuple(kept[at] for at in sorted(kept))
 
 
-async def make_room(runtime: Runtime) -> bool:
+async def make_room(runtime: Runtime, gauge: Gauge) -> bool:
     """Before a request. Whether the conversation was compacted."""
     state = runtime.state
     assert state.prepared
@@ -113,7 +113,7 @@ async def make_room(runtime: Runtime) -> bool:
     # Down to three quarters, so that a provider's cache holds for the next few steps.
     if 0 < most < message_count(list(state.history)) and await compact(runtime, "messages", preserve=most - most // 4):
         return True
-    used, limit, window = used_tokens(state), limit_tokens(runtime), state.prepared.profile.window
+    used, limit, window = gauge.used_tokens(state), limit_tokens(runtime), state.prepared.profile.window
     if used <= limit or (used < window and (used < runtime.summary_failed_at * 1.1 or not _has_grown(state, limit))):
         return False
     try:

@@ -11,7 +11,6 @@ from difflib import get_close_matches
 from inspect import iscoroutinefunction
 from typing import Any, cast
 
-from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.errors import StorageError, ToolError
 from wakeline.core.intent import Intent
@@ -22,6 +21,7 @@ from wakeline.engine import hooks
 from wakeline.engine.delegation import Drive
 from wakeline.engine.foreign import wait_for_tool
 from wakeline.engine.replies import call_id
+from wakeline.engine.ruling import rule_inputs
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.tool_context import context_for
 from wakeline.policy import budgets
@@ -238,16 +238,6 @@ class Gate:
         details = round(duration_s, 3), result.diff, images, result.seen, result.changed, result.exit_code
         finished = self._runtime.append(e.CallFinished(call.id, call.name, result.outcome, output, *details))
         return cast(e.CallFinished, finished.event)
-
-
-def rule_inputs(tool: Tool[Any], given: Json, workspace: Workspace) -> list[Json]:
-    """The arguments as given and as meant: another name for one, a link or a `..` must not hide it from a rule."""
-    forms = [given, normal := tool.normalise(given)]
-    for name, value in normal.items():
-        if name.endswith("path") and isinstance(value, str) and "\0" not in value:
-            path = workspace.locate(value)
-            forms += [normal | {name: workspace.name(path)}, normal | {name: str(path)}]
-    return forms
 
 
 def _failure(error: Exception) -> ToolResult:

@@ -1,4 +1,4 @@
-"""The loop of every agent. It keeps nothing of its own: each step is chosen from the state, so it resumes anywhere."""
+"""The loop of every agent. Each step is chosen from the state alone, so it resumes anywhere."""
 
 import asyncio
 from itertools import chain
@@ -7,16 +7,19 @@ from wakeline.core import events as e
 from wakeline.core.errors import StorageError, WakelineError
 from wakeline.core.state import State, Turn
 from wakeline.core.text import count
-from wakeline.engine import compaction, remembering, repetition
+from wakeline.engine import compaction, guiding, remembering, repetition
 from wakeline.engine.asking import ask_model, get_ready
 from wakeline.engine.briefing import brief
 from wakeline.engine.foreign import wait_for_servers
 from wakeline.engine.gate import Gate
+from wakeline.engine.glancing import show_what_matters
+from wakeline.engine.messages import Transcript
 from wakeline.engine.recovery import settle_started
 from wakeline.engine.review import review_turn
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.summaries import SummaryError
 from wakeline.engine.text_calls import FORM, ends_with_call
+from wakeline.engine.window import Gauge
 from wakeline.policy import budgets
 from wakeline.providers.protocol import ModelError
 
@@ -53,6 +56,7 @@ class _Loop:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._gate = Gate(runtime, drive)
+        self._transcript, self._gauge = Transcript(runtime.journal.blobs), Gauge()
         self._first = True
         self._refusals = 0
 
@@ -80,11 +84,14 @@ class _Loop:
         await runtime.interpreter.settled()
         await wait_for_servers(runtime, first=self._first)
         await get_ready(runtime, first=self._first)
+        if guiding.applies(runtime):
+            await show_what_matters(runtime)
+            guiding.ask_for_the_file(runtime)
         brief(runtime, first=self._first)
-        if await compaction.make_room(runtime):
+        if await compaction.make_room(runtime, self._gauge):
             return
         try:
-            await ask_model(runtime, first=self._first)
+            await ask_model(runtime, self._transcript, first=self._first)
         except ModelError as error:
             self._refusals += 1
             if error.kind != "too_long" or self._refusals > _MOST_REFUSALS:

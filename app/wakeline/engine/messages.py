@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from wakeline.core import events as e
 from wakeline.core.plans import checklist
@@ -18,16 +18,38 @@ _LOST = "The record of this call's result was lost. It may have run: check befor
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 
 
-def build_messages(state: State, blobs: Blobs, earlier: Sequence[Json] = ()) -> list[Json]:
-    assert state.prepared
-    events = [record.event for record in state.history]
-    results = {event.call_id: event for event in events if isinstance(event, e.CallFinished)}
-    builder = _Builder(state.prepared, state.settings.model_name, results, blobs)
-    for message in earlier:
-        builder.say(message["role"], message["content"])
-    for event in events:
-        builder.add(event)
-    return builder.messages if state.prepared.system else builder.messages[1:]
+class Transcript:
+    """Carries on from the messages that it made last, so that a step costs only what is new."""
+
+    def __init__(self, blobs: Blobs) -> None:
+        self._blobs = blobs
+        self._earlier: Sequence[Json] = ()
+        self._last: tuple[State, _Builder] | None = None
+
+    def messages(self, state: State, earlier: Sequence[Json] = ()) -> list[Json]:
+        """They hold until the next call."""
+        assert state.prepared
+        if earlier != self._earlier:
+            self._earlier, self._last = earlier, None
+        builder, records = self._carried_on(state) or self._begun(state)
+        builder.extend([record.event for record in records])
+        self._last = None if builder.lacked_a_result else (state, builder)  # which may yet come
+        return builder.messages if state.prepared.system else builder.messages[1:]
+
+    def _carried_on(self, state: State) -> "tuple[_Builder, Iterable[e.Record]] | None":
+        if not self._last:
+            return None
+        before, builder = self._last
+        same = (before.prepared, before.settings.model_name) == (state.prepared, state.settings.model_name)
+        added = state.history.since(before.history) if same else None
+        return None if added is None else (builder, added)
+
+    def _begun(self, state: State) -> "tuple[_Builder, Iterable[e.Record]]":
+        assert state.prepared
+        builder = _Builder(state.prepared, state.settings.model_name, self._blobs)
+        for message in self._earlier:
+            builder.say(message["role"], message["content"])
+        return builder, state.history
 
 
 def summary_text(event: e.ConversationCompacted) -> str:
@@ -55,7 +77,7 @@ def hook_text(event: e.HookFinished) -> str:
 
 
 class _Builder:
-    def __init__(self, prepared: e.ModelPrepared, model: str, results: dict[str, e.CallFinished], blobs: Blobs) -> None:
+    def __init__(self, prepared: e.ModelPrepared, model: str, blobs: Blobs) -> None:
         self.messages: list[Json] = [{"role": "system", "content": well_formed(prepared.system)}]
         self._native = prepared.profile.native_tools and bool(prepared.tools)
         self._vision = prepared.profile.vision
@@ -64,11 +86,21 @@ class _Builder:
         self._planning = False
         self._failures = 0  # in a row
         self._model = model
-        self._results = results  # those not yet placed
+        self._results: dict[str, e.CallFinished] = {}  # those not yet placed
+        self.lacked_a_result = False
         self._blobs = blobs
         self._ids: set[str] = set()
 
-    def add(self, event: e.Event) -> None:
+    def extend(self, events: list[e.Event]) -> None:
+        self._results = {event.call_id: event for event in events if isinstance(event, e.CallFinished)}
+        for event in events:
+            self._add(event)
+
+    def _result_of(self, call: ToolCall) -> e.CallFinished | None:
+        self.lacked_a_result |= call.id not in self._results
+        return self._results.pop(call.id, None)
+
+    def _add(self, event: e.Event) -> None:
         match event:
             case e.ModelReplied() if event.calls or event.text.strip():
                 self._reply(event)
@@ -91,9 +123,9 @@ class _Builder:
             case e.PlanUpdated(accepted=True):
                 self._planning = False
             case e.CallNested(call=call) | e.CommandTyped(call=call, check=True):
-                self._results.pop(call.id, None)  # It is for the cell, or the review.
+                self._result_of(call)  # It is for the cell, or the review.
             case e.CommandTyped(call=call):
-                output = result.output if (result := self._results.pop(call.id, None)) else _LOST
+                output = result.output if (result := self._result_of(call)) else _LOST
                 self._note(f"The user ran this command themselves:\n$ {call.arguments.get('command')}\n{output}")
             case e.NoteAdded(text=text):
                 self._planning = bool(event.basis) if event.kind == "plan" else self._planning
@@ -132,7 +164,7 @@ class _Builder:
             self._note("The user's message was lost.")
         elif self.messages[-1]["role"] == "assistant":
             self._note("A message was lost here.")
-        finished = [self._results.pop(call.id, None) for call in reply.calls]
+        finished = [self._result_of(call) for call in reply.calls]
         outputs = [well_formed(result.output) if result else _LOST for result in finished]
         message: Json = {"role": "assistant", "content": well_formed(reply.text) if reply.text.strip() else ""}
         own = reply.model == self._model  # another model would reject its signatures, and perhaps its ids
@@ -150,7 +182,9 @@ class _Builder:
             )
         elif reply.calls:
             if not written or not message["content"]:
-                message["content"] = f"{message['content']}\n{well_formed(write_calls(reply.calls))}".lstrip()
+                message["content"] = (
+                    f"{message['content']}\n{well_formed(write_calls(reply.calls, bare=self._brief))}".lstrip()
+                )
             accepted = any(each and (each.tool, each.outcome) == ("update_plan", "ok") for each in finished)
             self._failures = (self._failures + 1) * bool(finished[-1] and finished[-1].outcome == "failed")
             planning, retry = self._planning and not accepted, self._failures == 1

@@ -1,6 +1,7 @@
 """The start of every request: the system prompt, and the tools that are offered."""
 
 import platform
+import re
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -11,8 +12,9 @@ from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
 from wakeline.core.tokens import clipped
 from wakeline.core.values import SMALL_WINDOW, Note, Profile
+from wakeline.engine.agents import Agent
 from wakeline.engine.runtime import Runtime
-from wakeline.engine.text_calls import describe_tools, signature
+from wakeline.engine.text_calls import describe_for_guiding, describe_tools, signature
 from wakeline.tools.execute_python import callable_in_cells
 
 _MOST_FROM_AN_EXECUTOR = 12_000  # bytes
@@ -51,6 +53,10 @@ project folder."""
 
 def is_small(profile: Profile) -> bool:
     return profile.window <= SMALL_WINDOW
+
+
+def is_guided(agent: Agent, profile: Profile) -> bool:
+    return is_small(profile) and not (profile.native_tools or agent.in_cells or agent.bare)
 
 
 def place(root: Path) -> str:
@@ -125,16 +131,19 @@ def system_prompt(runtime: Runtime, profile: Profile, offered: tuple[str, ...], 
         if callable_in_cells(tool) and (name in agent.in_cells or tool.side_by_side) and name not in untold
     )
     guide = agent.brief_guide if small else agent.guide
-    # Given two ways to act, a small model mixes them up.
-    prompted = not profile.native_tools and not (small and agent.in_cells)
+    where, described = whereabouts(runtime), ""
+    if is_guided(agent, profile):  # Told of its folder, it makes up absolute paths.
+        where, described = re.sub(r"(?m)^Folder: .*\n", "", where), describe_for_guiding(tools[x] for x in offered)
+    elif not (profile.native_tools or small):  # Given two ways to act, a small model mixes them up.
+        described = describe_tools(tools[name] for name in offered)
     parts = [
         runtime.state.settings.system_prompt or (_BRIEF if small else _FULL),
-        f"{whereabouts(runtime)}\n{surroundings(runtime.workspace)}",
+        f"{where}\n{surroundings(runtime.workspace)}",
         instructions,
         skill_list(runtime, profile),
         guide.replace("{functions}", "\n".join(functions))
         if runtime.thread or set(agent.own_tools) <= set(tools)
         else "",
-        describe_tools((tools[name] for name in offered), brief=small) if prompted else "",
+        described,
     ]
     return "\n\n".join(filter(None, parts))

@@ -8,10 +8,11 @@ from typing import NoReturn
 from wakeline.core.events import ModelReplied
 from wakeline.core.text import one_line
 from wakeline.core.values import Json, ToolCall
+from wakeline.engine import guiding
 from wakeline.engine.agents import Reading
 from wakeline.engine.prompt import is_small
 from wakeline.engine.runtime import Runtime
-from wakeline.engine.text_calls import read_reply
+from wakeline.engine.text_calls import read_bare_reply, read_reply
 from wakeline.providers.protocol import Completion, RawCall
 
 _DEEPEST = 50
@@ -29,8 +30,14 @@ def reply_event(
 ) -> ModelReplied:
     """`concluding` is whether the request asked for the answer now, which makes any code in it a quotation."""
     text, raw_calls = completion.text, completion.calls
+    guided, announces = guiding.applies(runtime), ""
     if not raw_calls:
-        text, raw_calls = read_reply(text, runtime.tools)
+        text, raw_calls = (read_bare_reply if guided else read_reply)(text, runtime.tools)
+    if guided and (name := guiding.file_named_by(runtime, raw_calls)):
+        if guiding.must_read_first(runtime, name):
+            raw_calls = [RawCall(None, "read_file", json.dumps({"file_path": name}))]
+        else:
+            text, raw_calls, announces = f"I will write {name}.", [], name
     cut_off = completion.finish_reason == "length"
     calls = [_call(call_id(runtime, at), raw, cut_off) for at, raw in enumerate(raw_calls)]
     # An answer that was given as a call is not read again, or code that it quotes would run.
@@ -50,11 +57,14 @@ def reply_event(
         completion.usage,
         round(duration_s, 3),
         reading.final,
+        announces,
     )
 
 
 def _read(runtime: Runtime, text: str, concluding: bool) -> Reading:
     state = runtime.state
+    if written := guiding.read_the_file(runtime, text):
+        return written
     # A small model is asked for a checklist, and leaves out the boxes. Another may only be quoting one.
     small = state.prepared and is_small(state.prepared.profile)
     steps = _LISTED_LINE.findall(text) if small else _BOXED_LINE.findall(text) * ("plan" in text.lower())

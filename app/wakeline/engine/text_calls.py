@@ -13,8 +13,23 @@ from wakeline.tools.tool import Tool
 FORM = '<tool_call>[{"name": "tool_name", "arguments": {"argument": "value"}}]</tool_call>'
 
 # Once a small model has made a call it cannot stop making them, so it is given one more with which to answer.
-_ANSWER_TOOL = "final_answer"
-_ANSWER_TAGS = re.compile(rf"\s*<{_ANSWER_TOOL}>(.*)", re.DOTALL)
+ANSWER_TOOL = "final_answer"
+_ANSWER_TAGS = re.compile(rf"\s*<{ANSWER_TOOL}>(.*)", re.DOTALL)
+
+_ANSWER_BEGUN = re.compile(  # as far as its last whole character
+    rf'\s*\{{\s*"name"\s*:\s*"{ANSWER_TOOL}"\s*,\s*"arguments"\s*:\s*\{{\s*"answer"\s*:\s*'
+    r'("(?:[^"\\]|\\["\\/bfnrt]|(?:\\u[dD][89abAB]\w\w)?\\u(?![dD][89abAB])[\da-fA-F]{4})*+)',
+    re.ASCII,
+)
+
+_GUIDED = {
+    "edit_file": "edit_file(file_path): Change a file: to fix, add, remove or rename something in it",
+    "write_file": "write_file(file_path): Create a new file",
+}
+_EXAMPLES = (  # None is of an answer, which it would copy.
+    ("Make the title in page.html bold.", "edit_file", {"file_path": "page.html"}),
+    ("Start the build with make.", "execute_command", {"command": "make"}),
+)
 
 _WRAPPING = re.compile(r"(?:\s|,|</?tool_calls?>|```(?:json|tool_call)?|\[TOOL_CALLS\]|<\|python_tag\|>)*")
 _XML_CALL = re.compile(r"<function=([\w.-]+)>(.*?)</function>", re.DOTALL)
@@ -28,25 +43,37 @@ def signature(tool: Tool[Any], *, brief: bool) -> str:
     return f"{tool.name}({names}): {tool.schema(brief=brief)['function']['description']}"
 
 
-def describe_tools(tools: Iterable[Tool[Any]], *, brief: bool) -> str:
+def describe_tools(tools: Iterable[Tool[Any]]) -> str:
     lines = []
     for tool in tools:
-        properties = tool.parameters(brief=brief)["properties"]
-        lines.append(signature(tool, brief=brief))
+        properties = tool.parameters(brief=False)["properties"]
+        lines.append(signature(tool, brief=False))
         lines += [f"  {name}: {entry['description']}" for name, entry in properties.items() if "description" in entry]
     if not lines:
         return ""
-    listing = "\n".join(lines + [f"{_ANSWER_TOOL}(answer): Give the user your answer, or say what you did"] * brief)
-    ending = f"call {_ANSWER_TOOL}" if brief else "answer in plain text"
+    listing = "\n".join(lines)
     return (
         f"You have access to the following tools:\n<tools>\n{listing}\n</tools>\n\n"
         "You cannot see or change files except by a tool call. To call a tool, your reply MUST be exactly in this "
-        f"format, with no other text:\n{FORM}\nWhen the task is done, {ending}."
+        f"format, with no other text:\n{FORM}\nWhen the task is done, answer in plain text."
     )
 
 
-def write_calls(calls: Iterable[ToolCall]) -> str:
+def describe_for_guiding(tools: Iterable[Tool[Any]]) -> str:
+    lines = [_GUIDED.get(tool.name) or signature(tool, brief=True) for tool in tools]
+    if not lines:
+        return ""
+    examples = (
+        f"User: {said}\nYou: {json.dumps({'name': name, 'arguments': given})}" for said, name, given in _EXAMPLES
+    )
+    lines += [f"{ANSWER_TOOL}(answer): Answer a question, or say what you did", "", "Examples:", *examples]
+    return "\n".join(["Each reply of yours is one tool call, as JSON. The tools:", *lines])
+
+
+def write_calls(calls: Iterable[ToolCall], *, bare: bool = False) -> str:
     listing = [{"name": call.name, "arguments": call.arguments} for call in calls]
+    if bare:
+        return "\n".join(json.dumps(each, ensure_ascii=False) for each in listing)
     return f"<tool_call>{json.dumps(listing, ensure_ascii=False)}</tool_call>"
 
 
@@ -57,25 +84,45 @@ def write_results(results: Iterable[tuple[ToolCall, str]]) -> str:
 def next_move(call: ToolCall, request: str, *, brief: bool, planning: bool, retry: bool) -> str:
     """What follows the results that a model gets as text. A small one does just as it says."""
     reminder = f"My request was: {one_line(request, 300)}\n" * brief
+    in_code = call.name == "execute_python" and call.written
     if planning:
         return f"{reminder}Write the plan with update_plan, once you know enough."
     if retry and call.name != "execute_command":  # whose failure may be the answer
-        return f"{reminder}That failed. {'Write corrected code' if call.written else 'Make a corrected tool call'}."
+        return f"{reminder}That failed. {'Write corrected code' if in_code else 'Make a corrected tool call'}."
     if call.name == "update_plan":
         return f"{reminder}Now do the next step" + (", with a tool call." if brief else ".")
-    if call.name == "execute_python" and call.written:
+    if in_code:
         return f"{reminder}If the task is done, reply with FINAL: and the answer. If not, write the next code."
+    if brief and call.name in _GUIDED:
+        return f"{reminder}If another file needs this change too, call edit_file for it. If not, call {ANSWER_TOOL}."
     if brief:
-        return f"{reminder}Call {_ANSWER_TOOL} now, unless there is more to do."
+        return f"{reminder}Call {ANSWER_TOOL} now, unless there is more to do."
     return "If the task is done, tell me the answer in plain words. If not, make the next tool call."
+
+
+def words_so_far(text: str) -> str:
+    """Of a guided model's unfinished reply, what is meant for the user."""
+    if begun := _ANSWER_BEGUN.match(text):
+        return str(_DECODER.decode(f'{begun[1]}"'))
+    return "" if text.lstrip()[:1] in "{" else text
+
+
+def read_bare_reply(text: str, known: Collection[str]) -> tuple[str, list[RawCall]]:
+    """As read_reply, for a model that is told to leave out the tag. An answer that was cut off is still an answer."""
+    if not re.match(r'\s*\{\s*"name"\s*:.*"arguments"', text, re.DOTALL):
+        return read_reply(text, known)
+    said, calls = read_reply(f"<tool_call>{text}", known)
+    if any(call.fault for call in calls) and (words := words_so_far(text)):
+        return words, []
+    return said.removeprefix("<tool_call>"), calls
 
 
 def read_reply(text: str, known: Collection[str]) -> tuple[str, list[RawCall]]:
     """Its words, or its calls. An answer that comes with other calls is dropped, as it has not seen their results."""
     if tagged := _ANSWER_TAGS.fullmatch(text):
-        return tagged[1].strip().removesuffix(f"</{_ANSWER_TOOL}>").strip(), []
-    calls = read_calls(text, [*known, _ANSWER_TOOL])
-    real = [call for call in calls if call.name != _ANSWER_TOOL or call.fault]
+        return tagged[1].strip().removesuffix(f"</{ANSWER_TOOL}>").strip(), []
+    calls = read_calls(text, [*known, ANSWER_TOOL])
+    real = [call for call in calls if call.name != ANSWER_TOOL or call.fault]
     if real or not calls:
         return ("" if real else text), real
     try:

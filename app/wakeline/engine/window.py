@@ -1,8 +1,10 @@
 """How full the model's window is."""
 
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from wakeline.core import events as e
+from wakeline.core.history import History
 from wakeline.core.state import State
 from wakeline.core.text import to_json
 from wakeline.core.tokens import CAUTIOUS_BYTES, text_bytes
@@ -55,18 +57,18 @@ def sent_bytes(event: e.Event) -> int:
     return 0
 
 
-def sizes(state: State) -> list[tuple[e.Record, int]]:
-    """Each record of the history, with the bytes that it adds."""
-    unseen: set[str] = set()
-    found = []
-    for record in state.history:
+def _sized(records: Iterable[e.Record], unseen: set[str]) -> Iterator[tuple[e.Record, int]]:
+    """`unseen` gathers the calls whose results the model is not sent."""
+    for record in records:
         event = record.event
         if isinstance(event, e.CallNested) or (isinstance(event, e.CommandTyped) and event.check):
             unseen.add(event.call.id)
-        found.append(
-            (record, 0 if isinstance(event, e.CallFinished) and event.call_id in unseen else sent_bytes(event))
-        )
-    return found
+        yield record, 0 if isinstance(event, e.CallFinished) and event.call_id in unseen else sent_bytes(event)
+
+
+def sizes(state: State) -> list[tuple[e.Record, int]]:
+    """Each record of the history, with the bytes that it adds."""
+    return list(_sized(state.history, set()))
 
 
 def start_tokens(state: State) -> int:
@@ -74,12 +76,28 @@ def start_tokens(state: State) -> int:
     return (text_bytes(state.prepared.system) + schemas(state.prepared)[1]) // 4 if state.prepared else 0
 
 
+class Gauge:
+    """Carries on from its last reading, so that a step costs only what is new."""
+
+    def __init__(self) -> None:
+        self._history = History()
+        self._unseen: set[str] = set()
+        self._bytes = self._uncounted_bytes = 0
+
+    def used_tokens(self, state: State) -> int:
+        """By the next request: the server's last count and what has come since, unless our own count is higher."""
+        if (added := state.history.since(self._history)) is None:
+            added, self._unseen, self._bytes, self._uncounted_bytes = list(state.history), set(), 0, 0
+        for record, size in _sized(added, self._unseen):
+            counted = isinstance(record.event, e.ModelReplied | e.ConversationCompacted)
+            self._bytes, self._uncounted_bytes = self._bytes + size, 0 if counted else self._uncounted_bytes + size
+        self._history = state.history
+        since = self._uncounted_bytes // CAUTIOUS_BYTES
+        return max(state.context_tokens + since, start_tokens(state) + self._bytes // 4)
+
+
 def used_tokens(state: State) -> int:
-    """By the next request: the server's last count and what has come since, unless our own count is higher."""
-    sized = sizes(state)
-    counted = max((r.seq for r, _ in sized if isinstance(r.event, e.ModelReplied | e.ConversationCompacted)), default=0)
-    since = sum(size for record, size in sized if record.seq > counted) // CAUTIOUS_BYTES
-    return max(state.context_tokens + since, start_tokens(state) + sum(size for _, size in sized) // 4)
+    return Gauge().used_tokens(state)
 
 
 def limit_tokens(runtime: Runtime) -> int:

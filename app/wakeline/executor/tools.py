@@ -12,9 +12,9 @@ from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.intent import Intent
 from wakeline.core.text import well_formed
 from wakeline.core.values import Json
-from wakeline.engine.gate import rule_inputs
 from wakeline.engine.instructions import load_instructions
 from wakeline.engine.prompt import place
+from wakeline.engine.ruling import rule_inputs
 from wakeline.host.project import Project
 from wakeline.tools.jobs import Jobs
 from wakeline.tools.processes import Leftovers, Survivor

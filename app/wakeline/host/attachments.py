@@ -8,17 +8,14 @@ from itertools import islice
 from pathlib import Path
 
 from wakeline.config import environment
-from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count, size, well_formed
 from wakeline.core.values import PIPED, Attachment, Image
-from wakeline.engine.gate import rule_inputs
+from wakeline.engine.ruling import rule_against_reading
 from wakeline.engine.runtime import Runtime
 from wakeline.host.mentions import dropped_files, find_mentions, split_range
-from wakeline.policy.rules import Rules
 from wakeline.tools.read_file import image_type
-from wakeline.tools.registry import TOOLS
 from wakeline.tools.walking import walk
 
 _LARGEST_IMAGE_BYTES = 5_000_000
@@ -37,11 +34,6 @@ def largest_bytes() -> int:
 def check_image_size(name: str, byte_count: int) -> None:
     if byte_count > _LARGEST_IMAGE_BYTES:
         raise UsageError(f"{name} is {size(byte_count)}, over the limit of 5 MB that providers take for an image.")
-
-
-def rule_against_reading(rules: Rules, workspace: Workspace, path: str) -> str:
-    """In words, or empty."""
-    return str(rules.check("read_file", *rule_inputs(TOOLS["read_file"], {"file_path": path}, workspace)) or "")
 
 
 @dataclass

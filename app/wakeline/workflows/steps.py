@@ -17,6 +17,7 @@ from wakeline.engine.asking import ask_model, get_ready
 from wakeline.engine.attaching import show_attachments
 from wakeline.engine.gate import Gate
 from wakeline.engine.loop import drive
+from wakeline.engine.messages import Transcript
 from wakeline.engine.recovery import settle_started
 from wakeline.engine.replies import call_id
 from wakeline.engine.runtime import Runtime, ThreadRuntime
@@ -190,7 +191,7 @@ async def _ask_once(runtime: _ModelRuntime, need: Consult) -> Json:
         await get_ready(runtime, first=True)
         show_attachments(runtime)
         try:
-            await ask_model(runtime, first=True)
+            await ask_model(runtime, Transcript(runtime.journal.blobs), first=True)
         except ModelError as error:
             if not runtime.does_without(error.message):
                 raise

@@ -12,12 +12,13 @@ from wakeline.core.errors import UsageError
 from wakeline.core.fuzzy import best_matches
 from wakeline.core.text import for_terminal, one_line, size
 from wakeline.core.values import Json
+from wakeline.engine.ruling import rule_against_reading
 from wakeline.gateway import artifacts, markup
 from wakeline.gateway.http import RefusalError, body_of, field, number, route
 from wakeline.gateway.hub import HOLDER, Hub
 from wakeline.gateway.walls import inside
 from wakeline.host import speech
-from wakeline.host.attachments import largest_bytes, rule_against_reading
+from wakeline.host.attachments import largest_bytes
 from wakeline.host.files import Files
 
 _MOST_LISTED = 2000

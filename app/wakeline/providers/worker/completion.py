@@ -23,6 +23,8 @@ async def complete(request: Complete) -> Completion:
             usage = getattr(chunk, "usage", None) or usage
             for choice in chunk.choices[:1]:
                 reply.add(choice.delta.model_dump(exclude_none=True))
+            if stream.sent_stream_usage:  # To ask for more has litellm build and price the reply again, for a log.
+                break
     finally:
         await stream.aclose()
     # The last chunk says "stop" even when the connection broke, so it is not to be believed.

@@ -36,7 +36,8 @@ def call_options(request: Complete) -> Json:
     if provider.name == "ollama":
         options["num_ctx"] = request.window
         if not request.tools and request.window <= SMALL_WINDOW:
-            options["temperature"] = 0.1  # At Ollama's 0.8 a small model garbles calls that it has to write as text.
+            # With Ollama's defaults a small model garbles calls, and code that it has to copy.
+            options |= {"temperature": 0.1, "repeat_penalty": 1.0}
     if provider.name == "openai" and request.prompt_cache != "off" and not endpoint.compatible:
         options["prompt_cache_key"] = request.session_id
     if provider.name == "anthropic" and request.task_budget_tokens:
