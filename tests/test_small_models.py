@@ -156,3 +156,69 @@ async def test_an_answer_streams_as_words_and_counts_even_if_cut_off(small, mode
     model.will(say(bare("final_answer", answer="It is 😀")[:-7], finish="length"))
     assert (await small.ask("What is it?")).response.strip() == "It is"
     assert "may be incomplete" in small.events(e.NoticeShown)[-1].text
+
+
+async def test_a_command_that_is_said_to_fail_runs_first_and_then_the_code_must_change(small, model):
+    small.write("test_it.py", "from shapes import area\nassert area(2, 3) == 6\n")
+    model.will(bare("execute_command", command="python3 -B test_it.py"), *rewrite("shapes.py", NEW), DONE)
+    await small.ask("python3 test_it.py fails. Fix that.")
+    running, naming, writing, ending = model.requests
+    assert list(allowed(running)) == ["execute_command"]
+    assert (allowed(naming)["edit_file"], {"final_answer", "execute_command"} & set(allowed(naming))) == (
+        ["shapes.py"],
+        set(),
+    )
+    assert "Explain briefly what must change in shapes.py" in writing.messages[-1]["content"]
+    assert {"final_answer", "execute_command"} <= set(allowed(ending))
+
+
+async def test_a_renaming_goes_on_while_a_file_that_it_has_seen_holds_the_old_name(small, model):
+    small.write("main.py", "from shapes import area\n")
+    small.write("other.py", "# The function is everywhere, and has no size.\n")
+    renamed = rewrite("shapes.py", OLD.replace("area", "size")), rewrite("main.py", "from shapes import size\n")
+    model.will(*renamed[0], *renamed[1], DONE)
+    await small.ask("Rename the function `area()` to size everywhere.")
+    first, second, last = map(allowed, model.requests[::2])
+    assert (set(first["edit_file"]), second["edit_file"]) == ({"shapes.py", "main.py"}, ["main.py"])
+    assert ("final_answer" in second, "final_answer" in last, "edit_file" in last) == (False, True, False)
+
+
+async def test_it_may_give_up_once_it_has_been_refused_or_has_tried_twice(small, model):
+    model.will(*rewrite("shapes.py", OLD), *rewrite("shapes.py", OLD), DONE)
+    await small.ask("Change area in shapes.py.")
+    assert ["final_answer" in allowed(each) for each in model.requests[::2]] == [False, False, True]
+    small.add_rule("shapes", tool="write_file")
+    model.will(*rewrite("shapes.py", NEW), DONE)
+    await small.ask("Change area in shapes.py.")
+    assert ("final_answer" in allowed(model.last), small.read("shapes.py")) == (True, OLD)
+
+
+LONGER = f"import math\n\nSIDES = 4\n\n\n{OLD}\n\n# Keep me.\ndef half(x):\n    return x / 2\n"
+
+
+@pytest.mark.parametrize(
+    ("asked", "written", "expected"),
+    [
+        ("Fix area", f"{NEW}\nx = area(1, 2)\nprint(x)\n", LONGER.replace(OLD, NEW)),
+        (
+            "Add cwd",
+            "import os\ndef cwd():\n    return os.getcwd()\n",
+            f"import os\n{LONGER}\n\ndef cwd():\n    return os.getcwd()\n",
+        ),
+        ("Fix area, and remove the rest", NEW, NEW),
+    ],
+)
+async def test_a_fragment_is_put_in_its_place(small, model, asked, written, expected):
+    small.write("shapes.py", LONGER)
+    naming, writing = rewrite("shapes.py", written)
+    model.will(naming, f"It was:\n```python\n{LONGER}```\n{writing}", DONE)
+    await small.ask(f"{asked} in shapes.py.")
+    assert small.read("shapes.py") == expected
+
+
+async def test_a_file_that_was_broken_earns_a_warning_only_for_another_fault(small, model):
+    small.write("a.json", '{"a": 1 "b": 2,}\n')
+    small.write("b.json", '{// why\n"a": 1}\n')
+    model.will(*rewrite("a.json", '{"a": 1, "b": 2,}\n'), *rewrite("b.json", '\n{// why\n"a": 2}\n'), DONE)
+    await small.ask("Repair a.json and b.json.")
+    assert ["not valid JSON" in each.output for each in small.events(e.CallFinished)] == [True, False]

@@ -12,7 +12,7 @@ from wakeline.core.live import Progress, ReplyGrew
 from wakeline.core.secrets import MaskedStream
 from wakeline.core.text import well_formed
 from wakeline.core.values import Json
-from wakeline.engine import guiding
+from wakeline.engine import guiding, narrowing
 from wakeline.engine.briefing import brief
 from wakeline.engine.foreign import refused_tools
 from wakeline.engine.messages import Transcript
@@ -125,7 +125,7 @@ async def _complete(
         "off" if short_reply_tokens else settings.prompt_cache,  # nothing would read what a call on the side cached
         runtime.config.budgets.native_task_tokens,
         short_reply_tokens,
-        ({} if short_reply_tokens else guiding.grammar(runtime)) | runtime.sampling,
+        ({} if short_reply_tokens else narrowing.grammar(runtime)) | runtime.sampling,
     )
     completion = await runtime.worker.run(request, Completion, stream.on_news)
     if completion.usage.unpriced and runtime.config.budgets.cost_usd:

@@ -16,6 +16,7 @@ from wakeline.core.text import fenced, one_line
 from wakeline.core.values import Attachment
 from wakeline.engine.ruling import rule_against_reading, rule_inputs
 from wakeline.engine.runtime import Runtime
+from wakeline.engine.wishes import Wish
 from wakeline.tools.registry import TOOLS
 from wakeline.tools.walking import walk
 
@@ -59,12 +60,14 @@ def _stems(text: str) -> set[str]:
     return {word.removesuffix("s")[:6] for word in words}
 
 
-def _is_named(name: str, text: str) -> bool:
+def is_named(name: str, text: str) -> bool:
     return bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", text))
 
 
 def rank(request: str, texts: dict[str, str]) -> list[str]:
     """The files that it names, the modules that those use, and then those that share its rarer words."""
+    if (old := Wish(request).renamed) and (holders := [x for x in texts if re.search(rf"\b{old}\b", texts[x])]):
+        return sorted(holders, key=lambda name: not is_named(PurePath(name).name, request))
     wanted = _stems(request)
     shared = {name: (wanted & _stems(text), wanted & _stems(name)) for name, text in texts.items()}
     spread = Counter(stem for in_text, in_name in shared.values() for stem in in_text | in_name)
@@ -74,7 +77,7 @@ def rank(request: str, texts: dict[str, str]) -> list[str]:
     }
     best = max(scores.values(), default=0)
     alike = [name for name in sorted(scores, key=lambda name: -scores[name]) if scores[name] > best / 3]
-    named = [name for name in texts if _is_named(PurePath(name).name, request)][:_MOST_SHOWN]
+    named = [name for name in texts if is_named(PurePath(name).name, request)][:_MOST_SHOWN]
     imports = "\n".join(
         re.findall(r"(?m)^.*\b(?:import|require)\b.*$", "\n".join(texts[x] for x in named or alike[:1]))
     )

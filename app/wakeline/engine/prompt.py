@@ -135,7 +135,7 @@ def system_prompt(runtime: Runtime, profile: Profile, offered: tuple[str, ...], 
     if is_guided(agent, profile):  # Told of its folder, it makes up absolute paths.
         where, described = re.sub(r"(?m)^Folder: .*\n", "", where), describe_for_guiding(tools[x] for x in offered)
     elif not (profile.native_tools or small):  # Given two ways to act, a small model mixes them up.
-        described = describe_tools(tools[name] for name in offered)
+        described = describe_tools((tools[name] for name in offered), brief=False)
     parts = [
         runtime.state.settings.system_prompt or (_BRIEF if small else _FULL),
         f"{where}\n{surroundings(runtime.workspace)}",

@@ -43,19 +43,20 @@ def signature(tool: Tool[Any], *, brief: bool) -> str:
     return f"{tool.name}({names}): {tool.schema(brief=brief)['function']['description']}"
 
 
-def describe_tools(tools: Iterable[Tool[Any]]) -> str:
+def describe_tools(tools: Iterable[Tool[Any]], *, brief: bool) -> str:
     lines = []
     for tool in tools:
-        properties = tool.parameters(brief=False)["properties"]
-        lines.append(signature(tool, brief=False))
+        properties = tool.parameters(brief=brief)["properties"]
+        lines.append(signature(tool, brief=brief))
         lines += [f"  {name}: {entry['description']}" for name, entry in properties.items() if "description" in entry]
     if not lines:
         return ""
-    listing = "\n".join(lines)
+    listing = "\n".join(lines + [f"{ANSWER_TOOL}(answer): Give the user your answer, or say what you did"] * brief)
+    ending = f"call {ANSWER_TOOL}" if brief else "answer in plain text"
     return (
         f"You have access to the following tools:\n<tools>\n{listing}\n</tools>\n\n"
         "You cannot see or change files except by a tool call. To call a tool, your reply MUST be exactly in this "
-        f"format, with no other text:\n{FORM}\nWhen the task is done, answer in plain text."
+        f"format, with no other text:\n{FORM}\nWhen the task is done, {ending}."
     )
 
 

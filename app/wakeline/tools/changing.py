@@ -18,6 +18,8 @@ from wakeline.core.values import FileChange
 from wakeline.tools.reading import codec, read_bytes, sha256
 from wakeline.tools.tool import Action, ToolContext, ToolResult
 
+_NO_DIGITS = str.maketrans("", "", "0123456789")
+
 
 def current_bytes(path: Path, context: ToolContext) -> bytes:
     """Refuses a file that is no longer as the model last saw it."""
@@ -64,7 +66,8 @@ def change_action(
             raise ToolError(f"{name} has just been changed by someone else. Read it again, then redo the change.")
         _write(path, after)
         fault = _syntax_fault(path, new_text)
-        if fault and (before is None or not _syntax_fault(path, old_text)):
+        known = "" if before is None else _syntax_fault(path, old_text) or ""  # as in JSON that has comments
+        if fault and fault.translate(_NO_DIGITS) != known.translate(_NO_DIGITS):
             return ToolResult(
                 f"{done}\nWarning: {fault}. Fix that next.", diff=diff, seen=(name, change.after), changed=name
             )
