@@ -163,7 +163,7 @@ async def test_a_command_that_is_said_to_fail_runs_first_and_then_the_code_must_
     model.will(bare("execute_command", command="python3 -B test_it.py"), *rewrite("shapes.py", NEW), DONE)
     await small.ask("python3 test_it.py fails. Fix that.")
     running, naming, writing, ending = model.requests
-    assert list(allowed(running)) == ["execute_command"]
+    assert (list(allowed(running)), "python3 test_it.py" in str(running.body["format"])) == (["execute_command"], True)
     assert (allowed(naming)["edit_file"], {"final_answer", "execute_command"} & set(allowed(naming))) == (
         ["shapes.py"],
         set(),
@@ -221,4 +221,20 @@ async def test_a_file_that_was_broken_earns_a_warning_only_for_another_fault(sma
     small.write("b.json", '{// why\n"a": 1}\n')
     model.will(*rewrite("a.json", '{"a": 1, "b": 2,}\n'), *rewrite("b.json", '\n{// why\n"a": 2}\n'), DONE)
     await small.ask("Repair a.json and b.json.")
-    assert ["not valid JSON" in each.output for each in small.events(e.CallFinished)] == [True, False]
+    first, second = small.events(e.CallFinished)
+    assert ("remove the last comma of line 1" in first.output, "Warning" in second.output) == (True, False)
+
+
+async def test_a_bug_in_one_of_many_functions_asks_for_that_one_alone(small, model):
+    others = "".join(f"\n\ndef f{number}():\n    pass\n" for number in range(3))
+    small.write("shapes.py", OLD + others)
+    model.will(*rewrite("shapes.py", NEW), DONE)
+    await small.ask("area in shapes.py is wrong. Fix it.")
+    asked = model.requests[1].messages[-1]["content"]
+    assert (OLD in asked, "f0" in asked, small.read("shapes.py")) == (True, False, NEW + others)
+
+
+async def test_a_tool_that_gave_the_same_result_twice_is_withheld(small, model):
+    model.will(*[bare("read_file", file_path="absent.py")] * 2, DONE)
+    await small.ask("What is in it?")
+    assert ["read_file" in allowed(each) for each in model.requests] == [True, True, False]

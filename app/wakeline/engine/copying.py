@@ -1,7 +1,11 @@
 """Mending the slips that a small model makes when it writes a file out again."""
 
 import ast
+import re
 import warnings
+
+_UNPARSABLE = SyntaxError, ValueError, RecursionError, MemoryError
+_FEWEST_TO_CHOOSE_FROM = 4
 
 
 def respaced(new: str, old: str) -> str:
@@ -32,11 +36,23 @@ def _parts(text: str) -> dict[str, slice]:
     return parts
 
 
+def definition_named_in(request: str, text: str) -> tuple[str, str] | None:
+    """The name and source of the one function or class that it is about, among several."""
+    try:
+        places = {key.removeprefix("def "): place for key, place in _parts(text).items() if key.startswith("def ")}
+    except _UNPARSABLE:
+        return None
+    named = places.keys() & set(re.findall(r"\w+", request))
+    if len(named) != 1 or len(places) < _FEWEST_TO_CHOOSE_FROM:
+        return None
+    return (name := named.pop()), "\n".join(text.split("\n")[places[name]])
+
+
 def completed(new: str, old: str) -> str:
     """Python that leaves out some of the file's definitions is only the part that changed, so it is put in place."""
     try:
         given, had = _parts(new), _parts(old)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except _UNPARSABLE:
         return new
     if all(key in given for key in had if key.startswith("def ")):
         return new

@@ -12,9 +12,9 @@ from difflib import SequenceMatcher
 from wakeline.core import events as e
 from wakeline.core.errors import ToolError
 from wakeline.core.state import State
-from wakeline.core.text import one_line
+from wakeline.core.text import fenced, one_line
 from wakeline.engine.agents import FENCED, Reading
-from wakeline.engine.copying import completed, respaced
+from wakeline.engine.copying import completed, definition_named_in, respaced
 from wakeline.engine.glancing import LARGEST_BYTES, glance
 from wakeline.engine.prompt import is_guided
 from wakeline.engine.runtime import Runtime
@@ -78,16 +78,33 @@ def ask_for_the_file(runtime: Runtime) -> None:
     if any(getattr(each.event, "kind", "") == "rewrite" for each in state.history if each.seq > state.turn.reply.seq):
         return
     tried = sum(getattr(each, "announces", "") == name for each in this_turn(state)) > 1
+    wish, shown, what, quoted = Wish(state.turn.request), glance(runtime, name), name, ""
+    if (
+        _takes_fragments(wish, name)
+        and (part := definition_named_in(wish.text, _text_of(shown)))
+        and wish.is_about_a_bug
+    ):
+        what, quoted = f"`{part[0]}`", f"{fenced(part[1], 'python')}\n"
+    elif shown and not tried:
+        runtime.append(shown)
     if not runtime.workspace.locate(name).exists():
         order = f"Write {name}"
-    elif tried or Wish(state.turn.request).is_about_a_bug:  # Asked only to write, it would copy the fault.
-        order = f"Explain briefly what must change in {name}. Then give the corrected {name}"
+    elif tried or wish.is_about_a_bug:  # Asked only to write, it would copy the fault.
+        order = f"Explain briefly what must change in {what}. Then give the corrected {what}"
     else:
         order = f"Write the whole new {name}, with that change,"
-    if not tried and (shown := glance(runtime, name)):
-        runtime.append(shown)
-    text = f"My request was: {one_line(state.turn.request, 600)}\n{order} in one code block."
-    runtime.append(e.NoteAdded("rewrite", text))
+    runtime.append(
+        e.NoteAdded("rewrite", f"{quoted}My request was: {one_line(wish.text, 600)}\n{order} in one code block.")
+    )
+
+
+def _text_of(shown: e.FileShown | None) -> str:
+    """Without its name and fences."""
+    return "".join(f"{line}\n" for line in shown.text.split("\n")[2:-1]) if shown else ""
+
+
+def _takes_fragments(wish: Wish, name: str) -> bool:
+    return wish.only_mends_or_adds and name.endswith(".py")
 
 
 def read_the_file(runtime: Runtime, text: str) -> Reading | None:
@@ -95,7 +112,7 @@ def read_the_file(runtime: Runtime, text: str) -> Reading | None:
     name = announced(runtime.state)
     if not name or not (blocks := [each[4] for each in FENCED.finditer(text) if each[4].strip()]):
         return None
-    old = "".join(shown.text.splitlines(keepends=True)[2:-1]) if (shown := glance(runtime, name)) else ""
+    old = _text_of(glance(runtime, name))
     wish = Wish(runtime.state.turn.request if runtime.state.turn else "")
     changed = [block for block in blocks if " ".join(block.split()) not in " ".join(old.split())]
     content = max(changed or blocks, key=lambda block: SequenceMatcher(None, old.split(), block.split()).ratio())
@@ -103,6 +120,6 @@ def read_the_file(runtime: Runtime, text: str) -> Reading | None:
         content = re.sub(r"(?m)^\d+\t", "", content)
     if not wish.is_about_layout:
         content = respaced(content, old)
-    if wish.only_mends_or_adds and name.endswith(".py"):
+    if _takes_fragments(wish, name):
         content = completed(content, old)
     return Reading(text, [("write_file", {"file_path": name, "content": content})])

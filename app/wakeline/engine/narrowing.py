@@ -39,6 +39,10 @@ def _whole_call(name: str, without: str = "") -> Json:
     )
 
 
+def _one_of(calls: list[Json]) -> Json:
+    return {"response_format": {"type": "json_schema", "json_schema": {"name": "call", "schema": {"anyOf": calls}}}}
+
+
 def _results(state: State) -> list[e.CallFinished]:
     return [each for each in this_turn(state) if isinstance(each, e.CallFinished)]
 
@@ -110,7 +114,10 @@ def grammar(runtime: Runtime) -> Json:
         return {}
     wish, results = Wish(state.turn.request), _results(state)
     names = [] if state.turn.concluding else list(state.prepared.tools)
-    runs = (wish.runs or wish.reports_a_failing_command) and "execute_command" in names
+    runs = (wish.runs or wish.failing_command) and "execute_command" in names
+    checks = [_call("execute_command", {"command": {"enum": [wish.failing_command]}})] if runs and not wish.runs else []
+    if checks and not results:
+        return _one_of(checks)
     if runs and not results:
         names = ["execute_command"]
     unwanted = {"write_file", "edit_file", *("web_search", "fetch_url") * (not wish.online)}
@@ -118,11 +125,14 @@ def grammar(runtime: Runtime) -> Json:
     if {"write_file", "edit_file"} & set(names) and not wish.asks and (wish.changes or not wish.runs):
         edits = list(_file_calls(runtime, wish, names))
     owed = bool(edits) and wish.changes and _has_more_to_change(runtime, wish)
-    if owed and results and results[-1].exit_code:
-        unwanted.add("execute_command")  # which would only fail again
+    if checks or (owed and results and results[-1].exit_code):
+        unwanted.add("execute_command")
+    if len(results) > 1 and (results[-1].tool, results[-1].output) == (results[-2].tool, results[-2].output):
+        unwanted.add(results[-1].tool)  # It would go on for ever.
     # It would begin at any line but the first.
     without = "" if any("start_line=" in each.output for each in results) else "start_line"
     calls = [_whole_call(name, without) for name in names if name not in unwanted] + edits
+    calls += checks if results and results[-1].changed else []
     if not owed and (results or wish.asks or not (calls and (wish.changes or runs))):
-        calls.append(_call(ANSWER_TOOL, {"answer": _TEXT}))
-    return {"response_format": {"type": "json_schema", "json_schema": {"name": "call", "schema": {"anyOf": calls}}}}
+        calls.append(_call(ANSWER_TOOL, {"answer": _TEXT | {"minLength": 1}}))
+    return _one_of(calls)

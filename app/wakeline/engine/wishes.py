@@ -22,7 +22,8 @@ class Wish:
         )
         self.changes_tests = says(r"tests?\w*") and not says(r"fail\w*|pass\w*")
         self.is_about_a_bug = says(f"{_FAILING}|bugs?|wrong|incorrect\\w*|broken|should")
-        self.reports_a_failing_command = says(r"(python3?|node|bash|sh) \S+\.\w+|pytest|npm \w+") and says(_FAILING)
+        command = re.search(r"\b(?:(?:python3?|node|bash|sh) [\w./-]+\.\w+|pytest|npm test)\b(?! -)", text)
+        self.failing_command = command[0] if command and says(_FAILING) else ""
         self.everywhere = says("everywhere|all|every|both|each|callers?|uses")
         self.online = says("https?|web|online|internet|google|latest|news|look up")
         self.is_about_layout = says(r"\w*spac(es?|ing)|\w*indent\w*|tabs?|align\w*|reformat\w*|pep ?8")

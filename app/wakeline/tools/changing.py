@@ -124,6 +124,11 @@ def _syntax_fault(path: Path, text: str) -> str | None:
             (json.loads if language == "JSON" else tomllib.loads)(text)
     except SyntaxError as error:
         return f"the file is now not valid Python: {error.msg} on line {error.lineno}"
+    except json.JSONDecodeError as error:
+        before = text[: error.pos + 1].removesuffix("}").removesuffix("]").rstrip()
+        if before.endswith(",") and text[len(before) :].lstrip().startswith(("}", "]")):  # which Python words badly
+            return f"the file is now not valid JSON: remove the last comma of line {before.count(chr(10)) + 1}"
+        return f"the file is now not valid JSON: {error}"
     except (ValueError, RecursionError, MemoryError) as error:
         return f"the file is now not valid {language}: {error}"
     return None
