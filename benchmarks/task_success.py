@@ -70,6 +70,8 @@ def main():
     parser.add_argument("--only", action="append", metavar="GLOB")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="for each task's files and ledger")
     args, flags = parser.parse_known_args()
+    if unmatched := [pattern for pattern in args.only or () if not any(TASKS.glob(pattern))]:
+        parser.error(f"no task matches {', '.join(unmatched)}")
     rows = []
     show("task", ("passed", "steps", "tokens in", "tokens out", "seconds"))
     with tempfile.TemporaryDirectory() as scratch:
