@@ -9,7 +9,7 @@ import pytest
 from support.script import Reply, call, together
 from wakeline.core import events as e
 from wakeline.core.commands import Approve
-from wakeline.tools import read_file
+from wakeline.tools.builtin import read_file
 
 
 def edit(pattern, replacement, file_path="f.txt", **more):

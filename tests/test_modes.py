@@ -14,7 +14,7 @@ from wakeline.core import events as e
 from wakeline.core.commands import Approve, Deny, EditArguments
 from wakeline.core.errors import UsageError
 from wakeline.core.fold import replay
-from wakeline.engine.verdicts import read_verdict
+from wakeline.engine.review.verdicts import read_verdict
 from wakeline.ledger.reading import read_ledger
 
 PLAN = call("update_plan", todos=["Mend add", "Run the test"])

@@ -6,7 +6,8 @@ import pytest
 
 from support.script import call, run, say
 from wakeline.core.commands import Approve, Deny
-from wakeline.host.chat import Chat, Receipt
+from wakeline.host.chat import Chat
+from wakeline.host.items import Receipt
 from wakeline.host.receipts import is_a_check
 
 

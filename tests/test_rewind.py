@@ -16,7 +16,8 @@ from support.trees import contents
 from wakeline.core import events as e
 from wakeline.core.diffs import merge
 from wakeline.core.fold import replay
-from wakeline.host.chat import Chat, Message
+from wakeline.host.chat import Chat
+from wakeline.host.items import Message
 from wakeline.host.slash.registry import submit
 from wakeline.ledger import contents as reading
 from wakeline.ledger import restoring, scanning

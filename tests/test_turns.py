@@ -10,8 +10,8 @@ from wakeline.core import events as e
 from wakeline.core.commands import Approve, Deny, EditArguments
 from wakeline.core.commands import Reply as Respond
 from wakeline.core.errors import UsageError
-from wakeline.engine.messages import Transcript
-from wakeline.engine.window import Gauge
+from wakeline.engine.context.messages import Transcript
+from wakeline.engine.context.window import Gauge
 
 WRITE = {"name": "write_file", "arguments": {"file_path": "a.txt", "content": "hi"}}
 CALL = json.dumps(WRITE)

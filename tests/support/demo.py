@@ -14,7 +14,7 @@ from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.secrets import Secrets
 from wakeline.core.values import Delta, Finding, FlowRun, Grant, Place, Profile, Settings, Step, ToolCall, Usage, Visit
-from wakeline.engine.messages import Transcript
+from wakeline.engine.context.messages import Transcript
 from wakeline.ledger import journal as journal_module
 from wakeline.ledger.journal import Journal
 from wakeline.ledger.scanning import Scanner

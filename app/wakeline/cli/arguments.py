@@ -1,10 +1,8 @@
-"""The command line."""
+"""The command line, and the groups of flags that subcommands share with it."""
 
 import argparse
 import re
-from collections.abc import Callable
 from difflib import get_close_matches
-from functools import partial
 from typing import Any, NoReturn
 
 from wakeline.core import __version__
@@ -40,14 +38,14 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message[0].upper()}{message[1:]}. {advice}")
 
 
-def _add_places(parser: Parser, *other_names: str) -> None:
+def add_places(parser: Parser, *other_names: str) -> None:
     parser.add_argument("--workspace", metavar="DIR", help="the folder to work in (default: the current one)")
     parser.add_argument(
         "--state-file", *other_names, metavar="PATH", help="where sessions are kept (default: ~/.wakeline/state.json)"
     )
 
 
-def _add_model(parser: Parser) -> None:
+def add_model(parser: Parser) -> None:
     group = parser.add_argument_group("model")
     providers = "ollama, openai, anthropic, gemini, openrouter, lmstudio, local, one of litellm's, or one from config"
     group.add_argument("--provider", metavar="NAME", help=providers)
@@ -58,7 +56,7 @@ def _add_model(parser: Parser) -> None:
     group.add_argument("--prompt-cache", metavar="auto|on|off", help="the provider's prompt caching (default: auto)")
 
 
-def _add_access(parser: Parser, *other_names: str) -> None:
+def add_access(parser: Parser, *other_names: str) -> None:
     group = parser.add_argument_group("what may run")
     modes = group.add_mutually_exclusive_group()
     modes.add_argument("--approvals", metavar="strict|ask|edits|auto", help="what runs without asking (default: ask)")
@@ -85,30 +83,30 @@ def _add_access(parser: Parser, *other_names: str) -> None:
     group.add_argument("--trust", action="store_true", help="use the workspace's own settings without asking")
 
 
-def _add_output(parser: Parser) -> None:
+def add_output(parser: Parser) -> None:
     parser.add_argument(
         "--output", choices=["text", "json", "events"], help="the answer, one object, or one event a line"
     )
 
 
-def _add_decision(parser: Parser) -> "argparse._MutuallyExclusiveGroup":
+def add_decision(parser: Parser) -> "argparse._MutuallyExclusiveGroup":
     decisions = parser.add_mutually_exclusive_group()
     for word in ("approve", "deny"):
         decisions.add_argument(f"--{word}", dest="decision", action="store_const", const=word, help="the pending call")
     return decisions
 
 
-def _add_gateway(parser: Parser, purpose: str) -> None:
+def add_gateway(parser: Parser, purpose: str) -> None:
     parser.add_argument("--gateway-url", metavar="URL", help=f"the gateway {purpose}")
     parser.add_argument("--gateway-token", metavar="TOKEN", help="its token")
 
 
-def _add_turn(parser: Parser) -> None:
-    _add_output(parser)
-    _add_agent(parser)
+def add_turn(parser: Parser) -> None:
+    add_output(parser)
+    add_agent(parser)
 
 
-def _add_agent(parser: Parser) -> None:
+def add_agent(parser: Parser) -> None:
     parser.add_argument("--agent", metavar="NAME", help="react (the default), codeact, memact, or a flow or bundle")
     for name, text in {
         "plan": "only read until a plan is accepted",
@@ -120,8 +118,8 @@ def _add_agent(parser: Parser) -> None:
     parser.add_argument("--max-iterations", metavar="N", help="the most model calls for one message (default: 200)")
     parser.add_argument("--executor", metavar="SERVER|off", help="run the file and command tools on that MCP server")
     parser.add_argument("--no-color", action="store_true", help="no colours")
-    _add_model(parser)
-    _add_access(parser)
+    add_model(parser)
+    add_access(parser)
 
 
 def main_parser() -> Parser:
@@ -136,195 +134,8 @@ def main_parser() -> Parser:
     parser.add_argument("-p", "--prompt", metavar="TEXT", help="run one turn with no interface; - reads standard input")
     parser.add_argument("--resume", metavar="ID|NAME|last", help="open that session")
     parser.add_argument("-c", "--continue", dest="resume", action="store_const", const="last", help="--resume last")
-    _add_places(parser)
+    add_places(parser)
     parser.add_argument("--no-state", action="store_true", help="keep nothing on disk")
-    _add_gateway(parser, "whose GPU the meter shows")
-    _add_turn(parser)
-    return parser
-
-
-def _sentence(text: str) -> str:
-    return f"{text[:1].upper()}{text[1:]}."
-
-
-def _add_mcp_verbs(verb: Callable[..., Parser]) -> None:
-    add = verb("add", "add a server: NAME URL, or NAME stdio -- COMMAND…")
-    add.add_argument("name", metavar="NAME")
-    add.add_argument("target", metavar="URL|stdio", nargs="?")
-    add.add_argument("more", nargs="*", help=argparse.SUPPRESS)  # so that the error can say where -- goes
-    add.add_argument("--header", metavar="K=V", action="append", default=[], help="for a URL; may be repeated")
-    add.add_argument("--env", metavar="K=V", action="append", default=[], help="for a command; may be repeated")
-    add.add_argument("--cwd", metavar="DIR", help="where the command runs (default: the workspace)")
-    others = [verb("list", "start each server, and say how it stands", json=True)]
-    others.append(verb("sync", "the same for one or all; exits 1 if any fails", json=True))
-    others[-1].add_argument("name", metavar="SERVER", nargs="?")
-    for word, text in {
-        "remove": "take a server out of your config",
-        "tools": "list a server's tools, with what each costs in tokens",
-        "log": "start a server, and show what it logs",
-        "enable": "switch a server or one of its tools on",
-        "disable": "switch a server or one of its tools off",
-        "login": "sign in to a server with OAuth",
-        "logout": "forget a server's tokens",
-    }.items():
-        others.append(verb(word, text))
-        others[-1].add_argument("name", metavar="SERVER")
-        if word.endswith("able"):
-            others[-1].add_argument("tool", metavar="TOOL", nargs="?")
-    serve = verb("serve", "offer this workspace's file and command tools, on standard input and output")
-    serve.add_argument("--http", action="store_true", help="over HTTP instead, to whoever has WAKELINE_EXECUTOR_TOKEN")
-    serve.add_argument("--host", metavar="ADDRESS", help="for HTTP (default: 127.0.0.1)")
-    serve.add_argument("--port", metavar="N", type=int, help="for HTTP (default: 4478; 0 picks a free one)")
-    serve.add_argument("--sandbox", action="store_const", const="on", help="confine the commands")
-    for parser in (*others, serve):
-        parser.add_argument("--trust", action="store_true", help="use the workspace's own settings and servers")
-
-
-def _add_inputs(parser: Parser) -> None:
-    parser.add_argument("--input-json", metavar="JSON", help="the input, as one object")
-    parser.add_argument("--input-file", "--input-json-file", metavar="PATH", help="the same from a file")
-    parser.add_argument("--param", metavar="NAME=VALUE", action="append", default=[], help="one input; may be repeated")
-
-
-def _add_gateway_verbs(verb: Callable[..., Parser]) -> None:
-    run = verb("run", "start a run and follow it; any other --NAME VALUE or NAME=VALUE is its input")
-    run.add_argument("flow", metavar="[BUNDLE:]FLOW", help="such as react, with prompt=TEXT")
-    run.add_argument("--bundle-id", metavar="ID")
-    run.add_argument("--session-id", metavar="ID", help="the conversation to go on with")
-    _add_inputs(run)
-    attach = verb("attach", "follow a run, and answer what it asks")
-    attach.add_argument("run", metavar="RUN_ID")
-    _add_decision(attach).add_argument("--answer", metavar="TEXT", help="to the pending question")
-    for parser in (run, attach):
-        parser.add_argument("--no-follow", action="store_true", help="only say which run it is, or how it stands")
-        parser.add_argument("--poll-s", metavar="SECONDS", type=float, default=0.25, help="default: 0.25")
-        _add_gateway(parser, "(default: the one on this machine)")
-
-
-def _add_flow_verbs(verb: Callable[..., Parser]) -> None:
-    run = verb("run", "run a flow; any other --NAME VALUE or NAME=VALUE is its input")
-    _add_inputs(run)
-    run.add_argument("--no-state", action="store_true", help="keep nothing on disk")
-    listing = verb("runs", "the stored runs, newest first", json=True)
-    listing.add_argument("--limit", metavar="N", type=int, default=20, help="the most to list (default: 20)")
-    attach = verb("attach", "make a run this workspace's current one")
-    attach.add_argument("run", metavar="ID|NAME|last")
-    resume, emit = verb("resume", "carry a run on"), verb("emit", "send an event, and carry on the runs that it wakes")
-    _add_decision(resume).add_argument("--answer", metavar="TEXT", help="to the pending question")
-    emit.add_argument("--name", default="", help="the event's")
-    emit.add_argument("--wait-key", metavar="KEY", default="", help="in place of a name, the key of one wait")
-    emit.add_argument("--scope", metavar="session|workflow|run|global", default="session", help="default: session")
-    emit.add_argument("--session-id", metavar="ID", default="", help="default: the current run's")
-    emit.add_argument("--payload-json", metavar="JSON")
-    emit.add_argument("--payload-file", metavar="PATH")
-    emit.add_argument("--max-steps", type=int, help=argparse.SUPPRESS)  # A run goes on until it ends or waits.
-    steering = {
-        "pause": "pause a run",
-        "resume-run": "unpause a run, without running it",
-        "cancel": "end a run for good",
-    }
-    for parser in (resume, emit, *map(verb, steering, steering.values())):
-        parser.add_argument("run", metavar="ID|NAME|last", nargs="?", help="default: the current run")
-    check, show = verb("check", "load a flow and its subflows, and explain each problem"), verb("show", "print Mermaid")
-    pack = verb("pack", "make a .flow bundle of a flow and its subflows")
-    pack.add_argument("-o", "--out", "--output", metavar="PATH", help="default: ID@VERSION.flow")
-    pack.add_argument("--id", "--bundle-id", help="default: the flow's id")
-    pack.add_argument("--version", "--bundle-version", default="0.0.0", help="default: 0.0.0")
-    for parser in (run, check, show, pack):
-        parser.add_argument("flow", metavar="FLOW", help="a .json or .flow file, a flow's id or name, or a bundle")
-    for parser in (run, check, show, pack, attach, resume, emit):
-        # A run keeps its own copy of its flows, so for the last three this does nothing.
-        text = "where flows and subflows are" if parser in (run, check, show, pack) else argparse.SUPPRESS
-        parser.add_argument("--flows-dir", metavar="DIR", help=text)
-    for parser in (run, resume, emit):
-        _add_output(parser)
-        parser.add_argument("--verbosity", choices=["none", "default", "full"], default="default", help="of progress")
-        parser.add_argument("--wait-until", action="store_true", help="sleep through timers instead of returning")
-        parser.add_argument("--max-iterations", metavar="N", help="the most model nodes, and steps of an agent node")
-        parser.add_argument("--no-color", action="store_true", help=argparse.SUPPRESS)
-        _add_model(parser)
-        _add_access(parser, "--accept-tools")
-
-
-def _add_workflow_verbs(verb: Callable[..., Parser]) -> None:
-    install, listing = verb("install", "install a .flow bundle"), verb("list", "the entry points of the bundles")
-    install.add_argument("file", metavar="PATH")
-    install.add_argument("--overwrite", action="store_true", help="replace the same version")
-    listing.add_argument("--interface", metavar="NAME", help="only those that have it, such as abstractcode.agent.v1")
-    listing.add_argument("--all", action="store_true", help="older versions too")
-    listing.add_argument("--include-deprecated", action="store_true")
-    named = [verb("info", "describe a bundle"), verb("remove", "remove one version of a bundle, or all")]
-    marking = [verb("deprecate", "hide a bundle, and keep it from starting"), verb("undeprecate", "take that back")]
-    marking[0].add_argument("--reason", metavar="TEXT")
-    for parser in marking:
-        parser.add_argument("--flow-id", metavar="ID", help="only that entry point")
-    for parser in (*named, *marking):
-        parser.add_argument("bundle", metavar="ID[@VERSION]" if parser in named else "ID")
-    for parser in (install, listing, *named, *marking):
-        _add_gateway(parser, "that holds the bundles (default: none, so those of this machine)")
-
-
-def subcommand_parser(name: str) -> Parser:
-    parser = Parser(prog=f"wakeline {name}", description=_sentence(SUBCOMMANDS[name]))
-    has_verbs = name in ("sessions", "logs", "rules", "mcp", "flow", "workflow", "gateway")
-    verbs = parser.add_subparsers(dest="verb", metavar="VERB") if has_verbs else None
-
-    def verb(word: str, text: str, *, session: bool = True, json: bool = True) -> Parser:
-        child: Parser = verbs.add_parser(word, help=text, description=_sentence(text)) if verbs else parser
-        if session:
-            child.add_argument("session", metavar="ID|NAME|last", nargs="?" if name == "logs" else None, default="last")
-        if json:
-            child.add_argument("--json", action="store_true", help="print JSON")
-        _add_places(child, *["--flow-state-file"] * (name == "flow"))
-        return child
-
-    if name == "sessions":
-        listing = verb("list", "this workspace's sessions, newest first", session=False)
-        listing.add_argument("--all", action="store_true", help="those of every workspace")
-        verb("show", "a session's state and conversation")
-        resume = verb("resume", "finish an unfinished turn with no interface", json=False)
-        _add_decision(resume)
-        _add_turn(resume)
-        export = verb("export", "the conversation as Markdown, or all its events as JSON")
-        export.add_argument("--format", choices=["markdown", "md", "json"], help="json is the same as --json")
-        verb("rename", "give a session a name", json=False).add_argument("name", metavar="NEW_NAME")
-        verb("delete", "delete a session's ledger", json=False)
-        prune = verb("prune", "free the stored contents that no session needs", session=False)
-        prune.add_argument("--dry-run", action="store_true", help="only say how much that is")
-    elif name == "logs":
-        verb("runtime", "every event")
-        verb("provider", "every model call, with its request as it was sent")
-    elif name == "rules":
-        _add_access(verb("list", "the rules that apply in this workspace", session=False, json=False))
-        check = verb("check", "say what would happen to a call, without running it", session=False)
-        check.add_argument("tool", metavar="TOOL")
-        check.add_argument("arguments", metavar="JSON", help='such as \'{"command": "git push"}\'')
-        _add_access(check)
-    elif name == "mcp":
-        _add_mcp_verbs(partial(verb, session=False, json=False))
-    elif name == "flow":
-        _add_flow_verbs(partial(verb, session=False, json=False))
-    elif name == "gateway":
-        _add_gateway_verbs(partial(verb, session=False, json=False))
-    elif name == "serve":
-        parser.add_argument(
-            "--host", metavar="ADDRESS", default="127.0.0.1", help="default: 127.0.0.1, this machine only"
-        )
-        parser.add_argument("--port", metavar="N", type=int, help="default: config's port, or 4477; 0 picks a free one")
-        parser.add_argument("--tls-cert", metavar="PATH", default="", help="a certificate in PEM, for HTTPS")
-        parser.add_argument("--tls-key", metavar="PATH", default="", help="its key")
-        parser.add_argument("--no-state", action="store_true", help="keep nothing on disk")
-        _add_places(parser)
-        _add_agent(parser)
-    elif name == "workflow":
-        _add_workflow_verbs(partial(verb, session=False))
-    elif name in ("login", "logout"):
-        parser.add_argument("account", choices=["chatgpt"], nargs="?" if name == "logout" else None)
-    elif name == "completion":
-        parser.add_argument("shell", choices=["bash", "zsh", "fish"])
-    elif name == "import":
-        parser.add_argument("--dry-run", action="store_true", help="only say what would be imported")
-    else:
-        _add_model(verb(name, "", session=False))
-        parser.add_argument("--trust", action="store_true", help="use the workspace's own settings")
+    add_gateway(parser, "whose GPU the meter shows")
+    add_turn(parser)
     return parser

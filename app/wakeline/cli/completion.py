@@ -9,7 +9,8 @@ from contextlib import suppress
 import argcomplete
 from argcomplete.completers import DirectoriesCompleter, FilesCompleter
 
-from wakeline.cli.arguments import SUBCOMMANDS, main_parser, subcommand_parser
+from wakeline.cli.arguments import SUBCOMMANDS, main_parser
+from wakeline.cli.subcommands import subcommand_parser
 from wakeline.config.config import load_config
 from wakeline.config.providers import PROVIDERS
 from wakeline.core.errors import WakelineError

@@ -23,7 +23,7 @@ from wakeline.ledger.store import Store
 from wakeline.providers.discovery import complete_choice
 from wakeline.providers.endpoint import endpoint_for
 from wakeline.providers.servers import server_facts
-from wakeline.tools.sandbox import Sandbox
+from wakeline.tools.running.sandbox import Sandbox
 
 Finding = tuple[str, str]  # "ok", "warning" or "problem", and a sentence
 _LITTLE_SPACE_BYTES = 100_000_000

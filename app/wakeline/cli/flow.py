@@ -99,7 +99,7 @@ def _list(store: Store, args: Namespace) -> None:
     if args.json:
         say_json(
             [
-                {"id": each.id, "flow": each.flow, "status": runs.status_of(store, each), "current": each == current}
+                {"id": each.id, "flow": each.flow, "status": store.status_of(each), "current": each == current}
                 | {name: getattr(each, name) for name in ("workspace", "created", "updated", "awaits")}
                 for each in found
             ]

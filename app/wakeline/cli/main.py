@@ -10,7 +10,8 @@ from contextlib import closing, contextmanager
 from importlib import import_module
 from typing import Any
 
-from wakeline.cli.arguments import SUBCOMMANDS, main_parser, subcommand_parser
+from wakeline.cli.arguments import SUBCOMMANDS, main_parser
+from wakeline.cli.subcommands import subcommand_parser
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.text import for_terminal
 

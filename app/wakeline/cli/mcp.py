@@ -20,7 +20,7 @@ from wakeline.host.launch import Launch
 from wakeline.host.project import Project
 from wakeline.host.slash.registry import submit
 from wakeline.ledger.store import Store
-from wakeline.tools.sandbox import Sandbox
+from wakeline.tools.running.sandbox import Sandbox
 
 DEFAULT_PORT = 4478
 

@@ -19,7 +19,7 @@ from wakeline.ledger.store import Store
 from wakeline.policy.approval import Allowed, Approver, Ask
 from wakeline.policy.grants import parse_grant
 from wakeline.tools.registry import TOOLS
-from wakeline.tools.sandbox import Sandbox
+from wakeline.tools.running.sandbox import Sandbox
 from wakeline.tools.tool import Action, ToolContext
 
 

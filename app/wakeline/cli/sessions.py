@@ -38,14 +38,10 @@ def read_records(store: Store, session_id: str) -> list[e.Record]:
     return contents.records
 
 
-def _status(store: Store, summary: Summary) -> str | None:
-    return "interrupted" if summary.status == "running" and not store.in_use(summary.id) else summary.status
-
-
 def _fields(store: Store, summary: Summary) -> Json:
     fields: Json = plain(summary)
     del fields["ledger_bytes"]
-    return fields | {"status": _status(store, summary), "snapshots": [each.name for each in summary.snapshots]}
+    return fields | {"status": store.status_of(summary), "snapshots": [each.name for each in summary.snapshots]}
 
 
 def _list(store: Store, args: Namespace) -> None:
@@ -56,7 +52,7 @@ def _list(store: Store, args: Namespace) -> None:
         return
     for summary in sessions:
         title = one_line(summary.name or summary.title, 50)
-        line = f"{summary.id}  {reports.local_time(summary.updated)}  {_status(store, summary) or '':<11}  {title}"
+        line = f"{summary.id}  {reports.local_time(summary.updated)}  {store.status_of(summary) or '':<11}  {title}"
         say(f"{line:<95}  {summary.workspace}" if args.all else line)
     if not sessions:
         warn(f"No sessions in {workspace}." + (f" --all lists the {len(everywhere)} elsewhere." if everywhere else ""))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wakeline.config import environment
-from wakeline.config.files import read_json
+from wakeline.config.files import read_json, read_object
 from wakeline.config.gateway import TOKEN_VARIABLES, known_tokens
 from wakeline.config.hooks import Hook, read_hooks
 from wakeline.config.providers import PROVIDERS, canonical
@@ -136,9 +136,7 @@ def _project_servers(path: Path, warnings: list[str]) -> Json:
 
 def _read(path: Path, warnings: list[str]) -> Json:
     try:
-        data = read_json(path) if os.path.lexists(path) else {}
-        if not isinstance(data, dict):
-            raise UsageError(f"{path} must hold one JSON object.")
+        data = read_object(path)
     except UsageError as error:
         warnings.append(f"{error} Its settings are not used until you mend it.")
         return {}

@@ -25,6 +25,13 @@ def read_json(path: Path) -> Any:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from error
 
 
+def read_object(path: Path) -> dict[str, Any]:
+    """Empty if there is no such file."""
+    if not isinstance(data := read_json(path) if os.path.lexists(path) else {}, dict):
+        raise UsageError(f"{path} must hold one JSON object.")
+    return data
+
+
 def parse_json(data: bytes, source: str) -> Any:
     if len(data) > MAX_SETTINGS_BYTES:
         raise UsageError(f"{source} is over the limit of 5 MB.")

@@ -1,5 +1,6 @@
 """The providers that wakeline knows by name. Any other name goes to litellm as it is."""
 
+import sys
 from dataclasses import dataclass
 
 
@@ -79,3 +80,10 @@ def canonical(name: str) -> str:
 
 def provider_named(name: str) -> Provider:
     return PROVIDERS.get(name) or Provider(name, name, name, key_variables=(f"{name.upper()}_API_KEY",))
+
+
+def how_to_embed() -> str:
+    """It must hold however wakeline was installed."""
+    return (
+        f"run `{sys.executable} -m pip install huggingface-hub mistralrs==0.9.5`, or reinstall with the `local` extra"
+    )

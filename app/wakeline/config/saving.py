@@ -1,10 +1,9 @@
 """Changing the user's config.json, and nothing in it but what was asked for."""
 
 import json
-import os
 
 from wakeline.config.config import user_config_path
-from wakeline.config.files import locked, read_json, write_private
+from wakeline.config.files import locked, read_object, write_private
 from wakeline.config.schema import SCHEMA, checked
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.values import Json
@@ -20,9 +19,7 @@ def save_config(changes: Json) -> None:
     path = user_config_path()
     try:
         with locked(path.with_suffix(".lock")):
-            before = read_json(path) if os.path.lexists(path) else {}
-            if not isinstance(before, dict):
-                raise UsageError(f"{path} must hold one JSON object.")
+            before = read_object(path)
             if (after := _changed(before, changes)) != before:
                 text = json.dumps(after, indent=2, ensure_ascii=False) + "\n"
                 write_private(path, text.encode(errors="backslashreplace"))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.config.config import Config
-from wakeline.config.files import read_json
+from wakeline.config.files import read_object
 from wakeline.config.schema import COLOUR
 from wakeline.core.errors import UsageError
 
@@ -65,9 +65,7 @@ def usable_themes() -> list[Theme]:
 
 
 def _read(path: Path) -> Theme:
-    data = read_json(path)
-    if not isinstance(data, dict):
-        raise UsageError(f"{path} must hold one JSON object.")
+    data = read_object(path)
     if unknown := sorted(data.keys() - {*_COLOURS, "base", "$schema"}):
         raise UsageError(f"{path} has {unknown[0]!r}, which is none of: base, {', '.join(_COLOURS)}.")
     colours = {name: parse_colour(data[name], f"{name} in {path}") for name in _COLOURS if name in data}

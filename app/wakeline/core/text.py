@@ -73,3 +73,8 @@ def dollars(amount: float) -> str:
 def fenced(text: str, language: str = "") -> str:
     fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{fence}{language}\n{text}\n{fence}"
+
+
+def is_binary(data: bytes) -> bool:
+    """As git judges it."""
+    return b"\0" in data[:8000]

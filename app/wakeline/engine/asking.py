@@ -12,15 +12,15 @@ from wakeline.core.live import Progress, ReplyGrew
 from wakeline.core.secrets import MaskedStream
 from wakeline.core.text import well_formed
 from wakeline.core.values import Json
-from wakeline.engine import guiding, narrowing
-from wakeline.engine.briefing import brief
-from wakeline.engine.foreign import refused_tools
-from wakeline.engine.messages import Transcript
-from wakeline.engine.preparation import learn_profile, prepare, warn_once
+from wakeline.engine.context.briefing import brief
+from wakeline.engine.context.messages import Transcript
+from wakeline.engine.context.preparation import learn_profile, prepare, warn_once
+from wakeline.engine.context.window import schemas
+from wakeline.engine.mcp_tools import refused_tools
 from wakeline.engine.replies import reply_event
 from wakeline.engine.runtime import Runtime, ThreadRuntime
+from wakeline.engine.small_models import guiding, narrowing
 from wakeline.engine.text_calls import words_so_far
-from wakeline.engine.window import schemas
 from wakeline.providers.endpoint import endpoint_for
 from wakeline.providers.protocol import Complete, Completion, ModelError, Sent
 

@@ -19,7 +19,7 @@ from wakeline.core.text import one_line, to_json
 from wakeline.core.values import Effect, Image, Json, ToolCall
 from wakeline.engine import hooks
 from wakeline.engine.delegation import Drive
-from wakeline.engine.foreign import wait_for_tool
+from wakeline.engine.mcp_tools import wait_for_tool
 from wakeline.engine.replies import call_id
 from wakeline.engine.ruling import rule_inputs
 from wakeline.engine.runtime import Runtime

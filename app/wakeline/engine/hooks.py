@@ -15,7 +15,7 @@ from wakeline.core.versions import is_of_a_file
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.tool_context import result_room
 from wakeline.policy.rules import names_tool
-from wakeline.tools.shells import Shell
+from wakeline.tools.running.shells import Shell
 from wakeline.tools.tool import ToolContext
 
 _MOST_OUTPUT = 8000

@@ -7,19 +7,21 @@ from wakeline.core import events as e
 from wakeline.core.errors import StorageError, WakelineError
 from wakeline.core.state import State, Turn
 from wakeline.core.text import count
-from wakeline.engine import compaction, guiding, remembering, repetition
+from wakeline.engine import repetition
 from wakeline.engine.asking import ask_model, get_ready
-from wakeline.engine.briefing import brief
-from wakeline.engine.foreign import wait_for_servers
+from wakeline.engine.context import compaction, remembering
+from wakeline.engine.context.briefing import brief
+from wakeline.engine.context.messages import Transcript
+from wakeline.engine.context.summaries import SummaryError
+from wakeline.engine.context.window import Gauge
 from wakeline.engine.gate import Gate
-from wakeline.engine.glancing import show_what_matters
-from wakeline.engine.messages import Transcript
+from wakeline.engine.mcp_tools import wait_for_servers
 from wakeline.engine.recovery import settle_started
-from wakeline.engine.review import review_turn
+from wakeline.engine.review.reviewing import review_turn
 from wakeline.engine.runtime import Runtime
-from wakeline.engine.summaries import SummaryError
+from wakeline.engine.small_models import guiding
+from wakeline.engine.small_models.glancing import show_what_matters
 from wakeline.engine.text_calls import FORM, ends_with_call
-from wakeline.engine.window import Gauge
 from wakeline.policy import budgets
 from wakeline.providers.protocol import ModelError
 

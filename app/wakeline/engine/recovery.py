@@ -11,7 +11,7 @@ from wakeline.core.values import FileChange, Outcome
 from wakeline.engine.delegation import reports
 from wakeline.engine.runtime import Runtime, ThreadRuntime
 from wakeline.engine.tool_context import result_room
-from wakeline.tools.changing import hash_on_disk
+from wakeline.tools.files.changing import hash_on_disk
 
 _MAY_HAVE_RUN = (
     "This call may have run, in whole or in part: wakeline stopped before its result was recorded. It was not run "

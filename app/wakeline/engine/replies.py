@@ -8,10 +8,10 @@ from typing import NoReturn
 from wakeline.core.events import ModelReplied
 from wakeline.core.text import one_line
 from wakeline.core.values import Json, ToolCall
-from wakeline.engine import guiding
 from wakeline.engine.agents import Reading
-from wakeline.engine.prompt import is_small
+from wakeline.engine.context.prompt import is_small
 from wakeline.engine.runtime import Runtime
+from wakeline.engine.small_models import guiding
 from wakeline.engine.text_calls import read_bare_reply, read_reply
 from wakeline.providers.protocol import Completion, RawCall
 

@@ -14,19 +14,19 @@ from wakeline.core.live import Live, ReplyGrew
 from wakeline.core.state import State
 from wakeline.core.values import Brevity, Grant, Json, Settings
 from wakeline.engine.agents import AGENTS, OWNED_TOOLS, SUBAGENT, Agent
-from wakeline.engine.checkpoints import Checkpoints
+from wakeline.engine.rewind.checkpoints import Checkpoints
 from wakeline.ledger.journal import Journal
 from wakeline.policy.approval import Approver
 from wakeline.policy.permissions import Permissions
 from wakeline.policy.rules import Rules
 from wakeline.providers.client import ModelWorker
-from wakeline.tools.interpreter import Interpreter
-from wakeline.tools.jobs import Jobs
-from wakeline.tools.processes import Leftovers
 from wakeline.tools.registry import TOOLS
 from wakeline.tools.remote.servers import Servers
 from wakeline.tools.remote.standing_in import ON_THE_EXECUTOR
-from wakeline.tools.sandbox import Sandbox
+from wakeline.tools.running.interpreter import Interpreter
+from wakeline.tools.running.jobs import Jobs
+from wakeline.tools.running.processes import Leftovers
+from wakeline.tools.running.sandbox import Sandbox
 from wakeline.tools.tool import Tool
 
 _LEADS_ALONE = {"delegate", "ask_user", "update_plan"}

@@ -6,9 +6,10 @@ from wakeline.core import events as e
 from wakeline.core.live import OutputGrew
 from wakeline.core.state import OpenCall, State
 from wakeline.core.values import Statement
-from wakeline.engine import archive, delegation, remembering
+from wakeline.engine import delegation
+from wakeline.engine.context import archive, remembering
 from wakeline.engine.runtime import Runtime
-from wakeline.tools.interpreter import Interpreter
+from wakeline.tools.running.interpreter import Interpreter
 from wakeline.tools.tool import ToolContext
 
 _LARGEST_RESULT = 50_000

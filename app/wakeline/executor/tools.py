@@ -12,15 +12,15 @@ from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.intent import Intent
 from wakeline.core.text import well_formed
 from wakeline.core.values import Json
-from wakeline.engine.instructions import load_instructions
-from wakeline.engine.prompt import place
+from wakeline.engine.context.instructions import load_instructions
+from wakeline.engine.context.prompt import place
 from wakeline.engine.ruling import rule_inputs
 from wakeline.host.project import Project
-from wakeline.tools.jobs import Jobs
-from wakeline.tools.processes import Leftovers, Survivor
 from wakeline.tools.registry import TOOLS
 from wakeline.tools.remote.standing_in import EFFECTS, META, PREVIEW
-from wakeline.tools.sandbox import Sandbox
+from wakeline.tools.running.jobs import Jobs
+from wakeline.tools.running.processes import Leftovers, Survivor
+from wakeline.tools.running.sandbox import Sandbox
 from wakeline.tools.tool import Action, ToolContext, ToolResult
 
 _USUAL_ROOM = 40_000

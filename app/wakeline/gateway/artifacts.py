@@ -8,14 +8,14 @@ from starlette.responses import Response
 
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
-from wakeline.core.text import one_line, well_formed
+from wakeline.core.text import is_binary, one_line, well_formed
 from wakeline.core.values import Artifact, Attachment, Image, Json
 from wakeline.gateway.http import RefusalError
 from wakeline.gateway.mirror import Mirror
 from wakeline.host.attachments import check_image_size
 from wakeline.host.session import Session
 from wakeline.ledger.blobs import Blobs
-from wakeline.tools.read_file import image_type
+from wakeline.tools.builtin.read_file import image_type
 from wakeline.workflows.data import as_object, as_text
 
 TEXT = "text/plain"
@@ -33,9 +33,9 @@ _SOUNDS = {
 
 def media_type(data: bytes) -> str:
     """By the bytes alone, and never one that a browser would run. A page or a drawing is only text."""
-    is_binary = b"\0" in data[:8000] or data.startswith(b"%PDF-")
-    sounds = (kind for (at, magic), kind in _SOUNDS.items() if is_binary and data.startswith(magic, at))
-    return image_type(data) or next(sounds, "application/octet-stream" if is_binary else TEXT)
+    is_opaque = is_binary(data) or data.startswith(b"%PDF-")
+    sounds = (kind for (at, magic), kind in _SOUNDS.items() if is_opaque and data.startswith(magic, at))
+    return image_type(data) or next(sounds, "application/octet-stream" if is_opaque else TEXT)
 
 
 async def store(session: Session, data: bytes, name: str, source_path: str = "") -> Artifact:

@@ -11,7 +11,7 @@ from wakeline.gateway import markup
 from wakeline.gateway.http import event
 from wakeline.gateway.hub import Hub
 from wakeline.gateway.mirror import Mirror
-from wakeline.host.chat import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
+from wakeline.host.items import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
 
 ITEMS_AT_ONCE = 100
 _LONGEST_SHOWN = 60_000

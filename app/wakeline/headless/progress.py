@@ -11,8 +11,9 @@ from wakeline.core.live import OutputGrew, Progress, ReplyGrew, Update
 from wakeline.core.state import State
 from wakeline.core.text import for_terminal, one_line, progress_bar, to_json
 from wakeline.core.timeline import branch
-from wakeline.host.chat import OUTCOME_WORDS, compaction_line, notice_for
 from wakeline.host.flow_news import flow_cards, flow_message, flow_status, wait_line
+from wakeline.host.items import OUTCOME_WORDS
+from wakeline.host.notices import compaction_line, notice_for
 from wakeline.host.receipts import Receipts
 
 Verbosity = Literal["none", "default", "full"]

@@ -14,7 +14,7 @@ from wakeline.core.values import Json
 from wakeline.headless.piped import PipedLines
 from wakeline.headless.progress import ProgressLog
 from wakeline.headless.terminal import Terminal
-from wakeline.host.chat import describe_call
+from wakeline.host.items import describe_call
 from wakeline.workflows.data import as_list, as_object, as_text, dumps, lookup
 from wakeline.workflows.on_gateway import GatewayError, ask_gateway
 from wakeline.workflows.results import answer_in

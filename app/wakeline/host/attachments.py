@@ -10,15 +10,14 @@ from pathlib import Path
 from wakeline.config import environment
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
-from wakeline.core.text import count, size, well_formed
+from wakeline.core.text import count, is_binary, size, well_formed
 from wakeline.core.values import PIPED, Attachment, Image
 from wakeline.engine.ruling import rule_against_reading
 from wakeline.engine.runtime import Runtime
 from wakeline.host.mentions import dropped_files, find_mentions, split_range
-from wakeline.tools.read_file import image_type
-from wakeline.tools.walking import walk
+from wakeline.tools.builtin.read_file import LARGEST_IMAGE_BYTES, image_type
+from wakeline.tools.files.walking import walk
 
-_LARGEST_IMAGE_BYTES = 5_000_000
 _MOST_FILES = 50
 _MOST_LISTED = 1000
 
@@ -32,8 +31,8 @@ def largest_bytes() -> int:
 
 
 def check_image_size(name: str, byte_count: int) -> None:
-    if byte_count > _LARGEST_IMAGE_BYTES:
-        raise UsageError(f"{name} is {size(byte_count)}, over the limit of 5 MB that providers take for an image.")
+    if byte_count > LARGEST_IMAGE_BYTES:
+        raise UsageError(f"{name} is {size(byte_count)}, over the limit of 3.75 MB that providers take for an image.")
 
 
 @dataclass
@@ -62,7 +61,7 @@ class Attachments:
         journal = self._runtime.journal
         if media_type := image_type(data):
             self._piped = Gathered(images=[self._image(data, media_type, PIPED)])
-        elif b"\0" in data[:8000]:
+        elif is_binary(data):
             raise UsageError("Standard input is neither UTF-8 text nor an image. Nothing was sent.")
         else:
             text = journal.secrets.mask(data.decode("utf-8-sig", "replace")).replace("\r\n", "\n")
@@ -145,7 +144,7 @@ class Attachments:
         data = path.read_bytes()
         if media_type := image_type(data):
             return self._image(data, media_type, name)
-        if b"\0" in data[:8000] or data.startswith(b"%PDF-"):
+        if is_binary(data) or data.startswith(b"%PDF-"):
             raise UsageError(f"{name} is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image.")
         text = self._runtime.journal.secrets.mask(data.decode("utf-8-sig", "replace")).replace("\r\n", "\n")
         seen = name, hashlib.sha256(data).hexdigest()

@@ -1,140 +1,21 @@
 """A session's events as the conversation that a person reads. Every front end, and the export, draws from this."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Literal
 
 from wakeline.core import events as e
 from wakeline.core.codec import plain
 from wakeline.core.flow_state import is_flow_thread
 from wakeline.core.live import Live, OutputGrew, ReplyGrew, Update, WorkChanged
-from wakeline.core.plans import checklist
-from wakeline.core.text import count, one_line, short_count, to_json
+from wakeline.core.text import one_line, to_json
 from wakeline.core.timeline import branch
-from wakeline.core.tokens import clipped
-from wakeline.core.values import Image, Json, Outcome, Place, ToolCall
-from wakeline.host.flow_news import flow_cards, flow_message, wait_line
+from wakeline.core.values import Place, ToolCall
+from wakeline.host.flow_news import flow_cards, flow_message
+from wakeline.host.items import Call, Item, Message, Notice, Receipt, Reply, describe_call
+from wakeline.host.notices import compaction_line, notice_for
 from wakeline.host.receipts import Receipts
 
 _MOST_LIVE_OUTPUT = 8000
-_ENDINGS = {"interrupted": "Interrupted.", "paused": "Paused.", "cancelled": "Cancelled."}
-OUTCOME_WORDS = {"not_run": "never ran", "may_have_run": "may have run"}
-
-
-@dataclass(eq=False, slots=True)
-class Message:
-    text: str
-    seq: int = 0  # here and below: the event that says most about it, or 0 for none
-    images: tuple[Image, ...] = ()
-
-
-@dataclass(eq=False, slots=True)
-class Reply:
-    text: str = ""
-    reasoning: str = ""
-    stage: Literal["streaming", "finished", "cut"] = "streaming"
-    seq: int = 0
-
-
-@dataclass(eq=False, slots=True)
-class Call:
-    tool: str
-    summary: str
-    arguments: Json = field(default_factory=dict)
-    stage: Literal["queued", "waiting", "running"] | Outcome = "queued"
-    output: str = ""
-    diff: str = ""
-    typed: bool = False
-    seq: int = 0
-    by: str = ""  # the sub-agent that made it
-    nested: bool = False  # within a cell or a `delegate`
-
-    @property
-    def title(self) -> str:
-        return f"{self.by}: {self.summary}" if self.by else self.summary
-
-
-@dataclass(eq=False, slots=True)
-class Notice:
-    text: str
-    level: Literal["info", "warning", "error", "output"] = "info"
-    seq: int = 0
-
-
-@dataclass(eq=False, slots=True)
-class Receipt:
-    text: str
-    turn: int  # the seq of the message that began it
-    changed: bool  # whether it has a diff
-    seq: int = 0
-
-
-Item = Message | Reply | Call | Notice | Receipt
-
-
-def describe_call(tool: str, arguments: Json) -> str:
-    """For a call that the gate has not yet put into words."""
-    main = next(iter(arguments.values()), "")
-    return one_line(f"{tool} {main if isinstance(main, str) else to_json(main)}", 300)
-
-
-def source_of(item: Item) -> str:
-    """What copying it gives."""
-    return item.diff or item.output if isinstance(item, Call) else item.text
-
-
-def holds(item: Item, lower_case: str) -> bool:
-    more = item.title if isinstance(item, Call) else item.reasoning if isinstance(item, Reply) else ""
-    return lower_case in source_of(item).lower() or lower_case in more.lower()
-
-
-def review_lines(event: e.ReviewFinished) -> str:
-    name, found = f"Review {event.round}" if event.round else "Review", count(len(event.findings), "finding")
-    if not event.findings:
-        return f"{name} is no pass. {event.doubt}" if event.doubt else f"{name} found nothing."
-    head = f"{name} sends {found} back to the agent" if event.sent_back else f"{name} leaves {found} open"
-    lines = (f"- {each.place}: {each.text}" if each.place else f"- {each.text}" for each in event.findings)
-    return "\n".join(filter(None, [f"{head}:", *lines, event.doubt]))
-
-
-def compaction_line(event: e.ConversationCompacted) -> str:
-    tokens = f"about {short_count(event.tokens_before)} → {short_count(event.tokens_after)} tokens"
-    verb = "Left out" if event.cause == "messages" else "Summarised"
-    return f"{verb} {count(event.messages, 'message')}, kept as span {event.span} ({tokens})"
-
-
-def notice_for(event: e.Event) -> Notice | None:
-    match event:
-        case e.NoticeShown(text=text, level=level):
-            return Notice(text, level)
-        case e.RecordsLost(text=text):
-            return Notice(text, "warning")
-        case e.ModelFailed(retry_in_s=wait_s) if wait_s is not None:
-            return Notice(f"{event.error} Retrying in {wait_s:.0f} s (attempt {event.attempt + 1}).", "warning")
-        case e.GrantAdded(grant=grant):
-            return Notice(f"Always allowed from now on: {grant}. /permissions takes it back.")
-        case e.NoteAdded(kind="budget"):
-            return Notice("The turn has passed its soft token budget, so the model was told to wrap up.")
-        case e.NoteAdded(kind="continue"):
-            return Notice("The turn reached its hard token budget with the plan still open, and continues afresh.")
-        case e.PlanUpdated(accepted=True):
-            return Notice(f"The plan is accepted:\n{checklist(event.steps)}")
-        case e.ReviewFinished():
-            return Notice(review_lines(event), "warning" if event.findings or event.doubt else "info")
-        case e.HookFinished() if event.point != "beforeTool" and (event.output or not event.ok):
-            text = f"Hook {one_line(event.command, 60)}: {event.ending.lower()}\n{clipped(event.output, 1000)}"
-            return Notice(text.strip(), "info" if event.ok else "warning")
-        case e.JobEnded(exit_code=int(code)):
-            return Notice(f"Job {event.number} has ended with exit code {code}.", "warning" if code else "info")
-        case e.FileShown(file=file):
-            return Notice(f"Attached {file.name}")
-        case e.FlowFinished(answer=answer) if not answer.strip():
-            return Notice("The flow has finished, with no answer.")
-        case e.NodeWaited(idle=False, key=key) if key:
-            return Notice(wait_line(event))
-        case e.TurnEnded(status=status) if status != "completed":
-            return Notice(event.error, "error") if event.error else Notice(_ENDINGS[status])
-    return None
 
 
 class Chat:

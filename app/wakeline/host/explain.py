@@ -7,7 +7,7 @@ from wakeline.config.config import Config
 from wakeline.core import events as e
 from wakeline.core.text import one_line
 from wakeline.core.tool_names import is_mcp
-from wakeline.host.chat import describe_call
+from wakeline.host.items import describe_call
 from wakeline.host.reports import local_time
 from wakeline.policy.rules import Rules, names_tool
 from wakeline.tools.registry import TOOLS

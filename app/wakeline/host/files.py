@@ -6,8 +6,8 @@ from pathlib import Path
 
 from wakeline.config.workspace import Workspace, git_branch
 from wakeline.core.secrets import Secrets
-from wakeline.core.text import size
-from wakeline.tools.walking import walk
+from wakeline.core.text import is_binary, size
+from wakeline.tools.files.walking import walk
 
 _MOST_PATHS = 200_000
 _LARGEST_PREVIEW_BYTES = 1_000_000
@@ -54,7 +54,7 @@ class Files:
             whole = path.stat().st_size
         except OSError as error:
             return "", f"It cannot be read: {error.strerror}."
-        if b"\0" in data[:8000]:
+        if is_binary(data):
             return "", f"A binary file of {size(whole)}."
         text = self.secrets.mask(data.decode("utf-8-sig", "surrogateescape"))
         if whole > len(data):  # The cut may fall inside a secret, which could then not be recognised.

@@ -7,8 +7,9 @@ from wakeline.core.codec import plain, type_name
 from wakeline.core.text import count, dollars, short_count, some_of, to_json
 from wakeline.core.values import Settings
 from wakeline.core.versions import verb
-from wakeline.host.chat import compaction_line, describe_call
 from wakeline.host.flow_news import wait_line
+from wakeline.host.items import describe_call
+from wakeline.host.notices import compaction_line
 
 GROUPS = ("chat", "model", "tools", "gate", "other")
 _KINDS: dict[type[e.Event], tuple[str, str]] = {

@@ -10,10 +10,10 @@ from wakeline.core.state import Snapshot
 from wakeline.core.text import one_line
 from wakeline.core.timeline import Point, branch, last_unreversed, points
 from wakeline.core.versions import is_of_a_file
-from wakeline.engine import remembering
-from wakeline.engine.changes import FileDiff, diff_for
-from wakeline.engine.rewind_plans import Plan, Restoration, plan_load, plan_redo, plan_rewind
-from wakeline.host.chat import describe_call
+from wakeline.engine.context import remembering
+from wakeline.engine.rewind.changes import FileDiff, diff_for
+from wakeline.engine.rewind.plans import Plan, Restoration, plan_load, plan_redo, plan_rewind
+from wakeline.host.items import describe_call
 from wakeline.host.session import Session
 
 _MOST_DIFFS = 200

@@ -30,8 +30,8 @@ from wakeline.ledger.store import Store
 from wakeline.policy.permissions import Permissions
 from wakeline.providers.client import ModelWorker
 from wakeline.providers.process import WorkerProcess
-from wakeline.tools import processes
-from wakeline.tools.sandbox import remove_placeholders
+from wakeline.tools.running import processes
+from wakeline.tools.running.sandbox import remove_placeholders
 
 
 class Host:

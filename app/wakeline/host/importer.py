@@ -1,14 +1,13 @@
 """Bringing over what users have in abstract and AbstractCode. Their files are only read; ours are only added to."""
 
 import json
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from wakeline.config import environment
 from wakeline.config.config import merged, user_config_path
-from wakeline.config.files import read_json, write_private
+from wakeline.config.files import read_json, read_object, write_private
 from wakeline.config.schema import SCHEMA, checked
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.text import count
@@ -59,9 +58,7 @@ def carry_out(plan: Plan) -> None:
 
 def _object_in(path: Path, plan: Plan) -> Json | None:
     try:
-        data = read_json(path) if os.path.lexists(path) else {}
-        if not isinstance(data, dict):
-            raise UsageError(f"{path} must hold one JSON object.")
+        data = read_object(path)
     except UsageError as error:
         plan.problems.append(f"Skipped: {error}")
         return None

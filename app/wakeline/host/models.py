@@ -5,7 +5,7 @@ import time
 from importlib.util import find_spec
 
 from wakeline.config.config import Config
-from wakeline.config.providers import PROVIDERS
+from wakeline.config.providers import PROVIDERS, how_to_embed
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json, Settings
 from wakeline.providers.client import ModelWorker
@@ -31,7 +31,7 @@ async def available(settings: Settings, config: Config) -> Json:
     models: list[str] | None = None
     if endpoint.provider.name == "local":
         models = [endpoint.model] if find_spec("mistralrs") else None
-        problem = "not installed; run `pip install '.[local]'` in wakeline's folder"
+        problem = f"not installed; {how_to_embed()}"
     elif endpoint.sign_in:
         models, problem = (
             None if endpoint.lacks_key else [endpoint.model],

@@ -11,8 +11,9 @@ from wakeline.core.flow_state import FlowState
 from wakeline.core.state import State
 from wakeline.core.text import count, fenced, one_line
 from wakeline.core.values import Json, Usage
-from wakeline.host.chat import OUTCOME_WORDS, Call, Chat, Item, Message, Notice, Receipt, Reply
+from wakeline.host.chat import Chat
 from wakeline.host.flow_news import flow_message, wait_line
+from wakeline.host.items import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.bodies import rebuilt
 

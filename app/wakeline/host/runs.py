@@ -27,12 +27,8 @@ def runs(store: Store) -> list[Summary]:
     return [each for each in store.sessions() if each.flow]
 
 
-def status_of(store: Store, run: Summary) -> str:
-    return "interrupted" if run.status == "running" and not store.in_use(run.id) else str(run.status)
-
-
 def run_line(store: Store, run: Summary) -> str:
-    return f"{run.id}  {local_time(run.updated)}  {status_of(store, run):<11}  {one_line(run.flow, 50)}"
+    return f"{run.id}  {local_time(run.updated)}  {store.status_of(run) or '':<11}  {one_line(run.flow, 50)}"
 
 
 def _attached(store: Store) -> Json:

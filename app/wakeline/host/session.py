@@ -1,7 +1,6 @@
 """An open session: what a front end can do to it, and the task that carries its turn on."""
 
 import asyncio
-import json
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
@@ -11,16 +10,18 @@ from typing import TYPE_CHECKING
 from wakeline.config.providers import PROVIDERS
 from wakeline.config.skills import load_skills
 from wakeline.core import events as e
-from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, Reply, chosen
+from wakeline.core.commands import Answer, Approve, Offer, Reply
 from wakeline.core.errors import StorageError, UsageError, WakelineError
 from wakeline.core.live import Listener, ServersChanged, WorkChanged
 from wakeline.core.state import State
 from wakeline.core.timeline import branch
 from wakeline.core.values import BUILT_IN_AGENTS, Attachment, Grant, Image, Settings, Status, ToolCall
-from wakeline.engine import hooks, rewinding
+from wakeline.engine import hooks
 from wakeline.engine.loop import deliver_queued, drive, run_typed
 from wakeline.engine.recovery import find_unrecorded, settle_all
+from wakeline.engine.rewind import rewinding
 from wakeline.engine.runtime import Runtime
+from wakeline.host.answers import event_for
 from wakeline.host.attachments import Attachments
 from wakeline.host.explain import unused_hook_warnings
 from wakeline.host.project import Project
@@ -252,37 +253,17 @@ class Session:
                 await self.idle()
             await self.get_ready(needs_model=not self.state.flow)
         open_call = self.state.open_call(answer.call_id)
-        append = partial(self.journal.append, thread=subagent.thread if subagent else "")
         if not open_call or open_call.phase != "asking" or not (asked := open_call.asked):
             raise UsageError("That has already been answered.")
         if self.state.status != "waiting":
             self.journal.append(e.TurnResumed())
-        match answer, asked:
-            case Approve(extent=extent), e.ApprovalRequested(always=always):
-                self.runtime.all_approved |= extent == "all"
-                if extent in ("session", "workspace"):
-                    for grant in always:
-                        self.grant(replace(grant, scope="session" if extent == "session" else "workspace"))
-                detail = {"once": "approved", "all": 'answered "all"'}.get(extent, f"always allowed in this {extent}")
-                append(e.CallDecided(answer.call_id, True, "user", detail))
-            case Deny(reason=reason), e.ApprovalRequested(effect="plan"):
-                why = reason.strip() or "They gave no reason. Think again, or ask them."
-                detail = (
-                    f"The user sent the plan back: {why}\nChange nothing yet. Write a better plan with update_plan."
-                )
-                append(e.CallDecided(answer.call_id, False, "user", detail))
-            case Deny(reason=reason), _:
-                detail = f"Rejected by user: {reason.strip()}" if reason.strip() else "Rejected by user"
-                append(e.CallDecided(answer.call_id, False, "user", detail))
-            case EditArguments(arguments=edited), e.ApprovalRequested():
-                # The user saw markers where the call has secrets.
-                original = json.dumps(self.journal.true_arguments(open_call.call))
-                arguments = json.loads(self.journal.secrets.unmask(json.dumps(edited), original))
-                append(e.CallEdited(replace(open_call.call, arguments=arguments), "user"))
-            case Reply(text=text), e.QuestionAsked() as question:
-                append(e.CallFinished(answer.call_id, open_call.call.name, "ok", chosen(question, text)))
-            case _:
-                raise UsageError("A question is waiting. Answer it with a message, as in --resume ID --prompt TEXT.")
+        event = event_for(answer, open_call, self.journal)
+        if isinstance(answer, Approve) and isinstance(asked, e.ApprovalRequested):
+            self.runtime.all_approved |= answer.extent == "all"
+            if answer.extent in ("session", "workspace"):
+                for grant in asked.always:
+                    self.grant(replace(grant, scope="session" if answer.extent == "session" else "workspace"))
+        self.journal.append(event, subagent.thread if subagent else "")
         self.runtime.answered.set()
         if not self.working:
             self._start()

@@ -11,6 +11,7 @@ from wakeline.config import environment
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.events import Record
 from wakeline.core.fold import replay
+from wakeline.core.values import Status
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.index import Index, Summary
 from wakeline.ledger.reading import Contents, read_ledger, read_on
@@ -54,6 +55,10 @@ class Store:
 
     def in_use(self, session_id: str) -> bool:
         return self.folder is not None and is_locked(self.folder_of(session_id))
+
+    def status_of(self, summary: Summary) -> Status | None:
+        """A turn that no process is carrying on is not running, whatever its ledger says."""
+        return "interrupted" if summary.status == "running" and not self.in_use(summary.id) else summary.status
 
     def read(self, session_id: str) -> Contents:
         return read_ledger(self.folder_of(session_id) / LEDGER) if self.folder else Contents()

@@ -2,24 +2,24 @@
 
 from typing import Any
 
-from wakeline.tools.ask_user import ASK_USER, NODE_QUESTION
-from wakeline.tools.check_job import CHECK_JOB
-from wakeline.tools.delegate import DELEGATE
-from wakeline.tools.edit_file import EDIT_FILE
-from wakeline.tools.execute_command import EXECUTE_COMMAND
-from wakeline.tools.execute_python import EXECUTE_PYTHON
-from wakeline.tools.fetch_url import FETCH_URL
-from wakeline.tools.list_files import LIST_FILES
-from wakeline.tools.node_code import NODE_CODE
-from wakeline.tools.read_file import READ_FILE
-from wakeline.tools.recall_memory import RECALL_MEMORY
-from wakeline.tools.search_files import SEARCH_FILES
+from wakeline.tools.builtin.ask_user import ASK_USER, NODE_QUESTION
+from wakeline.tools.builtin.check_job import CHECK_JOB
+from wakeline.tools.builtin.delegate import DELEGATE
+from wakeline.tools.builtin.edit_file import EDIT_FILE
+from wakeline.tools.builtin.execute_command import EXECUTE_COMMAND
+from wakeline.tools.builtin.execute_python import EXECUTE_PYTHON
+from wakeline.tools.builtin.fetch_url import FETCH_URL
+from wakeline.tools.builtin.list_files import LIST_FILES
+from wakeline.tools.builtin.node_code import NODE_CODE
+from wakeline.tools.builtin.read_file import READ_FILE
+from wakeline.tools.builtin.recall_memory import RECALL_MEMORY
+from wakeline.tools.builtin.search_files import SEARCH_FILES
+from wakeline.tools.builtin.update_memory import UPDATE_MEMORY
+from wakeline.tools.builtin.update_plan import UPDATE_PLAN
+from wakeline.tools.builtin.use_skill import USE_SKILL
+from wakeline.tools.builtin.web_search import WEB_SEARCH
+from wakeline.tools.builtin.write_file import WRITE_FILE
 from wakeline.tools.tool import Tool
-from wakeline.tools.update_memory import UPDATE_MEMORY
-from wakeline.tools.update_plan import UPDATE_PLAN
-from wakeline.tools.use_skill import USE_SKILL
-from wakeline.tools.web_search import WEB_SEARCH
-from wakeline.tools.write_file import WRITE_FILE
 
 _ALL: list[Tool[Any]] = [
     LIST_FILES,

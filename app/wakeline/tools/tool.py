@@ -17,12 +17,12 @@ from wakeline.core.intent import Intent
 from wakeline.core.secrets import Secrets
 from wakeline.core.state import State
 from wakeline.core.values import Json, Outcome, Statement
-from wakeline.tools.processes import Leftovers
-from wakeline.tools.sandbox import Sandbox
+from wakeline.tools.running.processes import Leftovers
+from wakeline.tools.running.sandbox import Sandbox
 
 if TYPE_CHECKING:
-    from wakeline.tools.interpreter import Interpreter
-    from wakeline.tools.jobs import Jobs
+    from wakeline.tools.running.interpreter import Interpreter
+    from wakeline.tools.running.jobs import Jobs
 
 T = TypeVar("T")
 Unlisted = Annotated[T, SkipJsonSchema()]  # accepted, but not worth its tokens in every request

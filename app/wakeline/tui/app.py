@@ -21,7 +21,7 @@ from wakeline.core.live import WorkChanged
 from wakeline.core.state import State
 from wakeline.core.text import count, well_formed
 from wakeline.core.values import Settings
-from wakeline.host.chat import Notice
+from wakeline.host.items import Notice
 from wakeline.host.mentions import mention
 from wakeline.tui import clipboard
 from wakeline.tui.asking import Slot

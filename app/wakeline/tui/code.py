@@ -13,7 +13,7 @@ from rich.style import Style
 from textual.strip import Strip
 
 from wakeline.core.text import for_terminal
-from wakeline.tui.palette import Palette
+from wakeline.tui.colours import Palette
 from wakeline.tui.text import PLAIN, marked, wrap
 
 _MOST_COLOURED = 60_000  # characters; lexers are slow

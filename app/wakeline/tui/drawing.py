@@ -7,8 +7,8 @@ from rich.style import Style
 from textual.strip import Strip
 
 from wakeline.core.text import count, to_json
-from wakeline.host.chat import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
-from wakeline.tui.palette import Palette
+from wakeline.host.items import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
+from wakeline.tui.colours import Palette
 from wakeline.tui.text import BLANK, BOLD, PLAIN, button, fit, lines, wrap
 
 _LIVE_LINES = 6

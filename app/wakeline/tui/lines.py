@@ -16,7 +16,7 @@ from textual.selection import Selection
 from textual.strip import Strip
 from textual.widget import Widget
 
-from wakeline.tui.palette import Palette
+from wakeline.tui.colours import Palette
 from wakeline.tui.text import BLANK, PLAIN, Painter, lines, marked
 from wakeline.tui.working import start
 

@@ -21,7 +21,8 @@ from wakeline.core.errors import WakelineError
 from wakeline.core.live import ServersChanged, Update, WorkChanged
 from wakeline.core.state import State
 from wakeline.core.text import one_line
-from wakeline.host.chat import Call, Chat, Notice
+from wakeline.host.chat import Chat
+from wakeline.host.items import Call, Notice
 from wakeline.host.launch import Launch
 from wakeline.tui.working import Work, start
 

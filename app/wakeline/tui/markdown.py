@@ -15,7 +15,7 @@ from textual.strip import Strip
 
 from wakeline.core.text import for_terminal
 from wakeline.tui.code import draw_code
-from wakeline.tui.palette import Palette
+from wakeline.tui.colours import Palette
 from wakeline.tui.text import BLANK, PLAIN, button, fit, spread
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])  # <div> is text, too

@@ -18,9 +18,9 @@ from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, 
 from wakeline.core.plans import read_checklist
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
+from wakeline.tui.colours import Palette
 from wakeline.tui.controls import Choice, plain
 from wakeline.tui.lines import TextView
-from wakeline.tui.palette import Palette
 from wakeline.tui.panes.plan import draw_steps
 
 _UNSEEN_S = 0.6  # a click this soon was meant for what was there before

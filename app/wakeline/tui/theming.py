@@ -11,7 +11,7 @@ from wakeline.config import themes
 from wakeline.config.config import Config
 from wakeline.config.themes import Theme
 from wakeline.core.errors import UsageError
-from wakeline.tui.palette import palette_of, textual_theme
+from wakeline.tui.colours import palette_of, textual_theme
 
 if TYPE_CHECKING:
     from wakeline.tui.app import WakelineApp

@@ -14,8 +14,9 @@ from textual.strip import Strip
 from textual.timer import Timer
 
 from wakeline.core.live import Update
-from wakeline.host.chat import Call, Chat, Item, Notice, Receipt, Reply, source_of
-from wakeline.host.chat import Message as UsersMessage
+from wakeline.host.chat import Chat
+from wakeline.host.items import Call, Item, Notice, Receipt, Reply, source_of
+from wakeline.host.items import Message as UsersMessage
 from wakeline.tui.clipboard import Copy
 from wakeline.tui.drawing import draw_item, is_cut_short
 from wakeline.tui.lines import Invoked, LineView

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from wakeline.config.themes import Theme
 from wakeline.core.commands import WebLink
-from wakeline.engine.changes import diffs_in
+from wakeline.engine.rewind.changes import diffs_in
 from wakeline.host.mentions import mention
 from wakeline.host.preferences import preferences
 from wakeline.host.slash.snapshots import listed

@@ -12,7 +12,7 @@ from wakeline.core.plans import MOST_STEPS
 from wakeline.core.text import count
 from wakeline.core.values import Json, Place, Step
 from wakeline.engine.loop import run_typed
-from wakeline.engine.review import review_turn
+from wakeline.engine.review.reviewing import review_turn
 from wakeline.engine.runtime import Runtime
 from wakeline.policy import budgets
 from wakeline.providers.protocol import ModelError

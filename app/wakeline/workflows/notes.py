@@ -7,10 +7,10 @@ from wakeline.core import events as e
 from wakeline.core.text import one_line
 from wakeline.core.tokens import clipped
 from wakeline.core.values import Json, Note
-from wakeline.engine import archive
-from wakeline.engine.preparation import digest
+from wakeline.engine.context import archive
+from wakeline.engine.context.preparation import digest
+from wakeline.engine.context.steps import spoken
 from wakeline.engine.runtime import Runtime
-from wakeline.engine.transcripts import spoken
 from wakeline.workflows.data import NodeError, as_json
 
 _LONGEST_RESULT = 2000

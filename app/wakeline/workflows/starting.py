@@ -6,8 +6,8 @@ from dataclasses import replace
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Attachment, FlowRun, Image, Json
+from wakeline.engine.context.steps import spoken
 from wakeline.engine.runtime import Runtime, is_allowed
-from wakeline.engine.transcripts import spoken
 from wakeline.workflows.data import NodeError, as_json, brief
 from wakeline.workflows.program import Program
 

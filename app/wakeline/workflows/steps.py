@@ -14,10 +14,10 @@ from wakeline.core.tokens import CAUTIOUS_BYTES, text_bytes
 from wakeline.core.values import Json, Settings, ToolCall, Usage
 from wakeline.engine.agents import Agent
 from wakeline.engine.asking import ask_model, get_ready
-from wakeline.engine.attaching import show_attachments
+from wakeline.engine.context.attaching import show_attachments
+from wakeline.engine.context.messages import Transcript
 from wakeline.engine.gate import Gate
 from wakeline.engine.loop import drive
-from wakeline.engine.messages import Transcript
 from wakeline.engine.recovery import settle_started
 from wakeline.engine.replies import call_id
 from wakeline.engine.runtime import Runtime, ThreadRuntime

@@ -57,7 +57,7 @@ async def about(hub: Hub, _: Request) -> Json:
 
 async def listing(hub: Hub, _: Request) -> Json:
     def status(each: Summary) -> str | None:
-        return "interrupted" if each.status == "running" and not hub.host.store.in_use(each.id) else each.status
+        return hub.host.store.status_of(each)
 
     items = [
         {"id": each.id, "title": for_terminal(each.name or each.title), "updated": each.updated, "status": status(each)}

@@ -69,11 +69,15 @@ def number(text: str, default: int) -> int:
     return int(text or default)
 
 
-def options(
-    text: str, usage: str, *, valued: tuple[str, ...] = (), bare: tuple[str, ...] = ()
-) -> tuple[str, dict[str, list[str]]]:
+class Options(dict[str, list[str]]):
+    def last(self, name: str) -> str:
+        """The value that counts, for an option that takes one. Empty if it was not given."""
+        return self.get(name, [""])[-1]
+
+
+def options(text: str, usage: str, *, valued: tuple[str, ...] = (), bare: tuple[str, ...] = ()) -> tuple[str, Options]:
     """The text without its --options, and the values of each. Only values take quotes, so apostrophes do no harm."""
-    found: dict[str, list[str]] = {}
+    found = Options()
 
     def take(match: re.Match[str]) -> str:
         name, value = match[1], match[2] or ""

@@ -9,13 +9,13 @@ from wakeline.core.errors import UsageError
 from wakeline.core.text import count, one_line
 from wakeline.core.tokens import CAUTIOUS_BYTES, clipped
 from wakeline.core.values import Brevity
-from wakeline.engine import archive
 from wakeline.engine.asking import get_ready
-from wakeline.engine.compaction import PRESERVED, compact_as_asked
+from wakeline.engine.context import archive
+from wakeline.engine.context.compaction import PRESERVED, compact_as_asked
+from wakeline.engine.context.summaries import BREVITIES
+from wakeline.engine.context.window import limit_tokens, used_tokens
 from wakeline.engine.runtime import Runtime
-from wakeline.engine.summaries import BREVITIES
-from wakeline.engine.window import limit_tokens, used_tokens
-from wakeline.host.chat import compaction_line
+from wakeline.host.notices import compaction_line
 from wakeline.host.reports import local_time
 from wakeline.host.session import Session
 from wakeline.host.slash.command import ON_OFF, Command, Result, number, options, switch
@@ -29,7 +29,7 @@ async def compact(session: Session, text: str) -> Result | str:
     brevity, focus = (cast(Brevity, first.lower()), rest) if first.lower() in BREVITIES else ("standard", focus)
     if focus.startswith("--"):
         raise UsageError(usage)
-    kept = given.get("preserve", [""])[-1]
+    kept = given.last("preserve")
     wanted = brevity, 0 if kept == "0" else number(kept, PRESERVED), one_line(focus, 500)
 
     async def work(runtime: Runtime) -> str:

@@ -27,10 +27,6 @@ _RUN = "Use /flow run FLOW [NAME=VALUE …] [--input-json JSON] [--input-file PA
 _EMIT = "Use /flow emit NAME [--payload-json JSON] [--scope SCOPE], or --wait-key KEY in place of the name."
 
 
-def _last(given: dict[str, list[str]], name: str) -> str:
-    return given.get(name, [""])[-1]
-
-
 def _path(session: Session, text: str) -> Path | None:
     return session.project.root / Path(text).expanduser() if text else None
 
@@ -46,9 +42,9 @@ async def _run(session: Session, text: str) -> Result:
         raise UsageError("In a conversation its own approval mode holds. /auto-accept changes that.")
     session.require_idle()
     await session.reload()
-    program = await asyncio.to_thread(session.flows.library(_path(session, _last(given, "flows-dir"))).find, words[0])
-    file = _path(session, _last(given, "input-file") or _last(given, "input-json-file"))
-    whole = json_from(_last(given, "input-json") or None, file, "input")
+    program = await asyncio.to_thread(session.flows.library(_path(session, given.last("flows-dir"))).find, words[0])
+    file = _path(session, given.last("input-file") or given.last("input-json-file"))
+    whole = json_from(given.last("input-json") or None, file, "input")
     await session.flows.start(program, gather(whole, given.get("param", ()), words[1:], program.pins))
     return Result(started=True)
 
@@ -59,8 +55,8 @@ async def _emit(session: Session, text: str) -> Result | str:
     rest, given = options(
         text, _EMIT, valued=("name", "wait-key", "scope", "session-id", "payload-json", "payload-file")
     )
-    payload = json_from(_last(given, "payload-json") or None, _path(session, _last(given, "payload-file")), "payload")
-    name, key, scope, session_id = (_last(given, each) for each in ("name", "wait-key", "scope", "session-id"))
+    payload = json_from(given.last("payload-json") or None, _path(session, given.last("payload-file")), "payload")
+    name, key, scope, session_id = (given.last(each) for each in ("name", "wait-key", "scope", "session-id"))
     letter = runs.event_for(session.state.flow, name or rest, key, scope or "session", session_id, payload)
     if not session.flows.deliver(letter["event"], tuple(letter["keys"])):
         raise UsageError(f"Nothing in this run waits for {one_line(name or rest or key)!r}. /status says what does.")

@@ -11,7 +11,7 @@ from wakeline.core.memory import BLOCKS, LONGEST_STATEMENT
 from wakeline.core.text import count, one_line
 from wakeline.core.tokens import text_bytes
 from wakeline.core.values import Note, Statement
-from wakeline.engine import archive, remembering, window
+from wakeline.engine.context import archive, remembering, window
 from wakeline.host import reports
 from wakeline.host.session import Session
 from wakeline.host.slash.command import Command, number, options
@@ -102,7 +102,7 @@ async def memorize(session: Session, text: str) -> str:
     if not words or not scope:
         raise UsageError(usage)
     if "span" in given or "last-span" in given:
-        which = number(given.get("span", [""])[-1], session.state.spans)
+        which = number(given.last("span"), session.state.spans)
         words += f"\n\n{(await archive.span_numbered(session.runtime, which)).event.summary}"
     if "last" in given:
         words += f"\n\n{reports.conversation(session.conversation, last=number(given['last'][-1], 0))}"
@@ -139,7 +139,7 @@ async def recall(session: Session, text: str) -> str:
     valued = "q", "since", "until", "tag", "limit", "placement"
     query, given = options(text, usage, valued=valued, bare=("show", "into-context"))
     query, runtime = " ".join([query, *given.get("q", ())]).strip(), session.runtime
-    limit = number(given.get("limit", [""])[-1], 5)
+    limit = number(given.last("limit"), 5)
     since, until = (
         [archive.moment(x, end_of_day=name == "until") for x in given.get(name, ())] for name in ("since", "until")
     )

@@ -3,11 +3,11 @@
 from wakeline.core.errors import UsageError
 from wakeline.core.plans import checklist
 from wakeline.core.text import count
-from wakeline.engine import review as reviewing
 from wakeline.engine.loop import run_typed
 from wakeline.engine.recovery import settle_all
+from wakeline.engine.review import reviewing
 from wakeline.engine.runtime import Runtime
-from wakeline.host.chat import review_lines
+from wakeline.host.notices import review_lines
 from wakeline.host.session import Session
 from wakeline.host.slash.command import ON_OFF, Command, Result, number, switch
 from wakeline.host.slash.settings import PLAN_MODE, change

@@ -10,8 +10,8 @@ from wakeline.core.commands import Offer
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count, one_line
 from wakeline.core.timeline import Point
-from wakeline.engine.rewind_plans import Choice, Plan
-from wakeline.engine.rewinding import carry_out
+from wakeline.engine.rewind.plans import Choice, Plan
+from wakeline.engine.rewind.rewinding import carry_out
 from wakeline.host import going_back
 from wakeline.host.session import Session
 from wakeline.host.slash.command import Command, Result, number, words_of

@@ -7,7 +7,7 @@ from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count, some_of
 from wakeline.core.versions import is_kept
-from wakeline.engine import remembering
+from wakeline.engine.context import remembering
 from wakeline.host import catalogue, going_back
 from wakeline.host.reports import local_time
 from wakeline.host.session import Session

@@ -11,7 +11,8 @@ from wakeline.core.codec import encode
 from wakeline.core.errors import UsageError
 from wakeline.core.text import to_json, well_formed
 from wakeline.host import reports
-from wakeline.host.chat import Chat, Message, Reply
+from wakeline.host.chat import Chat
+from wakeline.host.items import Message, Reply
 from wakeline.host.session import Session
 from wakeline.host.slash.command import ON_OFF, Command, Result, number, switch
 

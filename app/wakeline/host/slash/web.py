@@ -16,7 +16,7 @@ async def web(session: Session, text: str) -> Result | str:
     host, (rest, given) = session.host, options(text, _USAGE, valued=("host", "port", "tls-cert", "tls-key"))
     if not host.launch.start_web:
         raise UsageError("/web shares a session of the terminal app. Without one, use `wakeline serve`.")
-    address, port, *files = (given.get(name, [""])[-1] for name in ("host", "port", "tls-cert", "tls-key"))
+    address, port, *files = (given.last(name) for name in ("host", "port", "tls-cert", "tls-key"))
     if rest not in ("", "off") or (port and not (port.isdecimal() and len(port) < 6)):
         raise UsageError(_USAGE)
     cert, key = (each and str(session.project.root / Path(each).expanduser()) for each in files)

@@ -9,7 +9,7 @@ from typing import Any
 
 import litellm
 
-from wakeline.config.providers import PROVIDERS
+from wakeline.config.providers import PROVIDERS, how_to_embed
 from wakeline.core.live import Progress
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
@@ -33,7 +33,7 @@ async def _runner(model: str) -> Any:
     if model in _runners:
         return _runners[model]
     if not find_spec("mistralrs"):
-        raise ModelError("final", "The embedded model is an extra. Run `pip install '.[local]'` in wakeline's folder.")
+        raise ModelError("final", f"The embedded model is not installed: {how_to_embed()}.")
     from mistralrs import ModelDType, Runner, Which
 
     from wakeline.providers.worker.download import model_folder

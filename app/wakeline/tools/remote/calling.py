@@ -15,7 +15,7 @@ from wakeline.core.secrets import MARKER
 from wakeline.core.text import one_line, size, to_json, well_formed
 from wakeline.core.tokens import clipped
 from wakeline.core.values import Json
-from wakeline.tools.read_file import LARGEST_IMAGE_BYTES, image_type
+from wakeline.tools.builtin.read_file import LARGEST_IMAGE_BYTES, image_type
 from wakeline.tools.remote.schemas import adapted
 from wakeline.tools.remote.server import NotSentError, Server
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult

@@ -15,9 +15,9 @@ from mcp import types
 from mcp.shared.message import SessionMessage
 
 from wakeline.core.text import one_line, well_formed
-from wakeline.tools import processes
-from wakeline.tools.output import plain
 from wakeline.tools.remote.server import Server
+from wakeline.tools.running import processes
+from wakeline.tools.running.output import plain
 
 LARGEST_MESSAGE_BYTES = 64_000_000
 _GRACE_S = 0.5

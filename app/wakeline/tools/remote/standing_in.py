@@ -7,7 +7,7 @@ from wakeline.core import events as e
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.values import Delta, Effect, FileChange, Json
-from wakeline.tools.execute_command import LONGEST_S
+from wakeline.tools.builtin.execute_command import LONGEST_S
 from wakeline.tools.registry import TOOLS
 from wakeline.tools.remote.calling import call, foreign_tool
 from wakeline.tools.remote.server import Server

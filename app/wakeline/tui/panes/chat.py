@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input
 
-from wakeline.host.chat import Item, holds
+from wakeline.host.items import Item, holds
 from wakeline.tui.controls import Choice, field, plain
 from wakeline.tui.panes.bench import Pane
 from wakeline.tui.transcript import Transcript

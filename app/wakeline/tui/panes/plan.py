@@ -8,8 +8,8 @@ from wakeline.core.events import ReviewFinished
 from wakeline.core.state import State
 from wakeline.core.text import count
 from wakeline.core.values import Step
+from wakeline.tui.colours import Palette
 from wakeline.tui.lines import TextView
-from wakeline.tui.palette import Palette
 from wakeline.tui.panes.bench import Pane
 from wakeline.tui.text import BLANK, BOLD, PLAIN, lines, wrap
 

@@ -8,14 +8,14 @@ from textual import events
 from textual.app import ComposeResult
 from textual.strip import Strip
 
-from wakeline.engine.changes import FileDiff
+from wakeline.engine.rewind.changes import FileDiff
 from wakeline.host.slash.work import changes
 from wakeline.tui.clipboard import Copy
 from wakeline.tui.code import draw_diff
+from wakeline.tui.colours import Palette
 from wakeline.tui.controls import Tabs
 from wakeline.tui.lines import Invoked, TextView
 from wakeline.tui.link import HostLink
-from wakeline.tui.palette import Palette
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.text import BLANK, BOLD, lines
 

@@ -7,9 +7,9 @@ from textual.app import ComposeResult
 from textual.strip import Strip
 
 from wakeline.host.slash.command import Command
+from wakeline.tui.colours import Palette
 from wakeline.tui.keys import KEYS, OTHER_KEYS
 from wakeline.tui.lines import TextView
-from wakeline.tui.palette import Palette
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.text import BLANK, BOLD, PLAIN, lines, wrap
 

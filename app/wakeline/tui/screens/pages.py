@@ -15,7 +15,7 @@ from wakeline.host.inspection import ModelCall
 from wakeline.host.reports import usage_line
 from wakeline.host.requests import Part
 from wakeline.tui.code import draw_changes, draw_code, draw_diff
-from wakeline.tui.palette import Palette
+from wakeline.tui.colours import Palette
 from wakeline.tui.text import BLANK, BOLD, PLAIN, Painter, fit, lines
 
 _LARGEST_PARTS = 15

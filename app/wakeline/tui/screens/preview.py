@@ -7,12 +7,12 @@ from textual import events
 from textual.app import ComposeResult
 from textual.strip import Strip
 
-from wakeline.engine.changes import FileDiff
+from wakeline.engine.rewind.changes import FileDiff
 from wakeline.tui.clipboard import Copy
 from wakeline.tui.code import draw_code
+from wakeline.tui.colours import Palette
 from wakeline.tui.controls import Tabs
 from wakeline.tui.lines import Invoked, TextView
-from wakeline.tui.palette import Palette
 from wakeline.tui.screens.changes import draw_diffs
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.text import lines

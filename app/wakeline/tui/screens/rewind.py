@@ -12,13 +12,13 @@ from textual.containers import Container
 from textual.strip import Strip
 
 from wakeline.core.text import count
-from wakeline.engine.rewind_plans import OTHER_COMMANDS, Choice, Plan
+from wakeline.engine.rewind.plans import OTHER_COMMANDS, Choice, Plan
 from wakeline.host import going_back
 from wakeline.host.session import Session
+from wakeline.tui.colours import Palette
 from wakeline.tui.controls import Option, Options, Tabs
 from wakeline.tui.lines import Invoked, RowList, TextView
 from wakeline.tui.link import HostLink
-from wakeline.tui.palette import Palette
 from wakeline.tui.panes.bench import NARROW
 from wakeline.tui.screens.changes import draw_diffs
 from wakeline.tui.screens.dialog import Dialog

@@ -14,9 +14,9 @@ from wakeline.core.text import short_count
 from wakeline.core.values import Json
 from wakeline.host import servers
 from wakeline.host.session import Session
+from wakeline.tui.colours import Palette
 from wakeline.tui.lines import RowList, TextView
 from wakeline.tui.link import HostLink
-from wakeline.tui.palette import Palette
 from wakeline.tui.panes.bench import NARROW
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.text import BLANK, BOLD, PLAIN, button, fit, lines, spread

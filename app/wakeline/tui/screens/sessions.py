@@ -16,11 +16,11 @@ from wakeline.host.chat import Chat
 from wakeline.host.reports import local_time, usage_line
 from wakeline.host.session import Session
 from wakeline.ledger.index import Summary
+from wakeline.tui.colours import Palette
 from wakeline.tui.controls import Option
 from wakeline.tui.drawing import draw_item
 from wakeline.tui.lines import TextView
 from wakeline.tui.link import HostLink
-from wakeline.tui.palette import Palette
 from wakeline.tui.panes.bench import NARROW
 from wakeline.tui.screens.picker import Picker
 from wakeline.tui.screens.questions import AskText, ConfirmDeletion

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from wakeline.core.values import Json, Note
-from wakeline.engine.summaries import BREVITIES
+from wakeline.engine.context.summaries import BREVITIES
 from wakeline.workflows import notes
 from wakeline.workflows.data import NodeError, as_names, as_number, as_object, as_text, dumps, joined, parsed_if_json
 from wakeline.workflows.needs import Consult, Needs, Work

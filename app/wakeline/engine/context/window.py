@@ -1,0 +1,107 @@
+"""How full the model's window is."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from wakeline.core import events as e
+from wakeline.core.history import History
+from wakeline.core.state import State
+from wakeline.core.text import to_json
+from wakeline.core.tokens import CAUTIOUS_BYTES, text_bytes
+from wakeline.core.values import Json
+from wakeline.engine.context.messages import hook_text, review_text, summary_text
+from wakeline.engine.context.prompt import is_small
+from wakeline.engine.runtime import Runtime
+from wakeline.tools.registry import TOOLS
+
+_MOST_REPLY_TOKENS = 24_000
+_IMAGE_BYTES = 4000
+_FRAME_BYTES = 40  # a message's role, and a call's id
+
+
+@cache
+def _schemas(names: tuple[str, ...], brief: bool) -> tuple[list[Json], int]:
+    schemas = [TOOLS[name].schema(brief=brief) for name in names if name in TOOLS]
+    return schemas, len(to_json(schemas)) if schemas else 0
+
+
+def schemas(prepared: e.ModelPrepared) -> tuple[list[Json], int]:
+    """With their size in bytes."""
+    if not prepared.profile.native_tools:
+        return [], 0
+    foreign = {each["function"]["name"]: each for each in prepared.foreign}
+    ours, size = _schemas(tuple(name for name in prepared.tools if name not in foreign), is_small(prepared.profile))
+    return [*ours, *prepared.foreign], size + sum(len(to_json(each)) for each in prepared.foreign)
+
+
+def sent_bytes(event: e.Event) -> int:
+    """What an event adds to every later request."""
+    match event:
+        case e.CallFinished():
+            return text_bytes(event.output) + _FRAME_BYTES + _IMAGE_BYTES * len(event.images)
+        case e.ModelReplied():
+            calls = sum(text_bytes(str(call.arguments)) + _FRAME_BYTES for call in event.calls if not call.written)
+            return text_bytes(event.text) + calls + text_bytes(event.reasoning) * event.reasoning_returns + _FRAME_BYTES
+        case e.MessageSent() | e.MessageDelivered():
+            return text_bytes(event.text) + _FRAME_BYTES + _IMAGE_BYTES * len(event.images)
+        case e.NoteAdded() | e.FileShown() | e.ReplyCut():
+            return text_bytes(event.text) + _FRAME_BYTES
+        case e.FlowFinished():
+            return text_bytes(event.answer) + _FRAME_BYTES
+        case e.ConversationCompacted():
+            return text_bytes(summary_text(event))
+        case e.HookFinished():
+            return text_bytes(hook_text(event))
+        case e.ReviewFinished():
+            return text_bytes(review_text(event))
+    return 0
+
+
+def _sized(records: Iterable[e.Record], unseen: set[str]) -> Iterator[tuple[e.Record, int]]:
+    """`unseen` gathers the calls whose results the model is not sent."""
+    for record in records:
+        event = record.event
+        if isinstance(event, e.CallNested) or (isinstance(event, e.CommandTyped) and event.check):
+            unseen.add(event.call.id)
+        yield record, 0 if isinstance(event, e.CallFinished) and event.call_id in unseen else sent_bytes(event)
+
+
+def sizes(state: State) -> list[tuple[e.Record, int]]:
+    """Each record of the history, with the bytes that it adds."""
+    return list(_sized(state.history, set()))
+
+
+def start_tokens(state: State) -> int:
+    """Of the system prompt and the tools."""
+    return (text_bytes(state.prepared.system) + schemas(state.prepared)[1]) // 4 if state.prepared else 0
+
+
+class Gauge:
+    """Carries on from its last reading, so that a step costs only what is new."""
+
+    def __init__(self) -> None:
+        self._history = History()
+        self._unseen: set[str] = set()
+        self._bytes = self._uncounted_bytes = 0
+
+    def used_tokens(self, state: State) -> int:
+        """By the next request: the server's last count and what has come since, unless our own count is higher."""
+        if (added := state.history.since(self._history)) is None:
+            added, self._unseen, self._bytes, self._uncounted_bytes = list(state.history), set(), 0, 0
+        for record, size in _sized(added, self._unseen):
+            counted = isinstance(record.event, e.ModelReplied | e.ConversationCompacted)
+            self._bytes, self._uncounted_bytes = self._bytes + size, 0 if counted else self._uncounted_bytes + size
+        self._history = state.history
+        since = self._uncounted_bytes // CAUTIOUS_BYTES
+        return max(state.context_tokens + since, start_tokens(state) + self._bytes // 4)
+
+
+def used_tokens(state: State) -> int:
+    return Gauge().used_tokens(state)
+
+
+def limit_tokens(runtime: Runtime) -> int:
+    """Past this the conversation is compacted. The rest of the window is for the reply."""
+    assert runtime.state.prepared
+    window = runtime.state.prepared.profile.window
+    return min(window - min(window // 5, _MOST_REPLY_TOKENS), runtime.config.budgets.compact_at_input_tokens or window)

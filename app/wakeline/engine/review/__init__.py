@@ -1,0 +1,1 @@
+"""Having a fresh context judge the work."""

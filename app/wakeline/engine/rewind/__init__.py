@@ -1,0 +1,1 @@
+"""Recording what calls do to the files, and taking that back."""

@@ -1,0 +1,90 @@
+"""Recorded changes as diffs, for the user and for a review."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from wakeline.config.workspace import Workspace
+from wakeline.core import events as e
+from wakeline.core.diffs import diff_of
+from wakeline.core.secrets import Secrets
+from wakeline.core.text import is_binary
+from wakeline.core.timeline import trails
+from wakeline.core.values import Delta
+from wakeline.core.versions import NOT_KEPT, blob_of, can_be_reversed, kind, mode_of, netted, verb
+from wakeline.ledger.blobs import Blobs
+from wakeline.ledger.journal import Journal
+
+LARGEST_SHOWN_BYTES = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class FileDiff:
+    name: str
+    heading: str  # a sentence
+    diff: str = ""  # empty where there is no text to show
+
+    def __str__(self) -> str:
+        return f"{self.heading}\n{self.diff}".rstrip("\n")
+
+
+def as_text(data: bytes | None) -> str | None:
+    """None for what is too large to compare, or binary."""
+    if data is None or len(data) > LARGEST_SHOWN_BYTES or is_binary(data):
+        return None
+    return data.decode(errors="surrogateescape")
+
+
+def text_of(version: str, blobs: Blobs) -> str | None:
+    return as_text(blobs.get(blob_of(version))) if kind(version) == "file" else None if version else ""
+
+
+def line_counts(before: str, after: str, blobs: Blobs) -> tuple[int, ...]:
+    old, new = text_of(before, blobs), text_of(after, blobs)
+    return (0, 0) if old is None or new is None else diff_of("", old, new, Secrets())[1:]
+
+
+def diff_for(delta: Delta, journal: Journal, workspace: Workspace, saying: str = "") -> FileDiff:
+    """`saying` replaces the words for what happened."""
+    blobs, path, name = journal.blobs, workspace.root / delta.path, journal.secrets.mask(delta.shown)
+    kinds = [kind(version) for version in (delta.before, delta.after)]
+    facts = [f"{name}{'/' * (set(kinds) <= {'folder', ''})} {saying or 'was ' + verb(delta)}."]
+    if all(kinds) and kinds[0] != kinds[1]:
+        facts.append(f"A {kinds[0]} becomes a {kinds[1]}.")
+    elif kinds[0] == kinds[1] != "link" and mode_of(delta.before) != mode_of(delta.after):
+        facts.append(f"Its mode goes from {mode_of(delta.before):o} to {mode_of(delta.after):o}.")
+    if kinds[1] == "link":
+        target = (blobs.get(blob_of(delta.after)) or b"?").decode(errors="replace")
+        facts.append(f"It links to {journal.secrets.mask(target)}")
+    if "file" not in kinds or blob_of(delta.before) == blob_of(delta.after):
+        return FileDiff(name, " ".join(facts))
+    old, new = (text_of(each * (kind(each) == "file"), blobs) for each in (delta.before, delta.after))
+    if old is None or new is None or workspace.may_hold_secrets(path) or workspace.is_blocked(path):
+        return FileDiff(name, " ".join([*facts, "Its contents are not shown."]))
+    return FileDiff(name, " ".join(facts), diff_of(name, old, new, journal.secrets)[0] if old != new else "")
+
+
+def diffs_in(records: Iterable[e.Record], journal: Journal, workspace: Workspace, path: str = "") -> list[FileDiff]:
+    """Of what these records changed and left standing, in all or at one path. The user's own edits are left out."""
+    found = trails(map(journal.unsealed, records))
+    return [
+        diff_for(delta, journal, workspace)
+        for name in sorted(found)
+        for delta in (found[name] if path in ("", name) else ())
+        if any(kind(version) in ("file", "link") for version in (delta.before, delta.after))
+    ]
+
+
+def unrecorded_in(records: Sequence[e.Record]) -> list[str]:
+    """What these records changed beyond recall, each with the reason."""
+    events = [record.event for record in records if isinstance(record.event, e.FilesChanged)]
+    lost = netted({}, (delta for each in events for delta in each.changes if not can_be_reversed(delta)))
+    everything = ["whatever commands changed (the workspace was not recorded)"] * any(x.unrecorded for x in events)
+    return everything + [unrecorded(delta) for delta in lost.values()]
+
+
+def unrecorded(delta: Delta) -> str:
+    why = NOT_KEPT.get(kind(delta.before)) or NOT_KEPT[kind(delta.after)]
+    if delta.path.rpartition("/")[2] == ".git":
+        was, now = ("".join(version.split(" ", 3)[3:]) for version in (delta.before, delta.after))
+        why = f"the branch was {was} and stays {now}" if was and now and was != now else "commits and the index stay"
+    return f"{delta.shown} ({verb(delta)}; {why})"

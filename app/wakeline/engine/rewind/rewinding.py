@@ -1,0 +1,110 @@
+"""Carrying out a rewind: the ledger says first what will be done, so that a crash half way loses nothing."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from wakeline.config.environment import with_tilde
+from wakeline.core import events as e
+from wakeline.core.errors import UsageError
+from wakeline.core.memory import updated
+from wakeline.core.text import some_of
+from wakeline.core.values import Delta, Statement
+from wakeline.core.versions import blob_of, is_of_a_file, kind
+from wakeline.engine.context.preparation import warn_once
+from wakeline.engine.rewind.plans import Choice, Plan
+from wakeline.engine.runtime import Runtime
+from wakeline.ledger.restoring import restore
+
+_MOST_COPIES_NAMED = 5
+
+
+async def carry_out(runtime: Runtime, plan: Plan, *, chat: bool, files: bool, choices: Mapping[str, Choice]) -> str:
+    """Gives an account of it for the user."""
+    event, journal = plan.event, runtime.journal
+    chosen = {each: each.chosen(plan.choice_for(each, choices)) if files else None for each in plan.files}
+    changes = tuple(delta for delta in chosen.values() if delta and delta.before != delta.after)
+    staying = [each for each, delta in chosen.items() if not delta and is_of_a_file(each.delta)]
+    if not chat or event.to is None:
+        event = replace(event, to=None, message=0, remembered=(), forgotten=())
+    if files:
+        conflicts = [f"{each.delta.shown} ({each.conflict or 'as you asked'})" for each in staying]
+        remarks = *[f"Left as it is: {some_of(conflicts)}"] * bool(conflicts), *event.remarks
+    else:
+        remarks = (f"The files stay as they are: {some_of([x.delta.shown for x in staying])}",) * bool(staying)
+    if event.to is None and not changes and not event.reverses:
+        advice = ["/rewind N --files goes further back."] * (event.cause == "rewind" and not plan.files)
+        return "\n".join(["No file was restored, so nothing has changed.", *remarks, *advice])
+    if event.to is None:
+        note = f"The user has put these files back as they were earlier: {_names(changes)}." * bool(changes)
+    else:
+        unlike = [each.delta for each in staying] + [delta for delta in changes if delta.doubtful and delta.after]
+        note = f"These files may have changed since you last saw them: {_names(unlike)}." * bool(unlike)
+    merged = [each.delta for each, delta in chosen.items() if delta and delta.after != each.delta.after]
+    remarks = *[f"With your own changes kept: {_names(merged)}"] * bool(merged), *remarks
+    scope = " (the conversation only)" if not files else " (the files only)" * (not chat)
+    await asyncio.to_thread(journal.blobs.sync, [blob_of(delta.before) for delta in changes])
+    if event.to is not None:  # Its variables come from cells that the model will no longer know of.
+        await runtime.interpreter.settled()
+        runtime.interpreter.close()
+    journal.append(replace(event, headline=event.headline + scope, changes=changes, remarks=remarks, note=note))
+    return await finish(runtime)
+
+
+async def finish(runtime: Runtime) -> str:
+    """The rewind that is under way. Doing this twice is harmless."""
+    journal = runtime.journal
+    assert journal.state.rewinding
+    record = journal.unsealed(journal.state.rewinding)
+    event = record.event
+    assert isinstance(event, e.Rewound)
+    left = await asyncio.to_thread(restore, runtime.workspace.root, journal.blobs, event.changes)
+    _correct_memory(runtime, event)
+    made = tuple(delta for delta in event.changes if delta.path not in left)
+    stuck = [f"{delta.shown} ({left[delta.path]})" for delta in event.changes if delta.path in left]
+    files = [delta for delta in made if is_of_a_file(delta)] or list(made)
+    lines = [
+        f"{event.headline}.",
+        *(
+            f"{word}: {_names(deltas)}"
+            for word, removed in (("Restored", False), ("Removed", True))
+            if (deltas := [delta for delta in files if removed != bool(delta.after)])
+        ),
+        *_copies(runtime, made),
+        *[f"Had to stay as it is: {some_of(stuck)}"] * bool(stuck),
+        *event.remarks,
+        *{"rewind": ["/redo reverses this."], "load": ["/undo reverses this."]}.get(event.cause, []),
+    ]
+    if event.note:
+        journal.append(e.NoteAdded("rewound", event.note))
+    whole = not stuck and not any(remark.startswith(("Left", "Not recorded")) for remark in event.remarks)
+    journal.append(e.RewindFinished(record.seq, made, text := "\n".join(lines), event.reverses, whole))
+    journal.update_index()
+    return journal.secrets.mask(text)
+
+
+def _names(changes: Sequence[Delta]) -> str:
+    return some_of([delta.shown + "/" * (not is_of_a_file(delta)) for delta in changes])
+
+
+def _copies(runtime: Runtime, made: Sequence[Delta]) -> list[str]:
+    """Where the user's own versions are, of the files that they let go."""
+    blobs = runtime.journal.blobs
+    theirs = [delta for delta in made if delta.doubtful and kind(delta.before) == "file" and blobs.folder]
+    lines = [f"Your {x.shown} is kept as {with_tilde(blobs.path(blob_of(x.before)))}" for x in theirs]
+    more = f"Your versions of {_names(theirs[_MOST_COPIES_NAMED:])} are kept too."
+    return lines[:_MOST_COPIES_NAMED] + [more] * (len(lines) > _MOST_COPIES_NAMED)
+
+
+def _correct_memory(runtime: Runtime, event: e.Rewound) -> None:
+    """On the shelf, from where the next turn would otherwise bring it all back."""
+    state = runtime.journal.state
+    try:
+        if event.remembered or event.forgotten:
+            runtime.journal.shelf.change(
+                Statement,
+                state.workspace,
+                lambda stored: updated(state.memory if stored is None else stored, event.remembered, event.forgotten),
+            )
+    except UsageError as error:
+        warn_once(runtime, str(error))

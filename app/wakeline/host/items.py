@@ -1,0 +1,76 @@
+"""What a conversation is made of, as a person reads it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from wakeline.core.text import one_line, to_json
+from wakeline.core.values import Image, Json, Outcome
+
+OUTCOME_WORDS = {"not_run": "never ran", "may_have_run": "may have run"}
+
+
+@dataclass(eq=False, slots=True)
+class Message:
+    text: str
+    seq: int = 0  # here and below: the event that says most about it, or 0 for none
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(eq=False, slots=True)
+class Reply:
+    text: str = ""
+    reasoning: str = ""
+    stage: Literal["streaming", "finished", "cut"] = "streaming"
+    seq: int = 0
+
+
+@dataclass(eq=False, slots=True)
+class Call:
+    tool: str
+    summary: str
+    arguments: Json = field(default_factory=dict)
+    stage: Literal["queued", "waiting", "running"] | Outcome = "queued"
+    output: str = ""
+    diff: str = ""
+    typed: bool = False
+    seq: int = 0
+    by: str = ""  # the sub-agent that made it
+    nested: bool = False  # within a cell or a `delegate`
+
+    @property
+    def title(self) -> str:
+        return f"{self.by}: {self.summary}" if self.by else self.summary
+
+
+@dataclass(eq=False, slots=True)
+class Notice:
+    text: str
+    level: Literal["info", "warning", "error", "output"] = "info"
+    seq: int = 0
+
+
+@dataclass(eq=False, slots=True)
+class Receipt:
+    text: str
+    turn: int  # the seq of the message that began it
+    changed: bool  # whether it has a diff
+    seq: int = 0
+
+
+Item = Message | Reply | Call | Notice | Receipt
+
+
+def describe_call(tool: str, arguments: Json) -> str:
+    """For a call that the gate has not yet put into words."""
+    main = next(iter(arguments.values()), "")
+    return one_line(f"{tool} {main if isinstance(main, str) else to_json(main)}", 300)
+
+
+def source_of(item: Item) -> str:
+    """What copying it gives."""
+    return item.diff or item.output if isinstance(item, Call) else item.text
+
+
+def holds(item: Item, lower_case: str) -> bool:
+    more = item.title if isinstance(item, Call) else item.reasoning if isinstance(item, Reply) else ""
+    return lower_case in source_of(item).lower() or lower_case in more.lower()

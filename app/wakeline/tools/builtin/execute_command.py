@@ -1,0 +1,86 @@
+import asyncio
+import re
+from functools import partial
+from pathlib import Path
+
+from pydantic import Field
+
+from wakeline.core.errors import ToolError
+from wakeline.core.intent import Intent
+from wakeline.core.secrets import MARKER
+from wakeline.core.text import well_formed
+from wakeline.core.values import Outcome
+from wakeline.tools.running.shells import Shell, placement
+from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
+
+LONGEST_S = 3 * 3600
+_LONGEST_COMMAND_BYTES = 100_000  # Linux takes 128 KB in one argument
+_HIT_A_WALL = re.compile(
+    r"read-only file system|resource busy|network is unreachable|name resolution|resolve host|connection refused"
+    r"|could not connect|failed to connect|EAI_AGAIN|ENOTFOUND|EROFS",
+    re.IGNORECASE,
+)
+
+
+class CommandArguments(Arguments):
+    command: str = Field(min_length=1)
+    working_directory: str = "."
+    timeout: float = Field(300, description="Seconds; 300 by default", gt=0)
+    background: bool = Field(False, description="For a server or watcher")
+    outside_sandbox: bool = False
+    capture_output: Unlisted[bool] = True
+    require_confirmation: Unlisted[bool] = False
+    allow_dangerous: Unlisted[bool] = False
+
+
+async def _run(arguments: CommandArguments, folder: Path, context: ToolContext) -> ToolResult:
+    if arguments.background and context.jobs:
+        return await context.jobs.start(arguments.command, folder, context, outside=arguments.outside_sandbox)
+    shell = Shell(arguments.command, folder, context, outside=arguments.outside_sandbox)
+    seconds, code = min(arguments.timeout, LONGEST_S), None
+    outcome: Outcome
+    try:
+        await shell.listen()
+        await asyncio.wait_for(shell.exited.wait(), seconds)
+    except TimeoutError:
+        outcome = "failed"
+        ending = f"Timed out after {seconds:g} s and was stopped. Give a larger timeout, or set background to true"
+    except asyncio.CancelledError:
+        outcome, ending = "interrupted", "Interrupted by the user and stopped. It may have run in part"
+    else:
+        code = shell.process.returncode
+        outcome, ending = "failed" if code else "ok", shell.ending
+    if not shell.exited.is_set():
+        await shell.stop()
+    text = await shell.output.finish()
+    if not shell.output.closed.is_set():
+        ending += ". It left a process in the background, whose further output is dropped"
+    if code and placement(context, outside=arguments.outside_sandbox) == "inside" and _HIT_A_WALL.search(text):
+        ending += ". The sandbox may be why. If it must run outside, set outside_sandbox to true"
+    return ToolResult(f"{text or '(no output)'}\n[{ending}]", outcome, exit_code=code)
+
+
+def _prepare(arguments: CommandArguments, context: ToolContext) -> Action:
+    command, folder = arguments.command, context.workspace.resolve(arguments.working_directory)
+    if not folder.is_dir():
+        raise ToolError(f"{arguments.working_directory} is not a folder. Leave out working_directory.")
+    if "\0" in command or well_formed(command) != command or len(command.encode()) > _LONGEST_COMMAND_BYTES:
+        raise ToolError("A command must be text of at most 100 KB. Write it to a script, and run that.")
+    if marker := MARKER.search(command):
+        raise ToolError(f"{marker[0]} only stands for a secret. Have the command read it from its file or variable.")
+    place = "" if folder == context.workspace.root else f" (in {context.workspace.name(folder)})"
+    sandbox = placement(context, outside=arguments.outside_sandbox)
+    how = " in the background" * arguments.background + " outside the sandbox" * (sandbox == "leaves")
+    intent = Intent(
+        "command", f"Run {command}{place}{how and f' ({how[1:]})'}", command, folder, command, sandbox=sandbox
+    )
+    return Action(intent, partial(_run, arguments, folder, context))
+
+
+EXECUTE_COMMAND = Tool(
+    "execute_command",
+    "Run a shell command. Each gets a fresh bash in the workspace, with no keyboard, so use options that ask nothing. "
+    "Gives the output and the exit code.",
+    CommandArguments,
+    _prepare,
+)

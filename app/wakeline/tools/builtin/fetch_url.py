@@ -1,0 +1,131 @@
+import asyncio
+import ipaddress
+import socket
+from functools import partial
+from typing import Any
+
+import httpx
+from pydantic import Field
+
+from wakeline.config.network import http_client
+from wakeline.core import __version__
+from wakeline.core.errors import ToolError
+from wakeline.core.intent import Intent
+from wakeline.core.text import to_json
+from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
+
+_LARGEST_BYTES = 5_000_000
+_MOST_REDIRECTS = 10
+_TEXT_TYPES = ("text/", "json", "xml", "javascript", "yaml", "toml")
+
+
+class FetchArguments(Arguments):
+    url: str
+    offset: int = Field(0, description="Character to start from, for a long page", ge=0)
+    method: Unlisted[str] = Field("GET", pattern="^[A-Za-z]{3,7}$")
+    headers: Unlisted[dict[str, str]] = {}  # noqa: RUF012 (pydantic copies it)
+    data: Unlisted[str | dict[str, Any] | None] = None
+    timeout: Unlisted[float] = Field(45, gt=0, le=300)
+    keep_links: Unlisted[bool] = True
+    user_agent: Unlisted[str] = f"wakeline/{__version__}"
+    include_binary_preview: Unlisted[bool] = False
+    include_full_content: Unlisted[bool] = True
+
+
+async def _is_private(host: str) -> bool:
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(host, None)
+    except (socket.gaierror, UnicodeError):  # perhaps only a proxy can find it
+        return False
+    return any(not ipaddress.ip_address(entry[4][0]).is_global for entry in found)
+
+
+async def _fetch(arguments: FetchArguments, url: httpx.URL, context: ToolContext) -> ToolResult:
+    try:
+        async with asyncio.timeout(arguments.timeout), http_client(timeout=None) as client:
+            return await _follow(client, arguments, url, context)
+    except TimeoutError:
+        raise ToolError(
+            f"{url.host} did not finish answering in {arguments.timeout:g} s. Try another source."
+        ) from None
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        raise ToolError(
+            f"{url} could not be fetched ({str(error) or type(error).__name__}). Check the address."
+        ) from None
+
+
+async def _follow(
+    client: httpx.AsyncClient, arguments: FetchArguments, url: httpx.URL, context: ToolContext
+) -> ToolResult:
+    headers = {"User-Agent": arguments.user_agent, "Accept": "text/markdown, text/html;q=0.9, */*;q=0.8"}
+    body: dict[str, Any] = {"json" if isinstance(arguments.data, dict) else "content": arguments.data}
+    request = client.build_request(arguments.method.upper(), url, headers=headers | arguments.headers, **body)
+    began_private = await _is_private(url.host)
+    for _ in range(_MOST_REDIRECTS):
+        response = await client.send(request, stream=True)
+        try:
+            if not response.next_request:
+                return await _read(response, arguments, context)
+        finally:
+            await response.aclose()
+        request = response.next_request
+        if not began_private and await _is_private(request.url.host):
+            raise ToolError(
+                f"{url} redirects to a private address, {request.url.host}, which a public page may not do."
+            )
+        if request.url.netloc != url.netloc:
+            # Headers and data were meant for the first host.
+            onward = {
+                "url": str(request.url),
+                **arguments.model_dump(include={"offset", "keep_links"}, exclude_defaults=True),
+            }
+            return ToolResult(f"{url} redirects to {request.url}.", redirect=onward)
+    raise ToolError(f"{url} redirects more than {_MOST_REDIRECTS} times. Try another source.")
+
+
+async def _read(response: httpx.Response, arguments: FetchArguments, context: ToolContext) -> ToolResult:
+    kind = response.headers.get("content-type", "text/plain").partition(";")[0].strip().lower()
+    if not any(part in kind for part in _TEXT_TYPES):
+        raise ToolError(f"{response.url} is {kind}, not text. If you need it, download it with a command.")
+    data = bytearray()
+    async for piece in response.aiter_bytes():
+        data += piece[: _LARGEST_BYTES - len(data)]
+        if len(data) == _LARGEST_BYTES:
+            break
+    if "html" in kind:
+        from wakeline.tools.builtin.pages import to_markdown
+
+        address, encoding = str(response.url), response.charset_encoding
+        text = await asyncio.to_thread(to_markdown, bytes(data), encoding, address, links=arguments.keep_links)
+    else:
+        text = data.decode(response.encoding or "utf-8", errors="replace")
+    text = context.secrets.mask(text)
+    end = arguments.offset + (min(context.room, 1000) if response.is_error else context.room)
+    output = text[arguments.offset : end] or f"(nothing: the page has {len(text):,} characters of text)"
+    if response.is_error:
+        return ToolResult(
+            f"{response.url} answered {response.status_code} {response.reason_phrase}.\n{output}", "failed"
+        )
+    if end < len(text):
+        output += f"\n[Cut at {end:,} of {len(text):,} characters. For the rest call fetch_url with offset={end}.]"
+    if len(data) == _LARGEST_BYTES:
+        output += "\n[Only the first 5 MB were fetched. For all of it, download it with a command.]"
+    return ToolResult(output)
+
+
+def _prepare(arguments: FetchArguments, context: ToolContext) -> Action:
+    try:
+        url = httpx.URL(arguments.url if "://" in arguments.url else f"https://{arguments.url}")
+    except (httpx.InvalidURL, UnicodeError):
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
+        raise ToolError(f"{arguments.url!r} is not an http or https address. For a file use read_file.")
+    method = arguments.method.upper()
+    sent = arguments.model_dump(include={"headers", "data"}, exclude_defaults=True)
+    preview = f"{method} {url}" + (f"\n{to_json(sent, indent=2)}" if sent else "")
+    summary = f"Fetch {url}" if method == "GET" else f"{method} {url}"
+    intent = Intent("web", summary, preview, host=url.netloc.decode(), repeatable=method in ("GET", "HEAD"))
+    return Action(intent, partial(_fetch, arguments, url, context))
+
+
+FETCH_URL = Tool("fetch_url", "Read a web page. It comes as Markdown.", FetchArguments, _prepare, side_by_side=True)

@@ -1,0 +1,67 @@
+import threading
+from functools import partial
+from pathlib import Path
+
+from pydantic import Field
+
+from wakeline.core.errors import ToolError
+from wakeline.core.intent import Intent
+from wakeline.tools.files.reading import not_found
+from wakeline.tools.files.walking import glob_matcher, walk
+from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
+
+
+class ListArguments(Arguments):
+    directory_path: str = Field(".", json_schema_extra=ESSENTIAL)
+    pattern: str = Field("*", description='Glob such as "*.py" or "src/**/test_*"; separate several with |')
+    recursive: bool = False
+    include_hidden: bool = False
+    head_limit: Unlisted[int] = Field(200, ge=1)
+
+
+def _list(arguments: ListArguments, folder: Path, context: ToolContext, abandoned: threading.Event) -> ToolResult:
+    workspace = context.workspace
+    if not folder.is_dir():
+        is_file = ToolError(f"{workspace.name(folder)} is a file. Read it with read_file.")
+        raise is_file if folder.exists() else not_found(folder, workspace)
+    matches = glob_matcher(arguments.pattern)
+    recursive = arguments.recursive or "/" in arguments.pattern
+    hidden = arguments.include_hidden or arguments.pattern.startswith(".")
+    prefix = "" if folder == workspace.root else workspace.name(folder) + "/"
+    lines: list[str] = []
+    total = used = 0
+    for found in walk(folder, workspace, recursive=recursive, hidden=hidden):
+        if abandoned.is_set():
+            break
+        if matches(found):
+            total += 1
+            if total <= arguments.head_limit and used < context.room:
+                lines.append(prefix + found.relative + "/" * found.is_folder)
+                used += len(lines[-1]) + 1
+    lines.sort()
+    if total > len(lines):
+        more = "a higher head_limit, " if len(lines) == arguments.head_limit else ""
+        lines.append(f"[{len(lines)} of {total:,} shown. For the rest give {more}a subfolder or a narrower pattern.]")
+    if folder == workspace.root:
+        lines += [f"{name}/ (mount)" for name in workspace.mounts]
+    wider = [f"{name}=true" for name, on in (("recursive", recursive), ("include_hidden", hidden)) if not on]
+    advice = f" Try {' or '.join(wider)}." if wider and arguments.pattern != "*" else ""
+    return ToolResult("\n".join(lines) or f"Nothing found. Hidden and ignored files are left out.{advice}")
+
+
+def _prepare(arguments: ListArguments, context: ToolContext) -> Action:
+    folder = context.workspace.resolve(arguments.directory_path)
+    summary = f"List {context.workspace.name(folder)}" + (
+        f" for {arguments.pattern}" if arguments.pattern != "*" else ""
+    )
+    intent = Intent("read", summary, path=folder, repeatable=True)
+    return Action(intent, partial(in_thread, partial(_list, arguments, folder, context)))
+
+
+LIST_FILES = Tool(
+    "list_files",
+    "List a folder. Also finds files by name. Leaves out what .gitignore does.",
+    ListArguments,
+    _prepare,
+    side_by_side=True,
+)

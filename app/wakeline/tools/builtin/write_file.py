@@ -1,0 +1,41 @@
+from typing import Literal
+
+from wakeline.core.errors import ToolError
+from wakeline.tools.files.changing import change_action, current_bytes, writable
+from wakeline.tools.files.matching import line_ending, with_ending
+from wakeline.tools.files.reading import decode
+from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, Unlisted
+
+
+class WriteArguments(Arguments):
+    file_path: str
+    content: str
+    mode: Unlisted[Literal["w", "a"]] = "w"
+    create_dirs: Unlisted[bool] = True
+    encoding: Unlisted[str | None] = None
+
+
+def _prepare(arguments: WriteArguments, context: ToolContext) -> Action:
+    path = context.workspace.resolve(arguments.file_path)
+    if arguments.file_path.endswith("/") or path.is_dir():
+        raise ToolError(f"{arguments.file_path} names a folder. Give the path of a file; its folders are made for you.")
+    if not arguments.create_dirs and not path.parent.is_dir():
+        raise ToolError(f"The folder {context.workspace.name(path.parent)} does not exist. Leave out create_dirs.")
+    before = current_bytes(path, context) if path.exists() else None
+    old_text = decode(before or b"", arguments.encoding, context.workspace.name(path))
+    content = writable(arguments.content, old_text, arguments.encoding, context)
+    if line_ending(old_text) == "\r\n":
+        content = with_ending(content, "\r\n")
+    if arguments.mode == "a":
+        content = old_text + content
+    elif old_text.startswith("\ufeff"):
+        content = "\ufeff" + content.removeprefix("\ufeff")
+    return change_action(path, before, old_text, content, arguments.encoding, context)
+
+
+WRITE_FILE = Tool(
+    "write_file",
+    "Create a file, or replace all of one. Makes its folders. To change part of a file use edit_file.",
+    WriteArguments,
+    _prepare,
+)

@@ -1,0 +1,1 @@
+"""Reading, finding and changing workspace files, for the tools that do."""

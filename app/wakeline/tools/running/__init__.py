@@ -1,0 +1,1 @@
+"""Running commands and Python: shells, jobs, the interpreter and the sandbox."""

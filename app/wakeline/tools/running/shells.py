@@ -1,0 +1,110 @@
+"""Starting a shell with nobody at its keyboard, in the sandbox or not, and following it to its end."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from types import MappingProxyType
+from typing import IO, Literal
+
+from wakeline.config import environment
+from wakeline.tools.running import processes
+from wakeline.tools.running.output import LiveOutput
+from wakeline.tools.running.sandbox import Confinement
+from wakeline.tools.tool import ToolContext
+
+_NO_EDITOR = "sh -c 'echo \"No editor can open here. Give the text with an option such as -m.\" >&2; exit 1' --"
+_UNATTENDED = {
+    "TERM": "dumb",
+    "NO_COLOR": "1",
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "EDITOR": _NO_EDITOR,
+    "VISUAL": _NO_EDITOR,
+    "GIT_EDITOR": _NO_EDITOR,
+    "GIT_MERGE_AUTOEDIT": "no",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",  # `git status` must not write, or run the hooks that follow a write
+    "DEBIAN_FRONTEND": "noninteractive",
+    "PYTHONUNBUFFERED": "1",
+}
+_WAYS_TO_THE_TERMINAL = frozenset({"GPG_TTY", "SSH_TTY"})
+
+
+def placement(context: ToolContext, *, outside: bool = False) -> Literal["inside", "leaves", "unavailable"] | None:
+    if not context.sandbox:
+        return None
+    return "unavailable" if context.sandbox.problem else "leaves" if outside else "inside"
+
+
+def confinement(folder: Path, context: ToolContext, *, outside: bool = False) -> Confinement:
+    inside = context.sandbox and placement(context, outside=outside) == "inside"
+    return context.sandbox.confine(context.workspace, folder) if context.sandbox and inside else Confinement()
+
+
+def environment_for(folder: Path, context: ToolContext, confined: Confinement) -> dict[str, str]:
+    hidden = (
+        context.hidden_variables | _WAYS_TO_THE_TERMINAL | (environment.our_secrets() if confined.prefix else set())
+    )
+    variables = {name: value for name, value in os.environ.items() if name not in hidden}
+    return (
+        variables | _UNATTENDED | confined.variables | {processes.MARKER_VARIABLE: context.marker, "PWD": str(folder)}
+    )
+
+
+class Shell:
+    def __init__(
+        self,
+        command: str,
+        folder: Path,
+        context: ToolContext,
+        *,
+        outside: bool,
+        stdin: IO[bytes] | None = None,
+        variables: Mapping[str, str] = MappingProxyType({}),
+    ) -> None:
+        self.output, self.exited = LiveOutput(context), asyncio.Event()
+        self._context = context
+        confined, loop = confinement(folder, context, outside=outside), asyncio.get_running_loop()
+        try:
+            self.process = subprocess.Popen(
+                [*confined.prefix, shutil.which("bash") or "/bin/sh", "-c", command],
+                cwd=folder,
+                env={**environment_for(folder, context, confined), **variables},
+                stdin=stdin or subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,  # With no controlling terminal it can neither read the keyboard nor draw.
+            )
+        except BaseException:
+            confined.release()
+            raise
+
+        def wait() -> None:
+            self.process.wait()
+            confined.release()
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(self.exited.set)
+
+        threading.Thread(target=wait, daemon=True).start()
+
+    async def listen(self) -> None:
+        pipe, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: self.output, self.process.stdout)
+        self._context.leftovers.adopt(self._context.marker, pipe)
+
+    async def stop(self) -> None:
+        """With all that it started."""
+        leader = None if self.exited.is_set() else self.process.pid  # After that the number may be another's.
+        await asyncio.to_thread(processes.stop, partial(processes.marked, self._context.marker, leader))
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.exited.wait(), 2)
+
+    @property
+    def ending(self) -> str:
+        code = self.process.returncode
+        return f"Exit code {code}" if code >= 0 else f"Killed by signal {-code}"
