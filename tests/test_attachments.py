@@ -151,3 +151,10 @@ async def test_a_dropped_file_becomes_a_mention(project, model, tmp_path):
         await screen.send("What is this?")
         await screen.shows("Attached ", "Done.")
     assert "dropped words" in model.last.text
+
+
+async def test_an_image_that_providers_would_refuse_as_base64_is_not_sent(project, model):
+    project.write("large.png", b"\x89PNG\r\n" + bytes(3_750_000))
+    with pytest.raises(UsageError, match=r"over the limit of 3\.75 MB"):
+        await project.ask("See @large.png")
+    assert not model.requests

@@ -1,16 +1,21 @@
 """The manual's reference tables keep up with the code."""
 
+import json
 import re
+import shlex
+from dataclasses import astuple
 from pathlib import Path
 
+import pytest
+
+from reference import PAGES, renewed
+from wakeline.cli.arguments import SUBCOMMANDS, main_parser
+from wakeline.cli.subcommands import subcommand_parser
+from wakeline.config.config import BUDGET_FIELDS, Budgets, load_config
 from wakeline.config.providers import PROVIDERS
-from wakeline.config.schema import SCHEMA
+from wakeline.config.schema import SCHEMA, SETTINGS
 from wakeline.config.themes import theme_files
-from wakeline.core.codec import EVENT_TYPES
 from wakeline.gateway.app import make_app
-from wakeline.host.slash.registry import COMMANDS
-from wakeline.tools.registry import TOOLS
-from wakeline.tui.keys import KEYS
 from wakeline.workflows.nodes import NODES, UNSUPPORTED
 
 TOP = Path(__file__).parents[1]
@@ -21,22 +26,44 @@ def missing(page, names):
     return [name for name in names if name not in text]
 
 
-def test_everything_with_a_name_is_in_the_manual():
-    usages = (f"/{command.name} {command.usage}".strip().replace("|", "\\|") for command in COMMANDS)
-    assert (
-        missing("app.md", [f"`{usage}` | {command.help}" for usage, command in zip(usages, COMMANDS, strict=True)])
-        == []
-    )
-    assert missing("app.md", [f"| {key.label} | {key.help} |" for key in KEYS if key.key]) == []
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_tables_are_those_that_the_code_gives(page):
+    assert page.read_text() == renewed(page.read_text()), "Run python docs/reference.py"
+
+
+def test_everything_else_with_a_name_is_in_the_manual():
+    source = "".join(path.read_text() for path in (TOP / "app").rglob("*.py"))
+    variables = {*re.findall(r'(?:variable|spelling)\("(\w+)"', source), *map(str.upper, SETTINGS)}
+    manual = "".join(page.read_text() for page in PAGES)
+    assert [name for name in variables if f"WAKELINE_{name}" not in manual] == []
     assert missing("app.md", [f"`{name}`" for name in theme_files()]) == []
-    assert missing("sessions.md", [f"`{name}`" for name in EVENT_TYPES]) == []
     assert missing("configuration.md", [f"`{name}" for name in SCHEMA]) == []
-    assert missing("approvals.md", SCHEMA["budgets"]) == []
+    defaults = zip(BUDGET_FIELDS, astuple(Budgets()), strict=True)
+    assert missing("budgets.md", [f"| `{name}` | {value:,.0f} |" for name, value in defaults]) == []
     assert missing("providers.md", [provider.default_model for provider in PROVIDERS.values()]) == []
-    listed = (", ".join(f"`{each}`" for each in tool.parameters()["properties"]) for tool in TOOLS.values())
-    assert (
-        missing("tools.md", [f"| `{name}` | {arguments}" for name, arguments in zip(TOOLS, listed, strict=True)]) == []
-    )
+    assert missing("../README.md", [f"(docs/{page.name})" for page in PAGES]) == []
+
+
+@pytest.mark.parametrize("page", [*PAGES, TOP / "README.md"], ids=lambda page: page.name)
+def test_links_lead_somewhere_and_examples_are_valid(page, project, monkeypatch):
+    text = page.read_text()
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        assert (target := page.parent / (path or page.name)).exists(), path
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings], anchor
+    for line in re.findall(
+        r"(?m)^(?:\$ |git diff \| )?wakeline ([^#<&\n]*)", "".join(re.findall(r"(?s)```(?:sh|console)\n(.*?)```", text))
+    ):
+        words = shlex.split(line.partition(" -- ")[0])
+        parser = subcommand_parser(words.pop(0)) if words and words[0] in SUBCOMMANDS else main_parser()
+        assert not parser.parse_known_args(words)[1] or " run " in line, line
+    monkeypatch.setenv("DOCS_TOKEN", "made-up")
+    for example in map(json.loads, re.findall(r"(?s)```json\n(.*?)```", text)):
+        if example.keys() & SCHEMA.keys():
+            project.configure(**example)
+            config = load_config()
+            assert example.keys() <= config.values.keys() and not (config.warnings or config.broken_hooks)
+            assert not any(server.problem for server in config.servers.values())
 
 
 def test_ci_runs_the_readmes_test_command():

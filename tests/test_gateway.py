@@ -357,3 +357,18 @@ async def test_our_client_follows_a_run_and_answers_it(api, project, model, cli)
     assert (await cli("gateway", "attach", run_id, "--approve"))[:2] == (0, "Made␛[2J it.\n") and project.has("made")
     assert json.loads((await cli("gateway", "attach", run_id, "--no-follow"))[1])["status"] == "completed"
     assert (await cli("gateway", "attach", "nothing"))[0] == 1
+
+
+async def test_what_a_run_asks_for_does_not_outlast_it_or_undo_the_users_settings(api, project, model):
+    await project.slash("/tools only read_file")
+    await project.slash("/system Be mine.")
+    session_id = project.session.journal.id
+    first = await api.start(session_id=session_id, prompt="One @gone.txt", tools=[], system="Be theirs.")
+    await api.until(first, status="completed")
+    await project.slash("/system Be mine again.")
+    await api.until(await api.start(session_id=session_id, prompt="Two"), status="completed")
+    assert [tool["function"]["name"] for tool in model.last.body["tools"]] == ["read_file"]
+    assert model.last.messages[0]["content"].startswith("Be mine again.")
+    assert "@gone.txt is not attached" in await project.slash("/history")
+    bundle = await api.read(f"/runs/{first}/history_bundle", include_session=True, session_turn_limit=0)
+    assert bundle["session"]["turns"] == []

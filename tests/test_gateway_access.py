@@ -139,6 +139,7 @@ async def test_a_client_cannot_leave_the_workspace(project, model):
                 f"/task {outside}",
                 f"/flow run build --input-file={outside}",
                 "/logs rt --save x",
+                '/logs rt --sa""ve x',
             ),
             f"/resume {other.journal.id}",
         ):

@@ -54,6 +54,7 @@ async def test_schemas_that_providers_refuse_are_adapted_or_left_out_by_name(pro
     tools = (
         listed("either", {"anyOf": either}),
         listed("bare", {"type": "object"}),
+        listed("named", {"$ref": "#/$defs/any/anyOf/1", "$defs": {"any": {"anyOf": either}}}),
         listed(
             "tree",
             {
@@ -72,6 +73,7 @@ async def test_schemas_that_providers_refuse_are_adapted_or_left_out_by_name(pro
     assert offered(model) == {
         "mcp__s__either": empty | {"properties": {"id": number, "to": text}, "required": ["to"]},
         "mcp__s__bare": empty,
+        "mcp__s__named": empty | either[1],
         "mcp__s__tree": empty | {"properties": {"top": top, "list": {"type": "array", "items": {}}, "any": {}}},
         "mcp__s__none": empty,
     }
@@ -289,3 +291,25 @@ async def test_the_screen_shows_costs_and_logs_and_switches_servers_and_tools_of
         await screen.shows("dead: off")
     await project.ask()
     assert (list(offered(model)), project.told) == (["mcp__good__keep"], [])
+
+
+async def test_a_busy_server_costs_one_call_and_keeps_its_connection(project, web):
+    busy, handshake = [503], {"protocolVersion": "2025-06-18", "serverInfo": {"name": "far", "version": "1"}}
+    results = {
+        "initialize": handshake | {"capabilities": {"tools": {}}},
+        "tools/list": {"tools": [listed("t", {"type": "object"})]},
+        "tools/call": {"content": [{"type": "text", "text": "Here."}]},
+    }
+
+    def answer(handler):
+        asked = web.visits[-1].body if handler.command == "POST" else {}
+        if "id" not in asked:
+            return handler.answer(202 if asked else 405, b"")
+        if asked["method"] == "tools/call" and busy:
+            return handler.answer(busy.pop(), b"")
+        return handler.answer(200, {"jsonrpc": "2.0", "id": asked["id"], "result": results[asked["method"]]})
+
+    web.pages["/mcp"] = answer
+    project.configure(mcpServers={"far": {"url": f"{web.url}/mcp"}})
+    assert await project.use(call("mcp__far__t"), call("mcp__far__t")) == "Here."
+    assert project.model.last.results[0] == "far answered 503. The call may have run."

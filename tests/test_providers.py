@@ -488,3 +488,66 @@ async def test_going_back_to_a_provider_brings_its_address_back(project, web, mo
     assert project.state.settings.base_url is None
     await project.slash("/model openai/scripted")
     assert project.state.settings.base_url == before
+
+
+async def test_reasoning_whose_signature_a_compaction_has_voided_is_left_out_from_then_on(project, model):
+    def thinking(signature):
+        return together(call("list_files"), reasoning="Hm.", signature=signature)
+
+    model.will("First.", thinking("b2xk"), "Second.", "A summary.")
+    await project.open("anthropic", effort="low")
+    await project.ask()
+    await project.ask()
+    await project.slash("/compact --preserve 4")
+    await project.settled()
+    model.owed.clear()
+    void = refuse(400, "messages.3.content.0: Invalid `signature` in `thinking` block.")
+    model.will(lambda request: void if "b2xk" in request.text else say("Too soon."), thinking("bmV3"), "Done.")
+    assert (await project.ask()).response == "Done."
+    await project.reopen()
+    await project.ask()
+    assert ("b2xk" in model.last.text, "bmV3" in model.last.text) == (False, True)
+
+
+async def test_an_image_that_the_provider_refuses_does_not_end_the_conversation(project, model):
+    project.write("tall.png", PNG + b"tall")
+    project.write("small.png", PNG)
+    refusal = refuse(400, "messages.2: At least one of the image dimensions exceed max allowed size: 8000 pixels")
+    model.will(call("read_file", file_path="tall.png"), refusal, call("read_file", file_path="small.png"), "Seen.")
+    await project.open("anthropic")
+    assert (await project.ask()).response == "Seen."
+    assert (model.last.text.count('"type": "image"'), "provider refused an image" in model.last.text) == (1, True)
+    model.will(refusal)
+    assert "8000 pixels" in (await project.ask()).error
+    assert len(project.events(e.ContentWithheld)) == 2
+
+
+_QUOTA = "You exceeded your current quota, please check your plan and billing details. For more information, see …"
+
+
+@pytest.mark.parametrize(
+    ("provider", "status", "error", "words"),
+    [
+        ("gemini", 429, {"message": _QUOTA, "details": [{"retryDelay": "3600s"}]}, "a wait of 60 minutes"),
+        ("openai", 429, {"message": _QUOTA, "code": "insufficient_quota"}, "lack of credit"),
+        ("openai", 429, {"message": "Limit reached", "resets_in_seconds": 7200}, "a wait of 120 minutes"),
+        ("openai", 429, {"message": "Request too large for gpt-5.5 on tokens per min"}, "too long"),
+        (
+            "openrouter",
+            400,
+            {"message": "Provider returned error", "metadata": {"raw": '{"error": {"message": "Bad seed"}}'}},
+            "(Bad seed)",
+        ),
+    ],
+)
+async def test_a_refusal_is_read_in_its_providers_own_terms(project, model, provider, status, error, words):
+    model.will(refuse(status, {"error": error}))
+    await project.open(provider)
+    assert words in (await project.ask()).error
+    assert len(model.requests) == 1
+
+
+async def test_optional_arguments_stay_optional_on_the_responses_api(project, model):
+    await project.open(model="gpt-5.5", effort="high")
+    await project.ask()
+    assert {tool["strict"] for tool in model.last.body["tools"]} == {False}

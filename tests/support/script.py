@@ -14,7 +14,7 @@ class Reply:
     finish: str | None = None
     deltas: list | None = None  # OpenAI deltas, sent in place of text and calls
     status: int = 200
-    error: str = "scripted failure"
+    error: str | dict = "scripted failure"  # its message, or the whole body
     headers: dict = field(default_factory=dict)
     breaks: str | None = None  # after the content: "error" in the stream, or "close" with no finish reason
     hold: threading.Event | None = None  # the stream waits for this before it finishes

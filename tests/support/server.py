@@ -102,7 +102,8 @@ class _Handler(BaseHTTPRequestHandler):
         reply = server.script.pop(0) if len(server.script) > 1 else server.script[0]
         reply = reply(request) if callable(reply) else reply
         if reply.status != 200:
-            self.answer(reply.status, wire.error(reply.error), reply.headers)
+            body = wire.error(reply.error) if isinstance(reply.error, str) else reply.error
+            self.answer(reply.status, body, reply.headers)
             return
         self.send_response(200)
         self.send_header("Content-Type", "application/x-ndjson" if wire is Ollama else "text/event-stream")

@@ -8,6 +8,7 @@ from pathlib import Path
 from wakeline.cli.launching import from_here, launch_of, workspace_of
 from wakeline.cli.printing import say, say_json, warn
 from wakeline.config import environment
+from wakeline.config.environment import expanded
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.fold import replay
 from wakeline.core.text import count, one_line, some_of
@@ -57,7 +58,7 @@ def run(args: Namespace) -> int:
 
 
 def _path(text: str | None) -> Path | None:
-    return Path(text).expanduser().absolute() if text else None
+    return expanded(text).absolute() if text else None
 
 
 def _drive(args: Namespace, options: FlowOptions, session_id: str | None = None) -> int:
@@ -166,7 +167,7 @@ def _check(program: Program, _: Namespace) -> None:
 def _pack(program: Program, args: Namespace) -> None:
     bundle_id = args.id or program.root.id
     data, name = bundles.pack(program, bundle_id, args.version), f"{bundle_id}@{args.version}.flow"
-    path = Path(args.out or ".").expanduser()
+    path = expanded(args.out or ".")
     path = path / name if path.is_dir() else path
     if path.suffix != ".flow":
         raise UsageError(f"A bundle's name must end in .flow, and {path} does not.")

@@ -3,16 +3,16 @@
 import asyncio
 import sys
 from argparse import Namespace
-from pathlib import Path
 
 from wakeline.cli.launching import launch_of
 from wakeline.cli.printing import say, say_json, warn
 from wakeline.config.config import load_config
+from wakeline.config.environment import expanded
 from wakeline.config.gateway import DEFAULT_PORT, Gateway, given_gateway, own_gateway
 from wakeline.core.errors import UsageError
 from wakeline.headless.remote import Follower, run_route
 from wakeline.workflows import inputs
-from wakeline.workflows.on_gateway import ask_gateway
+from wakeline.workflows.gateway_client import ask_gateway
 
 
 def run(args: Namespace) -> int:
@@ -36,7 +36,7 @@ def run(args: Namespace) -> int:
 
 
 def _start(gateway: Gateway, args: Namespace) -> str:
-    whole = inputs.json_from(args.input_json, args.input_file and Path(args.input_file).expanduser(), "input")
+    whole = inputs.json_from(args.input_json, args.input_file and expanded(args.input_file), "input")
     body = {"flow_id": args.flow, "input_data": inputs.gather(whole, args.param, args.inputs, ())}
     body |= {name: value for name in ("bundle_id", "session_id") if (value := getattr(args, name))}
     run_id = str(asyncio.run(ask_gateway(gateway, "POST", "runs/start", json=body)).get("run_id"))

@@ -5,6 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from wakeline.config.environment import expanded
 from wakeline.config.schema import SETTINGS
 from wakeline.config.settings import parse_address, parse_setting
 from wakeline.core.errors import UsageError
@@ -14,7 +15,7 @@ from wakeline.host.launch import Launch
 
 def workspace_of(args: Namespace) -> Path:
     try:
-        workspace = Path(args.workspace or ".").expanduser().resolve()
+        workspace = expanded(args.workspace or ".").resolve()
     except (FileNotFoundError, RuntimeError):
         raise UsageError(f"The folder {args.workspace or 'that you are in'} does not exist.") from None
     if not workspace.is_dir():

@@ -32,9 +32,21 @@ def run(argv: Sequence[str] | None) -> int:
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would complain
+        _drop_unwritten()
         return 141
+    except OSError as error:  # such as a full disk behind standard output
+        _drop_unwritten()
+        print(for_terminal(f"The system refused: {error}"), file=sys.stderr)
+        return 1
     return code
+
+
+def _drop_unwritten() -> None:
+    """Or Python's last flush would complain."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _dispatch(argv: list[str]) -> int:

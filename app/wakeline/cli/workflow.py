@@ -1,10 +1,10 @@
 """wakeline workflow"""
 
 from argparse import Namespace
-from pathlib import Path
 
 from wakeline.cli.launching import launch_of
 from wakeline.cli.printing import say, say_json, warn
+from wakeline.config.environment import expanded
 from wakeline.config.gateway import given_gateway
 from wakeline.core.text import count, one_line
 from wakeline.core.values import Json
@@ -18,7 +18,7 @@ def run(args: Namespace) -> int:
     gateway = given_gateway(launch.gateway_url, launch.gateway_token)
     place = OnGateway(gateway) if gateway else Installed(launch.workspace)
     if args.verb == "install":
-        answer = place.install(Path(args.file).expanduser(), overwrite=args.overwrite)
+        answer = place.install(expanded(args.file), overwrite=args.overwrite)
         lines = [f"Installed {answer.get('bundle_ref')}{f' on {gateway.url}' if gateway else ''}.", *_entries(answer)]
     elif args.verb == "list":
         answer = _having(

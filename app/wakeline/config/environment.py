@@ -4,10 +4,17 @@ import os
 import re
 from pathlib import Path
 
+from wakeline.core.errors import UsageError
+
 _PREFIXES = ("WAKELINE_", "ABSTRACTCODE_", "ABSTRACT_")
 # Their old spellings name another tool's files, which we never write to.
 _OURS_ONLY = ("HOME", "STATE_FILE", "FLOW_STATE_FILE", "CHATGPT_STORE")
 _SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|(?:ACCESS|SECRET|PRIVATE)_KEY|TOKEN|SECRET|PASSWORD|PASSWD)$")
+
+
+def expanded(path: str | Path) -> Path:
+    """As in a shell, a ~ that names no home stays as it is. `Path.expanduser` would raise."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def spelling(name: str) -> str | None:
@@ -40,7 +47,7 @@ def is_secret_variable(name: str) -> bool:
 
 
 def chatgpt_store() -> Path:
-    return Path(variable("CHATGPT_STORE") or home() / "chatgpt-auth.json").expanduser().absolute()
+    return expanded(variable("CHATGPT_STORE") or home() / "chatgpt-auth.json").absolute()
 
 
 def our_secrets() -> set[str]:
@@ -49,15 +56,17 @@ def our_secrets() -> set[str]:
 
 
 def home() -> Path:
-    return Path(variable("HOME") or "~/.wakeline").expanduser().absolute()
+    if (path := expanded(variable("HOME") or "~/.wakeline")).parts[:1] == ("~",):
+        raise UsageError("There is no home folder. Set HOME, or WAKELINE_HOME to where settings and sessions go.")
+    return path.absolute()
 
 
 def rules_folder() -> Path:
-    return Path(variable("RULES_DIR") or home() / "rules").expanduser()
+    return expanded(variable("RULES_DIR") or home() / "rules")
 
 
 def skills_folder() -> Path:
-    return Path(variable("SKILLS_DIR") or home() / "skills").expanduser().absolute()
+    return expanded(variable("SKILLS_DIR") or home() / "skills").absolute()
 
 
 def flows_folder() -> Path:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wakeline.config import environment
+from wakeline.config.environment import expanded
 from wakeline.core.errors import ToolError
 
 MOUNT_NAME = re.compile(r"[A-Za-z0-9_-]{1,32}")
@@ -41,7 +42,7 @@ class Workspace:
         """Where a path really leads, which may be outside."""
         first, _, rest = text.partition("/")
         mounted = first in self.mounts and not os.path.lexists(self.root / first)
-        path = self.mounts[first] / rest if mounted else self.root / os.path.expanduser(text)  # noqa: PTH111
+        path = self.mounts[first] / rest if mounted else self.root / expanded(text)
         return Path(os.path.realpath(path))
 
     def resolve(self, text: str) -> Path:
@@ -94,7 +95,7 @@ def mounts_from_environment() -> tuple[dict[str, Path], list[str]]:
         if not line or line.startswith("#"):
             continue
         name, _, folder = map(str.strip, line.partition("="))
-        path = Path(os.path.expanduser(folder))  # noqa: PTH111
+        path = expanded(folder)
         if MOUNT_NAME.fullmatch(name) and path.is_absolute() and path.is_dir():
             mounts[name] = path.resolve()
         else:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
-from functools import cache
+from datetime import datetime
+from functools import cache, partial
 from types import NoneType, UnionType
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 from wakeline.core import events
 from wakeline.core.events import Event, Record
@@ -39,7 +40,9 @@ def decode(data: Json) -> Record:
     """Raises KeyError, TypeError or ValueError for what is not a record."""
     if data["v"] > FORMAT:
         raise NewerFormatError
-    return Record(int(data["seq"]), data["time"], build(EVENT_TYPES[data["type"]], data), data.get("thread", ""))
+    datetime.fromisoformat(data["time"])
+    event = build(EVENT_TYPES[data["type"]], data)
+    return Record(_checked(int, data["seq"]), data["time"], event, _checked(str, data.get("thread", "")))
 
 
 def plain(value: Any) -> Any:
@@ -64,8 +67,17 @@ def _reader(hint: Any) -> Callable[[Any], Any]:
         return lambda value: build(hint, value)
     if get_origin(hint) is tuple:
         read = _reader(get_args(hint)[0])
-        return lambda values: tuple(map(read, values))
-    if get_origin(hint) is UnionType:
+        return lambda values: tuple(map(read, _checked((list, tuple), values)))
+    if get_origin(hint) in (UnionType, Union):
         read = _reader(next(option for option in get_args(hint) if option is not NoneType))
         return lambda value: None if value is None else read(value)
-    return lambda value: value
+    if get_origin(hint) is Literal:
+        return lambda value: get_args(hint)[get_args(hint).index(value)]
+    return partial(_checked, {Any: object, float: (int, float)}.get(hint) or get_origin(hint) or hint)
+
+
+def _checked(kind: Any, value: T) -> T:
+    """Damage that leaves valid JSON must not get as far as the code that trusts these types."""
+    if not isinstance(value, kind):
+        raise TypeError(kind)
+    return value

@@ -321,6 +321,13 @@ class ModelFailed(Event):
 
 
 @dataclass(frozen=True, slots=True)
+class ContentWithheld(Event):
+    """The provider refused some of what came before this, so none of that kind is sent again."""
+
+    kind: Literal["reasoning", "images"]
+
+
+@dataclass(frozen=True, slots=True)
 class ReplyCut(Event):
     text: str
     reasoning: str = ""

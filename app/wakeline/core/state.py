@@ -157,6 +157,15 @@ class State:
         return self.turn.flow if self.turn else None
 
     @property
+    def steps(self) -> tuple[Step, ...]:
+        """What a plan pane shows."""
+        return self.flow.progress if self.flow else self.plan
+
+    @property
+    def context_share(self) -> float:
+        return self.context_tokens / self.prepared.profile.window if self.prepared else 0
+
+    @property
     def waits(self) -> bool:
         """For the user, or a flow's event or timer."""
         return bool(self.pending or (self.flow and self.flow.awaited and not self.subagents))

@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from itertools import takewhile
 from typing import TypeVar
 
 from wakeline.core import events as e
@@ -82,7 +83,7 @@ async def _persist(runtime: Runtime, attempt: Callable[[Stream], Awaitable[T]], 
             stream.keep_as_cut()
             raise
         except ModelError as error:
-            if _do_without(runtime, error, number):
+            if _withhold(runtime, error, number) or _do_without(runtime, error, number):
                 continue
             wait_s = _wait_before_retry(error, number, was_up=was_up)
             runtime.append(e.ModelFailed(error.message, number, wait_s, stream.cut.text))
@@ -167,6 +168,21 @@ async def ask_aside(lead: Runtime, purpose: str, system: str, text: str, reply_t
         return reply.text.strip()
 
     return await _persist(runtime, attempt, was_up=lead.model_answered)
+
+
+def _withhold(runtime: Runtime, error: ModelError, attempt: int) -> bool:
+    """Or every later request would be refused too. A signature covers all before it, so a compaction can void it."""
+    if error.kind not in ("bad_signature", "bad_image"):
+        return False
+    withheld = e.ContentWithheld("images" if error.kind == "bad_image" else "reasoning")
+    since = takewhile(lambda event: event != withheld, (record.event for record in reversed(runtime.state.history)))
+    if not any(getattr(event, "images" if withheld.kind == "images" else "signed", None) for event in since):
+        return False
+    runtime.append(e.ModelFailed(error.message, attempt))
+    runtime.append(withheld)
+    if withheld.kind == "images":
+        runtime.append(e.NoticeShown(f"The images so far are left out from now on. {error.message}", "warning"))
+    return True
 
 
 def _do_without(runtime: Runtime, error: ModelError, attempt: int) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from wakeline.core import events as e
-from wakeline.core.text import count, for_terminal, one_line, to_json
+from wakeline.core.text import for_terminal, one_line, to_json
 from wakeline.core.tokens import clipped
 from wakeline.core.values import Json
 from wakeline.gateway import markup
@@ -12,6 +12,7 @@ from wakeline.gateway.http import event
 from wakeline.gateway.hub import Hub
 from wakeline.gateway.mirror import Mirror
 from wakeline.host.items import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
+from wakeline.host.notices import review_verdict
 
 ITEMS_AT_ONCE = 100
 _LONGEST_SHOWN = 60_000
@@ -85,7 +86,6 @@ def state_data(hub: Hub, mirror: Mirror) -> Json:
     state, session = mirror.state, hub.host.opened.get(mirror.id)
     settings, review = state.settings, state.review
     working = session.working if session else mirror.held_elsewhere and state.status == "running"
-    steps = state.flow.progress if state.flow else state.plan
     return {
         "id": mirror.id,
         "title": for_terminal(state.name or state.title),
@@ -98,12 +98,11 @@ def state_data(hub: Hub, mirror: Mirror) -> Json:
         "model": settings.model_name if settings.model else "",
         "approvals": "all" if session and session.runtime.all_approved else settings.approvals,
         **{name: getattr(settings, name) for name in ("agent", "plan", "review")},
-        "steps": [{"content": for_terminal(each.content), "status": each.status} for each in steps],
-        "verdict": review
-        and (count(len(review.findings), "finding") if not review.doubt else for_terminal(review.doubt)),
+        "steps": [{"content": for_terminal(each.content), "status": each.status} for each in state.steps],
+        "verdict": review and for_terminal(review.doubt or review_verdict(review)),
         "findings": [for_terminal(f"{x.place} {x.text}".strip()) for x in review.findings] if review else [],
         "usage": asdict(state.usage),
-        "context": state.context_tokens / state.prepared.profile.window if state.prepared else 0,
+        "context": state.context_share,
         "queued": [for_terminal(each.text[:300]) for _, each in state.queued],
         "pending": _pending(mirror),
     }

@@ -62,7 +62,7 @@ class Hub:
     def workspace(self, session_id: str = "") -> Workspace:
         """With the mounts and the blacklist of that session, if it is open, or else of any that is."""
         here = [each for each in self.host.opened.values() if each.project.root == self.project.root]
-        session = next((each for each in here if each.journal.id == session_id), here[0] if here else None)
+        session = next((each for each in here if each.journal.id == own_id(session_id)), here[0] if here else None)
         return session.runtime.workspace if session else self.project.workspace
 
     async def stored(self) -> list[Summary]:

@@ -2,12 +2,12 @@
 
 import asyncio
 import json
-import os
 from dataclasses import replace
 
-from wakeline.config.settings import choose_model, resolve_settings
+from wakeline.config.settings import choose_model
 from wakeline.core import __version__
 from wakeline.core import events as e
+from wakeline.core.codec import build, plain
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
 from wakeline.core.tool_names import as_wire_name
@@ -19,6 +19,7 @@ from wakeline.gateway.hub import Hub
 from wakeline.gateway.mirror import Mirror
 from wakeline.gateway.walls import check_mentions
 from wakeline.host.session import Session
+from wakeline.ledger.journal import new_session_id
 from wakeline.workflows import starting
 from wakeline.workflows.data import as_list, as_names, as_object, as_text
 from wakeline.workflows.graph import AGENT_INTERFACE
@@ -88,11 +89,11 @@ def _wishes(given: Json) -> Json:
     return wishes
 
 
-def _without_earlier_wishes(hub: Hub, mirror: Mirror, settings: Settings) -> Settings:
-    """They were for one run. What the session's own user has set stays."""
-    usual = resolve_settings(hub.host.launch.flags, hub.project.config)
-    names = next((run.origin["set"] for run in reversed(mirror.runs.values()) if "set" in run.origin), ())
-    return replace(settings, **{name: getattr(usual, name) for name in names})
+def _without_earlier_wishes(mirror: Mirror, settings: Settings) -> Settings:
+    """They were for one run. What the session's own user has set, before or since, stays."""
+    overrides = next((x.origin["overrides"] for x in reversed(mirror.runs.values()) if "overrides" in x.origin), {})
+    now = plain(settings)
+    return build(Settings, now | {name: was for name, (was, wished) in overrides.items() if now[name] == wished})
 
 
 def _tell_history(session: Session, messages: list[Json], prompt: str) -> None:
@@ -106,7 +107,7 @@ def _tell_history(session: Session, messages: list[Json], prompt: str) -> None:
 
 async def start_run(hub: Hub, body: Json) -> str:
     origin, program = await asyncio.to_thread(_entry_point, hub, body)
-    given, session_id = field(body, "input_data", dict, {}), field(body, "session_id", str, "") or os.urandom(5).hex()
+    given, session_id = field(body, "input_data", dict, {}), field(body, "session_id", str, "") or new_session_id()
     context = as_object(given.get("context"))
     prompt = as_text(given.get("prompt") or context.get("task"))
     if not program and not prompt.strip():
@@ -123,7 +124,7 @@ async def start_run(hub: Hub, body: Json) -> str:
         ]
         found = await asyncio.to_thread(session.attachments.gather, prompt, artifacts.attached(mirror, refs))
         message = e.MessageSent(prompt, tuple(found.images), tuple(found.files))
-        settings = _with_model(_without_earlier_wishes(hub, mirror, session.state.settings), given, session)
+        settings = _with_model(_without_earlier_wishes(mirror, session.state.settings), given, session)
         wishes = {} if program else _wishes(given)
         if program:
             session.change_settings(settings)
@@ -134,8 +135,10 @@ async def start_run(hub: Hub, body: Json) -> str:
             _tell_history(session, as_list(context.get("messages")), prompt)
         stored = session.journal.blobs.put(json.dumps(session.journal.secrets.mask_all(given)).encode())
         session.begin(message)
-        origin |= {"session_id": session_id, "input": stored, "set": list(wishes)}
+        overrides = {name: [plain(getattr(settings, name)), plain(value)] for name, value in wishes.items()}
+        origin |= {"session_id": session_id, "input": stored, "overrides": overrides}
         session.journal.append(e.CommandReceived("", "start", origin))
+        session.attachments.sent(found)
         assert mirror.run
         return mirror.run.id
 

@@ -101,18 +101,20 @@ async def emit(hub: Hub, session: Session, payload: Json) -> Json:
     letter = runs.event_for(session.state.flow, name, "", scope, "", payload.get("payload"))
     event, keys = letter["event"], tuple(letter["keys"])
     woken = [session] * session.flows.deliver(event, keys)
+    elsewhere = 0
     wider = {key for key in keys if key.startswith(("evt:global:", "evt:workflow:"))}
     for other in (x for x in await hub.stored() if wider.intersection(x.awaits) and x.id != session.journal.id):
         if (await hub.mirror(other.id)).held_elsewhere:
             await runs.write_to(hub.host.store, other.id, letter | {"keys": list(wider)})
+            elsewhere += 1
             continue
         async with hub.holding(other.id) as theirs:
             woken += [theirs] * theirs.flows.deliver(event, tuple(wider))
     for each in woken:
         await each.flows.carry_on()
-    if not woken:
+    if not woken and not elsewhere:
         raise TooLateError(f"Nothing waits for {one_line(name)!r}.")
-    return {"delivered": len(woken)}
+    return {"delivered": len(woken) + elsewhere}
 
 
 async def carry_on_runs(hub: Hub) -> None:

@@ -20,7 +20,6 @@ _AT_THE_TERMINAL = {
     "sandbox": "on",
     "executor": "|status|list",
     "mcp": "|list|(sync|tools|log|enable|disable)( .*)?",
-    "logs": "(?!.*-save).*",
 }
 _NAMING_FILES = ("flow", "agent")
 
@@ -57,7 +56,8 @@ def check_mentions(workspace: Workspace, text: str) -> None:
 
 def check_typed(workspace: Workspace, text: str) -> None:
     name, arguments = parse(text)
-    if name in _AT_THE_TERMINAL and not re.fullmatch(_AT_THE_TERMINAL[name], arguments, re.DOTALL):
+    saves = name == "logs" and "--save" in words_of(arguments)
+    if saves or not re.fullmatch(_AT_THE_TERMINAL.get(name, ".*"), arguments, re.DOTALL):
         raise RefusalError(403, f"{one_line(text.strip(), 60)} works only in the terminal.")
     if name in _NAMING_FILES:
         words = [arguments.strip("'\""), *words_of(arguments)]

@@ -16,7 +16,7 @@ from wakeline.headless.progress import ProgressLog
 from wakeline.headless.terminal import Terminal
 from wakeline.host.items import describe_call
 from wakeline.workflows.data import as_list, as_object, as_text, dumps, lookup
-from wakeline.workflows.on_gateway import GatewayError, ask_gateway
+from wakeline.workflows.gateway_client import GatewayError, ask_gateway
 from wakeline.workflows.results import answer_in
 
 _PATIENCE_S = 60  # with a gateway that has gone away, and may be restarting

@@ -205,7 +205,7 @@ class _Run:
 
     def _next_step(self, session: Session, status: str) -> str:
         asked, launch = session.state.pending, self._host.launch
-        which = session.journal.id + (f" --state-file {launch.state_file}" if launch.state_file else "")
+        which = launch.naming(session.journal.id)
         flow = session.state.flow
         resume = f"wakeline {'flow' if flow else 'sessions'} resume {which}"
         if isinstance(asked, e.QuestionAsked):

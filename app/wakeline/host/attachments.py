@@ -105,6 +105,8 @@ class Attachments:
         self._piped = Gathered()
         keep = self._runtime.state.settings.files_keep
         self.held = list(dict.fromkeys([*self.held, *gathered.paths])) if keep else []
+        for warning in gathered.warnings:
+            self._runtime.append(e.NoticeShown(warning, "warning"))
 
     def _exists(self, text: str) -> bool:
         locate = self._runtime.workspace.locate

@@ -28,6 +28,7 @@ _KINDS: dict[type[e.Event], tuple[str, str]] = {
     e.ModelRequested: ("model", "request"),
     e.ModelReplied: ("model", "reply"),
     e.ModelFailed: ("model", "failure"),
+    e.ContentWithheld: ("model", "withheld"),
     e.ReplyCut: ("model", "cut"),
     e.CommandTyped: ("tools", "typed"),
     e.CallStarted: ("tools", "start"),

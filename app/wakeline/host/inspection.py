@@ -20,6 +20,7 @@ OUTCOMES = (e.ModelReplied, e.ModelFailed, e.ReplyCut)
 _CAUSES = {
     e.ConversationCleared: "the conversation was cleared",
     e.ConversationCompacted: "the conversation was compacted",
+    e.ContentWithheld: "earlier reasoning or images were left out",
     e.Rewound: "the session was rewound",
     e.SettingsChanged: "the settings changed",
     e.ModelPrepared: "the system prompt and tools were made afresh",

@@ -1,5 +1,6 @@
 """How wakeline was asked to start."""
 
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,3 +36,7 @@ class Launch:
     gateway_url: str | None = None
     gateway_token: str | None = field(default=None, repr=False)
     start_web: Callable[["Host", "Project", Listening], Web] | None = None  # for /web
+
+    def naming(self, session_id: str) -> str:
+        """The arguments by which another command finds that session."""
+        return shlex.join([session_id, *(["--state-file", self.state_file] if self.state_file else [])])

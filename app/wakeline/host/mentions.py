@@ -62,6 +62,6 @@ def dropped_files(pasted: str) -> list[str]:
         readings = [text.splitlines()]
     for words in readings:
         paths = [unquote(urlsplit(word).path) if word.startswith("file:///") else word for word in words]
-        if all(path.startswith(("/", "~/")) and os.path.exists(os.path.expanduser(path)) for path in paths):  # noqa: PTH110, PTH111
+        if all(path.startswith(("/", "~/")) and os.path.exists(expanded(path)) for path in paths):  # noqa: PTH110
             return paths if all(path.count("/") > 1 or path[0] == "~" for path in paths) else []  # /help is a command
     return []

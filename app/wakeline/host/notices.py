@@ -10,6 +10,10 @@ from wakeline.host.items import Notice
 _ENDINGS = {"interrupted": "Interrupted.", "paused": "Paused.", "cancelled": "Cancelled."}
 
 
+def review_verdict(event: e.ReviewFinished) -> str:
+    return count(len(event.findings), "finding") if event.findings else "no pass" if event.doubt else "nothing found"
+
+
 def review_lines(event: e.ReviewFinished) -> str:
     name, found = f"Review {event.round}" if event.round else "Review", count(len(event.findings), "finding")
     if not event.findings:

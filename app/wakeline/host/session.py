@@ -154,8 +154,6 @@ class Session:
         else:
             self.begin(await self.for_the_agent(e.MessageSent(*carried)))
         self.attachments.sent(found)
-        for warning in found.warnings:
-            self.journal.append(e.NoticeShown(warning, "warning"))
         return True
 
     async def for_the_agent(self, message: e.MessageSent) -> e.MessageSent:

@@ -40,6 +40,10 @@ _TYPED = (  # as dear: the user's
 _WITH_PATHS = e.FilesChanged | e.Rewound | e.RewindFinished
 
 
+def new_session_id() -> str:
+    return os.urandom(5).hex()
+
+
 class Journal:
     def __init__(self, store: Store, secrets: Secrets, session_id: str, records: list[e.Record]) -> None:
         self.id = session_id
@@ -59,14 +63,14 @@ class Journal:
     @classmethod
     def create(cls, store: Store, secrets: Secrets, workspace: Path, session_id: str = "") -> "Journal":
         """It reaches the disk with its first message, so opening and closing the app leaves nothing behind."""
-        journal = cls(store, secrets, session_id or os.urandom(5).hex(), [])
+        journal = cls(store, secrets, session_id or new_session_id(), [])
         journal.append(e.SessionStarted(journal.id, str(workspace), __version__))
         return journal
 
     @classmethod
     def fork(cls, store: Store, secrets: Secrets, parent: str, records: list[e.Record]) -> "Journal":
         """A new session that begins with these records."""
-        own = os.urandom(5).hex()
+        own = new_session_id()
         copied = [
             replace(each, event=replace(each.event, session_id=own))
             if isinstance(each.event, e.SessionStarted)

@@ -10,6 +10,7 @@ from wakeline.core.events import Record, RecordsLost
 from wakeline.core.text import count
 
 _OPENING = b'{"seq":'
+_MOST_LOST = 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +31,10 @@ def read_ledger(path: Path) -> Contents:
         # Zeroed blocks can swallow the newline between two records, so they separate records too.
         for line in data.replace(b"\0", b"\n").splitlines():
             record = _parse(line)
-            if record and (not records or record.seq > records[-1].seq):
+            # A number that damage has raised would hide every record after it.
+            if record and len(records) > 1 and records[-2].seq < record.seq < records[-1].seq:
+                records.pop()
+            if record and (records[-1].seq if records else 0) < record.seq <= len(data) + _MOST_LOST:
                 records.append(record)
                 unread_at_end = 0
             elif line.strip():

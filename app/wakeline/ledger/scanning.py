@@ -13,6 +13,7 @@ from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 
+from wakeline.config.environment import expanded
 from wakeline.config.files import write_private
 from wakeline.config.ignoring import CACHES, NEVER_WALKED, IgnoreFile, inherited_ignores, is_ignored, load_ignores
 from wakeline.config.workspace import GUARDED, Workspace, git_branch, is_placeholder
@@ -79,7 +80,7 @@ class Scanner:
     def scan(self, abandoned: threading.Event) -> dict[str, str]:
         """Raises TooLargeError before it has stored anything. Once `abandoned`, what it gives is of no use."""
         root = self._workspace.root
-        if Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(root) and not (root / ".git").exists():  # noqa: PTH111
+        if Path(os.path.realpath(expanded("~"))).is_relative_to(root) and not (root / ".git").exists():
             raise TooLargeError("is your home folder, or holds it")
         with self._one_thread:
             self._began_ns, tree = time.time_ns(), dict[str, str]()

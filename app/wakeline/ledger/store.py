@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wakeline.config import environment
+from wakeline.config.environment import expanded
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.events import Record
 from wakeline.core.fold import replay
@@ -40,7 +41,7 @@ class Store:
     @classmethod
     def at(cls, state_file: str | None = None, *, no_state: bool = False) -> "Store":
         chosen = state_file or environment.variable("STATE_FILE") or environment.home() / "state.json"
-        return cls(None if no_state else Path(chosen).expanduser().absolute())
+        return cls(None if no_state else expanded(chosen).absolute())
 
     def check(self) -> None:
         if self._index:

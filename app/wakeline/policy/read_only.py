@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
 
+from wakeline.config.environment import expanded
 from wakeline.config.workspace import Workspace, git_folder, is_secret_name
 from wakeline.policy.shell import Word
 
@@ -85,7 +86,7 @@ def _is_safe(name: str, words: list[Word], folder: Path, workspace: Workspace) -
     searching = name in ("grep", "rg")
     if searching and not any(re.fullmatch(r"-\w*e\w*|--files", option) for option in options):
         operands = operands[1:]  # the pattern
-    paths = [Path(os.path.realpath(folder / os.path.expanduser(operand))) for operand in operands]  # noqa: PTH111
+    paths = [Path(os.path.realpath(folder / expanded(operand))) for operand in operands]
     if not all(workspace.contains(path) and not workspace.may_hold_secrets(path) for path in paths):
         return False
     recursive = name in ("rg", "find") or any(re.fullmatch(r"-\w*[rR]\w*", option) for option in options)

@@ -130,13 +130,14 @@ class Completion:
 
 
 FailureKind = Literal[
-    "passing", "unreachable", "too_long", "no_tools", "no_vision", "no_reasoning", "no_provider", "final"
-]
+    "passing", "unreachable", "too_long", "no_tools", "no_vision", "no_reasoning", "no_provider",
+    "bad_signature", "bad_image", "final",
+]  # fmt: skip
 
 
 @dataclass
 class ModelError(Exception):
-    """`passing` is worth another try as it is; the `no_` kinds are worth one without what the model lacks."""
+    """`passing` is worth another try as it is; the `no_` and `bad_` kinds are worth one without what they name."""
 
     kind: FailureKind
     message: str

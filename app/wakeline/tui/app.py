@@ -43,11 +43,12 @@ from wakeline.tui.link import (
     Viewed,
 )
 from wakeline.tui.panels import Answered, OfferPanel
-from wakeline.tui.panes.bench import Bench, TopBar
 from wakeline.tui.panes.chat import ChatPane
 from wakeline.tui.panes.files import FilesPane
 from wakeline.tui.panes.ledger import LedgerPane
 from wakeline.tui.panes.plan import PlanPane
+from wakeline.tui.panes.top_bar import TopBar
+from wakeline.tui.panes.workbench import Bench
 from wakeline.tui.prompt import Prompt
 from wakeline.tui.status import StatusBar
 from wakeline.tui.theming import Theming

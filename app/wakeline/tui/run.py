@@ -35,13 +35,11 @@ def run_app(launch: Launch, first_message: str, *, colour: bool) -> int:
         signal.signal(signal.SIGHUP, usual)
         others = link.others_at_work()
         link.close()
-    for session_id in others:
-        with suppress(OSError):
-            print(f"A browser's session was at work too. To carry on: wakeline --resume {session_id}", file=sys.stderr)
     if link.fatal:
         raise link.fatal
-    if app.state.turns and not launch.no_state:
-        place = f" --state-file {launch.state_file}" if launch.state_file else ""
+    hints = dict.fromkeys(others, "A browser's session was at work too. To carry on")
+    hints |= {link.session_id: "To pick this up again"} if app.state.turns else {}
+    for session_id, words in () if launch.no_state else hints.items():
         with suppress(OSError):  # the terminal may be what went away
-            print(for_terminal(f"To pick this up again: wakeline --resume {link.session_id}{place}"), file=sys.stderr)
+            print(for_terminal(f"{words}: wakeline --resume {launch.naming(session_id)}"), file=sys.stderr)
     return app.return_code or 0

@@ -149,7 +149,7 @@ class StatusBar(Bar):
 
     def _meters(self) -> Strip:
         state, usage, muted = self.state, self.state.usage, self.palette.muted
-        share = state.context_tokens / state.prepared.profile.window if state.prepared else 0
+        share = state.context_share
         full = min(round(share * 5 + 0.49), 5)
         context = [("━" * full, self._pressure(share) if share >= 0.7 else self.palette.accent)]
         context += [("─" * (5 - full), self.palette.faint), (f" {share:.0%}", self._pressure(share))]

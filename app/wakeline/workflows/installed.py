@@ -10,6 +10,7 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from wakeline.config import environment
+from wakeline.config.environment import expanded
 from wakeline.config.files import locked, read_json, write_private
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.text import one_line
@@ -30,7 +31,7 @@ def _their_folder(workspace: Path) -> Path:
     """Where AbstractCode's tools keep bundles. It is only read."""
     named = next(filter(None, map(os.environ.get, _THEIR_VARIABLES)), None)
     local = workspace / "flows" / "bundles"
-    return Path(named or (local if local.is_dir() else "~/.abstractframework/workflows")).expanduser()
+    return expanded(named or (local if local.is_dir() else "~/.abstractframework/workflows"))
 
 
 def _age(bundle: Bundle) -> tuple[bool, Version, str]:

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from wakeline.config import environment
+from wakeline.config.environment import expanded
 from wakeline.config.files import read_json
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line, some_of
@@ -80,7 +81,7 @@ class Library:
         named = flows_dir or environment.variable("FLOWS_DIR") or os.environ.get("ABSTRACTFLOW_FLOWS_DIR")
         self._own = _Folder(workspace / ".wakeline" / "flows")
         self._folders = [
-            *([_Folder(Path(named).expanduser().absolute())] if named else []),
+            *([_Folder(expanded(named).absolute())] if named else []),
             *[self._own] * trusted,
             _Folder(environment.flows_folder()),
             _Folder(environment.bundled("flows")),
@@ -91,7 +92,7 @@ class Library:
     def find(self, reference: str, interface: str = "") -> Program:
         """A path, then an id or a name in the folders, then an installed bundle or entry point."""
         head, _, flow_id = reference.rpartition(":") if ".flow:" in reference else (reference, "", "")
-        path = self._workspace / os.path.expanduser(head)  # noqa: PTH111
+        path = self._workspace / expanded(head)
         if path.suffix.lower() == ".flow":
             return (bundle := read_bundle(path)).program(bundle.entry(flow_id, interface))
         if os.path.isfile(path) and (path.suffix.lower() == ".json" or "/" in head):  # noqa: PTH113

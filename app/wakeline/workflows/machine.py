@@ -149,7 +149,6 @@ class Strand:
 
 class Machine:
     def __init__(self, flow: FlowState, program: Program, mask: Callable[[str], str]) -> None:
-        self.program = program
         self.prepared: dict[str, e.ModelPrepared] = {}  # what has been learnt of each model
         self._start, self._seen = flow.run, History()
         entries = {f"{MAIN}/{at}": node for at, node in enumerate(program.root.listeners, 1)}

@@ -26,9 +26,9 @@ from wakeline.providers.discovery import complete_choice
 from wakeline.providers.protocol import ModelError
 from wakeline.tools.tool import Tool
 from wakeline.workflows import schemas
-from wakeline.workflows.choosing import settings_for
 from wakeline.workflows.data import NodeError, as_json
 from wakeline.workflows.needs import Call, Consult
+from wakeline.workflows.node_model import settings_for
 
 ChooseModel = Callable[[], Awaitable[None]]  # for the session
 

@@ -15,6 +15,7 @@ from wakeline.engine.text_calls import next_move, write_calls, write_results
 from wakeline.ledger.blobs import Blobs
 
 _LOST = "The record of this call's result was lost. It may have run: check before repeating it."
+_REFUSED_IMAGE = "[It is left out, as the provider refused an image. A smaller copy may be taken.]"
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 
 
@@ -76,6 +77,14 @@ def hook_text(event: e.HookFinished) -> str:
     return f"{said}{changed}\n{event.output}".strip()
 
 
+def _without(kind: str, message: Json) -> Json:
+    if kind == "reasoning":
+        return {name: value for name, value in message.items() if not name.startswith(("thinking_", "reasoning_"))}
+    if isinstance(message["content"], list):
+        return message | {"content": f"{message['content'][-1]['text']}\n{_REFUSED_IMAGE}"}
+    return message
+
+
 class _Builder:
     def __init__(self, prepared: e.ModelPrepared, model: str, blobs: Blobs) -> None:
         self.messages: list[Json] = [{"role": "system", "content": well_formed(prepared.system)}]
@@ -112,6 +121,8 @@ class _Builder:
             case e.ConversationCompacted():
                 self._request = event.said[-1] if event.said else ""
                 self._user(summary_text(event))
+            case e.ContentWithheld(kind=kind):
+                self.messages = [_without(kind, message) for message in self.messages]
             case e.FileShown(text=text):
                 self._user(text)
             case e.FlowFinished(answer=answer) if answer.strip():

@@ -106,7 +106,7 @@ async def speak(hub: Hub, request: Request) -> Json:
 
 
 def _files(hub: Hub, request: Request) -> Files:
-    return Files(hub.workspace(request.query_params.get("session", "")), hub.project.config.secrets())
+    return Files(hub.workspace(request.query_params.get("session_id", "")), hub.project.config.secrets())
 
 
 async def search(hub: Hub, request: Request) -> Json:

@@ -126,7 +126,7 @@ async def history(hub: Hub, request: Request) -> Json:
     ]
     session = None
     if switch(request.query_params, "include_session"):
-        runs = mirror.conversation_runs()[-number(request, "session_turn_limit", 200) :]
+        runs = mirror.conversation_runs()[::-1][: number(request, "session_turn_limit", 200)][::-1]
         session = {"session_id": run.origin["session_id"], "turns": [_turn(hub, mirror, each) for each in runs]}
     return {
         "version": 1,

@@ -1,7 +1,6 @@
 """What the web app needs beyond the protocol: whole sessions, slash commands, the inspector and rewinds."""
 
 import asyncio
-import os
 from bisect import bisect_left
 from collections.abc import AsyncGenerator
 from dataclasses import asdict
@@ -27,7 +26,7 @@ from wakeline.host import going_back, inspection, speech
 from wakeline.host.gist import gist, kind_of, thread_name
 from wakeline.host.session import Session
 from wakeline.host.slash.registry import COMMANDS, submit
-from wakeline.ledger.index import Summary
+from wakeline.ledger.journal import new_session_id
 from wakeline.workflows.graph import AGENT_INTERFACE
 from wakeline.workflows.library import Library
 
@@ -56,9 +55,7 @@ async def about(hub: Hub, _: Request) -> Json:
 
 
 async def listing(hub: Hub, _: Request) -> Json:
-    def status(each: Summary) -> str | None:
-        return hub.host.store.status_of(each)
-
+    status = hub.host.store.status_of
     items = [
         {"id": each.id, "title": for_terminal(each.name or each.title), "updated": each.updated, "status": status(each)}
         for each in await hub.stored()
@@ -68,7 +65,7 @@ async def listing(hub: Hub, _: Request) -> Json:
 
 
 async def create(hub: Hub, _: Request) -> Json:
-    async with hub.holding(os.urandom(5).hex(), create=True) as session:
+    async with hub.holding(new_session_id(), create=True) as session:
         hub.host.worker.warm_up()
         return {"id": session.journal.id}
 

@@ -66,7 +66,7 @@ async function suggest() {
   const rest = text.slice(prompt.selectionStart);
   const [typed, query] = text.slice(0, prompt.selectionStart).match(/(?<=^|\s)@(\S*)$/) ?? [];
   if (!typed) return offer(text.startsWith("/") ? commandsFor(text) : []);
-  const { items } = await get("/files/search", { query, limit: MOST_SUGGESTIONS, session: current.id });
+  const { items } = await get("/files/search", { query, limit: MOST_SUGGESTIONS, session_id: current.id });
   const before = text.slice(0, -typed.length - rest.length);
   if (prompt.value === text)
     offer(items.map(({ path }) => ({ label: path, text: `${before}${mention(path)} `, rest })));

@@ -85,7 +85,7 @@ async function showLedger() {
 }
 
 async function preview(path) {
-  const { tree, remark } = await get("/files/text", { path, session: current.id });
+  const { tree, remark } = await get("/files/text", { path, session_id: current.id });
   const { body, close } = dialog(path, "large");
   const attach = () => {
     close();
@@ -101,7 +101,7 @@ async function preview(path) {
 }
 
 async function listFolder(path) {
-  const { items, more } = await get("/files/list", { path, session: current.id });
+  const { items, more } = await get("/files/list", { path, session_id: current.id });
   const rows = items.map((entry) => {
     if (!entry.folder) return button(entry.name, () => preview(entry.path));
     const summary = el("summary", {}, entry.name);

@@ -3,7 +3,6 @@
 import asyncio
 import os
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from wakeline.core import events as e
 from wakeline.core.commands import Offer
@@ -40,9 +39,7 @@ class Wishes:
                 if word == "--to":
                     wishes.to = number(value.removeprefix("#"), 0)
                 else:
-                    wishes.choices[os.path.normpath(Path(value).expanduser() if value.startswith("~/") else value)] = (
-                        _CHOICES[word]
-                    )
+                    wishes.choices[os.path.normpath(expanded(value))] = _CHOICES[word]
             elif word in (*SCOPES, "--yes"):
                 flags.add(word)
             elif word.startswith("--"):

@@ -12,6 +12,7 @@ from huggingface_hub import snapshot_download
 from huggingface_hub.errors import LocalEntryNotFoundError
 from tqdm.auto import tqdm
 
+from wakeline.config.environment import expanded
 from wakeline.core.events import NoticeShown
 from wakeline.core.live import Progress
 from wakeline.core.text import one_line, size
@@ -38,7 +39,7 @@ def _cached(model: str) -> Path | None:
 
 async def model_folder(model: str, tell: Callable[[object], None]) -> Path:
     """`model` is a folder, or a repository that is downloaded unless it already has been."""
-    if (folder := Path(model).expanduser()).is_dir():
+    if (folder := expanded(model)).is_dir():
         return folder
     try:
         return _cached(model) or await _download(model, tell)

@@ -1,10 +1,12 @@
 """Turning whatever went wrong in a call into a sentence with the cause and the next step."""
 
+import json
 import re
 import ssl
 import time
 import traceback
 from collections.abc import Iterator
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -16,13 +18,16 @@ from wakeline.providers.endpoint import Endpoint
 from wakeline.providers.protocol import FailureKind, ModelError
 from wakeline.providers.worker.wire import Exchange
 
-_LACKS: dict[FailureKind, str] = {
+_AVOIDABLE: dict[FailureKind, str] = {
+    "bad_signature": r"invalid `?signature`? in `?thinking|thinking.{0,40}blocks? .{0,60}cannot be modified",
+    "bad_image": r"image (dimensions )?exceeds?|could not process image|too many images|invalid image",
     "no_tools": r"(not support|n't support|unsupported|no endpoints found that support)[^.]{0,30}(tool|function.call)"
     r"|(tools?|function.call\w*|tool.use)\W{0,3}( is| are)? (not supported|unsupported)"
     r"|--jinja|enable-auto-tool-choice",
     "no_vision": r"(not support|n't support|unsupported|that support)[^.]{0,30}(image|vision|multimodal)"
     r"|(image\w*|vision)[^.]{0,30}(not supported|only supported)|not a multimodal|unknown variant `image_url",
-    "no_reasoning": r"(not support|n't support|unsupported|unrecognized|unknown)[^.]{0,40}(thinking|reasoning.effort)",
+    "no_reasoning": r"(not support|n't support|unsupported|unrecognized|unknown)[^.]{0,40}(thinking|reasoning.effort)"
+    r"|invalid think value",
 }
 _TOO_LONG = (
     r"context.(length|window|size)|(prompt|input|request) is too long|too many (input )?tokens|maximum.{0,30}tokens"
@@ -43,7 +48,7 @@ def explain(error: Exception, endpoint: Endpoint, exchange: Exchange) -> ModelEr
         if isinstance(cause, WakelineError):
             return ModelError("final", str(cause))
     if response is not None and response.is_error:
-        return _refusal(response.status_code, _server_words(response), endpoint, _retry_after(response))
+        return _refusal(response.status_code, _server_words(response), endpoint, _retry_after(response), response.text)
     if response is not None:
         words = _litellm_words(error)
         if re.search(_TOO_LONG, words, re.IGNORECASE):
@@ -77,7 +82,7 @@ def _unanswered(causes: list[BaseException], endpoint: Endpoint, place: str) -> 
     return ModelError("unreachable", f"{endpoint.title} cannot be reached at {place}. {advice}.")
 
 
-def _refusal(status: int, words: str, endpoint: Endpoint, retry_after_s: float | None) -> ModelError:
+def _refusal(status: int, words: str, endpoint: Endpoint, retry_after_s: float | None, body: str = "") -> ModelError:
     def says(pattern: str) -> bool:
         return bool(re.search(pattern, words, re.IGNORECASE))
 
@@ -87,10 +92,12 @@ def _refusal(status: int, words: str, endpoint: Endpoint, retry_after_s: float |
     if status == 401 or (status in (400, 403) and says(r"api.?key|credential|security token")):
         problem = "rejected the key. Check" if endpoint.key else "needs a key. Set"
         return ModelError("final", f"{who} {problem} {endpoint.key_source}.")
-    for kind, pattern in _LACKS.items():
+    for kind, pattern in _AVOIDABLE.items():
         if says(pattern):
-            return ModelError(kind, f"{who} refused the request ({words}). Try another model.")
-    if status == 413 or (status != 429 and says(_TOO_LONG)):
+            advice = "" if kind.startswith("bad") else " Try another model."
+            return ModelError(kind, f"{who} refused the request ({words}).{advice}")
+    # Of a 429, only the one for a request that is larger than a whole minute's allowance.
+    if status == 413 or says("request too large for" if status == 429 else _TOO_LONG):
         named = re.search(_ITS_WINDOW, words.replace(",", ""), re.IGNORECASE)
         window = int(named[1] or named[2]) if named else None
         return ModelError("too_long", f"The request is too long for {endpoint.model} ({words}).", window=window)
@@ -100,9 +107,7 @@ def _refusal(status: int, words: str, endpoint: Endpoint, retry_after_s: float |
         return ModelError("final", f"{who} has no model called {endpoint.model!r}. {advice}.")
     if status == 404:
         return ModelError("final", f"{who} answered 404 ({words}). Check the model's name and the address.")
-    if status == 402 or says(
-        r"insufficient.quota|exceeded your current quota.*billing details\. for more|credit balance"
-    ):
+    if status == 402 or "insufficient_quota" in body or says("credit balance"):
         return ModelError("final", f"{who} refused for lack of credit ({words}). Check the account's billing.")
     if status in (408, 409, 429) or status >= 500:
         return ModelError("passing", f"{who} answered {status} ({words}).", retry_after_s)
@@ -117,6 +122,10 @@ def _server_words(response: httpx.Response) -> str:
     except ValueError:
         words = re.sub(r"<[^>]*>", " ", response.text[:2000])
     words = words[0] if isinstance(words, list) and words else words
+    match words:
+        case {"error": {"metadata": {"raw": str(words)}}}:  # OpenRouter's own message is "Provider returned error".
+            with suppress(ValueError):
+                words = json.loads(words)
     while isinstance(words, dict) and (key := next((k for k in ("error", "message", "detail") if words.get(k)), None)):
         words = words[key]
     return one_line(str(words), 300).rstrip(".") or response.reason_phrase
@@ -131,7 +140,8 @@ def _litellm_words(error: Exception) -> str:
 
 
 def _retry_after(response: httpx.Response) -> float | None:
-    value = response.headers.get("retry-after", "")
+    in_body = re.search(r'"(?:retryDelay|resets_in_seconds)": ?"?([\d.]+)', response.text)  # Gemini, ChatGPT
+    value = response.headers.get("retry-after") or (in_body[1] if in_body else "")
     try:
         return float(value) if value[:1].isdigit() else parsedate_to_datetime(value).timestamp() - time.time()
     except ValueError:

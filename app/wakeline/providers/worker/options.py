@@ -1,5 +1,7 @@
 """The arguments of a litellm call."""
 
+import re
+
 from wakeline.core.values import SMALL_WINDOW, Json
 from wakeline.providers.protocol import Complete
 from wakeline.providers.worker.wire import TIMEOUT
@@ -24,7 +26,10 @@ def call_options(request: Complete) -> Json:
         "timeout": TIMEOUT.read,
         "max_retries": 0,  # Ours are visible, recorded and can be interrupted.
     }
-    if request.tools:
+    if request.tools and (provider.signs_in or re.match(r"gpt-\d", endpoint.model)):
+        # The Responses API is strict unless told not to be, and its models then fill in every optional argument.
+        options["tools"] = [each | {"function": each["function"] | {"strict": False}} for each in request.tools]
+    elif request.tools:
         options["tools"] = request.tools
     if request.effort:
         options["reasoning_effort"] = "none" if request.effort == "off" else request.effort

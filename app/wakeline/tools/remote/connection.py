@@ -30,6 +30,7 @@ from wakeline.tools.remote.server import NotSentError, Server
 _MOST_PAGES = 200
 _MOST_TOOLS = 2000
 _RELIST_EVERY_S = 0.5
+_LISTEN_AGAIN_S = 60
 
 # What a server does wrong goes in its own log, and must not fill ours or be printed.
 logging.getLogger("mcp").propagate = False
@@ -123,10 +124,13 @@ class Connection:
 
     async def _listen(self, client: Client) -> None:
         """In the protocol of 2026 a server tells of changes only when it is asked to."""
-        with suppress(Exception):
-            async with client.listen(tools_list_changed=True) as changes:
-                async for _ in changes:
-                    self._news.set()
+        while True:
+            with suppress(Exception):
+                async with client.listen(tools_list_changed=True) as changes:
+                    async for _ in changes:
+                        self._news.set()
+            await asyncio.sleep(_LISTEN_AGAIN_S)
+            self._news.set()  # for what was missed meanwhile
 
     async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
@@ -159,6 +163,9 @@ class Connection:
             if self._refusal == 404:  # It has restarted, or has forgotten us.
                 self._end("It has ended the session.")
                 raise NotSentError from None
+            if self._refusal == 429 or self._refusal >= 500:  # which is of this call, and not of the connection
+                doubt = " The call may have run." * (self._refusal != 429)
+                raise ToolError(f"{self._spec.name} answered {self._refusal}.{doubt}") from None
             if isinstance(cause, MCPError) and not isinstance(cause, ConnectionClosedError) and not self._refusal:
                 raise ToolError(f"{self._spec.name} answered with an error: {one_line(cause.message, 2000)}") from None
             if isinstance(cause, ValueError):

@@ -46,7 +46,7 @@ class _Adapter:
         if not isinstance(given, dict):
             return {}
         if (reference := given.get("$ref")) is not None:
-            rest = {name: value for name, value in given.items() if name != "$ref"}
+            rest = {name: value for name, value in given.items() if name != "$ref" and value not in ({}, [])}
             target = {"type": "object"} if reference in within else self._target(reference)
             return self.part(target | rest, (*within, reference))
         inner = (*within, None)
@@ -76,6 +76,7 @@ class _Adapter:
     def _target(self, reference: Any) -> Json:
         target: Any = self._whole if str(reference).startswith("#") else {}
         for step in str(reference).split("/")[1:]:
+            target = {str(at): each for at, each in enumerate(target)} if isinstance(target, list) else target
             target = target.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(target, dict) else None
         return target if isinstance(target, dict) else {}
 

@@ -14,6 +14,7 @@ from functools import cached_property
 from pathlib import Path
 
 from wakeline.config import environment
+from wakeline.config.environment import expanded
 from wakeline.config.workspace import PLACEHOLDER_JSON, PLACEHOLDER_MODE, Workspace, git_folder, is_placeholder
 from wakeline.tools.running.processes import Survivor
 
@@ -112,7 +113,7 @@ def _needed_from_tmp(tops: list[Path]) -> set[Path]:
         *tops,
         __file__,
         sys.prefix,
-        os.path.expanduser("~"),  # noqa: PTH111
+        expanded("~"),
         *os.environ.get("PATH", "").split(os.pathsep),
     ]
     inside = (path.relative_to(_TMP) for path in (_real(each) for each in places if each) if _TMP in path.parents)
@@ -199,7 +200,7 @@ def remove_placeholders(top: Path) -> None:
 
 
 def _hidden(workspace: Workspace, tops: list[Path]) -> Iterator[Mount]:
-    home = Path(os.path.expanduser("~"))  # noqa: PTH111
+    home = expanded("~")
     config = workspace.root / ".wakeline" / "config.json"
     paths = [Path("/run"), *workspace.own, *workspace.blocked, *(home / name for name in _KEYS_AT_HOME), *_sockets()]
     with suppress(OSError):

@@ -9,7 +9,7 @@ from textual.widgets import Input
 
 from wakeline.host.items import Item, holds
 from wakeline.tui.controls import Choice, field, plain
-from wakeline.tui.panes.bench import Pane
+from wakeline.tui.panes.workbench import Pane
 from wakeline.tui.transcript import Transcript
 from wakeline.tui.working import start
 

@@ -17,7 +17,7 @@ from wakeline.core import events as e
 from wakeline.core.timeline import trails
 from wakeline.core.versions import is_of_a_file
 from wakeline.tui.lines import RowList
-from wakeline.tui.panes.bench import Pane
+from wakeline.tui.panes.workbench import Pane
 from wakeline.tui.text import PLAIN, button, fit, spread
 from wakeline.tui.working import start
 

@@ -17,7 +17,7 @@ from wakeline.core.text import count, to_json
 from wakeline.host.gist import GROUPS, gist, kind_of, thread_name
 from wakeline.tui.controls import Tabs, field
 from wakeline.tui.lines import Invoked, RowList
-from wakeline.tui.panes.bench import Pane
+from wakeline.tui.panes.workbench import Pane
 from wakeline.tui.text import PLAIN, fit
 from wakeline.tui.working import start
 

@@ -6,11 +6,11 @@ from textual.strip import Strip
 
 from wakeline.core.events import ReviewFinished
 from wakeline.core.state import State
-from wakeline.core.text import count
 from wakeline.core.values import Step
+from wakeline.host.notices import review_verdict
 from wakeline.tui.colours import Palette
 from wakeline.tui.lines import TextView
-from wakeline.tui.panes.bench import Pane
+from wakeline.tui.panes.workbench import Pane
 from wakeline.tui.text import BLANK, BOLD, PLAIN, lines, wrap
 
 _EMPTY = "No plan yet. The agent's steps and a review's findings show here. F7 has it plan first."
@@ -41,15 +41,8 @@ def _draw(steps: tuple[Step, ...], review: ReviewFinished | None, width: int, pa
         strips.append(Strip([Segment("━" * full, palette.good), Segment("─" * (width - full), palette.faint)]))
     strips += draw_steps(steps, width, palette)
     if review:
-        verdict = (
-            count(len(review.findings), "finding")
-            if review.findings
-            else "no pass"
-            if review.doubt
-            else "nothing found"
-        )
         name = f"Review, round {review.round}" if review.round else "Review"
-        strips += [BLANK] * bool(steps) + lines(f"{name}: {verdict}", width, BOLD)
+        strips += [BLANK] * bool(steps) + lines(f"{name}: {review_verdict(review)}", width, BOLD)
         strips += lines(review.doubt, width, palette.warning) if review.doubt else []
         for finding in review.findings:
             strips += _bullet("!", palette.warning, finding.text, PLAIN, width)
@@ -66,7 +59,7 @@ class PlanPane(Pane):
         self._shown: tuple[tuple[Step, ...], ReviewFinished | None] = (), None
 
     def show(self, state: State) -> None:
-        steps, review = state.flow.progress if state.flow else state.plan, state.review
+        steps, review = state.steps, state.review
         if (steps, review) != self._shown:
             self._shown = steps, review
             self._view.show(lambda width, palette: _draw(steps, review, width, palette), from_top=False)

@@ -22,8 +22,8 @@ from wakeline.tui.controls import Tabs
 from wakeline.tui.lines import Invoked, TextView
 from wakeline.tui.link import HostLink
 from wakeline.tui.screens.dialog import Dialog
+from wakeline.tui.screens.inspector_pages import Page, call_pages, event_pages
 from wakeline.tui.screens.json_tree import JsonTree
-from wakeline.tui.screens.pages import Page, call_pages, event_pages
 from wakeline.tui.screens.questions import AskText
 
 

@@ -19,7 +19,7 @@ from wakeline.tui.colours import Palette
 from wakeline.tui.controls import Option, Options, Tabs
 from wakeline.tui.lines import Invoked, RowList, TextView
 from wakeline.tui.link import HostLink
-from wakeline.tui.panes.bench import NARROW
+from wakeline.tui.panes.workbench import NARROW
 from wakeline.tui.screens.changes import draw_diffs
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.text import BLANK, BOLD, PLAIN, button, fit, lines
@@ -70,7 +70,7 @@ class GoBack(Dialog[str]):
         self._choices: dict[str, Choice] = {}
         self._conflict = 0  # the one that the keys settle
         self._conflict_rows: list[int] = []
-        self._confirmed = False  # before its plan had come
+        self._confirmed = ""  # the target for which Enter was pressed before its plan had come
 
     def body(self) -> ComposeResult:
         yield self._tabs
@@ -94,6 +94,7 @@ class GoBack(Dialog[str]):
         return [each for each in shown if each.restoration.conflict]
 
     def on_row_list_moved(self) -> None:
+        self._confirmed *= self._confirmed == self.target
         if not self._planned or self._planned[0] != self.target:
             self.attempt(self._look(self.target))
 
@@ -106,9 +107,9 @@ class GoBack(Dialog[str]):
         self._preview.show(lambda width, palette: lines("Comparing…", width, palette.muted))
         self._planned = await self._link.call(look)
         self._preview.show(self._paint)
-        if self._confirmed and not self._conflicts:
+        if self._confirmed == target == self.target and not self._conflicts:
             self.pressed("enter")
-        self._confirmed = False
+        self._confirmed = ""
 
     def _paint(self, width: int, palette: Palette) -> list[Strip]:
         if not self._planned:
@@ -184,7 +185,7 @@ class GoBack(Dialog[str]):
 
     def pressed(self, key: str) -> None:
         if not self._planned or self._planned[0] != self.target:
-            self._confirmed = True
+            self._confirmed = self.target
             return
         options = [f"--{self._scope}"] * (self._scope != "both")
         options += (word for path, choice in self._choices.items() for word in (f"--{choice}", path))

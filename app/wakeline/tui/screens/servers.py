@@ -17,7 +17,7 @@ from wakeline.host.session import Session
 from wakeline.tui.colours import Palette
 from wakeline.tui.lines import RowList, TextView
 from wakeline.tui.link import HostLink
-from wakeline.tui.panes.bench import NARROW
+from wakeline.tui.panes.workbench import NARROW
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.text import BLANK, BOLD, PLAIN, button, fit, lines, spread
 

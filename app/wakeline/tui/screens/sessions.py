@@ -21,7 +21,7 @@ from wakeline.tui.controls import Option
 from wakeline.tui.drawing import draw_item
 from wakeline.tui.lines import TextView
 from wakeline.tui.link import HostLink
-from wakeline.tui.panes.bench import NARROW
+from wakeline.tui.panes.workbench import NARROW
 from wakeline.tui.screens.picker import Picker
 from wakeline.tui.screens.questions import AskText, ConfirmDeletion
 from wakeline.tui.text import BLANK, lines

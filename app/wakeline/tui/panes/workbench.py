@@ -211,26 +211,3 @@ class Bench(Horizontal):
         if self._remember and self.arrangement != self._saved:
             self._saved = self.arrangement
             save_layout(self._saved)
-
-
-class TopBar(Bar):
-    """A tab for each pane, and the way to everything else."""
-
-    def __init__(self, bench: Bench) -> None:
-        super().__init__()
-        self._bench = bench
-        self.session_title = ""
-
-    def draw(self, width: int) -> list[Strip]:
-        palette, shown = self.palette, self._bench.in_view
-        tabs = [
-            button(
-                f" {name.capitalize()} ", palette.accent + BOLD if name in shown else palette.muted, f"tab('{name}')"
-            )
-            for name in PANES
-        ]
-        links = {"Search": "search", "Inspect": "/logs provider", "Menu ^p": "palette", "Help": "/help"}
-        right = [button(f" {label} ", palette.muted, action) for label, action in links.items()]
-        room = width - sum(segment.cell_length for segment in tabs + right) - 4
-        title = button(fit(self.session_title or "Sessions", max(room - 2, 2)) + " ▾", palette.muted, "/sessions")
-        return [spread([*tabs, Segment(" │ ", palette.faint), title], right, width)]
