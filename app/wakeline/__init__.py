@@ -1,4 +1,4 @@
-"""A coding assistant that you can interrupt, kill and inspect without losing anything."""
+"""A coding assistant that you can interrupt, kill, inspect and rewind without losing anything."""
 
 from collections.abc import Sequence
 

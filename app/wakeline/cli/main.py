@@ -19,13 +19,15 @@ _MOST_PIPED_BYTES = 40_000_000
 
 
 def run(argv: Sequence[str] | None) -> int:
+    sys.stdout = sys.stdout or io.StringIO()  # None after `>&-`
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that has no é
     try:
-        code = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        try:
+            code = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        except SystemExit as leaving:  # argparse, after --help or --version
+            code = int(leaving.code or 0)
         sys.stdout.flush()
-    except SystemExit as leaving:  # argparse, after --help or --version
-        return int(leaving.code or 0)
     except WakelineError as error:
         print(for_terminal(str(error)), file=sys.stderr)
         return error.exit_code

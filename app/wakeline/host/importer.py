@@ -34,8 +34,8 @@ def is_first_run() -> bool:
 
 
 def plan_import() -> Plan:
-    plan, abstract = Plan(), Path("~/.abstract").expanduser()
-    _plan_config(plan, abstract / "config.json", Path("~/.abstractcode/state.config.json").expanduser())
+    plan, abstract = Plan(), environment.expanded("~/.abstract")
+    _plan_config(plan, abstract / "config.json", environment.expanded("~/.abstractcode/state.config.json"))
     _plan_rules(plan, abstract / "rules")
     skills = {
         environment.home() / file.relative_to(abstract): file

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
+from wakeline.config.environment import expanded
+
 _RANGE = r"(?::L?|#L)(\d{1,9})(?::\d{1,9})?(?:-L?(\d{1,9}))?"
 _MENTION = re.compile(rf"""(?<![^\s(\["'*])@(?:["“]([^"”\n]+)["”]((?:{_RANGE})?)|((?:\\ |[^\s"“])+))""")
 _WITH_RANGE = re.compile(rf"(.+?){_RANGE}")

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from wakeline.config.environment import expanded
 from wakeline.config.workspace import MOUNT_NAME
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
@@ -95,7 +96,7 @@ async def whitelist(session: Session, text: str) -> str:
     for word in words_of(text):
         name, equals, folder = word.partition("=")
         named = bool(equals and MOUNT_NAME.fullmatch(name))
-        path = Path(os.path.realpath(workspace.root / os.path.expanduser(folder if named else word)))  # noqa: PTH111
+        path = Path(os.path.realpath(workspace.root / expanded(folder if named else word)))
         if not path.is_dir():
             raise UsageError(f"{path} is not a folder.")
         name = name if named else re.sub(r"[^A-Za-z0-9_-]", "_", path.name)[:32] or "root"

@@ -3,6 +3,7 @@
 import asyncio
 from pathlib import Path
 
+from wakeline.config.environment import expanded
 from wakeline.core.errors import UsageError
 from wakeline.core.flow_state import MAIN
 from wakeline.core.text import one_line, to_json
@@ -28,7 +29,7 @@ _EMIT = "Use /flow emit NAME [--payload-json JSON] [--scope SCOPE], or --wait-ke
 
 
 def _path(session: Session, text: str) -> Path | None:
-    return session.project.root / Path(text).expanduser() if text else None
+    return session.project.root / expanded(text) if text else None
 
 
 async def _run(session: Session, text: str) -> Result:

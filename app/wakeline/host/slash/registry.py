@@ -88,6 +88,8 @@ async def submit(session: Session, text: str, *, typed: bool) -> Result:
         await session.reload(ask=not session.working)  # A workspace's commands count only as the user trusted them.
         known = known | {each.name: each for each in commands_for(session)}
     if match and (command := known.get(match[1].lower())):
+        if "\0" in text:
+            raise UsageError("A command cannot hold a NUL character.")
         result = await command.run(session, (match[2] or "").strip())
         result = Result(result) if isinstance(result, str) else result
         return replace(result, text=session.journal.secrets.mask(result.text))

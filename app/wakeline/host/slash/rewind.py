@@ -4,6 +4,7 @@ import asyncio
 import os
 from dataclasses import dataclass, field, replace
 
+from wakeline.config.environment import expanded
 from wakeline.core import events as e
 from wakeline.core.commands import Offer
 from wakeline.core.errors import UsageError

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from wakeline.config.environment import with_tilde
+from wakeline.config.environment import expanded, with_tilde
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
 from wakeline.host import catalogue
@@ -56,7 +56,7 @@ async def sessions(session: Session, reference: str) -> Result:
 async def workspaces(session: Session, text: str) -> Result:
     if not text:
         return Result("\n".join(await recent(session)), view="workspaces")
-    folder = Path(os.path.realpath(session.project.root / os.path.expanduser(text.replace("\0", ""))))  # noqa: PTH111
+    folder = Path(os.path.realpath(session.project.root / expanded(text)))
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder.")
     return await _start_in(session, folder)

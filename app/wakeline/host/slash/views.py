@@ -1,12 +1,12 @@
 """Commands that show something. Each also has its answer as text, for a front end with no screens."""
 
-import os
 import shlex
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from wakeline.config import themes
 from wakeline.config.config import user_config_path
+from wakeline.config.environment import expanded
 from wakeline.core.codec import encode
 from wakeline.core.errors import UsageError
 from wakeline.core.text import to_json, well_formed
@@ -40,7 +40,7 @@ async def copy(session: Session, text: str) -> Result:
 
 def save_text(name: str, text: str, folder: Path) -> Path:
     """Never over a file that is there."""
-    path = folder / os.path.expanduser(name)  # noqa: PTH111
+    path = folder / expanded(name)
     try:
         with path.open("x", encoding="utf-8", newline="") as file:
             file.write(well_formed(text))

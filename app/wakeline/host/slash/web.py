@@ -1,8 +1,8 @@
 """/web: this session in a browser too."""
 
 from dataclasses import asdict
-from pathlib import Path
 
+from wakeline.config.environment import expanded
 from wakeline.core.commands import Listening
 from wakeline.core.errors import UsageError
 from wakeline.core.text import to_json
@@ -19,7 +19,7 @@ async def web(session: Session, text: str) -> Result | str:
     address, port, *files = (given.last(name) for name in ("host", "port", "tls-cert", "tls-key"))
     if rest not in ("", "off") or (port and not (port.isdecimal() and len(port) < 6)):
         raise UsageError(_USAGE)
-    cert, key = (each and str(session.project.root / Path(each).expanduser()) for each in files)
+    cert, key = (each and str(session.project.root / expanded(each)) for each in files)
     wanted = Listening(address or Listening().host, int(port) if port else None, cert, key)
     if (running := host.web) and (rest or (given and wanted != running.wanted)):
         host.web = None
