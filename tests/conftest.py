@@ -14,7 +14,9 @@ from wakeline.engine import asking
 from wakeline.providers.client import ModelWorker
 
 _NOT_FROM_THE_DEVELOPER = re.compile(
-    r"WAKELINE_.*|ABSTRACT.*|.*_API_(KEY|BASE)|AWS_.*|GIT_.*|NO_COLOR|BROWSER|VISUAL|EDITOR|.*_PROXY", re.I
+    r"WAKELINE_.*|ABSTRACT.*|.*_API_(KEY|BASE)|AWS_.*|GIT_.*|NO_COLOR|BROWSER|VISUAL|EDITOR|.*_PROXY"
+    r"|PYTHON(UNBUFFERED|DONTWRITEBYTECODE)",
+    re.I,
 )
 OUTER_ENVIRONMENT = dict(os.environ)
 

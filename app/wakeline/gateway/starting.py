@@ -91,7 +91,8 @@ def _wishes(given: Json) -> Json:
 
 def _without_earlier_wishes(mirror: Mirror, settings: Settings) -> Settings:
     """They were for one run. What the session's own user has set, before or since, stays."""
-    overrides = next((x.origin["overrides"] for x in reversed(mirror.runs.values()) if "overrides" in x.origin), {})
+    origins = (run.origin for run in reversed(mirror.runs.values()))
+    overrides: Json = next((each["overrides"] for each in origins if "overrides" in each), {})
     now = plain(settings)
     return build(Settings, now | {name: was for name, (was, wished) in overrides.items() if now[name] == wished})
 

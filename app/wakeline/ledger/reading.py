@@ -32,7 +32,7 @@ def read_ledger(path: Path) -> Contents:
         for line in data.replace(b"\0", b"\n").splitlines():
             record = _parse(line)
             # A number that damage has raised would hide every record after it.
-            if record and len(records) > 1 and records[-2].seq < record.seq < records[-1].seq:
+            if record and records and (records[-2].seq if records[1:] else 0) < record.seq < records[-1].seq:
                 records.pop()
             if record and (records[-1].seq if records else 0) < record.seq <= len(data) + _MOST_LOST:
                 records.append(record)
