@@ -1,7 +1,11 @@
 import asyncio
+import gc
 import os
 import re
 import socket
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -18,6 +22,7 @@ _NOT_FROM_THE_DEVELOPER = re.compile(
     r"|PYTHON(UNBUFFERED|DONTWRITEBYTECODE)",
     re.I,
 )
+SUPPORT = Path(__file__).parent / "support"
 OUTER_ENVIRONMENT = dict(os.environ)
 
 
@@ -38,8 +43,39 @@ def nowhere():
         yield address
 
 
+def pytest_collection_finish():
+    gc.freeze()  # Collecting what has been imported, over and over, is much of the time of a test of the app.
+    gc.set_threshold(20_000, 10, 20)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def preloaded(nowhere):
+    if sys.platform != "linux":  # Elsewhere a fork without an exec is not safe.
+        yield
+        return
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        listener.bind(f"{folder}/socket")
+        listener.listen()
+        command = [sys.executable, "-P", SUPPORT / "preloading.py", str(listener.fileno())]
+        with subprocess.Popen(command, pass_fds=[listener.fileno()], stdin=subprocess.PIPE):
+            listener.close()
+            patch.setenv("PRELOADED_AT", f"{folder}/socket")
+            patch.setenv("PYTHONPATH", str(SUPPORT / "preloaded"))
+            yield
+
+
 @pytest.fixture
-def hub(monkeypatch):
+def cold(monkeypatch):
+    """The workers that this test starts import litellm themselves, as a user's do."""
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
+
+@pytest.fixture
+def hub(monkeypatch, cold):
     """The real model hub and the developer's cache, for the tests that need a real model."""
     cache = Path(OUTER_ENVIRONMENT.get("XDG_CACHE_HOME") or Path(OUTER_ENVIRONMENT.get("HOME", "~"), ".cache"))
     kept = {name: value for name, value in OUTER_ENVIRONMENT.items() if re.fullmatch("HF_.*|.*_PROXY", name, re.I)}
@@ -72,8 +108,8 @@ def desktop(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-async def worker(nowhere):
-    """One for the whole run, as importing litellm takes seconds."""
+async def worker(preloaded):
+    """One for the whole run, for the sessions that tests open in this process."""
     shared = ModelWorker()
     yield shared
     await shared.close()

@@ -3,7 +3,9 @@
 import asyncio
 import threading
 
+import pytest
 from textual import events
+from textual._compositor import Compositor
 from textual.widgets import TextArea
 
 from support.project import put, until
@@ -11,6 +13,7 @@ from support.screen import WIDE, opened
 from support.script import call, refuse, run, say, together
 from wakeline.core import events as e
 from wakeline.tui import transcript
+from wakeline.tui.panels import Preview
 from wakeline.tui.prompt import Prompt
 from wakeline.tui.transcript import Transcript
 
@@ -166,12 +169,23 @@ async def test_only_what_is_near_the_screen_is_drawn_and_a_reader_is_left_in_pla
         assert len(drawn) < 150
 
 
-async def test_a_long_command_can_be_read_to_its_end_before_it_is_approved(project, model):
+def never_showing(kind, reflow):
+    def instead(*arguments):
+        result = reflow(*arguments)
+        return result._replace(shown={each for each in result.shown if not isinstance(each, kind)})
+
+    return instead
+
+
+@pytest.mark.parametrize("resize_is_lost", [False, True])
+async def test_a_long_command_can_be_read_to_its_end_before_it_is_approved(project, model, monkeypatch, resize_is_lost):
+    if resize_is_lost:  # as when something looks the preview up before it is laid out
+        monkeypatch.setattr(Compositor, "reflow", never_showing(Preview, Compositor.reflow))
     model.will(run("touch a " + "b" * 3000 + " THE_END"))
     await project.ask()
     await project.close()
     async with opened(project, resume="last") as screen:
-        await screen.shows("Run this command?")
+        await screen.shows("Run this command?", "b" * 66)
         assert "THE_END" not in screen.text
         await screen.pilot.press(*["pagedown"] * 12)
         await screen.shows("THE_END")

@@ -55,7 +55,7 @@ def test_links_lead_somewhere_and_examples_are_valid(page, project, monkeypatch)
     for line in re.findall(
         r"(?m)^(?:\$ |git diff \| )?wakeline ([^#<\n]*)", "".join(re.findall(r"(?s)```(?:sh|console)\n(.*?)```", text))
     ):
-        words = shlex.split(line.partition(" -- ")[0])
+        words = shlex.split(line.partition(" -- ")[0].removesuffix(" &"))
         parser = subcommand_parser(words.pop(0)) if words and words[0] in SUBCOMMANDS else main_parser()
         assert not parser.parse_known_args(words)[1] or " run " in line, line
     monkeypatch.setenv("DOCS_TOKEN", "made-up")

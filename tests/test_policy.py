@@ -460,21 +460,22 @@ def test_only_the_gate_can_reach_a_tool():
         ".remote.server.Server",
         ".remote.servers.Servers",  # started and stopped, but called by their tools alone
         *(f".remote.standing_in.{name}" for name in ("EFFECTS", "META", "ON_THE_EXECUTOR", "PREVIEW")),
-        ".shells.Shell",  # for the user's hooks
+        ".running.shells.Shell",  # for the user's hooks
         ".registry.TOOLS",
         ".registry.NODE_TOOLS",
-        ".processes",
-        ".processes.Leftovers",
-        ".processes.Survivor",
-        ".jobs.Jobs",  # held and stopped, but started by the tool alone
-        ".sandbox.Sandbox",
-        ".sandbox.remove_placeholders",
-        ".changing.hash_on_disk",
-        ".execute_python.callable_in_cells",
-        ".interpreter.GONE",
-        ".interpreter.Interpreter",  # held and stopped, but given code by the tool alone
-        ".read_file.image_type",
-        ".walking.walk",  # names only
+        ".running.processes",
+        ".running.processes.Leftovers",
+        ".running.processes.Survivor",
+        ".running.jobs.Jobs",  # held and stopped, but started by the tool alone
+        ".running.sandbox.Sandbox",
+        ".running.sandbox.remove_placeholders",
+        ".files.changing.hash_on_disk",
+        ".builtin.execute_python.callable_in_cells",
+        ".running.interpreter.GONE",
+        ".running.interpreter.Interpreter",  # held and stopped, but given code by the tool alone
+        ".builtin.read_file.image_type",
+        ".builtin.read_file.LARGEST_IMAGE_BYTES",
+        ".files.walking.walk",  # names only
     }
 
 

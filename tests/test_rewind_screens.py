@@ -1,10 +1,13 @@
 """Going back in the app, by the mouse alone and by the keyboard alone."""
 
+import threading
+
 import pytest
 
 from support.project import is_gone, until
 from support.screen import WIDE, opened
 from support.script import call, run
+from wakeline.host import going_back
 
 sizes = pytest.mark.parametrize("size", [(80, 24), WIDE], ids=["narrow", "wide"])
 TEXT = "one\ntwo\nthree\nfour\nfive\n"
@@ -106,3 +109,17 @@ async def test_the_status_bar_counts_jobs_and_their_screen_shows_and_stops_them(
         assert is_gone(project.read("pid"))
         await screen.click("Close")
         await screen.hides("1 job")
+
+
+async def test_an_enter_pressed_while_one_point_is_compared_does_not_rewind_to_another(project, worked, monkeypatch):
+    compared, show = threading.Event(), going_back.show
+    monkeypatch.setattr(going_back, "show", lambda *given: compared.wait(60) and show(*given))
+    project.write("a b.txt", TEXT.replace("one", "1"))  # With no conflict, nothing else would hold it back.
+    async with worked() as screen:
+        await screen.send("/rewind")
+        await screen.shows("Comparing…")
+        await screen.keys("enter", "home")
+        compared.set()
+        await screen.shows("3 files to restore")
+        await screen.settle()
+        assert (screen.app.state.turns, project.has("first")) == (2, True)

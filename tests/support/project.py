@@ -25,12 +25,12 @@ MODELS = {
 }
 
 
-async def until(condition):
+async def until(condition, every_s=0.01):
     """The limit only keeps a broken test from hanging."""
     deadline = time.monotonic() + float(os.environ.get("PATIENCE_S", 90))
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(every_s)
     return value
 
 

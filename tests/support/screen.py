@@ -4,7 +4,7 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
-from textual import events
+from textual import _wait, events
 
 from support.project import until
 from wakeline.host.launch import Launch
@@ -12,6 +12,8 @@ from wakeline.tui.app import WakelineApp
 from wakeline.tui.link import HostLink
 
 WIDE = (160, 48)
+# After a key the pilot waits, for up to 2 s, until the process is this idle. Its own limit is seldom met.
+_wait.SLEEP_IDLE = _wait.SLEEP_GRANULARITY / 4
 
 
 class Screen:
@@ -28,12 +30,12 @@ class Screen:
 
     async def _until(self, condition, complaint):
         try:
-            await until(condition)
+            await until(condition, every_s=0.04)
         except AssertionError:
             raise AssertionError(f"{complaint} on:\n{self.text}") from None
 
     async def shows(self, *phrases):
-        await self._until(lambda: all(words in self.text for words in phrases), f"{phrases} never appeared")
+        await self._until(lambda: all(map(self.text.__contains__, phrases)), f"{phrases} never appeared")
 
     async def hides(self, words):
         await self._until(lambda: words not in self.text, f"{words!r} stayed")

@@ -97,6 +97,20 @@ class Bar(Drawn):
 
 class Scroller(Drawn, ScrollView):
     FOCUS_ON_CLICK = False  # Someone who uses the mouse goes on typing in the prompt.
+    _told_size = Size()
+
+    def on_resize(self) -> None:
+        self._told_size = self.outer_size
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self._told_size != self.outer_size:
+            self.call_later(self._resize_if_missed)
+        return super().render_lines(crop)
+
+    def _resize_if_missed(self) -> None:
+        """Textual sends no Resize if anything looked a widget up between its mounting and the next layout."""
+        if self._told_size != self.outer_size:
+            self.post_message(events.Resize(self.outer_size, self.virtual_size, self.container_size))
 
     def set_height(self, rows: int) -> None:
         """Of all that there is to scroll through. The screen is laid out again only if the scrollbar comes or goes."""

@@ -3,8 +3,10 @@
 import re
 from dataclasses import replace
 from difflib import get_close_matches
+from errno import EACCES, ELOOP, ENAMETOOLONG
 
 from wakeline.core.errors import UsageError
+from wakeline.core.text import one_line
 from wakeline.host.session import Session
 from wakeline.host.slash import (
     access,
@@ -90,7 +92,12 @@ async def submit(session: Session, text: str, *, typed: bool) -> Result:
     if match and (command := known.get(match[1].lower())):
         if "\0" in text:
             raise UsageError("A command cannot hold a NUL character.")
-        result = await command.run(session, (match[2] or "").strip())
+        try:
+            result = await command.run(session, (match[2] or "").strip())
+        except OSError as error:
+            if error.errno not in (ENAMETOOLONG, EACCES, ELOOP):  # which even asking whether a path exists can raise
+                raise
+            raise UsageError(f"Cannot use {one_line(str(error.filename), 200)}: {error.strerror}.") from error
         result = Result(result) if isinstance(result, str) else result
         return replace(result, text=session.journal.secrets.mask(result.text))
     if typed and text.startswith("!"):
