@@ -158,3 +158,15 @@ async def test_an_image_that_providers_would_refuse_as_base64_is_not_sent(projec
     with pytest.raises(UsageError, match=r"over the limit of 3\.75 MB"):
         await project.ask("See @large.png")
     assert not model.requests
+
+
+@pytest.mark.parametrize(("answer", "brings"), [("It is @a.py", "answer = 42"), ("[Image 1]", "data:image/png")])
+async def test_what_an_answer_attaches_reaches_the_model_with_it(project, model, answer, brings):
+    project.write("a.py", "answer = 42\n")
+    model.will(call("ask_user", question="Which?"), call("ask_user", question="Sure?"), "Seen.")
+    await project.ask()
+    project.session.attachments.paste_image(PNG, "image/png")
+    await project.ask(answer)
+    assert (model.last.results, brings in model.last.text) == ([answer], True)
+    await project.ask("Yes")
+    assert model.last.text.count("These go with my answer.") == 1

@@ -1,5 +1,6 @@
 """The web app in Chromium."""
 
+import asyncio
 import base64
 import os
 import re
@@ -207,9 +208,18 @@ async def test_images_are_picked_pasted_and_dropped(api, visit, model):
     await page.reload()
     await press(page, "Remove heavy.png")
     model.will(call("ask_user", question="A **screenshot**?"), "Seen.")
+    attached = asyncio.Event()
+
+    async def answer_late(route):
+        response = await route.fetch()
+        await attached.wait()
+        await route.fulfill(response=response)
+
+    await page.route("**/commands", answer_late, times=1)
     await send(page, "These two")
     await expect(page.locator("#asking strong")).to_have_text("screenshot")
     await page.locator("#picker").set_input_files({"name": "shot.png", "mimeType": "image/png", "buffer": PNG})
+    attached.set()
     await send(page, "Here")
     await shows(page, "Seen.")
     assert model.last.text.count("data:image/png") == 3 and model.last.results == ["Here"]

@@ -139,7 +139,7 @@ class Session:
         if len(text) > MOST_MESSAGE_CHARACTERS:
             raise UsageError("The message is over the limit of 10 million characters. Put it in a file, and name that.")
         if isinstance(question := self.state.pending, e.QuestionAsked):
-            await self.answer(Reply(question.call_id, text))
+            await self._reply(Reply(question.call_id, text), attached)
             return True
         if not self.working:
             await self.get_ready(needs_model=False)
@@ -155,6 +155,21 @@ class Session:
             self.begin(await self.for_the_agent(e.MessageSent(*carried)))
         self.attachments.sent(found)
         return True
+
+    async def _reply(self, reply: Reply, attached: Sequence[Image | Attachment]) -> None:
+        """An answer is only text, so what it attaches follows in a message, which the same request carries."""
+        if self.state.flow:
+            if attached:
+                raise UsageError("A flow takes only text as an answer. Remove the attachments, and send it again.")
+            await self.answer(reply)
+            return
+        found = await asyncio.to_thread(self.attachments.gather, reply.text, attached)
+        if attached or found.paths or any(image.name in reply.text for image in found.images):
+            following = e.MessageQueued("These go with my answer.", tuple(found.images), tuple(found.files))
+            await self.answer(reply, following)
+            self.attachments.sent(found)
+        else:
+            await self.answer(reply)
 
     async def for_the_agent(self, message: e.MessageSent) -> e.MessageSent:
         """With the run that it starts, if the agent is a flow."""
@@ -244,7 +259,7 @@ class Session:
             self.journal.append(e.TurnResumed())
         self._start()
 
-    async def answer(self, answer: Answer) -> None:
+    async def answer(self, answer: Answer, then: e.MessageQueued | None = None) -> None:
         subagent = self.state.subagent_with(answer.call_id)
         if not (subagent and self.working) or subagent.is_node:  # The other sub-agents work on while one waits.
             if self.state.pending:
@@ -262,6 +277,8 @@ class Session:
                 for grant in asked.always:
                     self.grant(replace(grant, scope="session" if answer.extent == "session" else "workspace"))
         self.journal.append(event, subagent.thread if subagent else "")
+        if then:
+            self.journal.append(then)
         self.runtime.answered.set()
         if not self.working:
             self._start()

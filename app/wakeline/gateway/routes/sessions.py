@@ -12,7 +12,6 @@ from wakeline.config import themes
 from wakeline.config.environment import with_tilde
 from wakeline.core import events as e
 from wakeline.core.codec import encode
-from wakeline.core.commands import Reply
 from wakeline.core.errors import UsageError
 from wakeline.core.text import for_terminal, one_line, to_json
 from wakeline.core.timeline import points
@@ -164,9 +163,6 @@ async def _submit(hub: Hub, session: Session, mirror: Mirror, payload: Json) -> 
     text = field(payload, "text", str)
     walls.check_typed(session.runtime.workspace, text)
     if attached := artifacts.attached(mirror, field(payload, "attachments", list, [])):
-        if isinstance(session.state.pending, e.QuestionAsked):  # An answer is only text, so they follow it.
-            await session.answer(Reply(session.state.pending.call_id, text))
-            text = "These go with my answer."
         await session.send(text, attached)
         return {}
     result = await submit(session, text, typed=True)

@@ -10,6 +10,7 @@ const LONGEST_SIDE = 2048;
 
 const list = byId("attachments");
 const held = new Map(); // for each chip, the promise of its reference
+const ready = new WeakMap(); // and the reference itself, once it has come
 
 /** A phone's photo is often too large, or in a format that no model reads. */
 async function fitted(file) {
@@ -33,10 +34,9 @@ async function uploaded(file) {
 }
 
 /** So that they outlast a reload, as the draft does. */
-async function remember() {
-  const key = `attached ${current.id}`;
-  const ready = (await Promise.allSettled(held.values())).map((each) => each.value).filter(Boolean);
-  sessionStorage.setItem(key, JSON.stringify(ready));
+function remember() {
+  const references = [...held.keys()].map((chip) => ready.get(chip)).filter(Boolean);
+  sessionStorage.setItem(`attached ${current.id}`, JSON.stringify(references));
 }
 
 function drop(chip) {
@@ -58,11 +58,12 @@ const hold = attempting(async (name, promised) => {
   );
   list.append(chip);
   held.set(chip, promised);
-  remember();
   const reference = await promised.catch((error) => {
     leave();
     throw error;
   });
+  ready.set(chip, reference);
+  remember();
   if (reference.modality !== "image") return;
   const image = await download(current.id, reference.$artifact);
   if (chip.isConnected) chip.prepend(el("img", { src: URL.createObjectURL(image), alt: "" }));
@@ -77,8 +78,9 @@ function restore(stored) {
 /** Once they have all been uploaded. */
 export const references = () => Promise.all(held.values());
 
-export function clear() {
-  for (const chip of held.keys()) drop(chip);
+/** Any that were added while those were being sent stay, for the next message. */
+export function clear(sent) {
+  for (const chip of held.keys()) if (sent.includes(ready.get(chip))) drop(chip);
   remember();
 }
 

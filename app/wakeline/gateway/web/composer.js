@@ -88,7 +88,7 @@ const send = attempting(async () => {
       setText(typed + prompt.value); // Nothing that was typed is lost.
       throw error;
     });
-    if (attached.length) attachments.clear();
+    attachments.clear(attached);
   } finally {
     sender.disabled = false;
   }
