@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import shlex
 import sys
 
 import pytest
@@ -291,6 +292,16 @@ async def test_the_screen_shows_costs_and_logs_and_switches_servers_and_tools_of
         await screen.shows("dead: off")
     await project.ask()
     assert (list(offered(model)), project.told) == (["mcp__good__keep"], [])
+
+
+async def test_a_message_typed_straight_after_adding_a_server_is_a_message(project, model):
+    made = entry("t")
+    async with opened(project) as screen:
+        await screen.send(f"/mcp add s stdio -- {shlex.join([made['command'], *made['args']])}")
+        await screen.shows("Added s.")
+        await screen.type("let us see")
+        await screen.shows("let us see", "mcp 1")
+        assert screen.draft == "let us see"
 
 
 async def test_a_busy_server_costs_one_call_and_keeps_its_connection(project, web):

@@ -55,7 +55,7 @@ async def show(app: "WakelineApp", wanted: Viewed) -> None:
         case "diff":
             await _ask(app, ChangesScreen(link, wanted.subject))
         case "servers":
-            if command := await _ask(app, ServersScreen(link, wanted.subject)):
+            if command := await _ask(app, ServersScreen(link)):
                 link.submit(command)
         case "jobs":
             await _ask(app, JobsScreen(link))

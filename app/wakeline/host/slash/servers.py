@@ -21,7 +21,8 @@ _USAGE = (
 
 def _status(session: Session, servers: Sequence[Server]) -> str:
     lines = (managing.status_text(managing.describe(session, each)) for each in servers)
-    return "\n".join(lines) or f"There are no MCP servers. Use /mcp {managing.ADD_USAGE}"
+    advice = "\n/mcp shows how it goes." * any(each.state == "starting" for each in servers)
+    return "\n".join(lines) + advice or f"There are no MCP servers. Use /mcp {managing.ADD_USAGE}"
 
 
 async def mcp(session: Session, text: str) -> Result | str:
@@ -34,7 +35,7 @@ async def mcp(session: Session, text: str) -> Result | str:
             name = managing.add_server(words)
             await session.reload(ask=not session.working)
             server = (await managing.started_servers(session)).find(name)
-            return Result(f"Added {name}.\n{_status(session, [server])}", view="servers", subject=name)
+            return f"Added {name}.\n{_status(session, [server])}"
         case ["remove" | "rm" | "delete", name]:
             _require_config(session)
             if session.state.settings.executor == name:
@@ -60,7 +61,7 @@ def _require_config(session: Session) -> None:
         raise UsageError("With --no-state nothing is kept on disk, so servers cannot be added or removed.")
 
 
-async def _sync(session: Session, name: str) -> Result:
+async def _sync(session: Session, name: str) -> str:
     running = set(session.runtime.servers.all.values())
     servers = await managing.started_servers(session)
     chosen = list(servers.all.values()) if name in ("", "all") else [servers.find(name)]
@@ -68,7 +69,7 @@ async def _sync(session: Session, name: str) -> Result:
         if server in running and server.state != "off":
             servers.restart(server)
     await managing.started_servers(session)
-    return Result(_status(session, chosen), view="servers" if chosen else None, subject=name)
+    return _status(session, chosen)
 
 
 async def _about_one(session: Session, verb: str, server: Server) -> Result | str:

@@ -55,10 +55,10 @@ class ServersScreen(Dialog[str]):
 
     BUTTONS: ClassVar[Mapping[str, str]] = {"space": "On/off", "r": "Restart", "l": "Sign in", "e": "Executor"}
 
-    def __init__(self, link: HostLink, first: str = "") -> None:
+    def __init__(self, link: HostLink) -> None:
         super().__init__("MCP servers", size="full")
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
-        self._link, self._first = link, first
+        self._link = link
         self._list, self._details = Rows(), TextView()
         self._details.can_focus = False
         self._shown: tuple[Json, Json | None] | None = None
@@ -80,7 +80,7 @@ class ServersScreen(Dialog[str]):
         found = await self._link.call(look)
         rows = [(server, tool) for server in found for tool in (None, *server["tools"])]
         if rows != self._list.rows:
-            name, tool = key(self._list.rows[self._list.cursor]) if self._list.rows else (self._first, "")
+            name, tool = key(self._list.rows[self._list.cursor]) if self._list.rows else ("", "")
             keys = list(map(key, rows))
             self._list.rows = rows
             self._list.set_count(len(rows))
