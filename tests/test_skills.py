@@ -1,9 +1,12 @@
 """Skills, and instructions for a part of the project."""
 
+import re
+
 import pytest
 
 from support.project import put
 from support.script import call, run
+from wakeline.core.errors import UsageError
 
 SKILL = "---\nname: deploy\ndescription: Use when: shipping to production\n---\n# Deploy\nRun make ship.\n"
 
@@ -69,6 +72,8 @@ async def test_a_broken_skill_is_named_and_the_others_work(project, model, home,
     await project.ask()
     assert [str(path) in each and cause in each for each in project.told] == [True]
     assert "- debugging:" in model.last.text
+    with pytest.raises(UsageError, match=re.escape(cause)):
+        await project.slash("/skills broken")
 
 
 async def test_a_new_skill_is_appended_and_a_disabled_one_is_left_out(project, model, home):

@@ -111,7 +111,7 @@ class Host:
             if settings.agent not in BUILT_IN_AGENTS and (not found or "agent" in self.launch.flags):
                 await session.flows.agent(settings.agent)
             if found:
-                await self._offer_to_stop_leftovers(journal.id)
+                await self._offer_to_stop_leftovers(found)
                 if (account := await session.recover()) and not self.has_screens:
                     self.tell(f"A rewind had been cut short, and is now finished. {account}")
             if session.state.flow:
@@ -183,15 +183,18 @@ class Host:
         left_open = newest and newest.status in ("running", "waiting", "paused")
         return newest if newest and left_open and not self.store.in_use(newest.id) else None
 
-    async def _offer_to_stop_leftovers(self, session_id: str) -> None:
-        if not (left := processes.marked(f"{session_id}/")):
+    async def _offer_to_stop_leftovers(self, crashed: Summary) -> None:
+        """Before the session opens, so that all that a stopped command has changed is counted with its turn."""
+        if not (left := processes.marked(f"{crashed.id}/")):
             return
         listing = "\n".join(f"{process.pid}  {one_line(processes.command_line(process), 150)}" for process in left[:10])
         title = f"A command from before the crash is still running ({count(len(left), 'process', 'processes')})"
         if not self.confirm:
             self.warn(f"{title}. To stop it: kill {' '.join(str(process.pid) for process in left)}\n{listing}")
-        elif await self.confirm(Offer(title, listing, "Stop it", "Leave it running")):
-            await asyncio.to_thread(processes.stop, lambda: processes.marked(f"{session_id}/"))
+            return
+        detail = f"{listing}\n\nIts session opens once you have chosen: {one_line(crashed.name or crashed.title, 60)}"
+        if await self.confirm(Offer(title, detail, "Stop it", "Leave it running")):
+            await asyncio.to_thread(processes.stop, lambda: processes.marked(f"{crashed.id}/"))
 
     async def _offer_import(self) -> None:
         permissions = Permissions(self.launch.workspace)

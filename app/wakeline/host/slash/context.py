@@ -103,7 +103,7 @@ async def skills(session: Session, name: str) -> str:
     found, warnings = load_skills(session.runtime.workspace, trusted=session.project.trusted)
     if name:
         if not (skill := found.get(name)):
-            raise UsageError(f"There is no skill called {name!r}. /skills lists them.")
+            raise UsageError("\n".join([f"There is no skill called {name!r}. /skills lists them.", *warnings]))
         return "\n".join([str(skill.path), *(f"  {file}" for file in skill.files()), "", skill.body])
     lines = [
         f"{each.name} ({each.source}{f', {each.status}' * (each.status != 'active')})\n"
