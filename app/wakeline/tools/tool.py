@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -135,8 +136,8 @@ class Tool(Generic[A]):
         return self.name
 
     def parameters(self, *, brief: bool = False) -> Json:
-        schema = self.arguments.model_json_schema()
-        required = schema.get("required", [])
+        schema = _json_schema(self.arguments)
+        required = list(schema.get("required", []))
         properties = {
             name: _lean(entry, brief)
             for name, entry in schema["properties"].items()
@@ -172,6 +173,11 @@ class Tool(Generic[A]):
 
 
 ESSENTIAL: Json = {"essential": True}  # marks an optional argument that even a small model is told of
+
+
+@cache
+def _json_schema(arguments: type[Arguments]) -> Json:
+    return arguments.model_json_schema()
 
 
 def _lean(entry: Json, brief: bool) -> Json:

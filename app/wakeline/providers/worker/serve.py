@@ -20,7 +20,7 @@ from wakeline.providers.protocol import (
     frame,
     receive,
 )
-from wakeline.providers.worker import catalogue, chatgpt, embedded, speech, wire
+from wakeline.providers.worker import catalogue, chatgpt, embedded, shortcuts, speech, wire
 from wakeline.providers.worker.completion import complete
 from wakeline.providers.worker.embeddings import embed
 from wakeline.providers.worker.failures import explain
@@ -33,6 +33,7 @@ def serve(connection: socket.socket) -> NoReturn:
     litellm.drop_params = True
     embedded.register()
     leave_ollama_tags_alone()
+    shortcuts.install()
     asyncio.run(_serve(connection))
 
 

@@ -21,11 +21,14 @@ def marked(prefix: str, leader: int | None = None) -> list[psutil.Process]:
     children: dict[int, list[psutil.Process]] = {}
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
-            process = psutil.Process(pid)
-            if pid == os.getpid() or process.status() == psutil.STATUS_ZOMBIE:
+            if pid == os.getpid() or not (session := os.getsid(pid)):  # The kernel's many threads have none.
                 continue
-            children.setdefault(process.ppid(), []).append(process)
-            if os.getsid(pid) == leader or (prefix and process.environ().get(MARKER_VARIABLE, "").startswith(prefix)):
+            process = psutil.Process(pid)
+            with process.oneshot():
+                if process.status() == psutil.STATUS_ZOMBIE:
+                    continue
+                children.setdefault(process.ppid(), []).append(process)
+            if session == leader or (prefix and process.environ().get(MARKER_VARIABLE, "").startswith(prefix)):
                 found.append(process)
     for process in found:
         found += [child for child in children.pop(process.pid, []) if child not in found]
