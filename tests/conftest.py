@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -48,24 +49,29 @@ def pytest_collection_finish():
     gc.set_threshold(20_000, 10, 20)
 
 
-@pytest.fixture(scope="session", autouse=True)
-def preloaded(nowhere):
-    if sys.platform != "linux":  # Elsewhere a fork without an exec is not safe.
-        yield
+def pytest_configure(config):
+    """Starts `support.preloading`, once for all of xdist's workers. Only on Linux is a fork with no exec safe."""
+    if sys.platform != "linux" or hasattr(config, "workerinput"):
         return
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener,
-        pytest.MonkeyPatch.context() as patch,
-    ):
+    stack = ExitStack()
+    config.add_cleanup(stack.close)
+    folder = stack.enter_context(tempfile.TemporaryDirectory())
+    variables = {name: value for name, value in os.environ.items() if not _NOT_FROM_THE_DEVELOPER.fullmatch(name)}
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
         listener.bind(f"{folder}/socket")
         listener.listen()
         command = [sys.executable, "-P", SUPPORT / "preloading.py", str(listener.fileno())]
-        with subprocess.Popen(command, pass_fds=[listener.fileno()], stdin=subprocess.PIPE):
-            listener.close()
-            patch.setenv("PRELOADED_AT", f"{folder}/socket")
+        options = {"pass_fds": [listener.fileno()], "stdin": subprocess.PIPE, "env": variables | {"HOME": folder}}
+        stack.enter_context(subprocess.Popen(command, **options))
+    os.environ["PRELOADED_AT"] = f"{folder}/socket"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def preloaded(nowhere):
+    with pytest.MonkeyPatch.context() as patch:
+        if "PRELOADED_AT" in os.environ:
             patch.setenv("PYTHONPATH", str(SUPPORT / "preloaded"))
-            yield
+        yield
 
 
 @pytest.fixture

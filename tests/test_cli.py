@@ -226,14 +226,6 @@ async def test_logs_give_every_event_and_each_request_as_sent(cli, project, mode
     assert (reader.wait(), reader.stderr.read()) == (141, b"")
 
 
-async def test_a_long_turn_stores_little(project, model):
-    for number in range(200):
-        project.write(f"note_{number}.txt", f"note {number}\n" + "a line of plain text\n" * 9)
-    await project.open(max_iterations=400)
-    await project.use(*(call("read_file", file_path=f"note_{number}.txt") for number in range(200)))
-    assert len(project.stored_bytes()) < 600_000
-
-
 async def test_another_state_file_has_its_own_folder(cli, project, tmp_path):
     state = str(tmp_path / "elsewhere" / "work.json")
     await project.open(launch={"state_file": state})

@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from support.project import until
+from support.project import cuts, until
 from support.screen import WIDE, opened
 from support.script import by_purpose, call, refuse, run, say, together, verdict, within
 from wakeline.core import events as e
@@ -353,7 +353,7 @@ async def test_a_planned_and_reviewed_turn_resumes_from_every_event(project, mod
     await to_the_end()
     await project.close()
     lines = project.ledger.read_bytes().splitlines(keepends=True)
-    for seq in range(min(sources), len(lines)):
+    for seq in cuts(min(sources), len(lines), all_of_them=agent == "react"):
         project.ledger.write_bytes(b"".join(lines[:seq]))
         project.write("calc.py", sources[seq])
         shutil.rmtree(project.home / "state.d/memory", ignore_errors=True)

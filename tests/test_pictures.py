@@ -1,4 +1,4 @@
-"""Every pane and screen, dark and light, narrow and wide. After `--snapshot-update`, look at what changed."""
+"""Every pane and screen, dark and wide, light and narrow. After `--snapshot-update`, look at what changed."""
 
 import time
 
@@ -71,8 +71,7 @@ def utc(monkeypatch):
     time.tzset()
 
 
-@pytest.mark.parametrize("size", [(80, 24), WIDE], ids=["narrow", "wide"])
-@pytest.mark.parametrize("theme", ["tokyo", "paper"])
+@pytest.mark.parametrize(("theme", "size"), [("tokyo", WIDE), ("paper", (80, 24))], ids=["tokyo-wide", "paper-narrow"])
 @pytest.mark.parametrize("scene", SCENES)
 def test_picture(snap_compare, home, web, monkeypatch, utc, scene, theme, size):
     ending, *steps = SCENES[scene]

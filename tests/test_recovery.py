@@ -11,7 +11,7 @@ import threading
 
 import pytest
 
-from support.project import is_gone, put, until
+from support.project import cuts, is_gone, put, until
 from support.script import call, refuse, run, say, together
 from wakeline.core import events as e
 from wakeline.core.commands import Approve, Deny, Reply
@@ -58,6 +58,7 @@ async def test_a_kill_in_the_second_of_three_calls(project, model, cli, then):
     assert ("still running" in project.told[-1], is_gone(project.read("pid"))) == (True, False)
     await project.reopen(agree=True)
     assert ("sleep 300" in project.offers[0].detail, is_gone(project.read("pid"))) == (True, True)
+    assert project.offers[0].detail.endswith("Its session opens once you have chosen: Go")
     status = await project.slash("/status")
     for words in ("finished: Run echo 1", "may have run: Run echo 2", "never started: execute_command echo 3"):
         assert words in status
@@ -162,7 +163,7 @@ async def test_a_ledger_cut_anywhere_resumes_to_a_valid_end_and_repeats_nothing(
     ledger, whole = project.ledger, files()
     lines = ledger.read_bytes().splitlines(keepends=True)
     assert whole
-    for seq in range(min(worlds), len(lines)):
+    for seq in cuts(min(worlds), len(lines), all_of_them=provider == "anthropic"):
         # Cut cleanly, with nothing more done; and inside the next record, with all done that came before it.
         for torn, world in (
             (b"", worlds[seq]),

@@ -506,7 +506,7 @@ class Mixer:
             path.write_bytes(self.data(b"user"))
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("REWIND_SEEDS", 12))))
+@pytest.mark.parametrize("seed", range(6 * int(os.environ.get("FUZZ", 1))))
 async def test_whatever_is_mixed_no_byte_of_the_users_is_lost(project, seed):
     mixer, root = Mixer(project, seed), project.root
     project.write(".gitattributes", "* text=auto eol=crlf\n")

@@ -214,7 +214,10 @@ class Anthropic:
             deltas = [{"type": "text_delta", "text": piece} for piece in pieces(reply.text, reply.piece)]
             blocks.append(({"type": "text", "text": ""}, deltas))
         for index, (name, arguments) in enumerate(reply.calls):
-            deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces(as_text(arguments), 9)]
+            deltas = [
+                {"type": "input_json_delta", "partial_json": piece}
+                for piece in pieces(as_text(arguments), reply.piece + 2)
+            ]
             blocks.append(
                 ({"type": "tool_use", "id": new_id("toolu_", reply, owed, index), "name": name, "input": {}}, deltas)
             )

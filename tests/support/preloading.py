@@ -2,6 +2,7 @@
 starts over a hundred workers. The `cold` fixture gives a test the usual start.
 """
 
+import gc
 import json
 import os
 import runpy
@@ -10,6 +11,8 @@ import socket
 import sys
 import threading
 from importlib import import_module
+
+FOR_THE_FIRST_CALL = ("anyio._backends._asyncio", "openai.resources")
 
 
 def become_worker(link):
@@ -31,7 +34,9 @@ def become_worker(link):
 
 def main(listener):
     import_module("wakeline.providers.worker.loading").load()
-    import_module("openai.resources")
+    for name in FOR_THE_FIRST_CALL:
+        import_module(name)
+    gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
     while True:

@@ -34,6 +34,11 @@ async def until(condition, every_s=0.01):
     return value
 
 
+def cuts(first, end, *, all_of_them):
+    """Where to cut a ledger. A variant of a test that tries them all tries every third, unless FUZZ is set."""
+    return range(first, end, 1 if all_of_them or os.environ.get("FUZZ") else 3)
+
+
 def is_gone(pid):
     try:
         return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE

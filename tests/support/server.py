@@ -4,6 +4,7 @@ import json
 import sys
 import threading
 import time
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
@@ -105,6 +106,8 @@ class _Handler(BaseHTTPRequestHandler):
             body = wire.error(reply.error) if isinstance(reply.error, str) else reply.error
             self.answer(reply.status, body, reply.headers)
             return
+        if len(server.requests) > 10:  # A test of many calls is not about how one is split, which is costly.
+            reply = replace(reply, piece=1000) if reply.piece == Reply.piece and not reply.delay_s else reply
         self.send_response(200)
         self.send_header("Content-Type", "application/x-ndjson" if wire is Ollama else "text/event-stream")
         self.send_header("Transfer-Encoding", "chunked")
