@@ -79,6 +79,7 @@ def test_every_type_of_node_is_in_the_manual():
 async def test_the_manuals_flow_runs(project, cli):
     [flow] = re.findall(r"(?s)```json\n(\{\"id.*?)```", (TOP / "docs" / "flow-format.md").read_text())
     assert (await cli("flow", "run", str(project.write("hello.json", flow)), "name=Ada"))[:2] == (0, "Hello, Ada\n")
+    assert "Inputs: name\n" in (await cli("flow", "check", str(project.root / "hello.json")))[1]
 
 
 def test_every_route_is_in_the_manual():

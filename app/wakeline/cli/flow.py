@@ -157,7 +157,7 @@ def _emit(store: Store, args: Namespace) -> int:
 def _check(program: Program, _: Namespace) -> None:
     root, is_agent = program.root, AGENT_INTERFACE in program.root.interfaces
     facts = [count(len(root.nodes), "node"), count(len(program.flows) - 1, "subflow"), *["an agent"] * is_agent]
-    pins = some_of(program.pins, 30) or "none by name"
+    pins = some_of(program.pins or list(root.entry.defaults if root.entry else ()), 30) or "none by name"
     if is_agent:
         as_agent(program)
     warn(*(f"Warning: {each}" for each in program.warnings))
