@@ -4,6 +4,7 @@ import copy
 import json
 import os
 import random
+import re
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -52,6 +53,15 @@ def mutated(value, pick):
     return value
 
 
+def show_and_send(records, blobs):
+    state = replay(records)
+    json.dumps([encode(each) | {"gist": gist(each.event)} for each in records])
+    json.dumps([reports.turn_result("", state), *reports.model_calls(records, blobs)])
+    assert reports.status_lines("", state, live=False) and reports.conversation(records, full=True)
+    if state.prepared:
+        json.dumps(Transcript(blobs).messages(state), ensure_ascii=False).encode()
+
+
 @pytest.mark.parametrize("ledger", LEDGERS, ids=lambda path: path.parent.name)
 def test_a_damaged_line_costs_only_itself_and_the_rest_can_be_shown_and_sent(ledger, tmp_path):
     lines, whole, blobs = (
@@ -76,12 +86,25 @@ def test_a_damaged_line_costs_only_itself_and_the_rest_can_be_shown_and_sent(led
             assert "newer wakeline" in str(error)
             continue
         assert {each.seq for each in whole if each not in records} <= {at + 1}, damaged
-        state = replay(records)
-        json.dumps([encode(each) | {"gist": gist(each.event)} for each in records])
-        json.dumps([reports.turn_result("", state), *reports.model_calls(records, blobs)])
-        assert reports.status_lines("", state, live=False) and reports.conversation(records, full=True)
-        if state.prepared:
-            json.dumps(Transcript(blobs).messages(state), ensure_ascii=False).encode()
+        show_and_send(records, blobs)
+
+
+@pytest.mark.parametrize(
+    ("sound", "damaged"),
+    [
+        (rb'("time":"[^"]*?)(Z|\+00:00)', rb"\1"),
+        (rb'"middle":"', rb'"middle":"\\ud800'),
+        (rb'"blob":null', rb'"blob":"\\u0000"'),
+    ],
+)
+def test_damage_that_leaves_every_type_right_costs_at_most_its_line(tmp_path, sound, damaged):
+    lines = LEDGERS[0].read_bytes().splitlines(keepends=True)
+    at = next(at for at, line in enumerate(lines) if b'"model_requested"' in line)
+    lines[at], changed = re.subn(sound, damaged, lines[at], count=1)
+    (tmp_path / "ledger").write_bytes(b"".join(lines))
+    records = read_ledger(tmp_path / "ledger").records
+    assert changed and {each.seq for each in records} >= set(range(1, len(lines) + 1)) - {at + 1}
+    show_and_send(records, Blobs(LEDGERS[0].parents[2] / "blobs"))
 
 
 def test_any_reply_reads_as_words_or_as_calls():

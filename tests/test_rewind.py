@@ -96,6 +96,19 @@ async def test_a_file_that_both_touched_is_asked_about_and_the_users_version_is_
     assert (project.read("a.py"), project.has("c.py"), said(project)) == (mine, True, ["more"])
 
 
+@pytest.mark.parametrize("turn_between", [False, True])
+async def test_an_edit_that_redo_brought_back_is_still_the_users(project, turn_between):
+    await turn(project, "it", write("a", "the agent's"))
+    project.write("a", "mine")
+    await project.slash("/rewind --restore a")
+    if turn_between:
+        await turn(project, "more", write("b", "1"))
+    await project.slash("/redo")
+    text = await project.slash("/rewind")
+    assert contents(project.root).keys() == {"a"} and project.read("a") == "mine"
+    assert turn_between or "Left as it is: a (you changed it too)" in text
+
+
 async def test_a_merge_keeps_the_users_edits_from_between_turns_and_since(project):
     project.write("a.py", POEM)
     await turn(project, "first", run("sed -i s/one/1/ a.py"))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
-from datetime import datetime
+from datetime import datetime, tzinfo
 from functools import cache, partial
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
@@ -40,7 +40,7 @@ def decode(data: Json) -> Record:
     """Raises KeyError, TypeError or ValueError for what is not a record."""
     if data["v"] > FORMAT:
         raise NewerFormatError
-    datetime.fromisoformat(data["time"])
+    _checked(tzinfo, datetime.fromisoformat(data["time"]).tzinfo)
     event = build(EVENT_TYPES[data["type"]], data)
     return Record(_checked(int, data["seq"]), data["time"], event, _checked(str, data.get("thread", "")))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from wakeline.core import events as e
 from wakeline.core.values import Delta
-from wakeline.core.versions import can_be_reversed, reverse
+from wakeline.core.versions import can_be_reversed
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,15 +63,23 @@ def trails(records: Iterable[e.Record]) -> dict[str, list[Delta]]:
     """For each path, the changes that these records made and left standing, oldest first.
 
     Changes that follow on from each other are joined, so wherever a path has two, someone else came between them.
+    The redo of an earlier rewind is left out, since it may have brought back the user's own work.
     """
     steps: dict[str, list[tuple[int, Delta]]] = {}  # each with the seq of the rewind that made it, or 0
+    rewinds = {0}
     for event in (record.event for record in records):
         if isinstance(event, e.FilesChanged | e.RewindFinished):
             rewind, reverses = (event.rewind, event.reverses) if isinstance(event, e.RewindFinished) else (0, 0)
-            for delta in filter(can_be_reversed, event.changes):
+            rewinds.add(rewind)
+            for delta in filter(can_be_reversed, event.changes if reverses in rewinds else ()):
                 made = steps.setdefault(delta.path, [])
-                if reverses and (step := (reverses, reverse(delta))) in made:
-                    made.remove(step)  # The two are as if they had never been.
+                undone = [
+                    (seq, each)
+                    for seq, each in (made if reverses else ())
+                    if (seq, each.after, each.before) == (reverses, delta.before, delta.after)
+                ]
+                if undone:
+                    made.remove(undone[0])  # The two are as if they had never been.
                 else:
                     made.append((rewind, delta))
     return {path: trail for path, made in steps.items() if (trail := _joined(made))}

@@ -63,7 +63,7 @@ class Blobs:
             return self._memory.get(digest)
         try:
             data = Path(self.path(digest)).read_bytes()
-        except OSError:
+        except (OSError, ValueError):  # a damaged digest may be no path at all
             return None
         return data if hashlib.sha256(data).hexdigest() == digest else None
 

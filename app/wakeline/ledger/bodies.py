@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 
 from wakeline.core.events import ModelRequested, Record
 from wakeline.core.values import Body
@@ -44,8 +45,9 @@ def rebuilt(records: Iterable[Record], blobs: Blobs) -> Iterator[tuple[Record, C
     for record in records:
         if isinstance(record.event, ModelRequested):
             body, current = record.event.body, threads.setdefault(record.thread, bytearray())
-            middle = blobs.get(body.blob) if body.blob else body.middle.encode(errors="surrogateescape")
-            current[body.head : max(len(current) - body.tail, 0)] = middle or b""
+            with suppress(UnicodeEncodeError):  # damage, which the checksum then shows
+                middle = blobs.get(body.blob) if body.blob else body.middle.encode(errors="surrogateescape")
+                current[body.head : max(len(current) - body.tail, 0)] = middle or b""
 
             def read(crc32: int = body.crc32, current: bytearray = current) -> bytes | None:
                 return bytes(current) if zlib.crc32(current) == crc32 else None
