@@ -92,19 +92,22 @@ def test_a_damaged_line_costs_only_itself_and_the_rest_can_be_shown_and_sent(led
 @pytest.mark.parametrize(
     ("sound", "damaged"),
     [
-        (rb'("time":"[^"]*?)(Z|\+00:00)', rb"\1"),
+        (rb'("time":"[^"]*?)(Z|\+00:00)(","type":"model_requested")', rb"\1\3"),
         (rb'"middle":"', rb'"middle":"\\ud800'),
         (rb'"blob":null', rb'"blob":"\\u0000"'),
+        (rb'"provider_id":"', rb'"provider_id":"\\ud800'),
+        (rb'"lines":\[\d+,', rb'"lines":['),
+        (rb'"result":\{"content":', rb'"result":{"content":1,"x":'),
     ],
 )
 def test_damage_that_leaves_every_type_right_costs_at_most_its_line(tmp_path, sound, damaged):
-    lines = LEDGERS[0].read_bytes().splitlines(keepends=True)
-    at = next(at for at, line in enumerate(lines) if b'"model_requested"' in line)
-    lines[at], changed = re.subn(sound, damaged, lines[at], count=1)
-    (tmp_path / "ledger").write_bytes(b"".join(lines))
-    records = read_ledger(tmp_path / "ledger").records
-    assert changed and {each.seq for each in records} >= set(range(1, len(lines) + 1)) - {at + 1}
-    show_and_send(records, Blobs(LEDGERS[0].parents[2] / "blobs"))
+    found = [ledger for ledger in LEDGERS if re.search(sound, ledger.read_bytes())]
+    assert found
+    for ledger in found:
+        (tmp_path / "ledger").write_bytes(re.sub(sound, damaged, ledger.read_bytes(), count=1))
+        records = read_ledger(tmp_path / "ledger").records
+        assert len(records) >= len(read_ledger(ledger).records) - 1
+        show_and_send(records, Blobs(ledger.parents[2] / "blobs"))
 
 
 def test_any_reply_reads_as_words_or_as_calls():

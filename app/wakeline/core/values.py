@@ -176,6 +176,10 @@ class Delta:
     doubtful: bool = False  # it may not be the agent's to take back
     lines: tuple[int, ...] = ()  # added and removed since the turn began, for a text file
 
+    def __post_init__(self) -> None:
+        if len(self.lines) not in (0, 2):
+            raise ValueError(self.lines)
+
     @property
     def shown(self) -> str:
         return self.name or self.path

@@ -98,7 +98,8 @@ class Chat:
                 return own
             case e.NodeFinished() if own := self._calls.pop(thread, None):
                 own.stage = "ok" if event.result.get("success", True) else "failed"
-                own.output = event.result.get("content") or to_json(event.result.get("tool_calls", ""))
+                given = event.result.get("content")
+                own.output = str(given) if given else to_json(event.result.get("tool_calls", ""))
                 return own
             case e.TurnEnded(status="interrupted") if own := self._calls.get(thread):
                 own.stage = "interrupted"

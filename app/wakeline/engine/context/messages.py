@@ -206,7 +206,8 @@ class _Builder:
                 self._image(image)
 
     def _native_call(self, call: ToolCall, own: bool) -> Json:
-        call_id = call.provider_id if own and call.provider_id and call.provider_id not in self._ids else call.id
+        given = well_formed(call.provider_id or "")
+        call_id = given if own and given and given not in self._ids else call.id
         self._ids.add(call_id)
         arguments = well_formed(json.dumps(call.arguments, ensure_ascii=False))
         function = {"name": _NOT_IN_NAMES.sub("_", call.name)[:64] or "unnamed", "arguments": arguments}
