@@ -1,6 +1,7 @@
 """Guiding a small model that has no native tool calls."""
 
 import json
+import re
 
 import pytest
 
@@ -48,6 +49,17 @@ async def test_a_file_is_named_then_written_whole_under_approval_and_can_be_take
     assert ("edit_file" in allowed(ending), "final_answer" in allowed(ending)) == (False, True)
     await small.slash("/rewind 1")
     assert small.read("shapes.py") == OLD
+
+
+@pytest.mark.parametrize(("asked", "may_be_json"), [("What does area do?", False), ("What is here, as JSON?", True)])
+async def test_an_answer_cannot_be_an_echo_of_a_call(small, model, asked, may_be_json):
+    model.will(DONE)
+    await small.ask(asked)
+    pattern = model.last.body["format"]["anyOf"][-1]["properties"]["arguments"]["properties"]["answer"].get(
+        "pattern", ""
+    )
+    answers = bare("read_file", file_path="shapes.py"), 'Été: "a"\n\t{b} C:\\d'
+    assert [bool(re.match(pattern, json.dumps(x, ensure_ascii=False)[1:-1])) for x in answers] == [may_be_json, True]
 
 
 async def test_a_ledger_cut_after_any_event_ends_with_the_same_file(small, model):

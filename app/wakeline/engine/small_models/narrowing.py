@@ -14,7 +14,9 @@ from wakeline.engine.small_models.wishes import Wish
 from wakeline.engine.text_calls import ANSWER_TOOL
 from wakeline.tools.registry import TOOLS
 
-_TAKE_A_GRAMMAR = ("ollama", "local")
+_FIRST = r"^[^\n -#%-,.:-@\[-^{-~]"  # no punctuation, but what a word, number or path may begin with
+# By each provider that takes a grammar. Ollama matches a string with its escapes.
+_IN_WORDS = {"ollama": _FIRST + r'([^"\\\n]|\\["\\nt])*$', "local": _FIRST + r"[\s\S]*$"}
 _TEXT: Json = {"type": "string"}
 _RELATIVE: Json = {"type": "string", "pattern": r'^[^/~"\\\n][^"\\\n]*$'}
 _MOST_TRIES = 2  # at one file, in a turn
@@ -108,7 +110,7 @@ def _has_more_to_change(runtime: Runtime, wish: Wish) -> bool:
 def grammar(runtime: Runtime) -> Json:
     """As arguments for litellm."""
     state = runtime.state
-    if not (applies(runtime) and state.turn and state.prepared) or state.settings.provider not in _TAKE_A_GRAMMAR:
+    if not (applies(runtime) and state.turn and state.prepared) or state.settings.provider not in _IN_WORDS:
         return {}
     if announced(state) or (state.planning and not runtime.thread):
         return {}
@@ -134,5 +136,7 @@ def grammar(runtime: Runtime) -> Json:
     calls = [_whole_call(name, without) for name in names if name not in unwanted] + edits
     calls += checks if results and results[-1].changed else []
     if not owed and (results or wish.asks or not (calls and (wish.changes or runs))):
-        calls.append(_call(ANSWER_TOOL, {"answer": _TEXT | {"minLength": 1}}))
+        # It would give its last call as its answer.
+        form = {"minLength": 1} if wish.wants_json else {"pattern": _IN_WORDS[state.settings.provider]}
+        calls.append(_call(ANSWER_TOOL, {"answer": _TEXT | form}))
     return _one_of(calls)

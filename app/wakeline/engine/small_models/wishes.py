@@ -25,6 +25,7 @@ class Wish:
         command = re.search(r"\b(?:(?:python3?|node|bash|sh) [\w./-]+\.\w+|pytest|npm test)\b(?! -)", text)
         self.failing_command = command[0] if command and says(_FAILING) else ""
         self.everywhere = says("everywhere|all|every|both|each|callers?|uses")
+        self.wants_json = says("(?:as|in) json")
         self.online = says("https?|web|online|internet|google|latest|news|look up")
         self.is_about_layout = says(r"\w*spac(es?|ing)|\w*indent\w*|tabs?|align\w*|reformat\w*|pep ?8")
         self.files = list(dict.fromkeys(re.findall(r"(?<![\w./~-])[\w-][\w./-]*\.[a-z]{1,5}\b(?!\()", text)))

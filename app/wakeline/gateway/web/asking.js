@@ -33,7 +33,7 @@ function edit(pending, answer) {
 const withKey = (key, control) => Object.assign(control, { ariaKeyShortcuts: `Alt+${key}`, title: `Alt+${key}` });
 
 function approval(pending, answer) {
-  const reason = el("input", { placeholder: "Why not, or what to do instead", "aria-label": "A reason for denying" });
+  const reason = el("input", { placeholder: "A reason to deny", "aria-label": "A reason for denying" });
   const deny = button("Deny", () => answer({ approved: false, reason: reason.value }));
   const approve = (label, extent, look) => button(label, () => answer({ approved: true, extent }), look);
   reason.addEventListener("keydown", (event) => event.key === "Enter" && !event.isComposing && deny.click());

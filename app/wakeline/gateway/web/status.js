@@ -4,7 +4,8 @@ import { get } from "./api.js";
 import { attempting, button, byId, dialog, el, fill } from "./dom.js";
 import { act, current, on, submit } from "./session.js";
 
-const short = new Intl.NumberFormat("en", { notation: "compact" });
+const compact = new Intl.NumberFormat("en", { notation: "compact" });
+const short = (number) => compact.format(number).replace("K", "k"); // as in receipts
 let shownActivity = "";
 
 function activity(state) {
@@ -29,7 +30,7 @@ function show(state) {
   const { input_tokens, output_tokens, cost_usd } = state.usage;
   const meters = [
     state.context && `context ${Math.round(state.context * 100)}%`,
-    input_tokens && innerWidth > 500 && `${short.format(input_tokens)} in ${short.format(output_tokens)} out`,
+    input_tokens && innerWidth > 500 && `${short(input_tokens)} in ${short(output_tokens)} out`,
     cost_usd && `$${cost_usd.toFixed(cost_usd < 0.1 ? 3 : 2)}`,
   ];
   byId("meters").textContent = meters.filter(Boolean).join(" · ");
