@@ -7,6 +7,7 @@ from wakeline.core.values import (
     Artifact,
     Attachment,
     Body,
+    CheckRun,
     Delta,
     Effect,
     FileChange,
@@ -403,6 +404,7 @@ class CallFinished(Event):
     seen: tuple[str, str] | None = None  # the path and SHA-256 of the file as the model now knows it
     changed: str | None = None  # the path of the file that it changed
     exit_code: int | None = None
+    checks: tuple[CheckRun, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -469,6 +471,7 @@ class JobStarted(Event):
 class JobEnded(Event):
     number: int
     exit_code: int | None  # None: it was stopped
+    checks: tuple[CheckRun, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

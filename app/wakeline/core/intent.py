@@ -21,5 +21,5 @@ class Intent:
     # Set for a command while the sandbox is switched on.
     sandbox: Literal["inside", "leaves", "unavailable"] | None = None
     remote: str = ""  # the executor on which it happens, where nothing here can look
-    caution: str = ""  # why that executor would have it asked about
+    caution: str = ""  # why it is asked about in every mode but auto, whatever has been granted
     forms: tuple[Json, ...] = ()  # its arguments with the paths as they are there, for the rules

@@ -157,6 +157,14 @@ class Finding:
 
 
 @dataclass(frozen=True, slots=True)
+class CheckRun:
+    """A test runner, linter or build within a command line, with its own exit code and not that of the line."""
+
+    command: str
+    exit_code: int | None = None  # None: it is not known
+
+
+@dataclass(frozen=True, slots=True)
 class FileChange:
     """A file's SHA-256 before and after an edit, which settles after a crash whether the edit happened."""
 

@@ -235,9 +235,20 @@ class Gate:
             who = "The user changed the arguments" if "user" in open_call.edits else "This was redirected"
             output += f"\n[{who} to {one_line(to_json(call.arguments), 2000)}]"
         images = tuple(Image(self._journal.blobs.put(data), *rest) for data, *rest in result.images)
-        details = round(duration_s, 3), result.diff, images, result.seen, result.changed, result.exit_code
-        finished = self._runtime.append(e.CallFinished(call.id, call.name, result.outcome, output, *details))
-        return cast(e.CallFinished, finished.event)
+        finished = e.CallFinished(
+            call.id,
+            call.name,
+            result.outcome,
+            output,
+            duration_s=round(duration_s, 3),
+            diff=result.diff,
+            images=images,
+            seen=result.seen,
+            changed=result.changed,
+            exit_code=result.exit_code,
+            checks=result.checks,
+        )
+        return cast(e.CallFinished, self._runtime.append(finished).event)
 
 
 def _failure(error: Exception) -> ToolResult:

@@ -17,7 +17,7 @@ from wakeline.core.events import Event
 from wakeline.core.intent import Intent
 from wakeline.core.secrets import Secrets
 from wakeline.core.state import State
-from wakeline.core.values import Json, Outcome, Statement
+from wakeline.core.values import CheckRun, Json, Outcome, Statement
 from wakeline.tools.running.processes import Leftovers
 from wakeline.tools.running.sandbox import Sandbox
 
@@ -97,6 +97,7 @@ class ToolResult:
     seen: tuple[str, str] | None = None
     changed: str | None = None
     exit_code: int | None = None
+    checks: tuple[CheckRun, ...] = ()
     redirect: Json | None = None  # the call is not over: these arguments must pass the gate in its place
     nested: tuple[str, Json] | None = None  # nor here: it goes on once this call has had its result
     waits: bool = False  # nor here: it goes on once the user has answered, or resumed
