@@ -24,7 +24,7 @@ from wakeline.providers.worker import catalogue, chatgpt, embedded, shortcuts, s
 from wakeline.providers.worker.completion import complete
 from wakeline.providers.worker.embeddings import embed
 from wakeline.providers.worker.failures import explain
-from wakeline.providers.worker.thinking import leave_ollama_tags_alone
+from wakeline.providers.worker.ollama import leave_ollama_tags_alone
 
 
 def serve(connection: socket.socket) -> NoReturn:
