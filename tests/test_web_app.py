@@ -12,6 +12,7 @@ import pytest
 from playwright.async_api import async_playwright, expect
 
 from support.gateway import PNG, TOKEN, WAV, served, serving
+from support.project import PATIENCE_S
 from support.screen import WIDE, opened
 from support.script import call, say
 from support.script import run as command
@@ -25,7 +26,7 @@ _FLAGS = [
     *("--disable-gpu", "--disable-quic", "--autoplay-policy=no-user-gesture-required"),
     *("--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"),
 ]
-expect.set_options(timeout=1000 * float(os.environ.get("PATIENCE_S", 90)))
+expect.set_options(timeout=1000 * PATIENCE_S)
 
 
 @pytest.fixture(scope="module")

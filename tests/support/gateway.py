@@ -2,13 +2,13 @@
 
 import asyncio
 import json
-import os
 import time
 import uuid
 from contextlib import asynccontextmanager
 
 import httpx
 
+from support.project import PATIENCE_S
 from wakeline.core.commands import Listening
 from wakeline.gateway.serving import Gateway
 
@@ -24,7 +24,12 @@ class Client(httpx.AsyncClient):
     def __init__(self, url, token=TOKEN, **options):
         headers, limits = {"Authorization": f"Bearer {token}"}, httpx.Limits(max_connections=None)
         super().__init__(
-            base_url=f"{url}/api/gateway", headers=headers, timeout=90, limits=limits, trust_env=False, **options
+            base_url=f"{url}/api/gateway",
+            headers=headers,
+            timeout=PATIENCE_S,
+            limits=limits,
+            trust_env=False,
+            **options,
         )
         self.url = url
 
@@ -47,7 +52,7 @@ class Client(httpx.AsyncClient):
         return await self.post(f"/sessions/{session_id}/commands", json=body)
 
     async def until(self, run_id, **facts):
-        deadline = time.monotonic() + float(os.environ.get("PATIENCE_S", 90))
+        deadline = time.monotonic() + PATIENCE_S
         while not facts.items() <= (run := await self.read(f"/runs/{run_id}")).items():
             assert time.monotonic() < deadline, run
             await asyncio.sleep(0.02)

@@ -23,11 +23,13 @@ MODELS = {
     "openrouter": "vendor/scripted",
     "lmstudio": "scripted",
 }
+# How long a test waits for something that should happen at once. Raise it on a busy machine, or in a debugger.
+PATIENCE_S = float(os.environ.get("PATIENCE_S", 15))
 
 
-async def until(condition, every_s=0.01):
-    """The limit only keeps a broken test from hanging."""
-    deadline = time.monotonic() + float(os.environ.get("PATIENCE_S", 90))
+async def until(condition, every_s=0.01, patience_s=PATIENCE_S):
+    """Wait until the condition holds, and give its value. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + patience_s
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
         await asyncio.sleep(every_s)
@@ -178,6 +180,6 @@ class Project:
 
 
 def _ended(process, input):
-    stdout, stderr = process.communicate(input, timeout=280)
+    stdout, stderr = process.communicate(input, timeout=2 * PATIENCE_S)
     assert "Traceback" not in (stderr or ""), stderr
     return process.returncode, stdout, stderr
