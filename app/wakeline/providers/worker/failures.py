@@ -16,7 +16,7 @@ from wakeline.core.errors import WakelineError
 from wakeline.core.text import one_line
 from wakeline.providers.endpoint import Endpoint
 from wakeline.providers.protocol import FailureKind, ModelError
-from wakeline.providers.worker.wire import Exchange
+from wakeline.providers.worker.exchange import Exchange
 
 _AVOIDABLE: dict[FailureKind, str] = {
     "bad_signature": r"invalid `?signature`? in `?thinking|thinking.{0,40}blocks? .{0,60}cannot be modified",

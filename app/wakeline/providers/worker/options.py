@@ -4,7 +4,7 @@ import re
 
 from wakeline.core.values import SMALL_WINDOW, Json
 from wakeline.providers.protocol import Complete
-from wakeline.providers.worker.wire import TIMEOUT
+from wakeline.providers.worker.exchange import TIMEOUT
 
 _MARKER_ROUTES = ("anthropic", "openrouter", "bedrock", "vertex_ai")
 _TASK_BUDGET_BETA = "task-budgets-2026-03-13"

@@ -23,6 +23,7 @@ from wakeline.providers.protocol import (
 from wakeline.providers.worker import catalogue, chatgpt, embedded, shortcuts, speech, wire
 from wakeline.providers.worker.completion import complete
 from wakeline.providers.worker.embeddings import embed
+from wakeline.providers.worker.exchange import Exchange
 from wakeline.providers.worker.failures import explain
 from wakeline.providers.worker.ollama import leave_ollama_tags_alone
 
@@ -42,7 +43,7 @@ async def _serve(connection: socket.socket) -> NoReturn:
     jobs: dict[int, asyncio.Task[None]] = {}
 
     async def run(job: int, request: Job) -> None:
-        exchange = wire.Exchange(partial(send, job))
+        exchange = Exchange(partial(send, job))
         wire.current.set(exchange)
         try:
             wire.install()

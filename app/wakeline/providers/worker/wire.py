@@ -1,8 +1,6 @@
 """Gives litellm our HTTP clients, whose hooks see the bytes that really go out and what really comes back."""
 
-from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import cache
 
 import httpx
@@ -11,25 +9,7 @@ from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
 
 from wakeline.config.network import http_client
 from wakeline.providers.protocol import Sent
-
-# A local model may read a long prompt for many minutes before its first word.
-TIMEOUT = httpx.Timeout(1800, connect=15)
-
-
-@dataclass
-class Exchange:
-    """One job's dealings with the provider."""
-
-    tell: Callable[[object], None]
-    url: str = ""
-    sent: bytes = b""
-    response: httpx.Response | None = None
-
-    async def close(self) -> None:
-        """Hanging up is what makes a server stop generating."""
-        if self.response:
-            await self.response.aclose()
-
+from wakeline.providers.worker.exchange import TIMEOUT, Exchange
 
 current: ContextVar[Exchange] = ContextVar("exchange")
 
