@@ -2,11 +2,15 @@
 
 import os
 import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
+from types import ModuleType
 from typing import Any
 
 import httpx
 
+from wakeline.config.proxies import Proxy, proxy_for
 from wakeline.core.errors import UsageError
 
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
@@ -30,6 +34,72 @@ def trust() -> ssl.SSLContext:
     return _trust(ca_file())
 
 
+class _Routes:
+    """Keeps a library's own transport for each route: the direct one, and each proxy that has been needed.
+
+    A client that is given a transport does not read the proxy variables itself. That is the point, as httpx fails on
+    forms that other programs accept, even for a request that would not use a proxy.
+    """
+
+    def __init__(self, library: ModuleType, transport_class: type) -> None:
+        self._library = library
+        self._transport_class = transport_class
+        self._trust = trust()
+        self._transports: dict[Proxy | None, Any] = {}
+
+    @contextmanager
+    def _transport_for(self, request: Any) -> Iterator[Any]:
+        """Whatever goes wrong with a proxy is raised as the library's ProxyError, with the variable's name."""
+        library = self._library
+        try:
+            proxy = proxy_for(str(request.url))
+        except UsageError as error:
+            raise library.ProxyError(str(error)) from None
+        except ValueError as error:
+            raise library.InvalidURL(str(error)) from None
+        if proxy not in self._transports:
+            self._transports[proxy] = self._transport_class(verify=self._trust, proxy=proxy.url if proxy else None)
+        try:
+            yield self._transports[proxy]
+        except (library.ConnectError, library.ConnectTimeout, library.ProxyError) as error:
+            if not proxy:
+                raise
+            cause = str(error) or "it timed out"
+            raise library.ProxyError(
+                f"The proxy in {proxy.variable} gave no connection to {request.url.host} ({cause}). "
+                "Check that variable and NO_PROXY."
+            ) from error
+
+
+class _AsyncRoutes(_Routes, httpx.AsyncBaseTransport):
+    async def handle_async_request(self, request: Any) -> Any:
+        with self._transport_for(request) as transport:
+            return await transport.handle_async_request(request)
+
+    async def aclose(self) -> None:
+        for transport in self._transports.values():
+            await transport.aclose()
+
+
+class _BlockingRoutes(_Routes, httpx.BaseTransport):
+    def handle_request(self, request: Any) -> Any:
+        with self._transport_for(request) as transport:
+            return transport.handle_request(request)
+
+    def close(self) -> None:
+        for transport in self._transports.values():
+            transport.close()
+
+
+def async_transport(library: ModuleType) -> Any:
+    """Make the transport for an AsyncClient of `library`, which is httpx or httpx2."""
+    return _AsyncRoutes(library, library.AsyncHTTPTransport)
+
+
+def blocking_transport(library: ModuleType) -> Any:
+    """Make the transport for a Client of `library`, which is httpx or httpx2."""
+    return _BlockingRoutes(library, library.HTTPTransport)
+
+
 def http_client(**options: Any) -> httpx.AsyncClient:
-    """A server on this machine is reached directly: a proxy elsewhere could not reach it."""
-    return httpx.AsyncClient(verify=trust(), mounts=dict.fromkeys(THIS_MACHINE), **options)
+    return httpx.AsyncClient(transport=async_transport(httpx), **options)

@@ -22,6 +22,8 @@ async def ask_gateway(gateway: Gateway, method: str, route: str, **options: Any)
     try:
         async with http_client(timeout=60, headers=gateway.headers) as client:
             response = await client.request(method, gateway.address(route), **options)
+    except httpx.ProxyError as error:
+        raise GatewayError(str(error), passing=True) from None
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
         words = f"The gateway at {gateway.url} cannot be reached ({type(error).__name__}). Is it running?"
         raise GatewayError(words, passing=isinstance(error, httpx.TransportError)) from None

@@ -8,11 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download
+import httpx2
+from huggingface_hub import is_offline_mode, set_client_factory, snapshot_download
 from huggingface_hub.errors import LocalEntryNotFoundError
 from tqdm.auto import tqdm
 
 from wakeline.config.environment import expanded
+from wakeline.config.network import blocking_transport
 from wakeline.core.events import NoticeShown
 from wakeline.core.live import Progress
 from wakeline.core.text import one_line, size
@@ -29,6 +31,11 @@ _FILES = [
 ]
 
 
+def _hub_client() -> httpx2.Client:
+    """Make the hub's usual client, but with our reading of the proxy and certificate variables."""
+    return httpx2.Client(transport=blocking_transport(httpx2), follow_redirects=True, timeout=None)
+
+
 def _cached(model: str) -> Path | None:
     try:
         folder = Path(snapshot_download(model, allow_patterns=_FILES, local_files_only=True))
@@ -41,6 +48,8 @@ async def model_folder(model: str, tell: Callable[[object], None]) -> Path:
     """`model` is a folder, or a repository that is downloaded unless it already has been."""
     if (folder := expanded(model)).is_dir():
         return folder
+    if not is_offline_mode():  # It is the hub's own client that enforces that mode.
+        set_client_factory(_hub_client)
     try:
         return _cached(model) or await _download(model, tell)
     except ModelError:

@@ -71,9 +71,11 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
 def _unanswered(causes: list[BaseException], endpoint: Endpoint, place: str) -> ModelError:
     if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes):
         return ModelError("final", f"The certificate of {place} is not trusted. Point SSL_CERT_FILE at your CA bundle.")
-    if any(isinstance(cause, httpx.ProxyError) for cause in causes):
-        return ModelError("final", f"The proxy refused to connect to {place}. Check HTTPS_PROXY and NO_PROXY.")
-    if not any(isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout) for cause in causes):
+    never_connected = any(isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout) for cause in causes)
+    for cause in causes:
+        if isinstance(cause, httpx.ProxyError):
+            return ModelError("unreachable" if never_connected else "final", str(cause))
+    if not never_connected:
         return ModelError("passing", f"The connection to {place} ended without an answer.")
     advice = {
         "ollama": "Start it with `ollama serve`, or set OLLAMA_HOST to its address",

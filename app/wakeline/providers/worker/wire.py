@@ -5,9 +5,9 @@ from functools import cache
 
 import httpx
 import litellm
-from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler, HTTPHandler
 
-from wakeline.config.network import http_client
+from wakeline.config.network import blocking_transport, http_client
 from wakeline.providers.protocol import Sent
 from wakeline.providers.worker.exchange import TIMEOUT, Exchange
 
@@ -41,8 +41,17 @@ def _client(*_: object, **__: object) -> httpx.AsyncClient:
     return http_client(event_hooks=hooks, timeout=TIMEOUT, follow_redirects=True)
 
 
+def _blocking_client(*_: object) -> httpx.Client:
+    """Make a client for what litellm asks on the side, such as a sign-in."""
+    return httpx.Client(
+        transport=blocking_transport(httpx), timeout=httpx.Timeout(60, connect=15), follow_redirects=True
+    )
+
+
 @cache
 def install() -> None:
     litellm.aclient_session = _client()  # for the routes that use OpenAI's SDK
     # For all others. Passing `client=` is not enough: which kind a route wants depends on the model and its options.
     AsyncHTTPHandler.create_client = _client
+    litellm.client_session = _blocking_client()
+    HTTPHandler.create_client = _blocking_client
