@@ -38,6 +38,10 @@ def project_python(root: Path) -> Path:
     return Path(shutil.which("python3") or sys.executable)
 
 
+def _kernel_marker(call_marker: str) -> str:
+    return call_marker.partition("/")[0] + "/python"
+
+
 @dataclass
 class _Cell:
     call_id: str
@@ -72,7 +76,7 @@ class _Kernel:
         environment = environment_for(root, context, confined)
         if python.is_relative_to(root):
             environment |= {"VIRTUAL_ENV": str(python.parents[1]), "PATH": f"{python.parent}:{os.getenv('PATH', '')}"}
-        environment[processes.MARKER_VARIABLE] = context.marker.partition("/")[0] + "/python"
+        environment[processes.MARKER_VARIABLE] = _kernel_marker(context.marker)
         ours, theirs = socket.socketpair()
         with theirs:
             streams = await asyncio.open_unix_connection(sock=ours, limit=_LONGEST_MESSAGE_BYTES)
@@ -110,13 +114,36 @@ class _Kernel:
         except (ValueError, OSError):
             return None
 
-    def interrupt(self) -> None:
-        """In a sandbox the interpreter is the child of bubblewrap's child."""
-        with suppress(psutil.Error, ValueError):
-            process = psutil.Process(self.process.pid)
-            for _ in range(2 * bool(self._confined.prefix)):
+    def _python(self) -> psutil.Process:
+        """Find the interpreter itself. In a sandbox it is the child of bubblewrap's child."""
+        process = psutil.Process(self.process.pid)
+        if self._confined.prefix:
+            for _ in range(2):
                 process = min(process.children(), key=psutil.Process.create_time)
-            process.send_signal(signal.SIGINT)
+        return process
+
+    def interrupt(self) -> None:
+        with suppress(psutil.Error, ValueError):
+            self._python().send_signal(signal.SIGINT)
+
+    def started_by(self, cell: _Cell) -> list[psutil.Process]:
+        """Find the cell's processes. A fork has the interpreter's marker, and one given no environment has none."""
+        found = processes.marked(cell.marker)
+        with suppress(psutil.Error, ValueError):
+            for child in self._python().children():
+                with suppress(psutil.Error):
+                    if processes.marker_of(child) in ("", _kernel_marker(cell.marker)):
+                        found += [child, *child.children(recursive=True)]
+        return found
+
+    async def wait_for(self, *keys: str) -> Json | None:
+        """Wait a short while for a message that has one of these keys."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_GRACE_S):
+                while message := await self.receive():
+                    if any(key in message for key in keys):
+                        return message
+        return None
 
     def kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
@@ -197,19 +224,25 @@ class Interpreter:
         return ToolResult(f"{text}\n[{ending}]" if ending else text, outcome)
 
     async def _stop(self, kernel: _Kernel, cell: _Cell) -> None:
-        """As Ctrl+C would, which keeps the variables. A cell that will not stop takes the interpreter with it."""
-        message: Json | None = {}
-        children = asyncio.create_task(asyncio.to_thread(processes.stop, partial(processes.marked, cell.marker)))
-        kernel.interrupt()
+        """Stop a cell as Ctrl+C would, which keeps the variables. One that will not stop loses the interpreter."""
+        find = partial(kernel.started_by, cell)
+        message = None
         try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_GRACE_S):
-                    while (message := await kernel.receive()) and "ok" not in message:
-                        pass
+            # Its children end only once the cell knows that it is stopped, or it would go on to its next line.
+            await asyncio.to_thread(processes.freeze, find)
+            kernel.interrupt()
+            if message := await kernel.wait_for("stopping", "ok"):
+                await asyncio.to_thread(processes.stop, find)
+                kernel.send(children_stopped=True)
+                if "ok" not in message:
+                    message = await kernel.wait_for("ok")
         finally:
             if not message or "ok" not in message:
-                self.close()
-        await children
+                everything = partial(processes.marked, cell.marker, kernel.process.pid)
+                try:
+                    await asyncio.shield(asyncio.to_thread(processes.stop, everything))
+                finally:
+                    self.close()
 
     def abandon(self) -> str:
         """Stop the cell that waits for a tool. Gives what it has printed."""

@@ -2,21 +2,46 @@
 
 import asyncio
 import os
+import resource
 import signal
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
 MARKER_VARIABLE = "WAKELINE_CALL"  # "SESSION/CALL", inherited even by a child that leaves its process group
 _GRACE_S = 1.5
+_PARENTS_GRACE_S = 0.5  # Many wait for their children, which stay frozen meanwhile.
+_MOST_LOOKS = 20
+# When these handle SIGTERM, it is to run more commands or to wake those below them.
+_COMMAND_RUNNERS = frozenset(
+    {
+        "sh",
+        "bash",
+        "dash",
+        "ash",
+        "zsh",
+        "ksh",
+        "ksh93",
+        "mksh",
+        "fish",
+        "csh",
+        "tcsh",
+        "busybox",
+        "timeout",
+        "gtimeout",
+    }
+)
+
+Finder = Callable[[], list[psutil.Process]]
 
 
 def marked(prefix: str, leader: int | None = None) -> list[psutil.Process]:
-    """Processes whose marker starts with `prefix` or that are in `leader`'s session, and their descendants."""
+    """Find the processes whose marker starts with `prefix` or that are in `leader`'s session, and their descendants."""
     found: list[psutil.Process] = []
     children: dict[int, list[psutil.Process]] = {}
     for pid in psutil.pids():
@@ -28,11 +53,15 @@ def marked(prefix: str, leader: int | None = None) -> list[psutil.Process]:
                 if process.status() == psutil.STATUS_ZOMBIE:
                     continue
                 children.setdefault(process.ppid(), []).append(process)
-            if session == leader or (prefix and process.environ().get(MARKER_VARIABLE, "").startswith(prefix)):
+            if session == leader or (prefix and marker_of(process).startswith(prefix)):
                 found.append(process)
     for process in found:
         found += [child for child in children.pop(process.pid, []) if child not in found]
     return found
+
+
+def marker_of(process: psutil.Process) -> str:
+    return process.environ().get(MARKER_VARIABLE, "")
 
 
 def command_line(process: psutil.Process) -> str:
@@ -42,21 +71,105 @@ def command_line(process: psutil.Process) -> str:
         return ""
 
 
-def stop(find: Callable[[], list[psutil.Process]]) -> None:
-    """Ask, then insist. Looks again each time, since a dying shell can start more."""
-    known = set(find())
-    _signal(known, signal.SIGTERM)
-    deadline = time.monotonic() + _GRACE_S
-    while any(map(_alive, known)) and time.monotonic() < deadline:
-        time.sleep(0.02)
-    for _ in range(20):
-        if not (known := set(filter(_alive, known.union(find())))):
+def stop(find: Finder) -> None:
+    """End the processes that `find` gives, so that none of them can go on to its next command.
+
+    All are frozen first. Those that handle SIGTERM may then tidy up, parents before children, so that none sees the
+    child that it waits for end. The others never run again.
+    """
+    frozen = freeze(find)
+    if not frozen:
+        return
+    for process in frozen:
+        _forbid_new_programs(process)
+    generations = _generations(frozen)
+    parents = {_parent_of(process) for process in frozen}
+    for generation in generations:
+        tidy = [process for process in generation if _tidies_up(process)]
+        _signal(tidy, signal.SIGTERM)
+        _signal(tidy, signal.SIGCONT)
+        all_are_parents = all(process.pid in parents for process in tidy)
+        _wait_for_end(tidy, _PARENTS_GRACE_S if all_are_parents else _GRACE_S)
+        _signal(tidy, signal.SIGSTOP)
+    for _ in range(_MOST_LOOKS):
+        left = freeze(lambda: [process for process in (*frozen, *find()) if _alive(process)])
+        if not left:
             return
-        _signal(known, signal.SIGKILL)
-        time.sleep(0.02)
+        # Children go first, since the system wakes a frozen process group whose parent has died.
+        _signal(left[::-1], signal.SIGKILL)
+        _wait_for_end(left, 0.05)
 
 
-def _signal(processes: set[psutil.Process], number: signal.Signals) -> None:
+def freeze(find: Finder) -> list[psutil.Process]:
+    """Suspend what `find` gives, and whatever that forks while we look. Gives them with parents before children."""
+    frozen: dict[psutil.Process, None] = {}
+    for _ in range(_MOST_LOOKS):
+        new = [process for process in dict.fromkeys(find()) if process not in frozen]
+        if not new:
+            break
+        # Parents go first, since a shell with job control goes on when its child is suspended.
+        for generation in _generations(new):
+            _signal(generation, signal.SIGSTOP)
+            frozen |= dict.fromkeys(generation)
+    return list(frozen)
+
+
+def _generations(processes: list[psutil.Process]) -> list[list[psutil.Process]]:
+    """Group them by depth: first those whose parent is not among them, then their children, and so on."""
+    pids = {process.pid for process in processes}
+    children: dict[int | None, list[psutil.Process]] = {}
+    for process in processes:
+        parent = _parent_of(process)
+        children.setdefault(parent if parent in pids else None, []).append(process)
+    generations = []
+    generation = children.pop(None, [])
+    while generation:
+        generations.append(generation)
+        generation = [child for process in generation for child in children.pop(process.pid, [])]
+    return generations
+
+
+def _parent_of(process: psutil.Process) -> int | None:
+    try:
+        return process.ppid()
+    except psutil.Error:
+        return None
+
+
+def _tidies_up(process: psutil.Process) -> bool:
+    """Tell whether it has something to do on SIGTERM other than to run commands."""
+    try:
+        if Path(process.exe()).name in _COMMAND_RUNNERS or process.name() in _COMMAND_RUNNERS:
+            return False
+        if sys.platform != "linux":  # Elsewhere we cannot see which signals it handles.
+            return True
+        status = Path(f"/proc/{process.pid}/status").read_bytes()
+    except (psutil.Error, OSError):
+        return False
+    handled = int(status.partition(b"\nSigCgt:")[2].split()[0], 16)
+    return bool(handled & (1 << (signal.SIGTERM - 1)))
+
+
+def _forbid_new_programs(process: psutil.Process) -> None:
+    """Take away the room for a new stack, so that any program that it starts dies before doing anything.
+
+    The process keeps the stack that it has. A limit on the number of processes would bind neither root nor `exec`.
+    """
+    if sys.platform == "linux":
+        with suppress(psutil.Error, OSError):
+            # A limit of one byte also keeps the system's crash reporter from being called.
+            core_bytes = 1 if process.rlimit(resource.RLIMIT_CORE)[1] else 0
+            process.rlimit(resource.RLIMIT_CORE, (core_bytes, core_bytes))
+            process.rlimit(resource.RLIMIT_STACK, (0, 0))
+
+
+def _wait_for_end(processes: list[psutil.Process], limit_s: float) -> None:
+    deadline = time.monotonic() + limit_s
+    while any(map(_alive, processes)) and time.monotonic() < deadline:
+        time.sleep(0.005)
+
+
+def _signal(processes: list[psutil.Process], number: signal.Signals) -> None:
     for process in processes:
         with suppress(psutil.Error):
             process.send_signal(number)
@@ -85,9 +198,11 @@ class Survivor:
 
     @classmethod
     def stopping(cls, marker: str, leader: int | None = None) -> "Survivor":
-        """The processes that `marked` finds."""
+        """Make one that stops the processes that `marked` finds."""
         code = f"from {__name__} import *; stop(lambda: marked({marker!r}, {leader}))"
-        return cls('exec "$@"', sys.executable, "-P", "-c", code)
+        # Python takes a while to start, and by then a command may have died of its broken pipe and the next begun.
+        freezing = f"kill -s STOP -- -{leader}; " if leader else ""
+        return cls(freezing + 'exec "$@"', sys.executable, "-P", "-c", code)
 
     def dismiss(self) -> None:
         with self._shell:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import signal
 import subprocess
 import threading
 from collections.abc import Mapping
@@ -98,9 +99,14 @@ class Shell:
         self._context.leftovers.adopt(self._context.marker, pipe)
 
     async def stop(self) -> None:
-        """With all that it started."""
-        leader = None if self.exited.is_set() else self.process.pid  # After that the number may be another's.
-        await asyncio.to_thread(processes.stop, partial(processes.marked, self._context.marker, leader))
+        """End it with all that it started. Nothing more of the line begins after this is called."""
+        leader = self.process.pid if self.process.returncode is None else None  # Later the number may be another's.
+        if leader:
+            with suppress(OSError):
+                os.killpg(leader, signal.SIGSTOP)  # Finding the rest takes a moment.
+        find = partial(processes.marked, self._context.marker, leader)
+        # A second interrupt must not leave them frozen.
+        await asyncio.shield(asyncio.to_thread(processes.stop, find))
         with suppress(TimeoutError):
             await asyncio.wait_for(self.exited.wait(), 2)
 

@@ -19,6 +19,10 @@ import types
 from contextlib import suppress
 from typing import Any
 
+# These are Python's audit events.
+STARTS_A_PROGRAM = ("subprocess.Popen", "os.exec", "os.fork", "os.posix_spawn", "os.spawn", "os.system")
+HAS_AN_EFFECT = ("open", "os.", "shutil.", "socket.", "sqlite3.")
+
 
 class ToolError(Exception):
     """A tool that the cell called failed, or was refused."""
@@ -33,6 +37,12 @@ def advice(error: BaseException) -> str:
     return ""
 
 
+def system(command: str) -> int:
+    """Stand in for `os.system`, which ignores SIGINT while it waits, so that a cell would never learn of its stop."""
+    shell = os.posix_spawn("/bin/sh", ["sh", "-c", command], os.environ)
+    return os.waitpid(shell, 0)[1]
+
+
 class Kernel:
     def __init__(self, descriptor: int) -> None:
         os.set_inheritable(descriptor, False)
@@ -41,6 +51,10 @@ class Kernel:
         self.results: queue.Queue[dict[str, Any]] = queue.Queue()
         self.one_call = threading.Lock()
         self.running = False
+        self.children_stopped = threading.Event()
+        self.earlier_threads: set[threading.Thread] = set()  # those that the present cell did not start
+        self.stopped_threads: set[threading.Thread] = set()
+        self.audits = False
         self.count = self.calls = 0
         self.pid = os.getpid()
         self.module = types.ModuleType("__main__")  # a real one, so that pickle finds the cells' classes
@@ -49,7 +63,10 @@ class Kernel:
         with suppress(OSError):
             for line in self.socket.makefile("rb"):
                 message = json.loads(line)
-                (self.cells if "code" in message else self.results).put(message)
+                if "children_stopped" in message:
+                    self.children_stopped.set()
+                else:
+                    (self.cells if "code" in message else self.results).put(message)
         os.killpg(0, signal.SIGKILL)  # wakeline has gone, and nobody would see what this does
 
     def send(self, **message: Any) -> None:
@@ -59,8 +76,23 @@ class Kernel:
         self.socket.sendall(json.dumps(message, default=str, allow_nan=False).encode() + b"\n")
 
     def on_interrupt(self, *_: object) -> None:
-        if self.running:
-            raise KeyboardInterrupt
+        if not self.running:
+            return
+        if os.getpid() == self.pid:
+            self.stopped_threads |= set(threading.enumerate()) - self.earlier_threads
+            if not self.audits:  # A hook slows everything a little and cannot be removed, so it waits until now.
+                self.audits = True
+                sys.addaudithook(self.refuse_to_go_on)
+            self.socket.sendall(b'{"stopping": true}\n')
+            self.children_stopped.wait(5)
+        raise KeyboardInterrupt
+
+    def refuse_to_go_on(self, event: str, _: object) -> None:
+        """Keep a stopped cell and its threads from doing more. While it handles an exception it may tidy up."""
+        if event.startswith(STARTS_A_PROGRAM + HAS_AN_EFFECT) and threading.current_thread() in self.stopped_threads:
+            is_tidying = sys.exc_info()[0] is not None
+            if event.startswith(STARTS_A_PROGRAM) or not is_tidying:
+                raise KeyboardInterrupt("The cell was stopped.")
 
     def function(self, name: str, parameters: list[str]) -> Any:
         def call(*values: Any, **arguments: Any) -> str:
@@ -100,6 +132,7 @@ class Kernel:
         own = os.path.realpath(os.path.dirname(__file__))  # noqa: PTH120
         sys.path[:] = [os.getcwd(), *(each for each in sys.path if os.path.realpath(each) != own)]  # noqa: PTH109
         del sys.argv[1:]
+        os.system = system  # type: ignore[assignment]
         while True:
             cell = self.cells.get()
             os.environ.update(cell["environment"])
@@ -108,6 +141,8 @@ class Kernel:
             vars(sys.modules["builtins"]).update(functions, ToolError=ToolError)
             if sys.stdout.closed:
                 sys.stdout = os.fdopen(1, "w", 1, "utf-8", "backslashreplace", closefd=False)
+            self.children_stopped.clear()
+            self.earlier_threads = set(threading.enumerate()) - {threading.main_thread()}
             ok = False
             try:
                 try:
@@ -116,6 +151,7 @@ class Kernel:
                     ok = True
                 finally:
                     self.running = False
+                    self.stopped_threads.discard(threading.main_thread())
             except SystemExit as leaving:
                 if not (ok := not leaving.code):
                     print(f"SystemExit: {leaving.code}", file=sys.__stderr__)
