@@ -89,6 +89,13 @@ class RecordsLost(Event):
 
 
 @dataclass(frozen=True, slots=True)
+class ClockLagged(Event):
+    """The clock is behind what other sessions recorded, so time alone would not make this one the newest."""
+
+    place: str  # the time that this session counts as last used at
+
+
+@dataclass(frozen=True, slots=True)
 class NoticeShown(Event):
     """For the user; the model does not see it."""
 
@@ -390,6 +397,7 @@ class CallStarted(Event):
     checkpoint: str = ""  # the blob that lists the workspace's files as the call found them
     sandboxed: bool = False
     remote: str = ""  # the executor
+    history: str = ""  # for a sandboxed call, the blob that lists the files of .git as it found them
 
 
 @dataclass(frozen=True, slots=True)

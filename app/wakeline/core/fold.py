@@ -62,6 +62,7 @@ def _own_thread(state: State, record: e.Record) -> State:
         seq=record.seq,
         created=record.time if isinstance(event, e.SessionForked) else state.created or record.time,
         updated=record.time,
+        last_used=_last_used(state, record),
         calls=calls,
         subagents=subagents,
         turn=_turn(state, record),
@@ -114,7 +115,20 @@ def _other_thread(state: State, record: e.Record) -> State:
     if turn and (turn.status in ("running", "waiting") or isinstance(event, e.FilesChanged)):
         # Sub-agents work side by side, so each gets its share of the clock.
         turn = _charged(turn, event, 1 / max(len(subagents), 1))
-    return replace(state, seq=record.seq, updated=record.time, subagents=subagents, turn=turn, usage=usage)
+    return replace(
+        state,
+        seq=record.seq,
+        updated=record.time,
+        last_used=_last_used(state, record),
+        subagents=subagents,
+        turn=turn,
+        usage=usage,
+    )
+
+
+def _last_used(state: State, record: e.Record) -> str:
+    used = record.event.place if isinstance(record.event, e.ClockLagged) else record.time
+    return max(state.last_used, used)
 
 
 def _history(state: State, record: e.Record) -> dict[str, Any]:

@@ -110,6 +110,7 @@ class State:
     title: str = ""
     created: str = ""
     updated: str = ""
+    last_used: str = ""  # `updated`, or later where the clock has been set back
     seq: int = 0
     settings: Settings = field(default_factory=Settings)
     prepared: e.ModelPrepared | None = None
