@@ -30,6 +30,8 @@ from wakeline.core.values import (
     Visit,
 )
 
+ENDLESS = "repetition"  # the finish reason of a reply that was stopped because it only repeated itself
+
 
 class Event:
     __slots__ = ()
@@ -301,7 +303,7 @@ class ModelRequested(Event):
 
 @dataclass(frozen=True, slots=True)
 class ModelReplied(Event):
-    """A reply that the provider finished."""
+    """A reply that the provider finished, or an endless one without its repeats."""
 
     model: str
     text: str
@@ -318,6 +320,10 @@ class ModelReplied(Event):
     @property
     def is_answer(self) -> bool:
         return self.final or not (self.calls or self.announces)
+
+    @property
+    def was_cut_off(self) -> bool:
+        return self.finish_reason in ("length", "content_filter", ENDLESS)
 
 
 @dataclass(frozen=True, slots=True)

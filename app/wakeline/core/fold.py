@@ -201,7 +201,8 @@ def _session(state: State, record: e.Record) -> dict[str, Any]:
         case e.ReviewFinished():
             return {"review": event}
         case e.ModelReplied(usage=usage):
-            return {"usage": state.usage + usage, "context_tokens": usage.input_tokens + usage.output_tokens}
+            sent_back = 0 if event.finish_reason == e.ENDLESS else usage.output_tokens
+            return {"usage": state.usage + usage, "context_tokens": usage.input_tokens + sent_back}
         case e.CallStarted(tool="execute_python"):
             return {"last_cell": event.call_id}
         case e.CallStarted(folder=folder) if folder:

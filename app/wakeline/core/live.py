@@ -11,6 +11,7 @@ from wakeline.core.state import State
 class ReplyGrew:
     text: str = ""
     reasoning: str = ""
+    replaces: bool = False  # what came before was reasoning after all, and this is the whole reply so far
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,14 +11,13 @@ from typing import TypeVar
 from wakeline.core import events as e
 from wakeline.core.live import Progress, ReplyGrew
 from wakeline.core.secrets import MaskedStream
-from wakeline.core.text import well_formed
 from wakeline.core.values import Json
 from wakeline.engine.context.briefing import brief
 from wakeline.engine.context.messages import Transcript
 from wakeline.engine.context.preparation import learn_profile, prepare, warn_once
 from wakeline.engine.context.window import schemas
 from wakeline.engine.mcp_tools import refused_tools
-from wakeline.engine.replies import reply_event
+from wakeline.engine.replies import plain_reply_event, reply_event
 from wakeline.engine.runtime import Runtime, ThreadRuntime
 from wakeline.engine.small_models import guiding, narrowing
 from wakeline.engine.text_calls import words_so_far
@@ -45,14 +44,20 @@ class Stream:
         self._runtime = runtime
         self.model = runtime.state.settings.model_name
         self.in_json = False
+        self._begin()
+
+    def _begin(self) -> None:
+        secrets = self._runtime.journal.secrets
         self._json = ""
         self._pieces: list[ReplyGrew] = []
-        self._text, self._reasoning = MaskedStream(runtime.journal.secrets), MaskedStream(runtime.journal.secrets)
+        self._text, self._reasoning = MaskedStream(secrets), MaskedStream(secrets)
 
     def on_news(self, news: object) -> None:
         if isinstance(news, Sent):
             self._runtime.journal.append_request(self.model, news.url, news.body, self._runtime.thread)
         elif isinstance(news, ReplyGrew):
+            if news.replaces:
+                self._begin()
             if self.in_json:
                 shown, self._json = len(words_so_far(self._json)), self._json + news.text
                 news = replace(news, text=words_so_far(self._json)[shown:])
@@ -60,7 +65,7 @@ class Stream:
                     return
             self._pieces.append(news)
             reasoning = self._reasoning.feed(news.reasoning) + (self._reasoning.flush() if news.text else "")
-            self._runtime.show(ReplyGrew(self._text.feed(news.text), reasoning))
+            self._runtime.show(ReplyGrew(self._text.feed(news.text), reasoning, news.replaces))
         elif isinstance(news, Progress):
             self._runtime.show(news)
 
@@ -153,19 +158,19 @@ async def ask_model(runtime: Runtime, transcript: Transcript, *, first: bool) ->
     await _persist(runtime, attempt, was_up=not first)
 
 
-async def ask_aside(lead: Runtime, purpose: str, system: str, text: str, reply_tokens: int) -> str:
+async def ask_aside(lead: Runtime, purpose: str, system: str, text: str, reply_tokens: int) -> e.ModelReplied:
     """One question in a fresh context with no tools, in a thread named for its purpose. Raises ModelError."""
     runtime = ThreadRuntime(lead, f"{lead.thread}/{purpose}".lstrip("/"))
-    messages = [{"role": "system", "content": system}, {"role": "user", "content": well_formed(text)}]
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": text}]
 
-    async def attempt(stream: Stream) -> str:
+    async def attempt(stream: Stream) -> e.ModelReplied:
         if not lead.state.prepared:
             await _prepare(lead, first=False)
         began = time.monotonic()
         reply = await _complete(runtime, lead.journal.secrets.mask_all(messages), [], stream, reply_tokens)
-        event = e.ModelReplied(stream.model, reply.text, (), reply.reasoning, finish_reason=reply.finish_reason)
-        runtime.append(replace(event, usage=reply.usage, duration_s=round(time.monotonic() - began, 3)))
-        return reply.text.strip()
+        event = plain_reply_event(reply, stream.model, time.monotonic() - began)
+        runtime.append(event)
+        return event
 
     return await _persist(runtime, attempt, was_up=lead.model_answered)
 

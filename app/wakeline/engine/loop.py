@@ -17,6 +17,7 @@ from wakeline.engine.context.window import Gauge
 from wakeline.engine.gate import Gate
 from wakeline.engine.mcp_tools import wait_for_servers
 from wakeline.engine.recovery import settle_started
+from wakeline.engine.replies import AFTER_ENDLESS, WAS_ENDLESS
 from wakeline.engine.review.reviewing import review_turn
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.small_models import guiding
@@ -156,6 +157,9 @@ def _check_limits(runtime: Runtime, turn: Turn) -> e.TurnEnded | None:
 
 async def _conclude(runtime: Runtime, turn: Turn, reply: e.ModelReplied) -> e.TurnEnded | None:
     """For a reply that is an answer. None if there is more to do first."""
+    if reply.finish_reason == e.ENDLESS:
+        runtime.append(e.NoteAdded("try_again", AFTER_ENDLESS))  # so that resuming asks again
+        return e.TurnEnded("limit", WAS_ENDLESS)
     may_retry = not _was_told(runtime.state, "try_again", replies_ago=1)
     if not reply.text.strip():
         if may_retry and reply.finish_reason != "content_filter":

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from typing import NoReturn
 
-from wakeline.core.events import ModelReplied
+from wakeline.core.events import ENDLESS, ModelReplied
 from wakeline.core.text import one_line
 from wakeline.core.values import Json, ToolCall
 from wakeline.engine.agents import Reading
@@ -15,6 +15,11 @@ from wakeline.engine.small_models import guiding
 from wakeline.engine.text_calls import read_bare_reply, read_reply
 from wakeline.providers.protocol import Completion, RawCall
 
+WAS_ENDLESS = "The reply was stopped, as the model kept repeating itself. Resume to ask again, or try another model."
+AFTER_ENDLESS = (
+    "Your last reply was stopped because it repeated itself without end, and none of its calls ran. Take another "
+    "approach. If much repetitive text is really needed, have a command or a script generate it."
+)
 _DEEPEST = 50
 _BOXED_LINE = re.compile(r"^[ \t]*(?:[-*]|\d+\.) \[ \] \S.*$", re.MULTILINE)
 _LISTED_LINE = re.compile(r"^(?:[-*]|\d+\.) \S.*$", re.MULTILINE)
@@ -25,10 +30,24 @@ def call_id(runtime: Runtime, index: int = 0) -> str:
     return f"c{runtime.journal.state.seq + 1:05x}{index:03x}"
 
 
+def plain_reply_event(completion: Completion, model: str, duration_s: float) -> ModelReplied:
+    """Record a reply in whose text no calls are to be looked for."""
+    return ModelReplied(
+        model,
+        completion.text,
+        reasoning=completion.reasoning,
+        finish_reason=completion.finish_reason,
+        usage=completion.usage,
+        duration_s=round(duration_s, 3),
+    )
+
+
 def reply_event(
     runtime: Runtime, completion: Completion, model: str, duration_s: float, *, concluding: bool
 ) -> ModelReplied:
     """`concluding` is whether the request asked for the answer now, which makes any code in it a quotation."""
+    if completion.finish_reason == ENDLESS:
+        return plain_reply_event(completion, model, duration_s)
     text, raw_calls = completion.text, completion.calls
     guided, announces = guiding.applies(runtime), ""
     if not raw_calls:

@@ -7,6 +7,13 @@ from typing import Any, Literal
 
 from wakeline.core.values import Effort, Json, PromptCache, Usage
 from wakeline.providers.endpoint import Endpoint
+from wakeline.providers.sendable import sendable
+
+
+def _make_sendable(job: object, *fields: str) -> None:
+    """All text reaches a provider in a job, so this is where it is cleaned, whatever its source."""
+    for name in fields:
+        object.__setattr__(job, name, sendable(getattr(job, name)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +38,9 @@ class Complete:
     short_reply_tokens: int = 0  # for a local model, which may never stop by itself
     sampling: Json = field(default_factory=dict)  # a flow node's temperature, seed, schema and the like
 
+    def __post_init__(self) -> None:
+        _make_sendable(self, "messages", "tools", "sampling")
+
 
 @dataclass(frozen=True, slots=True)
 class Embed:
@@ -38,6 +48,9 @@ class Embed:
 
     endpoint: Endpoint
     texts: list[str]
+
+    def __post_init__(self) -> None:
+        _make_sendable(self, "texts")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +71,9 @@ class Speak:
     text: str
     voice: str
     format: str
+
+    def __post_init__(self) -> None:
+        _make_sendable(self, "text")
 
 
 @dataclass(frozen=True, slots=True)

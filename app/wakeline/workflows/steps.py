@@ -19,7 +19,7 @@ from wakeline.engine.context.messages import Transcript
 from wakeline.engine.gate import Gate
 from wakeline.engine.loop import drive
 from wakeline.engine.recovery import settle_started
-from wakeline.engine.replies import call_id
+from wakeline.engine.replies import AFTER_ENDLESS, WAS_ENDLESS, call_id
 from wakeline.engine.runtime import Runtime, ThreadRuntime
 from wakeline.policy.budgets import BudgetSpentError
 from wakeline.providers.discovery import complete_choice
@@ -33,6 +33,7 @@ from wakeline.workflows.node_model import settings_for
 ChooseModel = Callable[[], Awaitable[None]]  # for the session
 
 _TEMPERATURE = 0.7
+_AFTER_MISMATCH = "That was not JSON that fits the schema. Reply again."
 _CALLER = Agent("node", "", own_tools=("execute_python",))
 # For each argument that a server may refuse, the words by which its refusal is known.
 _DISPENSABLE = {"response_format": ("response_format", "schema", "grammar"), "temperature": (), "seed": ()}
@@ -186,8 +187,9 @@ async def _ask_once(runtime: _ModelRuntime, need: Consult) -> Json:
     if need.schema:
         schemas.check(need.schema)
     while not (reply := next((x for x in runtime.since_failure() if isinstance(x, e.ModelReplied)), None)):
-        if runtime.state.turn and runtime.state.turn.reply:
-            runtime.append(e.NoteAdded("try_again", "That was not JSON that fits the schema. Reply again."))
+        if runtime.state.turn and (refused := runtime.state.turn.reply):
+            was_endless = isinstance(refused.event, e.ModelReplied) and refused.event.finish_reason == e.ENDLESS
+            runtime.append(e.NoteAdded("try_again", AFTER_ENDLESS if was_endless else _AFTER_MISMATCH))
         await get_ready(runtime, first=True)
         show_attachments(runtime)
         try:
@@ -195,6 +197,8 @@ async def _ask_once(runtime: _ModelRuntime, need: Consult) -> Json:
         except ModelError as error:
             if not runtime.does_without(error.message):
                 raise
+    if reply.finish_reason == e.ENDLESS:
+        raise NodeError(WAS_ENDLESS)
     data = None
     try:
         data = schemas.read(reply.text, need.schema) if need.schema and not reply.calls else None

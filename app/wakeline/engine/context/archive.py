@@ -14,7 +14,7 @@ from wakeline.config.settings import choose_model
 from wakeline.core import events as e
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.live import Progress
-from wakeline.core.text import count, well_formed
+from wakeline.core.text import count
 from wakeline.core.timeline import branch
 from wakeline.core.values import Note, Settings
 from wakeline.engine.asking import Stream
@@ -148,7 +148,7 @@ async def _by_meaning(lead: Runtime, model: str, query: str, passages: list[Pass
         runtime.show(Progress("Searching by meaning"))
         batch, stream = missing[start : start + _BATCH], Stream(runtime)
         stream.model = settings.model_name
-        texts = [well_formed(runtime.journal.secrets.mask(text)) for text in batch]
+        texts = [runtime.journal.secrets.mask(text) for text in batch]
         reply = await runtime.worker.run(Embed(endpoint_for(settings, runtime.config), texts), Vectors, stream.on_news)
         runtime.append(e.ModelReplied(settings.model_name, count(len(batch), "vector"), usage=reply.usage))
         for text, vector in zip(batch, reply.vectors, strict=True):

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from wakeline.core import events as e
 from wakeline.core.plans import checklist
 from wakeline.core.state import State
-from wakeline.core.text import well_formed
 from wakeline.core.values import Image, Json, ToolCall
 from wakeline.engine.context.prompt import is_small
 from wakeline.engine.text_calls import next_move, write_calls, write_results
@@ -87,7 +86,7 @@ def _without(kind: str, message: Json) -> Json:
 
 class _Builder:
     def __init__(self, prepared: e.ModelPrepared, model: str, blobs: Blobs) -> None:
-        self.messages: list[Json] = [{"role": "system", "content": well_formed(prepared.system)}]
+        self.messages: list[Json] = [{"role": "system", "content": prepared.system}]
         self._native = prepared.profile.native_tools and bool(prepared.tools)
         self._vision = prepared.profile.vision
         self._brief = is_small(prepared.profile) and bool(prepared.tools)
@@ -153,11 +152,11 @@ class _Builder:
         if role != "assistant":
             self._user(text)
         elif self.messages[-1]["role"] == "assistant":
-            self.messages[-1]["content"] += f"\n\n{well_formed(text)}"
+            self.messages[-1]["content"] += f"\n\n{text}"
         else:
             if len(self.messages) == 1:
                 self._note("The conversation begins with your message.")
-            self.messages.append({"role": "assistant", "content": well_formed(text)})
+            self.messages.append({"role": "assistant", "content": text})
 
     def _note(self, text: str) -> None:
         self._user(text if self._brief else f"[Note from wakeline: {text}]")  # which a small model would imitate
@@ -166,9 +165,9 @@ class _Builder:
         last = self.messages[-1]
         # The chat templates of models without native tools often insist that the roles take turns.
         if not self._native and last["role"] == "user" and isinstance(last["content"], str):
-            last["content"] += f"\n\n{well_formed(text)}"
+            last["content"] += f"\n\n{text}"
         else:
-            self.messages.append({"role": "user", "content": well_formed(text)})
+            self.messages.append({"role": "user", "content": text})
 
     def _reply(self, reply: e.ModelReplied) -> None:
         if len(self.messages) == 1:
@@ -176,13 +175,13 @@ class _Builder:
         elif self.messages[-1]["role"] == "assistant":
             self._note("A message was lost here.")
         finished = [self._result_of(call) for call in reply.calls]
-        outputs = [well_formed(result.output) if result else _LOST for result in finished]
-        message: Json = {"role": "assistant", "content": well_formed(reply.text) if reply.text.strip() else ""}
+        outputs = [result.output if result else _LOST for result in finished]
+        message: Json = {"role": "assistant", "content": reply.text if reply.text.strip() else ""}
         own = reply.model == self._model  # another model would reject its signatures, and perhaps its ids
         if own:
             message |= reply.signed
             if reply.reasoning_returns and "thinking_blocks" not in reply.signed:
-                message["reasoning_content"] = well_formed(reply.reasoning)
+                message["reasoning_content"] = reply.reasoning
         self.messages.append(message)
         written = any(call.written for call in reply.calls)
         if reply.calls and self._native and not written:
@@ -193,9 +192,7 @@ class _Builder:
             )
         elif reply.calls:
             if not written or not message["content"]:
-                message["content"] = (
-                    f"{message['content']}\n{well_formed(write_calls(reply.calls, bare=self._brief))}".lstrip()
-                )
+                message["content"] = f"{message['content']}\n{write_calls(reply.calls, bare=self._brief)}".lstrip()
             accepted = any(each and (each.tool, each.outcome) == ("update_plan", "ok") for each in finished)
             self._failures = (self._failures + 1) * bool(finished[-1] and finished[-1].outcome == "failed")
             planning, retry = self._planning and not accepted, self._failures == 1
@@ -206,10 +203,10 @@ class _Builder:
                 self._image(image)
 
     def _native_call(self, call: ToolCall, own: bool) -> Json:
-        given = well_formed(call.provider_id or "")
+        given = call.provider_id
         call_id = given if own and given and given not in self._ids else call.id
         self._ids.add(call_id)
-        arguments = well_formed(json.dumps(call.arguments, ensure_ascii=False))
+        arguments = json.dumps(call.arguments, ensure_ascii=False)
         function = {"name": _NOT_IN_NAMES.sub("_", call.name)[:64] or "unnamed", "arguments": arguments}
         return {"id": call_id, "type": "function", "function": function, **(call.signed if own else {})}
 
@@ -221,6 +218,6 @@ class _Builder:
         address = f"data:{image.media_type};base64,{base64.b64encode(data).decode()}"
         parts = [
             {"type": "image_url", "image_url": {"url": address}},
-            {"type": "text", "text": well_formed(f"[Note from wakeline: This is {image.name}.]")},
+            {"type": "text", "text": f"[Note from wakeline: This is {image.name}.]"},
         ]
         self.messages.append({"role": "user", "content": parts})

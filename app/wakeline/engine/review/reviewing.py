@@ -175,7 +175,10 @@ async def _judge(runtime: Runtime, evidence: _Evidence) -> e.ReviewFinished:
         )
         for reminder in ("", "Your last reply could not be read. "):
             reply = await ask_aside(runtime, "review", _SYSTEM, f"{text} {reminder}{FORM}", min(limit // 8, 2000))
-            if (verdict := read_verdict(reply)) is not None:
+            verdict = read_verdict(reply.text)
+            if reply.was_cut_off and not verdict:  # What was cut off may have been findings.
+                verdict = None
+            if verdict is not None:
                 break
         findings += verdict or ()
         unread += verdict is None

@@ -1,17 +1,23 @@
 """Putting a streamed reply together. litellm's own builder merges calls that share an index, and drops some."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from wakeline.core.events import ENDLESS
 from wakeline.core.live import ReplyGrew
 from wakeline.core.values import Json, Usage
 from wakeline.providers.protocol import Completion, RawCall
+from wakeline.providers.worker.endless import RepetitionWatch
 from wakeline.providers.worker.thinking import ThinkTags
 
 
 class Assembly:
-    def __init__(self, tell: Callable[[ReplyGrew], None]) -> None:
+    def __init__(self, tell: Callable[[ReplyGrew], None], messages: Sequence[Json] = ()) -> None:
+        """`messages` are those of the request, which may call for a repetitive reply."""
         self.characters = 0
+        self._messages = messages
+        self._text_watch, self._reasoning_watch = RepetitionWatch(messages), RepetitionWatch(messages)
+        self._calls_watch = RepetitionWatch(messages, is_data=True)
         self._tell = tell
         self._tags = ThinkTags()
         self._text: list[str] = []
@@ -23,9 +29,15 @@ class Assembly:
         self._signed: dict[str, list[Json]] = {}
         self._signatures: list[str] = []
 
+    @property
+    def is_endless(self) -> bool:
+        """Whether the reply only repeats itself by now, so that the server should be hung up on."""
+        return self._text_watch.is_endless or self._reasoning_watch.is_endless or self._calls_watch.is_endless
+
     def add(self, delta: Json) -> None:
         if reasoning := delta.get("reasoning_content"):
             self._reasoning_returns = True
+            self._tags.expects_lone_tag = False  # The server has already taken the reasoning out.
             self._grow(ReplyGrew(reasoning=reasoning))
         if text := delta.get("content"):
             self._grow(self._tags.feed(text))
@@ -40,7 +52,12 @@ class Assembly:
             self._add_call(fragment)
 
     def _grow(self, piece: ReplyGrew) -> None:
-        if piece.text or piece.reasoning:
+        if piece.replaces:
+            self.characters -= sum(map(len, self._text))
+            self._text, self._text_watch = [], RepetitionWatch(self._messages)
+        if piece.text or piece.reasoning or piece.replaces:
+            self._text_watch.feed(piece.text)
+            self._reasoning_watch.feed(piece.reasoning)
             self._text.append(piece.text)
             self._reasoning.append(piece.reasoning)
             self.characters += len(piece.text) + len(piece.reasoning)
@@ -87,14 +104,37 @@ class Assembly:
             key: fragment[key] for key in ("provider_specific_fields", "extra_content") if fragment.get(key)
         }
         self.characters += len(arguments)
+        self._calls_watch.feed(arguments or name)
 
     def finish(self, finish_reason: str, usage: Usage) -> Completion:
         self._grow(self._tags.flush())
+        if finish_reason == "length":
+            self._text_watch.reach_length_limit()
+            self._reasoning_watch.reach_length_limit()
+        if self.is_endless:
+            return self._without_repeats(usage)
         signed: Json = dict(self._signed)
         if self._signatures and not self._calls:
             signed["provider_specific_fields"] = {"thought_signatures": self._signatures}
         text, reasoning = "".join(self._text), "".join(self._reasoning)
         return Completion(text, self._calls, reasoning, self._reasoning_returns, signed, finish_reason, usage)
+
+    def _without_repeats(self, usage: Usage) -> Completion:
+        """A model that is shown its own loop carries on with it. None of the calls of such a reply is to run."""
+
+        def kept(pieces: list[str], watch: RepetitionWatch) -> str:
+            whole = "".join(pieces)
+            return whole[: watch.fresh_characters] if watch.is_endless else whole
+
+        return Completion(
+            text=kept(self._text, self._text_watch),
+            calls=[],
+            reasoning=kept(self._reasoning, self._reasoning_watch),
+            reasoning_returns=False,
+            signed={},
+            finish_reason=ENDLESS,
+            usage=usage,
+        )
 
 
 def _is_whole(arguments: str) -> bool:

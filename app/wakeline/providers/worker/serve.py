@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+import sys
 from functools import partial
 from typing import NoReturn
 
@@ -32,6 +33,7 @@ def serve(connection: socket.socket) -> NoReturn:
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
     litellm.drop_params = True
+    litellm.REPEATED_STREAMING_CHUNK_LIMIT = sys.maxsize  # It would fail a row of zeros. See endless.py for ours.
     embedded.register()
     leave_ollama_tags_alone()
     shortcuts.install()
