@@ -13,10 +13,18 @@ from wakeline.core.errors import UsageError, WakelineError
 from wakeline.gateway.http import RefusalError
 from wakeline.gateway.hub import Hub
 from wakeline.gateway.routes import bundles, discovery, files, runs, sessions
+from wakeline.host.previews import StalePreviewError
 from wakeline.ledger.writing import SessionInUseError
 from wakeline.providers.protocol import ModelError
 
-_STATUSES = {UsageError: 400, ClientDisconnect: 400, SessionInUseError: 409, ModelError: 502, WakelineError: 500}
+_STATUSES = {
+    StalePreviewError: 409,
+    UsageError: 400,
+    ClientDisconnect: 400,
+    SessionInUseError: 409,
+    ModelError: 502,
+    WakelineError: 500,
+}
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 
 

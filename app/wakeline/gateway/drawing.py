@@ -116,6 +116,7 @@ class Viewer:
         self._hub, self._mirror = hub, mirror
         self._drawn: tuple[int, bool] | None = None  # the chat's epoch, and whether anyone had the session
         self._state: Json = {}
+        self._heard = hub.backlog.count
         self._streaming = (-1, 0, 0, 0)  # a reply's place, and how much is settled, sent, and sent of its reasoning
 
     def news(self) -> Iterator[str]:
@@ -140,9 +141,10 @@ class Viewer:
             whole.append(item_data(item, at, attended=attended))
         if whole or afresh:
             yield event("chat", {"afresh": afresh, "items": whole})
-        for version, notice in mirror.notices:
-            if version > since:
-                yield event("notice", {"text": for_terminal(notice.text), "level": notice.level})
+        backlog = self._hub.backlog
+        announcements, self._heard = backlog.take(mirror.id, since=self._heard), backlog.count
+        for each in announcements:
+            yield event("notice", {"text": for_terminal(each.text), "level": each.level})
         if (state := state_data(self._hub, mirror)) != self._state:
             self._state = state
             yield event("state", state, state["seq"])

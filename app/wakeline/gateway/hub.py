@@ -19,6 +19,7 @@ from wakeline.core.text import one_line
 from wakeline.gateway.http import RefusalError
 from wakeline.gateway.mirror import Mirror
 from wakeline.gateway.run_view import RunView
+from wakeline.host.announcements import Announcement, Backlog
 from wakeline.host.host import Host
 from wakeline.host.project import Project
 from wakeline.host.session import Session
@@ -51,6 +52,7 @@ class Hub:
     def __init__(self, host: Host, project: Project) -> None:
         self.host, self.project = host, project
         self.closing = False
+        self.backlog = Backlog()
         self._mirrors: dict[str, Mirror] = {}  # the last used last
         self._held: dict[str, _Held] = {}
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -144,10 +146,11 @@ class Hub:
         except Exception:  # A fault in a view must not fail the turn that it shows.
             log.exception("A mirror failed")
 
-    def _on_notice(self, notice: e.NoticeShown) -> None:
-        for mirror in self._mirrors.values():
-            if mirror.watchers:
-                mirror.tell(notice)
+    def _on_notice(self, announcement: Announcement) -> None:
+        """What concerns the whole process is left to the terminal that it runs in."""
+        self.backlog.add(announcement)
+        if mirror := self._mirrors.get(announcement.session_id):
+            mirror.wake()
 
     def _lock(self, session_id: str) -> asyncio.Lock:
         return self._locks.setdefault(session_id, asyncio.Lock())

@@ -17,8 +17,6 @@ from wakeline.host.chat import Chat
 from wakeline.host.flow_news import flow_status
 from wakeline.host.items import Item
 
-_MOST_NOTICES = 20
-
 
 class Mirror:
     def __init__(self, session_id: str, records: list[e.Record], read_bytes: int = 0) -> None:
@@ -32,7 +30,6 @@ class Mirror:
         self.artifacts: dict[str, tuple[Artifact, str]] = {}  # with its time. No other blob is ever served.
         self.asked: dict[str, str] = {}  # the key of each call's latest wait
         self.doing = self.flow_status = ""
-        self.notices: list[tuple[int, e.NoticeShown]] = []  # that are in no ledger, each with its version
         self.version = self.epoch = 0  # the second counts the times that the chat was made afresh
         self._owners: list[tuple[int, RunView | None]] = [(0, None)]  # from which seq on events are which run's
         self._settings = State().settings
@@ -125,11 +122,6 @@ class Mirror:
     def changed_since(self, version: int) -> Iterator[int]:
         """The places of those items."""
         return (at for at, _ in takewhile(lambda pair: pair[1] > version, reversed(self._touched.items())))
-
-    def tell(self, notice: e.NoticeShown) -> None:
-        self.version += 1
-        self.notices = [*self.notices[-_MOST_NOTICES:], (self.version, notice)]
-        self.wake()
 
     def wake(self) -> None:
         self.version += 1

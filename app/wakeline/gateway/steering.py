@@ -124,7 +124,7 @@ async def carry_on_runs(hub: Hub) -> None:
             try:
                 await _carry_on(hub, summary.id)
             except (WakelineError, RefusalError) as error:
-                hub.host.warn(f"Session {summary.id} was not carried on. {error}")
+                hub.host.warn(f"Session {summary.id} was not carried on. {error}", about=summary.id)
 
 
 async def _carry_on(hub: Hub, session_id: str) -> None:

@@ -11,6 +11,7 @@ from wakeline.core.live import OutputGrew, Progress, ReplyGrew, Update
 from wakeline.core.state import State
 from wakeline.core.text import for_terminal, one_line, progress_bar, to_json
 from wakeline.core.timeline import branch
+from wakeline.host.announcements import Announcement
 from wakeline.host.flow_news import flow_cards, flow_message, flow_status, wait_line
 from wakeline.host.items import OUTCOME_WORDS
 from wakeline.host.notices import compaction_line, notice_for
@@ -24,6 +25,7 @@ class ProgressLog:
 
     def __init__(self, verbosity: Verbosity = "default") -> None:
         self._verbosity = verbosity
+        self._warnings: set[str] = set()
         self._last_line = ""
         self._live = sys.stderr.isatty()
         self._status_shown = False
@@ -56,8 +58,12 @@ class ProgressLog:
             self._write(shown[-(width if shown.isascii() else width // 2) :])  # wide characters take two cells
             self._status_shown = True
 
-    def notice(self, notice: e.NoticeShown) -> None:
-        self.line(notice.text)
+    def notice(self, announcement: Announcement) -> None:
+        """A script that goes on to a second session has one log for both, so it is not warned twice."""
+        if announcement.text not in self._warnings:
+            self.line(announcement.text)
+        if announcement.level == "warning":
+            self._warnings.add(announcement.text)
 
     def show(self, update: Update, state: State) -> None:
         event = update.event if isinstance(update, e.Record) else None

@@ -34,6 +34,15 @@ class Shown:
     merged: FileDiff | None
 
 
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """What a screen shows before it asks. It confirms with `--preview KEY`."""
+
+    key: str
+    plan: Plan
+    files: list[Shown]
+
+
 async def all_points(session: Session) -> list[Point]:
     return await asyncio.to_thread(lambda: points(session.journal.records))
 
@@ -112,6 +121,18 @@ async def for_load(session: Session, saved: Saved) -> Plan:
     remembering.catch_up(session.runtime)
     history, now = await history_of(session, saved), await session.runtime.checkpoints.now()
     return await asyncio.to_thread(plan_load, session.runtime, saved.snapshot, now, history)
+
+
+async def preview(session: Session, view: str, target: str) -> Preview:
+    """`view` is rewind or redo, with an event's seq as its target, or load, with a snapshot's name."""
+    if view == "load":
+        plan = await for_load(session, snapshot_named(session, target))
+    elif view == "redo":
+        plan = await for_redo(session, int(target))
+    else:
+        plan = await for_rewind(session, int(target))
+    files = await asyncio.to_thread(show, session, plan)
+    return Preview(session.previews.keep(plan), plan, files)
 
 
 def show(session: Session, plan: Plan) -> list[Shown]:

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from wakeline.config import environment
 from wakeline.config.saving import save_config
@@ -19,13 +19,14 @@ from wakeline.core.text import count, one_line
 from wakeline.core.values import BUILT_IN_AGENTS, Json, Settings
 from wakeline.engine.recovery import settle_all
 from wakeline.host import importer
+from wakeline.host.announcements import Announcement, Level
 from wakeline.host.gpu import GpuMeter
 from wakeline.host.launch import Launch, Web
 from wakeline.host.log import log_to
 from wakeline.host.project import Project
 from wakeline.host.session import Session
 from wakeline.ledger.index import Summary
-from wakeline.ledger.journal import Journal
+from wakeline.ledger.journal import Journal, new_session_id
 from wakeline.ledger.store import Store
 from wakeline.policy.permissions import Permissions
 from wakeline.providers.client import ModelWorker
@@ -38,7 +39,7 @@ class Host:
     def __init__(
         self,
         launch: Launch,
-        notify: Callable[[e.NoticeShown], None],
+        notify: Callable[[Announcement], None],
         confirm: Confirm | None = None,
         worker: WorkerProcess | ModelWorker | None = None,
     ) -> None:
@@ -54,22 +55,23 @@ class Host:
         self.observers: list[Callable[[Session, Update], None]] = []  # of every open session
         self.overhearers = [notify]  # of what is in no ledger
         self.web: Web | None = None
-        self._warned: set[str] = set()
+        self._warned: set[tuple[str, str]] = set()  # each a session's id, or none, and a text
         self._users: Counter[str] = Counter()  # of each open session
         self._flagged: set[str] = set()  # the sessions that have been given the launch's flags
         self._first_root: Path | None = None
         self._stop_logging = log_to(self.store.folder)
 
-    def tell(self, text: str, level: Literal["info", "warning"] = "info") -> None:
+    def tell(self, text: str, level: Level = "info", *, about: str = "") -> None:
+        """`about` is the id of the session that it concerns. Without one it concerns the whole process."""
         for listener in self.overhearers:
-            listener(e.NoticeShown(text, level))
+            listener(Announcement(text, level, about))
 
-    def warn(self, *texts: str | None) -> None:
-        """Each once, however often its cause is met."""
+    def warn(self, *texts: str | None, about: str = "") -> None:
+        """Give each warning once to that session, or once to the process, however often its cause is met."""
         for text in texts:
-            if text and text not in self._warned:
-                self._warned.add(text)
-                self.tell(text, "warning")
+            if text and (about, text) not in self._warned:
+                self._warned.add((about, text))
+                self.tell(text, "warning", about=about)
 
     async def start(self) -> Session:
         """The session that the launch asks for."""
@@ -89,12 +91,13 @@ class Host:
         if found:
             await asyncio.to_thread(self.store.ask_for, found.id)
         root = workspace or self._workspace_for(found)
-        project = await self._project(root)
+        session_id = found.id if found else new_id or new_session_id()
+        project = await self._project(root, partial(self.warn, about=session_id))
         secrets = project.config.secrets()
         journal = (
             Journal.open(self.store, secrets, found.id)
             if found
-            else Journal.create(self.store, secrets, project.root, new_id)
+            else Journal.create(self.store, secrets, project.root, session_id)
         )
         with _closed_on_failure(journal):
             stored = journal.state.settings if journal.state.settings.provider or not found else found.settings
@@ -113,11 +116,11 @@ class Host:
             if found:
                 await self._offer_to_stop_leftovers(found)
                 if (account := await session.recover()) and not self.has_screens:
-                    self.tell(f"A rewind had been cut short, and is now finished. {account}")
+                    session.tell(f"A rewind had been cut short, and is now finished. {account}")
             if session.state.flow:
                 await session.flows.read_inbox()
                 session.flows.watch()
-            self.warn(session.sandbox_warning)
+            session.warn(session.sandbox_warning)
         return self._share(session)
 
     def _share(self, session: Session) -> Session:
@@ -134,21 +137,23 @@ class Host:
 
     async def fork(self, beside: Session, parent: str, records: list[e.Record]) -> Session:
         """A new session that begins with those records of `parent`, and has the folder and settings of `beside`."""
-        project = await self._project(beside.project.root)
+        warnings: list[str | None] = []  # They wait until the new session has an id.
+        project = await self._project(beside.project.root, lambda *texts: warnings.extend(texts))
         journal = Journal.fork(self.store, project.config.secrets(), parent, records)
         with _closed_on_failure(journal):
             session = self._session(project, journal, beside.state.settings)
+            session.warn(*warnings, session.sandbox_warning)
             await session.stop()
             settle_all(session.runtime, "the session was forked")
             journal.update_index()
         return self._share(session)
 
-    async def _project(self, root: Path) -> Project:
+    async def _project(self, root: Path, warn: Callable[..., None]) -> Project:
         self._first_root = self._first_root or root
         # --trust and --allow were given for one folder, not for any that is opened later.
         project = Project(root, self.store, self.launch.trust and root == self._first_root)
         remove_placeholders(root)
-        await project.refresh(self.confirm, self.warn)
+        await project.refresh(self.confirm, warn)
         return project
 
     def _session(self, project: Project, journal: Journal, settings: Settings) -> Session:
@@ -159,13 +164,13 @@ class Host:
         session.change_settings(settings)
         return session
 
-    def save(self, changes: Json) -> None:
+    def save(self, changes: Json, *, about: str = "") -> None:
         """For a choice that holds in this run whether or not it can be kept for the next."""
         try:
             if not self.launch.no_state:
                 save_config(changes)
         except WakelineError as error:
-            self.warn(f"Nothing is saved to config for now. {error}")
+            self.warn(f"Nothing is saved to config for now. {error}", about=about)
 
     def _workspace_for(self, found: Summary | None) -> Path:
         if not found or not found.workspace or self.launch.workspace_given:
@@ -190,7 +195,8 @@ class Host:
         listing = "\n".join(f"{process.pid}  {one_line(processes.command_line(process), 150)}" for process in left[:10])
         title = f"A command from before the crash is still running ({count(len(left), 'process', 'processes')})"
         if not self.confirm:
-            self.warn(f"{title}. To stop it: kill {' '.join(str(process.pid) for process in left)}\n{listing}")
+            pids = " ".join(str(process.pid) for process in left)
+            self.warn(f"{title}. To stop it: kill {pids}\n{listing}", about=crashed.id)
             return
         detail = f"{listing}\n\nIts session opens once you have chosen: {one_line(crashed.name or crashed.title, 60)}"
         if await self.confirm(Offer(title, detail, "Stop it", "Leave it running")):

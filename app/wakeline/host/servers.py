@@ -87,7 +87,7 @@ def switch(session: Session, server: Server, tool: str, *, on: bool) -> None:
     }
     if on and not tool and server.spec.disabled and config.servers.get(server.name) == server.spec:
         changes["mcpServers"] = {server.name: {"disabled": None, "enabled": None}}
-    session.host.save(changes)
+    session.host.save(changes, about=session.journal.id)
     session.runtime.servers.switches[key] = on
     session.start_servers()
 

@@ -21,9 +21,11 @@ from wakeline.engine.loop import deliver_queued, drive, run_typed
 from wakeline.engine.recovery import find_unrecorded, settle_all
 from wakeline.engine.rewind import rewinding
 from wakeline.engine.runtime import Runtime
+from wakeline.host.announcements import Level
 from wakeline.host.answers import event_for
 from wakeline.host.attachments import Attachments
 from wakeline.host.explain import unused_hook_warnings
+from wakeline.host.previews import Previews, position
 from wakeline.host.project import Project
 from wakeline.ledger.journal import Journal
 from wakeline.policy.grants import parse_grant
@@ -59,6 +61,7 @@ class Session:
         self.failure: str | None = None  # why the last work stopped, when the ledger could not say
         self.outcome = ""  # of the last work outside a turn, in words
         self.attachments = Attachments(self.runtime)
+        self.previews = Previews()
         self._task: asyncio.Task[None] | None = None
         self._stopping: Status | None = "interrupted"  # None leaves the turn as it stands
 
@@ -86,6 +89,19 @@ class Session:
         """Whether the work is a turn, and not a summary, a review or a command that the user asked for."""
         return self.working and self.state.status in ("running", "waiting")
 
+    @property
+    def position(self) -> str:
+        """A screen notes this, so that what it confirms later is refused if the session has moved on."""
+        return position(self.journal.id, self.journal.records)
+
+    def tell(self, text: str, level: Level = "info") -> None:
+        """Say something that the ledger does not keep, to those who look at this session."""
+        self.host.tell(text, level, about=self.journal.id)
+
+    def warn(self, *texts: str | None) -> None:
+        """Give each warning once in this session."""
+        self.host.warn(*texts, about=self.journal.id)
+
     def subscribe(self, listener: Listener) -> list[e.Record]:
         """Gives the records so far; the listener gets all that follows."""
         self.journal.listeners.append(listener)
@@ -101,7 +117,7 @@ class Session:
 
     def _on_servers(self, warning: str) -> None:
         if warning:
-            self.host.tell(self.journal.secrets.mask(warning), "warning")
+            self.tell(self.journal.secrets.mask(warning), "warning")
         self.journal.show(ServersChanged())
 
     def change_settings(self, settings: Settings) -> None:
@@ -127,10 +143,13 @@ class Session:
         chosen = {"provider": settings.provider, "model": settings.model, "base_url": settings.base_url}
         self.change_settings(replace(self.state.settings, **chosen))  # type: ignore[arg-type]
         if sentence:
-            self.host.tell(sentence)
+            self.tell(sentence)
 
-    async def send(self, text: str, attached: Sequence[Image | Attachment] = ()) -> bool:
+    async def send(self, text: str, attached: Sequence[Image | Attachment] = (), *, unaware: bool = False) -> bool:
         """Start a turn, answer the model's open question, or, while the agent works, queue it for the next step.
+
+        `unaware` means that the text was begun before the question or approval that now waits had appeared. It is
+        then queued too, and neither answers that nor cancels it.
 
         False if it was only mentions, which are then held for the next message.
         """
@@ -138,18 +157,21 @@ class Session:
             raise UsageError("The message is empty. Say what you want done.")
         if len(text) > MOST_MESSAGE_CHARACTERS:
             raise UsageError("The message is over the limit of 10 million characters. Put it in a file, and name that.")
-        if isinstance(question := self.state.pending, e.QuestionAsked):
-            await self._reply(Reply(question.call_id, text), attached)
+        seen = None if unaware else self.state.pending
+        if isinstance(seen, e.QuestionAsked):
+            await self._reply(Reply(seen.call_id, text), attached)
             return True
         if not self.working:
             await self.get_ready(needs_model=False)
         found = await asyncio.to_thread(self.attachments.gather, text, attached)
         if found.alone:
             self.attachments.held = list(dict.fromkeys([*self.attachments.held, *found.paths]))
-            self.host.warn(*found.warnings)
+            for warning in found.warnings:
+                self.tell(warning, "warning")
             return False
         carried = text, tuple(found.images), tuple(found.files)
-        if self.working and (self.state.settings.model or self.state.flow):
+        unseen_waits = self.state.pending not in (None, seen)  # It may also have come while the files were read.
+        if unseen_waits or (self.working and (self.state.settings.model or self.state.flow)):
             self.journal.append(e.MessageQueued(*carried))
         else:
             self.begin(await self.for_the_agent(e.MessageSent(*carried)))
@@ -339,7 +361,7 @@ class Session:
 
     async def reload(self, *, ask: bool = True) -> None:
         """Read config again. `ask` is whether the user may be asked to trust a workspace's."""
-        await self.project.refresh(self.host.confirm if ask else None, self.host.warn)
+        await self.project.refresh(self.host.confirm if ask else None, self.warn)
         self.runtime.config, self.journal.secrets = self.project.config, self.project.config.secrets()
 
     async def recover(self) -> str:
@@ -368,11 +390,11 @@ class Session:
         await self.recover()
         await self.reload()
         self.runtime.rules = self.project.rules()
-        self.host.warn(*unused_hook_warnings(self.project.config))
+        self.warn(*unused_hook_warnings(self.project.config))
         self.start_servers()
         skills, warnings = load_skills(self.runtime.workspace, trusted=self.project.trusted)
         self.runtime.skills = {name: skill for name, skill in skills.items() if skill.status == "active"}
-        self.host.warn(*self.runtime.rules.warnings, *warnings, self.sandbox_warning)
+        self.warn(*self.runtime.rules.warnings, *warnings, self.sandbox_warning)
         if needs_model and not self.state.prepared:
             await self.choose_model()
         self.require_idle()

@@ -129,12 +129,19 @@ class WakelineApp(App[None]):
     def on_opened(self, message: Opened) -> None:
         if not self.state.seq:  # what was said while the first session opened still applies
             message.chat.items += self._transcript.chat.items
+        else:
+            self._close_dialogs()
         if not message.state.turns:
             message.chat.items.insert(0, Notice(f"wakeline, working in {with_tilde(message.state.workspace)}"))
         self._transcript.load(message.chat)
         self._ledger.load(message.records)
         self._files.load(message.files, message.records)
         self._show_state(message.state)
+
+    def _close_dialogs(self) -> None:
+        """They were about the session that has been left."""
+        for screen in reversed(self.screen_stack[1:]):
+            screen.dismiss()
 
     def on_retold(self, message: Retold) -> None:
         self._transcript.load(message.chat)

@@ -21,6 +21,7 @@ from wakeline.core.errors import WakelineError
 from wakeline.core.live import ServersChanged, Update, WorkChanged
 from wakeline.core.state import State
 from wakeline.core.text import one_line
+from wakeline.host.announcements import Announcement, Backlog
 from wakeline.host.chat import Chat
 from wakeline.host.items import Call, Notice
 from wakeline.host.launch import Launch
@@ -128,6 +129,7 @@ class HostLink:
         self._closing = asyncio.Event()
         self._one_at_a_time = asyncio.Lock()
         self._jobs: set[asyncio.Task[None]] = set()
+        self._backlog = Backlog()
         self._greet = False
         self._ready = asyncio.Event()
         self._gpu_watch: asyncio.Task[None] | None = None
@@ -140,6 +142,19 @@ class HostLink:
 
     def submit(self, text: str, *, from_prompt: bool = False) -> None:
         self._do(lambda: self._submit(text, from_prompt), unsent=text if from_prompt or text[:1] != "/" else "")
+
+    def confirm_preview(self, command: str, again: Viewed) -> None:
+        """Run the command that a preview closed with. If that preview is out of date, show it `again` and say why."""
+
+        async def confirm() -> None:
+            from wakeline.host.previews import StalePreviewError
+
+            try:
+                await self._submit(command, from_prompt=False)
+            except StalePreviewError as error:
+                self._post(Viewed(again.view, f"{error} This is what it would do now.", again.subject))
+
+        self._do(confirm)
 
     def cycle_mode(self) -> None:
         async def cycle() -> None:
@@ -236,8 +251,13 @@ class HostLink:
             self._jobs.add(job)
             job.add_done_callback(self._jobs.discard)
 
-    def _tell(self, notice: e.NoticeShown) -> None:
-        self._post(Told(Notice(notice.text, notice.level)))
+    def _tell(self, announcement: Announcement) -> None:
+        self._backlog.add(announcement)
+        self._show_announcements()
+
+    def _show_announcements(self) -> None:
+        for each in (*self._backlog.take(""), *self._backlog.take(self.session_id)):
+            self._post(Told(Notice(each.text, each.level)))
 
     async def _confirm(self, offer: Offer) -> bool:
         choice: Future[bool] = Future()
@@ -288,7 +308,8 @@ class HostLink:
         self._ready.set()
         theme, warnings = chosen_theme(session.project.config)
         self._look_around(theme)
-        self._host.warn(*warnings)
+        self._show_announcements()
+        session.warn(*warnings)
         if len(lines := open_calls(session.state)) > bool(session.state.pending):  # more than the panel says
             self._post(Told(Notice("\n  ".join(["Where the turn stopped:", *lines]))))
         session.start_servers()

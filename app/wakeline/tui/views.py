@@ -60,8 +60,9 @@ async def show(app: "WakelineApp", wanted: Viewed) -> None:
         case "jobs":
             await _ask(app, JobsScreen(link))
         case "rewind" | "redo" | "load":
-            if command := await _ask(app, await screen_for(link, wanted.view, wanted.subject)):
-                link.submit(command)
+            screen = await screen_for(link, wanted.view, wanted.subject, wanted.text)
+            if command := await _ask(app, screen):
+                link.confirm_preview(command, Viewed(wanted.view, subject=screen.subject))
         case "snapshots":
             options = [Option(name, name, detail) for name, detail in (await link.call(listed)).items()]
             _submit(app, "snapshot load", await _ask(app, Picker("Snapshots", options, size="small")))

@@ -23,6 +23,7 @@ from wakeline.gateway.hub import Hub
 from wakeline.gateway.mirror import Mirror
 from wakeline.host import going_back, inspection, speech
 from wakeline.host.gist import gist, kind_of, thread_name
+from wakeline.host.previews import position
 from wakeline.host.session import Session
 from wakeline.host.slash.registry import COMMANDS, submit
 from wakeline.ledger.journal import new_session_id
@@ -40,7 +41,7 @@ async def _mirror(hub: Hub, request: Request) -> Mirror:
 
 async def about(hub: Hub, _: Request) -> Json:
     project = hub.project
-    await project.refresh(None, hub.host.warn)
+    await project.refresh(None, lambda *_: None)  # Each session hears these warnings for itself.
     flows = await asyncio.to_thread(Library(project.root, trusted=project.trusted).listing, AGENT_INTERFACE)
     commands = (each for each in COMMANDS if not walls.is_for_terminals(each.name))
     return {
@@ -138,25 +139,37 @@ async def inspect(hub: Hub, request: Request) -> Json:
 
 
 async def rewind_points(hub: Hub, request: Request) -> Json:
-    found = points((await _mirror(hub, request)).records)
-    words = (for_terminal(one_line(going_back.describe(each))) for each in found)
-    return {
-        "items": [
-            {"seq": x.record.seq, "step": not x.message, "text": text} for x, text in zip(found, words, strict=True)
-        ]
-    }
+    mirror = await _mirror(hub, request)
+    items = [
+        {"seq": x.record.seq, "step": not x.message, "text": for_terminal(one_line(going_back.describe(x)))}
+        for x in points(mirror.records)
+    ]
+    return {"items": items, "seen": position(mirror.id, mirror.records)}
 
 
 async def rewind_plan(hub: Hub, request: Request) -> Json:
+    return await _preview(hub, request, "rewind", str(request.path_params["seq"]))
+
+
+async def redo_plan(hub: Hub, request: Request) -> Json:
+    return await _preview(hub, request, "redo", str(request.path_params["seq"]))
+
+
+async def load_plan(hub: Hub, request: Request) -> Json:
+    return await _preview(hub, request, "load", field(request.query_params, "name", str))
+
+
+async def _preview(hub: Hub, request: Request, view: str, target: str) -> Json:
     async with hub.holding(request.path_params["session"]) as session:
-        plan = await going_back.for_rewind(session, request.path_params["seq"])
-        shown = await asyncio.to_thread(going_back.show, session, plan)
+        seen = session.position
+        preview = await going_back.preview(session, view, target)
     files = [
         {"path": x.restoration.delta.path, "heading": for_terminal(x.restored.heading), "can_merge": bool(x.merged)}
         | {"conflict": x.restoration.conflict, "diff": markup.diff(x.restored.diff) if x.restored.diff else None}
-        for x in shown
+        for x in preview.files
     ]
-    return {"files": files, "remarks": list(map(for_terminal, plan.event.remarks))}
+    remarks = list(map(for_terminal, preview.plan.event.remarks))
+    return {"files": files, "remarks": remarks, "seen": seen, "preview": preview.key}
 
 
 async def _submit(hub: Hub, session: Session, mirror: Mirror, payload: Json) -> Json:
@@ -223,5 +236,7 @@ ROUTES = (
     route("GET", "/sessions/{session}/events/{seq:int}", inspect),
     route("GET", "/sessions/{session}/rewind", rewind_points),
     route("GET", "/sessions/{session}/rewind/{seq:int}", rewind_plan),
+    route("GET", "/sessions/{session}/redo/{seq:int}", redo_plan),
+    route("GET", "/sessions/{session}/load", load_plan),
     route("POST", "/sessions/{session}/commands", command),
 )

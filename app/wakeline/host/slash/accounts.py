@@ -17,15 +17,15 @@ def _require_chatgpt(text: str) -> None:
 async def login(session: Session, text: str) -> Result | str:
     async def sign_in(runtime: Runtime) -> str:
         runtime.show(Progress("Waiting for you to sign in"))
-        said = await accounts.sign_in(host.worker, runtime.config, host.tell)
+        said = await accounts.sign_in(host.worker, runtime.config, session.tell)
         if host.has_screens:
-            host.tell(said)
+            session.tell(said)
         return said
 
     _require_chatgpt(text)
     session.require_idle()
     if not (host := session.host).confirm:
-        host.tell(accounts.CAUTION)
+        session.tell(accounts.CAUTION)
     elif not await host.confirm(Offer("Sign in with ChatGPT?", accounts.CAUTION, "Sign in", "Not now")):
         return ""
     await session.do_aside(sign_in, needs_model=False)

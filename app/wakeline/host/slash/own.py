@@ -34,7 +34,7 @@ def own_commands(session: Session, taken: set[str]) -> list[Command]:
                 if path.is_file() and name != "readme":
                     found[name] = _command(name, path)
             except (UsageError, OSError) as error:
-                session.host.warn(f"The command {path} is not used: {getattr(error, 'strerror', error)}.")
+                session.warn(f"The command {path} is not used: {getattr(error, 'strerror', error)}.")
     return list(found.values())
 
 

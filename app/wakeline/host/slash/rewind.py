@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from wakeline.config.environment import expanded
 from wakeline.core import events as e
@@ -13,6 +15,7 @@ from wakeline.core.timeline import Point
 from wakeline.engine.rewind.plans import Choice, Plan
 from wakeline.engine.rewind.rewinding import carry_out
 from wakeline.host import going_back
+from wakeline.host.previews import require_same_outcome, require_same_position
 from wakeline.host.session import Session
 from wakeline.host.slash.command import Command, Result, number, words_of
 
@@ -21,6 +24,8 @@ _CHOICES: dict[str, Choice] = {"--keep": "keep", "--merge": "merge", "--restore"
 _OPTIONS = "--files, --chat, --yes, --to EVENT, and --keep, --merge or --restore PATH"
 _MOST_ASKED = 20
 _MOST_OFFERED_LINES = 12
+
+Planner = Callable[[], Awaitable[Plan]]
 
 
 @dataclass
@@ -31,14 +36,20 @@ class Wishes:
     unasked: bool = False
     to: int = 0
     choices: dict[str, Choice] = field(default_factory=dict)  # by path, with * for every conflict
+    seen: str = ""  # the session's position when a screen showed it
+    preview: str = ""  # the key of the plan that the screen showed
 
     @classmethod
     def of(cls, given: list[str]) -> "Wishes":
         wishes, words, flags = cls(), iter(given), set()
         for word in words:
-            if word in (*_CHOICES, "--to") and (value := next(words, "")):
+            if word in (*_CHOICES, "--to", "--seen", "--preview") and (value := next(words, "")):
                 if word == "--to":
                     wishes.to = number(value.removeprefix("#"), 0)
+                elif word == "--seen":
+                    wishes.seen = value
+                elif word == "--preview":
+                    wishes.preview = value
                 else:
                     wishes.choices[os.path.normpath(expanded(value))] = _CHOICES[word]
             elif word in (*SCOPES, "--yes"):
@@ -55,29 +66,67 @@ class Wishes:
         return f"{'both' if self.chat and self.files else 'chat' if self.chat else 'files'} {subject}"
 
 
-async def ready(session: Session) -> None:
+async def ready(session: Session, seen: str = "") -> None:
+    """`seen` is the position that a screen showed, if the command comes from one."""
+    if seen:
+        require_same_position(seen, session.position)
     session.require_idle()
     await session.recover()
 
 
-async def go_back(session: Session, plan: Plan, wishes: Wishes) -> Result:
-    """Each conflict that the wishes leave open is put to the user, if there is one."""
+async def go_back(session: Session, planner: Planner, wishes: Wishes) -> Result:
+    plan, choices = await agree_on(session, planner, wishes)
+    return await follow(session, plan, choices, wishes)
+
+
+async def agree_on(session: Session, planner: Planner, wishes: Wishes) -> tuple[Plan, dict[str, Choice]]:
+    """Give the plan and the user's choices, or refuse if it would no longer do what the user was shown.
+
+    Each conflict that the wishes leave open is put to the user, if there is one. This changes nothing.
+    """
+    seen = wishes.seen or session.position
+    shown = session.previews.find(wishes.preview) if wishes.preview else await planner()
+    choices = _given_choices(session, shown, wishes)
+    answers = await _ask_about_conflicts(session, shown, choices) if wishes.files and not wishes.unasked else {}
+    choices |= answers
+    plan = shown
+    if wishes.preview or answers:
+        require_same_position(seen, session.position)  # first, as there may be nothing left to plan for
+        plan = await planner()
+        require_same_outcome(shown, plan, choices, files=wishes.files)
+    require_same_position(seen, session.position)
+    return plan, choices
+
+
+def _given_choices(session: Session, plan: Plan, wishes: Wishes) -> dict[str, Choice]:
     conflicts = {each.delta.path for each in plan.files if each.conflict}
     root = session.project.root
     names = {name: x.delta.path for x in plan.files for name in (x.delta.shown, x.delta.path, str(root / x.delta.path))}
     if unknown := [name for name in wishes.choices if name != "*" and name not in names]:
         raise UsageError(f"{unknown[0]} is not among the files that would change, so nothing was done. Check the path.")
     choices = dict.fromkeys(conflicts, wishes.choices["*"]) if "*" in wishes.choices else {}
-    choices |= {names.get(name, name): choice for name, choice in wishes.choices.items()}
-    if (confirm := session.host.confirm) and wishes.files and not wishes.unasked and conflicts - choices.keys():
-        shown = await asyncio.to_thread(going_back.show, session, plan)
-        for each in [x for x in shown if x.restoration.delta.path in conflicts - choices.keys()][:_MOST_ASKED]:
-            lines = str(each.restored).split("\n")
-            detail = "\n".join([*lines[:_MOST_OFFERED_LINES], *["…"] * (len(lines) > _MOST_OFFERED_LINES)])
-            verb = "Restore" if each.restoration.delta.after else "Remove"
-            title = f"{verb} {each.restored.name}, although {each.restoration.conflict}?"
-            agreed = await confirm(Offer(title, detail, "Go ahead, and keep a copy", "Leave it"))
-            choices[each.restoration.delta.path] = "restore" if agreed else "keep"
+    return choices | {names.get(name, name): choice for name, choice in wishes.choices.items()}
+
+
+async def _ask_about_conflicts(session: Session, plan: Plan, settled: dict[str, Choice]) -> dict[str, Choice]:
+    unsettled = {each.delta.path for each in plan.files if each.conflict} - settled.keys()
+    if not session.host.confirm or not unsettled:
+        return {}
+    answers: dict[str, Choice] = {}
+    shown = await asyncio.to_thread(going_back.show, session, plan)
+    for each in [x for x in shown if x.restoration.delta.path in unsettled][:_MOST_ASKED]:
+        lines = str(each.restored).split("\n")
+        if len(lines) > _MOST_OFFERED_LINES:
+            lines = [*lines[:_MOST_OFFERED_LINES], "…"]
+        verb = "Restore" if each.restoration.delta.after else "Remove"
+        title = f"{verb} {each.restored.name}, although {each.restoration.conflict}?"
+        agreed = await session.host.confirm(Offer(title, "\n".join(lines), "Go ahead, and keep a copy", "Leave it"))
+        answers[each.restoration.delta.path] = "restore" if agreed else "keep"
+    return answers
+
+
+async def follow(session: Session, plan: Plan, choices: dict[str, Choice], wishes: Wishes) -> Result:
+    """Carry out a plan that has been agreed on."""
     if (wishes.chat and plan.event.to is not None) or (wishes.files and plan.files):
         await session.come_to_rest()
     before = session.state.seq
@@ -94,7 +143,7 @@ async def _turn_starts(session: Session) -> list[Point]:
 
 async def rewind(session: Session, text: str) -> Result:
     wishes = Wishes.of(words_of(text))
-    await ready(session)
+    await ready(session, wishes.seen)
     latest = await going_back.latest_if_rewind(session)
     if (
         latest
@@ -114,7 +163,7 @@ async def rewind(session: Session, text: str) -> Result:
         point = starts[-turns]
     if session.host.has_screens and not wishes.unasked:
         return Result(view="rewind", subject=wishes.on_screen(point.record.seq))
-    result = await go_back(session, await going_back.for_rewind(session, point.record.seq), wishes)
+    result = await go_back(session, partial(going_back.for_rewind, session, point.record.seq), wishes)
     return replace(result, draft=point.message.text if point.message and wishes.chat else "")
 
 
@@ -122,15 +171,17 @@ async def redo(session: Session, text: str) -> Result:
     wishes = Wishes.of(words_of(text))
     if wishes.subject:
         raise UsageError("/redo reverses one rewind at a time, and takes no number.")
-    await ready(session)
+    await ready(session, wishes.seen)
     return await _reverse(session, wishes)
 
 
 async def _reverse(session: Session, wishes: Wishes) -> Result:
-    plan = await going_back.for_redo(session, wishes.to)
-    if session.host.has_screens and not wishes.unasked and wishes.files and any(each.conflict for each in plan.files):
-        return Result(view="redo", subject=wishes.on_screen(plan.event.reverses))
-    return await go_back(session, plan, wishes)
+    planner = partial(going_back.for_redo, session, wishes.to)
+    if session.host.has_screens and not wishes.unasked and wishes.files:
+        plan = await planner()
+        if any(each.conflict for each in plan.files):
+            return Result(view="redo", subject=wishes.on_screen(plan.event.reverses))
+    return await go_back(session, planner, wishes)
 
 
 async def retry(session: Session, text: str) -> Result:
@@ -141,9 +192,9 @@ async def retry(session: Session, text: str) -> Result:
     seq = latest.event.message if latest and isinstance(latest.event, e.Rewound) else 0
     if not seq:
         seq = (await _turn_starts(session))[-1].record.seq
-        result = await go_back(session, await going_back.for_rewind(session, seq), Wishes())
+        result = await go_back(session, partial(going_back.for_rewind, session, seq), Wishes())
         if not session.host.has_screens:
-            session.host.tell(result.text)
+            session.tell(result.text)
     message = next(each.event for each in session.journal.records if each.seq == seq)
     assert isinstance(message, e.MessageSent | e.MessageDelivered)
     await session.resend(message)
@@ -152,7 +203,7 @@ async def retry(session: Session, text: str) -> Result:
 
 async def fork(session: Session, text: str) -> Result:
     wishes = Wishes.of(words_of(text))
-    await ready(session)
+    await ready(session, wishes.seen)
     starts, records = await _turn_starts(session), list(session.journal.records)
     if (turns := number(wishes.subject, len(starts))) > len(starts):
         raise UsageError(f"This conversation has only {count(len(starts), 'turn')}.")

@@ -90,7 +90,7 @@ async def _about_one(session: Session, verb: str, server: Server) -> Result | st
 
     def show_address(address: str) -> None:
         session.runtime.show(Progress("Waiting for you to sign in"))
-        session.host.tell(f"To sign in to {server.name}, open this in a browser on this machine:\n{address}")
+        session.tell(f"To sign in to {server.name}, open this in a browser on this machine:\n{address}")
 
     async def sign_in(_: Runtime) -> str:
         servers.restart(server, show_address)
@@ -103,7 +103,7 @@ async def _about_one(session: Session, verb: str, server: Server) -> Result | st
             raise WakelineError(f"Signing in to {server.name} failed. {server.problem}")
         said = _status(session, [server])
         if session.host.has_screens:
-            session.host.tell(said)
+            session.tell(said)
         return said
 
     await session.do_aside(sign_in, needs_model=False)

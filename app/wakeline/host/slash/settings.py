@@ -96,7 +96,7 @@ async def model(session: Session, text: str) -> Result | str:
     await session.choose_model(wanted)
     await change(session, "model_named", True)
     settings = session.state.settings
-    session.host.save({"roles": {"orchestrator": settings.model_name}})
+    session.host.save({"roles": {"orchestrator": settings.model_name}}, about=session.journal.id)
     return f"Model: {settings.model_name}"
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
@@ -12,7 +13,7 @@ from wakeline.host import catalogue, going_back
 from wakeline.host.reports import local_time
 from wakeline.host.session import Session
 from wakeline.host.slash.command import Command, Result, words_of
-from wakeline.host.slash.rewind import Wishes, go_back, ready
+from wakeline.host.slash.rewind import Wishes, agree_on, follow, ready
 
 _USAGE = "Use /snapshot save NAME, load NAME [--files|--chat], delete NAME or list."
 _LONGEST_NAME = 100
@@ -75,14 +76,16 @@ async def _delete(session: Session, name: str) -> str:
 
 
 async def _load(session: Session, saved: going_back.Saved, wishes: Wishes) -> Result:
-    await ready(session)
+    await ready(session, wishes.seen)
     if session.host.has_screens and not wishes.unasked:
         return Result(view="load", subject=wishes.on_screen(saved.snapshot.name))
+    plan, choices = await agree_on(session, partial(going_back.for_load, session, saved), wishes)
     if saved.session_id == session.journal.id or not wishes.chat:
-        return await go_back(session, await going_back.for_load(session, saved), wishes)
+        return await follow(session, plan, choices, wishes)
     history = await going_back.history_of(session, saved)
     forked = await session.host.fork(session, saved.session_id, [x for x in history if x.seq <= saved.snapshot.seq])
-    result = await go_back(forked, await going_back.for_load(forked, saved), wishes)
+    for_the_fork = await going_back.for_load(forked, saved)
+    result = await follow(forked, replace(for_the_fork, files=plan.files), choices, wishes)
     return replace(result, text=f"{result.text}\nThis is now session {forked.journal.id}.", switch_to=forked)
 
 

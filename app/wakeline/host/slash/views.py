@@ -84,7 +84,7 @@ async def theme(session: Session, text: str) -> Result | str:
         chosen = replace(themes.chosen_theme(session.project.config)[0], **own)
     else:
         chosen, own = themes.load_theme(text), {}
-    session.host.save({"theme": chosen.name, "themeColors": own or None})
+    session.host.save({"theme": chosen.name, "themeColors": own or None}, about=session.journal.id)
     return Result(
         f"Theme: {chosen.name}" + ", with your colours" * bool(own), view="theme", subject=to_json(asdict(chosen))
     )

@@ -1,8 +1,8 @@
 """Going back, with a look first at what that does to the files."""
 
-import asyncio
 import shlex
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import ClassVar
 
 from rich.segment import Segment
@@ -11,10 +11,10 @@ from textual.app import ComposeResult
 from textual.containers import Container
 from textual.strip import Strip
 
+from wakeline.core.errors import UsageError
 from wakeline.core.text import count
-from wakeline.engine.rewind.plans import OTHER_COMMANDS, Choice, Plan
+from wakeline.engine.rewind.plans import OTHER_COMMANDS, Choice
 from wakeline.host import going_back
-from wakeline.host.session import Session
 from wakeline.tui.colours import Palette
 from wakeline.tui.controls import Option, Options, Tabs
 from wakeline.tui.lines import Invoked, RowList, TextView
@@ -25,6 +25,7 @@ from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.text import BLANK, BOLD, PLAIN, button, fit, lines
 
 _SCOPES = {"both": "Files and conversation", "files": "Files only", "chat": "Conversation only"}
+_COMMANDS = {"rewind": "/rewind --to", "redo": "/redo --to", "load": "/snapshot load"}
 _LABELS: dict[Choice, str] = {"keep": "k Keep mine", "merge": "m Merge", "restore": "r Restore"}
 
 
@@ -45,28 +46,30 @@ class Outcome(TextView, can_focus=False):
             self.post_message(Invoked(action))
 
 
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """What a screen is opened with."""
+
+    view: str  # rewind, redo or load
+    targets: list[Option]  # The one that is marked `current` is picked at first.
+    scope: str
+    seen: str  # the session's position
+    refusal: str = ""  # why the confirmation before this one was not carried out
+
+
 class GoBack(Dialog[str]):
     """Closes with the command that does it."""
 
     BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "Go ahead"}
 
-    def __init__(
-        self,
-        link: HostLink,
-        title: str,
-        command: str,
-        plan_for: Callable[[Session, str], Awaitable[Plan]],
-        targets: list[Option],
-        scope: str,
-    ) -> None:
-        """A target's value follows `command`. The one that is marked `current` is picked at first."""
+    def __init__(self, link: HostLink, title: str, proposal: Proposal) -> None:
         super().__init__(title, size="full")
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
-        self._link, self._command, self._plan_for, self._targets = link, command, plan_for, targets
-        self._tabs = Tabs(list(_SCOPES.values()), _SCOPES[scope], numbered=True)
+        self._link, self._proposal, self._targets = link, proposal, proposal.targets
+        self._tabs = Tabs(list(_SCOPES.values()), _SCOPES[proposal.scope], numbered=True)
         self._list, self._preview = Targets(click_chooses=False), Outcome()
-        self.set_class(targets[0].label == targets[0].value, "-single")
-        self._planned: tuple[str, Plan, list[going_back.Shown]] | None = None
+        self.set_class(proposal.view != "rewind", "-single")
+        self._planned: tuple[str, going_back.Preview] | None = None  # with its target
         self._choices: dict[str, Choice] = {}
         self._conflict = 0  # the one that the keys settle
         self._conflict_rows: list[int] = []
@@ -79,10 +82,16 @@ class GoBack(Dialog[str]):
     def on_mount(self) -> None:
         first = next((at for at, each in enumerate(self._targets) if each.current), 0)
         self._list.show(self._targets, first)
+        self.say(self._proposal.refusal, problem=True)
 
     @property
     def target(self) -> str:
         return self._targets[self._list.cursor].value
+
+    @property
+    def subject(self) -> str:
+        """The view's subject with which it would open again as it is now."""
+        return f"{self._scope} {self.target}"
 
     @property
     def _scope(self) -> str:
@@ -90,7 +99,7 @@ class GoBack(Dialog[str]):
 
     @property
     def _conflicts(self) -> list[going_back.Shown]:
-        shown = self._planned[2] if self._planned and self._scope != "chat" else []
+        shown = self._planned[1].files if self._planned and self._scope != "chat" else []
         return [each for each in shown if each.restoration.conflict]
 
     def on_row_list_moved(self) -> None:
@@ -99,13 +108,10 @@ class GoBack(Dialog[str]):
             self.attempt(self._look(self.target))
 
     async def _look(self, target: str) -> None:
-        async def look(session: Session) -> tuple[str, Plan, list[going_back.Shown]]:
-            plan = await self._plan_for(session, target)
-            return target, plan, await asyncio.to_thread(going_back.show, session, plan)
-
+        view = self._proposal.view
         self._planned, self._choices, self._conflict = None, {}, 0
         self._preview.show(lambda width, palette: lines("Comparing…", width, palette.muted))
-        self._planned = await self._link.call(look)
+        self._planned = target, await self._link.call(lambda session: going_back.preview(session, view, target))
         self._preview.show(self._paint)
         if self._confirmed == target == self.target and not self._conflicts:
             self.pressed("enter")
@@ -114,7 +120,7 @@ class GoBack(Dialog[str]):
     def _paint(self, width: int, palette: Palette) -> list[Strip]:
         if not self._planned:
             return []
-        (_, plan, shown), conflicts = self._planned, self._conflicts
+        plan, shown, conflicts = self._planned[1].plan, self._planned[1].files, self._conflicts
         if self._scope == "chat":
             return lines("Only the conversation goes back. The files stay as they are.", width, palette.muted)
         head = f"{count(len(shown), 'file')} to restore" if shown else "No file needs restoring"
@@ -185,49 +191,47 @@ class GoBack(Dialog[str]):
 
     def pressed(self, key: str) -> None:
         if not self._planned or self._planned[0] != self.target:
-            self._confirmed = self.target
+            if not self._proposal.refusal:  # After one, the fresh preview has to be seen.
+                self._confirmed = self.target
             return
         options = [f"--{self._scope}"] * (self._scope != "both")
         options += (word for path, choice in self._choices.items() for word in (f"--{choice}", path))
-        self.close(f"{self._command} {self.target} --yes {shlex.join(options)}")
+        options += ["--seen", self._proposal.seen, "--preview", self._planned[1].key]
+        self.close(f"{_COMMANDS[self._proposal.view]} {self.target} --yes {shlex.join(options)}")
 
 
 class RewindScreen(GoBack):
     BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "Rewind", "ctrl+f": "Fork from here"}
 
-    def __init__(self, link: HostLink, targets: list[Option], scope: str) -> None:
-        def plan_for(session: Session, seq: str) -> Awaitable[Plan]:
-            return going_back.for_rewind(session, int(seq))
-
-        super().__init__(link, "Rewind to before…", "/rewind --to", plan_for, targets, scope)
-
     def pressed(self, key: str) -> None:
         if key == "ctrl+f":
-            self.close(f"/fork --to {self.target}")
+            self.close(f"/fork --to {self.target} --seen {self._proposal.seen}")
         else:
             super().pressed(key)
 
 
-async def screen_for(link: HostLink, view: str, subject: str) -> GoBack:
+async def screen_for(link: HostLink, view: str, subject: str, refusal: str) -> GoBack:
     scope, _, target = subject.partition(" ")
-    only = [Option(target, target)]
-    if view == "redo":
-        return GoBack(
-            link, "Reverse the rewind?", "/redo --to", lambda s, seq: going_back.for_redo(s, int(seq)), only, scope
+    seen = await link.call(lambda session: session.position)
+    if view == "rewind":
+        return RewindScreen(
+            link, "Rewind to before…", Proposal(view, await _points(link, target), scope, seen, refusal)
         )
-    if view == "load":
+    title = "Reverse the rewind?" if view == "redo" else f"Load the snapshot “{target}”?"
+    return GoBack(link, title, Proposal(view, [Option(target, target)], scope, seen, refusal))
 
-        def plan_for(session: Session, name: str) -> Awaitable[Plan]:
-            return going_back.for_load(session, going_back.snapshot_named(session, name))
 
-        return GoBack(link, f"Load the snapshot “{target}”?", "/snapshot load", plan_for, only, scope)
+async def _points(link: HostLink, target: str) -> list[Option]:
+    """If the target has been rewound meanwhile, the last point is picked in its place."""
     points = await link.call(going_back.all_points)
-    options = [
+    if not points:
+        raise UsageError("This conversation has no turn to rewind any more.")
+    picked = next((each for each in points if str(each.record.seq) == target), points[-1])
+    return [
         Option(
             str(each.record.seq),
             (f"{each.turn}. " if each.begins_turn else "· ") + going_back.describe(each)[:300],
-            current=str(each.record.seq) == target,
+            current=each is picked,
         )
         for each in points
     ]
-    return RewindScreen(link, options, scope)

@@ -1,0 +1,77 @@
+"""Who hears a warning, and how often."""
+
+from contextlib import aclosing
+
+from support.gateway import serving
+from support.screen import opened
+
+UNTRUSTED = "This folder is not trusted"
+
+
+async def notices_in_a_turn(api, session_id, text="Go on."):
+    """Those that a browser is shown if it opens the session, sends a message and waits for the answer."""
+    heard, was_sent = [], False
+    async with aclosing(api.events(f"/sessions/{session_id}/stream")) as events:
+        async for name, data in events:
+            if name == "notice":
+                heard.append(data["text"])
+            elif name == "state" and not was_sent:
+                was_sent, before = True, data["seq"]
+                await api.submit(session_id, text)
+            elif name == "state" and data["seq"] > before and data["status"] == "completed":
+                break
+    return heard
+
+
+async def test_each_session_hears_a_warning_once(project):
+    project.write(".wakeline/config.json", {"approvals": "auto"})
+    await project.ask()
+    await project.ask()
+    assert sum(UNTRUSTED in text for text in project.told) == 1
+    project.session = await project.host.open(workspace=project.root)
+    await project.ask()
+    assert sum(UNTRUSTED in text for text in project.told) == 2
+
+
+async def test_what_concerns_the_process_is_told_once(project, monkeypatch):
+    monkeypatch.setenv("ABSTRACTCODE_STATE_FILE", "/nowhere")
+    await project.open()
+    await project.host.start()
+    assert sum("is ignored" in text for text in project.told) == 1
+
+
+async def test_a_browser_hears_what_was_said_while_its_session_opened(project):
+    project.write(".wakeline/config.json", {"approvals": "auto"})
+    async with serving(project) as api:
+        for _ in range(2):
+            session_id = (await api.send_json("/sessions"))["id"]
+            assert [UNTRUSTED in text for text in await notices_in_a_turn(api, session_id)] == [True]
+            assert await notices_in_a_turn(api, session_id) == []
+
+
+async def test_the_gateway_shows_a_notice_only_in_its_own_session(project):
+    project.write(".env", "A=1")
+    async with serving(project) as api:
+        mine, theirs = [(await api.send_json("/sessions"))["id"] for _ in range(2)]
+        async with aclosing(api.events(f"/sessions/{mine}/stream")) as events:
+            await anext(events)
+            await api.submit(theirs, "@.env")
+            await api.submit(mine, "/rename Mine")
+            heard = []
+            async for name, data in events:
+                if name == "notice":
+                    heard.append(data["text"])
+                elif name == "state" and data["title"] == "Mine":
+                    break
+        assert heard == []
+        assert ".env is not attached" in (await notices_in_a_turn(api, theirs))[0]
+
+
+async def test_a_new_session_in_the_app_is_warned_again(project):
+    project.configure(maxIterations="many")
+    async with opened(project, "Hello") as screen:
+        await screen.shows("Done.", "maxIterations")
+        await screen.send("/new")
+        await screen.hides("Done.")
+        await screen.settle()
+        assert screen.text.count("maxIterations") == 1
