@@ -1,7 +1,6 @@
 """Reading and writing our own small files safely."""
 
 import fcntl
-import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from wakeline.config.writing import drafting, write_new
 from wakeline.core.errors import UsageError
 
 MAX_SETTINGS_BYTES = 5_000_000
@@ -64,25 +64,12 @@ def sync_folder(path: Path) -> None:
         os.close(descriptor)
 
 
-def draft_of(path: Path) -> Path:
-    """Where a file of the user's is written before it takes its place. After a crash it can be found again."""
-    return path.with_name(f".wakeline-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]}.tmp")
-
-
 def write_private(path: Path, data: bytes, *, sync: bool = True) -> None:
     """Replace a file in one step: a reader, or a crash, finds the old contents or the new."""
     path = path.resolve()
     make_private_folder(path.parent)
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
-    try:
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(data)
-            file.flush()
-            if sync:
-                os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with drafting(path) as draft:
+        write_new(draft, data, sync=sync)
     if sync:
         sync_folder(path.parent)
 

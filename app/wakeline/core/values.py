@@ -183,6 +183,9 @@ class Delta:
     name: str = ""  # what it is shown as, where that is not its path
     doubtful: bool = False  # it may not be the agent's to take back
     lines: tuple[int, ...] = ()  # added and removed since the turn began, for a text file
+    doubt: str = ""  # why it is doubtful
+    moved_to: str = ""  # where it went, for something that is not recorded and so can only be moved back
+    destroyed: Literal["", "deleted", "overwritten"] = ""  # what became of contents that are not recorded
 
     def __post_init__(self) -> None:
         if len(self.lines) not in (0, 2):

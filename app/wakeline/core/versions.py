@@ -33,6 +33,10 @@ def can_be_reversed(delta: Delta) -> bool:
     return is_kept(delta.before) and is_kept(delta.after)
 
 
+def is_beyond_rewinding(delta: Delta) -> bool:
+    return not can_be_reversed(delta) and not delta.moved_to
+
+
 def is_of_a_file(delta: Delta) -> bool:
     """Folders come and go with their files, and what is ignored is no part of the work."""
     return any(kind(version) in ("file", "link", "large", "remote") for version in (delta.before, delta.after))

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from wakeline.config.files import draft_of
+from wakeline.config.writing import remove_drafts
 from wakeline.core import events as e
 from wakeline.core.state import OpenCall
 from wakeline.core.tokens import clipped
@@ -11,7 +11,7 @@ from wakeline.core.values import FileChange, Outcome
 from wakeline.engine.delegation import reports
 from wakeline.engine.runtime import Runtime, ThreadRuntime
 from wakeline.engine.tool_context import result_room
-from wakeline.tools.files.changing import hash_on_disk
+from wakeline.tools.files.saving import hash_on_disk
 
 _MAY_HAVE_RUN = (
     "This call may have run, in whole or in part: wakeline stopped before its result was recorded. It was not run "
@@ -28,8 +28,8 @@ def _close(
 
 
 def _edit_happened(change: FileChange, path: Path) -> bool | None:
+    remove_drafts(path)
     with suppress(OSError):
-        draft_of(path).unlink(missing_ok=True)
         return {change.before: False, change.after: True}.get(hash_on_disk(path))
     return None
 

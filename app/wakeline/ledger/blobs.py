@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from wakeline.config.files import make_private_folder, sync_folder
+from wakeline.config.writing import drafting, write_new
 from wakeline.core.errors import StorageError
 
 LEASES = "leases"
@@ -85,14 +86,8 @@ class Blobs:
 
     def _write(self, path: Path, data: bytes) -> None:
         make_private_folder(path.parent)
-        draft = f"{path}.{os.urandom(4).hex()}.tmp"
-        try:
-            with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-                file.write(data)
-            os.replace(draft, path)  # noqa: PTH105
-        except OSError:
-            Path(draft).unlink(missing_ok=True)
-            raise
+        with drafting(path) as draft:
+            write_new(draft, data, sync=False)
 
     def _hold(self, digests: Iterable[str]) -> None:
         """Waits while a prune deletes. Once this returns, none that follows will delete these."""

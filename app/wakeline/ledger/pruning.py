@@ -2,10 +2,12 @@
 
 import fcntl
 import re
+import time
 from contextlib import suppress
 from pathlib import Path
 
 from wakeline.config.files import locked
+from wakeline.config.writing import is_draft
 from wakeline.core.errors import StorageError
 from wakeline.core.fold import replay
 from wakeline.ledger.blobs import LEASES, LOCK
@@ -14,6 +16,7 @@ from wakeline.ledger.store import Store
 from wakeline.ledger.trees import listing_in
 from wakeline.ledger.writing import LEDGER
 
+_OLDEST_DRAFT_S = 3600
 # Found by their shape, so that a damaged ledger, or one from a newer wakeline, keeps its blobs too.
 _DIGEST = re.compile(rb"[0-9a-f]{64}")
 _LISTING = re.compile(rb'"(?:checkpoint|sealed)":"([0-9a-f]{64})"')
@@ -33,7 +36,7 @@ def prune(store: Store, *, dry_run: bool = False) -> tuple[int, int]:
             marker.read_ledgers()
             needed |= marker.needed
             for blob in folder.glob("??/*"):
-                if blob.name[:64].encode() not in needed:
+                if blob.name.encode() not in needed and not _is_being_written(blob):
                     sizes.append(blob.stat().st_size)
                     if not dry_run:
                         blob.unlink()
@@ -43,6 +46,14 @@ def prune(store: Store, *, dry_run: bool = False) -> tuple[int, int]:
     except OSError as error:
         raise StorageError(f"Pruning stopped at {error.filename}: {error.strerror}.") from error
     return len(sizes), sum(sizes)
+
+
+def _is_being_written(file: Path) -> bool:
+    """Tell a draft that is in use from one that a crash left."""
+    try:
+        return is_draft(file.name) and time.time() - file.stat().st_mtime < _OLDEST_DRAFT_S
+    except FileNotFoundError:  # It has just been renamed.
+        return True
 
 
 def _leased(lease: Path) -> list[bytes]:

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from wakeline.config.files import draft_of, sync_folder
+from wakeline.config.files import sync_folder
 from wakeline.config.ignoring import CACHES
+from wakeline.config.writing import drafting, folder_locked, give_owner, write_new
 from wakeline.core.values import Delta
 from wakeline.core.versions import blob_of, kind, mode_of
 from wakeline.ledger.blobs import Blobs
@@ -102,20 +103,19 @@ class _Restorer:
             return
         if not is_reachable(path):
             raise _StaysError("a link now stands where its folder was")
-        data, draft = self._contents(delta), draft_of(path)
+        data = self._contents(delta)
         path.parent.mkdir(parents=True, exist_ok=True)
         if kind(delta.after) == "folder":
             path.mkdir(0o700)
             return
-        draft.unlink(missing_ok=True)
-        try:
+        with folder_locked(path.parent), drafting(path) as draft:
             if kind(delta.after) == "link":
                 draft.symlink_to(os.fsdecode(data))
             else:
-                _write(draft, data, mode_of(delta.after), path.lstat() if os.path.lexists(path) else path.parent.stat())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+                write_new(draft, data)
+                give_owner(draft, path.lstat() if os.path.lexists(path) else path.parent.stat())
+                draft.chmod(mode_of(delta.after))
+            self._is_due(delta)
 
     def set_folder_mode(self, delta: Delta, path: Path) -> None:
         if kind(delta.after) == "folder":
@@ -127,13 +127,3 @@ def _needs_removal(delta: Delta) -> bool:
     return bool(delta.before) and (
         not delta.after or (kind(delta.before) == "folder") != (kind(delta.after) == "folder")
     )
-
-
-def _write(draft: Path, data: bytes, mode: int, owner: os.stat_result) -> None:
-    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(data)
-        file.flush()
-        with suppress(OSError):  # only root may give a file away
-            os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
-        os.fchmod(file.fileno(), mode)
-        os.fsync(file.fileno())

@@ -2,13 +2,10 @@
 
 import json
 import os
-import shutil
 import tomllib
 import warnings
-from contextlib import suppress
 from pathlib import Path
 
-from wakeline.config.files import draft_of, sync_folder
 from wakeline.core.diffs import diff_of
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
@@ -16,6 +13,7 @@ from wakeline.core.secrets import MARKER
 from wakeline.core.text import count, well_formed
 from wakeline.core.values import FileChange
 from wakeline.tools.files.reading import codec, read_bytes, sha256
+from wakeline.tools.files.saving import ChangedMeanwhileError, save
 from wakeline.tools.tool import Action, ToolContext, ToolResult
 
 _NO_DIGITS = str.maketrans("", "", "0123456789")
@@ -62,9 +60,11 @@ def change_action(
 
     async def run() -> ToolResult:
         # No waiting in here: an interrupt cannot fall between the write and its record.
-        if hash_on_disk(path) != change.before:
-            raise ToolError(f"{name} has just been changed by someone else. Read it again, then redo the change.")
-        _write(path, after)
+        try:
+            save(path, after, expected_hash=change.before)
+        except ChangedMeanwhileError:
+            advice = "Read it again, then redo the change."
+            raise ToolError(f"{name} has just been changed by someone else. {advice}") from None
         fault = _syntax_fault(path, new_text)
         known = "" if before is None else _syntax_fault(path, old_text) or ""  # as in JSON that has comments
         if fault and fault.translate(_NO_DIGITS) != known.translate(_NO_DIGITS):
@@ -84,33 +84,6 @@ def telling(path: Path, summary: str, result: ToolResult) -> Action:
         return result
 
     return Action(Intent("read", summary, path=path, repeatable=True), run)
-
-
-def hash_on_disk(path: Path) -> str | None:
-    return sha256(path.read_bytes()) if path.is_file() else None
-
-
-def _write(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    status = path.stat() if path.exists() else None
-    # Renaming over a file would part it from its other hard links, and needs a folder that we may write in.
-    in_place = status is not None and (status.st_nlink > 1 or not os.access(path.parent, os.W_OK))
-    target = path if in_place else draft_of(path)
-    try:
-        draft_of(path).unlink(missing_ok=True)
-        with target.open("r+b" if in_place else "xb") as file:
-            if status and not in_place:
-                with suppress(PermissionError):
-                    os.fchown(file.fileno(), status.st_uid, status.st_gid)
-                shutil.copystat(path, target)
-            file.write(data)
-            file.truncate()
-            file.flush()
-            os.fsync(file.fileno())
-        target.replace(path)
-    finally:
-        draft_of(path).unlink(missing_ok=True)
-    sync_folder(path.parent)
 
 
 def _syntax_fault(path: Path, text: str) -> str | None:
