@@ -1,6 +1,7 @@
 """What a tool is given to work with."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from wakeline.core import events as e
 from wakeline.core.live import OutputGrew
@@ -9,6 +10,7 @@ from wakeline.core.values import Statement
 from wakeline.engine import delegation
 from wakeline.engine.context import archive, remembering
 from wakeline.engine.runtime import Runtime
+from wakeline.policy.checks import find_checks
 from wakeline.tools.running.interpreter import Interpreter
 from wakeline.tools.tool import ToolContext
 
@@ -57,6 +59,7 @@ def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) 
         vision=not state.prepared or state.prepared.profile.vision,
         seen_hash=lambda name: _seen_hash(state, name),
         on_output=lambda text: runtime.show(OutputGrew(call_id, text)),
+        find_checks=partial(find_checks, configured=open_call.check),
         marker=f"{journal.id}/{call_id}",
         hidden_variables=runtime.config.hidden_variables(state.settings.provider),
         searxng_url=runtime.config.searxng_url,

@@ -16,6 +16,7 @@ from wakeline.engine.context.instructions import load_instructions
 from wakeline.engine.context.prompt import place
 from wakeline.engine.ruling import rule_inputs
 from wakeline.host.project import Project
+from wakeline.policy.checks import find_checks
 from wakeline.tools.registry import TOOLS
 from wakeline.tools.remote.standing_in import EFFECTS, META, PREVIEW
 from wakeline.tools.running.jobs import Jobs
@@ -83,7 +84,8 @@ class Offered:
                 running.cancel()
         except (ToolError, UsageError, OSError) as error:
             result = ToolResult(str(error), "failed")
-        return self._answer(result, {"diff": result.diff, "seen": result.seen, "exit_code": result.exit_code})
+        details = {"diff": result.diff, "seen": result.seen, "exit_code": result.exit_code}
+        return self._answer(result, details | {"checks": [asdict(run) for run in result.checks]})
 
     async def _prepare(self, name: str, given: Any, wishes: Json, on_output: Callable[[str], None]) -> Action:
         if name not in EFFECTS or not isinstance(given, dict):
@@ -100,6 +102,7 @@ class Offered:
             max(min(room, _LARGEST_ROOM), 300) if isinstance(room, int) else _USUAL_ROOM,
             vision=wishes.get("vision") is not False,
             on_output=on_output,
+            find_checks=find_checks,
             marker=f"{self._marker}/{next(self._numbers):08x}",
             hidden_variables=project.config.hidden_variables() | {"WAKELINE_EXECUTOR_TOKEN"},
             leftovers=self._leftovers,

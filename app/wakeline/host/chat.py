@@ -11,7 +11,7 @@ from wakeline.core.text import one_line, to_json
 from wakeline.core.timeline import branch
 from wakeline.core.values import Place, ToolCall
 from wakeline.host.flow_news import flow_cards, flow_message
-from wakeline.host.items import Call, Item, Message, Notice, Receipt, Reply, describe_call
+from wakeline.host.items import Call, Item, Message, Notice, Receipt, Reply, describe_call, stage_of
 from wakeline.host.notices import compaction_line, notice_for
 from wakeline.host.receipts import Receipts
 
@@ -206,5 +206,5 @@ class Chat:
             case OutputGrew(text=text):
                 call.output = (call.output + text)[-_MOST_LIVE_OUTPUT:]
             case e.CallFinished():
-                call.stage, call.output, call.diff = event.outcome, event.output, event.diff
+                call.stage, call.output, call.diff = stage_of(event, call.arguments), event.output, event.diff
         return call

@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from wakeline.core import events as e
+from wakeline.core.checks import runs_implied, verdict_of
 from wakeline.core.text import one_line, to_json
 from wakeline.core.values import Image, Json, Outcome
+from wakeline.policy.checks import find_checks
 
-OUTCOME_WORDS = {"not_run": "never ran", "may_have_run": "may have run"}
+OUTCOME_WORDS = {"not_run": "never ran", "may_have_run": "may have run", "no_verdict": "no verdict"}
 
 
 @dataclass(eq=False, slots=True)
@@ -29,7 +32,7 @@ class Call:
     tool: str
     summary: str
     arguments: Json = field(default_factory=dict)
-    stage: Literal["queued", "waiting", "running"] | Outcome = "queued"
+    stage: Literal["queued", "waiting", "running", "no_verdict"] | Outcome = "queued"
     output: str = ""
     diff: str = ""
     typed: bool = False
@@ -64,6 +67,21 @@ def describe_call(tool: str, arguments: Json) -> str:
     """For a call that the gate has not yet put into words."""
     main = next(iter(arguments.values()), "")
     return one_line(f"{tool} {main if isinstance(main, str) else to_json(main)}", 300)
+
+
+def stage_of(finished: e.CallFinished, arguments: Json | None = None) -> Outcome | Literal["no_verdict"]:
+    """Give the mark of a finished call. A line that holds checks earns its tick only if they passed."""
+    if finished.outcome != "ok" or finished.exit_code is None:
+        return finished.outcome
+    checks, command = finished.checks, (arguments or {}).get("command")
+    if not checks and isinstance(command, str):  # Older records have only the exit code of the line.
+        checks = runs_implied(find_checks(command), finished.exit_code)
+    match verdict_of(checks):
+        case "failed":
+            return "failed"
+        case "unknown":
+            return "no_verdict"
+    return "ok"
 
 
 def source_of(item: Item) -> str:

@@ -1,13 +1,15 @@
 """What a turn did, by its events alone. Nothing that the model says counts."""
 
-import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from wakeline.core import events as e
+from wakeline.core.checks import Check, remarks, runs_implied, verdict_of
 from wakeline.core.text import count, dollars, one_line, short_count, some_of
-from wakeline.core.values import Delta, Usage
+from wakeline.core.values import CheckRun, Delta, Usage
 from wakeline.core.versions import can_be_reversed, is_of_a_file, netted, verb
+from wakeline.policy.checks import find_checks
 
 _MOST_FILES = 8
 _MOST_COMMANDS = 5
@@ -15,31 +17,48 @@ _LETTERS = {"created": "A", "changed": "M", "deleted": "D"}
 _ENDINGS = {"interrupted": "interrupted", "may_have_run": "may have run", "not_run": "never ran"}
 # The time up to one of these was spent working, and not waiting for the user or lying closed.
 _ENDS_WORK = (e.ModelRequested, e.ModelReplied, e.ModelFailed, e.ReplyCut, e.CallStarted, e.FilesChanged)
-_CHECK = re.compile(
-    r"(?:(?:\w+=\S*|env|time|timeout \S+|npx|bunx|(?:uv|poetry|pdm|hatch|pipenv) run|(?:bundle|pnpm) exec|(?:ba)?sh) )*"
-    r"(?:\S*/)?(?:python[\d.]* (?:-\w )*?(?:-m )?(?:\S*/)?)?"
-    r"(?:pytest|unittest|doctest|tox|nox|mypy|pyright|ruff check|flake8|pylint|py_compile|jest|vitest|mocha|eslint|tsc"
-    r"|rspec|rubocop|phpunit|ctest|shellcheck|pre-commit|golangci-lint|node --test|manage\.py test|make$"
-    r"|(?:run_?|\w+_)?(?:tests?|checks?|lint)\w*\.(?:py|sh)"
-    r"|(?:make|just|npm|pnpm|yarn|bun|deno|cargo|go|dotnet|mvnw?|gradlew?|swift|mix|rake|bazel|zig)(?: run| -\S+)* "
-    r"(?:test|check|lint|build|vet|clippy|typecheck|verify|compile))\b"
-)
-_ONLY_TELLS = re.compile(r" (?:--version|--help|-h|--collect-only|--co|--dry-run|--list\S*|install)(?!\S)")
 
 
 def is_a_check(command: str) -> bool:
-    """Whether it runs a well-known test runner, linter or build."""
-    unquoted = re.sub(r"'[^']*'" + r'|"[^"]*"', "''", command.partition("<<")[0][:5000])
-    simple = (" ".join(each.split())[:300] for each in re.split(r"[;&|()\n]", unquoted))
-    return any(_CHECK.match(each) and not _ONLY_TELLS.search(each) for each in simple)
+    """Tell whether a line runs a well-known test runner, linter or build."""
+    return bool(find_checks(command))
 
 
 @dataclass
 class _Command:
     text: str
-    is_check: bool
+    checks: list[Check] = field(default_factory=list)
+    folder: str = ""
+    configured: bool = False  # it is the user's `check`
     ending: str = "running"
     ok: bool = True
+    runs: tuple[CheckRun, ...] = ()  # of its checks, once it has ended
+    may_have_changed_files: bool = False
+
+    def end(self, ending: str, *, ok: bool, exit_code: int | None, runs: tuple[CheckRun, ...]) -> None:
+        self.runs = runs or runs_implied(self.checks, exit_code)
+        if self.configured and exit_code and verdict_of(self.runs) != "failed":
+            self.checks, self.runs = [Check(self.text)], (CheckRun(self.text, exit_code),)
+        self.ending = ". ".join([ending, *remarks(self.runs, exit_code)])
+        self.ok = ok and verdict_of(self.runs) != "failed"
+
+    @property
+    def only_checks(self) -> bool:
+        """Tell whether any files that it changed are only what checks leave behind."""
+        return bool(self.checks) and not any(
+            check.edits or check.edit_may_precede or check.edit_may_follow for check in self.checks
+        )
+
+    def standing_runs(self) -> Iterator[tuple[Check, CheckRun]]:
+        """Give each check that ran. One that the line itself may have outdated by an edit has no exit code."""
+        checks = iter(self.checks)
+        for run in self.runs:
+            check = next((each for each in checks if each.command == run.command), None)
+            if check is None:
+                check = Check(run.command, edit_may_follow=not self.only_checks)
+            # Between `git stash` and `git stash pop` a check sees other files, though none has changed in the end.
+            is_outdated = check.edit_may_follow and (self.may_have_changed_files or check.edit_may_precede)
+            yield check, CheckRun(run.command) if is_outdated else run
 
 
 @dataclass
@@ -54,6 +73,8 @@ class Receipts:
     seconds: float = 0
     unrecorded: bool = False
     remote: bool = False  # something ran on an executor
+    _certain: set[str] = field(default_factory=set)  # the paths that this turn is known to have changed
+    _doubtful: set[str] = field(default_factory=set)  # those that someone else may have changed
     _calls: dict[str, tuple[str, bool]] = field(default_factory=dict)  # in words, and whether it is config's check
     _jobs: dict[int, _Command] = field(default_factory=dict)
     _time: datetime | None = None
@@ -83,48 +104,72 @@ class Receipts:
             case e.CallDecided(allowed=False) if event.call_id in self._calls:
                 self.refusals.append(f"{event.outcome.capitalize()}: {one_line(self._calls[event.call_id][0], 80)}")
             case e.CallStarted() if event.tool.startswith("execute_") and event.call_id in self._calls:
-                text, configured = self._calls[event.call_id]
-                is_check = configured or (event.tool == "execute_command" and is_a_check(text))
-                self.commands[event.call_id] = _Command(
-                    text if event.tool == "execute_command" else event.summary, is_check
-                )
-                self.checks += [self.commands[event.call_id]] * is_check
+                self._command_started(event)
             case e.CallStarted(effect="mcp"):
-                self.commands[event.call_id] = _Command(event.summary, False)
+                self.commands[event.call_id] = _Command(event.summary)
             case e.FilesChanged():
                 self._files_changed(event)
             case e.JobStarted() if event.call_id in self.commands:
                 self._jobs[event.number] = self.commands[event.call_id]
                 self._jobs[event.number].ending = f"running as job {event.number}"
+                self._jobs[event.number].may_have_changed_files = True  # No record says when a job does.
             case e.JobEnded(exit_code=code) if job := self._jobs.get(event.number):
-                job.ending, job.ok = "stopped" if code is None else f"exit {code}", not code
+                job.end("stopped" if code is None else f"exit {code}", ok=not code, exit_code=code, runs=event.checks)
             case e.CallFinished(exit_code=code) if (
                 command := self.commands.get(event.call_id)
             ) and command.ending == "running":
-                command.ending = f"exit {code}" if code is not None else _ENDINGS.get(event.outcome, event.outcome)
-                command.ok = event.outcome == "ok"
+                ending = f"exit {code}" if code is not None else _ENDINGS.get(event.outcome, event.outcome)
+                command.end(ending, ok=event.outcome == "ok", exit_code=code, runs=event.checks)
             case e.TurnEnded() if not record.thread and (self.files or self.commands or self.refusals):
                 return "\n".join([self._totals(), *self._file_lines(), *self._command_lines(), *self._verdict()])
         return ""
 
+    def _command_started(self, event: e.CallStarted) -> None:
+        text, configured = self._calls[event.call_id]
+        if event.tool != "execute_command":
+            self.commands[event.call_id] = _Command(event.summary)
+            return
+        command = _Command(text, find_checks(text, configured=configured), event.folder, configured)
+        command.may_have_changed_files = bool(event.remote)
+        self.commands[event.call_id] = command
+        if command.checks:
+            self.checks.append(command)
+
     def _files_changed(self, event: e.FilesChanged) -> None:
         self.files = netted(self.files, event.changes)
         self.unrecorded |= event.unrecorded
+        for delta in event.changes:
+            (self._doubtful if delta.doubtful else self._certain).add(delta.path)
         maker = self.commands.get(event.call_id)
-        if any(map(is_of_a_file, event.changes)) and not (maker and maker.is_check):
-            self.checks = []
+        changed = any(map(is_of_a_file, event.changes))
+        if maker and (changed or event.unrecorded):
+            maker.may_have_changed_files = True
+        # A hook's changes come under the call that it follows, which has ended by then.
+        is_at_work = maker is not None and maker.ending.startswith("running")
+        if changed and not (maker and is_at_work and maker.only_checks):
+            self.checks = [each for each in self.checks if each is maker and is_at_work]
+
+    def _doubt_about(self, delta: Delta) -> str:
+        if delta.path not in self._doubtful:
+            return ""
+        return "may not all be this turn's" if delta.path in self._certain else "may not be this turn's"
 
     def _totals(self) -> str:
-        files, usage = [each for each in self.files.values() if is_of_a_file(each)], self.usage
-        counted = [each.lines for each in files if each.lines]
-        lines = f" +{sum(each[0] for each in counted):,} -{sum(each[1] for each in counted):,}" * (
-            len(counted) == len(files) > 0
-        )
+        changed = [each for each in self.files.values() if is_of_a_file(each)]
+        files, usage = [each for each in changed if each.path in self._certain], self.usage
+        counted = [each.lines for each in files if each.lines and not self._doubt_about(each)]
+        lines = ""
+        if files and len(counted) == len(files):
+            lines = f" +{sum(each[0] for each in counted):,} -{sum(each[1] for each in counted):,}"
+        if files or self.unrecorded:
+            about_files = f"{count(len(files), 'file')} changed{lines}"
+        elif changed:
+            about_files = "No change is known to be this turn's"
+        else:
+            about_files = "No file changed here" if self.remote else "No file changed"
         minutes, seconds = divmod(round(self.seconds), 60)
         parts = [
-            f"{count(len(files), 'file')} changed{lines}"
-            if files or self.unrecorded
-            else "No file changed" + " here" * self.remote,
+            about_files,
             count(len(self.commands), "command") * bool(self.commands),
             f"{'~' * usage.estimated}{short_count(usage.input_tokens)} in {short_count(usage.output_tokens)} out",
             dollars(usage.cost_usd) * bool(usage.cost_usd),
@@ -134,18 +179,24 @@ class Receipts:
 
     def _file_lines(self) -> list[str]:
         files = sorted(filter(is_of_a_file, self.files.values()), key=lambda delta: delta.shown)
-        lines = [
-            f"{_LETTERS[verb(delta)]} {one_line(delta.shown, 200)}"
-            + "  +{} -{}".format(*delta.lines or (0, 0)) * any(delta.lines)
-            for delta in files[:_MOST_FILES]
+        lines = [self._file_line(delta) for delta in files[:_MOST_FILES]]
+        lost = [
+            one_line(delta.shown) + (f" ({self._doubt_about(delta)})" if self._doubt_about(delta) else "")
+            for delta in self.files.values()
+            if not can_be_reversed(delta)
         ]
-        lost = [one_line(delta.shown) for delta in self.files.values() if not can_be_reversed(delta)]
         return [
             *lines,
             *[f"… and {count(len(files) - _MOST_FILES, 'more file')}"] * (len(files) > _MOST_FILES),
             *[f"Changed beyond rewinding: {some_of(lost, 5)}"] * bool(lost),
             *["What commands changed was not recorded."] * self.unrecorded,
         ]
+
+    def _file_line(self, delta: Delta) -> str:
+        line = f"{_LETTERS[verb(delta)]} {one_line(delta.shown, 200)}"
+        if doubt := self._doubt_about(delta):
+            return f"{line}  ({doubt})"
+        return f"{line}  +{delta.lines[0]} -{delta.lines[1]}" if any(delta.lines) else line
 
     def _command_lines(self) -> list[str]:
         commands = list(self.commands.values())
@@ -161,12 +212,27 @@ class Receipts:
     def _verdict(self) -> list[str]:
         if not any(map(is_of_a_file, self.files.values())):
             return []
-        latest = {each.text: each for each in self.checks}.values()
-        if not (ended := [each for each in latest if not each.ending.startswith("running")]):
+        latest: dict[tuple[str, ...], CheckRun] = {}  # A check that is run again in the same place replaces itself.
+        for command in self.checks:
+            for check, run in command.standing_runs():
+                key = (command.folder, *check.after_cd, run.command)
+                if run.exit_code is not None or key not in latest:
+                    latest[key] = run
+        if not latest:
             return ["No check ran after the last edit."]
-        failed = [each for each in ended if not each.ok]
-        named = some_of([one_line(each.text, 50) for each in failed or ended], 3)
-        return [f"A check {'failed' if failed else 'passed'} after the last edit: {named}"]
+        failed = [run for run in latest.values() if run.exit_code]
+        passed = [run for run in latest.values() if run.exit_code == 0]
+        unknown = [run for run in latest.values() if run.exit_code is None]
+        if failed:
+            return [f"A check failed after the last edit: {_named(failed)}"]
+        lines = [f"No verdict after the last edit: {_named(unknown)}"] if unknown else []
+        if passed:
+            lines.append(f"A check passed after the last edit: {_named(passed)}")
+        return lines
+
+
+def _named(runs: list[CheckRun]) -> str:
+    return some_of([one_line(run.command, 50) for run in runs], 3)
 
 
 def _in_words(tool: str, arguments: dict[str, object]) -> str:

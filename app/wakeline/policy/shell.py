@@ -30,21 +30,35 @@ class Word:
 
 
 @dataclass(slots=True)
+class Step:
+    """A simple command, or a redirection by itself, and how it stands in the line."""
+
+    words: list[Word] = field(default_factory=list)
+    span: tuple[int, int] | None = None  # with its redirections; None within backticks or a here-document
+    word_spans: list[tuple[int, int]] = field(default_factory=list)
+    writes: bool = False  # to a file, by a redirection
+    operators: list[str] = field(default_factory=list)  # those that follow it, such as "&&"
+
+
+@dataclass(slots=True)
 class ShellLine:
     commands: list[list[Word]] = field(default_factory=list)
     redirections: list[str] = field(default_factory=list)  # such as "> out.txt"
     doubt: str | None = None  # the first thing that is not understood
+    steps: list[Step] = field(default_factory=list)
+    is_compound: bool = False  # it has a keyword such as `if` or `!`, or a command inside a command
 
 
 def split(line: str) -> ShellLine:
     result = ShellLine()
-    _Scanner(line, result, 0).commands()
+    _Scanner(line, result, 0, is_the_line=True).commands()
     return result
 
 
 class _Scanner:
-    def __init__(self, text: str, result: ShellLine, depth: int) -> None:
+    def __init__(self, text: str, result: ShellLine, depth: int, *, is_the_line: bool = False) -> None:
         self.text, self.result, self.depth = text, result, depth
+        self.is_the_line = is_the_line
         self.at = 0
 
     def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
@@ -56,53 +70,73 @@ class _Scanner:
         self.result.doubt = self.result.doubt or what
 
     def commands(self, *, until_paren: bool = False) -> None:
-        words: list[Word] = []
-        here_documents: list[tuple[str, bool, list[Word]]] = []
+        step, previous = Step(), Step()
+        here_documents: list[tuple[str, bool, bool, list[Word]]] = []
         open_parens = 0
         while self.at < len(self.text):
+            start = self.at
             if self.take(_BLANK):
                 continue
             if redirect := self.take(_REDIRECT):
                 self.take(_BLANK)
-                start, target = self.at, self.word().text
+                target_start, target = self.at, self.word().text
                 operator = redirect[0].lstrip("0123456789")
                 if operator in ("<<", "<<-"):
-                    here_documents.append((target, self.text[start : self.at] == target, words))
-                self.redirection(operator, target)
+                    expands = self.text[target_start : self.at] == target
+                    here_documents.append((target, expands, operator == "<<-", step.words))
+                self.redirection(operator, target, step)
+                self.extend(step, start)
             elif separator := self.take(_OPERATOR):
-                if separator[0] == "(" and (words or self.text.startswith("(", self.at)):
+                if separator[0] == "(" and (step.words or self.text.startswith("(", self.at)):
                     self.doubt("shell syntax that is not checked")
                 open_parens += {"(": 1, ")": -1}.get(separator[0], 0)
-                words = self.end_command(words)
+                if self.end_command(step):
+                    previous, step = step, Step()
                 if open_parens < 0 and until_paren:
                     return
+                previous.operators.append(separator[0])
                 while separator[0] == "\n" and here_documents:
                     self.here_document(*here_documents.pop(0))
-            elif (word := self.word()).text in _KEYWORDS and not words:
+            elif (word := self.word()).text in _KEYWORDS and not step.words:
                 self.doubt("shell syntax that is not checked")
+                self.result.is_compound = True
             else:
-                words.append(word)
-        self.end_command(words)
+                step.words.append(word)
+                step.word_spans.append((start, self.at))
+                self.extend(step, start)
+        self.end_command(step)
 
-    def end_command(self, words: list[Word]) -> list[Word]:
-        if words:
-            self.result.commands.append(words)
-            if ASSIGNMENT.match(words[0].text):
+    def extend(self, step: Step, start: int) -> None:
+        step.span = (step.span[0] if step.span else start), self.at
+
+    def end_command(self, step: Step) -> bool:
+        """Record the step, and tell whether there was anything to it."""
+        if not step.span:
+            return False
+        if not self.is_the_line:
+            step.span = None
+        self.result.steps.append(step)
+        if step.words:
+            self.result.commands.append(step.words)
+            if ASSIGNMENT.match(step.words[0].text):
                 self.doubt("a variable")
-        return []
+        return True
 
-    def redirection(self, operator: str, target: str) -> None:
+    def redirection(self, operator: str, target: str, step: Step) -> None:
         if operator.startswith("<<"):
             self.doubt("a here-document")
         elif not (target == "/dev/null" or (operator in (">&", "<&") and target in ("0", "1", "2"))):
             self.result.redirections.append(f"{operator} {target}")
             self.doubt("a redirection to or from a file")
+            step.writes |= ">" in operator
 
-    def here_document(self, delimiter: str, expands: bool, command: list[Word]) -> None:
-        end = re.compile(rf"^\t*{re.escape(delimiter)}$", re.MULTILINE).search(self.text, self.at)
+    def here_document(self, delimiter: str, expands: bool, strips_tabs: bool, command: list[Word]) -> None:
+        indent = r"\t*" if strips_tabs else ""
+        end = re.compile(rf"^{indent}{re.escape(delimiter)}$", re.MULTILINE).search(self.text, self.at)
         body = self.text[self.at : end.start() if end else None]
         self.at = end.end() if end else len(self.text)
         if any(word.text.rpartition("/")[2] in SHELLS for word in command):
+            self.result.is_compound = True
             self.nested(body).commands()
         elif expands:
             self.nested(body.replace('"', " ")).double_quoted()
@@ -171,9 +205,11 @@ class _Scanner:
         start = self.at
         if backticks := self.take(_BACKTICKS):
             self.doubt("a command inside a command")
+            self.result.is_compound = True
             self.nested(re.sub(r"\\([`$\\])", r"\1", backticks[1])).commands()
         elif self.text.startswith("(", self.at + 1) and self.depth < _DEEPEST:
             self.doubt("a command inside a command")
+            self.result.is_compound = True
             self.at += 2
             self.depth += 1
             self.commands(until_paren=True)

@@ -12,6 +12,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from wakeline.config.skills import Skill
 from wakeline.config.workspace import Workspace
+from wakeline.core.checks import Check
 from wakeline.core.errors import ToolError
 from wakeline.core.events import Event
 from wakeline.core.intent import Intent
@@ -70,6 +71,7 @@ class ToolContext:
     vision: bool = True
     seen_hash: Callable[[str], str | None] = lambda _: None  # of a file, when the model last saw it
     on_output: Callable[[str], None] = lambda _: None
+    find_checks: Callable[[str], list[Check]] = lambda _: []  # in a command line
     marker: str = ""  # by which this call's processes can be found, even after a crash
     hidden_variables: frozenset[str] = frozenset()
     searxng_url: str | None = None

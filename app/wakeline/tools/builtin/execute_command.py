@@ -5,12 +5,14 @@ from pathlib import Path
 
 from pydantic import Field
 
+from wakeline.core.checks import remarks
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.secrets import MARKER
 from wakeline.core.text import well_formed
 from wakeline.core.values import Outcome
 from wakeline.tools.running.shells import Shell, placement
+from wakeline.tools.running.watching import watch
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
 
 LONGEST_S = 3 * 3600
@@ -34,9 +36,14 @@ class CommandArguments(Arguments):
 
 
 async def _run(arguments: CommandArguments, folder: Path, context: ToolContext) -> ToolResult:
+    try:
+        watched = await watch(arguments.command, context)
+    except asyncio.CancelledError:
+        return ToolResult("Interrupted by the user before it began.", "interrupted")
+    outside = arguments.outside_sandbox
     if arguments.background and context.jobs:
-        return await context.jobs.start(arguments.command, folder, context, outside=arguments.outside_sandbox)
-    shell = Shell(arguments.command, folder, context, outside=arguments.outside_sandbox)
+        return await context.jobs.start(arguments.command, watched, folder, context, outside=outside)
+    shell = Shell(watched.line, folder, context, outside=outside, descriptors=watched.descriptors)
     seconds, code = min(arguments.timeout, LONGEST_S), None
     outcome: Outcome
     try:
@@ -55,9 +62,11 @@ async def _run(arguments: CommandArguments, folder: Path, context: ToolContext) 
     text = await shell.output.finish()
     if not shell.output.closed.is_set():
         ending += ". It left a process in the background, whose further output is dropped"
-    if code and placement(context, outside=arguments.outside_sandbox) == "inside" and _HIT_A_WALL.search(text):
+    if code and placement(context, outside=outside) == "inside" and _HIT_A_WALL.search(text):
         ending += ". The sandbox may be why. If it must run outside, set outside_sandbox to true"
-    return ToolResult(f"{text or '(no output)'}\n[{ending}]", outcome, exit_code=code)
+    checks = watched.finish(code)
+    ending = ". ".join([ending, *remarks(checks, code)])
+    return ToolResult(f"{text or '(no output)'}\n[{ending}]", outcome, exit_code=code, checks=checks)
 
 
 def _prepare(arguments: CommandArguments, context: ToolContext) -> Action:

@@ -6,7 +6,7 @@ from typing import Any
 from wakeline.core import events as e
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
-from wakeline.core.values import Delta, Effect, FileChange, Json
+from wakeline.core.values import CheckRun, Delta, Effect, FileChange, Json
 from wakeline.tools.builtin.execute_command import LONGEST_S
 from wakeline.tools.registry import TOOLS
 from wakeline.tools.remote.calling import call, foreign_tool
@@ -73,7 +73,11 @@ def _with_details(
 ) -> ToolResult:
     seen, diff = details.get("seen"), str(details.get("diff", ""))
     result = replace(
-        result, diff=diff, seen=seen and (_there(server, seen[0]), seen[1]), exit_code=details.get("exit_code")
+        result,
+        diff=diff,
+        seen=seen and (_there(server, seen[0]), seen[1]),
+        exit_code=details.get("exit_code"),
+        checks=tuple(CheckRun(str(run["command"]), run["exit_code"]) for run in details.get("checks", ())),
     )
     if not change or result.outcome != "ok":
         return result

@@ -8,10 +8,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wakeline.core import events as e
+from wakeline.core.checks import remarks
 from wakeline.core.errors import StorageError, ToolError
+from wakeline.core.values import CheckRun
 from wakeline.tools.running.output import Capture
 from wakeline.tools.running.processes import Survivor, marked
 from wakeline.tools.running.shells import Shell
+from wakeline.tools.running.watching import Watch
 from wakeline.tools.tool import ToolContext, ToolResult
 
 log = logging.getLogger(__name__)
@@ -30,6 +33,7 @@ class Job:
     watching: "asyncio.Task[None] | None" = None
     recent: str = ""  # of its output, for the user
     stopped: bool = False
+    checks: tuple[CheckRun, ...] = ()  # once it has ended
 
     @property
     def running(self) -> bool:
@@ -48,7 +52,7 @@ class Jobs:
         self._append = append
         self._survivors: list[Survivor] = []
 
-    async def start(self, command: str, folder: Path, context: ToolContext, *, outside: bool) -> ToolResult:
+    async def start(self, command: str, watched: Watch, folder: Path, context: ToolContext, *, outside: bool) -> ToolResult:
         if sum(job.running for job in self.all.values()) >= MOST_RUNNING:
             raise ToolError(f"{MOST_RUNNING} jobs are running, which is the limit. Stop one with check_job.")
 
@@ -56,24 +60,25 @@ class Jobs:
             job.recent = (job.recent + text)[-_MOST_SHOWN:]
 
         number = max([self._earlier, *self.all]) + 1
-        job = self.all[number] = Job(
-            number, command, Shell(command, folder, replace(context, on_output=keep), outside=outside)
-        )
-        job.watching = asyncio.create_task(
-            self._watch(job, Survivor.stopping(context.marker, job.shell.process.pid), context.marker)
-        )
+        keeping = replace(context, on_output=keep)
+        shell = Shell(watched.line, folder, keeping, outside=outside, descriptors=watched.descriptors)
+        job = self.all[number] = Job(number, command, shell)
+        survivor = Survivor.stopping(context.marker, shell.process.pid)
+        job.watching = asyncio.create_task(self._watch(job, watched, survivor, context.marker))
         self._append(e.JobStarted(number, command, context.call_id))
         with suppress(TimeoutError, asyncio.CancelledError):  # An interrupt ends the wait, and the job goes on.
             await asyncio.wait_for(asyncio.shield(job.watching), _FIRST_WAIT_S)
         return await self.read(job, 0, context)
 
-    async def _watch(self, job: Job, survivor: Survivor, marker: str) -> None:
+    async def _watch(self, job: Job, watched: Watch, survivor: Survivor, marker: str) -> None:
         try:
             await job.shell.listen()
             await job.shell.exited.wait()
             with suppress(TimeoutError):
                 await asyncio.wait_for(job.shell.output.closed.wait(), 0.5)
-            self._append(e.JobEnded(job.number, None if job.stopped else job.shell.process.returncode))
+            code = None if job.stopped else job.shell.process.returncode
+            job.checks = watched.finish(code)
+            self._append(e.JobEnded(job.number, code, job.checks))
         except StorageError as error:
             log.warning("The end of a job was not recorded: %s", error)
         finally:
@@ -98,10 +103,11 @@ class Jobs:
         if not job.running and job.watching:
             await asyncio.shield(job.watching)
         text, output.capture = output.capture.text(), Capture(context.room, context.secrets)
-        advice = ". check_job reads its new output, or stops it" * job.running
         code = None if job.running or job.stopped else job.shell.process.returncode
-        said = f"{text or '(no new output)'}\n[Job {job.number}: {job.status}{advice}]"
-        return ToolResult(said, "failed" if code else "ok", exit_code=code)
+        more = ["check_job reads its new output, or stops it"] if job.running else remarks(job.checks, code)
+        ending = ". ".join([f"Job {job.number}: {job.status}", *more])
+        said = f"{text or '(no new output)'}\n[{ending}]"
+        return ToolResult(said, "failed" if code else "ok", exit_code=code, checks=job.checks)
 
     async def stop(self, job: Job) -> None:
         job.stopped |= job.running

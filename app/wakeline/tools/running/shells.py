@@ -68,6 +68,7 @@ class Shell:
         outside: bool,
         stdin: IO[bytes] | None = None,
         variables: Mapping[str, str] = MappingProxyType({}),
+        descriptors: tuple[int, ...] = (),
     ) -> None:
         self.output, self.exited = LiveOutput(context), asyncio.Event()
         self._context = context
@@ -80,6 +81,7 @@ class Shell:
                 stdin=stdin or subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
+                pass_fds=descriptors,
                 start_new_session=True,  # With no controlling terminal it can neither read the keyboard nor draw.
             )
         except BaseException:

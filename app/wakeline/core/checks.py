@@ -1,0 +1,56 @@
+"""Where the checks stand in a command line, and what their exit codes come to."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from wakeline.core.text import one_line
+from wakeline.core.values import CheckRun
+
+Verdict = Literal["passed", "failed", "unknown"]
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """A test runner, linter or build, as it stands in a command line."""
+
+    command: str
+    span: tuple[int, int] | None = None  # its place in the line, or None if its exit code cannot be taken there
+    pipe: str = ""  # "|" or "|&", if its output goes to another command
+    after_cd: tuple[str, ...] = ()  # where the line has changed to before it
+    is_whole_line: bool = False
+    passes_if_line_does: bool = False  # as in `cd app && pytest`
+    edit_may_precede: bool = False  # within the line
+    edit_may_follow: bool = False
+    edits: bool = False  # as `ruff check --fix` does
+
+
+def runs_implied(checks: Sequence[Check], line_exit_code: int | None) -> tuple[CheckRun, ...]:
+    """Give what the exit code of the whole line proves about each of its checks, which is often nothing."""
+    runs = []
+    for check in checks:
+        is_proven = check.is_whole_line or (check.passes_if_line_does and line_exit_code == 0)
+        runs.append(CheckRun(check.command, line_exit_code if is_proven else None))
+    return tuple(runs)
+
+
+def verdict_of(runs: Iterable[CheckRun]) -> Verdict | None:
+    """Judge some checks together. With none there is nothing to judge."""
+    codes = [run.exit_code for run in runs]
+    if not codes:
+        return None
+    if any(codes):
+        return "failed"
+    return "unknown" if None in codes else "passed"
+
+
+def remarks(runs: Iterable[CheckRun], line_exit_code: int | None) -> list[str]:
+    """Say what a reader would get wrong about these checks from the line's exit code alone."""
+    said = []
+    for run in runs:
+        name = f"`{one_line(run.command, 60)}`"
+        if run.exit_code is None and line_exit_code == 0:
+            said.append(f"The exit code of {name} itself is not known")
+        elif run.exit_code is not None and run.exit_code != line_exit_code and (run.exit_code or line_exit_code):
+            said.append(f"{name} itself exited with {run.exit_code}")
+    return said
