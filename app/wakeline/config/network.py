@@ -14,7 +14,6 @@ from wakeline.config.proxies import Proxy, proxy_for
 from wakeline.core.errors import UsageError
 
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-THIS_MACHINE = ("all://localhost", "all://127.0.0.1", "all://[::1]")
 
 
 def ca_file() -> str | None:

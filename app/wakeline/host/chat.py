@@ -132,6 +132,12 @@ class Chat:
                 self._calls[call.id] = Call(call.name, f"Run {call.arguments['command']}", call.arguments)
                 self._calls[call.id].typed, self._calls[call.id].by = not event.check, "Check" * event.check
                 self.add(self._calls[call.id])
+            case ReplyGrew(text=text, reasoning=reasoning, replaces=True):
+                # A new item, since front ends take a streaming reply only to grow.
+                emptied = self._end_reply("", "", "finished")
+                reply = self._reply()
+                reply.text, reply.reasoning = text, reasoning
+                return emptied
             case ReplyGrew(text=text, reasoning=reasoning):
                 reply = self._reply()
                 reply.text += text

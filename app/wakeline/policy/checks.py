@@ -16,11 +16,12 @@ _WRAPPER = (
 _CHECK = re.compile(
     rf"(?:(?:{_WRAPPER}) )*"
     r"(?:\S*/)?(?:python[\d.]* (?:-[WX] \w\S* |-\w )*?(?:-m )?(?:\S*/)?)?(?:coverage run (?:--\S+ )*-m )?"
-    r"(?:py\.?test|unittest|doctest|tox|nox|mypy|pyright|ruff check|flake8|pylint|py_compile|jest|vitest|mocha|eslint|tsc"
-    r"|rspec|rubocop|phpunit|ctest|shellcheck|pre-commit|golangci-lint|node --test|manage\.py test|make(?: -j\d*)?$"
-    r"|(?:run_?|\w+_)?(?:tests?|checks?|lint)\w*\.(?:py|sh)"
+    r"(?:py\.?test|unittest|doctest|tox|nox|mypy|pyright|ruff check|flake8|pylint|py_compile|jest|vitest|mocha"
+    r"|eslint|tsc|rspec|rubocop|phpunit|ctest|shellcheck|pre-commit|golangci-lint|node --test|manage\.py test"
+    r"|make(?: -j\d*)?$|(?:run_?|\w+_)?(?:tests?|checks?|lint)\w*\.(?:py|sh)"
     r"|(?:make|just|npm|pnpm|yarn|bun|deno|cargo|go|dotnet|mvnw?|gradlew?|swift|mix|rake|bazel|zig)"
-    r"(?: run| (?:-C|--prefix|--filter) [^-\s]\S*| -\S+)* (?:test|check|lint|build|vet|clippy|typecheck|verify|compile))\b"
+    r"(?: run| (?:-C|--prefix|--filter) [^-\s]\S*| -\S+)* "
+    r"(?:test|check|lint|build|vet|clippy|typecheck|verify|compile))\b"
 )
 _ONLY_TELLS = re.compile(r" (?:--version|--help|-h|--collect-only|--co|--dry-run|--list\S*|install)(?!\S)")
 _FIXES = re.compile(r"--fix|--write|--auto-?correct|--(?:snapshot-)?update|:fix\b|pre-commit|rubocop.* -[aA]\b")
@@ -137,7 +138,7 @@ def _span(line: str, steps: list[Step], index: int) -> tuple[int, int] | None:
 
 
 def _editors(steps: list[Step], checks: list[int]) -> set[int]:
-    """Find the steps that may change the project's files. What a check prints is no such change, wherever it is kept."""
+    """Find the steps that may change the project's files. Saving what a check prints is no such change."""
     keep_output = {each for index in checks for each in range(index, _end_of_pipeline(steps, index) + 1)}
     editors = set()
     for index, step in enumerate(steps):

@@ -6,7 +6,8 @@ import httpx
 from pydantic import Field
 
 from wakeline.config.network import ca_file, http_client
-from wakeline.core.errors import ToolError
+from wakeline.config.proxies import proxy_for
+from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.intent import Intent
 from wakeline.core.text import one_line
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
@@ -24,13 +25,15 @@ class WebSearchArguments(Arguments):
 
 
 def _duckduckgo(arguments: WebSearchArguments) -> list[Hit]:
-    from urllib.request import getproxies
-
     from ddgs import DDGS
     from ddgs.exceptions import DDGSException
 
     try:
-        found = DDGS(getproxies().get("https"), _SECONDS, verify=ca_file() or True).text(
+        proxy = proxy_for("https://html.duckduckgo.com/")
+    except UsageError as error:
+        raise ToolError(str(error)) from None
+    try:
+        found = DDGS(proxy.url if proxy else None, _SECONDS, verify=ca_file() or True).text(
             arguments.query,
             backend="duckduckgo",
             region=arguments.region,

@@ -18,7 +18,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 from mcp.shared.message import SessionMessage
 
-from wakeline.config.network import THIS_MACHINE, trust
+from wakeline.config.network import async_transport
 from wakeline.core import __version__
 from wakeline.core.errors import ToolError
 from wakeline.core.text import one_line
@@ -232,8 +232,7 @@ class Connection:
                 headers=dict(self._spec.headers),
                 auth=self._auth,
                 timeout=httpx2.Timeout(None, connect=15),
-                verify=trust(),
-                mounts=dict.fromkeys(THIS_MACHINE),
+                transport=async_transport(httpx2),
                 event_hooks={"response": [on_response]},
             )
 

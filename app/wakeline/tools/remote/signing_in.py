@@ -16,7 +16,7 @@ from mcp.client.oauth import FileOAuthStore, InMemoryOAuthStore, OAuthApp, OAuth
 
 from wakeline.config import environment
 from wakeline.config.files import make_private_folder
-from wakeline.config.network import THIS_MACHINE, trust
+from wakeline.config.network import async_transport
 from wakeline.config.servers import ServerSpec
 
 SIGN_IN_S = 300
@@ -49,7 +49,7 @@ def auth_for(spec: ServerSpec, show_address: Callable[[str], None] | None = None
         authorization_handler=partial(authorize_in_browser, open_url=open_url, timeout=SIGN_IN_S)
         if show_address
         else None,
-        http_client_factory=lambda: httpx2.AsyncClient(verify=trust(), mounts=dict.fromkeys(THIS_MACHINE), timeout=30),
+        http_client_factory=lambda: httpx2.AsyncClient(transport=async_transport(httpx2), timeout=30),
     )
     return app.auth(spec.url, user_id="local")
 

@@ -52,7 +52,9 @@ class Jobs:
         self._append = append
         self._survivors: list[Survivor] = []
 
-    async def start(self, command: str, watched: Watch, folder: Path, context: ToolContext, *, outside: bool) -> ToolResult:
+    async def start(
+        self, command: str, watched: Watch, folder: Path, context: ToolContext, *, outside: bool
+    ) -> ToolResult:
         if sum(job.running for job in self.all.values()) >= MOST_RUNNING:
             raise ToolError(f"{MOST_RUNNING} jobs are running, which is the limit. Stop one with check_job.")
 
