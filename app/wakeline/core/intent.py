@@ -20,6 +20,8 @@ class Intent:
     repeatable: bool = False  # harmless to do again after a crash
     # Set for a command while the sandbox is switched on.
     sandbox: Literal["inside", "leaves", "unavailable"] | None = None
+    background: bool = False  # it goes on as a job
+    irreversible: str = ""  # why a rewind could not take it back, though it runs in the sandbox
     remote: str = ""  # the executor on which it happens, where nothing here can look
     caution: str = ""  # why it is asked about in every mode but auto, whatever has been granted
     forms: tuple[Json, ...] = ()  # its arguments with the paths as they are there, for the rules

@@ -66,7 +66,7 @@ class Sandbox:
         said = " ".join(trial.stderr.decode(errors="replace").split())[:200]
         return f"bubblewrap fails here ({said})" if trial.returncode else ""
 
-    def confine(self, workspace: Workspace, folder: Path) -> Confinement:
+    def confine(self, workspace: Workspace, folder: Path, call_id: str = "") -> Confinement:
         assert not self.problem
         if not self._temporary:
             self._temporary = tempfile.TemporaryDirectory(prefix="wakeline-", ignore_cleanup_errors=True)
