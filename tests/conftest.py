@@ -3,16 +3,16 @@ import gc
 import os
 import re
 import socket
-import subprocess
 import sys
-import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
+from support import preloading
 from support.project import Project, put
 from support.server import Server
+from support.worker import answer_in_process
 from wakeline import main
 from wakeline.config.providers import PROVIDERS
 from wakeline.engine import asking
@@ -55,15 +55,8 @@ def pytest_configure(config):
         return
     stack = ExitStack()
     config.add_cleanup(stack.close)
-    folder = stack.enter_context(tempfile.TemporaryDirectory())
     variables = {name: value for name, value in os.environ.items() if not _NOT_FROM_THE_DEVELOPER.fullmatch(name)}
-    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
-        listener.bind(f"{folder}/socket")
-        listener.listen()
-        command = [sys.executable, "-P", SUPPORT / "preloading.py", str(listener.fileno())]
-        options = {"pass_fds": [listener.fileno()], "stdin": subprocess.PIPE, "env": variables | {"HOME": folder}}
-        stack.enter_context(subprocess.Popen(command, **options))
-    os.environ["PRELOADED_AT"] = f"{folder}/socket"
+    os.environ["PRELOADED_AT"] = stack.enter_context(preloading.preloaders(variables))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -76,7 +69,7 @@ def preloaded(nowhere):
 
 @pytest.fixture
 def cold(monkeypatch):
-    """The workers that this test starts import litellm themselves, as a user's do."""
+    """The commands and workers that this test starts do their own imports, as a user's do."""
     monkeypatch.delenv("PYTHONPATH", raising=False)
 
 
@@ -122,7 +115,12 @@ async def worker(preloaded):
 
 
 @pytest.fixture
-def model():
+def model(request, monkeypatch):
+    """The scripted model. Sessions in this process reach it without litellm, unless the test is marked `wire`."""
+    if request.node.get_closest_marker("wire"):
+        preloading.wait_until_loaded(preloading.WORKER)
+    else:
+        answer_in_process(monkeypatch)
     server = Server()
     server.will("Done.")
     yield server

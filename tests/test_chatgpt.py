@@ -10,6 +10,8 @@ from support.project import put
 from support.screen import opened
 from support.script import call, refuse
 
+pytestmark = pytest.mark.wire
+
 
 def token(name, expires=4_000_000_000):
     claims = {"exp": expires, "name": name, "https://api.openai.com/auth": {"chatgpt_account_id": "account-1"}}

@@ -19,6 +19,7 @@ from wakeline.cli.arguments import SUBCOMMANDS
 WRITE = call("write_file", file_path="docs/é.txt", content="hi\n")
 
 
+@pytest.mark.slow
 def test_the_answer_is_alone_on_stdout_and_escapes_stay_text(project, model, cold):
     project.write("json.py", "raise SystemExit('shadowed')")
     project.write(".env", "OPENAI_API_KEY=from-dot-env-12345")
@@ -79,6 +80,7 @@ async def test_ctrl_c_exits_130_and_leaves_no_process(project, model):
     assert [is_gone(child.pid) for child in children] == [True] * max(len(children), 2)
 
 
+@pytest.mark.slow
 async def test_the_worker_does_not_outlive_a_kill(project, model, cold):
     model.will(say("Half", hold=threading.Event()))
     process = project.spawn(*project.model_arguments(), "-p", "Go")
@@ -123,7 +125,7 @@ async def test_the_editor_has_the_terminal_and_its_text_becomes_the_draft(projec
     assert all(len(set(shade)) == 1 for shade in re.findall(r"[34]8;2;(\d+);(\d+);(\d+)", terminal.screen))
 
 
-async def test_the_app_runs_in_a_real_terminal_and_a_closed_one_loses_nothing(project, model, cold):
+async def test_the_app_runs_in_a_real_terminal_and_a_closed_one_loses_nothing(project, model):
     model.will(run("touch made"), "Made.")
     with PseudoTerminal(project, *project.model_arguments(), "Make it") as terminal:
         await until(lambda: "Run this command?" in terminal.screen)

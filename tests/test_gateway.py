@@ -235,6 +235,7 @@ async def test_attachments_reach_the_model_and_are_never_served_as_pages(api, pr
     assert (await api.read("/files/search", query="plan"))["items"] == [{"path": "notes/plan.md"}]
 
 
+@pytest.mark.wire
 async def test_speech_goes_through_the_configured_server(api, project, web):
     audio = {"audio_artifact": (await api.upload("s", "a.wav", WAV))["attachment"], "language": "en"}
     unset = await api.post("/runs/session_memory_s/audio/transcribe", json=audio)

@@ -37,6 +37,7 @@ def accepts(port):
 
 
 @pytest.mark.parametrize("transport", ["stdio", "streamableHttp", "sse"])
+@pytest.mark.slow
 async def test_the_everything_server(project, model, npm, transport):
     server = {"command": str(npm / "mcp-server-everything")}
     if transport != "stdio":
@@ -63,6 +64,7 @@ async def test_the_everything_server(project, model, npm, transport):
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "gemini"])
+@pytest.mark.slow
 async def test_the_filesystem_and_git_servers_work_on_the_project_and_a_rewind_takes_it_back(project, npm, provider):
     project.git("init")
     files = {"command": str(npm / "mcp-server-filesystem"), "args": ["."]}
@@ -74,6 +76,7 @@ async def test_the_filesystem_and_git_servers_work_on_the_project_and_a_rewind_t
     assert (project.has("new.txt"), project.told) == (False, [])
 
 
+@pytest.mark.slow
 async def test_another_server_with_tools_of_our_names_can_be_the_executor(project, model, npm, tmp_path):
     there = put(tmp_path / "there/a.txt", "over there").parent
     project.configure(mcpServers={"files": {"command": str(npm / "mcp-server-filesystem"), "args": [str(there)]}})

@@ -8,6 +8,8 @@ from support.demo import make_demo, serve_tools
 from support.project import put
 from support.screen import WIDE, Screen, make_app
 
+pytestmark = pytest.mark.slow
+
 # What the session waits on, then pairs of a key or some text to type, and what that brings up.
 SCENES = {
     "chat": (None,),

@@ -18,6 +18,8 @@ from wakeline.core.commands import Approve
 from wakeline.core.live import ReplyGrew
 from wakeline.host.reports import model_calls
 
+pytestmark = pytest.mark.wire
+
 PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 )
@@ -458,14 +460,14 @@ async def test_a_worker_that_dies_is_replaced_in_mid_reply(project, model):
     assert project.worker.pid != dead
 
 
-def test_a_proxy_is_used_except_for_this_machine(project, model, web, cold):
+def test_a_proxy_is_used_except_for_this_machine(project, model, web):
     web.will("By proxy.")
     through = project.prompt("Hi", "--base-url", "http://model.invalid/v1", env={"HTTP_PROXY": web.url})
     assert (through.stdout, web.last.path) == ("By proxy.\n", "http://model.invalid/v1/chat/completions")
     assert project.prompt("Hi", env={"HTTP_PROXY": web.url}).stdout == "Done.\n"
 
 
-def test_a_private_certificate_authority_is_trusted_when_named(project, tmp_path, monkeypatch, cold):
+def test_a_private_certificate_authority_is_trusted_when_named(project, tmp_path, monkeypatch):
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(tls)

@@ -26,6 +26,7 @@ async def embedded(project, hub):
     await project.worker.close()
 
 
+@pytest.mark.slow
 async def test_a_real_model_is_downloaded_in_the_open_and_streams_a_turn(embedded, monkeypatch, tmp_path):
     if os.environ.get("CI"):
         monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))  # so that the download is tested every time

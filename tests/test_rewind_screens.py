@@ -53,7 +53,7 @@ async def test_by_mouse_a_message_is_rewound_to_after_a_look_at_the_diff_and_the
 async def test_by_keyboard_two_escapes_rewind_and_redo_brings_it_all_back(project, worked, size):
     async with worked(size) as screen:
         await screen.shows("Changed it.")
-        await screen.press("escape", "escape")
+        await screen.press_at_once("escape", "escape")
         await screen.shows("with a conflict")
         await screen.keys("home")
         await screen.shows("3 files to restore")

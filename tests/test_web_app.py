@@ -20,6 +20,8 @@ from wakeline.core import events as e
 from wakeline.core.commands import Listening
 from wakeline.gateway.serving import Gateway
 
+pytestmark = pytest.mark.slow
+
 PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True, "is_mobile": True}
 _FLAGS = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",

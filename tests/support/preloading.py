@@ -1,50 +1,144 @@
-"""Imports litellm once, and forks the real worker for each process that asks: importing takes seconds, and a test run
-starts over a hundred workers. The `cold` fixture gives a test the usual start.
+"""Imports a program once, and forks it for each process that asks, because a test run starts hundreds of them.
+
+The programs are the model worker, whose litellm takes seconds to import, and the `wakeline` command. The process that
+a test starts stays as a stand-in for its fork: see `preloaded/sitecustomize.py`. The `cold` fixture gives a test the
+usual start for both.
 """
 
 import gc
 import json
 import os
 import runpy
+import select
 import signal
 import socket
+import subprocess
 import sys
+import tempfile
 import threading
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 
-FOR_THE_FIRST_CALL = ("anyio._backends._asyncio", "openai.resources")
+WORKER, COMMAND = "wakeline.providers.worker", "wakeline"
+# A command is forked only if this is in its environment. A fork has another process id, and no terminal.
+AS_A_FORK = {"PRELOADED_COMMAND": "1"}
+_MODULES = {
+    WORKER: ("anyio._backends._asyncio", "openai.resources"),
+    COMMAND: (
+        "anyio._backends._asyncio",
+        "httpcore",
+        "wakeline.cli.main",
+        "wakeline.executor.serving",
+        "wakeline.gateway.serving",
+        "wakeline.headless.run",
+    ),
+}
 
 
-def become_worker(link):
-    def end_with_the_asker():
-        link.recv(1)
-        os._exit(0)
+@contextmanager
+def preloaders(variables):
+    """Start a preloader for each program, and give the folder that holds their sockets."""
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        for program in (WORKER, COMMAND):
+            with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+                listener.bind(f"{folder}/{program}")
+                listener.listen()
+                preloader = subprocess.Popen(
+                    [sys.executable, "-P", __file__, program, str(listener.fileno())],
+                    pass_fds=[listener.fileno()],
+                    stdin=subprocess.PIPE,  # It ends when this closes.
+                    env=variables | {"HOME": folder},
+                )
+            stack.enter_context(preloader)
+        yield folder
 
-    message, (connection, output), *_ = socket.recv_fds(link, 200_000, 2)
-    folder, variables = json.loads(message)
+
+def wait_until_loaded(program):
+    """A preloader imports nothing until it is needed. Waiting here keeps that time out of a test's own waits."""
+    if "PRELOADED_AT" in os.environ:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as link:
+            link.connect(f"{os.environ['PRELOADED_AT']}/{program}")
+            link.recv(1)
+
+
+def _load(program):
+    gc.disable()
+    if program == WORKER:
+        import_module("wakeline.providers.worker.loading").load()
+    for name in _MODULES[program]:
+        import_module(name)
+    gc.freeze()
+    gc.enable()
+
+
+def _wait_for_a_fork_to_be_wanted(program, listener):
+    """Return only in a fork, with the link to the process that asked for it."""
+    loaded = False
+    while sys.stdin not in select.select([sys.stdin, listener], [], [])[0]:
+        if not loaded:
+            _load(program)
+            loaded = True
+        link = listener.accept()[0]
+        if not os.fork():
+            listener.close()
+            return link
+        link.close()
+    os._exit(0)
+
+
+def _report_on(child, link):
+    """Tell the stand-in the fork's id and then how it ended. If the stand-in is killed, kill the fork."""
+
+    def kill_with_the_stand_in():
+        with suppress(OSError):
+            link.recv(1)
+        with suppress(ProcessLookupError):
+            os.kill(child, signal.SIGKILL)
+
+    threading.Thread(target=kill_with_the_stand_in, daemon=True).start()
+    with suppress(OSError):
+        link.send(b"%d" % child)
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    with suppress(OSError):
+        link.send(b"%d" % code)
+    os._exit(0)
+
+
+def _become(program, message, descriptors):
+    folder, variables, arguments = json.loads(message)
+    os.setsid()
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(variables)
-    os.dup2(output, 1)
-    os.dup2(output, 2)
-    threading.Thread(target=end_with_the_asker, daemon=True).start()
-    sys.argv[1:] = str(connection), str(os.getppid())
-    runpy.run_module("wakeline.providers.worker", run_name="__main__")
+    for number, descriptor in enumerate(descriptors[:3]):
+        os.dup2(descriptor, number)
+        os.close(descriptor)
+    sys.stdin = sys.__stdin__ = os.fdopen(0, closefd=False)
+    sys.stdout = sys.__stdout__ = os.fdopen(1, "w", closefd=False)
+    sys.stderr = sys.__stderr__ = os.fdopen(2, "w", buffering=1, errors="backslashreplace", closefd=False)
+    sys.argv[1:] = [str(descriptors[3]), str(os.getppid())] if program == WORKER else arguments
+    runpy.run_module(program, run_name="__main__")
 
 
-def main(listener):
-    import_module("wakeline.providers.worker.loading").load()
-    for name in FOR_THE_FIRST_CALL:
-        import_module(name)
-    gc.freeze()
+def main(program, listener):
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
-    while True:
-        with listener.accept()[0] as link:
-            if not os.fork():
-                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                become_worker(link)
+    link = _wait_for_a_fork_to_be_wanted(program, listener)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    try:
+        link.send(b"!")
+        message, descriptors, *_ = socket.recv_fds(link, 1_000_000, 4)
+    except OSError:
+        message = b""
+    if not message:  # It was only `wait_until_loaded`, or the asker has been killed.
+        os._exit(0)
+    if child := os.fork():
+        for descriptor in descriptors:
+            os.close(descriptor)
+        _report_on(child, link)
+    link.close()
+    _become(program, message, descriptors)
 
 
 if __name__ == "__main__":
-    main(socket.socket(fileno=int(sys.argv[1])))
+    main(sys.argv[1], socket.socket(fileno=int(sys.argv[2])))

@@ -9,6 +9,7 @@ import time
 
 import psutil
 
+from support import preloading
 from wakeline.core import events as e
 from wakeline.host.host import Host
 from wakeline.host.launch import Launch
@@ -164,15 +165,23 @@ class Project:
         return [f"--{name.replace('_', '-')}={value}" for name, value in self.flags(provider).items()]
 
     def spawn(self, *arguments, env=None, **options):
+        """Start the real command, with its real worker."""
+        env = os.environ | (env or {})
+        preloading.wait_until_loaded(preloading.WORKER)
+        if preloading.AS_A_FORK.items() <= env.items():
+            preloading.wait_until_loaded(preloading.COMMAND)
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
         command = [*WAKELINE, *arguments]
-        self.children.append(
-            subprocess.Popen(command, cwd=self.root, env=os.environ | (env or {}), text=True, **streams)
-        )
+        self.children.append(subprocess.Popen(command, cwd=self.root, env=env, text=True, **streams))
         return self.children[-1]
 
-    def command(self, *arguments, input=None, **options):
-        process = self.spawn(*arguments, **options, **({} if input is None else {"stdin": subprocess.PIPE}))
+    def command(self, *arguments, input=None, env=None, **options):
+        """Run the real command to its end. Given no variables or special options, it is a preloaded fork."""
+        if not env and options.keys() <= {"stdin", "stdout", "stderr"}:
+            env = preloading.AS_A_FORK
+        if input is not None:
+            options["stdin"] = subprocess.PIPE
+        process = self.spawn(*arguments, env=env, **options)
         return subprocess.CompletedProcess(arguments, *_ended(process, input))
 
     def prompt(self, text, *arguments, **options):

@@ -50,6 +50,12 @@ class Screen:
     async def press(self, *keys):
         await self.pilot.press(*keys)
 
+    async def press_at_once(self, *keys):
+        """For keys that count only in quick succession, which a busy machine could otherwise pull apart."""
+        for key in keys:
+            self.app.post_message(events.Key(key, None))
+        await self.pilot.pause()
+
     async def keys(self, *keys):
         """At a person's pace: each after the screen has taken the one before."""
         for key in keys:

@@ -23,6 +23,9 @@ class Reply:
     piece: int = 7  # characters in a chunk
     delay_s: float = 0
 
+    def error_body(self, wire):
+        return wire.error(self.error) if isinstance(self.error, str) else self.error
+
 
 def say(text, **options):
     return Reply(text, **options)

@@ -1,20 +1,24 @@
 """A model server on loopback that says what it is told to, in the format that it is asked in. It also serves pages."""
 
 import json
+import socket
 import sys
 import threading
 import time
+from contextlib import suppress
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import ClassVar
 from urllib.parse import urlsplit
 
 from support.formats import FORMATS, Ollama, Rejected
-from support.script import Reply, Request
+from support.script import Reply, Request, refuse
 
 
 class Server(ThreadingHTTPServer):
     daemon_threads = True
     request_queue_size = 128
+    running: ClassVar[list["Server"]] = []
 
     def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -28,7 +32,8 @@ class Server(ThreadingHTTPServer):
         self.pages = {}  # path: JSON data, or a function of the handler
         self.visits = []
         self.hung_up = threading.Event()
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.1,), daemon=True).start()
+        self.running.append(self)
 
     def will(self, *replies):
         self.script = [Reply(reply) if isinstance(reply, str) else reply for reply in replies]
@@ -50,7 +55,27 @@ class Server(ThreadingHTTPServer):
     def asked(self, purpose):
         return [request for request in self.requests if request.purpose == purpose]
 
+    def reply_to(self, request, wire):
+        """Record the request, check it as a strict provider would, and take the script's next reply."""
+        self.requests.append(request)
+        body = request.body
+        try:
+            json.dumps(body, ensure_ascii=False).encode()
+            wire.check(body, self.owed)
+        except (Rejected, UnicodeEncodeError) as error:
+            self.rejections.append(str(error))
+            return refuse(400, str(error))
+        reply = self.script.pop(0) if len(self.script) > 1 else self.script[0]
+        reply = reply(request) if callable(reply) else reply
+        # A test of many calls is not about how one is split, which is costly.
+        if len(self.requests) > 10 and reply.piece == Reply.piece and not reply.delay_s:
+            return replace(reply, piece=1000)
+        return reply
+
     def close(self):
+        self.running.remove(self)
+        with suppress(OSError):  # On Linux this wakes `serve_forever`, which otherwise notices only at its next poll.
+            self.socket.shutdown(socket.SHUT_RDWR)
         self.shutdown()
         self.server_close()
 
@@ -91,28 +116,16 @@ class _Handler(BaseHTTPRequestHandler):
     do_POST = do_GET
 
     def _reply(self, request, wire):
-        server, body = self.server, request.body
-        server.requests.append(request)
-        try:
-            json.dumps(body, ensure_ascii=False).encode()
-            wire.check(body, server.owed)
-        except (Rejected, UnicodeEncodeError) as error:
-            server.rejections.append(str(error))
-            self.answer(400, wire.error(str(error)))
-            return
-        reply = server.script.pop(0) if len(server.script) > 1 else server.script[0]
-        reply = reply(request) if callable(reply) else reply
+        server = self.server
+        reply = server.reply_to(request, wire)
         if reply.status != 200:
-            body = wire.error(reply.error) if isinstance(reply.error, str) else reply.error
-            self.answer(reply.status, body, reply.headers)
+            self.answer(reply.status, reply.error_body(wire), reply.headers)
             return
-        if len(server.requests) > 10:  # A test of many calls is not about how one is split, which is costly.
-            reply = replace(reply, piece=1000) if reply.piece == Reply.piece and not reply.delay_s else reply
         self.send_response(200)
         self.send_header("Content-Type", "application/x-ndjson" if wire is Ollama else "text/event-stream")
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
-        for text in wire.stream(reply, body, server.owed):
+        for text in wire.stream(reply, request.body, server.owed):
             if text is not None:
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(text.encode()), text.encode()))
                 time.sleep(reply.delay_s)
