@@ -59,7 +59,7 @@ class Flows:
         session = self._session
         await session.get_ready(needs_model=False)
         if unknown := [name for name in given if program.pins and name not in (*program.pins, "context")]:
-            session.host.tell(
+            session.tell(
                 f"The flow has no pin {some_of(unknown)}. Its pins are {some_of(program.pins, 20)}.", "warning"
             )
         if program.calls_a_model:
@@ -147,7 +147,7 @@ class Flows:
                         woken = False
                         await self.carry_on()
                 except (WakelineError, OSError) as error:
-                    self._session.host.warn(str(error))
+                    self._session.warn(str(error))
 
         if not self._watching or self._watching.done():
             self._watching = asyncio.create_task(watch())

@@ -16,7 +16,7 @@ from wakeline.engine.review.reviewing import review_turn
 from wakeline.engine.runtime import Runtime
 from wakeline.policy import budgets
 from wakeline.providers.protocol import ModelError
-from wakeline.workflows import needs, results, steps
+from wakeline.workflows import cut_off, needs, results, steps
 from wakeline.workflows.data import NodeError, as_json, as_object
 from wakeline.workflows.machine import FlowError, Machine, Strand
 from wakeline.workflows.program import Program
@@ -148,6 +148,8 @@ class Driver:
                 raise
             except (NodeError, WakelineError) as error:
                 raise strand.failure(error) from None
+            if cut_off.holds_the_run(self._runtime.state.subagent(strand.thread)):
+                return False
         if (output := strands[MAIN].output) is None or self._runtime.state.waits:
             return False
         at_an_end_node = strands[MAIN].run.node.type == "on_flow_end"

@@ -25,7 +25,7 @@ from wakeline.policy.budgets import BudgetSpentError
 from wakeline.providers.discovery import complete_choice
 from wakeline.providers.protocol import ModelError
 from wakeline.tools.tool import Tool
-from wakeline.workflows import schemas
+from wakeline.workflows import cut_off, schemas
 from wakeline.workflows.data import NodeError, as_json
 from wakeline.workflows.needs import Call, Consult
 from wakeline.workflows.node_model import settings_for
@@ -33,6 +33,7 @@ from wakeline.workflows.node_model import settings_for
 ChooseModel = Callable[[], Awaitable[None]]  # for the session
 
 _TEMPERATURE = 0.7
+_SKIPPED = "This call was cut off, and the user chose to skip it. It may have run in whole or in part."
 _AFTER_MISMATCH = "That was not JSON that fits the schema. Reply again."
 _CALLER = Agent("node", "", own_tools=("execute_python",))
 # For each argument that a server may refuse, the words by which its refusal is known.
@@ -65,11 +66,16 @@ async def call(lead: Runtime, thread: str, need: Call) -> Json | None:
     runtime = _StepRuntime(lead, thread)
     while True:
         settle_started(runtime)
+        choice = cut_off.choice_for(runtime)
+        if choice == "waiting":
+            return None
+        if choice == "skip":
+            return {"tool": need.tool, "outcome": "skipped", "output": _SKIPPED, "duration_s": 0.0}
         if runtime.state.calls:
             await Gate(runtime, drive).advance()
             if runtime.state.pending:
                 return None
-        elif not (result := _standing_result(runtime, need)):
+        elif choice == "again" or not (result := _standing_result(runtime, need)):
             runtime.append(e.NodeCalled(ToolCall(call_id(runtime), need.tool, as_json(need.arguments)), need.own))
         elif need.own and result.outcome != "ok":
             raise NodeError(result.output)
@@ -82,8 +88,7 @@ def _standing_result(runtime: _StepRuntime, need: Call) -> e.CallFinished | None
     events = [record.event for record in reversed(runtime.state.history)]
     made = next((each.call.id for each in events if isinstance(each, e.NodeCalled)), None)
     result = next((each for each in events if isinstance(each, e.CallFinished) and each.call_id == made), None)
-    harmless = any(isinstance(each, e.CallStarted) and each.call_id == made and each.repeatable for each in events)
-    if not result or result.outcome == "not_run" or (result.outcome == "interrupted" and harmless):
+    if not result or result.outcome in ("not_run", "interrupted"):  # The user is asked first, unless that is harmless.
         return None
     return None if need.own and result.outcome != "ok" and result not in runtime.since_failure() else result
 
@@ -213,6 +218,11 @@ async def _ask_once(runtime: _ModelRuntime, need: Consult) -> Json:
 
 
 async def _work(runtime: _ModelRuntime, need: Consult) -> Json | None:
+    settle_started(runtime)
+    if (choice := cut_off.choice_for(runtime)) == "waiting":
+        return None
+    if choice:
+        cut_off.tell_agent(runtime, choice)
     await drive(runtime)
     while (turn := runtime.state.turn) and turn.status == "failed":
         if not runtime.does_without(turn.error or ""):

@@ -35,7 +35,7 @@ def _calls(use: Use, given: Any) -> Needs[list[Json]]:
             result = {"outcome": "failed", "output": "The arguments are not a JSON object."}
         else:
             result = yield Call(name, arguments)
-            in_doubt = result["outcome"] == "may_have_run"
+            in_doubt = result["outcome"] == "may_have_run"  # Only a run that release 0.1.0 stored has such a result.
         call_id = as_text(call.get("call_id") or call.get("id")) or use.run.new_id("call")
         results.append(tool_result(call_id, name, result["outcome"], result["output"]))
     return results
@@ -86,8 +86,9 @@ def write_file(use: Use) -> Needs[Done]:
     path, content = _path(use), use.get("content")
     content = parsed_if_json(content) if (is_json := path.lower().endswith(".json")) else content
     text = dumps(content, indent=2) if is_json or isinstance(content, dict | list) else as_text(content)
-    yield Call("write_file", {"file_path": path, "content": text}, own=True)
-    return Done(result := {"bytes": len(text.encode(errors="replace")), "file_path": path}, carry=result)
+    written = yield Call("write_file", {"file_path": path, "content": text}, own=True)
+    byte_count = 0 if written["outcome"] == "skipped" else len(text.encode(errors="replace"))
+    return Done(result := {"bytes": byte_count, "file_path": path}, carry=result)
 
 
 def source_of(node: Node) -> tuple[str, str]:
@@ -116,8 +117,9 @@ def code(use: Use) -> Needs[Done]:
         "timeout_s": timeout_s,
     }
     result = yield Call("execute_python", arguments, own=True)
-    value = json.loads(result["output"])
-    outputs = {"output": value, "result": value, "success": True, "error": None} | as_object(value)
+    error = result["output"] if result["outcome"] == "skipped" else None
+    value = None if error else json.loads(result["output"])
+    outputs = {"output": value, "result": value, "success": not error, "error": error} | as_object(value)
     outputs.setdefault("execution", {"duration_ms": round(result["duration_s"] * 1000)})
     named = as_text(as_object(value).get("branch"))
     handles = [named, named.lower(), f"case:{named}", "default"] if named else []
