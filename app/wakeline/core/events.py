@@ -201,6 +201,14 @@ class ReviewFinished(Event):
 
 
 @dataclass(frozen=True, slots=True)
+class UserWords:
+    """One thing that the user said, word for word."""
+
+    text: str
+    occasion: str = ""  # the question, call or plan that it responds to; empty for a message
+
+
+@dataclass(frozen=True, slots=True)
 class ConversationCompacted(Event):
     """The model sees this in place of the conversation up to `last`. Those records, a span, stay in the ledger."""
 
@@ -209,11 +217,33 @@ class ConversationCompacted(Event):
     last: int
     summary: str
     cause: Literal["asked", "size", "refusal", "budget", "messages"]
-    said: tuple[str, ...] = ()  # the user's messages in this span and earlier ones, word for word
+    said: tuple[str, ...] = ()  # some of the user's messages, which release 0.1.0 stored in place of `words`
     plan: tuple[Step, ...] = ()
     messages: int = 0
     tokens_before: int = 0
     tokens_after: int = 0
+    words: tuple[UserWords, ...] = ()  # all that the user said in this span and earlier ones
+    work_done: str = ""  # the files changed and the commands run in them, by the ledger
+
+
+@dataclass(frozen=True, slots=True)
+class ResultsDropped(Event):
+    """The model sees a short line in place of each of these calls' results. They stay in the ledger, as a span."""
+
+    span: int
+    first: int
+    last: int
+    calls: tuple[str, ...]
+    tokens_before: int = 0
+    tokens_after: int = 0
+
+    @property
+    def messages(self) -> int:
+        return len(self.calls)
+
+    @property
+    def summary(self) -> str:
+        return f"Span {self.span} holds old tool results, and has no summary."
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ _MOST_FOLDERS = 20
 # What a rewind takes back. Settings, grants, notes and what has been spent are the user's, and stay.
 _CONVERSATION = (
     *("history", "archived", "turn", "turns", "context_tokens", "plan", "review", "cleared_at", "spans", "unshown"),
-    *("folders", "last_cell", "memory", "memory_corrected"),
+    *("folders", "last_cell", "memory", "memory_corrected", "dropped"),
 )
 
 
@@ -178,9 +178,13 @@ def _session(state: State, record: e.Record) -> dict[str, Any]:
             return {"prepared": event}
         case e.ConversationCleared():
             lost = "prepared", "context_tokens", "queued", "plan", "review", "spans", "unshown", "folders", "last_cell"
-            return {name: getattr(State(), name) for name in lost} | {"cleared_at": record.seq}
+            return {name: getattr(State(), name) for name in lost} | {"cleared_at": record.seq, "dropped": frozenset()}
         case e.ConversationCompacted():
-            return {"spans": event.span, "context_tokens": event.tokens_after}
+            kept = (each.event for each in state.history if each.seq > event.last)
+            dropped = state.dropped.intersection(each.call_id for each in kept if isinstance(each, e.CallFinished))
+            return {"spans": event.span, "context_tokens": event.tokens_after, "dropped": dropped}
+        case e.ResultsDropped(calls=calls):
+            return {"spans": event.span, "context_tokens": event.tokens_after, "dropped": state.dropped.union(calls)}
         case e.MessageQueued():
             return {"queued": (*state.queued, (record.seq, event))}
         case e.MessageTakenBack(queued=seq):

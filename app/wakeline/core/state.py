@@ -127,6 +127,7 @@ class State:
     review: e.ReviewFinished | None = None
     cleared_at: int = 0
     spans: int = 0  # since then
+    dropped: frozenset[str] = frozenset()  # the calls in `history` whose results the model no longer sees
     unshown: tuple[Attachment, ...] = ()
     folders: tuple[str, ...] = ()  # the latest that the agent has worked in
     last_cell: str = ""

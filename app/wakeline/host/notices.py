@@ -1,6 +1,7 @@
 """The events that the user is told of in a sentence or two."""
 
 from wakeline.core import events as e
+from wakeline.core.checks import remarks, verdict_of
 from wakeline.core.plans import checklist
 from wakeline.core.text import count, one_line, short_count
 from wakeline.core.tokens import clipped
@@ -23,8 +24,10 @@ def review_lines(event: e.ReviewFinished) -> str:
     return "\n".join(filter(None, [f"{head}:", *lines, event.doubt]))
 
 
-def compaction_line(event: e.ConversationCompacted) -> str:
+def compaction_line(event: e.ConversationCompacted | e.ResultsDropped) -> str:
     tokens = f"about {short_count(event.tokens_before)} → {short_count(event.tokens_after)} tokens"
+    if isinstance(event, e.ResultsDropped):
+        return f"Dropped {count(len(event.calls), 'old tool result')}, kept as span {event.span} ({tokens})"
     verb = "Left out" if event.cause == "messages" else "Summarised"
     return f"{verb} {count(event.messages, 'message')}, kept as span {event.span} ({tokens})"
 
@@ -37,6 +40,8 @@ def notice_for(event: e.Event) -> Notice | None:
             return Notice(text, "warning")
         case e.ModelFailed(retry_in_s=wait_s) if wait_s is not None:
             return Notice(f"{event.error} Retrying in {wait_s:.0f} s (attempt {event.attempt + 1}).", "warning")
+        case e.ResultsDropped():
+            return Notice(compaction_line(event))
         case e.GrantAdded(grant=grant):
             return Notice(f"Always allowed from now on: {grant}. /permissions takes it back.")
         case e.NoteAdded(kind="budget"):
@@ -51,7 +56,8 @@ def notice_for(event: e.Event) -> Notice | None:
             text = f"Hook {one_line(event.command, 60)}: {event.ending.lower()}\n{clipped(event.output, 1000)}"
             return Notice(text.strip(), "info" if event.ok else "warning")
         case e.JobEnded(exit_code=int(code)):
-            return Notice(f"Job {event.number} has ended with exit code {code}.", "warning" if code else "info")
+            text = ". ".join([f"Job {event.number} has ended with exit code {code}", *remarks(event.checks, code)])
+            return Notice(f"{text}.", "warning" if code or verdict_of(event.checks) == "failed" else "info")
         case e.FileShown(file=file):
             return Notice(f"Attached {file.name}")
         case e.FlowFinished(answer=answer) if not answer.strip():

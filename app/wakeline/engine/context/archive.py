@@ -15,9 +15,9 @@ from wakeline.core import events as e
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.live import Progress
 from wakeline.core.text import count
-from wakeline.core.timeline import branch
 from wakeline.core.values import Note, Settings
 from wakeline.engine.asking import Stream
+from wakeline.engine.context.originals import original_records
 from wakeline.engine.context.preparation import digest, warn_once
 from wakeline.engine.context.steps import step_text, steps_of
 from wakeline.engine.runtime import Runtime, ThreadRuntime
@@ -32,7 +32,7 @@ _BATCH = 64
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    event: e.ConversationCompacted
+    event: e.ConversationCompacted | e.ResultsDropped
     time: str
     records: list[e.Record]
 
@@ -53,15 +53,15 @@ class Passage:
 
 
 async def spans(runtime: Runtime) -> list[Span]:
-    """Since the conversation was last cleared."""
-    journal = runtime.journal
-    stored = await asyncio.to_thread(lambda: branch(journal.records)) if journal.state.spans else []
-    records = [record for record in stored if not record.thread and record.seq >= journal.state.cleared_at]
+    """Give those since the conversation was last cleared."""
+    if not runtime.state.spans:
+        return []
+    records = [record for record in await original_records(runtime) if record.thread == runtime.thread]
     seqs = [record.seq for record in records]
     return [
         Span(event, record.time, records[bisect_left(seqs, event.first) : bisect_left(seqs, event.last + 1)])
         for record in records
-        if isinstance(event := record.event, e.ConversationCompacted)
+        if isinstance(event := record.event, e.ConversationCompacted | e.ResultsDropped)
     ]
 
 
@@ -169,10 +169,19 @@ async def recall(runtime: Runtime, query: str, number: int | None, offset: int, 
     except UsageError as error:
         raise ToolError(str(error)) from None
     if not query:
-        text, end = found[0].text, offset + room
-        more = f"\n[{len(text) - end:,} more characters. For them make the same call with offset={end}.]"
-        return (text[offset:end] or "The span ends before that offset.") + more * (len(text) > end)
+        return _page(found[0].text, offset, room)
+    for event in (record.event for span in found for record in span.records):
+        if isinstance(event, e.CallFinished) and event.call_id == query:  # as the line for a dropped result advises
+            return _page(event.output, offset, room)
     passages = await asyncio.to_thread(passages_of, found, notes(runtime) if number is None else [])
     texts = [str(passage) for passage in (await search(runtime, query, passages))[:8]]
     fitting = [text for at, text in enumerate(texts) if not at or sum(map(len, texts[: at + 1])) <= room]
     return "\n\n".join(fitting) or "Nothing was found. Try other words."
+
+
+def _page(text: str, offset: int, room: int) -> str:
+    end = offset + room
+    page = text[offset:end] or "The text ends before that offset."
+    if len(text) > end:
+        return f"{page}\n[{len(text) - end:,} more characters. For them make the same call with offset={end}.]"
+    return page

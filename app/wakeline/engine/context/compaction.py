@@ -1,22 +1,41 @@
 """Making room in the window: the older steps become a span in the ledger, and the model gets a summary of them."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.state import State
-from wakeline.core.tokens import CAUTIOUS_BYTES, clipped, text_bytes
+from wakeline.core.tokens import CAUTIOUS_BYTES, clipped
 from wakeline.core.values import Brevity
+from wakeline.engine.context.dropping import plan_drop
+from wakeline.engine.context.originals import original_records
 from wakeline.engine.context.preparation import prepare, warn_once
 from wakeline.engine.context.steps import message_count, step_text, steps_of
-from wakeline.engine.context.summaries import SummaryError, summarise
-from wakeline.engine.context.window import Gauge, limit_tokens, sent_bytes, sizes, start_tokens, used_tokens
+from wakeline.engine.context.summaries import SummaryCutOffError, SummaryError, summarise
+from wakeline.engine.context.user_words import fitted, words_bytes, words_in
+from wakeline.engine.context.window import (
+    Gauge,
+    limit_tokens,
+    most_request_tokens,
+    sent_bytes,
+    sizes,
+    start_tokens,
+    used_tokens,
+)
+from wakeline.engine.context.work_done import account
 from wakeline.engine.runtime import Runtime
 from wakeline.providers.protocol import ModelError
 
 Cause = Literal["asked", "size", "refusal", "budget", "messages"]
 PRESERVED = 6  # messages
+_WORDS_SHARE = 0.6  # of the room, that the user's words may take
+_MOST_ACCOUNT_BYTES = 16_000
+_WORDS_SHORTENED = (
+    "What you have said no longer fits in the model's window, so the model sees some of it shortened. "
+    "/recall finds the whole."
+)
 
 
 async def compact(
@@ -27,40 +46,107 @@ async def compact(
     focus: str = "",
     limit: int = 0,
 ) -> e.ConversationCompacted | None:
-    """None if there is nothing to archive. After a SummaryError, or an interrupt, the conversation is as it was."""
-    state, limit = runtime.state, limit or limit_tokens(runtime)
-    sized = sizes(state)
-    earlier = next((record.event for record, _ in sized[:1] if isinstance(record.event, e.ConversationCompacted)), None)
-    steps = steps_of(record for record, _ in sized[bool(earlier) :])
-    size_of = {record.seq: size for record, size in sized}
-    step_bytes = [sum(size_of[record.seq] for record in step) for step in steps]
-    room = max(limit - start_tokens(state), limit // 4) * CAUTIOUS_BYTES
-    cut = _cut(state, steps, step_bytes, preserve, room if cause != "messages" else sum(step_bytes) * 3, cause)
-    archived = [record for step in steps[:cut] for record in step]
-    if not any(map(message_count, steps[:cut])):
+    """None if there is nothing to archive. After a SummaryError, or an interrupt, the conversation is as it was.
+
+    `limit` is the most tokens in a request, where the server has shown that to be less than we thought.
+    """
+    state = runtime.state
+    assert state.prepared
+    window = state.prepared.profile.window
+    # The user's words give way only to the model's window, and not to a budget.
+    words_room = int(_room_bytes(state, limit or most_request_tokens(window)) * _WORDS_SHARE)
+    limit = limit or limit_tokens(runtime)
+    room = _room_bytes(state, limit)
+    earlier, steps, step_bytes = _sized_steps(state)
+    originals = await original_records(runtime)
+
+    if cause == "messages":
+        steps_room = sum(step_bytes) * 3
+    else:
+        steps_room = room - min(words_bytes(words_in(originals)), int(room * _WORDS_SHARE))
+    cut = _cut(state, steps, step_bytes, preserve, steps_room, cause)
+    if any(map(message_count, steps[:cut])):
+        first, last = steps[0][0].seq, steps[cut - 1][-1].seq
+    elif earlier and cause in ("size", "refusal") and words_bytes(earlier.words) > words_room * 1.1:
+        cut, first, last = 0, earlier.last + 1, earlier.last  # What was kept for a larger window has to shrink.
+    else:
         return None
+
     summary = earlier.summary if earlier else ""
     if cause != "messages":
-        texts = list(filter(None, map(step_text, steps[:cut])))
-        summary = await summarise(runtime, summary, texts, brevity, focus, limit)
-    said = [each.event.text for each in archived if isinstance(each.event, e.MessageSent | e.MessageDelivered)]
-    request = state.turn.request if state.turn and state.turn.began <= archived[-1].seq else None
+        texts = [text for step in steps[:cut] if (text := step_text(_as_last_seen(step, state)))]
+        try:
+            summary = await summarise(runtime, summary, texts, brevity, focus, limit)
+        except SummaryCutOffError as error:
+            if cause != "refusal" and not (cause == "size" and used_tokens(state) >= window):
+                raise
+            # With the window full, the only way on is with the user's words and the ledger's account alone.
+            summary = f"{summary}\n\nThere is no summary of the latest part of the conversation.".lstrip()
+            runtime.append(e.NoticeShown(f"{error} The conversation goes on without one.", "warning"))
+
+    archived = [record for record in originals if record.seq <= last]
+    if cause == "messages":
+        archived = _first_message_and_this_turn(archived, state)
+    words = list(words_in(archived))
+    if words_bytes(words) > words_room:
+        warn_once(runtime, _WORDS_SHORTENED)
     event = e.ConversationCompacted(
-        state.spans + 1,
-        archived[0].seq,
-        archived[-1].seq,
-        summary,
-        cause,
-        _word_for_word([*(earlier.said if earlier else ()), *said], request, room, few=cause == "messages"),
-        runtime.state.plan,
-        sum(map(message_count, steps[:cut])),
-        used_tokens(state),
+        span=state.spans + 1,
+        first=first,
+        last=last,
+        summary=summary,
+        cause=cause,
+        plan=runtime.state.plan,
+        messages=sum(map(message_count, steps[:cut])),
+        tokens_before=used_tokens(state),
+        words=tuple(fitted(words, words_room)),
+        work_done=account(archived, min(room // 8, _MOST_ACCOUNT_BYTES)),
     )
     after = start_tokens(state) + (sent_bytes(event) + sum(step_bytes[cut:])) // 4
     stored = runtime.append(replace(event, tokens_after=after)).event
     assert isinstance(stored, e.ConversationCompacted)
     runtime.summary_failed_at = 0
     return stored
+
+
+def _drop_old_results(runtime: Runtime, limit: int) -> bool:
+    """Try to make room without a model call, and say whether that was enough."""
+    state = runtime.state
+    _, steps, step_bytes = _sized_steps(state)
+    cut = _cut(state, steps, step_bytes, PRESERVED, _room_bytes(state, limit), "size")
+    if event := plan_drop(state, [record for step in steps[:cut] for record in step], limit):
+        runtime.append(event)
+    return bool(event)
+
+
+def _room_bytes(state: State, limit: int) -> int:
+    """Give what a request of that many tokens has for the conversation."""
+    return max(limit - start_tokens(state), limit // 4) * CAUTIOUS_BYTES
+
+
+def _sized_steps(state: State) -> tuple[e.ConversationCompacted | None, list[list[e.Record]], list[int]]:
+    """Give the latest compaction, the steps since, and the bytes that each of them adds to a request."""
+    sized = sizes(state)
+    earlier = next((record.event for record, _ in sized[:1] if isinstance(record.event, e.ConversationCompacted)), None)
+    steps = steps_of(record for record, _ in (sized[1:] if earlier else sized))
+    size_of = {record.seq: size for record, size in sized}
+    return earlier, steps, [sum(size_of[record.seq] for record in step) for step in steps]
+
+
+def _as_last_seen(step: list[e.Record], state: State) -> Iterator[e.Record]:
+    """Results that were dropped can fill many windows, so only their ends are summarised."""
+    for record in step:
+        if isinstance(event := record.event, e.CallFinished) and event.call_id in state.dropped:
+            yield replace(record, event=replace(event, output=clipped(event.output, 300)))
+        else:
+            yield record
+
+
+def _first_message_and_this_turn(records: list[e.Record], state: State) -> list[e.Record]:
+    """With a limit on messages, the user has asked for the others to be left out."""
+    first = next((record.seq for record in records if isinstance(record.event, e.MessageSent)), 0)
+    began = state.turn.began if state.turn else 0
+    return [record for record in records if record.seq == first or record.seq >= began]
 
 
 def _cut(
@@ -83,23 +169,8 @@ def _has_reply(step: list[e.Record]) -> bool:
     return any(isinstance(record.event, e.ModelReplied) for record in step)
 
 
-def _word_for_word(said: list[str], request: str | None, room: int, *, few: bool) -> tuple[str, ...]:
-    """This turn's request and the conversation's first message, then the others from the latest back while they fit."""
-    # A request that had to be cut before is known by its start.
-    current = next((at for at in reversed(range(len(said))) if request and said[at][:100] == request[:100]), None)
-    kept = {0: clipped(said[0], room // 6)} if said else {}
-    if current is not None:
-        kept[current] = clipped(said[current], room // 2)
-    left = room // 6
-    for at in reversed(range(len(said))):
-        wanted = not few or (current is not None and at > current)
-        if at not in kept and wanted and (size := text_bytes(said[at]) + 40) <= left:
-            kept[at], left = said[at], left - size
-    return tuple(kept[at] for at in sorted(kept))
-
-
 async def make_room(runtime: Runtime, gauge: Gauge) -> bool:
-    """Before a request. Whether the conversation was compacted."""
+    """Before a request. Whether room was made."""
     state = runtime.state
     assert state.prepared
     if wanted := runtime.compaction_wanted:
@@ -116,6 +187,8 @@ async def make_room(runtime: Runtime, gauge: Gauge) -> bool:
     used, limit, window = gauge.used_tokens(state), limit_tokens(runtime), state.prepared.profile.window
     if used <= limit or (used < window and (used < runtime.summary_failed_at * 1.1 or not _has_grown(state, limit))):
         return False
+    if _drop_old_results(runtime, limit):
+        return True
     try:
         if await compact(runtime, "size"):
             return True
@@ -158,6 +231,8 @@ async def recover_from_refusal(runtime: Runtime, error: ModelError) -> None:
         prepare(runtime, replace(prepared.profile, window=error.window or 0))
         runtime.append(e.NoticeShown(f"The server takes only {error.window:,} tokens, so that is the window now."))
     limit = max(min(limit_tokens(runtime), refused * 3 // 4), 800)
+    if _drop_old_results(runtime, limit):
+        return
     if not await compact(runtime, "refusal", limit=limit) and not learnt:
         advice = "There is nothing left to summarise. Send less, or use a model with a larger window."
         raise replace(error, message=f"{error} {advice}")

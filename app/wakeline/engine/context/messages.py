@@ -4,10 +4,12 @@ import base64
 import json
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from wakeline.core import events as e
 from wakeline.core.plans import checklist
 from wakeline.core.state import State
+from wakeline.core.text import one_line
 from wakeline.core.values import Image, Json, ToolCall
 from wakeline.engine.context.prompt import is_small
 from wakeline.engine.text_calls import next_move, write_calls, write_results
@@ -41,23 +43,42 @@ class Transcript:
             return None
         before, builder = self._last
         same = (before.prepared, before.settings.model_name) == (state.prepared, state.settings.model_name)
-        added = state.history.since(before.history) if same else None
+        added = state.history.since(before.history) if same and before.dropped is state.dropped else None
         return None if added is None else (builder, added)
 
     def _begun(self, state: State) -> "tuple[_Builder, Iterable[e.Record]]":
         assert state.prepared
-        builder = _Builder(state.prepared, state.settings.model_name, self._blobs)
+        builder = _Builder(state.prepared, state.settings.model_name, self._blobs, state.dropped)
         for message in self._earlier:
             builder.say(message["role"], message["content"])
         return builder, state.history
 
 
+def _words_of(event: e.ConversationCompacted) -> Sequence[e.UserWords]:
+    return event.words or [e.UserWords(text) for text in event.said]
+
+
 def summary_text(event: e.ConversationCompacted) -> str:
-    dropped = "Earlier messages have been left out, to keep within the limit on messages."
-    parts = [f"[CONVERSATION HISTORY SUMMARY span_id={event.span}]\n{event.summary or dropped}"]
-    parts += [f"The user wrote, word for word:\n{text}" for text in event.said]
-    parts += [f"The plan:\n{checklist(event.plan)}"] * bool(event.plan)
+    summary = event.summary or "Earlier messages have been left out, with no summary."
+    parts = [f"[CONVERSATION HISTORY SUMMARY span_id={event.span}]\n{summary}"]
+    if event.work_done:
+        parts.append(f"From wakeline's own record, which is right even where the summary differs:\n{event.work_done}")
+    for words in _words_of(event):
+        parts.append(f"{words.occasion or 'The user wrote, word for word:'}\n{words.text}")
+    if event.plan:
+        parts.append(f"The plan:\n{checklist(event.plan)}")
     return "\n\n".join(parts)
+
+
+def dropped_text(result: e.CallFinished, *, can_recall: bool = True) -> str:
+    """Give what the model sees in place of a result that was dropped."""
+    text = f"[This old result ({result.outcome}) was dropped to make room."
+    if result.exit_code is not None:
+        last_line = result.output.rpartition("\n")[2]
+        text += f" It ended: {one_line(last_line, 200)}"
+    if can_recall:
+        text += f' recall_memory with the query "{result.call_id}" gives it back.'
+    return f"{text}]"
 
 
 def review_text(event: e.ReviewFinished) -> str:
@@ -85,7 +106,7 @@ def _without(kind: str, message: Json) -> Json:
 
 
 class _Builder:
-    def __init__(self, prepared: e.ModelPrepared, model: str, blobs: Blobs) -> None:
+    def __init__(self, prepared: e.ModelPrepared, model: str, blobs: Blobs, dropped: frozenset[str]) -> None:
         self.messages: list[Json] = [{"role": "system", "content": prepared.system}]
         self._native = prepared.profile.native_tools and bool(prepared.tools)
         self._vision = prepared.profile.vision
@@ -98,6 +119,8 @@ class _Builder:
         self.lacked_a_result = False
         self._blobs = blobs
         self._ids: set[str] = set()
+        self._dropped = dropped
+        self._can_recall = "recall_memory" in prepared.tools
 
     def extend(self, events: list[e.Event]) -> None:
         self._results = {event.call_id: event for event in events if isinstance(event, e.CallFinished)}
@@ -106,7 +129,10 @@ class _Builder:
 
     def _result_of(self, call: ToolCall) -> e.CallFinished | None:
         self.lacked_a_result |= call.id not in self._results
-        return self._results.pop(call.id, None)
+        result = self._results.pop(call.id, None)
+        if result and call.id in self._dropped:
+            return replace(result, output=dropped_text(result, can_recall=self._can_recall))
+        return result
 
     def _add(self, event: e.Event) -> None:
         match event:
@@ -118,7 +144,7 @@ class _Builder:
                     self._image(image)
                 self._user(text)
             case e.ConversationCompacted():
-                self._request = event.said[-1] if event.said else ""
+                self._request = next((each.text for each in reversed(_words_of(event)) if not each.occasion), "")
                 self._user(summary_text(event))
             case e.ContentWithheld(kind=kind):
                 self.messages = [_without(kind, message) for message in self.messages]
@@ -132,8 +158,8 @@ class _Builder:
                 self._note(text)
             case e.PlanUpdated(accepted=True):
                 self._planning = False
-            case e.CallNested(call=call) | e.CommandTyped(call=call, check=True):
-                self._result_of(call)  # It is for the cell, or the review.
+            case e.CallNested(call=call) | e.CommandTyped(call=call, check=True) | e.NodeCalled(call=call):
+                self._result_of(call)  # It is for the cell, the review or the flow.
             case e.CommandTyped(call=call):
                 output = result.output if (result := self._result_of(call)) else _LOST
                 self._note(f"The user ran this command themselves:\n$ {call.arguments.get('command')}\n{output}")

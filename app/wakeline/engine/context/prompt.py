@@ -113,7 +113,7 @@ def offered_tools(runtime: Runtime, profile: Profile) -> tuple[str, ...]:
         "delegate": not small,
         "check_job": bool(runtime.journal.state.jobs_started) if small else not runtime.agent.in_cells,
         "use_skill": bool(_listed_skills(runtime, profile)),
-        "recall_memory": not runtime.is_subagent and bool(had_recall or state.spans or _has_notes(runtime)),
+        "recall_memory": bool(had_recall or state.spans or (not runtime.is_subagent and _has_notes(runtime))),
     }
     in_cells = runtime.agent.in_cells if "execute_python" in runtime.tools else ()
     return tuple(name for name in runtime.tools if wanted.get(name, name not in in_cells))

@@ -28,7 +28,7 @@ def message_count(step: list[e.Record]) -> int:
     return sum(1 + len(getattr(event, "calls", ())) for event in events if isinstance(event, _OPENS_A_STEP))
 
 
-def step_text(step: list[e.Record]) -> str:
+def step_text(step: Iterable[e.Record]) -> str:
     return "\n".join(filter(None, (_text(record.event) for record in step)))
 
 

@@ -40,7 +40,7 @@ async def summarise(runtime: Runtime, earlier: str, steps: list[str], brevity: B
     most = summary_tokens(limit, brevity)
     summary, done, share = clipped(earlier, limit * CAUTIOUS_BYTES // 3), 0, 1.0
     was_cut_off = False
-    while True:
+    while done < len(steps):
         runtime.show(Progress(f"Summarising ({done * 100 // len(steps)}%)" if done else "Summarising"))
         # Once a summary has been cut off, the model is asked for half as much and given twice the room.
         words, reply_tokens = (most // 4, most * 2) if was_cut_off else (most // 2, most)
@@ -63,8 +63,7 @@ async def summarise(runtime: Runtime, earlier: str, steps: list[str], brevity: B
         if not reply.text.strip():
             raise SummaryError("The model gave an empty summary.")
         summary, done = clipped(reply.text.strip(), most * 5), done + len(piece)
-        if done >= len(steps):
-            return summary
+    return summary
 
 
 def _instruction(words: int, brevity: Brevity, focus: str) -> str:

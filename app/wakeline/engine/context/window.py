@@ -9,7 +9,7 @@ from wakeline.core.state import State
 from wakeline.core.text import to_json
 from wakeline.core.tokens import CAUTIOUS_BYTES, text_bytes
 from wakeline.core.values import Json
-from wakeline.engine.context.messages import hook_text, review_text, summary_text
+from wakeline.engine.context.messages import dropped_text, hook_text, review_text, summary_text
 from wakeline.engine.context.prompt import is_small
 from wakeline.engine.runtime import Runtime
 from wakeline.tools.registry import TOOLS
@@ -57,18 +57,23 @@ def sent_bytes(event: e.Event) -> int:
     return 0
 
 
-def _sized(records: Iterable[e.Record], unseen: set[str]) -> Iterator[tuple[e.Record, int]]:
+def _sized(records: Iterable[e.Record], unseen: set[str], dropped: frozenset[str]) -> Iterator[tuple[e.Record, int]]:
     """`unseen` gathers the calls whose results the model is not sent."""
     for record in records:
         event = record.event
         if isinstance(event, e.CallNested) or (isinstance(event, e.CommandTyped) and event.check):
             unseen.add(event.call.id)
-        yield record, 0 if isinstance(event, e.CallFinished) and event.call_id in unseen else sent_bytes(event)
+        if isinstance(event, e.CallFinished) and event.call_id in unseen:
+            yield record, 0
+        elif isinstance(event, e.CallFinished) and event.call_id in dropped:
+            yield record, text_bytes(dropped_text(event)) + _FRAME_BYTES
+        else:
+            yield record, sent_bytes(event)
 
 
 def sizes(state: State) -> list[tuple[e.Record, int]]:
     """Each record of the history, with the bytes that it adds."""
-    return list(_sized(state.history, set()))
+    return list(_sized(state.history, set(), state.dropped))
 
 
 def start_tokens(state: State) -> int:
@@ -82,16 +87,17 @@ class Gauge:
     def __init__(self) -> None:
         self._history = History()
         self._unseen: set[str] = set()
+        self._dropped: frozenset[str] = frozenset()
         self._bytes = self._uncounted_bytes = 0
 
     def used_tokens(self, state: State) -> int:
         """By the next request: the server's last count and what has come since, unless our own count is higher."""
-        if (added := state.history.since(self._history)) is None:
+        if (added := state.history.since(self._history)) is None or state.dropped is not self._dropped:
             added, self._unseen, self._bytes, self._uncounted_bytes = list(state.history), set(), 0, 0
-        for record, size in _sized(added, self._unseen):
-            counted = isinstance(record.event, e.ModelReplied | e.ConversationCompacted)
+        for record, size in _sized(added, self._unseen, state.dropped):
+            counted = isinstance(record.event, e.ModelReplied | e.ConversationCompacted | e.ResultsDropped)
             self._bytes, self._uncounted_bytes = self._bytes + size, 0 if counted else self._uncounted_bytes + size
-        self._history = state.history
+        self._history, self._dropped = state.history, state.dropped
         since = self._uncounted_bytes // CAUTIOUS_BYTES
         return max(state.context_tokens + since, start_tokens(state) + self._bytes // 4)
 
@@ -100,8 +106,13 @@ def used_tokens(state: State) -> int:
     return Gauge().used_tokens(state)
 
 
+def most_request_tokens(window: int) -> int:
+    """Give the longest request that leaves room for a reply."""
+    return window - min(window // 5, _MOST_REPLY_TOKENS)
+
+
 def limit_tokens(runtime: Runtime) -> int:
     """Past this the conversation is compacted. The rest of the window is for the reply."""
     assert runtime.state.prepared
     window = runtime.state.prepared.profile.window
-    return min(window - min(window // 5, _MOST_REPLY_TOKENS), runtime.config.budgets.compact_at_input_tokens or window)
+    return min(most_request_tokens(window), runtime.config.budgets.compact_at_input_tokens or window)

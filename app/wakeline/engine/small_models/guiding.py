@@ -33,7 +33,8 @@ def this_turn(state: State) -> list[e.Event]:
 
 
 def seen_files(state: State) -> list[str]:
-    carriers = (each.event.file if isinstance(each.event, e.FileShown) else each.event for each in state.history)
+    events = (each.event for each in state.history if getattr(each.event, "call_id", "") not in state.dropped)
+    carriers = (each.file if isinstance(each, e.FileShown) else each for each in events)
     return list(dict.fromkeys(seen[0] for each in carriers if (seen := getattr(each, "seen", None))))
 
 
