@@ -129,3 +129,20 @@ async def test_a_script_ends_waiting_and_can_answer(project, cli, how):
     assert all(words in err for words in ("cp data backup", "Run again", "--answer"))
     assert (await cli("flow", "resume", "--auto-approve", "--answer", "Run again"))[0] == 0
     assert (project.read("backup"), project.has("data")) == ("precious", False)
+
+
+async def test_a_run_that_went_past_a_cut_off_call_in_release_0_1_0_still_replays(project):
+    flow = Flow()
+    ran = flow.start >> flow("tool_calls", tool_calls=commands("true", "touch later"))
+    ran >> flow("ask_user", prompt="Well?") >> flow.end(errors=flow("array_map", items=ran.o("results"), key="error"))
+    await project.open(approvals="strict")
+    await project.slash(f"/flow run '{flow.save(project)}'")
+    await project.settled()
+    [step] = project.events(e.NodeStarted)
+    result = {"tool": "execute_command", "outcome": "may_have_run", "output": "It may have run.", "duration_s": 0}
+    project.session.journal.append(e.NodeFinished(step.place, result), "flow")
+    await project.reopen()
+    await project.resume()
+    assert project.state.pending.question == "Well?"
+    first, second = (await project.ask("Yes")).flow.finished.output["errors"]
+    assert ("may have run" in first, "never ran" in second, project.has("later")) == (True, True, False)

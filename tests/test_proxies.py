@@ -6,6 +6,7 @@ import socket
 import httpx
 import pytest
 
+from support.project import until
 from support.script import call, run
 from wakeline.config.network import http_client
 from wakeline.config.proxies import proxy_for
@@ -88,7 +89,7 @@ async def test_a_proxy_that_cannot_be_used_is_named_without_its_password(monkeyp
 
 @pytest.mark.slow
 @pytest.mark.wire
-def test_a_whole_turn_works_and_commands_get_the_variables_as_they_were_set(project, model, web, cold):
+def test_a_whole_turn_works_and_commands_get_the_variables_as_they_were_set(project, model, web):
     page = model.page("/page", "The page.", kind="text/plain")
     web.will(call("fetch_url", url=page), run('echo "<$NO_PROXY> <$HTTP_PROXY>"'), "By proxy.")
     proxy = web.url.removeprefix("http://")
@@ -121,3 +122,20 @@ def test_the_download_of_the_embedded_model_goes_to_a_hub_on_this_machine(projec
     variables = {"HF_ENDPOINT": web.url, "HTTP_PROXY": nowhere, "NO_PROXY": AWKWARD}
     done = project.command("--model", "local/some/model", "-p", "Hi", env=variables)
     assert any("some/model" in visit.path for visit in web.visits), done.stderr
+
+
+async def test_the_web_tools_and_mcp_go_by_the_proxy(project, web, monkeypatch, every_name_is_ours):
+    monkeypatch.setenv("HTTP_PROXY", web.url.removeprefix("http://"))
+    monkeypatch.setenv("NO_PROXY", AWKWARD)
+    monkeypatch.setenv("WAKELINE_SEARXNG_URL", "http://search.invalid")
+    web.pages["/search"] = {"results": [{"title": "A hit", "url": "http://hit.invalid"}]}
+    project.configure(mcpServers={"far": {"url": "http://tools.invalid/mcp"}})
+    assert "A hit" in await project.use(call("web_search", query="anything"))
+    await until(lambda: any(visit.path == "http://tools.invalid/mcp" for visit in web.visits))
+
+
+async def test_the_gateway_client_names_the_proxy_that_is_down(cli, monkeypatch, nowhere):
+    monkeypatch.setenv("HTTP_PROXY", nowhere)
+    monkeypatch.setenv("NO_PROXY", AWKWARD)
+    code, _, err = await cli("workflow", "list", "--gateway-url", "http://gateway.invalid")
+    assert (code, "HTTP_PROXY" in err) == (1, True), err

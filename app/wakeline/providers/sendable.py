@@ -14,22 +14,34 @@ _SIGNED = (
 
 def sendable(value: Any) -> Any:
     """Give this text or JSON data with each NUL as ␀, and each undecodable byte as �."""
+    return value if _is_clean(value) else _cleaned(value)
+
+
+def _is_clean(value: Any) -> bool:
+    """Every request holds the whole conversation, and to encode that is many times quicker than to walk it."""
+    try:
+        return b"\\u0000" not in json.dumps(value, ensure_ascii=False, check_circular=False).encode()
+    except UnicodeEncodeError:
+        return False
+
+
+def _cleaned(value: Any) -> Any:
     if isinstance(value, str):
         return well_formed(value).replace("\0", "␀")
     if isinstance(value, list):
-        return [sendable(item) for item in value]
+        return [_cleaned(item) for item in value]
     if isinstance(value, dict):
-        return {sendable(name): _sendable_field(name, item) for name, item in value.items()}
+        return {_cleaned(name): _cleaned_field(name, item) for name, item in value.items()}
     return value
 
 
-def _sendable_field(name: str, value: Any) -> Any:
+def _cleaned_field(name: str, value: Any) -> Any:
     if name in _SIGNED:
         return value
     if name == "arguments" and isinstance(value, str) and "\\u0000" in value:
         # A call's arguments are JSON within a string, which litellm or the server will read.
         try:
-            return json.dumps(sendable(json.loads(value)), ensure_ascii=False)
+            return json.dumps(_cleaned(json.loads(value)), ensure_ascii=False)
         except ValueError:
             pass
-    return sendable(value)
+    return _cleaned(value)
