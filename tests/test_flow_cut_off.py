@@ -63,7 +63,7 @@ def full_access(monkeypatch):
 
 
 @pytest.mark.parametrize("shape", ["several calls", "call_tool", "subflow", "listener", "code"])
-@pytest.mark.parametrize("choice", ["Run again", "Skip"])
+@pytest.mark.parametrize("choice", ["Run again", pytest.param("Skip", marks=pytest.mark.slow)])
 async def test_an_interrupted_step_asks_before_the_flow_goes_on(project, shape, choice):
     await cut_off(project, shape)
     assert project.state.pending.choices == ("Run again", "Skip", "Stop")

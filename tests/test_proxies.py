@@ -124,6 +124,7 @@ def test_the_download_of_the_embedded_model_goes_to_a_hub_on_this_machine(projec
     assert any("some/model" in visit.path for visit in web.visits), done.stderr
 
 
+@pytest.mark.slow
 async def test_the_web_tools_and_mcp_go_by_the_proxy(project, web, monkeypatch, every_name_is_ours):
     monkeypatch.setenv("HTTP_PROXY", web.url.removeprefix("http://"))
     monkeypatch.setenv("NO_PROXY", AWKWARD)
