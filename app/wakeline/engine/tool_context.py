@@ -1,7 +1,9 @@
 """What a tool is given to work with."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from wakeline.core import events as e
 from wakeline.core.live import OutputGrew
@@ -9,10 +11,12 @@ from wakeline.core.state import OpenCall, State
 from wakeline.core.values import Statement
 from wakeline.engine import delegation
 from wakeline.engine.context import archive, remembering
+from wakeline.engine.context.familiarity import unread_lines
+from wakeline.engine.context.prompt import is_small
 from wakeline.engine.runtime import Runtime
 from wakeline.policy.checks import find_checks
 from wakeline.tools.running.interpreter import Interpreter
-from wakeline.tools.tool import ToolContext
+from wakeline.tools.tool import Tool, ToolContext
 
 _LARGEST_RESULT = 50_000
 _LARGEST_CELL_RESULT = 500_000
@@ -48,7 +52,7 @@ def result_room(state: State) -> int:
 
 
 def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) -> ToolContext:
-    state, journal = runtime.state, runtime.journal
+    state, journal, tools = runtime.state, runtime.journal, runtime.tools
     call_id, for_code = open_call.call.id, bool(open_call.cell) or open_call.of_node
     room = _LARGEST_NODE_RESULT if open_call.of_node else _LARGEST_CELL_RESULT if for_code else result_room(state)
     return ToolContext(
@@ -58,6 +62,8 @@ def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) 
         for_code=for_code,
         vision=not state.prepared or state.prepared.profile.vision,
         seen_hash=lambda name: _seen_hash(state, name),
+        unread=partial(unread_lines, state, open_call),
+        offered=partial(_offered, tools, state),
         on_output=lambda text: runtime.show(OutputGrew(call_id, text)),
         find_checks=partial(find_checks, configured=open_call.check),
         marker=f"{journal.id}/{call_id}",
@@ -69,9 +75,16 @@ def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) 
         call_id=call_id,
         state=state,
         skills=runtime.skills,
-        tools=runtime.tools,
+        tools=tools,
         session=_Engine(runtime, drive),
     )
+
+
+def _offered(tools: Mapping[str, Tool[Any]], state: State, name: str) -> list[str] | None:
+    if name not in tools:
+        return None
+    brief = bool(state.prepared and is_small(state.prepared.profile))
+    return list(tools[name].parameters(brief=brief).get("properties", ()))
 
 
 def _seen_hash(state: State, name: str) -> str | None:

@@ -6,6 +6,7 @@ import itertools
 import os
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from wakeline.core.errors import ToolError, UsageError
@@ -35,6 +36,14 @@ _PREVIEW_LISTED = {
         "required": ["tool", "arguments"],
     },
 }
+
+
+def _offered(by_client: Any, name: str) -> list[str] | None:
+    """Give the arguments that the client's model can use here. A client that does not say has our whole listing."""
+    if name not in EFFECTS or (isinstance(by_client, dict) and not isinstance(by_client.get(name), list)):
+        return None
+    listed = by_client[name] if isinstance(by_client, dict) else TOOLS[name].parameters()["properties"]
+    return [each for each in listed if isinstance(each, str) and each != "outside_sandbox"]
 
 
 class Offered:
@@ -101,6 +110,7 @@ class Offered:
             project.config.secrets(),
             max(min(room, _LARGEST_ROOM), 300) if isinstance(room, int) else _USUAL_ROOM,
             vision=wishes.get("vision") is not False,
+            offered=partial(_offered, wishes.get("offered")),
             on_output=on_output,
             find_checks=find_checks,
             marker=f"{self._marker}/{next(self._numbers):08x}",

@@ -8,7 +8,7 @@ from wakeline.core import events as e
 from wakeline.core.checks import Check, remarks, runs_implied, verdict_of
 from wakeline.core.text import count, dollars, one_line, short_count, some_of
 from wakeline.core.values import CheckRun, Delta, Usage
-from wakeline.core.versions import can_be_reversed, is_of_a_file, netted, verb
+from wakeline.core.versions import is_beyond_rewinding, is_of_a_file, netted, verb
 from wakeline.policy.checks import find_checks
 
 _MOST_FILES = 8
@@ -183,7 +183,7 @@ class Receipts:
         lost = [
             one_line(delta.shown) + (f" ({self._doubt_about(delta)})" if self._doubt_about(delta) else "")
             for delta in self.files.values()
-            if not can_be_reversed(delta)
+            if is_beyond_rewinding(delta)
         ]
         return [
             *lines,

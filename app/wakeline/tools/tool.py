@@ -1,8 +1,9 @@
 """What a tool is."""
 
 import asyncio
+import re
 import threading
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Generic, Protocol, TypeVar
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Unlisted = Annotated[T, SkipJsonSchema()]  # accepted, but not worth its tokens in every request
+_MARKED_NAME = re.compile(r"<(\w+)>")
 
 # What models trained on other assistants call our arguments.
 _OTHER_NAMES = {
@@ -70,6 +72,8 @@ class ToolContext:
     for_code: bool = False  # the result goes to a Python cell or a flow's node, and not to the model
     vision: bool = True
     seen_hash: Callable[[str], str | None] = lambda _: None  # of a file, when the model last saw it
+    unread: Callable[[str, Sequence[str]], list[str]] = lambda _name, _lines: []  # which of a file's lines it never saw
+    offered: Callable[[str], Collection[str] | None] = lambda _: None  # a tool's arguments as the model was sent them
     on_output: Callable[[str], None] = lambda _: None
     find_checks: Callable[[str], list[Check]] = lambda _: []  # in a command line
     marker: str = ""  # by which this call's processes can be found, even after a crash
@@ -88,6 +92,19 @@ class ToolContext:
     def engine(self) -> Engine:
         assert self.session
         return self.session
+
+    def advice(self, tool: str, *wordings: str, given: Collection[str] = ()) -> str:
+        """Give, after a space, the first wording that the model can follow. If it can follow none, give nothing.
+
+        A wording marks each other tool, and each optional argument of `tool`, as <name>. `given` are the arguments
+        that the model has just used, and so knows of.
+        """
+        known = {*(self.offered(tool) or ()), *given}
+        for wording in wordings:
+            names = _MARKED_NAME.findall(wording)
+            if all(name in known or self.offered(name) is not None for name in names):
+                return " " + _MARKED_NAME.sub(r"\1", wording)
+        return ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,15 +180,14 @@ class Tool(Generic[A]):
             if value is not None
         }
 
-    def parse(self, given: Mapping[str, Any]) -> A:
+    def parse(self, given: Mapping[str, Any], offered: Collection[str] | None = None) -> A:
         try:
             return self.arguments.model_validate(self.normalise(given))
         except ValidationError as error:
             problems = "; ".join(_problem(dict(each)) for each in error.errors()[:5])
             parameters = self.parameters()
-            takes = (
-                name if name in parameters["required"] else f"{name} (optional)" for name in parameters["properties"]
-            )
+            names = offered or parameters["properties"]
+            takes = (name if name in parameters["required"] else f"{name} (optional)" for name in names)
             raise ToolError(f"Wrong arguments: {problems}. {self.name} takes: {', '.join(takes)}.") from None
 
 

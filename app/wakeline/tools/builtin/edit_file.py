@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import accumulate
 
 import regex
@@ -5,9 +6,11 @@ from pydantic import Field
 
 from wakeline.core.diffs import diff_of, split_lines
 from wakeline.core.errors import ToolError
-from wakeline.core.text import well_formed
+from wakeline.core.text import count, some_of, well_formed
 from wakeline.tools.files import matching
 from wakeline.tools.files.changing import change_action, current_bytes, telling, writable
+from wakeline.tools.files.encodings import codec_for
+from wakeline.tools.files.hunks import Hunk, place_at, read_hunks
 from wakeline.tools.files.matching import Place
 from wakeline.tools.files.reading import decode
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
@@ -45,55 +48,131 @@ def _regex_places(text: str, pattern: str, replacement: str) -> list[Place]:
         ) from None
 
 
-def _replace(text: str, old: str, new: str, arguments: EditArguments, context: ToolContext) -> str:
-    offsets = [0, *accumulate(map(len, split_lines(text)))]
-    start = offsets[min(max(arguments.start_line - 1, 0), len(offsets) - 1)]
-    end = offsets[min(arguments.end_line or len(offsets), len(offsets) - 1)]
-    part = text[start:end]
-    if not old.removeprefix("\ufeff"):
-        if text and not (arguments.end_line and part):
-            raise ToolError("pattern is empty. Give the text to replace, or use write_file for the whole file.")
-        ending = matching.line_ending(text)
-        new += "\n" if new and part.endswith("\n") and not new.endswith("\n") else ""
-        return text[:start] + matching.with_ending(new, ending) + text[end:]
-    if arguments.use_regex:
-        places = _regex_places(part, old, new)
-    else:
-        places = matching.find_places(part, old, new, flexible=arguments.flexible_whitespace)
-    places = [Place(start + place.start, start + place.end, place.new) for place in places]
-    if not places:
-        within = " in those lines" if len(part) < len(text) else ""
-        nearest = matching.nearest_lines(context.secrets.mask(text), context.secrets.mask(old))
-        raise ToolError(f"That text is not in {arguments.file_path}{within}. {nearest}")
-    if len(places) > 1 and not arguments.max_replacements:
-        numbers = ", ".join(map(str, matching.line_numbers(text, places[:20])))
-        raise ToolError(
-            f"That text matches {len(places)} places, on lines {numbers}. "
-            "Add a nearby line to pattern to pick one, or give max_replacements=-1 to change them all."
-        )
-    most = arguments.max_replacements or 1
-    return matching.apply(text, places if most < 0 else places[:most])
+class _Editor:
+    """Makes the replacements of one call, and keeps track of the matches that it leaves alone."""
+
+    def __init__(self, text: str, arguments: EditArguments, context: ToolContext) -> None:
+        self.text = text
+        self._arguments, self._context = arguments, context
+        self._others: list[Place] = []
+
+    def replace(self, old: str, new: str) -> None:
+        start, end = self._range()
+        part = self.text[start:end]
+        if not old.removeprefix("\ufeff"):
+            if self.text and not (self._arguments.end_line and part):
+                advice = self._context.advice("edit_file", "For the whole file use <write_file>.")
+                raise ToolError(f"pattern is empty. Give the text to replace.{advice}")
+            new += "\n" if new and part.endswith("\n") and not new.endswith("\n") else ""
+            self._apply([Place(start, end, matching.with_ending(new, matching.line_ending(self.text)))])
+        elif self._arguments.use_regex:
+            self._choose(_regex_places(part, old, new), old)
+        else:
+            self._choose(matching.find_places(part, old, new, flexible=self._arguments.flexible_whitespace), old)
+
+    def patch(self, hunk: Hunk) -> None:
+        ending = matching.line_ending(self.text)
+        lacks_last_break = bool(self.text) and not self.text.endswith("\n")
+        if lacks_last_break:
+            self.text += ending
+        if hunk.old:
+            start, end = self._range()
+            flexible = self._arguments.flexible_whitespace
+            places = matching.find_places(
+                self.text[start:end], hunk.old, hunk.new, flexible=flexible, from_line_start=True
+            )
+            self._choose(places, hunk.old, hunk.line)
+        else:
+            lines = split_lines(self.text)
+            if lines and not (hunk.line and hunk.line <= len(lines) + 1):
+                raise ToolError("A hunk that only adds lines needs a line of context, or the number of a real line.")
+            position = sum(map(len, lines[: (hunk.line or 1) - 1]))
+            self._apply([Place(position, position, matching.with_ending(hunk.new, ending))])
+        if lacks_last_break:
+            self.text = self.text.removesuffix(ending)
+
+    @property
+    def remark(self) -> str:
+        if not self._others:
+            return ""
+        places = count(len(self._others), "other place")
+        return f"The text also matches {places}, left unchanged, on {self._lines_of(self._others)}."
+
+    def _range(self) -> tuple[int, int]:
+        offsets = [0, *accumulate(map(len, split_lines(self.text)))]
+        start = offsets[min(max(self._arguments.start_line - 1, 0), len(offsets) - 1)]
+        return start, offsets[min(self._arguments.end_line or len(offsets), len(offsets) - 1)]
+
+    def _lines_of(self, places: list[Place]) -> str:
+        numbers = [str(number) for number in sorted(set(matching.line_numbers(self.text, places)))]
+        return f"line {numbers[0]}" if len(numbers) == 1 else f"lines {some_of(numbers, 20)}"
+
+    def _choose(self, found: list[Place], old: str, line: int | None = None) -> None:
+        """Change those of the matches that were asked for. They were found within the range of lines."""
+        start, end = self._range()
+        places = [Place(start + place.start, start + place.end, place.new) for place in found]
+        most, mask = self._arguments.max_replacements, self._context.secrets.mask
+        if not places:
+            within = " in those lines" if end - start < len(self.text) else ""
+            nearest = matching.nearest_lines(mask(self.text), mask(old))
+            raise ToolError(f"That text is not in {self._arguments.file_path}{within}. {nearest}")
+        if line is not None and most in (None, 0, 1) and (meant := place_at(line, self.text, places)):
+            chosen = [meant]
+        elif len(places) == 1 or most == -1:
+            chosen = matching.without_overlaps(places)
+        elif most:
+            chosen = matching.without_overlaps(places)[:most]
+        else:
+            advice = self._context.advice(
+                "edit_file",
+                "Add a nearby line to pattern to pick one, or give <max_replacements>=-1 to change them all.",
+                "Add a nearby line to pattern to pick one.",
+            )
+            raise ToolError(f"That text matches {len(places)} places, on {self._lines_of(places)}.{advice}")
+        changed = set(chosen)
+        self._others += [place for place in places if place not in changed]
+        self._apply(chosen)
+
+    def _apply(self, places: list[Place]) -> None:
+        self._others = matching.after_applying(places, list(dict.fromkeys(self._others)))
+        self.text = matching.apply(self.text, places)
 
 
 def _prepare(arguments: EditArguments, context: ToolContext) -> Action:
     path = context.workspace.resolve(arguments.file_path)
     name, before = context.workspace.name(path), current_bytes(path, context)
-    old_text = decode(before, arguments.encoding, name)
+    old_text, codec = decode(before, arguments.encoding, name), codec_for(before, arguments.encoding)
     bom = "\ufeff" if old_text.startswith("\ufeff") else ""
     text = old_text.removeprefix(bom)
-    replacement = arguments.replacement
-    pairs = matching.hunks(arguments.pattern) if replacement is None else [(arguments.pattern, replacement)]
-    encoding = arguments.encoding
-    pairs = [(context.secrets.unmask(old, text), writable(new, text, encoding, context)) for old, new in pairs]
+    is_a_diff = arguments.replacement is None
+    given = read_hunks(arguments.pattern) if is_a_diff else [Hunk(arguments.pattern, arguments.replacement or "", None)]
+    hunks = [
+        replace(hunk, old=context.secrets.unmask(hunk.old, text), new=writable(hunk.new, text, codec, context))
+        for hunk in given
+    ]
+    editor = _Editor(text, arguments, context)
     try:
-        for old, new in pairs:
-            text = _replace(text, old, new, arguments, context)
+        for hunk in hunks:
+            if is_a_diff:
+                editor.patch(hunk)
+            else:
+                editor.replace(hunk.old, hunk.new)
     except ToolError as miss:
         return telling(path, f"Edit {name}", ToolResult(well_formed(str(miss)), "failed"))
+    new_text = bom + editor.text
     if arguments.preview_only:
-        diff = diff_of(name, old_text, bom + text, context.secrets)[0]
+        diff = diff_of(name, old_text, new_text, context.secrets)[0]
         return telling(path, f"Preview an edit of {name}", ToolResult(f"Nothing was changed.\n{diff[: context.room]}"))
-    return change_action(path, before, old_text, bom + text, encoding, context)
+    return change_action(
+        path,
+        context,
+        before=before,
+        old_text=old_text,
+        new_text=new_text,
+        codec=codec,
+        unquoted=not arguments.pattern,
+        remark=editor.remark,
+    )
 
 
 EDIT_FILE = Tool(

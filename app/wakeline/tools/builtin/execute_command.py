@@ -51,7 +51,10 @@ async def _run(arguments: CommandArguments, folder: Path, context: ToolContext) 
         await asyncio.wait_for(shell.exited.wait(), seconds)
     except TimeoutError:
         outcome = "failed"
-        ending = f"Timed out after {seconds:g} s and was stopped. Give a larger timeout, or set background to true"
+        longer = ["Give a larger <timeout>, or set <background> to true"] if seconds < LONGEST_S else []
+        in_background = "Set <background> to true", "End the line with & and send its output to a file"
+        advice = context.advice("execute_command", *longer, *in_background)
+        ending = f"Timed out after {seconds:g} s and was stopped.{advice}"
     except asyncio.CancelledError:
         outcome, ending = "interrupted", "Interrupted by the user and stopped. It may have run in part"
     else:
@@ -63,7 +66,8 @@ async def _run(arguments: CommandArguments, folder: Path, context: ToolContext) 
     if not shell.output.closed.is_set():
         ending += ". It left a process in the background, whose further output is dropped"
     if code and placement(context, outside=outside) == "inside" and _HIT_A_WALL.search(text):
-        ending += ". The sandbox may be why. If it must run outside, set outside_sandbox to true"
+        wordings = "If it must run outside, set <outside_sandbox> to true", "If it must run outside, tell the user"
+        ending += f". The sandbox may be why.{context.advice('execute_command', *wordings)}"
     checks = watched.finish(code)
     ending = ". ".join([ending, *remarks(checks, code)])
     return ToolResult(f"{text or '(no output)'}\n[{ending}]", outcome, exit_code=code, checks=checks)

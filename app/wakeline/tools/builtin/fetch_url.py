@@ -12,7 +12,7 @@ from wakeline.core import __version__
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import to_json
-from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
+from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
 
 _LARGEST_BYTES = 5_000_000
 _MOST_REDIRECTS = 10
@@ -21,7 +21,7 @@ _TEXT_TYPES = ("text/", "json", "xml", "javascript", "yaml", "toml")
 
 class FetchArguments(Arguments):
     url: str
-    offset: int = Field(0, description="Character to start from, for a long page", ge=0)
+    offset: int = Field(0, description="Character to start from, for a long page", ge=0, json_schema_extra=ESSENTIAL)
     method: Unlisted[str] = Field("GET", pattern="^[A-Za-z]{3,7}$")
     headers: Unlisted[dict[str, str]] = {}  # noqa: RUF012 (pydantic copies it)
     data: Unlisted[str | dict[str, Any] | None] = None
@@ -85,8 +85,9 @@ async def _follow(
 
 async def _read(response: httpx.Response, arguments: FetchArguments, context: ToolContext) -> ToolResult:
     kind = response.headers.get("content-type", "text/plain").partition(";")[0].strip().lower()
+    download = context.advice("", "If you need all of it, download it with <execute_command>.")
     if not any(part in kind for part in _TEXT_TYPES):
-        raise ToolError(f"{response.url} is {kind}, not text. If you need it, download it with a command.")
+        raise ToolError(f"{response.url} is {kind}, not text.{download}")
     data = bytearray()
     async for piece in response.aiter_bytes():
         data += piece[: _LARGEST_BYTES - len(data)]
@@ -109,7 +110,7 @@ async def _read(response: httpx.Response, arguments: FetchArguments, context: To
     if end < len(text):
         output += f"\n[Cut at {end:,} of {len(text):,} characters. For the rest call fetch_url with offset={end}.]"
     if len(data) == _LARGEST_BYTES:
-        output += "\n[Only the first 5 MB were fetched. For all of it, download it with a command.]"
+        output += f"\n[Only the first 5 MB were fetched.{download}]"
     return ToolResult(output)
 
 
@@ -119,7 +120,9 @@ def _prepare(arguments: FetchArguments, context: ToolContext) -> Action:
     except (httpx.InvalidURL, UnicodeError):
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
-        raise ToolError(f"{arguments.url!r} is not an http or https address. For a file use read_file.")
+        raise ToolError(
+            f"{arguments.url!r} is not an http or https address." + context.advice("", "For a file use <read_file>.")
+        )
     method = arguments.method.upper()
     sent = arguments.model_dump(include={"headers", "data"}, exclude_defaults=True)
     preview = f"{method} {url}" + (f"\n{to_json(sent, indent=2)}" if sent else "")

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
-from wakeline.tools.files.reading import not_found
+from wakeline.core.text import some_of
+from wakeline.tools.files.reading import check_folder, not_found
 from wakeline.tools.files.walking import glob_matcher, walk
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
 
@@ -22,15 +23,18 @@ class ListArguments(Arguments):
 def _list(arguments: ListArguments, folder: Path, context: ToolContext, abandoned: threading.Event) -> ToolResult:
     workspace = context.workspace
     if not folder.is_dir():
-        is_file = ToolError(f"{workspace.name(folder)} is a file. Read it with read_file.")
-        raise is_file if folder.exists() else not_found(folder, workspace)
+        if not folder.exists():
+            raise not_found(folder, context)
+        raise ToolError(f"{workspace.name(folder)} is a file." + context.advice("", "Read it with <read_file>."))
+    check_folder(folder, context)
     matches = glob_matcher(arguments.pattern)
     recursive = arguments.recursive or "/" in arguments.pattern
     hidden = arguments.include_hidden or arguments.pattern.startswith(".")
     prefix = "" if folder == workspace.root else workspace.name(folder) + "/"
     lines: list[str] = []
+    unreadable: list[str] = []
     total = used = 0
-    for found in walk(folder, workspace, recursive=recursive, hidden=hidden):
+    for found in walk(folder, workspace, recursive=recursive, hidden=hidden, on_unreadable=unreadable.append):
         if abandoned.is_set():
             break
         if matches(found):
@@ -40,13 +44,23 @@ def _list(arguments: ListArguments, folder: Path, context: ToolContext, abandone
                 used += len(lines[-1]) + 1
     lines.sort()
     if total > len(lines):
-        more = "a higher head_limit, " if len(lines) == arguments.head_limit else ""
-        lines.append(f"[{len(lines)} of {total:,} shown. For the rest give {more}a subfolder or a narrower pattern.]")
+        wordings = ["For the rest give a subfolder or a narrower <pattern>.", "Give a subfolder to see what it holds."]
+        if len(lines) == arguments.head_limit:
+            wordings.insert(0, "For the rest give a higher <head_limit>, a subfolder or a narrower <pattern>.")
+        advice = context.advice("list_files", *wordings, given=arguments.model_fields_set)
+        lines.append(f"[{len(lines)} of {total:,} shown.{advice}]")
     if folder == workspace.root:
         lines += [f"{name}/ (mount)" for name in workspace.mounts]
-    wider = [f"{name}=true" for name, on in (("recursive", recursive), ("include_hidden", hidden)) if not on]
-    advice = f" Try {' or '.join(wider)}." if wider and arguments.pattern != "*" else ""
-    return ToolResult("\n".join(lines) or f"Nothing found. Hidden and ignored files are left out.{advice}")
+    if not lines:
+        wider = [f"<{name}>=true" for name, on in (("recursive", recursive), ("include_hidden", hidden)) if not on]
+        advice = (
+            context.advice("list_files", f"Try {' or '.join(wider)}.") if wider and arguments.pattern != "*" else ""
+        )
+        lines.append(f"Nothing found. {'Ignored' if hidden else 'Hidden and ignored'} files are left out.{advice}")
+    if unreadable:
+        names = [f"{workspace.name(Path(path))}/" for path in unreadable]
+        lines.append(f"[Not listed, as they cannot be read: {some_of(names)}]")
+    return ToolResult("\n".join(lines))
 
 
 def _prepare(arguments: ListArguments, context: ToolContext) -> Action:

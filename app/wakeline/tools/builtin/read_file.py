@@ -42,16 +42,19 @@ def _image(data: bytes, media_type: str, name: str, context: ToolContext) -> Too
     return ToolResult(f"{name} is an image ({size(len(data))}).", images=((data, media_type, name),))
 
 
-def _exactly(text: str, name: str, room: int) -> str:
+def _exactly(text: str, name: str, context: ToolContext) -> str:
     """Code may write back what it reads, so it gets all of the text or none."""
+    room = context.room
     if len(text) > room or well_formed(text) != text:
         why = f"has over {room:,} characters" if len(text) > room else "is not UTF-8"
-        raise ToolError(f"{name} {why}. Read it with open(), and change it with edit_file.")
+        raise ToolError(
+            f"{name} {why}. Read it with open()." + context.advice("read_file", "Change it with <edit_file>.")
+        )
     return text
 
 
 def _read(arguments: ReadArguments, path: Path, context: ToolContext) -> ToolResult:
-    name, data = context.workspace.name(path), read_bytes(path, context.workspace)
+    name, data = context.workspace.name(path), read_bytes(path, context)
     if media_type := image_type(data):
         return _image(data, media_type, name, context)
     seen = name, sha256(data)
@@ -64,18 +67,20 @@ def _read(arguments: ReadArguments, path: Path, context: ToolContext) -> ToolRes
         first, last = 1, -1
     last = len(lines) if last < 0 else min(last, len(lines))
     if first > last:
-        raise ToolError(f"{name} has {count(len(lines), 'line')}. Give a start_line up to that, and not past end_line.")
+        limit = "that" if first > len(lines) else f"{last}, where the range ends"
+        raise ToolError(f"{name} has {count(len(lines), 'line')}. Give a start_line up to {limit}.")
     if context.for_code:
         ending = "\n" * (last < len(lines) or text.endswith("\n"))
-        return ToolResult(_exactly("\n".join(lines[first - 1 : last]) + ending, name, context.room), seen=seen)
+        return ToolResult(_exactly("\n".join(lines[first - 1 : last]) + ending, name, context), seen=seen)
     shown: list[str] = []
     room = context.room
     for number in range(first, min(last, first + _MOST_LINES - 1) + 1):
         line = lines[number - 1].removesuffix("\r")
         longest = context.room if first == last else _LONGEST_LINE
         if len(line) > longest:
-            rest = "use a command such as cut" if first == last else "read this line alone"
-            line = f"{line[:longest]}[{len(line) - longest:,} more characters: {rest}]"
+            alone = [] if first == last else ["Read this line alone, with <end_line>."]
+            advice = context.advice("read_file", *alone, "Use cut with <execute_command>.")
+            line = f"{line[:longest]}[{len(line) - longest:,} more characters.{advice}]"
         if shown and len(line) > room:
             break
         shown.append(f"{number}\t{line}")
@@ -86,7 +91,8 @@ def _read(arguments: ReadArguments, path: Path, context: ToolContext) -> ToolRes
         shown.append(f"[Lines {first}-{end} of {len(lines)}.]")
     output = "\n".join(shown)
     if well_formed(output) != output:
-        output += '\n[Some bytes are not UTF-8 and show as \ufffd. To see them give an encoding, such as "cp1252".]'
+        advice = context.advice("read_file", "To see them, run iconv on the file with <execute_command>.")
+        output += f"\n[Some bytes are not UTF-8 and show as \ufffd.{advice}]"
     return ToolResult(well_formed(output), seen=seen)
 
 

@@ -3,13 +3,13 @@ from pydantic import Field
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import one_line
-from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
+from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult
 
 
 class RecallArguments(Arguments):
     query: str = Field("", max_length=2000, json_schema_extra=ESSENTIAL)
     span_id: int | None = Field(None, description="Search only this span or, with no query, read it")
-    offset: Unlisted[int] = Field(0, ge=0)
+    offset: int = Field(0, ge=0)
 
 
 def _prepare(arguments: RecallArguments, context: ToolContext) -> Action:

@@ -10,18 +10,80 @@ from typing import Literal
 import regex
 from pydantic import Field
 
+from wakeline.config.ignoring import CACHES, NEVER_WALKED
 from wakeline.config.workspace import is_secret_name
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
-from wakeline.core.text import count, is_binary
-from wakeline.tools.files.reading import not_found
-from wakeline.tools.files.walking import glob_matcher, walk
+from wakeline.core.text import is_binary, some_of
+from wakeline.tools.files.encodings import codec_for, is_wide
+from wakeline.tools.files.reading import check_folder, not_found
+from wakeline.tools.files.walking import Found, glob_matcher, walk
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
 
 _LARGEST_BYTES = 8_000_000
 _LONGEST_LINE = 240
 _SECONDS_PER_FILE = 2
 _SECONDS = 60
+# In a folder called secrets or credentials, these are the program that handles them. Anything else may be one.
+_SOURCE_SUFFIXES = frozenset(
+    [
+        ".py",
+        ".pyi",
+        ".js",
+        ".jsx",
+        ".mjs",
+        ".cjs",
+        ".ts",
+        ".tsx",
+        ".mts",
+        ".cts",
+        ".vue",
+        ".svelte",
+        ".go",
+        ".rs",
+        ".java",
+        ".kt",
+        ".kts",
+        ".scala",
+        ".groovy",
+        ".clj",
+        ".rb",
+        ".php",
+        ".cs",
+        ".fs",
+        ".swift",
+        ".m",
+        ".mm",
+        ".c",
+        ".h",
+        ".cc",
+        ".cpp",
+        ".cxx",
+        ".hpp",
+        ".dart",
+        ".ex",
+        ".exs",
+        ".erl",
+        ".hs",
+        ".ml",
+        ".lua",
+        ".pl",
+        ".pm",
+        ".r",
+        ".jl",
+        ".zig",
+        ".proto",
+        ".graphql",
+        ".css",
+        ".scss",
+        ".html",
+    ]
+)
+_MAY_HOLD_SECRETS = "they may hold secrets"
+_UNREADABLE = "they cannot be read"
+_TOO_LARGE = "they are over 8 MB"
+_LINKED = "links are not followed"
+_INSTALLED = "they hold installed packages"
 
 
 class SearchArguments(Arguments):
@@ -43,7 +105,8 @@ class _Search:
         self.arguments = arguments
         self.context = context
         self.notes: list[str] = []
-        self.too_large = 0
+        self.skipped: dict[str, list[str]] = {}  # the names, by why
+        self.most_lines: int | None = arguments.head_limit  # for each file
         flags = regex.MULTILINE | (0 if arguments.case_sensitive else regex.IGNORECASE)
         flags |= regex.DOTALL if arguments.multiline else 0
         try:
@@ -54,30 +117,43 @@ class _Search:
 
     def run(self, start: Path, abandoned: threading.Event) -> ToolResult:
         if not start.exists():
-            raise not_found(start, self.context.workspace)
+            raise not_found(start, self.context)
+        if start.is_dir():
+            check_folder(start, self.context)
+        elif "head_limit" not in self.arguments.model_fields_set:
+            self.most_lines = None
         deadline = time.monotonic() + _SECONDS
         sections: list[str] = []
         room = self.context.room
         for path in self._files(start):
             if abandoned.is_set() or time.monotonic() > deadline:
-                self.notes.append(f"[Stopped after {_SECONDS} s. For the rest give a narrower path or file_pattern.]")
+                advice = self._advice("For the rest give a narrower <path> or <file_pattern>.")
+                self.notes.append(f"[Stopped after {_SECONDS} s.{advice}]")
                 break
             if not (section := self._search(path)):
                 continue
             if len(sections) == self.arguments.max_hits or (sections and len(section) > room):
-                more = "a higher max_hits, " if len(sections) == self.arguments.max_hits else ""
-                self.notes.append(
-                    f"[More files match. For the rest give {more}a narrower pattern, path or file_pattern.]"
-                )
+                more = ["For the rest give a higher <max_hits>."] if len(sections) == self.arguments.max_hits else []
+                narrower = "For the rest give a narrower pattern, <path> or <file_pattern>.", "Give a narrower pattern."
+                self.notes.append(f"[More files match.{self._advice(*more, *narrower)}]")
                 break
             if len(section) > room:
-                section = section[:room].rpartition("\n")[0] + "\n[Cut. For the rest use read_file from this line on.]"
+                advice = self._advice("For the rest use <read_file> from this line on.")
+                section = section[:room].rpartition("\n")[0] + f"\n[Cut.{advice}]"
             sections.append(section)
             room -= len(section)
-        if self.too_large:
-            self.notes.append(f"[{count(self.too_large, 'file')} over 8 MB not searched. Use grep for those.]")
-        nothing = "No matches. Ignored and binary files, and those that usually hold secrets, are not searched."
+        for why, names in self.skipped.items():
+            self.notes.append(f"[Not searched, as {why}: {some_of(sorted(names))}]")
+        nothing = "No matches. Ignored and binary files are not searched."
         return ToolResult("\n".join((sections or [nothing]) + self.notes))
+
+    def _advice(self, *wordings: str) -> str:
+        return self.context.advice("search_files", *wordings, given=self.arguments.model_fields_set)
+
+    def _skip(self, path: str, why: str) -> None:
+        name = self.context.workspace.name(Path(path))
+        is_folder = why != _LINKED and os.path.isdir(path)  # noqa: PTH112
+        self.skipped.setdefault(why, []).append(f"{name}/" if is_folder else name)
 
     def _files(self, start: Path) -> Iterator[str]:
         if not start.is_dir():
@@ -88,27 +164,64 @@ class _Search:
         left_out = arguments.ignore_dirs.split(",") if isinstance(arguments.ignore_dirs, str) else arguments.ignore_dirs
         names = {name.strip() for name in left_out}
         # A search is not asked about, so it must not show what a read of the file would have asked about.
-        own = tuple(f"{path}/" for path in workspace.own if not start.is_relative_to(path))
+        was_asked_about = workspace.may_hold_secrets(start)
+        above = () if was_asked_about else Path(workspace.name(start)).parts
+        secret_folders = {str(start)} if any(map(is_secret_name, above)) else set()
+        own_files = {str(path) for path in workspace.own}
+
+        def enters(folder: Found) -> bool:
+            if folder.name in names:
+                return False
+            inside = Path(folder.path, "file")  # The folder's own name proves nothing, as `secrets` may be a package.
+            if workspace.may_hold_secrets(inside) and not workspace.may_hold_secrets(start / "file"):
+                self._skip(folder.path, _MAY_HOLD_SECRETS)
+                return False
+            if is_secret_name(folder.name) or folder.path.rpartition("/")[0] in secret_folders:
+                secret_folders.add(folder.path)
+            return True
+
+        on_unreadable = partial(self._skip, why=_UNREADABLE)
         for found in walk(
-            start, workspace, hidden=arguments.include_hidden, skip=lambda name: name in names or is_secret_name(name)
+            start, workspace, hidden=arguments.include_hidden, enters=enters, on_unreadable=on_unreadable
         ):
-            if not (found.is_folder or found.is_link or f"{found.path}/".startswith(own)) and matches(found):
-                yield found.path
+            if found.name in names:
+                continue
+            if found.is_folder:
+                if found.name in NEVER_WALKED - CACHES:
+                    self._skip(found.path, _INSTALLED)
+            elif found.is_link:
+                leads_out = not Path(os.path.realpath(found.path)).is_relative_to(start)
+                if leads_out and (matches(found) or os.path.isdir(found.path)):  # noqa: PTH112
+                    self._skip(found.path, _LINKED)
+            elif matches(found):
+                in_secret_folder = found.path.rpartition("/")[0] in secret_folders
+                is_secret = in_secret_folder and Path(found.name).suffix.lower() not in _SOURCE_SUFFIXES
+                if is_secret or is_secret_name(found.name) or found.path in own_files:
+                    self._skip(found.path, _MAY_HOLD_SECRETS)
+                else:
+                    yield found.path
 
     def _text(self, path: str) -> str:
-        """With system calls alone, as this runs for each of tens of thousands of files."""
+        """Read with system calls alone, as this runs for each of tens of thousands of files."""
         try:
             descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
             try:
                 status = os.fstat(descriptor)
-                self.too_large += status.st_size > _LARGEST_BYTES
-                readable = stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_BYTES
-                data = os.read(descriptor, status.st_size) if readable else b""
+                if status.st_size > _LARGEST_BYTES:
+                    self._skip(path, _TOO_LARGE)
+                    return ""
+                data = os.read(descriptor, status.st_size) if stat.S_ISREG(status.st_mode) else b""
             finally:
                 os.close(descriptor)
-        except OSError:
+        except FileNotFoundError:
             return ""
-        return "" if is_binary(data) else data.decode(errors="replace").removeprefix("\ufeff").replace("\r\n", "\n")
+        except OSError:
+            self._skip(path, _UNREADABLE)
+            return ""
+        codec = codec_for(data)
+        if is_binary(data) and not is_wide(codec):
+            return ""
+        return data.decode(codec, "replace").removeprefix("\ufeff").replace("\r\n", "\n")
 
     def _search(self, path: str) -> str:
         text = self._text(path)
@@ -142,7 +255,7 @@ class _Search:
         return hits
 
     def _excerpt(self, lines: list[str], hits: dict[int, int]) -> Iterator[str]:
-        shown, around = sorted(hits)[: self.arguments.head_limit], self.arguments.context_lines
+        shown, around = sorted(hits)[: self.most_lines], self.arguments.context_lines
         wanted = {near for hit in shown for near in range(max(hit - around, 0), min(hit + around + 1, len(lines)))}
         for index in sorted(wanted):
             line = lines[index]
@@ -151,7 +264,12 @@ class _Search:
                 line = "…" * (start > 0) + line[start : start + _LONGEST_LINE] + "…"
             yield f"{index + 1}{':' if index in hits else '-'} {line}"
         if len(hits) > len(shown):
-            yield f"[{len(hits) - len(shown):,} more lines match. For those give this path and a higher head_limit.]"
+            advice = self._advice(
+                "For those give a higher <head_limit>.",
+                "For those give this file as <path>.",
+                "For those use <read_file>.",
+            )
+            yield f"[{len(hits) - len(shown):,} more lines match.{advice}]"
 
 
 def _prepare(arguments: SearchArguments, context: ToolContext) -> Action:

@@ -8,15 +8,15 @@ from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import size
 from wakeline.tools.files.reading import decode
-from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
+from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, in_thread
 
 _LARGEST_FILE_BYTES = 1_000_000
 
 
 class SkillArguments(Arguments):
     name: str
-    file: Unlisted[str | None] = None
-    offset: Unlisted[int] = Field(0, ge=0)
+    file: str | None = Field(None, json_schema_extra=ESSENTIAL)
+    offset: int = Field(0, ge=0, json_schema_extra=ESSENTIAL)
 
 
 def _text_of(path: Path) -> str:

@@ -2,6 +2,7 @@ from typing import Literal
 
 from wakeline.core.errors import ToolError
 from wakeline.tools.files.changing import change_action, current_bytes, writable
+from wakeline.tools.files.encodings import codec_for
 from wakeline.tools.files.matching import line_ending, with_ending
 from wakeline.tools.files.reading import decode
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, Unlisted
@@ -23,14 +24,17 @@ def _prepare(arguments: WriteArguments, context: ToolContext) -> Action:
         raise ToolError(f"The folder {context.workspace.name(path.parent)} does not exist. Leave out create_dirs.")
     before = current_bytes(path, context) if path.exists() else None
     old_text = decode(before or b"", arguments.encoding, context.workspace.name(path))
-    content = writable(arguments.content, old_text, arguments.encoding, context)
+    codec = codec_for(before or b"", arguments.encoding)
+    content = writable(arguments.content, old_text, codec, context)
     if line_ending(old_text) == "\r\n":
         content = with_ending(content, "\r\n")
     if arguments.mode == "a":
         content = old_text + content
     elif old_text.startswith("\ufeff"):
         content = "\ufeff" + content.removeprefix("\ufeff")
-    return change_action(path, before, old_text, content, arguments.encoding, context)
+    return change_action(
+        path, context, before=before, old_text=old_text, new_text=content, codec=codec, unquoted=arguments.mode == "w"
+    )
 
 
 WRITE_FILE = Tool(

@@ -7,7 +7,6 @@ from difflib import SequenceMatcher, get_close_matches
 from itertools import accumulate
 
 from wakeline.core.diffs import split_lines
-from wakeline.core.errors import ToolError
 
 _NUMBERED = re.compile(r"^ *\d+\t", re.MULTILINE)
 
@@ -35,16 +34,44 @@ def apply(text: str, places: list[Place]) -> str:
     return "".join([*pieces, text[position:]])
 
 
-def find_places(text: str, old: str, new: str, *, flexible: bool = True) -> list[Place]:
-    """Exact matches if there are any, otherwise lines that differ only in the whitespace at their ends."""
+def without_overlaps(places: list[Place]) -> list[Place]:
+    apart: list[Place] = []
+    for place in places:
+        if not apart or place.start >= apart[-1].end:
+            apart.append(place)
+    return apart
+
+
+def after_applying(applied: list[Place], others: list[Place]) -> list[Place]:
+    """Give where the `others` are once `applied` have been changed. Those that were changed with them drop out."""
+    ends = [place.end for place in applied]
+    shifts = [0, *accumulate(len(place.new) - (place.end - place.start) for place in applied)]
+    moved = []
+    for other in others:
+        earlier = bisect_right(ends, other.start)
+        if earlier == len(applied) or applied[earlier].start >= other.end:
+            moved.append(Place(other.start + shifts[earlier], other.end + shifts[earlier], other.new))
+    return moved
+
+
+def find_places(text: str, old: str, new: str, *, flexible: bool = True, from_line_start: bool = False) -> list[Place]:
+    """Find the exact matches if there are any, otherwise lines that differ only in the whitespace at their ends.
+
+    Matches `from_line_start` may overlap, so that a line number can choose any of them.
+    """
     old, new = (part.removeprefix("\ufeff").replace("\r\n", "\n") for part in (old, new))
     usual = line_ending(text)
-    exact = re.compile(r"\r?\n".join(map(re.escape, old.split("\n"))))
-    places = [Place(*match.span(), _keep_unchanged(match[0], old, new, usual)) for match in exact.finditer(text)]
+    exact = r"\r?\n".join(map(re.escape, old.split("\n")))
+    if from_line_start:
+        spans = [match.span(1) for match in re.finditer(rf"(?m)^(?=({exact}))", text)]
+    else:
+        spans = [match.span() for match in re.finditer(exact, text)]
+    places = [Place(start, end, _keep_unchanged(text[start:end], old, new, usual)) for start, end in spans]
     if places or not flexible:
         return places
     if len(_NUMBERED.findall(old)) == len(split_lines(old)):  # copied from read_file, numbers and all
-        return find_places(text, _NUMBERED.sub("", old), _NUMBERED.sub("", new)) if _NUMBERED.sub("", old) else []
+        old, new = _NUMBERED.sub("", old), _NUMBERED.sub("", new)
+        return find_places(text, old, new, from_line_start=True) if old else []
     return _loose_places(text, old, new, usual)
 
 
@@ -157,16 +184,3 @@ def nearest_lines(text: str, old: str) -> str:
     tabs = any("\t" in lines[index] for index in shown) and "\t" not in old
     hint = "\nThese lines hold tabs where your text has none: write each as \\t." if tabs else ""
     return f"The nearest lines are below. Copy from them exactly, without the numbers.\n{excerpt}{hint}"
-
-
-def hunks(diff: str) -> list[tuple[str, str]]:
-    """The old and new text of each hunk of a unified diff."""
-    parts = re.split(r"(?m)^@@.*\n", diff.replace("\r\n", "\n"))[1:]
-    if not parts:
-        raise ToolError('Give replacement: the text to put in place of pattern, or "" to delete it.')
-    pairs = []
-    for part in parts:
-        lines = [line or " " for line in part.rstrip("\n").split("\n") if not line.startswith("\\")]
-        old, new = ("\n".join(line[1:] for line in lines if line[0] != sign) for sign in "+-")
-        pairs.append((old, new) if new else (old + "\n", ""))
-    return pairs

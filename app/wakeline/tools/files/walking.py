@@ -28,7 +28,8 @@ def walk(
     *,
     recursive: bool = True,
     hidden: bool = True,
-    skip: Callable[[str], bool] = lambda _: False,
+    enters: Callable[[Found], bool] = lambda _: True,
+    on_unreadable: Callable[[str], None] = lambda _: None,
 ) -> Iterator[Found]:
     """Level by level and in order of name, so that a cut list still shows the top. Links are not followed."""
     blocked = {str(path) for path in workspace.blocked}
@@ -38,6 +39,7 @@ def walk(
         try:
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         except OSError:
+            on_unreadable(folder)
             continue
         if any(entry.name == ".gitignore" for entry in entries):
             ignores = ignores + load_ignores(folder)
@@ -47,13 +49,12 @@ def walk(
                 name == ".git"
                 or (name[0] == "." and not hidden)
                 or path in blocked
-                or skip(name)
                 or (name in GUARDED and is_placeholder(path))
             ):
                 continue
             if not is_ignored(ignores, path, name, is_folder):
-                yield Found(path, path[cut:], name, is_folder, entry.is_symlink())
-                if is_folder and recursive and name not in NEVER_WALKED:
+                yield (found := Found(path, path[cut:], name, is_folder, entry.is_symlink()))
+                if is_folder and recursive and name not in NEVER_WALKED and enters(found):
                     queue.append((path, ignores))
 
 

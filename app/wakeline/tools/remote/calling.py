@@ -4,7 +4,7 @@ import asyncio
 import base64
 import binascii
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -43,7 +43,7 @@ class ForeignTool(Tool[AsGiven]):
     def normalise(self, given: Mapping[str, Any]) -> Json:
         return dict(given)
 
-    def parse(self, given: Mapping[str, Any]) -> AsGiven:
+    def parse(self, given: Mapping[str, Any], offered: Collection[str] | None = None) -> AsGiven:
         return AsGiven(values=dict(given))
 
 

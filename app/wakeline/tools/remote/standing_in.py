@@ -8,6 +8,7 @@ from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.values import CheckRun, Delta, Effect, FileChange, Json
 from wakeline.tools.builtin.execute_command import LONGEST_S
+from wakeline.tools.files.changing import unread_caution, unread_note
 from wakeline.tools.registry import TOOLS
 from wakeline.tools.remote.calling import call, foreign_tool
 from wakeline.tools.remote.server import Server
@@ -38,7 +39,9 @@ def stand_ins(server: Server) -> dict[str, Tool[Any]]:
 def _stand_in(server: Server, tool: Tool[Any]) -> Tool[Any]:
     async def prepare(arguments: Arguments, context: ToolContext) -> Action:
         given = arguments.model_dump(exclude_unset=True)
-        answer, meta = await call(server, PREVIEW, {"tool": tool.name, "arguments": given}, _PREVIEW_S, context)
+        offered = {"offered": {name: context.offered(name) for name in EFFECTS}}
+        asking = {"tool": tool.name, "arguments": given}
+        answer, meta = await call(server, PREVIEW, asking, _PREVIEW_S, context, {META: offered})
         if answer.outcome == "interrupted":
             raise ToolError("The user interrupted the turn before this call ran.")
         if answer.outcome != "ok":
@@ -47,18 +50,25 @@ def _stand_in(server: Server, tool: Tool[Any]) -> Tool[Any]:
         change = FileChange(**foreseen["change"]) if foreseen["change"] else None
         if change and context.seen_hash(_there(server, change.path)) not in (None, change.before) and change.before:
             raise ToolError(f"{change.path} has changed since you last read it. Read it again, then redo the change.")
+        unread = []
+        if change and tool.name == "write_file":
+            going = [line[1:] for line in foreseen["preview"].split("\n")[2:] if line.startswith("-")]
+            unread = context.unread(_there(server, change.path), going)
 
         async def run() -> ToolResult:
-            wishes = {"room": context.room, "vision": context.vision, "change": foreseen["change"]}
+            wishes = offered | {"room": context.room, "vision": context.vision, "change": foreseen["change"]}
             timeout_s = max(server.spec.timeout_s, min(given.get("timeout", given.get("wait", 300)), LONGEST_S) + 30)
             result, meta = await call(server, tool.name, given, timeout_s, context, {META: wishes})
+            if unread and result.outcome == "ok":
+                result = replace(result, output=f"{result.output}\n{unread_note(unread)}")
             return _with_details(result, meta.get(META, {}), server, change, context)
 
         command = given.get("command", "")
         summary = f"{foreseen['summary']} (on {server.name})"
         intent = Intent(effect, summary, command or foreseen["preview"], None, command, change=change)
         repeatable = effect in ("read", "session")
-        there = {"remote": server.name, "caution": foreseen["caution"], "forms": tuple(foreseen["forms"])}
+        caution = foreseen["caution"] or unread_caution(unread)
+        there = {"remote": server.name, "caution": caution, "forms": tuple(foreseen["forms"])}
         return Action(replace(intent, repeatable=repeatable, **there), run)
 
     return replace(tool, prepare=prepare)

@@ -48,6 +48,7 @@ class _Cell:
     marker: str
     output: LiveOutput
     limit_s: float
+    if_too_slow: str  # the advice to give
     used_s: float = 0  # not the time that its tool calls took, or waited for the user
     calls: int = 0
     awaited: int = 0  # the kernel's number for the call that it waits on
@@ -183,7 +184,9 @@ class Interpreter:
             context.leftovers.adopt(context.marker)
             if context.state.last_cell:
                 output.capture.add(b"[This is a new interpreter: the variables of earlier cells are gone.]\n")
-        self._cell, self._kernel.output = _Cell(context.call_id, context.marker, output, limit_s), output
+        advice = context.advice("execute_python", "If it needs longer, give a larger <timeout_s>.")
+        self._cell = _Cell(context.call_id, context.marker, output, limit_s=limit_s, if_too_slow=advice)
+        self._kernel.output = output
         self._kernel.send(code=code, tools=tools, environment={processes.MARKER_VARIABLE: context.marker})
         return await self._follow(self._kernel, self._cell)
 
@@ -199,7 +202,7 @@ class Interpreter:
         try:
             message = await asyncio.wait_for(kernel.receive(), cell.limit_s - cell.used_s)
         except TimeoutError:
-            ending = f"Timed out after {cell.limit_s:g} s and was stopped. If it needs longer, give a larger timeout_s."
+            ending = f"Timed out after {cell.limit_s:g} s and was stopped.{cell.if_too_slow}"
         except asyncio.CancelledError:
             outcome, ending = "interrupted", "Interrupted by the user and stopped. It may have run in part."
         else:

@@ -56,7 +56,8 @@ class Jobs:
         self, command: str, watched: Watch, folder: Path, context: ToolContext, *, outside: bool
     ) -> ToolResult:
         if sum(job.running for job in self.all.values()) >= MOST_RUNNING:
-            raise ToolError(f"{MOST_RUNNING} jobs are running, which is the limit. Stop one with check_job.")
+            advice = context.advice("", "Stop one with <check_job>.")
+            raise ToolError(f"{MOST_RUNNING} jobs are running, which is the limit.{advice}")
 
         def keep(text: str) -> None:
             job.recent = (job.recent + text)[-_MOST_SHOWN:]
@@ -106,8 +107,9 @@ class Jobs:
             await asyncio.shield(job.watching)
         text, output.capture = output.capture.text(), Capture(context.room, context.secrets)
         code = None if job.running or job.stopped else job.shell.process.returncode
-        more = ["check_job reads its new output, or stops it"] if job.running else remarks(job.checks, code)
-        ending = ". ".join([f"Job {job.number}: {job.status}", *more])
+        ending = ". ".join([f"Job {job.number}: {job.status}", *remarks(job.checks, code)])
+        if job.running and (advice := context.advice("", "<check_job> reads its new output, or stops it")):
+            ending += f".{advice}"
         said = f"{text or '(no new output)'}\n[{ending}]"
         return ToolResult(said, "failed" if code else "ok", exit_code=code, checks=job.checks)
 

@@ -1,0 +1,60 @@
+"""Which of a file's lines the model has had before it, by reading or by writing them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+
+from wakeline.core import events as e
+from wakeline.core.state import OpenCall, State
+from wakeline.core.values import ToolCall
+
+_LINE_NUMBER = re.compile(r"^ *\d+(?:\t|[:-] ?)")
+_READS_FILES = re.compile(r"\bopen\(|\.read_(?:text|bytes)\(")
+
+
+def unread_lines(state: State, open_call: OpenCall, name: str, lines: Sequence[str]) -> list[str]:
+    """Give those of these lines of a file that nothing in the conversation has shown. Blank ones do not count."""
+    if open_call.of_node:  # The flow's author chose to write there.
+        return []
+    known: Counter[str] = Counter()
+    calls: dict[str, ToolCall] = {}
+    for record in state.history:
+        event = record.event
+        # The model wrote this call before it had the results of those beside it.
+        if open_call.call.id in calls and not open_call.cell and not getattr(event, "changed", None):
+            continue
+        if isinstance(event, e.ModelReplied):
+            calls |= {call.id: call for call in event.calls}
+        elif isinstance(event, e.CallNested | e.CommandTyped):
+            calls[event.call.id] = event.call
+        for text in _texts_about(name, event, calls):
+            for line in text.split("\n"):
+                known.update({line.strip(), _LINE_NUMBER.sub("", line).strip()})
+    if open_call.cell and any(_is_a_cell_that_reads(call) for call in calls.values()):
+        return []  # What its code has read is in its variables, where we cannot see.
+    wanted = Counter(line.strip() for line in lines if line.strip())
+    return list((wanted - known).elements())
+
+
+def _is_a_cell_that_reads(call: ToolCall) -> bool:
+    return call.name == "execute_python" and bool(_READS_FILES.search(str(call.arguments.get("code"))))
+
+
+def _texts_about(name: str, event: e.Event, calls: dict[str, ToolCall]) -> Iterator[str]:
+    if isinstance(event, e.FileShown) and (event.file.seen or (event.file.name,))[0] == name:
+        yield event.text
+    if not isinstance(event, e.CallFinished):
+        return
+    call = calls.get(event.call_id)
+    given = [value for value in call.arguments.values() if isinstance(value, str)] if call else []
+    if event.changed == name and event.tool == "write_file":
+        yield from given
+    elif event.changed == name:
+        yield "\n".join(line[1:] for line in event.diff.split("\n") if line.startswith("+"))
+    elif event.seen and event.seen[0] == name:
+        yield event.output
+    elif event.tool.startswith("execute_") and event.outcome in ("ok", "failed"):
+        file_name = PurePath(name.rpartition(":")[2]).name  # On an executor the name begins with the executor's.
+        if any(file_name in text for text in (*given, event.output)):
+            yield from (*given, event.output)
