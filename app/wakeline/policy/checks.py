@@ -3,6 +3,7 @@
 import re
 import shlex
 from dataclasses import replace
+from typing import Literal
 
 from wakeline.core.checks import Check
 from wakeline.policy import shell
@@ -72,6 +73,14 @@ def find_checks(line: str, *, configured: bool = False) -> list[Check]:
             check = replace(check, span=None, is_whole_line=False, passes_if_line_does=False)
         checks.append(check)
     return checks
+
+
+def role_of(step: Step) -> Literal["reads", "checks", "writes"]:
+    """Say what a simple command does to the files that it names, leaving its redirections aside."""
+    text = _text(step)
+    if _runs_a_check(step):
+        return "writes" if _FIXES.search(text) else "checks"
+    return "reads" if _CHANGES_NO_FILE.match(text) else "writes"
 
 
 def _text(step: Step) -> str:

@@ -85,7 +85,13 @@ def _prepare(arguments: CommandArguments, context: ToolContext) -> Action:
     sandbox = placement(context, outside=arguments.outside_sandbox)
     how = " in the background" * arguments.background + " outside the sandbox" * (sandbox == "leaves")
     intent = Intent(
-        "command", f"Run {command}{place}{how and f' ({how[1:]})'}", command, folder, command, sandbox=sandbox
+        "command",
+        f"Run {command}{place}{how and f' ({how[1:]})'}",
+        command,
+        folder,
+        command,
+        sandbox=sandbox,
+        background=arguments.background,
     )
     return Action(intent, partial(_run, arguments, folder, context))
 

@@ -45,7 +45,11 @@ def placement(context: ToolContext, *, outside: bool = False) -> Literal["inside
 
 def confinement(folder: Path, context: ToolContext, *, outside: bool = False) -> Confinement:
     inside = context.sandbox and placement(context, outside=outside) == "inside"
-    return context.sandbox.confine(context.workspace, folder) if context.sandbox and inside else Confinement()
+    return (
+        context.sandbox.confine(context.workspace, folder, context.call_id)
+        if context.sandbox and inside
+        else Confinement()
+    )
 
 
 def environment_for(folder: Path, context: ToolContext, confined: Confinement) -> dict[str, str]:
