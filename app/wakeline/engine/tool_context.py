@@ -98,5 +98,6 @@ def _seen_hash(state: State, name: str) -> str | None:
             else None
         )
         if seen and seen[0] == name:
-            return seen[1]
+            was_dropped = isinstance(event, e.CallFinished) and event.call_id in state.dropped
+            return None if was_dropped else seen[1]
     return None

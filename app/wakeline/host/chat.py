@@ -134,10 +134,10 @@ class Chat:
                 self.add(self._calls[call.id])
             case ReplyGrew(text=text, reasoning=reasoning, replaces=True):
                 # A new item, since front ends take a streaming reply only to grow.
-                emptied = self._end_reply("", "", "finished")
+                replaced = self._end_reply("", "", "finished")
                 reply = self._reply()
                 reply.text, reply.reasoning = text, reasoning
-                return emptied
+                return replaced
             case ReplyGrew(text=text, reasoning=reasoning):
                 reply = self._reply()
                 reply.text += text

@@ -28,6 +28,8 @@ def unread_lines(state: State, open_call: OpenCall, name: str, lines: Sequence[s
             calls |= {call.id: call for call in event.calls}
         elif isinstance(event, e.CallNested | e.CommandTyped):
             calls[event.call.id] = event.call
+        if isinstance(event, e.CallFinished) and event.call_id in state.dropped and not event.changed:
+            continue
         for text in _texts_about(name, event, calls):
             for line in text.split("\n"):
                 known.update({line.strip(), _LINE_NUMBER.sub("", line).strip()})

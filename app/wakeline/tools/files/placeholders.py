@@ -23,7 +23,8 @@ _SAYS_IT_STANDS_IN = re.compile(
     re.IGNORECASE,
 )
 _EXPLAINS_A_DELETION = re.compile(
-    r"\b(?:remov|delet|dropp|moved|replac|deprecat|obsolete|retired|no longer|not needed|unused|now (?:in|lives?)|see )",
+    r"\b(?:remov|delet|dropp|moved|replac|deprecat|obsolete|retired|no longer|not needed|unused"
+    r"|now (?:in|lives?)|see )",
     re.IGNORECASE,
 )
 _DEFINITION = re.compile(
