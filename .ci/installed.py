@@ -49,7 +49,7 @@ def check_commands(project):
 async def check_app(project):
     project.model.will("Plums.")
     with PseudoTerminal(project, *project.model_arguments(), "Name a fruit") as terminal:
-        await until(lambda: "Plums." in terminal.screen)
+        await until(lambda: "Plums." in terminal.screen, patience_s=project.patience_s)
         await terminal.answer("Plums.", "\x04", end="")
         assert await terminal.exit_code() == 0
 
@@ -58,6 +58,7 @@ with tempfile.TemporaryDirectory() as scratch:
     os.environ |= {"HOME": scratch, "WAKELINE_HOME": f"{scratch}/.wakeline"}
     (root := Path(scratch, "my projéct")).mkdir()
     project = Project(root, Path(scratch, ".wakeline"), Server(), None)
+    project.patience_s *= 4  # Each command imports litellm.
     try:
         check_files()
         check_commands(project)

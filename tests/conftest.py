@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import preloading
-from support.project import Project, put
+from support.project import PATIENCE_S, Project, put
 from support.server import Server
 from support.worker import answer_in_process
 from wakeline import main
@@ -44,6 +44,12 @@ def nowhere():
         yield address
 
 
+def pytest_collection_modifyitems(items):
+    """A last resort, for a test that hangs outside its waits."""
+    for item in items:
+        item.add_marker(pytest.mark.timeout(PATIENCE_S * (40 if item.get_closest_marker("slow") else 4)))
+
+
 def pytest_collection_finish():
     gc.freeze()  # Collecting what has been imported, over and over, is much of the time of a test of the app.
     gc.set_threshold(20_000, 10, 20)
@@ -56,21 +62,26 @@ def pytest_configure(config):
     stack = ExitStack()
     config.add_cleanup(stack.close)
     variables = {name: value for name, value in os.environ.items() if not _NOT_FROM_THE_DEVELOPER.fullmatch(name)}
-    os.environ["PRELOADED_AT"] = stack.enter_context(preloading.preloaders(variables))
+    in_parallel = bool(config.getoption("numprocesses"))
+    os.environ["PRELOADED_AT"] = stack.enter_context(preloading.preloaders(variables, at_once=in_parallel))
 
 
 @pytest.fixture(scope="session", autouse=True)
-def preloaded(nowhere):
+def preloaded(request, nowhere):
+    if hasattr(request.config, "workerinput"):  # Beside other tests, importing litellm would outlast a test's patience.
+        preloading.wait_until_loaded(preloading.WORKER)
     with pytest.MonkeyPatch.context() as patch:
-        if "PRELOADED_AT" in os.environ:
+        if preloading.is_on():
             patch.setenv("PYTHONPATH", str(SUPPORT / "preloaded"))
         yield
 
 
 @pytest.fixture
-def cold(monkeypatch):
+def cold(project, monkeypatch):
     """The commands and workers that this test starts do their own imports, as a user's do."""
     monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.delenv("PRELOADED_AT", raising=False)
+    project.patience_s *= 4
 
 
 @pytest.fixture

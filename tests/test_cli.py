@@ -84,7 +84,7 @@ async def test_ctrl_c_exits_130_and_leaves_no_process(project, model):
 async def test_the_worker_does_not_outlive_a_kill(project, model, cold):
     model.will(say("Half", hold=threading.Event()))
     process = project.spawn(*project.model_arguments(), "-p", "Go")
-    await until(lambda: model.requests)
+    await until(lambda: model.requests, patience_s=project.patience_s)
     [worker] = psutil.Process(process.pid).children()
     process.kill()
     await until(lambda: is_gone(worker.pid))

@@ -30,9 +30,9 @@ def there(tmp_path):
 
 async def use_box(project, there, transport="stdio", *options, config=None, **flags):
     arguments = ["mcp", "serve", "--workspace", str(there), *options]
-    env = {"WAKELINE_HOME": str(there.parent / "its home"), **AS_A_FORK}
+    env = {"WAKELINE_HOME": str(there.parent / "its home")}
     wait_until_loaded(COMMAND)
-    box = {"command": [*WAKELINE, *arguments], "env": env}
+    box = {"command": [*WAKELINE, *arguments], "env": env | AS_A_FORK}
     if transport == "http":
         said = project.spawn(*arguments, "--port", "0", env=env).stderr
         box = {"url": said.readline().split()[-1], "headers": dict([said.readline().strip().split(": ")])}
@@ -154,7 +154,7 @@ async def test_an_executor_that_has_restarted_is_reached_again(project, there):
     box = await use_box(project, there, "http", approvals="auto")
     project.children[-1].send_signal(signal.SIGHUP)
     await until(lambda: project.children[-1].poll() is not None)
-    token = {"WAKELINE_EXECUTOR_TOKEN": box["headers"]["Authorization"].split()[1], **AS_A_FORK}
+    token = {"WAKELINE_EXECUTOR_TOKEN": box["headers"]["Authorization"].split()[1]}
     port = str(httpx.URL(box["url"]).port)
     project.spawn("mcp", "serve", "--workspace", str(there), "--port", port, env=token).stderr.readline()
     assert await project.use(run("echo again")) == "again\n[Exit code 0]"

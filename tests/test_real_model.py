@@ -20,6 +20,7 @@ async def embedded(project, hub):
     if not find_spec("mistralrs"):
         skip_outside_ci("the `local` extra is not installed")
     project.configure(providers={"local": {"params": {"max_tokens": 24}}})
+    project.patience_s *= 5  # Nothing is heard while it is loaded, or reads its prompt.
     project.worker = ModelWorker()  # one that knows the real hub
     yield project
     await project.close()

@@ -16,7 +16,7 @@ async def test_piped_text_is_attached_and_nothing_in_it_is_a_mention(project, mo
 
 async def test_an_idle_pipe_is_skipped_with_a_notice(project, model):
     process = project.spawn(*project.model_arguments(), "-p", "Hello", stdin=subprocess.PIPE)
-    assert (process.wait(200), "so it was skipped" in process.stderr.read()) == (0, True)
+    assert (process.wait(project.patience_s), "so it was skipped" in process.stderr.read()) == (0, True)
 
 
 async def test_binary_or_oversized_input_is_refused(project, model):

@@ -20,8 +20,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 
 WORKER, COMMAND = "wakeline.providers.worker", "wakeline"
-# A command is forked only if this is in its environment. A fork has another process id, and no terminal.
-AS_A_FORK = {"PRELOADED_COMMAND": "1"}
+# For the environment of a command that wakeline itself starts, such as an executor. Tests start a `Fork`.
+AS_A_FORK = {"PRELOADED_COMMAND": ""}
 _MODULES = {
     WORKER: ("anyio._backends._asyncio", "openai.resources"),
     COMMAND: (
@@ -35,9 +35,43 @@ _MODULES = {
 }
 
 
+class Fork:
+    """A command that runs as a fork. It is used like the `Popen` of its stand-in, but has the fork's own process id."""
+
+    def __init__(self, command, env, **options):
+        wait_until_loaded(COMMAND)
+        reader, writer = os.pipe()
+        env = env | {"PRELOADED_COMMAND": str(writer)}
+        self._stand_in = subprocess.Popen(command, env=env, pass_fds=[writer], **options)
+        os.close(writer)
+        with os.fdopen(reader) as told:
+            self.pid = int(told.readline())
+
+    def __getattr__(self, name):
+        return getattr(self._stand_in, name)
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def terminate(self):
+        self.send_signal(signal.SIGTERM)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
+
+
+def is_on():
+    return "PRELOADED_AT" in os.environ
+
+
 @contextmanager
-def preloaders(variables):
-    """Start a preloader for each program, and give the folder that holds their sockets."""
+def preloaders(variables, *, at_once):
+    """Start a preloader for each program, and give the folder that holds their sockets.
+
+    Unless `at_once` is set, a preloader imports nothing until it is first needed.
+    """
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         for program in (WORKER, COMMAND):
@@ -51,15 +85,22 @@ def preloaders(variables):
                     env=variables | {"HOME": folder},
                 )
             stack.enter_context(preloader)
+            if at_once:
+                _connect(folder, program).close()
         yield folder
 
 
 def wait_until_loaded(program):
-    """A preloader imports nothing until it is needed. Waiting here keeps that time out of a test's own waits."""
-    if "PRELOADED_AT" in os.environ:
-        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as link:
-            link.connect(f"{os.environ['PRELOADED_AT']}/{program}")
+    """Waiting here keeps the seconds of importing out of a test's own waits."""
+    if is_on():
+        with _connect(os.environ["PRELOADED_AT"], program) as link:
             link.recv(1)
+
+
+def _connect(folder, program):
+    link = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    link.connect(f"{folder}/{program}")
+    return link
 
 
 def _load(program):

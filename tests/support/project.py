@@ -26,6 +26,8 @@ MODELS = {
 }
 # How long a test waits for something that should happen at once. Raise it on a busy machine, or in a debugger.
 PATIENCE_S = float(os.environ.get("PATIENCE_S", 15))
+_STREAMS = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+_READ_BY_PYTHON = ("PYTHON", "LANG", "LC_", "TZ")  # when it starts, which a fork does not
 
 
 async def until(condition, every_s=0.01, patience_s=PATIENCE_S):
@@ -60,6 +62,7 @@ class Project:
     def __init__(self, root, home, model, worker):
         self.root, self.home, self.model, self.worker = root, home, model, worker
         self.host = self.session = None
+        self.patience_s = PATIENCE_S
         self.told, self.updates, self.offers, self.children = [], [], [], []
 
     def write(self, name, content):
@@ -95,6 +98,8 @@ class Project:
             return agree
 
         flags = self.flags(provider, **flags) if provider else flags
+        if provider not in (None, "openai"):
+            preloading.wait_until_loaded(preloading.WORKER)
         launch = Launch(self.root, flags=flags, **(launch or {}))
         self.host = Host(
             launch, lambda notice: self.told.append(notice.text), None if agree is None else confirm, self.worker
@@ -126,7 +131,15 @@ class Project:
         return await self.settled()
 
     async def settled(self):
-        await self.session.idle()
+        """Wait for the turn to end or to ask. A long turn may take its time, but not fall silent."""
+        idle = asyncio.create_task(self.session.idle())
+        try:
+            while not idle.done():
+                heard = len(self.updates)
+                await asyncio.wait([idle], timeout=self.patience_s)
+                assert idle.done() or len(self.updates) > heard, "the turn is stuck"
+        finally:
+            idle.cancel()
         assert not self.session.failure
         return self.state.turn
 
@@ -165,30 +178,20 @@ class Project:
         return [f"--{name.replace('_', '-')}={value}" for name, value in self.flags(provider).items()]
 
     def spawn(self, *arguments, env=None, **options):
-        """Start the real command, with its real worker."""
-        env = os.environ | (env or {})
+        """Start the real command, with its real worker. It is a preloaded fork wherever a fork starts the same way."""
+        env = env or {}
+        is_usual = options.keys() <= _STREAMS.keys() and not any(name.startswith(_READ_BY_PYTHON) for name in env)
+        start = preloading.Fork if preloading.is_on() and is_usual else subprocess.Popen
         preloading.wait_until_loaded(preloading.WORKER)
-        if preloading.AS_A_FORK.items() <= env.items():
-            preloading.wait_until_loaded(preloading.COMMAND)
-        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-        command = [*WAKELINE, *arguments]
-        self.children.append(subprocess.Popen(command, cwd=self.root, env=env, text=True, **streams))
-        return self.children[-1]
+        process = start([*WAKELINE, *arguments], cwd=self.root, env=os.environ | env, text=True, **_STREAMS | options)
+        self.children.append(process)
+        return process
 
-    def command(self, *arguments, input=None, env=None, **options):
-        """Run the real command to its end. Given no variables or special options, it is a preloaded fork."""
-        if not env and options.keys() <= {"stdin", "stdout", "stderr"}:
-            env = preloading.AS_A_FORK
-        if input is not None:
-            options["stdin"] = subprocess.PIPE
-        process = self.spawn(*arguments, env=env, **options)
-        return subprocess.CompletedProcess(arguments, *_ended(process, input))
+    def command(self, *arguments, input=None, **options):
+        process = self.spawn(*arguments, **options, **({} if input is None else {"stdin": subprocess.PIPE}))
+        stdout, stderr = process.communicate(input, timeout=self.patience_s)
+        assert "Traceback" not in (stderr or ""), stderr
+        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
 
     def prompt(self, text, *arguments, **options):
         return self.command(*self.model_arguments(), "--prompt", text, *arguments, **options)
-
-
-def _ended(process, input):
-    stdout, stderr = process.communicate(input, timeout=2 * PATIENCE_S)
-    assert "Traceback" not in (stderr or ""), stderr
-    return process.returncode, stdout, stderr

@@ -5,6 +5,7 @@ import time
 from contextlib import asynccontextmanager
 
 from textual import _wait, events
+from textual.css import stylesheet
 
 from support.project import until
 from wakeline.host.launch import Launch
@@ -14,6 +15,19 @@ from wakeline.tui.link import HostLink
 WIDE = (160, 48)
 # After a key the pilot waits, for up to 2 s, until the process is this idle. Its own limit is seldom met.
 _wait.SLEEP_IDLE = _wait.SLEEP_GRANULARITY / 4
+_parse_css, _parsed_css = stylesheet.parse, {}
+
+
+def _parse_css_once(scope, css, read_from, *, variable_tokens, **options):
+    """Every app reads the same styles, and Textual keeps what it has parsed only for the life of one."""
+    variables = tuple((name, *(token.value for token in tokens)) for name, tokens in variable_tokens.items())
+    key = (scope, css, read_from, variables, *options.items())
+    if key not in _parsed_css:
+        _parsed_css[key] = list(_parse_css(scope, css, read_from, variable_tokens=variable_tokens, **options))
+    return _parsed_css[key]
+
+
+stylesheet.parse = _parse_css_once
 
 
 class Screen:

@@ -19,6 +19,7 @@ from wakeline.core.tokens import estimate_tokens
 from wakeline.core.values import Usage
 from wakeline.providers.client import ModelWorker
 from wakeline.providers.protocol import Complete, Describe, Facts, ModelError, Sent
+from wakeline.providers.servers import server_facts
 from wakeline.providers.worker.assembly import Assembly
 from wakeline.providers.worker.exchange import Exchange
 from wakeline.providers.worker.failures import explain
@@ -33,7 +34,7 @@ def answer_in_process(monkeypatch):
     run_in_real_worker = ModelWorker.run
 
     async def run(worker, job, answer, on_news):
-        server = _server_for(job)
+        server = _server_for(job.endpoint) if isinstance(job, Describe | Complete) else None
         if server is None:
             await asyncio.to_thread(preloading.wait_until_loaded, preloading.WORKER)
             return await run_in_real_worker(worker, job, answer, on_news)
@@ -42,13 +43,19 @@ def answer_in_process(monkeypatch):
             return Facts()  # litellm's catalogue does not list this model.
         return await _complete(server, job, on_news)
 
+    async def facts(endpoint):
+        server = _server_for(endpoint)
+        if server and not server.pages:  # It would answer 404 to every question about itself.
+            return Facts()
+        return await server_facts(endpoint)
+
+    monkeypatch.setattr("wakeline.providers.profile.server_facts", facts)
     monkeypatch.setattr(ModelWorker, "run", run)
     monkeypatch.setattr(ModelWorker, "warm_up", lambda worker: None)
 
 
-def _server_for(job):
-    endpoint = job.endpoint
-    if not isinstance(job, Describe | Complete) or not endpoint.compatible or endpoint.model != "scripted":
+def _server_for(endpoint):
+    if not endpoint.compatible or endpoint.model != "scripted":
         return None
     if "price" in endpoint.declared:  # The real worker works out costs.
         return None

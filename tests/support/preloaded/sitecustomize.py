@@ -7,7 +7,7 @@ import os
 import sys
 
 
-def stand_in(program, arguments, descriptors):
+def stand_in(program, arguments, descriptors, tell_id_on=""):
     import json
     import signal
     import socket
@@ -17,6 +17,8 @@ def stand_in(program, arguments, descriptors):
     link.recv(1)
     socket.send_fds(link, [json.dumps([os.path.realpath("."), dict(os.environ), arguments]).encode()], descriptors)
     fork = int(link.recv(20))
+    if tell_id_on:
+        os.write(int(tell_id_on), b"%d\n" % fork)
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: os.kill(fork, number))
     code = int(link.recv(20))
@@ -30,5 +32,5 @@ def stand_in(program, arguments, descriptors):
 match sys.orig_argv[1:]:
     case ["-P", "-m", "wakeline.providers.worker", connection, _]:
         stand_in("wakeline.providers.worker", [], [0, 1, 2, int(connection)])
-    case ["-m", "wakeline", *arguments] if os.environ.pop("PRELOADED_COMMAND", None):
-        stand_in("wakeline", arguments, [0, 1, 2])
+    case ["-m", "wakeline", *arguments] if "PRELOADED_COMMAND" in os.environ:
+        stand_in("wakeline", arguments, [0, 1, 2], tell_id_on=os.environ.pop("PRELOADED_COMMAND"))
