@@ -72,6 +72,7 @@ async def test_the_rule_the_request_and_the_plan_outlast_summaries_that_drop_the
     assert all(words in model.last.text for words in (RULE, CONSTRAINT, f"- [ ] {OPEN_STEP}", "One more thing."))
 
 
+@pytest.mark.slow
 async def test_a_thousand_steps_in_a_strict_window_of_8000_tokens(project, model):
     project.configure(budgets={"turnSoftInputTokens": 0, "turnHardInputTokens": 0})
     project.write("AGENTS.md", RULE)

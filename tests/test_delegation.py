@@ -120,6 +120,7 @@ async def test_a_kill_resumes_them_where_they_were(project, model):
     assert (project.read("log"), len(model.asked("subagent")), is_gone(project.read("pid"))) == ("1\n2\n", 4, True)
 
 
+@pytest.mark.slow
 async def test_a_ledger_with_sub_agents_resumes_from_every_event_and_repeats_nothing(project, model):
     async def to_the_end():
         while project.state.status == "waiting":

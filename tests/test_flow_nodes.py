@@ -321,6 +321,7 @@ async def test_ten_thousand_passes_are_allowed_and_take_few_records(project):
     assert "stopped after 10,000 passes" in await failure_of(project, flow, inputs="end=10001")
 
 
+@pytest.mark.slow
 async def test_nothing_runs_or_grows_for_ever(project, monkeypatch):
     flow = Flow("spin")
     (flow.start >> flow("while", condition=True))["loop"] >> flow.set("x", 1)

@@ -65,6 +65,7 @@ async def to_the_end(project):
     return project.state.flow.finished.output, said(project), project.state.flow.progress
 
 
+@pytest.mark.slow
 async def test_a_run_that_is_killed_after_any_event_comes_to_the_same_end(project, model):
     model.will(echo)
     await run(project, *survey())

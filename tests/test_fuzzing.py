@@ -28,6 +28,8 @@ from wakeline.workflows.library import Library
 from wakeline.workflows.mermaid import mermaid
 from wakeline.workflows.nodes import NODES
 
+pytestmark = pytest.mark.slow
+
 LEDGERS = sorted(Path(__file__).parent.glob("stored/*/home/state.d/sessions/*/ledger.jsonl"))
 ODD = [None, True, 0, -1, 2.5, 10**30, [], [None], ["x", 1], {}, {"a": {}}]
 ODD += ["", " ", "x", "1", "a.b", "{", "\0", "\ud800"]

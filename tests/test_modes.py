@@ -309,6 +309,7 @@ async def test_each_agent_plans_mends_a_test_and_is_reviewed_in_the_app(project,
 
 
 @agents
+@pytest.mark.slow
 async def test_each_agent_finishes_from_a_script_though_killed_in_every_phase(project, model, agent):
     def pause(name):
         return f"[ -e {name} ] || {{ touch {name}; sleep 300; }}; {TEST}"
@@ -338,6 +339,7 @@ async def test_each_agent_finishes_from_a_script_though_killed_in_every_phase(pr
 
 
 @agents
+@pytest.mark.slow
 async def test_a_planned_and_reviewed_turn_resumes_from_every_event(project, model, agent):
     async def to_the_end():
         while project.state.status == "waiting":

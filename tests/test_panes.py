@@ -39,6 +39,7 @@ async def modes(screen, plan, review):
 
 
 @sizes
+@pytest.mark.slow
 async def test_a_day_with_the_mouse_alone(project, demo, desktop, size):
     async with demo(size) as screen:
         await screen.click("copy")
@@ -97,6 +98,7 @@ async def test_a_day_with_the_mouse_alone(project, demo, desktop, size):
 
 
 @sizes
+@pytest.mark.slow
 async def test_a_day_with_the_keyboard_alone(project, demo, desktop, size):
     async with demo(size) as screen:
         await screen.shows("All 12 tests pass.")
@@ -347,6 +349,7 @@ async def test_the_plan_and_the_ledger_follow_events_as_they_come(demo):
 
 
 @pytest.mark.parametrize("size", [(20, 6), (40, 12)])
+@pytest.mark.slow
 async def test_no_screen_breaks_in_a_tiny_terminal(demo, size):
     async with demo(size) as screen:
         await until(lambda: screen.app.state.turns)

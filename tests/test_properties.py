@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from itertools import pairwise
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -26,6 +27,7 @@ def made_of(*pieces, most=14):
     return st.lists(st.sampled_from(pieces), max_size=most).map("".join)
 
 
+@pytest.mark.slow
 def test_the_walk_ignores_what_git_ignores(project):
     names = ["a", "b", "a.log", "B.txt", "c d", ".h"]
     patterns = [
@@ -67,6 +69,7 @@ def test_the_walk_ignores_what_git_ignores(project):
             )
 
 
+@pytest.mark.slow
 def test_a_shell_line_that_is_understood_runs_nothing_but_what_was_found(tmp_path):
     pieces = [
         " p",
@@ -115,6 +118,7 @@ def test_a_shell_line_that_is_understood_runs_nothing_but_what_was_found(tmp_pat
         "a", " ", "$(", ")", "`", '"', "'", "<<E", "\n", "E", "\\", "$'", "\\x", "<(", ">", "&", "|", "<", "1", most=60
     )
 )
+@pytest.mark.slow
 def test_any_shell_line_can_be_split(line):
     assert all(command for command in split(line).commands)
 
@@ -127,12 +131,14 @@ def test_deep_nesting_is_not_understood_rather_than_fatal():
 @given(
     made_of("<tool_call>", "</tool_call>", "[", "]", "{", "}", '"name":', '"x"', '"arguments":', ",", "1", "```", " ")
 )
+@pytest.mark.slow
 def test_any_text_can_be_searched_for_calls(text):
     assert all(isinstance(each.name, str) and isinstance(each.arguments, str) for each in read_calls(text, {"x"}))
 
 
 @seeded
 @given(st.lists(made_of("a", "é", "è", "🍐", "ab", "x" * 20_000), min_size=1, max_size=6))
+@pytest.mark.slow
 def test_every_request_is_rebuilt_byte_for_byte(texts):
     blobs, bodies, records, base = Blobs(None), [text.encode() for text in texts], [], None
     for seq, body in enumerate(bodies, 1):
@@ -146,6 +152,7 @@ def test_every_request_is_rebuilt_byte_for_byte(texts):
 @given(
     *[made_of("a", "b", " ", "\t", "\n", "\r\n", "\udce9")] * 2, made_of("a", " ", "\n", "\t"), made_of("n", " ", "\n")
 )
+@pytest.mark.slow
 def test_an_edit_keeps_every_byte_around_it(before, after, around, new):
     old = f"<{around}>"
     for ending in ("\n", "\r\n"):
@@ -158,6 +165,7 @@ def test_an_edit_keeps_every_byte_around_it(before, after, around, new):
 
 @seeded
 @given(st.lists(st.integers(0, 200), max_size=12))
+@pytest.mark.slow
 def test_a_secret_is_masked_wherever_a_stream_is_cut(cuts):
     secrets = Secrets(["made-up-key-0001"])
     key = "-----BEGIN PRIVATE KEY-----\n" + "QUJD" * 8 + "\n-----END PRIVATE KEY-----"
@@ -170,6 +178,7 @@ def test_a_secret_is_masked_wherever_a_stream_is_cut(cuts):
 
 @seeded
 @given(st.text(st.characters(max_codepoint=0x2100) | st.sampled_from("\x1b\x9b\u202e\udce9\r")))
+@pytest.mark.slow
 def test_nothing_that_a_terminal_acts_on_gets_through(text):
     for shown in (for_terminal(text), to_json(text)):
         assert not set(shown) & set("\x1b\x9b\x07\x08\r\u202e\u2066\udce9")

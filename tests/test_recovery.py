@@ -143,6 +143,7 @@ async def to_the_end(project):
 
 
 @pytest.mark.parametrize(("seed", "provider"), [(1, "openai"), (2, "anthropic"), (3, "ollama")])
+@pytest.mark.slow
 async def test_a_ledger_cut_anywhere_resumes_to_a_valid_end_and_repeats_nothing(project, model, seed, provider):
     def files():
         return {path.name: path.read_bytes() for path in project.root.iterdir()}
@@ -220,6 +221,7 @@ async def test_a_damaged_ledger_gives_up_every_intact_record(project, model, cli
     assert json.loads((await cli("logs", "provider", "--json"))[1].splitlines()[-1])["request"] == model.last.body
 
 
+@pytest.mark.slow
 async def test_whichever_record_is_lost_the_request_is_valid_and_nothing_runs_again(project, model):
     await project.open("anthropic", approvals="auto")
     await project.use(together(run("echo a >> log"), run("echo b >> log")))
@@ -273,6 +275,7 @@ async def test_a_ledger_from_a_newer_format_is_refused_and_left(project):
     assert project.ledger.read_bytes() == before
 
 
+@pytest.mark.slow
 async def test_a_disk_that_fills_at_any_moment_stops_the_turn_and_repeats_nothing(project, model):
     """A limit on the size of files makes real writes fail half way, as a full disk does."""
     usual, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
@@ -297,6 +300,7 @@ async def test_a_disk_that_fills_at_any_moment_stops_the_turn_and_repeats_nothin
     assert stopped > 3
 
 
+@pytest.mark.slow
 def test_eight_processes_on_one_state_file_lose_nothing(project):
     script = """if True:
         import sys

@@ -520,6 +520,7 @@ class Mixer:
 
 
 @pytest.mark.parametrize("seed", range(6 * int(os.environ.get("FUZZ", 1))))
+@pytest.mark.slow
 async def test_whatever_is_mixed_no_byte_of_the_users_is_lost(project, seed):
     mixer, root = Mixer(project, seed), project.root
     project.write(".gitattributes", "* text=auto eol=crlf\n")

@@ -62,6 +62,7 @@ async def test_an_answer_cannot_be_an_echo_of_a_call(small, model, asked, may_be
     assert [bool(re.match(pattern, json.dumps(x, ensure_ascii=False)[1:-1])) for x in answers] == [may_be_json, True]
 
 
+@pytest.mark.slow
 async def test_a_ledger_cut_after_any_event_ends_with_the_same_file(small, model):
     naming, writing = rewrite("shapes.py", NEW)
 

@@ -66,6 +66,7 @@ async def test_a_closed_pipe_is_quiet_and_a_full_disk_gets_a_sentence(project, c
 
 
 @pytest.mark.parametrize("size", [(1, 1), (12, 4), (40, 10)])
+@pytest.mark.slow
 async def test_a_tiny_terminal_loses_nothing(project, model, size):
     model.will(run("touch made"), "| a | b |\n|-|-|\n| 日本 | `c` |\n\n```py\nx = 1\n```")
     async with opened(project, size=size) as screen:

@@ -11,6 +11,7 @@ from task_success import TASKS, passes
 
 
 @pytest.mark.parametrize("task", sorted(TASKS.iterdir()), ids=lambda task: task.name)
+@pytest.mark.slow
 def test_a_check_fails_on_the_given_files_and_passes_on_the_solution(task, tmp_path):
     work = shutil.copytree(task / "files", tmp_path / "work")
     assert not passes(task, work, (task / "prompt.txt").read_text())
@@ -22,6 +23,7 @@ def test_a_check_fails_on_the_given_files_and_passes_on_the_solution(task, tmp_p
         assert passes(task, shutil.copytree(task / "solved", work, dirs_exist_ok=True), "")
 
 
+@pytest.mark.slow
 def test_the_command_counts_passes_steps_and_tokens_and_keeps_off_the_web(project, model, web):
     edit = call("edit_file", file_path="pyproject.toml", pattern="1.4.2", replacement="1.5.0")
     model.will(together(edit, call("fetch_url", url=web.page("/a")), call("web_search", query="a")), "Done.")

@@ -269,6 +269,7 @@ async def test_a_reply_that_hit_its_length_limit_is_flagged(project, model):
     assert "may be incomplete" in project.events(e.NoticeShown)[0].text
 
 
+@pytest.mark.slow
 async def test_200_steps_only_append_and_are_stored_small_with_each_request_recoverable(project, model):
     names = [project.write(f"{k}.txt", f"note {k}\n" + "a line of plain text\n" * 9).name for k in range(200)]
     model.will(*(call("read_file", file_path=name) for name in names), "Done.")

@@ -22,17 +22,6 @@ from importlib import import_module
 WORKER, COMMAND = "wakeline.providers.worker", "wakeline"
 # For the environment of a command that wakeline itself starts, such as an executor. Tests start a `Fork`.
 AS_A_FORK = {"PRELOADED_COMMAND": ""}
-_MODULES = {
-    WORKER: ("anyio._backends._asyncio", "openai.resources"),
-    COMMAND: (
-        "anyio._backends._asyncio",
-        "httpcore",
-        "wakeline.cli.main",
-        "wakeline.executor.serving",
-        "wakeline.gateway.serving",
-        "wakeline.headless.run",
-    ),
-}
 
 
 class Fork:
@@ -103,12 +92,35 @@ def _connect(folder, program):
     return link
 
 
+def _load_worker():
+    import_module("wakeline.providers.worker.loading").load()
+    import_module("openai.resources")
+    import litellm.types.router
+    from openai.types.chat import ChatCompletionChunk
+
+    # Pydantic builds these at their first use, which is half of the time of a worker's first call.
+    params = litellm.types.router
+    for model in (params.GenericLiteLLMParams, params.LiteLLM_Params, litellm.ModelResponseStream, ChatCompletionChunk):
+        model.model_rebuild()
+
+
+def _load_command():
+    for name in ("cli.main", "executor.serving", "gateway.serving", "headless.run"):
+        import_module(f"wakeline.{name}")
+    for tool in import_module("wakeline.tools.registry").TOOLS.values():
+        tool.schema()
+
+
 def _load(program):
+    """Import the program, and do what it would do once and keep, where that is the same in every test."""
     gc.disable()
     if program == WORKER:
-        import_module("wakeline.providers.worker.loading").load()
-    for name in _MODULES[program]:
+        _load_worker()
+    else:
+        _load_command()
+    for name in ("anyio._backends._asyncio", "httpcore", "yaml"):
         import_module(name)
+    import_module("wakeline.config.network").trust()
     gc.freeze()
     gc.enable()
 
