@@ -16,6 +16,7 @@ from wakeline.ledger.reading import read_ledger
 RULE = "Never touch the vendor folder."
 CONSTRAINT = "Rename the module, and keep the old name importable."
 OPEN_STEP = "Update the changelog"
+TOO_SHORT_TO_DROP = 360  # A longer result is dropped to make room, and then no summary is needed.
 PLAN = call("update_plan", todos=["[x] Look", OPEN_STEP])
 
 
@@ -34,9 +35,9 @@ async def compacted(project, arguments=""):
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])
 @pytest.mark.parametrize("how", ["asked", "window", "refusal", "silent refusal"])
 async def test_a_history_of_twice_the_window_is_summarised_in_pieces_that_fit(project, model, provider, how):
-    steps = reads(project, 44)
+    steps = reads(project, 132, TOO_SHORT_TO_DROP)
     await project.open(provider, approvals="auto")
-    await project.use(*(together(*steps[at : at + 2]) for at in range(0, 44, 2)))
+    await project.use(*(together(*steps[at : at + 4]) for at in range(0, 132, 4)))
     assert len(model.last.raw) // 4 > 16_000
     pieces = count(1)
     script = by_purpose(turn="Carried on.", summary=lambda _: f"Summary {next(pieces)}.")
@@ -50,8 +51,8 @@ async def test_a_history_of_twice_the_window_is_summarised_in_pieces_that_fit(pr
     assert len(summaries) > 2
     assert all(f"Summary {number}." in each.text for number, each in enumerate(summaries[1:], 1))
     seen = "".join(each.text for each in (*summaries, model.last))
-    assert [number for number in range(44) if f"word{number}x" not in seen] == []
-    assert ("word43x" in model.last.results[-1], "word0x" in model.last.text) == (True, False)
+    assert [number for number in range(132) if f"word{number}x" not in seen] == []
+    assert ("word131x" in model.last.results[-1], "word0x" in model.last.text) == (True, False)
     assert "refusal" in how or not any(each.refused for each in model.requests)
 
 
@@ -60,7 +61,7 @@ async def test_the_rule_the_request_and_the_plan_outlast_summaries_that_drop_the
     project.configure(providers={"openai": {"nativeTools": native}}, budgets={"compactAtInputTokens": 5000})
     project.write("AGENTS.md", RULE)
     project.write("docs/AGENTS.md", "Write in the present tense.")
-    steps = [PLAN, call("list_files", directory_path="docs"), *reads(project, 20)]
+    steps = [PLAN, call("list_files", directory_path="docs"), *reads(project, 70, TOO_SHORT_TO_DROP)]
     model.will(by_purpose(turn=[*steps, "Renamed."], summary="Things happened."))
     assert (await project.ask(CONSTRAINT)).response == "Renamed."
     assert len(project.events(e.ConversationCompacted)) >= 2
@@ -101,7 +102,7 @@ async def test_a_failed_summary_loses_nothing(project, model, failure):
 
 async def test_a_summary_that_fails_in_mid_turn_is_not_tried_at_every_step(project, model):
     project.configure(budgets={"compactAtInputTokens": 4000})
-    model.will(by_purpose(turn=[*reads(project, 30, 400), "Done."], summary=refuse(400)))
+    model.will(by_purpose(turn=[*reads(project, 30, TOO_SHORT_TO_DROP), "Done."], summary=refuse(400)))
     assert (await project.ask()).status == "completed"
     assert ("word0x" in model.last.text, 0 < len(model.asked("summary")) < 8) == (True, True)
 

@@ -243,12 +243,12 @@ async def test_search_gives_numbered_lines_by_file(project):
         project.write(name, "needle")
     project.write("binary.bin", b"needle\0")
     found = await project.use(call("search_files", pattern="needle"))
+    found, _, note = found.rpartition("\n")
+    assert note == "[Not searched, as they may hold secrets: .env, secrets.json]"
     assert found.startswith("a.py\n2: Needle(x)\nb/c.txt\n1: …xxx")
     assert (found.count("\n"), "needle" in found, len(found) < 400) == (3, True, True)
-    assert (
-        await project.use(call("search_files", pattern=r"\)$", context_lines=1))
-        == "a.py\n1- one\n2: Needle(x)\n3- three"
-    )
+    in_context = await project.use(call("search_files", pattern=r"\)$", context_lines=1))
+    assert in_context == f"a.py\n1- one\n2: Needle(x)\n3- three\n{note}"
     assert "taken as plain text" in await project.use(call("search_files", pattern="needle("))
     assert await project.use(call("search_files", pattern="e", file_pattern="*.py", output_mode="count")) == "a.py: 3"
     assert "No matches" in await project.use(call("search_files", pattern="NEEDLE", case_sensitive=True))
@@ -259,9 +259,7 @@ async def test_a_search_with_too_much_to_show_says_how_to_get_the_rest(project):
         project.write(f"f{number}.txt", "hit\n" * 25)
     found = await project.use(call("search_files", pattern="hit"))
     assert "[5 more lines match." in found
-    assert found.endswith(
-        "[More files match. For the rest give a higher max_hits, a narrower pattern, path or file_pattern.]"
-    )
+    assert found.endswith("[More files match. For the rest give a narrower pattern, path or file_pattern.]")
 
 
 async def test_a_file_name_that_is_not_utf8_does_not_break_the_request(project):

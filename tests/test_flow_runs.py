@@ -104,8 +104,8 @@ async def test_a_real_kill_in_mid_command_does_not_repeat_it(project):
     process.kill()
     process.wait()
     await project.reopen(agree=True)
-    first, second = (await project.resume()).flow.finished.output["errors"]
-    assert "may have run" in first and "never ran" in second
+    await project.resume()
+    assert "may have run" in project.state.pending.question
     assert project.read("log") == "x\n" and not project.has("later")
 
 

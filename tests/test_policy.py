@@ -469,7 +469,7 @@ def test_only_the_gate_can_reach_a_tool():
         ".running.jobs.Jobs",  # held and stopped, but started by the tool alone
         ".running.sandbox.Sandbox",
         ".running.sandbox.remove_placeholders",
-        ".files.changing.hash_on_disk",
+        ".files.saving.hash_on_disk",
         ".builtin.execute_python.callable_in_cells",
         ".running.interpreter.GONE",
         ".running.interpreter.Interpreter",  # held and stopped, but given code by the tool alone

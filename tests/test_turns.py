@@ -226,7 +226,7 @@ async def test_a_question_waits_even_in_auto_mode_and_takes_a_choice_or_a_messag
     model.will(question, question, "Done.")
     await project.open(approvals="auto")
     assert (await project.ask()).status == "waiting"
-    await project.answer(Respond, "2")
+    await project.answer(Respond, "blue")
     await project.reopen()
     assert (await project.ask("green")).status == "completed"
     assert model.last.results == ["blue", "green"]
