@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import sys
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -44,9 +45,15 @@ def nowhere():
         yield address
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m chooses by the marks
 def pytest_collection_modifyitems(items):
-    """A last resort, for a test that hangs outside its waits."""
+    cases_seen = Counter()
     for item in items:
+        if variants := item.get_closest_marker("slow_variants"):
+            if cases_seen[item.function] % variants.kwargs.get("every", len(items)):
+                item.add_marker(pytest.mark.slow)
+            cases_seen[item.function] += 1
+        # A last resort, for a test that hangs outside its waits.
         item.add_marker(pytest.mark.timeout(PATIENCE_S * (40 if item.get_closest_marker("slow") else 4)))
 
 
@@ -57,6 +64,7 @@ def pytest_collection_finish():
 
 def pytest_configure(config):
     """Starts `support.preloading`, once for all of xdist's workers. Only on Linux is a fork with no exec safe."""
+    sys.dont_write_bytecode = False  # Otherwise each of xdist's workers compiles everything, in every run.
     if sys.platform != "linux" or hasattr(config, "workerinput"):
         return
     stack = ExitStack()

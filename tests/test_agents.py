@@ -156,6 +156,7 @@ async def test_conclude_gets_an_answer_from_each_agent(project, model, agent, re
     assert [each.outcome for each in project.events(e.CallFinished)] == ["blocked"] + ["ok"] * (agent == "memact")
 
 
+@pytest.mark.slow
 async def test_a_cell_that_times_out_keeps_its_variables_unless_it_will_not_stop(codeact):
     told = await codeact.use(cell("x = 1"), cell("import time\nprint('so far')\ntime.sleep(300)", timeout_s=1))
     assert ("so far" in told, "Timed out after 1 s" in told, await codeact.use(cell("x"))) == (True, True, "1")
@@ -168,6 +169,7 @@ async def test_a_cell_that_times_out_keeps_its_variables_unless_it_will_not_stop
 @pytest.mark.parametrize(
     "how", ["import subprocess\nsubprocess.run({!r}, shell=True)", "execute_command({!r})"], ids=["own", "tool"]
 )
+@pytest.mark.slow_variants
 async def test_an_interrupt_stops_a_cell_and_what_it_started(codeact, model, how):
     model.will(cell("x = 1\n" + how.format("echo $$ > pid; exec sleep 300") + "\nopen('late', 'w')"), "Done.")
     await codeact.session.send("Go")

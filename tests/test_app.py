@@ -142,6 +142,7 @@ async def test_outside_text_stays_text(project, model):
     assert not set(seen) & set("\x1b\x9b\u202e")
 
 
+@pytest.mark.slow
 async def test_only_what_is_near_the_screen_is_drawn_and_a_reader_is_left_in_place(project, monkeypatch):
     await project.ask()
     for number in range(1000):
@@ -178,6 +179,7 @@ def never_showing(kind, reflow):
 
 
 @pytest.mark.parametrize("resize_is_lost", [False, True])
+@pytest.mark.slow_variants
 async def test_a_long_command_can_be_read_to_its_end_before_it_is_approved(project, model, monkeypatch, resize_is_lost):
     if resize_is_lost:  # as when something looks the preview up before it is laid out
         monkeypatch.setattr(Compositor, "reflow", never_showing(Preview, Compositor.reflow))
@@ -303,6 +305,7 @@ async def test_the_spinner_repaints_only_itself(project, monkeypatch):
         await screen.shows("Interrupted by the user")
 
 
+@pytest.mark.slow
 async def test_words_and_double_clicks_approve_nothing_by_accident(project, model, monkeypatch):
     model.will(together(*(run(f"touch {name}") for name in "abc")), "Done.")
     await project.ask()

@@ -70,6 +70,7 @@ async def test_an_expired_token_is_renewed_and_one_that_cannot_be_says_what_to_d
     assert "wakeline login chatgpt" in (await project.ask()).error
 
 
+@pytest.mark.slow
 async def test_settings_signs_in_after_the_caution_and_out_again(project):
     async with opened(project) as screen:
         await screen.send("/settings")

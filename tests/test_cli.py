@@ -125,6 +125,7 @@ async def test_the_editor_has_the_terminal_and_its_text_becomes_the_draft(projec
     assert all(len(set(shade)) == 1 for shade in re.findall(r"[34]8;2;(\d+);(\d+);(\d+)", terminal.screen))
 
 
+@pytest.mark.slow
 async def test_the_app_runs_in_a_real_terminal_and_a_closed_one_loses_nothing(project, model):
     model.will(run("touch made"), "Made.")
     with PseudoTerminal(project, *project.model_arguments(), "Make it") as terminal:

@@ -81,6 +81,7 @@ async def test_an_interrupt_ends_every_process(project, model):
         ("head -c 10000000 /dev/zero | tr '\\0' x", "10 MB left out"),
     ],
 )
+@pytest.mark.slow_variants
 async def test_a_flood_is_kept_to_its_start_and_end(project, flood, words):
     await project.use(run("true"))
     tracemalloc.start()

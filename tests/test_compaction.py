@@ -34,6 +34,7 @@ async def compacted(project, arguments=""):
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])
 @pytest.mark.parametrize("how", ["asked", "window", "refusal", "silent refusal"])
+@pytest.mark.slow_variants
 async def test_a_history_of_twice_the_window_is_summarised_in_pieces_that_fit(project, model, provider, how):
     steps = reads(project, 132, TOO_SHORT_TO_DROP)
     await project.open(provider, approvals="auto")
@@ -230,6 +231,7 @@ async def test_max_messages_leaves_the_oldest_out_with_no_model_call(project, mo
 
 
 @pytest.mark.parametrize(("plan", "continues"), [([PLAN], 2), ([], 0)], ids=["open plan", "no plan"])
+@pytest.mark.slow_variants
 async def test_at_the_hard_budget_an_open_plan_continues_twice(project, model, plan, continues):
     project.configure(budgets={"turnSoftInputTokens": 0, "turnHardInputTokens": 1000})
     steps = [run(f"echo {number} >> log") for number in range(99)]

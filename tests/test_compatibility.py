@@ -138,6 +138,7 @@ def test_the_other_names_of_commands_lead_somewhere():
 
 
 @pytest.mark.parametrize("last", [["ctrl+d"], ["ctrl+c", "ctrl+c"]])
+@pytest.mark.slow_variants
 async def test_keys(project, model, last):
     model.will("\n\n".join(f"Line {number}." for number in range(100)))
     async with opened(project) as screen:

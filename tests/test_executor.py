@@ -43,6 +43,7 @@ async def use_box(project, there, transport="stdio", *options, config=None, **fl
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
+@pytest.mark.slow_variants
 async def test_a_task_is_edited_and_tested_there_while_approvals_and_the_ledger_stay_here(
     project, model, there, transport
 ):
@@ -126,6 +127,7 @@ async def test_with_the_executor_down_nothing_runs_here_instead(project, model):
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
+@pytest.mark.slow_variants
 async def test_an_interrupt_stops_the_command_there_and_its_jobs_end_with_it(project, model, there, transport):
     await use_box(project, there, transport, approvals="auto")
     model.will(run("echo $$ > job; exec sleep 300", background=True), run("echo $$ > pid; exec sleep 300"))

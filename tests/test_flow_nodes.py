@@ -311,6 +311,7 @@ async def test_a_subflow_gets_its_pins_and_perhaps_the_context_but_gives_none_ba
     assert output == {"a": 1, "b": 2, "carried": 5, "heir": 2, "alone": 1, "own": 1, "success": True}
 
 
+@pytest.mark.slow
 async def test_ten_thousand_passes_are_allowed_and_take_few_records(project):
     flow = Flow("sample", "end", n=0)
     loop = flow.start >> flow("for", start=0, end=flow.start.o("end"))

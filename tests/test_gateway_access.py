@@ -90,6 +90,7 @@ async def test_sizes_are_limited_with_or_without_a_stated_length(project, monkey
             assert (await api.post("/attachments/upload", **form)).status_code == 413
 
 
+@pytest.mark.slow
 async def test_there_may_be_256_streams_and_a_closed_one_frees_its_place(api, project):
     session_id = project.session.journal.id
     path, mirror = f"/sessions/{session_id}/stream", await api.hub.mirror(session_id)

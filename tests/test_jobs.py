@@ -36,6 +36,7 @@ async def test_a_job_needs_approval_like_any_command(project, model):
 
 
 @pytest.mark.parametrize("how", ["/jobs stop 1", "quit", "kill"])
+@pytest.mark.slow_variants
 async def test_a_job_ends_when_it_is_stopped_or_wakeline_ends(project, model, how):
     if how == "kill":
         model.will(run(SERVER, background=True), call("check_job", job=1, wait=200))

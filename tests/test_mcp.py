@@ -98,6 +98,7 @@ async def test_a_tool_that_the_provider_still_refuses_is_left_out_and_the_turn_g
 
 
 @pytest.mark.parametrize(("window", "most"), [(200_000, 128), (4096, 60)])
+@pytest.mark.slow_variants
 async def test_more_tools_than_a_request_can_hold_are_left_out_with_a_notice(project, model, window, most):
     project.configure(
         mcpServers={"s": entry(*(f"t{number}" for number in range(200)), endless=True, page=150), "z": entry("small")}
@@ -148,6 +149,7 @@ async def test_a_tool_that_claims_to_be_read_only_still_asks_and_is_kept_out_of_
 
 
 @pytest.mark.parametrize("spelling", ["mcp::s::a.b", "mcp::s::a.*", "mcp::s", "mcp__s__*", wire_name("s", "a.b")])
+@pytest.mark.slow_variants
 async def test_rules_grants_and_the_allowlist_take_either_spelling(project, model, spelling):
     project.configure(mcpServers={"s": entry("a.b"), "t": entry("c")})
     await project.open(launch={"allow": (spelling,)})
@@ -215,6 +217,7 @@ async def test_a_server_that_dies_or_hangs_in_a_call_costs_that_call_and_is_star
 
 
 @pytest.mark.parametrize("how", ["interrupt", "kill"])
+@pytest.mark.slow_variants
 async def test_no_server_outlives_us_and_a_call_that_was_cut_is_not_repeated(project, model, tmp_path, how):
     calls, pid = tmp_path / "calls", tmp_path / "pid"
     project.configure(mcpServers={"s": entry("t", stubborn=True, pid=str(pid), calls=str(calls))})
@@ -274,6 +277,7 @@ async def test_servers_are_added_and_removed_by_command_and_an_address_keeps_its
 
 @pytest.mark.parametrize("size", [(80, 24), WIDE], ids=["narrow", "wide"])
 @pytest.mark.parametrize("by", ["mouse", "keyboard"])
+@pytest.mark.slow_variants
 async def test_the_screen_shows_costs_and_logs_and_switches_servers_and_tools_off(project, model, size, by):
     project.configure(mcpServers={"good": entry("keep", "drop"), "dead": entry(dies="its last words")})
     async with opened(project, size=size) as screen:

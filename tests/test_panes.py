@@ -155,6 +155,7 @@ async def test_a_day_with_the_keyboard_alone(project, demo, desktop, size):
         assert screen.app.theming.chosen.name == "nord"
 
 
+@pytest.mark.slow
 async def test_panes_are_hidden_dragged_and_maximised_and_stay_so(demo):
     def widths(screen):
         return {pane.key: pane.region.width for pane in screen.app.query("Pane") if pane.region.width}

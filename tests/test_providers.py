@@ -149,6 +149,7 @@ async def test_openrouter_reasoning_details_go_back_whole(project, model):
 
 @pytest.mark.parametrize("piece", [1, 2, 3, 5, 7, 11, 100])
 @pytest.mark.parametrize("provider", ["openai", "ollama"])
+@pytest.mark.slow_variants(every=4)
 async def test_think_tags_are_reasoning_however_they_are_split(project, model, provider, piece):
     model.will(say("<think>Is a < b?</think>\n\nYes. A <think> tag is text here.", piece=piece))
     await project.open(provider)
@@ -160,6 +161,7 @@ async def test_think_tags_are_reasoning_however_they_are_split(project, model, p
 
 
 @pytest.mark.parametrize("provider", FORMATS)
+@pytest.mark.slow_variants
 async def test_a_busy_provider_is_retried_in_the_open_and_answers_once(project, model, provider):
     model.will(refuse(429, "Slow down", Retry_After="2"), say("Half an ans", breaks="error"), "The answer.")
     await project.open(provider)
@@ -436,6 +438,7 @@ async def test_images_are_left_out_once_the_server_refuses_them(project, model):
 
 @pytest.mark.parametrize("second", FORMATS)
 @pytest.mark.parametrize("first", ["anthropic", "gemini", "openai"])
+@pytest.mark.slow_variants(every=5)
 async def test_a_switch_of_provider_in_mid_turn_gives_a_valid_request(project, model, first, second):
     odd = together(call("list_files"), run("touch x"), text="Looking.", reasoning="Hm.", signature="c2lnbmVk")
     model.will(odd, "Done.")

@@ -31,6 +31,7 @@ def assert_finished_then_doubtful_then_never(project):
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "gemini"])
+@pytest.mark.slow_variants
 async def test_an_interrupt_in_the_second_of_three_calls(project, model, provider):
     model.will(THREE, "Done.")
     await project.open(provider, approvals="auto")
@@ -42,6 +43,7 @@ async def test_an_interrupt_in_the_second_of_three_calls(project, model, provide
 
 
 @pytest.mark.parametrize("then", ["resume", "new message"])
+@pytest.mark.slow_variants
 async def test_a_kill_in_the_second_of_three_calls(project, model, cli, then):
     model.will(THREE, "Done.")
     process = project.spawn(*project.model_arguments("anthropic"), "--auto-approve", "-p", "Go")
@@ -203,6 +205,7 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.slow_variants
 async def test_a_damaged_ledger_gives_up_every_intact_record(project, model, cli, damage):
     await project.use(*(run(f"echo step{number}") for number in range(40)))
     await project.close()

@@ -303,6 +303,7 @@ async def test_a_change_of_branch_and_a_deleted_pipe_are_named(project):
     assert "the branch was main and stays other), pipe (deleted; unreadable)" in await project.slash("/rewind")
 
 
+@pytest.mark.slow
 async def test_a_file_in_a_read_only_folder_comes_back(project):
     project.write("closed/a", "old").parent.chmod(0o555)
     before = contents(project.root)
@@ -410,6 +411,7 @@ async def test_an_edit_whose_record_a_crash_cut_off_can_be_taken_back(project):
 
 
 @pytest.mark.parametrize("looks", range(7))
+@pytest.mark.slow_variants(every=3)
 async def test_a_rewind_that_dies_half_way_is_finished_by_the_next_start(project, monkeypatch, looks):
     for name in ("a", "d/b", "e"):
         project.write(name, name)

@@ -27,6 +27,7 @@ async def worked(project, model):
 
 
 @sizes
+@pytest.mark.slow
 async def test_by_mouse_a_message_is_rewound_to_after_a_look_at_the_diff_and_the_conflict(project, worked, size):
     async with worked(size) as screen:
         await screen.click(" Diff ")
@@ -50,6 +51,7 @@ async def test_by_mouse_a_message_is_rewound_to_after_a_look_at_the_diff_and_the
 
 
 @sizes
+@pytest.mark.slow_variants
 async def test_by_keyboard_two_escapes_rewind_and_redo_brings_it_all_back(project, worked, size):
     async with worked(size) as screen:
         await screen.shows("Changed it.")

@@ -114,6 +114,7 @@ async def test_prune_spares_what_another_process_has_stored_and_not_yet_named(pr
     assert "in 1 blob" in project.command("sessions", "prune").stdout
 
 
+@pytest.mark.slow
 async def test_a_session_that_works_while_prunes_run_loses_nothing(project, monkeypatch):
     monkeypatch.setattr(scanning, "_WORTH_SAVING", 1)
     for number in range(30):

@@ -51,6 +51,7 @@ async def test_a_tilde_that_names_nobody_is_only_a_name(cli, flag):
 @pytest.mark.parametrize(
     "command", [["--help"], ["logs", "provider"], ["sessions", "export", "last"], ["-c", "-p", "/help"]]
 )
+@pytest.mark.slow_variants
 async def test_a_closed_pipe_is_quiet_and_a_full_disk_gets_a_sentence(project, command):
     await project.ask()
     await project.close()

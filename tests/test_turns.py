@@ -79,6 +79,7 @@ async def test_an_agents_file_is_never_cut_or_dropped_silently(project, model, t
     ],
 )
 @pytest.mark.parametrize("can", [["completion"], ["completion", "tools"]])
+@pytest.mark.slow_variants(every=3)
 async def test_a_call_written_as_text_is_a_call_under_approval(project, model, text, can):
     model.be_ollama("scripted", capabilities=can)
     model.will(text, "Done.")
