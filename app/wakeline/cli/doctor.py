@@ -14,11 +14,13 @@ from wakeline.config.config import user_config_path
 from wakeline.config.providers import PROVIDERS
 from wakeline.config.settings import resolve_settings
 from wakeline.core.errors import WakelineError
-from wakeline.core.text import count, size
+from wakeline.core.text import count, size, some_of
 from wakeline.host.explain import unused_hook_warnings, unused_rule_warnings
 from wakeline.host.launch import Launch
 from wakeline.host.models import available
 from wakeline.host.project import Project
+from wakeline.ledger import health
+from wakeline.ledger.blobs import DAMAGED
 from wakeline.ledger.store import Store
 from wakeline.providers.discovery import complete_choice
 from wakeline.providers.endpoint import endpoint_for
@@ -30,7 +32,7 @@ _LITTLE_SPACE_BYTES = 100_000_000
 
 
 def run(args: Namespace) -> int:
-    findings = asyncio.run(_examine(launch_of(args)))
+    findings = asyncio.run(_examine(launch_of(args), mend=args.mend))
     if args.json:
         say_json([{"area": area, "level": level, "text": text} for area, (level, text) in findings])
     else:
@@ -38,7 +40,7 @@ def run(args: Namespace) -> int:
     return int(any(level == "problem" for _, (level, _) in findings))
 
 
-async def _examine(launch: Launch) -> list[tuple[str, Finding]]:
+async def _examine(launch: Launch, *, mend: bool) -> list[tuple[str, Finding]]:
     project, warnings = Project(launch.workspace, Store(None), launch.trust), environment.ignored_variables()
     await project.refresh(None, lambda *texts: warnings.extend(filter(None, texts)))
     config = [("problem" if text in project.config.warnings else "warning", text) for text in warnings]
@@ -55,7 +57,7 @@ async def _examine(launch: Launch) -> list[tuple[str, Finding]]:
             if x.problem and not x.disabled
         ],
         "sandbox": [_sandbox(project)],
-        "storage": list(_storage(launch)),
+        "storage": list(_storage(launch, mend=mend)),
     }
     return [(area, finding) for area, findings in areas.items() for finding in findings]
 
@@ -102,7 +104,7 @@ def _sandbox(project: Project) -> Finding:
     return "problem" if project.config.values.get("sandbox") else "warning", f"--sandbox cannot be used: {problem}."
 
 
-def _storage(launch: Launch) -> Iterator[Finding]:
+def _storage(launch: Launch, *, mend: bool) -> Iterator[Finding]:
     try:
         store = Store.at(launch.state_file)
         sessions = store.sessions()
@@ -119,6 +121,30 @@ def _storage(launch: Launch) -> Iterator[Finding]:
         f"{count(len(sessions), 'session')} in {store.folder}; {size(free)} free",
     )
     yield from (("warning", notice) for notice in store.notices)
-    for summary in sessions:
-        if not store.in_use(summary.id) and (damage := store.read(summary.id).damage):
-            yield "warning", f"{summary.id}: {damage.text}"
+    try:
+        yield from _contents(store, mend=mend)
+    except WakelineError as error:
+        yield "problem", str(error)
+    finally:
+        store.blobs.close()
+
+
+def _contents(store: Store, *, mend: bool) -> Iterator[Finding]:
+    found = health.examine(store)
+    for session_id, damage in found.damaged_ledgers.items():
+        yield "warning", f"{session_id}: {damage.text}"
+    if mend:
+        health.mend(store, found)
+        before, found = found, health.examine(store)
+        if stored_again := before.lost_blobs.keys() - found.lost_blobs.keys():
+            yield "ok", f"Stored {count(len(stored_again), 'blob')} again, from files that still hold the contents."
+        if set_aside := before.damaged_blobs - stored_again:
+            yield "warning", f"Moved {count(len(set_aside), 'damaged blob')} to {store.blobs.folder}/{DAMAGED}."
+    if found.damaged_blobs:
+        advice = "`wakeline doctor --mend` stores again what your files still hold, and sets the rest aside."
+        yield "problem", f"Damaged: {len(found.damaged_blobs):,} of {count(found.blobs, 'blob')}. {advice}"
+    elif found.blobs:
+        yield "ok", f"Checked {count(found.blobs, 'blob')}, and none is damaged."
+    if found.lost_blobs:
+        lost, sessions = count(len(found.lost_blobs), "blob"), some_of(sorted(set(found.lost_blobs.values())))
+        yield "warning", f"Lost: {lost} of session {sessions}. A rewind leaves a file that needs one, and names it."

@@ -4,12 +4,14 @@ import asyncio
 import os
 import sys
 from argparse import Namespace
+from functools import cache
 
 from wakeline.cli.launching import launch_of
 from wakeline.cli.printing import say, warn
 from wakeline.core.commands import Listening, WebLink
 from wakeline.core.qr import qr_lines
 from wakeline.gateway.serving import serve
+from wakeline.host.announcements import Announcement
 from wakeline.host.host import Host
 
 
@@ -30,8 +32,16 @@ def _announce(link: WebLink) -> None:
 def run(args: Namespace) -> int:
     wanted = Listening(args.host, args.port, *map(os.path.expanduser, (args.tls_cert, args.tls_key)))
 
+    warn_once = cache(warn)  # Every session is given the folder's warnings.
+
+    def show(notice: Announcement) -> None:
+        if notice.level == "warning":
+            warn_once(notice.text)
+        else:
+            warn(notice.text)
+
     async def main() -> None:
-        await serve(Host(launch_of(args), lambda notice: warn(notice.text)), wanted, _announce)
+        await serve(Host(launch_of(args), show), wanted, _announce)
 
     asyncio.run(main())
     return 0

@@ -40,7 +40,7 @@ def read_records(store: Store, session_id: str) -> list[e.Record]:
 
 def _fields(store: Store, summary: Summary) -> Json:
     fields: Json = plain(summary)
-    del fields["ledger_bytes"]
+    del fields["ledger_bytes"], fields["last_used"]
     return fields | {"status": store.status_of(summary), "snapshots": [each.name for each in summary.snapshots]}
 
 

@@ -202,4 +202,6 @@ def subcommand_parser(name: str) -> Parser:
     else:
         add_model(verb(name, "", session=False))
         parser.add_argument("--trust", action="store_true", help="use the workspace's own settings")
+        if name == "doctor":
+            parser.add_argument("--mend", action="store_true", help="repair what is damaged in the stored sessions")
     return parser

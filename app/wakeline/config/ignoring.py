@@ -5,10 +5,13 @@ from pathlib import Path
 
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
-from wakeline.config.workspace import Workspace
+from wakeline.config.git import common_folder
+from wakeline.config.workspace import Workspace, git_folder
 
 # What tools make again by themselves, and nobody would miss.
-CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"})
+CACHES = frozenset(
+    {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".coverage", ".eslintcache", ".DS_Store"}
+)
 # Never worth walking into, even where nothing ignores them. Naming one as the path still opens it.
 NEVER_WALKED = frozenset({".git", "node_modules", "__pycache__", ".venv"})
 
@@ -71,7 +74,8 @@ def inherited_ignores(start: Path, workspace: Workspace) -> list[IgnoreFile]:
     above = [start, *start.parents]
     top = next((folder for folder in above if (folder / ".git").exists()), None)
     top = top or (workspace.root if start.is_relative_to(workspace.root) else start)
-    files = load_ignores(str(top), ".git/info/exclude")
+    git = git_folder(top)
+    files = load_ignores(str(top), str(common_folder(git) / "info" / "exclude")) if git else []
     for depth in range(above.index(top), 0, -1):
         files += load_ignores(str(above[depth]))
         if is_ignored(files, str(above[depth - 1]), above[depth - 1].name, True):

@@ -120,7 +120,7 @@ def git_folder(start: Path) -> Path | None:
         marker = folder / ".git"
         if marker.is_dir() and not is_placeholder(marker):
             return marker
-        if marker.is_file():
+        if marker.is_file() and os.access(marker, os.R_OK):
             return folder / marker.read_text(errors="replace").removeprefix("gitdir:").strip()
     return None
 

@@ -12,7 +12,7 @@ from wakeline.core import events
 from wakeline.core.events import Event, Record
 from wakeline.core.values import Json
 
-FORMAT = 1
+FORMAT = 2
 T = TypeVar("T")
 
 EVENT_TYPES: dict[str, type[Event]] = {

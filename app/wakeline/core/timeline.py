@@ -1,7 +1,7 @@
 """Finding one's way in a ledger that rewinds have branched. Nothing is ever taken out of it."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from wakeline.core import events as e
 from wakeline.core.values import Delta
@@ -59,30 +59,54 @@ def last_unreversed(records: Iterable[e.Record]) -> e.Record | None:
     return next(reversed(standing.values()), None)
 
 
-def trails(records: Iterable[e.Record]) -> dict[str, list[Delta]]:
-    """For each path, the changes that these records made and left standing, oldest first.
+def _changes(records: Iterable[e.Record]) -> Iterator[tuple[int, int, tuple[Delta, ...]]]:
+    """Give each set of changes, with the seq of the rewind that made it and of the one that that reverses, or 0.
 
-    Changes that follow on from each other are joined, so wherever a path has two, someone else came between them.
     The redo of an earlier rewind is left out, since it may have brought back the user's own work.
     """
-    steps: dict[str, list[tuple[int, Delta]]] = {}  # each with the seq of the rewind that made it, or 0
     rewinds = {0}
     for event in (record.event for record in records):
-        if isinstance(event, e.FilesChanged | e.RewindFinished):
-            rewind, reverses = (event.rewind, event.reverses) if isinstance(event, e.RewindFinished) else (0, 0)
-            rewinds.add(rewind)
-            for delta in filter(can_be_reversed, event.changes if reverses in rewinds else ()):
-                made = steps.setdefault(delta.path, [])
-                undone = [
-                    (seq, each)
-                    for seq, each in (made if reverses else ())
-                    if (seq, each.after, each.before) == (reverses, delta.before, delta.after)
-                ]
-                if undone:
-                    made.remove(undone[0])  # The two are as if they had never been.
-                else:
-                    made.append((rewind, delta))
+        if isinstance(event, e.FilesChanged):
+            yield 0, 0, event.changes
+        elif isinstance(event, e.RewindFinished):
+            rewinds.add(event.rewind)
+            if event.reverses in rewinds:
+                yield event.rewind, event.reverses, event.changes
+
+
+def trails(records: Iterable[e.Record]) -> dict[str, list[Delta]]:
+    """For each path, give the changes that these records made and left standing, oldest first.
+
+    Changes that follow on from each other are joined, so wherever a path has two, someone else came between them.
+    """
+    steps: dict[str, list[tuple[int, Delta]]] = {}  # each with the seq of the rewind that made it, or 0
+    for rewind, reverses, changes in _changes(records):
+        for delta in filter(can_be_reversed, changes):
+            made = steps.setdefault(delta.path, [])
+            undone = [
+                (seq, each)
+                for seq, each in (made if reverses else ())
+                if (seq, each.after, each.before) == (reverses, delta.before, delta.after)
+            ]
+            if undone:
+                made.remove(undone[0])  # The two are as if they had never been.
+            else:
+                made.append((rewind, delta))
     return {path: trail for path, made in steps.items() if (trail := _joined(made))}
+
+
+def moves(records: Iterable[e.Record]) -> list[Delta]:
+    """Give the unrecorded things that these records moved, each from where it first was to where it is now."""
+    by_inode: dict[int, Delta] = {}
+    for _, _, changes in _changes(records):
+        for delta in (each for each in changes if each.moved_to):
+            first = by_inode.get(delta.inode, delta)
+            by_inode[delta.inode] = replace(_with_doubt(first, delta), moved_to=delta.moved_to)
+    return [delta for delta in by_inode.values() if delta.path != delta.moved_to]
+
+
+def _with_doubt(delta: Delta, other: Delta) -> Delta:
+    return replace(delta, doubtful=delta.doubtful or other.doubtful, doubt=delta.doubt or other.doubt)
 
 
 def _joined(steps: list[tuple[int, Delta]]) -> list[Delta]:
@@ -94,7 +118,7 @@ def _joined(steps: list[tuple[int, Delta]]) -> list[Delta]:
     for delta in standing:
         if trail and trail[-1].after == delta.before:
             earlier = trail.pop()
-            delta = Delta(delta.path, earlier.before, delta.after, delta.name, earlier.doubtful or delta.doubtful)
+            delta = _with_doubt(replace(delta, before=earlier.before, lines=()), earlier)
         if delta.before != delta.after:
             trail.append(delta)
     return trail

@@ -185,6 +185,7 @@ class Delta:
     lines: tuple[int, ...] = ()  # added and removed since the turn began, for a text file
     doubt: str = ""  # why it is doubtful
     moved_to: str = ""  # where it went, for something that is not recorded and so can only be moved back
+    inode: int = 0  # of what was moved, by which it is known again
     destroyed: Literal["", "deleted", "overwritten"] = ""  # what became of contents that are not recorded
 
     def __post_init__(self) -> None:

@@ -1,16 +1,45 @@
 """What a path held at some moment, and what a run of changes to it comes to.
 
 A version is a line of text: "" for nothing, "file MODE BLOB", "link BLOB" or "folder MODE". For what is not kept it is
-"ignored", "large", "unreadable" or "remote", then the time of its last change and a mark that differs
-when it does. A .git has its branch as well.
+"ignored", "large", "unreadable", "outside" or "remote", then the time of its last change and a mark that differs
+when it does. A .git has a `GitState` as well. Where git's folder lies elsewhere, the path ".git/" stands for it.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from wakeline.core.values import Delta
 
-NOT_KEPT = {"ignored": "ignored", "large": "too large", "unreadable": "unreadable", "remote": "on the executor"}
+NOT_KEPT = {
+    "ignored": "ignored",
+    "large": "too large",
+    "unreadable": "unreadable",
+    "outside": "outside the workspace",
+    "remote": "on the executor",
+}
+UNRECORDED = "ignored 0 0"  # something of which no more is known than that it is there
+OUTSIDE = "outside 0 0"
+_NONE = ":"  # No branch can have this name.
+
+
+@dataclass(frozen=True, slots=True)
+class GitState:
+    """Where a repository stands. Each is empty if there is none, or if it was not recorded."""
+
+    branch: str = ""
+    commit: str = ""
+    index: str = ""  # a mark that differs when the index does
+
+    @classmethod
+    def of(cls, version: str) -> "GitState":
+        return cls(*("" if word == _NONE else word for word in version.split(" ")[3:6]))
+
+    def as_version(self, mark: str) -> str:
+        return f"ignored 0 {mark} {self.branch or _NONE} {self.commit or _NONE} {self.index}"
+
+
+def is_git(path: str) -> bool:
+    return path.rstrip("/").rpartition("/")[2] == ".git"
 
 
 def kind(version: str) -> str:
@@ -39,7 +68,13 @@ def is_beyond_rewinding(delta: Delta) -> bool:
 
 def is_of_a_file(delta: Delta) -> bool:
     """Folders come and go with their files, and what is ignored is no part of the work."""
+    if delta.moved_to:
+        return False
     return any(kind(version) in ("file", "link", "large", "remote") for version in (delta.before, delta.after))
+
+
+def is_worth_naming(delta: Delta) -> bool:
+    return is_of_a_file(delta) or bool(delta.moved_to)
 
 
 def verb(delta: Delta) -> str:
@@ -54,7 +89,10 @@ def netted(so_far: Mapping[str, Delta], later: Iterable[Delta]) -> dict[str, Del
     """By path, from the first version to the last. What is back as it was drops out."""
     net = dict(so_far)
     for delta in later:
-        whole = replace(delta, before=net.get(delta.path, delta).before)
+        earlier = net.get(delta.path, delta)
+        whole = replace(delta, before=earlier.before)
+        if earlier.doubtful and not delta.doubtful:
+            whole = replace(whole, doubtful=True, doubt=earlier.doubt)
         if whole.before == whole.after:
             net.pop(delta.path, None)
         else:

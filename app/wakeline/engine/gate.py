@@ -21,6 +21,9 @@ from wakeline.engine import hooks
 from wakeline.engine.delegation import Drive
 from wakeline.engine.mcp_tools import wait_for_tool
 from wakeline.engine.replies import call_id
+from wakeline.engine.rewind.checkpoints import Recording
+from wakeline.engine.rewind.safeguards import Safeguarded
+from wakeline.engine.rewind.sources import Source
 from wakeline.engine.ruling import rule_inputs
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.tool_context import context_for
@@ -89,6 +92,9 @@ class Gate:
             self._runtime.append(e.CallDecided(open_call.call.id, False, "mode", reason))
             self._finish(open_call, ToolResult(reason, "blocked"))
             return None
+        if action.intent.sandbox == "inside" and not self._runtime.approver.only_reads(action.intent):
+            objection = await self._runtime.safeguards.objection(action.intent, self._runtime.workspace)
+            action = replace(action, intent=replace(action.intent, irreversible=objection))
         return action if self._is_approved(open_call, action, may_ask) else None
 
     def _goes_on(self, open_call: OpenCall) -> bool:
@@ -184,14 +190,25 @@ class Gate:
     async def _run(self, open_call: OpenCall, action: Action) -> None:
         call, intent = open_call.call, action.intent
         effect = "read" if intent.effect == "command" and self._runtime.approver.only_reads(intent) else intent.effect
-        async with self._recording(open_call, intent, effect) as checkpoint:
+        async with (
+            self._recording(open_call, intent, effect) as recording,
+            self._safeguards(call, intent, effect) as safe,
+        ):
             if not self._goes_on(open_call):
-                summary = one_line(self._journal.secrets.mask(intent.summary), 300)
-                change = None if intent.remote else intent.change  # After a crash we could not look there.
-                details = intent.repeatable, change, self._folder_of(intent), effect, checkpoint
-                self._runtime.append(
-                    e.CallStarted(call.id, call.name, summary, *details, intent.sandbox == "inside", intent.remote)
+                started = e.CallStarted(
+                    call.id,
+                    call.name,
+                    one_line(self._journal.secrets.mask(intent.summary), 300),
+                    repeatable=intent.repeatable,
+                    change=None if intent.remote else intent.change,  # After a crash we could not look there.
+                    folder=self._folder_of(intent),
+                    effect=effect,
+                    checkpoint=recording.checkpoint,
+                    sandboxed=intent.sandbox == "inside",
+                    remote=intent.remote,
+                    history=safe.history,
                 )
+                self._runtime.append(started)
             began = time.monotonic()
             try:
                 result = await action.run()
@@ -200,6 +217,9 @@ class Gate:
             except Exception as error:
                 result = _failure(error)
             duration_s = time.monotonic() - began
+            recording.output, recording.wrote = result.output, bool(result.changed)
+        if safe.repair:
+            result = replace(result, output=f"{result.output}\n[{safe.repair}]")
         if result.event:
             self._runtime.append(result.event)
         if result.nested:
@@ -215,12 +235,20 @@ class Gate:
                 arguments = tool.normalise(self._journal.true_arguments(call) or {})
                 await hooks.after_tool(self._runtime, tool.true_name, arguments, finished)
 
-    def _recording(self, open_call: OpenCall, intent: Intent, effect: Effect) -> AbstractAsyncContextManager[str]:
+    def _recording(self, open_call: OpenCall, intent: Intent, effect: Effect) -> AbstractAsyncContextManager[Recording]:
         checkpoints, owner = self._runtime.checkpoints, (open_call.call.id, self._runtime.thread)
         if intent.change and intent.path:
-            return checkpoints.around_edit(owner, intent.path, intent.change.path)
-        here = effect in ("command", "mcp") and open_call.is_agents and not intent.remote
-        return checkpoints.around_command(owner, f"{intent.summary} {intent.preview}") if here else nullcontext("")
+            return checkpoints.around_edit(owner, intent.path, intent.change)
+        if effect not in ("command", "mcp") or intent.remote:
+            return nullcontext(Recording())
+        if not open_call.is_agents:
+            return checkpoints.around_users_command()
+        return checkpoints.around_command(owner, Source.of(intent, self._runtime.workspace.root))
+
+    def _safeguards(self, call: ToolCall, intent: Intent, effect: Effect) -> AbstractAsyncContextManager[Safeguarded]:
+        if intent.sandbox == "inside" and effect == "command":
+            return self._runtime.safeguards.around(call.id, intent)
+        return nullcontext(Safeguarded())
 
     def _folder_of(self, intent: Intent) -> str:
         root = self._runtime.workspace.root

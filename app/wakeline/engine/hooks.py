@@ -12,6 +12,8 @@ from wakeline.core.state import OpenCall
 from wakeline.core.text import one_line, to_json
 from wakeline.core.values import HookPoint, Json
 from wakeline.core.versions import is_of_a_file
+from wakeline.engine.rewind.checkpoints import Recording
+from wakeline.engine.rewind.sources import Source
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.tool_context import result_room
 from wakeline.policy.rules import names_tool
@@ -69,11 +71,15 @@ async def _run(runtime: Runtime, hook: Hook, call_id: str, facts: Json) -> e.Hoo
         leftovers=runtime.leftovers,
     )
     # A formatter's changes belong to the turn, or each would look like an edit of the user's to a rewind.
-    recording = (
-        nullcontext("") if hook.point == "beforeTool" else runtime.checkpoints.around_command((call_id, runtime.thread))
+    files = [path] if is_here else facts.get("files_changed", [])
+    source = Source("\n".join([hook.command, *files]), root)
+    recorder = (
+        nullcontext(Recording())
+        if hook.point == "beforeTool"
+        else runtime.checkpoints.around_command((call_id, runtime.thread), source)
     )
     interrupt = None
-    async with recording:
+    async with recorder as recording:
         started = runtime.append(e.HookStarted(hook.point, hook.command, call_id))
         began = time.monotonic()
         with tempfile.TemporaryFile() as stdin:
@@ -91,7 +97,7 @@ async def _run(runtime: Runtime, hook: Hook, call_id: str, facts: Json) -> e.Hoo
             ending, ok, interrupt = "Interrupted", False, error
         if not shell.exited.is_set():
             await shell.stop()
-        output = await shell.output.finish()
+        output = recording.output = await shell.output.finish()
     since = takewhile(lambda record: record.seq > started.seq, reversed(runtime.state.history))
     deltas = (delta for record in since if isinstance(record.event, e.FilesChanged) for delta in record.event.changes)
     changed = tuple(delta.shown for delta in deltas if is_of_a_file(delta))

@@ -48,6 +48,7 @@ async def find_unrecorded(runtime: Runtime) -> None:
             and not resting
             and open_call.is_agents
         ):
+            await runtime.safeguards.repair(started.history, {})
             await runtime.checkpoints.recover(open_call, runtime.thread, runtime.workspace)
     for subagent in runtime.state.subagents:
         await find_unrecorded(ThreadRuntime(runtime, subagent.thread))

@@ -15,6 +15,7 @@ from wakeline.core.state import State
 from wakeline.core.values import Brevity, Grant, Json, Settings
 from wakeline.engine.agents import AGENTS, OWNED_TOOLS, SUBAGENT, Agent
 from wakeline.engine.rewind.checkpoints import Checkpoints
+from wakeline.engine.rewind.safeguards import Safeguards
 from wakeline.ledger.journal import Journal
 from wakeline.policy.approval import Approver
 from wakeline.policy.permissions import Permissions
@@ -68,6 +69,7 @@ class Runtime:
         self.sandbox = Sandbox()
         self.servers = Servers(workspace.root)
         self.checkpoints = Checkpoints(journal, workspace)
+        self.safeguards = Safeguards(journal, workspace.root, self.checkpoints, self.sandbox)
         self.vectors: dict[str, bytes] = {}  # embeddings, by the hash of their model and text
 
     @property

@@ -9,7 +9,7 @@ from wakeline.core.fuzzy import best_matches
 from wakeline.core.state import Snapshot
 from wakeline.core.text import one_line
 from wakeline.core.timeline import Point, branch, last_unreversed, points
-from wakeline.core.versions import is_of_a_file
+from wakeline.core.versions import is_worth_naming
 from wakeline.engine.context import remembering
 from wakeline.engine.rewind.changes import FileDiff, diff_for
 from wakeline.engine.rewind.plans import Plan, Restoration, plan_load, plan_redo, plan_rewind
@@ -86,6 +86,25 @@ async def latest_if_rewind(session: Session) -> e.Record | None:
     return rewind if (rewind := last_unreversed(records)) and rewind.seq > sent else None
 
 
+def cut_short(session: Session) -> str:
+    """Name the command whose going back was cut short, if giving it again should only finish that. Else give "".
+
+    A script's process finishes it on opening the session, before it reads the command.
+    """
+    record = session.state.rewinding
+    if not record and session.host.has_screens:
+        return ""
+    records, opened_with = session.journal.records, session.journal.opened_with
+    if not record:
+        last = records[-1].event if len(records) > opened_with else None
+        finished = last.rewind if isinstance(last, e.RewindFinished) else 0
+        record = next((each for each in records[:opened_with] if each.seq == finished), None)
+    if not record or not isinstance(event := record.event, e.Rewound):
+        return ""
+    undoes_a_load = any(x.seq == event.reverses and getattr(x.event, "cause", "") == "load" for x in records)
+    return "rewind" if undoes_a_load else event.cause
+
+
 def snapshots(session: Session) -> list[Saved]:
     """Of all this workspace's sessions, newest first."""
     own, others = session.journal.id, session.host.store.sessions()
@@ -147,5 +166,5 @@ def show(session: Session, plan: Plan) -> list[Shown]:
         merged = diff_for(replace(delta, after=each.merged), *where, "keeps your changes") if each.merged else None
         return Shown(each, diff_for(delta, *where, saying), merged)
 
-    files = [each for each in plan.files if is_of_a_file(each.delta)] or list(plan.files)
+    files = [each for each in plan.files if is_worth_naming(each.delta)] or list(plan.files)
     return [shown(at, each) for at, each in enumerate(sorted(files, key=lambda each: not each.conflict))]

@@ -18,6 +18,7 @@ from wakeline.core.live import Update
 from wakeline.core.text import count, one_line
 from wakeline.core.values import BUILT_IN_AGENTS, Json, Settings
 from wakeline.engine.recovery import settle_all
+from wakeline.engine.rewind.rewinding import RewindCutShortError
 from wakeline.host import importer
 from wakeline.host.announcements import Announcement, Level
 from wakeline.host.gpu import GpuMeter
@@ -115,13 +116,20 @@ class Host:
                 await session.flows.agent(settings.agent)
             if found:
                 await self._offer_to_stop_leftovers(found)
-                if (account := await session.recover()) and not self.has_screens:
-                    session.tell(f"A rewind had been cut short, and is now finished. {account}")
+                await self._recover(session)
             if session.state.flow:
                 await session.flows.read_inbox()
                 session.flows.watch()
             session.warn(session.sandbox_warning)
+            session.warn_of_neighbours()
         return self._share(session)
+
+    async def _recover(self, session: Session) -> None:
+        try:
+            if (account := await session.recover(give_up=False)) and not self.has_screens:
+                session.tell(f"A rewind had been cut short, and is now finished. {account}")
+        except RewindCutShortError as error:
+            session.warn(f"A rewind was cut short. {error}")
 
     def _share(self, session: Session) -> Session:
         def observed(update: Update, _: object) -> None:
@@ -196,7 +204,7 @@ class Host:
         title = f"A command from before the crash is still running ({count(len(left), 'process', 'processes')})"
         if not self.confirm:
             pids = " ".join(str(process.pid) for process in left)
-            self.warn(f"{title}. To stop it: kill {pids}\n{listing}", about=crashed.id)
+            self.warn(f"{title}. To stop it: kill -KILL {pids}\n{listing}", about=crashed.id)
             return
         detail = f"{listing}\n\nIts session opens once you have chosen: {one_line(crashed.name or crashed.title, 60)}"
         if await self.confirm(Offer(title, detail, "Stop it", "Leave it running")):

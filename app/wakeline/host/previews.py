@@ -14,6 +14,7 @@ _MOST_KEPT = 16
 # These can come between a preview and its confirmation without changing what it would do. Any other event counts.
 _INCIDENTAL = (
     e.ArtifactStored,
+    e.ClockLagged,
     e.CommandReceived,
     e.GrantAdded,
     e.GrantRevoked,

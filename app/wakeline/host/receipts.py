@@ -8,7 +8,8 @@ from wakeline.core import events as e
 from wakeline.core.checks import Check, remarks, runs_implied, verdict_of
 from wakeline.core.text import count, dollars, one_line, short_count, some_of
 from wakeline.core.values import CheckRun, Delta, Usage
-from wakeline.core.versions import is_beyond_rewinding, is_of_a_file, netted, verb
+from wakeline.core.versions import is_beyond_rewinding, is_git, is_of_a_file, netted, verb
+from wakeline.engine.rewind.git_account import what_happened
 from wakeline.policy.checks import find_checks
 
 _MOST_FILES = 8
@@ -180,17 +181,19 @@ class Receipts:
     def _file_lines(self) -> list[str]:
         files = sorted(filter(is_of_a_file, self.files.values()), key=lambda delta: delta.shown)
         lines = [self._file_line(delta) for delta in files[:_MOST_FILES]]
-        lost = [
-            one_line(delta.shown) + (f" ({self._doubt_about(delta)})" if self._doubt_about(delta) else "")
-            for delta in self.files.values()
-            if is_beyond_rewinding(delta)
-        ]
+        lost = [self._loss(delta) for delta in self.files.values() if is_beyond_rewinding(delta)]
         return [
             *lines,
             *[f"… and {count(len(files) - _MOST_FILES, 'more file')}"] * (len(files) > _MOST_FILES),
             *[f"Changed beyond rewinding: {some_of(lost, 5)}"] * bool(lost),
             *["What commands changed was not recorded."] * self.unrecorded,
         ]
+
+    def _loss(self, delta: Delta) -> str:
+        in_git = what_happened(delta) if is_git(delta.path) else ""
+        details = "; ".join(filter(None, [in_git, self._doubt_about(delta)]))
+        name = one_line(delta.shown.rstrip("/"))
+        return f"{name} ({details})" if details else name
 
     def _file_line(self, delta: Delta) -> str:
         line = f"{_LETTERS[verb(delta)]} {one_line(delta.shown, 200)}"

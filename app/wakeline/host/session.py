@@ -364,13 +364,23 @@ class Session:
         await self.project.refresh(self.host.confirm if ask else None, self.warn)
         self.runtime.config, self.journal.secrets = self.project.config, self.project.config.secrets()
 
-    async def recover(self) -> str:
-        """Make the ledger true to the files, after a crash or a full disk. Tells of any rewind that it finishes."""
+    async def recover(self, *, give_up: bool = True) -> str:
+        """Make the ledger true to the files, after a crash or a full disk. Tell of any rewind that this finishes.
+
+        Without `give_up`, a rewind that still cannot be finished raises, and stays under way.
+        """
         await find_unrecorded(self.runtime)
         for job in self.state.jobs:
             if job.number not in self.runtime.jobs.all:
                 self.journal.append(e.JobEnded(job.number, None))
-        return await rewinding.finish(self.runtime) if self.state.rewinding else ""
+        return await rewinding.finish(self.runtime, give_up=give_up) if self.state.rewinding else ""
+
+    def warn_of_neighbours(self) -> None:
+        """Those that this process holds count only while they work: the user knows of them, or is leaving them."""
+        resting = {session_id for session_id, session in self.host.opened.items() if not session.working}
+        for other in self.runtime.checkpoints.presence.others():
+            if other not in resting:
+                self.warn(f"Session {other} is open in this folder too. A rewind here leaves its work alone, or asks.")
 
     async def come_to_rest(self) -> None:
         """With no call open, as a rewind needs."""
@@ -388,6 +398,7 @@ class Session:
     async def get_ready(self, *, needs_model: bool = True) -> None:
         self.require_idle()
         await self.recover()
+        self.warn_of_neighbours()
         await self.reload()
         self.runtime.rules = self.project.rules()
         self.warn(*unused_hook_warnings(self.project.config))

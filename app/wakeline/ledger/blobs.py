@@ -4,7 +4,7 @@ import fcntl
 import hashlib
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from wakeline.config.files import make_private_folder, sync_folder
 from wakeline.config.writing import drafting, write_new
 from wakeline.core.errors import StorageError
 
+DAMAGED = "damaged"
 LEASES = "leases"
 LOCK = "lock"
 
@@ -30,26 +31,25 @@ class Blobs:
         return f"{self.folder}/{digest[:2]}/{digest}"
 
     def put(self, data: bytes, *, sync: bool = True) -> str:
-        """Without `sync` a power cut may lose it, which `get` notices."""
+        """Store the data, or store it again if it is damaged. Without `sync` a power cut may lose it."""
         digest = hashlib.sha256(data).hexdigest()
         if self.folder is None:
             self._memory[digest] = data
             return digest
         with self._writing():
             self._hold([digest])
-            if not self._has(digest, len(data)):
+            if self._read(digest) != data:
                 self._write(Path(self.path(digest)), data)
         if sync:
             self.sync([digest])
         return digest
 
-    def hold(self, sizes: Mapping[str, int]) -> set[str]:
-        """Those of them that are there, at that size. Nothing prunes them until `close`."""
-        if self.folder is None:
-            return sizes.keys() & self._memory.keys()
-        with self._writing():
-            self._hold(sizes)
-        return {digest for digest, size in sizes.items() if self._has(digest, size)}
+    def hold(self, digests: Set[str]) -> set[str]:
+        """Give those that are stored and intact. Nothing prunes them until `close`."""
+        if self.folder is not None:
+            with self._writing():
+                self._hold(digests)
+        return {digest for digest in digests if self.get(digest) is not None}
 
     def sync(self, digests: Iterable[str]) -> None:
         paths = {Path(self.path(digest)) for digest in digests if digest and self.folder}
@@ -62,11 +62,15 @@ class Blobs:
         """None when it is lost or damaged."""
         if self.folder is None:
             return self._memory.get(digest)
-        try:
-            data = Path(self.path(digest)).read_bytes()
-        except (OSError, ValueError):  # a damaged digest may be no path at all
-            return None
-        return data if hashlib.sha256(data).hexdigest() == digest else None
+        data = self._read(digest)
+        return data if data is not None and hashlib.sha256(data).hexdigest() == digest else None
+
+    def set_aside(self, digest: str) -> None:
+        """Move a damaged blob out of the store. Most of its bytes may still be of use to a person."""
+        assert self.folder
+        with self._writing(), suppress(FileNotFoundError):
+            make_private_folder(self.folder / DAMAGED)
+            Path(self.path(digest)).replace(self.folder / DAMAGED / digest)
 
     def close(self) -> None:
         with self._one_thread:
@@ -78,11 +82,12 @@ class Blobs:
                     os.close(descriptor)
                 self._lease = None
 
-    def _has(self, digest: str, size: int) -> bool:
+    def _read(self, digest: str) -> bytes | None:
         try:
-            return os.stat(self.path(digest)).st_size == size  # noqa: PTH116
-        except OSError:
-            return False
+            with open(self.path(digest), "rb", buffering=0) as file:  # noqa: PTH123
+                return file.readall()
+        except (OSError, ValueError):  # A damaged digest may be no path at all.
+            return None
 
     def _write(self, path: Path, data: bytes) -> None:
         make_private_folder(path.parent)

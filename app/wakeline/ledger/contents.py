@@ -3,8 +3,11 @@
 import os
 import stat
 import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from wakeline.core.versions import blob_of, kind
 from wakeline.ledger.blobs import Blobs
 
 LARGEST_KEPT_BYTES = 10_000_000
@@ -19,7 +22,7 @@ def version_of(path: str, blobs: Blobs, largest: int = LARGEST_BYTES) -> str:
     try:
         status = os.lstat(path)
     except OSError as error:
-        return "unreadable 0 0" * isinstance(error, PermissionError)
+        return "unreadable 0 0" if isinstance(error, PermissionError) else ""
     mode = stat.S_IMODE(status.st_mode)
     try:
         if stat.S_ISDIR(status.st_mode):
@@ -46,4 +49,33 @@ def is_reachable(path: Path) -> bool:
 
 
 def look(root: Path, blobs: Blobs, name: str) -> str:
-    return version_of(str(root / name), blobs) if is_reachable(root / name) else ""
+    """Give the version of one path. Where the owner has only taken their own right to read it, it is read anyway."""
+    path = root / name
+    if not is_reachable(path):
+        return ""
+    version = version_of(str(path), blobs)
+    if kind(version) != "unreadable":
+        return version
+    with suppress(OSError), ExitStack() as stack:
+        for folder in reversed(path.parents):
+            if root in folder.parents and not os.access(folder, os.R_OK | os.X_OK):
+                stack.enter_context(opened_up(folder, stat.S_IRUSR | stat.S_IXUSR))
+        if not is_reachable(path):
+            return ""
+        if path.is_symlink() or not path.is_file():
+            return version_of(str(path), blobs)
+        with opened_up(path, stat.S_IRUSR) as mode:
+            readable = version_of(str(path), blobs)
+        return f"file {mode:o} {blob_of(readable)}" if kind(readable) == "file" else version
+    return version
+
+
+@contextmanager
+def opened_up(path: Path, rights: int) -> Iterator[int]:
+    """Add these rights for a moment. Give the mode that it had, and gets back."""
+    mode = stat.S_IMODE(path.stat().st_mode)
+    path.chmod(mode | rights)
+    try:
+        yield mode
+    finally:
+        path.chmod(mode)

@@ -1,7 +1,9 @@
 """state.json: a TinyDB summary of every session, which can always be rebuilt from the ledgers."""
 
 import json
+import re
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -19,6 +21,7 @@ from wakeline.core.state import Snapshot, State
 from wakeline.core.values import Json, Settings, Status, Usage
 
 _MARK = {"1": {"application": "wakeline", "format": FORMAT}}
+_CHECKSUM = re.compile(rb', "checksum": \{"1": \{"crc": "([0-9a-f]{8})"\}\}\}\Z')  # the last table, of all before it
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +41,12 @@ class Summary:
     flow: str = ""  # the name of the one that its last turn ran
     awaits: tuple[str, ...] = ()  # the keys of the events that would wake that
     steered_remotely: bool = False
+    last_used: str = ""
+
+    @property
+    def recency(self) -> str:
+        """What sessions are put in order by. It follows the order of use even if the clock was set back."""
+        return max(self.last_used, self.updated)
 
     @classmethod
     def of(cls, session_id: str, state: State, ledger_bytes: int) -> "Summary":
@@ -45,7 +54,9 @@ class Summary:
         flow, waits = (state.flow.run.name, state.flow.waits.values()) if state.flow else ("", ())
         awaits = tuple(wait.key for wait in waits if wait.key)
         turn = flow, awaits, bool(state.turn and state.turn.steered_remotely)
-        return cls(session_id, *facts, state.settings, state.usage, ledger_bytes, state.snapshots, *turn)
+        return cls(
+            session_id, *facts, state.settings, state.usage, ledger_bytes, state.snapshots, *turn, state.last_used
+        )
 
 
 class _AtomicStorage(Storage):
@@ -64,7 +75,7 @@ class _AtomicStorage(Storage):
 
     def close(self) -> None:
         if self._changed:
-            write_private(self._path, json.dumps(self._tables).encode())
+            write_private(self._path, _with_checksum(self._tables))
 
 
 class Index:
@@ -76,10 +87,11 @@ class Index:
     def read(self) -> dict[str, Summary]:
         """Needs no lock, since the file is only ever replaced whole."""
         tables = self._load()
-        if tables is None:
-            with self._sessions():
+        summaries = _summaries(tables) if tables else None
+        if summaries is None:
+            with self._sessions(damaged=tables):
                 return {}
-        return {row["id"]: build(Summary, row) for row in tables["sessions"].values()}
+        return summaries
 
     def check(self) -> None:
         """Refuse a file that is not ours before anything is written beside it."""
@@ -92,16 +104,19 @@ class Index:
             sessions.insert_multiple(map(plain, summaries))
 
     @contextmanager
-    def _sessions(self) -> Iterator[Table]:
+    def _sessions(self, damaged: Json | None = None) -> Iterator[Table]:
+        """`damaged` is what the file held when it was found wrong. Another process may have rebuilt it since."""
         with locked(self._folder / "state.lock"):
             tables = self._load()
-            if tables is None:
+            if tables is None or tables == damaged:
+                tables = _empty()
                 aside = self._path.with_name(f"{self._path.name}.damaged-{time.strftime('%Y%m%d-%H%M%S')}")
                 self._path.rename(aside)
                 self._notices.append(
                     f"{self._path} was damaged and is rebuilt from the ledgers. It is kept as {aside}."
                 )
-            with TinyDB(self._path, tables or _empty(), storage=_AtomicStorage) as database:
+                write_private(self._path, _with_checksum(tables))
+            with TinyDB(self._path, tables, storage=_AtomicStorage) as database:
                 yield database.table("sessions")
 
     def _load(self) -> Json | None:
@@ -118,16 +133,27 @@ class Index:
             if any(self._folder.glob("sessions/*/ledger.jsonl")):
                 return None
             raise UsageError(f"{self._path} is not a wakeline state file: it is not JSON. {advice}") from None
+        stated = _CHECKSUM.search(data, max(len(data) - 100, 0))
+        if stated and int(stated[1], 16) != zlib.crc32(data[: stated.start()]):
+            return None
         match tables:
             case {"meta": {"1": {"application": "wakeline", "format": int(version)}}} if version > FORMAT:
                 raise UsageError(f"{self._path} was written by a newer wakeline. {advice}")
+            case {"meta": {"1": {"application": "wakeline", "format": 2}}} if data and not stated:
+                return None
             case {"meta": {"1": {"application": "wakeline"}}}:
-                return dict(tables) if _is_sound(tables.get("sessions")) else None
+                rows = tables.get("sessions")
+                return {"meta": _MARK, "sessions": rows} if _is_sound(rows) else None
         raise UsageError(f"{self._path} is another program's file, not a wakeline state file. {advice}")
 
 
 def _empty() -> Json:
     return {"meta": _MARK, "sessions": {}}
+
+
+def _with_checksum(tables: Json) -> bytes:
+    data = json.dumps(tables).encode().removesuffix(b"}")
+    return b'%s, "checksum": {"1": {"crc": "%08x"}}}' % (data, zlib.crc32(data))
 
 
 def _is_sound(rows: Any) -> bool:
@@ -138,3 +164,11 @@ def _is_sound(rows: Any) -> bool:
         and all(isinstance(row.get(name), dict) for name in ("settings", "usage"))
         for key, row in rows.items()
     )
+
+
+def _summaries(tables: Json) -> dict[str, Summary] | None:
+    """Give None if a value is of the wrong type, as one in a file without a checksum can be."""
+    try:
+        return {row["id"]: build(Summary, row) for row in tables["sessions"].values()}
+    except (KeyError, TypeError, ValueError, AttributeError):
+        return None

@@ -3,7 +3,7 @@
 import json
 import os
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from wakeline.core import __version__
@@ -42,6 +42,12 @@ _WITH_PATHS = e.FilesChanged | e.Rewound | e.RewindFinished
 
 def new_session_id() -> str:
     return os.urandom(5).hex()
+
+
+def _is_the_users_act(event: e.Event) -> bool:
+    if isinstance(event, e.CallDecided):
+        return event.by == "user"
+    return isinstance(event, e.MessageSent | e.TurnResumed | e.CommandTyped | e.Rewound | e.SessionForked)
 
 
 class Journal:
@@ -117,6 +123,8 @@ class Journal:
 
     def append(self, event: e.Event, thread: str = "") -> e.Record:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        if _is_the_users_act(event):
+            self._become_the_newest(now)
         record = e.Record(self.state.seq + 1, now, self.secrets.mask_all(self._seal(event)), thread)
         if self._writer:
             self._writer.append([record], sync=isinstance(event, _SYNCED + _TYPED))
@@ -132,6 +140,17 @@ class Journal:
         self.state = replay(self.records) if goes_back else fold(self.state, record)
         self.show(record)
         return record
+
+    def _become_the_newest(self, now: str) -> None:
+        """Keep `last` meaning the session that was used last, although the clock has been set back."""
+        if (newest := next(iter(self.other_sessions()), None)) and now < newest.recency >= self.state.last_used:
+            just_after = datetime.fromisoformat(newest.recency) + timedelta(milliseconds=1)
+            self.append(e.ClockLagged(just_after.isoformat(timespec="milliseconds")))
+
+    def other_sessions(self) -> list[Summary]:
+        """Give those of this workspace, newest first."""
+        known = self._store.sessions(read_open_ones=False)
+        return [each for each in known if each.workspace == self.state.workspace and each.id != self.id]
 
     def _begin_file(self, records: list[e.Record]) -> None:
         if writer := self._store.writer(self.id):

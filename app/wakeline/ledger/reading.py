@@ -1,15 +1,14 @@
 """Reading a ledger file, however damaged."""
 
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wakeline.core.codec import NewerFormatError, decode
+from wakeline.core.codec import NewerFormatError
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.events import Record, RecordsLost
 from wakeline.core.text import count
+from wakeline.ledger.lines import OPENING, records_in
 
-_OPENING = b'{"seq":'
 _MOST_LOST = 100_000
 
 
@@ -26,24 +25,31 @@ def read_ledger(path: Path) -> Contents:
     except OSError as error:
         raise StorageError(f"Cannot read {path}: {error.strerror}.") from error
     records: list[Record] = []
-    unread_at_end = 0
+    unread: list[bytes] = []  # since the last record
     try:
-        # Zeroed blocks can swallow the newline between two records, so they separate records too.
-        for line in data.replace(b"\0", b"\n").splitlines():
-            record = _parse(line)
-            # A number that damage has raised would hide every record after it.
-            if record and records and (records[-2].seq if records[1:] else 0) < record.seq < records[-1].seq:
+        for found in records_in(data):
+            if isinstance(found, bytes):
+                unread.append(found)
+                continue
+            # In a line without a checksum, a number that damage has raised would hide every record after it.
+            if records and _last_seq(records[-2:-1]) < found.seq < records[-1].seq:
                 records.pop()
-            if record and (records[-1].seq if records else 0) < record.seq <= len(data) + _MOST_LOST:
-                records.append(record)
-                unread_at_end = 0
-            elif line.strip():
-                unread_at_end += 1
+            if _last_seq(records) < found.seq <= len(data) + _MOST_LOST:
+                records.append(found)
+                unread.clear()
+            else:
+                unread.append(OPENING)
     except NewerFormatError:
         raise _too_new(path) from None
     zeroed_end = data.rstrip(b"\n").endswith(b"\0")
-    torn = unread_at_end > 0 and not zeroed_end and not data.endswith(b"\n")
-    return Contents(records, _damage(records, unread_at_end or zeroed_end, torn), len(data))
+    torn = bool(unread) and not zeroed_end and not data.endswith(b"\n")
+    # Damage can break a line in pieces, so the later ones count only if they begin as a record does.
+    lost_at_end = 1 + sum(line.startswith(OPENING) for line in unread[1:]) if unread or zeroed_end else 0
+    return Contents(records, _damage(records, lost_at_end, torn), len(data))
+
+
+def _last_seq(records: list[Record]) -> int:
+    return records[-1].seq if records else 0
 
 
 def read_on(path: Path, offset: int) -> tuple[list[Record], int]:
@@ -53,7 +59,7 @@ def read_on(path: Path, offset: int) -> tuple[list[Record], int]:
             file.seek(offset)
             data = file.read()
         data = data[: data.rfind(b"\n") + 1]
-        return list(filter(None, map(_parse, data.replace(b"\0", b"\n").splitlines()))), offset + len(data)
+        return [found for found in records_in(data) if isinstance(found, Record)], offset + len(data)
     except FileNotFoundError:
         return [], offset
     except OSError as error:
@@ -66,18 +72,8 @@ def _too_new(path: Path) -> UsageError:
     return UsageError(f"{path} was written by a newer wakeline. Upgrade wakeline to open it.")
 
 
-def _parse(line: bytes) -> Record | None:
-    # Other damage can leave rubbish in front of an intact record.
-    for start in {0, max(line.rfind(_OPENING), 0)}:
-        try:
-            return decode(json.loads(line[start:]))
-        except (KeyError, TypeError, ValueError, AttributeError, RecursionError):
-            continue
-    return None
-
-
 def _damage(records: list[Record], lost_at_end: int, torn: bool) -> RecordsLost | None:
-    last = records[-1].seq if records else 0
+    last = _last_seq(records)
     accounted = {record.seq for record in records}
     accounted.update(seq for record in records if isinstance(record.event, RecordsLost) for seq in record.event.seqs)
     lost = tuple(seq for seq in range(1, last + lost_at_end + 1) if seq not in accounted)

@@ -4,7 +4,8 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from wakeline.config.files import sync_folder
@@ -13,22 +14,37 @@ from wakeline.config.writing import drafting, folder_locked, give_owner, write_n
 from wakeline.core.values import Delta
 from wakeline.core.versions import blob_of, kind, mode_of
 from wakeline.ledger.blobs import Blobs
-from wakeline.ledger.contents import is_reachable, look
+from wakeline.ledger.contents import is_reachable, look, opened_up
 
 
 class _StaysError(Exception):
     """Its text says why."""
 
 
-def restore(root: Path, blobs: Blobs, changes: Sequence[Delta]) -> dict[str, str]:
-    """Each path goes from `before` to `after`. Gives those that had to stay as they are, each with the reason."""
-    restorer, left = _Restorer(root, blobs), {}
-    downwards = sorted(changes, key=lambda delta: delta.path.split("/"))
+@dataclass
+class Unrestored:
+    """The paths that are not as they should be, each with the reason."""
+
+    refused: dict[str, str] = field(default_factory=dict)  # Restoring them would be wrong, or can never be done.
+    failed: dict[str, str] = field(default_factory=dict)  # The system refused, and another try may do better.
+
+    def __contains__(self, path: str) -> bool:
+        return path in self.refused or path in self.failed
+
+
+def restore(root: Path, blobs: Blobs, changes: Sequence[Delta]) -> Unrestored:
+    """Take each path from `before` to `after`, or to its `moved_to`."""
+    restorer, left = _Restorer(root, blobs), Unrestored()
+    moves = [delta for delta in changes if delta.moved_to]
+    downwards = sorted((delta for delta in changes if not delta.moved_to), key=lambda delta: delta.path.split("/"))
+    upwards = downwards[::-1]
     passes: list[tuple[Callable[[Delta, Path], None], list[Delta]]] = [
         (restorer.open_folder, downwards),
-        (restorer.remove, downwards[::-1]),
+        (restorer.remove, [delta for delta in upwards if kind(delta.before) != "folder"]),
+        (restorer.move, moves),
+        (restorer.remove, [delta for delta in upwards if kind(delta.before) == "folder"]),
         (restorer.make, downwards),
-        (restorer.set_folder_mode, downwards[::-1]),
+        (restorer.set_folder_mode, upwards),
     ]
     for step, ordered in passes:
         for delta in (each for each in ordered if each.path not in left):
@@ -36,10 +52,12 @@ def restore(root: Path, blobs: Blobs, changes: Sequence[Delta]) -> dict[str, str
                 with _writable((root / delta.path).parent):
                     step(delta, root / delta.path)
             except _StaysError as error:
-                left[delta.path] = str(error)
+                left.refused[delta.path] = str(error)
+            except (FileExistsError, NotADirectoryError, IsADirectoryError):
+                left.refused[delta.path] = "something else is in its way"
             except OSError as error:
-                left[delta.path] = (error.strerror or "the system refused").lower()
-    for folder in {(root / delta.path).parent for delta in changes}:
+                left.failed[delta.path] = (error.strerror or "the system refused").lower()
+    for folder in {(root / name).parent for delta in changes for name in (delta.path, delta.moved_to) if name}:
         with suppress(OSError):
             sync_folder(folder)
     return left
@@ -49,13 +67,8 @@ def restore(root: Path, blobs: Blobs, changes: Sequence[Delta]) -> dict[str, str
 def _writable(folder: Path) -> Iterator[None]:
     """A command may have written in a read-only folder by opening it for a moment. So do we."""
     closed = folder.is_dir() and not folder.is_symlink() and not os.access(folder, os.W_OK) and is_reachable(folder)
-    if closed:
-        folder.chmod((mode := stat.S_IMODE(folder.stat().st_mode)) | 0o200)
-    try:
+    with opened_up(folder, stat.S_IWUSR) if closed else nullcontext():
         yield
-    finally:
-        if closed:
-            folder.chmod(mode)
 
 
 class _Restorer:
@@ -84,8 +97,12 @@ class _Restorer:
             path.chmod(mode_of(delta.before) | 0o700)
 
     def remove(self, delta: Delta, path: Path) -> None:
-        if not (_needs_removal(delta) and self._is_due(delta) and os.path.lexists(path) and is_reachable(path)):
-            return
+        if _needs_removal(delta) and os.path.lexists(path) and is_reachable(path):
+            with folder_locked(path.parent):
+                if self._is_due(delta):
+                    self._remove(delta, path)
+
+    def _remove(self, delta: Delta, path: Path) -> None:
         self._contents(delta)
         if kind(delta.before) != "folder":
             path.unlink()
@@ -97,6 +114,21 @@ class _Restorer:
         for cache in inside:
             shutil.rmtree(cache) if cache.is_dir() and not cache.is_symlink() else cache.unlink()
         path.rmdir()
+
+    def move(self, delta: Delta, path: Path) -> None:
+        place = self._root / delta.moved_to
+        if not os.path.lexists(path):
+            if os.path.lexists(place):  # An earlier try got this far.
+                return
+            raise _StaysError("it has just been moved or deleted")
+        if not (is_reachable(path) and is_reachable(place)):
+            raise _StaysError("a link now stands where its folder was")
+        place.parent.mkdir(parents=True, exist_ok=True)
+        with folder_locked(place.parent):
+            is_empty_folder = place.is_dir() and not place.is_symlink() and not any(place.iterdir())
+            if os.path.lexists(place) and not is_empty_folder:
+                raise _StaysError(f"something else is now at {delta.moved_to}")
+            path.rename(place)
 
     def make(self, delta: Delta, path: Path) -> None:
         if not delta.after or not self._is_due(delta):
@@ -115,10 +147,10 @@ class _Restorer:
                 write_new(draft, data)
                 give_owner(draft, path.lstat() if os.path.lexists(path) else path.parent.stat())
                 draft.chmod(mode_of(delta.after))
-            self._is_due(delta)
+            self._is_due(delta)  # Under the lock, and as late as can be.
 
     def set_folder_mode(self, delta: Delta, path: Path) -> None:
-        if kind(delta.after) == "folder":
+        if kind(delta.after) == "folder" and is_reachable(path) and not path.is_symlink() and path.is_dir():
             path.chmod(mode_of(delta.after))
 
 

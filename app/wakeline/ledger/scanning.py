@@ -16,18 +16,20 @@ from pathlib import Path
 from wakeline.config.environment import expanded
 from wakeline.config.files import write_private
 from wakeline.config.ignoring import CACHES, NEVER_WALKED, IgnoreFile, inherited_ignores, is_ignored, load_ignores
-from wakeline.config.workspace import GUARDED, Workspace, git_branch, is_placeholder
+from wakeline.config.workspace import GUARDED, Workspace, git_folder, is_placeholder
+from wakeline.config.writing import is_draft
 from wakeline.core.text import size
-from wakeline.core.versions import blob_of
+from wakeline.core.versions import blob_of, kind
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.contents import LARGEST_KEPT_BYTES, not_kept, version_of
+from wakeline.ledger.samples import Sample, git_version, sample_of
 
 MOST_FILES = 100_000
 MOST_BYTES = 1_000_000_000
 _MOST_BYTES_IN_MEMORY = 200_000_000
-_MOST_SAMPLED = 500  # of the entries in an ignored folder, to tell whether it changed
+_LARGEST_IGNORED_BYTES = 1_000_000
+_MOST_IGNORED_BYTES = 50_000_000
 _WORTH_SAVING = 200  # files read
-_GIT_FILES = ("HEAD", "index", "config", "packed-refs", "logs/HEAD", "refs/heads", "refs/tags", "refs/stash")
 
 Stamp = tuple[int, int, int]
 _stamp = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size")
@@ -35,6 +37,15 @@ _stamp = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size")
 
 class TooLargeError(Exception):
     """Its text ends the sentence "The workspace …"."""
+
+
+@dataclass(frozen=True, slots=True)
+class Unrecorded:
+    """A file or folder of which there is no copy, with what it takes to know it again elsewhere."""
+
+    inode: int
+    written_ns: int
+    sample: Sample | None = None  # for an ignored folder
 
 
 @dataclass(slots=True)
@@ -49,6 +60,7 @@ class _Listing:
     file_stamps: list[Stamp | None] | None = None  # of `files`, if `versions` holds for them all
     known: dict[str, Stamp | None] = field(default_factory=dict)  # by name, the stamp for which its version holds
     versions: dict[str, str] = field(default_factory=dict)  # by path
+    unrecorded: dict[str, Unrecorded] = field(default_factory=dict)  # by path
 
     def news(self, stamps: list[Stamp | None]) -> dict[str, Stamp | None]:
         """The files with other stamps than they had. One that has gone has none."""
@@ -66,12 +78,23 @@ def stamps_file(blobs: Blobs, workspace: str) -> Path | None:
 
 
 class Scanner:
-    def __init__(self, workspace: Workspace, blobs: Blobs) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        blobs: Blobs,
+        *,
+        inherited_rules: list[IgnoreFile] | None = None,
+        largest_bytes: int | None = None,
+    ) -> None:
+        self.unrecorded: dict[str, Unrecorded] = {}  # by path, as of the last scan
+        self._largest_bytes = largest_bytes or LARGEST_KEPT_BYTES
+        self._ignored_sizes: dict[str, int] = {}  # of the ignored files that are recorded
+        self._ignored_bytes = 0
         self._workspace = workspace
         self._root = str(workspace.root).rstrip("/") + "/"
         self._blobs = blobs
         self._listings: dict[str, _Listing] = {}
-        self._top_rules: list[IgnoreFile] | None = None
+        self._top_rules = inherited_rules
         self._read: dict[str, tuple[Stamp, str]] | None = None
         self._unsaved = 0
         self._began_ns = 0
@@ -86,19 +109,36 @@ class Scanner:
             self._began_ns, tree = time.time_ns(), dict[str, str]()
             if self._read is None:
                 self._read = self._load()
-            found = list(self._walk(tree, abandoned))
+            unrecorded: dict[str, Unrecorded] = {}
+            found = list(self._walk(tree, unrecorded, abandoned))
             stale = [(*each, each[1].news(each[2])) for each in found if each[1].file_stamps != each[2]]
             self._check_size(stale)
             for each in stale:
                 self._update(each, abandoned)
             for _, listing, _ in found:
                 tree |= listing.versions
+                unrecorded |= listing.unrecorded
+            if not (root / ".git").is_dir() and (git := git_folder(root)) and git != root:
+                tree[".git/"] = git_version(git)  # This is a linked worktree, or a folder within a repository.
+            if not abandoned.is_set():
+                self.unrecorded = unrecorded
             if self._unsaved >= _WORTH_SAVING and not abandoned.is_set():
                 self._save(tree)
             return tree
 
+    def is_ignored_file(self, path: str) -> bool:
+        folder, slash, name = path.rpartition("/")
+        listing = self._listings.get(folder + slash)
+        return bool(listing and listing.ignored.get(name))
+
+    def ignored_files(self) -> list[str]:
+        """Give those outside ignored folders, whether or not they are recorded."""
+        with self._one_thread:
+            listings = self._listings.items()
+            return [folder + name for folder, listing in listings for name in listing.files if listing.ignored[name]]
+
     def _walk(
-        self, tree: dict[str, str], abandoned: threading.Event
+        self, tree: dict[str, str], unrecorded: dict[str, Unrecorded], abandoned: threading.Event
     ) -> Iterator[tuple[str, _Listing, list[Stamp | None]]]:
         """Puts the folders in `tree`, and gives each with its files' stamps. A folder's path ends in a slash."""
         if self._top_rules is None:
@@ -127,8 +167,9 @@ class Scanner:
             for name in listing.folders:
                 if not listing.ignored[name + "/"]:
                     queue.append((f"{folder}{name}/", listing.rules))
-                elif version := _sample(self._root + folder + name, name):
-                    tree[folder + name] = version
+                    continue
+                with suppress(OSError):
+                    tree[folder + name], unrecorded[folder + name] = _ignored_folder(self._root + folder + name)
             yield folder, listing, stamps
 
     def _list(self, folder: str, descriptor: int, status: os.stat_result, rules: list[IgnoreFile]) -> _Listing:
@@ -140,7 +181,7 @@ class Scanner:
         folders = {entry.name for entry in entries if entry.is_dir(follow_symlinks=False)}
         ours = {path.name for path in self._workspace.own if str(path.parent / "_") == place + "_"}
         left_out = CACHES | ours | {name for name in GUARDED if is_placeholder(place + name)}
-        files = {entry.name for entry in entries} - folders - left_out
+        files = {entry.name for entry in entries if not is_draft(entry.name)} - folders - left_out
         own = _stamps([".gitignore"] * (".gitignore" in files), descriptor)
         loaded = load_ignores(place) if own else []
         same_rules = old and old.inherited is rules and old.rules[len(rules) :] == loaded
@@ -168,23 +209,25 @@ class Scanner:
             for name, stamp in news.items()
             if stamp and not listing.ignored[name] and folder + name not in read
         )
-        if sum(each for each in sizes if each <= LARGEST_KEPT_BYTES) > most:
+        if sum(each for each in sizes if each <= self._largest_bytes) > most:
             raise TooLargeError(f"holds over {size(most)} that is not ignored")
 
     def _update(self, stale: _Stale, abandoned: threading.Event) -> None:
         assert self._read is not None
         folder, listing, stamps, news = stale
         listing.file_stamps, settled = None, True
-        for name, stamp in news.items():
+        for name, stamp in sorted(news.items(), key=lambda item: item[1][2] if item[1] else 0):  # smallest first
             if abandoned.is_set():
                 return
             path, sure = folder + name, not stamp or self._is_settled(stamp)
-            if not stamp or listing.ignored[name]:
-                version = f"ignored {stamp[1]} {stamp[2]:x}" if stamp else ""
+            if not stamp:
+                version = ""
+            elif listing.ignored[name] and not self._has_room_for_ignored(path, stamp[2]):
+                version = f"ignored {stamp[1]} {stamp[2]:x}"
             elif (known := self._read.get(path)) and known[0] == stamp:
                 version = known[1]
             else:
-                version = version_of(self._root + path, self._blobs, LARGEST_KEPT_BYTES)
+                version = version_of(self._root + path, self._blobs, self._largest_bytes)
                 self._read[path] = stamp if sure else (0, 0, stamp[2]), version
                 self._unsaved += 1
             if version:
@@ -192,15 +235,28 @@ class Scanner:
             else:
                 listing.versions.pop(path, None)
                 listing.known.pop(name, None)
+            listing.unrecorded.pop(path, None)
+            if kind(version) in ("ignored", "large"):
+                with suppress(OSError):
+                    status = os.lstat(self._root + path)
+                    listing.unrecorded[path] = Unrecorded(status.st_ino, status.st_mtime_ns)
             settled &= sure
         listing.file_stamps = stamps if settled else None
 
+    def _has_room_for_ignored(self, path: str, byte_count: int) -> bool:
+        """A small ignored file, such as .env, is often the only copy. A build's thousands must not fill the store."""
+        total = self._ignored_bytes - self._ignored_sizes.get(path, 0) + byte_count
+        if byte_count > _LARGEST_IGNORED_BYTES or total > _MOST_IGNORED_BYTES:
+            return False
+        self._ignored_sizes[path], self._ignored_bytes = byte_count, total
+        return True
+
     def _load(self) -> dict[str, tuple[Stamp, str]]:
-        """What an earlier process read, as far as its blobs are still there."""
+        """What an earlier process read, as far as its blobs are still intact."""
         try:
             file = stamps_file(self._blobs, str(self._workspace.root))
             rows = json.loads(file.read_bytes()) if file else []
-            there = self._blobs.hold({blob_of(version): length for _, _, _, length, version in rows})
+            there = self._blobs.hold({blob_of(row[4]) for row in rows})
             return {row[0]: ((row[1], row[2], row[3]), row[4]) for row in rows if blob_of(row[4]) in there}
         except (OSError, ValueError, TypeError, AttributeError):
             return {}
@@ -221,22 +277,9 @@ def _stamps(names: list[str], folder: int) -> list[Stamp | None]:
         return _stamps(names[:half], folder) + _stamps(names[half:], folder) if half else [None]
 
 
-def _sample(path: str, name: str) -> str:
-    """The version of an ignored folder, from the stamps of what lies nearest its top."""
-    most = _MOST_SAMPLED // 10 if name in NEVER_WALKED else _MOST_SAMPLED
-    queue = [f"{path}/{each}" for each in _GIT_FILES] if name == ".git" else [path]
-    marks: list[object] = []
-    for each in queue:
-        with suppress(OSError):
-            status = os.lstat(each)
-            is_folder = stat.S_ISDIR(status.st_mode)
-            marks.append((each, is_folder or _stamp(status)[1:]))
-            if is_folder and len(queue) < most:
-                names = sorted(set(os.listdir(each)) - CACHES)  # noqa: PTH208
-                marks.append((each, len(names)))
-                queue += [f"{each}/{inner}" for inner in names[: most - len(queue)]]
-    try:
-        branch = git_branch(Path(path).parent) if name == ".git" else None
-        return not_kept("ignored", os.lstat(path), marks) + f" {branch}" * bool(branch)
-    except OSError:
-        return ""
+def _ignored_folder(path: str) -> tuple[str, Unrecorded]:
+    status = os.lstat(path)
+    if path.endswith("/.git"):
+        return git_version(Path(path)), Unrecorded(status.st_ino, status.st_mtime_ns)
+    sample = sample_of(path)
+    return not_kept("ignored", status, [sample]), Unrecorded(status.st_ino, status.st_mtime_ns, sample)

@@ -92,8 +92,11 @@ class Store:
         except (OSError, WakelineError) as error:
             log.warning("The state file was not updated: %s", error)
 
-    def sessions(self) -> list[Summary]:
-        """Newest first. The ledgers decide: a summary that a crash left stale or missing is made again."""
+    def sessions(self, *, read_open_ones: bool = True) -> list[Summary]:
+        """Newest first. The ledgers decide: a summary that a crash left stale or missing is made again.
+
+        Without `read_open_ones`, a session that is open is given as of its last turn, which is quicker.
+        """
         if not self._index or not self.folder:
             return []
         try:
@@ -102,11 +105,12 @@ class Store:
             known = {}
         sizes = _ledger_sizes(self.folder / "sessions")
         stale = [key for key, size in sizes.items() if key not in known or known[key].ledger_bytes != size]
+        stale = [key for key in stale if read_open_ones or not self.in_use(key)]
         fresh = {key: summary for key in stale if (summary := self._summarise(key, known.get(key)))}
         if fresh or known.keys() - sizes.keys():
             self.remember(list(fresh.values()), frozenset(known.keys() - sizes.keys()))
         current = [summary for key, summary in (known | fresh).items() if key in sizes]
-        return sorted(current, key=lambda summary: summary.updated, reverse=True)
+        return sorted(current, key=lambda summary: summary.recency, reverse=True)
 
     def _summarise(self, session_id: str, earlier: Summary | None) -> Summary | None:
         try:

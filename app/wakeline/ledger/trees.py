@@ -70,15 +70,16 @@ def differences(before: Tree, after: Tree, look: Callable[[str], str]) -> Iterat
     """
     for path in sorted(_differing(before, after)):
         old, new = before.get(path, ""), after.get(path, "")
-        if not old and _lies_unseen(path, before):
+        if not old and lies_unseen(path, before):
             continue
-        if old and is_kept(old) and (not is_kept(new) or (not new and _lies_unseen(path, after))):
+        if old and is_kept(old) and (not is_kept(new) or (not new and lies_unseen(path, after))):
             new = look(path)
         if old != new:
             yield Delta(path, old, new)
 
 
-def _lies_unseen(path: str, tree: Tree) -> bool:
+def lies_unseen(path: str, tree: Tree) -> bool:
+    """Tell whether it is inside a folder whose contents the tree leaves out."""
     while path := path.rpartition("/")[0]:
         if not is_kept(tree.get(path, "")):
             return True

@@ -6,10 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from wakeline.config.files import make_private_folder, sync_folder
-from wakeline.core.codec import encode
 from wakeline.core.errors import StorageError
 from wakeline.core.events import Record
-from wakeline.core.text import to_json
+from wakeline.ledger.lines import line_of
 
 LEDGER = "ledger.jsonl"
 
@@ -37,7 +36,9 @@ class LedgerWriter:
 
     def append(self, records: list[Record], *, sync: bool) -> None:
         """Either all of them are added, or it raises StorageError and none is."""
-        data = b"\n" * self._mid_line + "".join(to_json(encode(record)) + "\n" for record in records).encode()
+        data = b"".join(map(line_of, records))
+        if self._mid_line:
+            data = b"\n" + data
         try:
             rest = memoryview(data)
             while rest:

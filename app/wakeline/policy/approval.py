@@ -40,7 +40,7 @@ class Approver:
     def decide(self, tool: str, intent: Intent) -> Allowed | Ask:
         if intent.sandbox == "leaves":  # in every mode, or the model could switch the sandbox off by itself
             return Ask("It asks to leave the sandbox, for the network and all your files.")
-        if intent.sandbox == "inside" and self.mode != "strict":
+        if intent.sandbox == "inside" and self.mode != "strict" and not intent.irreversible:
             return Allowed("mode", "it runs in the sandbox")
         if self.mode == "auto" and intent.sandbox != "unavailable":
             return Allowed("mode", "auto mode")
@@ -64,6 +64,8 @@ class Approver:
             verdict = Ask("", (Grant("code", intent.code),)) if intent.code else self._decide_command(intent)
             if isinstance(verdict, Ask) and intent.sandbox == "unavailable":
                 return replace(verdict, reason="There is no sandbox here, so it would run with all your rights.")
+            if isinstance(verdict, Ask) and intent.irreversible:
+                return replace(verdict, reason=intent.irreversible)
             return verdict
         if intent.effect == "read" and self.mode != "strict":
             return Allowed("mode", f"{self.mode} mode allows reads in the workspace")

@@ -10,7 +10,8 @@ from wakeline.core.secrets import Secrets
 from wakeline.core.text import is_binary
 from wakeline.core.timeline import trails
 from wakeline.core.values import Delta
-from wakeline.core.versions import NOT_KEPT, blob_of, can_be_reversed, kind, mode_of, netted, verb
+from wakeline.core.versions import NOT_KEPT, blob_of, is_beyond_rewinding, is_git, kind, mode_of, netted, verb
+from wakeline.engine.rewind.git_account import branch_switch
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.journal import Journal
 
@@ -46,6 +47,8 @@ def line_counts(before: str, after: str, blobs: Blobs) -> tuple[int, ...]:
 def diff_for(delta: Delta, journal: Journal, workspace: Workspace, saying: str = "") -> FileDiff:
     """`saying` replaces the words for what happened."""
     blobs, path, name = journal.blobs, workspace.root / delta.path, journal.secrets.mask(delta.shown)
+    if delta.moved_to:
+        return FileDiff(name, f"{name} moves back to {journal.secrets.mask(delta.moved_to)}.")
     kinds = [kind(version) for version in (delta.before, delta.after)]
     facts = [f"{name}{'/' * (set(kinds) <= {'folder', ''})} {saying or 'was ' + verb(delta)}."]
     if all(kinds) and kinds[0] != kinds[1]:
@@ -74,17 +77,24 @@ def diffs_in(records: Iterable[e.Record], journal: Journal, workspace: Workspace
     ]
 
 
+def lost_in(records: Sequence[e.Record]) -> list[Delta]:
+    """Give what these records changed beyond recall."""
+    changes = (
+        delta for record in records if isinstance(record.event, e.FilesChanged) for delta in record.event.changes
+    )
+    return list(netted({}, filter(is_beyond_rewinding, changes)).values())
+
+
 def unrecorded_in(records: Sequence[e.Record]) -> list[str]:
-    """What these records changed beyond recall, each with the reason."""
-    events = [record.event for record in records if isinstance(record.event, e.FilesChanged)]
-    lost = netted({}, (delta for each in events for delta in each.changes if not can_be_reversed(delta)))
-    everything = ["whatever commands changed (the workspace was not recorded)"] * any(x.unrecorded for x in events)
-    return everything + [unrecorded(delta) for delta in lost.values()]
+    """Name what these records changed beyond recall, each with the reason."""
+    names = [unrecorded(delta) for delta in lost_in(records)]
+    if any(isinstance(record.event, e.FilesChanged) and record.event.unrecorded for record in records):
+        names.insert(0, "whatever commands changed (the workspace was not recorded)")
+    return names
 
 
 def unrecorded(delta: Delta) -> str:
     why = NOT_KEPT.get(kind(delta.before)) or NOT_KEPT[kind(delta.after)]
-    if delta.path.rpartition("/")[2] == ".git":
-        was, now = ("".join(version.split(" ", 3)[3:]) for version in (delta.before, delta.after))
-        why = f"the branch was {was} and stays {now}" if was and now and was != now else "commits and the index stay"
-    return f"{delta.shown} ({verb(delta)}; {why})"
+    if is_git(delta.path):
+        why = (branch_switch(delta) or "commits and the index stay") if delta.after else "with its history"
+    return f"{delta.shown.rstrip('/')} ({verb(delta)}; {why})"

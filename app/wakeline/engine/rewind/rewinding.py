@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from wakeline.config.environment import with_tilde
 from wakeline.core import events as e
-from wakeline.core.errors import UsageError
+from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.memory import updated
 from wakeline.core.text import some_of
 from wakeline.core.values import Delta, Statement
-from wakeline.core.versions import blob_of, is_of_a_file, kind
+from wakeline.core.versions import blob_of, is_of_a_file, is_worth_naming, kind
 from wakeline.engine.context.preparation import warn_once
+from wakeline.engine.rewind import git_account
 from wakeline.engine.rewind.plans import Choice, Plan
 from wakeline.engine.runtime import Runtime
 from wakeline.ledger.restoring import restore
@@ -22,14 +23,17 @@ _MOST_COPIES_NAMED = 5
 async def carry_out(runtime: Runtime, plan: Plan, *, chat: bool, files: bool, choices: Mapping[str, Choice]) -> str:
     """Gives an account of it for the user."""
     event, journal = plan.event, runtime.journal
+    turn_began = journal.state.turn.began if journal.state.turn else 0
     chosen = {each: each.chosen(plan.choice_for(each, choices)) if files else None for each in plan.files}
     changes = tuple(delta for delta in chosen.values() if delta and delta.before != delta.after)
-    staying = [each for each, delta in chosen.items() if not delta and is_of_a_file(each.delta)]
+    staying = [each for each, delta in chosen.items() if not delta and is_worth_naming(each.delta)]
     if not chat or event.to is None:
         event = replace(event, to=None, message=0, remembered=(), forgotten=())
     if files:
         conflicts = [f"{each.delta.shown} ({each.conflict or 'as you asked'})" for each in staying]
         remarks = *[f"Left as it is: {some_of(conflicts)}"] * bool(conflicts), *event.remarks
+        restored = [delta.path for delta in changes if is_of_a_file(delta)]
+        remarks += tuple(git_account.advice(plan.lost, restored, runtime.workspace.root))
     else:
         remarks = (f"The files stay as they are: {some_of([x.delta.shown for x in staying])}",) * bool(staying)
     if event.to is None and not changes and not event.reverses:
@@ -44,47 +48,71 @@ async def carry_out(runtime: Runtime, plan: Plan, *, chat: bool, files: bool, ch
     remarks = *[f"With your own changes kept: {_names(merged)}"] * bool(merged), *remarks
     scope = " (the conversation only)" if not files else " (the files only)" * (not chat)
     await asyncio.to_thread(journal.blobs.sync, [blob_of(delta.before) for delta in changes])
+    await runtime.interpreter.settled()
+    if journal.state.turn and journal.state.turn.began != turn_began:
+        raise UsageError("Nothing was done, because a turn has just begun.")
     if event.to is not None:  # Its variables come from cells that the model will no longer know of.
-        await runtime.interpreter.settled()
         runtime.interpreter.close()
     journal.append(replace(event, headline=event.headline + scope, changes=changes, remarks=remarks, note=note))
     return await finish(runtime)
 
 
-async def finish(runtime: Runtime) -> str:
-    """The rewind that is under way. Doing this twice is harmless."""
-    journal = runtime.journal
+class RewindCutShortError(StorageError):
+    """Some files could not be restored. The rewind stays under way, so that it can be finished."""
+
+
+async def finish(runtime: Runtime, *, give_up: bool = False) -> str:
+    """Finish the rewind that is under way, and give an account of it. Doing this twice is harmless.
+
+    With `give_up`, a file that the system refuses to restore is left as it is, and named.
+    """
+    journal, presence = runtime.journal, runtime.checkpoints.presence
     assert journal.state.rewinding
     record = journal.unsealed(journal.state.rewinding)
     event = record.event
     assert isinstance(event, e.Rewound)
-    left = await asyncio.to_thread(restore, runtime.workspace.root, journal.blobs, event.changes)
+    activity, made = presence.begin("write", event.changes), None
+    try:
+        left = await asyncio.to_thread(restore, runtime.workspace.root, journal.blobs, event.changes)
+        made = tuple(delta for delta in event.changes if delta.path not in left)
+    finally:
+        has_moves = any(delta.moved_to for delta in event.changes)  # What those held is not known.
+        presence.end(activity, None if has_moves else made)
+    if left.failed and not give_up:
+        failed = some_of([f"{x.shown} ({left.failed[x.path]})" for x in event.changes if x.path in left.failed])
+        advice = "Put that right and give the same command again to finish. Any other step leaves them as they are."
+        raise RewindCutShortError(journal.secrets.mask(f"These could not be restored: {failed}. {advice}"))
     _correct_memory(runtime, event)
-    made = tuple(delta for delta in event.changes if delta.path not in left)
-    stuck = [f"{delta.shown} ({left[delta.path]})" for delta in event.changes if delta.path in left]
-    files = [delta for delta in made if is_of_a_file(delta)] or list(made)
-    lines = [
-        f"{event.headline}.",
-        *(
-            f"{word}: {_names(deltas)}"
-            for word, removed in (("Restored", False), ("Removed", True))
-            if (deltas := [delta for delta in files if removed != bool(delta.after)])
-        ),
-        *_copies(runtime, made),
-        *[f"Had to stay as it is: {some_of(stuck)}"] * bool(stuck),
-        *event.remarks,
-        *{"rewind": ["/redo reverses this."], "load": ["/undo reverses this."]}.get(event.cause, []),
-    ]
-    if event.note:
-        journal.append(e.NoteAdded("rewound", event.note))
+    reasons = left.refused | left.failed
+    stuck = [delta for delta in event.changes if delta.path in reasons]
+    lines = [f"{event.headline}.", *_what_was_done(made), *_copies(runtime, made)]
+    if stuck:
+        lines.append(f"Had to stay as it is: {some_of([f'{x.shown} ({reasons[x.path]})' for x in stuck])}")
+    lines += event.remarks
+    lines += {"rewind": ["/redo reverses this."], "load": ["/undo reverses this."]}.get(event.cause, [])
+    note = f"{event.note} These could not be put back: {_names(stuck)}.".strip() if stuck else event.note
+    if note:
+        journal.append(e.NoteAdded("rewound", note))
     whole = not stuck and not any(remark.startswith(("Left", "Not recorded")) for remark in event.remarks)
     journal.append(e.RewindFinished(record.seq, made, text := "\n".join(lines), event.reverses, whole))
     journal.update_index()
     return journal.secrets.mask(text)
 
 
+def _what_was_done(made: Sequence[Delta]) -> list[str]:
+    shown = [delta for delta in made if is_worth_naming(delta)] or list(made)
+    lines = []
+    if restored := [delta for delta in shown if delta.after]:
+        lines.append(f"Restored: {_names(restored)}")
+    if removed := [delta for delta in shown if not delta.after and not delta.moved_to]:
+        lines.append(f"Removed: {_names(removed)}")
+    if moved := [f"{delta.shown} to {delta.moved_to}" for delta in shown if delta.moved_to]:
+        lines.append(f"Moved back: {some_of(moved)}")
+    return lines
+
+
 def _names(changes: Sequence[Delta]) -> str:
-    return some_of([delta.shown + "/" * (not is_of_a_file(delta)) for delta in changes])
+    return some_of([delta.shown if is_worth_naming(delta) else f"{delta.shown}/" for delta in changes])
 
 
 def _copies(runtime: Runtime, made: Sequence[Delta]) -> list[str]:

@@ -74,6 +74,15 @@ async def ready(session: Session, seen: str = "") -> None:
     await session.recover()
 
 
+async def finish_instead(session: Session, command: str, wishes: Wishes) -> Result | None:
+    """Giving a command again after it was cut short finishes it, and must not take back one turn more."""
+    if wishes.preview or going_back.cut_short(session) != command:
+        return None
+    session.require_idle()
+    account = await session.recover(give_up="keep" in wishes.choices.values())
+    return Result(account or "That finished what had been cut short, and did nothing more.", view="rewound")
+
+
 async def go_back(session: Session, planner: Planner, wishes: Wishes) -> Result:
     plan, choices = await agree_on(session, planner, wishes)
     return await follow(session, plan, choices, wishes)
@@ -118,10 +127,11 @@ async def _ask_about_conflicts(session: Session, plan: Plan, settled: dict[str, 
         lines = str(each.restored).split("\n")
         if len(lines) > _MOST_OFFERED_LINES:
             lines = [*lines[:_MOST_OFFERED_LINES], "…"]
-        verb = "Restore" if each.restoration.delta.after else "Remove"
+        delta = each.restoration.delta
+        verb = "Move back" if delta.moved_to else "Restore" if delta.after else "Remove"
         title = f"{verb} {each.restored.name}, although {each.restoration.conflict}?"
         agreed = await session.host.confirm(Offer(title, "\n".join(lines), "Go ahead, and keep a copy", "Leave it"))
-        answers[each.restoration.delta.path] = "restore" if agreed else "keep"
+        answers[delta.path] = "restore" if agreed else "keep"
     return answers
 
 
@@ -143,6 +153,8 @@ async def _turn_starts(session: Session) -> list[Point]:
 
 async def rewind(session: Session, text: str) -> Result:
     wishes = Wishes.of(words_of(text))
+    if finished := await finish_instead(session, "rewind", wishes):
+        return finished
     await ready(session, wishes.seen)
     latest = await going_back.latest_if_rewind(session)
     if (
@@ -171,6 +183,8 @@ async def redo(session: Session, text: str) -> Result:
     wishes = Wishes.of(words_of(text))
     if wishes.subject:
         raise UsageError("/redo reverses one rewind at a time, and takes no number.")
+    if finished := await finish_instead(session, "redo", wishes):
+        return finished
     await ready(session, wishes.seen)
     return await _reverse(session, wishes)
 
@@ -187,7 +201,8 @@ async def _reverse(session: Session, wishes: Wishes) -> Result:
 async def retry(session: Session, text: str) -> Result:
     if text:
         raise UsageError("/retry sends a message again as it was. To change it first, use /rewind.")
-    await ready(session)
+    session.require_idle()
+    await session.recover(give_up=False)
     latest = await going_back.latest_if_rewind(session)
     seq = latest.event.message if latest and isinstance(latest.event, e.Rewound) else 0
     if not seq:

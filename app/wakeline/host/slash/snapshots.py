@@ -7,13 +7,13 @@ from functools import partial
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count, some_of
-from wakeline.core.versions import is_kept
+from wakeline.core.versions import is_git, is_kept
 from wakeline.engine.context import remembering
 from wakeline.host import catalogue, going_back
 from wakeline.host.reports import local_time
 from wakeline.host.session import Session
 from wakeline.host.slash.command import Command, Result, words_of
-from wakeline.host.slash.rewind import Wishes, agree_on, follow, ready
+from wakeline.host.slash.rewind import Wishes, agree_on, finish_instead, follow, ready
 
 _USAGE = "Use /snapshot save NAME, load NAME [--files|--chat], delete NAME or list."
 _LONGEST_NAME = 100
@@ -62,7 +62,7 @@ async def _save(session: Session, name: str) -> str:
     if tree is None:
         return f"Saved “{name}”, without the files: loading it takes back only what the file tools change from now on."
     files = sum(version.startswith(("file", "link")) for version in tree.values())
-    left_out = sorted(path for path, version in tree.items() if not is_kept(version) and path != ".git")
+    left_out = sorted(path for path, version in tree.items() if not is_kept(version) and not is_git(path))
     said = f"Saved “{name}”: {count(session.state.turns, 'turn')} and {count(files, 'file')}."
     return said + f" Left out as ignored or too large: {some_of(left_out)}" * bool(left_out)
 
@@ -76,6 +76,8 @@ async def _delete(session: Session, name: str) -> str:
 
 
 async def _load(session: Session, saved: going_back.Saved, wishes: Wishes) -> Result:
+    if finished := await finish_instead(session, "load", wishes):
+        return finished
     await ready(session, wishes.seen)
     if session.host.has_screens and not wishes.unasked:
         return Result(view="load", subject=wishes.on_screen(saved.snapshot.name))

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.config.environment import expanded
+from wakeline.config.git import common_folder
 from wakeline.config.workspace import PLACEHOLDER_JSON, PLACEHOLDER_MODE, Workspace, git_folder, is_placeholder
 from wakeline.tools.running.processes import Survivor
 
@@ -23,6 +24,7 @@ _WALLS = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-
 # A change to one of these would make git or wakeline run something outside.
 _SETTINGS = (".wakeline", ".mcp.json")
 _GIT_SETTINGS = ("hooks", "config", "config.worktree", "commondir", "modules", "worktrees")
+READ_ONLY_IN_GIT = (*_GIT_SETTINGS, "objects/pack", "lfs")  # The last two hold history, and are too large to copy.
 _KEYS_AT_HOME = (
     *(".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker", ".netrc", ".git-credentials", ".npmrc", ".pypirc"),
     *(".pgpass", ".config/gh", ".config/gcloud", ".cache/huggingface/token", ".wakeline", ".abstract", ".abstractcode"),
@@ -47,6 +49,7 @@ class Confinement:
 
 class Sandbox:
     def __init__(self) -> None:
+        self.read_only: dict[str, list[Path]] = {}  # by call: what it must not change, though it is in the workspace
         self._temporary: tempfile.TemporaryDirectory[str] | None = None
 
     @cached_property
@@ -74,12 +77,14 @@ class Sandbox:
         # In /tmp itself some names are taken, and read-only.
         Path(self._temporary.name, "tmp/.tmp").mkdir(parents=True, exist_ok=True)
         variables = {"TMPDIR": "/tmp/.tmp", "XDG_CACHE_HOME": "/tmp/.cache", "npm_config_cache": "/tmp/.cache/npm"}
+        variables["GIT_CONFIG_PARAMETERS"] = "'gc.auto=0' 'maintenance.auto=false'"  # They could write no pack.
         tops = [workspace.root, *workspace.mounts.values()]
         with ExitStack() as tidying:
             mounts: list[Mount] = [(_TMP, ["--bind", f"{self._temporary.name}/tmp"])]
             mounts += (_read_only(path) for path in _needed_from_tmp(tops))
             mounts += ((top, ["--bind", str(top)]) for top in tops)
             mounts += (mount for top in tops for mount in _protected(top, tidying))
+            mounts += (_read_only(path) for path in self.read_only.get(call_id, ()) if path.exists())
             scratch = Path(tidying.enter_context(tempfile.TemporaryDirectory(dir=self._temporary.name)))
             mounts += (mount for top in tops for mount in _unseen_by_git(top, scratch))
             mounts += _hidden(workspace, tops)
@@ -124,7 +129,7 @@ def _protected(top: Path, tidying: ExitStack) -> Iterator[Mount]:
     git, paths = top / ".git", [top / name for name in _SETTINGS]
     if git.is_dir() and not is_placeholder(git):
         yield _real(git), ["--bind", str(_real(git))]  # which keeps it from being renamed and made anew
-        paths += (git / name for name in _GIT_SETTINGS if name == "hooks" or (git / name).exists())
+        paths += (git / name for name in READ_ONLY_IN_GIT if name == "hooks" or (git / name).exists())
         if not (git / "commondir").exists():  # It would send git elsewhere for its config, and can have no placeholder.
             tidying.callback(_remove_file, git / "commondir")
     elif os.path.lexists(git) or not git_folder(top):
@@ -174,8 +179,7 @@ def _unseen_by_git(top: Path, temporary: Path) -> Iterator[Mount]:
     if not names or not (git := git_folder(top)):
         return
     with suppress(OSError):
-        shared = git / (git / "commondir").read_text().strip() if (git / "commondir").is_file() else git
-        exclude = _real(shared) / "info" / "exclude"
+        exclude = _real(common_folder(git)) / "info" / "exclude"
         if not os.path.lexists(exclude) and _real(exclude) == exclude:
             exclude.parent.mkdir(exist_ok=True)
             exclude.touch()

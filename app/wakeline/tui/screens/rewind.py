@@ -129,7 +129,7 @@ class GoBack(Dialog[str]):
         strips += (row for x in plan.event.remarks if x not in minor for row in lines(x, width, palette.warning))
         self._conflict_rows = []
         for at, each in enumerate(conflicts):
-            choice = self._choices.get(each.restoration.delta.path, plan.default)
+            choice = plan.choice_for(each.restoration, self._choices)
             mark = "▸ " * (at == self._conflict and len(conflicts) > 1)
             title = f"{mark}{each.restored.name}: {each.restoration.conflict}"
             self._conflict_rows.append(len(strips) + 1)

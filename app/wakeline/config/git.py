@@ -1,0 +1,50 @@
+"""A repository's commits, branches and tags, found by reading its files: running git can run a repository's code."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+_COMMIT_ID = re.compile(r"[0-9a-f]{40,64}")
+_PACKED_REF = re.compile(r"^([0-9a-f]{40,64}) (refs/.+)$", re.MULTILINE)
+
+
+def _text(path: Path) -> str:
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            return path.read_text(errors="surrogateescape").strip()
+    return ""
+
+
+def common_folder(git: Path) -> Path:
+    """Give the folder that holds the objects, refs and config, which a linked worktree shares with its repository."""
+    return git / _text(git / "commondir")
+
+
+def has_valid_head(git: Path) -> bool:
+    head = _text(git / "HEAD")
+    return head.startswith("ref: refs/") or bool(_COMMIT_ID.fullmatch(head))
+
+
+def head_branch(git: Path) -> str:
+    """Give "" where no branch is checked out."""
+    head = _text(git / "HEAD")
+    return head.removeprefix("ref: refs/heads/") if head.startswith("ref: refs/heads/") else ""
+
+
+def head_commit(git: Path) -> str:
+    """Give "" where there is none yet."""
+    head = _text(git / "HEAD")
+    if head.startswith("ref: "):
+        name, common = head.removeprefix("ref: "), common_folder(git)
+        head = _text(common / name) or _packed_refs(common).get(name, "")
+    return head if _COMMIT_ID.fullmatch(head) else ""
+
+
+def refs(git: Path) -> dict[str, str]:
+    """Give what each ref points to, by its whole name, such as refs/heads/main."""
+    loose = {str(path.relative_to(git)): _text(path) for path in git.glob("refs/**/*") if path.is_file()}
+    return {name: target for name, target in (_packed_refs(git) | loose).items() if _COMMIT_ID.fullmatch(target)}
+
+
+def _packed_refs(git: Path) -> dict[str, str]:
+    return {name: target for target, name in _PACKED_REF.findall(_text(git / "packed-refs"))}

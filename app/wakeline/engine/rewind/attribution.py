@@ -1,0 +1,80 @@
+"""Who changed it: sorting what changed while a command ran into this session's, another's, and what is in doubt."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from wakeline.core.values import Delta
+from wakeline.core.versions import UNRECORDED, kind
+from wakeline.engine.rewind.mentions import Mentions
+from wakeline.ledger.presence import Activity
+
+TIME_TO_SAVE_S = 2  # A person is taken not to have saved a file during a command that was over sooner.
+MAY_BE_YOURS = "it may be yours"
+
+
+def doubted(delta: Delta, why: str) -> Delta:
+    """The first reason stands."""
+    return delta if delta.doubtful else replace(delta, doubtful=True, doubt=why)
+
+
+def apart_from_other_sessions(found: Sequence[Delta], others: Sequence[Activity], root: Path) -> list[Delta]:
+    """Leave out what other sessions wrote, and put in doubt what their commands may have changed."""
+    if not others:
+        return list(found)
+    theirs: dict[str, list[tuple[Activity, Delta]]] = {}
+    for activity in others:
+        for delta in activity.changes or ():
+            theirs.setdefault(delta.path.removeprefix(f"{root}/"), []).append((activity, delta))
+    unknown = next((activity for activity in others if activity.changes is None), None)
+    robbed = _whose_file_has_gone(theirs, root)
+    ours = []
+    for delta in found:
+        rest, suspects = _without_writes(delta, theirs.get(delta.path, []))
+        suspect = unknown or next(iter(suspects), None) or (robbed if rest.after else None)
+        if rest.before != rest.after:
+            ours.append(doubted(rest, _may_be_theirs(suspect)) if suspect else rest)
+    return ours
+
+
+def _without_writes(delta: Delta, theirs: list[tuple[Activity, Delta]]) -> tuple[Delta, list[Activity]]:
+    """Take their exact writes off both ends of a change. Give what is left, and who else may have had a part in it."""
+    before, after, unexplained = delta.before, delta.after, list(theirs)
+    writes = [(activity, write) for activity, write in theirs if activity.kind == "write" and activity.is_over]
+    for activity, write in writes:
+        if before != after and write.before == before:
+            before = write.after
+            unexplained.remove((activity, write))
+    for activity, write in reversed(writes):
+        if before != after and write.after == after and (activity, write) in unexplained:
+            after = write.before
+            unexplained.remove((activity, write))
+    return replace(delta, before=before, after=after), [activity for activity, _ in unexplained]
+
+
+def _whose_file_has_gone(theirs: dict[str, list[tuple[Activity, Delta]]], root: Path) -> Activity | None:
+    """Our command may have moved what another session had just written, so any file that it made may hold that."""
+    for path, changes in theirs.items():
+        activity, last = changes[-1]
+        if kind(last.after) == "file" and not os.path.lexists(root / path):
+            return activity
+    return None
+
+
+def _may_be_theirs(activity: Activity) -> str:
+    return f"it may be session {activity.session}'s" if activity.session else "it may be another session's"
+
+
+def apart_from_the_user(found: Sequence[Delta], mentions: Mentions, ignored: set[str]) -> list[Delta]:
+    """For a command that left a person time to save a file, put in doubt each change that it does not name."""
+    unnamed = set(mentions.unnamed(found, ignored))
+    sorted_out = []
+    for delta in found:
+        if delta not in unnamed:
+            sorted_out.append(delta)
+        elif delta.path in ignored and not delta.before:
+            sorted_out.append(replace(delta, after=UNRECORDED))  # A build makes many such. They stay, unasked.
+        else:
+            sorted_out.append(doubted(delta, f"{MAY_BE_YOURS}, saved while a command ran"))
+    return sorted_out

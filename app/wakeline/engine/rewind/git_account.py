@@ -1,0 +1,54 @@
+"""Saying what a turn did to a repository, which a rewind leaves as it is, and how the user can take that back."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from wakeline.config.git import head_branch, head_commit
+from wakeline.config.workspace import git_folder
+from wakeline.core.values import Delta
+from wakeline.core.versions import GitState, is_git
+
+_MOST_PATHS = 8
+_SHORT_ID = 10
+
+
+def branch_switch(delta: Delta) -> str:
+    """Name the change of branch in a change to a .git. Give "" if there was none."""
+    before, after = GitState.of(delta.before), GitState.of(delta.after)
+    if before.branch and after.branch and before.branch != after.branch:
+        return f"the branch was {before.branch} and stays {after.branch}"
+    return ""
+
+
+def what_happened(delta: Delta) -> str:
+    """Name the change of branch or of commit. Give "" if there was neither."""
+    before, after = GitState.of(delta.before), GitState.of(delta.after)
+    if switch := branch_switch(delta):
+        return switch
+    if after.commit and before.commit != after.commit:
+        return f"HEAD was {before.commit[:_SHORT_ID] or 'unborn'} and stays {after.commit[:_SHORT_ID]}"
+    return ""
+
+
+def advice(lost: Sequence[Delta], restored: Sequence[str], root: Path) -> list[str]:
+    """Give the commands that make the workspace's repository match the files once they are restored."""
+    own = next((delta for delta in lost if delta.path in (".git", ".git/") and delta.before and delta.after), None)
+    if not own or own.doubtful or not (git := git_folder(root)):
+        return []
+    before, after = GitState.of(own.before), GitState.of(own.after)
+    if not before.index or (head_branch(git), head_commit(git)) != (after.branch, after.commit):
+        return []  # It has moved on since, and what the commands would undo may be the user's.
+    commands = []
+    if before.branch and before.branch != after.branch and before.commit:
+        commands.append(shlex.join(["git", "symbolic-ref", "HEAD", f"refs/heads/{before.branch}"]))
+    if before.branch == after.branch and before.commit and before.commit != after.commit:
+        commands.append(f"git reset --soft {before.commit[:_SHORT_ID]}")
+    paths = [path for path in restored if not path.startswith("/") and not is_git(path)]
+    if before.index != after.index:
+        is_short = 0 < len(paths) <= _MOST_PATHS and all(path.isprintable() for path in paths)
+        commands.append(shlex.join(["git", "reset", "-q", *(["--", *paths] if is_short else [])]))
+    if not commands:
+        return []
+    left = what_happened(own) or "the index still holds what was staged"
+    return [f"In git, {left}. To take that back too: {' && '.join(commands)}"]

@@ -1,0 +1,72 @@
+"""Keeping a repository's history safe from sandboxed commands, which have to be able to write in .git to commit."""
+
+import re
+import threading
+from pathlib import Path
+
+from wakeline.config.git import has_valid_head, refs
+from wakeline.config.workspace import Workspace
+from wakeline.core.text import some_of
+from wakeline.core.values import Delta
+from wakeline.core.versions import is_kept, kind
+from wakeline.ledger.blobs import Blobs
+from wakeline.ledger.contents import LARGEST_BYTES, look
+from wakeline.ledger.restoring import restore
+from wakeline.ledger.scanning import Scanner
+from wakeline.ledger.trees import Tree, TreeWriter, read_tree
+from wakeline.tools.running.sandbox import READ_ONLY_IN_GIT
+
+_OBJECT = re.compile(r"objects/[0-9a-f]{2}/[0-9a-f]{38,}")
+_NAMED_REF = re.compile(r"refs/(?:heads|tags)/")
+
+
+class GitHistory:
+    """Records the writable part of .git before a command, and puts back what the command destroyed."""
+
+    def __init__(self, git: Path, blobs: Blobs) -> None:
+        self._git, self._blobs = git, blobs
+        writable_part = Workspace(git, own=tuple(git / name for name in READ_ONLY_IN_GIT))
+        self._scanner = Scanner(writable_part, blobs, inherited_rules=[], largest_bytes=LARGEST_BYTES)
+        self._writer = TreeWriter(blobs)
+
+    def record(self) -> tuple[str, dict[str, str]]:
+        """Give the blob that lists the files, and the refs. Raises TooLargeError."""
+        return self._writer.write(self._scanner.scan(threading.Event())), refs(self._git)
+
+    def repair(self, checkpoint: str, guarded_refs: dict[str, str]) -> str:
+        """Put back lost objects, HEAD and any of these refs. Give a sentence about that, or "" if nothing was lost."""
+        if not (before := read_tree(checkpoint, self._blobs)):
+            return ""
+        after = self._scanner.scan(threading.Event())
+        differing = [path for path, version in before.items() if is_kept(version) and after.get(path) != version]
+        spoilt = [path for path in differing if _OBJECT.fullmatch(path)]
+        if "HEAD" in differing and not has_valid_head(self._git):
+            spoilt.append("HEAD")
+        refs_now = refs(self._git)
+        lost_refs = {
+            name: target
+            for name, target in guarded_refs.items()
+            if _NAMED_REF.match(name) and name not in refs_now and not _was_renamed(target, guarded_refs, refs_now)
+        }
+        if not spoilt and not lost_refs and (self._git / "refs").is_dir():
+            return ""
+        missing = [path for path in differing if path not in after and not path.endswith(".lock")]
+        changes = {path: Delta(path, look(self._git, self._blobs, path), before[path]) for path in spoilt + missing}
+        changes |= {name: self._loose_ref(name, target, before) for name, target in lost_refs.items()}
+        left = restore(self._git, self._blobs, list(changes.values()))
+        if stuck := [*left.refused, *left.failed]:
+            return f"The command destroyed part of git's history, and this could not be put back: {some_of(stuck)}."
+        what = some_of([name.split("/", 2)[2] for name in lost_refs]) if not spoilt and lost_refs else "history"
+        return f"The command deleted git's {what}, which the sandbox does not allow, so that has been put back."
+
+    def _loose_ref(self, name: str, target: str, before: Tree) -> Delta:
+        """It may have been a line of packed-refs, and a file of its own takes the place of that."""
+        version = before.get(name, "")
+        if kind(version) != "file":
+            line = f"{target}\n".encode()
+            version = f"file 644 {self._blobs.put(line, sync=False)}"
+        return Delta(name, look(self._git, self._blobs, name), version)
+
+
+def _was_renamed(target: str, before: dict[str, str], after: dict[str, str]) -> bool:
+    return any(name not in before and now == target for name, now in after.items())

@@ -1,0 +1,99 @@
+"""Holding a sandboxed command to what a rewind can take back, since that is why it need not ask."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from wakeline.config.workspace import Workspace, is_placeholder
+from wakeline.core import events as e
+from wakeline.core.intent import Intent
+from wakeline.engine.rewind.checkpoints import Checkpoints, to_the_end
+from wakeline.engine.rewind.git_history import GitHistory
+from wakeline.engine.rewind.irreversible import is_build_output, may_delete, why_irreversible
+from wakeline.engine.rewind.sources import Source
+from wakeline.ledger.journal import Journal
+from wakeline.ledger.scanning import TooLargeError
+from wakeline.tools.running.sandbox import Sandbox
+
+_MOST_MOUNTS = 1000
+
+
+@dataclass
+class Safeguarded:
+    history: str = ""  # the blob that lists the files of .git as the command found them
+    repair: str = ""  # once it has ended: what had to be put back, in a sentence
+
+
+class Safeguards:
+    def __init__(self, journal: Journal, root: Path, checkpoints: Checkpoints, sandbox: Sandbox) -> None:
+        self._journal, self._root = journal, root
+        self._checkpoints, self._sandbox = checkpoints, sandbox
+        self._git = root / ".git"
+        self._history = GitHistory(self._git, journal.blobs)
+        self._one_at_a_time = asyncio.Lock()
+
+    async def objection(self, intent: Intent, workspace: Workspace) -> str:
+        """Say why a rewind could not take this command back, or give "" if one could."""
+        source = Source.of(intent, self._root)
+        if may_delete(source) or not self._checkpoints.has_looked:
+            await self._checkpoints.now(try_again=False)
+        if not self._checkpoints.has_looked:
+            return "This workspace is too large to record, so a rewind could not take it back."
+
+        def judge() -> str:
+            read_only = self._read_only()
+            if len(read_only) > _MOST_MOUNTS:
+                return "This workspace has too many unrecorded files to protect, so a rewind may not take it back."
+            if not may_delete(source):
+                return ""
+            scanner = self._checkpoints.scanner
+            ignored = self._users([*scanner.unrecorded, *scanner.ignored_files()]) | set(workspace.mounts.values())
+            return why_irreversible(source, ignored, read_only, self._root)
+
+        return await asyncio.to_thread(judge)
+
+    @asynccontextmanager
+    async def around(self, call_id: str, intent: Intent) -> AsyncIterator[Safeguarded]:
+        """A command that was let through despite an objection keeps only the protection of git's objects."""
+        safeguarded, refs = Safeguarded(), dict[str, str]()
+        read_only = [] if intent.irreversible else list(await asyncio.to_thread(self._read_only))
+        if self._git.is_dir() and not is_placeholder(self._git):
+            with suppress(TooLargeError):
+                if not intent.background:  # Nothing would repair what a job does later.
+                    async with self._one_at_a_time:
+                        safeguarded.history, refs = await asyncio.to_thread(self._history.record)
+            if not safeguarded.history:
+                read_only.append(self._git)
+        self._sandbox.read_only[call_id] = read_only
+        try:
+            yield safeguarded
+        finally:
+            del self._sandbox.read_only[call_id]
+            safeguarded.repair = await to_the_end(self.repair(safeguarded.history, {} if intent.irreversible else refs))
+
+    async def repair(self, history: str, refs: dict[str, str]) -> str:
+        """Put back what a command destroyed of git's history, and tell the user."""
+        if not history:
+            return ""
+        async with self._one_at_a_time:
+            try:
+                said = await asyncio.to_thread(self._history.repair, history, refs)
+            except TooLargeError as error:
+                said = f"Git's history could not be checked after that command: .git {error}."
+        if said:
+            self._journal.append(e.NoticeShown(said, "warning"))
+        return said
+
+    def _read_only(self) -> set[Path]:
+        protected = set()
+        for path in self._users(list(self._checkpoints.scanner.unrecorded)):
+            with suppress(OSError):
+                if not path.is_symlink() and not is_build_output(path):
+                    protected.add(path)
+        return protected
+
+    def _users(self, names: list[str]) -> set[Path]:
+        """Leave out the workspace's own .git, which has its own protection, and what this session made."""
+        return {self._root / name for name in names if name != ".git" and name not in self._checkpoints.created}

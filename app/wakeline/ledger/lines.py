@@ -1,0 +1,64 @@
+"""One line of a ledger: a record as JSON, whose last field is a checksum of the bytes before it."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterator
+
+from wakeline.core.codec import EVENT_TYPES, FORMAT, NewerFormatError, decode, encode
+from wakeline.core.events import Record
+from wakeline.core.text import to_json
+
+OPENING = b'{"seq":'
+_CHECKSUM = re.compile(rb',"crc":"([0-9a-f]{8})"\}\Z')
+_CHECKSUM_BYTES = len(b',"crc":"12345678"}')
+_AFTER_CHECKSUM = re.compile(rb'(?<=,"crc":"[0-9a-f]{8}"\})')
+_FORMAT_WITHOUT_CHECKSUMS = 1
+
+
+def line_of(record: Record) -> bytes:
+    fields = to_json(encode(record)).encode().removesuffix(b"}")
+    return b'%s,"crc":"%08x"}\n' % (fields, zlib.crc32(fields))
+
+
+def records_in(data: bytes) -> Iterator[Record | bytes]:
+    """Give each intact record, and the bytes of each line that holds none. Raises NewerFormatError."""
+    reader = _LineReader()
+    # Zeroed blocks can swallow the newline between two records, so they separate records too.
+    for line in data.replace(b"\0", b"\n").splitlines():
+        if record := reader.read(line):
+            yield record
+            continue
+        # Other damage can join two lines, or leave rubbish in front of an intact record.
+        pieces = [piece for piece in _AFTER_CHECKSUM.split(line) if piece.strip()]
+        for piece in pieces:
+            rest = piece[max(piece.rfind(OPENING), 0) :]
+            record = reader.read(rest) if rest != line else None
+            yield record or piece
+
+
+def _has_right_checksum(line: bytes) -> bool:
+    stated = _CHECKSUM.search(line[-_CHECKSUM_BYTES:])
+    return stated is not None and int(stated[1], 16) == zlib.crc32(line[:-_CHECKSUM_BYTES])
+
+
+class _LineReader:
+    def __init__(self) -> None:
+        self._later_formats: set[int] = set()  # those that a line without a right checksum has claimed
+
+    def read(self, line: bytes) -> Record | None:
+        try:
+            data = json.loads(line)
+            if _has_right_checksum(line) or (data["v"] == _FORMAT_WITHOUT_CHECKSUMS and "crc" not in data):
+                return decode(data)
+            if data["v"] > FORMAT:
+                self._weigh_claim(data["v"], data["type"])
+        except (KeyError, TypeError, ValueError, AttributeError, RecursionError):
+            pass
+        return None
+
+    def _weigh_claim(self, claimed: int, event_type: str) -> None:
+        """Tell a later format, which may have other checksums, from one line whose version digit is damaged."""
+        if event_type not in EVENT_TYPES or claimed in self._later_formats:
+            raise NewerFormatError
+        self._later_formats.add(claimed)

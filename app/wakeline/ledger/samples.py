@@ -1,0 +1,72 @@
+"""Telling whether a folder that is not recorded has changed, and whether anything in it was destroyed."""
+
+import os
+import zlib
+from contextlib import suppress
+from operator import attrgetter
+from pathlib import Path
+from typing import Literal
+
+from wakeline.config.git import common_folder, head_branch, head_commit
+from wakeline.config.ignoring import CACHES, NEVER_WALKED
+from wakeline.core.versions import GitState
+
+_MOST_LOOKED_AT = 500  # folders that are listed, and files whose time and size are taken
+_NAMES_FOR_EACH = 40  # names that are kept, for each of those
+_OWN_GIT_FILES = ("HEAD", "logs/HEAD")
+_SHARED_GIT_FILES = ("config", "packed-refs", "refs/heads", "refs/tags", "refs/stash")
+
+# The entries nearest the folder's top, by their paths within it. Each has its time and size, if those were taken.
+Sample = dict[str, tuple[int, int] | None]
+
+
+def sample_of(folder: str) -> Sample:
+    most = _MOST_LOOKED_AT // 10 if folder.rpartition("/")[2] in NEVER_WALKED else _MOST_LOOKED_AT
+    sample: Sample = {}
+    queue, files = [""], 0
+    for inner in queue:
+        if len(sample) >= most * _NAMES_FOR_EACH:
+            break
+        with suppress(OSError):
+            for entry in sorted(os.scandir(f"{folder}/{inner}"), key=attrgetter("name")):
+                if entry.name in CACHES:
+                    continue
+                sample[inner + entry.name] = None
+                if entry.is_dir(follow_symlinks=False):
+                    if len(queue) < most:
+                        queue.append(f"{inner}{entry.name}/")
+                elif files < most:
+                    files += 1
+                    sample[inner + entry.name] = _time_and_size(entry.path)
+    return sample
+
+
+def _time_and_size(path: str | Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = os.lstat(path)
+        return status.st_mtime_ns, status.st_size
+    return None
+
+
+def destruction_in(folder: str, before: Sample, after: Sample) -> Literal["", "deleted", "overwritten"]:
+    """Say what became of the entries of `before`. One that a later sample left out may still be there."""
+    if any(not os.path.lexists(f"{folder}/{name}") for name in before.keys() - after.keys()):
+        return "deleted"
+    stamped = {name: stamp for name, stamp in before.items() if stamp}
+    if any(stamp != (after.get(name) or _time_and_size(f"{folder}/{name}")) for name, stamp in stamped.items()):
+        return "overwritten"
+    return ""
+
+
+def git_version(git: Path) -> str:
+    """Give the version of a repository's own folder, which changes with its commits, branches, tags and index."""
+    common = common_folder(git)
+    marks: list[object] = [_time_and_size(git / name) for name in _OWN_GIT_FILES]
+    for path in (common / name for name in _SHARED_GIT_FILES):
+        marks.append(sample_of(str(path)) if path.is_dir() else _time_and_size(path))
+    index_mark = _mark(_time_and_size(git / "index"))
+    return GitState(head_branch(git), head_commit(git), index_mark).as_version(_mark(marks))
+
+
+def _mark(value: object) -> str:
+    return f"{zlib.crc32(repr(value).encode()):x}"

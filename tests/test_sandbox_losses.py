@@ -1,0 +1,141 @@
+"""A sandboxed command goes unasked only if a rewind can take it back. These use the real bubblewrap."""
+
+import os
+import shlex
+import sys
+
+import pytest
+
+from support.project import until
+from support.script import call, run
+from support.trees import contents
+from wakeline.core import events as e
+from wakeline.core.commands import Approve
+from wakeline.ledger import scanning
+from wakeline.tools.running.sandbox import Sandbox
+
+PYTHON = shlex.quote(sys.executable)
+COMMIT = "git -c user.name=a -c user.email=a@example.com commit -q"
+
+
+@pytest.fixture
+async def boxed(project):
+    if problem := Sandbox().problem:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"There is no sandbox here: {problem}.")
+    project.write(".gitignore", "data/\nbuild/\ngenerated/\n.env\n")
+    for name in ("a", "data/rows", "build/old.o", ".env"):
+        project.write(name, f"in {name}")
+    project.git("init", "--template=")
+    project.git("add", ".")
+    project.git("commit", "-m", "packed")
+    project.git("branch", "packed")
+    project.git("gc", "-q")
+    project.git("commit", "--allow-empty", "-m", "loose")
+    project.git("tag", "v1")
+    return await project.open(sandbox=True)
+
+
+def history(project):
+    project.git("fsck", "--strict")
+    return project.git("log", "--all", "--decorate", "--format=%H %D"), project.git("status", "--porcelain")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "rm -rf .git",
+        "find .git -type f -delete",
+        "echo rubbish > .git/HEAD",
+        f"{PYTHON} -c \"import shutil; shutil.rmtree('.git/refs')\"",
+        f"{PYTHON} -c \"import os; os.system('git bra' + 'nch -D packed')\"",
+        "chmod -R u+w .git/objects; for f in .git/objects/??/*; do echo > $f; done",
+    ],
+)
+async def test_history_that_a_command_destroys_is_put_back(boxed, model, command):
+    before = history(boxed)
+    model.will(run(command), "Done.")
+    if (await boxed.ask()).status == "waiting":
+        await boxed.answer(Approve)
+    assert (boxed.root / ".git/HEAD").exists() and "has been put back" in model.last.results[-1]
+    assert history(boxed) == before
+
+
+async def test_a_job_cannot_write_in_git(boxed):
+    before = history(boxed)
+    await boxed.use(run("sleep 0.1; find .git -type f -delete; echo over > over", background=True))
+    await until(lambda: boxed.has("over"))
+    (boxed.root / "over").unlink()
+    assert (boxed.root / ".git/HEAD").exists() and history(boxed) == before
+
+
+@pytest.mark.slow
+async def test_history_is_put_back_after_a_kill_too(boxed, model):
+    before = history(boxed)
+    await boxed.close()
+    model.will(run("rm -rf .git; touch begun; sleep 60"))
+    process = boxed.spawn(*boxed.model_arguments(), "--sandbox", "-p", "Go")
+    await until(lambda: boxed.has("begun"))
+    process.kill()
+    process.wait()
+    (boxed.root / "begun").unlink()
+    await boxed.reopen()
+    assert (boxed.root / ".git/HEAD").exists() and history(boxed) == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git clean -fdx",
+        "git -C . clean -d -X -f",
+        "rm -rf data",
+        "cd data && rm r*",
+        "rm -rf *",
+        "rm .env",
+        "bash -c 'rm -r build'",
+        "ls | xargs rm -rf",
+        "echo > data/rows",
+        "git branch -D packed",
+    ],
+)
+async def test_deleting_what_a_rewind_cannot_bring_back_asks_and_then_works(boxed, model, command):
+    before = contents(boxed.root), boxed.git("branch")
+    model.will(run(command), "Done.")
+    assert (await boxed.ask()).status == "waiting"
+    assert "a rewind cannot bring back" in boxed.state.pending.reason
+    assert (contents(boxed.root), boxed.git("branch")) == before
+    await boxed.answer(Approve)
+    assert "Read-only" not in model.last.results[-1]
+    assert (contents(boxed.root), boxed.git("branch")) != before
+
+
+@pytest.mark.parametrize("agent", ["react", "codeact"])
+async def test_a_program_that_deletes_ignored_files_without_saying_so_cannot(boxed, agent):
+    code = "import shutil; shutil.rmtree('data')"
+    boxed.write("tidy.py", code)
+    await boxed.open(sandbox=True, agent=agent)
+    told = await boxed.use(run(f"{PYTHON} tidy.py") if agent == "react" else call("execute_python", code=code))
+    assert boxed.has("data/rows") and "Read-only" in told
+
+
+async def test_builds_commits_and_tidying_up_after_itself_ask_nothing(boxed):
+    commands = [
+        "echo 2 > build/old.o && mkdir generated && touch generated/x",
+        "echo 2 > generated/x",
+        "rm -r generated; rm a",
+        f"touch b && git add -A && {COMMIT} -m next && git branch -m packed renamed; git switch -qc other",
+    ]
+    await boxed.use(*map(run, commands))
+    assert [each.exit_code for each in boxed.events(e.CallFinished)] == [0] * len(commands)
+    assert boxed.git("branch", "--format=%(refname:short) %(subject)").splitlines() == [
+        b"main next",
+        b"other next",
+        b"renamed packed",
+    ]
+    assert boxed.events(e.NoticeShown) == []
+
+
+async def test_in_a_workspace_too_large_to_record_commands_that_write_ask(boxed, model, monkeypatch):
+    monkeypatch.setattr(scanning, "MOST_FILES", 2)
+    model.will(run("ls"), run("touch b"), "Done.")
+    assert (await boxed.ask()).status == "waiting"
+    assert (boxed.state.pending.preview, "too large" in boxed.state.pending.reason) == ("touch b", True)
