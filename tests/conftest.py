@@ -92,16 +92,6 @@ def cold(project, monkeypatch):
     project.patience_s *= 4
 
 
-@pytest.fixture
-def hub(monkeypatch, cold):
-    """The real model hub and the developer's cache, for the tests that need a real model."""
-    cache = Path(OUTER_ENVIRONMENT.get("XDG_CACHE_HOME") or Path(OUTER_ENVIRONMENT.get("HOME", "~"), ".cache"))
-    kept = {name: value for name, value in OUTER_ENVIRONMENT.items() if re.fullmatch("HF_.*|.*_PROXY", name, re.I)}
-    monkeypatch.delenv("HF_ENDPOINT")
-    for name, value in {"HF_HOME": str(cache / "huggingface"), **kept}.items():
-        monkeypatch.setenv(name, value)
-
-
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     (tmp_path / "home").mkdir()

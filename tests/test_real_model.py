@@ -1,10 +1,15 @@
 """The embedded provider, on a real model."""
 
 import os
+import shutil
+import subprocess
+import sys
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
+from conftest import OUTER_ENVIRONMENT
 from wakeline.core.live import Progress, ReplyGrew
 from wakeline.providers.client import ModelWorker
 
@@ -16,39 +21,51 @@ def skip_outside_ci(reason):
 
 
 @pytest.fixture
-async def embedded(project, hub):
+def real_files():
+    """The model's folder in the developer's own cache, to which wakeline downloads it from the real hub once."""
     if not find_spec("mistralrs"):
         skip_outside_ci("the `local` extra is not installed")
+    script = f"""if True:
+        import asyncio
+        from wakeline.providers.worker.download import model_folder
+        print(asyncio.run(model_folder({SMALLEST!r}, lambda news: None)))
+    """
+    done = subprocess.run([sys.executable, "-P", "-c", script], env=OUTER_ENVIRONMENT, capture_output=True, text=True)
+    if done.returncode:
+        skip_outside_ci(done.stderr.splitlines()[-1])
+    return Path(done.stdout.strip())
+
+
+@pytest.fixture
+async def embedded(project, web, real_files, monkeypatch, tmp_path):
+    """A project with an empty cache, and a hub of ours that has the model."""
+    web.be_hub(SMALLEST, real_files)
+    monkeypatch.setenv("HF_ENDPOINT", web.url)
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
     project.configure(providers={"local": {"params": {"max_tokens": 24}}})
-    project.patience_s *= 5  # Nothing is heard while it is loaded, or reads its prompt.
-    project.worker = ModelWorker()  # one that knows the real hub
+    project.patience_s *= 20  # Nothing is heard while it is loaded, or reads its prompt.
+    project.worker = ModelWorker()  # one that has those variables
     yield project
     await project.close()
     await project.worker.close()
+    shutil.rmtree(tmp_path / "hub", ignore_errors=True)
 
 
 @pytest.mark.slow
-async def test_a_real_model_is_downloaded_in_the_open_and_streams_a_turn(embedded, monkeypatch, tmp_path):
-    if os.environ.get("CI"):
-        monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))  # so that the download is tested every time
+async def test_a_real_model_is_downloaded_in_the_open_and_streams_a_turn(embedded):
     await embedded.open(None, model=f"local/{SMALLEST}")
     await embedded.slash("/tools only read_file")
     turn = await embedded.ask("Say hello to me.")
-    if "could not be downloaded" in (turn.error or ""):
-        skip_outside_ci(turn.error)
+    assert turn.error is None
     pieces = [update.text for update in embedded.updates if isinstance(update, ReplyGrew)]
     assert (turn.status, turn.usage.estimated, turn.usage.cost_usd) == ("completed", False, 0)
     assert (len(pieces) > 1, turn.usage.input_tokens > 100, bool(turn.response.strip())) == (True, True, True)
     assert turn.response.startswith("".join(pieces))
     assert embedded.state.prepared.profile.window == 8192
-    if os.environ.get("CI"):
-        said = str(embedded.updates)
-        assert (
-            0
-            < said.index("(272 MB), once. It runs on this machine and suits only small tasks")
-            < said.index("Downloading the")
-        )
-        assert any(isinstance(each, Progress) and 0 < each.done_bytes <= each.total_bytes for each in embedded.updates)
+    said = str(embedded.updates)
+    announced = said.index("(272 MB), once. It runs on this machine and suits only small tasks")
+    assert 0 < announced < said.index("Downloading the")
+    assert any(isinstance(each, Progress) and 0 < each.done_bytes <= each.total_bytes for each in embedded.updates)
 
 
 async def test_a_model_that_cannot_be_downloaded_says_so(project):

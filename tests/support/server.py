@@ -48,6 +48,17 @@ class Server(ThreadingHTTPServer):
         self.pages["/api/tags"] = {"models": [{"name": model} for model in models]}
         self.pages["/api/show"] = {"capabilities": capabilities, "model_info": {"llama.context_length": window}}
 
+    def be_hub(self, repository, folder):
+        """Serve a folder's files as Hugging Face serves a repository."""
+        commit, listing = "c" * 40, []
+        for number, file in enumerate(sorted(folder.iterdir())):
+            tag = f"{number:040}"
+            listing.append({"type": "file", "path": file.name, "size": file.stat().st_size, "oid": tag})
+            headers = {"ETag": tag, "X-Repo-Commit": commit}
+            self.page(f"/{repository}/resolve/{commit}/{file.name}", file.read_bytes(), **headers)
+        self.pages[f"/api/models/{repository}/revision/main"] = {"id": repository, "sha": commit}
+        self.pages[f"/api/models/{repository}/tree/{commit}"] = listing
+
     @property
     def last(self):
         return self.requests[-1]
@@ -97,7 +108,8 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **(headers or {})}.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(data)
+        if self.command != "HEAD":
+            self.wfile.write(data)
 
     def do_GET(self):
         length = int(self.headers.get("Content-Length", 0))
@@ -113,7 +125,7 @@ class _Handler(BaseHTTPRequestHandler):
             page = self.server.pages.get(path)
             page(self) if callable(page) else self.answer(200 if page else 404, page or {"error": "no such page"})
 
-    do_POST = do_GET
+    do_HEAD = do_POST = do_GET
 
     def _reply(self, request, wire):
         server = self.server
