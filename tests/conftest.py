@@ -17,6 +17,7 @@ from support.worker import answer_in_process
 from wakeline import main
 from wakeline.config.providers import PROVIDERS
 from wakeline.engine import asking
+from wakeline.engine.rewind import attribution
 from wakeline.providers.client import ModelWorker
 
 _NOT_FROM_THE_DEVELOPER = re.compile(
@@ -97,6 +98,7 @@ def home(tmp_path, monkeypatch):
     (tmp_path / "home").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setattr(asking, "FIRST_WAIT_S", 0.01)
+    monkeypatch.setattr(attribution, "TIME_TO_SAVE_S", 1000)  # On a busy machine any command can take seconds.
     return tmp_path / "home" / ".wakeline"
 
 

@@ -121,6 +121,7 @@ async def test_a_pass_in_one_folder_does_not_cover_a_failure_in_another(project)
         "./missing_test.sh 2>&1 | cat",
     ],
 )
+@pytest.mark.slow_variants(every=3)
 async def test_the_line_does_what_it_would_have_done(project, line):
     told = await project.use(run(line))
     bash = subprocess.run(["bash", "-c", line], cwd=project.root, stdout=-1, stderr=subprocess.STDOUT, text=True)

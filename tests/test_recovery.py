@@ -257,7 +257,7 @@ async def test_a_lost_or_damaged_state_file_is_rebuilt(project, cli, damage):
     [
         ("my notes", "it is not JSON"),
         ({"run_id": "1"}, "another program's file"),
-        ({"meta": {"1": {"application": "wakeline", "format": 2}}}, "newer wakeline"),
+        ({"meta": {"1": {"application": "wakeline", "format": 3}}}, "newer wakeline"),
     ],
 )
 async def test_a_state_file_that_is_not_ours_is_refused_and_left(project, content, words):
@@ -271,7 +271,7 @@ async def test_a_state_file_that_is_not_ours_is_refused_and_left(project, conten
 async def test_a_ledger_from_a_newer_format_is_refused_and_left(project):
     await project.ask()
     await project.close()
-    project.ledger.write_bytes(project.ledger.read_bytes() + b'{"seq":99,"time":"","type":"future","v":2}\n')
+    project.ledger.write_bytes(project.ledger.read_bytes() + b'{"seq":99,"time":"","type":"future","v":3}\n')
     before = project.ledger.read_bytes()
     with pytest.raises(UsageError, match="newer wakeline"):
         await project.reopen()

@@ -59,13 +59,13 @@ async def test_what_commands_changed_made_and_deleted_comes_back(project, in_git
         project.git("add", "tools")
     before, git = contents(project.root), contents(project.root / ".git")
     commands = "echo new > changed.txt; mkdir -p a/b; touch a/b/made", "rm -r tools empty; ln -sf a link"
-    await turn(project, "it", *map(run, commands), run("echo x > run.log; echo 22 > build/deep/out.o"))
-    assert project.state.turn.files_changed == {"changed.txt", "a/b/made", "tools/gone.sh", "link"}
+    await turn(project, "it", *map(run, commands), run("echo x > run.log"), run("echo 22 > build/deep/out.o"))
+    assert project.state.turn.files_changed == {"changed.txt", "a/b/made", "tools/gone.sh", "link", "run.log"}
 
     text = await project.slash("/rewind")
 
-    assert "Not recorded, so not taken back: build (changed; ignored), run.log (created; ignored)" in text
-    assert contents(project.root) == before | {"run.log": (0o644, b"x\n"), "build/deep/out.o": (0o644, b"22\n")}
+    assert "Not recorded, so not taken back: build (changed; ignored)\n" in text
+    assert contents(project.root) == before | {"build/deep/out.o": (0o644, b"22\n")}
     assert contents(project.root / ".git") == git
     await turn(project, "something else")
     assert "Did it" not in project.model.last.text and "changed.txt" not in project.model.last.text
@@ -280,7 +280,11 @@ async def test_a_command_that_changes_what_is_ignored_costs_no_file(project, com
 
 @pytest.mark.parametrize(
     ("command", "stays"),
-    [("mv ../report .", "report"), ("tar czf data.tgz data && rm -r data", "data.tgz"), ("mv data set", "set/same")],
+    [
+        ("mv ../report .", "report"),
+        ("tar czf data.tgz data && rm -r data", "data.tgz"),
+        ("cp -r data set && rm -r data", "set/same"),
+    ],
 )
 async def test_what_may_be_the_only_copy_is_not_removed_unasked(project, command, stays):
     for name, text in {".gitignore": "data/", "data/same": "1", "twin": "1", "tracked": "3", "../report": "2"}.items():

@@ -29,7 +29,7 @@ async def test_a_snapshot_brings_back_conversation_plan_memory_and_files_and_the
     project.write("mine", "by hand")
     later, now = contents(project.root), project.state
 
-    text = await project.slash("/snapshot load it's GOOD")
+    text = await project.slash("/snapshot load it's GOOD --restore *")
 
     assert "Your mine is kept as" in text and "Kept." in await project.slash("/memory")
     assert (contents(project.root), project.state.plan, project.state.turns) == (saved, then.plan, 1)
@@ -46,7 +46,7 @@ async def test_a_snapshot_leaves_what_was_ignored_when_it_was_saved(project):
     project.write("data/rows", "dear")
     assert "Left out as ignored or too large: data" in await project.slash("/snapshot save s")
     project.write(".gitignore", "")
-    await project.slash("/snapshot load s")
+    await project.slash("/snapshot load s --restore .gitignore")
     assert (project.read("data/rows"), project.read(".gitignore")) == ("dear", "data/\n")
 
 
@@ -101,7 +101,7 @@ async def test_prune_frees_what_only_deleted_sessions_and_snapshots_needed(proje
     await project.reopen()
     await project.slash("/rewind")
     assert project.read("a") == "of a turn"
-    await project.slash("/snapshot load kept")
+    await project.slash("/snapshot load kept --restore a")
     assert project.read("a") == "of a kept snapshot"
 
 

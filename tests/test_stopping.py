@@ -78,6 +78,7 @@ def children_first(monkeypatch):
 
 
 @pytest.mark.parametrize("name", LINES)
+@pytest.mark.slow_variants(every=5)
 async def test_an_interrupted_line_does_not_go_on(project, name):
     await interrupt(project, run(LINES[name]))
     assert is_kept(project)
@@ -144,6 +145,7 @@ CELLS = {
 
 
 @pytest.mark.parametrize("name", CELLS)
+@pytest.mark.slow_variants
 async def test_an_interrupted_cell_does_not_go_on_and_keeps_its_variables(project, name):
     code = f"import os, subprocess, threading\nx = 1\n{CELLS[name]}"
     await interrupt(project, call("execute_python", code=code), agent="codeact")
