@@ -1,7 +1,7 @@
 """The grammar that holds a small model to the calls that could help now."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import PurePath
 
 from wakeline.core import events as e
@@ -32,12 +32,12 @@ def _call(name: str, properties: Json, required: list[str] | None = None) -> Jso
     return closed({"name": {"const": name}, "arguments": arguments}, ["name", "arguments"])
 
 
-def _whole_call(name: str, without: str = "") -> Json:
+def _whole_call(name: str, without: Container[str] = ()) -> Json:
     if name not in TOOLS:  # A server's schema may hold what no grammar can.
         return _call(name, {}) | {"properties": {"name": {"const": name}, "arguments": {"type": "object"}}}
     parameters = TOOLS[name].parameters(brief=True)
     return _call(
-        name, {x: kind for x, kind in parameters["properties"].items() if x != without}, parameters["required"]
+        name, {x: kind for x, kind in parameters["properties"].items() if x not in without}, parameters["required"]
     )
 
 
@@ -131,8 +131,8 @@ def grammar(runtime: Runtime) -> Json:
         unwanted.add("execute_command")
     if len(results) > 1 and (results[-1].tool, results[-1].output) == (results[-2].tool, results[-2].output):
         unwanted.add(results[-1].tool)  # It would go on for ever.
-    # It would begin at any line but the first.
-    without = "" if any("start_line=" in each.output for each in results) else "start_line"
+    # It would begin anywhere but at the start, so these are offered only once a result has advised them.
+    without = {name for name in ("start_line", "offset") if not any(f"{name}=" in each.output for each in results)}
     calls = [_whole_call(name, without) for name in names if name not in unwanted] + edits
     calls += checks if results and results[-1].changed else []
     if not owed and (results or wish.asks or not (calls and (wish.changes or runs))):
