@@ -42,6 +42,7 @@ def names_in(text):
     return {name for match in NAMED.findall(UNDOING.sub("", text)) for name in match if name}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("window", [200_000, 8000], ids=["full", "brief"])
 @pytest.mark.parametrize("narrowed", [False, True], ids=["all tools", "one tool"])
 async def test_results_name_only_tools_and_arguments_that_were_offered(project, model, window, narrowed):

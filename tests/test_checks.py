@@ -37,6 +37,7 @@ async def after_an_edit(project, *replies):
     return shown(project.session.journal.records)
 
 
+@pytest.mark.slow_variants(every=4)
 @pytest.mark.parametrize(
     "line",
     [
@@ -103,6 +104,7 @@ async def test_a_pass_in_one_folder_does_not_cover_a_failure_in_another(project)
     assert verdict.startswith("A check failed")
 
 
+@pytest.mark.slow_variants(every=4)
 @pytest.mark.parametrize(
     "line",
     [

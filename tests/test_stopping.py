@@ -77,6 +77,7 @@ def children_first(monkeypatch):
     monkeypatch.setattr(psutil.Process, "__hash__", lambda process: 0 if process.name() == "sleep" else 1)
 
 
+@pytest.mark.slow_variants(every=5)
 @pytest.mark.parametrize("name", LINES)
 @pytest.mark.slow_variants(every=5)
 async def test_an_interrupted_line_does_not_go_on(project, name):
@@ -144,6 +145,7 @@ CELLS = {
 }
 
 
+@pytest.mark.slow_variants(every=5)
 @pytest.mark.parametrize("name", CELLS)
 @pytest.mark.slow_variants
 async def test_an_interrupted_cell_does_not_go_on_and_keeps_its_variables(project, name):

@@ -21,6 +21,7 @@ def write(content, file_path="a.py", **more):
     return call("write_file", file_path=file_path, content=content, **more)
 
 
+@pytest.mark.slow_variants(every=3)
 @pytest.mark.parametrize(
     ("before", "diff", "after"),
     [
@@ -50,6 +51,7 @@ async def test_an_edit_of_some_matches_says_where_the_others_now_are(project):
     assert told == "Edited a.py (+2 -1).\nThe text also matches 2 other places, left unchanged, on lines 4, 5."
 
 
+@pytest.mark.slow_variants(every=3)
 @pytest.mark.parametrize("given", [None, "utf-16", "utf-16-le"])
 @pytest.mark.parametrize("codec", ["utf-16-le", "utf-16-be", "utf-32-be"])
 async def test_wide_text_keeps_its_byte_order_and_its_mark(project, codec, given):
@@ -129,6 +131,7 @@ async def test_a_cell_that_has_read_the_file_may_replace_it(project, code, is_un
     assert ("had not read" in await project.use(call("execute_python", code=code))) == is_unread
 
 
+@pytest.mark.slow_variants(every=3)
 @pytest.mark.parametrize(
     "placeholder",
     [
@@ -188,6 +191,7 @@ NEWER = {
 }
 
 
+@pytest.mark.slow_variants(every=3)
 @pytest.mark.parametrize("name", NEWER)
 async def test_newer_or_looser_syntax_is_not_called_invalid_but_breaking_it_is(project, name):
     assert "\n" not in await project.use(write(NEWER[name], name))
@@ -197,6 +201,7 @@ async def test_newer_or_looser_syntax_is_not_called_invalid_but_breaking_it_is(p
         assert f"line {NEWER[name].count(chr(10)) + 1}" in told
 
 
+@pytest.mark.slow_variants(every=3)
 @pytest.mark.parametrize(
     ("name", "text"),
     [

@@ -32,7 +32,7 @@ def syntax_remark(path: Path, old_text: str | None, new_text: str) -> str:
     """Give a line for the model if the new text has a fault that the old one lacked."""
     old, new = (well_formed(text or "").removeprefix("\ufeff") for text in (old_text, new_text))
     is_json = path.suffix.lower() == ".json"
-    loose = is_json and (bool(_JSON_WITH_COMMENTS.search(str(path))) or _without_extras(old) != old)
+    loose = is_json and (bool(_JSON_WITH_COMMENTS.search(str(path))) or _is_loose_json(old))
     fault = _fault(path, new, loose_json=loose)
     if not fault:
         return ""
@@ -89,6 +89,14 @@ def _blank(match: re.Match[str]) -> str:
 def _without_extras(text: str) -> str:
     """Blank out JSON's comments and last commas."""
     return _JSON_LAST_COMMA.sub(_blank, _JSON_COMMENT.sub(_blank, text))
+
+
+def _is_loose_json(text: str) -> bool:
+    """Tell whether it has comments, or is sound but for last commas. In a broken file those may be mistakes too."""
+    has_comments = _JSON_COMMENT.sub(_blank, text) != text
+    with suppress(RecursionError):
+        return has_comments or (bool(_json_fault(text)) and not _json_fault(_without_extras(text)))
+    return False
 
 
 def _json_fault(text: str) -> str:

@@ -68,8 +68,8 @@ def _stand_in(server: Server, tool: Tool[Any]) -> Tool[Any]:
         intent = Intent(effect, summary, command or foreseen["preview"], None, command, change=change)
         repeatable = effect in ("read", "session")
         caution = foreseen["caution"] or unread_caution(unread)
-        there = {"remote": server.name, "caution": caution, "forms": tuple(foreseen["forms"])}
-        return Action(replace(intent, repeatable=repeatable, **there), run)
+        forms = tuple(foreseen["forms"])
+        return Action(replace(intent, repeatable=repeatable, remote=server.name, caution=caution, forms=forms), run)
 
     return replace(tool, prepare=prepare)
 
