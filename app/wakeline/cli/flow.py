@@ -9,6 +9,7 @@ from wakeline.cli.launching import from_here, launch_of, workspace_of
 from wakeline.cli.printing import say, say_json, warn
 from wakeline.config import environment
 from wakeline.config.environment import expanded
+from wakeline.config.writing import drafting, write_new
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.fold import replay
 from wakeline.core.text import count, one_line, some_of
@@ -172,7 +173,8 @@ def _pack(program: Program, args: Namespace) -> None:
     if path.suffix != ".flow":
         raise UsageError(f"A bundle's name must end in .flow, and {path} does not.")
     try:
-        path.write_bytes(data)
+        with drafting(path.resolve()) as draft:
+            write_new(draft, data, mode=0o666)
     except OSError as error:
         raise WakelineError(f"Cannot write to {path}: {error.strerror}.") from error
     say(str(path))

@@ -130,7 +130,8 @@ class Gate:
         forms = rule_inputs(tool, given, self._runtime.workspace)
         if not self._goes_on(open_call) and self._is_blocked(open_call, tool, forms):
             return None
-        arguments, context = tool.parse(given), context_for(self._runtime, self._drive, open_call)
+        context = context_for(self._runtime, self._drive, open_call)
+        arguments = tool.parse(given, None if open_call.of_node else context.offered(call.name))
         hooked = not open_call.typed and not self._goes_on(open_call)
         if hooked and (why := await hooks.before_tool(runtime, open_call, tool.true_name, tool.normalise(given))):
             runtime.append(e.CallDecided(call.id, False, "hook", why))
@@ -217,9 +218,10 @@ class Gate:
             except Exception as error:
                 result = _failure(error)
             duration_s = time.monotonic() - began
-            recording.output, recording.wrote = result.output, bool(result.changed)
-        if safe.repair:
-            result = replace(result, output=f"{result.output}\n[{safe.repair}]")
+            recording.output = safe.output = result.output
+            recording.wrote = bool(result.changed)
+        for remark in safe.remarks:
+            result = replace(result, output=f"{result.output}\n[{remark}]")
         if result.event:
             self._runtime.append(result.event)
         if result.nested:

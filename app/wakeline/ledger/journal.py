@@ -9,6 +9,7 @@ from pathlib import Path
 from wakeline.core import __version__
 from wakeline.core import events as e
 from wakeline.core.codec import build, plain
+from wakeline.core.errors import UsageError
 from wakeline.core.flow_state import is_flow_thread
 from wakeline.core.fold import fold, replay
 from wakeline.core.live import Listener, Live
@@ -149,7 +150,10 @@ class Journal:
 
     def other_sessions(self) -> list[Summary]:
         """Give those of this workspace, newest first."""
-        known = self._store.sessions(read_open_ones=False)
+        try:
+            known = self._store.sessions(read_open_ones=False)
+        except UsageError:  # A state file that has become unreadable must not stop this session.
+            return []
         return [each for each in known if each.workspace == self.state.workspace and each.id != self.id]
 
     def _begin_file(self, records: list[e.Record]) -> None:

@@ -6,6 +6,7 @@ import os
 import stat
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -28,7 +29,9 @@ MOST_FILES = 100_000
 MOST_BYTES = 1_000_000_000
 _MOST_BYTES_IN_MEMORY = 200_000_000
 _LARGEST_IGNORED_BYTES = 1_000_000
+# What one process copies of ignored files: of all of them, and of one that keeps changing, such as a log.
 _MOST_IGNORED_BYTES = 50_000_000
+_MOST_BYTES_OF_ONE_IGNORED = 5_000_000
 _WORTH_SAVING = 200  # files read
 
 Stamp = tuple[int, int, int]
@@ -88,7 +91,7 @@ class Scanner:
     ) -> None:
         self.unrecorded: dict[str, Unrecorded] = {}  # by path, as of the last scan
         self._largest_bytes = largest_bytes or LARGEST_KEPT_BYTES
-        self._ignored_sizes: dict[str, int] = {}  # of the ignored files that are recorded
+        self._copied_of_ignored: Counter[str] = Counter()  # bytes, by path
         self._ignored_bytes = 0
         self._workspace = workspace
         self._root = str(workspace.root).rstrip("/") + "/"
@@ -245,10 +248,14 @@ class Scanner:
 
     def _has_room_for_ignored(self, path: str, byte_count: int) -> bool:
         """A small ignored file, such as .env, is often the only copy. A build's thousands must not fill the store."""
-        total = self._ignored_bytes - self._ignored_sizes.get(path, 0) + byte_count
-        if byte_count > _LARGEST_IGNORED_BYTES or total > _MOST_IGNORED_BYTES:
+        if (
+            byte_count > _LARGEST_IGNORED_BYTES
+            or self._copied_of_ignored[path] + byte_count > _MOST_BYTES_OF_ONE_IGNORED
+            or self._ignored_bytes + byte_count > _MOST_IGNORED_BYTES
+        ):
             return False
-        self._ignored_sizes[path], self._ignored_bytes = byte_count, total
+        self._copied_of_ignored[path] += byte_count
+        self._ignored_bytes += byte_count
         return True
 
     def _load(self) -> dict[str, tuple[Stamp, str]]:

@@ -1,14 +1,16 @@
 """Holding a sandboxed command to what a rewind can take back, since that is why it need not ask."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from wakeline.config.workspace import Workspace, is_placeholder
 from wakeline.core import events as e
 from wakeline.core.intent import Intent
+from wakeline.core.text import some_of
 from wakeline.engine.rewind.checkpoints import Checkpoints, to_the_end
 from wakeline.engine.rewind.git_history import GitHistory
 from wakeline.engine.rewind.irreversible import is_build_output, may_delete, why_irreversible
@@ -18,12 +20,14 @@ from wakeline.ledger.scanning import TooLargeError
 from wakeline.tools.running.sandbox import Sandbox
 
 _MOST_MOUNTS = 1000
+_WAS_REFUSED = re.compile(r"read-only file system|resource busy|EROFS|EBUSY", re.IGNORECASE)
 
 
 @dataclass
 class Safeguarded:
     history: str = ""  # the blob that lists the files of .git as the command found them
-    repair: str = ""  # once it has ended: what had to be put back, in a sentence
+    output: str = ""  # Whoever runs the command fills this in.
+    remarks: list[str] = field(default_factory=list)  # for the model, once it has ended
 
 
 class Safeguards:
@@ -33,9 +37,12 @@ class Safeguards:
         self._git = root / ".git"
         self._history = GitHistory(self._git, journal.blobs)
         self._one_at_a_time = asyncio.Lock()
+        self._refused: dict[str, str] = {}  # the commands that failed on something read-only, each with its names
 
     async def objection(self, intent: Intent, workspace: Workspace) -> str:
         """Say why a rewind could not take this command back, or give "" if one could."""
+        if names := self._refused.get(intent.command):
+            return f"It asks to change what a rewind cannot bring back: {names}."
         source = Source.of(intent, self._root)
         if may_delete(source) or not self._checkpoints.has_looked:
             await self._checkpoints.now(try_again=False)
@@ -56,9 +63,10 @@ class Safeguards:
 
     @asynccontextmanager
     async def around(self, call_id: str, intent: Intent) -> AsyncIterator[Safeguarded]:
-        """A command that was let through despite an objection keeps only the protection of git's objects."""
+        """Where the user has said yes to the command, or to all, only git's history stays protected."""
         safeguarded, refs = Safeguarded(), dict[str, str]()
-        read_only = [] if intent.irreversible else list(await asyncio.to_thread(self._read_only))
+        has_leave = bool(intent.irreversible) or self._journal.state.settings.approvals in ("auto", "strict")
+        read_only = [] if has_leave else sorted(await asyncio.to_thread(self._read_only))
         if self._git.is_dir() and not is_placeholder(self._git):
             with suppress(TooLargeError):
                 if not intent.background:  # Nothing would repair what a job does later.
@@ -71,7 +79,16 @@ class Safeguards:
             yield safeguarded
         finally:
             del self._sandbox.read_only[call_id]
-            safeguarded.repair = await to_the_end(self.repair(safeguarded.history, {} if intent.irreversible else refs))
+            if said := await to_the_end(self.repair(safeguarded.history, {} if intent.irreversible else refs)):
+                safeguarded.remarks.append(said)
+            if intent.command and _WAS_REFUSED.search(safeguarded.output):
+                self._offer_to_ask(intent.command, [path for path in read_only if path != self._git], safeguarded)
+
+    def _offer_to_ask(self, command: str, read_only: list[Path], safeguarded: Safeguarded) -> None:
+        if suspects := [path for path in read_only if path.name in safeguarded.output] or read_only:
+            names = self._refused[command] = some_of([str(path.relative_to(self._root)) for path in suspects], 5)
+            advice = "If it must change that, run the same command again, and the user will be asked."
+            safeguarded.remarks.append(f"Read-only here, since no rewind could restore it: {names}. {advice}")
 
     async def repair(self, history: str, refs: dict[str, str]) -> str:
         """Put back what a command destroyed of git's history, and tell the user."""
