@@ -13,7 +13,7 @@ from wakeline.core.text import for_terminal, one_line, progress_bar, to_json
 from wakeline.core.timeline import branch
 from wakeline.host.announcements import Announcement
 from wakeline.host.flow_news import flow_cards, flow_message, flow_status, wait_line
-from wakeline.host.items import OUTCOME_WORDS
+from wakeline.host.items import OUTCOME_WORDS, stage_of
 from wakeline.host.notices import compaction_line, notice_for
 from wakeline.host.receipts import Receipts
 
@@ -134,10 +134,11 @@ class ProgressLog:
             case e.CallStarted(call_id=call_id, summary=summary):
                 self._started.add(call_id)
                 self.line(f"• {who}{summary}")
-            case e.CallFinished(outcome="ok", call_id=call_id):
-                self._started.discard(call_id)
-            case e.CallFinished(outcome=outcome) as result:
-                ran_command = result.call_id in self._started and result.tool.startswith("execute_")
+            case e.CallFinished() as result if stage_of(result) == "ok":
+                self._started.discard(result.call_id)
+            case e.CallFinished() as result:
+                outcome = stage_of(result)
+                ran_command = result.call_id in self._started and result.tool.startswith(("execute_", "check_job"))
                 gist = result.output.rpartition("\n")[2] if ran_command else result.output.partition("\n")[0]
                 self.line(f"  {result.tool} {OUTCOME_WORDS.get(outcome, outcome)}: {one_line(gist, 200)}")
             case e.Event() as event if notice := notice_for(event):

@@ -22,6 +22,7 @@ _KINDS: dict[type[e.Event], tuple[str, str]] = {
     e.FileShown: ("chat", "attached"),
     e.SubagentStarted: ("chat", "subagent"),
     e.ConversationCompacted: ("model", "compact"),
+    e.ResultsDropped: ("model", "drop"),
     e.CallNested: ("tools", "nested"),
     e.NoteMemorized: ("other", "memorize"),
     e.ModelPrepared: ("model", "prompt"),
@@ -104,7 +105,7 @@ def gist(event: e.Event) -> str:
             return f"{sum(step.status == 'done' for step in steps)} of {len(steps)} done"
         case e.ReviewFinished():
             return f"{count(len(event.findings), 'finding')}. {event.doubt}".removesuffix(". ")
-        case e.ConversationCompacted():
+        case e.ConversationCompacted() | e.ResultsDropped():
             return compaction_line(event)
         case e.FileShown(file=file):
             return file.name

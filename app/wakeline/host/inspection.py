@@ -20,6 +20,7 @@ OUTCOMES = (e.ModelReplied, e.ModelFailed, e.ReplyCut)
 _CAUSES = {
     e.ConversationCleared: "the conversation was cleared",
     e.ConversationCompacted: "the conversation was compacted",
+    e.ResultsDropped: "old tool results were dropped",
     e.ContentWithheld: "earlier reasoning or images were left out",
     e.Rewound: "the session was rewound",
     e.SettingsChanged: "the settings changed",
