@@ -106,7 +106,7 @@ async def test_the_app_does_not_rewind_a_turn_that_came_while_its_screen_was_ope
         await screen.shows("2 files to restore")
         await screen.app.link.call(from_the_phone)
         await screen.keys(*keys)
-        await screen.shows("Nothing was done", "later is removed", "3 files to restore")
+        await screen.shows("Nothing was done", "The last 2 turns", "3 files to restore")
         assert (screen.app.state.turns, project.has("second")) == (3, True)
         await screen.keys("enter")
         await screen.shows("Rewound 2 turns")

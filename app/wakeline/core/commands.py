@@ -1,13 +1,17 @@
 """What a front end can say to the host about a pending call, and what the host can ask outside a turn."""
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from string import ascii_lowercase
 from typing import Literal
 from urllib.parse import quote
 
 from wakeline.core.errors import UsageError
 from wakeline.core.events import QuestionAsked
 from wakeline.core.values import Json
+
+_LONE_LETTER = re.compile(r"^\W*[a-z]\b|\b[A-Z]\b")  # as in "b)" or "Plan B"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +35,7 @@ class EditArguments:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """To a question from the model or a flow."""
+    """To a question from the model or a flow. Its text is never taken for a choice's position."""
 
     call_id: str
     text: str
@@ -41,14 +45,41 @@ Answer = Approve | Deny | EditArguments | Reply
 
 
 def chosen(question: QuestionAsked, text: str) -> str:
-    """The choice that the text spells or numbers; else the text, if that will do."""
-    numbered = {str(number): choice for number, choice in enumerate(question.choices, 1)}
-    spelt = {each if question.free_text else each.casefold(): each for each in question.choices}
-    key = text.strip() if question.free_text else text.strip().casefold()
-    found = text if text in question.choices else (numbered | spelt).get(key)
-    if found is None and not question.free_text:
-        raise UsageError(f"Answer with one of the choices, or its number: {', '.join(question.choices)}")
-    return text if found is None else found
+    """Give the choice that the text spells, or else the text itself, if the question takes any answer."""
+    if text in question.choices:
+        return text
+    if text.strip() in question.choices:
+        return text.strip()
+    if question.free_text:
+        return text
+    for choice in question.choices:
+        if choice.casefold() == text.strip().casefold():
+            return choice
+    raise UsageError(f"Answer with one of the choices: {', '.join(question.choices)}")
+
+
+def labelled(question: QuestionAsked) -> dict[str, str]:
+    """Give the choices by the labels that a terminal shows beside them, and that can be typed in their place.
+
+    A label must not be mistaken for an answer. They are numbers, or letters if a choice has a digit in it. If letters
+    could be mistaken too, there are none.
+    """
+    choices = question.choices
+    if not any(re.search(r"\d", choice) for choice in choices):
+        return {str(number): choice for number, choice in enumerate(choices, 1)}
+    if len(choices) <= len(ascii_lowercase) and not any(map(_LONE_LETTER.search, choices)):
+        return dict(zip(ascii_lowercase, choices, strict=False))
+    return {}
+
+
+def choice_lines(question: QuestionAsked) -> list[str]:
+    lines = [f"  {label}. {choice}" for label, choice in labelled(question).items()]
+    return lines or [f"  - {choice}" for choice in question.choices]
+
+
+def reply_to(question: QuestionAsked, text: str) -> Reply:
+    """Make the reply for text that was typed where the labels were shown."""
+    return Reply(question.call_id, labelled(question).get(text.strip(), text))
 
 
 @dataclass(frozen=True, slots=True)

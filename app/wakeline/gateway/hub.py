@@ -74,6 +74,14 @@ class Hub:
     def is_attended(self, mirror: Mirror) -> bool:
         return mirror.id in self.host.opened or mirror.held_elsewhere
 
+    def is_driven(self, mirror: Mirror) -> bool:
+        """Whether a process is carrying the turn on. To have a session open, as after a crash, is not enough."""
+        session = self.host.opened.get(mirror.id)
+        if not session:
+            return mirror.held_elsewhere
+        is_waking = isinstance(mirror.records[-1].event, e.EventEmitted)  # A flow sets to work a moment after that.
+        return session.working or is_waking
+
     async def mirror(self, given: str) -> Mirror:
         if found := await self.find(given):
             return found

@@ -10,6 +10,14 @@ from wakeline.workflows.installed import OUR_BUNDLE
 
 ENDED = ("completed", "failed", "cancelled")
 _ANSWERED = {"resumed": True}
+_USUAL_WAIT: Json = {
+    "reason": "user",
+    "until": None,
+    "prompt": None,
+    "choices": None,
+    "allow_free_text": True,
+    "details": None,
+}
 
 
 def wait_key(record: e.Record) -> str:
@@ -53,11 +61,14 @@ class RunView:
         bundle, version, flow = (self.origin.get(name) for name in ("bundle_id", "bundle_version", "flow_id"))
         return f"{bundle}{f'@{version}' * bool(version)}:{flow}" if bundle else str(flow)
 
-    def summary(self, *, attended: bool) -> Json:
-        """`attended` is whether any process has the session open."""
+    def summary(self, *, driven: bool) -> Json:
+        """`driven` is whether any process is carrying the turn on."""
         waits = sorted(self.waits.values(), key=lambda wait: wait["reason"] != "user")
         running = self.status == "running"
-        reason = self.pause_reason or "interrupted" * (running and not waits and not attended)
+        reason = self.pause_reason or "interrupted" * (running and not waits and not driven)
+        if running and not waits and reason == "interrupted":
+            # The protocol has no status for this. It waits for a resume.
+            waits = [_USUAL_WAIT | {"wait_key": f"pause:{self.id}", "details": {"kind": "pause"}}]
         return {
             "run_id": self.id,
             "workflow_id": self.workflow_id,
@@ -114,8 +125,7 @@ class RunView:
         self._end(record, kind, result, status)
 
     def _wait(self, record: e.Record, owner: str, kind: str, payload: Json, **wait: Any) -> None:
-        usual = {"until": None, "prompt": None, "choices": None, "allow_free_text": True, "details": None}
-        self.waits[owner] = {"reason": "user", "wait_key": wait_key(record)} | usual | wait
+        self.waits[owner] = _USUAL_WAIT | {"wait_key": wait_key(record)} | wait
         if kind == "tool_calls":  # The same step goes on to the call's result.
             self._start(record, owner, kind, payload)
             self._write(record, "waiting", self._open[owner][2], {"wait": self.waits[owner]}, owner)

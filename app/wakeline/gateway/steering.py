@@ -68,6 +68,8 @@ async def answer(session: Session, mirror: Mirror, key: str, given: Json) -> Non
         asking = (each.asked for each in session.state.all_calls if each.phase == "asking")
         return next((each for each in asking if each and key in ("", mirror.asked.get(each.call_id))), None)
 
+    if key.startswith("pause:"):
+        return await unpause(session)
     flow = session.state.flow
     awaited = key or next((each.key for each in flow.awaited if each.key), "") if flow else ""
     if not (asked := pending()) and flow and flow.waiting_for((awaited,)):

@@ -11,7 +11,7 @@ from typing import Literal
 
 from wakeline.core import events as e
 from wakeline.core.codec import encode
-from wakeline.core.commands import Answer, Approve, Deny, Reply
+from wakeline.core.commands import Answer, Approve, Deny, Reply, choice_lines, reply_to
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.live import Update
 from wakeline.core.state import State
@@ -127,7 +127,7 @@ class _Run:
         else:
             if self._job.takes_stdin and not is_built_in(self._job.prompt):
                 await self._attach_piped(session)
-            result = await submit(session, self._job.prompt, typed=False)
+            result = await submit(session, self._job.prompt, typed=False, labels_shown=True)
             if result.switch_to:
                 session = self._attach(result.switch_to, result.switch_to.journal.opened_with)
             if result.carry_on:
@@ -180,7 +180,7 @@ class _Run:
         if self._job.flow and (answer := self._job.flow.answer) is not None:
             if not isinstance(asked, e.QuestionAsked):
                 raise UsageError("That run is not asking a question, so there is nothing for --answer to answer.")
-            await session.answer(Reply(asked.call_id, answer))
+            await session.answer(reply_to(asked, answer))
         elif asked and self._job.decision:
             await session.answer(Approve(asked.call_id) if self._job.decision == "approve" else Deny(asked.call_id))
         elif turn.unfinished:
@@ -209,7 +209,7 @@ class _Run:
         flow = session.state.flow
         resume = f"wakeline {'flow' if flow else 'sessions'} resume {which}"
         if isinstance(asked, e.QuestionAsked):
-            choices = "".join(f"  {number}. {each}\n" for number, each in enumerate(asked.choices, 1))
+            choices = "".join(f"{line}\n" for line in choice_lines(asked))
             need = f"The {'flow' if flow else 'model'} asks: {asked.question}\n{choices}"
             command = f"{resume} --answer TEXT" if flow else f"wakeline --resume {which} --prompt ANSWER"
         elif asked and status == "waiting":

@@ -6,7 +6,7 @@ import os
 import termios
 
 from wakeline.core import events as e
-from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, Reply, chosen
+from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, Reply, choice_lines, chosen, reply_to
 from wakeline.core.errors import UsageError
 from wakeline.core.text import for_terminal, to_json
 
@@ -65,11 +65,11 @@ class Terminal:
         """None to quit, which leaves it pending."""
         if isinstance(asked, e.ApprovalRequested):
             return await self._approval(asked)
-        self._open_question("\n".join([asked.question, *(f"  {n}. {each}" for n, each in enumerate(asked.choices, 1))]))
+        self._open_question("\n".join([asked.question, *choice_lines(asked)]))
         while (line := await self._line("Your answer (Ctrl+D to quit): ")) is not None:
             try:
                 if line:
-                    return Reply(asked.call_id, chosen(asked, line))
+                    return Reply(asked.call_id, chosen(asked, reply_to(asked, line).text))
             except UsageError as error:
                 self._say(f"{error}\n")
         return None

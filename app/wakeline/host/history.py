@@ -16,6 +16,11 @@ _GIVES_A_KEY = re.compile(r"\s*/mcp\s+add\s.*--(?:header|env)", re.DOTALL)
 _LONGEST_ENTRY = 20_000
 
 
+def holds_a_secret(text: str, secrets: Secrets) -> bool:
+    """Such text is not kept at all: recalled with a marker in it, it would mean something else."""
+    return secrets.mask(text) != text or bool(_GIVES_A_KEY.match(text))
+
+
 class PromptHistory:
     def __init__(self, folder: Path | None) -> None:
         """With no folder nothing is kept."""
@@ -28,8 +33,7 @@ class PromptHistory:
         return []
 
     def add(self, text: str, secrets: Secrets) -> None:
-        """One that holds a secret is not kept: recalled with a marker in it, it would mean something else."""
-        if not self._path or len(text) > _LONGEST_ENTRY or secrets.mask(text) != text or _GIVES_A_KEY.match(text):
+        if not self._path or len(text) > _LONGEST_ENTRY or holds_a_secret(text, secrets):
             return
         try:
             with locked(self._path.with_suffix(".lock")):

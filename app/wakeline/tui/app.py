@@ -27,10 +27,12 @@ from wakeline.tui import clipboard
 from wakeline.tui.asking import Slot
 from wakeline.tui.clicks import ClickGuard
 from wakeline.tui.composer import Composer
+from wakeline.tui.key_order import KeyOrder, Typed
 from wakeline.tui.keys import KEYS
 from wakeline.tui.lines import Invoked
 from wakeline.tui.link import (
     Drafted,
+    DraftFound,
     HostLink,
     Measured,
     Offered,
@@ -57,6 +59,7 @@ from wakeline.tui.working import start
 
 _SECOND_PRESS_S = 2.0
 _DOUBLE_ESCAPE_S = 0.7
+_LOOK_EVERY_S = 0.01
 LONG_TURN_S = 10.0  # after which the user has probably looked away
 
 
@@ -88,7 +91,9 @@ class WakelineApp(App[None]):
         self._chat, self._plan, self._ledger, self._files = ChatPane(), PlanPane(), LedgerPane(), FilesPane()
         self._transcript = self._chat.transcript
         self._bench = Bench(self._chat, self._plan, self._ledger, self._files, remember=not link.launch.no_state)
-        self.composer = Composer(link)
+        self._keys = KeyOrder(self, self._deliver)
+        self._views_at_work = 0
+        self.composer = Composer(link, self._keys)
         self._prompt, self._activity = self.composer.prompt, self.composer.activity
         self._top, self._slot, self._status = TopBar(self._bench), Slot(self.composer), StatusBar(self.state)
         self._backed_out_at = self._escaped_at = float("-inf")
@@ -112,13 +117,18 @@ class WakelineApp(App[None]):
         if event.is_forwarded:  # on its way back up
             pass
         elif isinstance(event, events.Key | events.Paste):
-            self._transcript.give_way_to_key()
-            if self._slot.takes(event):
-                return
-            if self._bench.has_no_use_for(event):
-                self.screen.set_focus(self._prompt)
+            await self._keys.take(event)
+            return
         elif isinstance(event, events.MouseDown | events.MouseUp) and self._clicks.drops(event, self.screen):
             return
+        await super().on_event(event)
+
+    async def _deliver(self, event: Typed) -> None:
+        self._transcript.give_way_to_key()
+        if self._slot.takes(event):
+            return
+        if self._bench.has_no_use_for(event):
+            self.screen.set_focus(self._prompt)
         await super().on_event(event)
 
     def tell(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
@@ -150,6 +160,9 @@ class WakelineApp(App[None]):
     def on_drafted(self, message: Drafted) -> None:
         self.composer.put_back(message.text)
         self.action_to_prompt()
+
+    def on_draft_found(self, message: DraftFound) -> None:
+        self.composer.restore(message.text)
 
     def on_updated(self, message: Updated) -> None:
         update = message.update
@@ -212,9 +225,19 @@ class WakelineApp(App[None]):
 
     def _with_views(self, use: Callable[[Any], Awaitable[None]]) -> None:
         async def run() -> None:
-            await use(await asyncio.to_thread(import_module, "wakeline.tui.views"))
+            try:
+                await use(await asyncio.to_thread(import_module, "wakeline.tui.views"))
+            finally:
+                self._views_at_work -= 1
 
+        self._views_at_work += 1
         self.link.attempt(self, run())
+
+    async def _screen_opened(self) -> None:
+        """Wait until the screen that a key has asked for is open, or until it is clear that none will be."""
+        await self.link.caught_up()
+        while self._views_at_work and len(self.screen_stack) == 1:
+            await asyncio.sleep(_LOOK_EVERY_S)
 
     def on_ended(self) -> None:
         self.exit()
@@ -236,11 +259,13 @@ class WakelineApp(App[None]):
         if not message.text.startswith("/"):
             self._bench.reveal("chat")
         self._transcript.follow()
-        self.link.submit(message.text, from_prompt=True)
-        self._slot.focus_panel()
+        self.link.submit_typed(message.text, self._slot.seen_by(message.begun_at))
+        self._slot.after_message(message.begun_at)
 
     def on_text_area_changed(self) -> None:
         self.call_after_refresh(self._transcript.catch_up)
+        if not self._prompt.text:
+            self._slot.draft_cleared()
 
     def on_composer_scrolled(self, message: Composer.Scrolled) -> None:
         self._transcript.scroll_to(y=self._transcript.max_scroll_y * message.to_end, animate=False, immediate=True)
@@ -305,6 +330,8 @@ class WakelineApp(App[None]):
             self.link.submit(action)
         else:
             await self.run_action(action)
+        if any(key.action == action and key.opens_screen for key in KEYS):
+            self.link.attempt(self, self._keys.ahead_of_keys(self._screen_opened()))
 
     def action_to_prompt(self) -> None:
         self._prompt.focus()
@@ -341,10 +368,10 @@ class WakelineApp(App[None]):
         self._transcript.wipe()
 
     def action_paste(self) -> None:
-        self.link.attempt(self, self.composer.paste())
+        self.link.attempt(self, self._keys.ahead_of_keys(self.composer.paste()))
 
     def action_edit_draft(self) -> None:
-        self.link.attempt(self, self.composer.edit_draft())
+        self.link.attempt(self, self._keys.ahead_of_keys(self.composer.edit_draft()))
 
     def toggle_mouse(self) -> None:
         self._has_mouse = not self._has_mouse

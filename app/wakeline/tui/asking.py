@@ -12,6 +12,7 @@ from wakeline.tui.composer import Composer
 from wakeline.tui.panels import ApprovalPanel, OfferPanel, Panel, QuestionPanel
 
 _HOW_TO_ANSWER = "Press Tab or click to answer."
+_NOT_THE_ANSWER = "You began your draft before this question, so Enter queues it as a message."
 _DEAF_S = 0.4
 _ALONE_S = 0.35
 
@@ -36,14 +37,15 @@ class Slot(Vertical):
         held = self._release()
         if held and key == "enter":
             panel.choose(held)
-        elif not held and panel.has_choice(key) and now >= panel.deaf_until:
-            if key == "r":  # The reason follows at once, and nothing comes of a mistake.
+        elif not held and panel.has_choice(key) and event.time >= panel.deaf_until:
+            # The reason may follow at once, unless the panel is so new that this could be the start of a message.
+            if key == "r" and event.time >= panel.clickable_at:
                 panel.choose(key)
             else:
                 self._held = key, panel.set_timer(_ALONE_S, lambda: self._answer(panel))
         elif is_text:
             self.screen.set_focus(prompt)
-            prompt.insert(held)
+            prompt.paste(held)
             self._composer.activity.rest(_HOW_TO_ANSWER)
             return False
         else:
@@ -77,6 +79,7 @@ class Slot(Vertical):
                 self.screen.set_focus(prompt)
             self.panel.remove()
         self.panel, self._asked = panel, asked
+        prompt.is_answering = isinstance(panel, QuestionPanel)
         self._release()
         activity.rest("")
         if not panel:
@@ -89,6 +92,23 @@ class Slot(Vertical):
             panel.focus()
         elif panel.can_focus:
             activity.rest(_HOW_TO_ANSWER)
+        elif prompt.text:
+            activity.rest(_NOT_THE_ANSWER)
+
+    def seen_by(self, begun_at: float) -> object:
+        """Give the question or approval that waits, if it was on the screen when a message was begun, or else None."""
+        return self._asked if self.panel and self.panel.shown_at <= begun_at else None
+
+    def after_message(self, begun_at: float) -> None:
+        """The panel gets the keys. If it came in mid-sentence, the user may not have looked up, and may type on."""
+        if self.panel and not self.seen_by(begun_at):
+            self.panel.deaf_until = time.monotonic() + _DEAF_S
+        self._composer.activity.rest("")
+        self.focus_panel()
+
+    def draft_cleared(self) -> None:
+        if isinstance(self.panel, QuestionPanel):
+            self._composer.activity.rest("")
 
     def focus_panel(self) -> bool:
         if self.panel and self.panel.can_focus:

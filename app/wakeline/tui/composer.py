@@ -2,10 +2,12 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from rich.segment import Segment
+from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.message import Message
@@ -17,6 +19,7 @@ from wakeline.core.state import State
 from wakeline.host.mentions import mention
 from wakeline.tui import clipboard
 from wakeline.tui.controls import Option, Options
+from wakeline.tui.key_order import KeyOrder
 from wakeline.tui.lines import Bar, Invoked, RowList
 from wakeline.tui.link import HostLink
 from wakeline.tui.prompt import Prompt
@@ -27,7 +30,9 @@ from wakeline.tui.working import start
 _COMMAND = re.compile(r"/([\w?-]*)(?: +(.*))?")
 _MENTION = re.compile(r"(?:^|\s)(@[^\s\"]*)$")
 _MOST_OFFERED = 200
+_NOTE_S = 8
 _MENU_ROWS = 7
+_MENU_KEYS = ("tab", "escape", "up", "down")  # What they do depends on whether there are completions.
 
 
 class Queue(Bar):
@@ -52,14 +57,15 @@ class Composer(Vertical):
     class Scrolled(Message):
         to_end: bool
 
-    def __init__(self, link: HostLink) -> None:
+    def __init__(self, link: HostLink, keys: KeyOrder) -> None:
         super().__init__()
         self.prompt, self.activity = Prompt(self._steer), Activity()
-        self._link = link
+        self._link, self._keys = link, keys
         self._queue, self._menu = Queue(), Options()
         self._menu.display = False
         self._typed = self._offered_for = self._put_back = ""
-        self._steered = self._tabbed = False
+        self._steered = False
+        self._offered_at = 0.0
         self._fetched: dict[str, asyncio.Future[list[Option]]] = {}  # for this draft
 
     def compose(self) -> ComposeResult:
@@ -75,6 +81,16 @@ class Composer(Vertical):
         self.prompt.put("\n\n".join(filter(None, (text, self.prompt.whole_text))))
         self._put_back = text
 
+    def restore(self, text: str) -> None:
+        """Bring back a draft from an earlier run, but never into the middle of a new one."""
+        if self.prompt.text:
+            self.prompt.sent.append(text)
+            self._link.remember(text)
+            self.activity.flash("Up brings back the draft that you left here last time.", _NOTE_S)
+        else:
+            self.prompt.put(text)
+            self.activity.flash("You left this draft here last time. Ctrl+C clears it.", _NOTE_S)
+
     def withdraw(self) -> None:
         """What `put_back` left, if the user has not touched it."""
         if self._put_back and self.prompt.whole_text == self._put_back:
@@ -86,7 +102,7 @@ class Composer(Vertical):
             if text := await self._link.call(lambda session: session.take_back(seq)):
                 self.prompt.put("\n\n".join(filter(None, (text, self.prompt.whole_text))))
 
-        self._link.attempt(self, take())
+        self._link.attempt(self, self._keys.ahead_of_keys(take()) if self._queue.texts else take())
 
     async def paste(self) -> None:
         self.prompt.focus()
@@ -117,14 +133,16 @@ class Composer(Vertical):
     def completing(self) -> bool:
         return self._menu.display
 
-    def _steer(self, key: str) -> bool:
+    def _steer(self, event: events.Key) -> bool:
         """Takes the keys of the completions while they show, and those of the queue and the chat with no draft."""
-        self._tabbed = key == "tab" and self._offered_for != self.prompt.before_cursor  # before its completions came
-        if self._tabbed or (key == "tab" and not self.completing):
+        key = event.key
+        if key == "tab" and not self.completing:
             return True
         if option := self._menu.highlighted:
             # Enter never runs a guess: only a command that was typed out, or picked with the arrows.
-            picks = self._offered_for == self.prompt.before_cursor and (self._steered or self._typed[:1] == "@")
+            # It takes a path only if that was on offer by the time it was pressed.
+            saw_path = self._typed[:1] == "@" and self._offered_at <= event.time
+            picks = self._offered_for == self.prompt.before_cursor and (self._steered or saw_path)
             if key == "tab" or (key == "enter" and picks):
                 self._accept(option)
                 return key == "tab" or self._typed[:1] == "@"
@@ -151,10 +169,12 @@ class Composer(Vertical):
 
     def on_text_area_changed(self) -> None:
         before = self.prompt.before_cursor
+        if not self.prompt.is_recalling:
+            self._link.drafts.keep(self.prompt.whole_text)
         if not self.prompt.text:
             self._fetched = {}
         if not self.prompt.is_recalling and (_COMMAND.fullmatch(before) or _MENTION.search(before[-500:])):
-            start(self, self._complete(before), instead_of="completion")
+            start(self, self._keys.ahead_of_keys(self._complete(before), only=_MENU_KEYS), instead_of="completion")
         else:
             self.workers.cancel_group(self, "completion")
             self._offer([])
@@ -169,10 +189,8 @@ class Composer(Vertical):
         query = typed[1:] if at else typed
         matches = await asyncio.to_thread(best_matches, query, options, lambda option: option.label)
         self._typed, self._offered_for, self._steered = typed, before, False
+        self._offered_at = time.monotonic()
         self._offer([] if any(each.value == typed for each in matches[:1]) and at else matches[:_MOST_OFFERED])
-        if self._tabbed and (option := self._menu.highlighted):
-            self._tabbed = False
-            self._accept(option)
 
     async def _fetch(self, name: str, load: Callable[[], Awaitable[list[Option]]]) -> list[Option]:
         if name not in self._fetched:

@@ -36,8 +36,8 @@ class Choice(Static):
     class Chosen(Message):
         key: str
 
-    def __init__(self, key: str, label: str) -> None:
-        name = _KEY_NAMES.get(key, key).replace("ctrl+", "^")
+    def __init__(self, key: str, label: str, *, shown_key: str = "") -> None:
+        name = shown_key or _KEY_NAMES.get(key, key).replace("ctrl+", "^")
         super().__init__(Content.assemble((name, "bold $primary"), " ", for_terminal(label)))
         self.key = key
 

@@ -10,6 +10,7 @@ class Key:
     key: str
     action: str  # an action of the app, or a slash command
     help: str
+    opens_screen: bool = False
 
     @property
     def label(self) -> str:
@@ -21,8 +22,8 @@ class Key:
 
 
 KEYS = (
-    Key("f1", "/help", "Help"),
-    Key("ctrl+p", "palette", "Every command"),
+    Key("f1", "/help", "Help", opens_screen=True),
+    Key("ctrl+p", "palette", "Every command", opens_screen=True),
     Key("f2", "pane('chat')", "Chat pane: go to it, or hide it"),
     Key("f3", "pane('plan')", "Plan pane"),
     Key("f4", "pane('ledger')", "Ledger pane"),
@@ -31,10 +32,10 @@ KEYS = (
     Key("f7", "/plan toggle", "Switch plan mode"),
     Key("f8", "/review toggle", "Switch review mode"),
     Key("shift+tab", "cycle_mode", "Cycle ask, edits and plan"),
-    Key("ctrl+o", "/logs provider", "Inspect the latest model call"),
+    Key("ctrl+o", "/logs provider", "Inspect the latest model call", opens_screen=True),
     Key("ctrl+f", "search", "Search the conversation"),
-    Key("ctrl+r", "/sessions", "Sessions"),
-    Key("ctrl+t", "/theme", "Themes"),
+    Key("ctrl+r", "/sessions", "Sessions", opens_screen=True),
+    Key("ctrl+t", "/theme", "Themes", opens_screen=True),
     Key("ctrl+g", "edit_draft", "Write the message in $EDITOR"),
     Key("ctrl+v", "paste", "Paste an image, or text"),
     Key("ctrl+l", "wipe", "Clear the chat from the screen"),

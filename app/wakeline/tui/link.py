@@ -8,21 +8,24 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from importlib import import_module
 from inspect import isawaitable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from textual.dom import DOMNode
 from textual.message import Message
 
-from wakeline.config.config import Config, user_config_path
+from wakeline.config.config import Config, load_config, user_config_path
 from wakeline.config.themes import Theme, chosen_theme
 from wakeline.core import events as e
 from wakeline.core.commands import Answer, Offer
 from wakeline.core.errors import WakelineError
 from wakeline.core.live import ServersChanged, Update, WorkChanged
+from wakeline.core.secrets import Secrets
 from wakeline.core.state import State
 from wakeline.core.text import one_line
 from wakeline.host.announcements import Announcement, Backlog
 from wakeline.host.chat import Chat
+from wakeline.host.drafts import DraftKeeper
 from wakeline.host.items import Call, Notice
 from wakeline.host.launch import Launch
 from wakeline.tui.working import Work, start
@@ -63,6 +66,13 @@ class Retold(Message):
 
 @dataclass
 class Drafted(Message):
+    text: str
+
+
+@dataclass
+class DraftFound(Message):
+    """An app that has ended left this in its prompt."""
+
     text: str
 
 
@@ -122,6 +132,7 @@ class HostLink:
         self.launch = launch
         self.fatal: WakelineError | None = None
         self.session_id = ""
+        self.drafts = DraftKeeper()
         self._warm_up = warm_up
         self._post: Callable[[Message], object] = lambda _: None
         self._loop = asyncio.new_event_loop()
@@ -140,8 +151,31 @@ class HostLink:
         self._post, self._greet = post, greet
         self._thread.start()
 
-    def submit(self, text: str, *, from_prompt: bool = False) -> None:
-        self._do(lambda: self._submit(text, from_prompt), unsent=text if from_prompt or text[:1] != "/" else "")
+    def submit(self, text: str) -> None:
+        """For the first message, and for the commands that keys and screens give."""
+        self._do(lambda: self._submit(text), unsent=text if text[:1] != "/" else "")
+
+    def submit_typed(self, text: str, seen: object) -> None:
+        """`seen` is the question or approval that was on the screen when the text was begun, or None."""
+
+        async def submit() -> None:
+            self._history.add(text, self._session.journal.secrets)
+            await self._submit(text, unaware=self._session.state.pending != seen)
+
+        self._do(submit, unsent=text)
+
+    def remember(self, text: str) -> None:
+        """Add it to the prompts that later runs can recall."""
+        self._loop.call_soon_threadsafe(lambda: self._history.add(text, self.drafts.secrets))
+
+    async def caught_up(self) -> None:
+        """Wait until the host has dealt with all that has been submitted."""
+
+        async def take_a_turn(_: "Session") -> None:
+            async with self._one_at_a_time:
+                pass
+
+        await self.call(take_a_turn)
 
     def confirm_preview(self, command: str, again: Viewed) -> None:
         """Run the command that a preview closed with. If that preview is out of date, show it `again` and say why."""
@@ -150,7 +184,7 @@ class HostLink:
             from wakeline.host.previews import StalePreviewError
 
             try:
-                await self._submit(command, from_prompt=False)
+                await self._submit(command)
             except StalePreviewError as error:
                 self._post(Viewed(again.view, f"{error} This is what it would do now.", again.subject))
 
@@ -211,6 +245,7 @@ class HostLink:
 
     def close(self) -> None:
         self._post = lambda _: None
+        self.drafts.close()
         if self._thread.is_alive():
             self._loop.call_soon_threadsafe(self._closing.set)
             self._thread.join()
@@ -273,6 +308,8 @@ class HostLink:
         host.has_screens = True
         self._history = PromptHistory(host.store.folder)
         self._post(Recalled(self._history.read()))
+        if not self.launch.resume:  # Opening may take a while, or ask something, and the user can already type.
+            self._keep_drafts(self.launch.workspace, load_config().secrets())
         first_run = not user_config_path().exists() and not self.launch.no_state
         self._show(await host.start())
         state = self._session.state
@@ -286,9 +323,14 @@ class HostLink:
             host.worker.warm_up()
         import_module("wakeline.tui.markdown")  # here, or the first reply would keep the keyboard waiting
         if greet and first_run and not state.settings.provider:
-            self._post(Viewed("setup"))
+            self._post(Viewed("setup", subject="unasked"))
         elif greet and not state.turns:
             await self._session.choose_model()
+
+    def _keep_drafts(self, workspace: Path, secrets: Secrets) -> None:
+        self.drafts.secrets = secrets
+        if (folder := self._host.store.folder) and (left := self.drafts.enter(folder, workspace)):
+            self._post(DraftFound(left))
 
     def _say_if_unfinished(self) -> None:
         if (turn := self._session.state.turn) and turn.unfinished and not self._session.state.pending:
@@ -305,6 +347,7 @@ class HostLink:
             carries_on = call.tool in ("delegate", "sub-agent", "node")
             call.stage = "queued" if carries_on else "may_have_run"  # It was a crash that ended it.
         self._post(Opened(chat, session.state, records, _files(session)))
+        self._keep_drafts(session.project.root, session.journal.secrets)
         self._ready.set()
         theme, warnings = chosen_theme(session.project.config)
         self._look_around(theme)
@@ -324,6 +367,7 @@ class HostLink:
 
     def _look_around(self, theme: Theme | None = None) -> None:
         session = self._session
+        self.drafts.secrets = session.journal.secrets  # They change with the config.
         facts = _files(session).branch(), session.runtime.all_approved, not session.sandbox_warning
         servers = tuple(each.state for each in session.runtime.servers.all.values() if each.state != "off")
         self._post(Surroundings(session.project.config, *facts, servers, theme))
@@ -343,12 +387,10 @@ class HostLink:
             watching.cancel()
             self._post(Measured(None))
 
-    async def _submit(self, text: str, from_prompt: bool) -> None:
+    async def _submit(self, text: str, *, unaware: bool = False) -> None:
         from wakeline.host.slash.registry import submit
 
-        if from_prompt:
-            self._history.add(text, self._session.journal.secrets)
-        result = await submit(self._session, text, typed=True)
+        result = await submit(self._session, text, typed=True, labels_shown=True, unaware=unaware)
         self._watch_gpu()
         self._look_around()
         if result.switch_to:

@@ -14,7 +14,7 @@ from textual.strip import Strip
 from textual.widgets import Input
 
 from wakeline.core import events as e
-from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, Reply
+from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, Reply, labelled
 from wakeline.core.plans import read_checklist
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
@@ -56,11 +56,11 @@ class Preview(TextView, can_focus=False):
 
 
 class Panel(Vertical, can_focus=True):
-    deaf_until = 0.0  # keys meant for the prompt, or for the panel before, must not answer this one
-
     def __init__(self) -> None:
         super().__init__()
-        self.clickable_at = time.monotonic() + _UNSEEN_S
+        self.shown_at = time.monotonic()
+        self.deaf_until = self.shown_at  # keys meant for the prompt, or for the panel before, must not answer this one
+        self.clickable_at = self.shown_at + _UNSEEN_S
 
     def has_choice(self, key: str) -> bool:
         return any(choice.key == key for choice in self.query(Choice))
@@ -162,13 +162,18 @@ class QuestionPanel(Panel):
 
     def compose(self) -> ComposeResult:
         yield plain(self._asked.question, "title")
-        for number, choice in enumerate(self._asked.choices, 1):
-            yield Choice(str(number), choice)
-        what = "your answer" if not self._asked.choices else "a number" + " or your own answer" * self._asked.free_text
-        yield plain(f"Type {what} below.", "hint")
+        labels = list(labelled(self._asked))
+        for at, choice in enumerate(self._asked.choices):
+            yield Choice(str(at), choice, shown_key=labels[at] if labels else "-")
+        ways = []
+        if labels:
+            ways.append("a number" if labels[0].isdigit() else "a letter")
+        if self._asked.free_text:
+            ways.append("your own answer" if labels else "your answer")
+        yield plain(f"Type {' or '.join(ways) or 'one of them'} below.", "hint")
 
     def choose(self, key: str) -> None:
-        self.post_message(Answered(Reply(self._asked.call_id, self._asked.choices[int(key) - 1])))
+        self.post_message(Answered(Reply(self._asked.call_id, self._asked.choices[int(key)])))
 
 
 class OfferPanel(Panel):

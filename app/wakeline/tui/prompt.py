@@ -1,6 +1,7 @@
 """Where the user types."""
 
 import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from wakeline.core.text import count, for_terminal
 from wakeline.host.mentions import dropped_files, mention
 
 _MOST_PASTED_LINES = 20
+_IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _PASTE_LABEL = re.compile(r"\[Paste \d+: [\d,]+ \w+\]")
 _LAST_LABEL = re.compile(rf"({_PASTE_LABEL.pattern}|\[Image \d+\])\Z")
 
@@ -20,14 +22,17 @@ class Prompt(TextArea):
     @dataclass
     class Submitted(Message):
         text: str
+        begun_at: float
 
-    def __init__(self, steer: Callable[[str], bool]) -> None:
+    def __init__(self, steer: Callable[[events.Key], bool]) -> None:
         """`steer` may take a key for itself. It is called, not posted to, or the next key could overtake it."""
         super().__init__(
             placeholder="Ask, or describe a task.  / commands  @ files  ! shell", highlight_cursor_line=False
         )
         self.cursor_blink = False  # a blink would wake an idle app twice a second
         self.sent: list[str] = []
+        self.begun_at = 0.0  # when the present text was begun, by the monotonic clock
+        self.is_answering = False  # a question waits
         self._steer = steer
         self._recalled = 0  # how far back in `sent`
         self._draft = ""
@@ -46,10 +51,16 @@ class Prompt(TextArea):
         return bool(self._recalled) and self.text == self.sent[-self._recalled]
 
     def put(self, text: str) -> None:
+        self._note_beginning(time.monotonic())
         self.text = self._held(text, _MOST_PASTED_LINES * 10)
         self.move_cursor(self.document.end)
 
+    def _note_beginning(self, now: float) -> None:
+        if self.selected_text == self.text:  # It is empty, or about to be replaced.
+            self.begun_at = now
+
     def add_word(self, word: str) -> None:
+        self._note_beginning(time.monotonic())
         self.insert(" " * bool(self.before_cursor[-1:].strip()) + self._held(word) + " ")
 
     def complete(self, typed: str, whole: str) -> None:
@@ -58,10 +69,13 @@ class Prompt(TextArea):
         self.replace(self._held(whole), (row, column - len(typed)), (row, column), maintain_selection_offset=False)
 
     def paste(self, text: str) -> None:
+        """A dropped file is attached. In answer to a question a path is the answer, unless it is an image's."""
+        self._note_beginning(time.monotonic())
         if (
             self.text[:1] not in ("/", "!")
             and not self.before_cursor.endswith(("@", '@"'))
             and (paths := dropped_files(text))
+            and (not self.is_answering or all(path.lower().endswith(_IMAGES) for path in paths))
         ):
             self.add_word(" ".join(map(mention, paths)))
             return
@@ -81,7 +95,8 @@ class Prompt(TextArea):
 
     async def _on_key(self, event: events.Key) -> None:
         key = event.key
-        if self._steer(key):
+        self._note_beginning(event.time)
+        if self._steer(event):
             pass
         elif key == "enter":
             self.submit()
@@ -107,7 +122,7 @@ class Prompt(TextArea):
         if (text := self.whole_text).strip():
             self.sent = [*(earlier for earlier in self.sent if earlier != text), text]
             self._recalled = 0
-            self.post_message(self.Submitted(text))
+            self.post_message(self.Submitted(text, self.begun_at))
             self.clear()
 
     def _recall(self, step: int) -> None:

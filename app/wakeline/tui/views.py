@@ -74,6 +74,8 @@ async def show(app: "WakelineApp", wanted: Viewed) -> None:
             if await _ask(app, SettingsScreen(link, await link.call(lambda _: preferences()))):
                 link.look_around()
                 app.composer.activity.flash("Saved.")
+        case "setup" if wanted.subject == "unasked" and app.composer.prompt.text:
+            app.tell("/setup helps you to pick and test a model.")  # The screen would take the rest of the sentence.
         case "setup":
             await _set_up(app, model)
         case "choices":

@@ -28,7 +28,7 @@ async def _named(hub: Hub, request: Request) -> tuple[Mirror, RunView]:
 
 
 def _summary(hub: Hub, mirror: Mirror, run: RunView) -> Json:
-    return run.summary(attended=hub.is_attended(mirror))
+    return run.summary(driven=hub.is_driven(mirror))
 
 
 async def start(hub: Hub, request: Request) -> Json:

@@ -25,7 +25,8 @@ from wakeline.host import going_back, inspection, speech
 from wakeline.host.gist import gist, kind_of, thread_name
 from wakeline.host.previews import position
 from wakeline.host.session import Session
-from wakeline.host.slash.registry import COMMANDS, submit
+from wakeline.host.slash.registry import COMMANDS, plain_reply, submit
+from wakeline.ledger.index import Summary
 from wakeline.ledger.journal import new_session_id
 from wakeline.workflows.graph import AGENT_INTERFACE
 from wakeline.workflows.library import Library
@@ -55,7 +56,12 @@ async def about(hub: Hub, _: Request) -> Json:
 
 
 async def listing(hub: Hub, _: Request) -> Json:
-    status = hub.host.store.status_of
+    def status(summary: Summary) -> str | None:
+        session = hub.host.opened.get(summary.id)
+        if not session:
+            return hub.host.store.status_of(summary)
+        return "interrupted" if session.state.status == "running" and not session.working else session.state.status
+
     items = [
         {"id": each.id, "title": for_terminal(each.name or each.title), "updated": each.updated, "status": status(each)}
         for each in await hub.stored()
@@ -174,11 +180,18 @@ async def _preview(hub: Hub, request: Request, view: str, target: str) -> Json:
 
 async def _submit(hub: Hub, session: Session, mirror: Mirror, payload: Json) -> Json:
     text = field(payload, "text", str)
-    walls.check_typed(session.runtime.workspace, text)
-    if attached := artifacts.attached(mirror, field(payload, "attachments", list, [])):
-        await session.send(text, attached)
+    attached = artifacts.attached(mirror, field(payload, "attachments", list, []))
+    pending = session.state.pending
+    waiting = mirror.asked[pending.call_id] if pending else ""
+    unaware = field(payload, "wait_key", str, waiting) != waiting
+    if not attached and not unaware and (reply := plain_reply(session, text)):
+        await session.answer(reply)  # No file is read for it, so it may name any.
         return {}
-    result = await submit(session, text, typed=True)
+    walls.check_typed(session.runtime.workspace, text)
+    if attached:
+        await session.send(text, attached, unaware=unaware)
+        return {}
+    result = await submit(session, text, typed=True, unaware=unaware)
     answer: Json = {
         "text": for_terminal(result.text),
         "view": result.view,

@@ -5,8 +5,11 @@ from dataclasses import replace
 from difflib import get_close_matches
 from errno import EACCES, ELOOP, ENAMETOOLONG
 
+from wakeline.core.commands import Reply, labelled, reply_to
 from wakeline.core.errors import UsageError
+from wakeline.core.events import QuestionAsked
 from wakeline.core.text import one_line
+from wakeline.host.mentions import dropped_files
 from wakeline.host.session import Session
 from wakeline.host.slash import (
     access,
@@ -82,8 +85,30 @@ def is_built_in(text: str) -> bool:
     return parse(text)[0] not in ("", "task", "init")
 
 
-async def submit(session: Session, text: str, *, typed: bool) -> Result:
-    """Run a slash command, or send the text. What a person `typed` may be a `!command`, or a mistyped one."""
+def plain_reply(session: Session, text: str, *, labels_shown: bool = False) -> Reply | None:
+    """Give the reply to the waiting question, if the text is a choice or a path, and so no command or dropped file."""
+    question = session.state.pending
+    if not isinstance(question, QuestionAsked):
+        return None
+    if text.strip() in question.choices or dropped_files(text):
+        return Reply(question.call_id, text)
+    if labels_shown and text.strip() in labelled(question):
+        return reply_to(question, text)
+    return None
+
+
+async def submit(
+    session: Session, text: str, *, typed: bool, labels_shown: bool = False, unaware: bool = False
+) -> Result:
+    """Run a slash command, or send the text, which answers the question that waits, if there is one.
+
+    What a person `typed` may be a `!command`, or a mistyped one. `labels_shown` is for a front end that shows the
+    labels of a question's choices. `unaware` is as for `Session.send`.
+    """
+    if not unaware and (reply := plain_reply(session, text, labels_shown=labels_shown)):
+        await session.answer(reply)
+        return Result(started=True)
+    waiting = session.state.pending
     match = _TYPED.fullmatch(text.strip())
     known = _BY_NAME
     if match and match[1].lower() not in known:
@@ -92,6 +117,8 @@ async def submit(session: Session, text: str, *, typed: bool) -> Result:
     if match and (command := known.get(match[1].lower())):
         if "\0" in text:
             raise UsageError("A command cannot hold a NUL character.")
+        if session.state.pending and (unaware or not waiting) and not is_built_in(text):
+            raise UsageError("Something is waiting for your answer, which came while you typed. Give that first.")
         try:
             result = await command.run(session, (match[2] or "").strip())
         except OSError as error:
@@ -100,6 +127,9 @@ async def submit(session: Session, text: str, *, typed: bool) -> Result:
             raise UsageError(f"Cannot use {one_line(str(error.filename), 200)}: {error.strerror}.") from error
         result = Result(result) if isinstance(result, str) else result
         return replace(result, text=session.journal.secrets.mask(result.text))
+    unaware = unaware or session.state.pending != waiting
+    if isinstance(waiting, QuestionAsked) and not unaware:
+        return await turns.task(session, text)
     if typed and text.startswith("!"):
         await session.run_command(text[1:])
         return Result(started=True)
@@ -108,4 +138,4 @@ async def submit(session: Session, text: str, *, typed: bool) -> Result:
         raise UsageError(f"There is no command /{match[1]}.{near} /help lists them; /task sends any text as it is.")
     if typed and not session.state.pending and text.strip().lower() in ("help", "quit", "exit", "clear"):
         raise UsageError(f"Commands start with a slash: /{text.strip().lower()}")
-    return await turns.task(session, text)
+    return await turns.task(session, text, unaware=unaware)

@@ -17,8 +17,8 @@ far as you have seen it: what the project is, the exact commands to build, test 
 and the conventions and traps that a newcomer would not guess."""
 
 
-async def task(session: Session, text: str) -> Result:
-    if await session.send(text):
+async def task(session: Session, text: str, *, unaware: bool = False) -> Result:
+    if await session.send(text, unaware=unaware):
         return Result(started=True)
     if not session.host.has_screens:
         raise UsageError("The message only names files. Say what you want done with them.")

@@ -122,9 +122,12 @@ class GoBack(Dialog[str]):
             return []
         plan, shown, conflicts = self._planned[1].plan, self._planned[1].files, self._conflicts
         if self._scope == "chat":
-            return lines("Only the conversation goes back. The files stay as they are.", width, palette.muted)
+            said = f"{self._extent()}Only the conversation goes back. The files stay as they are."
+            return lines(said, width, palette.muted)
         head = f"{count(len(shown), 'file')} to restore" if shown else "No file needs restoring"
-        strips = lines(head + f", {len(conflicts)} with a conflict" * bool(conflicts) + ".", width, palette.muted)
+        if conflicts:
+            head += f", {len(conflicts)} with a conflict"
+        strips = lines(f"{self._extent()}{head}.", width, palette.muted)
         minor = [remark for remark in plan.event.remarks if remark.startswith(OTHER_COMMANDS)]
         strips += (row for x in plan.event.remarks if x not in minor for row in lines(x, width, palette.warning))
         self._conflict_rows = []
@@ -139,6 +142,11 @@ class GoBack(Dialog[str]):
             strips += draw_diffs([diff], width, palette)[choice == "keep" :]
         strips += [BLANK, *draw_diffs([each.restored for each in shown[len(conflicts) :]], width, palette)]
         return strips + [row for remark in minor for row in lines(remark, width, palette.muted)]
+
+    def _extent(self) -> str:
+        """Say how many turns go, if it is several, as the later ones may be out of sight in the list."""
+        turns = sum(not each.label.startswith("· ") for each in self._targets[self._list.cursor :])
+        return f"The last {turns} turns. " if turns > 1 else ""
 
     def _buttons(self, at: int, shown: going_back.Shown, chosen: Choice, palette: Palette) -> Strip:
         segments = []
