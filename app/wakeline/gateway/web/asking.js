@@ -70,7 +70,7 @@ function question(pending, answer) {
   return [
     Object.assign(draw(pending.question), { className: "question", tabIndex: 0 }),
     el("div", { className: "choices" }, choices),
-    el("p", { className: "muted" }, "You can type your answer below."),
+    el("p", { className: "muted when-answering" }, "You can type your answer below."),
   ];
 }
 
@@ -85,7 +85,7 @@ on("state", ({ id, pending, watched_only }) => {
     if (hadFocus && matchMedia("(pointer: fine)").matches) byId("prompt").focus();
     return;
   }
-  const answer = (payload) => act("answer", { wait_key: pending.key, payload });
+  const answer = (payload) => act("answer", { wait_key: pending.key, payload }, id);
   const controls = el("fieldset", { disabled: true }, ...(pending.choices ? question : approval)(pending, answer));
   fill(
     panel,
@@ -96,12 +96,22 @@ on("state", ({ id, pending, watched_only }) => {
       pending.asker && el("span", { className: "muted" }, ` (${pending.asker})`),
     ),
     controls,
+    el(
+      "p",
+      { className: "muted when-unaware" },
+      "You began your message before this came, so sending it only queues it.",
+    ),
   );
   setTimeout(() => {
     controls.disabled = watched_only;
   }, UNSEEN_MS);
   if (hadFocus) panel.focus();
   announce(`Waiting for you: ${pending.title}`);
+});
+
+on("opened", () => {
+  shown = "";
+  panel.hidden = true;
 });
 
 document.addEventListener("keydown", (event) => {

@@ -3,17 +3,30 @@
 import { get } from "./api.js";
 import * as attachments from "./attachments.js";
 import { attempting, byId, el, fill } from "./dom.js";
-import { act, current, on, submit, tell } from "./session.js";
+import { act, current, keepDraft, on, tell } from "./session.js";
 
 const MOST_SUGGESTIONS = 8;
 
 const [prompt, menu, sender] = ["prompt", "suggestions", "send"].map(byId);
 let suggestions = [];
 let chosen = 0;
+let wasSteered = false; // by the arrows, to the chosen suggestion
+let seenKey = ""; // of the question or approval that was on the screen when the draft was begun
+
+const waitingKey = () => current.state?.pending?.key ?? "";
+const isAnswering = () => Boolean(current.state?.pending?.question) && seenKey === waitingKey();
+
+/** A draft answers or cancels only what was there before it. Otherwise the gateway queues it. */
+function setSeen(key) {
+  seenKey = key;
+  sessionStorage.setItem(`seen ${current.id}`, key);
+  byId("asking").classList.toggle("unaware", key !== waitingKey());
+}
 
 const mention = (path) => (/\s/.test(path) ? `@"${path}"` : `@${path}`);
 
 function setText(text) {
+  if (!text) setSeen(waitingKey());
   prompt.value = text;
   prompt.style.height = "auto";
   prompt.style.height = `${prompt.scrollHeight}px`;
@@ -22,6 +35,7 @@ function setText(text) {
 
 function offer(found) {
   suggestions = found.slice(0, MOST_SUGGESTIONS);
+  wasSteered = false;
   choose(0);
 }
 
@@ -74,24 +88,34 @@ async function suggest() {
 
 const send = attempting(async () => {
   if (sender.disabled) return;
-  const typed = prompt.value;
+  const [typed, session, wait_key] = [prompt.value, current.id, seenKey];
   sender.disabled = true;
   offer([]);
   try {
-    const isCommand = /^(\/[\w-]+(\s|$)|!)/.test(typed);
+    const isOurs = current.about.commands.some(({ name }) => typed.split(/\s/, 1)[0] === `/${name}`);
+    const isCommand = isAnswering() ? isOurs : /^(\/[\w-]+(\s|$)|!)/.test(typed);
     const attached = isCommand ? [] : await attachments.references();
     const text = typed.trim() ? typed : attached.map((each) => `Look at ${each.filename}.`).join(" ");
-    if (!text) return;
+    if (!text || session !== current.id) return; // If it was left during an upload, the text is still its draft.
     setText(prompt.value.slice(typed.length));
     tell("sent");
-    await submit(text, attached).catch((error) => {
-      setText(typed + prompt.value); // Nothing that was typed is lost.
+    await act("submit", { text, attachments: attached, wait_key }, session).catch((error) => {
+      if (session !== current.id) keepDraft(session, typed);
+      else {
+        setText(typed + prompt.value); // Nothing that was typed is lost.
+        setSeen(wait_key);
+      }
       throw error;
     });
     attachments.clear(attached);
   } finally {
     sender.disabled = false;
   }
+});
+
+prompt.addEventListener("beforeinput", () => {
+  const replacesAll = prompt.selectionEnd - prompt.selectionStart === prompt.value.length;
+  if (replacesAll) setSeen(waitingKey());
 });
 
 prompt.oninput = () => {
@@ -103,10 +127,14 @@ prompt.onkeydown = (event) => {
   if (event.isComposing) return;
   const isEnter = event.key === "Enter" && !event.shiftKey && !event.altKey;
   const picked = suggestions[chosen];
-  if (picked && (event.key === "Tab" || (isEnter && picked.text.trim() !== prompt.value))) accept(picked);
+  const isAnswer = isAnswering() && prompt.value.startsWith("/") && !wasSteered;
+  const completes = isEnter && !isAnswer && picked?.text.trim() !== prompt.value;
+  if (picked && (event.key === "Tab" || completes)) accept(picked);
   else if (picked && event.key === "Escape") offer([]);
-  else if (picked && ["ArrowUp", "ArrowDown"].includes(event.key)) choose(chosen + (event.key === "ArrowUp" ? -1 : 1));
-  else if (isEnter && (event.ctrlKey || !matchMedia("(pointer: coarse)").matches))
+  else if (picked && ["ArrowUp", "ArrowDown"].includes(event.key)) {
+    wasSteered = true;
+    choose(chosen + (event.key === "ArrowUp" ? -1 : 1));
+  } else if (isEnter && (event.ctrlKey || !matchMedia("(pointer: coarse)").matches))
     send(); // A phone has no Shift.
   else return;
   event.preventDefault();
@@ -116,6 +144,12 @@ document.addEventListener("keydown", (event) => {
   const isTaken =
     event.defaultPrevented || document.querySelector("dialog[open], .drawer") || event.target.type === "search";
   if (event.key === "Escape" && !isTaken && current.state?.working) byId("stop").click();
+});
+
+// Text that is typed while a switch or a button has the focus is for the prompt. A space would press that control.
+document.addEventListener("keydown", (event) => {
+  const isText = /^\S$/u.test(event.key) && !event.ctrlKey && !event.metaKey && !event.altKey;
+  if (isText && !event.target.closest("dialog, textarea, input:not([type=checkbox])")) prompt.focus();
 });
 prompt.onblur = () => offer([]);
 byId("stop").onclick = attempting(() => act("interrupt"));
@@ -132,7 +166,11 @@ function insert(text) {
 on("dictated", insert);
 on("mention", (path) => insert(`${mention(path)} `));
 on("result", ({ draft }) => draft && insert(draft));
-on("opened", () => setText(sessionStorage.getItem(`draft ${current.id}`) ?? ""));
+on("opened", () => {
+  setSeen(sessionStorage.getItem(`seen ${current.id}`) ?? "");
+  setText(sessionStorage.getItem(`draft ${current.id}`) ?? "");
+});
 on("state", ({ working, pending, watched_only }) => {
+  setSeen(prompt.value ? seenKey : waitingKey());
   byId("stop").hidden = !(working || pending) || watched_only;
 });

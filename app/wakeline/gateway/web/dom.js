@@ -75,6 +75,10 @@ export function dialog(title, className = "") {
   return { body, close };
 }
 
+export function closeDialogs() {
+  for (const frame of document.querySelectorAll("dialog[open]")) frame.close();
+}
+
 export async function copy(text) {
   if (!navigator.clipboard)
     throw new Error("The browser lends its clipboard only over HTTPS. Select the text instead.");

@@ -28,8 +28,10 @@ const PAGES = {
 
 /** The seq 0 is for the latest model call. */
 export async function inspect(seq) {
-  const load = (at) => get(`/sessions/${current.id}/events/${at}`);
+  const session = current.id;
+  const load = (at) => get(`/sessions/${session}/events/${at}`);
   let data = await load(seq);
+  if (session !== current.id) return;
   if (!data.event && !data.call)
     throw new Error("The model has not been called yet, so there is no request to inspect.");
   const { body } = dialog("Inspector", "large");

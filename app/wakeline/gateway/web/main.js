@@ -4,10 +4,10 @@ import "./asking.js";
 import "./chat.js";
 import "./composer.js";
 import { follow, get, post, saved } from "./api.js";
-import { announce, attempting, byId, complain, copy, dialog, draw, el, fill } from "./dom.js";
+import { announce, attempting, byId, closeDialogs, complain, copy, dialog, draw, el, fill } from "./dom.js";
 import { inspect } from "./inspector.js";
 import { showPane } from "./panes.js";
-import { confirmRestoring, rewind } from "./rewind.js";
+import { goBack } from "./rewind.js";
 import { current, on, once, submit, tell } from "./session.js";
 import { showDrawer } from "./sessions.js";
 import { openSettings, useTheme } from "./settings.js";
@@ -28,6 +28,7 @@ function pair() {
 }
 
 function watch(id, signal) {
+  if (current.id) closeDialogs();
   Object.assign(current, { id, state: null });
   history.replaceState(null, "", `#session=${id}`);
   tell("opened");
@@ -43,6 +44,7 @@ async function connect() {
   connection.abort();
   connection = new AbortController();
   const { signal } = connection;
+  closeDialogs(); // They are about the session that is being left.
   pair();
   if (!saved.get("token")) return openSettings("Give the token that wakeline showed when it started.");
   try {
@@ -70,6 +72,12 @@ async function connect() {
   }
 }
 
+/** The subject is a scope, and then what to go back to. */
+function showPreview({ view, subject }) {
+  const [, scope, target] = subject.match(/^(\w+) (.*)$/s);
+  return goBack(view, target, scope);
+}
+
 const views = {
   copy: ({ text }) => copy(text),
   diff: ({ tree }) => fill(dialog("Changes", "large").body, draw(tree)),
@@ -79,11 +87,11 @@ const views = {
   },
   inspector: () => inspect(0),
   ledger: () => showPane("ledger"),
-  load: ({ subject }) => confirmRestoring("load", subject),
+  load: showPreview,
   mode: ({ text }) => announce(text),
   models: chooseModel,
-  redo: ({ subject }) => confirmRestoring("redo", subject),
-  rewind: ({ subject }) => rewind(...subject.split(" ").reverse()),
+  redo: showPreview,
+  rewind: showPreview,
   rewound: () => announce("Rewound."),
   sessions: () => showDrawer(true),
   theme: ({ subject }) => useTheme(JSON.parse(subject)),

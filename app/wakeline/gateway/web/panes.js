@@ -85,7 +85,9 @@ async function showLedger() {
 }
 
 async function preview(path) {
-  const { tree, remark } = await get("/files/text", { path, session_id: current.id });
+  const session_id = current.id;
+  const { tree, remark } = await get("/files/text", { path, session_id });
+  if (session_id !== current.id) return;
   const { body, close } = dialog(path, "large");
   const attach = () => {
     close();

@@ -1,7 +1,7 @@
 // Going back: where to, what that would do to the files, and then the command that does it.
 
 import { get } from "./api.js";
-import { attempting, button, byId, dialog, draw, el, fill } from "./dom.js";
+import { attempting, button, byId, complain, dialog, draw, el, fill } from "./dom.js";
 import { current, on, submit } from "./session.js";
 
 const SCOPES = { both: "The conversation and the files", chat: "Only the conversation", files: "Only the files" };
@@ -12,7 +12,27 @@ const CHOICES = {
 };
 
 const quoted = (text) => `'${text.replaceAll("'", `'"'"'`)}'`;
-const flagFor = (scope) => (scope === "both" ? "" : ` --${scope}`);
+
+const VIEWS = {
+  rewind: {
+    title: () => "Rewind",
+    verb: "Rewind",
+    preview: (session, seq) => get(`/sessions/${session}/rewind/${seq}`),
+    command: (seq) => `/rewind --to ${seq}`,
+  },
+  redo: {
+    title: () => "Reverse the rewind",
+    verb: "Reverse it",
+    preview: (session, seq) => get(`/sessions/${session}/redo/${seq}`),
+    command: (seq) => `/redo --to ${seq}`,
+  },
+  load: {
+    title: (name) => `Load ${name}`,
+    verb: "Load",
+    preview: (session, name) => get(`/sessions/${session}/load`, { name }),
+    command: (name) => `/snapshot load "${name}"`,
+  },
+};
 
 function select(label, options, value) {
   const element = el(
@@ -24,75 +44,115 @@ function select(label, options, value) {
   return element;
 }
 
-export async function rewind(seq, scope = "both") {
-  const { items } = await get(`/sessions/${current.id}/rewind`);
-  if (!items.length) throw new Error("This conversation has no turn yet.");
-  const { body, close } = dialog("Rewind", "large");
-  const points = el(
-    "select",
-    { "aria-label": "Go back to before" },
-    items.map((each) => el("option", { value: each.seq }, `${each.step ? " ↳ " : ""}${each.text}`)),
+/** `choices` gets the menu for a conflict, under its path. */
+function fileSection({ path, heading, conflict, can_merge, diff }, choices) {
+  const offered = Object.entries(CHOICES).filter(([key]) => key !== "merge" || can_merge);
+  if (conflict) choices.set(path, select(`What to do with ${path}`, Object.fromEntries(offered), "keep"));
+  return el(
+    "section",
+    {},
+    el("h3", {}, heading),
+    conflict && el("p", { className: "warning" }, `But ${conflict}. `, choices.get(path)),
+    diff && draw(diff),
   );
-  points.value = seq || (items.findLast((each) => !each.step) ?? items[0]).seq;
-  const [what, effects, choices] = [select("What goes back", SCOPES, scope), el("div"), new Map()];
-  const go = button(
-    "Rewind",
-    async () => {
-      const given = [...choices].map(([path, choice]) => ` --${choice.value} ${quoted(path)}`).join("");
-      await submit(`/rewind --to ${points.value} --yes${flagFor(what.value)}${given}`);
-      close();
-    },
-    "primary",
-  );
+}
 
-  function file({ path, heading, conflict, can_merge, diff }) {
-    const offered = Object.entries(CHOICES).filter(([key]) => key !== "merge" || can_merge);
-    if (conflict) choices.set(path, select(`What to do with ${path}`, Object.fromEntries(offered), "keep"));
-    return el(
-      "section",
-      {},
-      el("h3", {}, heading),
-      conflict && el("p", { className: "warning" }, `But ${conflict}. `, choices.get(path)),
-      diff && draw(diff),
+async function pointsOf(session) {
+  const points = await get(`/sessions/${session}/rewind`);
+  if (!points.items.length) throw new Error("This conversation has no turn yet.");
+  return points;
+}
+
+function extent(items, seq) {
+  const turns = items.filter((each) => !each.step && each.seq >= Number(seq)).length;
+  return turns && `This takes back ${turns === 1 ? "the last turn" : `the last ${turns} turns`}.`;
+}
+
+/** `view` is rewind, redo or load. The gateway refuses the command if it would no longer do what is shown. */
+export async function goBack(view, target, scope = "both") {
+  const session = current.id;
+  const { title, verb, preview, command } = VIEWS[view];
+  let points = view === "rewind" ? await pointsOf(session) : null;
+  if (session !== current.id) return;
+  const { body, close } = dialog(title(target), "large");
+  const menu = el("select", { "aria-label": "Go back to before" });
+  const what = select("What goes back", SCOPES, scope);
+  const forAll = select("What to do with every conflict", CHOICES, "keep");
+  const effects = el("div");
+  const choices = new Map();
+  const go = button(verb, confirm, "primary");
+  let shown = null;
+
+  function listPoints() {
+    const { items } = points;
+    fill(
+      menu,
+      items.map((each) => el("option", { value: each.seq }, `${each.step ? " ↳ " : ""}${each.text}`)),
     );
+    const picked = items.find((each) => each.seq === Number(target)) ?? items.findLast((each) => !each.step);
+    menu.value = (picked ?? items[0]).seq;
+    target = menu.value;
   }
 
-  points.onchange = attempting(async () => {
-    const wanted = points.value;
+  async function look() {
+    const wanted = target;
     go.disabled = true;
-    const { files, remarks } = await get(`/sessions/${current.id}/rewind/${wanted}`);
-    if (wanted !== points.value) return;
+    const plan = await preview(session, wanted);
+    if (wanted !== target) return;
+    shown = plan;
     choices.clear();
-    const turns = items.filter((each) => !each.step && each.seq >= Number(wanted)).length;
-    const extent = turns && `This takes back ${turns === 1 ? "the last turn" : `the last ${turns} turns`}.`;
-    const words = [extent, !files.length && "No file would change.", ...remarks].filter(Boolean);
+    const words = [points && extent(points.items, target), !plan.files.length && "No file would change."];
     fill(
       effects,
-      words.map((text) => el("p", { className: "muted" }, text)),
-      files.map(file),
+      [...words, ...plan.remarks].filter(Boolean).map((text) => el("p", { className: "muted" }, text)),
+      plan.files.map((file) => fileSection(file, choices)),
     );
+    forAll.value = "keep";
+    forAll.hidden = choices.size < 2;
     go.disabled = false;
+  }
+
+  async function confirm(event) {
+    if (event.detail > 1) return; // The second click of two must not confirm a preview that has only just come.
+    const options = ["--yes", `--seen ${(points ?? shown).seen}`, `--preview ${shown.preview}`];
+    if (what.value !== "both") options.push(`--${what.value}`);
+    options.push(`--${forAll.value} '*'`);
+    for (const [path, { value }] of choices) if (value !== forAll.value) options.push(`--${value} ${quoted(path)}`);
+    go.disabled = true;
+    try {
+      await submit(`${command(target)} ${options.join(" ")}`, session);
+      close();
+    } catch (error) {
+      if (error.status !== 409) {
+        go.disabled = false;
+        throw error;
+      }
+      if (points) {
+        points = await pointsOf(session);
+        listPoints();
+      }
+      await look();
+      complain(`${error.message} This is what it would do now.`);
+    }
+  }
+
+  menu.onchange = attempting(() => {
+    target = menu.value;
+    return look();
   });
-  fill(body, el("label", {}, "Go back to before", points), el("div", { className: "choices" }, what, go), effects);
-  await points.onchange();
-}
-
-/** For /redo and /snapshot load, which may replace the user's own edits. `subject` is a scope, then what it is of. */
-export function confirmRestoring(view, subject) {
-  const [, scope, which] = subject.match(/^(\w+) (.*)$/s);
-  const line = `${view === "redo" ? `/redo --to ${which}` : `/snapshot load ${quoted(which)}`} --yes${flagFor(scope)}`;
-  const { body, close } = dialog(view === "redo" ? "Reverse the rewind" : `Load ${which}`, "small");
-  const go = (choice) => async () => {
-    await submit(`${line} --${choice} *`);
-    close();
+  forAll.onchange = () => {
+    for (const choice of choices.values()) {
+      choice.value = forAll.value;
+      choice.value ||= "keep"; // Not every file can be merged.
+    }
   };
-  const buttons = [button("Keep my edits", go("keep"), "primary"), button("Restore every file", go("restore"))];
-  fill(
-    body,
-    el("p", {}, "Some files may hold edits of yours. A copy is kept of any that is replaced."),
-    el("div", { className: "choices" }, buttons),
-  );
+  forAll.hidden = true;
+  if (points) listPoints();
+  const controls = el("div", { className: "choices" }, what, forAll, go);
+  fill(body, points && el("label", {}, "Go back to before", menu), controls, effects);
+  await look();
 }
 
-byId("open-rewind").onclick = attempting(() => rewind());
-on("rewind", attempting(rewind));
+const rewind = attempting((seq) => goBack("rewind", seq));
+byId("open-rewind").onclick = () => rewind();
+on("rewind", rewind);

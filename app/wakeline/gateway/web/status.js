@@ -8,23 +8,26 @@ const compact = new Intl.NumberFormat("en", { notation: "compact" });
 const short = (number) => compact.format(number).replace("K", "k"); // as in receipts
 let shownActivity = "";
 
+/** A menu jumps to the option that begins with what is typed. No key types this invisible word joiner. */
+const option = (value, text = value) => el("option", { value, hidden: value === "all" }, `\u2060${text}`);
+
 function activity(state) {
   if (state.watched_only)
     return ["Another process has this session open, so you can only watch. /web there gives a link that can steer it."];
   const words = (text) => text && el("span", { className: "words" }, text);
   const queued = state.queued.length && [
     words(`Queued: ${state.queued.join(" · ")}`),
-    button("Take back", () => act("take_back"), "quiet"),
+    button("Take back", () => act("take_back", {}, state.id), "quiet"),
   ];
   if (state.working) return [el("span", { className: "pulse" }), words(state.doing || "Working"), queued];
-  const resume = [words("This turn is unfinished."), button("Resume", () => submit("/resume"), "quiet")];
+  const resume = [words("This turn is unfinished."), button("Resume", () => submit("/resume", state.id), "quiet")];
   return [state.resumable ? resume : words(state.doing), queued];
 }
 
 function show(state) {
   byId("title").textContent = state.title || "New session";
   document.title = `${state.pending ? "● " : ""}${state.title ? `${state.title} · ` : ""}wakeline`;
-  const key = JSON.stringify([state.watched_only, state.queued, state.working, state.resumable, state.doing]);
+  const key = JSON.stringify([state.id, state.watched_only, state.queued, state.working, state.resumable, state.doing]);
   if (key !== shownActivity) fill(byId("activity"), ...activity(state));
   shownActivity = key;
   const { input_tokens, output_tokens, cost_usd } = state.usage;
@@ -39,7 +42,7 @@ function show(state) {
   if (agents.join() !== [...byId("agent").options].map((each) => each.value).join()) {
     fill(
       byId("agent"),
-      agents.map((value) => el("option", { value }, value.split("/").at(-1))),
+      agents.map((value) => option(value, value.split("/").at(-1))),
     );
   }
   byId("agent").value = state.agent;
@@ -51,9 +54,10 @@ function show(state) {
 }
 
 export async function chooseModel() {
+  const session = current.id;
   const { body, close } = dialog("Model", "small");
   const use = async (name) => {
-    await submit(`/model ${name}`);
+    await submit(`/model ${name}`, session);
     close();
   };
   const input = el("input", { placeholder: "Filter, or type provider/model and press Enter", "aria-label": "Model" });
@@ -101,9 +105,28 @@ for (const [id, commandFor] of Object.entries(commands)) {
     }),
   );
 }
+fill(
+  byId("approvals"),
+  ["strict", "ask", "edits", "auto", "all"].map((mode) => option(mode)),
+);
+for (const menu of ["agent", "approvals"].map(byId)) {
+  // These keys would change a closed menu at once, with nothing to confirm.
+  menu.onkeydown = (event) => {
+    if (!/^(Arrow|Page|Home|End)/.test(event.key) || event.altKey) return;
+    event.preventDefault();
+    if (["ArrowUp", "ArrowDown"].includes(event.key)) menu.showPicker?.();
+  };
+}
 byId("model").onclick = attempting(chooseModel);
 
 on("state", show);
+on("opened", () => {
+  // Until its state comes, these would show the last session and act on this one.
+  shownActivity = "";
+  fill(byId("activity"));
+  byId("switches").disabled = true;
+  byId("stop").hidden = true;
+});
 on("lost", () => {
   shownActivity = "";
   fill(byId("activity"), el("span", { className: "warning", role: "status" }, "The connection is lost. Trying again…"));
