@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wakeline.config.workspace import Workspace, is_placeholder
+from wakeline.config.workspace import GUARDED, Workspace, is_placeholder
 from wakeline.core import events as e
 from wakeline.core.intent import Intent
 from wakeline.core.text import some_of
@@ -81,11 +81,14 @@ class Safeguards:
             del self._sandbox.read_only[call_id]
             if said := await to_the_end(self.repair(safeguarded.history, {} if intent.irreversible else refs)):
                 safeguarded.remarks.append(said)
-            if intent.command and _WAS_REFUSED.search(safeguarded.output):
+            if intent.command:
                 self._offer_to_ask(intent.command, [path for path in read_only if path != self._git], safeguarded)
 
     def _offer_to_ask(self, command: str, read_only: list[Path], safeguarded: Safeguarded) -> None:
-        if suspects := [path for path in read_only if path.name in safeguarded.output] or read_only:
+        """Where the command may have failed on one of these paths, have its next try ask for them."""
+        refusals = [line for line in safeguarded.output.split("\n") if _WAS_REFUSED.search(line)]
+        errors = "\n".join(line for line in refusals if not any(name in line for name in GUARDED))
+        if errors and (suspects := [path for path in read_only if path.name in errors] or read_only):
             names = self._refused[command] = some_of([str(path.relative_to(self._root)) for path in suspects], 5)
             advice = "If it must change that, run the same command again, and the user will be asked."
             safeguarded.remarks.append(f"Read-only here, since no rewind could restore it: {names}. {advice}")
