@@ -44,6 +44,8 @@ def advice(lost: Sequence[Delta], restored: Sequence[str], root: Path) -> list[s
         commands.append(shlex.join(["git", "symbolic-ref", "HEAD", f"refs/heads/{before.branch}"]))
     if before.branch == after.branch and before.commit and before.commit != after.commit:
         commands.append(f"git reset --soft {before.commit[:_SHORT_ID]}")
+    if not commands and (before.branch, before.commit) != (after.branch, after.commit):
+        return []  # HEAD was unborn or detached, and no short command is sure to be right.
     paths = [path for path in restored if not path.startswith("/") and not is_git(path)]
     if before.index != after.index:
         is_short = 0 < len(paths) <= _MOST_PATHS and all(path.isprintable() for path in paths)
