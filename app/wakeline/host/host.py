@@ -129,7 +129,8 @@ class Host:
             if (account := await session.recover(give_up=False)) and not self.has_screens:
                 session.tell(f"A rewind had been cut short, and is now finished. {account}")
         except RewindCutShortError as error:
-            session.warn(f"A rewind was cut short. {error}")
+            if self.has_screens:  # A script's next step tells of it anyway.
+                session.warn(f"A rewind was cut short. {error}")
 
     def _share(self, session: Session) -> Session:
         def observed(update: Update, _: object) -> None:
