@@ -183,6 +183,7 @@ NEWER = {
     "generic.py": "class A[T: (int, str) = int](B):\n    async def f[\n        *Ts, **P\n    ](self): ...\n",
     "quotes.py": 'x = f"{d["a"]!r:>{w}} {"\\n".join(\n    y  # why\n)} {{ {z = } \\N{DASH}" "more"\n',
     "template.py": "x = t'{a}'\ntry:\n    pass\nexcept A, B:\n    pass\n",
+    "match.py": 'type A = int\nmatch a:\n    case {"b": 1, "c": 2}: pass\n',
     "lazy.py": "lazy import json\nx = [*a for a in b]\n",
     "tsconfig.json": '{\n  // why\n  "a": ["//",], /* and */\n}\n',
     ".vscode/settings.json": '{"a": 1,}',

@@ -29,7 +29,7 @@ def as_older_python(text: str) -> str:
 
 
 def _without_strings(text: str) -> str:
-    """Drop comments, and empty each sound string. From the first that is not sound, the text stays as it is."""
+    """Drop comments, and put a number in each sound string. From the first unsound one, the text stays as it is."""
     pieces, position = [], 0
     while found := _STRING_OR_COMMENT.search(text, position):
         if not found["quote"]:
@@ -42,7 +42,7 @@ def _without_strings(text: str) -> str:
             break
         breaks = "\\\n" * text.count("\n", found.start(), end)
         kind = "b" if "b" in (found["prefix"] or "").lower() else ""
-        pieces += [text[position : found.start()], f'{kind}"{breaks}" ']
+        pieces += [text[position : found.start()], f'{kind}"{end}{breaks}" ']
         position = end
     return "".join([*pieces, text[position:]])
 

@@ -10,7 +10,7 @@ from wakeline.core.text import count, one_line, some_of
 
 _PROSE_SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".txt", ".adoc")
 _COMMENT = re.compile(
-    r"""#(?![\w\[!{])|//|/\*|\{/\*|\*(?: |/)|<!--|--(?!\w)|;|%|\(\*|\{[-#]|<#"""
+    r"""#(?![\w\[!{])|//|/\*|\{/\*|\*(?: (?!\{)|/)|<!--|--(?!\w)|;|%|\(\*|\{[-#]|<#"""
     r"""|' |! |(?i:rem )|"{3}|'{3}"""
 )
 _PROSE_COMMENT = re.compile(r"<!--|[*_]?[\[(][^\[\]()]*[\])][*_]?$")
@@ -102,11 +102,12 @@ def _placeholder_among(lines: list[str], fresh: list[int], notes: set[int], lost
     shrunk_by = lost - len(code)
     explained = any(_EXPLAINS_A_DELETION.search(lines[index]) for index in notes)
     for index in sorted(notes)[:_MOST_NOTES]:
+        is_a_heading = index == 0 and lines[0].startswith(('"""', "'''", "/**", "//!"))
         stands_alone = _describes_nothing(lines, index, notes)
         if _SAYS_IT_STANDS_IN.search(lines[index]) and (not explained or "brevity" in lines[index]):
             if shrunk_by >= (1 if stands_alone else _FEWEST_LINES):
                 return index
-        elif stands_alone and not explained and shrunk_by >= max(_FEWEST_LINES, 2 * len(code)):
+        elif stands_alone and not explained and not is_a_heading and shrunk_by >= max(_FEWEST_LINES, 2 * len(code)):
             return index
     for index in code:
         trailing = _TRAILING_COMMENT.search(lines[index])
