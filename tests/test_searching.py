@@ -68,8 +68,10 @@ async def test_wide_text_is_searched(project):
         call("list_files", directory_path="shut"),
         call("search_files", pattern="x", path="shut"),
         call("write_file", file_path="shut/deep/new.txt", content="x"),
+        call("read_file", file_path="shut/c.py"),
+        call("edit_file", file_path="shut/missing.py", pattern="x", replacement="y"),
     ],
-    ids=["list", "search", "write"],
+    ids=["list", "search", "write", "read", "edit"],
 )
 async def test_a_refusal_names_the_folder_that_refuses(project, lock, attempt):
     lock(project.write("shut/c.py", "x").parent)

@@ -12,7 +12,7 @@ from wakeline.tools.files.changing import change_action, current_bytes, telling,
 from wakeline.tools.files.encodings import codec_for
 from wakeline.tools.files.hunks import Hunk, place_at, read_hunks
 from wakeline.tools.files.matching import Place
-from wakeline.tools.files.reading import decode
+from wakeline.tools.files.reading import decode, reach
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
 
 
@@ -139,7 +139,7 @@ class _Editor:
 
 
 def _prepare(arguments: EditArguments, context: ToolContext) -> Action:
-    path = context.workspace.resolve(arguments.file_path)
+    path = reach(arguments.file_path, context)
     name, before = context.workspace.name(path), current_bytes(path, context)
     old_text, codec = decode(before, arguments.encoding, name), codec_for(before, arguments.encoding)
     bom = "\ufeff" if old_text.startswith("\ufeff") else ""

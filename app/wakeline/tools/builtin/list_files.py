@@ -7,7 +7,7 @@ from pydantic import Field
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import some_of
-from wakeline.tools.files.reading import check_folder, not_found
+from wakeline.tools.files.reading import check_folder, not_found, reach
 from wakeline.tools.files.walking import glob_matcher, walk
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
 
@@ -64,7 +64,7 @@ def _list(arguments: ListArguments, folder: Path, context: ToolContext, abandone
 
 
 def _prepare(arguments: ListArguments, context: ToolContext) -> Action:
-    folder = context.workspace.resolve(arguments.directory_path)
+    folder = reach(arguments.directory_path, context)
     summary = f"List {context.workspace.name(folder)}" + (
         f" for {arguments.pattern}" if arguments.pattern != "*" else ""
     )

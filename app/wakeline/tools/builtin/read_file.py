@@ -6,7 +6,7 @@ from pydantic import Field
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import count, size, well_formed
-from wakeline.tools.files.reading import decode, read_bytes, sha256
+from wakeline.tools.files.reading import decode, reach, read_bytes, sha256
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
 
 _MOST_LINES = 2000
@@ -97,7 +97,7 @@ def _read(arguments: ReadArguments, path: Path, context: ToolContext) -> ToolRes
 
 
 def _prepare(arguments: ReadArguments, context: ToolContext) -> Action:
-    path = context.workspace.resolve(arguments.file_path)
+    path = reach(arguments.file_path, context)
     part = (
         f":{arguments.start_line}-{arguments.end_line or ''}" if arguments.start_line > 1 or arguments.end_line else ""
     )

@@ -16,7 +16,7 @@ from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import is_binary, some_of
 from wakeline.tools.files.encodings import codec_for, is_wide
-from wakeline.tools.files.reading import check_folder, not_found
+from wakeline.tools.files.reading import check_folder, not_found, reach
 from wakeline.tools.files.walking import Found, glob_matcher, walk
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
 
@@ -273,7 +273,7 @@ class _Search:
 
 
 def _prepare(arguments: SearchArguments, context: ToolContext) -> Action:
-    start = context.workspace.resolve(arguments.path)
+    start = reach(arguments.path, context)
     place = "" if start == context.workspace.root else f" in {context.workspace.name(start)}"
     intent = Intent("read", f"Search for {arguments.pattern}{place}", path=start, repeatable=True)
     return Action(intent, partial(in_thread, lambda abandoned: _Search(arguments, context).run(start, abandoned)))

@@ -4,7 +4,7 @@ from wakeline.core.errors import ToolError
 from wakeline.tools.files.changing import change_action, current_bytes, writable
 from wakeline.tools.files.encodings import codec_for
 from wakeline.tools.files.matching import line_ending, with_ending
-from wakeline.tools.files.reading import decode
+from wakeline.tools.files.reading import decode, reach
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, Unlisted
 
 
@@ -17,7 +17,7 @@ class WriteArguments(Arguments):
 
 
 def _prepare(arguments: WriteArguments, context: ToolContext) -> Action:
-    path = context.workspace.resolve(arguments.file_path)
+    path = reach(arguments.file_path, context)
     if arguments.file_path.endswith("/") or path.is_dir():
         raise ToolError(f"{arguments.file_path} names a folder. Give the path of a file; its folders are made for you.")
     if not arguments.create_dirs and not path.parent.is_dir():

@@ -19,6 +19,15 @@ def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def reach(given: str, context: ToolContext) -> Path:
+    """Resolve a path from the model. Under a folder that cannot be entered, nobody can tell whether it exists."""
+    path = context.workspace.resolve(given)
+    for folder in reversed(path.parents):
+        if os.path.isdir(folder) and not os.access(folder, os.X_OK):  # noqa: PTH112
+            raise ToolError(f"Permission is denied to enter the folder {context.workspace.name(folder)}.")
+    return path
+
+
 def read_bytes(path: Path, context: ToolContext) -> bytes:
     name = context.workspace.name(path)
     if path.is_dir():
