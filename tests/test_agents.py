@@ -55,6 +55,7 @@ async def test_variables_last_and_errors_show_the_cells_own_lines(codeact):
 
 
 @pytest.mark.parametrize("native", [True, False])
+@pytest.mark.slow_variants
 async def test_a_fenced_block_runs_and_one_in_a_final_answer_does_not(project, model, native):
     project.configure(providers={"openai": {"nativeTools": native}})
     model.will(
@@ -77,6 +78,7 @@ async def test_a_fenced_block_runs_and_one_in_a_final_answer_does_not(project, m
         ('write_file("ran", "x") would do it.', 'write_file("ran", "x") would do it.', False),
     ],
 )
+@pytest.mark.slow_variants(every=4)
 async def test_code_runs_only_if_it_comes_before_the_final_answer(codeact, model, reply, answer, runs):
     block = "```python\nopen('ran', 'w')\n```"
     model.will(reply.format(block), "Seen.")

@@ -49,6 +49,7 @@ async def test_a_task_from_message_to_answer(project, model):
         await screen.shows("Better look first.")
 
 
+@pytest.mark.slow
 async def test_every_answer_to_an_approval(project, model):
     model.will(*(run(f"touch {name}") for name in "abcd"), "Done.")
     async with opened(project, "Go") as screen:
@@ -255,6 +256,7 @@ async def test_completion_of_commands_their_arguments_and_paths(project):
         await screen.hides(".gitignore")
 
 
+@pytest.mark.slow
 async def test_history_lasts_across_runs_but_keeps_no_secret_and_nothing_with_no_state(project):
     async with opened(project, no_state=True) as screen:
         await screen.send("/status")
@@ -332,6 +334,7 @@ async def test_words_and_double_clicks_approve_nothing_by_accident(project, mode
     assert sorted(each.name for each in project.root.iterdir()) == ["a", "c"]
 
 
+@pytest.mark.slow
 async def test_typing_is_not_lost_to_tab_a_pane_or_a_refusal(project):
     project.write("src/unique.py", "")
     async with opened(project, size=WIDE) as screen:

@@ -87,6 +87,7 @@ async def test_what_changed_while_two_commands_overlapped_is_a_conflict(project,
 
 
 @pytest.mark.parametrize("how", ["still running", "job", "typed", "rewind", "beneath", "own state", "no state"])
+@pytest.mark.slow_variants(every=4)
 async def test_nothing_that_another_session_does_goes_with_a_rewind(project, other, tmp_path, how):
     project.write("sub/keep", "")
     launch = {"own state": {"state_file": str(tmp_path / "other.json")}, "no state": {"no_state": True}}.get(how)
@@ -118,6 +119,7 @@ async def test_nothing_that_another_session_does_goes_with_a_rewind(project, oth
 
 
 @pytest.mark.parametrize(("first", "then"), [("echo a >> log", "true"), ("true", "echo a >> log")])
+@pytest.mark.slow_variants
 async def test_a_file_that_both_sessions_changed_keeps_the_others_lines(project, other, first, then):
     project.write("log", "0\n1\n2\n")
     async with Held(project, first, then):
@@ -126,6 +128,7 @@ async def test_a_file_that_both_sessions_changed_keeps_the_others_lines(project,
     assert project.read("log") == "b\n1\n2\n"
 
 
+@pytest.mark.slow
 async def test_another_sessions_new_file_that_a_command_then_moved_is_a_conflict(project, other):
     async with Held(project, then="mv theirs moved"):
         await other.use(write("theirs", "b"))
@@ -204,6 +207,7 @@ async def test_what_the_user_saves_during_a_command_of_some_seconds_is_kept(proj
         "python3 -c \"print('src/' + 'app.py:3: error')\"",
     ],
 )
+@pytest.mark.slow_variants(every=4)
 async def test_a_slow_command_that_only_reads_or_reports_a_file_does_not_own_it(project, slow_commands, command):
     project.write("src/app.py", "")
     project.write("deleted", "by the user")
@@ -228,6 +232,7 @@ async def test_a_slow_command_that_only_reads_or_reports_a_file_does_not_own_it(
         "sh format.sh",
     ],
 )
+@pytest.mark.slow_variants(every=4)
 async def test_what_a_slow_command_names_goes_back_unasked(project, slow_commands, command):
     project.write("src/app.py", "1")
     project.write("src/my notes", "1")

@@ -71,6 +71,7 @@ async def test_a_pass_gets_its_tick_and_no_remark(project):
 @pytest.mark.parametrize(
     "line", ["true || ./test.sh 0", "./test.sh 3 & wait", "bash -c './test.sh 3 | cat'", "echo `./test.sh 3`"]
 )
+@pytest.mark.slow_variants
 async def test_there_is_no_verdict_where_the_exit_code_is_not_known(project, line):
     stage, verdict = await after_an_edit(project, run(line))
     assert (stage, verdict.partition(": ")[0]) == ("no_verdict", "No verdict after the last edit")
@@ -93,6 +94,7 @@ async def test_a_check_that_was_stopped_has_no_verdict(project):
         ("./test.sh 0; sh -c 'exit 0'", True),
     ],
 )
+@pytest.mark.slow_variants(every=4)
 async def test_a_check_says_nothing_of_a_later_edit_in_its_line(project, line, counts):
     _, verdict = await after_an_edit(project, run(line))
     assert (verdict == PASSED) == counts
@@ -153,6 +155,7 @@ async def test_a_failure_is_seen_in_a_job(project):
         ("./test.sh 3 | tail", "no_verdict", "No verdict"),
     ],
 )
+@pytest.mark.slow_variants
 async def test_a_record_with_only_the_lines_exit_code_is_not_taken_for_more(project, line, stage, verdict):
     await project.use(EDIT, run(line))
     records = [

@@ -108,6 +108,7 @@ async def test_it_asks_on_the_terminal_and_commands_cannot_reach_it(project, mod
     assert "\ndrawn" not in terminal.screen
 
 
+@pytest.mark.slow
 async def test_the_editor_has_the_terminal_and_its_text_becomes_the_draft(project, model, monkeypatch):
     editor = project.write("my editor", '#!/bin/sh\necho Editing; read more; echo " $more" >> "$1"; [ $more = two ]\n')
     editor.chmod(0o755)

@@ -48,6 +48,7 @@ async def test_git_cannot_open_an_editor_and_says_what_to_do(project):
 
 
 @pytest.mark.parametrize("child", ["sleep 300", f"{sys.executable} -c 'import os, time; os.setsid(); time.sleep(300)'"])
+@pytest.mark.slow_variants
 async def test_a_child_in_the_background_holds_nothing_up_and_ends_with_the_session(project, child):
     told = await project.use(run(f"{child} & echo $! > pid; echo started"))
     assert told.startswith("started\n[Exit code 0. It left a process in the background")
@@ -81,7 +82,7 @@ async def test_an_interrupt_ends_every_process(project, model):
         ("head -c 10000000 /dev/zero | tr '\\0' x", "10 MB left out"),
     ],
 )
-@pytest.mark.slow_variants
+@pytest.mark.slow
 async def test_a_flood_is_kept_to_its_start_and_end(project, flood, words):
     await project.use(run("true"))
     tracemalloc.start()

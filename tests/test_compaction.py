@@ -58,6 +58,7 @@ async def test_a_history_of_twice_the_window_is_summarised_in_pieces_that_fit(pr
 
 
 @pytest.mark.parametrize("native", [True, False])
+@pytest.mark.slow_variants
 async def test_the_rule_the_request_and_the_plan_outlast_summaries_that_drop_them(project, model, native):
     project.configure(providers={"openai": {"nativeTools": native}}, budgets={"compactAtInputTokens": 5000})
     project.write("AGENTS.md", RULE)
@@ -92,6 +93,7 @@ async def test_a_thousand_steps_in_a_strict_window_of_8000_tokens(project, model
 
 
 @pytest.mark.parametrize("failure", [refuse(401), say(""), say("Half a", breaks="close")], ids=["401", "empty", "cut"])
+@pytest.mark.slow_variants
 async def test_a_failed_summary_loses_nothing(project, model, failure):
     await project.use(*reads(project, 8))
     before = model.last.messages
@@ -231,7 +233,7 @@ async def test_max_messages_leaves_the_oldest_out_with_no_model_call(project, mo
 
 
 @pytest.mark.parametrize(("plan", "continues"), [([PLAN], 2), ([], 0)], ids=["open plan", "no plan"])
-@pytest.mark.slow_variants
+@pytest.mark.slow
 async def test_at_the_hard_budget_an_open_plan_continues_twice(project, model, plan, continues):
     project.configure(budgets={"turnSoftInputTokens": 0, "turnHardInputTokens": 1000})
     steps = [run(f"echo {number} >> log") for number in range(99)]

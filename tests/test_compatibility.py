@@ -69,6 +69,7 @@ async def test_flow_subcommands(project, cli):
 
 
 @SPELLINGS
+@pytest.mark.slow_variants
 async def test_gateway_and_workflow_subcommands_by_their_variables(project, cli, monkeypatch, prefix):
     flow = Flow("greet")
     flow.start >> flow.end(response="Hello")
@@ -138,7 +139,7 @@ def test_the_other_names_of_commands_lead_somewhere():
 
 
 @pytest.mark.parametrize("last", [["ctrl+d"], ["ctrl+c", "ctrl+c"]])
-@pytest.mark.slow_variants
+@pytest.mark.slow
 async def test_keys(project, model, last):
     model.will("\n\n".join(f"Line {number}." for number in range(100)))
     async with opened(project) as screen:

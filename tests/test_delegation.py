@@ -81,6 +81,7 @@ async def test_the_turns_budget_counts_them_all_and_plan_mode_holds_for_them(pro
     assert ("only reading" in model.asked("subagent")[-1].results[0], project.has("planned")) == (True, False)
 
 
+@pytest.mark.slow
 async def test_in_the_app_they_are_seen_ask_by_name_and_stop_at_escape(project, model):
     sleeper = [run("echo $$ > pid; exec sleep 300"), "Never."]
     model.will(team(sleeper=sleeper, thinker=[say("Hm", hold=threading.Event())]))

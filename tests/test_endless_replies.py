@@ -37,6 +37,7 @@ LOOPS = {
 
 
 @pytest.mark.parametrize("name", LOOPS)
+@pytest.mark.slow_variants(every=4)
 async def test_a_loop_ends_the_turn_and_is_not_sent_back(project, model, name):
     LOOPS[name].piece = 2000
     model.will(LOOPS[name], "Sorry.")
@@ -81,6 +82,7 @@ RIGHTLY_REPETITIVE = {
 
 
 @pytest.mark.parametrize("name", RIGHTLY_REPETITIVE)
+@pytest.mark.slow_variants(every=4)
 async def test_an_answer_that_is_rightly_repetitive_is_left_alone(project, model, name):
     request, answer = RIGHTLY_REPETITIVE[name]
     model.will(say(answer, piece=5000))

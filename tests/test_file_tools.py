@@ -71,6 +71,7 @@ EDITS = {
 
 
 @pytest.mark.parametrize("case", EDITS)
+@pytest.mark.slow_variants(every=4)
 async def test_an_edit_changes_only_what_it_was_asked_to(project, case):
     before, change, after = EDITS[case]
     file = project.write("f.txt", before)
@@ -199,6 +200,7 @@ async def test_a_long_file_is_read_in_parts_that_say_how_to_go_on(project):
         (call("search_files", pattern="(x+x+)+y[^z]z", path="slow.txt"), "takes too long"),
     ],
 )
+@pytest.mark.slow_variants(every=4)
 async def test_errors_teach_the_next_move(project, attempt, words):
     project.write("src/main.py", "pass\n")
     project.write("locked.txt", "a").chmod(0o444)

@@ -167,6 +167,7 @@ def bundle(members=(), **manifest):
         (lambda: bundle(entrypoints=[]), "one or more entry points"),
     ],
 )
+@pytest.mark.slow_variants(every=4)
 async def test_a_bad_bundle_is_refused_and_nothing_is_installed(project, cli, home, make, words):
     code, _, err = await cli("workflow", "install", str(project.write("given.flow", make())))
     assert [each.name for each in home.rglob("*.flow")] == ([] if words else ["kit@0.0.0.flow"])

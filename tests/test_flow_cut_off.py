@@ -64,6 +64,7 @@ def full_access(monkeypatch):
 
 @pytest.mark.parametrize("shape", ["several calls", "call_tool", "subflow", "listener", "code"])
 @pytest.mark.parametrize("choice", ["Run again", pytest.param("Skip", marks=pytest.mark.slow)])
+@pytest.mark.slow_variants(every=4)
 async def test_an_interrupted_step_asks_before_the_flow_goes_on(project, shape, choice):
     await cut_off(project, shape)
     assert project.state.pending.choices == ("Run again", "Skip", "Stop")
@@ -83,6 +84,7 @@ async def test_an_agent_node_asks_too_and_its_model_is_told_the_answer(project, 
 
 
 @pytest.mark.parametrize("how", ["Stop", "deny"])
+@pytest.mark.slow_variants
 async def test_stopping_keeps_the_run_and_asks_again_later(project, how):
     await cut_off(project, "call_tool")
     project.add_rule(tool="ask_user")

@@ -48,6 +48,7 @@ async def test_a_model_node_sends_just_what_it_is_given(project, model):
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "ollama", "gemini"])
+@pytest.mark.slow_variants
 async def test_structured_output_is_asked_for_and_checked(project, model, provider):
     model.be_ollama("scripted")
     await project.open(provider)
@@ -243,6 +244,7 @@ async def test_code_asks_first_and_can_be_allowed_for_good(project):
         ("import os", {"permissions": "full_access"}, "needs WAKELINE_CODE_FULL_ACCESS=1"),
     ],
 )
+@pytest.mark.slow_variants(every=4)
 async def test_code_that_fails_or_reaches_too_far_fails_the_run(project, body, pins, words):
     await project.open(approvals="auto")
     assert words in await failure_of(project, one("code", {"codeBody": body}, **pins), inputs="permissions=full_access")

@@ -287,6 +287,7 @@ async def test_discovery_and_the_routes_that_are_not_built(api, model):
     ],
     ids=range(12),
 )
+@pytest.mark.slow_variants(every=4)
 async def test_a_bad_request_gets_a_reason(api, path, body, status):
     response = await api.post(path, content=body)
     assert response.status_code == status and response.json()["detail"]

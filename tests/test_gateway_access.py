@@ -48,6 +48,7 @@ async def test_every_route_needs_the_token_and_failures_never_lock_out_its_owner
         ({"Host": "[::1]:4477"}, 200),
     ],
 )
+@pytest.mark.slow_variants(every=4)
 async def test_the_host_and_the_origin_are_checked(api, headers, status):
     response = await api.get("/runs", headers=headers)
     assert response.status_code == status

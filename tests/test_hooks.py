@@ -20,6 +20,7 @@ from wakeline.core.errors import UsageError
         ("sleep 60", "timed out after 0.5 s"),
     ],
 )
+@pytest.mark.slow_variants
 async def test_a_hook_that_refuses_fails_or_runs_out_of_time_blocks_the_call(project, command, words):
     project.configure(
         hooks={
@@ -76,6 +77,7 @@ async def test_a_hook_ends_each_turn_and_a_message_typed_meanwhile_is_sent(proje
 
 
 @pytest.mark.parametrize("point", ["beforeTool", "afterTool", "turnEnd"])
+@pytest.mark.slow_variants
 async def test_an_interrupt_stops_a_hook(project, model, point):
     project.configure(hooks={point: "echo $$ > pid; exec sleep 300"})
     model.will(call("list_files"), "Done.")
@@ -130,6 +132,7 @@ async def test_a_hook_that_is_written_wrong_stops_the_message(project, model, ho
         ("Fix it for $5, with \\$1.", "/fix quickly", "Fix it for $5, with $1.\n\nquickly"),
     ],
 )
+@pytest.mark.slow_variants
 async def test_a_markdown_file_is_a_command_with_arguments(project, model, text, typed, sent):
     put(project.home / "commands/fix.md", text)
     await project.slash(typed)

@@ -77,6 +77,7 @@ async def test_a_reply_with_reasoning_of_its_own_has_no_more_in_its_text(project
 
 @pytest.mark.wire
 @pytest.mark.parametrize("provider", ["openai", "ollama"])
+@pytest.mark.slow_variants
 async def test_the_reasoning_is_in_neither_the_response_nor_the_next_request(project, model, provider):
     model.will(say("musing\n</think>\n\nFour.", piece=3))
     await project.open(provider)

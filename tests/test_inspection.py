@@ -18,6 +18,7 @@ def inspected(project, seq=None):
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "ollama", "gemini"])
+@pytest.mark.slow_variants
 async def test_a_request_is_exact_readable_and_compared_with_the_one_before(project, model, provider):
     project.write("a.txt", "first line\nsecond line\n")
     model.will(call("read_file", file_path="a.txt"), say("Read it.", tokens=(5000, 9)))

@@ -121,6 +121,7 @@ async def test_a_flood_on_stderr_is_kept_off_the_screen_and_a_dead_server_shows_
     assert (project.command("mcp", "sync").returncode, project.command("mcp", "sync", "noisy").returncode) == (1, 0)
 
 
+@pytest.mark.slow
 async def test_a_silent_server_holds_up_nothing_in_the_app_and_fails_at_its_limit(project, model):
     project.configure(mcpServers={"silent": entry(silent=True, startupTimeout=3600), "good": entry("work")})
     model.will(call("mcp__good__work"), "It worked.")

@@ -86,6 +86,7 @@ async def test_another_server_with_tools_of_our_names_can_be_the_executor(projec
     assert "no tool called" in await project.use(call("execute_command", command="touch here"))
 
 
+@pytest.mark.slow
 async def test_oauth_signs_in_only_when_asked_and_renews_its_token(project, cli, tmp_path, monkeypatch):
     script = Path(__file__).parent / "support" / "oauth_server.py"
     project.children.append(

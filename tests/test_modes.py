@@ -231,7 +231,7 @@ async def test_changes_too_long_for_the_window_are_reviewed_in_parts(project, mo
 
 
 @pytest.mark.parametrize("how", ["click", "key"])
-@pytest.mark.slow_variants
+@pytest.mark.slow
 async def test_the_switches_change_the_next_request_even_in_mid_turn(project, model, how):
     async def toggle(name, key, now):
         await (screen.click(f"{'●○'[now]} {name}") if how == "click" else screen.press(key))
@@ -292,7 +292,7 @@ def failing_test(project, agent, test=TEST, check=TEST):
 
 
 @agents
-@pytest.mark.slow_variants
+@pytest.mark.slow
 async def test_each_agent_plans_mends_a_test_and_is_reviewed_in_the_app(project, model, agent):
     model.will(failing_test(project, agent))
     flags = project.flags(agent=agent, plan=True, review=True)

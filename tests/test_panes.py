@@ -194,6 +194,7 @@ async def test_search_finds_what_is_folded_away_and_home_end_and_ctrl_l_work(dem
         assert screen.app.state.turns == 1
 
 
+@pytest.mark.slow
 async def test_the_tree_follows_the_disk_and_odd_names_stay_text(project, demo):
     async with demo() as screen:
         await screen.keys("f5")
@@ -213,6 +214,7 @@ async def test_the_tree_follows_the_disk_and_odd_names_stay_text(project, demo):
         await screen.shows("later.txt")
 
 
+@pytest.mark.slow
 async def test_sessions_are_searched_previewed_renamed_opened_and_deleted(project, demo):
     async with demo() as screen:
         await screen.shows("All 12 tests pass.")
@@ -238,6 +240,7 @@ async def test_sessions_are_searched_previewed_renamed_opened_and_deleted(projec
     assert project.ledger.parent.name == "0a1b2c3d4e"
 
 
+@pytest.mark.slow
 async def test_another_workspace_is_opened_without_this_one_s_trust_or_grants(project, tmp_path):
     other = put(tmp_path.resolve() / "other" / ".wakeline/config.json", {"approvals": "auto"}).parents[1]
     async with opened(project, trust=True, allow=("rm*",)) as screen:
@@ -251,6 +254,7 @@ async def test_another_workspace_is_opened_without_this_one_s_trust_or_grants(pr
     assert config(project)["recentWorkspaces"] == [str(other), str(project.root)]
 
 
+@pytest.mark.slow
 async def test_the_first_run_finds_tests_and_saves_a_model_and_the_picker_switches_it(project, model, monkeypatch):
     model.be_ollama("alpha", "beta")
     monkeypatch.setenv("OLLAMA_HOST", model.url)
@@ -281,6 +285,7 @@ async def test_the_first_run_finds_tests_and_saves_a_model_and_the_picker_switch
         assert "Welcome" not in screen.text
 
 
+@pytest.mark.slow
 async def test_settings_save_keys_and_budgets_show_no_key_and_refuse_what_is_wrong(project):
     key = "made-up-key-1234"
     project.configure(providers={"google": {"apiKey": key, "odd": 1}})

@@ -303,6 +303,7 @@ def test_always_is_offered_only_for_a_prefix_that_means_something(project, line,
 
 
 @pytest.mark.parametrize("scope", ["session", "workspace"])
+@pytest.mark.slow_variants
 async def test_always_allow_lasts_past_a_resume_is_named_and_can_be_revoked(project, model, scope):
     async def status(line):
         model.will(run(line), "Done.")
@@ -480,6 +481,7 @@ def test_only_the_gate_can_reach_a_tool():
 
 
 @pytest.mark.parametrize("agent", ["codeact", "memact"])
+@pytest.mark.slow_variants
 async def test_every_tool_is_decided_then_started_and_none_acts_when_refused(project, model, web, monkeypatch, agent):
     monkeypatch.setenv("WAKELINE_SEARXNG_URL", web.url)
     project.write("a.txt", "private words")

@@ -127,6 +127,7 @@ async def test_a_call_cut_by_the_length_limit_says_so(project, model):
         ("ollama", {"reasoning": "I should run it.\n"}, {}),
     ],
 )
+@pytest.mark.slow_variants(every=2)
 async def test_reasoning_goes_back_unchanged_even_after_quitting(project, model, provider, options, flags):
     model.will(together(run("touch x"), **options), "Done.")
     await project.open(provider, **flags)

@@ -45,6 +45,7 @@ def said(project):
 
 
 @pytest.mark.parametrize("in_git", [False, True])
+@pytest.mark.slow_variants
 async def test_what_commands_changed_made_and_deleted_comes_back(project, in_git):
     project.write("changed.txt", "old\r\n")
     project.write("tools/gone.sh", b"\xff\0").chmod(0o750)
@@ -269,6 +270,7 @@ async def test_what_a_file_tool_changes_comes_back_even_if_ignored_large_or_in_a
     "command",
     ["rm .gitignore", "echo src >> .gitignore; echo 2 > src/a", "mv .env moved", "mv out moved", "mv out/* ."],
 )
+@pytest.mark.slow_variants(every=4)
 async def test_a_command_that_changes_what_is_ignored_costs_no_file(project, command):
     for name, text in {".gitignore": ".env\nout/\n", ".env": "only copy", "out/data": "hours", "src/a": "1"}.items():
         os.utime(project.write(name, text), (1, 1))
@@ -484,6 +486,7 @@ async def test_a_change_that_keeps_size_and_time_is_seen(project):
         ("/diff all of it", "Use /diff"),
     ],
 )
+@pytest.mark.slow_variants(every=4)
 async def test_a_wrong_command_says_why_and_changes_nothing(project, cli, command, complaint):
     await turn(project, "it", write("a", "1"))
     await project.close()

@@ -69,6 +69,7 @@ async def test_by_keyboard_two_escapes_rewind_and_redo_brings_it_all_back(projec
         assert project.read("a b.txt") == TEXT.replace("five", "FIVE").replace("one", "1")
 
 
+@pytest.mark.slow
 async def test_closing_the_screen_changes_nothing_and_a_fork_starts_at_the_picked_message(project, worked):
     async with worked() as screen:
         await screen.send("/rewind 2 --chat")
@@ -83,6 +84,7 @@ async def test_closing_the_screen_changes_nothing_and_a_fork_starts_at_the_picke
         assert (screen.app.state.turns, project.has("second")) == (1, True)
 
 
+@pytest.mark.slow
 async def test_loading_a_snapshot_shows_its_diff_and_asks_first(project, worked):
     async with worked() as screen:
         await screen.send("/snapshot save good one")
@@ -100,6 +102,7 @@ async def test_loading_a_snapshot_shows_its_diff_and_asks_first(project, worked)
         await until(lambda: project.read("a b.txt") == "spoilt\n")
 
 
+@pytest.mark.slow
 async def test_the_status_bar_counts_jobs_and_their_screen_shows_and_stops_them(project, model):
     model.will(run("echo $$ > pid; echo listening; exec sleep 300", background=True), call("list_files"), "Started.")
     async with opened(project, "Serve", flags=project.flags(approvals="auto")) as screen:
@@ -113,6 +116,7 @@ async def test_the_status_bar_counts_jobs_and_their_screen_shows_and_stops_them(
         await screen.hides("1 job")
 
 
+@pytest.mark.slow
 async def test_an_enter_pressed_while_one_point_is_compared_does_not_rewind_to_another(project, worked, monkeypatch):
     compared, show = threading.Event(), going_back.show
     monkeypatch.setattr(going_back, "show", lambda *given: compared.wait(60) and show(*given))

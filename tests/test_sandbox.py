@@ -72,6 +72,7 @@ async def test_there_is_no_network_not_even_to_loopback_or_a_socket_file(boxed, 
 
 
 @pytest.mark.parametrize("present", [True, False])
+@pytest.mark.slow_variants
 async def test_what_controls_git_and_wakeline_cannot_be_written_whether_or_not_it_exists(boxed, present):
     if present:
         boxed.git("init")
@@ -136,6 +137,7 @@ async def test_python_cells_are_confined_and_keep_their_variables_through_an_int
     assert set(contents(boxed.root)) == {"began"}
 
 
+@pytest.mark.slow
 async def test_an_interpreter_from_before_the_sandbox_is_not_used_in_it(boxed):
     await boxed.open(approvals="auto", agent="codeact")
     await boxed.use(call("execute_python", code="1"))
@@ -144,6 +146,7 @@ async def test_an_interpreter_from_before_the_sandbox_is_not_used_in_it(boxed):
 
 
 @pytest.mark.parametrize("cause", ["it needs Linux", "fails here (no namespaces)"])
+@pytest.mark.slow_variants
 async def test_without_a_sandbox_it_says_so_and_asks_even_in_auto_mode(
     project, model, desktop, monkeypatch, cli, cause
 ):

@@ -51,6 +51,7 @@ def history(project):
         "chmod -R u+w .git/objects; for f in .git/objects/??/*; do echo > $f; done",
     ],
 )
+@pytest.mark.slow_variants(every=4)
 async def test_history_that_a_command_destroys_is_put_back(boxed, model, command):
     before = history(boxed)
     model.will(run(command), "Done.")
@@ -97,6 +98,7 @@ async def test_history_is_put_back_after_a_kill_too(boxed, model):
         "git branch -D packed",
     ],
 )
+@pytest.mark.slow_variants(every=4)
 async def test_deleting_what_a_rewind_cannot_bring_back_asks_and_then_works(boxed, model, command):
     before = contents(boxed.root), boxed.git("branch")
     model.will(run(command), "Done.")
@@ -109,6 +111,7 @@ async def test_deleting_what_a_rewind_cannot_bring_back_asks_and_then_works(boxe
 
 
 @pytest.mark.parametrize("agent", ["react", "codeact"])
+@pytest.mark.slow_variants
 async def test_a_program_that_deletes_ignored_files_without_saying_so_cannot(boxed, agent):
     code = "import shutil; shutil.rmtree('data')"
     boxed.write("tidy.py", code)

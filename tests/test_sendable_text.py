@@ -27,6 +27,7 @@ def refusable(model):
 
 @pytest.mark.wire
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "ollama", "gemini"])
+@pytest.mark.slow_variants
 async def test_no_nul_is_sent_from_any_source(project, model, provider):
     project.write("AGENTS.md", "Be " + "very " * 2000 + "care\0ful.")
     own = Reply("my\0text", calls=[("search_files", {"pattern": "my\0pattern", "odd\0key": 1})])

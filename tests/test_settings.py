@@ -221,6 +221,7 @@ def theirs(home):
     assert {path: path.read_bytes() for path in home.parent.glob(".abstract*/**/*") if path.is_file()} == before
 
 
+@pytest.mark.slow
 async def test_the_first_run_offers_an_import_after_which_old_rules_hold(project, theirs):
     await project.open()
     assert "wakeline import" in project.told[0]

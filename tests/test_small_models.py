@@ -117,6 +117,7 @@ async def test_it_is_shown_the_files_that_its_request_is_about(small, model):
 
 
 @pytest.mark.parametrize("why", ["rule", "strict", "hook", "secret", "link", "tool"])
+@pytest.mark.slow_variants(every=4)
 async def test_nothing_is_shown_that_it_could_not_read_unasked(small, model, tmp_path, why):
     name = ".env" if why == "secret" else "private.txt"
     if why == "link":

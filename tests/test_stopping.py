@@ -117,6 +117,7 @@ async def test_a_hook_that_times_out_does_not_go_on(project):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lets us keep another process from starting programs.")
 @pytest.mark.parametrize("sandbox", [False, True], ids=["plain", "sandbox"])
+@pytest.mark.slow_variants
 async def test_a_program_may_tidy_up_but_cannot_start_another(project, sandbox):
     if sandbox and (problem := Sandbox().problem):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"There is no sandbox here: {problem}.")

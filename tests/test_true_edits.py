@@ -88,6 +88,7 @@ async def test_a_new_file_in_utf16_has_a_mark(project):
     ],
     ids=["unread", "in part", "only edited", "read", "in two parts", "read and edited", "by a command"],
 )
+@pytest.mark.slow_variants(every=4)
 async def test_replacing_unread_text_asks_in_edits_mode(project, model, before, unread):
     project.write("a.py", FUNCTIONS)
     await project.open(approvals="edits")
@@ -125,6 +126,7 @@ async def test_in_auto_the_result_says_how_much_unread_text_went(project):
         ("write_file('a.py', 'new = 1')", True),
     ],
 )
+@pytest.mark.slow_variants
 async def test_a_cell_that_has_read_the_file_may_replace_it(project, code, is_unread):
     project.write("a.py", FUNCTIONS)
     await project.open(agent="codeact", approvals="auto")
@@ -173,6 +175,7 @@ async def test_a_placeholder_in_an_edit_gets_a_warning(project):
     ],
     ids=["plain", "explained", "rewritten", "commented out", "nothing went", "a comment elsewhere"],
 )
+@pytest.mark.slow_variants(every=4)
 async def test_an_honest_deletion_gets_none(project, content):
     project.write("a.py", FUNCTIONS)
     assert "\n" not in await project.use(READ, write(content))

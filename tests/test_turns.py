@@ -167,6 +167,7 @@ async def test_tools_move_into_the_prompt_for_good_when_the_server_refuses_them(
         (call("web_search", query="x"), {"strict", "ask", "edits"}),
     ],
 )
+@pytest.mark.slow_variants(every=4)
 async def test_each_mode_asks_about_what_it_should(project, model, attempt, asks_in):
     project.write("a.txt", "a")
     (project.root / "innocent").symlink_to(project.write(".env", "a"))
@@ -234,6 +235,7 @@ async def test_a_question_waits_even_in_auto_mode_and_takes_a_choice_or_a_messag
 
 
 @pytest.mark.parametrize("cycle", [[run("echo same")], [run("echo a"), call("list_files")], [call("no_such_tool")]])
+@pytest.mark.slow_variants
 async def test_a_model_that_repeats_itself_is_warned_and_then_stopped(project, model, cycle):
     model.will(lambda _: cycle[len(model.requests) % len(cycle)])
     await project.open(approvals="auto")

@@ -38,6 +38,7 @@ def without_root_rights(project, *arguments):
         ["cp data/z599/n.txt copy && rm data/z599/n.txt"],
     ],
 )
+@pytest.mark.slow_variants(every=4)
 async def test_what_was_made_while_something_unrecorded_was_destroyed_is_a_conflict(project, commands):
     project.write(".gitignore", "data/")
     for name in ("data/n.txt", "../outside/n.txt"):
@@ -69,6 +70,7 @@ async def test_adding_to_an_ignored_folder_makes_no_conflict(project):
         ["mv app/data data && mv app/node_modules modules"],
     ],
 )
+@pytest.mark.slow_variants(every=4)
 async def test_a_moved_folder_goes_back_whole(project, commands):
     project.write(".gitignore", ".env\n*.bin\n/app/data/\n")
     for name in ("m.py", ".env", "data/rows", "node_modules/x/index.js", "vendor/lib.c"):
@@ -155,6 +157,7 @@ def repository(request, project):
         (f"git switch -qc other; git mv a b; {COMMIT} -m second", "and stays other"),
     ],
 )
+@pytest.mark.slow_variants(every=4)
 async def test_what_git_still_holds_is_named_with_a_command_that_undoes_it(repository, command, named):
     def state():
         return repository.git("status", "--porcelain=v2", "--branch")
