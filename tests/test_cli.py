@@ -58,7 +58,7 @@ def test_events_are_the_ledgers_lines_and_a_limit_exits_4(project, model):
     assert (done.returncode, project.has("allowed")) == (4, True)
     assert done.stdout == project.ledger.read_text()
     events = [json.loads(line) for line in done.stdout.splitlines()]
-    assert [(event["seq"], event["v"]) for event in events] == [(seq, 1) for seq in range(1, len(events) + 1)]
+    assert [(event["seq"], event["v"]) for event in events] == [(seq, 2) for seq in range(1, len(events) + 1)]
 
 
 def test_a_failure_is_one_sentence_and_no_state_leaves_nothing(project, model):

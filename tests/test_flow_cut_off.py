@@ -48,7 +48,7 @@ def backup_flow(project, shape):
 async def cut_off(project, shape):
     await project.open(approvals="auto")
     await project.slash(f"/flow run '{backup_flow(project, shape)}'")
-    await until(lambda: project.has("log"))
+    await until(lambda: project.has("log") and project.read("log"))
     await project.session.stop()
     project.write("go", "")
     await project.reopen(approvals="auto")
@@ -122,7 +122,7 @@ async def test_wherever_the_ledger_ends_the_data_stays_until_the_user_has_chosen
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 async def test_a_script_ends_waiting_and_can_answer(project, cli, how):
     process = project.spawn("flow", "run", backup_flow(project, "call_tool"), "--auto-approve")
-    await until(lambda: project.has("log"))
+    await until(lambda: project.has("log") and project.read("log"))
     process.send_signal(how)
     await asyncio.to_thread(process.wait)
     code, _, err = await cli("flow", "resume", "--auto-approve")

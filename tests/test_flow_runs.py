@@ -13,9 +13,11 @@ from support.project import until
 from support.screen import WIDE, opened
 from support.script import call, refuse, say
 from wakeline.core import events as e
+from wakeline.core.codec import decode
 from wakeline.core.commands import Approve, Reply
 from wakeline.core.errors import UsageError
 from wakeline.host.reports import flow_result
+from wakeline.ledger.lines import line_of
 
 
 def said(project):
@@ -166,7 +168,8 @@ async def test_a_timer_keeps_its_deadline_over_a_restart(project, cli):
     assert code == 3 and datetime.fromisoformat(wait["until"]) > datetime.now(UTC) + timedelta(hours=1.9)
     assert json.loads((await cli("flow", "resume", "--output", "json"))[1])["waits"] == [wait]
     soon = (datetime.now(UTC) + timedelta(seconds=0.3)).isoformat()
-    project.ledger.write_text(project.ledger.read_text().replace(wait["until"], soon))
+    lines = project.ledger.read_text().replace(wait["until"], soon).splitlines()
+    project.ledger.write_bytes(b"".join(line_of(decode(json.loads(line))) for line in lines))
     assert (await cli("flow", "resume", "--wait-until"))[:2] == (0, "Late\n")
 
 
