@@ -30,9 +30,11 @@ class KeyOrder:
         self._waiting: deque[Typed] = deque()
         self._holds: dict[asyncio.Future[None], tuple[str, ...]] = {}  # each with the keys that it holds back, or all
         self._is_busy = False
+        self._text_in_flight = False  # Some was passed on without waiting for it to act.
 
     async def take(self, event: Typed) -> None:
         if not self._is_busy and self._is_plain_text(event) and not self._holding_back(event):
+            self._text_in_flight = True
             await self._deliver(event)
             return
         self._waiting.append(event)
@@ -65,7 +67,8 @@ class KeyOrder:
     async def _pass_on(self) -> None:
         while self._waiting:
             await self._tell_escape_from_alt()
-            if not self._is_plain_text(self._waiting[0]):
+            if self._text_in_flight:
+                self._text_in_flight = False
                 await self._let_queues_run()
             while holds := self._holding_back(self._waiting[0]):
                 await asyncio.wait(holds, timeout=_LONGEST_HOLD_S)

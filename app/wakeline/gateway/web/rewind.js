@@ -78,6 +78,7 @@ export async function goBack(view, target, scope = "both") {
   const menu = el("select", { "aria-label": "Go back to before" });
   const what = select("What goes back", SCOPES, scope);
   const forAll = select("What to do with every conflict", CHOICES, "keep");
+  for (const option of forAll.options) option.prepend("All conflicts: ");
   const effects = el("div");
   const choices = new Map();
   const go = button(verb, confirm, "primary");
