@@ -98,8 +98,8 @@ async def test_bursts_on_a_real_terminal(project, model):
             await terminal.answer(last, data)
             last = f"Reply{number}."
         await terminal.answer(last, "Make it")
-        for message, request in zip(BURSTS.values(), model.requests, strict=False):
-            assert message in request.messages[-1]["content"].split("\n")
+        said = [each["content"] for each in model.requests[len(BURSTS) - 1].messages if each["role"] == "user"]
+        assert set(BURSTS.values()) <= set("\n".join(said).split("\n"))
         await terminal.answer("Run this command", "\x1bnot that")  # Esc, in a terminal that sends it as it does Alt
         await until(lambda: terminal.screen and "not that" in model.last.text)
         assert "the user interrupted the turn" in model.last.results[-1]

@@ -84,13 +84,13 @@ async def test_the_app_shows_the_fresh_preview_when_a_file_was_saved_meanwhile(p
     async with opened(project, resume="last") as screen:
         await screen.send("/snapshot load good")
         await screen.shows("1 file to restore")
-        project.write("notes", "saved just now\n")
-        await screen.keys("enter")
-        await screen.shows("Nothing was done", "notes changed", "2 files to restore")
-        assert (project.has("notes"), project.read("first")) == (True, "spoilt\n")
-        await screen.keys("r", "k", "enter")
+        project.write("first", "saved just now\n")
+        await screen.keys("r", "enter")
+        await screen.shows("Nothing was done", "first changed", "saved just now")
+        assert project.read("first") == "saved just now\n"
+        await screen.keys("r", "enter")
         await screen.shows("Loaded the snapshot")
-        assert (project.has("notes"), project.read("first")) == (True, "the agent's\n")
+        assert project.read("first") == "the agent's\n"
 
 
 @pytest.mark.slow

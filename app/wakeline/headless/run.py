@@ -127,7 +127,11 @@ class _Run:
         else:
             if self._job.takes_stdin and not is_built_in(self._job.prompt):
                 await self._attach_piped(session)
-            result = await submit(session, self._job.prompt, typed=False, labels_shown=True)
+            try:
+                result = await submit(session, self._job.prompt, typed=False, labels_shown=True)
+            except StorageError as error:  # No turn has begun, so the last one's result would mislead.
+                self._log.line(str(error))
+                return _without_turn(session, "", str(error))
             if result.switch_to:
                 session = self._attach(result.switch_to, result.switch_to.journal.opened_with)
             if result.carry_on:
