@@ -8,7 +8,7 @@ import shlex
 
 import pytest
 
-from support.project import Project, until
+from support.project import Project, put, until
 from support.script import call, run
 from support.trees import contents
 from wakeline.core import events as e
@@ -202,6 +202,8 @@ async def test_what_the_user_saves_during_a_command_of_some_seconds_is_kept(proj
         "true",
         "cat src/app.py; ls src; grep -rl mine .",
         "python3 src/app.py",
+        "timeout 60 python3 -u src/app.py",
+        "python3 -c 0; find . -type f",
         "sh -c 'cat src/app.py'",
         "echo 'echo FAILED src/app.py' > ../test_all.sh; sh ../test_all.sh src/app.py",
         "python3 -c \"print('src/' + 'app.py:3: error')\"",
@@ -242,6 +244,23 @@ async def test_what_a_slow_command_names_goes_back_unasked(project, slow_command
     assert contents(project.root) != before
     await project.slash("/rewind")
     assert contents(project.root) == before
+
+
+async def test_a_slow_package_managers_own_files_go_back_unasked(project, slow_commands, desktop):
+    put(desktop / "npm", "#!/bin/sh\necho 2 | tee package.json package-lock.json").chmod(0o755)
+    project.write("package.json", "1")
+    await project.use(run("npm install left-pad"))
+    await project.slash("/rewind")
+    assert contents(project.root) == {"package.json": (0o644, b"1")}
+
+
+async def test_a_merge_keeps_what_the_user_saved_during_a_command_to_a_file_of_the_agents(project, slow_commands):
+    project.write("a", "1\n2\n3\n")
+    await project.use(call("edit_file", file_path="a", pattern="1", replacement="agent"))
+    async with Held(project):
+        project.write("a", "agent\n2\nmine\n")
+    await project.slash("/rewind 2 --merge a")
+    assert project.read("a") == "1\n2\nmine\n"
 
 
 async def test_a_slow_builds_ignored_files_stay_and_nothing_is_asked(project, slow_commands):
@@ -332,7 +351,7 @@ def lines_in(root):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6 * int(os.environ.get("FUZZ", 1))))
-async def test_no_rewind_takes_a_line_that_someone_else_wrote(project, other, seed):
+async def test_no_rewind_takes_a_line_that_someone_else_wrote(project, other, slow_commands, seed):
     pick, root = random.Random(seed), project.root
     writers, user = [Writer(project, "one", pick), Writer(other, "two", pick)], Writer(project, "user", pick)
     for writer in writers:
@@ -340,17 +359,20 @@ async def test_no_rewind_takes_a_line_that_someone_else_wrote(project, other, se
     rewinds = 0
 
     def user_saves():
-        """Not during a quick command, when nothing can tell who wrote: that is the limit of the promise."""
-        if not any(each.held for each in writers):
-            (path := root / pick.choice(FILES)).parent.mkdir(exist_ok=True)
-            with path.open("a") as file:
-                file.write(f"{user.line()}\n")
+        """During a command, it is to a file that no command names: otherwise nothing can tell who wrote."""
+        path = root / ("notes" if any(each.held for each in writers) else pick.choice(FILES))
+        path.parent.mkdir(exist_ok=True)
+        with path.open("a") as file:
+            file.write(f"{user.line()}\n")
 
-    for _ in range(40):
+    for _ in range(50):
         writer, neighbour = pick.sample(writers, 2)
-        step = pick.choice(["edit", "command", "begin", "user", "rewind"] * 4 + ["redo", "redo", "kill"])
+        step = pick.choice(
+            ["edit", "command", "begin", "user", "rewind"] * 4 + ["begin"] * 2 + ["redo", "redo", "kill"]
+        )
         if writer.held:
-            await writer.finish()
+            if pick.random() < 0.3:
+                await writer.finish()
         elif step == "edit":
             await writer.edit()
         elif step == "command":

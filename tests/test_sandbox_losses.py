@@ -125,7 +125,9 @@ async def test_builds_commits_and_tidying_up_after_itself_ask_nothing(boxed):
         "echo 2 > build/old.o && mkdir generated && touch generated/x",
         "echo 2 > generated/x",
         "rm -r generated; rm a",
-        f"touch b && git add -A && {COMMIT} -m next && git branch -m packed renamed; git switch -qc other",
+        "find . -name '*.pyc' -delete; t=$(mktemp); rm -f $t; echo unlink .",
+        f"touch b && git add -A && {COMMIT} -m next -m 'a branch -d'",
+        "git branch -m packed renamed; git switch -qc other",
     ]
     await boxed.use(*map(run, commands))
     assert [each.exit_code for each in boxed.events(e.CallFinished)] == [0] * len(commands)
@@ -142,3 +144,26 @@ async def test_in_a_workspace_too_large_to_record_commands_that_write_ask(boxed,
     model.will(run("ls"), run("touch b"), "Done.")
     assert (await boxed.ask()).status == "waiting"
     assert (boxed.state.pending.preview, "too large" in boxed.state.pending.reason) == ("touch b", True)
+
+
+async def test_a_command_that_failed_on_something_read_only_asks_when_it_is_run_again(boxed, model):
+    boxed.write("fetch.sh", "echo new > data/more")
+    model.will(run("sh fetch.sh"), run("sh fetch.sh"), "Done.")
+    assert (await boxed.ask()).status == "waiting"
+    assert "run the same command again" in model.last.results[-1] and not boxed.has("data/more")
+    await boxed.answer(Approve)
+    assert (boxed.has("data/more"), boxed.events(e.CallStarted)[-1].sandboxed) == (True, True)
+
+
+async def test_in_auto_mode_only_history_is_protected(boxed):
+    before = history(boxed)
+    await boxed.slash("/approvals auto")
+    await boxed.use(run("touch data/more; rm -rf .git"))
+    assert (boxed.has("data/more"), history(boxed)) == (True, before)
+
+
+async def test_a_folder_that_the_agent_made_is_the_users_once_they_have_put_something_in_it(boxed, model):
+    await boxed.use(run("mkdir generated; touch generated/x"))
+    boxed.write("generated/mine", "")
+    model.will(run("rm -r generated"), "Done.")
+    assert (await boxed.ask()).status == "waiting"

@@ -75,6 +75,17 @@ async def test_a_rewind_says_that_a_damaged_record_may_have_held_changes(project
     assert (project.has("a"), project.has("b")) == (True, False)
 
 
+async def test_a_damaged_message_does_not_make_one_rewind_take_two_turns_files(project):
+    await project.use(run("touch first"))
+    project.model.will(run("touch second"), "Done.")
+    await project.ask("Second")
+    await project.close()
+    project.ledger.write_bytes(project.ledger.read_bytes().replace(b'"text":"Second"', b'"text":"Sekond"'))
+    await project.reopen()
+    assert "first (damage to the ledger hides" in await project.slash("/rewind")
+    assert (project.has("first"), project.has("second")) == (True, False)
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [('"turns": 1', '"turns": "x"'), ('"turns": 1', '"turns": 9'), ('"format": 2', '"format": 3'), ("wakel", "wakem")],

@@ -1,6 +1,7 @@
 """Rewinding around what has no copy: ignored files, nested repositories, git's own state, the outside."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -32,6 +33,7 @@ def without_root_rights(project, *arguments):
         ["cat data/n.txt >> copy && rm -r data"],
         ["python3 -c \"import shutil; shutil.copy('data/n.txt', 'copy'); shutil.rmtree('da' + 'ta')\""],
         ["cp data/n.txt copy", "rm data/n.txt"],
+        ["cp data/n.txt copy", "echo something else > data/n.txt"],
         ["cp data/n.txt first", "rm data/n.txt", "mv first copy"],
         ["cp ../outside/n.txt copy && rm ../outside/*.txt"],
         ['cd .. && mv outside/n.txt "$OLDPWD/copy"'],
@@ -52,6 +54,60 @@ async def test_what_was_made_while_something_unrecorded_was_destroyed_is_a_confl
     assert (project.read("copy"), project.has("source")) == ("the only copy", False)
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [run("cat data/n.txt >> copy"), run("rm -r data")],
+        [
+            call("read_file", file_path="data/n.txt"),
+            call("write_file", file_path="new", content="only"),
+            run("rm data/*"),
+        ],
+    ],
+)
+async def test_what_an_earlier_step_took_from_something_now_deleted_is_a_conflict(project, steps):
+    for name, text in {".gitignore": "data/", "data/n.txt": "only", "copy": "0"}.items():
+        project.write(name, text)
+    await project.use(*steps)
+    assert "it may be the only copy" in await project.slash("/rewind")
+    assert any(b"only" in data for _, data in contents(project.root).values() if data)
+
+
+@pytest.mark.parametrize("commands", [["mv .git old && git init -q"], ["cp -r .git old", "rm -rf .git; git init -q"]])
+async def test_the_only_copy_of_a_repositorys_history_is_not_removed(project, commands):
+    project.git("init", "--template=")
+    project.git("commit", "--allow-empty", "-m", "dear")
+    await project.use(*map(run, commands))
+    await project.slash("/rewind")
+    assert project.has("old/HEAD") and b"dear" in project.git("--git-dir=old", "log")
+
+
+@pytest.mark.parametrize(
+    ("commands", "left"), [(["git stash pop"], "mine"), (["echo 2 > a", "git stash", "git stash pop"], "1")]
+)
+async def test_only_the_users_own_stash_is_a_conflict_once_popped(project, commands, left):
+    project.write("a", "1")
+    project.git("init", "--template=")
+    project.git("config", "user.name", "a")
+    project.git("config", "user.email", "a@example.com")
+    project.git("add", ".")
+    project.git("commit", "-m", "first")
+    project.write("a", "mine")
+    project.git("stash")
+    await project.use(*map(run, commands))
+    await project.slash("/rewind")
+    assert project.read("a") == left
+
+
+@pytest.mark.parametrize("last", ["rm -rf build && mkdir build", "sed -i s/1/2/ a && rm -r build", "rm -r data"])
+async def test_cleaning_up_casts_no_doubt_on_the_turns_other_work(project, last):
+    for name, text in {".gitignore": "build/\ndata/", "build/old.o": "1", "a": "1"}.items():
+        project.write(name, text)
+    await project.use(run("echo 1 > new"), run("mkdir data; echo 1 > data/scratch"), run(last))
+    await project.slash("/rewind")
+    assert (project.has("new"), project.read("a")) == (False, "1")
+
+
 async def test_adding_to_an_ignored_folder_makes_no_conflict(project):
     project.write(".gitignore", "build/")
     project.write("build/old.o", "1")
@@ -67,6 +123,8 @@ async def test_adding_to_an_ignored_folder_makes_no_conflict(project):
         ["mv app service", "mkdir lib; mv service lib/deep"],
         ["mv app service && touch app"],
         ["mv app service && echo 2 > service/m.py"],
+        ["mv app service", "echo 2 >> service/data/rows; touch service/data/new", "mv service last"],
+        [call("edit_file", file_path="app/data/rows", pattern="rows", replacement="2"), "mv app service"],
         ["mv app/data data && mv app/node_modules modules"],
     ],
 )
@@ -78,7 +136,7 @@ async def test_a_moved_folder_goes_back_whole(project, commands):
     project.write("app/weights.bin", b"\0" * 1_100_000)
     project.git("init", "-q", "--template=", "app/vendor")
     before = contents(project.root)
-    await project.use(*map(run, commands))
+    await project.use(*(run(each) if isinstance(each, str) else each for each in commands))
     after = contents(project.root)
     assert "beyond rewinding" not in receipt(project)
 
@@ -167,7 +225,7 @@ async def test_what_git_still_holds_is_named_with_a_command_that_undoes_it(repos
     assert named in receipt(repository).partition("Changed beyond rewinding: ")[2]
     text = await repository.slash("/rewind")
     assert named in text and state() != before
-    advice = text.partition("To take that back too: ")[2].partition("\n")[0]
+    advice = re.search(r": (git .*)", text)[1]
     subprocess.run(advice, shell=True, cwd=repository.root, check=True)
     assert state() == before
 

@@ -40,6 +40,10 @@ def head_commit(git: Path) -> str:
     return head if _COMMIT_ID.fullmatch(head) else ""
 
 
+def stash_count(git: Path) -> int:
+    return len(_text(common_folder(git) / "logs/refs/stash").splitlines())
+
+
 def refs(git: Path) -> dict[str, str]:
     """Give what each ref points to, by its whole name, such as refs/heads/main."""
     loose = {str(path.relative_to(git)): _text(path) for path in git.glob("refs/**/*") if path.is_file()}

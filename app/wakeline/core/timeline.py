@@ -1,6 +1,6 @@
 """Finding one's way in a ledger that rewinds have branched. Nothing is ever taken out of it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from wakeline.core import events as e
@@ -77,11 +77,16 @@ def _changes(records: Iterable[e.Record]) -> Iterator[tuple[int, int, tuple[Delt
 def trails(records: Iterable[e.Record]) -> dict[str, list[Delta]]:
     """For each path, give the changes that these records made and left standing, oldest first.
 
-    Changes that follow on from each other are joined, so wherever a path has two, someone else came between them.
+    Changes that follow on from each other are joined, so wherever a path has two, someone else came between them
+    or may have. What lies in something that was moved goes by the path that it had before.
     """
+    origins: dict[str, str] = {}  # of the things that have been moved, by where they are
     steps: dict[str, list[tuple[int, Delta]]] = {}  # each with the seq of the rewind that made it, or 0
     for rewind, reverses, changes in _changes(records):
+        origins |= {delta.moved_to: origins.pop(delta.path, delta.path) for delta in changes if delta.moved_to}
         for delta in filter(can_be_reversed, changes):
+            if origins:
+                delta = replace(delta, path=relocated(delta.path, origins))
             made = steps.setdefault(delta.path, [])
             undone = [
                 (seq, each)
@@ -105,6 +110,14 @@ def moves(records: Iterable[e.Record]) -> list[Delta]:
     return [delta for delta in by_inode.values() if delta.path != delta.moved_to]
 
 
+def relocated(path: str, places: Mapping[str, str]) -> str:
+    """Give the path that this one becomes when each key of `places` moves to its value."""
+    place = path
+    while place and place not in places:
+        place = place.rpartition("/")[0]
+    return places[place] + path.removeprefix(place) if place else path
+
+
 def _with_doubt(delta: Delta, other: Delta) -> Delta:
     return replace(delta, doubtful=delta.doubtful or other.doubtful, doubt=delta.doubt or other.doubt)
 
@@ -116,7 +129,7 @@ def _joined(steps: list[tuple[int, Delta]]) -> list[Delta]:
         standing[undone[-1] if undone else len(standing) :] = [] if undone else [delta]
     trail: list[Delta] = []
     for delta in standing:
-        if trail and trail[-1].after == delta.before:
+        if trail and (trail[-1].after, trail[-1].doubtful) == (delta.before, delta.doubtful):
             earlier = trail.pop()
             delta = _with_doubt(replace(delta, before=earlier.before, lines=()), earlier)
         if delta.before != delta.after:

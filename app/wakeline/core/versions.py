@@ -29,13 +29,18 @@ class GitState:
     branch: str = ""
     commit: str = ""
     index: str = ""  # a mark that differs when the index does
+    stashes: str = ""  # how many
+
+    @property
+    def stash_count(self) -> int:
+        return int(self.stashes) if self.stashes.isdecimal() else 0
 
     @classmethod
     def of(cls, version: str) -> "GitState":
-        return cls(*("" if word == _NONE else word for word in version.split(" ")[3:6]))
+        return cls(*("" if word == _NONE else word for word in version.split(" ")[3:7]))
 
     def as_version(self, mark: str) -> str:
-        return f"ignored 0 {mark} {self.branch or _NONE} {self.commit or _NONE} {self.index}"
+        return f"ignored 0 {mark} {self.branch or _NONE} {self.commit or _NONE} {self.index} {self.stashes}"
 
 
 def is_git(path: str) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import shutil
 import time
 from collections.abc import Sequence
@@ -254,7 +255,7 @@ class Gate:
 
     def _folder_of(self, intent: Intent) -> str:
         root = self._runtime.workspace.root
-        folder = intent.path and (intent.path if intent.path.is_dir() else intent.path.parent)
+        folder = intent.path and (intent.path if os.path.isdir(intent.path) else intent.path.parent)  # noqa: PTH112
         return str(folder.relative_to(root)) if folder and root in folder.parents else ""
 
     def _finish(self, open_call: OpenCall, result: ToolResult, duration_s: float = 0) -> e.CallFinished:

@@ -12,7 +12,8 @@ from wakeline.core.timeline import Point, branch, last_unreversed, points
 from wakeline.core.versions import is_worth_naming
 from wakeline.engine.context import remembering
 from wakeline.engine.rewind.changes import FileDiff, diff_for
-from wakeline.engine.rewind.plans import Plan, Restoration, plan_load, plan_redo, plan_rewind
+from wakeline.engine.rewind.plans import Plan, plan_load, plan_redo, plan_rewind
+from wakeline.engine.rewind.restorations import Restoration
 from wakeline.host.items import describe_call
 from wakeline.host.session import Session
 

@@ -7,7 +7,8 @@ from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.text import some_of
 from wakeline.core.values import Delta
-from wakeline.engine.rewind.plans import Choice, Plan
+from wakeline.engine.rewind.plans import Plan
+from wakeline.engine.rewind.restorations import Choice
 
 _MOST_KEPT = 16
 

@@ -182,6 +182,8 @@ class Receipts:
         files = sorted(filter(is_of_a_file, self.files.values()), key=lambda delta: delta.shown)
         lines = [self._file_line(delta) for delta in files[:_MOST_FILES]]
         lost = [self._loss(delta) for delta in self.files.values() if is_beyond_rewinding(delta)]
+        if moved := [one_line(f"{x.shown} to {x.moved_to}") for x in self.files.values() if x.moved_to]:
+            lines.append(f"Moved: {some_of(moved, 5)}")
         return [
             *lines,
             *[f"… and {count(len(files) - _MOST_FILES, 'more file')}"] * (len(files) > _MOST_FILES),

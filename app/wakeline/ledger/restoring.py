@@ -33,7 +33,7 @@ class Unrestored:
 
 
 def restore(root: Path, blobs: Blobs, changes: Sequence[Delta]) -> Unrestored:
-    """Take each path from `before` to `after`, or to its `moved_to`."""
+    """Take each path to its `moved_to`, and then each of the others from `before` to `after`."""
     restorer, left = _Restorer(root, blobs), Unrestored()
     moves = [delta for delta in changes if delta.moved_to]
     downwards = sorted((delta for delta in changes if not delta.moved_to), key=lambda delta: delta.path.split("/"))
@@ -42,7 +42,7 @@ def restore(root: Path, blobs: Blobs, changes: Sequence[Delta]) -> Unrestored:
         (restorer.open_folder, downwards),
         (restorer.remove, [delta for delta in upwards if kind(delta.before) != "folder"]),
         (restorer.move, moves),
-        (restorer.remove, [delta for delta in upwards if kind(delta.before) == "folder"]),
+        (restorer.remove, upwards),  # Now also what lies in the things that were moved.
         (restorer.make, downwards),
         (restorer.set_folder_mode, upwards),
     ]

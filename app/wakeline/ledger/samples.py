@@ -7,7 +7,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Literal
 
-from wakeline.config.git import common_folder, head_branch, head_commit
+from wakeline.config.git import common_folder, head_branch, head_commit, stash_count
 from wakeline.config.ignoring import CACHES, NEVER_WALKED
 from wakeline.core.versions import GitState
 
@@ -58,6 +58,12 @@ def destruction_in(folder: str, before: Sample, after: Sample) -> Literal["", "d
     return ""
 
 
+def git_sample(git: Path) -> Sample:
+    """Give what only `git init` writes, by which a repository is told from a new one in its place."""
+    stamp = _time_and_size(git / "description")
+    return {"description": stamp} if stamp else {}
+
+
 def git_version(git: Path) -> str:
     """Give the version of a repository's own folder, which changes with its commits, branches, tags and index."""
     common = common_folder(git)
@@ -65,7 +71,7 @@ def git_version(git: Path) -> str:
     for path in (common / name for name in _SHARED_GIT_FILES):
         marks.append(sample_of(str(path)) if path.is_dir() else _time_and_size(path))
     index_mark = _mark(_time_and_size(git / "index"))
-    return GitState(head_branch(git), head_commit(git), index_mark).as_version(_mark(marks))
+    return GitState(head_branch(git), head_commit(git), index_mark, str(stash_count(git))).as_version(_mark(marks))
 
 
 def _mark(value: object) -> str:

@@ -23,7 +23,7 @@ from wakeline.core.text import size
 from wakeline.core.versions import blob_of, kind
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.contents import LARGEST_KEPT_BYTES, not_kept, version_of
-from wakeline.ledger.samples import Sample, git_version, sample_of
+from wakeline.ledger.samples import Sample, git_sample, git_version, sample_of
 
 MOST_FILES = 100_000
 MOST_BYTES = 1_000_000_000
@@ -287,6 +287,6 @@ def _stamps(names: list[str], folder: int) -> list[Stamp | None]:
 def _ignored_folder(path: str) -> tuple[str, Unrecorded]:
     status = os.lstat(path)
     if path.endswith("/.git"):
-        return git_version(Path(path)), Unrecorded(status.st_ino, status.st_mtime_ns)
+        return git_version(Path(path)), Unrecorded(status.st_ino, status.st_mtime_ns, git_sample(Path(path)))
     sample = sample_of(path)
     return not_kept("ignored", status, [sample]), Unrecorded(status.st_ino, status.st_mtime_ns, sample)

@@ -4,7 +4,7 @@ import asyncio
 import os
 import threading
 import time
-from collections.abc import AsyncIterator, Awaitable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -79,7 +79,8 @@ class Checkpoints:
         self.presence = Presence(journal.id, workspace.root)
         self._scan: _Scan | None = None
         self._edited: set[str] | None = None  # by file tools, and so kept even if ignored or large
-        self.created: set[str] = set()  # by this session's calls; known once it has looked
+        self._created: dict[str, str] = {}  # what calls made and nobody else has changed, each with its version
+        self._moved: set[str] = set()  # where calls moved unrecorded things to, which are followed from there
         self._running: list[_Command] = []
         self._job: tuple[int, str] | None = None  # the turn of the last look, and a job that has run since
         self._announced_jobs: dict[int, str] = {}  # the key of each one's activity, by its number
@@ -180,6 +181,10 @@ class Checkpoints:
     def has_looked(self) -> bool:
         """Whether there is a record of the workspace, as there is not before the first command or for a huge one."""
         return self._scan is not None
+
+    def is_own(self, name: str) -> bool:
+        """Tell whether this session made it, and nobody else had changed it by the last look."""
+        return bool(self._scan and name in self._created and self._scan.tree.get(name) == self._created[name])
 
     async def store(self, tree: Tree) -> str:
         async with self._one_at_a_time:
@@ -294,14 +299,18 @@ class Checkpoints:
     def _look_over(self, mark: int, abandoned: threading.Event) -> _Scan:
         if self._edited is None:
             events = [record.event for record in self._journal.records]
-            changes = (delta for each in events if isinstance(each, e.FilesChanged) for delta in each.changes)
-            self.created.update(delta.path for delta in changes if not delta.before)
+            self._note(delta for each in events if isinstance(each, e.FilesChanged) for delta in each.changes)
             self._edited = {each.changed for each in events if isinstance(each, e.CallFinished) and each.changed}
         tree = self.scanner.scan(abandoned)
         for name in self._edited:
             if (name not in tree or not is_kept(tree[name])) and name[0] != "/" and (version := self.look(name)):
                 tree[name] = version
-        return _Scan(tree, self.scanner.unrecorded, mark)
+        unrecorded = dict(self.scanner.unrecorded)
+        for name in self._moved - unrecorded.keys():
+            with suppress(OSError):
+                status = (self._root / name).lstat()
+                unrecorded[name] = Unrecorded(status.st_ino, status.st_mtime_ns)
+        return _Scan(tree, unrecorded, mark)
 
     def _own_changes(self, before: _Scan, after: _Scan, finished: _Command | None, ran_s: float) -> list[Delta]:
         """Give what changed between two looks, without what was another session's, and with its doubts."""
@@ -321,6 +330,13 @@ class Checkpoints:
         sources, output = [each.source for each in self._running], finished.recording.output if finished else ""
         return attribution.apart_from_the_user(found, Mentions(sources, output, self._root), self._ignored(found))
 
+    def _note(self, changes: Iterable[Delta]) -> None:
+        for delta in changes:
+            if self._created.pop(delta.path, "") == delta.before and delta.after:
+                self._created[delta.path] = delta.after
+            if delta.moved_to:
+                self._moved.add(delta.moved_to)
+
     def _ignored(self, changes: Sequence[Delta]) -> set[str]:
         return {delta.path for delta in changes if self.scanner.is_ignored_file(delta.path)}
 
@@ -335,7 +351,7 @@ class Checkpoints:
             return *counted, *changes[_MOST_DETAILED:]
 
         if changes or recovered:
-            self.created.update(delta.path for delta in changes if not delta.before)
+            self._note(changes)
             event = e.FilesChanged(owner[0], await asyncio.to_thread(detailed), recovered=recovered)
             self._journal.append(event, owner[1])
 

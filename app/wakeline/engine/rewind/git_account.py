@@ -47,10 +47,11 @@ def advice(lost: Sequence[Delta], restored: Sequence[str], root: Path) -> list[s
     if not commands and (before.branch, before.commit) != (after.branch, after.commit):
         return []  # HEAD was unborn or detached, and no short command is sure to be right.
     paths = [path for path in restored if not path.startswith("/") and not is_git(path)]
-    if before.index != after.index:
-        is_short = 0 < len(paths) <= _MOST_PATHS and all(path.isprintable() for path in paths)
+    if before.index != after.index and paths:
+        is_short = len(paths) <= _MOST_PATHS and all(path.isprintable() for path in paths)
         commands.append(shlex.join(["git", "reset", "-q", *(["--", *paths] if is_short else [])]))
     if not commands:
         return []
-    left = what_happened(own) or "the index still holds what was staged"
-    return [f"In git, {left}. To take that back too: {' && '.join(commands)}"]
+    if happened := what_happened(own):
+        return [f"In git, {happened}. To take that back too: {' && '.join(commands)}"]
+    return [f"Git's index was changed, and stays so. To unstage what it may hold of these files: {commands[0]}"]

@@ -4,31 +4,35 @@ The sandbox makes what is not recorded read-only. A line that plainly deletes su
 """
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from fnmatch import fnmatch
+from itertools import pairwise
 from pathlib import Path
 
 from wakeline.core.text import some_of
 from wakeline.engine.rewind.sources import Source
-from wakeline.policy.shell import Step, Word
+from wakeline.policy.shell import ASSIGNMENT, Step, Word
 
 # Builds and package managers write these, and can make them again.
-_BUILD_OUTPUT = re.compile(
-    r"node_modules|\.?venv|\.?env|\.(?:tox|nox|next|nuxt|svelte-kit|turbo|gradle|hypothesis|dart_tool|stack-work)"
+BUILD_OUTPUT = re.compile(
+    r"node_modules|\.?venv|\.(?:tox|nox|next|nuxt|svelte-kit|turbo|gradle|hypothesis|dart_tool|stack-work)"
     r"|\.?[\w-]*cache|[._]?(?:build|dist|target|out)(?:[-_]\w+)*|[\w-]+-build[\w-]*|[\w.-]+\.egg-info"
     r"|bin|obj|_site|coverage|htmlcov|logs?|te?mp",
     re.IGNORECASE,
 )
 _DELETES = {"rm", "rmdir", "unlink", "shred", "truncate", "rimraf"}
+_WRAPPERS = {"sudo", "env", "command", "xargs", "find", "time", "timeout", "nice", "nohup", "npx", "busybox"}
 _GIT_DELETES_IGNORED = re.compile(r"\bgit\b.* (?:clean\b.* -\w*(?:[xX]|ff)|stash\b.* (?:--all|-a)\b)")
 _GIT_DELETES_HISTORY = re.compile(
     r"\bgit\b.* (?:(?:branch|tag|update-ref)\b.* (?:-\w*[dD]|--delete)\b|stash (?:drop|clear)\b"
-    r"|reflog (?:expire|delete)\b|filter-(?:branch|repo)\b)"
+    r"|reflog (?:expire|delete)\b|filter-(?:branch|repo)\b|(?:checkout|switch) -[BC]\b|branch (?:-f|--force)\b)"
 )
 
 
 def is_build_output(path: Path) -> bool:
     if path.is_dir():
-        return bool(_BUILD_OUTPUT.fullmatch(path.name)) or (path / "CACHEDIR.TAG").exists() or not any(path.iterdir())
+        is_marked = any((path / name).exists() for name in ("CACHEDIR.TAG", "pyvenv.cfg"))
+        return is_marked or bool(BUILD_OUTPUT.fullmatch(path.name)) or not any(path.iterdir())
     return bool(path.stat().st_mode & 0o111) or path.suffix in (".o", ".a", ".so", ".log")
 
 
@@ -43,11 +47,13 @@ def why_irreversible(source: Source, ignored: Collection[Path], read_only: Colle
     for step in source.steps:
         line = _line(step)
         if _GIT_DELETES_HISTORY.search(line):
-            return "It deletes a branch, a tag, a stash or a log of git's, which a rewind cannot bring back."
+            return (
+                "It deletes or replaces a branch, a tag, a stash or a log of git's, which a rewind cannot bring back."
+            )
         if _GIT_DELETES_IGNORED.search(line):
             harmed.update(path for path in ignored if path.is_relative_to(root))
         elif _deletes_files(step):
-            harmed.update(_reached(source, _targets(step), ignored))
+            harmed.update(_matching(step, _reached(source, _targets(step), ignored)))
         elif "mv" in _programs(step):
             harmed.update(_reached(source, step.words[1:], read_only, through_folders=False))
     harmed.update(_reached(source, source.written_by_redirection, read_only, through_folders=False))
@@ -56,14 +62,14 @@ def why_irreversible(source: Source, ignored: Collection[Path], read_only: Colle
 
 
 def _line(step: Step) -> str:
-    return " ".join(word.text for word in step.words)[:2000]
+    """Give its words with none of the spaces within them, so that a commit's message is one word."""
+    return " ".join("_".join(word.text.split()) for word in step.words)[:2000]
 
 
 def _programs(step: Step) -> set[str]:
-    """Any word may be the program, after a wrapper such as `xargs` or `find -exec`."""
-    if step.words and step.words[0].text in ("git", "echo", "grep"):
-        return set()
-    return {word.text.rpartition("/")[2] for word in step.words}
+    """After a wrapper such as `xargs` or `find -exec`, any word may be the program."""
+    names = [word.text.rpartition("/")[2] for word in step.words if not ASSIGNMENT.match(word.text)]
+    return set(names if names and names[0] in _WRAPPERS else names[:1])
 
 
 def _deletes_files(step: Step) -> bool:
@@ -77,10 +83,16 @@ def _is_destructive(step: Step) -> bool:
 
 
 def _targets(step: Step) -> list[Word]:
-    """Where the line does not spell them out, they may be anywhere in the folder."""
-    words = step.words[1:]
-    is_unknown = "xargs" in _programs(step) or any("$" in word.text or "`" in word.text for word in words)
-    return [*words, Word(".")] if is_unknown else words
+    """What comes through a pipe may be anywhere in the folder."""
+    return [*step.words[1:], Word(".")] if "xargs" in _programs(step) else step.words[1:]
+
+
+def _matching(step: Step, paths: Iterable[Path]) -> Iterator[Path]:
+    """A `find` with -name deletes only what has such a name. What lies deeper is read-only, or a build's."""
+    words = [word.text for word in step.words]
+    patterns = [pattern for option, pattern in pairwise(words) if option in ("-name", "-iname")]
+    is_narrowed = patterns and not {"!", "-not"} & set(words)
+    return (path for path in paths if not is_narrowed or any(fnmatch(path.name, each) for each in patterns))
 
 
 def _reached(

@@ -10,7 +10,24 @@ from wakeline.engine.rewind.sources import Source, tokens_in
 from wakeline.policy.checks import role_of
 from wakeline.policy.shell import Step, Word
 
-_INTERPRETER = re.compile(r"(?:\S*/)?(?:python[\d.]*|node|deno|bun|tsx|ruby|perl|php|(?:ba|z|da)?sh)")
+_RUNS_A_FILE = re.compile(
+    r"(?:\S*/)?(?:python[\d.]*|node|deno|bun|tsx|ts-node|ruby|perl|php|java|Rscript|(?:ba|z|da)?sh"
+    r"|run|exec|timeout|time|env|nice|nohup)"
+)
+_LISTS_FILES = re.compile(r"(?:git (?:--no-pager )?(?:status|diff|ls-files|grep)|ls|find|tree|rg|grep -\w*[rRl])\b")
+# What a package manager rewrites without saying so.
+_MANIFESTS = {
+    r"(?:npm|pnpm|yarn|bun) (?:install|i|add|remove|uninstall|update|upgrade)": (
+        *("package.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock"),
+    ),
+    r"(?:uv|poetry|pdm|pipenv) (?:add|remove)": ("pyproject.toml", "Pipfile"),
+    r"uv|poetry|pdm|pipenv": ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock"),
+    r"cargo (?:add|remove)": ("Cargo.toml",),
+    r"cargo": ("Cargo.lock",),
+    r"go (?:get|mod)": ("go.mod", "go.sum"),
+    r"bundle (?:install|add|remove|update)": ("Gemfile", "Gemfile.lock"),
+    r"composer (?:install|require|remove|update)": ("composer.json", "composer.lock"),
+}
 
 
 class _Names:
@@ -60,11 +77,15 @@ class Mentions:
                 self._changed.add_text(source.text)
             self._changed.add_words(source.written_by_redirection)
             for step in source.steps:
-                roles.add(role := role_of(step))
+                line = " ".join(word.text for word in step.words)
+                roles.add(role := "lists" if _LISTS_FILES.match(line) else role_of(step))
+                self._changed.add_words([Word(name) for name in _manifests_of(line)])
                 if role == "writes":
                     self._changed.add_words(_without_the_program(step))
                 elif role == "checks":
                     self._made.add_words(step.words)
+        if "lists" in roles:  # The output names whatever is there, and `git status` the user's edits above all.
+            return
         if "writes" in roles:
             self._changed.add_text(output)
         elif "checks" in roles:
@@ -85,9 +106,18 @@ class Mentions:
         return [delta for delta in changes if not is_explained(delta)]
 
 
+def _manifests_of(line: str) -> list[str]:
+    return [name for command, names in _MANIFESTS.items() if re.match(rf"(?:{command})\b", line) for name in names]
+
+
 def _without_the_program(step: Step) -> list[Word]:
-    """A script that is run is named, and is not changed by that."""
-    arguments = step.words[1:]
-    if arguments and _INTERPRETER.fullmatch(step.words[0].text) and not arguments[0].text.startswith("-"):
-        return arguments[1:]
-    return arguments
+    """A script that is run is named, and is not changed by that. It is the first file after what runs it."""
+    words = step.words
+    runner = next((at for at, word in enumerate(words) if _RUNS_A_FILE.fullmatch(word.text)), len(words))
+    for at in range(runner + 1, len(words)):
+        text = words[at].text
+        if text in ("-c", "-e"):  # The program is in the line, and may write what it names.
+            break
+        if re.search(r"\.[A-Za-z]|/", text) and not text.startswith("-") and not _RUNS_A_FILE.fullmatch(text):
+            return words[1:at] + words[at + 1 :]
+    return words[1:]

@@ -1,28 +1,21 @@
 """Working out what going back would do, without doing it. These read the disk, so call them from a thread."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from wakeline.core import events as e
-from wakeline.core.diffs import merge
 from wakeline.core.fold import replay
 from wakeline.core.state import Snapshot
 from wakeline.core.text import count, one_line, some_of
-from wakeline.core.timeline import Point, branch, moves, trails
+from wakeline.core.timeline import Point, branch, moves, relocated, trails
 from wakeline.core.values import Delta
-from wakeline.core.versions import UNRECORDED, can_be_reversed, is_kept, is_of_a_file, kind, mode_of, reverse
-from wakeline.engine.rewind.attribution import MAY_BE_YOURS
-from wakeline.engine.rewind.changes import lost_in, text_of, unrecorded, unrecorded_in
+from wakeline.core.versions import can_be_reversed, is_of_a_file, reverse
+from wakeline.engine.rewind.changes import lost_in, unrecorded, unrecorded_in
 from wakeline.engine.rewind.only_copies import possible_only_copies
-from wakeline.engine.rewind.unrecorded import find_again
+from wakeline.engine.rewind.restorations import Choice, Restoration, is_all_of, restorations
 from wakeline.engine.runtime import Runtime
-from wakeline.ledger.scanning import Unrecorded
 from wakeline.ledger.trees import Tree, read_tree
-
-Choice = Literal["keep", "merge", "restore"]
 
 OTHER_COMMANDS = "Commands that ran, whose effects outside the workspace would stay"
 _ONLY_COPY = "it may be the only copy of something that was not recorded"
@@ -31,18 +24,6 @@ _REACHES_OUT = re.compile(
     r"\b(?:push|publish|deploy|upload|install|uninstall|curl|wget|ssh|scp|rsync|gh|docker|kubectl|terraform|aws|sudo"
     r"|psql|mysql|migrate|kill)\b|(?:^|[\s>=])(?:~|\.\.)?/(?!dev/null)"
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Restoration:
-    delta: Delta  # from what is there now
-    conflict: str = ""  # why it may hold work of the user's
-    merged: str = ""  # the version that keeps that work and takes back the agent's, if there is one
-
-    def chosen(self, choice: Choice) -> Delta | None:
-        if choice == "restore" or (not self.conflict and choice == "merge"):
-            return replace(self.delta, doubtful=bool(self.conflict))
-        return replace(self.delta, after=self.merged, doubtful=True) if choice == "merge" and self.merged else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,10 +52,11 @@ def plan_rewind(runtime: Runtime, point: Point) -> Plan:
         headline = f"Rewound {count(steps, 'step')}, into turn {point.turn}"
     updates = [r.event for r in abandoned if isinstance(r.event, e.MemoryUpdated) and r.event.by in ("model", "turn")]
     then = replay([record for record in records if record.seq < seq]).memory if updates else ()
-    who = _who_else(runtime, since=point.record.time)
-    files, stuck = _restorations(runtime, trails(later), _doubts(later, abandoned), who)
-    files, unmoved = _with_moves(runtime, files, moves(later))
-    remarks = *stuck, *_remarks(unrecorded_in(abandoned) + unmoved), *_damage(later, seq), *_outside(runtime, abandoned)
+    lost_seqs = _lost_seqs(later, since_seq=seq)
+    doubts = _of_a_hidden_turn(abandoned, lost_seqs) | _doubts(later, abandoned)
+    files, stuck = restorations(runtime, trails(later), moves(later), doubts=doubts, since=point.record.time)
+    unknown = [f"any change in the {count(len(lost_seqs), 'record')} that damage has lost"] if lost_seqs else []
+    remarks = *_remarks(unknown + stuck + unrecorded_in(abandoned)), *_outside(runtime, abandoned)
     event = e.Rewound(
         "rewind",
         headline,
@@ -99,10 +81,11 @@ def plan_redo(runtime: Runtime, rewind: e.Record) -> Plan:
         if isinstance(each, e.RewindFinished)
         for delta in each.changes
     ]
-    made = {delta.path: [delta] for delta in changes if not delta.moved_to}
-    files, stuck = _restorations(runtime, made, {}, _who_else(runtime, since=rewind.time))
-    files, unmoved = _with_moves(runtime, files, [delta for delta in changes if delta.moved_to])
-    stuck += _remarks(unmoved)
+    moved = [delta for delta in changes if delta.moved_to]
+    places_before = {delta.moved_to: delta.path for delta in moved}
+    made = {relocated(delta.path, places_before): [delta] for delta in changes if not delta.moved_to}
+    files, unrestorable = restorations(runtime, made, moved, doubts={}, since=rewind.time)
+    stuck = _remarks(unrestorable)
     moved_on = any(isinstance(record.event, e.MessageSent) and record.seq > rewind.seq for record in branch(records))
     headline = "Undid the loading of the snapshot" if undone.cause == "load" else "Undid the rewind"
     event = e.Rewound("redo", headline, None, remarks=stuck, reverses=rewind.seq)
@@ -125,23 +108,28 @@ def plan_load(runtime: Runtime, snapshot: Snapshot, now: Tree | None, history: S
         known = {(record.seq, record.time) for record in history}
         own = (x for x in journal.records if x.time > snapshot.time and (x.seq, x.time) not in known)
         later = sorted([*later, *map(journal.unsealed, own)], key=lambda record: record.time)
-    made, doubts = trails(later), _doubts(later, later)
+    made, moved, doubts = trails(later), moves(later), _doubts(later, later)
     saved = read_tree(snapshot.checkpoint, journal.blobs) if snapshot.checkpoint else None
     if saved is None or now is None:
-        files, remarks = _restorations(runtime, made, doubts, _who_else(runtime, since=snapshot.time))
-        remarks += ("The workspace was not recorded, so only what the file tools changed since can go back.",)
+        files, stuck = restorations(runtime, made, moved, doubts=doubts, since=snapshot.time)
+        remarks = (
+            *_remarks(stuck),
+            "The workspace was not recorded, so only what the file tools changed since can go back.",
+        )
     else:
-        found = runtime.checkpoints.differences(saved, now)
+        # What has been moved goes back as a rewind would take it back, since the snapshot has no copy of it.
+        places = tuple(f"{name}/" for delta in moved for name in (delta.path, delta.moved_to))
+        inside_moved = {path: trail for path, trail in made.items() if f"{path}/".startswith(places)}
+        files, stuck = restorations(runtime, inside_moved, moved, doubts=doubts, since=snapshot.time)
+        found = [x for x in runtime.checkpoints.differences(saved, now) if not f"{x.path}/".startswith(places)]
 
         def conflict(delta: Delta) -> str:
-            if _is_all_of(made.get(delta.path, []), delta):
+            if is_all_of(made.get(delta.path, []), delta):
                 return doubts.get(delta.path, "") if is_of_a_file(delta) else ""
             return "it may hold changes of yours"
 
-        files = tuple(Restoration(reverse(delta), conflict(delta)) for delta in found if can_be_reversed(delta))
-        files, _ = _with_moves(runtime, files, moves(later))
-        moving = {name for each in files if each.delta.moved_to for name in (each.delta.path, each.delta.moved_to)}
-        remarks = _remarks([unrecorded(x) for x in found if not can_be_reversed(x) and x.path not in moving])
+        files += tuple(Restoration(reverse(delta), conflict(delta)) for delta in found if can_be_reversed(delta))
+        remarks = _remarks(stuck + [unrecorded(delta) for delta in found if not can_be_reversed(delta)])
     then, memory = replay([record for record in history if record.seq <= snapshot.seq]).memory, journal.state.memory
     event = e.Rewound(
         "load",
@@ -167,102 +155,21 @@ def _doubts(later: list[e.Record], abandoned: list[e.Record]) -> dict[str, str]:
     return doubts | dict.fromkeys(only_copies, _ONLY_COPY)
 
 
-def _who_else(runtime: Runtime, since: str) -> str:
-    """Say who can have changed a file since then, besides the agent."""
-    journal = runtime.journal
-    if runtime.checkpoints.presence.others() or any(each.recency > since for each in journal.other_sessions()):
-        return "you or another session"
-    return "you or a job" if journal.state.jobs_started else "you"
-
-
-def _with_moves(
-    runtime: Runtime, files: tuple[Restoration, ...], moved: Sequence[Delta]
-) -> tuple[tuple[Restoration, ...], list[str]]:
-    """Add the moving back of what has no copy, and leave what is inside it alone. Also name what has gone since."""
-    root = runtime.workspace.root
-    # Where it is no longer ignored, its later moves were recorded as those of ordinary files.
-    missing = {
-        delta.path: Unrecorded(delta.inode, int(delta.before.split()[1]))
-        for delta in moved
-        if not os.path.lexists(root / delta.moved_to)
-    }
-    found = find_again(missing, [each.delta.path for each in files if not each.delta.after], root)
-    gone = [delta for delta in moved if delta.path in missing and delta.path not in found]
-    possible = [replace(x, moved_to=found.get(x.path, x.moved_to)) for x in moved if x not in gone]
-    places = tuple(f"{delta.moved_to}/" for delta in possible)
-    kept = [each for each in files if not f"{each.delta.path}/".startswith(places)]
-    if gone := [delta for delta in gone if not os.path.lexists(root / delta.path)]:
-        kept = [
-            each if each.conflict or not _removes_a_file(each) else replace(each, conflict=_ONLY_COPY) for each in kept
-        ]
-    back = [
-        Restoration(Delta(delta.moved_to, UNRECORDED, "", moved_to=delta.path, inode=delta.inode), _doubt_about(delta))
-        for delta in possible
-    ]
-    return (*kept, *back), [unrecorded(delta) for delta in gone]
-
-
-def _removes_a_file(restoration: Restoration) -> bool:
-    return is_of_a_file(restoration.delta) and not restoration.delta.after
-
-
-def _doubt_about(delta: Delta) -> str:
-    return (delta.doubt or MAY_BE_YOURS) if delta.doubtful else ""
-
-
-def _damage(records: Sequence[e.Record], since_seq: int) -> list[str]:
+def _lost_seqs(records: Sequence[e.Record], since_seq: int) -> list[int]:
     """A record that a crash tore is no loss, since what its call changed is found again."""
     reports = (record.event for record in records if isinstance(record.event, e.RecordsLost))
-    lost = [seq for each in reports for seq in (each.seqs[:-1] if each.torn_end else each.seqs) if seq >= since_seq]
-    if not lost:
-        return []
-    return [f"Not recorded, so not taken back: any change in the {count(len(lost), 'record')} that damage has lost"]
+    return [seq for each in reports for seq in (each.seqs[:-1] if each.torn_end else each.seqs) if seq >= since_seq]
 
 
-def _is_all_of(trail: list[Delta], whole: Delta) -> bool:
-    """Whether the agent alone made that change. A folder by itself holds nothing to lose, so it needs no asking."""
-    is_folder = {kind(whole.before), kind(whole.after)} <= {"folder", ""}
-    return is_folder or [(each.before, each.after, each.doubtful) for each in trail] == [
-        (whole.before, whole.after, False)
-    ]
-
-
-def _restorations(
-    runtime: Runtime, made: Mapping[str, list[Delta]], doubts: Mapping[str, str], who: str
-) -> tuple[tuple[Restoration, ...], tuple[str, ...]]:
-    """With a remark on those that cannot be set aside first, and so are not touched."""
-    files, stuck = [], []
-    for path in sorted(made):
-        trail, now = made[path], runtime.checkpoints.look(path)
-        delta = Delta(path, now, trail[0].before, trail[0].name)
-        if not is_kept(now):
-            stuck.append(unrecorded(reverse(delta)))
-        elif now == delta.after:
-            continue
-        elif _is_all_of(trail, reverse(delta)):
-            files.append(Restoration(delta, doubts.get(path, "") if is_of_a_file(delta) else ""))
-        elif len(trail) == 1 and now == trail[0].after:
-            files.append(Restoration(delta, _doubt_about(trail[0])))
-        else:
-            files.append(
-                Restoration(
-                    delta, f"{who} changed it too" if now else f"{who} deleted it", _merged(runtime, trail, now)
-                )
-            )
-    return tuple(files), _remarks(stuck)
-
-
-def _merged(runtime: Runtime, trail: list[Delta], now: str) -> str:
-    blobs = runtime.journal.blobs
-    if any(kind(version) != "file" for delta in trail for version in (now, delta.before, delta.after)):
-        return ""
-    text, mode = text_of(now, blobs), mode_of(now)
-    for delta in reversed(trail):
-        theirs, base = text_of(delta.before, blobs), text_of(delta.after, blobs)
-        if text is None or base is None or theirs is None or delta.doubtful:
-            return ""
-        text, mode = merge(base, text, theirs), mode_of(delta.before) if mode == mode_of(delta.after) else mode
-    return "" if text is None else f"file {mode:o} {blobs.put(text.encode(errors='surrogateescape'), sync=False)}"
+def _of_a_hidden_turn(records: Sequence[e.Record], lost_seqs: list[int]) -> dict[str, str]:
+    """Where damage took a turn's message, going back one turn passes two. Give the doubts about the earlier one."""
+    own = [record for record in records if not record.thread]
+    ends = [record.seq for record in own if record.event == e.TurnEnded("completed")]
+    if not lost_seqs or len(ends) <= max(sum(isinstance(record.event, e.MessageSent) for record in own), 1):
+        return {}
+    earlier = (record.event for record in records if record.seq < ends[0])
+    paths = (delta.path for event in earlier if isinstance(event, e.FilesChanged) for delta in event.changes)
+    return dict.fromkeys(paths, "damage to the ledger hides which turn changed it")
 
 
 def _remarks(unrecorded: list[str]) -> tuple[str, ...]:

@@ -13,7 +13,8 @@ from wakeline.core.values import Delta, Statement
 from wakeline.core.versions import blob_of, is_of_a_file, is_worth_naming, kind
 from wakeline.engine.context.preparation import warn_once
 from wakeline.engine.rewind import git_account
-from wakeline.engine.rewind.plans import Choice, Plan
+from wakeline.engine.rewind.plans import Plan
+from wakeline.engine.rewind.restorations import Choice
 from wakeline.engine.runtime import Runtime
 from wakeline.ledger.restoring import restore
 

@@ -116,4 +116,4 @@ class Safeguards:
 
     def _users(self, names: list[str]) -> set[Path]:
         """Leave out the workspace's own .git, which has its own protection, and what this session made."""
-        return {self._root / name for name in names if name != ".git" and name not in self._checkpoints.created}
+        return {self._root / name for name in names if name != ".git" and not self._checkpoints.is_own(name)}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from wakeline.core.values import Delta
-from wakeline.core.versions import OUTSIDE, UNRECORDED, is_git, is_kept, kind
+from wakeline.core.versions import OUTSIDE, UNRECORDED, GitState, is_git, is_kept, kind
 from wakeline.engine.rewind.sources import Source
 from wakeline.ledger.samples import Sample, destruction_in, sample_of
 from wakeline.ledger.scanning import Unrecorded
@@ -25,18 +25,24 @@ def with_fates(
 ) -> list[Delta]:
     """Mark each change to something unrecorded as a move, or as a loss if it is one."""
     gone = {delta.path: before[delta.path] for delta in found if delta.path in before and not delta.after}
-    moved_to = find_again(gone, [delta.path for delta in found if not delta.before], root)
+    moved_to = _moves(gone, [delta.path for delta in found if not delta.before], root)
     came_from = {place: origin for origin, place in moved_to.items()}
     versions_before = {delta.path: delta.before for delta in found}
+    inside_moved = tuple(f"{place}/" for place in (*moved_to, *came_from))
     marked = []
     for delta in found:
+        origin = came_from.get(delta.path, delta.path)
         if delta.path in moved_to:
-            marked.append(replace(delta, moved_to=moved_to[delta.path], inode=before[delta.path].inode))
+            version = UNRECORDED if is_kept(delta.before) else delta.before
+            marked.append(Delta(origin, version, "", moved_to=moved_to[origin], inode=before[origin].inode))
             continue
-        origin = delta.path
-        if delta.path in came_from and not is_kept(delta.after):
-            origin = came_from[delta.path]
+        # It may be ignored in one place and recorded in the other, but it is moved back and not made or removed.
+        if delta.path.startswith(inside_moved) or (delta.path in came_from and is_kept(delta.after)):
+            continue
+        if delta.path in came_from and not is_kept(versions_before[origin]):
             delta = replace(delta, before=versions_before[origin])
+        elif delta.path in came_from:
+            continue
         if is_kept(delta.before):
             marked.append(delta)
         elif delta.before != delta.after:
@@ -44,7 +50,7 @@ def with_fates(
     return marked
 
 
-def find_again(gone: Mapping[str, Unrecorded], new_paths: Sequence[str], root: Path) -> dict[str, str]:
+def _moves(gone: Mapping[str, Unrecorded], new_paths: Sequence[str], root: Path) -> dict[str, str]:
     """Find where things went by their inodes. A freed inode is soon reused, so the name or time must match too."""
     by_inode = {thing.inode: (path, thing) for path, thing in gone.items()}
     moved_to = {}
@@ -68,7 +74,9 @@ def _loss(
     if not delta.after:
         return "deleted"
     if is_git(delta.path):
-        return ""
+        is_another = before and after and (before.inode, before.sample) != (after.inode, after.sample)
+        has_lost_its_commits = GitState.of(delta.before).commit and not GitState.of(delta.after).commit
+        return "deleted" if is_another or has_lost_its_commits else ""
     if before and before.sample and after and after.sample is not None:
         return destruction_in(str(root / delta.path), before.sample, after.sample)
     return "overwritten"

@@ -12,7 +12,8 @@ from wakeline.core.commands import Offer
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count, one_line
 from wakeline.core.timeline import Point
-from wakeline.engine.rewind.plans import Choice, Plan
+from wakeline.engine.rewind.plans import Plan
+from wakeline.engine.rewind.restorations import Choice
 from wakeline.engine.rewind.rewinding import carry_out
 from wakeline.host import going_back
 from wakeline.host.previews import require_same_outcome, require_same_position

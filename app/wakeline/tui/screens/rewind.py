@@ -13,7 +13,8 @@ from textual.strip import Strip
 
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count
-from wakeline.engine.rewind.plans import OTHER_COMMANDS, Choice
+from wakeline.engine.rewind.plans import OTHER_COMMANDS
+from wakeline.engine.rewind.restorations import Choice
 from wakeline.host import going_back
 from wakeline.tui.colours import Palette
 from wakeline.tui.controls import Option, Options, Tabs
