@@ -73,5 +73,6 @@ async def test_a_new_session_in_the_app_is_warned_again(project):
         await screen.shows("Done.", "maxIterations")
         await screen.send("/new")
         await screen.hides("Done.")
+        await screen.shows("maxIterations")
         await screen.settle()
         assert screen.text.count("maxIterations") == 1
