@@ -254,6 +254,13 @@ async def test_a_slow_package_managers_own_files_go_back_unasked(project, slow_c
     assert contents(project.root) == {"package.json": (0o644, b"1")}
 
 
+async def test_a_slow_commit_is_the_agents_own(project, slow_commands):
+    project.git("init", "--template=")
+    project.git("commit", "--allow-empty", "-m", "first")
+    await project.use(run("git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m second"))
+    assert "git reset --soft" in await project.slash("/rewind")
+
+
 async def test_a_merge_keeps_what_the_user_saved_during_a_command_to_a_file_of_the_agents(project, slow_commands):
     project.write("a", "1\n2\n3\n")
     await project.use(call("edit_file", file_path="a", pattern="1", replacement="agent"))

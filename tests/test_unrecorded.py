@@ -77,6 +77,7 @@ async def test_what_an_earlier_step_took_from_something_now_deleted_is_a_conflic
 async def test_the_only_copy_of_a_repositorys_history_is_not_removed(project, commands):
     project.git("init", "--template=")
     project.git("commit", "--allow-empty", "-m", "dear")
+    project.git("gc", "-q")
     await project.use(*map(run, commands))
     await project.slash("/rewind")
     assert project.has("old/HEAD") and b"dear" in project.git("--git-dir=old", "log")

@@ -5,7 +5,7 @@ from argparse import Namespace
 from wakeline.cli.launching import workspace_of
 from wakeline.cli.printing import say, say_json, warn
 from wakeline.cli.sessions import read_records
-from wakeline.core.codec import encode, type_name
+from wakeline.core.codec import line_of, type_name
 from wakeline.core.text import one_line, to_json
 from wakeline.host.gist import gist
 from wakeline.host.reports import local_time, model_calls
@@ -19,7 +19,7 @@ def run(args: Namespace) -> int:
     if args.verb == "runtime":
         for record in records:
             head = f"{record.seq:>4}  {local_time(record.time, '%H:%M:%S')}  {type_name(record.event):<20}"
-            say(to_json(encode(record)) if args.json else f"{head}{one_line(gist(record.event), 160)}")
+            say(line_of(record) if args.json else f"{head}{one_line(gist(record.event), 160)}")
         return 0
     for number, call in enumerate(model_calls(records, store.blobs), 1):
         if args.json:

@@ -1,6 +1,7 @@
 """Records to and from the JSON of a ledger line."""
 
 import re
+import zlib
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from datetime import datetime, tzinfo
@@ -10,6 +11,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 from wakeline.core import events
 from wakeline.core.events import Event, Record
+from wakeline.core.text import to_json
 from wakeline.core.values import Json
 
 FORMAT = 2
@@ -34,6 +36,12 @@ def type_name(event: Event) -> str:
 def encode(record: Record) -> Json:
     head = {"seq": record.seq, "time": record.time, "type": type_name(record.event), "v": FORMAT}
     return {**head, **({"thread": record.thread} if record.thread else {}), **plain(record.event)}
+
+
+def line_of(record: Record) -> str:
+    """Give the record as a ledger has it, without the newline. Its last field is a checksum of the bytes before."""
+    fields = to_json(encode(record)).removesuffix("}")
+    return f'{fields},"crc":"{zlib.crc32(fields.encode()):08x}"}}'
 
 
 def decode(data: Json) -> Record:

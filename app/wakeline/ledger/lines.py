@@ -1,24 +1,18 @@
-"""One line of a ledger: a record as JSON, whose last field is a checksum of the bytes before it."""
+"""Reading the lines of a ledger, each held against its checksum."""
 
 import json
 import re
 import zlib
 from collections.abc import Iterator
 
-from wakeline.core.codec import EVENT_TYPES, FORMAT, NewerFormatError, decode, encode
+from wakeline.core.codec import EVENT_TYPES, FORMAT, NewerFormatError, decode
 from wakeline.core.events import Record
-from wakeline.core.text import to_json
 
 OPENING = b'{"seq":'
 _CHECKSUM = re.compile(rb',"crc":"([0-9a-f]{8})"\}\Z')
 _CHECKSUM_BYTES = len(b',"crc":"12345678"}')
 _AFTER_CHECKSUM = re.compile(rb'(?<=,"crc":"[0-9a-f]{8}"\})')
 _FORMAT_WITHOUT_CHECKSUMS = 1
-
-
-def line_of(record: Record) -> bytes:
-    fields = to_json(encode(record)).encode().removesuffix(b"}")
-    return b'%s,"crc":"%08x"}\n' % (fields, zlib.crc32(fields))
 
 
 def records_in(data: bytes) -> Iterator[Record | bytes]:

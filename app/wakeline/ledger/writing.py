@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from wakeline.config.files import make_private_folder, sync_folder
+from wakeline.core.codec import line_of
 from wakeline.core.errors import StorageError
 from wakeline.core.events import Record
-from wakeline.ledger.lines import line_of
 
 LEDGER = "ledger.jsonl"
 
@@ -36,7 +36,7 @@ class LedgerWriter:
 
     def append(self, records: list[Record], *, sync: bool) -> None:
         """Either all of them are added, or it raises StorageError and none is."""
-        data = b"".join(map(line_of, records))
+        data = "".join(f"{line_of(record)}\n" for record in records).encode()
         if self._mid_line:
             data = b"\n" + data
         try:

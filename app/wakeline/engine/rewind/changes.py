@@ -96,5 +96,5 @@ def unrecorded_in(records: Sequence[e.Record]) -> list[str]:
 def unrecorded(delta: Delta) -> str:
     why = NOT_KEPT.get(kind(delta.before)) or NOT_KEPT[kind(delta.after)]
     if is_git(delta.path):
-        why = (branch_switch(delta) or "commits and the index stay") if delta.after else "with its history"
+        why = "its history is gone" if delta.destroyed else branch_switch(delta) or "commits and the index stay"
     return f"{delta.shown.rstrip('/')} ({verb(delta)}; {why})"

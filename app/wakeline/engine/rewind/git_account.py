@@ -34,7 +34,7 @@ def what_happened(delta: Delta) -> str:
 def advice(lost: Sequence[Delta], restored: Sequence[str], root: Path) -> list[str]:
     """Give the commands that make the workspace's repository match the files once they are restored."""
     own = next((delta for delta in lost if delta.path in (".git", ".git/") and delta.before and delta.after), None)
-    if not own or own.doubtful or not (git := git_folder(root)):
+    if not own or own.doubtful or own.destroyed or not (git := git_folder(root)):
         return []
     before, after = GitState.of(own.before), GitState.of(own.after)
     if not before.index or (head_branch(git), head_commit(git)) != (after.branch, after.commit):

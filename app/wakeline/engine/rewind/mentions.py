@@ -15,13 +15,14 @@ _RUNS_A_FILE = re.compile(
     r"|run|exec|timeout|time|env|nice|nohup)"
 )
 _LISTS_FILES = re.compile(r"(?:git (?:--no-pager )?(?:status|diff|ls-files|grep)|ls|find|tree|rg|grep -\w*[rRl])\b")
-# What a package manager rewrites without saying so.
+# What git or a package manager rewrites without saying so.
 _MANIFESTS = {
     r"(?:npm|pnpm|yarn|bun) (?:install|i|add|remove|uninstall|update|upgrade)": (
         *("package.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock"),
     ),
     r"(?:uv|poetry|pdm|pipenv) (?:add|remove)": ("pyproject.toml", "Pipfile"),
     r"uv|poetry|pdm|pipenv": ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock"),
+    r"git (?!status|diff|log|show)\S+": (".git",),
     r"cargo (?:add|remove)": ("Cargo.toml",),
     r"cargo": ("Cargo.lock",),
     r"go (?:get|mod)": ("go.mod", "go.sum"),
@@ -54,7 +55,7 @@ class _Names:
 
     def __contains__(self, path: str) -> bool:
         """The end of a path is enough, since a command may have changed its folder."""
-        parts = path.split("/")
+        parts = path.rstrip("/").split("/")
         endings = ["/".join(parts[start:]) for start in range(len(parts))]
         if not self._words.isdisjoint(endings):
             return True

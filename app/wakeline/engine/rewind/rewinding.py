@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import PurePath
 
 from wakeline.config.environment import with_tilde
 from wakeline.core import events as e
@@ -28,6 +29,7 @@ async def carry_out(runtime: Runtime, plan: Plan, *, chat: bool, files: bool, ch
     chosen = {each: each.chosen(plan.choice_for(each, choices)) if files else None for each in plan.files}
     changes = tuple(delta for delta in chosen.values() if delta and delta.before != delta.after)
     staying = [each for each, delta in chosen.items() if not delta and is_worth_naming(each.delta)]
+    changes = _without_folders_around([each.delta.path for each in staying], changes)
     if not chat or event.to is None:
         event = replace(event, to=None, message=0, remembered=(), forgotten=())
     if files:
@@ -56,6 +58,14 @@ async def carry_out(runtime: Runtime, plan: Plan, *, chat: bool, files: bool, ch
         runtime.interpreter.close()
     journal.append(replace(event, headline=event.headline + scope, changes=changes, remarks=remarks, note=note))
     return await finish(runtime)
+
+
+def _without_folders_around(staying: list[str], changes: tuple[Delta, ...]) -> tuple[Delta, ...]:
+    """A new folder in which a file stays keeps its empty folders too, which a repository cannot do without."""
+    removed = {delta.path for delta in changes if kind(delta.before) == "folder" and not delta.after}
+    needed = {str(folder) for path in staying for folder in PurePath(path).parents} & removed
+    kept = {path for path in removed if path in needed or needed.intersection(map(str, PurePath(path).parents))}
+    return tuple(delta for delta in changes if delta.path not in kept)
 
 
 class RewindCutShortError(StorageError):
