@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from wakeline.core import events as e
-from wakeline.core.codec import encode
+from wakeline.core.codec import line_of
 from wakeline.core.commands import Answer, Approve, Deny, Reply, choice_lines, reply_to
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.live import Update
@@ -110,7 +110,7 @@ class _Run:
         self._log.show(update, state)
         if self._job.output == "events" and isinstance(update, e.Record) and not self._reader_gone:
             try:
-                print(to_json(encode(update)), flush=True)
+                print(line_of(update), flush=True)
             except OSError:
                 self._reader_gone = True
 
