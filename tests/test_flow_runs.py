@@ -13,11 +13,10 @@ from support.project import until
 from support.screen import WIDE, opened
 from support.script import call, refuse, say
 from wakeline.core import events as e
-from wakeline.core.codec import decode
+from wakeline.core.codec import decode, line_of
 from wakeline.core.commands import Approve, Reply
 from wakeline.core.errors import UsageError
 from wakeline.host.reports import flow_result
-from wakeline.ledger.lines import line_of
 
 
 def said(project):

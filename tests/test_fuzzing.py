@@ -24,6 +24,7 @@ from wakeline.host.mentions import dropped_files, find_mentions, mention, split_
 from wakeline.host.slash.registry import COMMANDS, submit
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.reading import read_ledger
+from wakeline.providers.sendable import sendable
 from wakeline.workflows.library import Library
 from wakeline.workflows.mermaid import mermaid
 from wakeline.workflows.nodes import NODES
@@ -61,7 +62,7 @@ def show_and_send(records, blobs):
     json.dumps([reports.turn_result("", state), *reports.model_calls(records, blobs)])
     assert reports.status_lines("", state, live=False) and reports.conversation(records, full=True)
     if state.prepared:
-        json.dumps(Transcript(blobs).messages(state), ensure_ascii=False).encode()
+        json.dumps(sendable(Transcript(blobs).messages(state)), ensure_ascii=False).encode()
 
 
 @pytest.mark.parametrize("ledger", LEDGERS, ids=lambda path: path.parent.name)

@@ -118,7 +118,7 @@ def test_a_model_call_names_the_proxy_that_is_down(project, nowhere):
 
 @pytest.mark.slow
 @pytest.mark.wire
-def test_the_download_of_the_embedded_model_goes_to_a_hub_on_this_machine(project, web, nowhere, cold):
+def test_the_download_of_the_embedded_model_goes_to_a_hub_on_this_machine(project, web, nowhere):
     variables = {"HF_ENDPOINT": web.url, "HTTP_PROXY": nowhere, "NO_PROXY": AWKWARD}
     done = project.command("--model", "local/some/model", "-p", "Hi", env=variables)
     assert any("some/model" in visit.path for visit in web.visits), done.stderr
