@@ -78,6 +78,7 @@ def messages_in(source):
     return [node.value for node in texts if isinstance(node.value, str) and " " in node.value]
 
 
+@pytest.mark.slow
 def test_no_message_names_what_a_model_may_lack_except_as_advice_that_is_checked():
     """`ToolContext.advice` leaves out a wording whose <names> were not offered."""
     for_people_or_cells = {"node_code.py", "cells.py", "transform.py"}

@@ -130,6 +130,7 @@ for attempt in (lambda: write_file('a.txt', 'a'), lambda: execute_command('touch
     assert (turn.files_changed, sorted(each.name for each in project.root.iterdir())) == ({"a.txt"}, ["a.txt"])
 
 
+@pytest.mark.slow
 async def test_a_cell_can_write_back_what_it_reads(codeact):
     lines = "".join(f"line {number}\r\n" for number in range(5000))
     files = {"a.txt": f"\ufeff{lines}end".encode(), "empty": b"", "odd": b"caf\xe9", "huge": b"x" * 500_001}

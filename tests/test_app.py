@@ -75,6 +75,7 @@ async def test_every_answer_to_an_approval(project, model):
     assert model.last.results[:2] == ["Rejected by user", "Rejected by user: nay"]
 
 
+@pytest.mark.slow
 async def test_typing_is_never_taken_for_an_answer(project, model):
     proposed = threading.Event()
     model.will(together(run("touch a"), hold=proposed))
@@ -180,7 +181,7 @@ def never_showing(kind, reflow):
 
 
 @pytest.mark.parametrize("resize_is_lost", [False, True])
-@pytest.mark.slow_variants
+@pytest.mark.slow
 async def test_a_long_command_can_be_read_to_its_end_before_it_is_approved(project, model, monkeypatch, resize_is_lost):
     if resize_is_lost:  # as when something looks the preview up before it is laid out
         monkeypatch.setattr(Compositor, "reflow", never_showing(Preview, Compositor.reflow))
@@ -215,6 +216,7 @@ async def test_text_sent_while_the_agent_works_is_queued_and_can_be_taken_back(p
     assert (model.last.messages[-1]["content"], "Regretted" in model.last.text) == ("Use tabs", False)
 
 
+@pytest.mark.slow
 async def test_pastes_an_image_and_a_shell_command_reach_the_model_whole(project, model, desktop):
     pasted = "".join(f"\tlíne {number}\n\n" for number in range(250)) + "\x1b[31m\n"
     put(desktop / "image", b"\x89PNG\r\n\x1a\n picture")
@@ -234,6 +236,7 @@ async def test_pastes_an_image_and_a_shell_command_reach_the_model_whole(project
     assert image[0]["image_url"]["url"].startswith("data:image/png;base64,iVBORw0KGgog")
 
 
+@pytest.mark.slow
 async def test_completion_of_commands_their_arguments_and_paths(project):
     project.write("src/deep/my parser.py", "")
     project.write("dist/parser.js", "")
@@ -280,6 +283,7 @@ async def test_history_lasts_across_runs_but_keeps_no_secret_and_nothing_with_no
     assert b"madeUp42" not in project.stored_bytes()
 
 
+@pytest.mark.slow
 async def test_a_long_turn_rings_the_bell_unless_config_says_not_to(project, monkeypatch):
     monkeypatch.setattr("wakeline.tui.app.LONG_TURN_S", 0)
     for bell, rings in ((True, 1), (False, 0)):
@@ -293,6 +297,7 @@ async def test_a_long_turn_rings_the_bell_unless_config_says_not_to(project, mon
             assert len(rung) == rings
 
 
+@pytest.mark.slow
 async def test_the_spinner_repaints_only_itself(project, monkeypatch):
     async with opened(project) as screen:
         await screen.send("!sleep 300")

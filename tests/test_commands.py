@@ -57,6 +57,7 @@ async def test_a_child_in_the_background_holds_nothing_up_and_ends_with_the_sess
     assert is_gone(project.read("pid"))
 
 
+@pytest.mark.slow
 async def test_a_time_out_ends_every_process(project):
     told = await project.use(run(STUBBORN, timeout=5))
     assert told.startswith("a line\n")

@@ -58,7 +58,7 @@ async def test_a_history_of_twice_the_window_is_summarised_in_pieces_that_fit(pr
 
 
 @pytest.mark.parametrize("native", [True, False])
-@pytest.mark.slow_variants
+@pytest.mark.slow
 async def test_the_rule_the_request_and_the_plan_outlast_summaries_that_drop_them(project, model, native):
     project.configure(providers={"openai": {"nativeTools": native}}, budgets={"compactAtInputTokens": 5000})
     project.write("AGENTS.md", RULE)

@@ -94,6 +94,7 @@ async def test_gateway_and_workflow_subcommands_by_their_variables(project, cli,
         assert (await cli("workflow", "remove", "greet"))[1] == "Removed 1 version of greet.\n"
 
 
+@pytest.mark.slow
 async def test_slash_commands(project, model):
     server = entry("read_file")
     model.will("Plums.", refuse(400), "Pears.")

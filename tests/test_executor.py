@@ -87,6 +87,7 @@ async def test_a_rule_on_either_side_blocks_a_call(project, there):
     "attempt",
     [call("read_file", file_path="alias"), run("cat calc.py"), call("write_file", file_path=".git/config", content="")],
 )
+@pytest.mark.slow_variants(every=3)
 async def test_what_cannot_be_judged_from_here_asks(project, model, there, attempt):
     (there / "alias").symlink_to(put(there / ".env", "A=1"))
     await use_box(project, there, approvals="edits")

@@ -156,6 +156,7 @@ async def test_an_approval_does_not_cover_a_file_that_changed_while_it_waited(pr
     ("name", "text", "language"),
     [("a.py", "x = (1)\n", "Python"), ("a.json", '{"x": 1}', "JSON"), ("a.toml", "x = 1\n", "TOML")],
 )
+@pytest.mark.slow_variants(every=3)
 async def test_an_edit_that_breaks_a_file_is_reported(project, name, text, language):
     project.write(name, text)
     assert "Warning" not in await project.use(edit("1", "2", name))

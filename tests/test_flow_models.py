@@ -213,6 +213,7 @@ async def test_file_nodes_ask_keep_to_the_workspace_and_can_be_rewound(project):
     assert "outside the workspace" in await failure_of(project, flow, inputs="path=../escaped.txt")
 
 
+@pytest.mark.slow
 async def test_code_asks_first_and_can_be_allowed_for_good(project):
     def adding(body):
         flow = Flow()

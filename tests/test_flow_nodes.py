@@ -146,6 +146,7 @@ async def test_each_pure_node_gives_what_the_format_says(project):
         ("format", {"template": "{", "values": {}}, "Single '{'"),
     ],
 )
+@pytest.mark.slow_variants(every=3)
 async def test_a_node_that_fails_fails_the_run_even_inside_a_loop(project, kind, pins, words):
     flow = Flow()
     bad = flow(kind, **pins)

@@ -168,7 +168,7 @@ async def test_a_timer_keeps_its_deadline_over_a_restart(project, cli):
     assert json.loads((await cli("flow", "resume", "--output", "json"))[1])["waits"] == [wait]
     soon = (datetime.now(UTC) + timedelta(seconds=0.3)).isoformat()
     lines = project.ledger.read_text().replace(wait["until"], soon).splitlines()
-    project.ledger.write_bytes(b"".join(line_of(decode(json.loads(line))) for line in lines))
+    project.ledger.write_text("".join(line_of(decode(json.loads(line))) + "\n" for line in lines))
     assert (await cli("flow", "resume", "--wait-until"))[:2] == (0, "Late\n")
 
 

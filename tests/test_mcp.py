@@ -109,6 +109,7 @@ async def test_more_tools_than_a_request_can_hold_are_left_out_with_a_notice(pro
     assert "no room in the request" in project.events(e.NoticeShown)[0].text
 
 
+@pytest.mark.slow
 async def test_a_flood_on_stderr_is_kept_off_the_screen_and_a_dead_server_shows_its_last_words(project, model):
     noisy, dead = entry("work", noise=100_000, stray=3), entry(dies="ImportError: no module named x")
     project.configure(mcpServers={"noisy": noisy, "dead": dead, "absent": {"command": "no-such-program"}, "wrong": {}})
@@ -180,6 +181,7 @@ async def test_text_images_resources_and_structured_results_reach_the_model(proj
     assert "not MCP" in await project.use(call("mcp__s__t", result={"content": 5}))
 
 
+@pytest.mark.slow
 async def test_an_error_or_an_odd_part_costs_no_more_than_itself(project):
     project.configure(
         mcpServers={"s": entry(listed("t", {}, description="cut \ud83d")), "port": {"url": "http://127.0.0.1:107989"}}
@@ -218,7 +220,7 @@ async def test_a_server_that_dies_or_hangs_in_a_call_costs_that_call_and_is_star
 
 
 @pytest.mark.parametrize("how", ["interrupt", "kill"])
-@pytest.mark.slow_variants
+@pytest.mark.slow
 async def test_no_server_outlives_us_and_a_call_that_was_cut_is_not_repeated(project, model, tmp_path, how):
     calls, pid = tmp_path / "calls", tmp_path / "pid"
     project.configure(mcpServers={"s": entry("t", stubborn=True, pid=str(pid), calls=str(calls))})

@@ -370,6 +370,7 @@ async def test_a_planned_and_reviewed_turn_resumes_from_every_event(project, mod
         await project.close()
 
 
+@pytest.mark.slow
 async def test_after_a_command_the_waiting_plan_has_the_keys_and_no_hint_says_otherwise(project, model):
     model.will(PLAN, "Done.")
     async with opened(project, "Go", flags=project.flags(plan=True)) as screen:

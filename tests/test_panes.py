@@ -329,6 +329,7 @@ async def test_a_user_s_theme_is_reloaded_on_save_and_a_broken_one_gets_a_notice
         assert screen.app.current_theme.primary == "#123456"
 
 
+@pytest.mark.slow
 async def test_the_gpu_meter_shows_a_gateway_s_figure_and_hides_when_there_is_none(project, web, monkeypatch):
     monkeypatch.setenv("ABSTRACTCODE_GPU_MONITOR", "auto")
     route = "/api/gateway/host/metrics/gpu"

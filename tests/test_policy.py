@@ -80,12 +80,14 @@ async def test_a_rule_blocks_before_approval_in_every_mode_whatever_is_granted(p
         ("run_code", "^> out", run("echo a >out")),
     ],
 )
+@pytest.mark.slow_variants(every=3)
 async def test_a_pattern_is_tried_on_the_json_and_on_each_string_as_meant(project, tool, pattern, attempt):
     (project.root / "shortcut").symlink_to(project.write("private/a.txt", "a"))
     project.add_rule(pattern, tool)
     assert await project.use(attempt) == BLOCKED
 
 
+@pytest.mark.slow
 async def test_a_pattern_that_runs_out_of_time_blocks(project):
     project.add_rule("(x+x+)+y[^z]z")
     assert "ran out of time" in await project.use(run("echo " + "x" * 5000 + "yzz"))
@@ -436,6 +438,7 @@ async def test_one_message_has_a_time_limit(project, model, monkeypatch):
     assert ((await project.ask()).status, project.has("late")) == ("limit", False)
 
 
+@pytest.mark.slow
 def test_only_the_gate_can_reach_a_tool():
     """An effect happens only in an Action's `run`, and an Action comes only from a Tool's `prepare`."""
     source = Path(wakeline.__file__).parent

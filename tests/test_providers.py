@@ -47,6 +47,7 @@ async def test_each_provider_streams_calls_tools_and_has_its_requests_recorded(p
 
 
 @pytest.mark.parametrize("provider", FORMATS)
+@pytest.mark.slow_variants(every=3)
 async def test_a_call_that_ends_with_stop_is_still_a_call(project, model, provider):
     model.will(together(run("echo hi > out.txt"), finish="stop"), "Done.")
     await project.open(provider)
@@ -84,6 +85,7 @@ FRAGMENTED = {
 
 
 @pytest.mark.parametrize("variant", FRAGMENTED)
+@pytest.mark.slow_variants(every=3)
 async def test_calls_streamed_in_fragments_stay_apart(project, model, variant):
     project.write("a.txt", "apples")
     project.write("b.txt", "pears")
@@ -219,6 +221,7 @@ async def test_an_interrupted_reply_stays_as_cut_and_the_server_is_hung_up_on(pr
 
 
 @pytest.mark.parametrize("provider", FORMATS)
+@pytest.mark.slow_variants(every=3)
 async def test_a_wrong_key_is_not_retried_and_names_where_it_is(project, model, provider, monkeypatch):
     project.configure(providers={provider: {"apiKeyEnv": "MY_KEY"}})
     monkeypatch.setenv("MY_KEY", "made-up-key-0001")
@@ -245,6 +248,7 @@ async def test_an_unknown_ollama_model_gives_the_pull_command(project, model):
 
 
 @pytest.mark.parametrize("provider", FORMATS)
+@pytest.mark.slow_variants(every=3)
 async def test_an_unreachable_server_is_said_at_once_and_the_message_is_kept(project, provider, nowhere):
     await project.open(provider, base_url=nowhere)
     turn = await project.ask("Keep this")
@@ -302,6 +306,7 @@ async def test_a_compatible_server_can_say_its_window(project, model):
         ("gemini", "high", ["generationConfig", "thinkingConfig", "thinkingLevel"], "high"),
     ],
 )
+@pytest.mark.slow_variants(every=3)
 async def test_effort_reaches_the_wire(project, model, provider, effort, path, expected):
     await project.open(provider)
     await project.ask()
@@ -471,6 +476,7 @@ def test_a_proxy_is_used_except_for_this_machine(project, model, web):
     assert project.prompt("Hi", env={"HTTP_PROXY": web.url}).stdout == "Done.\n"
 
 
+@pytest.mark.slow
 def test_a_private_certificate_authority_is_trusted_when_named(project, tmp_path, monkeypatch):
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -546,6 +552,7 @@ _QUOTA = "You exceeded your current quota, please check your plan and billing de
         ),
     ],
 )
+@pytest.mark.slow_variants(every=3)
 async def test_a_refusal_is_read_in_its_providers_own_terms(project, model, provider, status, error, words):
     model.will(refuse(status, {"error": error}))
     await project.open(provider)

@@ -58,6 +58,7 @@ async def test_a_check_counts_only_after_the_last_edit(project, commands, verdic
     assert receipts(project)[0].endswith(verdict)
 
 
+@pytest.mark.slow
 def test_checks_are_told_from_other_commands():
     checks = [
         "pytest -q | tail",

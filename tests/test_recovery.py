@@ -91,6 +91,7 @@ async def cut_after(project, kind):
     ("on_disk", "finally_", "told"),
     [("a\n", "a\nb\n", "Edited"), ("a\nb\n", "a\nb\n", "was made before"), ("other\n", "other\n", "may have run")],
 )
+@pytest.mark.slow_variants(every=3)
 async def test_an_edit_with_no_result_is_settled_by_its_hashes(project, model, on_disk, finally_, told):
     project.write("f", "a\n")
     await project.use(call("write_file", file_path="f", content="b\n", mode="a"))

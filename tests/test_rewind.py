@@ -73,6 +73,7 @@ async def test_what_commands_changed_made_and_deleted_comes_back(project, in_git
 
 
 @pytest.mark.parametrize("agree", [None, False, True])
+@pytest.mark.slow_variants(every=3)
 async def test_a_file_that_both_touched_is_asked_about_and_the_users_version_is_never_lost(project, agree):
     project.write("a.py", POEM)
     await project.open(approvals="auto", agree=agree)
@@ -288,6 +289,7 @@ async def test_a_command_that_changes_what_is_ignored_costs_no_file(project, com
         ("cp -r data set && rm -r data", "set/same"),
     ],
 )
+@pytest.mark.slow_variants(every=3)
 async def test_what_may_be_the_only_copy_is_not_removed_unasked(project, command, stays):
     for name, text in {".gitignore": "data/", "data/same": "1", "twin": "1", "tracked": "3", "../report": "2"}.items():
         os.utime(project.write(name, text), (1, 1))

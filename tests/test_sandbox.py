@@ -72,7 +72,7 @@ async def test_there_is_no_network_not_even_to_loopback_or_a_socket_file(boxed, 
 
 
 @pytest.mark.parametrize("present", [True, False])
-@pytest.mark.slow_variants
+@pytest.mark.slow
 async def test_what_controls_git_and_wakeline_cannot_be_written_whether_or_not_it_exists(boxed, present):
     if present:
         boxed.git("init")

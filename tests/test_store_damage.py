@@ -90,6 +90,7 @@ async def test_a_damaged_message_does_not_make_one_rewind_take_two_turns_files(p
     ("old", "new"),
     [('"turns": 1', '"turns": "x"'), ('"turns": 1', '"turns": 9'), ('"format": 2', '"format": 3'), ("wakel", "wakem")],
 )
+@pytest.mark.slow_variants(every=3)
 async def test_a_wrong_state_file_is_rebuilt(project, cli, old, new):
     await project.ask()
     await project.close()

@@ -103,6 +103,7 @@ async def test_a_call_written_as_text_is_a_call_under_approval(project, model, t
         "[]",
     ],
 )
+@pytest.mark.slow_variants(every=3)
 async def test_a_call_quoted_in_an_explanation_does_not_run(project, model, text):
     model.be_ollama("scripted", capabilities=["completion"])
     model.will(text)
@@ -120,6 +121,7 @@ async def test_a_call_quoted_in_an_explanation_does_not_run(project, model, text
         "8431",
     ],
 )
+@pytest.mark.slow_variants(every=3)
 async def test_a_small_prompted_model_can_answer_with_a_call(project, model, ending):
     model.be_ollama("scripted", window=8192, capabilities=["completion"])
     model.will(f'<tool_call>[{CALL}, {{"name": "final_answer", "arguments": {{"answer": "early"}}}}]', ending)
