@@ -61,8 +61,7 @@ def _with_sessions(count):
     peers.long_run(bench, 20)
     [original] = (bench.home / ".wakeline/state.d/sessions").iterdir()
     for number in range(count - 1):
-        ledger = shutil.copytree(original, original.with_name(f"{number:010x}")) / "ledger.jsonl"
-        ledger.write_text(ledger.read_text().replace(original.name, ledger.parent.name))
+        shutil.copytree(original, original.with_name(f"{number:010x}"))
     assert len(_timed(bench, "sessions list")[1].splitlines()) == count
     return bench
 
