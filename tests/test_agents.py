@@ -169,10 +169,10 @@ async def test_a_cell_that_times_out_keeps_its_variables_unless_it_will_not_stop
     assert "Exit code 7" in await codeact.use(cell("import os\nos._exit(7)"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "how", ["import subprocess\nsubprocess.run({!r}, shell=True)", "execute_command({!r})"], ids=["own", "tool"]
 )
-@pytest.mark.slow_variants
 async def test_an_interrupt_stops_a_cell_and_what_it_started(codeact, model, how):
     model.will(cell("x = 1\n" + how.format("echo $$ > pid; exec sleep 300") + "\nopen('late', 'w')"), "Done.")
     await codeact.session.send("Go")

@@ -109,6 +109,7 @@ async def test_escape_interrupts_and_the_cut_reply_stays(project, model):
         await screen.shows("… cut off")
 
 
+@pytest.mark.slow
 async def test_with_no_model_the_embedded_one_is_offered_and_the_message_is_kept(project):
     async with opened(project, "Keep me", flags={}) as screen:
         await screen.answer("3.4 GB", "n")
@@ -195,6 +196,7 @@ async def test_a_long_command_can_be_read_to_its_end_before_it_is_approved(proje
         await screen.shows("THE_END")
 
 
+@pytest.mark.slow
 async def test_text_sent_while_the_agent_works_is_queued_and_can_be_taken_back(project, model):
     finish = threading.Event()
     model.will(together(call("list_files"), hold=finish), "Done.")
@@ -359,6 +361,7 @@ async def test_typing_is_not_lost_to_tab_a_pane_or_a_refusal(project):
         await until(lambda: screen.draft == "/tmp is full")
 
 
+@pytest.mark.slow
 async def test_a_screen_opens_once_and_a_double_click_stops_at_it(project, monkeypatch):
     monkeypatch.setattr("wakeline.tui.clicks._DOUBLE_CLICK_S", 3600)
     async with opened(project) as screen:

@@ -215,6 +215,7 @@ async def test_sessions_are_listed_shown_renamed_exported_and_deleted(cli, proje
     assert first.encode() not in project.stored_bytes()
 
 
+@pytest.mark.slow
 async def test_logs_give_every_event_and_each_request_as_sent(cli, project, model):
     await project.use(call("list_files"))
     await project.reopen()
@@ -239,6 +240,7 @@ async def test_another_state_file_has_its_own_folder(cli, project, tmp_path):
     assert "Over here" in (await cli("--state-file", state, "sessions", "list"))[1]
 
 
+@pytest.mark.slow
 def test_commands_that_call_no_model_load_nothing_heavy(project):
     script = "import sys; from wakeline import main; main(['sessions', 'list']); main(['logs', 'runtime'])"
     script += "; print(*sys.modules)"

@@ -32,9 +32,9 @@ async def compacted(project, arguments=""):
     return project.session.failure or project.session.outcome
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])
 @pytest.mark.parametrize("how", ["asked", "window", "refusal", "silent refusal"])
-@pytest.mark.slow_variants
 async def test_a_history_of_twice_the_window_is_summarised_in_pieces_that_fit(project, model, provider, how):
     steps = reads(project, 132, TOO_SHORT_TO_DROP)
     await project.open(provider, approvals="auto")

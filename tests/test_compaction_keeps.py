@@ -146,6 +146,7 @@ async def test_old_results_are_dropped_before_a_summary_is_paid_for(project, mod
     assert "word2x" in await project.slash("/expand 1")
 
 
+@pytest.mark.slow
 async def test_a_rewind_brings_dropped_results_back(project, model):
     steps = reads(project, 30)
     await project.open(max_tokens=16000, approvals="auto")
@@ -175,6 +176,7 @@ async def test_the_loop_guard_sees_through_dropped_results(project, model):
     assert model.asked("summary") == []
 
 
+@pytest.mark.slow
 async def test_a_sub_agent_drops_and_recalls_its_own_results(project, model):
     steps = [*reads(project, 30), call("recall_memory", query="word1x"), "Found."]
     lead = [call("delegate", tasks=[{"label": "reader", "task": "Read them."}]), "Done."]

@@ -261,6 +261,7 @@ async def test_a_conversation_can_emit_to_its_own_run(project):
     assert said(project) == ["Ann", "Bo"]
 
 
+@pytest.mark.slow
 async def test_in_the_app_a_flow_shows_its_status_question_and_progress(project):
     flow = Flow("picker", agent=True)
     status = flow.start >> flow("emit_event", name="abstract.status", payload="Picking [/x] fruit")

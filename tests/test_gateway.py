@@ -293,6 +293,7 @@ async def test_a_bad_request_gets_a_reason(api, path, body, status):
     assert response.status_code == status and response.json()["detail"]
 
 
+@pytest.mark.slow
 async def test_a_killed_server_carries_on_its_runs_and_remembers_its_commands(project, model):
     model.will(command("echo x >> log"), say("Almost", hold=threading.Event()), "Done.")
     async with served(project) as api:

@@ -97,8 +97,8 @@ async def test_a_tool_that_the_provider_still_refuses_is_left_out_and_the_turn_g
     assert "odd of s is left out" in project.told[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("window", "most"), [(200_000, 128), (4096, 60)])
-@pytest.mark.slow_variants
 async def test_more_tools_than_a_request_can_hold_are_left_out_with_a_notice(project, model, window, most):
     project.configure(
         mcpServers={"s": entry(*(f"t{number}" for number in range(200)), endless=True, page=150), "z": entry("small")}
@@ -278,9 +278,9 @@ async def test_servers_are_added_and_removed_by_command_and_an_address_keeps_its
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [(80, 24), WIDE], ids=["narrow", "wide"])
 @pytest.mark.parametrize("by", ["mouse", "keyboard"])
-@pytest.mark.slow_variants
 async def test_the_screen_shows_costs_and_logs_and_switches_servers_and_tools_off(project, model, size, by):
     project.configure(mcpServers={"good": entry("keep", "drop"), "dead": entry(dies="its last words")})
     async with opened(project, size=size) as screen:
@@ -311,6 +311,7 @@ async def test_a_message_typed_straight_after_adding_a_server_is_a_message(proje
         assert screen.draft == "let us see"
 
 
+@pytest.mark.slow
 async def test_a_busy_server_costs_one_call_and_keeps_its_connection(project, web):
     busy, handshake = [503], {"protocolVersion": "2025-06-18", "serverInfo": {"name": "far", "version": "1"}}
     results = {

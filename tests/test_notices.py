@@ -2,6 +2,8 @@
 
 from contextlib import aclosing
 
+import pytest
+
 from support.gateway import serving
 from support.screen import opened
 
@@ -67,6 +69,7 @@ async def test_the_gateway_shows_a_notice_only_in_its_own_session(project):
         assert ".env is not attached" in (await notices_in_a_turn(api, theirs))[0]
 
 
+@pytest.mark.slow
 async def test_a_new_session_in_the_app_is_warned_again(project):
     project.configure(maxIterations="many")
     async with opened(project, "Hello") as screen:

@@ -179,6 +179,7 @@ async def test_panes_are_hidden_dragged_and_maximised_and_stay_so(demo):
         await until(lambda: widths(screen) == {"chat": 85, "ledger": 74})
 
 
+@pytest.mark.slow
 async def test_search_finds_what_is_folded_away_and_home_end_and_ctrl_l_work(demo):
     async with demo((80, 24)) as screen:
         await screen.click("Search")
@@ -307,6 +308,7 @@ async def test_settings_save_keys_and_budgets_show_no_key_and_refuse_what_is_wro
     assert config(project)["budgets"] == {"turnHardInputTokens": 2_000_000}
 
 
+@pytest.mark.slow
 async def test_a_config_that_cannot_be_read_is_never_overwritten(project):
     path = put(project.home / "config.json", '{"theme": "nord",}')
     async with opened(project) as screen:
@@ -316,6 +318,7 @@ async def test_a_config_that_cannot_be_read_is_never_overwritten(project):
     assert path.read_text() == '{"theme": "nord",}'
 
 
+@pytest.mark.slow
 async def test_a_user_s_theme_is_reloaded_on_save_and_a_broken_one_gets_a_notice(project, monkeypatch):
     path = put(project.home / "themes" / "mine.json", '{"primary": }')
     monkeypatch.setenv("ABSTRACTCODE_THEME", "mine")

@@ -331,6 +331,7 @@ async def test_always_allow_lasts_past_a_resume_is_named_and_can_be_revoked(proj
     assert not project.has(".wakeline")
 
 
+@pytest.mark.slow
 async def test_a_grant_for_edits_or_a_host_goes_no_further(project, model, web):
     attempts = [call("write_file", file_path=name, content="") for name in ("a", "b", ".git/config")]
     model.will(

@@ -167,7 +167,7 @@ async def test_a_ledger_cut_anywhere_resumes_to_a_valid_end_and_repeats_nothing(
     ledger, whole = project.ledger, files()
     lines = ledger.read_bytes().splitlines(keepends=True)
     assert whole
-    for seq in cuts(min(worlds), len(lines), all_of_them=provider == "anthropic"):
+    for seq in cuts(min(worlds), len(lines), all_of_them=provider == "openai"):
         # Cut cleanly, with nothing more done; and inside the next record, with all done that came before it.
         for torn, world in (
             (b"", worlds[seq]),
@@ -205,8 +205,8 @@ DAMAGE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", DAMAGE)
-@pytest.mark.slow_variants
 async def test_a_damaged_ledger_gives_up_every_intact_record(project, model, cli, damage):
     await project.use(*(run(f"echo step{number}") for number in range(40)))
     await project.close()

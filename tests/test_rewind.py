@@ -361,6 +361,7 @@ async def test_a_huge_folder_gets_a_notice_and_only_the_file_tools_are_recorded(
     assert (project.has("by-command"), project.has("by-tool")) == (True, False)
 
 
+@pytest.mark.slow
 async def test_sub_agents_and_python_cells_are_taken_back_too(project, model):
     def subagent(request):
         own = "a" if "Make a" in request.text else "b"

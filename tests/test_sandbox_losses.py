@@ -120,6 +120,7 @@ async def test_a_program_that_deletes_ignored_files_without_saying_so_cannot(box
     assert boxed.has("data/rows") and "Read-only" in told
 
 
+@pytest.mark.slow
 async def test_builds_commits_and_tidying_up_after_itself_ask_nothing(boxed):
     commands = [
         "echo 2 > build/old.o && mkdir generated && touch generated/x",
@@ -155,6 +156,7 @@ async def test_a_command_that_failed_on_something_read_only_asks_when_it_is_run_
     assert (boxed.has("data/more"), boxed.events(e.CallStarted)[-1].sandboxed) == (True, True)
 
 
+@pytest.mark.slow
 async def test_in_auto_mode_only_history_is_protected(boxed):
     before = history(boxed)
     await boxed.slash("/approvals auto")
@@ -162,6 +164,7 @@ async def test_in_auto_mode_only_history_is_protected(boxed):
     assert (boxed.has("data/more"), history(boxed)) == (True, before)
 
 
+@pytest.mark.slow
 async def test_a_folder_that_the_agent_made_is_the_users_once_they_have_put_something_in_it(boxed, model):
     await boxed.use(run("mkdir generated; touch generated/x"))
     boxed.write("generated/mine", "")

@@ -26,6 +26,7 @@ async def test_binary_or_oversized_input_is_refused(project, model):
     assert model.requests == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "offers"),
     [
@@ -37,7 +38,6 @@ async def test_binary_or_oversized_input_is_refused(project, model):
         ("wakeline mcp sync b", ["box"]),
     ],
 )
-@pytest.mark.slow_variants
 async def test_tab_completes_in_bash(project, line, offers):
     project.configure(mcpServers={"box": {"command": "true"}})
     await project.slash("/rename mywork")

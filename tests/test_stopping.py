@@ -158,6 +158,7 @@ async def test_an_interrupted_cell_does_not_go_on_and_keeps_its_variables(projec
     assert (is_kept(project), is_gone(project.read("begun")), told) == (True, True, "1")
 
 
+@pytest.mark.slow
 async def test_an_interrupted_cell_may_tidy_up_and_the_next_one_is_free(project):
     code = f"import os, subprocess\ntry: subprocess.run('{WAIT}')\nfinally: open('tidied', 'w').close()"
     await interrupt(project, call("execute_python", code=code), agent="codeact")

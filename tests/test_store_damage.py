@@ -1,6 +1,7 @@
 """Checksums on ledgers, blobs and the state file, what doctor makes of them, and a clock that is set back."""
 
 import json
+import os
 import re
 import shutil
 from datetime import datetime, timedelta
@@ -33,8 +34,9 @@ async def storage_findings(cli, *options):
     return "\n".join(f"{each['level']}: {each['text']}" for each in findings if each["area"] == "storage")
 
 
-@pytest.mark.parametrize("stride", [211, pytest.param(7, marks=pytest.mark.slow)])
-async def test_a_flipped_bit_is_named_and_costs_only_its_line(project, stride):
+@pytest.mark.slow
+async def test_a_flipped_bit_is_named_and_costs_only_its_line(project):
+    stride = 7 if os.environ.get("FUZZ") else 67
     await project.use(run("echo 1 > a"))
     await project.close()
     ledger = project.ledger

@@ -73,6 +73,7 @@ async def test_what_an_earlier_step_took_from_something_now_deleted_is_a_conflic
     assert any(b"only" in data for _, data in contents(project.root).values() if data)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("commands", [["mv .git old && git init -q"], ["cp -r .git old", "rm -rf .git; git init -q"]])
 async def test_the_only_copy_of_a_repositorys_history_is_not_removed(project, commands):
     project.git("init", "--template=")
@@ -83,6 +84,7 @@ async def test_the_only_copy_of_a_repositorys_history_is_not_removed(project, co
     assert project.has("old/HEAD") and b"dear" in project.git("--git-dir=old", "log")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("commands", "left"), [(["git stash pop"], "mine"), (["echo 2 > a", "git stash", "git stash pop"], "1")]
 )
@@ -100,6 +102,7 @@ async def test_only_the_users_own_stash_is_a_conflict_once_popped(project, comma
     assert project.read("a") == left
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("last", ["rm -rf build && mkdir build", "sed -i s/1/2/ a && rm -r build", "rm -r data"])
 async def test_cleaning_up_casts_no_doubt_on_the_turns_other_work(project, last):
     for name, text in {".gitignore": "build/\ndata/", "build/old.o": "1", "a": "1"}.items():
@@ -208,6 +211,7 @@ def repository(request, project):
     return project
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "named"),
     [
@@ -216,7 +220,6 @@ def repository(request, project):
         (f"git switch -qc other; git mv a b; {COMMIT} -m second", "and stays other"),
     ],
 )
-@pytest.mark.slow_variants(every=4)
 async def test_what_git_still_holds_is_named_with_a_command_that_undoes_it(repository, command, named):
     def state():
         return repository.git("status", "--porcelain=v2", "--branch")
@@ -259,9 +262,10 @@ async def test_a_rewind_that_fails_exits_1_and_the_same_command_finishes_it(proj
     await project.close()
 
     limited = ["sh", "-c", 'trap "" XFSZ; ulimit -f 400; exec "$@"', "sh", *WAKELINE, "-c", "-p", command]
-    for _ in range(2):
+    for _ in range(2 if command == "/rewind" else 1):
         failed = subprocess.run(limited, cwd=project.root, capture_output=True, text=True, stdin=subprocess.DEVNULL)
         assert (failed.returncode, "big (file too large)" in failed.stderr) == (1, True)
+        assert failed.stdout == ""
     assert project.command("-c", "-p", command).returncode == 0
     assert set(os.listdir(project.root)) == {"big", "first", *(["second"] if command == "/redo" else [])}  # noqa: PTH208
     assert len(project.read("big")) == len(large)

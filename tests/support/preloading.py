@@ -5,6 +5,7 @@ a test starts stays as a stand-in for its fork: see `preloaded/sitecustomize.py`
 usual start for both.
 """
 
+import fcntl
 import gc
 import json
 import os
@@ -15,6 +16,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import termios
 import threading
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
@@ -22,6 +24,7 @@ from importlib import import_module
 WORKER, COMMAND = "wakeline.providers.worker", "wakeline"
 # For the environment of a command that wakeline itself starts, such as an executor. Tests start a `Fork`.
 AS_A_FORK = {"PRELOADED_COMMAND": ""}
+OWNING_ITS_TERMINAL = {"PRELOADED_TERMINAL": "1"}
 
 
 class Fork:
@@ -49,6 +52,11 @@ class Fork:
 
     def kill(self):
         self.send_signal(signal.SIGKILL)
+
+
+def take_terminal():
+    """Make standard input the controlling terminal of this process's session."""
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 
 
 def is_on():
@@ -105,7 +113,7 @@ def _load_worker():
 
 
 def _load_command():
-    for name in ("cli.main", "executor.serving", "gateway.serving", "headless.run"):
+    for name in ("cli.main", "executor.serving", "gateway.serving", "headless.run", "tui.run"):
         import_module(f"wakeline.{name}")
     for tool in import_module("wakeline.tools.registry").TOOLS.values():
         tool.schema()
@@ -167,6 +175,8 @@ def _become(program, message, descriptors):
     for number, descriptor in enumerate(descriptors[:3]):
         os.dup2(descriptor, number)
         os.close(descriptor)
+    if os.environ.pop("PRELOADED_TERMINAL", None):
+        take_terminal()
     sys.stdin = sys.__stdin__ = os.fdopen(0, closefd=False)
     sys.stdout = sys.__stdout__ = os.fdopen(1, "w", closefd=False)
     sys.stderr = sys.__stderr__ = os.fdopen(2, "w", buffering=1, errors="backslashreplace", closefd=False)

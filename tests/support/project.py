@@ -177,11 +177,15 @@ class Project:
     def model_arguments(self, provider="openai"):
         return [f"--{name.replace('_', '-')}={value}" for name, value in self.flags(provider).items()]
 
-    def spawn(self, *arguments, env=None, **options):
+    def spawn(self, *arguments, env=None, owns_terminal=False, **options):
         """Start the real command, with its real worker. It is a preloaded fork wherever a fork starts the same way."""
         env = env or {}
         is_usual = options.keys() <= _STREAMS.keys() and not any(name.startswith(_READ_BY_PYTHON) for name in env)
         start = preloading.Fork if preloading.is_on() and is_usual else subprocess.Popen
+        if owns_terminal and start is subprocess.Popen:
+            options |= {"start_new_session": True, "preexec_fn": preloading.take_terminal}
+        elif owns_terminal:
+            env |= preloading.OWNING_ITS_TERMINAL
         preloading.wait_until_loaded(preloading.WORKER)
         process = start([*WAKELINE, *arguments], cwd=self.root, env=os.environ | env, text=True, **_STREAMS | options)
         self.children.append(process)

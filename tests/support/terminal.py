@@ -19,8 +19,7 @@ class PseudoTerminal:
             stdin=theirs,
             stdout=theirs,
             stderr=theirs,
-            start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            owns_terminal=True,
         )
         os.close(theirs)
         os.set_blocking(self._ours, False)
