@@ -57,6 +57,7 @@ def shared_folder() -> Path:
 class Presence:
     def __init__(self, session_id: str, root: Path) -> None:
         self._session_id, self._root = session_id, root
+        self._opened = Activity(session_id, str(root), "open")  # the first line of its status
         self._doing: dict[str, Activity] = {}
         self._lock: int | None = None
         self.inbox: Path | None = None
@@ -72,7 +73,7 @@ class Presence:
         key = os.urandom(4).hex()
         self._doing[key] = Activity(self._session_id, str(self._root), kind, key, self._absolute(changes))
         try:
-            self._publish()
+            _append(self._join().with_suffix(".status"), [self._doing[key]])
         except OSError as error:
             log.warning("Other sessions were not told of a change: %s", error)
         return key
@@ -82,7 +83,10 @@ class Presence:
         done = replace(self._doing.pop(key), changes=self._absolute(changes), is_over=True)
         try:
             self._deliver([done], self._peers())  # This comes first, so that it is always in one place or the other.
-            self._publish()
+            if self._doing:
+                self._publish(self._join())
+            else:  # This is the usual case, and far quicker than to write the file anew.
+                os.truncate(self._join().with_suffix(".status"), len(_lines([self._opened])))
         except OSError as error:
             log.warning("Other sessions were not told of a change: %s", error)
 
@@ -150,7 +154,7 @@ class Presence:
 
     def _join(self) -> Path:
         """Give the inbox. It is made on first use, and again if something has cleaned the folder."""
-        if self.inbox and self.inbox.exists():
+        if self.inbox and self.inbox.exists() and self.inbox.with_suffix(".status").exists():
             return self.inbox
         if self._lock is not None:
             os.close(self._lock)
@@ -161,12 +165,12 @@ class Presence:
         self._lock = os.open(inbox, os.O_RDONLY | os.O_CREAT | os.O_EXCL, 0o600)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         self.inbox = inbox
-        self._publish()
+        self._publish(inbox)
         return inbox
 
-    def _publish(self) -> None:
-        status = [Activity(self._session_id, str(self._root), "open"), *self._doing.values()]
-        write_private(self._join().with_suffix(".status"), _lines(status), sync=False)
+    def _publish(self, inbox: Path) -> None:
+        status = [self._opened, *self._doing.values()]
+        write_private(inbox.with_suffix(".status"), _lines(status), sync=False)
 
     def _ongoing(self) -> list[Activity]:
         return [each for _, _, doing in self._peers() for each in doing if self._concerns(each, self._root)]
@@ -174,23 +178,29 @@ class Presence:
     def _peers(self) -> list[tuple[Path, Activity, list[Activity]]]:
         """Give each other live session's inbox, place and activities. What a dead one was doing is passed on."""
         own = self._join()
-        found = list(_statuses(own.parent))
+        found = list(_statuses(own.parent, but=own))
         living = [each for each in found if _is_locked(each[0])]
         for dead in (each for each in found if each not in living):
             inbox, _, doing = dead
-            self._deliver(doing, living)
+            self._deliver(doing, [*living, (own, self._opened, [])])
             inbox.with_suffix(".status").unlink(missing_ok=True)
-        return [each for each in living if each[0] != own]
+        return living
 
     def _deliver(self, activities: list[Activity], peers: list[tuple[Path, Activity, list[Activity]]]) -> None:
         for inbox, opened, _ in peers:
             if news := [each for each in activities if self._concerns(each, Path(opened.root), opened.session)]:
-                with inbox.open("ab", buffering=0) as file:  # One write, so that no other comes in between.
-                    file.write(_lines(news))
+                _append(inbox, news)
 
 
-def _statuses(folder: Path) -> Iterator[tuple[Path, Activity, list[Activity]]]:
-    for file in folder.glob("*.status"):
+def _append(file: Path, activities: list[Activity]) -> None:
+    with file.open("ab", buffering=0) as opened:  # One write, so that no other comes in between.
+        opened.write(_lines(activities))
+
+
+def _statuses(folder: Path, but: Path) -> Iterator[tuple[Path, Activity, list[Activity]]]:
+    for file in (folder / name for name in os.listdir(folder) if name.endswith(".status")):  # noqa: PTH208
+        if file.stem == but.stem:
+            continue
         with suppress(FileNotFoundError):  # Its session has just closed.
             if lines := _parse(file.read_bytes()):
                 yield file.with_suffix(".inbox"), lines[0], lines[1:]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from wakeline.core.values import Effort, Json, PromptCache, Usage
 from wakeline.providers.endpoint import Endpoint
-from wakeline.providers.sendable import sendable
+from wakeline.providers.sendable import sendable, sendable_messages
 
 
 def _make_sendable(job: object, *fields: str) -> None:
@@ -39,7 +39,8 @@ class Complete:
     sampling: Json = field(default_factory=dict)  # a flow node's temperature, seed, schema and the like
 
     def __post_init__(self) -> None:
-        _make_sendable(self, "messages", "tools", "sampling")
+        object.__setattr__(self, "messages", sendable_messages(self.messages))
+        _make_sendable(self, "tools", "sampling")
 
 
 @dataclass(frozen=True, slots=True)

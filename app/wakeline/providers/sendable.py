@@ -1,9 +1,11 @@
 """Replacing the characters that providers refuse. One in an earlier message would fail every later request."""
 
 import json
+from copy import deepcopy
 from typing import Any
 
 from wakeline.core.text import well_formed
+from wakeline.core.values import Json
 
 _SIGNED = (
     "thinking_blocks",
@@ -15,6 +17,27 @@ _SIGNED = (
 def sendable(value: Any) -> Any:
     """Give this text or JSON data with each NUL as ␀, and each undecodable byte as �."""
     return value if _is_clean(value) else _cleaned(value)
+
+
+class _CleanMessages:
+    """Remembers the last conversation that needed no cleaning, so that a step checks only what it has added."""
+
+    def __init__(self) -> None:
+        self._known: list[Json] = []  # copies, since the last message of a conversation can still grow
+
+    def __call__(self, messages: list[Json]) -> list[Json]:
+        same = 0
+        for message, known in zip(messages, self._known, strict=False):
+            if message != known:
+                break
+            same += 1
+        if not _is_clean(messages[same:]):
+            return [*messages[:same], *_cleaned(messages[same:])]
+        self._known = [*self._known[:same], *deepcopy(messages[same:])]
+        return messages
+
+
+sendable_messages = _CleanMessages()
 
 
 def _is_clean(value: Any) -> bool:

@@ -26,7 +26,9 @@ _BROKEN_PIPE_CODES = (141, 120)  # SIGPIPE, and Python's failure to flush
 
 async def watch(line: str, context: ToolContext) -> "Watch":
     """Prepare to run a line. This asks bash's parser about each check in it, so it goes to a thread."""
-    return await asyncio.to_thread(lambda: Watch(line, context.find_checks(line)))
+    if checks := context.find_checks(line):
+        return await asyncio.to_thread(Watch, line, checks)
+    return Watch(line, ())
 
 
 class Watch:
