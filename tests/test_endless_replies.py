@@ -42,7 +42,7 @@ async def test_a_loop_ends_the_turn_and_is_not_sent_back(project, model, name):
     LOOPS[name].piece = 2000
     model.will(LOOPS[name], "Sorry.")
     await project.open(approvals="auto")
-    turn = await project.ask("Look at port 8080 in issue 123456.")
+    turn = await project.ask("Look at port 8080 in build 123456.")
     assert turn.status == "limit"
     assert "repeat" in turn.error
     assert not project.has("a.txt")
