@@ -129,7 +129,12 @@ async def test_in_the_app_a_message_begun_before_a_card_is_queued_and_the_card_s
 
 
 @pytest.mark.slow
-async def test_a_sentence_that_starts_with_r_as_an_approval_appears_is_no_reason_for_refusing(project, model):
+async def test_a_sentence_that_starts_with_r_as_an_approval_appears_is_no_reason_for_refusing(
+    project, model, monkeypatch
+):
+    # However busy the machine is, the typing counts as coming just after the approval, and in one go.
+    monkeypatch.setattr("wakeline.tui.panels._UNSEEN_S", 60)
+    monkeypatch.setattr("wakeline.tui.asking._ALONE_S", 60)
     reply, release = held_back(run("touch made"))
     model.will(reply, "Finished.")
     async with opened(project, "Begin") as screen:
@@ -138,7 +143,7 @@ async def test_a_sentence_that_starts_with_r_as_an_approval_appears_is_no_reason
         release.set()
         await until(lambda: screen.app.screen.focused is not screen.app.composer.prompt)
         await screen.type("rename it")
-        await screen.settle()
+        await until(lambda: screen.draft.endswith("it"))
         assert screen.draft == "rename it"
 
 
