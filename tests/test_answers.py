@@ -114,6 +114,7 @@ async def test_in_the_app_a_message_begun_before_a_card_is_queued_and_the_card_s
     async with opened(project, "Begin") as screen:
         await screen.shows("Esc interrupts")
         await screen.type("also add")
+        await until(lambda: screen.draft == "also add")
         release.set()
         await screen.shows(shown)
         await screen.type(" tests")
