@@ -1,9 +1,15 @@
 """How much one turn may spend."""
 
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from wakeline.config.config import Budgets
+from wakeline.core.errors import WakelineError
 from wakeline.core.state import Spent
+from wakeline.core.values import Usage
 
 LONGEST_TURN_S = 3 * 3600
 
@@ -13,8 +19,42 @@ SOFT_NUDGE = (
 )
 
 
-class BudgetSpentError(Exception):
-    pass
+class BudgetSpentError(WakelineError):
+    """A budget stops the turn, which ends with `limit`."""
+
+    exit_code = 4
+
+
+class CostCapError(BudgetSpentError):
+    """The cost cap stops the turn, so a fresh count of input tokens would not help."""
+
+
+class Purse:
+    """What a session's requests may spend that the turn's account does not show."""
+
+    def __init__(self) -> None:
+        self._held: list[Usage] = []
+        self._released = asyncio.Event()
+        # By the task of a command such as /compact, which has an allowance of its own as it belongs to no turn.
+        self.spent_between_turns: WeakKeyDictionary[asyncio.Task[object], Usage] = WeakKeyDictionary()
+
+    @property
+    def held(self) -> Usage | None:
+        """The most that the requests under way can spend, or None if there are none."""
+        return sum(self._held, Usage()) if self._held else None
+
+    @contextmanager
+    def holding(self, most: Usage) -> Iterator[None]:
+        self._held.append(most)
+        try:
+            yield
+        finally:
+            self._held.remove(most)
+            self._released.set()
+            self._released = asyncio.Event()
+
+    async def wait_for_a_release(self) -> None:
+        await self._released.wait()
 
 
 def exceeded(budgets: Budgets, spent: Spent) -> str | None:
