@@ -2,23 +2,71 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
+from itertools import groupby
 
 # Control characters but tab and newline, bidirectional overrides, line separators, and bytes that did not decode.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
+# These count as printable, yet draw nothing or only a blank.
+_BLANK_LOOKING = frozenset(map(chr, (0x34F, 0x115F, 0x1160, 0x17B4, 0x17B5, 0x2800, 0x3164, 0xFFA0, 0xFFFC, 0x1D159)))
+_NOT_PLAIN = re.compile(r"[^\t\n -~]+")
+_GAP = re.compile(r"[ \t]{10,}")
+_BLANK_LINES = re.compile(r"(?:^[ \t]*\n){4,}", re.MULTILINE)
+_WIDEST_GAP = 40  # columns, which is more than code is indented by
+_MOST_MARKS = 3  # accents on one letter
 
-def _visible(match: re.Match[str]) -> str:
-    code = ord(match[0])
+
+def _symbol(character: str) -> str:
+    code = ord(character)
     if code < 0x20:
         return chr(0x2400 + code)
-    return "\ufffd" if code >= 0xD800 else f"<U+{code:04X}>"
+    return "\ufffd" if 0xD800 <= code <= 0xDFFF else f"<U+{code:04X}>"
 
 
 def for_terminal(text: str) -> str:
-    """Show whatever a terminal would act on as a symbol. Nothing is dropped, so nothing can hide in an approval."""
-    return _UNSAFE.sub(_visible, text.replace("\r\n", "\n"))
+    """Show whatever a terminal would act on as a symbol."""
+    return _UNSAFE.sub(lambda match: _symbol(match[0]), text.replace("\r\n", "\n"))
+
+
+def revealed(text: str, *, inline: bool = False) -> str:
+    """Spell out whatever could hide a part of a command or a name, or push it out of view.
+
+    That is characters that draw nothing or turn the text around, wide gaps and runs of blank lines. With `inline`,
+    line breaks become symbols too, so that a name cannot pass for two lines of a list.
+    """
+    text = _NOT_PLAIN.sub(lambda match: _spelt_out(match[0]), text)
+    text = _BLANK_LINES.sub(lambda match: f"<{count(match[0].count(chr(10)), 'blank line')}>\n", text)
+    text = _GAP.sub(lambda match: _counted(match[0]), text)
+    return text.replace("\n", _symbol("\n")).replace("\t", _symbol("\t")) if inline else text
+
+
+def _counted(gap: str) -> str:
+    if len(gap.expandtabs(4)) <= _WIDEST_GAP:
+        return gap
+    kinds = [count(gap.count(blank), name) for blank, name in ((" ", "space"), ("\t", "tab")) if blank in gap]
+    return f"<{' and '.join(kinds)}>"
+
+
+def _spelt_out(unusual: str) -> str:
+    """Give a stretch of text beyond ASCII, with a symbol for each character that cannot be seen."""
+    parts, marks, before = [], 0, " "
+    for character, run in groupby(unusual):
+        times = len(list(run))
+        marks = marks + times if unicodedata.category(character) in ("Mn", "Me") else 0
+        is_selector = "VARIATION SELECTOR" in unicodedata.name(character, "")
+        ends_emoji = character == "\ufe0f" and times == 1 and unicodedata.category(before) == "So"
+        is_unseen = not character.isprintable() or character in _BLANK_LOOKING or (is_selector and not ends_emoji)
+        if not is_unseen and marks <= _MOST_MARKS:
+            parts.append(character * times)
+        elif times > 3:
+            parts.append(f"<{times:,} × U+{ord(character):04X}>")
+        else:
+            parts.append(_symbol(character) * times)
+        before = character
+    return "".join(parts)
 
 
 def to_json(value: object, *, indent: int | None = None) -> str:
@@ -42,7 +90,8 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 
 def some_of(names: Sequence[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    listed = ", ".join(revealed(name, inline=True) for name in names[:most])
+    return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed
 
 
 def size(byte_count: float) -> str:
