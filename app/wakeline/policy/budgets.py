@@ -7,7 +7,6 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from wakeline.config.config import Budgets
-from wakeline.core.errors import WakelineError
 from wakeline.core.state import Spent
 from wakeline.core.values import Usage
 
@@ -19,10 +18,8 @@ SOFT_NUDGE = (
 )
 
 
-class BudgetSpentError(WakelineError):
+class BudgetSpentError(Exception):
     """A budget stops the turn, which ends with `limit`."""
-
-    exit_code = 4
 
 
 class CostCapError(BudgetSpentError):
