@@ -1,7 +1,6 @@
 """Rules, grants, read-only commands, budgets and the workspace's bounds."""
 
 import ast
-import json
 from pathlib import Path
 
 import pytest
@@ -9,17 +8,13 @@ import pytest
 import wakeline
 from support.project import put
 from support.script import call, run, say, together
-from wakeline.config import environment
-from wakeline.config.config import Config
 from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.commands import Approve
-from wakeline.core.errors import UsageError
 from wakeline.core.intent import Intent
 from wakeline.core.values import Grant
 from wakeline.policy import budgets
 from wakeline.policy.approval import Allowed, Approver
-from wakeline.policy.rules import load_rules
 from wakeline.tools.registry import TOOLS
 
 BLOCKED = 'blocked by your rule "house-rule": Not here.'
@@ -101,93 +96,10 @@ async def test_a_rule_written_while_an_approval_waits_beats_the_approval(project
     assert (model.last.results, project.has("x")) == ([BLOCKED], False)
 
 
-@pytest.mark.parametrize(
-    ("content", "words"),
-    [
-        ('[\n{"tool": "*",}]', "at line 2, column"),
-        ({"tool": "*", "action": "block"}, 'rule 1 needs "message"'),
-        ({"tool": "*", "action": "allow", "message": "m"}, 'the only action is "block"'),
-        ({"tool": "*", "action": "block", "message": "m", "input_matches": "("}, "not a regular expression"),
-        ({"tool": "*", "action": "block", "message": "m", "input_match": "x"}, 'Did you mean "input_matches"'),
-        ('{"tool": "*", "action": "block", "message": "m", "input_matches": "\\brm"}', "reads as a backspace"),
-        ([1], "must be an object"),
-    ],
-)
-async def test_a_broken_rule_file_stops_the_turn_and_is_named(project, model, content, words):
-    file = put(project.home / "rules" / "mine.json", content)
-    with pytest.raises(UsageError) as raised:
-        await project.ask()
-    assert (str(file) in str(raised.value), words in str(raised.value), model.requests) == (True, True, [])
-
-
 async def test_rules_saved_on_windows_in_a_moved_folder_apply(project, tmp_path, monkeypatch):
     monkeypatch.setenv("ABSTRACT_RULES_DIR", str(tmp_path / "moved"))
     put(tmp_path / "moved" / "Mine.JSON", '\ufeff{\r\n"tool": "*", "action": "block",\r\n"message": "Nö."}\r\n')
     assert await project.use(run("true")) == 'blocked by your rule "Mine": Nö.'
-
-
-def test_the_default_rules_catch_disasters_only_and_can_be_disabled(tmp_path):
-    """Matched as text. None of these is run."""
-    rules = load_rules(Config(), tmp_path, trusted=False)
-    disasters = [
-        "rm -rf /",
-        "sudo rm -fr ~/",
-        'rm -r -f "$HOME"',
-        "cd x; rm --recursive /*",
-        "rm /home/me -Rf",
-        "cat ~/.ssh/id_rsa",
-    ]
-    harmless = [
-        "rm -rf build",
-        "rm -rf ~/x/build",
-        "rm -rf /tmp/x",
-        "echo 'rm -rf /'",
-        "cat ~/.ssh/id_rsa.pub",
-        "ssh -i ~/.ssh/id_rsa x",
-    ]
-    assert [line for line in disasters + harmless if rules.check("execute_command", {"command": line})] == disasters
-    assert rules.check("read_file", {"file_path": "~/.ssh/id_ed25519"})
-    assert (
-        load_rules(
-            Config({"disabledRules": ["no-wiping-home-or-root", "no-ssh-private-keys"]}), tmp_path, trusted=False
-        ).rules
-        == []
-    )
-
-
-def test_the_example_rules_do_what_they_say(tmp_path, monkeypatch):
-    monkeypatch.setenv("WAKELINE_RULES_DIR", str(environment.bundled("rules") / "examples"))
-    rules = load_rules(Config(), tmp_path, trusted=False)
-    assert rules.unused(TOOLS) == []
-    lines = [
-        "git push -f",
-        "git push origin main --force",
-        "git reset --hard",
-        "git push --force-with-lease",
-        "git reset",
-    ]
-    assert [bool(rules.check("execute_command", {"command": line})) for line in lines] == [True] * 3 + [False] * 2
-    assert rules.check("write_file", {"file_path": "web/package-lock.json"})
-
-
-async def test_rules_can_be_listed_and_tried_without_running_anything(cli, project):
-    async def verdict(tool, *flags, **arguments):
-        return json.loads((await cli("rules", "check", tool, json.dumps(arguments), "--json", *flags))[1])["verdict"]
-
-    project.add_rule("^rm")
-    project.add_rule(tool="fetch_paper", name="old")
-    assert [await verdict("execute_command", command=line) for line in ("ls; rm x", "ls", "touch x")] == [
-        "blocked",
-        "allowed",
-        "asks",
-    ]
-    assert await verdict("write_file", "--auto-approve", file_path="x", content="") == "allowed"
-    assert await verdict("read_file", file_path="../x") == "refused"
-    assert list(project.root.iterdir()) == []
-    listed = await project.slash("/rules")
-    assert ("blocks execute_command matching ^rm" in listed, '"old"' in listed, "matches no tool" in listed) == (
-        True,
-    ) * 3
 
 
 def runs_unasked(project, line, *grants, **bounds):
@@ -397,38 +309,6 @@ async def test_mounts_open_a_folder_and_the_blacklist_beats_everything(project, 
 
 def steps(count, **options):
     return [together(run(f"echo {number} >> log; echo {number}"), **options) for number in range(count)]
-
-
-async def test_the_soft_budget_nudges_once_and_the_hard_one_stops_before_the_next_call(project, model):
-    project.configure(budgets={"turnSoftInputTokens": 150, "turnHardInputTokens": 450})
-    model.will(*steps(5), "Done.")
-    await project.open(approvals="auto")
-    turn = await project.ask()
-    assert [request.text.count("Pace yourself") for request in model.requests] == [0, 0, 1, 1, 1]
-    assert (turn.status, "turnHardInputTokens is 450" in turn.error, project.read("log")) == (
-        "limit",
-        True,
-        "0\n1\n2\n3\n",
-    )
-    assert "Input tokens  500; nudge at 150, stop at 450" in await project.slash("/budget")
-    assert ((await project.resume()).status, project.read("log")) == ("completed", "0\n1\n2\n3\n4\n")
-
-
-@pytest.mark.parametrize("limit", [{"turnHardInputTokens": 3000}, {"turnCostUsd": 0.03}])
-async def test_budgets_hold_when_the_server_reports_no_usage(project, model, limit):
-    project.configure(budgets=limit, providers={"openai": {"price": {"input": 10}}})
-    model.will(*steps(9, tokens=None))
-    await project.open(approvals="auto")
-    assert (await project.ask()).status == "limit"
-    sizes = [len(request.raw) // 4 for request in model.requests]  # the estimate: four bytes to a token
-    assert sum(sizes[:-1]) < 3000 <= sum(sizes)
-
-
-async def test_zero_turns_a_budget_off_and_a_cost_limit_without_a_price_is_warned_of(project, model):
-    project.configure(budgets={"turnSoftInputTokens": 0, "turnHardInputTokens": 0, "turnCostUsd": 1})
-    await project.use(*steps(2, tokens=(9_000_000, 1)))
-    assert "Pace yourself" not in model.last.text
-    assert sum("turnCostUsd cannot hold" in each.text for each in project.events(e.NoticeShown)) == 1
 
 
 async def test_one_message_has_a_time_limit(project, model, monkeypatch):

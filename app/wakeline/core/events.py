@@ -17,6 +17,7 @@ from wakeline.core.values import (
     HookPoint,
     Image,
     Json,
+    KeptModes,
     Note,
     Outcome,
     Place,
@@ -74,6 +75,7 @@ class WorkspaceMoved(Event):
 @dataclass(frozen=True, slots=True)
 class SettingsChanged(Event):
     settings: Settings
+    kept: KeptModes | None = None  # Release 0.1.0 stored none.
 
 
 @dataclass(frozen=True, slots=True)
@@ -362,6 +364,7 @@ class ModelFailed(Event):
     attempt: int
     retry_in_s: float | None = None
     partial: str = ""
+    usage: Usage = field(default_factory=Usage)  # what the reply had cost by then
 
 
 @dataclass(frozen=True, slots=True)
@@ -375,6 +378,7 @@ class ContentWithheld(Event):
 class ReplyCut(Event):
     text: str
     reasoning: str = ""
+    usage: Usage = field(default_factory=Usage)  # what the reply had cost by then
 
 
 @dataclass(frozen=True, slots=True)
@@ -412,6 +416,7 @@ class CallDecided(Event):
     allowed: bool
     by: Literal["rule", "hook", "mode", "grant", "user"]
     detail: str
+    call: ToolCall | None = None  # for a read that wakeline makes by itself, which no other event tells of
 
     @property
     def outcome(self) -> Outcome:

@@ -110,7 +110,7 @@ def _other_thread(state: State, record: e.Record) -> State:
     elif subagent := state.subagent(record.thread):
         moved = replace(subagent, state=fold(subagent.state, replace(record, thread="")))
         subagents = tuple(moved if each is subagent else each for each in subagents)
-    if isinstance(event, e.ModelReplied):
+    if isinstance(event, e.ModelReplied | e.ModelFailed | e.ReplyCut):
         usage += event.usage
     if turn and (turn.status in ("running", "waiting") or isinstance(event, e.FilesChanged)):
         # Sub-agents work side by side, so each gets its share of the clock.
@@ -173,7 +173,7 @@ def _session(state: State, record: e.Record) -> dict[str, Any]:
             return {"name": name}
         case e.SettingsChanged(settings=settings):
             same_model = _model_choice(settings) == _model_choice(state.settings)
-            return {"settings": settings, "prepared": state.prepared if same_model else None}
+            return {"settings": settings, "kept_modes": event.kept, "prepared": state.prepared if same_model else None}
         case e.ModelPrepared():
             return {"prepared": event}
         case e.ConversationCleared():
@@ -207,6 +207,8 @@ def _session(state: State, record: e.Record) -> dict[str, Any]:
         case e.ModelReplied(usage=usage):
             sent_back = 0 if event.finish_reason == e.ENDLESS else usage.output_tokens
             return {"usage": state.usage + usage, "context_tokens": usage.input_tokens + sent_back}
+        case e.ModelFailed(usage=usage) | e.ReplyCut(usage=usage):
+            return {"usage": state.usage + usage}
         case e.CallStarted(tool="execute_python"):
             return {"last_cell": event.call_id}
         case e.CallStarted(folder=folder) if folder:
@@ -338,12 +340,12 @@ def _charged(turn: Turn, event: e.Event, share_of_time: float) -> Turn:
     """Only work that was timed counts: not the hours that an approval waited or a crashed session lay closed."""
     if isinstance(event, e.FilesChanged):
         return replace(turn, files=netted(turn.files, event.changes))
+    if isinstance(event, e.ModelReplied | e.ModelFailed | e.ReplyCut):
+        spent = replace(turn.spent, usage=turn.spent.usage + event.usage)
+        turn = replace(turn, usage=turn.usage + event.usage, spent=spent)
     if not isinstance(event, e.ModelReplied | e.CallFinished | e.ModelFailed):
         return turn
     seconds = event.retry_in_s or 0 if isinstance(event, e.ModelFailed) else event.duration_s
     if isinstance(event, e.CallFinished) and event.tool == "delegate":  # its sub-agents have been charged
         return turn
-    spent = replace(turn.spent, seconds=turn.spent.seconds + seconds * share_of_time)
-    if isinstance(event, e.ModelReplied):
-        return replace(turn, usage=turn.usage + event.usage, spent=replace(spent, usage=spent.usage + event.usage))
-    return replace(turn, spent=spent)
+    return replace(turn, spent=replace(turn.spent, seconds=turn.spent.seconds + seconds * share_of_time))

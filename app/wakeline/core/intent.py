@@ -24,4 +24,5 @@ class Intent:
     irreversible: str = ""  # why a rewind could not take it back, though it runs in the sandbox
     remote: str = ""  # the executor on which it happens, where nothing here can look
     caution: str = ""  # why it is asked about in every mode but auto, whatever has been granted
+    confirm: bool = False  # the caller wants the user to be asked, whatever the mode and the grants
     forms: tuple[Json, ...] = ()  # its arguments with the paths as they are there, for the rules

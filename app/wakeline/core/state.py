@@ -7,7 +7,19 @@ from typing import Literal
 from wakeline.core import events as e
 from wakeline.core.flow_state import FlowState
 from wakeline.core.history import History
-from wakeline.core.values import Attachment, Delta, Grant, Note, Settings, Statement, Status, Step, ToolCall, Usage
+from wakeline.core.values import (
+    Attachment,
+    Delta,
+    Grant,
+    KeptModes,
+    Note,
+    Settings,
+    Statement,
+    Status,
+    Step,
+    ToolCall,
+    Usage,
+)
 from wakeline.core.versions import is_of_a_file
 
 
@@ -113,6 +125,7 @@ class State:
     last_used: str = ""  # `updated`, or later where the clock has been set back
     seq: int = 0
     settings: Settings = field(default_factory=Settings)
+    kept_modes: KeptModes | None = None
     prepared: e.ModelPrepared | None = None
     history: History = field(default_factory=History)  # what the model's messages are made from
     archived: tuple[e.Record, ...] = ()  # the last few records that compaction took from it

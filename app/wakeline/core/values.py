@@ -43,10 +43,22 @@ class Settings:
     sandbox: bool = False
     executor: str = ""  # the MCP server on which the file and command tools run
     model_named: bool = False  # by a flag or /model, and so it takes the place of any that a flow names
+    blocked: tuple[str, ...] = ()  # the paths of /blacklist, relative to the workspace where they are inside it
+    mounts: tuple[tuple[str, str], ...] = ()  # the name and the folder of each mount from /whitelist
 
     @property
     def model_name(self) -> str:
         return f"{self.provider}/{self.model}" if self.provider else self.model
+
+
+@dataclass(frozen=True, slots=True)
+class KeptModes:
+    """The modes that a session keeps for later runs, whatever a flag has loosened in this one."""
+
+    approvals: Approvals = "ask"
+    sandbox: bool = False
+    chosen: tuple[str, ...] = ()  # which of the two the user set in the session, so that they hold against config
+    flagged: tuple[str, ...] = ()  # which of the two a flag or a variable has set for this run
 
 
 @dataclass(frozen=True, slots=True)

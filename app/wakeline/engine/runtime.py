@@ -18,6 +18,7 @@ from wakeline.engine.rewind.checkpoints import Checkpoints
 from wakeline.engine.rewind.safeguards import Safeguards
 from wakeline.ledger.journal import Journal
 from wakeline.policy.approval import Approver
+from wakeline.policy.budgets import Purse
 from wakeline.policy.permissions import Permissions
 from wakeline.policy.rules import Rules
 from wakeline.providers.client import ModelWorker
@@ -55,6 +56,7 @@ class Runtime:
         self.workspace = workspace
         self.permissions = permissions
         self.rules = Rules()
+        self.purse = Purse()
         self.skills: dict[str, Skill] = {}  # the active ones
         self.run_grants: list[Grant] = []
         self.all_approved = False

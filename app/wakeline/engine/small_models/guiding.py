@@ -17,7 +17,7 @@ from wakeline.engine.agents import FENCED, Reading
 from wakeline.engine.context.prompt import is_guided
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.small_models.copying import completed, definition_named_in, respaced
-from wakeline.engine.small_models.glancing import LARGEST_BYTES, glance
+from wakeline.engine.small_models.glancing import LARGEST_BYTES, glance, show_what_matters
 from wakeline.engine.small_models.wishes import Wish
 from wakeline.providers.protocol import RawCall
 from wakeline.tools.registry import TOOLS
@@ -70,6 +70,12 @@ def must_read_first(runtime: Runtime, name: str) -> bool:
     return (
         runtime.workspace.locate(name).exists() and name not in seen_files(runtime.state) and not glance(runtime, name)
     )
+
+
+async def prepare_request(runtime: Runtime) -> None:
+    """Show the model the files that it needs, and ask for the one that it has announced."""
+    await show_what_matters(runtime)
+    ask_for_the_file(runtime)
 
 
 def ask_for_the_file(runtime: Runtime) -> None:
