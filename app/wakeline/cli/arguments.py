@@ -67,7 +67,7 @@ def add_access(parser: Parser, *other_names: str) -> None:
         dest="approvals",
         action="store_const",
         const="auto",
-        help="--approvals auto",
+        help="--approvals auto, for this run and the rest of its turn",
     )
     group.add_argument(
         "--allow",
@@ -79,7 +79,7 @@ def add_access(parser: Parser, *other_names: str) -> None:
     group.add_argument(
         "--sandbox", action="store_const", const="on", help="confine commands, so that they need not ask"
     )
-    group.add_argument("--no-sandbox", dest="sandbox", action="store_const", const="off", help="turn the sandbox off")
+    group.add_argument("--no-sandbox", dest="sandbox", action="store_const", const="off", help="turn it off for this run")
     group.add_argument("--trust", action="store_true", help="use the workspace's own settings without asking")
 
 
@@ -106,8 +106,7 @@ def add_turn(parser: Parser) -> None:
     add_agent(parser)
 
 
-def add_agent(parser: Parser) -> None:
-    parser.add_argument("--agent", metavar="NAME", help="react (the default), codeact, memact, or a flow or bundle")
+def add_modes(parser: Parser) -> None:
     for name, text in {
         "plan": "only read until a plan is accepted",
         "review": "check the work before concluding",
@@ -115,8 +114,13 @@ def add_agent(parser: Parser) -> None:
         parser.add_argument(f"--{name}", action="store_const", const="on", help=text)
         parser.add_argument(f"--no-{name}", dest=name, action="store_const", const="off", help=f"turn {name} mode off")
     parser.add_argument("--review-max-rounds", metavar="N", help="the most reviews for one message (default: 3)")
-    parser.add_argument("--max-iterations", metavar="N", help="the most model calls for one message (default: 200)")
     parser.add_argument("--executor", metavar="SERVER|off", help="run the file and command tools on that MCP server")
+
+
+def add_agent(parser: Parser) -> None:
+    parser.add_argument("--agent", metavar="NAME", help="react (the default), codeact, memact, or a flow or bundle")
+    add_modes(parser)
+    parser.add_argument("--max-iterations", metavar="N", help="the most model calls for one message (default: 200)")
     parser.add_argument("--no-color", action="store_true", help="no colours")
     add_model(parser)
     add_access(parser)

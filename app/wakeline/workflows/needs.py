@@ -24,6 +24,7 @@ class Work:
 
     kind: Literal["clock", "models", "memory"]
     do: Callable[[Runtime], Awaitable[Json]]
+    call: "Call | None" = None  # what it is put to the gate as, unless it only looks at the clock or the settings
 
 
 @dataclass(frozen=True, slots=True)
