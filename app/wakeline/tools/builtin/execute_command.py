@@ -11,7 +11,7 @@ from wakeline.core.intent import Intent
 from wakeline.core.secrets import MARKER
 from wakeline.core.text import well_formed
 from wakeline.core.values import Outcome
-from wakeline.tools.running.shells import Shell, placement
+from wakeline.tools.running.shells import Shell, placement, with_refusals
 from wakeline.tools.running.watching import watch
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
 
@@ -19,9 +19,10 @@ LONGEST_S = 3 * 3600
 _LONGEST_COMMAND_BYTES = 100_000  # Linux takes 128 KB in one argument
 _HIT_A_WALL = re.compile(
     r"read-only file system|resource busy|network is unreachable|name resolution|resolve host|connection refused"
-    r"|could not connect|failed to connect|EAI_AGAIN|ENOTFOUND|EROFS",
+    r"|could not connect|failed to connect|EAI_AGAIN|ENOTFOUND|EROFS|tunnel.{0,20}failed|sandbox does not allow",
     re.IGNORECASE,
 )
+_STARTS_IN_THE_BACKGROUND = re.compile(r"(?<![&|>\\])&(?:\s|$)")
 
 
 class CommandArguments(Arguments):
@@ -68,9 +69,13 @@ async def _run(arguments: CommandArguments, folder: Path, context: ToolContext) 
     if code and placement(context, outside=outside) == "inside" and _HIT_A_WALL.search(text):
         wordings = "If it must run outside, set <outside_sandbox> to true", "If it must run outside, tell the user"
         ending += f". The sandbox may be why.{context.advice('execute_command', *wordings)}"
+    if placement(context, outside=outside) == "inside" and _STARTS_IN_THE_BACKGROUND.search(arguments.command):
+        advice = context.advice("execute_command", "To keep a server running, set <background> to true")
+        ending += f". In the sandbox, what a line starts with & ends with the line.{advice}"
     checks = watched.finish(code)
     ending = ". ".join([ending, *remarks(checks, code)])
-    return ToolResult(f"{text or '(no output)'}\n[{ending}]", outcome, exit_code=code, checks=checks)
+    result = ToolResult(f"{text or '(no output)'}\n[{ending}]", outcome, exit_code=code, checks=checks)
+    return with_refusals(result, context)
 
 
 def _prepare(arguments: CommandArguments, context: ToolContext) -> Action:

@@ -7,7 +7,7 @@ from wakeline.core.intent import Intent
 from wakeline.core.secrets import MARKER
 from wakeline.core.text import count, one_line, well_formed
 from wakeline.tools.builtin.execute_command import LONGEST_S
-from wakeline.tools.running.shells import placement
+from wakeline.tools.running.shells import placement, with_refusals
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult
 
 
@@ -30,13 +30,15 @@ def _prepare(arguments: PythonArguments, context: ToolContext) -> Action:
     async def run() -> ToolResult:
         interpreter, own = context.engine.interpreter, context.state.open_call(context.call_id)
         if own and own.nested_result:
-            return await interpreter.go_on(own.nested_result.output, ok=own.nested_result.outcome == "ok")
+            result = await interpreter.go_on(own.nested_result.output, ok=own.nested_result.outcome == "ok")
+            return with_refusals(result, context)
         tools = {
             name: list(tool.parameters()["properties"])
             for name, tool in context.tools.items()
             if callable_in_cells(tool)
         }
-        return await interpreter.run(code, min(arguments.timeout_s, LONGEST_S), tools, context)
+        result = await interpreter.run(code, min(arguments.timeout_s, LONGEST_S), tools, context)
+        return with_refusals(result, context)
 
     lines = code.strip().split("\n")
     summary = f"Python: {one_line(lines[0], 120)}" + f" (+{count(len(lines) - 1, 'line')})" * (len(lines) > 1)

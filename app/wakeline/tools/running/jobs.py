@@ -13,7 +13,7 @@ from wakeline.core.errors import StorageError, ToolError
 from wakeline.core.values import CheckRun
 from wakeline.tools.running.output import Capture
 from wakeline.tools.running.processes import Survivor, marked
-from wakeline.tools.running.shells import Shell
+from wakeline.tools.running.shells import Shell, with_refusals
 from wakeline.tools.running.watching import Watch
 from wakeline.tools.tool import ToolContext, ToolResult
 
@@ -111,7 +111,7 @@ class Jobs:
         if job.running and (advice := context.advice("", "<check_job> reads its new output, or stops it")):
             ending += f".{advice}"
         said = f"{text or '(no new output)'}\n[{ending}]"
-        return ToolResult(said, "failed" if code else "ok", exit_code=code, checks=job.checks)
+        return with_refusals(ToolResult(said, "failed" if code else "ok", exit_code=code, checks=job.checks), context)
 
     async def stop(self, job: Job) -> None:
         job.stopped |= job.running

@@ -1,4 +1,4 @@
-"""Confining a command with bubblewrap: it writes only to the workspace, and sees neither our keys nor the network."""
+"""Confining a command with bubblewrap: it writes only to the workspace and sees neither keys nor this machine's network."""
 
 import fcntl
 import os
@@ -7,17 +7,20 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from wakeline.config import environment
+from wakeline.config.allowed_hosts import AllowedHosts
 from wakeline.config.environment import expanded
 from wakeline.config.git import common_folder
 from wakeline.config.workspace import PLACEHOLDER_JSON, PLACEHOLDER_MODE, Workspace, git_folder, is_placeholder
+from wakeline.tools.running.loopback import Loopback
 from wakeline.tools.running.processes import Survivor
+from wakeline.tools.running.sandbox_proxy import SandboxProxy
 
 ON_LINUX = sys.platform == "linux"
 _WALLS = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-all", "--cap-drop", "ALL")
@@ -48,7 +51,11 @@ class Confinement:
 
 
 class Sandbox:
-    def __init__(self) -> None:
+    def __init__(self, hosts: Callable[[], Iterable[str]] = tuple) -> None:
+        """`hosts` gives what config allows commands to reach, as it stands."""
+        self._hosts = hosts
+        self._loopback: Loopback | None = None
+        self._proxy: SandboxProxy | None = None
         self.read_only: dict[str, list[Path]] = {}  # by call: what it must not change, though it is in the workspace
         self._temporary: tempfile.TemporaryDirectory[str] | None = None
 
@@ -69,6 +76,31 @@ class Sandbox:
         said = " ".join(trial.stderr.decode(errors="replace").split())[:200]
         return f"bubblewrap fails here ({said})" if trial.returncode else ""
 
+    @cached_property
+    def network_problem(self) -> str:
+        """Why commands can share no loopback here, so that each has its own and reaches no host. Found by trying."""
+        if self.problem:
+            return self.problem
+        try:
+            self._loopback = Loopback(self._program)
+        except OSError as error:
+            return str(error)
+        return ""
+
+    def take_refusals(self) -> dict[str, str]:
+        """Give the hosts refused since the last time: each the entry that would allow it, and its description."""
+        return self._proxy.take_refusals() if self._proxy else {}
+
+    def _joining(self) -> tuple[list[str], dict[str, str]]:
+        """Give the start of the command line, and the variables, that put a command on the session's loopback."""
+        if self.network_problem or not self._loopback:
+            return [self._program, *_WALLS], {}
+        if not self._proxy:
+            self._proxy = SandboxProxy(self._loopback, lambda: AllowedHosts.of(self._hosts()))
+        self._proxy.forward_local_ports()
+        # What bubblewrap shares is the network that it is started in, which by then is the session's.
+        return [*self._loopback.prefix, self._program, *_WALLS, "--share-net"], self._proxy.variables
+
     def confine(self, workspace: Workspace, folder: Path, call_id: str = "") -> Confinement:
         assert not self.problem
         if not self._temporary:
@@ -76,7 +108,8 @@ class Sandbox:
             self._sweeper = Survivor('rm -rf -- "$1"', self._temporary.name)
         # In /tmp itself some names are taken, and read-only.
         Path(self._temporary.name, "tmp/.tmp").mkdir(parents=True, exist_ok=True)
-        variables = {"TMPDIR": "/tmp/.tmp", "XDG_CACHE_HOME": "/tmp/.cache", "npm_config_cache": "/tmp/.cache/npm"}
+        start, variables = self._joining()
+        variables |= {"TMPDIR": "/tmp/.tmp", "XDG_CACHE_HOME": "/tmp/.cache", "npm_config_cache": "/tmp/.cache/npm"}
         variables["GIT_CONFIG_PARAMETERS"] = "'gc.auto=0' 'maintenance.auto=false'"  # They could write no pack.
         tops = [workspace.root, *workspace.mounts.values()]
         with ExitStack() as tidying:
@@ -94,10 +127,15 @@ class Sandbox:
             options += (
                 word for path, option in mounts if option == ["--tmpfs"] for word in ("--remount-ro", str(path))
             )
-            prefix = [self._program, *_WALLS, *options, "--die-with-parent", "--chdir", str(folder), "--"]
+            prefix = [*start, *options, "--die-with-parent", "--chdir", str(folder), "--"]
             return Confinement(prefix, variables, tidying.pop_all())
 
     def close(self) -> None:
+        if self._proxy:
+            self._proxy.close()
+        if self._loopback:
+            self._loopback.close()
+        self._proxy = self._loopback = None
         if self._temporary:
             self._temporary.cleanup()
             self._sweeper.dismiss()

@@ -8,16 +8,18 @@ import subprocess
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import IO, Literal
 
 from wakeline.config import environment
+from wakeline.core import events as e
 from wakeline.tools.running import processes
 from wakeline.tools.running.output import LiveOutput
 from wakeline.tools.running.sandbox import Confinement
-from wakeline.tools.tool import ToolContext
+from wakeline.tools.tool import ToolContext, ToolResult
 
 _NO_EDITOR = "sh -c 'echo \"No editor can open here. Give the text with an option such as -m.\" >&2; exit 1' --"
 _UNATTENDED = {
@@ -59,6 +61,20 @@ def environment_for(folder: Path, context: ToolContext, confined: Confinement) -
     variables = {name: value for name, value in os.environ.items() if name not in hidden}
     return (
         variables | _UNATTENDED | confined.variables | {processes.MARKER_VARIABLE: context.marker, "PWD": str(folder)}
+    )
+
+
+def with_refusals(result: ToolResult, context: ToolContext) -> ToolResult:
+    """Tell the model and the user of the hosts that the sandbox has refused since they were last told."""
+    if not context.sandbox or result.nested or not (refused := context.sandbox.take_refusals()):
+        return result
+    said = f"The sandbox refused to connect to {'; '.join(refused.values())}."
+    entries = ", ".join(f'"{entry}"' for entry in refused)
+    remedy = f"add {entries} to sandboxHosts in config.json."
+    return replace(
+        result,
+        output=f"{result.output}\n[{said} Only the user can {remedy}]",
+        event=e.NoticeShown(f"{said} To allow that, {remedy}", "warning"),
     )
 
 
