@@ -94,6 +94,29 @@ async def test_a_public_page_cannot_redirect_to_a_private_address(project, model
     assert "/private" not in [visit.path for visit in model.visits]
 
 
+@pytest.mark.parametrize("redirected", [False, True])
+async def test_a_name_that_was_checked_as_public_cannot_then_lead_to_a_private_address(
+    project, model, web, monkeypatch, redirected
+):
+    real = socket.getaddrinfo
+
+    def changing(host, port, *arguments, **options):
+        if host == "public.invalid":
+            raise socket.gaierror
+        if host in ("changing.invalid", b"changing.invalid"):  # Only a look-up for a connection names the port.
+            host = "127.0.0.1" if port else "93.184.215.14"
+        return real(host, port, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", changing)
+    monkeypatch.setenv("HTTP_PROXY", web.url)
+    monkeypatch.setenv("NO_PROXY", "changing.invalid")
+    private = model.page("/private", "Inside").replace("127.0.0.1", "changing.invalid")
+    web.page("/lure", status=302, Location=private)
+    told = await project.use(call("fetch_url", url="http://public.invalid/lure" if redirected else private))
+    assert "/private" not in [visit.path for visit in model.visits]
+    assert "private address" in told
+
+
 async def test_search_uses_a_searxng_address(project, web, monkeypatch):
     monkeypatch.delenv("WAKELINE_SEARXNG_URL")
     project.configure(searxngURL=web.url)

@@ -40,10 +40,10 @@ class _Routes:
     forms that other programs accept, even for a request that would not use a proxy.
     """
 
-    def __init__(self, library: ModuleType, transport_class: type) -> None:
+    def __init__(self, library: ModuleType, transport_class: type, tls: ssl.SSLContext | None = None) -> None:
         self._library = library
         self._transport_class = transport_class
-        self._trust = trust()
+        self._trust = tls or trust()
         self._transports: dict[Proxy | None, Any] = {}
 
     @contextmanager
@@ -90,9 +90,9 @@ class _BlockingRoutes(_Routes, httpx.BaseTransport):
             transport.close()
 
 
-def async_transport(library: ModuleType) -> Any:
+def async_transport(library: ModuleType, tls: ssl.SSLContext | None = None) -> Any:
     """Make the transport for an AsyncClient of `library`, which is httpx or httpx2."""
-    return _AsyncRoutes(library, library.AsyncHTTPTransport)
+    return _AsyncRoutes(library, library.AsyncHTTPTransport, tls)
 
 
 def blocking_transport(library: ModuleType) -> Any:
@@ -100,5 +100,6 @@ def blocking_transport(library: ModuleType) -> Any:
     return _BlockingRoutes(library, library.HTTPTransport)
 
 
-def http_client(**options: Any) -> httpx.AsyncClient:
-    return httpx.AsyncClient(transport=async_transport(httpx), **options)
+def http_client(*, tls: ssl.SSLContext | None = None, **options: Any) -> httpx.AsyncClient:
+    """`tls` replaces the usual choice of which certificates to trust."""
+    return httpx.AsyncClient(transport=async_transport(httpx, tls), **options)

@@ -27,8 +27,14 @@ _REVIEWING = (
 )
 _SANDBOXED = (
     "Commands and Python run in a sandbox: they can write only to the workspace and /tmp, not to git's config or "
-    "hooks, and have no network. Each has a localhost of its own, so start a server and its client in one command. For "
-    "a command that needs more, set outside_sandbox to true, and the user is asked."
+    "hooks. {network} For a command that needs more, set outside_sandbox to true, and the user is asked."
+)
+_OWN_LOOPBACKS = (
+    "They have no network, and each has its own localhost, so start a server and its client in one command."
+)
+_SHARED_LOOPBACK = (
+    "They share a localhost that is not the user's: start a server with background set to true, and later commands "
+    "reach it, but fetch_url does not."
 )
 
 
@@ -44,6 +50,14 @@ def brief(runtime: Runtime, *, first: bool) -> None:
     for note in (*(_changed_sources(runtime) if afresh else ()), *_standing(runtime)):
         if told.get(note.kind, "") != runtime.journal.secrets.mask(note.basis):
             runtime.append(note)
+
+
+def _sandbox_network(runtime: Runtime) -> str:
+    if runtime.sandbox.network_problem:
+        return _OWN_LOOPBACKS
+    if hosts := runtime.sandbox.hosts():
+        return f"{_SHARED_LOOPBACK} Beyond it they reach only {', '.join(hosts)}, through the proxy in https_proxy."
+    return f"{_SHARED_LOOPBACK} They reach no other host."
 
 
 def _last_reply(state: State) -> int:
@@ -104,7 +118,8 @@ def _standing(runtime: Runtime) -> Iterator[e.NoteAdded]:
         yield e.NoteAdded("variables", GONE, state.last_cell)
     # A small model is told only when a command fails for it.
     if whole.settings.sandbox and not (runtime.sandbox.problem or whole.settings.executor or is_small(profile)):
-        yield e.NoteAdded("sandbox", _SANDBOXED, "on")
+        network = _sandbox_network(runtime)
+        yield e.NoteAdded("sandbox", _SANDBOXED.format(network=network), network)
     else:
         yield e.NoteAdded("sandbox", "What you were told of the sandbox no longer holds.")
     if not runtime.thread:

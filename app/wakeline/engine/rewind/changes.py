@@ -7,7 +7,7 @@ from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.diffs import diff_of
 from wakeline.core.secrets import Secrets
-from wakeline.core.text import is_binary
+from wakeline.core.text import is_binary, revealed
 from wakeline.core.timeline import trails
 from wakeline.core.values import Delta
 from wakeline.core.versions import NOT_KEPT, blob_of, is_beyond_rewinding, is_git, kind, mode_of, netted, verb
@@ -47,17 +47,21 @@ def line_counts(before: str, after: str, blobs: Blobs) -> tuple[int, ...]:
 def diff_for(delta: Delta, journal: Journal, workspace: Workspace, saying: str = "") -> FileDiff:
     """`saying` replaces the words for what happened."""
     blobs, path, name = journal.blobs, workspace.root / delta.path, journal.secrets.mask(delta.shown)
+
+    def shown(text: str) -> str:
+        return revealed(journal.secrets.mask(text), inline=True)
+
     if delta.moved_to:
-        return FileDiff(name, f"{name} moves back to {journal.secrets.mask(delta.moved_to)}.")
+        return FileDiff(name, f"{shown(name)} moves back to {shown(delta.moved_to)}.")
     kinds = [kind(version) for version in (delta.before, delta.after)]
-    facts = [f"{name}{'/' * (set(kinds) <= {'folder', ''})} {saying or 'was ' + verb(delta)}."]
+    facts = [f"{shown(name)}{'/' * (set(kinds) <= {'folder', ''})} {saying or 'was ' + verb(delta)}."]
     if all(kinds) and kinds[0] != kinds[1]:
         facts.append(f"A {kinds[0]} becomes a {kinds[1]}.")
     elif kinds[0] == kinds[1] != "link" and mode_of(delta.before) != mode_of(delta.after):
         facts.append(f"Its mode goes from {mode_of(delta.before):o} to {mode_of(delta.after):o}.")
     if kinds[1] == "link":
         target = (blobs.get(blob_of(delta.after)) or b"?").decode(errors="replace")
-        facts.append(f"It links to {journal.secrets.mask(target)}")
+        facts.append(f"It links to {shown(target)}")
     if "file" not in kinds or blob_of(delta.before) == blob_of(delta.after):
         return FileDiff(name, " ".join(facts))
     old, new = (text_of(each * (kind(each) == "file"), blobs) for each in (delta.before, delta.after))

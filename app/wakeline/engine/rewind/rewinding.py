@@ -9,7 +9,7 @@ from wakeline.config.environment import with_tilde
 from wakeline.core import events as e
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.memory import updated
-from wakeline.core.text import some_of
+from wakeline.core.text import revealed, some_of
 from wakeline.core.values import Delta, Statement
 from wakeline.core.versions import blob_of, is_of_a_file, is_worth_naming, kind
 from wakeline.engine.context.preparation import warn_once
@@ -130,7 +130,9 @@ def _copies(runtime: Runtime, made: Sequence[Delta]) -> list[str]:
     """Where the user's own versions are, of the files that they let go."""
     blobs = runtime.journal.blobs
     theirs = [delta for delta in made if delta.doubtful and kind(delta.before) == "file" and blobs.folder]
-    lines = [f"Your {x.shown} is kept as {with_tilde(blobs.path(blob_of(x.before)))}" for x in theirs]
+    lines = [
+        f"Your {revealed(x.shown, inline=True)} is kept as {with_tilde(blobs.path(blob_of(x.before)))}" for x in theirs
+    ]
     more = f"Your versions of {_names(theirs[_MOST_COPIES_NAMED:])} are kept too."
     return lines[:_MOST_COPIES_NAMED] + [more] * (len(lines) > _MOST_COPIES_NAMED)
 

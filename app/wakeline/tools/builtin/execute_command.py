@@ -22,7 +22,7 @@ _HIT_A_WALL = re.compile(
     r"|could not connect|failed to connect|EAI_AGAIN|ENOTFOUND|EROFS|tunnel.{0,20}failed|sandbox does not allow",
     re.IGNORECASE,
 )
-_STARTS_IN_THE_BACKGROUND = re.compile(r"(?<![&|>\\])&(?:\s|$)")
+_STARTS_IN_THE_BACKGROUND = re.compile(r"(?<![&|>\\])&(?:\s|$)(?!.{0,1000}\b(?:wait|kill)\b)", re.DOTALL)
 
 
 class CommandArguments(Arguments):

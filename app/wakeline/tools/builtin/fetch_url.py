@@ -1,12 +1,13 @@
 import asyncio
-import ipaddress
 import socket
 from functools import partial
+from ipaddress import ip_address
 from typing import Any
 
 import httpx
 from pydantic import Field
 
+from wakeline.config.allowed_hosts import is_public
 from wakeline.config.network import http_client
 from wakeline.core import __version__
 from wakeline.core.errors import ToolError
@@ -30,6 +31,7 @@ class FetchArguments(Arguments):
     user_agent: Unlisted[str] = f"wakeline/{__version__}"
     include_binary_preview: Unlisted[bool] = False
     include_full_content: Unlisted[bool] = True
+    public_only: Unlisted[bool] = False  # A redirect from a public page sets it.
 
 
 async def _is_private(host: str) -> bool:
@@ -37,7 +39,29 @@ async def _is_private(host: str) -> bool:
         found = await asyncio.get_running_loop().getaddrinfo(host, None)
     except (socket.gaierror, UnicodeError):  # perhaps only a proxy can find it
         return False
-    return any(not ipaddress.ip_address(entry[4][0]).is_global for entry in found)
+    return any(not is_public(ip_address(entry[4][0])) for entry in found)
+
+
+class _Connections:
+    """Checks the address that each connection really reaches, since a name can lead elsewhere at every look-up."""
+
+    def __init__(self, host: str, *, public_only: bool) -> None:
+        self._host = host
+        self._is_direct = False
+        self.public_only = public_only
+
+    async def trace(self, event: str, facts: dict[str, Any]) -> None:
+        """httpx calls this at each stage of a request. A proxy's own address is the user's choice."""
+        if event == "connection.connect_tcp.started":
+            self._is_direct = facts["host"] == self._host
+        elif event == "connection.connect_tcp.complete" and self._is_direct:
+            stream = facts["return_value"]
+            address = ip_address(stream.get_extra_info("server_addr")[0])
+            if is_public(address):
+                self.public_only = True
+            elif self.public_only:
+                await stream.aclose()
+                raise ToolError(f"{self._host} should be public but leads to a private address, {address}.")
 
 
 async def _fetch(arguments: FetchArguments, url: httpx.URL, context: ToolContext) -> ToolResult:
@@ -60,7 +84,11 @@ async def _follow(
     headers = {"User-Agent": arguments.user_agent, "Accept": "text/markdown, text/html;q=0.9, */*;q=0.8"}
     body: dict[str, Any] = {"json" if isinstance(arguments.data, dict) else "content": arguments.data}
     request = client.build_request(arguments.method.upper(), url, headers=headers | arguments.headers, **body)
-    began_private = await _is_private(url.host)
+    is_private = await _is_private(url.host)
+    if is_private and arguments.public_only:
+        raise ToolError(f"{url.host} should be public but leads to a private address.")
+    connections = _Connections(url.raw_host.decode(), public_only=not is_private)
+    request.extensions["trace"] = connections.trace
     for _ in range(_MOST_REDIRECTS):
         response = await client.send(request, stream=True)
         try:
@@ -69,7 +97,7 @@ async def _follow(
         finally:
             await response.aclose()
         request = response.next_request
-        if not began_private and await _is_private(request.url.host):
+        if connections.public_only and await _is_private(request.url.host):
             raise ToolError(
                 f"{url} redirects to a private address, {request.url.host}, which a public page may not do."
             )
@@ -79,6 +107,8 @@ async def _follow(
                 "url": str(request.url),
                 **arguments.model_dump(include={"offset", "keep_links"}, exclude_defaults=True),
             }
+            if connections.public_only:
+                onward["public_only"] = True
             return ToolResult(f"{url} redirects to {request.url}.", redirect=onward)
     raise ToolError(f"{url} redirects more than {_MOST_REDIRECTS} times. Try another source.")
 

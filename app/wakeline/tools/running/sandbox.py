@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -51,9 +51,9 @@ class Confinement:
 
 
 class Sandbox:
-    def __init__(self, hosts: Callable[[], Iterable[str]] = tuple) -> None:
+    def __init__(self, hosts: Callable[[], Sequence[str]] = tuple) -> None:
         """`hosts` gives what config allows commands to reach, as it stands."""
-        self._hosts = hosts
+        self.hosts = hosts
         self._loopback: Loopback | None = None
         self._proxy: SandboxProxy | None = None
         self.read_only: dict[str, list[Path]] = {}  # by call: what it must not change, though it is in the workspace
@@ -96,7 +96,7 @@ class Sandbox:
         if self.network_problem or not self._loopback:
             return [self._program, *_WALLS], {}
         if not self._proxy:
-            self._proxy = SandboxProxy(self._loopback, lambda: AllowedHosts.of(self._hosts()))
+            self._proxy = SandboxProxy(self._loopback, lambda: AllowedHosts.of(self.hosts()))
         self._proxy.forward_local_ports()
         # What bubblewrap shares is the network that it is started in, which by then is the session's.
         return [*self._loopback.prefix, self._program, *_WALLS, "--share-net"], self._proxy.variables
