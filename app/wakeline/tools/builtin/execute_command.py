@@ -97,6 +97,7 @@ def _prepare(arguments: CommandArguments, context: ToolContext) -> Action:
         command,
         sandbox=sandbox,
         background=arguments.background,
+        confirm=arguments.require_confirmation,
     )
     return Action(intent, partial(_run, arguments, folder, context))
 

@@ -1,4 +1,4 @@
-"""Confining a command with bubblewrap: it writes only to the workspace and sees neither keys nor this machine's network."""
+"""Confining a command with bubblewrap: it writes only to the workspace, and sees neither keys nor our network."""
 
 import fcntl
 import os
