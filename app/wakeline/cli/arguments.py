@@ -79,7 +79,9 @@ def add_access(parser: Parser, *other_names: str) -> None:
     group.add_argument(
         "--sandbox", action="store_const", const="on", help="confine commands, so that they need not ask"
     )
-    group.add_argument("--no-sandbox", dest="sandbox", action="store_const", const="off", help="turn it off for this run")
+    group.add_argument(
+        "--no-sandbox", dest="sandbox", action="store_const", const="off", help="turn it off for this run"
+    )
     group.add_argument("--trust", action="store_true", help="use the workspace's own settings without asking")
 
 

@@ -69,6 +69,7 @@ class Profile:
     native_tools: bool = True
     vision: bool = True
     reasoning: bool | None = None  # None: unknown
+    is_ollama: bool = False  # The server is Ollama under another provider's name, so its native route is used.
 
 
 @dataclass(frozen=True, slots=True)
