@@ -4,6 +4,7 @@ import os
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.config.files import write_private
@@ -25,7 +26,8 @@ class Gateway:
         return {"Authorization": f"Bearer {self.token}"} if self.token else {}
 
     def address(self, route: str) -> str:
-        return f"{self.url.rstrip('/')}/api/gateway/{route}"
+        without_fingerprint = self.url.partition("#")[0]
+        return f"{without_fingerprint.rstrip('/')}/api/gateway/{route}"
 
 
 def _first(*names: str) -> str | None:
@@ -36,16 +38,28 @@ def given_gateway(url: str | None, token: str | None) -> Gateway | None:
     """From the flags, or else the environment."""
     url = url or environment.variable("GATEWAY_URL") or _first("ABSTRACTFLOW_GATEWAY_URL", "ABSTRACTGATEWAY_URL")
     return (
-        Gateway(url if "://" in url else f"http://{url}", token or next(iter(_given_tokens()), None)) if url else None
+        Gateway(url if "://" in url else f"http://{url}", token or next(iter(given_tokens()), None)) if url else None
     )
+
+
+def address_file(port: int) -> Path:
+    """Give the file where a running gateway of ours notes its address, for clients on this machine."""
+    return environment.home() / f"gateway-{port}.url"
+
+
+def _own_url(port: int) -> str:
+    with suppress(OSError, ValueError):
+        if noted := address_file(port).read_text(encoding="utf-8").strip():
+            return noted
+    return f"http://127.0.0.1:{port}"
 
 
 def own_gateway(port: int, token: str | None) -> Gateway:
     """The one on this machine, which alone is sent the token that it made."""
-    return Gateway(f"http://127.0.0.1:{port}", token or next(iter(known_tokens()), None))
+    return Gateway(_own_url(port), token or next(iter(known_tokens()), None))
 
 
-def _given_tokens() -> list[str]:
+def given_tokens() -> list[str]:
     texts = {name: os.environ.get(name, "") for name in TOKEN_VARIABLES}
     tokens = (each for name, text in texts.items() for each in (text.split(",") if name.endswith("S") else [text]))
     return list(dict.fromkeys(filter(None, map(str.strip, tokens))))
@@ -58,12 +72,12 @@ def _kept_token() -> str:
 
 
 def known_tokens() -> list[str]:
-    return [*_given_tokens(), *filter(None, [_kept_token()])]
+    return [*given_tokens(), *filter(None, [_kept_token()])]
 
 
 def server_tokens(*, keep: bool) -> tuple[list[str], bool]:
     """The user's, or else one of our making, and whether it is that. Keeping it keeps a phone paired."""
-    if given := _given_tokens():
+    if given := given_tokens():
         return given, False
     if not (token := _kept_token()):
         token = secrets.token_urlsafe(18)

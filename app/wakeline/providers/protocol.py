@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from wakeline.core.values import Effort, Json, PromptCache, Usage
 from wakeline.providers.endpoint import Endpoint
+from wakeline.providers.quotes import Quote
 from wakeline.providers.sendable import sendable, sendable_messages
 
 
@@ -84,7 +85,7 @@ class SignIn:
     endpoint: Endpoint
 
 
-Job = Describe | Complete | Embed | Transcribe | Speak | SignIn
+Job = Describe | Complete | Embed | Transcribe | Speak | SignIn | Quote
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,6 +125,13 @@ class Facts:
 class Sent:
     url: str
     body: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class CallGrew:
+    """More of a call's arguments came. They cost money even if the stream then breaks."""
+
+    characters: int
 
 
 @dataclass(slots=True)

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from wakeline.core.events import ENDLESS
 from wakeline.core.live import ReplyGrew
 from wakeline.core.values import Json, Usage
-from wakeline.providers.protocol import Completion, RawCall
+from wakeline.providers.protocol import CallGrew, Completion, RawCall
 from wakeline.providers.worker.endless import RepetitionWatch
 from wakeline.providers.worker.thinking import ThinkTags
 
 
 class Assembly:
-    def __init__(self, tell: Callable[[ReplyGrew], None], messages: Sequence[Json] = ()) -> None:
+    def __init__(self, tell: Callable[[ReplyGrew | CallGrew], None], messages: Sequence[Json] = ()) -> None:
         """`messages` are those of the request, which may call for a repetitive reply."""
         self.characters = 0
         self._messages = messages
@@ -104,6 +104,7 @@ class Assembly:
             key: fragment[key] for key in ("provider_specific_fields", "extra_content") if fragment.get(key)
         }
         self.characters += len(arguments)
+        self._tell(CallGrew(len(arguments)))
         self._calls_watch.feed(arguments or name)
 
     def finish(self, finish_reason: str, usage: Usage) -> Completion:

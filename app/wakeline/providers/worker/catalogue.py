@@ -9,7 +9,7 @@ from wakeline.providers.protocol import Describe, Facts, ModelError
 from wakeline.providers.worker import chatgpt, embedded
 
 
-def _entry(endpoint: Endpoint) -> Json:
+def entry(endpoint: Endpoint) -> Json:
     if endpoint.provider.free:  # litellm would ask the server at its default address
         return {}
     try:
@@ -33,13 +33,13 @@ async def describe(request: Describe) -> Facts:
             ) from None
     if endpoint.sign_in:  # or looking it up would renew the token, in place and without our lock
         await chatgpt.access_token(endpoint)
-    if not (entry := _entry(endpoint)):
+    if not (listed := entry(endpoint)):
         return Facts()
     return Facts(
-        entry.get("max_input_tokens"),
-        entry.get("supports_function_calling"),
-        bool(entry.get("supports_vision")),
-        bool(entry.get("supports_reasoning")),
+        listed.get("max_input_tokens"),
+        listed.get("supports_function_calling"),
+        bool(listed.get("supports_vision")),
+        bool(listed.get("supports_reasoning")),
     )
 
 
@@ -55,7 +55,7 @@ def cost_usd(endpoint: Endpoint, usage: "litellm.Usage", cached_tokens: int) -> 
         return 0.0
     if endpoint.provider.name == "openrouter" and (billed := getattr(usage, "cost", None)) is not None:
         return float(billed)
-    if not _entry(endpoint):
+    if not entry(endpoint):
         return None
     costs = litellm.cost_per_token(endpoint.model, custom_llm_provider=endpoint.provider.route, usage_object=usage)
     return float(sum(costs))

@@ -8,7 +8,7 @@ from wakeline.providers.worker import catalogue
 
 def quote(request: Quote) -> Price:
     endpoint, tokens = request.endpoint, request.input_tokens
-    declared, listed = endpoint.declared.get("price"), catalogue._entry(endpoint)
+    declared, listed = endpoint.declared.get("price"), catalogue.entry(endpoint)
 
     def cost(**counts: int) -> float:
         return catalogue.cost_usd(endpoint, litellm.Usage(prompt_tokens=tokens, **counts), 0) or 0.0

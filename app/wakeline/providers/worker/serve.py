@@ -21,7 +21,8 @@ from wakeline.providers.protocol import (
     frame,
     receive,
 )
-from wakeline.providers.worker import catalogue, chatgpt, embedded, shortcuts, speech, wire
+from wakeline.providers.quotes import Quote
+from wakeline.providers.worker import catalogue, chatgpt, embedded, quoting, shortcuts, speech, wire
 from wakeline.providers.worker.completion import complete
 from wakeline.providers.worker.embeddings import embed
 from wakeline.providers.worker.exchange import Exchange
@@ -62,6 +63,8 @@ async def _serve(connection: socket.socket) -> NoReturn:
                     send(job, await speech.speak(request))
                 case SignIn():
                     send(job, await chatgpt.sign_in(request.endpoint, exchange.tell))
+                case Quote():
+                    send(job, quoting.quote(request))
                 case Describe():
                     send(job, await catalogue.describe(request))
         except Exception as error:
