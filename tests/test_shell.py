@@ -14,12 +14,6 @@ async def test_piped_text_is_attached_and_nothing_in_it_is_a_mention(project, mo
     assert "+see @private.txt" in model.last.messages[-1]["content"] and "not asked for" not in model.last.text
 
 
-@pytest.mark.slow
-async def test_an_idle_pipe_is_skipped_with_a_notice(project, model):
-    process = project.spawn(*project.model_arguments(), "-p", "Hello", stdin=subprocess.PIPE)
-    assert (process.wait(project.patience_s), "so it was skipped" in process.stderr.read()) == (0, True)
-
-
 async def test_binary_or_oversized_input_is_refused(project, model):
     assert project.prompt("Look", input="\0\1").returncode == 2
     assert project.prompt("Look", input="x" * 200, env={"WAKELINE_MAX_ATTACHMENT_BYTES": "100"}).returncode == 2

@@ -15,7 +15,7 @@ from wakeline.cli.subcommands import subcommand_parser
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.text import for_terminal
 
-_MOST_PIPED_BYTES = 40_000_000
+_MOST_PIPED_BYTES = 40_000_000  # More is over the limit on a message, however it decodes.
 
 
 def run(argv: Sequence[str] | None) -> int:
@@ -125,8 +125,10 @@ def _run_turn(args: Namespace, prompt: str | None) -> int:
     with closing(WorkerProcess()) as worker:
         takes_stdin = prompt != "-"
         if not takes_stdin:
-            piped = sys.stdin.buffer.read(_MOST_PIPED_BYTES + 1)  # over the limit on a message, however it decodes
-            prompt = piped.decode("utf-8-sig", "replace").replace("\r\n", "\n").rstrip("\n")
+            from wakeline.cli.printing import warn
+            from wakeline.headless.piped import StandardInput
+
+            prompt = StandardInput(warn).prompt(_MOST_PIPED_BYTES)
 
         from wakeline.headless.run import Job, run_headless
 

@@ -68,8 +68,7 @@ class Mirror:
             case e.SettingsChanged():
                 self._settings = event.settings
             case e.MessageSent():
-                limits = {name: getattr(self._settings, name) for name in ("max_iterations", "max_tokens")}
-                self.runs[record.seq] = RunView(self.id, record, self._settings.agent, limits)
+                self.runs[record.seq] = RunView(self.id, record, self._settings)
                 self._owners.append((record.seq, self.runs[record.seq]))
                 self.flow_status = ""
             case e.TurnResumed() if run and run.status in ENDED and not record.thread:

@@ -5,7 +5,8 @@ from dataclasses import asdict
 from typing import Any
 
 from wakeline.core import events as e
-from wakeline.core.values import Json, ToolCall, Usage
+from wakeline.core.values import Json, Settings, ToolCall, Usage
+from wakeline.host.reports import NOT_REVIEWED, review_result
 from wakeline.workflows.installed import OUR_BUNDLE
 
 ENDED = ("completed", "failed", "cancelled")
@@ -30,7 +31,7 @@ def _call(call: ToolCall) -> Json:
 
 
 class RunView:
-    def __init__(self, session_id: str, first: e.Record, agent: str, limits: Json) -> None:
+    def __init__(self, session_id: str, first: e.Record, settings: Settings) -> None:
         assert isinstance(first.event, e.MessageSent)
         self.id, self.began, self.message = f"{session_id}-{first.seq}", first.seq, first.event
         self.records: list[Json] = []
@@ -38,11 +39,14 @@ class RunView:
         self.error: str | None = None
         self.answer, self.usage = "", Usage()
         self.created = self.updated = first.time
-        self.origin: Json = {"session_id": session_id, "bundle_id": OUR_BUNDLE, "flow_id": agent}
+        self.origin: Json = {"session_id": session_id, "bundle_id": OUR_BUNDLE, "flow_id": settings.agent}
         if flow := self.message.flow:
             self.origin |= {"bundle_id": None, "flow_id": flow.flow}
         self.waits: dict[str, Json] = {}  # by call or by thread
-        self._limits, self._node = limits, "start"
+        self._limits = {"max_iterations": settings.max_iterations, "max_tokens": settings.max_tokens}
+        self._node = "start"
+        self._wants_review = settings.review
+        self._review: e.ReviewFinished | None = None  # of the latest answer
         self._output: Json | None = None
         self._calls: dict[str, ToolCall] = {}
         self._tasks = {"": self.message.text}  # of each thread
@@ -85,6 +89,7 @@ class RunView:
             "waiting": waits[0] if running and waits else None,
             "limits": self._limits,
             "flow_warnings": [],
+            **({"review": review_result(self._review)} if self._review else {}),
         }
 
     def _write(self, record: e.Record, status: str, effect: Json | None, result: Any = None, key: str = "") -> None:
@@ -149,6 +154,8 @@ class RunView:
         self._follow_model(record)
         self._follow_calls(record)
         self._follow_flow(record)
+        if not record.thread:
+            self._follow_review(event)
         if isinstance(event, e.TurnEnded) and not record.thread:
             self.finish(record, event.status, event.error)
 
@@ -173,6 +180,17 @@ class RunView:
                 )
             case e.ModelFailed() | e.ReplyCut():  # Not "failed", which a client takes for the end of the run.
                 self._end(record, key, {"content": "", "tool_calls": [], "error": getattr(event, "error", "cut off")})
+
+    def _follow_review(self, event: e.Event) -> None:
+        match event:
+            case e.SettingsChanged():
+                self._wants_review = event.settings.review
+            case e.ModelReplied():
+                self._review = None
+            case e.ReviewFinished() if event.round:
+                self._review = event
+            case e.TurnEnded(status="completed") if self._wants_review and not self._review:
+                self._review = NOT_REVIEWED
 
     def _follow_calls(self, record: e.Record) -> None:
         event = record.event

@@ -11,10 +11,12 @@ from wakeline.core import events as e
 from wakeline.core.commands import Reply
 from wakeline.core.text import for_terminal, one_line
 from wakeline.core.values import Json
-from wakeline.headless.piped import PipedLines
+from wakeline.headless.piped import StandardInput
 from wakeline.headless.progress import ProgressLog
+from wakeline.headless.run import EXIT_REVIEW_NOT_PASSED
 from wakeline.headless.terminal import Terminal
 from wakeline.host.items import describe_call
+from wakeline.host.reports import review_failure
 from wakeline.workflows.data import as_list, as_object, as_text, dumps, lookup
 from wakeline.workflows.gateway_client import GatewayError, ask_gateway
 from wakeline.workflows.results import answer_in
@@ -41,7 +43,8 @@ class Follower:
         self._gateway, self._root, self._poll_s, self._first = gateway, run_id, poll_s, first
         self._cursors = {run_id: 0}  # of the run, and of each child that has not ended
         self._answered: set[tuple[str, int]] = set()  # each a run, and its cursor then
-        self._log, self._piped, self._terminal = ProgressLog(), PipedLines(), Terminal.find()
+        self._log, self._terminal = ProgressLog(), Terminal.find()
+        self._input = StandardInput(self._log.line)
         self._output: Json = {}
         self._was_reached = False
 
@@ -115,7 +118,8 @@ class Follower:
             "", prompt, choices or ("yes", "no") * bool(calls), wait.get("allow_free_text") is not False
         )
         first, self._first = self._first, None
-        said = first if first is not None and isinstance(first, bool) == bool(calls) else await self._piped.next()
+        is_for_this = first is not None and isinstance(first, bool) == bool(calls)
+        said = first if is_for_this else await self._input.answer_to(prompt)
         if said is None and self._terminal and isinstance(reply := await self._terminal.answer(question), Reply):
             said = reply.text
         if said is None:
@@ -141,4 +145,13 @@ class Follower:
             self._log.line(as_text(run.get("error")) or f"The run is {status}.")
         elif answer := answer_in(output.get("result"), output) or dumps(output, indent=2):
             print(for_terminal(answer).strip("\n"))
-        return _EXIT_CODES[status] or int(output.get("success") is False)
+        if code := _EXIT_CODES[status] or int(output.get("success") is False):
+            return code
+        review = as_object(run.get("review"))
+        if review.get("passed") is not False:
+            return 0
+        for finding in map(as_object, as_list(review.get("findings"))):
+            parts = as_text(finding.get("place")), as_text(finding.get("text"))
+            self._log.line("- " + ": ".join(filter(None, parts)))
+        self._log.line(review_failure(review))
+        return EXIT_REVIEW_NOT_PASSED

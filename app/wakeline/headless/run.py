@@ -17,7 +17,7 @@ from wakeline.core.live import Update
 from wakeline.core.state import State
 from wakeline.core.text import for_terminal, one_line, to_json
 from wakeline.core.values import Json
-from wakeline.headless.piped import WAIT_S, PipedLines, read_piped
+from wakeline.headless.piped import StandardInput
 from wakeline.headless.progress import ProgressLog, Verbosity
 from wakeline.headless.terminal import Terminal
 from wakeline.host import reports
@@ -29,6 +29,7 @@ from wakeline.host.slash.registry import is_built_in, submit
 from wakeline.providers.process import WorkerProcess
 
 EXIT_CODES = {"completed": 0, "failed": 1, "waiting": 3, "limit": 4, "interrupted": 130}
+EXIT_REVIEW_NOT_PASSED = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +69,7 @@ class _Run:
         self._session: Session | None = None
         self._signal: signal.Signals | None = None
         self._reader_gone = False
-        self._piped = PipedLines()
+        self._input = StandardInput(self._log.line)
 
     async def run(self) -> int:
         work = asyncio.create_task(self._work())
@@ -152,14 +153,15 @@ class _Run:
 
     async def _answer(self, asked: e.ApprovalRequested | e.QuestionAsked) -> Answer | None:
         """Lines that are piped to a `flow` command answer its questions, but never approve anything."""
-        if self._job.flow and isinstance(asked, e.QuestionAsked) and (line := await self._piped.next()):
-            return Reply(asked.call_id, line)
+        if self._job.flow and isinstance(asked, e.QuestionAsked):
+            line = await self._input.answer_to(asked.question)
+            if line is not None:
+                return Reply(asked.call_id, line)
         return await self._terminal.answer(asked) if self._terminal else None
 
     async def _attach_piped(self, session: Session) -> None:
-        if (data := await read_piped(largest_bytes())) is None:
-            self._log.line(f"Nothing came on standard input within {WAIT_S} s, so it was skipped. `-p -` always waits.")
-        elif data.strip():
+        data = await self._input.attachment(largest_bytes())
+        if data.strip():
             session.attachments.pipe(data)
 
     async def _outcome_aside(self, session: Session) -> Json:
@@ -205,6 +207,11 @@ class _Run:
                 print(for_terminal(result["response"]).strip("\n"))
         elif self._job.output == "events" and overrides.get("response"):
             self._log.line(result["response"])
+        # An earlier review, of a turn that has now been finished without one, says nothing about this run.
+        was_asked_for = whole or state.settings.review or bool(state.turn and state.turn.reviewed)
+        if result["status"] == "completed" and was_asked_for and not result.get("review", {}).get("passed", True):
+            self._log.line(reports.review_failure(result["review"]))
+            return EXIT_REVIEW_NOT_PASSED
         return EXIT_CODES[result["status"]]
 
     def _next_step(self, session: Session, status: str) -> str:

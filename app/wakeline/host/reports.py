@@ -17,6 +17,8 @@ from wakeline.host.items import OUTCOME_WORDS, Call, Item, Message, Notice, Rece
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.bodies import rebuilt
 
+NOT_REVIEWED = e.ReviewFinished((), doubt="The answer was not reviewed.")
+
 
 def local_time(stamp: str, form: str = "%Y-%m-%d %H:%M") -> str:
     return datetime.fromisoformat(stamp).astimezone().strftime(form)
@@ -133,9 +135,24 @@ def review_result(review: e.ReviewFinished) -> Json:
     return {"passed": not findings and not review.doubt, "findings": findings, "doubt": review.doubt or None}
 
 
+def review_failure(result: Json) -> str:
+    """Say in a line why a review, as `review_result` gives it, did not pass."""
+    left_open = f"It leaves {count(len(result['findings']), 'finding')} open." if result.get("findings") else ""
+    return " ".join(filter(None, ["The review did not pass.", left_open, result.get("doubt")]))
+
+
+def _standing_review(state: State) -> e.ReviewFinished | None:
+    """Give the latest review. In review mode, an answer that has had none counts as one that did not pass."""
+    turn = state.turn
+    has_answered = turn and (turn.response or turn.status == "completed")
+    if turn and has_answered and state.settings.review and not turn.reviewed:
+        return NOT_REVIEWED
+    return state.review
+
+
 def turn_result(session_id: str, state: State) -> Json:
     """What `--output json` prints."""
-    turn = state.turn
+    turn, review = state.turn, _standing_review(state)
     usage = asdict(turn.usage if turn else Usage())
     return {
         "session_id": session_id,
@@ -145,7 +162,7 @@ def turn_result(session_id: str, state: State) -> Json:
         "files_changed": sorted(turn.files_changed) if turn else [],
         "pending": pending_calls(state),
         "error": turn.error if turn else None,
-        **({"review": review_result(state.review)} if state.review else {}),
+        **({"review": review_result(review)} if review else {}),
         **(flow_result(state.flow) if state.flow else {}),
     }
 
