@@ -21,7 +21,6 @@ from wakeline.engine.replies import AFTER_ENDLESS, WAS_ENDLESS
 from wakeline.engine.review.reviewing import review_turn
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.small_models import guiding
-from wakeline.engine.small_models.glancing import show_what_matters
 from wakeline.engine.text_calls import FORM, ends_with_call
 from wakeline.policy import budgets
 from wakeline.providers.protocol import ModelError
@@ -88,8 +87,7 @@ class _Loop:
         await wait_for_servers(runtime, first=self._first)
         await get_ready(runtime, first=self._first)
         if guiding.applies(runtime):
-            await show_what_matters(runtime)
-            guiding.ask_for_the_file(runtime)
+            await guiding.prepare_request(runtime)
         brief(runtime, first=self._first)
         if await compaction.make_room(runtime, self._gauge):
             return

@@ -50,7 +50,9 @@ def decisions(records: Iterable[e.Record]) -> list[str]:
                 e.CallEdited(call=call) | e.CommandTyped(call=call) | e.CallNested(call=call) | e.NodeCalled(call=call)
             ):
                 calls[call.id] = describe_call(call.name, call.arguments)
-            case e.CallDecided(call_id=call_id, allowed=allowed, by=by, detail=detail):
+            case e.CallDecided(call_id=call_id, allowed=allowed, by=by, detail=detail, call=own_call):
+                if own_call:
+                    calls[call_id] = describe_call(own_call.name, own_call.arguments)
                 who = {"user": "you", "rule": "a rule", "hook": "a hook", "mode": "the mode", "grant": "a grant"}[by]
                 lines.append(
                     f"{local_time(record.time, '%Y-%m-%d %H:%M:%S')}  {one_line(calls.get(call_id, call_id))}\n"
