@@ -35,7 +35,9 @@ async def use_box(project, there, transport="stdio", *options, config=None, **fl
     box = {"command": [*WAKELINE, *arguments], "env": env | AS_A_FORK}
     if transport == "http":
         said = project.spawn(*arguments, "--port", "0", env=env).stderr
-        box = {"url": said.readline().split()[-1], "headers": dict([said.readline().strip().split(": ")])}
+        url = said.readline().split()[-1]
+        token = (there.parent / "its home" / "executor-token").read_text()
+        box = {"url": url, "headers": {"Authorization": f"Bearer {token}"}}
     project.configure(mcpServers={"box": box}, **config or {})
     await project.open(**flags)
     assert "run on box" in await project.slash("/executor use box")

@@ -10,9 +10,7 @@ import trustme
 from support.gateway import Client, served, serving
 from support.project import put, until
 from support.script import run as command
-from wakeline.core.commands import Listening
 from wakeline.gateway import guard, hub
-from wakeline.gateway import serving as listening
 from wakeline.gateway.app import make_app
 
 
@@ -163,29 +161,18 @@ async def test_sessions_at_rest_are_let_go(api, project, monkeypatch):
     assert [(await api.read(f"/runs/{each}"))["status"] for each in runs] == ["completed"] * 3
 
 
-async def test_a_reachable_gateway_warns_unless_it_has_tls(project, monkeypatch, cli):
-    """The socket is on loopback all the same."""
-    monkeypatch.setattr(listening, "own_address", lambda: "192.0.2.7")
-    await project.open()
-    project.host.web = gateway = listening.Gateway(project.host, project.session.project, Listening(port=0))
-    assert not gateway.link(project.session.project).warnings
-    port = gateway._socket.getsockname()[1]
-    with monkeypatch.context() as patch:
-        patch.setattr(type(gateway._socket), "getsockname", lambda _: ("0.0.0.0", port))
-        link = gateway.link(project.session.project, "abc")
-    assert (
-        link.whole == f"http://192.0.2.7:{port}/#token={link.token}&session=abc" and "without TLS" in link.warnings[0]
-    )
+async def test_a_certificate_that_is_given_is_used(api, project, cli):
+    port = api.url.rpartition(":")[2]
     authority = trustme.CA()
     pair = authority.issue_cert("127.0.0.1")
     cert, key = (
         project.write("c.pem", pair.cert_chain_pems[0].bytes()),
         project.write("k.pem", pair.private_key_pem.bytes()),
     )
-    for wrong in (["--port", str(port)], ["--tls-cert", str(cert)], ["--tls-cert", str(key), "--tls-key", str(cert)]):
+    for wrong in (["--port", port], ["--tls-cert", str(cert)], ["--tls-cert", str(key), "--tls-key", str(cert)]):
         assert (await cli("serve", *wrong))[:2] == (2, "")
     authority.configure_trust(context := ssl.create_default_context())
-    async with served(project, "--tls-cert", str(cert), "--tls-key", str(key), verify=context) as api:
-        assert api.url.startswith("https://") and (await api.get("/runs")).status_code == 200
-        api.process.terminate()
-        await asyncio.to_thread(api.process.wait)
+    async with served(project, "--tls-cert", str(cert), "--tls-key", str(key), verify=context) as tls:
+        assert tls.url.startswith("https://") and (await tls.get("/runs")).status_code == 200
+        tls.process.terminate()
+        await asyncio.to_thread(tls.process.wait)

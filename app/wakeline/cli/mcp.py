@@ -1,23 +1,26 @@
 """wakeline mcp"""
 
 import asyncio
-import ipaddress
-import secrets
 import shlex
-import socket
+import sys
 from argparse import Namespace
 from dataclasses import replace
 
 from wakeline.cli.launching import launch_of
+from wakeline.cli.listening import listening_of
 from wakeline.cli.printing import say, say_json, warn
 from wakeline.config import environment
+from wakeline.config.pinning import pinned
 from wakeline.config.settings import resolve_settings
+from wakeline.core.commands import Listening
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.text import one_line
 from wakeline.host import servers
 from wakeline.host.host import Host
 from wakeline.host.launch import Launch
+from wakeline.host.listening import listen
 from wakeline.host.project import Project
+from wakeline.host.server_tokens import server_tokens
 from wakeline.host.slash.registry import submit
 from wakeline.ledger.store import Store
 from wakeline.tools.running.sandbox import Sandbox
@@ -78,20 +81,17 @@ async def _serve(launch: Launch, args: Namespace) -> int:
     from wakeline.executor.tools import Offered
 
     offered = Offered(project, sandbox, lambda text: warn(one_line(text, 300)))
-    if not (args.http or args.host or args.port is not None):
+    wanted = listening_of(args)
+    if not (args.http or args.host or wanted != Listening()):
         await serve_stdio(offered)
         return 0
-    host, port = args.host or "127.0.0.1", DEFAULT_PORT if args.port is None else args.port
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, OverflowError) as error:
-        raise UsageError(f"Cannot listen on {host}, port {port}: {getattr(error, 'strerror', error)}.") from None
-    address, port = listener.getsockname()[:2]
-    token = environment.variable("EXECUTOR_TOKEN")
-    warn(f"Serving {project.root} at http://{f'[{host}]' if ':' in host else host}:{port}/mcp")
-    if not token:
-        warn(f"Authorization: Bearer {(token := secrets.token_urlsafe(32))}")
-    if not ipaddress.ip_address(address).is_loopback:
-        warn("Other machines can reach this, and nothing on the way is encrypted. Prefer ssh, or a proxy with TLS.")
-    await serve_http(offered, listener, host, token)
+    given = environment.variable("EXECUTOR_TOKEN")
+    tokens = server_tokens("executor", [given] if given else [], keep=True)
+    about_token = (
+        f"Authorization: Bearer {tokens.values[0]}" if tokens.is_ours and sys.stderr.isatty() else tokens.whereabouts()
+    )
+    listener = listen(wanted, tokens, usual_port=DEFAULT_PORT, or_any_port=False, keep=True)
+    url = f"{listener.url}/mcp"
+    warn(f"Serving {project.root} at {pinned(url, listener.fingerprint) if listener.fingerprint else url}", about_token)
+    await serve_http(offered, listener, wanted, tokens.values[0])
     return 0

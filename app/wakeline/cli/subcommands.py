@@ -12,10 +12,14 @@ from wakeline.cli.arguments import (
     add_decision,
     add_gateway,
     add_model,
+    add_modes,
     add_output,
     add_places,
     add_turn,
 )
+from wakeline.cli.listening import add_listening
+
+_INPUTS = "any other --NAME VALUE or NAME=VALUE is its input, unless it is or resembles one of wakeline's flags"
 
 
 def _sentence(text: str) -> str:
@@ -47,9 +51,8 @@ def _add_mcp_verbs(verb: Callable[..., Parser]) -> None:
         if word.endswith("able"):
             others[-1].add_argument("tool", metavar="TOOL", nargs="?")
     serve = verb("serve", "offer this workspace's file and command tools, on standard input and output")
-    serve.add_argument("--http", action="store_true", help="over HTTP instead, to whoever has WAKELINE_EXECUTOR_TOKEN")
-    serve.add_argument("--host", metavar="ADDRESS", help="for HTTP (default: 127.0.0.1)")
-    serve.add_argument("--port", metavar="N", type=int, help="for HTTP (default: 4478; 0 picks a free one)")
+    serve.add_argument("--http", action="store_true", help="over HTTP instead, to whoever has its token")
+    add_listening(serve, usual_port="4478")
     serve.add_argument("--sandbox", action="store_const", const="on", help="confine the commands")
     for parser in (*others, serve):
         parser.add_argument("--trust", action="store_true", help="use the workspace's own settings and servers")
@@ -62,7 +65,7 @@ def _add_inputs(parser: Parser) -> None:
 
 
 def _add_gateway_verbs(verb: Callable[..., Parser]) -> None:
-    run = verb("run", "start a run and follow it; any other --NAME VALUE or NAME=VALUE is its input")
+    run = verb("run", f"start a run and follow it; {_INPUTS}")
     run.add_argument("flow", metavar="[BUNDLE:]FLOW", help="such as react, with prompt=TEXT")
     run.add_argument("--bundle-id", metavar="ID")
     run.add_argument("--session-id", metavar="ID", help="the conversation to go on with")
@@ -77,7 +80,7 @@ def _add_gateway_verbs(verb: Callable[..., Parser]) -> None:
 
 
 def _add_flow_verbs(verb: Callable[..., Parser]) -> None:
-    run = verb("run", "run a flow; any other --NAME VALUE or NAME=VALUE is its input")
+    run = verb("run", f"run a flow; {_INPUTS}")
     _add_inputs(run)
     run.add_argument("--no-state", action="store_true", help="keep nothing on disk")
     listing = verb("runs", "the stored runs, newest first", json=True)
@@ -117,6 +120,7 @@ def _add_flow_verbs(verb: Callable[..., Parser]) -> None:
         parser.add_argument("--wait-until", action="store_true", help="sleep through timers instead of returning")
         parser.add_argument("--max-iterations", metavar="N", help="the most model nodes, and steps of an agent node")
         parser.add_argument("--no-color", action="store_true", help=argparse.SUPPRESS)
+        add_modes(parser)
         add_model(parser)
         add_access(parser, "--accept-tools")
 
@@ -182,12 +186,7 @@ def subcommand_parser(name: str) -> Parser:
     elif name == "gateway":
         _add_gateway_verbs(partial(verb, session=False, json=False))
     elif name == "serve":
-        parser.add_argument(
-            "--host", metavar="ADDRESS", default="127.0.0.1", help="default: 127.0.0.1, this machine only"
-        )
-        parser.add_argument("--port", metavar="N", type=int, help="default: config's port, or 4477; 0 picks a free one")
-        parser.add_argument("--tls-cert", metavar="PATH", default="", help="a certificate in PEM, for HTTPS")
-        parser.add_argument("--tls-key", metavar="PATH", default="", help="its key")
+        add_listening(parser, usual_port="config's port, or 4477")
         parser.add_argument("--no-state", action="store_true", help="keep nothing on disk")
         add_places(parser)
         add_agent(parser)

@@ -1,13 +1,11 @@
 """Gateways: the one that the user has named, if any, and the tokens of our own."""
 
 import os
-import secrets
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from wakeline.config import environment
-from wakeline.config.files import write_private
 
 DEFAULT_PORT = 4477
 TOKEN_VARIABLES = (
@@ -37,9 +35,7 @@ def _first(*names: str) -> str | None:
 def given_gateway(url: str | None, token: str | None) -> Gateway | None:
     """From the flags, or else the environment."""
     url = url or environment.variable("GATEWAY_URL") or _first("ABSTRACTFLOW_GATEWAY_URL", "ABSTRACTGATEWAY_URL")
-    return (
-        Gateway(url if "://" in url else f"http://{url}", token or next(iter(given_tokens()), None)) if url else None
-    )
+    return Gateway(url if "://" in url else f"http://{url}", token or next(iter(given_tokens()), None)) if url else None
 
 
 def address_file(port: int) -> Path:
@@ -73,15 +69,3 @@ def _kept_token() -> str:
 
 def known_tokens() -> list[str]:
     return [*given_tokens(), *filter(None, [_kept_token()])]
-
-
-def server_tokens(*, keep: bool) -> tuple[list[str], bool]:
-    """The user's, or else one of our making, and whether it is that. Keeping it keeps a phone paired."""
-    if given := given_tokens():
-        return given, False
-    if not (token := _kept_token()):
-        token = secrets.token_urlsafe(18)
-        with suppress(OSError):
-            if keep:
-                write_private(environment.home() / "gateway-token", token.encode())
-    return [token], True

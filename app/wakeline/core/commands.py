@@ -97,12 +97,13 @@ Confirm = Callable[[Offer], Awaitable[bool]]
 
 @dataclass(frozen=True, slots=True)
 class Listening:
-    """Where a gateway is to listen."""
+    """Where a gateway or an executor is to listen."""
 
     host: str = "127.0.0.1"
     port: int | None = None  # None leaves it to config
     tls_cert: str = ""
     tls_key: str = ""
+    behind_proxy: bool = False  # A proxy or a tunnel does the encrypting.
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,8 +112,7 @@ class WebLink:
     token: str = field(repr=False)
     session: str = ""
     reachable: bool = False  # from other machines
-    token_is_ours: bool = True  # the user did not set it, and so has to be told it
-    warnings: tuple[str, ...] = ()
+    fingerprint: str = ""  # of its certificate, if it has one
 
     @property
     def whole(self) -> str:

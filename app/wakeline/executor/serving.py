@@ -4,7 +4,6 @@ import asyncio
 import hmac
 import os
 import signal
-import socket
 from contextlib import suppress
 from typing import Any
 
@@ -16,8 +15,10 @@ from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
 from wakeline.core import __version__
+from wakeline.core.commands import Listening
 from wakeline.core.text import well_formed
 from wakeline.executor.tools import Offered
+from wakeline.host.listening import Listener
 
 _LARGEST_REQUEST_BYTES = 64_000_000
 
@@ -68,7 +69,9 @@ async def serve_stdio(offered: Offered) -> None:
         await offered.close()
 
 
-async def serve_http(offered: Offered, listener: socket.socket, host: str, token: str) -> None:
+async def serve_http(offered: Offered, listener: Listener, wanted: Listening, token: str) -> None:
+    # Told that it is on loopback, the SDK would refuse the host name that a proxy passes on.
+    host = "0.0.0.0" if wanted.behind_proxy else wanted.host
     inner = _server(offered).streamable_http_app(host=host, max_request_body_size=_LARGEST_REQUEST_BYTES)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
@@ -80,12 +83,18 @@ async def serve_http(offered: Offered, listener: socket.socket, host: str, token
             await JSONResponse({"error": "The token is missing or wrong."}, 401)(scope, receive, send)
 
     config = uvicorn.Config(
-        app, log_config=None, access_log=False, ws="none", lifespan="on", timeout_graceful_shutdown=1
+        app,
+        log_config=None,
+        access_log=False,
+        ws="none",
+        lifespan="on",
+        timeout_graceful_shutdown=1,
+        **listener.uvicorn_options,
     )
     # uvicorn sends itself the signal again once it has stopped, which would end us before we have tidied up.
     signal.signal(signal.SIGTERM, lambda *_: None)
     signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     try:
-        await uvicorn.Server(config).serve([listener])
+        await uvicorn.Server(config).serve([listener.socket])
     finally:
         await offered.close()

@@ -9,6 +9,7 @@ import httpx
 from wakeline.config import environment
 from wakeline.config.gateway import Gateway, given_gateway
 from wakeline.config.network import http_client
+from wakeline.config.pinning import pinned_trust
 from wakeline.host.launch import Launch
 
 
@@ -41,7 +42,7 @@ class GpuMeter:
     async def _from_gateway(self, gateway: Gateway) -> Reading:
         url = gateway.url
         try:
-            async with http_client(timeout=3) as client:
+            async with http_client(tls=pinned_trust(url), timeout=3) as client:
                 response = await client.get(gateway.address("host/metrics/gpu"), headers=gateway.headers)
             data = response.raise_for_status().json()
             if not data["supported"]:

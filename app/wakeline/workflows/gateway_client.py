@@ -6,6 +6,7 @@ import httpx
 
 from wakeline.config.gateway import Gateway
 from wakeline.config.network import http_client
+from wakeline.config.pinning import certificate_advice, pinned_trust
 from wakeline.core.errors import WakelineError
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
@@ -20,11 +21,13 @@ class GatewayError(WakelineError):
 
 async def ask_gateway(gateway: Gateway, method: str, route: str, **options: Any) -> Json:
     try:
-        async with http_client(timeout=60, headers=gateway.headers) as client:
+        async with http_client(tls=pinned_trust(gateway.url), timeout=60, headers=gateway.headers) as client:
             response = await client.request(method, gateway.address(route), **options)
     except httpx.ProxyError as error:
         raise GatewayError(str(error), passing=True) from None
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        if advice := certificate_advice(error):
+            raise GatewayError(f"The gateway at {gateway.url} was not used. {advice}", passing=False) from None
         words = f"The gateway at {gateway.url} cannot be reached ({type(error).__name__}). Is it running?"
         raise GatewayError(words, passing=isinstance(error, httpx.TransportError)) from None
     data, status = parsed_if_json(response.text), response.status_code

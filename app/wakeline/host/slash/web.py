@@ -9,18 +9,25 @@ from wakeline.core.text import to_json
 from wakeline.host.session import Session
 from wakeline.host.slash.command import Command, Result, options
 
-_USAGE = "Use /web [--host ADDRESS] [--port N] [--tls-cert PATH --tls-key PATH], or /web off."
+_USAGE = "Use /web [--host ADDRESS] [--port N] [--tls-cert PATH --tls-key PATH] [--behind-proxy], or /web off."
 
 
 async def web(session: Session, text: str) -> Result | str:
-    host, (rest, given) = session.host, options(text, _USAGE, valued=("host", "port", "tls-cert", "tls-key"))
+    host = session.host
+    rest, given = options(text, _USAGE, valued=("host", "port", "tls-cert", "tls-key"), bare=("behind-proxy",))
     if not host.launch.start_web:
         raise UsageError("/web shares a session of the terminal app. Without one, use `wakeline serve`.")
     address, port, *files = (given.last(name) for name in ("host", "port", "tls-cert", "tls-key"))
     if rest not in ("", "off") or (port and not (port.isdecimal() and len(port) < 6)):
         raise UsageError(_USAGE)
     cert, key = (each and str(session.project.root / expanded(each)) for each in files)
-    wanted = Listening(address or Listening().host, int(port) if port else None, cert, key)
+    wanted = Listening(
+        host=address or Listening().host,
+        port=int(port) if port else None,
+        tls_cert=cert,
+        tls_key=key,
+        behind_proxy="behind-proxy" in given,
+    )
     if (running := host.web) and (rest or (given and wanted != running.wanted)):
         host.web = None
         await running.close()

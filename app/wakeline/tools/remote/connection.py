@@ -19,6 +19,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 from mcp.shared.message import SessionMessage
 
 from wakeline.config.network import async_transport
+from wakeline.config.pinning import certificate_advice, pinned_trust
 from wakeline.core import __version__
 from wakeline.core.errors import ToolError
 from wakeline.core.text import one_line
@@ -191,6 +192,8 @@ class Connection:
         if self._refusal:
             advice = {401: " Check its headers.", 403: " Check its headers.", 404: " Check its address."}
             return EndedError(f"It answered {self._refusal}.{advice.get(self._refusal, '')}")
+        if advice := certificate_advice(error.__cause__ or error):
+            return EndedError(advice)
         if isinstance(network := error.__cause__ or error, httpx2.RequestError):
             return EndedError(f"It cannot be reached ({one_line(str(network)) or type(network).__name__}).")
         return EndedError(self._ended or one_line(str(error), 300) or type(error).__name__)
@@ -232,7 +235,7 @@ class Connection:
                 headers=dict(self._spec.headers),
                 auth=self._auth,
                 timeout=httpx2.Timeout(None, connect=15),
-                transport=async_transport(httpx2),
+                transport=async_transport(httpx2, pinned_trust(self._spec.url)),
                 event_hooks={"response": [on_response]},
             )
 

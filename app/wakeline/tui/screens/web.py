@@ -12,7 +12,7 @@ from wakeline.tui.clipboard import Copy
 from wakeline.tui.controls import plain
 from wakeline.tui.screens.dialog import Dialog
 
-_ONLY_HERE = "Only this machine can reach it. For a phone: /web --host 0.0.0.0, with --tls-cert and --tls-key."
+_ONLY_HERE = "Only this machine can reach it. For a phone: /web --host 0.0.0.0."
 _ADVICE = "Whoever has the link can run commands here. It works until you quit, or until /web off."
 
 
@@ -28,7 +28,11 @@ class WebScreen(Dialog[None]):
         with VerticalScroll(), Horizontal(id="pairing"):
             yield plain("\n".join(qr_lines(link.whole)), "qr")
             words = ["Open the link or scan the code to see and steer this session.", _ADVICE]
-            yield plain("\n\n".join([*words, *link.warnings, *[_ONLY_HERE] * (not link.reachable)]), "words")
+            if link.fingerprint:
+                words.append(f"If the browser asks about the certificate, its SHA-256 is {link.fingerprint}")
+            if not link.reachable:
+                words.append(_ONLY_HERE)
+            yield plain("\n\n".join(words), "words")
 
     def pressed(self, key: str) -> None:
         self.post_message(Copy(self._link.whole))
