@@ -17,12 +17,13 @@ from wakeline.core.values import Json
 from wakeline.headless.run import FlowOptions, Job, run_headless
 from wakeline.host import runs
 from wakeline.host.host import Host
+from wakeline.host.project import Project
 from wakeline.host.session import Session
 from wakeline.ledger.index import Summary
 from wakeline.ledger.store import Store
 from wakeline.workflows import bundles, inputs
 from wakeline.workflows.graph import AGENT_INTERFACE
-from wakeline.workflows.library import Library
+from wakeline.workflows.library import Library, UntrustedFlowError
 from wakeline.workflows.mermaid import mermaid
 from wakeline.workflows.program import Program, as_agent
 
@@ -39,8 +40,7 @@ def run(args: Namespace) -> int:
     if args.verb == "run":
         return _start(args)
     if args.verb in ("check", "show", "pack"):
-        # These run nothing, so they need no trust.
-        program = Library(workspace_of(args), trusted=True, flows_dir=_path(args.flows_dir)).find(from_here(args.flow))
+        program = _to_look_at(args)
         {"check": _check, "show": lambda program, _: say(mermaid(program)), "pack": _pack}[args.verb](program, args)
         return 0
     store = Store.at(args.state_file)
@@ -62,6 +62,18 @@ def _path(text: str | None) -> Path | None:
     return expanded(text).absolute() if text else None
 
 
+def _to_look_at(args: Namespace) -> Program:
+    """Find the flow that `flow run` would. It is not run, so it need not be trusted."""
+    project = Project(workspace_of(args), Store.at(args.state_file), trust_flag=False)
+    asyncio.run(project.refresh(None, lambda *warnings: None))
+    try:
+        return Library(project.root, trusted=project.trusted, flows_dir=_path(args.flows_dir)).find(
+            from_here(args.flow)
+        )
+    except UntrustedFlowError as error:
+        return error.program
+
+
 def _drive(args: Namespace, options: FlowOptions, session_id: str | None = None) -> int:
     options = replace(options, verbosity=args.verbosity, waits_for_timers=args.wait_until)
     job = Job(None, args.output or "text", getattr(args, "decision", None), flow=options)
@@ -70,7 +82,7 @@ def _drive(args: Namespace, options: FlowOptions, session_id: str | None = None)
 
 def _start(args: Namespace) -> int:
     async def start(session: Session) -> None:
-        program = session.flows.library(_path(args.flows_dir)).find(from_here(args.flow))
+        program = await session.flows.find(from_here(args.flow), flows_dir=_path(args.flows_dir))
         await session.flows.start(program, inputs.gather(whole, args.param, args.inputs, program.pins))
 
     whole = inputs.json_from(args.input_json, _path(args.input_file), "input")

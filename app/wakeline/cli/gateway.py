@@ -14,6 +14,9 @@ from wakeline.headless.remote import Follower, run_route
 from wakeline.workflows import inputs
 from wakeline.workflows.gateway_client import ask_gateway
 
+_AGENTS_PINS = ("provider", "model", "max_iterations", "max_in_tokens")  # those that resemble our flags
+_ADVICE = "A run has the gateway's folder and modes, which are flags of `wakeline serve`. "
+
 
 def run(args: Namespace) -> int:
     launch = launch_of(args)
@@ -37,7 +40,9 @@ def run(args: Namespace) -> int:
 
 def _start(gateway: Gateway, args: Namespace) -> str:
     whole = inputs.json_from(args.input_json, args.input_file and expanded(args.input_file), "input")
-    body = {"flow_id": args.flow, "input_data": inputs.gather(whole, args.param, args.inputs, ())}
+    if args.workspace:
+        raise UsageError(f"--workspace does not apply here. {_ADVICE}".strip())
+    body = {"flow_id": args.flow, "input_data": inputs.gather(whole, args.param, args.inputs, _AGENTS_PINS, _ADVICE)}
     body |= {name: value for name in ("bundle_id", "session_id") if (value := getattr(args, name))}
     run_id = str(asyncio.run(ask_gateway(gateway, "POST", "runs/start", json=body)).get("run_id"))
     say(f"run_id={run_id}")

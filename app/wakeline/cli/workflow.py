@@ -16,7 +16,7 @@ from wakeline.workflows.on_gateway import OnGateway
 def run(args: Namespace) -> int:
     launch = launch_of(args)
     gateway = given_gateway(launch.gateway_url, launch.gateway_token)
-    place = OnGateway(gateway) if gateway else Installed(launch.workspace)
+    place = OnGateway(gateway) if gateway else Installed(launch.workspace, with_repository=True)
     if args.verb == "install":
         answer = place.install(expanded(args.file), overwrite=args.overwrite)
         lines = [f"Installed {answer.get('bundle_ref')}{f' on {gateway.url}' if gateway else ''}.", *_entries(answer)]

@@ -75,7 +75,7 @@ class WorkspaceMoved(Event):
 @dataclass(frozen=True, slots=True)
 class SettingsChanged(Event):
     settings: Settings
-    kept: KeptModes | None = None  # Release 0.1.0 stored none.
+    kept: KeptModes | None = None  # None leaves them as they were.
 
 
 @dataclass(frozen=True, slots=True)

@@ -173,7 +173,8 @@ def _session(state: State, record: e.Record) -> dict[str, Any]:
             return {"name": name}
         case e.SettingsChanged(settings=settings):
             same_model = _model_choice(settings) == _model_choice(state.settings)
-            return {"settings": settings, "kept_modes": event.kept, "prepared": state.prepared if same_model else None}
+            kept = event.kept or state.kept_modes
+            return {"settings": settings, "kept_modes": kept, "prepared": state.prepared if same_model else None}
         case e.ModelPrepared():
             return {"prepared": event}
         case e.ConversationCleared():

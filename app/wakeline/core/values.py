@@ -45,6 +45,7 @@ class Settings:
     model_named: bool = False  # by a flag or /model, and so it takes the place of any that a flow names
     blocked: tuple[str, ...] = ()  # the paths of /blacklist, relative to the workspace where they are inside it
     mounts: tuple[tuple[str, str], ...] = ()  # the name and the folder of each mount from /whitelist
+    flow_providers: tuple[str, ...] = ()  # those that the user has let flows use here, besides the session's
 
     @property
     def model_name(self) -> str:

@@ -31,7 +31,7 @@ from wakeline.engine.tool_context import context_for
 from wakeline.policy import budgets
 from wakeline.policy.approval import Allowed, Ask
 from wakeline.policy.budgets import BudgetSpentError
-from wakeline.tools.registry import NODE_TOOLS, TOOLS
+from wakeline.tools.registry import TOOLS
 from wakeline.tools.tool import Action, Question, Tool, ToolResult
 
 log = logging.getLogger(__name__)
@@ -118,7 +118,7 @@ class Gate:
         is_local = not open_call.is_agents or self._goes_on(open_call)
         tools = TOOLS if is_local else runtime.all_tools if open_call.check else runtime.tools
         if open_call.of_node:
-            tools = {**tools, **NODE_TOOLS}
+            tools = {**tools, **runtime.node_tools}
         if refusal := open_call.refusal:
             self._finish(open_call, ToolResult(refusal.detail, refusal.outcome))
             return None
@@ -170,6 +170,8 @@ class Gate:
             if (asked.change, asked.summary) == (intent.change, shown):
                 return True
             verdict: Allowed | Ask = Ask("The file has changed since you approved this.")
+        elif open_call.check and self._runtime.approver.unreadable:
+            verdict = Ask(self._runtime.approver.why_all_asks)
         elif open_call.typed:
             verdict = Allowed("user", "set it as the check" if open_call.check else "typed it")
         elif open_call.edits[-1:] == ("user",):

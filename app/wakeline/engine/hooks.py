@@ -14,8 +14,8 @@ from wakeline.core.values import HookPoint, Json
 from wakeline.core.versions import is_of_a_file
 from wakeline.engine.rewind.checkpoints import Recording
 from wakeline.engine.rewind.sources import Source
+from wakeline.engine.room import result_room
 from wakeline.engine.runtime import Runtime
-from wakeline.engine.tool_context import result_room
 from wakeline.policy.rules import names_tool
 from wakeline.tools.running.shells import Shell
 from wakeline.tools.tool import ToolContext

@@ -9,8 +9,8 @@ from wakeline.core.state import OpenCall
 from wakeline.core.tokens import clipped
 from wakeline.core.values import FileChange, Outcome
 from wakeline.engine.delegation import reports
+from wakeline.engine.room import result_room
 from wakeline.engine.runtime import Runtime, ThreadRuntime
-from wakeline.engine.tool_context import result_room
 from wakeline.tools.files.saving import hash_on_disk
 
 _MAY_HAVE_RUN = (

@@ -14,6 +14,7 @@ from wakeline.core.live import Live, ReplyGrew
 from wakeline.core.state import State
 from wakeline.core.values import Brevity, Grant, Json, Settings
 from wakeline.engine.agents import AGENTS, OWNED_TOOLS, SUBAGENT, Agent
+from wakeline.engine.reach import workspace_of
 from wakeline.engine.rewind.checkpoints import Checkpoints
 from wakeline.engine.rewind.safeguards import Safeguards
 from wakeline.ledger.journal import Journal
@@ -22,7 +23,7 @@ from wakeline.policy.budgets import Purse
 from wakeline.policy.permissions import Permissions
 from wakeline.policy.rules import Rules
 from wakeline.providers.client import ModelWorker
-from wakeline.tools.registry import TOOLS
+from wakeline.tools.registry import NODE_TOOLS, TOOLS
 from wakeline.tools.remote.servers import Servers
 from wakeline.tools.remote.standing_in import ON_THE_EXECUTOR
 from wakeline.tools.running.interpreter import Interpreter
@@ -53,7 +54,8 @@ class Runtime:
         self.journal = journal
         self.worker = worker
         self.config = config
-        self.workspace = workspace
+        self._base_workspace = workspace
+        self._workspace: tuple[object, Workspace] | None = None  # with what it was made from
         self.permissions = permissions
         self.rules = Rules()
         self.purse = Purse()
@@ -78,6 +80,19 @@ class Runtime:
     def state(self) -> State:
         """Of this thread. The journal's is the whole session's."""
         return self.journal.state
+
+    @property
+    def workspace(self) -> Workspace:
+        """The project's, with the session's own mounts and blocked paths."""
+        settings = self.journal.state.settings
+        sources = self._base_workspace, settings.mounts, settings.blocked
+        if not self._workspace or self._workspace[0] != sources:
+            self._workspace = sources, workspace_of(self._base_workspace, settings)
+        return self._workspace[1]
+
+    @workspace.setter
+    def workspace(self, base: Workspace) -> None:
+        self._base_workspace = base
 
     @property
     def conversation(self) -> "Runtime":
@@ -133,6 +148,11 @@ class Runtime:
         if self.is_subagent:
             left_out |= _LEADS_ALONE
         return {name: tool for name, tool in tools.items() if name not in left_out}
+
+    @property
+    def node_tools(self) -> Mapping[str, Tool[Any]]:
+        """Those that do a flow node's own work."""
+        return NODE_TOOLS
 
     @property
     def grants(self) -> list[Grant]:

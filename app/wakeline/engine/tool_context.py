@@ -13,12 +13,12 @@ from wakeline.engine import delegation
 from wakeline.engine.context import archive, remembering
 from wakeline.engine.context.familiarity import unread_lines
 from wakeline.engine.context.prompt import is_small
+from wakeline.engine.room import result_room
 from wakeline.engine.runtime import Runtime
 from wakeline.policy.checks import find_checks
 from wakeline.tools.running.interpreter import Interpreter
 from wakeline.tools.tool import Tool, ToolContext
 
-_LARGEST_RESULT = 50_000
 _LARGEST_CELL_RESULT = 500_000
 _LARGEST_NODE_RESULT = 10_000_000
 
@@ -40,15 +40,6 @@ class _Engine:
 
     async def delegate(self, call_id: str, tasks: list[tuple[str, str]]) -> str | None:
         return await delegation.delegate(self.runtime, self.drive, call_id, tasks, result_room(self.runtime.state))
-
-
-def result_room(state: State) -> int:
-    """In characters: about a fifth of the window, and twice that for all the results of one reply."""
-    if not state.prepared:
-        return _LARGEST_RESULT // 4
-    reply = state.turn.reply.event if state.turn and state.turn.reply else None
-    calls = len(reply.calls) if isinstance(reply, e.ModelReplied) else 1
-    return max(min(state.prepared.profile.window * 3 // 2 // max(calls, 2), _LARGEST_RESULT), 300)
 
 
 def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) -> ToolContext:

@@ -57,7 +57,7 @@ def _entry_point(hub: Hub, body: Json) -> tuple[Json, Program | None]:
     if name in ("", OUR_BUNDLE) and ((own := flow_id or "react") in AGENTS or own in shipped()):
         program = None if own in AGENTS else shipped()[own]
         return {"bundle_id": OUR_BUNDLE, "bundle_version": __version__, "flow_id": own}, program
-    installed = Installed(hub.project.root)
+    installed = Installed(hub.project.root, with_repository=hub.host.has_trust_flag_for(hub.project.root))
     if not name and installed.named(flow_id):
         name, flow_id = flow_id, ""
     bundles = installed.named(name + f"@{version}" * bool(version)) if name else installed.bundles()
@@ -123,7 +123,7 @@ async def start_run(hub: Hub, body: Json) -> str:
             *as_list(context.get("attachments")),
             *as_list(context.get("media")),
         ]
-        found = await asyncio.to_thread(session.attachments.gather, prompt, artifacts.attached(mirror, refs))
+        found = await session.attachments.for_message(prompt, artifacts.attached(mirror, refs))
         message = e.MessageSent(prompt, tuple(found.images), tuple(found.files))
         settings = _with_model(_without_earlier_wishes(mirror, session.state.settings), given, session)
         wishes = {} if program else _wishes(given)

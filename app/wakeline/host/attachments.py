@@ -1,5 +1,6 @@
 """What goes with a message: the files and folders that it mentions, and pasted images."""
 
+import asyncio
 import hashlib
 import os
 from collections.abc import Sequence
@@ -12,9 +13,11 @@ from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count, is_binary, size, well_formed
 from wakeline.core.values import PIPED, Attachment, Image
+from wakeline.engine import showing
 from wakeline.engine.ruling import rule_against_reading
 from wakeline.engine.runtime import Runtime
 from wakeline.host.mentions import dropped_files, find_mentions, split_range
+from wakeline.policy.approval import Allowed
 from wakeline.tools.builtin.read_file import LARGEST_IMAGE_BYTES, image_type
 from wakeline.tools.files.walking import walk
 
@@ -40,6 +43,7 @@ class Gathered:
     paths: list[str] = field(default_factory=list)  # as they were mentioned
     images: list[Image] = field(default_factory=list)
     files: list[Attachment] = field(default_factory=list)
+    read: list[Path] = field(default_factory=list)  # where the images and files came from
     warnings: list[str] = field(default_factory=list)
     alone: bool = False  # the message is nothing but mentions
 
@@ -70,6 +74,19 @@ class Attachments:
     def _image(self, data: bytes, media_type: str, name: str) -> Image:
         check_image_size(name, len(data))
         return Image(self._runtime.journal.blobs.put(data), media_type, name)
+
+    async def for_message(self, text: str, attached: Sequence[Image | Attachment] = ()) -> Gathered:
+        """Gather what goes with a message, and put each file to the gate. Raises UsageError if one is refused."""
+        found = await asyncio.to_thread(self.gather, text, attached)
+        for path in [] if found.alone else found.read:  # Mentions alone are held, and read again when they are sent.
+            name, approval = self._runtime.workspace.name(path), Allowed("user", "attached it")
+            decision = await showing.decide(
+                self._runtime, "list_files" if path.is_dir() else "read_file", name, approval
+            )
+            if not decision.allowed:
+                self.held = [each for each in self.held if self._runtime.workspace.locate(split_range(each)[0]) != path]
+                raise UsageError(f"Reading {name} is {decision.detail}\nNothing was sent.")
+        return found
 
     def gather(self, text: str, attached: Sequence[Image | Attachment] = ()) -> Gathered:
         """Reads the disk. Raises UsageError for what cannot be attached, so that nothing is sent without it."""
@@ -131,6 +148,7 @@ class Attachments:
             made = self._file(path, name, first, last)
         if made not in (*found.files, *found.images) and (text in found.paths or not self._in_view(made)):
             found.images.append(made) if isinstance(made, Image) else found.files.append(made)
+            found.read.append(path)
 
     def _listing(self, folder: Path) -> str:
         entries = list(islice(walk(folder, self._runtime.workspace), _MOST_LISTED + 1))

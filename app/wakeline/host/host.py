@@ -101,17 +101,9 @@ class Host:
             else Journal.create(self.store, secrets, project.root, session_id)
         )
         with _closed_on_failure(journal):
-            stored = journal.state.settings if journal.state.settings.provider or not found else found.settings
-            is_whole = bool(stored.provider)
-            flags = (
-                {} if is_whole and journal.id in self._flagged else self.launch.flags
-            )  # What was chosen since stays.
-            settings = resolve_settings(flags, project.config, stored if is_whole else None)
-            if self.launch.flags.get("executor") and settings.executor not in project.config.servers:
-                raise UsageError(f"No MCP server is called {settings.executor!r}. `wakeline mcp list` shows them.")
-            if not found and "executor" not in self.launch.flags:
-                settings = replace(settings, executor=project.permissions.executor or settings.executor)
-            session = self._session(project, journal, settings)
+            session = self._session(project, journal)
+            self._apply_flags(session, found)
+            settings = session.state.settings
             if settings.agent not in BUILT_IN_AGENTS and (not found or "agent" in self.launch.flags):
                 await session.flows.agent(settings.agent)
             if found:
@@ -150,28 +142,48 @@ class Host:
         project = await self._project(beside.project.root, lambda *texts: warnings.extend(texts))
         journal = Journal.fork(self.store, project.config.secrets(), parent, records)
         with _closed_on_failure(journal):
-            session = self._session(project, journal, beside.state.settings)
+            session = self._session(project, journal)
+            session.modes.copy(beside.modes)
             session.warn(*warnings, session.sandbox_warning)
             await session.stop()
             settle_all(session.runtime, "the session was forked")
             journal.update_index()
         return self._share(session)
 
+    def has_trust_flag_for(self, root: Path) -> bool:
+        """--trust was given for one folder, not for any that is opened later."""
+        return self.launch.trust and root == (self._first_root or root)
+
     async def _project(self, root: Path, warn: Callable[..., None]) -> Project:
         self._first_root = self._first_root or root
-        # --trust and --allow were given for one folder, not for any that is opened later.
-        project = Project(root, self.store, self.launch.trust and root == self._first_root)
+        project = Project(root, self.store, self.has_trust_flag_for(root))
         remove_placeholders(root)
         await project.refresh(self.confirm, warn)
         return project
 
-    def _session(self, project: Project, journal: Journal, settings: Settings) -> Session:
+    def _session(self, project: Project, journal: Journal) -> Session:
         journal.frugal = not self.has_screens  # A ledger pane holds every record anyway.
         if journal.state.workspace != str(project.root):
             journal.append(e.WorkspaceMoved(str(project.root)))
-        session = Session(self, project, journal, self.launch.allow if project.root == self._first_root else ())
-        session.change_settings(settings)
-        return session
+        return Session(self, project, journal, self.launch.allow if project.root == self._first_root else ())
+
+    def _apply_flags(self, session: Session, found: Summary | None) -> None:
+        """Lay the launch's flags over what a stored session remembers, or over the defaults."""
+        project, flags = session.project, self.launch.flags
+        defaults = resolve_settings({}, project.config)
+        stored = defaults
+        if found:  # The index still has the settings if damage has taken them from the ledger.
+            stored = session.state.settings if session.state.settings != Settings() else found.settings
+        if found and session.journal.id in self._flagged:  # What was chosen since the flags were applied stays.
+            flags = {name: flags[name] for name in session.modes.kept.flagged if name in flags}
+        if not (stored.provider or stored.model):  # It has needed no model so far.
+            stored = replace(stored, provider=defaults.provider, model=defaults.model, base_url=defaults.base_url)
+        settings = resolve_settings(flags, project.config, stored if found else None)
+        if flags.get("executor") and settings.executor not in project.config.servers:
+            raise UsageError(f"No MCP server is called {settings.executor!r}. `wakeline mcp list` shows them.")
+        if not found and "executor" not in flags:
+            settings = replace(settings, executor=project.permissions.executor or settings.executor)
+        session.warn(*session.modes.begin_run(settings, stored=stored, defaults=defaults, flags=flags))
 
     def save(self, changes: Json, *, about: str = "") -> None:
         """For a choice that holds in this run whether or not it can be kept for the next."""

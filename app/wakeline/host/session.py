@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from wakeline.config.providers import PROVIDERS
+from wakeline.config.settings import resolve_settings
 from wakeline.config.skills import load_skills
 from wakeline.core import events as e
 from wakeline.core.commands import Answer, Approve, Offer, Reply
@@ -18,6 +19,7 @@ from wakeline.core.timeline import branch
 from wakeline.core.values import BUILT_IN_AGENTS, Attachment, Grant, Image, Settings, Status, ToolCall
 from wakeline.engine import hooks
 from wakeline.engine.loop import deliver_queued, drive, run_typed
+from wakeline.engine.reach import as_stored
 from wakeline.engine.recovery import find_unrecorded, settle_all
 from wakeline.engine.rewind import rewinding
 from wakeline.engine.runtime import Runtime
@@ -25,6 +27,7 @@ from wakeline.host.announcements import Level
 from wakeline.host.answers import event_for
 from wakeline.host.attachments import Attachments
 from wakeline.host.explain import unused_hook_warnings
+from wakeline.host.modes import Modes, adds_a_guard
 from wakeline.host.previews import Previews, position
 from wakeline.host.project import Project
 from wakeline.ledger.journal import Journal
@@ -62,6 +65,7 @@ class Session:
         self.outcome = ""  # of the last work outside a turn, in words
         self.attachments = Attachments(self.runtime)
         self.previews = Previews()
+        self.modes = Modes(journal)
         self._task: asyncio.Task[None] | None = None
         self._stopping: Status | None = "interrupted"  # None leaves the turn as it stands
 
@@ -120,9 +124,30 @@ class Session:
             self.tell(self.journal.secrets.mask(warning), "warning")
         self.journal.show(ServersChanged())
 
-    def change_settings(self, settings: Settings) -> None:
-        if settings != self.state.settings:
-            self.journal.append(e.SettingsChanged(settings))
+    def change_settings(self, settings: Settings, *, chosen: str = "") -> None:
+        """`chosen` names the setting that the user has typed a value for, which may be the one that it had."""
+        before = self.state.settings
+        self.modes.change(settings, chosen)
+        # A session is stored with its first message, but a script or an idle gateway may close it before that.
+        if chosen and (adds_a_guard(before, settings) or (settings != before and not self.host.has_screens)):
+            self.journal.update_index()
+
+    def inherit_guards(self, other: "Session") -> None:
+        """Keep to all that held back the session from which this new one was started."""
+        before, theirs, root = self.state.settings, other.state.settings, self.project.root
+        inherited = replace(
+            before,
+            plan=before.plan or theirs.plan,
+            review=before.review or theirs.review,
+            disabled_tools=theirs.disabled_tools,
+            only_tools=theirs.only_tools,
+            blocked=tuple(as_stored(path, root) for path in other.runtime.workspace.blocked),
+            mounts=theirs.mounts if root == other.project.root else (),
+        )
+        self.modes.change(inherited)
+        self.modes.inherit(other.modes)
+        if adds_a_guard(before, self.state.settings):
+            self.journal.update_index()
 
     async def choose_model(self, wanted: Settings | None = None) -> None:
         """Fill in a provider and a model where the settings leave them open."""
@@ -163,7 +188,7 @@ class Session:
             return True
         if not self.working:
             await self.get_ready(needs_model=False)
-        found = await asyncio.to_thread(self.attachments.gather, text, attached)
+        found = await self.attachments.for_message(text, attached)
         if found.alone:
             self.attachments.held = list(dict.fromkeys([*self.attachments.held, *found.paths]))
             for warning in found.warnings:
@@ -185,7 +210,7 @@ class Session:
                 raise UsageError("A flow takes only text as an answer. Remove the attachments, and send it again.")
             await self.answer(reply)
             return
-        found = await asyncio.to_thread(self.attachments.gather, reply.text, attached)
+        found = await self.attachments.for_message(reply.text, attached)
         if attached or found.paths or any(image.name in reply.text for image in found.images):
             following = e.MessageQueued("These go with my answer.", tuple(found.images), tuple(found.files))
             await self.answer(reply, following)
@@ -208,6 +233,7 @@ class Session:
         deliver_queued(self.runtime)
         if left and left.awaited:
             self.journal.append(e.NoticeShown(f"The flow {left.run.name} no longer waits, as a new turn begins."))
+        self.modes.end_turn()
         self.journal.append(message)
         self._start()
 
@@ -262,6 +288,8 @@ class Session:
         # A flow takes no message in mid-run, so all that were queued are for the next turn.
         queued = () if flow and self.state.status == "completed" else self.state.queued
         await hooks.turn_end(runtime)
+        if self.state.status == "completed":
+            self.modes.end_turn()
         if self.state.queued != queued:
             await self._send_queued(runtime)
 
@@ -269,6 +297,7 @@ class Session:
         """What was typed while something other than a turn ran."""
         for seq, message in self.state.queued[:1]:
             settle_all(runtime, "the user sent a new message instead")
+            self.modes.end_turn()
             self.journal.append(await self.for_the_agent(e.MessageSent(message.text, message.images, message.files)))
             self.journal.append(e.MessageTakenBack(seq))
             await self._turn(runtime)
@@ -354,6 +383,8 @@ class Session:
     def _end_turn(self, status: Status) -> None:
         settle_all(self.runtime, f"the user {status} the turn")
         self.journal.append(e.TurnEnded(status))
+        if status == "cancelled":
+            self.modes.end_turn()
 
     def require_idle(self) -> None:
         if self.working:
@@ -363,6 +394,7 @@ class Session:
         """Read config again. `ask` is whether the user may be asked to trust a workspace's."""
         await self.project.refresh(self.host.confirm if ask else None, self.warn)
         self.runtime.config, self.journal.secrets = self.project.config, self.project.config.secrets()
+        self.modes.follow(resolve_settings({}, self.project.config))
 
     async def recover(self, *, give_up: bool = True) -> str:
         """Make the ledger true to the files, after a crash or a full disk. Tell of any rewind that this finishes.
@@ -387,6 +419,7 @@ class Session:
         self.require_idle()
         await self.stop()
         settle_all(self.runtime, "the user rewound the session instead")
+        self.modes.end_turn()
 
     @property
     def sandbox_warning(self) -> str:

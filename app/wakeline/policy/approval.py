@@ -36,10 +36,19 @@ class Approver:
     grants: Sequence[Grant] = ()
     revoked: Collection[str] = ()  # read-only commands that ask all the same
     all_approved: bool = False
+    unreadable: Sequence[str] = ()  # why settings that may hold a guard could not be read
+
+    @property
+    def why_all_asks(self) -> str:
+        return f"Every call asks until your settings can be read. {' '.join(self.unreadable)}"
 
     def decide(self, tool: str, intent: Intent) -> Allowed | Ask:
         if intent.sandbox == "leaves":  # in every mode, or the model could switch the sandbox off by itself
             return Ask("It asks to leave the sandbox, for the network and all your files.")
+        if self.unreadable:
+            return Ask(self.why_all_asks)
+        if intent.confirm:
+            return Ask("The call asks for your confirmation.")
         if intent.sandbox == "inside" and self.mode != "strict" and not intent.irreversible:
             return Allowed("mode", "it runs in the sandbox")
         if self.mode == "auto" and intent.sandbox != "unavailable":

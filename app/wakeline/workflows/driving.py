@@ -11,7 +11,8 @@ from wakeline.core.flow_state import MAIN, FlowState
 from wakeline.core.plans import MOST_STEPS
 from wakeline.core.text import count
 from wakeline.core.values import Json, Place, Step
-from wakeline.engine.loop import run_typed
+from wakeline.engine.gate import Gate
+from wakeline.engine.loop import drive
 from wakeline.engine.review.reviewing import review_turn
 from wakeline.engine.runtime import Runtime
 from wakeline.policy import budgets
@@ -23,6 +24,7 @@ from wakeline.workflows.program import Program
 
 Broadcast = Callable[[Json, tuple[str, ...]], tuple[str, ...]]  # an event and its keys; gives the sessions reached
 
+_QUIET = needs.Breath, needs.Fact, needs.Emit  # Before these the nodes that have passed need not be told of.
 _TELL_EVERY = 5000  # nodes
 _LOOK_EVERY_S = 0.25  # at the clock, which may jump, and for a pause
 
@@ -110,7 +112,10 @@ class Driver:
                         await runtime.answered.wait()
         await runtime.checkpoints.follow_jobs()
         while runtime.state.settings.review and (turn := runtime.state.turn) and not turn.reviewed:
-            await run_typed(runtime)
+            while runtime.state.calls:  # the check
+                await Gate(runtime, drive).advance()
+                if runtime.state.pending:
+                    return None
             await self._choose_model()
             await review_turn(runtime, runtime.state.turn or turn)
         if finished.success:
@@ -138,7 +143,7 @@ class Driver:
         strands = self.machine().strands
         for strand in strands.values():
             need = strand.need()
-            quiet = isinstance(need, needs.Breath | needs.Fact | needs.Work | needs.Emit)
+            quiet = not need.call if isinstance(need, needs.Work) else isinstance(need, _QUIET)
             if not quiet or strand.untold >= _TELL_EVERY or strand.has_news:
                 self._tell(strand)
             try:
@@ -167,7 +172,7 @@ class Driver:
         match need:
             case needs.Fact():
                 result = need.result
-            case needs.Work():
+            case needs.Work(call=None):
                 result = await need.do(self._runtime)
             case needs.Emit():
                 journal.append(self._emitted(place, need), strand.thread)
@@ -202,7 +207,7 @@ class Driver:
                 self._runtime.journal.append(wait, strand.thread)
         return {"timestamp": now.isoformat()} if wait.until and datetime.fromisoformat(wait.until) <= now else None
 
-    async def _work(self, strand: Strand, need: needs.Call | needs.Consult) -> Json | None:
+    async def _work(self, strand: Strand, need: needs.Call | needs.Work | needs.Consult) -> Json | None:
         runtime, thread = self._runtime, strand.thread
         opened = runtime.state.subagent(thread)
         if not opened or opened.step != strand.place.step:
@@ -214,12 +219,15 @@ class Driver:
         self._considered.add(thread)
         if isinstance(need, needs.Call):
             return await steps.call(runtime, thread, need)
+        if isinstance(need, needs.Work):
+            assert need.call
+            return await steps.own_work(runtime, thread, need, need.call)
         return await steps.consult(runtime, thread, need, self.machine().prepared, self._choose_model)
 
-    def _opening(self, place: Place, need: needs.Call | needs.Consult) -> e.NodeStarted:
+    def _opening(self, place: Place, need: needs.Call | needs.Work | needs.Consult) -> e.NodeStarted:
         state = self._runtime.state
         assert state.turn
-        if isinstance(need, needs.Call):
+        if not isinstance(need, needs.Consult):
             return e.NodeStarted(place)
         if reason := budgets.exceeded(self._runtime.config.budgets, state.turn.spent):
             raise budgets.BudgetSpentError(reason)

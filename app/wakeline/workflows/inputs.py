@@ -11,6 +11,7 @@ from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
 from wakeline.workflows.data import parsed_if_json
+from wakeline.workflows.our_flags import refuse_if_ours
 
 _WORDS = dict.fromkeys(("true", "yes", "y"), True) | dict.fromkeys(("false", "no", "n"), False)
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,2})?")
@@ -37,8 +38,11 @@ def json_from(text: str | None, file: Path | None, flag: str) -> Any:
     )
 
 
-def gather(whole: Any, params: Sequence[str], words: Sequence[str], pins: Sequence[str]) -> Json:
-    """Later ones win: the JSON object, each `k=v` of --param, then `--k v`, `--k=v`, `k=v` and a bare `--k`."""
+def gather(whole: Any, params: Sequence[str], words: Sequence[str], pins: Sequence[str], advice: str = "") -> Json:
+    """Later ones win: the JSON object, each `k=v` of --param, then `--k v`, `--k=v`, `k=v` and a bare `--k`.
+
+    `advice` says where to set what one of our own flags would, if `words` holds one.
+    """
     if not isinstance(whole, dict | None):
         raise UsageError("A flow's input must be a JSON object, with a key for each pin.")
     given, rest = dict(whole or {}), list(words)
@@ -58,5 +62,7 @@ def gather(whole: Any, params: Sequence[str], words: Sequence[str], pins: Sequen
             raise UsageError(
                 f"{one_line(word)!r} is no input. Give NAME=VALUE or --NAME VALUE, in quotes if it has spaces."
             )
+        if word.startswith("-"):
+            refuse_if_ours(word.partition("=")[0], pins, advice)
         put(name, value if equals else rest.pop(0) if rest and not rest[0].startswith("--") else None)
     return given

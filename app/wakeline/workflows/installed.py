@@ -27,11 +27,12 @@ class AlreadyInstalledError(UsageError):
     pass
 
 
-def _their_folder(workspace: Path) -> Path:
-    """Where AbstractCode's tools keep bundles. It is only read."""
-    named = next(filter(None, map(os.environ.get, _THEIR_VARIABLES)), None)
-    local = workspace / "flows" / "bundles"
-    return expanded(named or (local if local.is_dir() else "~/.abstractframework/workflows"))
+def _their_folders(workspace: Path | None) -> list[Path]:
+    """Give the folders where AbstractCode's tools keep bundles, which are only read. A repository's comes last."""
+    if named := next(filter(None, map(os.environ.get, _THEIR_VARIABLES)), None):
+        return [expanded(named)]
+    usual = expanded("~/.abstractframework/workflows")
+    return [usual, workspace / "flows" / "bundles"] if workspace else [usual]
 
 
 def _age(bundle: Bundle) -> tuple[bool, Version, str]:
@@ -42,23 +43,26 @@ def _age(bundle: Bundle) -> tuple[bool, Version, str]:
 
 
 class Installed:
-    def __init__(self, workspace: Path) -> None:
+    def __init__(self, workspace: Path, *, with_repository: bool = False) -> None:
+        """The bundles in the workspace's `flows/bundles/` count only `with_repository`, since they need trust."""
         self.warnings: list[str] = []
-        self._ours, self._theirs = environment.flows_folder(), _their_folder(workspace)
+        self._ours, self._theirs = environment.flows_folder(), _their_folders(workspace if with_repository else None)
         self._marks = self._ours / ".deprecated"
 
     def bundles(self) -> list[Bundle]:
-        """Newest first. A name that the user has installed hides the same name elsewhere."""
-        found: dict[str, Bundle] = {}
-        for folder in (self._ours, self._theirs):
-            taken = {each.id for each in found.values()}
+        """Give each folder's in turn, newest first. A name in an earlier folder hides the same name in a later one."""
+        bundles: list[Bundle] = []
+        for folder in (self._ours, *self._theirs):
+            taken = {each.id for each in bundles}
+            found: dict[str, Bundle] = {}
             for path in sorted(folder.glob("*.flow")):
                 try:
                     if (bundle := read_bundle(path)).id not in taken:
                         found.setdefault(bundle.reference, bundle)
                 except UsageError as error:
                     self.warnings.append(str(error))
-        return sorted(found.values(), key=_age, reverse=True)
+            bundles += sorted(found.values(), key=_age, reverse=True)
+        return bundles
 
     def named(self, reference: str) -> list[Bundle]:
         """By ID or ID@VERSION."""

@@ -72,25 +72,37 @@ def _only(paths: list[Path], wanted: str) -> Path | None:
     return next(iter(paths), None)
 
 
+class UntrustedFlowError(UsageError):
+    """The name means nothing of the user's, but a flow that the repository holds."""
+
+    def __init__(self, reference: str, program: Program) -> None:
+        where = f"{one_line(reference)} is this folder's own ({program.root.source}), and is not trusted."
+        super().__init__(f"{where} --trust uses it, and so does giving its path.")
+        self.program = program
+
+
 class Library:
     def __init__(self, workspace: Path, *, trusted: bool, flows_dir: Path | None = None) -> None:
         if flows_dir and not flows_dir.is_dir():
             raise UsageError(f"--flows-dir {flows_dir} is not a folder.")
-        self._workspace, self._trusted, self._flows_dir = workspace, trusted, flows_dir
-        self._installed = Installed(workspace)
+        self._workspace, self._flows_dir = workspace, flows_dir
+        self._users_bundles, self._all_bundles = Installed(workspace), Installed(workspace, with_repository=True)
         named = flows_dir or environment.variable("FLOWS_DIR") or os.environ.get("ABSTRACTFLOW_FLOWS_DIR")
-        self._own = _Folder(workspace / ".wakeline" / "flows")
+        own = _Folder(workspace / ".wakeline" / "flows")
         self._folders = [
             *([_Folder(expanded(named).absolute())] if named else []),
-            *[self._own] * trusted,
+            *([own] if trusted else []),
             _Folder(environment.flows_folder()),
             _Folder(environment.bundled("flows")),
         ]
         # Last, so that no repository can put its own flow in the place of one that the user means.
-        self._last = [] if named else [_Folder(workspace / "flows")]
+        self._last = [*([] if trusted else [own]), *([] if named else [_Folder(workspace / "flows")])]
 
     def find(self, reference: str, interface: str = "") -> Program:
-        """A path, then an id or a name in the folders, then an installed bundle or entry point."""
+        """Try a path, then an id or a name in the folders, then an installed bundle or entry point.
+
+        Raises UntrustedFlowError for a name that only the repository's own flows or bundles have.
+        """
         head, _, flow_id = reference.rpartition(":") if ".flow:" in reference else (reference, "", "")
         path = self._workspace / expanded(head)
         if path.suffix.lower() == ".flow":
@@ -100,11 +112,13 @@ class Library:
         for folder in self._folders:
             if found := self._look_in(folder, reference):
                 return found
-        if bundled := self._bundled(reference, interface):
+        if bundled := _bundled(self._users_bundles, reference, interface):
             return bundled
+        if bundled := _bundled(self._all_bundles, reference, interface):
+            raise UntrustedFlowError(reference, bundled)
         for folder in self._last:
             if found := self._look_in(folder, reference):
-                return found
+                raise UntrustedFlowError(reference, found)
         raise UsageError(self._not_found(reference, path, interface))
 
     def _look_in(self, folder: _Folder, reference: str) -> Program | None:
@@ -122,34 +136,12 @@ class Library:
 
         return load((read_json(path), str(path)), subflow)
 
-    def _entry_points(self) -> Iterator[tuple[Bundle, dict[str, str]]]:
-        newest = {each.id: each for each in reversed(self._installed.bundles())}
-        return ((bundle, entry) for bundle in newest.values() for entry in bundle.entrypoints)
-
-    def _bundled(self, reference: str, interface: str) -> Program | None:
-        name, _, flow_id = reference.partition(":")
-        found = [(each, each.entry(flow_id, interface)) for each in self._installed.named(name)[:1]] or [
-            (bundle, entry["flow_id"])
-            for bundle, entry in self._entry_points()
-            if reference.casefold() in (entry["name"].casefold(), entry["flow_id"].casefold())
-        ]
-        if len(found) > 1:
-            raise UsageError(f"{reference!r} could be {' or '.join(f'{x.id}:{flow}' for x, flow in found[:5])}.")
-        for bundle, flow_id in found:
-            if (reason := self._installed.deprecation(bundle, flow_id)) is not None:
-                advice = f"`wakeline workflow undeprecate {bundle.id}` lets it run."
-                raise UsageError(f"{bundle.id}:{flow_id} is deprecated{f' ({reason})' * bool(reason)}. {advice}")
-            return bundle.program(flow_id)
-        return None
-
     def _not_found(self, reference: str, path: Path, interface: str) -> str:
-        if not self._trusted and (self._own.by_id(reference) or self._own.by_name(reference)):
-            return f"{reference} is in .wakeline/flows, and this folder is not trusted. --trust uses it."
         if path.suffix.lower() == ".json" or "/" in reference:
             return f"{path} is not a file."
         near = "".join(f" Did you mean {each}?" for each in get_close_matches(reference, self.listing(interface), 1))
         troubles = [
-            *self._installed.warnings,
+            *self._all_bundles.warnings,
             *(x for folder in (*self._folders, *self._last) for x in folder.unreadable),
         ]
         broken = "".join(f" {each}" for each in list(dict.fromkeys(troubles))[:3])
@@ -162,11 +154,33 @@ class Library:
         for entry in (each for folder in (*self._folders, *self._last) for each in folder.entries):
             if not interface or interface in entry.interfaces:
                 found.setdefault(entry.id, one_line(entry.description or entry.name))
-        for bundle, point in self._entry_points():
-            usable = self._installed.deprecation(bundle, point["flow_id"]) is None
+        for bundle, point in _entry_points(self._all_bundles):
+            usable = self._all_bundles.deprecation(bundle, point["flow_id"]) is None
             if usable and (not interface or interface in point["interfaces"]):
                 found.setdefault(f"{bundle.id}:{point['flow_id']}", one_line(point["description"] or point["name"]))
         return found
+
+
+def _entry_points(installed: Installed) -> Iterator[tuple[Bundle, dict[str, str]]]:
+    newest = {each.id: each for each in reversed(installed.bundles())}
+    return ((bundle, entry) for bundle in newest.values() for entry in bundle.entrypoints)
+
+
+def _bundled(installed: Installed, reference: str, interface: str) -> Program | None:
+    name, _, flow_id = reference.partition(":")
+    found = [(each, each.entry(flow_id, interface)) for each in installed.named(name)[:1]] or [
+        (bundle, entry["flow_id"])
+        for bundle, entry in _entry_points(installed)
+        if reference.casefold() in (entry["name"].casefold(), entry["flow_id"].casefold())
+    ]
+    if len(found) > 1:
+        raise UsageError(f"{reference!r} could be {' or '.join(f'{x.id}:{flow}' for x, flow in found[:5])}.")
+    for bundle, flow_id in found:
+        if (reason := installed.deprecation(bundle, flow_id)) is not None:
+            advice = f"`wakeline workflow undeprecate {bundle.id}` lets it run."
+            raise UsageError(f"{bundle.id}:{flow_id} is deprecated{f' ({reason})' * bool(reason)}. {advice}")
+        return bundle.program(flow_id)
+    return None
 
 
 def shipped() -> dict[str, Program]:

@@ -27,8 +27,9 @@ from wakeline.providers.protocol import ModelError
 from wakeline.tools.tool import Tool
 from wakeline.workflows import cut_off, schemas
 from wakeline.workflows.data import NodeError, as_json
-from wakeline.workflows.needs import Call, Consult
+from wakeline.workflows.needs import Call, Consult, Work
 from wakeline.workflows.node_model import settings_for
+from wakeline.workflows.own_work import OwnWork
 
 ChooseModel = Callable[[], Awaitable[None]]  # for the session
 
@@ -61,9 +62,31 @@ class _StepRuntime(ThreadRuntime):
         return events
 
 
+class _WorkRuntime(_StepRuntime):
+    def __init__(self, lead: Runtime, thread: str, tool: Tool[Any]) -> None:
+        super().__init__(lead, thread)
+        self._tool = tool
+
+    @property
+    def node_tools(self) -> Mapping[str, Tool[Any]]:
+        return {self._tool.name: self._tool}
+
+
+async def own_work(lead: Runtime, thread: str, need: Work, as_call: Call) -> Json | None:
+    """Do the work if the gate lets that call by. None while it waits for the user."""
+    work = OwnWork(lead, need, as_call)
+    if not await _call(_WorkRuntime(lead, thread, work.tool), replace(as_call, own=True)):
+        return None
+    # After a crash the call may have finished while its result was lost. The work is harmless to repeat.
+    return await need.do(lead) if work.result is None else work.result
+
+
 async def call(lead: Runtime, thread: str, need: Call) -> Json | None:
     """None while it waits for the user."""
-    runtime = _StepRuntime(lead, thread)
+    return await _call(_StepRuntime(lead, thread), need)
+
+
+async def _call(runtime: _StepRuntime, need: Call) -> Json | None:
     while True:
         settle_started(runtime)
         choice = cut_off.choice_for(runtime)

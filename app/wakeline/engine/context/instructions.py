@@ -5,6 +5,8 @@ from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.config.workspace import Workspace
+from wakeline.engine.ruling import rule_against_reading
+from wakeline.policy.rules import Rules
 
 _NAMES = ("AGENTS.md", "CLAUDE.md")  # the second stands in where a folder lacks the first
 _MOST_CHARACTERS = 200_000
@@ -29,10 +31,13 @@ def _is_file(path: Path) -> bool:
         return False
 
 
-def _read(path: Path, workspace: Workspace, most: int, warnings: list[str]) -> str:
+def _read(path: Path, workspace: Workspace, rules: Rules | None, most: int, warnings: list[str]) -> str:
     real, top = path.resolve(), _project_folders(workspace.root)[0]
     if path.parent != environment.home() and (not real.is_relative_to(top) or workspace.may_hold_secrets(real)):
         warnings.append(f"{path} is not used: it is a link to {real}, which is private or outside the project.")
+        return ""
+    if rules and path.parent != environment.home() and (block := rule_against_reading(rules, workspace, str(path))):
+        warnings.append(f"{path} is not used: reading it is {block}")
         return ""
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
@@ -49,25 +54,27 @@ def _read(path: Path, workspace: Workspace, most: int, warnings: list[str]) -> s
     return text.strip()
 
 
-def load_instructions(workspace: Workspace, window: int) -> tuple[str, list[str]]:
+def load_instructions(workspace: Workspace, window: int, rules: Rules | None = None) -> tuple[str, list[str]]:
     """Their text for the prompt, and a warning for whatever was left out."""
     most = min(window, _MOST_CHARACTERS)  # in characters, so about a quarter of the window
     sections: list[str] = []
     warnings: list[str] = []
     for path in _files_in(dict.fromkeys([environment.home(), *_project_folders(workspace.root)])):
-        if text := _read(path, workspace, most, warnings):
+        if text := _read(path, workspace, rules, most, warnings):
             source = f"the user's own {path.name}" if path.parent == environment.home() else workspace.name(path)
             sections.append(f"# Instructions from {source}\n{text}")
     return "\n\n".join(sections), warnings
 
 
-def nested_instructions(workspace: Workspace, folders: Iterable[str], window: int) -> tuple[dict[str, str], list[str]]:
+def nested_instructions(
+    workspace: Workspace, folders: Iterable[str], window: int, rules: Rules | None = None
+) -> tuple[dict[str, str], list[str]]:
     """By file, for these folders and those above them. Where not all fit, the later folders' are taken."""
     room, found = min(window * 3 // 4, _MOST_CHARACTERS), {}
     warnings: list[str] = []
     chains = ([*reversed(Path(folder).parents[:-1]), Path(folder)] for folder in reversed(list(folders)))
     for path in _files_in(dict.fromkeys(workspace.root / each for chain in chains for each in chain)):
-        if room > 0 and (text := _read(path, workspace, min(window // 2, _MOST_CHARACTERS), warnings)):
+        if room > 0 and (text := _read(path, workspace, rules, min(window // 2, _MOST_CHARACTERS), warnings)):
             found[workspace.name(path)] = text
             room -= len(text)
     return found, warnings

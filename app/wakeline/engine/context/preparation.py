@@ -54,7 +54,7 @@ def prepare(runtime: Runtime, profile: Profile) -> None:
     offered, foreign, warning = fitted(runtime, profile, offered, brief=is_small(profile))
     voice = digest(f"{runtime.agent.name} {runtime.state.settings.system_prompt} {whereabouts(runtime)} {foreign}")
     if not prepared or (prepared.profile, prepared.tools, prepared.voice) != (profile, offered, voice):
-        instructions, _ = load_instructions(runtime.workspace, profile.window)
+        instructions, _ = load_instructions(runtime.workspace, profile.window, runtime.rules)
         system = system_prompt(runtime, profile, offered, instructions)
         sources = surroundings(runtime.workspace), digest(instructions), digest(skill_list(runtime, profile))
         runtime.append(e.ModelPrepared(profile, system, offered, *sources, voice, foreign))

@@ -14,11 +14,10 @@ from wakeline.core import events as e
 from wakeline.core.errors import ToolError
 from wakeline.core.text import fenced, one_line
 from wakeline.core.values import Attachment
-from wakeline.engine.ruling import rule_against_reading, rule_inputs
+from wakeline.engine import showing
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.small_models.wishes import Wish
 from wakeline.tools.files.walking import walk
-from wakeline.tools.registry import TOOLS
 
 LARGEST_BYTES = 4000
 _MOST_WEIGHED = 2000
@@ -29,10 +28,7 @@ _COMMON = "the and for not are but that this with from what which does how its y
 
 
 def _may_glance(runtime: Runtime) -> bool:
-    """Only where a read would run here, unasked and unwatched."""
-    settings = runtime.journal.state.settings
-    watched = settings.approvals == "strict" or runtime.config.values.get("hooks", {}).get("beforeTool")
-    return "read_file" in runtime.tools and not (watched or settings.executor)
+    return "read_file" in runtime.tools and not runtime.journal.state.settings.executor
 
 
 def _contents(workspace: Workspace, name: str) -> bytes | None:
@@ -45,10 +41,20 @@ def _contents(workspace: Workspace, name: str) -> bytes | None:
 
 
 def glance(runtime: Runtime, name: str) -> e.FileShown | None:
-    """None unless it is a short text that the model could read without asking."""
-    workspace, journal = runtime.workspace, runtime.journal
-    data = _contents(workspace, name) if _may_glance(runtime) else None
-    if data is None or rule_against_reading(runtime.rules, workspace, name):
+    """Give a short text file that the model could read without asking, for our own use. `cleared` is for showing it."""
+    return _view(runtime, name) if showing.is_cleared(runtime, name) else None
+
+
+async def cleared(runtime: Runtime, name: str) -> e.FileShown | None:
+    """Put a short text file to the gate, and give it if the model may be shown it."""
+    if _view(runtime, name) and (await showing.decide(runtime, "read_file", name)).allowed:
+        return _view(runtime, name)  # A hook may have changed it.
+    return None
+
+
+def _view(runtime: Runtime, name: str) -> e.FileShown | None:
+    journal = runtime.journal
+    if not _may_glance(runtime) or (data := _contents(runtime.workspace, name)) is None:
         return None
     text = journal.secrets.mask(data.decode("utf-8-sig")).replace("\r\n", "\n")
     file = Attachment(name, journal.blobs.put(text.encode()), 1, (name, hashlib.sha256(data).hexdigest()))
@@ -101,15 +107,17 @@ async def show_what_matters(runtime: Runtime) -> None:
     if any(isinstance(each.event, e.FileShown) and each.seq > state.turn.began for each in state.history):
         return
     names, ranked = await asyncio.to_thread(_survey, runtime, request := state.turn.request)
-    workspace, room = runtime.workspace, state.prepared.profile.window * 3 // 4
+    room = state.prepared.profile.window * 3 // 4
     events: list[e.Event] = []
-    unlisted = runtime.rules.check("list_files", *rule_inputs(TOOLS["list_files"], {"directory_path": "."}, workspace))
     told = (each.event.kind for each in state.history if isinstance(each.event, e.NoteAdded))
-    if names and "files" not in told and "list_files" in runtime.tools and not unlisted:
-        more = ", and more" * (len(names) > _MOST_LISTED)
+    needs_listing = names and "files" not in told and "list_files" in runtime.tools
+    if needs_listing and (await showing.decide(runtime, "list_files", ".")).allowed:
+        more = ", and more" if len(names) > _MOST_LISTED else ""
         events.append(e.NoteAdded("files", f"The project's files: {', '.join(names[:_MOST_LISTED])}{more}"))
-    for shown in filter(None, (glance(runtime, name) for name in ranked[:_MOST_SHOWN])):
-        if len(shown.text) <= room and all(each.event != shown for each in state.history):
+    for name in ranked[:_MOST_SHOWN]:
+        view = _view(runtime, name)
+        is_wanted = view and len(view.text) <= room and all(each.event != view for each in state.history)
+        if is_wanted and (shown := await cleared(runtime, name)):
             room -= len(shown.text)
             events.append(shown)
     if events:  # A small model answers whatever came last.

@@ -17,7 +17,7 @@ from wakeline.engine.agents import FENCED, Reading
 from wakeline.engine.context.prompt import is_guided
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.small_models.copying import completed, definition_named_in, respaced
-from wakeline.engine.small_models.glancing import LARGEST_BYTES, glance, show_what_matters
+from wakeline.engine.small_models.glancing import LARGEST_BYTES, cleared, glance, show_what_matters
 from wakeline.engine.small_models.wishes import Wish
 from wakeline.providers.protocol import RawCall
 from wakeline.tools.registry import TOOLS
@@ -75,17 +75,17 @@ def must_read_first(runtime: Runtime, name: str) -> bool:
 async def prepare_request(runtime: Runtime) -> None:
     """Show the model the files that it needs, and ask for the one that it has announced."""
     await show_what_matters(runtime)
-    ask_for_the_file(runtime)
+    await _ask_for_the_file(runtime)
 
 
-def ask_for_the_file(runtime: Runtime) -> None:
+async def _ask_for_the_file(runtime: Runtime) -> None:
     state = runtime.state
     if not (name := announced(state)) or not state.turn or not state.turn.reply:
         return
     if any(getattr(each.event, "kind", "") == "rewrite" for each in state.history if each.seq > state.turn.reply.seq):
         return
     tried = sum(getattr(each, "announces", "") == name for each in this_turn(state)) > 1
-    wish, shown, what, quoted = Wish(state.turn.request), glance(runtime, name), name, ""
+    wish, shown, what, quoted = Wish(state.turn.request), await cleared(runtime, name), name, ""
     if (
         _takes_fragments(wish, name)
         and (part := definition_named_in(wish.text, _text_of(shown)))

@@ -10,6 +10,7 @@ from wakeline.config.workspace import MOUNT_NAME
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
 from wakeline.core.tool_names import as_wire_name, is_mcp
+from wakeline.engine.reach import as_stored
 from wakeline.engine.runtime import is_allowed
 from wakeline.host import explain
 from wakeline.host.servers import started_servers
@@ -92,8 +93,8 @@ async def tools(session: Session, text: str) -> str:
 
 async def whitelist(session: Session, text: str) -> str:
     workspace = session.runtime.workspace
-    mounts = dict(workspace.mounts)
-    for word in words_of(text):
+    mounts, added = dict(workspace.mounts), dict(session.state.settings.mounts)
+    for word in [] if text == "reset" else words_of(text):
         name, equals, folder = word.partition("=")
         named = bool(equals and MOUNT_NAME.fullmatch(name))
         path = Path(os.path.realpath(workspace.root / expanded(folder if named else word)))
@@ -102,18 +103,21 @@ async def whitelist(session: Session, text: str) -> str:
         name = name if named else re.sub(r"[^A-Za-z0-9_-]", "_", path.name)[:32] or "root"
         if mounts.get(name, path) != path or os.path.lexists(workspace.root / name):
             raise UsageError(f"The name {name} is taken. Choose another: /whitelist NAME={path}")
-        mounts[name] = path
-    session.runtime.workspace = replace(workspace, mounts=mounts)
-    return "\n".join(f"{name}/  {path}" for name, path in mounts.items()) or "No mounts. Add one: /whitelist FOLDER"
+        mounts[name], added[name] = path, str(path)
+    await change(session, "mounts", () if text == "reset" else tuple(added.items()))
+    lines = [f"{name}/  {path}" for name, path in session.runtime.workspace.mounts.items()]
+    return "\n".join(lines) or "No mounts. Add one: /whitelist FOLDER"
 
 
 async def blacklist(session: Session, text: str) -> str:
     workspace = session.runtime.workspace
-    blocked = (
-        () if text == "reset" else tuple(dict.fromkeys([*workspace.blocked, *map(workspace.locate, words_of(text))]))
-    )
-    session.runtime.workspace = replace(workspace, blocked=blocked)
-    return "\n".join(f"Blocked: {path}" for path in blocked) or "Nothing is blocked. Block a path: /blacklist PATH"
+    if text == "reset":
+        await change(session, "blocked", ())
+    elif text:
+        added = [as_stored(workspace.locate(word), workspace.root) for word in words_of(text)]
+        await change(session, "blocked", tuple(dict.fromkeys([*session.state.settings.blocked, *added])))
+    lines = [f"Blocked: {path}" for path in session.runtime.workspace.blocked]
+    return "\n".join(lines) or "Nothing is blocked. Block a path: /blacklist PATH"
 
 
 _TOOL_CHOICES = {"reset": ""} | {f"{verb} {name}": "" for verb in ("disable", "enable", "only") for name in TOOLS}
@@ -131,6 +135,6 @@ COMMANDS = (
     Command(
         "tools", tools, "[only|enable|disable|reset …]", "List or narrow the tools", ("tool", "toolset"), _TOOL_CHOICES
     ),
-    Command("whitelist", whitelist, "[[NAME=]FOLDER…]", "Let file tools use other folders, until you quit"),
-    Command("blacklist", blacklist, "[PATH…|reset]", "Keep file tools out of paths, until you quit"),
+    Command("whitelist", whitelist, "[[NAME=]FOLDER…|reset]", "Let this session's file tools use other folders"),
+    Command("blacklist", blacklist, "[PATH…|reset]", "Keep this session's file tools out of paths"),
 )

@@ -43,10 +43,11 @@ async def _run(session: Session, text: str) -> Result:
         raise UsageError("In a conversation its own approval mode holds. /auto-accept changes that.")
     session.require_idle()
     await session.reload()
-    program = await asyncio.to_thread(session.flows.library(_path(session, given.last("flows-dir"))).find, words[0])
+    program = await session.flows.find(words[0], flows_dir=_path(session, given.last("flows-dir")))
     file = _path(session, given.last("input-file") or given.last("input-json-file"))
     whole = json_from(given.last("input-json") or None, file, "input")
-    await session.flows.start(program, gather(whole, given.get("param", ()), words[1:], program.pins))
+    advice = "In a conversation its own modes hold, and commands such as /sandbox change them. "
+    await session.flows.start(program, gather(whole, given.get("param", ()), words[1:], program.pins, advice))
     return Result(started=True)
 
 

@@ -34,6 +34,8 @@ async def review(session: Session, text: str) -> Result:
 
 async def _review_now(session: Session, base: str) -> Result:
     async def work(runtime: Runtime) -> str:
+        if runtime.approver.unreadable:  # The check would have to ask, which only a turn can do.
+            raise UsageError(f"{' '.join(runtime.approver.unreadable)} Mend that, then try again.")
         diffs, began = await reviewing.gather(runtime, base), runtime.state.seq
         settle_all(runtime, "the user asked for a review instead")
         reviewing.start_check(runtime)

@@ -24,13 +24,14 @@ async def recent(session: Session) -> dict[str, str]:
 
 
 async def _start_in(session: Session, folder: Path) -> Result:
-    """With the same model, and the modes that a start would give."""
+    """Start a session with the same model. It has the modes that a start would give, or this one's where stricter."""
     session.require_idle()
     opened, old = await session.host.open(workspace=folder), session.state.settings
     if old.provider:
         opened.change_settings(
             replace(opened.state.settings, provider=old.provider, model=old.model, base_url=old.base_url)
         )
+    opened.inherit_guards(session)
     return Result(switch_to=opened)
 
 

@@ -65,7 +65,8 @@ def _stand_in(server: Server, tool: Tool[Any]) -> Tool[Any]:
 
         command = given.get("command", "")
         summary = f"{foreseen['summary']} (on {server.name})"
-        intent = Intent(effect, summary, command or foreseen["preview"], None, command, change=change)
+        confirm = bool(given.get("require_confirmation"))
+        intent = Intent(effect, summary, command or foreseen["preview"], None, command, change=change, confirm=confirm)
         repeatable = effect in ("read", "session")
         caution = foreseen["caution"] or unread_caution(unread)
         forms = tuple(foreseen["forms"])

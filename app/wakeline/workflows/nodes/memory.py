@@ -7,7 +7,7 @@ from wakeline.core.values import Json, Note
 from wakeline.engine.context.summaries import BREVITIES
 from wakeline.workflows import notes
 from wakeline.workflows.data import NodeError, as_names, as_number, as_object, as_text, dumps, joined, parsed_if_json
-from wakeline.workflows.needs import Consult, Needs, Work
+from wakeline.workflows.needs import Call, Consult, Needs, Work
 from wakeline.workflows.nodes.node import Use, step
 from wakeline.workflows.nodes.variables import add_messages, message, messages_of
 
@@ -35,6 +35,16 @@ def _whole(use: Use, pin: str, default: int) -> int:
     return max(int(as_number(use.setting(pin, default), pin)), 0)
 
 
+def _keep(note: Note) -> Work:
+    return Work("memory", partial(notes.keep, note), Call("update_memory", {"text": note.text, "scope": note.scope}))
+
+
+def _find(query: notes.Query) -> Work:
+    return Work(
+        "memory", partial(notes.find, query), Call("recall_memory", {"query": query.words, "scope": query.scope})
+    )
+
+
 @step("memory_note")
 def memory_note(use: Use) -> Needs[Json]:
     content = use.get("content")
@@ -43,7 +53,7 @@ def memory_note(use: Use) -> Needs[Json]:
     sources = as_names(as_object(use.get("sources")).get("span_ids"))
     tags = _tags(use.get("tags")) + _tags({"location": use.setting("location"), "source": sources})
     scope: Any = _scope(use).replace("run", "session")
-    kept = yield Work("memory", partial(notes.keep, Note(text, "", tags, scope, use.run.new_id("note"), use.run.id)))
+    kept = yield _keep(Note(text, "", tags, scope, use.run.new_id("note"), use.run.id))
     if use.setting("keep_in_context"):
         add_messages(use, message(use, "system", f"[MEMORY NOTE]\n{text}", kept["created_at"], span_id=kept["span_id"]))
     return {"note_id": kept["span_id"]}
@@ -67,7 +77,7 @@ def memory_query(use: Use) -> Needs[Json]:
         use.text("since").strip(),
         use.text("until").strip(),
     )
-    results = (yield Work("memory", partial(notes.find, query)))["results"]
+    results = (yield _find(query))["results"]
     rendered = _rendered(results) or "Nothing was found."
     return {"results": results, "rendered": rendered, "span_ids": [each["span_id"] for each in results]}
 
@@ -77,14 +87,16 @@ def recalled(use: Use, options: Json, prompt: str) -> Needs[str]:
     if not options.get("use_span_memory"):
         return ""
     words, scope = as_text(options.get("memory_query")) or prompt[:2000], as_text(options.get("memory_scope")) or "all"
-    results = (yield Work("memory", partial(notes.find, notes.Query(words, scope, use.run.id, 5))))["results"]
+    results = (yield _find(notes.Query(words, scope, use.run.id, 5)))["results"]
     return f"From memory:\n{_rendered(results)}" if results else ""
 
 
 @step("memory_tag")
 def memory_tag(use: Use) -> Needs[Json]:
     merge = bool(use.setting("merge", True))
-    return dict((yield Work("memory", partial(notes.tag, use.text("span_id").strip(), _tags(use.get("tags")), merge))))
+    span_id, tags = use.text("span_id").strip(), _tags(use.get("tags"))
+    as_call = Call("update_memory", {"span_id": span_id, "tags": list(tags)})
+    return dict((yield Work("memory", partial(notes.tag, span_id, tags, merge), as_call)))
 
 
 @step("memory_compact")
@@ -103,7 +115,7 @@ def memory_compact(use: Use) -> Needs[Json]:
     reply = yield Consult("model", wishes, history=history, provider=chosen["provider"], model=chosen["model"])
     text = joined("\n", (f"{each['role']}: {each['content']}" for each in history))
     span = Note(text, "", (), "session", use.run.new_id("span"), use.run.id, tuple(older))
-    yield Work("memory", partial(notes.keep, span))
+    yield _keep(span)
     summary = message(use, "system", f"{_SUMMARY} span_id={span.id}]\n{reply['content']}", reply["time"])
     use.run.write("context.messages", [*standing, summary, *others[cut:]])
     return {"span_id": span.id}
@@ -115,7 +127,9 @@ def _is_summary(each: Json) -> bool:
 
 @step("memory_rehydrate")
 def memory_rehydrate(use: Use) -> Needs[Json]:
-    found = (yield Work("memory", partial(notes.messages_in, as_names(use.get("span_ids")))))["messages"]
+    span_ids = as_names(use.get("span_ids"))
+    as_call = Call("recall_memory", {"span_ids": span_ids})
+    found = (yield Work("memory", partial(notes.messages_in, span_ids), as_call))["messages"]
     messages = messages_of(use.run.variables.get("context"))
 
     def mark(each: Json) -> str:

@@ -1,0 +1,169 @@
+"""The approval mode and the sandbox of a session, from one run to the next.
+
+What is stricter than the default is kept, and so is what the user sets in the session. A flag or a variable that
+loosens one holds for its own run, and for the rest of a turn that this run leaves unfinished.
+"""
+
+from collections.abc import Container, Iterable
+from dataclasses import replace
+from typing import Any
+
+from wakeline.config import environment
+from wakeline.core import events as e
+from wakeline.core.values import KeptModes, Settings
+from wakeline.ledger.journal import Journal
+
+# The values of each mode, from the loosest to the strictest.
+_VALUES: dict[str, tuple[Any, ...]] = {"approvals": ("auto", "edits", "ask", "strict"), "sandbox": (False, True)}
+MODES = tuple(_VALUES)
+
+
+def _stricter(name: str, one: Any, other: Any) -> Any:
+    return max(one, other, key=_VALUES[name].index)
+
+
+def is_looser(name: str, value: Any, *, than: Any) -> bool:
+    return _VALUES[name].index(value) < _VALUES[name].index(than)
+
+
+def adds_a_guard(before: Settings, after: Settings) -> bool:
+    """Tell whether the new settings block a further path, or have a stricter approval mode or the sandbox."""
+    stricter = any(is_looser(name, getattr(before, name), than=getattr(after, name)) for name in MODES)
+    return stricter or not set(after.blocked) <= set(before.blocked)
+
+
+def _marked(names: tuple[str, ...], name: str, marked: bool) -> tuple[str, ...]:
+    others = set(names) - {name}
+    return tuple(sorted(others | {name} if marked else others))
+
+
+def _is_work(event: e.Event) -> bool:
+    if isinstance(event, e.CallDecided):
+        return event.by == "mode" and not event.call
+    return isinstance(event, e.MessageSent | e.TurnResumed | e.ApprovalRequested)
+
+
+def _kept_by(settings: Settings) -> KeptModes:
+    return KeptModes(settings.approvals, settings.sandbox)
+
+
+class Modes:
+    """Every change of a session's settings passes through this, so that each event says what is kept."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._for_this_turn: set[str] = set()  # the modes that an earlier run's flags still loosen
+
+    @property
+    def kept(self) -> KeptModes:
+        state = self._journal.state
+        return state.kept_modes or _kept_by(state.settings)
+
+    def begin_run(
+        self, settings: Settings, *, stored: Settings, defaults: Settings, flags: Container[str]
+    ) -> list[str]:
+        """Take up `settings`, in which the flags lie over what was stored. Give what the user should be told."""
+        kept, notices = self._journal.state.kept_modes or _kept_by(stored), []
+        for name in MODES:
+            before, default = getattr(stored, name), getattr(defaults, name)
+            lasting = getattr(kept, name) if name in kept.chosen else _stricter(name, getattr(kept, name), default)
+            now, chosen = lasting, name in kept.chosen
+            if name in flags:
+                now = getattr(settings, name)
+                if is_looser(name, lasting, than=now):
+                    lasting, chosen = now, False
+            elif is_looser(name, before, than=lasting):
+                if name in kept.flagged and self._turn_is_open_in(name, before):
+                    now = before
+                    self._for_this_turn.add(name)
+                notices.append(_has_ended(name, before, lasting, after_this_turn=now == before))
+            elif is_looser(name, lasting, than=default):
+                notices.append(_still_holds(name, lasting, default))
+            flagged = now != lasting or bool(environment.spelling(name.upper()) and now == default and not chosen)
+            settings = replace(settings, **{name: now})
+            kept = replace(kept, **{name: lasting})
+            kept = replace(
+                kept, chosen=_marked(kept.chosen, name, chosen), flagged=_marked(kept.flagged, name, flagged)
+            )
+        self._record(settings, kept)
+        return notices
+
+    def _turn_is_open_in(self, name: str, value: Any) -> bool:
+        """Tell whether the turn is unfinished, and had that value of the mode when it was last worked on."""
+        turn = self._journal.state.turn
+        if not turn or not turn.unfinished:
+            return False
+        current = worked_in = None
+        for event in (record.event for record in self._journal.records):
+            if isinstance(event, e.SettingsChanged):
+                current = getattr(event.settings, name)
+            elif _is_work(event):
+                worked_in = current
+            elif isinstance(event, e.Rewound | e.SessionForked):
+                worked_in = None
+        return bool(worked_in == value)
+
+    def change(self, settings: Settings, chosen: str = "") -> None:
+        """A mode that this changes, or that `chosen` names, is the user's own choice for the session."""
+        kept = self.kept
+        for name in MODES:
+            if name == chosen or getattr(settings, name) != getattr(self._journal.state.settings, name):
+                self._for_this_turn.discard(name)
+                kept = replace(kept, **{name: getattr(settings, name)})
+                kept = replace(
+                    kept, chosen=_marked(kept.chosen, name, True), flagged=_marked(kept.flagged, name, False)
+                )
+        self._record(settings, kept)
+
+    def end_turn(self) -> None:
+        """Take back what an earlier run's flags loosened."""
+        if self._for_this_turn:
+            self._record(*self._after_this_turn())
+            self._for_this_turn.clear()
+
+    def _after_this_turn(self) -> tuple[Settings, KeptModes]:
+        kept, ending = self.kept, self._for_this_turn
+        settings = replace(self._journal.state.settings, **{name: getattr(kept, name) for name in ending})
+        return settings, replace(kept, flagged=tuple(name for name in kept.flagged if name not in ending))
+
+    def copy(self, other: "Modes") -> None:
+        """Take all the settings of the session that this one is a fork of."""
+        self._record(*other._after_this_turn())
+
+    def follow(self, defaults: Settings) -> None:
+        """Config that has become stricter, or has been mended or trusted, holds unless the user has said otherwise."""
+        kept = self.kept
+        names = [name for name in MODES if name not in (*kept.chosen, *kept.flagged)]
+        self._tighten(names, defaults, _kept_by(defaults))
+
+    def inherit(self, other: "Modes") -> None:
+        """Be at least as strict as the session from which this one was started."""
+        self._tighten(MODES, *other._after_this_turn())
+
+    def _tighten(self, names: Iterable[str], least_now: Settings, least_kept: KeptModes) -> None:
+        settings, kept = self._journal.state.settings, self.kept
+        for name in names:
+            if (now := _stricter(name, getattr(settings, name), getattr(least_now, name))) != getattr(settings, name):
+                settings = replace(settings, **{name: now})
+                kept = replace(kept, flagged=_marked(kept.flagged, name, False))
+            kept = replace(kept, **{name: _stricter(name, getattr(kept, name), getattr(least_kept, name))})
+        self._record(settings, kept)
+
+    def _record(self, settings: Settings, kept: KeptModes) -> None:
+        if (settings, kept) != (self._journal.state.settings, self.kept):
+            self._journal.append(e.SettingsChanged(settings, kept))
+
+
+def _has_ended(name: str, before: Any, lasting: Any, *, after_this_turn: bool) -> str:
+    when = "Once its unfinished turn is over" if after_this_turn else "Now"
+    if name == "sandbox":
+        fact = f"This session last ran without the sandbox. {when} the sandbox is on"
+        return f"{fact}: --no-sandbox turns it off for one run, and /sandbox off for the session."
+    fact = f"This session last ran in {before} mode. {when} it is in {lasting} mode, and asks again"
+    return f"{fact}: --approvals {before} holds for one run, and /approvals {before} for the session."
+
+
+def _still_holds(name: str, value: Any, default: Any) -> str:
+    if name == "sandbox":
+        return "The sandbox is off, as you chose in this session. /sandbox on changes that."
+    return f"Approvals are {value}, as you chose in this session. /approvals {default} changes that."
