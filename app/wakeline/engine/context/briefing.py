@@ -87,7 +87,7 @@ def _changed_sources(runtime: Runtime) -> Iterator[e.NoteAdded]:
     """For what the system prompt gave."""
     assert runtime.state.prepared
     profile = runtime.state.prepared.profile
-    instructions, warnings = load_instructions(runtime.workspace, profile.window)
+    instructions, warnings = load_instructions(runtime.workspace, profile.window, runtime.rules)
     for warning in warnings:
         warn_once(runtime, warning)
     facts, skills = surroundings(runtime.workspace), skill_list(runtime, profile)
@@ -102,7 +102,7 @@ def _standing(runtime: Runtime) -> Iterator[e.NoteAdded]:
     state, whole = runtime.state, runtime.journal.state
     assert state.prepared
     profile = state.prepared.profile
-    nested, warnings = nested_instructions(runtime.workspace, state.folders, profile.window)
+    nested, warnings = nested_instructions(runtime.workspace, state.folders, profile.window, runtime.rules)
     for warning in warnings:
         warn_once(runtime, warning)
     for name, text in nested.items():
