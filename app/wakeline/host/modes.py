@@ -32,9 +32,11 @@ def adds_a_guard(before: Settings, after: Settings) -> bool:
     return stricter or not set(after.blocked) <= set(before.blocked)
 
 
-def _marked(names: tuple[str, ...], name: str, marked: bool) -> tuple[str, ...]:
-    others = set(names) - {name}
-    return tuple(sorted(others | {name} if marked else others))
+def _keeping(kept: KeptModes, name: str, value: Any, *, chosen: bool, flagged: bool) -> KeptModes:
+    def marked(names: tuple[str, ...], is_marked: bool) -> tuple[str, ...]:
+        return tuple(each for each in MODES if (is_marked if each == name else each in names))
+
+    return replace(kept, **{name: value}, chosen=marked(kept.chosen, chosen), flagged=marked(kept.flagged, flagged))
 
 
 def _is_work(event: e.Event) -> bool:
@@ -66,8 +68,10 @@ class Modes:
         kept, notices = self._journal.state.kept_modes or _kept_by(stored), []
         for name in MODES:
             before, default = getattr(stored, name), getattr(defaults, name)
-            lasting = getattr(kept, name) if name in kept.chosen else _stricter(name, getattr(kept, name), default)
-            now, chosen = lasting, name in kept.chosen
+            chosen = name in kept.chosen
+            lasting = getattr(kept, name) if chosen else _stricter(name, getattr(kept, name), default)
+
+            now = lasting
             if name in flags:
                 now = getattr(settings, name)
                 if is_looser(name, lasting, than=now):
@@ -76,15 +80,13 @@ class Modes:
                 if name in kept.flagged and self._turn_is_open_in(name, before):
                     now = before
                     self._for_this_turn.add(name)
-                notices.append(_has_ended(name, before, lasting, after_this_turn=now == before))
+                notices.append(_has_ended(name, before, lasting, after_this_turn=name in self._for_this_turn))
             elif is_looser(name, lasting, than=default):
                 notices.append(_still_holds(name, lasting, default))
-            flagged = now != lasting or bool(environment.spelling(name.upper()) and now == default and not chosen)
+
+            by_variable = bool(environment.spelling(name.upper())) and now == default and not chosen
             settings = replace(settings, **{name: now})
-            kept = replace(kept, **{name: lasting})
-            kept = replace(
-                kept, chosen=_marked(kept.chosen, name, chosen), flagged=_marked(kept.flagged, name, flagged)
-            )
+            kept = _keeping(kept, name, lasting, chosen=chosen, flagged=now != lasting or by_variable)
         self._record(settings, kept)
         return notices
 
@@ -109,10 +111,7 @@ class Modes:
         for name in MODES:
             if name == chosen or getattr(settings, name) != getattr(self._journal.state.settings, name):
                 self._for_this_turn.discard(name)
-                kept = replace(kept, **{name: getattr(settings, name)})
-                kept = replace(
-                    kept, chosen=_marked(kept.chosen, name, True), flagged=_marked(kept.flagged, name, False)
-                )
+                kept = _keeping(kept, name, getattr(settings, name), chosen=True, flagged=False)
         self._record(settings, kept)
 
     def end_turn(self) -> None:
@@ -143,10 +142,11 @@ class Modes:
     def _tighten(self, names: Iterable[str], least_now: Settings, least_kept: KeptModes) -> None:
         settings, kept = self._journal.state.settings, self.kept
         for name in names:
-            if (now := _stricter(name, getattr(settings, name), getattr(least_now, name))) != getattr(settings, name):
-                settings = replace(settings, **{name: now})
-                kept = replace(kept, flagged=_marked(kept.flagged, name, False))
-            kept = replace(kept, **{name: _stricter(name, getattr(kept, name), getattr(least_kept, name))})
+            now = _stricter(name, getattr(settings, name), getattr(least_now, name))
+            lasting = _stricter(name, getattr(kept, name), getattr(least_kept, name))
+            still_flagged = name in kept.flagged and now == getattr(settings, name)
+            settings = replace(settings, **{name: now})
+            kept = _keeping(kept, name, lasting, chosen=name in kept.chosen, flagged=still_flagged or now != lasting)
         self._record(settings, kept)
 
     def _record(self, settings: Settings, kept: KeptModes) -> None:
