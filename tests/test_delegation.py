@@ -2,6 +2,7 @@
 
 import json
 import threading
+from dataclasses import replace
 
 import pytest
 
@@ -68,8 +69,9 @@ async def test_approvals_reach_the_user_while_the_others_work_and_outlast_a_rest
 
 
 async def test_the_turns_budget_counts_them_all_and_plan_mode_holds_for_them(project, model):
-    project.configure(budgets={"turnHardInputTokens": 600})
-    model.will(team(**{name: [*(run(f"echo {name}{n} >> log") for n in range(3)), "Over."] for name in "ab"}))
+    project.configure(budgets={"turnHardInputTokens": 55_000})
+    scripts = {name: [*(run(f"echo {name}{n} >> log") for n in range(3)), "Over."] for name in "ab"}
+    model.will(lambda request: replace(team(**scripts)(request), tokens=(10_000, 20)))
     await project.open(approvals="auto")
     turn = await project.ask()
     assert (turn.status, len(project.read("log").split()) < 5) == ("limit", True)

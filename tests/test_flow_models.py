@@ -192,7 +192,8 @@ async def test_limits_and_budgets_hold(project, model):
     flow = Flow()
     (flow.start >> flow("for", start=0, end=3))["loop"] >> flow("llm_call", prompt="Hi")
     assert "after 2 model nodes" in (await run(project, flow)).error
-    project.configure(budgets={"turnHardInputTokens": 100})
+    project.configure(budgets={"turnHardInputTokens": 1000})
+    model.will(say("Hi.", tokens=(950, 20)))
     await project.open()
     model.requests.clear()
     assert "turnHardInputTokens" in (await run(project, flow)).error and len(model.requests) == 1

@@ -11,18 +11,20 @@ from typing import TypeVar
 from wakeline.core import events as e
 from wakeline.core.live import Progress, ReplyGrew
 from wakeline.core.secrets import MaskedStream
-from wakeline.core.values import Json
+from wakeline.core.tokens import CAUTIOUS_BYTES
+from wakeline.core.values import Json, Usage
+from wakeline.engine import spending
 from wakeline.engine.context.briefing import brief
 from wakeline.engine.context.messages import Transcript
 from wakeline.engine.context.preparation import learn_profile, prepare, warn_once
-from wakeline.engine.context.window import schemas
+from wakeline.engine.context.window import schemas, used_tokens
 from wakeline.engine.mcp_tools import refused_tools
 from wakeline.engine.replies import plain_reply_event, reply_event
 from wakeline.engine.runtime import Runtime, ThreadRuntime
 from wakeline.engine.small_models import guiding, narrowing
 from wakeline.engine.text_calls import words_so_far
 from wakeline.providers.endpoint import endpoint_for
-from wakeline.providers.protocol import Complete, Completion, ModelError, Sent
+from wakeline.providers.protocol import CallGrew, Complete, Completion, ModelError, Sent
 
 T = TypeVar("T")
 
@@ -44,6 +46,8 @@ class Stream:
         self._runtime = runtime
         self.model = runtime.state.settings.model_name
         self.in_json = False
+        self.allowance: spending.Allowance | None = None
+        self._characters = 0  # of all that the model has written, its calls included
         self._begin()
 
     def _begin(self) -> None:
@@ -55,7 +59,10 @@ class Stream:
     def on_news(self, news: object) -> None:
         if isinstance(news, Sent):
             self._runtime.journal.append_request(self.model, news.url, news.body, self._runtime.thread)
+        elif isinstance(news, CallGrew):
+            self._characters += news.characters
         elif isinstance(news, ReplyGrew):
+            self._characters += len(news.text) + len(news.reasoning)
             if news.replaces:
                 self._begin()
             if self.in_json:
@@ -73,9 +80,17 @@ class Stream:
     def cut(self) -> e.ReplyCut:
         return e.ReplyCut("".join(each.text for each in self._pieces), "".join(each.reasoning for each in self._pieces))
 
-    def keep_as_cut(self) -> None:
-        if self._pieces:
-            self._runtime.append(self.cut)
+    def charge(self, *, was_interrupted: bool = False) -> Usage:
+        """Count a reply that broke off against the cost cap. It is billed, though the server never said how much."""
+        if not ((self._characters or was_interrupted) and self.allowance and self.allowance.price):
+            return Usage()
+        usage = self.allowance.usage(self._characters // CAUTIOUS_BYTES)
+        spending.count_between_turns(self._runtime, usage)
+        return usage
+
+    def keep_as_cut(self, usage: Usage) -> None:
+        if self._pieces or usage != Usage():
+            self._runtime.append(replace(self.cut, usage=usage))
 
 
 async def _persist(runtime: Runtime, attempt: Callable[[Stream], Awaitable[T]], *, was_up: bool) -> T:
@@ -85,15 +100,15 @@ async def _persist(runtime: Runtime, attempt: Callable[[Stream], Awaitable[T]], 
         try:
             return await attempt(stream)
         except asyncio.CancelledError:
-            stream.keep_as_cut()
+            stream.keep_as_cut(stream.charge(was_interrupted=True))
             raise
         except ModelError as error:
             if _withhold(runtime, error, number) or _do_without(runtime, error, number):
                 continue
             wait_s = _wait_before_retry(error, number, was_up=was_up)
-            runtime.append(e.ModelFailed(error.message, number, wait_s, stream.cut.text))
+            runtime.append(e.ModelFailed(error.message, number, wait_s, stream.cut.text, usage=stream.charge()))
             if wait_s is None:
-                stream.keep_as_cut()
+                stream.keep_as_cut(Usage())
                 raise _given_up(error, number) from None
             await asyncio.sleep(wait_s)
 
@@ -133,9 +148,15 @@ async def _complete(
         short_reply_tokens,
         ({} if short_reply_tokens else narrowing.grammar(runtime)) | runtime.sampling,
     )
-    completion = await runtime.worker.run(request, Completion, stream.on_news)
-    if completion.usage.unpriced and runtime.config.budgets.cost_usd:
-        warn_once(runtime, f"No price is known for {settings.model}, so turnCostUsd cannot hold. Give one in config.")
+    is_aside = bool(short_reply_tokens)
+    async with spending.allowance(runtime, request, lambda: 0 if is_aside else used_tokens(state)) as allowance:
+        stream.allowance = allowance
+        completion = await runtime.worker.run(allowance.applied_to(request), Completion, stream.on_news)
+    spending.count_between_turns(runtime, completion.usage)
+    if completion.finish_reason == "length" and allowance.is_all_that_is_left:
+        # It is not recorded as a reply, so nothing can take it for an answer, or run its calls.
+        stream.keep_as_cut(completion.usage)
+        raise spending.cut_short(runtime)
     return completion
 
 

@@ -44,7 +44,7 @@ async def drive(runtime: Runtime) -> None:
         except budgets.BudgetSpentError as error:
             if runtime.thread:  # It is the lead's turn that stops or continues, and this with it.
                 raise
-            ending = await _continue_or_stop(runtime, str(error))
+            ending = await _continue_or_stop(runtime, error)
             reconsider = not ending
         except StorageError:
             raise
@@ -114,17 +114,22 @@ async def run_typed(runtime: Runtime) -> None:
         await Gate(runtime, drive).advance()
 
 
-async def _continue_or_stop(runtime: Runtime, reason: str) -> e.TurnEnded | None:
+async def _continue_or_stop(runtime: Runtime, spent: budgets.BudgetSpentError) -> e.TurnEnded | None:
     """At the ceiling with the plan still open, the earlier steps are summarised and the count begins again."""
-    state = runtime.state
+    state, reason = runtime.state, str(spent)
+    if isinstance(spent, budgets.CostCapError):
+        return e.TurnEnded("limit", reason)
     plan_open = any(step.status != "done" for step in state.plan)
     if not (state.turn and plan_open and budgets.may_continue(runtime.config.budgets, state.turn.spent)):
         return e.TurnEnded("limit", reason)
+    runtime.purse.is_renewing = True
     try:
         await get_ready(runtime, first=False)
         await compaction.compact(runtime, "budget")
-    except (ModelError, SummaryError) as error:
+    except (ModelError, SummaryError, budgets.CostCapError) as error:
         return e.TurnEnded("limit", f"{reason} It could not continue, as the summary failed. {error}")
+    finally:
+        runtime.purse.is_renewing = False
     runtime.append(e.NoteAdded("continue", "You have a fresh token budget. Carry on with the plan's open steps."))
     return None
 

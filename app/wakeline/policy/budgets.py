@@ -7,6 +7,7 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from wakeline.config.config import Budgets
+from wakeline.core.errors import WakelineError
 from wakeline.core.state import Spent
 from wakeline.core.values import Usage
 
@@ -26,14 +27,22 @@ class CostCapError(BudgetSpentError):
     """The cost cap stops the turn, so a fresh count of input tokens would not help."""
 
 
+class CommandOverBudgetError(WakelineError):
+    """A budget stops a command such as /compact, which has no turn to end."""
+
+    exit_code = 4
+
+
 class Purse:
-    """What a session's requests may spend that the turn's account does not show."""
+    """What this process knows of a session's spending, beyond the ledger's account of the turn."""
 
     def __init__(self) -> None:
         self._held: list[Usage] = []
         self._released = asyncio.Event()
         # By the task of a command such as /compact, which has an allowance of its own as it belongs to no turn.
         self.spent_between_turns: WeakKeyDictionary[asyncio.Task[object], Usage] = WeakKeyDictionary()
+        self.longest_replies: dict[str, int] = {}  # In tokens, by the model whose server has refused a higher limit.
+        self.is_renewing = False  # The summary that begins a fresh count of input tokens is not held to the old one.
 
     @property
     def held(self) -> Usage | None:

@@ -16,11 +16,13 @@ from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.live import Progress
 from wakeline.core.text import count
 from wakeline.core.values import Note, Settings
+from wakeline.engine import spending
 from wakeline.engine.asking import Stream
 from wakeline.engine.context.originals import original_records
 from wakeline.engine.context.preparation import digest, warn_once
 from wakeline.engine.context.steps import step_text, steps_of
 from wakeline.engine.runtime import Runtime, ThreadRuntime
+from wakeline.policy.budgets import BudgetSpentError, CommandOverBudgetError
 from wakeline.providers.endpoint import endpoint_for
 from wakeline.providers.protocol import Embed, ModelError, Vectors
 
@@ -112,7 +114,7 @@ async def search(runtime: Runtime, query: str, passages: list[Passage]) -> list[
     if passages and (model := runtime.config.values.get("roles", {}).get("embeddings")):
         try:
             rankings.insert(0, await _by_meaning(runtime, model, query, passages[-_MOST_EMBEDDED:]))
-        except (ModelError, UsageError) as error:
+        except (ModelError, UsageError, BudgetSpentError, CommandOverBudgetError) as error:
             warn_once(runtime, f"The search went by words alone, as {model} failed. {error}")
     scores: dict[Passage, float] = {}
     for ranking in rankings:
@@ -149,7 +151,10 @@ async def _by_meaning(lead: Runtime, model: str, query: str, passages: list[Pass
         batch, stream = missing[start : start + _BATCH], Stream(runtime)
         stream.model = settings.model_name
         texts = [runtime.journal.secrets.mask(text) for text in batch]
-        reply = await runtime.worker.run(Embed(endpoint_for(settings, runtime.config), texts), Vectors, stream.on_news)
+        request = Embed(endpoint_for(settings, runtime.config), texts)
+        async with spending.allowance(runtime, request):
+            reply = await runtime.worker.run(request, Vectors, stream.on_news)
+        spending.count_between_turns(runtime, reply.usage)
         runtime.append(e.ModelReplied(settings.model_name, count(len(batch), "vector"), usage=reply.usage))
         for text, vector in zip(batch, reply.vectors, strict=True):
             length = math.hypot(*vector) or 1
