@@ -2,6 +2,7 @@
 
 import json
 import threading
+from dataclasses import replace
 from itertools import count, pairwise
 
 import pytest
@@ -235,9 +236,10 @@ async def test_max_messages_leaves_the_oldest_out_with_no_model_call(project, mo
 @pytest.mark.parametrize(("plan", "continues"), [([PLAN], 2), ([], 0)], ids=["open plan", "no plan"])
 @pytest.mark.slow
 async def test_at_the_hard_budget_an_open_plan_continues_twice(project, model, plan, continues):
-    project.configure(budgets={"turnSoftInputTokens": 0, "turnHardInputTokens": 1000})
+    project.configure(budgets={"turnSoftInputTokens": 0, "turnHardInputTokens": 105_000})
     steps = [run(f"echo {number} >> log") for number in range(99)]
-    model.will(by_purpose(turn=[*plan, *steps], summary="The gist."))
+    script = by_purpose(turn=[*plan, *steps], summary="The gist.")
+    model.will(lambda request: replace(script(request), tokens=(10_000, 20)))
     await project.open(approvals="auto")
     turn = await project.ask()
     assert (turn.status, turn.spent.continues, len(model.asked("summary"))) == ("limit", continues, continues)
