@@ -12,8 +12,9 @@ from reference import PAGES, renewed
 from wakeline.cli.arguments import SUBCOMMANDS, main_parser
 from wakeline.cli.subcommands import subcommand_parser
 from wakeline.config.config import BUDGET_FIELDS, Budgets, load_config
+from wakeline.config.fields import ConfigFields
 from wakeline.config.providers import PROVIDERS
-from wakeline.config.schema import SCHEMA, SETTINGS
+from wakeline.config.schema import SETTINGS
 from wakeline.config.themes import theme_files
 from wakeline.gateway.app import make_app
 from wakeline.workflows.nodes import NODES, UNSUPPORTED
@@ -37,7 +38,7 @@ def test_everything_else_with_a_name_is_in_the_manual():
     manual = "".join(page.read_text() for page in PAGES)
     assert [name for name in variables if f"WAKELINE_{name}" not in manual] == []
     assert missing("app.md", [f"`{name}`" for name in theme_files()]) == []
-    assert missing("configuration.md", [f"`{name}" for name in SCHEMA]) == []
+    assert missing("configuration.md", [f"`{name}" for name in ConfigFields.names()]) == []
     defaults = zip(BUDGET_FIELDS, astuple(Budgets()), strict=True)
     assert missing("budgets.md", [f"| `{name}` | {value:,.0f} |" for name, value in defaults]) == []
     assert missing("providers.md", [provider.default_model for provider in PROVIDERS.values()]) == []
@@ -53,17 +54,17 @@ def test_links_lead_somewhere_and_examples_are_valid(page, project, monkeypatch)
         headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings], anchor
     for line in re.findall(
-        r"(?m)^(?:\$ |git diff \| )?wakeline ([^#<\n]*)", "".join(re.findall(r"(?s)```(?:sh|console)\n(.*?)```", text))
+        r"(?m)^(?:\$ |git diff \| )?wakeline ([^#<>\n]*)", "".join(re.findall(r"(?s)```(?:sh|console)\n(.*?)```", text))
     ):
         words = shlex.split(line.partition(" -- ")[0].removesuffix(" &"))
         parser = subcommand_parser(words.pop(0)) if words and words[0] in SUBCOMMANDS else main_parser()
         assert not parser.parse_known_args(words)[1] or " run " in line, line
     monkeypatch.setenv("DOCS_TOKEN", "made-up")
     for example in map(json.loads, re.findall(r"(?s)```json\n(.*?)```", text)):
-        if example.keys() & SCHEMA.keys():
+        if example.keys() & set(ConfigFields.names()):
             project.configure(**example)
             config = load_config()
-            assert example.keys() <= config.values.keys() and not (config.warnings or config.broken_hooks)
+            assert example.keys() <= set(ConfigFields.names()) and not (config.warnings or config.broken_hooks)
             assert not any(server.problem for server in config.servers.values())
 
 

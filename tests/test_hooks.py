@@ -110,7 +110,8 @@ async def test_a_workspaces_hooks_wait_for_trust_and_add_to_the_users(project):
         {"before": "x"},
         ["x"],
         {"beforeTool": {"matcher": "x", "command": "x"}},
-        {"turnEnd": {"command": "x", "timeout": "5"}},
+        {"turnEnd": {"command": "x", "timeout": "soon"}},
+        {"beforeTool": {"command": "x", "tool": []}},
     ],
 )
 async def test_a_hook_that_is_written_wrong_stops_the_message(project, model, hooks):

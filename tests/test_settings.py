@@ -148,7 +148,7 @@ def test_config_as_windows_saves_it_reads_the_same(project):
         ("{}".encode("utf-16"), "Save it as UTF-8"),
         ("[]", "one JSON object"),
         ("[" * 100_000, "nested too deeply"),
-        ({"budgets": {"turnHardInputTokens": "3,000,000"}}, "budgets.turnHardInputTokens must be a whole number"),
+        ({"budgets": {"turnHardInputTokens": "3.000.000"}}, "budgets.turnHardInputTokens must be a whole number"),
         ({"budgets": {"turnCostUSD": 1}}, "Did you mean turnCostUsd?"),
         ({"providers": []}, "providers must be an object"),
         ({"approvals": "yes"}, "must be one of strict"),

@@ -8,7 +8,7 @@ from textual.color import Color
 
 from support.project import put
 from wakeline.config import themes
-from wakeline.config.config import Config
+from wakeline.config.config import load_config
 from wakeline.core.errors import UsageError
 from wakeline.tui.colours import palette_of
 
@@ -46,12 +46,14 @@ def test_every_text_colour_can_be_read_on_every_ground(name):
     assert {pair: round(contrast(*pair), 2) for pair in pairs if contrast(*pair) < least} == {}
 
 
-def test_variables_beat_config_and_a_wrong_one_only_warns(monkeypatch):
-    config = Config({"theme": "nord", "themeColors": {"muted": "AABBCC", "primary": "#111111"}})
+def test_variables_beat_config_and_a_wrong_one_only_warns(project, monkeypatch):
+    project.configure(theme="nord", themeColors={"muted": "AABBCC", "primary": "#111111"})
+    config = load_config()
     monkeypatch.setenv("ABSTRACTCODE_THEME_PRIMARY", "FF0000")
     monkeypatch.setenv("WAKELINE_THEME_SURFACE", "red")
     theme, warnings = themes.chosen_theme(config)
     assert (theme.name, theme.primary, theme.muted) == ("nord", "#ff0000", "#aabbcc")
+    assert themes.first_theme() == theme
     assert warnings == ["WAKELINE_THEME_SURFACE must be a colour such as #7aa2f7, not 'red'."]
     monkeypatch.setenv("WAKELINE_THEME", "Paper")
     assert themes.chosen_theme(config)[0].muted == themes.load_theme("paper").muted

@@ -11,7 +11,7 @@ from argcomplete.completers import DirectoriesCompleter, FilesCompleter
 
 from wakeline.cli.arguments import SUBCOMMANDS, main_parser
 from wakeline.cli.subcommands import subcommand_parser
-from wakeline.config.config import load_config
+from wakeline.config.config import as_written
 from wakeline.config.providers import PROVIDERS
 from wakeline.core.errors import WakelineError
 from wakeline.core.values import BUILT_IN_AGENTS
@@ -51,15 +51,20 @@ def _sessions() -> list[str]:
     return ["last", *(each.name or each.id for each in Store.at().sessions() if each.workspace == here)]
 
 
+def _names_in(field: str) -> list[str]:
+    entries = as_written(field)
+    return list(entries) if isinstance(entries, dict) else []
+
+
 def _completer(action: Action) -> Callable[..., object] | None:
     shape = str(action.metavar)
     known: dict[str, Callable[[], Iterable[str]]] = {
         "text": lambda: SUBCOMMANDS,
-        "provider": lambda: [*PROVIDERS, *load_config().providers],
+        "provider": lambda: [*PROVIDERS, *_names_in("providers")],
         "agent": lambda: BUILT_IN_AGENTS,
-        "executor": lambda: [*load_config().servers, "off"],
+        "executor": lambda: [*_names_in("mcpServers"), "off"],
         "ID|NAME|last": _sessions,
-        "SERVER": lambda: load_config().servers,
+        "SERVER": lambda: _names_in("mcpServers"),
     }
     if find := known.get(action.dest) or known.get(shape):
         return _offering(find)

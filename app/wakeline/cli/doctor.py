@@ -99,9 +99,15 @@ async def _provider(project: Project, launch: Launch) -> AsyncIterator[Finding]:
 
 
 def _sandbox(project: Project) -> Finding:
-    if not (problem := Sandbox().problem):
+    sandbox = Sandbox()
+    try:
+        if problem := sandbox.problem:
+            return "problem" if project.config.fields.sandbox else "warning", f"--sandbox cannot be used: {problem}."
+        if problem := sandbox.network_problem:
+            return "warning", f"In the sandbox each command has its own loopback and reaches no host: {problem}."
         return "ok", "bubblewrap works, so --sandbox can be used."
-    return "problem" if project.config.values.get("sandbox") else "warning", f"--sandbox cannot be used: {problem}."
+    finally:
+        sandbox.close()
 
 
 def _storage(launch: Launch, *, mend: bool) -> Iterator[Finding]:

@@ -1,23 +1,35 @@
-"""config.json: the user's, with a trusted workspace's laid over it."""
+"""config.json: the user's, with a trusted workspace's laid over it.
+
+Quick commands import this module, so the models, which need pydantic, are imported only once they are used.
+"""
 
 import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wakeline.config import environment
 from wakeline.config.files import read_json, read_object
 from wakeline.config.gateway import TOKEN_VARIABLES, known_tokens
-from wakeline.config.hooks import Hook, read_hooks
-from wakeline.config.providers import PROVIDERS, canonical
-from wakeline.config.schema import SCHEMA, checked
-from wakeline.config.servers import ServerSpec, read_server
-from wakeline.config.workspace import is_placeholder
+from wakeline.config.providers import PROVIDERS
+from wakeline.config.servers import ServerSpec
 from wakeline.core.errors import UsageError
 from wakeline.core.secrets import Secrets
 from wakeline.core.values import Json
 
+if TYPE_CHECKING:
+    from wakeline.config.fields import ConfigFields
+    from wakeline.config.hooks import Hook
+
+# Without one of these fields, more could happen than the user meant.
+_GUARDS = (
+    *("approvals", "sandbox", "hooks", "budgets", "maxIterations", "plan", "review", "reviewMaxRounds", "check"),
+    *("disabledRules", "passEnv", "mcpDisabled", "executor", "searxngURL", "flowProviders"),
+    *("permissions", "trust"),  # These are not in config.json. `Project` adds their problems.
+)
 _SECRET_HEADERS = ("auth", "key", "token", "secret", "cookie")
 
 
@@ -44,24 +56,85 @@ BUDGET_FIELDS = {
 
 
 @dataclass(frozen=True, slots=True)
+class Problem:
+    """Something in the settings that could not be read."""
+
+    place: tuple[str | int, ...]  # the names that lead to the field that was meant, or none for a whole file
+    text: str
+
+    def touches(self, *place: str) -> bool:
+        """Say whether this concerns that field, a part of it, or something that holds it."""
+        return all(mine == theirs for mine, theirs in zip(self.place, place, strict=False))
+
+
+def _defaults() -> "ConfigFields":
+    from wakeline.config.fields import ConfigFields
+
+    return ConfigFields()
+
+
+@dataclass(frozen=True)
 class Config:
-    values: Json = field(default_factory=dict)  # checked against the schema
-    warnings: tuple[str, ...] = ()
+    fields: "ConfigFields" = field(default_factory=_defaults)
+    problems: tuple[Problem, ...] = ()
     servers: Mapping[str, ServerSpec] = field(default_factory=dict)
-    hooks: tuple[Hook, ...] = ()
     broken_hooks: str = ""  # which stops every turn, as a broken rule does
+    if_trusted: "Config | None" = None  # what would apply if the workspace, whose config is skipped, were trusted
 
-    @property
+    @cached_property
+    def values(self) -> Json:
+        return {name: value for name, value in self.fields.model_dump(exclude_unset=True).items() if value != []}
+
+    @cached_property
     def providers(self) -> dict[str, Json]:
-        return {canonical(name): entry for name, entry in self.values.get("providers", {}).items()}
+        return dict(self.values.get("providers", {}))
 
-    @property
+    @cached_property
     def budgets(self) -> Budgets:
-        return Budgets(**{BUDGET_FIELDS[name]: value for name, value in self.values.get("budgets", {}).items()})
+        return Budgets(**{name: getattr(self.fields.budgets, name) for name in BUDGET_FIELDS.values()})
+
+    @cached_property
+    def hooks(self) -> "tuple[Hook, ...]":
+        return self.fields.hooks.in_order()
 
     @property
     def searxng_url(self) -> str | None:
-        return environment.variable("SEARXNG_URL") or self.values.get("searxngURL")
+        return environment.variable("SEARXNG_URL") or self.fields.searxng_url or None
+
+    @property
+    def guards(self) -> Json:
+        """Give all that bears on what may happen, so that two configs can be compared."""
+        values = {name: value for name, value in self.fields.model_dump().items() if name in _GUARDS}
+        return values | {"unreadable": self.unreadable, "broken_hooks": self.broken_hooks}
+
+    def problems_with(self, *place: str) -> tuple[str, ...]:
+        """Say why a field, such as "providers", "openai", "baseURL", may not be what the user meant."""
+        return tuple(problem.text for problem in self.problems if problem.touches(*place))
+
+    @cached_property
+    def unreadable(self) -> tuple[str, ...]:
+        """Say which guards could not be read, in a sentence each. While there are any, every call must ask."""
+        return tuple(problem.text for problem in self.problems if any(map(problem.touches, _GUARDS)))
+
+    @cached_property
+    def unread_models(self) -> tuple[str, ...]:
+        """Say why it is not known where the user wants work to go, in a sentence for each reason."""
+        places = [("roles",), *(("providers", name, part) for name in self.providers for part in ("type", "baseURL"))]
+        return tuple(
+            problem.text
+            for problem in self.problems
+            if any(problem.touches(*place) for place in places)
+            or (problem.touches("providers") and len(problem.place) <= 2)
+        )
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(
+            f"{problem.text} Until that is mended, every call asks."
+            if problem.text in self.unreadable
+            else problem.text
+            for problem in self.problems
+        )
 
     def key_variables(self, provider_in_use: str = "") -> set[str]:
         """The variables that hold providers' keys."""
@@ -100,47 +173,16 @@ def user_config_path() -> Path:
 
 
 def load_config(trusted_workspace: Path | None = None) -> Config:
-    paths = [user_config_path()]
-    if trusted_workspace:
-        paths.append(trusted_workspace / ".wakeline" / "config.json")
-    values: Json = {}
-    warnings: list[str] = []
-    hooks: list[Hook] = []
-    # A server is taken whole from one file, or one's address would be sent another's key.
-    entries: Json = {}
-    broken_hooks = ""
-    for path in dict.fromkeys(paths):
-        values = merged(values, own := _read(path, warnings))
-        entries |= own.get("mcpServers", {})
-        try:
-            hooks += read_hooks(own.get("hooks", {}), path)
-        except UsageError as error:
-            broken_hooks = str(error)
-    if trusted_workspace:
-        entries |= _project_servers(trusted_workspace / ".mcp.json", warnings)
-    servers = {name: read_server(name, entry) for name, entry in entries.items()}
-    return Config(values, tuple(warnings), servers, tuple(hooks), broken_hooks)
+    from wakeline.config.loading import load
+
+    return load(trusted_workspace)
 
 
-def _project_servers(path: Path, warnings: list[str]) -> Json:
-    try:
-        data = read_json(path) if os.path.lexists(path) and not is_placeholder(path) else {}
-        servers = data.get("mcpServers", data.get("servers", None if data else {})) if isinstance(data, dict) else None
-        if not isinstance(servers, dict):
-            raise UsageError(f'{path} must hold an object with "mcpServers".')
-    except UsageError as error:
-        warnings.append(f"{error} Its servers are not used until you mend it.")
-        return {}
-    return servers
-
-
-def _read(path: Path, warnings: list[str]) -> Json:
-    try:
-        data = read_object(path)
-    except UsageError as error:
-        warnings.append(f"{error} Its settings are not used until you mend it.")
-        return {}
-    return checked(data, SCHEMA, lambda problem: warnings.append(f"{path}: {problem}"))
+def as_written(name: str) -> object:
+    """Give a field of the user's file unchecked, or None. This is for what cannot wait for the models to load."""
+    with suppress(UsageError):
+        return read_object(user_config_path()).get(name)
+    return None
 
 
 def merged(under: Json, over: Json) -> Json:

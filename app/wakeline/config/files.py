@@ -1,7 +1,6 @@
 """Reading and writing our own small files safely."""
 
 import fcntl
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,37 +14,44 @@ MAX_SETTINGS_BYTES = 5_000_000
 
 
 def read_json(path: Path) -> Any:
-    """A file that a person edits. The error names the file, and the line and column where there are any."""
-    try:
-        if not path.is_file():
-            raise UsageError(f"{path} is not a file.")
-        with path.open("rb") as file:
-            return parse_json(file.read(MAX_SETTINGS_BYTES + 1), str(path))
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read: {error.strerror}.") from error
+    """Read a file that a person edits. The error names the file, and the line and column where there are any."""
+    return parse_json(read_bytes(path), str(path))
 
 
 def read_object(path: Path) -> dict[str, Any]:
-    """Empty if there is no such file."""
-    if not isinstance(data := read_json(path) if os.path.lexists(path) else {}, dict):
+    """Read a file that must hold one object, which is empty if there is no such file."""
+    try:
+        path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:  # A folder that cannot be entered may well hold the file.
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from error
+    if not isinstance(data := read_json(path), dict):
         raise UsageError(f"{path} must hold one JSON object.")
     return data
 
 
+def read_bytes(path: Path) -> bytes:
+    """Read no more of a settings file than it takes to see that it is over the limit."""
+    try:
+        if not path.is_file():
+            raise UsageError(f"{path} is not a file.")
+        with path.open("rb") as file:
+            return file.read(MAX_SETTINGS_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from error
+
+
 def parse_json(data: bytes, source: str) -> Any:
+    """Read JSON that a person wrote, which may have comments and trailing commas. `source` names it in errors."""
+    from wakeline.config import jsonc  # Quick commands import this module, but read no such file.
+
     if len(data) > MAX_SETTINGS_BYTES:
         raise UsageError(f"{source} is over the limit of 5 MB.")
     try:
-        return json.loads(data.decode("utf-8-sig"))
-    except json.JSONDecodeError as error:
-        cause = f"{error.msg} at line {error.lineno}, column {error.colno}"
-        raise UsageError(f"{source} is not valid JSON: {cause}.") from error
+        return jsonc.loads(data.decode("utf-8-sig"), source)
     except UnicodeDecodeError as error:
         raise UsageError(f"{source} is not UTF-8 text. Save it as UTF-8.") from error
-    except RecursionError as error:
-        raise UsageError(f"{source} is nested too deeply.") from error
-    except ValueError as error:
-        raise UsageError(f"{source} holds a number with too many digits.") from error
 
 
 def make_private_folder(path: Path) -> None:

@@ -1,14 +1,15 @@
 """The user's commands that run around tool calls and at the end of a turn, as config gives them."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Annotated, Any
 
-from wakeline.core.errors import UsageError
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from wakeline.config.validation import Model, Text, amount, kind, listed
 from wakeline.core.values import HookPoint
 
-_FIELDS = ("command", "tool", "timeout")
 _LONGEST_S = 3600
+_Filled = Annotated[Text, Field(min_length=1), kind("text, and not empty")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,28 +20,55 @@ class Hook:
     timeout_s: float = 60
 
 
-def read_hooks(given: Any, file: Path) -> list[Hook]:
-    """Raises UsageError, because a hook that was meant to block must not be skipped."""
-    points = get_args(HookPoint)
-    if not isinstance(given, dict) or given.keys() - set(points):
-        raise UsageError(f"{file}: hooks must be an object with any of {', '.join(points)}.")
-    return [
-        _hook(cast(HookPoint, point), entry, f"{file}: hooks.{point}")
-        for point, entries in given.items()
-        for entry in (entries if isinstance(entries, list) else [entries])
-    ]
+def _tool_names(given: Any) -> Any:
+    return given.split("|") if isinstance(given, str) else given
 
 
-def _hook(point: HookPoint, entry: Any, place: str) -> Hook:
-    entry = {"command": entry} if isinstance(entry, str) else entry
-    if not isinstance(entry, dict) or not isinstance(entry.get("command"), str) or not entry["command"].strip():
-        raise UsageError(f'{place} needs a "command", as text.')
-    if stray := next((name for name in entry if name not in _FIELDS and name not in ("name", "description")), None):
-        raise UsageError(f'{place} has "{stray}", but a hook has only {", ".join(_FIELDS)}.')
-    tools, seconds = entry.get("tool", "*"), entry.get("timeout", 60)
-    tools = tools.split("|") if isinstance(tools, str) else tools
-    if not isinstance(tools, list) or not all(isinstance(each, str) and each.strip() for each in tools):
-        raise UsageError(f'{place} needs "tool" as a name, or a list of names.')
-    if type(seconds) not in (int, float) or not 0 < seconds <= _LONGEST_S:
-        raise UsageError(f'{place} needs "timeout" in seconds, up to {_LONGEST_S}.')
-    return Hook(point, entry["command"], tuple(each.strip() for each in tools), seconds)
+class HookEntry(Model):
+    """A shell command, and the tools that it runs for."""
+
+    model_config = ConfigDict(extra="forbid")  # A misspelt field would change what the hook blocks.
+
+    command: _Filled = Field(description="The shell command. It is given the facts as JSON on standard input.")
+    tool: Annotated[
+        list[_Filled],
+        Field(min_length=1),
+        BeforeValidator(_tool_names, json_schema_input_type=str | list[str]),
+        kind("a name, or a list of names"),
+    ] = Field(default=["*"], description="The tools that it runs for, named as in a rule.")
+    timeout: Annotated[float, Field(gt=0, le=_LONGEST_S), kind(f"seconds, up to {_LONGEST_S}", amount)] = Field(
+        default=60, description="The seconds that it may take."
+    )
+    name: Any = Field(default=None, description="A label, for whoever reads the file.")
+    description: Any = Field(default=None, description="A note, for whoever reads the file.")
+
+
+def _entries(given: Any) -> list[Any]:
+    return [{"command": entry} if isinstance(entry, str) else entry for entry in listed(given)]
+
+
+_Entries = Annotated[
+    list[HookEntry], BeforeValidator(_entries, json_schema_input_type=list[HookEntry | str] | HookEntry | str)
+]
+
+
+class Hooks(Model):
+    """Your own commands, which run around tool calls and at the end of a turn."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    before_tool: _Entries = Field(default=[], description="Run before a call. Any exit code but 0 blocks it.")
+    after_tool: _Entries = Field(default=[], description="Run after a call. The model sees their output.")
+    turn_end: _Entries = Field(default=[], description="Run when a turn completes, fails or reaches a limit.")
+
+    def in_order(self) -> tuple[Hook, ...]:
+        by_point: dict[HookPoint, list[HookEntry]] = {
+            "beforeTool": self.before_tool,
+            "afterTool": self.after_tool,
+            "turnEnd": self.turn_end,
+        }
+        return tuple(
+            Hook(point=point, command=entry.command, tools=tuple(entry.tool), timeout_s=entry.timeout)
+            for point, entries in by_point.items()
+            for entry in entries
+        )

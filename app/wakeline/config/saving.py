@@ -1,30 +1,45 @@
-"""Changing the user's config.json, and nothing in it but what was asked for."""
+"""Changing a settings file, and nothing in it but what was asked for."""
 
-import json
+import codecs
+import os
+from pathlib import Path
+from typing import Any
 
 from wakeline.config.config import user_config_path
-from wakeline.config.files import locked, read_object, write_private
-from wakeline.config.schema import SCHEMA, checked
+from wakeline.config.files import locked, parse_json, read_bytes, read_object, write_private
+from wakeline.config.json_editing import edited
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.values import Json
 
 
 def save_config(changes: Json) -> None:
-    """`changes` is laid over the file, and a None in it removes that field. An unreadable file is left alone."""
+    """`changes` is laid over the user's file, and a None in it removes that field. An unreadable file is left alone."""
+    from wakeline.config.config_file import checked
 
-    def refuse(problem: str) -> None:
-        raise UsageError(problem.replace(", so it is ignored", ""))
-
-    checked(changes, SCHEMA, refuse)
+    if problems := checked(changes).problems:
+        raise UsageError(problems[0].text)
     path = user_config_path()
     try:
         with locked(path.with_suffix(".lock")):
             before = read_object(path)
             if (after := _changed(before, changes)) != before:
-                text = json.dumps(after, indent=2, ensure_ascii=False) + "\n"
-                write_private(path, text.encode(errors="backslashreplace"))
+                write_private(path, rewritten(path, after))
     except OSError as error:
         raise StorageError(f"Cannot write to {path}: {error.strerror}.") from error
+
+
+def rewritten(path: Path, data: Any) -> bytes:
+    """Give the bytes with which the file would hold `data`, and still have its comments and its layout."""
+    old = read_bytes(path) if os.path.lexists(path) else b"{}\n"
+    before = parse_json(old, str(path))
+    try:
+        new = edited(old.decode("utf-8-sig"), before, data).encode()
+    except UnicodeEncodeError:
+        raise UsageError(f"{path} cannot hold text that is not UTF-8.") from None
+    if old.startswith(codecs.BOM_UTF8):
+        new = codecs.BOM_UTF8 + new
+    parse_json(new, f"The changed {path}")  # Never save what could not be read again, such as a file past the limit.
+    return new
 
 
 def _changed(data: Json, changes: Json) -> Json:

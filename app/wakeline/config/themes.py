@@ -1,16 +1,18 @@
 """Colour themes: JSON files, ours and the user's."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from wakeline.config import environment
-from wakeline.config.config import Config
+from wakeline.config.config import Config, as_written
 from wakeline.config.files import read_object
-from wakeline.config.schema import COLOUR
 from wakeline.core.errors import UsageError
+from wakeline.core.values import Json
 
 DEFAULT_THEME = "tokyo"
+HEX_COLOUR = "#?[0-9a-fA-F]{6}"
 ADJUSTABLE = ("primary", "secondary", "surface", "muted")
 
 
@@ -44,9 +46,9 @@ def theme_files() -> dict[str, Path]:
 
 
 def parse_colour(value: object, source: str) -> str:
-    if not COLOUR.accepts(value):
-        raise UsageError(f"{source} must be {COLOUR.described}, not {str(value)[:40]!r}.")
-    return "#" + str(value).removeprefix("#").lower()
+    if not isinstance(value, str) or not re.fullmatch(HEX_COLOUR, value.strip()):
+        raise UsageError(f"{source} must be a colour such as #7aa2f7, not {str(value)[:40]!r}.")
+    return "#" + value.strip().removeprefix("#").lower()
 
 
 def load_theme(name: str) -> Theme:
@@ -71,7 +73,7 @@ def _read(path: Path) -> Theme:
     colours = {name: parse_colour(data[name], f"{name} in {path}") for name in _COLOURS if name in data}
     if len(colours) == len(_COLOURS):
         return Theme(path.stem.lower(), **colours)
-    base = str(data.get("base", DEFAULT_THEME)).lower()
+    base = str(data.get("base", DEFAULT_THEME)).strip().lower()
     ours = {file.stem: file for file in environment.bundled("themes").glob("*.json")}
     if base not in ours:
         raise UsageError(f"base in {path} must be one of: {', '.join(sorted(ours))}.")
@@ -79,18 +81,28 @@ def _read(path: Path) -> Theme:
 
 
 def chosen_name(config: Config) -> str:
-    return environment.variable("THEME") or str(config.values.get("theme", DEFAULT_THEME))
+    return environment.variable("THEME") or config.fields.theme
 
 
 def chosen_theme(config: Config) -> tuple[Theme, list[str]]:
     """There is always one. What could not be used comes back as warnings."""
+    return _adjusted(config.fields.theme, config.fields.theme_colors.model_dump())
+
+
+def first_theme() -> Theme:
+    """Give the theme for the app's first frame, which is drawn before config has been checked."""
+    colours = as_written("themeColors")
+    return _adjusted(str(as_written("theme") or DEFAULT_THEME).strip(), colours if isinstance(colours, dict) else {})[0]
+
+
+def _adjusted(saved_name: str, saved_colours: Json) -> tuple[Theme, list[str]]:
     warnings = []
     try:
-        theme = load_theme(chosen_name(config))
+        theme = load_theme(environment.variable("THEME") or saved_name)
     except UsageError as error:
         theme = _read(environment.bundled("themes") / f"{DEFAULT_THEME}.json")
         warnings.append(f"{error} The default theme is used.")
-    saved = {} if environment.variable("THEME") else config.values.get("themeColors", {})
+    saved = {} if environment.variable("THEME") else saved_colours
     for name in ADJUSTABLE:
         variable = f"THEME_{name.upper()}"
         if value := environment.variable(variable) or saved.get(name):

@@ -1,6 +1,7 @@
 """Reading requests and writing responses, the same way on every route."""
 
 import asyncio
+import json
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,7 +11,6 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from wakeline.config.files import parse_json
 from wakeline.config.settings import SWITCH_WORDS
 from wakeline.core.errors import UsageError
 from wakeline.core.text import to_json
@@ -50,7 +50,9 @@ def route(method: str, path: str, handler: Callable[["Hub", Request], Awaitable[
 
 async def body_of(request: Request) -> Json:
     try:
-        data = as_json(parse_json(await request.body() or b"{}", "The request's body"))
+        data = as_json(json.loads((await request.body() or b"{}").decode("utf-8-sig")))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"The request's body is not valid JSON: {error}.") from None
     except NodeError as error:
         raise UsageError(str(error)) from None
     if not isinstance(data, dict):

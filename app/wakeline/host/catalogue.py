@@ -6,7 +6,7 @@ from pathlib import Path
 from wakeline.config.config import load_config
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
-from wakeline.core.text import one_line
+from wakeline.core.text import one_line, well_formed
 from wakeline.ledger.journal import Journal
 from wakeline.ledger.store import Store
 
@@ -38,4 +38,7 @@ def append_to(store: Store, session_id: str, event: e.Event, journal: Journal | 
 
 def recent_workspaces(newest: Path) -> list[str]:
     """The user's own list, never a workspace's, with `newest` put first."""
-    return list(dict.fromkeys([str(newest), *load_config().values.get("recentWorkspaces", [])]))[:_MOST_RECENT]
+    recent = load_config().fields.recent_workspaces
+    if well_formed(str(newest)) == str(newest):  # A settings file cannot hold a name that is not Unicode.
+        recent = [str(newest), *recent]
+    return list(dict.fromkeys(recent))[:_MOST_RECENT]

@@ -1,14 +1,13 @@
 """Bringing over what users have in abstract and AbstractCode. Their files are only read; ours are only added to."""
 
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from wakeline.config import environment
 from wakeline.config.config import merged, user_config_path
+from wakeline.config.config_file import checked
 from wakeline.config.files import read_json, read_object, write_private
-from wakeline.config.schema import SCHEMA, checked
+from wakeline.config.saving import rewritten
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.text import count
 from wakeline.core.values import Json
@@ -68,7 +67,7 @@ def _object_in(path: Path, plan: Plan) -> Json | None:
 def _plan_config(plan: Plan, abstract: Path, abstractcode: Path) -> None:
     theirs = _object_in(abstract, plan) or {}
     theirs = {name: theirs[name] for name in (*_FIELDS, "port", "recentWorkspaces") if name in theirs}
-    theirs = checked(theirs, SCHEMA, lambda problem: plan.problems.append(f"Skipped: {abstract}: {problem}"))
+    theirs = _usable(theirs, abstract, plan)
     servers = (_object_in(abstractcode, plan) or {}).get("mcp_servers")
     if isinstance(servers, dict) and servers:
         theirs["mcpServers"] = {name: _server(entry) for name, entry in servers.items() if isinstance(entry, dict)}
@@ -76,8 +75,18 @@ def _plan_config(plan: Plan, abstract: Path, abstractcode: Path) -> None:
         return
     together = merged(theirs, ours)
     if added := [_FIELDS.get(name, name) for name in theirs if together[name] != ours.get(name)]:
-        plan.files[user_config_path()] = _formatted(together)
+        plan.files[user_config_path()] = rewritten(user_config_path(), together)
         plan.lines.append(f"config: {', '.join(added)}")
+
+
+def _usable(fields: Json, path: Path, plan: Plan) -> Json:
+    try:
+        file = checked(fields, f"{path}: ")
+    except UsageError as error:
+        plan.problems.append(f"Skipped: {error}")
+        return {}
+    plan.problems += [f"Skipped: {problem.text}" for problem in file.problems]
+    return file.values
 
 
 def _server(entry: Json) -> Json:
@@ -104,14 +113,21 @@ def _plan_rules(plan: Plan, folder: Path) -> None:
                 sound.append(entry)
             except UsageError as error:
                 plan.problems.append(f"Skipped: {error}")
-        if sound and not target.exists():
-            plan.files[target] = _formatted(sound)
+        if not sound:
+            continue
+        contents = rewritten(file, sound if isinstance(data, list) else data)
+        if not target.exists():
+            plan.files[target] = contents
             total += len(sound)
-        elif sound and target.read_bytes() != _formatted(sound):
+        elif _rules_in(target) != sound:
             plan.problems.append(f"Skipped: {file}, because {target} exists and differs.")
     if total:
         plan.lines.append(count(total, "rule"))
 
 
-def _formatted(data: Any) -> bytes:
-    return (json.dumps(data, indent=2) + "\n").encode()
+def _rules_in(file: Path) -> object:
+    try:
+        data = read_json(file)
+    except UsageError:
+        return None
+    return data if isinstance(data, list) else [data]

@@ -1,18 +1,18 @@
 """The fields of config.json that a settings screen offers, and reading what was typed into them."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from typing import Any
 
-from wakeline.config.config import BUDGET_FIELDS, Budgets, load_config, merged
+from wakeline.config.config import BUDGET_FIELDS, Budgets, as_written, load_config, merged
+from wakeline.config.config_file import checked
+from wakeline.config.fields import ProviderEntry
 from wakeline.config.providers import PROVIDERS, canonical
 from wakeline.config.settings import parse_address
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
 
-_NUMBER = re.compile(r"\$?([0-9]{1,15}|[0-9]{1,3}(?:,[0-9]{3}){1,4})(\.[0-9]{1,6})?")
 _BUDGET_LABELS = {
     "turnSoftInputTokens": "Nudge at, tokens",
     "turnHardInputTokens": "Stop at, tokens",
@@ -38,23 +38,27 @@ class Preference:
 
 def preferences() -> list[Preference]:
     """Those of the user's own file, which is the one that is saved to."""
-    values = load_config().values
-    model = values.get("roles", {}).get("orchestrator", "")
+    saved = load_config().fields
+    model = saved.roles.orchestrator
     fields = [Preference("New sessions", "Model", ("roles", "orchestrator"), model, "the first that is found")]
-    spellings = {canonical(name): name for name in values.get("providers", {})}
-    for name in dict.fromkeys([*PROVIDERS, *spellings]):
+    written = as_written("providers")
+    spellings = {canonical(name): name for name in written} if isinstance(written, dict) else {}
+    for name in dict.fromkeys([*PROVIDERS, *saved.providers]):
         provider, place = PROVIDERS.get(name), ("providers", spellings.get(name, name))
-        entry, title = values.get("providers", {}).get(place[1], {}), provider.title if provider else name
+        entry, title = saved.providers.get(name) or ProviderEntry(), provider.title if provider else name
         if not provider or not (provider.free or provider.signs_in):
-            variable = next((each for each in (provider.key_variables if provider else ()) if os.environ.get(each)), "")
-            saved = "saved; type another, or - to remove it" if entry.get("apiKey") else "none"
-            hint = f"{variable} is set, and wins" if variable else saved
+            variables = provider.key_variables if provider and not entry.base_url else ()
+            variable = next((each for each in variables if os.environ.get(each)), "")
+            hint = "saved; type another, or - to remove it" if entry.api_key else "none"
+            if variable:
+                hint = f"{variable} is set, and wins"
             fields.append(Preference("Keys", title, (*place, "apiKey"), "", hint))
-        if not provider or provider.default_address or name == "openai" or "baseURL" in entry:
+        if not provider or provider.default_address or name == "openai" or entry.base_url:
             usual = provider.default_address if provider and provider.free else "its own, or any compatible server's"
-            fields.append(Preference("Addresses", title, (*place, "baseURL"), entry.get("baseURL", ""), usual or ""))
+            fields.append(Preference("Addresses", title, (*place, "baseURL"), entry.base_url, usual or ""))
+    budgets = saved.budgets.model_dump(exclude_unset=True)
     for name, usual_limit in zip(BUDGET_FIELDS, astuple(Budgets()), strict=True):
-        value, hint = str(values.get("budgets", {}).get(name, "")), f"{usual_limit:,}" if usual_limit else "off"
+        value, hint = str(budgets.get(name, "")).removesuffix(".0"), f"{usual_limit:,}" if usual_limit else "off"
         fields.append(
             Preference("Budgets for one message (0 is off)", _BUDGET_LABELS[name], ("budgets", name), value, hint)
         )
@@ -83,7 +87,7 @@ def _parsed(preference: Preference, text: str) -> object:
         raise UsageError(f"The key for {preference.label} has characters that no key has. Paste it again.")
     if preference.place[0] != "budgets":
         return text
-    if not (match := _NUMBER.fullmatch(text)) or (match[2] and preference.place[1] != "turnCostUsd"):
+    if (file := checked({"budgets": {preference.place[1]: text}})).problems:
         example = "2.50" if preference.place[1] == "turnCostUsd" else "500,000"
         raise UsageError(f"“{preference.label}” must be a number such as {example}, not {text!r}.")
-    return float(match[0].lstrip("$").replace(",", "")) if match[2] else int(match[1].replace(",", ""))
+    return file.values["budgets"][preference.place[1]]

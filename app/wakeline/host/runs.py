@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from wakeline.config.files import locked, read_json, write_private
+from wakeline.config.files import locked, write_private
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.flow_state import FlowState
 from wakeline.core.text import one_line
@@ -33,8 +33,8 @@ def run_line(store: Store, run: Summary) -> str:
 
 def _attached(store: Store) -> Json:
     """A run's id for each workspace, the latest last."""
-    with suppress(UsageError, TypeError, ValueError):
-        return dict(read_json(store.folder / "current-runs.json")) if store.folder else {}
+    with suppress(OSError, TypeError, ValueError):
+        return dict(json.loads((store.folder / "current-runs.json").read_bytes())) if store.folder else {}
     return {}
 
 

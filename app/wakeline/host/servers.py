@@ -6,7 +6,7 @@ from typing import Any
 
 from wakeline.config.config import load_config
 from wakeline.config.saving import save_config
-from wakeline.config.servers import read_server
+from wakeline.config.server_entries import read_server
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count, one_line, short_count, to_json
 from wakeline.core.values import Json
@@ -73,7 +73,7 @@ def remove_server(name: str, in_workspace: bool) -> None:
     if name not in config.servers:
         where = "is in this workspace's own files, so remove it there, or disable it"
         raise UsageError(f"{name} {where}." if in_workspace else f"No MCP server is called {name!r}.")
-    off = [key for key in config.values.get("mcpDisabled", []) if key.partition("::")[0] != name]
+    off = [key for key in config.fields.mcp_disabled if key.partition("::")[0] != name]
     save_config({"mcpServers": {name: None}, "mcpDisabled": off or None})
 
 
@@ -82,9 +82,7 @@ def switch(session: Session, server: Server, tool: str, *, on: bool) -> None:
     if tool and tool not in server.tools and (not on or server.state == "ready"):
         raise UsageError(f"{server.name} has no tool called {tool!r}. /mcp tools {server.name} lists them.")
     key, config = f"{server.name}::{tool}" if tool else server.name, load_config()
-    changes: Json = {
-        "mcpDisabled": [x for x in config.values.get("mcpDisabled", []) if x != key] + [key] * (not on) or None
-    }
+    changes: Json = {"mcpDisabled": [x for x in config.fields.mcp_disabled if x != key] + [key] * (not on) or None}
     if on and not tool and server.spec.disabled and config.servers.get(server.name) == server.spec:
         changes["mcpServers"] = {server.name: {"disabled": None, "enabled": None}}
     session.host.save(changes, about=session.journal.id)

@@ -1,17 +1,19 @@
 """What the user has decided for good: grants and trust for each workspace. Kept outside every repository."""
 
 import hashlib
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, cast
 
 from wakeline.config import environment
-from wakeline.config.files import locked, read_json, write_private
+from wakeline.config.files import locked, read_object, write_private
+from wakeline.config.saving import rewritten
 from wakeline.config.workspace import is_placeholder
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.values import Grant, Json
+from wakeline.policy.permissions_file import PermissionsFile, SavedWorkspace, read_permissions
 
 _TRUST_COVERS = (".wakeline", ".mcp.json")
 _MOST_TRUSTED_FILES = 5000
@@ -21,83 +23,89 @@ _MOST_TRUSTED_BYTES = 100_000_000
 class Permissions:
     def __init__(self, workspace: Path) -> None:
         self._path = environment.home() / "permissions.json"
-        self._workspace = str(workspace)
-        self.warning: str | None = None
-        self._data: Json = {}
+        self._workspace = os.fsencode(workspace).decode(errors="backslashreplace")  # JSON holds only Unicode.
+        self.problem = ""  # why the file cannot be read
+        self._file = PermissionsFile()
         self.reload()
 
     def reload(self) -> None:
         try:
-            self._data, self.warning = self._read(), None
+            self._file, self.problem = read_permissions(self._path), ""
         except UsageError as error:
-            self._data, self.warning = {}, f"{error} No saved grant or trust applies until you mend or delete it."
-
-    def _read(self) -> Json:
-        data = read_json(self._path) if self._path.exists() else {}
-        try:
-            for entry in data.get("workspaces", {}).values():
-                for grant in entry.get("grants", []):
-                    _ = grant["kind"] + grant["pattern"]
-            " ".join(data.get("askAbout", []))
-        except (AttributeError, KeyError, TypeError):
-            raise UsageError(f"{self._path} is not in the form that wakeline writes.") from None
-        return dict(data)
+            self._file, self.problem = PermissionsFile(), f"{error} No saved grant or trust applies."
 
     @contextmanager
     def _changing(self) -> Iterator[Json]:
-        """Gives this workspace's entry."""
+        """Give what the file holds now, and save it as the block leaves it. An unreadable file is left alone."""
         try:
             with locked(self._path.with_suffix(".lock")):
-                self._data = self._read()
-                yield self._data.setdefault("workspaces", {}).setdefault(self._workspace, {})
-                write_private(self._path, json.dumps(self._data, indent=2).encode())
+                self._file = read_permissions(self._path)
+                data = read_object(self._path)
+                yield data
+                write_private(self._path, rewritten(self._path, data))
+                self.reload()
         except OSError as error:
             raise StorageError(f"Cannot write to {self._path}: {error.strerror}.") from error
 
+    @contextmanager
+    def _changing_mine(self) -> Iterator[Json]:
+        with self._changing() as data:
+            data["workspaces"] = data.get("workspaces") or {}
+            yield data["workspaces"].setdefault(self._workspace, {})
+
     @property
-    def _mine(self) -> Json:
-        return dict(self._data.get("workspaces", {}).get(self._workspace, {}))
+    def _mine(self) -> SavedWorkspace:
+        return self._file.workspaces.get(self._workspace) or SavedWorkspace()
 
     @property
     def grants(self) -> list[Grant]:
-        return [Grant(entry["kind"], entry["pattern"], "workspace") for entry in self._mine.get("grants", [])]
+        return [Grant(cast(Any, saved.kind), saved.pattern, "workspace") for saved in self._mine.grants]
 
     def set_grant(self, grant: Grant, *, granted: bool) -> None:
-        entry = {"kind": grant.kind, "pattern": grant.pattern}
-        with self._changing() as mine:
-            mine["grants"] = [kept for kept in mine.get("grants", []) if kept != entry] + [entry] * granted
+        with self._changing_mine() as mine:
+            others = [
+                saved for saved in self._mine.grants if (saved.kind, saved.pattern) != (grant.kind, grant.pattern)
+            ]
+            mine["grants"] = [saved.model_dump() for saved in others]
+            if granted:
+                mine["grants"].append({"kind": grant.kind, "pattern": grant.pattern})
 
     @property
     def executor(self) -> str:
         """The one that this workspace's new sessions use."""
-        return str(self._mine.get("executor") or "")
+        return self._mine.executor
 
     def set_executor(self, name: str) -> None:
-        with self._changing() as mine:
+        with self._changing_mine() as mine:
             mine["executor"] = name
 
     @property
     def revoked(self) -> list[str]:
         """The read-only commands that the user wants to be asked about, in every workspace."""
-        return list(self._data.get("askAbout", []))
+        return list(self._file.ask_about)
 
     def set_revoked(self, command: str, *, revoked: bool) -> None:
-        with self._changing():
-            self._data["askAbout"] = [kept for kept in self.revoked if kept != command] + [command] * revoked
+        with self._changing() as data:
+            data["askAbout"] = [kept for kept in self.revoked if kept != command]
+            if revoked:
+                data["askAbout"].append(command)
 
     @property
     def import_offered(self) -> bool:
-        return bool(self._data.get("importOffered"))
+        return self._file.import_offered
 
     def note_import_offered(self) -> None:
-        with self._changing():
-            self._data["importOffered"] = True
+        with self._changing() as data:
+            data["importOffered"] = True
 
-    def trusts(self, fingerprint: str) -> bool:
-        return self._mine.get("trusted") == fingerprint
+    @property
+    def trusted(self) -> str:
+        """The fingerprint of the workspace's files as the user trusted them, if they ever did."""
+        return self._mine.trusted
 
     def trust(self, fingerprint: str) -> None:
-        with self._changing() as mine:
+        """An empty fingerprint withdraws the trust."""
+        with self._changing_mine() as mine:
             mine["trusted"] = fingerprint
 
 

@@ -32,7 +32,7 @@ class Servers:
 
     def is_on(self, server: Server, tool: str = "") -> bool:
         key = f"{server.name}::{tool}" if tool else server.name
-        usual = key not in self._config.values.get("mcpDisabled", ()) and (bool(tool) or not server.spec.disabled)
+        usual = key not in self._config.fields.mcp_disabled and (bool(tool) or not server.spec.disabled)
         return self.switches.get(key, usual)
 
     def follow(self, config: Config) -> None:

@@ -1,0 +1,70 @@
+"""Where each part of a JSON text lies. The text has already been found valid, comments and trailing commas allowed."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+COMMENT = r"//[^\r\n]*|/\*(?s:.*?)\*/"
+_TOKEN = re.compile(rf'(?P<comment>{COMMENT})|"(?:[^"\\]++|\\.)*+"|[\w.+-]+|[\[\]{{}},:]')
+
+
+@dataclass(slots=True)
+class Part:
+    """A value, with its name if it is a member of an object. The numbers are offsets in the text."""
+
+    start: int  # of the name, if there is one
+    value_start: int
+    end: int
+    name: str | None = None
+    comma: int | None = None  # the one that follows it
+    parts: list["Part"] = field(default_factory=list)
+
+
+def _tokens(text: str) -> Iterator[re.Match[str]]:
+    return (token for token in _TOKEN.finditer(text) if not token["comment"])
+
+
+def comments_in(text: str) -> list[str]:
+    return [token[0] for token in _TOKEN.finditer(text) if token["comment"]]
+
+
+def layout_of(text: str) -> Part:
+    document = Part(0, 0, len(text))
+    open_parts = [document]
+    name: Part | None = None
+    for token in _tokens(text):
+        siblings = open_parts[-1].parts
+        if token[0] == ":":
+            name = siblings.pop()
+        elif token[0] == ",":
+            siblings[-1].comma = token.start()
+        elif token[0] in ("]", "}"):
+            open_parts.pop().end = token.end()
+        else:
+            part = Part(token.start(), token.start(), token.end())
+            if name:
+                part.start, part.name = name.start, json.loads(text[name.start : name.end])
+                name = None
+            siblings.append(part)
+            if token[0] in ("[", "{"):
+                open_parts.append(part)
+    return document.parts[0]
+
+
+def repeated_name_at(text: str) -> tuple[str, int]:
+    """Give the first name that comes twice in one object, in quotes, and its offset. The rest may be invalid."""
+    seen: list[set[str]] = []
+    name, offset = "", 0
+    for token in _tokens(text):
+        if token[0] == "{":
+            seen.append(set())
+        elif token[0] == "}":
+            seen.pop()
+        elif token[0] != ":":
+            name, offset = token[0], token.start()
+        elif json.loads(name) in seen[-1]:
+            break
+        else:
+            seen[-1].add(json.loads(name))
+    return name, offset

@@ -1,0 +1,74 @@
+"""Reading JSON with comments and trailing commas."""
+
+import re
+from typing import Any
+
+import rapidjson
+
+from wakeline.config.json_layout import repeated_name_at
+from wakeline.core.errors import UsageError
+from wakeline.core.values import Json
+
+_DEEPEST = 200
+_PARSE_ERROR = re.compile(r"Parse error at offset (\d+): (.*?)[.!]?")
+_PLAINER = {
+    "Invalid encoding in string": "A text holds a tab, a line break or another control character",
+    "Invalid escape character in string": r"A backslash in a text must be written as \\",
+    "Invalid integer value": "A number has too many digits",
+    "Unspecific syntax error": "A comment is not closed, or a slash is out of place",
+}
+
+
+class _RepeatedNameError(Exception):
+    pass
+
+
+class _Decoder(rapidjson.Decoder):
+    def start_object(self) -> list[tuple[str, Any]]:
+        return []
+
+    def end_object(self, pairs: list[tuple[str, Any]]) -> Json:
+        """Refuse a name that is given twice, since either value could be the one that forbids something."""
+        if len(members := dict(pairs)) < len(pairs):
+            raise _RepeatedNameError
+        return members
+
+
+def loads(text: str, source: str) -> Any:
+    """Raise UsageError with the line and column if the text is not valid. `source` names the text in that error."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")  # A // comment must end wherever an editor ends its line.
+    try:
+        data = _Decoder(parse_mode=rapidjson.PM_COMMENTS | rapidjson.PM_TRAILING_COMMAS)(text)
+    except RecursionError:
+        raise UsageError(f"{source} is nested too deeply.") from None
+    except _RepeatedNameError:
+        name, offset = repeated_name_at(text)
+        raise UsageError(f"{source} gives {name[:60]} twice, at {_end_of(text[:offset])}. Keep one.") from None
+    except ValueError as error:
+        raise UsageError(f"{source} is not valid JSON: {_cause(str(error), text)}.") from error
+    if _is_too_deep(data):
+        raise UsageError(f"{source} is nested too deeply.")
+    return data
+
+
+def _cause(message: str, text: str) -> str:
+    if not (match := _PARSE_ERROR.fullmatch(message)):
+        return message
+    before = text.encode()[: int(match[1])].decode(errors="ignore")  # The offset counts bytes.
+    return f"{_PLAINER.get(match[2], match[2])} at {_end_of(before)}"
+
+
+def _end_of(text: str) -> str:
+    lines = text.split("\n")
+    return f"line {len(lines)}, column {len(lines[-1]) + 1}"
+
+
+def _is_too_deep(data: Any) -> bool:
+    """Find nesting that the parser takes, but that would overflow the stack of whatever walks the data next."""
+    level = [data]
+    for _ in range(_DEEPEST):
+        inside = [each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)]
+        level = [value for values in inside for value in values]
+        if not level:
+            return False
+    return True

@@ -1,0 +1,147 @@
+"""What the models of all settings files share: the kinds of value, and the wording of what is wrong with one.
+
+This imports pydantic, which is slow to load. A module that quick commands need imports it inside a function.
+"""
+
+import re
+from collections.abc import Callable
+from difflib import get_close_matches
+from typing import Annotated, Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, WrapValidator, model_validator
+from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from wakeline.core.errors import UsageError
+
+Place = tuple[str | int, ...]  # the names and indexes that lead to a value
+_SHAPES = {"model_type": "an object", "dict_type": "an object", "list_type": "a list", "string_type": "text"}
+_LEAST_LIKENESS = 0.75  # that of two four-letter names which differ in one letter
+
+
+class Model(BaseModel):
+    """An object in a settings file. Its fields are in camelCase there, and a null is the same as no value."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="allow",
+        alias_generator=to_camel,
+        serialize_by_alias=True,
+        defer_build=True,
+        hide_input_in_errors=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            return {name: value for name, value in given.items() if value is not None}
+        return given
+
+    @classmethod
+    def names(cls) -> list[str]:
+        """List the fields as a file spells them."""
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+
+AnyModel = TypeVar("AnyModel", bound=BaseModel)
+
+
+def trimmed(value: Any) -> Any:
+    return value.strip() if isinstance(value, str) else value
+
+
+def kind(described: str, tidy: Callable[[Any], Any] = trimmed) -> WrapValidator:
+    """Annotate a type with the words that follow "must be" in its error, and a function that reads its variants."""
+
+    def validate(value: Any, handler: Callable[[Any], Any]) -> Any:
+        try:
+            return handler(tidy(value))
+        except ValueError:
+            raise PydanticCustomError("kind", "must be {described}", {"described": described}) from None
+
+    return WrapValidator(validate)
+
+
+def lowered(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def listed(value: Any) -> Any:
+    """Take one value for a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def whole_number(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", value.strip()):
+        return value.replace(",", "").strip()
+    if isinstance(value, str) and re.search(r"\.\d{3}", value):
+        raise ValueError("1.000 is one in some countries, and a thousand in others.")
+    return amount(value)
+
+
+def amount(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("pydantic would take true for 1.")
+    return value.strip().removeprefix("$") if isinstance(value, str) else value
+
+
+def one_of(choices: Any) -> WrapValidator:
+    """Annotate a Literal, whose choices may then be written in any case. Where there is an "off", false means it."""
+
+    def tidy(value: Any) -> Any:
+        word = str(value).lower() if isinstance(value, bool) else lowered(value)
+        return {"true": "on", "false": "off"}.get(word, word) if isinstance(word, str) else word
+
+    return kind("one of " + ", ".join(get_args(choices)), tidy)
+
+
+Text = Annotated[str, kind("text")]
+Texts = Annotated[list[Text], kind("a list of texts", listed)]
+Switch = Annotated[bool, kind("true or false")]
+Whole = Annotated[int, Field(ge=0), kind("a whole number, 0 or more", whole_number)]
+Count = Annotated[int, Field(ge=1), kind("a whole number, 1 or more", whole_number)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), kind("a number, 0 or more", amount)]
+
+
+def dotted(place: Place) -> str:
+    """Spell a place as `hooks.beforeTool[0].tool`."""
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step[:60]}" for step in place).removeprefix(".")
+
+
+def worded(error: ErrorDetails) -> str:
+    """Say what is wrong, with no full stop. The value is left out, since it may be a secret.
+
+    A validator words its own ValueError to follow the field's name, as in "must be a colour".
+    """
+    place = error["loc"]
+    if error["type"] == "missing":
+        place, complaint = place[:-1], f'needs "{place[-1]}"'
+    elif error["type"] == "extra_forbidden":
+        place, complaint = place[:-1], f'has "{str(place[-1])[:60]}", which is not one of its fields'
+    elif error["type"] in _SHAPES:
+        complaint = f"must be {_SHAPES[error['type']]}"
+    else:
+        complaint = error["msg"].removeprefix("Value error, ").replace("Input should", "must").removesuffix(".")
+    return f"{dotted(place)} {complaint}".strip()
+
+
+def validated(model: type[AnyModel], given: Any, source: str) -> AnyModel:
+    """Raise UsageError for the first thing that is wrong. `source` begins that sentence, as in "a.json, rule 2"."""
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        is_about_the_whole = len(first["loc"]) <= (1 if first["type"] in ("missing", "extra_forbidden") else 0)
+        raise UsageError(f"{source}{' ' if is_about_the_whole else ': '}{worded(first)}.") from None
+
+
+def meant_by(name: str, names: list[str]) -> str | None:
+    """Find the one of `names` that this is a misspelling of."""
+    by_letters = {_letters(each): each for each in names}
+    nearest = get_close_matches(_letters(name[:100]), by_letters, 1, _LEAST_LIKENESS)
+    return by_letters[nearest[0]] if nearest else None
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())

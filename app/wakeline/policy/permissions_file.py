@@ -1,0 +1,39 @@
+"""The fields of permissions.json."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from wakeline.config.files import read_object
+from wakeline.config.validation import Model, Switch, Text, Texts, meant_by, validated
+
+
+class _Object(Model):
+    @model_validator(mode="after")
+    def _has_no_misspelling(self) -> Self:
+        for name in self.model_extra or ():
+            if meant := meant_by(name, self.names()):
+                raise ValueError(f'has "{name}", which should probably be "{meant}"')
+        return self
+
+
+class SavedGrant(_Object):
+    kind: Text  # One that this release does not know allows nothing.
+    pattern: str
+
+
+class SavedWorkspace(_Object):
+    grants: list[SavedGrant] = Field(default=[])
+    trusted: Text = ""  # the fingerprint of the files that the user trusted
+    executor: Text = ""
+
+
+class PermissionsFile(_Object):
+    workspaces: dict[str, SavedWorkspace] = Field(default={})
+    ask_about: Texts = Field(default=[])
+    import_offered: Switch = False
+
+
+def read_permissions(path: Path) -> PermissionsFile:
+    return validated(PermissionsFile, read_object(path), str(path))
