@@ -173,8 +173,8 @@ def _session(state: State, record: e.Record) -> dict[str, Any]:
             return {"name": name}
         case e.SettingsChanged(settings=settings):
             same_model = _model_choice(settings) == _model_choice(state.settings)
-            kept = event.kept or state.kept_modes
-            return {"settings": settings, "kept_modes": kept, "prepared": state.prepared if same_model else None}
+            modes = event.kept or state.kept_modes
+            return {"settings": settings, "kept_modes": modes, "prepared": state.prepared if same_model else None}
         case e.ModelPrepared():
             return {"prepared": event}
         case e.ConversationCleared():

@@ -70,10 +70,11 @@ async def sandbox(session: Session, text: str) -> Result:
 
 async def tools(session: Session, text: str) -> str:
     verb, *given = re.split(r"[\s,]+", text)
-    names, settings = set(map(as_wire_name, given)), session.state.settings
+    names = set(map(as_wire_name, given))
     if unknown := [name for name in names if name not in TOOLS and not is_mcp(name)]:
         raise UsageError(f"There is no tool called {unknown[0]!r}. The tools are: {', '.join(TOOLS)}.")
     await started_servers(session)
+    settings = session.state.settings
     off, only = set(settings.disabled_tools), set(settings.only_tools)
     changes = {"only": (set(), names), "enable": (off - names, only and only | names), "disable": (off | names, only)}
     if verb in changes and names:
@@ -117,6 +118,8 @@ async def blacklist(session: Session, text: str) -> str:
         added = [as_stored(workspace.locate(word), workspace.root) for word in words_of(text)]
         await change(session, "blocked", tuple(dict.fromkeys([*session.state.settings.blocked, *added])))
     lines = [f"Blocked: {path}" for path in session.runtime.workspace.blocked]
+    if lines and (executor := session.state.settings.executor):
+        lines.append(f"These are paths on this machine. The tools run on {executor}, where only your rules hold.")
     return "\n".join(lines) or "Nothing is blocked. Block a path: /blacklist PATH"
 
 
