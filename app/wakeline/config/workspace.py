@@ -9,24 +9,20 @@ from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.config.environment import expanded
+from wakeline.config.git import common_folder
+from wakeline.config.git_controls import git_controls
+from wakeline.config.places import folded, lies_in, real, wherever_links_lead
+from wakeline.config.secret_files import secret_files_under
+from wakeline.config.user_home import credential_stores, start_up_files, user_home
 from wakeline.core.errors import ToolError
+from wakeline.core.secret_names import is_key_folder, is_secret_file, is_secret_variable, is_source_file
+from wakeline.core.secret_names import is_secret_name as is_secret_name
 
 MOUNT_NAME = re.compile(r"[A-Za-z0-9_-]{1,32}")
 PLACEHOLDER_MODE = 0o1700
 PLACEHOLDER_JSON = b"{}\n"
 
-_SECRET_FILE = re.compile(
-    r"\.env(\.(?!example$|sample$|template$|dist$).*)?|.+\.env|\.envrc|.+\.(pem|key|p12|pfx|jks|keystore|kdbx|tfvars|tfstate)"
-    r"|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|\.(netrc|npmrc|pypirc|pgpass|git-credentials|htpasswd)"
-    r"|\.?(credentials|secrets?)(\.(json|ya?ml|toml|ini))?",
-    re.IGNORECASE,
-)
-_SECRET_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube", ".docker", ".abstract", ".abstractcode"}
 GUARDED = {".git", ".wakeline", ".mcp.json"}
-
-
-def is_secret_name(name: str) -> bool:
-    return name.lower() in _SECRET_FOLDERS or bool(_SECRET_FILE.fullmatch(name))
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +60,7 @@ class Workspace:
         return inside and not self.is_blocked(path)
 
     def is_blocked(self, path: Path) -> bool:
-        return any(path.is_relative_to(blocked) for blocked in self.blocked)
+        return any(lies_in(path, blocked) for blocked in self.blocked)
 
     def name(self, path: Path) -> str:
         """The short form that the model and the user see, which `resolve` takes back."""
@@ -75,16 +71,91 @@ class Workspace:
                 return str(name / path.relative_to(top))
         return str(path)
 
-    def may_hold_secrets(self, path: Path) -> bool:
-        in_folder = any(part.lower() in _SECRET_FOLDERS for part in path.parts)
-        return in_folder or is_secret_name(path.name) or self.is_own(path)
-
-    def is_guarded(self, path: Path) -> bool:
-        """Whether a change to it could make something run, or change what wakeline allows."""
-        return self.is_own(path) or any(part.lower() in GUARDED for part in Path(self.name(path)).parts)
+    @property
+    def tops(self) -> list[Path]:
+        return [self.root, *self.mounts.values()]
 
     def is_own(self, path: Path) -> bool:
-        return any(path.is_relative_to(own) for own in self.own)
+        return any(lies_in(path, own) for own in self.own)
+
+    def secrecy(self) -> "Secrecy":
+        """Give the judge of which paths may hold secrets. Keep it while judging many."""
+        files = (path for top in self.tops for path in secret_files_under(top).link_targets)
+        return Secrecy(self.tops, [*self.own, _our_config(), *credential_stores(), *files])
+
+    def may_hold_secrets(self, path: Path) -> bool:
+        return self.secrecy().covers(str(path), is_folder=os.path.isdir(path))  # noqa: PTH112
+
+    def places_to_hide(self) -> list[Path]:
+        """Give what a confined command must not read, whether or not it exists: our own state and the user's keys."""
+        return [*self.own, _our_config(), *self.blocked, *credential_stores(with_build_settings=False)]
+
+    def secret_files(self) -> set[Path]:
+        """Give the project's own secret files, such as .env, as of the last look."""
+        return {path for top in self.tops for path in secret_files_under(top).real_paths}
+
+    def is_guarded(self, path: Path) -> bool:
+        """Tell whether a change to it could make something run, or change what wakeline allows."""
+        if self.is_own(path) or any(part.lower() in GUARDED for part in Path(self.name(path)).parts):
+            return True
+        nested = (folder for folder in path.parents if self.contains(folder) and os.path.lexists(folder / ".git"))
+        return self._is_a_dotfile(path) or any(lies_in(path, place) for place in self.guarded_places(*nested))
+
+    def _is_a_dotfile(self, path: Path) -> bool:
+        """With the home folder open, whatever is hidden in it belongs to some program, which may run what it says."""
+        home = user_home()
+        first = path.parts[len(home.parts) :][:1]
+        is_open = any(home.is_relative_to(top) for top in self.tops)
+        return is_open and lies_in(path, home) and "".join(first).startswith(".")
+
+    def guarded_places(self, *nested_checkouts: Path) -> list[Path]:
+        """Give where a change could make something run outside, with links resolved, whether or not each exists.
+
+        These are the folders of git and of wakeline, git's hooks and config files, and the user's start-up files.
+        Those that hold the whole workspace are left out, since the user chose to work there.
+        """
+        places = [*start_up_files(), *wherever_links_lead([environment.home()])]
+        places += wherever_links_lead([environment.rules_folder(), environment.flows_folder()], depth=3)
+        for top in dict.fromkeys([*self.tops, *nested_checkouts]):
+            places += wherever_links_lead([top / ".wakeline", top / ".mcp.json"], depth=4)
+            if git := git_folder(top):
+                checkout = next(folder for folder in (top, *top.parents) if _has_git(folder))
+                places += [real(git), real(common_folder(git)), *git_controls(checkout, git)]
+        return [place for place in dict.fromkeys(places) if not self.root.is_relative_to(place)]
+
+
+def _our_config() -> Path:
+    """It may be a link into a repository of dotfiles."""
+    return real(environment.home() / "config.json")
+
+
+def _has_git(folder: Path) -> bool:
+    return os.path.lexists(folder / ".git") and not is_placeholder(folder / ".git")
+
+
+class Secrecy:
+    """Judges paths that are absolute and have their links resolved. It touches no disk, so a walk can ask of each."""
+
+    def __init__(self, tops: list[Path], secret_places: list[Path]) -> None:
+        self._tops = [str(top).rstrip("/") + "/" for top in tops]
+        self._places = tuple(folded(place) + "/" for place in secret_places)
+        self._home_dot = str(user_home()).rstrip("/") + "/."
+
+    def covers(self, path: str, *, is_folder: bool = False) -> bool:
+        """Tell whether a file may hold secrets, or whether everything in a folder may."""
+        if (folded(path) + "/").startswith(self._places) or any(map(is_key_folder, path.split("/"))):
+            return True
+        if is_folder:  # One called `secrets` may be a package, so its files are judged one by one.
+            return False
+        top = next((top for top in self._tops if path.startswith(top)), "/")
+        parts = path.removeprefix(top).split("/")
+        if is_secret_file(parts):
+            return True
+        # Any program may keep an `auth.json` or a `token` among its settings.
+        is_a_setting = path.startswith(self._home_dot)
+        return (
+            is_a_setting and not is_source_file(parts[-1]) and is_secret_variable(parts[-1].lstrip(".").split(".")[0])
+        )
 
 
 def mounts_from_environment() -> tuple[dict[str, Path], list[str]]:

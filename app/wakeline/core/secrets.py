@@ -1,69 +1,114 @@
 """Replacing secrets by markers, and markers by secrets where the secret already was."""
 
 import hashlib
+import hmac
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import fields, is_dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
+
+from wakeline.core import secret_values as finding
+from wakeline.core.secret_values import MARKER as MARKER
+from wakeline.core.secret_values import Span
 
 T = TypeVar("T")
 
-MARKER = re.compile(r"\[secret:[0-9a-f]{6}\]")
-
-# Each begins with a literal, which lets `re` skip through megabytes; the look-behind after it is the word boundary.
-_SHAPES = [
-    re.compile(re.escape(prefix) + rf"(?<![A-Za-z0-9]{re.escape(prefix)})" + rest)
-    for prefix, rest in {
-        "sk-": r"(?=[\w-]{0,200}\d)(?:(?:ant|proj|or|svcacct|admin)-[\w-]{20,}|[A-Za-z0-9]{20,})",
-        "sk_live_": r"[A-Za-z0-9]{20,}",
-        "gh": r"[pousr]_[A-Za-z0-9]{30,}",
-        "github_pat_": r"\w{40,}",
-        "glpat-": r"[\w-]{20,}",
-        "AKIA": r"[A-Z0-9]{16}\b",
-        "AIza": r"[\w-]{35}",
-        "xox": r"[abprs]-[A-Za-z0-9-]{20,}",
-        "hf_": r"[A-Za-z0-9]{34,}",
-        "gsk_": r"[A-Za-z0-9]{40,}",
-        "npm_": r"[A-Za-z0-9]{36}",
-        "pypi-": r"AgE[\w-]{50,}",
-        "eyJ": r"[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]{20,}",
-    }.items()
-]
-# A private key is masked line by line, so that line numbers stay true.
-_KEY_BLOCK = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----((?:[A-Za-z0-9+/=\s]|\\n){16,20000})")
-_KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/=]{16,}")
+_PROCESS_KEY = os.urandom(32)
 _UNALTERED = {"signed", "body"}  # signed reasoning; a request's bytes, which are made from masked events
+_SHORTEST_INSIDE_A_WORD = 8
+_SURELY_NO_WORD = 12  # A shorter key may be a placeholder, such as "none" or "lm-studio".
 
 
-def _marker(secret: str) -> str:
-    return f"[secret:{hashlib.sha256(secret.encode(errors='replace')).hexdigest()[:6]}]"
+class ValueSource(Protocol):
+    """Secrets that change while a session runs, as those in a workspace's files do."""
+
+    @property
+    def values(self) -> Collection[str]: ...
+
+    def refresh(self, *, thorough: bool) -> None: ...
 
 
 class Secrets:
-    def __init__(self, known: Iterable[str] = ()) -> None:
-        # Placeholders such as "none" or "lm-studio" are ordinary words, and masking them would garble every file.
-        self._known = {
-            value for value in known if len(value) >= 12 or (len(value) >= 8 and any(c.isdigit() for c in value))
+    def __init__(
+        self,
+        known: Iterable[str] = (),
+        *,
+        sources: Sequence[ValueSource] = (),
+        key: Callable[[], bytes] = lambda: _PROCESS_KEY,
+    ) -> None:
+        """A marker is a hash made with `key`, so that nobody who sees one can test guesses against it."""
+        self._given = {
+            value for value in known if len(value) >= _SURELY_NO_WORD or not finding.could_be_ordinary(value)
         }
+        self._sources = sources
+        self._key = key
 
-    def _find(self, text: str) -> Iterator[str]:
-        yield from (value for value in self._known if value in text)
-        for shape in _SHAPES:
-            yield from shape.findall(text)
-        for block in _KEY_BLOCK.findall(text):
-            yield from _KEY_LINE.findall(block)
+    def refresh(self, *, thorough: bool = False) -> None:
+        """Look for new secrets. A `thorough` look is for when files may have appeared anywhere."""
+        for source in self._sources:
+            source.refresh(thorough=thorough)
+
+    def known(self) -> Iterator[str]:
+        yield from self._given
+        for source in self._sources:
+            yield from source.values
+
+    def _marker(self, secret: str) -> str:
+        return f"[secret:{hmac.digest(self._key(), secret.encode(errors='replace'), 'sha256').hex()[:6]}]"
+
+    def _find(self, text: str, *, is_output: bool) -> Iterator[Span]:
+        for value in self.known():
+            if value in text:
+                edge = "" if len(value) >= _SHORTEST_INSIDE_A_WORD else "[A-Za-z0-9]"
+                pattern = f"(?<!{edge}){re.escape(value)}(?!{edge})" if edge else re.escape(value)
+                yield from (match.span() for match in re.finditer(pattern, text))
+        yield from finding.well_known_shapes(text)
+        for start, end in (*finding.passwords_in_urls(text), *finding.secrets_in_diffs(text)):
+            # Other text may be a command that waits for approval, and a marker must not hide what would run.
+            if is_output or not finding.has_shell_syntax(text[start:end]):
+                yield start, end
+        if is_output:
+            yield from finding.secrets_in_env_lines(text)
+
+    def _spans(self, text: str, *, is_output: bool) -> list[Span]:
+        """Give them in order. Those that overlap become one."""
+        spans: list[Span] = []
+        for start, end in sorted(self._find(text, is_output=is_output)):
+            if spans and start < spans[-1][1]:
+                spans[-1] = spans[-1][0], max(end, spans[-1][1])
+            else:
+                spans.append((start, end))
+        return spans
+
+    def _mask(self, text: str, *, is_output: bool) -> str:
+        if len(text) < 6:
+            return text
+        pieces, position = [], 0
+        for start, end in self._spans(text, is_output=is_output):
+            pieces += text[position:start], self._marker(text[start:end])
+            position = end
+        return "".join([*pieces, text[position:]]) if pieces else text
 
     def mask(self, text: str) -> str:
-        if len(text) < 8 or not (found := set(self._find(text))):
-            return text
-        longest_first = "|".join(map(re.escape, sorted(found, key=len, reverse=True)))
-        return re.sub(longest_first, lambda match: _marker(match[0]), text)
+        return self._mask(text, is_output=False)
+
+    def mask_output(self, text: str) -> str:
+        """Mask what a program printed. It may have just written a secret file, or printed an old version of one."""
+        self.refresh()
+        return self._mask(text, is_output=True)
 
     def unmask(self, text: str, source: str) -> str:
         """Put back the secrets that `source` holds. Any other marker stays."""
         if not MARKER.search(text):
             return text
-        by_marker = {_marker(secret): secret for secret in self._find(source)}
+        spans = [
+            *self._find(source, is_output=True),
+            *self._spans(source, is_output=False),
+            *finding.secrets_in_file("secret", source),  # as a diff of it would show them
+        ]
+        held = {source[start:end] for start, end in spans}
+        by_marker = {marker(secret): secret for marker in (_unkeyed_marker, self._marker) for secret in held}
         return MARKER.sub(lambda match: by_marker.get(match[0], match[0]), text)
 
     def mask_all(self, value: T) -> T:
@@ -83,31 +128,45 @@ class Secrets:
         return value
 
 
+def _unkeyed_marker(secret: str) -> str:
+    """Give the marker that stands for it in a session stored by 0.1.0."""
+    return f"[secret:{hashlib.sha256(secret.encode(errors='replace')).hexdigest()[:6]}]"
+
+
 class MaskedStream:
     """Masks text that arrives in pieces by holding back the word, or the private key, that is still arriving."""
 
     _MOST_HELD = 20_000
 
-    def __init__(self, secrets: Secrets) -> None:
+    def __init__(self, secrets: Secrets, *, is_output: bool = False) -> None:
         self._secrets = secrets
+        self._mask = secrets.mask_output if is_output else secrets.mask
         self._held = ""
 
     def feed(self, piece: str) -> str:
         text = self._held + piece
-        # Known secrets and token shapes are ASCII, so text without spaces, such as Chinese, need not wait.
+        # Most secrets are one word of ASCII, so text without spaces, such as Chinese, need not wait.
         cut = len(text.rstrip(_WORD))
+        for phrase in (value for value in self._secrets.known() if value.strip(_WORD)):
+            cut = _before_phrase(phrase, text, cut)
         key = text.rfind("-----BEGIN")
         if key >= 0 and "-----END" not in text[key:]:
             cut = min(cut, key)
         if len(text) - cut > self._MOST_HELD:
-            text = self._secrets.mask(text)
+            text = self._mask(text)
             cut = max(len(text) - 500, 0)
         self._held = text[cut:]
-        return self._secrets.mask(text[:cut])
+        return self._mask(text[:cut])
 
     def flush(self) -> str:
         held, self._held = self._held, ""
-        return self._secrets.mask(held)
+        return self._mask(held)
+
+
+def _before_phrase(phrase: str, text: str, cut: int) -> int:
+    """Move a cut back if it would fall within a secret of several words, or within what may become one."""
+    starts = range(max(cut - len(phrase) + 1, 0), cut)
+    return next((start for start in starts if phrase.startswith(text[start : start + len(phrase)])), cut)
 
 
 _WORD = "".join(map(chr, range(33, 127)))

@@ -33,6 +33,7 @@ _SYNCED = (
     e.NodeWaited,
     e.EventEmitted,
     e.CommandReceived,
+    e.SettingsChanged,
 )
 _TYPED = (  # as dear: the user's
     *(e.MessageSent, e.MessageQueued, e.CommandTyped, e.SessionRenamed, e.NoteMemorized),
@@ -66,6 +67,7 @@ class Journal:
         self._writer: LedgerWriter | None = None
         self._last_requests: dict[str, tuple[int, bytes] | None] = {}  # of each thread
         self._indexed_bytes = 0
+        self._changing_files: set[str] = set()  # the ids of the running calls that may
 
     @classmethod
     def create(cls, store: Store, secrets: Secrets, workspace: Path, session_id: str = "") -> "Journal":
@@ -126,6 +128,7 @@ class Journal:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         if _is_the_users_act(event):
             self._become_the_newest(now)
+        self._look_for_secrets(event)
         record = e.Record(self.state.seq + 1, now, self.secrets.mask_all(self._seal(event)), thread)
         if self._writer:
             self._writer.append([record], sync=isinstance(event, _SYNCED + _TYPED))
@@ -142,6 +145,16 @@ class Journal:
         self.show(record)
         return record
 
+    def _look_for_secrets(self, event: e.Event) -> None:
+        """A secret file may have appeared or changed since the last step. After a command it may be anywhere."""
+        if isinstance(event, e.CallStarted) and event.effect in ("command", "mcp"):
+            self._changing_files.add(event.call_id)
+        if isinstance(event, e.CallFinished) and event.call_id in self._changing_files:
+            self._changing_files.remove(event.call_id)
+            self.secrets.refresh(thorough=True)
+        elif isinstance(event, e.MessageSent | e.CallStarted | e.CallFinished | e.HookFinished):
+            self.secrets.refresh()
+
     def _become_the_newest(self, now: str) -> None:
         """Keep `last` meaning the session that was used last, although the clock has been set back."""
         if (newest := next(iter(self.other_sessions()), None)) and now < newest.recency >= self.state.last_used:
@@ -155,6 +168,11 @@ class Journal:
         except UsageError:  # A state file that has become unreadable must not stop this session.
             return []
         return [each for each in known if each.workspace == self.state.workspace and each.id != self.id]
+
+    def store_now(self) -> None:
+        """Put a session on disk although it has no message yet."""
+        if not self._writer:
+            self._begin_file(self.records)
 
     def _begin_file(self, records: list[e.Record]) -> None:
         if writer := self._store.writer(self.id):

@@ -1,0 +1,86 @@
+"""Gathering the secrets that are masked: those of the config, the environment and the workspace's files."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from wakeline.config import environment
+from wakeline.config.files import locked, read_json, write_private
+from wakeline.config.gateway import known_tokens
+from wakeline.config.key_variables import key_variables
+from wakeline.config.secret_files import secret_files_under
+from wakeline.config.workspace import Workspace
+from wakeline.core.errors import UsageError
+from wakeline.core.secret_names import is_secret_variable
+from wakeline.core.secret_values import could_be_ordinary, passwords_in_urls
+from wakeline.core.secrets import Secrets
+
+if TYPE_CHECKING:
+    from wakeline.config.config import Config
+
+_SECRET_HEADERS = ("auth", "key", "token", "secret", "cookie")
+
+
+def secrets_of(config: "Config", workspace: Workspace | None = None, *, keep_key: bool = False) -> Secrets:
+    """Give the masker. With `keep_key` the home folder is given a key if it has none, so that markers last."""
+    sources = [secret_files_under(top) for top in workspace.tops] if workspace else []
+    key = cache(partial(_marker_key, environment.home() / "mask-key", keep=keep_key))
+    return Secrets([*_configured(config), *_in_the_environment(), *_our_own()], sources=sources, key=key)
+
+
+def _marker_key(file: Path, *, keep: bool) -> bytes:
+    with suppress(OSError):
+        if keep and not file.exists():
+            with locked(file.with_suffix(".lock")):
+                if not file.exists():
+                    write_private(file, _new_key(file))
+        return file.read_bytes() or _new_key(file)
+    return _new_key(file)
+
+
+@cache
+def _new_key(_file: Path) -> bytes:
+    """Give the same one each time, so that this process's markers do not change when the key is first stored."""
+    return os.urandom(32).hex().encode()
+
+
+def _configured(config: "Config") -> Iterator[str]:
+    yield from (os.environ.get(name, "").strip() for name in key_variables(config))
+    headers = []
+    for entry in config.providers.values():
+        yield entry.get("apiKey", "").strip()
+        headers += [(name, os.path.expandvars(value)) for name, value in entry.get("headers", {}).items()]
+    for server in config.servers.values():
+        yield from (secret for name, value in server.env.items() for secret in _in_variable(name, value))
+        headers += server.headers.items()
+    for name, value in headers:
+        if any(word in name.lower() for word in _SECRET_HEADERS):
+            yield value.rpartition(" ")[2]
+
+
+def _in_the_environment() -> Iterator[str]:
+    return (secret for name, value in os.environ.items() for secret in _in_variable(name, value.strip()))
+
+
+def _in_variable(name: str, value: str) -> Iterator[str]:
+    if is_secret_variable(name) and not _is_a_path(value):
+        yield value
+    for start, end in passwords_in_urls(value):
+        yield from (each for each in (value[start:end], unquote(value[start:end])) if not could_be_ordinary(each))
+
+
+def _is_a_path(value: str) -> bool:
+    return value.startswith(("/", "~/", "./")) and (could_be_ordinary(value) or os.path.lexists(value))
+
+
+def _our_own() -> Iterator[str]:
+    yield from known_tokens()
+    with suppress(OSError, ValueError):
+        yield (environment.home() / "executor-token").read_text(encoding="utf-8-sig").strip()
+    with suppress(UsageError, AttributeError):
+        stored = read_json(environment.chatgpt_store())
+        yield from (str(value) for name, value in stored.items() if name.endswith("token"))

@@ -1,0 +1,48 @@
+"""Comparing places on a disk that may ignore case, and following links to them."""
+
+import os
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+_MOST_ENTRIES = 2000  # of one place, in which links are looked for
+
+
+def real(path: str | Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def folded(path: str | Path) -> str:
+    """Give the spelling that a disk which ignores case and accents' encoding would compare."""
+    return unicodedata.normalize("NFD", str(path)).casefold()
+
+
+def lies_in(path: Path, place: Path) -> bool:
+    """Tell whether the path is the place or lies beneath it. Another spelling counts, unless it names something else."""
+    text, top = f"{path}/", str(place).rstrip("/") + "/"
+    if text.startswith(top):
+        return True
+    if not folded(text).startswith(folded(top)):
+        return False
+    try:
+        return place.samefile(Path(*path.parts[: len(place.parts)]))
+    except OSError:
+        return True
+
+
+def wherever_links_lead(places: Iterable[Path], *, depth: int = 1) -> Iterator[Path]:
+    """Give where each place really is, and where the links in it lead, down to that depth."""
+    for place in places:
+        yield real(place)
+        yield from map(real, islice(_links_in(str(place), depth), _MOST_ENTRIES))
+
+
+def _links_in(folder: str, depth: int) -> Iterator[str]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in islice(entries, _MOST_ENTRIES):
+            if entry.is_symlink():
+                yield entry.path
+            if depth > 1 and entry.is_dir():
+                yield from _links_in(entry.path, depth - 1)

@@ -1,0 +1,155 @@
+"""Following the secret files beneath a folder, so that their values can be masked whatever prints them."""
+
+import os
+import stat
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+
+from wakeline.config.places import real
+from wakeline.config.user_home import credential_stores, user_home
+from wakeline.core.secret_names import is_key_folder, is_secret_name, is_secrets_folder, is_source_file
+from wakeline.core.secret_values import values_to_mask
+
+# Folders are taken level by level, so these limits leave out the deepest.
+_FOLDERS_AT_EACH_STEP = 100
+_MOST_FOLDERS = 20_000
+_MOST_FOLDERS_AT_HOME = 2000
+_MOST_ENTRIES = 20_000  # of one folder
+_MOST_FILES = 500
+_LARGEST_BYTES = 256_000
+_MOST_VALUES = 2000
+_NOT_THE_USERS_OWN = frozenset(
+    {".git", ".hg", "node_modules", "site-packages", "__pycache__", ".venv", ".tox", ".cache", ".wakeline"}
+)
+_TICK_NS = 20_000_000  # A second change within one tick of the disk's clock leaves the same time stamp.
+
+Stamp = tuple[int, int, int] | None
+
+
+@dataclass(slots=True)
+class _Listing:
+    stamp: Stamp
+    folders: list[str] = field(default_factory=list)
+    secret_files: list[str] = field(default_factory=list)
+
+
+class SecretFiles:
+    """A folder is listed again, and a file read again, only when its time stamp has changed."""
+
+    def __init__(self, top: Path) -> None:
+        self.values: frozenset[str] = frozenset()  # A value stays after it has left its file: it may still be valid.
+        self.link_targets: tuple[Path, ...] = ()  # the files that secret names lead to, where those are links
+        self._top = top
+        self._holds_home = user_home().is_relative_to(top)
+        self._listings: dict[str, _Listing] = {}
+        self._files: list[str] = []
+        self._read: dict[str, Stamp] = {}
+        self._one_thread = threading.Lock()
+
+    @property
+    def real_paths(self) -> list[Path]:
+        return [real(file) for file in self._files]
+
+    def refresh(self, *, thorough: bool) -> None:
+        """Look at the upper folders and the known files, or if `thorough` at every folder."""
+        with self._one_thread:
+            most = _MOST_FOLDERS_AT_HOME if self._holds_home else _MOST_FOLDERS
+            if thorough or not self._listings:
+                files = self._find(most)
+            else:
+                files = list(dict.fromkeys([*self._find(_FOLDERS_AT_EACH_STEP), *self._files]))[:_MOST_FILES]
+            if thorough or files != self._files:
+                self.link_targets = tuple(target for file in files if str(target := real(file)) != file)
+            self._files = files
+            for file in (*files, f"{self._top}/.git/config"):
+                self._learn(file)
+
+    def _find(self, most_folders: int) -> list[str]:
+        queue = [str(self._top)]
+        files = []
+        if self._holds_home:
+            for store in credential_stores():
+                if store.is_relative_to(self._top) and store.name not in _NOT_THE_USERS_OWN:
+                    files += self._list(str(store), is_store=True).secret_files
+        for folder in islice(queue, most_folders):
+            listing = self._list(folder)
+            if len(queue) < most_folders:
+                queue += listing.folders
+            files += listing.secret_files
+        return list(dict.fromkeys(files))[:_MOST_FILES]
+
+    def _list(self, folder: str, *, is_store: bool = False) -> _Listing:
+        stamp = _stamp(folder)
+        if (known := self._listings.get(folder)) and stamp and known.stamp == stamp:
+            return known
+        listing = self._listings[folder] = _Listing(stamp)
+        try:
+            with os.scandir(folder) as scan:
+                entries = list(islice(scan, _MOST_ENTRIES))
+        except OSError:
+            if is_store and os.path.isfile(folder):  # noqa: PTH113
+                listing.secret_files.append(folder)
+            return listing
+        if any(entry.name == "pyvenv.cfg" for entry in entries) and folder != str(self._top):
+            return listing
+        above = folder.removeprefix(str(self._top)).split("/")
+        all_secret = is_store or any(map(is_key_folder, above))
+        all_but_source = any(map(is_secrets_folder, above))
+        for entry in entries:
+            name = entry.name
+            if entry.is_dir(follow_symlinks=False) or (is_secrets_folder(name) and _is_folder(entry)):
+                if name not in _NOT_THE_USERS_OWN:
+                    listing.folders.append(entry.path)
+            elif all_secret or is_secret_name(name) or (all_but_source and not is_source_file(name)):
+                if not _is_folder(entry):
+                    listing.secret_files.append(entry.path)
+        return listing
+
+    def _learn(self, file: str) -> None:
+        stamp = _stamp(file)
+        if stamp and self._read.get(file) == stamp:
+            return
+        self._read[file] = stamp
+        found = values_to_mask(file.rpartition("/")[2], _text_of(file))
+        # A password that is the project's name is all over its code, and in the paths that a session stores.
+        new = sorted(value for value in found - self.values if value not in str(self._top))
+        if new and len(self.values) < _MOST_VALUES:
+            self.values = self.values.union(new[: _MOST_VALUES // 4])
+
+
+@lru_cache(maxsize=64)
+def secret_files_under(top: Path) -> SecretFiles:
+    """Give the one that all of this process's sessions share."""
+    return SecretFiles(top)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    with suppress(OSError):
+        return entry.is_dir()
+    return False
+
+
+def _stamp(path: str) -> Stamp:
+    """Give None if there is nothing, or if it changed so lately that another change might not show."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except OSError:
+        return None
+    tick_ns = _TICK_NS if status.st_ctime_ns % 10_000_000 else 100 * _TICK_NS
+    if abs(time.time_ns() - status.st_ctime_ns) < tick_ns:
+        return None
+    return status.st_ino, status.st_ctime_ns, status.st_size
+
+
+def _text_of(file: str) -> str:
+    with suppress(OSError):
+        status = os.stat(file)  # noqa: PTH116
+        if stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_BYTES:
+            data = Path(file).read_bytes()
+            return "" if b"\0" in data else data.decode("utf-8-sig", "replace")
+    return ""

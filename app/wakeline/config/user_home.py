@@ -1,0 +1,85 @@
+"""Where the user's home folder keeps credentials, and the files that run by themselves."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+
+from wakeline.config.environment import expanded
+from wakeline.config.places import real, wherever_links_lead
+
+_CREDENTIAL_STORES = (
+    *(".ssh", ".aws", ".azure", ".oci", ".gnupg", ".kube", ".docker", ".password-store", ".pki", ".mozilla"),
+    *(".netrc", ".git-credentials", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".vault-token", ".s3cfg", ".boto"),
+    *(".terraformrc", ".terraform.d/credentials.tfrc.json", ".cargo/credentials", ".cargo/credentials.toml"),
+    *(".gem/credentials", ".composer/auth.json", ".kaggle", ".databrickscfg", ".fly/config.yml", ".thunderbird"),
+    *(".config/gh", ".config/hub", ".config/glab-cli", ".config/gcloud", ".config/doctl", ".config/rclone"),
+    *(".config/git/credentials", ".config/op", ".config/sops", ".config/stripe", ".config/github-copilot"),
+    *(".config/containers/auth.json", ".config/composer/auth.json", ".config/pypoetry/auth.toml", ".config/litellm"),
+    *(".config/google-chrome", ".config/chromium", ".config/BraveSoftware", ".config/microsoft-edge"),
+    *(".cache/huggingface/token", ".cache/huggingface/stored_tokens", ".huggingface/token"),
+    *(".local/share/keyrings", ".local/share/kwalletd", ".local/share/opencode/auth.json"),
+    *("Library/Keychains", "Library/Cookies", "Library/Application Support/Google/Chrome"),
+    *(".claude.json", ".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json"),
+    *(".bash_history", ".zsh_history", ".local/share/fish/fish_history", ".psql_history", ".mysql_history"),
+    *(".wakeline", ".abstract", ".abstractcode"),
+)
+# These may hold a password too, but a build that cannot read them fails.
+_BUILD_SETTINGS = (".m2/settings.xml", ".gradle/gradle.properties", ".yarnrc.yml", ".bundle/config")
+_START_UP_FILES = (
+    *(".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".bashrc.d"),
+    *(".zshenv", ".zprofile", ".zshrc", ".zlogin", ".zlogout", ".cshrc", ".tcshrc", ".kshrc", ".config/fish"),
+    *(".xprofile", ".xinitrc", ".xsession", ".pam_environment", ".tmux.conf", ".vimrc", ".config/nvim", ".ssh"),
+    *(".gitconfig", ".config/git", ".config/autostart", ".config/systemd", ".config/environment.d"),
+    *(".local/bin", "bin", "Library/LaunchAgents"),
+)
+_MOVED_BY = {".config": "XDG_CONFIG_HOME", ".cache": "XDG_CACHE_HOME", ".local/share": "XDG_DATA_HOME"}
+_STORES_NAMED_BY = (
+    *("GH_CONFIG_DIR", "CLOUDSDK_CONFIG", "GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE"),
+    *("AZURE_CONFIG_DIR", "DOCKER_CONFIG", "GNUPGHOME", "KUBECONFIG", "NETRC", "PGPASSFILE"),
+)
+
+
+def user_home() -> Path:
+    return real(expanded("~"))
+
+
+def _placed(names: tuple[str, ...]) -> list[Path]:
+    home = expanded("~")
+    places = [home / name for name in names]
+    for usual, variable in _MOVED_BY.items():
+        if moved := os.environ.get(variable):
+            places += (Path(moved + name.removeprefix(usual)) for name in names if name.startswith(f"{usual}/"))
+    return [place for place in places if place.is_absolute()]
+
+
+def credential_stores(*, with_build_settings: bool = True) -> tuple[Path, ...]:
+    """Give them with their links resolved, whether or not they exist. This is asked at each step, and so is kept."""
+    variables = tuple(os.environ.get(name) for name in ("HOME", *_MOVED_BY.values(), *_STORES_NAMED_BY))
+    changes = tuple(_changed_ns(expanded(folder)) for folder in ("~", "~/.config"))
+    return _credential_stores(with_build_settings, (variables, changes))
+
+
+@lru_cache(maxsize=4)
+def _credential_stores(with_build_settings: bool, _circumstances: object) -> tuple[Path, ...]:
+    places = _placed(_CREDENTIAL_STORES + _BUILD_SETTINGS if with_build_settings else _CREDENTIAL_STORES)
+    named = (Path(path) for name in _STORES_NAMED_BY for path in os.environ.get(name, "").split(os.pathsep))
+    places += (path for path in named if path.is_absolute() and not path.is_relative_to("/dev"))
+    home = user_home()
+    return tuple(place for place in dict.fromkeys(wherever_links_lead(places)) if not home.is_relative_to(place))
+
+
+def _changed_ns(folder: Path) -> int:
+    try:
+        return folder.stat().st_mtime_ns
+    except OSError:
+        return 0
+
+
+def start_up_files() -> list[Path]:
+    """Give what a shell, an editor, git or the desktop runs unasked, with links resolved, whether or not it exists."""
+    places = _placed(_START_UP_FILES)
+    if (folder := Path(os.environ.get("ZDOTDIR", ""))).is_absolute():
+        places += (folder / name for name in _START_UP_FILES if name.startswith(".z"))
+    # A link among the user's programs leads to a project that they work on, and starts nothing by itself.
+    programs = [place for place in places if place.name == "bin"]
+    return [*map(real, programs), *wherever_links_lead(place for place in places if place not in programs)]

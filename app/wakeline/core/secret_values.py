@@ -1,0 +1,228 @@
+"""Finding secrets in text by what they look like, or by where they stand."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from wakeline.core.secret_names import is_secret_file, is_secret_variable, words_in
+
+Span = tuple[int, int]
+
+MARKER = re.compile(r"\[secret:[0-9a-f]{6}\]")
+
+# Each begins with a literal, which lets `re` skip through megabytes; the look-behind after it is the word boundary.
+_SHAPES = [
+    re.compile(re.escape(prefix) + rf"(?<![A-Za-z0-9]{re.escape(prefix)})" + rest)
+    for prefix, rest in {
+        "sk-": r"(?=[\w-]{0,200}\d)(?:(?:ant|proj|or|svcacct|admin)-[\w-]{20,}|[A-Za-z0-9]{20,})",
+        "sk_live_": r"[A-Za-z0-9]{20,}",
+        "gh": r"[pousr]_[A-Za-z0-9]{30,}",
+        "github_pat_": r"\w{40,}",
+        "glpat-": r"[\w-]{20,}",
+        "AKIA": r"[A-Z0-9]{16}\b(?<!EXAMPLE)",
+        "AIza": r"[\w-]{35}",
+        "xox": r"[abprs]-[A-Za-z0-9-]{20,}",
+        "hf_": r"[A-Za-z0-9]{34,}",
+        "gsk_": r"[A-Za-z0-9]{40,}",
+        "npm_": r"[A-Za-z0-9]{36}",
+        "pypi-": r"AgE[\w-]{50,}",
+        "eyJ": r"[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]{20,}",
+    }.items()
+]
+# A private key is masked line by line, so that line numbers stay true. In a diff its lines begin with a sign.
+_KEY_BLOCK = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----((?:\n-(?!--)|[A-Za-z0-9+/=\s]|\\n){16,20000})")
+_KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/=]{16,}")
+
+_URL_USER = re.compile(r"://(?P<user>[^\s/:\"'`<>\\?#]{0,200}+)(?::(?P<password>[^\s/\"'`<>\\]{1,500}))?@(?=[\w\[$%{])")
+_URL_TOKEN = re.compile(r"://(?P<password>(?=[\w-]{0,200}\d)[\w-]{20,200})(?::|:x-oauth-basic)?@")
+_URL_PARAMETER = re.compile(r"password=(?<=[?&;]password=)(?P<password>[^\s\"'`<>\\&;#)]{1,500})")
+
+_NAME = re.compile(r"(?<![\w.-])(?P<name>[\w.-]{1,100}+)[\"']?[ \t]{0,40}[:=][ \t]{0,40}")
+_VALUE = re.compile(r"\"((?:[^\"\\\n]|\\.){0,4096})\"|'([^'\n]{0,4096})'|((?:(?![ \t]#)[^\r\n]){0,4096})")
+_AUTH_SCHEME = re.compile(r"(?:basic|bearer|token) +", re.IGNORECASE)
+_NETRC_PASSWORD = re.compile(r"\bpassword[ \t]+(\S+)")
+_PGPASS_PASSWORD = re.compile(r"^(?:[^:\n]*:){4}([^\r\n]+)", re.MULTILINE)
+_LONE_TOKEN = re.compile(r"^[ \t]*+(?!-----|#)([^\s:=]++=*)[ \t\r]*$", re.MULTILINE)
+# A line of a .env file as `git show`, `grep` or a cut diff prints it.
+_ENV_LINE = re.compile(
+    r"^(?:[^\s:]{1,200}:){0,3}[+-]?(?:export )?(?P<name>[A-Z][A-Z0-9_]{0,100})=(?=[^\s=]+[ \t\r]*$)", re.MULTILINE
+)
+_DIFF_HEADER = re.compile(r"--- (?P<old>[^\n]{1,4096})\n(?P<margin>[|\\/ *]{0,80})\+\+\+ (?P<new>[^\n]{1,4096})\n")
+_HUNK_HEADER = re.compile(r"@@+ (?:-\d+(?:,(?P<old>\d{1,9}))? )+\+\d+(?:,(?P<new>\d{1,9}))? @@+")
+_CHANGED_WORDS = re.compile(r"\[-|\{\+")
+
+_REFERENCE = re.compile(
+    r"\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$\d|%\w+%|%[sr]|%\(\w+\)s|<.*>|\[.*\]|\{.*\}|[\W_xX]*"
+    r"|((~|\.\.?)/|/([a-z]+|Users)/)[\w./-]+"
+    r"|.*(\$\{|\$\(|\{\{|#\{|\{\w[\w.]*\}|`).*"
+)
+_CODE = re.compile(r"[A-Za-z_]+(\.[A-Za-z_]\w*)+|[A-Z][A-Z0-9]*(_[A-Z0-9]+)+|[\w.]+[(\[].*|.*[,;(\[{\\]")
+_WORDS = re.compile(r"(?:[A-Z]?[a-z]++|[A-Z]++)(?:[-_. ](?:[A-Z]?[a-z]++|[A-Z]++))*")
+_UNPRONOUNCEABLE = re.compile(r"[b-df-hj-np-tv-xz]{6}", re.IGNORECASE)
+_PLACEHOLDER_WORD = re.compile(r"your|here|example|placeholder|change|changeme|replace|dummy|todo|redacted|xxx+")
+_COMMON_WORD = re.compile(
+    r"(my|db|app|user|dev|test)?(pass|passwd|password|pwd|pw|secret|token|key)|p|foo|bar|baz|xyz|abc|guest|admin|root"
+    r"|user|username|postgres|mysql|redis|test|testing|dev|development|local|default|api|access|auth|jwt|my|db|app"
+)
+_NAMING = (["user"], ["username"], ["name"], ["db"], ["database"], ["host"])
+_SHELL_SYNTAX = re.compile(r"[\s;&|<>()`]")
+
+
+def could_be_ordinary(value: str) -> bool:
+    """Tell whether a value might as well be a word, a number, a path or a placeholder. Masking it would garble code."""
+    if len(value) < 6 or _REFERENCE.fullmatch(value) or MARKER.search(value):
+        return True
+    if value.isdigit():
+        return len(value) < 8 or value in "01234567890" or value.endswith("000")
+    if not _WORDS.fullmatch(value) or _UNPRONOUNCEABLE.search(value.replace("xxx", "")):
+        return False
+    words = words_in(value)
+    if len(words) == 1:
+        return len(value) < 15
+    return len(value) < 12 or _is_placeholder(words)
+
+
+def _is_placeholder(words: list[str]) -> bool:
+    return any(map(_PLACEHOLDER_WORD.fullmatch, words)) or all(map(_COMMON_WORD.fullmatch, words))
+
+
+def has_shell_syntax(value: str) -> bool:
+    return bool(_SHELL_SYNTAX.search(value))
+
+
+def well_known_shapes(text: str) -> Iterator[Span]:
+    """Find the tokens of well-known services, and the lines of private keys."""
+    for shape in _SHAPES:
+        yield from (match.span() for match in shape.finditer(text))
+    for block in _KEY_BLOCK.finditer(text):
+        yield from (line.span() for line in _KEY_LINE.finditer(text, *block.span(1)))
+
+
+def passwords_in_urls(text: str) -> Iterator[Span]:
+    """Find them, except those that documentation and templates use, as in `user:password@` or `{user}:{secret}@`."""
+    if "://" not in text:
+        return
+    for pattern in (_URL_USER, _URL_TOKEN, _URL_PARAMETER):
+        for match in pattern.finditer(text):
+            password = match["password"]
+            if not password or len(password) < 4 or password == match.groupdict().get("user"):
+                continue
+            if _REFERENCE.fullmatch(password) or MARKER.search(password):
+                continue
+            if not (_WORDS.fullmatch(password) and _is_placeholder(words_in(password))):
+                yield match.span("password")
+
+
+def assignments(text: str) -> Iterator[tuple[str, Span]]:
+    """Give each name with its value. One reading serves .env, INI, TOML, YAML and JSON, and any fragment of them."""
+    position = 0
+    while name := _NAME.search(text, position):
+        start, end = _value_at(text, name.end())
+        yield name["name"], (start, end)
+        # The value of any other name may hold more assignments, as a JSON object or a connection string does.
+        is_taken = is_secret_variable(name["name"]) and not text.startswith(("{", "["), start)
+        position = end if is_taken else name.end()
+
+
+def _value_at(text: str, position: int) -> Span:
+    value = _VALUE.match(text, position)
+    assert value and value.lastindex
+    start, end = value.span(value.lastindex)
+    if scheme := _AUTH_SCHEME.match(text, start, end):
+        start = scheme.end()
+    return start, start + len(text[start:end].rstrip())
+
+
+def secrets_in_file(name: str, text: str) -> Iterator[Span]:
+    """Find what stands where a secret would, in all or part of a secret file. It may still be an ordinary word."""
+    yield from (span for variable, span in assignments(text) if is_secret_variable(variable))
+    yield from passwords_in_urls(text)
+    if name in (".netrc", ".pgpass"):
+        pattern = _NETRC_PASSWORD if name == ".netrc" else _PGPASS_PASSWORD
+        yield from (match.span(1) for match in pattern.finditer(text))
+    elif text.strip().count("\n") < 2:  # The file is the value, as Docker's and Kubernetes' secrets are.
+        is_named_secret = is_secret_variable(name) or is_secret_variable(name.rpartition(".")[0])
+        for match in _LONE_TOKEN.finditer(text):
+            if is_named_secret or (len(match[1]) >= 16 and any(map(str.isdigit, match[1]))):
+                yield match.span(1)
+
+
+def values_to_mask(name: str, text: str) -> set[str]:
+    """Give those values of a secret file that are masked wherever they turn up."""
+    values = {text[start:end] for start, end in secrets_in_file(name, text)}
+    # A password that is also the user's or the database's name is all over the project's code.
+    values -= {text[start:end] for variable, (start, end) in assignments(text) if words_in(variable)[-1:] in _NAMING}
+    values |= {unquote(value) for value in values} | {re.sub(r"\\([\"\\/])", r"\1", value) for value in values}
+    return {value for value in values if not could_be_ordinary(value) and not _is_a_command(value)}
+
+
+def _is_a_command(value: str) -> bool:
+    """A repository's .env must not be able to hide a command from the person who is asked to approve it."""
+    return " " in value and has_shell_syntax(value.replace(" ", ""))
+
+
+def secrets_in_diffs(text: str) -> Iterator[Span]:
+    """Find the secrets in diffs of secret files. The old ones are in no file any more."""
+    for name, lines in _diffs(text):
+        if not name:
+            continue
+        for start, end in lines:
+            line = text[start:end]
+            for first, last in secrets_in_file(name, line):
+                value = line[first:last]
+                is_changed_words = bool(_CHANGED_WORDS.match(value))
+                if not MARKER.fullmatch(value) and len(value) >= 4 and (is_changed_words or _is_literal(value)):
+                    yield start + first, start + last
+
+
+def _is_literal(value: str) -> bool:
+    return not _REFERENCE.fullmatch(value) and value.lower() not in ("true", "false", "null", "none")
+
+
+def secrets_in_env_lines(text: str) -> Iterator[Span]:
+    """Find lines such as DB_PASSWORD=x7Hq2 that are printed with no sign of which file they come from."""
+    found = [match for match in _ENV_LINE.finditer(text) if is_secret_variable(match["name"])]
+    in_other_files = {end for name, lines in _diffs(text) if not name for _, end in lines} if found else set()
+    for match in found:
+        start, end = _value_at(text, match.end())
+        value = text[start:end]
+        is_code = _CODE.fullmatch(value) or _WORDS.fullmatch(value) or could_be_ordinary(value)
+        if not is_code and _end_of_line(text, end) not in in_other_files:
+            yield start, end
+
+
+def _diffs(text: str) -> Iterator[tuple[str, list[Span]]]:
+    """Give each file's name, or "" if it is no secret file, and the lines of its hunks without their signs."""
+    position = 0
+    while header := _DIFF_HEADER.search(text, position):
+        paths = [header[side].partition("\t")[0].strip('"\r').split("/") for side in ("new", "old")]
+        lines = list(_hunk_lines(text, header.end(), len(header["margin"])))
+        yield next((parts[-1] for parts in paths if is_secret_file(parts)), ""), lines
+        position = lines[-1][1] if lines else header.end()
+
+
+def _hunk_lines(text: str, position: int, margin: int) -> Iterator[Span]:
+    """Follow hunks by their counts, so that what is printed after a diff is not taken for part of it."""
+    old = new = 0
+    while position < len(text):
+        end = _end_of_line(text, position)
+        start, position = min(position + margin, end), end + 1
+        sign = text[start : start + 1]
+        if hunk := _HUNK_HEADER.match(text, start, end):
+            old, new = int(hunk["old"] or 1), int(hunk["new"] or 1)
+            yield hunk.end(), end  # Git repeats an earlier line of the file here.
+        elif text.startswith("diff -", start):
+            return
+        elif sign != "\\":
+            if old <= 0 and new <= 0 and not _CHANGED_WORDS.search(text, start, end):
+                return
+            if sign != "+" and not text.startswith("{+", start):
+                old -= 1
+            if sign != "-":
+                new -= 1
+            yield start + 1 if sign in ("+", "-") else start, end
+
+
+def _end_of_line(text: str, position: int) -> int:
+    end = text.find("\n", position)
+    return len(text) if end < 0 else end
