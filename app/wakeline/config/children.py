@@ -58,6 +58,7 @@ class ChildEnvironment:
 
 
 def _is_usual(name: str) -> bool:
-    if not _USUAL.fullmatch(name) or is_secret_variable(name) or name.startswith("BUNDLE_") and "__" in name:
-        return False  # Bundler keeps a host's password under a name such as BUNDLE_GEMS__EXAMPLE__COM.
+    # Bundler keeps a host's password under a name such as BUNDLE_GEMS__EXAMPLE__COM.
+    if not _USUAL.fullmatch(name) or is_secret_variable(name) or (name.startswith("BUNDLE_") and "__" in name):
+        return False
     return bool(_PACKAGE_INDEX.fullmatch(name)) or not any(passwords_in_urls(os.environ[name]))

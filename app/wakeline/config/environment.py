@@ -1,15 +1,14 @@
 """Our environment variables and folders."""
 
 import os
-import re
 from pathlib import Path
 
 from wakeline.core.errors import UsageError
+from wakeline.core.secret_names import is_secret_variable as is_secret_variable
 
 _PREFIXES = ("WAKELINE_", "ABSTRACTCODE_", "ABSTRACT_")
 # Their old spellings name another tool's files, which we never write to.
 _OURS_ONLY = ("HOME", "STATE_FILE", "FLOW_STATE_FILE", "CHATGPT_STORE")
-_SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|(?:ACCESS|SECRET|PRIVATE)_KEY|TOKEN|SECRET|PASSWORD|PASSWD)$")
 
 
 def expanded(path: str | Path) -> Path:
@@ -40,10 +39,6 @@ def ignored_variables() -> list[str]:
 def secret_values() -> list[str]:
     values = (value.strip() for name, value in os.environ.items() if is_secret_variable(name))
     return [value for value in values if not value.startswith(("/", "~/"))]
-
-
-def is_secret_variable(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name.upper()))
 
 
 def chatgpt_store() -> Path:

@@ -20,7 +20,7 @@ def folded(path: str | Path) -> str:
 
 
 def lies_in(path: Path, place: Path) -> bool:
-    """Tell whether the path is the place or lies beneath it. Another spelling counts, unless it names something else."""
+    """Tell whether a path is the place or lies beneath it. Another spelling counts, unless it is another file."""
     text, top = f"{path}/", str(place).rstrip("/") + "/"
     if text.startswith(top):
         return True

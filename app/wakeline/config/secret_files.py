@@ -102,12 +102,11 @@ class SecretFiles:
         all_but_source = any(map(is_secrets_folder, above))
         for entry in entries:
             name = entry.name
-            if entry.is_dir(follow_symlinks=False) or (is_secrets_folder(name) and _is_folder(entry)):
-                if name not in _NOT_THE_USERS_OWN:
+            if _is_folder(entry):
+                if name not in _NOT_THE_USERS_OWN and (is_secrets_folder(name) or not entry.is_symlink()):
                     listing.folders.append(entry.path)
             elif all_secret or is_secret_name(name) or (all_but_source and not is_source_file(name)):
-                if not _is_folder(entry):
-                    listing.secret_files.append(entry.path)
+                listing.secret_files.append(entry.path)
         return listing
 
     def _learn(self, file: str) -> None:

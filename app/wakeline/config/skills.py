@@ -9,8 +9,9 @@ from typing import Literal
 
 from wakeline.config import environment
 from wakeline.config.front_matter import read_markdown
-from wakeline.config.workspace import Workspace, is_secret_name
+from wakeline.config.workspace import Workspace
 from wakeline.core.errors import UsageError
+from wakeline.core.secret_names import is_secret_name
 from wakeline.core.text import one_line
 
 Source = Literal["built in", "user", "workspace"]

@@ -11,11 +11,11 @@ from wakeline.config import environment
 from wakeline.config.environment import expanded
 from wakeline.config.git import common_folder
 from wakeline.config.git_controls import git_controls
-from wakeline.config.places import folded, lies_in, real, wherever_links_lead
+from wakeline.config.places import lies_in, real, wherever_links_lead
+from wakeline.config.secrecy import Secrecy
 from wakeline.config.secret_files import secret_files_under
 from wakeline.config.user_home import credential_stores, start_up_files, user_home
 from wakeline.core.errors import ToolError
-from wakeline.core.secret_names import is_key_folder, is_secret_file, is_secret_variable, is_source_file
 from wakeline.core.secret_names import is_secret_name as is_secret_name
 
 MOUNT_NAME = re.compile(r"[A-Za-z0-9_-]{1,32}")
@@ -78,13 +78,14 @@ class Workspace:
     def is_own(self, path: Path) -> bool:
         return any(lies_in(path, own) for own in self.own)
 
-    def secrecy(self) -> "Secrecy":
+    def secrecy(self) -> Secrecy:
         """Give the judge of which paths may hold secrets. Keep it while judging many."""
         files = (path for top in self.tops for path in secret_files_under(top).link_targets)
         return Secrecy(self.tops, [*self.own, _our_config(), *credential_stores(), *files])
 
     def may_hold_secrets(self, path: Path) -> bool:
-        return self.secrecy().covers(str(path), is_folder=os.path.isdir(path))  # noqa: PTH112
+        secrecy = self.secrecy()
+        return secrecy.covers_folder(str(path)) if os.path.isdir(path) else secrecy.covers_file(str(path))  # noqa: PTH112
 
     def places_to_hide(self) -> list[Path]:
         """Give what a confined command must not read, whether or not it exists: our own state and the user's keys."""
@@ -131,31 +132,6 @@ def _our_config() -> Path:
 
 def _has_git(folder: Path) -> bool:
     return os.path.lexists(folder / ".git") and not is_placeholder(folder / ".git")
-
-
-class Secrecy:
-    """Judges paths that are absolute and have their links resolved. It touches no disk, so a walk can ask of each."""
-
-    def __init__(self, tops: list[Path], secret_places: list[Path]) -> None:
-        self._tops = [str(top).rstrip("/") + "/" for top in tops]
-        self._places = tuple(folded(place) + "/" for place in secret_places)
-        self._home_dot = str(user_home()).rstrip("/") + "/."
-
-    def covers(self, path: str, *, is_folder: bool = False) -> bool:
-        """Tell whether a file may hold secrets, or whether everything in a folder may."""
-        if (folded(path) + "/").startswith(self._places) or any(map(is_key_folder, path.split("/"))):
-            return True
-        if is_folder:  # One called `secrets` may be a package, so its files are judged one by one.
-            return False
-        top = next((top for top in self._tops if path.startswith(top)), "/")
-        parts = path.removeprefix(top).split("/")
-        if is_secret_file(parts):
-            return True
-        # Any program may keep an `auth.json` or a `token` among its settings.
-        is_a_setting = path.startswith(self._home_dot)
-        return (
-            is_a_setting and not is_source_file(parts[-1]) and is_secret_variable(parts[-1].lstrip(".").split(".")[0])
-        )
 
 
 def mounts_from_environment() -> tuple[dict[str, Path], list[str]]:

@@ -3,12 +3,13 @@
 import glob
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 
 from wakeline.config.environment import expanded
-from wakeline.config.workspace import Workspace, git_folder, is_secret_name
+from wakeline.config.places import lies_in
+from wakeline.config.workspace import Workspace, git_folder
 from wakeline.policy.shell import Word
 
 _COUNT = r"-[nc]?\+?\d*|--(lines|bytes)=\+?\d+|-[qv]"
@@ -50,6 +51,7 @@ _GIT_RUNS_CODE = re.compile(
     r"|\[\s*(filter|include|pretty|format)"
 )
 _MOST_FILES = 50_000
+_NOT_LOOKED_INTO = (".git", "node_modules", ".venv")
 
 
 def read_only_name(words: list[Word], folders: Collection[Path], workspace: Workspace) -> str | None:
@@ -93,10 +95,10 @@ def _is_safe(name: str, words: list[Word], folder: Path, workspace: Workspace) -
     tops = [path for path in paths if os.path.exists(path)]  # noqa: PTH110
     # An operand may be an option's value, in which case the search is of the folder itself.
     tops += [folder] if not tops or any(re.fullmatch(r"-\w*[ABCmegtT]|--\S+", option) for option in options) else []
-    if recursive and any(kept.is_relative_to(top) for top in tops for kept in (*workspace.blocked, *workspace.own)):
+    if recursive and any(lies_in(kept, top) for top in tops for kept in (*workspace.blocked, *workspace.own)):
         return False
     hidden = name == "grep" or any(re.fullmatch(r"-\w*[gt]\w*|--(glob|type).*", option) for option in options)
-    return not (searching and recursive) or not any(_has_secrets(top, hidden) for top in tops)
+    return not (searching and recursive) or not any(_has_secrets(top, workspace, hidden=hidden) for top in tops)
 
 
 def _expanded(words: list[Word], folder: Path) -> list[str] | None:
@@ -112,14 +114,16 @@ def _expanded(words: list[Word], folder: Path) -> list[str] | None:
     return arguments
 
 
-def _has_secrets(top: Path, hidden: bool) -> bool:
-    def names() -> Iterator[str]:
-        for _, folders, files in os.walk(top):
-            yield from (name for name in folders + files if hidden or not name.startswith("."))
-            folders[:] = [name for name in folders if name not in (".git", "node_modules", ".venv")]
-            folders[:] = [name for name in folders if hidden or not name.startswith(".")]
-
-    return any(number == _MOST_FILES or is_secret_name(name) for number, name in enumerate(names()))
+def _has_secrets(top: Path, workspace: Workspace, *, hidden: bool) -> bool:
+    """Tell whether a search beneath it would read a secret file. It is taken to, if there are too many to look at."""
+    secrecy, seen = workspace.secrecy(), 0
+    for folder, folders, files in os.walk(top):
+        seen += len(folders) + len(files)
+        folders[:] = [name for name in folders if name not in _NOT_LOOKED_INTO and (hidden or name[0] != ".")]
+        searched = (f"{folder}/{name}" for name in files if hidden or name[0] != ".")
+        if seen > _MOST_FILES or any(map(secrecy.covers_file, searched)):
+            return True
+    return False
 
 
 def _is_plain_repository(folder: Path) -> bool:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, Protocol, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.json_schema import SkipJsonSchema
 
+from wakeline.config.children import ChildEnvironment
 from wakeline.config.skills import Skill
 from wakeline.config.workspace import Workspace
 from wakeline.core.checks import Check
@@ -78,6 +79,7 @@ class ToolContext:
     find_checks: Callable[[str], list[Check]] = lambda _: []  # in a command line
     marker: str = ""  # by which this call's processes can be found, even after a crash
     hidden_variables: frozenset[str] = frozenset()
+    environment: ChildEnvironment = field(default_factory=ChildEnvironment)
     searxng_url: str | None = None
     leftovers: Leftovers = field(default_factory=Leftovers)
     sandbox: Sandbox | None = None  # None while it is switched off

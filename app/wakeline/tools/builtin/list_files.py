@@ -7,7 +7,7 @@ from pydantic import Field
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import some_of
-from wakeline.tools.files.reading import check_folder, not_found, reach
+from wakeline.tools.files.reading import check_folder, listed_name, not_found, reach
 from wakeline.tools.files.walking import glob_matcher, walk
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
 
@@ -40,7 +40,7 @@ def _list(arguments: ListArguments, folder: Path, context: ToolContext, abandone
         if matches(found):
             total += 1
             if total <= arguments.head_limit and used < context.room:
-                lines.append(prefix + found.relative + "/" * found.is_folder)
+                lines.append(listed_name(prefix + found.relative + ("/" if found.is_folder else "")))
                 used += len(lines[-1]) + 1
     lines.sort()
     if total > len(lines):
@@ -58,7 +58,7 @@ def _list(arguments: ListArguments, folder: Path, context: ToolContext, abandone
         )
         lines.append(f"Nothing found. {'Ignored' if hidden else 'Hidden and ignored'} files are left out.{advice}")
     if unreadable:
-        names = [f"{workspace.name(Path(path))}/" for path in unreadable]
+        names = [listed_name(f"{workspace.name(Path(path))}/") for path in unreadable]
         lines.append(f"[Not listed, as they cannot be read: {some_of(names)}]")
     return ToolResult("\n".join(lines))
 

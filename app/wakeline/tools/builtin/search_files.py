@@ -11,12 +11,12 @@ import regex
 from pydantic import Field
 
 from wakeline.config.ignoring import CACHES, NEVER_WALKED
-from wakeline.config.workspace import is_secret_name
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
+from wakeline.core.secret_names import is_secret_name
 from wakeline.core.text import is_binary, some_of
 from wakeline.tools.files.encodings import codec_for, is_wide
-from wakeline.tools.files.reading import check_folder, not_found, reach
+from wakeline.tools.files.reading import check_folder, listed_name, not_found, reach
 from wakeline.tools.files.walking import Found, glob_matcher, walk
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
 
@@ -24,61 +24,6 @@ _LARGEST_BYTES = 8_000_000
 _LONGEST_LINE = 240
 _SECONDS_PER_FILE = 2
 _SECONDS = 60
-# In a folder called secrets or credentials, these are the program that handles them. Anything else may be one.
-_SOURCE_SUFFIXES = frozenset(
-    [
-        ".py",
-        ".pyi",
-        ".js",
-        ".jsx",
-        ".mjs",
-        ".cjs",
-        ".ts",
-        ".tsx",
-        ".mts",
-        ".cts",
-        ".vue",
-        ".svelte",
-        ".go",
-        ".rs",
-        ".java",
-        ".kt",
-        ".kts",
-        ".scala",
-        ".groovy",
-        ".clj",
-        ".rb",
-        ".php",
-        ".cs",
-        ".fs",
-        ".swift",
-        ".m",
-        ".mm",
-        ".c",
-        ".h",
-        ".cc",
-        ".cpp",
-        ".cxx",
-        ".hpp",
-        ".dart",
-        ".ex",
-        ".exs",
-        ".erl",
-        ".hs",
-        ".ml",
-        ".lua",
-        ".pl",
-        ".pm",
-        ".r",
-        ".jl",
-        ".zig",
-        ".proto",
-        ".graphql",
-        ".css",
-        ".scss",
-        ".html",
-    ]
-)
 _MAY_HOLD_SECRETS = "they may hold secrets"
 _UNREADABLE = "they cannot be read"
 _TOO_LARGE = "they are over 8 MB"
@@ -151,7 +96,7 @@ class _Search:
         return self.context.advice("search_files", *wordings, given=self.arguments.model_fields_set)
 
     def _skip(self, path: str, why: str) -> None:
-        name = self.context.workspace.name(Path(path))
+        name = listed_name(self.context.workspace.name(Path(path)))
         is_folder = why != _LINKED and os.path.isdir(path)  # noqa: PTH112
         self.skipped.setdefault(why, []).append(f"{name}/" if is_folder else name)
 
@@ -164,20 +109,15 @@ class _Search:
         left_out = arguments.ignore_dirs.split(",") if isinstance(arguments.ignore_dirs, str) else arguments.ignore_dirs
         names = {name.strip() for name in left_out}
         # A search is not asked about, so it must not show what a read of the file would have asked about.
-        was_asked_about = workspace.may_hold_secrets(start)
-        above = () if was_asked_about else Path(workspace.name(start)).parts
-        secret_folders = {str(start)} if any(map(is_secret_name, above)) else set()
-        own_files = {str(path) for path in workspace.own}
+        secrecy = workspace.secrecy()
+        was_asked_about = secrecy.covers_folder(str(start))
 
         def enters(folder: Found) -> bool:
             if folder.name in names:
                 return False
-            inside = Path(folder.path, "file")  # The folder's own name proves nothing, as `secrets` may be a package.
-            if workspace.may_hold_secrets(inside) and not workspace.may_hold_secrets(start / "file"):
+            if not was_asked_about and secrecy.covers_folder(folder.path):
                 self._skip(folder.path, _MAY_HOLD_SECRETS)
                 return False
-            if is_secret_name(folder.name) or folder.path.rpartition("/")[0] in secret_folders:
-                secret_folders.add(folder.path)
             return True
 
         on_unreadable = partial(self._skip, why=_UNREADABLE)
@@ -194,9 +134,7 @@ class _Search:
                 if leads_out and (matches(found) or os.path.isdir(found.path)):  # noqa: PTH112
                     self._skip(found.path, _LINKED)
             elif matches(found):
-                in_secret_folder = found.path.rpartition("/")[0] in secret_folders
-                is_secret = in_secret_folder and Path(found.name).suffix.lower() not in _SOURCE_SUFFIXES
-                if is_secret or is_secret_name(found.name) or found.path in own_files:
+                if is_secret_name(found.name) if was_asked_about else secrecy.covers_file(found.path):
                     self._skip(found.path, _MAY_HOLD_SECRETS)
                 else:
                     yield found.path
@@ -234,7 +172,7 @@ class _Search:
             raise ToolError("That regular expression takes too long. Simplify it: avoid nested * and +.") from None
         if not hits:
             return ""
-        name = self.context.workspace.name(Path(path))
+        name = listed_name(self.context.workspace.name(Path(path)))
         if self.arguments.output_mode != "content":
             return f"{name}: {len(hits)}" if self.arguments.output_mode == "count" else name
         return "\n".join([name, *self._excerpt(text.removesuffix("\n").split("\n"), hits)])

@@ -1,6 +1,7 @@
 """Reading a workspace file, with errors that tell a model what to try instead."""
 
 import hashlib
+import json
 import os
 from difflib import get_close_matches
 from itertools import islice
@@ -17,6 +18,11 @@ LARGEST_BYTES = 32_000_000
 
 def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+def listed_name(name: str) -> str:
+    """Quote a name that holds a line break, so that it forges no line of a list and the model can still type it."""
+    return json.dumps(name) if name.splitlines() != [name] else name
 
 
 def reach(given: str, context: ToolContext) -> Path:

@@ -9,6 +9,7 @@ from pathlib import Path
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from wakeline.config.ignoring import NEVER_WALKED, inherited_ignores, is_ignored, load_ignores
+from wakeline.config.places import folded
 from wakeline.config.workspace import GUARDED, Workspace, is_placeholder
 from wakeline.core.errors import ToolError
 
@@ -32,7 +33,7 @@ def walk(
     on_unreadable: Callable[[str], None] = lambda _: None,
 ) -> Iterator[Found]:
     """Level by level and in order of name, so that a cut list still shows the top. Links are not followed."""
-    blocked = {str(path) for path in workspace.blocked}
+    blocked = {folded(path) for path in workspace.blocked}
     cut = len(str(start).rstrip("/")) + 1
     queue = [(str(start), inherited_ignores(start, workspace))]
     for folder, ignores in queue:
@@ -48,7 +49,7 @@ def walk(
             if (
                 name == ".git"
                 or (name[0] == "." and not hidden)
-                or path in blocked
+                or (blocked and folded(path) in blocked and workspace.is_blocked(Path(path)))
                 or (name in GUARDED and is_placeholder(path))
             ):
                 continue

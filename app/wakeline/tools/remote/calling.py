@@ -120,7 +120,7 @@ def _readable(result: Json, context: ToolContext) -> ToolResult:
             texts.append(f"[{facts}{'' if shown else '. It cannot be shown to you'}]")
     if (structured := result.get("structuredContent")) is not None and not any(_says(x, structured) for x in texts):
         texts.append(to_json(structured))
-    text = clipped(context.secrets.mask(well_formed("\n".join(texts))), context.room + 1000)
+    text = clipped(context.secrets.mask_output(well_formed("\n".join(texts))), context.room + 1000)
     return ToolResult(text or "(no output)", "failed" if result.get("isError") else "ok", images=tuple(images))
 
 
