@@ -1,4 +1,4 @@
-"""Renews the manual's reference tables from the code: python docs/reference.py"""
+"""Renews the manual's reference tables and the schema of config.json from the code: python docs/reference.py"""
 
 import argparse
 import re
@@ -8,11 +8,13 @@ from pathlib import Path
 
 from wakeline.cli.arguments import SUBCOMMANDS, main_parser
 from wakeline.cli.subcommands import subcommand_parser
+from wakeline.config.json_schema import config_schema_text
 from wakeline.core.codec import EVENT_TYPES
 from wakeline.host.slash.registry import COMMANDS
 from wakeline.tools.registry import TOOLS
 from wakeline.tui.keys import KEYS
 
+SCHEMA_FILE = Path(__file__).parent / "config.schema.json"
 PAGES = sorted(Path(__file__).parent.glob("*.md"))
 
 
@@ -93,5 +95,6 @@ def renewed(text):
 
 
 if __name__ == "__main__":
+    SCHEMA_FILE.write_text(config_schema_text())
     for page in PAGES:
         page.write_text(renewed(page.read_text()))

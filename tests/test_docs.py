@@ -6,13 +6,15 @@ import shlex
 from dataclasses import astuple
 from pathlib import Path
 
+import jsonschema
 import pytest
 
-from reference import PAGES, renewed
+from reference import PAGES, SCHEMA_FILE, renewed
 from wakeline.cli.arguments import SUBCOMMANDS, main_parser
 from wakeline.cli.subcommands import subcommand_parser
 from wakeline.config.config import BUDGET_FIELDS, Budgets, load_config
 from wakeline.config.fields import ConfigFields
+from wakeline.config.json_schema import config_schema_text
 from wakeline.config.providers import PROVIDERS
 from wakeline.config.schema import SETTINGS
 from wakeline.config.themes import theme_files
@@ -30,6 +32,11 @@ def missing(page, names):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_tables_are_those_that_the_code_gives(page):
     assert page.read_text() == renewed(page.read_text()), "Run python docs/reference.py"
+
+
+def test_the_published_schema_is_the_one_that_the_models_give():
+    is_current = SCHEMA_FILE.read_text() == config_schema_text()
+    assert is_current, "Run python docs/reference.py"
 
 
 def test_everything_else_with_a_name_is_in_the_manual():
@@ -62,6 +69,7 @@ def test_links_lead_somewhere_and_examples_are_valid(page, project, monkeypatch)
     monkeypatch.setenv("DOCS_TOKEN", "made-up")
     for example in map(json.loads, re.findall(r"(?s)```json\n(.*?)```", text)):
         if example.keys() & set(ConfigFields.names()):
+            jsonschema.Draft202012Validator(json.loads(SCHEMA_FILE.read_text())).validate(example)
             project.configure(**example)
             config = load_config()
             assert example.keys() <= set(ConfigFields.names()) and not (config.warnings or config.broken_hooks)

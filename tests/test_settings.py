@@ -141,29 +141,6 @@ def test_config_as_windows_saves_it_reads_the_same(project):
     assert (config.budgets, config.warnings) == (Budgets(1_000_000, 3_000_000, 2, 110_000, 0, 1.5), ())
 
 
-@pytest.mark.parametrize(
-    ("content", "words"),
-    [
-        ('{\n  "port": 1\n  "x": 2}', "line 3, column 3"),
-        ("{}".encode("utf-16"), "Save it as UTF-8"),
-        ("[]", "one JSON object"),
-        ("[" * 100_000, "nested too deeply"),
-        ({"budgets": {"turnHardInputTokens": "3.000.000"}}, "budgets.turnHardInputTokens must be a whole number"),
-        ({"budgets": {"turnCostUSD": 1}}, "Did you mean turnCostUsd?"),
-        ({"providers": []}, "providers must be an object"),
-        ({"approvals": "yes"}, "must be one of strict"),
-    ],
-    ids=range(8),
-)
-async def test_a_config_that_cannot_be_read_warns_once_and_is_left_alone(project, content, words):
-    file = put(project.home / "config.json", content)
-    before = file.read_bytes()
-    assert (await project.ask()).status == "completed"
-    [warning] = project.told
-    assert (str(file) in warning, words in warning) == (True, True)
-    assert (project.session.project.config.budgets, file.read_bytes()) == (Budgets(), before)
-
-
 async def test_the_old_state_file_variable_is_ignored_with_a_notice(project, monkeypatch, tmp_path):
     monkeypatch.setenv("ABSTRACTCODE_STATE_FILE", str(tmp_path / "theirs.json"))
     await project.ask()

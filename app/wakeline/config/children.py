@@ -40,7 +40,7 @@ class ChildEnvironment:
 
     @classmethod
     def of(cls, config: "Config", provider_in_use: str = "") -> "ChildEnvironment":
-        return cls(frozenset(key_variables(config, provider_in_use)), frozenset(config.values.get("passEnv", [])))
+        return cls(frozenset(key_variables(config, provider_in_use)), frozenset(config.fields.pass_env))
 
     def for_command(self) -> dict[str, str]:
         """Give a command or a hook everything but providers' keys and our own tokens."""

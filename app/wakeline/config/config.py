@@ -3,7 +3,6 @@
 Quick commands import this module, so the models, which need pydantic, are imported only once they are used.
 """
 
-import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wakeline.config import environment
-from wakeline.config.files import read_json, read_object
-from wakeline.config.gateway import TOKEN_VARIABLES, known_tokens
+from wakeline.config.files import read_object
+from wakeline.config.gateway import TOKEN_VARIABLES
 from wakeline.config.providers import PROVIDERS
 from wakeline.config.servers import ServerSpec
 from wakeline.core.errors import UsageError
@@ -30,7 +29,6 @@ _GUARDS = (
     *("disabledRules", "passEnv", "mcpDisabled", "executor", "searxngURL", "flowProviders"),
     *("permissions", "trust"),  # These are not in config.json. `Project` adds their problems.
 )
-_SECRET_HEADERS = ("auth", "key", "token", "secret", "cookie")
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,22 +148,9 @@ class Config:
         )
 
     def secrets(self) -> Secrets:
-        known = [os.environ.get(name, "").strip() for name in self.key_variables()]
-        for entry in self.providers.values():
-            known.append(entry.get("apiKey", "").strip())
-            for header, value in entry.get("headers", {}).items():
-                if any(word in header.lower() for word in _SECRET_HEADERS):
-                    known.append(os.path.expandvars(value).rpartition(" ")[2])
-        for server in self.servers.values():
-            known += (value for name, value in server.env.items() if environment.is_secret_variable(name))
-            secret = (
-                value for name, value in server.headers.items() if any(x in name.lower() for x in _SECRET_HEADERS)
-            )
-            known += (value.rpartition(" ")[2] for value in secret)
-        with suppress(UsageError, AttributeError):
-            stored = read_json(environment.chatgpt_store())
-            known += (str(value) for name, value in stored.items() if name.endswith("token"))
-        return Secrets([*known, *environment.secret_values(), *known_tokens()])
+        from wakeline.config.masking import secrets_of
+
+        return secrets_of(self)
 
 
 def user_config_path() -> Path:

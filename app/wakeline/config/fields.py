@@ -2,11 +2,12 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, TypeAdapter, ValidationError, WithJsonSchema
+from pydantic import AfterValidator, Field, PlainValidator, TypeAdapter, ValidationError
 
 from wakeline.config.config import Budgets
 from wakeline.config.gateway import DEFAULT_PORT
 from wakeline.config.hooks import Hooks
+from wakeline.config.server_entries import ServerEntry
 from wakeline.config.themes import DEFAULT_THEME, HEX_COLOUR
 from wakeline.config.validation import (
     Amount,
@@ -50,8 +51,8 @@ _MaxTokens = Annotated[int, _minus_one_or_at_least(1024), kind("-1 or a whole nu
 _MaxMessages = Annotated[int, _minus_one_or_at_least(1), kind("-1 or a whole number, 1 or more", whole_number)]
 _Port = Annotated[int, Field(ge=0, le=65535), kind("a whole number, up to 65535", whole_number)]
 _Colour = Annotated[str, Field(pattern=f"^{HEX_COLOUR}$"), kind("a colour such as #7aa2f7")]
-# Each entry is checked by itself, in `server_entries`, so that a wrong one costs only its own server.
-_ServerEntry = Annotated[Any, WithJsonSchema({"title": "ServerEntry"})]
+# Each entry is checked by itself, by `read_server`, so that a wrong one costs only its own server.
+_ServerEntry = Annotated[Any, PlainValidator(lambda entry: entry, json_schema_input_type=ServerEntry)]
 
 
 class Price(Model):

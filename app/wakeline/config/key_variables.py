@@ -32,10 +32,10 @@ def key_variables(config: "Config", provider_in_use: str = "") -> set[str]:
     """Give the names that hold a provider's key, whether or not that provider is in use."""
     names = {name for provider in PROVIDERS.values() for name in provider.key_variables}
     names |= {f"{name.upper()}_API_KEY" for name in (*config.providers, provider_in_use) if name}
-    for entry in config.providers.values():
-        if "apiKeyEnv" in entry:
-            names.add(entry["apiKeyEnv"])
-        for header, value in entry.get("headers", {}).items():
+    for entry in config.fields.providers.values():
+        if entry.api_key_env:
+            names.add(entry.api_key_env)
+        for header, value in entry.headers.items():
             if is_secret_variable(header):
                 names.update(_REFERENCE.findall(value))
     return names | set(filter(_PROVIDER_KEY.fullmatch, os.environ))

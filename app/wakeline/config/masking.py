@@ -51,9 +51,9 @@ def _new_key(_file: Path) -> bytes:
 def _configured(config: "Config") -> Iterator[str]:
     yield from (os.environ.get(name, "").strip() for name in key_variables(config))
     headers = []
-    for entry in config.providers.values():
-        yield entry.get("apiKey", "").strip()
-        headers += [(name, os.path.expandvars(value)) for name, value in entry.get("headers", {}).items()]
+    for entry in config.fields.providers.values():
+        yield entry.api_key
+        headers += [(name, os.path.expandvars(value)) for name, value in entry.headers.items()]
     for server in config.servers.values():
         yield from (secret for name, value in server.env.items() for secret in _in_variable(name, value))
         headers += server.headers.items()

@@ -1,7 +1,6 @@
 """A session's MCP servers. Each starts in the background, and whatever goes wrong with it costs only its own tools."""
 
 import asyncio
-import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
@@ -9,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from wakeline.config import environment
+from wakeline.config.children import ChildEnvironment
 from wakeline.config.config import Config
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.tool_names import wire_name
@@ -138,19 +137,13 @@ class Servers:
             auth = None
             if server.spec.url and signing_in.takes_oauth(server.spec):
                 auth = signing_in.auth_for(server.spec, show_address)
-            server.connection = connection = Connection(server, self._root, self._environment(), auth)
+            variables = ChildEnvironment.of(self._config).for_server()
+            server.connection = connection = Connection(server, self._root, variables, auth)
             connection.patience_s += signing_in.SIGN_IN_S * bool(show_address)
             await connection.hold(on_listing)
         except Exception as error:  # Whatever it is, nobody must be left waiting for this server.
             if server.task is own:
                 self._set(server, "needs sign-in" if getattr(error, "sign_in", False) else "failed", str(error))
-
-    def _environment(self) -> dict[str, str]:
-        """A server is someone else's code, so it gets only the secrets that its entry gives it."""
-        hidden = self._config.key_variables()
-        return {
-            x: value for x, value in os.environ.items() if x not in hidden and not environment.is_secret_variable(x)
-        }
 
     def _take(self, server: Server, listing: list[Json]) -> None:
         if listing != server.listing or not server.tools:
