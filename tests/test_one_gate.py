@@ -110,3 +110,17 @@ async def test_the_check_asks_too_while_the_settings_cannot_be_read(project):
     await project.slash(f"/flow run '{flow.save(project)}'")
     assert ((await project.settled()).status, project.has("checked")) == ("waiting", False)
     assert ((await project.answer(Approve)).status, project.has("checked")) == ("completed", True)
+
+
+async def test_a_session_that_began_with_unreadable_settings_takes_them_up_once_mended(project):
+    project.configure()
+    (project.home / "config.json").write_text('{"approvals": "strict" "plan": true, "maxIterations": 7}')
+    await project.open(max_iterations=200)
+    await project.ask()
+    project.configure(approvals="strict", plan=True, maxIterations=7)
+    await project.ask()
+    settings = project.state.settings
+    assert (settings.approvals, settings.plan, settings.max_iterations) == ("strict", True, 200)
+    await project.slash("/plan off")
+    await project.ask()
+    assert not project.state.settings.plan

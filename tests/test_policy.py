@@ -334,7 +334,8 @@ def test_only_the_gate_can_reach_a_tool():
             if isinstance(node, ast.ImportFrom) and node.module.startswith("wakeline.tools"):
                 imports |= {f"{node.module.removeprefix('wakeline.tools')}.{each.name}" for each in node.names}
             assert not (isinstance(node, ast.Import) and "wakeline.tools" in ast.unparse(node))
-    assert prepares == {"engine/gate.py", "cli/rules.py", "executor/tools.py"}  # the last for a gate elsewhere
+    # The executor serves a gate elsewhere. The other two only judge an action, and never run it.
+    assert prepares == {"engine/gate.py", "executor/tools.py", "cli/rules.py", "engine/showing.py"}
     assert {each for each in runs if each[0] in prepares} == {
         ("engine/gate.py", "action"),
         ("executor/tools.py", "action"),

@@ -22,6 +22,7 @@ SUBCOMMANDS = {
     "logout": "forget that sign-in",
     "completion": "print the script that makes Tab complete in your shell",
     "doctor": "what is wrong, and how to mend it",
+    "schema": "print the JSON Schema of config.json, for your editor",
     "import": "bring over settings from abstract and AbstractCode",
 }
 

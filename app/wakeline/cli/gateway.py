@@ -8,7 +8,7 @@ from wakeline.cli.launching import launch_of
 from wakeline.cli.printing import say, say_json, warn
 from wakeline.config.config import load_config
 from wakeline.config.environment import expanded
-from wakeline.config.gateway import DEFAULT_PORT, Gateway, given_gateway, own_gateway
+from wakeline.config.gateway import Gateway, given_gateway, own_gateway
 from wakeline.core.errors import UsageError
 from wakeline.headless.remote import Follower, run_route
 from wakeline.workflows import inputs
@@ -23,7 +23,7 @@ def run(args: Namespace) -> int:
     if not 0 < args.poll_s <= 3600:
         raise UsageError("--poll-s must be over 0, and at most 3600.")
     gateway = given_gateway(launch.gateway_url, launch.gateway_token)
-    gateway = gateway or own_gateway(load_config().values.get("port", DEFAULT_PORT), launch.gateway_token)
+    gateway = gateway or own_gateway(load_config().fields.port, launch.gateway_token)
     run_id = args.run if args.verb == "attach" else _start(gateway, args)
     if args.no_follow:
         if args.verb == "attach":

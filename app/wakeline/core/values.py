@@ -60,6 +60,7 @@ class KeptModes:
     sandbox: bool = False
     chosen: tuple[str, ...] = ()  # which of the two the user set in the session, so that they hold against config
     flagged: tuple[str, ...] = ()  # which of the two a flag or a variable has set for this run
+    provisional: bool = False  # the session began while config could not be read, and has yet to take that up
 
 
 @dataclass(frozen=True, slots=True)

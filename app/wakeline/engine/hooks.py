@@ -6,6 +6,7 @@ import time
 from contextlib import nullcontext
 from itertools import takewhile
 
+from wakeline.config.children import ChildEnvironment
 from wakeline.config.hooks import Hook
 from wakeline.core import events as e
 from wakeline.core.state import OpenCall
@@ -68,6 +69,7 @@ async def _run(runtime: Runtime, hook: Hook, call_id: str, facts: Json) -> e.Hoo
         min(result_room(runtime.state), _MOST_OUTPUT),
         marker=f"{journal.id}/h{journal.state.seq:08x}",
         hidden_variables=runtime.config.hidden_variables(settings.provider),
+        environment=ChildEnvironment.of(runtime.config, settings.provider),
         leftovers=runtime.leftovers,
     )
     # A formatter's changes belong to the turn, or each would look like an edit of the user's to a rewind.

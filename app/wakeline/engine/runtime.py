@@ -70,7 +70,7 @@ class Runtime:
         self.leftovers = Leftovers()
         self.interpreter = Interpreter()
         self.jobs = Jobs(journal.append, journal.state.jobs_started)
-        self.sandbox = Sandbox()
+        self.sandbox = Sandbox(lambda: self.config.fields.sandbox_hosts)
         self.servers = Servers(workspace.root)
         self.checkpoints = Checkpoints(journal, workspace)
         self.safeguards = Safeguards(journal, workspace.root, self.checkpoints, self.sandbox)
@@ -161,7 +161,14 @@ class Runtime:
     @property
     def approver(self) -> Approver:
         mode = self.journal.state.settings.approvals
-        return Approver(mode, self.workspace, self.grants, self.permissions.revoked, self.all_approved)
+        return Approver(
+            mode,
+            self.workspace,
+            self.grants,
+            revoked=self.permissions.revoked,
+            all_approved=self.all_approved,
+            unreadable=self.config.unreadable,
+        )
 
 
 class ThreadRuntime(Runtime):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from wakeline.config.children import ChildEnvironment
 from wakeline.core import events as e
 from wakeline.core.live import OutputGrew
 from wakeline.core.state import OpenCall, State
@@ -59,6 +60,7 @@ def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) 
         find_checks=partial(find_checks, configured=open_call.check),
         marker=f"{journal.id}/{call_id}",
         hidden_variables=runtime.config.hidden_variables(state.settings.provider),
+        environment=ChildEnvironment.of(runtime.config, state.settings.provider),
         searxng_url=runtime.config.searxng_url,
         leftovers=runtime.leftovers,
         sandbox=runtime.sandbox if journal.state.settings.sandbox and open_call.is_agents else None,

@@ -9,12 +9,16 @@ from functools import partial
 from pathlib import Path
 
 from wakeline.config import environment
+from wakeline.config.config import Config
+from wakeline.config.masking import secrets_of
 from wakeline.config.saving import save_config
 from wakeline.config.settings import resolve_settings
+from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.commands import Confirm, Offer
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.live import Update
+from wakeline.core.secrets import Secrets
 from wakeline.core.text import count, one_line
 from wakeline.core.values import BUILT_IN_AGENTS, Json, Settings
 from wakeline.engine.recovery import settle_all
@@ -94,7 +98,9 @@ class Host:
         root = workspace or self._workspace_for(found)
         session_id = found.id if found else new_id or new_session_id()
         project = await self._project(root, partial(self.warn, about=session_id))
-        secrets = project.config.secrets()
+        secrets = self.secrets_for(project.config, project.workspace)
+        if found:  # A call that it left open may run before the next reload.
+            await asyncio.to_thread(secrets.refresh, thorough=True)
         journal = (
             Journal.open(self.store, secrets, found.id)
             if found
@@ -140,7 +146,7 @@ class Host:
         """A new session that begins with those records of `parent`, and has the folder and settings of `beside`."""
         warnings: list[str | None] = []  # They wait until the new session has an id.
         project = await self._project(beside.project.root, lambda *texts: warnings.extend(texts))
-        journal = Journal.fork(self.store, project.config.secrets(), parent, records)
+        journal = Journal.fork(self.store, self.secrets_for(project.config, project.workspace), parent, records)
         with _closed_on_failure(journal):
             session = self._session(project, journal)
             session.modes.copy(beside.modes)
@@ -149,6 +155,9 @@ class Host:
             settle_all(session.runtime, "the session was forked")
             journal.update_index()
         return self._share(session)
+
+    def secrets_for(self, config: Config, workspace: Workspace) -> Secrets:
+        return secrets_of(config, workspace, keep_key=bool(self.store.folder))
 
     def has_trust_flag_for(self, root: Path) -> bool:
         """--trust was given for one folder, not for any that is opened later."""
@@ -184,6 +193,8 @@ class Host:
         if not found and "executor" not in flags:
             settings = replace(settings, executor=project.permissions.executor or settings.executor)
         session.warn(*session.modes.begin_run(settings, stored=stored, defaults=defaults, flags=flags))
+        if not found and project.config.unreadable:
+            session.modes.mark_provisional()
 
     def save(self, changes: Json, *, about: str = "") -> None:
         """For a choice that holds in this run whether or not it can be kept for the next."""

@@ -16,6 +16,7 @@ from wakeline.ledger.journal import Journal
 # The values of each mode, from the loosest to the strictest.
 _VALUES: dict[str, tuple[Any, ...]] = {"approvals": ("auto", "edits", "ask", "strict"), "sandbox": (False, True)}
 MODES = tuple(_VALUES)
+_OTHER_GUARDS = ("plan", "review", "executor", "max_iterations")
 
 
 def _stricter(name: str, one: Any, other: Any) -> Any:
@@ -134,6 +135,17 @@ class Modes:
         kept = self.kept
         names = [name for name in MODES if name not in (*kept.chosen, *kept.flagged)]
         self._tighten(names, defaults, _kept_by(defaults))
+
+    def mark_provisional(self) -> None:
+        """Note that the settings are stand-ins for those of a config that cannot be read."""
+        self._record(self._journal.state.settings, replace(self.kept, provisional=True))
+
+    def take_up(self, defaults: Settings, *, but_for: Container[str]) -> None:
+        """Replace the stand-ins with what config says, now that it can be read. `but_for` names the flags given."""
+        settings, stand_ins = self._journal.state.settings, Settings()
+        unset = (name for name in _OTHER_GUARDS if getattr(settings, name) == getattr(stand_ins, name))
+        settings = replace(settings, **{name: getattr(defaults, name) for name in unset if name not in but_for})
+        self._record(settings, replace(self.kept, provisional=False))
 
     def inherit(self, other: "Modes") -> None:
         """Be at least as strict as the session from which this one was started."""

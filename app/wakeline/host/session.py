@@ -130,7 +130,7 @@ class Session:
         self.modes.change(settings, chosen)
         # A session is stored with its first message, but a script or an idle gateway may close it before that.
         if chosen and (adds_a_guard(before, settings) or (settings != before and not self.host.has_screens)):
-            self.journal.update_index()
+            self.journal.store_now()
 
     def inherit_guards(self, other: "Session") -> None:
         """Keep to all that held back the session from which this new one was started."""
@@ -147,7 +147,7 @@ class Session:
         self.modes.change(inherited)
         self.modes.inherit(other.modes)
         if adds_a_guard(before, self.state.settings):
-            self.journal.update_index()
+            self.journal.store_now()
 
     async def choose_model(self, wanted: Settings | None = None) -> None:
         """Fill in a provider and a model where the settings leave them open."""
@@ -393,8 +393,14 @@ class Session:
     async def reload(self, *, ask: bool = True) -> None:
         """Read config again. `ask` is whether the user may be asked to trust a workspace's."""
         await self.project.refresh(self.host.confirm if ask else None, self.warn)
-        self.runtime.config, self.journal.secrets = self.project.config, self.project.config.secrets()
-        self.modes.follow(resolve_settings({}, self.project.config))
+        config = self.project.config
+        secrets = self.host.secrets_for(config, self.runtime.workspace)
+        await asyncio.to_thread(secrets.refresh, thorough=True)
+        self.runtime.config, self.journal.secrets = config, secrets
+        defaults = resolve_settings({}, config)
+        self.modes.follow(defaults)
+        if self.modes.kept.provisional and not config.unreadable:
+            self.modes.take_up(defaults, but_for=self.host.launch.flags)
 
     async def recover(self, *, give_up: bool = True) -> str:
         """Make the ledger true to the files, after a crash or a full disk. Tell of any rewind that this finishes.

@@ -40,7 +40,7 @@ class Approver:
 
     @property
     def why_all_asks(self) -> str:
-        return f"Every call asks until your settings can be read. {' '.join(self.unreadable)}"
+        return f"Every call asks until your settings can be read. {self.unreadable[0]}"
 
     def decide(self, tool: str, intent: Intent) -> Allowed | Ask:
         if intent.sandbox == "leaves":  # in every mode, or the model could switch the sandbox off by itself
@@ -64,7 +64,7 @@ class Approver:
             if self.workspace.may_hold_secrets(intent.path):
                 return Ask("Files like this usually hold secrets.")
             if intent.effect == "edit" and self.workspace.is_guarded(intent.path):
-                return Ask("This file controls git or wakeline.")
+                return Ask("Other programs run this file, or it controls git or wakeline.")
         for grant in self.grants:
             subject = {"tool": tool, "host": intent.host, "code": intent.code}.get(grant.kind)
             if subject and fnmatchcase(subject, grant.pattern):

@@ -40,6 +40,7 @@ async def learn_profile(runtime: Runtime, endpoint: Endpoint) -> Profile:
             endpoint.declared.get("nativeTools", profile.native_tools and known.native_tools),
             endpoint.declared.get("vision", profile.vision and known.vision),
             False if known.reasoning is False else profile.reasoning,
+            is_ollama=profile.is_ollama or known.is_ollama,
         )
     return profile
 
