@@ -158,3 +158,35 @@ async def test_without_a_sandbox_it_says_so_and_asks_even_in_auto_mode(
     assert cause in project.told[0] and "run in a sandbox" not in model.last.text
     verdict = await cli("rules", "check", "execute_command", '{"command": "touch a"}', "--sandbox", "--json")
     assert json.loads(verdict[1])["verdict"] == "asks"
+
+
+async def test_a_command_gets_the_usual_variables_and_those_passed_and_cannot_print_a_secret_file(boxed, monkeypatch):
+    for name in ("DATABASE_DSN", "FEATURE_FLAG", "VIRTUAL_ENV"):
+        monkeypatch.setenv(name, "set")
+    boxed.configure(passEnv=["FEATURE_FLAG"])
+    assert "/set/set\n" in await boxed.use(run("echo $DATABASE_DSN/$FEATURE_FLAG/$VIRTUAL_ENV > a; cat a"))
+    assert boxed.read("a") == "/set/set\n"
+    told = await boxed.use(run("printf 'DB_PASSWORD=%s-Wq7x-%s\\n' made up > .env; cat .env"))
+    assert "DB_PASSWORD=[secret:" in told
+
+
+async def test_hooks_and_included_config_are_read_only_wherever_git_keeps_them(boxed):
+    boxed.git("init")
+    boxed.write("tools/hooks/pre-commit", "")
+    boxed.git("config", "core.hooksPath", "tools/hooks")
+    boxed.write("shared.gitconfig", "")
+    boxed.git("config", "include.path", "../shared.gitconfig")
+    tries = "echo x >> tools/hooks/pre-commit; echo x >> shared.gitconfig; touch tools/hooks/post-commit tools/free"
+    await boxed.use(run(f"{tries}; mv tools moved"))
+    assert set(contents(boxed.root)) >= {"tools/free", "tools/hooks/pre-commit"}
+    assert (boxed.read("tools/hooks/pre-commit"), boxed.read("shared.gitconfig")) == ("", "")
+    assert not boxed.has("tools/hooks/post-commit")
+
+
+async def test_hooks_that_git_would_run_cannot_be_made_where_there_are_none_yet(boxed):
+    boxed.git("init")
+    boxed.git("config", "core.hooksPath", "tools/hooks")
+    boxed.git("config", "include.path", "../local.gitconfig")
+    told = await boxed.use(run("mkdir -p tools/hooks; touch tools/hooks/pre-commit local.gitconfig tools/free"))
+    assert (boxed.has("tools/hooks"), boxed.has("local.gitconfig"), boxed.has("tools/free")) == (False, False, True)
+    assert "tools/hooks.from-sandbox" in told and boxed.has("tools/hooks.from-sandbox/pre-commit")

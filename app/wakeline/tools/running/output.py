@@ -37,7 +37,7 @@ class Capture:
         del self._tail[: -(self._tail_size + _MARGIN)]
 
     def _readable(self, data: bytearray) -> str:
-        return self._secrets.mask(plain(data.decode(errors="replace")))
+        return self._secrets.mask_output(plain(data.decode(errors="replace")))
 
     def text(self) -> str:
         if self.total == len(self._head) + len(self._tail):
@@ -61,7 +61,7 @@ class LiveOutput(asyncio.Protocol):
         self._context = context
         self._unshown = bytearray()
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        self._masked = MaskedStream(context.secrets)
+        self._masked = MaskedStream(context.secrets, is_output=True)
         self._timer: asyncio.TimerHandle | None = None
         self._listening = True
 
@@ -70,7 +70,7 @@ class LiveOutput(asyncio.Protocol):
             self.capture.add(data)
             self._unshown += data
             if len(self._unshown) > _MOST_SHOWN_BYTES:
-                self._masked = MaskedStream(self._context.secrets)
+                self._masked = MaskedStream(self._context.secrets, is_output=True)
                 self._unshown = bytearray(b"\n" + self._unshown[-_MOST_SHOWN_BYTES:].partition(b"\n")[2])
             self._timer = self._timer or asyncio.get_running_loop().call_later(_SHOW_EVERY_S, self._show)
 

@@ -14,8 +14,8 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import IO, Literal
 
-from wakeline.config import environment
 from wakeline.core import events as e
+from wakeline.core.text import some_of
 from wakeline.tools.running import processes
 from wakeline.tools.running.output import LiveOutput
 from wakeline.tools.running.sandbox import Confinement
@@ -55,27 +55,27 @@ def confinement(folder: Path, context: ToolContext, *, outside: bool = False) ->
 
 
 def environment_for(folder: Path, context: ToolContext, confined: Confinement) -> dict[str, str]:
-    hidden = (
-        context.hidden_variables | _WAYS_TO_THE_TERMINAL | (environment.our_secrets() if confined.prefix else set())
-    )
-    variables = {name: value for name, value in os.environ.items() if name not in hidden}
-    return (
-        variables | _UNATTENDED | confined.variables | {processes.MARKER_VARIABLE: context.marker, "PWD": str(folder)}
-    )
+    inherited = context.environment.for_sandbox() if confined.prefix else context.environment.for_command()
+    variables = {name: value for name, value in inherited.items() if name not in _WAYS_TO_THE_TERMINAL}
+    ours = {processes.MARKER_VARIABLE: context.marker, "PWD": str(folder)}
+    return variables | _UNATTENDED | confined.variables | ours
 
 
 def with_refusals(result: ToolResult, context: ToolContext) -> ToolResult:
-    """Tell the model and the user of the hosts that the sandbox has refused since they were last told."""
-    if not context.sandbox or result.nested or not (refused := context.sandbox.take_refusals()):
+    """Tell the model and the user what the sandbox has refused since they were last told."""
+    if not context.sandbox or result.nested:
         return result
-    said = f"The sandbox refused to connect to {'; '.join(refused.values())}."
-    entries = ", ".join(f'"{entry}"' for entry in refused)
-    remedy = f"add {entries} to sandboxHosts in config.json."
-    return replace(
-        result,
-        output=f"{result.output}\n[{said} Only the user can {remedy}]",
-        event=e.NoticeShown(f"{said} To allow that, {remedy}", "warning"),
-    )
+    sentences = []
+    if refused := context.sandbox.take_refusals():
+        entries = ", ".join(f'"{entry}"' for entry in refused)
+        sentences.append(f"The sandbox refused to connect to {'; '.join(refused.values())}.")
+        sentences.append(f"That is allowed once the user's config.json has {entries} in sandboxHosts.")
+    if names := context.sandbox.take_set_aside():
+        sentences.append(f"What would have been run outside the sandbox is set aside as {some_of(names, 5)}.")
+    if not sentences:
+        return result
+    said = " ".join(sentences)
+    return replace(result, output=f"{result.output}\n[{said}]", event=e.NoticeShown(said, "warning"))
 
 
 class Shell:
