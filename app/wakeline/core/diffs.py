@@ -4,7 +4,7 @@ import re
 from difflib import SequenceMatcher, unified_diff
 
 from wakeline.core.secrets import Secrets
-from wakeline.core.text import well_formed
+from wakeline.core.text import revealed, well_formed
 
 _LONGEST_DIFF = 200_000
 _MOST_COMPARED_LINES = 5000  # comparing is quadratic at worst
@@ -28,6 +28,7 @@ def diff_of(name: str, before: str, after: str, secrets: Secrets) -> tuple[str, 
     else:
         lines = list(unified_diff(old, new))[2:]
     lines = [_shifted(line, skip) if line.startswith("@@") else line.rstrip("\r\n") for line in lines]
+    name = revealed(name, inline=True)
     diff = well_formed("\n".join([f"--- {name}", f"+++ {name}", *lines])).replace("\ufeff", "")
     if len(diff) > _LONGEST_DIFF:
         diff = f"{diff[:_LONGEST_DIFF]}\n[{len(diff) - _LONGEST_DIFF:,} more characters of this diff are not shown]"

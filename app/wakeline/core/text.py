@@ -40,7 +40,7 @@ def revealed(text: str, *, inline: bool = False) -> str:
     text = _NOT_PLAIN.sub(lambda match: _spelt_out(match[0]), text)
     text = _BLANK_LINES.sub(lambda match: f"<{count(match[0].count(chr(10)), 'blank line')}>\n", text)
     text = _GAP.sub(lambda match: _counted(match[0]), text)
-    return text.replace("\n", _symbol("\n")).replace("\t", _symbol("\t")) if inline else text
+    return text.replace("\n", "↵").replace("\t", "⇥") if inline else text
 
 
 def _counted(gap: str) -> str:
@@ -83,6 +83,12 @@ def well_formed(text: str) -> str:
 def one_line(text: str, limit: int = 100) -> str:
     line = " ".join(text[: limit * 4].split())
     return line if len(line) <= limit and len(text) <= limit * 4 else line[: limit - 1] + "…"
+
+
+def revealed_start(text: str, limit: int = 100) -> str:
+    """Give the start of a command or a name on one line, with nothing in that part hidden."""
+    line = revealed(text[: limit * 100], inline=True)
+    return line if len(line) <= limit and len(text) <= limit * 100 else line[: limit - 1] + "…"
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from wakeline.core import events as e
-from wakeline.core.text import for_terminal, one_line, to_json
+from wakeline.core.text import for_terminal, one_line, revealed, to_json
 from wakeline.core.tokens import clipped
 from wakeline.core.values import Json
 from wakeline.gateway import markup
 from wakeline.gateway.http import event
 from wakeline.gateway.hub import Hub
 from wakeline.gateway.mirror import Mirror
+from wakeline.host.approval_text import as_shown
 from wakeline.host.items import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
 from wakeline.host.notices import review_verdict
 
@@ -44,7 +45,7 @@ def item_data(item: Item, index: int, *, attended: bool) -> Json:
             if item.typed or item.tool == "ask_user":  # The title says it, unless that is cut.
                 given = item.arguments.get("question", "") if item.stage == "ok" and len(given) > 150 else ""
             return data | {
-                "title": for_terminal(item.title),
+                "title": revealed(item.title, inline=True),
                 "stage": stage,
                 "word": OUTCOME_WORDS.get(stage, stage),
                 "given": _shown(str(given)),
@@ -68,6 +69,8 @@ def _pending(mirror: Mirror) -> Json | None:
         labels = list(map(for_terminal, asked.choices))
         said = {"title": for_terminal(one_line(asked.question, 200)), "question": markup.markdown(asked.question)}
         return data | said | {"choices": asked.choices, "labels": labels}
+    arguments = {"todos": asked.preview} if asked.effect == "plan" else asked.arguments
+    asked = as_shown(asked)
     language = {"edit": "diff", "command": "python" if asked.tool == "execute_python" else "bash", "mcp": "json"}
     titles = {"command": "Run this?", "plan": "Accept this plan?"}
     is_plain = asked.effect == "command" and asked.summary == f"Run {asked.preview}"
@@ -77,7 +80,7 @@ def _pending(mirror: Mirror) -> Json | None:
             "\n".join(filter(None, [asked.summary * (asked.effect == "command" and not is_plain), asked.reason]))
         ),
         "preview": markup.code(asked.preview, language.get(asked.effect, "")) if asked.preview else None,
-        "arguments": {"todos": asked.preview} if asked.effect == "plan" else asked.arguments,
+        "arguments": arguments,
         "always": for_terminal(", ".join(each.subject for each in asked.always)),
     }
 

@@ -43,8 +43,10 @@ def code(text: str, language: str = "", *, file_name: str = "") -> Tree:
             inked = (
                 (next((ink for kind, ink in _INKS if its in kind), ""), piece) for its, piece in lexer.get_tokens(text)
             )
-            runs = ((ink, "".join(piece for _, piece in same)) for ink, same in groupby(inked, lambda pair: pair[0]))
-            parts = [["span", {"class": ink}, piece] if ink else piece for ink, piece in runs]
+            runs = [(ink, "".join(piece for _, piece in same)) for ink, same in groupby(inked, lambda pair: pair[0])]
+            # What is approved must be what is shown, and a few lexers drop or move text.
+            if "".join(piece for _, piece in runs).rstrip("\n") == text.rstrip("\n"):
+                parts = [["span", {"class": ink}, piece] if ink else piece for ink, piece in runs]
     return ["pre", {}, ["code", {}, *(parts or [text])]]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from wakeline.core import events as e
 from wakeline.core.values import Json, Settings, ToolCall, Usage
+from wakeline.host.approval_text import in_words
 from wakeline.host.reports import NOT_REVIEWED, review_result
 from wakeline.workflows.installed import OUR_BUNDLE
 
@@ -203,13 +204,8 @@ class RunView:
         calls = {"tool_calls": [_call(call)]}
         match event:
             case e.ApprovalRequested():
-                lines = [
-                    f"Allow this? {event.summary}",
-                    event.preview * (event.preview not in event.summary),
-                    event.reason,
-                ]
                 details = {"mode": "approval_required", **calls}
-                prompt = "\n".join(filter(None, lines))
+                prompt = f"Allow this? {in_words(event)}"
                 self._wait(record, call.id, "tool_calls", calls, prompt=prompt, choices=["yes", "no"], details=details)
             case e.QuestionAsked():
                 asked = {"prompt": event.question, "choices": list(event.choices) or None}

@@ -9,7 +9,7 @@ from wakeline.core import events as e
 from wakeline.core.flow_state import is_flow_thread
 from wakeline.core.live import OutputGrew, Progress, ReplyGrew, Update
 from wakeline.core.state import State
-from wakeline.core.text import for_terminal, one_line, progress_bar, to_json
+from wakeline.core.text import for_terminal, one_line, progress_bar, revealed, to_json
 from wakeline.core.timeline import branch
 from wakeline.host.announcements import Announcement
 from wakeline.host.flow_news import flow_cards, flow_message, flow_status, wait_line
@@ -133,7 +133,7 @@ class ProgressLog:
                 self.line("The review's check:")
             case e.CallStarted(call_id=call_id, summary=summary):
                 self._started.add(call_id)
-                self.line(f"• {who}{summary}")
+                self.line(revealed(f"• {who}{summary}", inline=True))
             case e.CallFinished() as result if stage_of(result) == "ok":
                 self._started.discard(result.call_id)
             case e.CallFinished() as result:

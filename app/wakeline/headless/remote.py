@@ -8,8 +8,7 @@ from urllib.parse import quote
 
 from wakeline.config.gateway import Gateway
 from wakeline.core import events as e
-from wakeline.core.commands import Reply
-from wakeline.core.text import for_terminal, one_line
+from wakeline.core.text import for_terminal, one_line, revealed, to_json
 from wakeline.core.values import Json
 from wakeline.headless.piped import StandardInput
 from wakeline.headless.progress import ProgressLog
@@ -113,15 +112,18 @@ class Follower:
             return None
         key = as_text(wait.get("wait_key"))
         calls, choices = _calls_of(wait), tuple(map(as_text, as_list(wait.get("choices"))))
-        prompt = as_text(wait.get("prompt")) or f"Allow this? {_described(calls)}"
+        whole_calls = (f"{each.get('name')} {to_json(each.get('arguments'), indent=2)}" for each in calls)
+        prompt = as_text(wait.get("prompt")) or "\n".join(["Allow this?", *whole_calls])
+        prompt = revealed(prompt) if calls else prompt
         question = e.QuestionAsked(
             "", prompt, choices or ("yes", "no") * bool(calls), wait.get("allow_free_text") is not False
         )
         first, self._first = self._first, None
         is_for_this = first is not None and isinstance(first, bool) == bool(calls)
         said = first if is_for_this else await self._input.answer_to(prompt)
-        if said is None and self._terminal and isinstance(reply := await self._terminal.answer(question), Reply):
-            said = reply.text
+        if said is None and self._terminal:
+            reply = await self._terminal.question(question, approves=bool(calls))
+            said = reply.text if reply else None
         if said is None:
             return self._leave(
                 f"{prompt}\nThe run waits for that.", " --approve (or --deny)" if calls else " --answer TEXT"

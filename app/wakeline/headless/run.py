@@ -15,12 +15,13 @@ from wakeline.core.commands import Answer, Approve, Deny, Reply, choice_lines, r
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.live import Update
 from wakeline.core.state import State
-from wakeline.core.text import for_terminal, one_line, to_json
+from wakeline.core.text import for_terminal, to_json
 from wakeline.core.values import Json
 from wakeline.headless.piped import StandardInput
 from wakeline.headless.progress import ProgressLog, Verbosity
 from wakeline.headless.terminal import Terminal
 from wakeline.host import reports
+from wakeline.host.approval_text import in_words
 from wakeline.host.attachments import largest_bytes
 from wakeline.host.host import Host
 from wakeline.host.launch import Launch
@@ -224,9 +225,7 @@ class _Run:
             need = f"The {'flow' if flow else 'model'} asks: {asked.question}\n{choices}"
             command = f"{resume} --answer TEXT" if flow else f"wakeline --resume {which} --prompt ANSWER"
         elif asked and status == "waiting":
-            need = f"Approval is needed: {one_line(asked.summary, 200)}\n" + f"{asked.preview}\n" * (
-                asked.effect == "plan" or bool(flow and asked.tool == "execute_python")
-            )
+            need = f"Approval is needed: {in_words(asked)}\n"
             command = f"{resume} --approve (or --deny)"
         elif flow and status == "waiting" and flow.awaited:
             wait, need = flow.awaited[-1], ""

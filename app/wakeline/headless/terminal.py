@@ -2,13 +2,19 @@
 
 import asyncio
 import json
+import math
 import os
 import termios
 
 from wakeline.core import events as e
 from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, Reply, choice_lines, chosen, reply_to
 from wakeline.core.errors import UsageError
-from wakeline.core.text import for_terminal, to_json
+from wakeline.core.text import count, for_terminal, revealed, to_json
+from wakeline.host.approval_text import as_shown, in_words
+
+_APPROVAL_PROMPT = "[y]es, [n]o (a reason may follow), [a]ll, [e]dit, [q]uit: "
+_TOO_SMALL = "The terminal is too small to show this. Enlarge it, then answer again.\n"
+_FEWEST_ROWS_IN_VIEW = 3
 
 
 class Terminal:
@@ -17,6 +23,8 @@ class Terminal:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         self._typed = b""
+        self._asked = ""  # the open question
+        self._was_readable = True  # Enough of it was in view to be agreed to.
 
     @classmethod
     def find(cls) -> "Terminal | None":
@@ -35,10 +43,29 @@ class Terminal:
         with os.fdopen(self._descriptor, "w", encoding="utf-8", closefd=False) as screen:
             screen.write(for_terminal(text))
 
-    def _open_question(self, text: str) -> None:
+    def _open_question(self, text: str, prompt: str) -> None:
+        """Show the text, with a sign if it and the prompt that will follow are more than the screen holds."""
         termios.tcflush(self._descriptor, termios.TCIFLUSH)  # what was typed before it appeared is no answer to it
-        self._typed = b""
-        self._say(f"\n{text}\n")
+        self._typed, self._asked = b"", text
+        size = os.get_terminal_size(self._descriptor)
+        columns, room = size.columns or 80, size.lines or 24
+        room -= _rows(prompt, columns)
+        rows, sign = _rows(text, columns), ""
+        if rows > room:
+            sign = "[There is more: scroll up for {} above the screen.]\n"
+            room -= _rows(sign.format(count(rows, "line")).rstrip(), columns)
+            sign = sign.format(count(rows - max(room, 0), "line"))
+        self._was_readable = room >= min(rows, _FEWEST_ROWS_IN_VIEW)
+        self._say(f"\n{text}\n{sign}")
+
+    def _may_agree(self, prompt: str) -> bool:
+        """Refuse a yes to what could not be read, and show it again, as the terminal may have grown."""
+        if self._was_readable:
+            return True
+        self._open_question(self._asked, prompt)
+        if not self._was_readable:
+            self._say(_TOO_SMALL)
+        return False
 
     async def _line(self, prompt: str) -> str | None:
         """None at Ctrl+D."""
@@ -58,44 +85,60 @@ class Terminal:
         return line.decode(errors="replace").strip()
 
     async def confirm(self, offer: Offer) -> bool:
-        self._open_question(f"{offer.title}\n{offer.detail}")
-        return (await self._line(f"{offer.yes}? [y/N] ") or "").lower() in ("y", "yes")
+        prompt = f"{offer.yes}? [y/N] "
+        self._open_question(f"{revealed(offer.title, inline=True)}\n{revealed(offer.detail)}", prompt)
+        while (await self._line(prompt) or "").lower() in ("y", "yes"):
+            if self._may_agree(prompt):
+                return True
+        return False
 
     async def answer(self, asked: e.ApprovalRequested | e.QuestionAsked) -> Answer | None:
         """None to quit, which leaves it pending."""
         if isinstance(asked, e.ApprovalRequested):
             return await self._approval(asked)
-        self._open_question("\n".join([asked.question, *choice_lines(asked)]))
-        while (line := await self._line("Your answer (Ctrl+D to quit): ")) is not None:
+        return await self.question(asked)
+
+    async def question(self, asked: e.QuestionAsked, *, approves: bool = False) -> Reply | None:
+        """`approves` is for a gateway's approval, which comes as a question with yes and no."""
+        prompt = "Your answer (Ctrl+D to quit): "
+        self._open_question("\n".join([asked.question, *choice_lines(asked)]), prompt)
+        while (line := await self._line(prompt)) is not None:
             try:
-                if line:
-                    return Reply(asked.call_id, chosen(asked, reply_to(asked, line).text))
+                text = line and chosen(asked, reply_to(asked, line).text)
             except UsageError as error:
                 self._say(f"{error}\n")
+                continue
+            is_yes = approves and text.lower() in ("y", "yes")
+            if text and (not is_yes or self._may_agree(prompt)):
+                return Reply(asked.call_id, text)
         return None
 
     async def _approval(self, asked: e.ApprovalRequested) -> Answer | None:
-        always = ", ".join(grant.subject for grant in asked.always)
-        lines = [asked.summary, "" if asked.preview in asked.summary else asked.preview, asked.reason]
-        lines.append(always and f"Always allow {always}: in this [s]ession, in this [w]orkspace")
-        self._open_question("\n".join(filter(None, lines)))
-        while (line := await self._line("[y]es, [n]o (a reason may follow), [a]ll, [e]dit, [q]uit: ")) is not None:
+        text = in_words(asked)
+        always = ", ".join(grant.subject for grant in as_shown(asked).always)
+        if always:
+            text += f"\nAlways allow {always}: in this [s]ession, in this [w]orkspace"
+        self._open_question(text, _APPROVAL_PROMPT)
+        while (line := await self._line(_APPROVAL_PROMPT)) is not None:
             word, _, rest = line.partition(" ")
+            approval = None
             match word.lower().rstrip(",:."):
                 case "y" | "yes" if not rest:
-                    return Approve(asked.call_id)
+                    approval = Approve(asked.call_id)
                 case "a" | "all" if not rest:
-                    return Approve(asked.call_id, "all")
+                    approval = Approve(asked.call_id, "all")
                 case "s" | "session" if always and not rest:
-                    return Approve(asked.call_id, "session")
+                    approval = Approve(asked.call_id, "session")
                 case "w" | "workspace" if always and not rest:
-                    return Approve(asked.call_id, "workspace")
+                    approval = Approve(asked.call_id, "workspace")
                 case "n" | "no":
                     return Deny(asked.call_id, rest)
                 case "e" | "edit" if edited := await self._edited(asked):
                     return edited
                 case "q" | "quit":
                     break
+            if approval and self._may_agree(_APPROVAL_PROMPT):
+                return approval
         return None
 
     async def _edited(self, asked: e.ApprovalRequested) -> EditArguments | None:
@@ -115,6 +158,13 @@ class Terminal:
             self._say("That is not a JSON object, so nothing was changed.\n")
             return None
         return EditArguments(asked.call_id, arguments)
+
+
+def _rows(text: str, columns: int) -> int:
+    from rich.cells import cell_len  # A script that is asked nothing is spared the import.
+
+    lines = for_terminal(text).expandtabs().split("\n")
+    return sum(max(math.ceil(cell_len(line) / columns), 1) for line in lines)
 
 
 def _in_background(stream: int) -> bool:

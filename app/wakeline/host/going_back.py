@@ -7,7 +7,7 @@ from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.fuzzy import best_matches
 from wakeline.core.state import Snapshot
-from wakeline.core.text import one_line
+from wakeline.core.text import one_line, revealed
 from wakeline.core.timeline import Point, branch, last_unreversed, points
 from wakeline.core.versions import is_worth_naming
 from wakeline.engine.context import remembering
@@ -162,7 +162,7 @@ def show(session: Session, plan: Plan) -> list[Shown]:
         delta = each.delta
         saying = "is removed" if not delta.after else "goes back" if delta.before else "comes back"
         if at >= _MOST_DIFFS:
-            return Shown(each, FileDiff(delta.shown, f"{delta.shown} {saying}."), None)
+            return Shown(each, FileDiff(delta.shown, f"{revealed(delta.shown, inline=True)} {saying}."), None)
         where = session.journal, session.runtime.workspace
         merged = diff_for(replace(delta, after=each.merged), *where, "keeps your changes") if each.merged else None
         return Shown(each, diff_for(delta, *where, saying), merged)

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from wakeline.core import events as e
 from wakeline.core.checks import Check, remarks, runs_implied, verdict_of
-from wakeline.core.text import count, dollars, one_line, short_count, some_of
+from wakeline.core.text import count, dollars, revealed_start, short_count, some_of
 from wakeline.core.values import CheckRun, Delta, Usage
 from wakeline.core.versions import is_beyond_rewinding, is_git, is_of_a_file, netted, verb
 from wakeline.engine.rewind.git_account import what_happened
@@ -103,7 +103,9 @@ class Receipts:
             ):
                 self._calls[call.id] = _in_words(call.name, call.arguments), isinstance(event, e.CommandTyped)
             case e.CallDecided(allowed=False) if event.call_id in self._calls:
-                self.refusals.append(f"{event.outcome.capitalize()}: {one_line(self._calls[event.call_id][0], 80)}")
+                self.refusals.append(
+                    f"{event.outcome.capitalize()}: {revealed_start(self._calls[event.call_id][0], 80)}"
+                )
             case e.CallStarted() if event.tool.startswith("execute_") and event.call_id in self._calls:
                 self._command_started(event)
             case e.CallStarted(effect="mcp"):
@@ -182,7 +184,7 @@ class Receipts:
         files = sorted(filter(is_of_a_file, self.files.values()), key=lambda delta: delta.shown)
         lines = [self._file_line(delta) for delta in files[:_MOST_FILES]]
         lost = [self._loss(delta) for delta in self.files.values() if is_beyond_rewinding(delta)]
-        if moved := [one_line(f"{x.shown} to {x.moved_to}") for x in self.files.values() if x.moved_to]:
+        if moved := [revealed_start(f"{x.shown} to {x.moved_to}") for x in self.files.values() if x.moved_to]:
             lines.append(f"Moved: {some_of(moved, 5)}")
         return [
             *lines,
@@ -194,11 +196,11 @@ class Receipts:
     def _loss(self, delta: Delta) -> str:
         in_git = what_happened(delta) if is_git(delta.path) else ""
         details = "; ".join(filter(None, [in_git, self._doubt_about(delta)]))
-        name = one_line(delta.shown.rstrip("/"))
+        name = revealed_start(delta.shown.rstrip("/"))
         return f"{name} ({details})" if details else name
 
     def _file_line(self, delta: Delta) -> str:
-        line = f"{_LETTERS[verb(delta)]} {one_line(delta.shown, 200)}"
+        line = f"{_LETTERS[verb(delta)]} {revealed_start(delta.shown, 200)}"
         if doubt := self._doubt_about(delta):
             return f"{line}  ({doubt})"
         return f"{line}  +{delta.lines[0]} -{delta.lines[1]}" if any(delta.lines) else line
@@ -209,7 +211,7 @@ class Receipts:
         failed = f", of which {sum(not each.ok for each in earlier)} failed" * any(not each.ok for each in earlier)
         return [
             *[f"… {count(len(earlier), 'earlier command')}{failed}"] * bool(earlier),
-            *(f"$ {one_line(each.text, 80)}  ({each.ending})" for each in commands[-_MOST_COMMANDS:]),
+            *(f"$ {revealed_start(each.text, 80)}  ({each.ending})" for each in commands[-_MOST_COMMANDS:]),
             *refusals[:_MOST_COMMANDS],
             *[f"… and {len(refusals) - _MOST_COMMANDS} more refused"] * (len(refusals) > _MOST_COMMANDS),
         ]
@@ -237,7 +239,7 @@ class Receipts:
 
 
 def _named(runs: list[CheckRun]) -> str:
-    return some_of([one_line(run.command, 50) for run in runs], 3)
+    return some_of([revealed_start(run.command, 50) for run in runs], 3)
 
 
 def _in_words(tool: str, arguments: dict[str, object]) -> str:

@@ -9,7 +9,7 @@ from wakeline.core import events as e
 from wakeline.core.codec import encode
 from wakeline.core.flow_state import FlowState
 from wakeline.core.state import State
-from wakeline.core.text import count, fenced, one_line
+from wakeline.core.text import count, fenced, revealed, revealed_start
 from wakeline.core.values import Json, Usage
 from wakeline.host.chat import Chat
 from wakeline.host.flow_news import flow_message, wait_line
@@ -47,7 +47,7 @@ def open_calls(state: State, *, live: bool = False) -> list[str]:
     words["running"] = "running" if live else "may have run"
     lines = [
         f"{'under way' if call.tool == 'delegate' and call.stage == 'running' else words.get(call.stage, call.stage)}: "
-        + one_line(call.summary)
+        + revealed_start(call.summary)
         for call in calls
     ]
     return lines + [
@@ -60,8 +60,8 @@ def status_lines(session_id: str, state: State, *, live: bool) -> list[str]:
     model = settings.model_name if settings.model else "not chosen yet"
     window = f" of {state.prepared.profile.window:,}" if state.prepared else ""
     lines = [
-        f"Session    {session_id}  {state.name or state.title}".rstrip(),
-        f"Workspace  {state.workspace}",
+        f"Session    {session_id}  {revealed(state.name or state.title, inline=True)}".rstrip(),
+        f"Workspace  {revealed(state.workspace, inline=True)}",
         f"Model      {model}" + (f" at {settings.base_url}" if settings.base_url else ""),
         f"Modes      approvals {settings.approvals}, effort {settings.effort or 'default'}, agent {settings.agent}"
         + ", plan" * settings.plan
@@ -90,7 +90,7 @@ def item_text(item: Item, *, full: bool = False) -> str:
             text += "\n\n*(cut off)*" if stage == "cut" else ""
             return text and (f"## wakeline\n\n{text}" if full else f"wakeline: {text}")
         case Call():
-            line = f"- {one_line(item.title, 200)} ({OUTCOME_WORDS.get(item.stage, item.stage)})"
+            line = f"- {revealed_start(item.title, 200)} ({OUTCOME_WORDS.get(item.stage, item.stage)})"
             detail = fenced(item.diff, "diff") if item.diff else fenced(item.output) if item.output else ""
             return f"{line}\n\n{detail}" if full and detail else line
         case Notice(text=text):
@@ -104,7 +104,20 @@ def conversation(records: list[e.Record], *, last: int | None = None, full: bool
     items = Chat(records).items
     spoken = [at for at, item in enumerate(items) if isinstance(item, Message | Reply) and item.text]
     start = spoken[-last] if last and len(spoken) > last else 0
-    return "\n\n".join(filter(None, (item_text(item, full=full) for item in items[start:])))
+    text = "\n\n".join(filter(None, (item_text(item, full=full) for item in items[start:])))
+    return _inert(text) if full else text
+
+
+def export(title: str, records: list[e.Record]) -> str:
+    """Give the whole conversation as a Markdown document with no live HTML."""
+    heading = _inert(f"# {revealed(title, inline=True)}")
+    return f"{heading}\n\n{conversation(records, full=True)}"
+
+
+def _inert(markdown: str) -> str:
+    from wakeline.host.inert_markdown import inert  # Quick commands are spared its parser.
+
+    return inert(markdown)
 
 
 def model_calls(records: list[e.Record], blobs: Blobs) -> Iterator[Json]:

@@ -101,7 +101,7 @@ class WakelineApp(App[None]):
         self._clicks = ClickGuard()
 
     def compose(self) -> ComposeResult:
-        yield from (self._top, self._bench, self._slot, self.composer, self._status)
+        yield from (self._top, self._bench, self._slot, self.composer, self._status, self._slot.too_small)
 
     def on_mount(self) -> None:
         if threading.current_thread() is threading.main_thread() and not self.is_headless:

@@ -4,15 +4,19 @@ import time
 
 from textual import events
 from textual.containers import Vertical
+from textual.geometry import Size
 from textual.timer import Timer
 
 from wakeline.core import events as e
 from wakeline.core.state import State
 from wakeline.tui.composer import Composer
-from wakeline.tui.panels import ApprovalPanel, OfferPanel, Panel, QuestionPanel
+from wakeline.tui.controls import plain
+from wakeline.tui.panels import ApprovalPanel, OfferPanel, Panel, Preview, QuestionPanel
 
 _HOW_TO_ANSWER = "Press Tab or click to answer."
 _NOT_THE_ANSWER = "You began your draft before this question, so Enter queues it as a message."
+_TOO_SMALL = "Too small to show what is asked. Enlarge the terminal."
+_ROOMY = Size(72, 20)
 _DEAF_S = 0.4
 _ALONE_S = 0.35
 
@@ -25,6 +29,21 @@ class Slot(Vertical):
         self._asked: object = None  # what the panel shows
         self._keyed_at = float("-inf")
         self._held: tuple[str, Timer] | None = None  # a key that answers unless another follows
+        self.too_small = plain(_TOO_SMALL, "too-small")  # It lies over the top of the screen.
+        self.too_small.display = False
+
+    def on_mount(self) -> None:
+        self.screen.screen_layout_refresh_signal.subscribe(self, lambda _: self._fit())
+
+    def _fit(self) -> None:
+        """Make the panel compact on a small screen, and say so if it still does not fit."""
+        size, panel = self.screen.size, self.panel
+        self.set_class(size.height < _ROOMY.height, "-short")
+        self.set_class(size.width < _ROOMY.width, "-narrow")
+        for preview in self.query(Preview):
+            preview.update_sign()
+        is_drawn = panel and panel.can_focus and panel.region.area and not panel.has_class("-unpainted")
+        self.too_small.display = bool(panel and is_drawn and not panel.is_in_view())
 
     def takes(self, event: events.Key | events.Paste) -> bool:
         """Asked before an event is passed on. A letter answers only if it stands alone: "wait" is not w."""

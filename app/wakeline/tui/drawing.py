@@ -6,7 +6,7 @@ from rich.segment import Segment
 from rich.style import Style
 from textual.strip import Strip
 
-from wakeline.core.text import count, to_json
+from wakeline.core.text import count, revealed_start, to_json
 from wakeline.host.items import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
 from wakeline.tui.colours import Palette
 from wakeline.tui.text import BLANK, BOLD, PLAIN, button, fit, lines, wrap
@@ -105,7 +105,7 @@ def _call(call: Call, width: int, palette: Palette, opened: bool) -> list[Strip]
         "" if call.stage in ("queued", "waiting", "running", "ok") else f"  {OUTCOME_WORDS.get(call.stage, call.stage)}"
     )
     mark = "  " * call.nested + mark
-    summary = fit(call.title, max(width - 1 - len(mark + word), 4))
+    summary = fit(revealed_start(call.title, width * 2), max(width - 1 - len(mark + word), 4))
     strips = [Strip([Segment(f"{mark} ", style), Segment(summary, palette.muted), Segment(word, style)])]
     if opened and call.diff:
         from wakeline.tui.code import draw_diff

@@ -185,6 +185,10 @@ class TextView(LineView, can_focus=True):
             elif (row := to_row()) is not None:
                 self.scroll_to(y=row, animate=False)
             self.refresh(layout=True)
+            self.painted()
+
+    def painted(self) -> None:
+        """Called whenever the text has been laid out."""
 
     def strip_at(self, row: int) -> Strip:
         return self._strips[row] if row < len(self._strips) else BLANK

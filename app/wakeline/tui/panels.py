@@ -16,13 +16,18 @@ from textual.widgets import Input
 from wakeline.core import events as e
 from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, Reply, labelled
 from wakeline.core.plans import read_checklist
-from wakeline.core.text import one_line
+from wakeline.core.text import count, one_line, revealed
 from wakeline.core.values import Json
+from wakeline.host.approval_text import as_shown
 from wakeline.tui.colours import Palette
 from wakeline.tui.controls import Choice, plain
 from wakeline.tui.lines import TextView
 from wakeline.tui.panes.plan import draw_steps
+from wakeline.tui.text import Painter, lines
 
+_WHAT_IS_ASKED = ".title, .reason, Preview, .more"
+_FEWEST_COLUMNS = 20
+_LONGEST_TITLE = 200
 _UNSEEN_S = 0.6  # a click this soon was meant for what was there before
 _CHOICES = {"y": "Yes", "n": "No", "r": "No, with a reason", "a": "All", "e": "Edit", "q": "Quit"}
 _PLAN_CHOICES = {"y": "Accept", "e": "Edit", "r": "Send back with a reason", "n": "Send back", "q": "Quit"}
@@ -38,21 +43,47 @@ class Left(Message):
 
 
 class Preview(TextView, can_focus=False):
-    """The diff or the command, whole, however long."""
+    """The diff or the command, whole, however long. Its `sign` says how much is scrolled out of view."""
 
-    def __init__(self, asked: e.ApprovalRequested) -> None:
-        def paint(width: int, palette: Palette) -> list[Strip]:
-            from wakeline.tui.code import draw_code, draw_diff
+    def __init__(self, painter: Painter) -> None:
+        super().__init__(painter)
+        self.sign = plain("", "more")
+        self._signed = ""
 
-            if asked.effect == "edit":
-                return draw_diff(asked.preview, width, palette)
-            if asked.effect == "plan":
-                return draw_steps(read_checklist(asked.preview), width, palette)
-            language = {"execute_command": "bash", "execute_python": "python"}.get(asked.tool, "")
-            language = "json" if asked.effect == "mcp" else language
-            return draw_code(asked.preview, language, width, palette)
+    def painted(self) -> None:
+        self.query_ancestor(Panel).remove_class("-unpainted")
+        self.update_sign()
 
-        super().__init__(paint)
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self.update_sign()
+
+    def update_sign(self) -> None:
+        above = self.scroll_offset.y
+        below = self.virtual_size.height - self.size.height - above
+        words = ""
+        if below > 0:
+            words = f"↓ {count(below, 'more line')} below. PageDown scrolls."
+        elif above > 0:
+            words = f"↑ {count(above, 'more line')} above."
+        if words != self._signed:
+            self._signed = words
+            self.sign.update(words, layout=False)
+
+
+def _painter_of(asked: e.ApprovalRequested) -> Painter:
+    def paint(width: int, palette: Palette) -> list[Strip]:
+        from wakeline.tui.code import draw_code, draw_diff
+
+        if asked.effect == "edit":
+            return draw_diff(asked.preview, width, palette)
+        if asked.effect == "plan":
+            return draw_steps(read_checklist(asked.preview), width, palette)
+        language = {"execute_command": "bash", "execute_python": "python"}.get(asked.tool, "")
+        language = "json" if asked.effect == "mcp" else language
+        return draw_code(asked.preview or asked.summary, language, width, palette)
+
+    return paint
 
 
 class Panel(Vertical, can_focus=True):
@@ -64,6 +95,22 @@ class Panel(Vertical, can_focus=True):
 
     def has_choice(self, key: str) -> bool:
         return any(choice.key == key for choice in self.query(Choice))
+
+    def previewing(self, painter: Painter) -> ComposeResult:
+        self.add_class("-unpainted")  # The question is not put before its subject is on the screen.
+        preview = Preview(painter)
+        yield from (preview, preview.sign)
+
+    def is_in_view(self, parts: str = _WHAT_IS_ASKED) -> bool:
+        """Tell whether the screen has room for these parts of the panel."""
+        screen = self.screen.size.region
+        return screen.width >= _FEWEST_COLUMNS and all(
+            part.region.area and screen.contains_region(part.region) for part in self.query(parts)
+        )
+
+    def may_agree(self, parts: str = _WHAT_IS_ASKED) -> bool:
+        """No key or click agrees to what cannot be seen."""
+        return not self.has_class("-unpainted") and self.is_in_view(parts)
 
     def on_key(self, event: events.Key) -> None:
         if self.has_focus and event.key in ("up", "down", "pageup", "pagedown") and (previews := self.query(Preview)):
@@ -88,18 +135,21 @@ class ApprovalPanel(Panel):
         self._asker = asker
 
     def compose(self) -> ComposeResult:
-        asked = self._asked
+        asked = as_shown(self._asked)
         titles = {
             "execute_command": f"Run this command{asked.summary.removeprefix(f'Run {asked.preview}')}",
             "execute_python": "Run this Python",
         }
         by_effect = {"plan": "Accept this plan", "mcp": f"Call {one_line(asked.summary.partition(' {')[0], 200)}"}
-        title = by_effect.get(asked.effect) or titles.get(asked.tool) or one_line(asked.summary, 200)
+        title = by_effect.get(asked.effect) or titles.get(asked.tool) or one_line(asked.summary, _LONGEST_TITLE)
         yield plain(f"{title}?" + f"  ({self._asker})" * bool(self._asker), "title")
         if asked.reason:
             yield plain(asked.reason, "reason")
-        if asked.preview and (asked.effect != "web" or asked.preview.removeprefix("GET ") not in asked.summary[:200]):
-            yield Preview(asked)
+        is_in_title = asked.effect == "web" and asked.preview.removeprefix("GET ") in title
+        if (asked.preview and not is_in_title) or len(asked.summary) > _LONGEST_TITLE:
+            yield from self.previewing(_painter_of(asked))
+        else:
+            yield plain("", "more")
         with Horizontal(classes="choices"):
             for key, label in (_PLAN_CHOICES if asked.effect == "plan" else _CHOICES).items():
                 yield Choice(key, label)
@@ -119,6 +169,10 @@ class ApprovalPanel(Panel):
             "w": Approve(call_id, "workspace"),
             "n": Deny(call_id),
         }
+        if key in ("y", "a") and not self.may_agree():
+            return
+        if key in ("s", "w") and not self.may_agree(f"{_WHAT_IS_ASKED}, .always .hint"):
+            return
         if key in answers:
             self.post_message(Answered(answers[key]))
         elif key == "r" and not self.query(Input):
@@ -186,13 +240,13 @@ class OfferPanel(Panel):
         self._choice = choice
 
     def compose(self) -> ComposeResult:
-        yield plain(self._offer.title, "title")
-        yield plain(self._offer.detail)
+        yield plain(revealed(self._offer.title, inline=True), "title")
+        yield from self.previewing(lambda width, _: lines(revealed(self._offer.detail), width))
         with Horizontal(classes="choices"):
             yield Choice("y", self._offer.yes)
             yield Choice("n", self._offer.no)
 
     def choose(self, key: str) -> None:
-        if not self._choice.done():
+        if not self._choice.done() and (key != "y" or self.may_agree()):
             self.post_message(self.Settled())
             self._choice.set_result(key == "y")

@@ -11,7 +11,7 @@ from wakeline.config.workspace import Workspace
 from wakeline.core.diffs import diff_of
 from wakeline.core.errors import UsageError
 from wakeline.core.secrets import Secrets
-from wakeline.core.text import one_line
+from wakeline.core.text import one_line, revealed
 from wakeline.engine.rewind.changes import LARGEST_SHOWN_BYTES, as_text
 
 _GIT_TIMEOUT_S = 120
@@ -65,15 +65,16 @@ def changes_in_git(base: str, workspace: Workspace, secrets: Secrets, abandoned:
         old = _git(root, "cat-file", "blob", f"{start}:./{name}") if start else None
         before = old.stdout if old and not old.returncode else None
         what = "created" if before is None else "changed" if os.path.lexists(root / name) else "deleted"
+        shown = revealed(name, inline=True)
         was, now = as_text(before or b""), _text(root / name)
         if was and now and "\r\n" not in was:  # git may be converting them
             now = now.replace("\r\n", "\n")
         if was is None or now is None or workspace.may_hold_secrets(root / name):
-            diffs[name] = f"{name} was {what}. Its contents are not shown."
+            diffs[name] = f"{shown} was {what}. Its contents are not shown."
         elif was != now:
-            diffs[name] = f"{name} was {what}.\n{diff_of(name, was, now, secrets)[0]}"
+            diffs[name] = f"{shown} was {what}.\n{diff_of(name, was, now, secrets)[0]}"
         else:
-            diffs[name] = f"{name} was {what}" + (
+            diffs[name] = f"{shown} was {what}" + (
                 " only in its mode or its line endings." if what == "changed" else "."
             )
     return diffs

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from wakeline.config.workspace import Workspace
 from wakeline.core.errors import UsageError
 from wakeline.core.fuzzy import best_matches
-from wakeline.core.text import for_terminal, one_line, size
+from wakeline.core.text import one_line, revealed, size
 from wakeline.core.values import Json
 from wakeline.engine.ruling import rule_against_reading
 from wakeline.gateway import artifacts, markup
@@ -121,7 +121,9 @@ async def folder(hub: Hub, request: Request) -> Json:
     if not inside(files.workspace, name or ".").is_dir():
         raise RefusalError(404, f"{one_line(name)} is not a folder.")
     entries = await asyncio.to_thread(files.listing, name)
-    items = [{"path": x.path, "name": for_terminal(x.name), "folder": x.is_folder} for x in entries[:_MOST_LISTED]]
+    items = [
+        {"path": x.path, "name": revealed(x.name, inline=True), "folder": x.is_folder} for x in entries[:_MOST_LISTED]
+    ]
     return {"items": items, "more": len(entries) - len(items)}
 
 

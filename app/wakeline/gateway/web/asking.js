@@ -1,6 +1,6 @@
 // The approval or question that waits for the user.
 
-import { announce, button, byId, dialog, draw, el, fill } from "./dom.js";
+import { announce, button, byId, complain, dialog, draw, el, fill } from "./dom.js";
 import { act, on } from "./session.js";
 
 const UNSEEN_MS = 400; // A tap meant for the panel before must not answer this one.
@@ -32,6 +32,32 @@ function edit(pending, answer) {
 
 const withKey = (key, control) => Object.assign(control, { ariaKeyShortcuts: `Alt+${key}`, title: `Alt+${key}` });
 
+/** What will run, and under it a sign whenever some of that is scrolled out of its box. */
+function preview(tree) {
+  const box = draw(tree);
+  const sign = el("p", { className: "warning more", role: "status" });
+  const update = () => {
+    const lineHeight = Number.parseFloat(getComputedStyle(box).lineHeight);
+    const padding = Number.parseFloat(getComputedStyle(box).paddingTop);
+    const lines = (pixels) => Math.ceil((pixels - padding - 1) / lineHeight);
+    const below = lines(box.scrollHeight - box.clientHeight - box.scrollTop);
+    const [number, where] = below > 0 ? [below, "below"] : [lines(box.scrollTop), "above"];
+    const words = `${number.toLocaleString("en")} more ${number === 1 ? "line" : "lines"} ${where}. Scroll to read.`;
+    sign.textContent = number > 0 ? words : "";
+  };
+  box.addEventListener("scroll", update);
+  new ResizeObserver(update).observe(box);
+  return el("div", { className: "preview" }, box, sign);
+}
+
+/** Whether the panel and the window both show all of the element. */
+function isInView(element) {
+  const [its, frame] = [element.getBoundingClientRect(), panel.getBoundingClientRect()];
+  return (
+    its.height > 0 && its.top >= Math.max(frame.top, 0) - 1 && its.bottom <= Math.min(frame.bottom, innerHeight) + 1
+  );
+}
+
 function approval(pending, answer) {
   const reason = el("input", { placeholder: "A reason to deny", "aria-label": "A reason for denying" });
   const deny = button("Deny", () => answer({ approved: false, reason: reason.value }));
@@ -39,7 +65,7 @@ function approval(pending, answer) {
   reason.addEventListener("keydown", (event) => event.key === "Enter" && !event.isComposing && deny.click());
   return [
     pending.reason && el("p", { className: "plain warning" }, pending.reason),
-    pending.preview && draw(pending.preview),
+    pending.preview && preview(pending.preview),
     el(
       "div",
       { className: "choices" },
@@ -119,5 +145,9 @@ document.addEventListener("keydown", (event) => {
   const control = key && !panel.hidden && panel.querySelector(`[aria-keyshortcuts="Alt+${key}"]`);
   if (!control || document.querySelector("dialog[open]")) return;
   event.preventDefault();
+  if (key === "Y" && ![...panel.querySelectorAll("h2, .preview")].every(isInView)) {
+    complain("What you would approve is out of view. Scroll to it, or enlarge the window.");
+    return;
+  }
   control.click();
 });

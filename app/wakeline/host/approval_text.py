@@ -1,0 +1,31 @@
+"""An approval as every front end shows it, with nothing in it hidden."""
+
+from dataclasses import replace
+
+from wakeline.core.events import ApprovalRequested
+from wakeline.core.text import revealed
+
+
+def as_shown(asked: ApprovalRequested) -> ApprovalRequested:
+    """Give a copy to draw from. Its arguments stay exact."""
+    preview = _revealed_diff(asked.preview) if asked.effect == "edit" else revealed(asked.preview)
+    before, command, after = asked.summary.partition(f"Run {asked.preview}")
+    if asked.preview and command and not before:
+        summary = f"Run {preview}{revealed(after, inline=True)}"
+    else:
+        summary = revealed(asked.summary, inline=True)
+    always = tuple(replace(grant, pattern=revealed(grant.pattern, inline=True)) for grant in asked.always)
+    return replace(asked, summary=summary, reason=revealed(asked.reason), preview=preview, always=always)
+
+
+def in_words(asked: ApprovalRequested) -> str:
+    """Give all of it as plain text."""
+    shown = as_shown(asked)
+    preview = "" if shown.preview in shown.summary else shown.preview
+    return "\n".join(filter(None, [shown.summary, preview, shown.reason]))
+
+
+def _revealed_diff(diff: str) -> str:
+    """Each line keeps its place and its sign, which the line numbers and colours go by."""
+    lines = diff.split("\n")
+    return "\n".join(line[0] + revealed(line[1:]) if line.startswith(" ") else revealed(line) for line in lines)
