@@ -260,7 +260,7 @@ async def test_models_and_doctor_say_what_can_be_used_and_what_is_wrong(cli, pro
     )
     code, out, _ = await cli("doctor")
     assert (code, "ollama/llama3:latest is available" in out) == (0, True)
-    put(project.home / "config.json", '{\n  "port": 1,\n}')
+    put(project.home / "config.json", '{\n  "port": 1 1\n}')
     put(project.home / "state.json", {"current_run": "1"})
     project.add_rule(tool="fetch_paper")
     code, out, _ = await cli("doctor", "--model", "ollama/missing")

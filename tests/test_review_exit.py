@@ -6,6 +6,7 @@ import json
 import pytest
 
 from support.gateway import serving
+from support.project import put
 from support.script import by_purpose, refuse, run, verdict
 from wakeline.headless.run import Job, run_headless
 from wakeline.host.launch import Launch
@@ -38,6 +39,13 @@ async def test_a_review_that_does_not_pass_exits_5_and_says_why(project, model, 
     code, result = await script("Go", review=True, review_max_rounds=2)
     assert (code, result["status"], result["response"]) == (5, "completed", "Done.")
     assert why in json.dumps(result["review"])
+
+
+async def test_a_review_is_no_pass_while_the_config_that_may_name_a_check_cannot_be_read(project, model, script):
+    put(project.home / "config.json", '{"check": "exit 7" oops}')
+    model.will(by_purpose(turn="Done.", review=verdict()))
+    code, result = await script("Go", review=True)
+    assert (code, "cannot be read" in result["review"]["doubt"]) == (5, True)
 
 
 async def test_findings_that_are_mended_exit_0(model, script):

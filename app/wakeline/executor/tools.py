@@ -9,8 +9,11 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from wakeline.config.children import ChildEnvironment
+from wakeline.config.masking import secrets_of
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.intent import Intent
+from wakeline.core.secrets import Secrets
 from wakeline.core.text import well_formed
 from wakeline.core.values import Json
 from wakeline.engine.context.instructions import load_instructions
@@ -59,7 +62,10 @@ class Offered:
     def instructions(self) -> str:
         workspace = self._project.workspace
         said = f"{place(workspace.root)}\n{load_instructions(workspace, 32_000)[0]}".strip()
-        return well_formed(self._project.config.secrets().mask(said))
+        return well_formed(self._secrets().mask(said))
+
+    def _secrets(self) -> Secrets:
+        return secrets_of(self._project.config, self._project.workspace, keep_key=True)
 
     def listing(self) -> list[Json]:
         tools = (TOOLS[name] for name in EFFECTS)
@@ -84,7 +90,7 @@ class Offered:
                 return self._answer(ToolResult(intent.summary), facts | {"caution": self._caution(intent)})
             if wishes.get("change", change) != change:
                 raise ToolError("The file has just been changed by someone else. Read it again, then redo the change.")
-            self._log(self._project.config.secrets().mask(intent.summary))
+            self._log(self._secrets().mask(intent.summary))
             # A task of its own: a tool that is cancelled tidies up, and the SDK's way of cancelling would not let it.
             running = asyncio.ensure_future(action.run())
             try:
@@ -101,13 +107,19 @@ class Offered:
             raise ToolError(f"There is no tool called {name!r}. The tools are: {', '.join(EFFECTS)}.")
         project, tool = self._project, TOOLS[name]
         await project.refresh(None, lambda *_: None)
+        if project.config.unreadable:  # Elsewhere every call would ask, and here there is nobody to ask.
+            raise ToolError(
+                f"The executor runs nothing until its settings can be read. {' '.join(project.config.unreadable)}"
+            )
         if block := project.rules().check(name, *rule_inputs(tool, given, project.workspace)):
             self._log(f"{name} was {block}")
             raise ToolError(f"On the executor this is {block}")
+        secrets = self._secrets()
+        await asyncio.to_thread(secrets.refresh, thorough=True)
         room = wishes.get("room")
         context = ToolContext(
             project.workspace,
-            project.config.secrets(),
+            secrets,
             max(min(room, _LARGEST_ROOM), 300) if isinstance(room, int) else _USUAL_ROOM,
             vision=wishes.get("vision") is not False,
             offered=partial(_offered, wishes.get("offered")),
@@ -115,6 +127,7 @@ class Offered:
             find_checks=find_checks,
             marker=f"{self._marker}/{next(self._numbers):08x}",
             hidden_variables=project.config.hidden_variables() | {"WAKELINE_EXECUTOR_TOKEN"},
+            environment=ChildEnvironment.of(project.config),
             leftovers=self._leftovers,
             sandbox=self._sandbox,
             jobs=self._jobs,
@@ -139,7 +152,8 @@ class Offered:
         return ""
 
     def _answer(self, result: ToolResult, details: Json) -> Json:
-        secrets = self._project.config.secrets()
+        secrets = self._secrets()
+        secrets.refresh()
         content: list[Json] = [{"type": "text", "text": well_formed(secrets.mask(result.output))}]
         content += ({"type": "image", "data": base64.b64encode(x[0]).decode(), "mimeType": x[1]} for x in result.images)
         details = {name: well_formed(x) if isinstance(x, str) else x for name, x in secrets.mask_all(details).items()}

@@ -9,6 +9,7 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from wakeline.config.masking import secrets_of
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.gateway.http import RefusalError
 from wakeline.gateway.hub import Hub
@@ -42,7 +43,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
         status, detail = 500, f"The system refused: {error.strerror}."
     elif not status:
         status, detail = 500, f"wakeline has a fault ({type(error).__name__}). Its log has the details."
-    return RefusalError(status, request.app.state.hub.project.config.secrets().mask(detail)).response
+    return RefusalError(status, secrets_of(request.app.state.hub.project.config).mask(detail)).response
 
 
 def make_app(hub: Hub) -> Starlette:

@@ -16,6 +16,7 @@ from wakeline.core import events as e
 from wakeline.core.errors import WakelineError
 from wakeline.core.live import Update
 from wakeline.core.text import one_line
+from wakeline.engine.reach import workspace_of
 from wakeline.gateway.http import RefusalError
 from wakeline.gateway.mirror import Mirror
 from wakeline.gateway.run_view import RunView
@@ -61,11 +62,12 @@ class Hub:
         host.overhearers.append(self._on_notice)
         self._tending = asyncio.create_task(self._tend())
 
-    def workspace(self, session_id: str = "") -> Workspace:
-        """With the mounts and the blacklist of that session, if it is open, or else of any that is."""
+    async def workspace(self, session_id: str = "") -> Workspace:
+        """With the mounts and the blacklist of that session, if there is one, or else of any that is open."""
+        if session_id and (mirror := await self.find(session_id)):
+            return workspace_of(self.project.workspace, mirror.state.settings)
         here = [each for each in self.host.opened.values() if each.project.root == self.project.root]
-        session = next((each for each in here if each.journal.id == own_id(session_id)), here[0] if here else None)
-        return session.runtime.workspace if session else self.project.workspace
+        return here[0].runtime.workspace if here else self.project.workspace
 
     async def stored(self) -> list[Summary]:
         everywhere = await asyncio.to_thread(self.host.store.sessions)

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import uvicorn
 
 from wakeline.config.files import write_private
-from wakeline.config.gateway import DEFAULT_PORT, address_file, given_tokens
+from wakeline.config.gateway import address_file, given_tokens
 from wakeline.config.pinning import pinned
 from wakeline.core.commands import Listening, WebLink
 from wakeline.gateway.app import make_app
@@ -34,7 +34,7 @@ class Gateway:
         self.wanted = wanted
         keep = not host.launch.no_state
         self.tokens = server_tokens("gateway", given_tokens(), keep=keep)
-        usual_port = project.config.values.get("port", DEFAULT_PORT)
+        usual_port = project.config.fields.port
         self._listener = listen(wanted, self.tokens, usual_port=usual_port, or_any_port=or_any_port, keep=keep)
         self._address_file = address_file(self._listener.port) if keep else None
         self._note_address()

@@ -1,11 +1,11 @@
 """Asking on the terminal, when there is one."""
 
 import asyncio
-import json
 import math
 import os
 import termios
 
+from wakeline.config.files import parse_json
 from wakeline.core import events as e
 from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, Reply, choice_lines, chosen, reply_to
 from wakeline.core.errors import UsageError
@@ -149,10 +149,11 @@ class Terminal:
                 steps.append(line)
             return EditArguments(asked.call_id, {"todos": steps}) if steps else None
         self._say(f"{to_json(asked.arguments)}\n")
+        typed = await self._line("New arguments, as JSON on one line: ") or ""
         try:
-            arguments = json.loads(await self._line("New arguments, as JSON on one line: ") or "")
-        except (ValueError, RecursionError) as error:
-            self._say(f"That is not JSON ({error}), so nothing was changed.\n")
+            arguments = parse_json(typed.encode(), "That")
+        except UsageError as error:
+            self._say(f"{error} Nothing was changed.\n")
             return None
         if not isinstance(arguments, dict):
             self._say("That is not a JSON object, so nothing was changed.\n")

@@ -14,7 +14,6 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
 from wakeline.config import themes
-from wakeline.config.config import load_config
 from wakeline.config.environment import with_tilde
 from wakeline.core import events as e
 from wakeline.core.live import WorkChanged
@@ -83,8 +82,8 @@ class WakelineApp(App[None]):
     def __init__(self, link: HostLink, first_message: str = "") -> None:
         super().__init__()
         self.link = link
-        self._config = load_config()
-        self.theming = Theming(self, self._config)
+        self._bell = True
+        self.theming = Theming(self)
         named = {name: link.launch.flags[name] for name in ("provider", "model") if name in link.launch.flags}
         self.state = State(workspace=str(link.launch.workspace), settings=Settings(**named))
         self._first_message = first_message
@@ -189,7 +188,7 @@ class WakelineApp(App[None]):
         self._slot.show_pending(state)
 
     def _call_user(self, news: str) -> None:
-        if self._config.values.get("bell", True) and (self._activity.elapsed_s >= LONG_TURN_S or not self.app_focus):
+        if self._bell and (self._activity.elapsed_s >= LONG_TURN_S or not self.app_focus):
             self.bell()
             if self._driver and not self.app_focus:
                 self._driver.write(f"\x1b]9;wakeline {news}\a")  # a desktop notification, in terminals that have them
@@ -197,7 +196,8 @@ class WakelineApp(App[None]):
     def on_surroundings(self, message: Surroundings) -> None:
         if message.theme:
             self.theming.choose(message.theme, themes.chosen_name(message.config).lower())
-        self._config, self._status.budgets, self._status.branch = message.config, message.config.budgets, message.branch
+        self._bell = message.config.fields.bell
+        self._status.budgets, self._status.branch = message.config.budgets, message.branch
         self._status.all_approved, self._status.sandbox_works = message.all_approved, message.sandbox_works
         self._status.servers = message.servers
         self._status.redraw()

@@ -15,6 +15,7 @@ from textual.dom import DOMNode
 from textual.message import Message
 
 from wakeline.config.config import Config, load_config, user_config_path
+from wakeline.config.masking import secrets_of
 from wakeline.config.themes import Theme, chosen_theme
 from wakeline.core import events as e
 from wakeline.core.commands import Answer, Offer
@@ -309,7 +310,7 @@ class HostLink:
         self._history = PromptHistory(host.store.folder)
         self._post(Recalled(self._history.read()))
         if not self.launch.resume:  # Opening may take a while, or ask something, and the user can already type.
-            self._keep_drafts(self.launch.workspace, load_config().secrets())
+            self._keep_drafts(self.launch.workspace, secrets_of(load_config()))
         first_run = not user_config_path().exists() and not self.launch.no_state
         self._show(await host.start())
         state = self._session.state

@@ -8,7 +8,6 @@ from textual.app import App
 from textual.timer import Timer
 
 from wakeline.config import themes
-from wakeline.config.config import Config
 from wakeline.config.themes import Theme
 from wakeline.core.errors import UsageError
 from wakeline.tui.colours import palette_of, textual_theme
@@ -18,13 +17,13 @@ if TYPE_CHECKING:
 
 
 class Theming:
-    def __init__(self, app: "WakelineApp", config: Config) -> None:
+    def __init__(self, app: "WakelineApp") -> None:
         self._app = app
         self._numbers = count()
         self._timer: Timer | None = None
         self._stamp: int | None = None
         self._name = ""  # of the file to watch, even while that is broken
-        self.chosen = themes.chosen_theme(config)[0]  # the host gives the warnings, once it has opened
+        self.chosen = themes.first_theme()  # the host gives the warnings, once it has opened
         self._shown: Theme | None = None
         self.show(self.chosen)
 

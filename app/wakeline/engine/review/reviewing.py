@@ -15,6 +15,7 @@ from wakeline.core.text import count, one_line, some_of
 from wakeline.core.timeline import branch
 from wakeline.core.tokens import CAUTIOUS_BYTES, clipped, text_bytes
 from wakeline.core.values import Finding, ToolCall
+from wakeline.engine import showing
 from wakeline.engine.asking import ask_aside, get_ready
 from wakeline.engine.context.instructions import load_instructions
 from wakeline.engine.context.originals import original_records
@@ -52,7 +53,7 @@ class _Evidence:
 
 def start_check(runtime: Runtime) -> bool:
     """Whether config has a `check` command. It is then an open call, and passes the gate."""
-    if command := runtime.config.values.get("check", "").strip():
+    if command := runtime.config.fields.check.strip():
         call = ToolCall(call_id(runtime), "execute_command", {"command": command, "timeout": _CHECK_TIMEOUT_S})
         runtime.append(e.CommandTyped(call, check=True))
     return bool(command)
@@ -188,8 +189,9 @@ async def _judge(runtime: Runtime, evidence: _Evidence) -> e.ReviewFinished:
         await get_ready(runtime, first=True)
     limit = limit_tokens(runtime)
     room = (limit - 400) * CAUTIOUS_BYTES
-    head = _head(evidence, load_instructions(runtime.workspace, limit)[0], room)
-    pieces = _pieces(list(evidence.diffs.values()), max(room - text_bytes(head), 500))
+    head = _head(evidence, load_instructions(runtime.workspace, limit, runtime.rules)[0], room)
+    diffs = await showing.for_review(runtime, evidence.diffs)
+    pieces = _pieces(list(diffs.values()), max(room - text_bytes(head), 500))
     findings, unread = list(evidence.failures), 0
     for number, piece in enumerate(pieces[:_MOST_PIECES], 1):
         part = f", part {number} of {len(pieces)}" * (len(pieces) > 1)
@@ -208,6 +210,8 @@ async def _judge(runtime: Runtime, evidence: _Evidence) -> e.ReviewFinished:
         findings += verdict or ()
         unread += verdict is None
     doubts = ["The reviewer's verdict could not be read."] * bool(unread)
+    if runtime.config.unreadable and not runtime.config.fields.check.strip():
+        doubts.append("Your settings cannot be read, so a `check` command in them may not have run.")
     if len(pieces) > _MOST_PIECES:
         doubts.append(f"The changes fill {count(len(pieces), 'request')}, and only the first {_MOST_PIECES} were made.")
     return e.ReviewFinished(tuple(dict.fromkeys(findings)), doubt=" ".join(doubts))

@@ -16,8 +16,13 @@ from wakeline.gateway.starting import our_bundle
 from wakeline.workflows.installed import OUR_BUNDLE, AlreadyInstalledError, Installed
 
 
+def _installed(hub: Hub) -> Installed:
+    """Give the bundles that can be started here."""
+    return Installed(hub.project.root, with_repository=hub.host.has_trust_flag_for(hub.project.root))
+
+
 def _named(hub: Hub, request: Request) -> tuple[Installed, str]:
-    installed, version = Installed(hub.project.root), request.query_params.get("bundle_version")
+    installed, version = _installed(hub), request.query_params.get("bundle_version")
     reference = request.path_params["bundle"] + f"@{version}" * bool(version)
     if not installed.named(reference):
         if reference.partition("@")[0] == OUR_BUNDLE:
@@ -28,7 +33,7 @@ def _named(hub: Hub, request: Request) -> tuple[Installed, str]:
 
 async def listing(hub: Hub, request: Request) -> Json:
     wanted = {name: switch(request.query_params, name) for name in ("all_versions", "include_deprecated")}
-    found = await asyncio.to_thread(lambda: [our_bundle(), *Installed(hub.project.root).listing(**wanted)["items"]])
+    found = await asyncio.to_thread(lambda: [our_bundle(), *_installed(hub).listing(**wanted)["items"]])
     return {"default_bundle_id": OUR_BUNDLE, "items": found}
 
 

@@ -24,7 +24,9 @@ def _defaults(hub: Hub) -> Settings:
 
 
 def _names(hub: Hub) -> list[str]:
-    return list(dict.fromkeys(filter(None, [*PROVIDERS, *hub.project.config.providers, _defaults(hub).provider])))
+    return list(
+        dict.fromkeys(filter(None, [*PROVIDERS, *hub.project.config.fields.providers, _defaults(hub).provider]))
+    )
 
 
 async def tools(hub: Hub, _: Request) -> Json:

@@ -7,6 +7,7 @@ from starlette.datastructures import UploadFile
 from starlette.requests import Request
 from starlette.responses import Response
 
+from wakeline.config.masking import secrets_of
 from wakeline.config.workspace import Workspace
 from wakeline.core.errors import UsageError
 from wakeline.core.fuzzy import best_matches
@@ -58,7 +59,7 @@ def _readable(hub: Hub, workspace: Workspace, text: str) -> Path:
 async def ingest(hub: Hub, request: Request) -> Json:
     """The fields that would set another scope are ignored, here and in a search."""
     body = await body_of(request)
-    workspace = hub.workspace(session_id := field(body, "session_id", str))
+    workspace = await hub.workspace(session_id := field(body, "session_id", str))
     path = _readable(hub, workspace, field(body, "path", str))
     _check_size(path.stat().st_size)
     return await _keep(hub, session_id, await asyncio.to_thread(path.read_bytes), path.name, workspace.name(path))
@@ -105,19 +106,20 @@ async def speak(hub: Hub, request: Request) -> Json:
     return {"ok": True, "run_id": run_id, "request_id": body.get("request_id"), "audio_artifact": stored}
 
 
-def _files(hub: Hub, request: Request) -> Files:
-    return Files(hub.workspace(request.query_params.get("session_id", "")), hub.project.config.secrets())
+async def _files(hub: Hub, request: Request) -> Files:
+    workspace = await hub.workspace(request.query_params.get("session_id", ""))
+    return Files(workspace, secrets_of(hub.project.config, workspace))
 
 
 async def search(hub: Hub, request: Request) -> Json:
-    files, query = _files(hub, request), request.query_params.get("query", "")
+    files, query = await _files(hub, request), request.query_params.get("query", "")
     found = await asyncio.to_thread(lambda: best_matches(query, (x for x in files.paths() if not x.endswith("/"))))
     found = [each for each in found[:1000] if not files.workspace.may_hold_secrets(files.workspace.locate(each))]
     return {"items": [{"path": path} for path in found[: number(request, "limit", 20, 200)]]}
 
 
 async def folder(hub: Hub, request: Request) -> Json:
-    files, name = _files(hub, request), request.query_params.get("path", "")
+    files, name = await _files(hub, request), request.query_params.get("path", "")
     if not inside(files.workspace, name or ".").is_dir():
         raise RefusalError(404, f"{one_line(name)} is not a folder.")
     entries = await asyncio.to_thread(files.listing, name)
@@ -128,7 +130,7 @@ async def folder(hub: Hub, request: Request) -> Json:
 
 
 async def text(hub: Hub, request: Request) -> Json:
-    files, name = _files(hub, request), field(request.query_params, "path", str)
+    files, name = await _files(hub, request), field(request.query_params, "path", str)
     path = _readable(hub, files.workspace, name)
     shown, remark = await asyncio.to_thread(files.text, name)
     return {"tree": await asyncio.to_thread(markup.code, shown, file_name=path.name), "remark": remark}
@@ -139,7 +141,7 @@ async def policy(hub: Hub, _: Request) -> Json:
         "ok": True,
         "policy": {
             "target": "server",
-            "mounts": [{"name": name} for name in hub.workspace().mounts],
+            "mounts": [{"name": name} for name in (await hub.workspace()).mounts],
             "max_attachment_bytes": largest_bytes(),
             "client_workspace_scope_overrides": False,
             "allowed_access_modes": ["workspace_only", "workspace_or_allowed"],

@@ -10,6 +10,7 @@ from starlette.responses import Response
 
 from wakeline.config import themes
 from wakeline.config.environment import with_tilde
+from wakeline.config.masking import secrets_of
 from wakeline.core import events as e
 from wakeline.core.codec import encode
 from wakeline.core.errors import UsageError
@@ -121,7 +122,7 @@ async def events(hub: Hub, request: Request) -> Json:
 async def inspect(hub: Hub, request: Request) -> Json:
     """An event, and the model call that it belongs to. The seq 0 means the latest call."""
     records, seq = list((await _mirror(hub, request)).records), request.path_params["seq"]
-    record, secrets = next((each for each in records if each.seq == seq), None), hub.project.config.secrets()
+    record, secrets = next((each for each in records if each.seq == seq), None), secrets_of(hub.project.config)
     if seq and not record:
         raise RefusalError(404, f"This session has no event {seq}.")
 

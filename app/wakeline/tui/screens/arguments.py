@@ -1,6 +1,5 @@
 """Editing a pending call's arguments."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import ClassVar
@@ -8,6 +7,8 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.widgets import TextArea
 
+from wakeline.config.files import parse_json
+from wakeline.core.errors import UsageError
 from wakeline.core.plans import LONGEST_STEP, MOST_STEPS, read_checklist
 from wakeline.core.text import for_terminal, to_json
 from wakeline.core.values import Json
@@ -52,9 +53,9 @@ class ArgumentsEditor(Dialog[Json]):
 
     def pressed(self, key: str) -> None:
         try:
-            arguments = json.loads(self._editor.text)
-        except (ValueError, RecursionError) as error:
-            self.say(f"That is not JSON: {error}", problem=True)
+            arguments = parse_json(self._editor.text.encode(errors="replace"), "The text")
+        except UsageError as error:
+            self.say(f"That is not JSON. {error}", problem=True)
             return
         if isinstance(arguments, dict):
             self.close(arguments)
