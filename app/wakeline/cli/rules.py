@@ -1,11 +1,12 @@
 """wakeline rules"""
 
 import asyncio
-import json
+import os
 from argparse import Namespace
 
 from wakeline.cli.launching import launch_of
 from wakeline.cli.printing import say, say_json, warn
+from wakeline.config.files import parse_json
 from wakeline.config.settings import resolve_settings
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.intent import Intent
@@ -18,6 +19,7 @@ from wakeline.host.project import Project
 from wakeline.ledger.store import Store
 from wakeline.policy.approval import Allowed, Approver, Ask
 from wakeline.policy.grants import parse_grant
+from wakeline.policy.tool_matching import our_tools
 from wakeline.tools.registry import TOOLS
 from wakeline.tools.running.sandbox import Sandbox
 from wakeline.tools.tool import Action, ToolContext
@@ -31,9 +33,9 @@ def run(args: Namespace) -> int:
         say(list_rules(project.rules()))
         return 0
     try:
-        arguments = json.loads(args.arguments)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"""The arguments are not JSON ({error}). Give them as '{{"command": "ls"}}'.""") from None
+        arguments = parse_json(os.fsencode(args.arguments), "ARGUMENTS")
+    except UsageError as error:
+        raise UsageError(f"""{error} Give them as '{{"command": "ls"}}'.""") from None
     if not isinstance(arguments, dict):
         raise UsageError("""The arguments must be a JSON object, such as '{"command": "ls"}'.""")
     verdict, detail = _foresee(args.tool, arguments, project, launch)
@@ -45,13 +47,17 @@ def run(args: Namespace) -> int:
 
 
 def _foresee(name: str, arguments: Json, project: Project, launch: Launch) -> tuple[str, str]:
+    if "*" not in name:
+        name = next(iter(our_tools(name)), name)
     rules, tool = project.rules(), TOOLS.get(name)
     warn(*rules.warnings)
     if block := rules.check(name, *(rule_inputs(tool, arguments, project.workspace) if tool else [arguments])):
         return "blocked", str(block)
     settings = resolve_settings(launch.flags, project.config)
     grants = [*(parse_grant(pattern, TOOLS) for pattern in launch.allow), *project.permissions.grants]
-    approver = Approver(settings.approvals, project.workspace, grants, project.permissions.revoked)
+    unreadable = [*project.config.unreadable, *rules.unreadable]
+    revoked = project.permissions.revoked
+    approver = Approver(settings.approvals, project.workspace, grants, revoked, unreadable=unreadable)
     if is_mcp(name):
         return _in_words(approver.decide(as_wire_name(name), Intent("mcp", name)), settings.approvals)
     if not tool:

@@ -12,6 +12,7 @@ from wakeline.engine.asking import ask_model, get_ready
 from wakeline.engine.context import compaction, remembering
 from wakeline.engine.context.briefing import brief
 from wakeline.engine.context.messages import Transcript
+from wakeline.engine.context.preparation import warn_once
 from wakeline.engine.context.summaries import SummaryError
 from wakeline.engine.context.window import Gauge
 from wakeline.engine.gate import Gate
@@ -85,6 +86,8 @@ class _Loop:
         runtime = self._runtime
         await runtime.interpreter.settled()
         await wait_for_servers(runtime, first=self._first)
+        if self._first:
+            _warn_of_unmatched_rules(runtime)
         await get_ready(runtime, first=self._first)
         if guiding.applies(runtime):
             await guiding.prepare_request(runtime)
@@ -101,6 +104,16 @@ class _Loop:
         else:
             self._refusals = 0
         self._first = False
+
+
+def _warn_of_unmatched_rules(runtime: Runtime) -> None:
+    """Only now that the MCP servers have listed their tools can a rule for one of them be found to match nothing."""
+    servers = runtime.servers.all.values()
+    tools = [f"mcp::{server.name}::{name}" for server in servers for name in server.tools]
+    unlisted = [server.name for server in servers if server.state != "ready"]
+    for warning in runtime.rules.unmatched(tools, unlisted) if tools else ():
+        if warning not in runtime.rules.warnings:
+            warn_once(runtime, warning)
 
 
 def deliver_queued(runtime: Runtime) -> None:

@@ -9,13 +9,17 @@ from wakeline.core.text import one_line
 from wakeline.core.tool_names import is_mcp
 from wakeline.host.items import describe_call
 from wakeline.host.reports import local_time
-from wakeline.policy.rules import Rules, names_tool
-from wakeline.tools.registry import TOOLS
+from wakeline.policy.rules import Rules
+from wakeline.policy.tool_matching import can_match
 
 
 def unused_rule_warnings(rules: Rules) -> list[str]:
+    """Name the rules that only an MCP server's tool could match, though they do not say so."""
     return [
-        f'The rule "{rule.name}" in {rule.file} matches no tool: it names {rule.tool}.' for rule in rules.unused(TOOLS)
+        f'The rule "{rule.name}" in {rule.file} names {name}, which matches no tool unless an MCP server has one.'
+        for rule in rules.rules
+        for name in rule.tools
+        if not is_mcp(name.lower()) and not can_match(name) and rule.unmatched_warning(name) not in rules.warnings
     ]
 
 
@@ -24,7 +28,7 @@ def unused_hook_warnings(config: Config) -> list[str]:
         f"The hook `{one_line(hook.command, 60)}` names {name}, which matches no tool. /tools lists them."
         for hook in config.hooks
         for name in hook.tools
-        if not is_mcp(name) and not any(names_tool(name, tool) for tool in TOOLS)
+        if not can_match(name, unlisted_servers=config.servers)
     ]
 
 
@@ -33,7 +37,7 @@ def list_rules(rules: Rules) -> str:
     for rule in rules.rules:
         source = "built in" if rule.file.is_relative_to(environment.bundled("rules")) else rule.file
         matching = f" matching {rule.pattern.pattern}" if rule.pattern and source != "built in" else ""
-        lines.append(f"{rule.name} ({source})\n  blocks {rule.tool}{matching}\n  {rule.message}")
+        lines.append(f"{rule.name} ({source})\n  blocks {', '.join(rule.tools)}{matching}\n  {rule.message}")
     where = f"Add rules as JSON files in {environment.rules_folder()} or .wakeline/rules."
     return "\n".join([*lines, *rules.warnings, *unused_rule_warnings(rules), where])
 

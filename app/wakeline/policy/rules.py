@@ -1,9 +1,9 @@
 """Rules forbid calls, and can never allow one."""
 
 import json
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -13,79 +13,94 @@ from wakeline.config import environment
 from wakeline.config.config import Config
 from wakeline.config.files import read_json
 from wakeline.core.errors import UsageError
-from wakeline.core.tool_names import as_wire_name, is_mcp
 from wakeline.core.values import Json
-from wakeline.policy import shell
+from wakeline.policy import rule_files
+from wakeline.policy.readings import Reading, TooTangledError, readings_of
+from wakeline.policy.tool_matching import can_match, misspelt_tool, names_tool, with_their_names
 
 _SECONDS_PER_PATTERN = 1.0
-_FIELDS = ("name", "tool", "input_matches", "action", "message")
-# abstract's names for tools that do what ours do.
-_COVERS = {"run_code": ("execute_command", "execute_python"), "edit_source": ("edit_file", "write_file")}
-_WRAPPERS = {
-    *("sudo", "doas", "env", "command", "builtin", "exec", "nohup", "setsid", "time", "timeout", "nice", "ionice"),
-    *("stdbuf", "xargs", "watch", "busybox", "find", "coproc"),
-}
-_MOST_WRAPPER_WORDS = 16
-
-
-def names_tool(pattern: str, tool: str) -> bool:
-    """An MCP tool may be given as mcp::SERVER::TOOL, by its server's own name for it."""
-    names = [tool, as_wire_name(tool), *(theirs for theirs, ours in _COVERS.items() if tool in ours)]
-    patterns = pattern, as_wire_name(pattern)
-    return any(fnmatchcase(name, each) for name in names for each in patterns)
+_EXCEPTION = re.compile(r"\(\?<?!")
+_TOO_SLOW = "Its pattern ran out of time on this input, which counts as a match."
+_TOO_TANGLED = "This command is too tangled to check, which counts as a match. Run it in simpler pieces."
 
 
 @dataclass(frozen=True, slots=True)
 class Rule:
     name: str
-    tool: str
+    tools: tuple[str, ...]
     message: str
     file: Path
     pattern: "regex.Pattern[str] | None" = None
 
     def covers(self, tool: str) -> bool:
-        """One for a tool of ours covers any server's tool of the same name."""
-        return names_tool(self.tool, tool) or ("*" not in self.tool and names_tool(self.tool, tool.rpartition("::")[2]))
+        return any(names_tool(name, tool) for name in self.tools)
+
+    def unmatched_warning(self, name: str) -> str:
+        return f'The rule "{self.name}" in {self.file} names {name}, which matches no tool. /tools lists them.'
+
+    def matches(self, readings: list[Reading]) -> bool:
+        """Raises TimeoutError."""
+        if not self.pattern:
+            return True
+        if _EXCEPTION.search(self.pattern.pattern):  # A guess may have lost the very word that the pattern lets by.
+            readings = [reading for reading in readings if not reading.is_guess]
+        return any(self.pattern.search(reading.text, timeout=_SECONDS_PER_PATTERN) for reading in readings)
 
 
 @dataclass(frozen=True, slots=True)
 class Block:
     rule: Rule
-    timed_out: bool = False
+    doubt: str = ""  # Why the call counts as a match, if it was not seen to be one.
 
     def __str__(self) -> str:
-        slow = " (Its pattern ran out of time on this input, which counts as a match.)" if self.timed_out else ""
-        return f'blocked by your rule "{self.rule.name}": {self.rule.message}{slow}'
+        text = f'blocked by your rule "{self.rule.name}": {self.rule.message}'
+        return f"{text} ({self.doubt})" if self.doubt else text
 
 
 @dataclass(frozen=True, slots=True)
 class Rules:
     rules: list[Rule] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)  # Every call asks while any rules had to be skipped.
+    workspace: Path = Path()
 
     def check(self, tool: str, *inputs: Json) -> Block | None:
         """`inputs` are the forms of one call's arguments. The first rule that matches wins."""
         rules = [rule for rule in self.rules if rule.covers(tool)]
-        texts = list(dict.fromkeys(text for given in inputs for text in _forms(given))) if rules else []
+        try:
+            readings = self._readings(tool, inputs) if any(rule.pattern for rule in rules) else []
+        except TooTangledError:
+            return Block(rules[0], _TOO_TANGLED)
         for rule in rules:
             try:
-                if not rule.pattern or any(rule.pattern.search(text, timeout=_SECONDS_PER_PATTERN) for text in texts):
+                if rule.matches(readings):
                     return Block(rule)
             except TimeoutError:
-                return Block(rule, timed_out=True)
+                return Block(rule, _TOO_SLOW)
         return None
 
-    def unused(self, tools: Iterable[str]) -> list[Rule]:
-        tools = list(tools)
-        return [rule for rule in self.rules if not is_mcp(rule.tool) and not any(map(rule.covers, tools))]
+    def unmatched(self, mcp_tools: Collection[str] = (), unlisted_servers: Collection[str] = ()) -> list[str]:
+        """Warn of each name that covers no tool. `unlisted_servers` are those whose tools are not known."""
+        return [
+            rule.unmatched_warning(name)
+            for rule in self.rules
+            for name in rule.tools
+            if not can_match(name, mcp_tools, unlisted_servers)
+        ]
 
-
-def _forms(arguments: Json) -> Iterator[str]:
-    yield json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
-    yield json.dumps(arguments, ensure_ascii=False)
-    yield from _strings(arguments)
-    if isinstance(command := arguments.get("command"), str):
-        yield from _simple_commands(command, 0)
+    def _readings(self, tool: str, inputs: tuple[Json, ...]) -> list[Reading]:
+        texts, lines = [], set()
+        for arguments in inputs:
+            for named in (arguments, with_their_names(tool, arguments)):
+                texts.append(json.dumps(named, ensure_ascii=False, separators=(",", ":")))
+                texts.append(json.dumps(named, ensure_ascii=False))
+            texts += _strings(arguments)
+            if isinstance(command := arguments.get("command"), str):
+                lines.add((command, str(arguments.get("working_directory") or ".")))
+        readings = [Reading(text) for text in dict.fromkeys(texts)]
+        for command, folder in lines:
+            readings += readings_of(command, self.workspace, folder)
+        return readings
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -96,42 +111,44 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(item)
 
 
-def _simple_commands(line: str, depth: int) -> Iterator[str]:
-    """Each command as written, and as what it comes to: no quotes, folder, variables or wrapper in front."""
-    parsed = shell.split(line)
-    yield from parsed.redirections
-    for command in parsed.commands:
-        words = [word.text for word in command]
-        yield " ".join(words)
-        words = words[next((at for at, word in enumerate(words) if not shell.ASSIGNMENT.match(word)), len(words)) :]
-        # Which of a wrapper's words are its own options is not known here, so each could be the program.
-        wrapped = words and words[0].rpartition("/")[2] in _WRAPPERS
-        for start in range(min(len(words), _MOST_WRAPPER_WORDS if wrapped else 1)):
-            program, rest = words[start].rpartition("/")[2], words[start + 1 :]
-            yield " ".join([program, *rest])
-            if depth < 3 and (program in shell.SHELLS or program == "eval"):
-                scripts = [" ".join(rest)] if program == "eval" else [word for word in rest if word[:1] != "-"][:2]
-                for script in scripts:
-                    yield from _simple_commands(script, depth + 1)
-
-
 def load_rules(config: Config, workspace: Path, *, trusted: bool) -> Rules:
     """A broken file raises UsageError, except in an untrusted workspace, which must not be able to stop all work."""
-    disabled = config.values.get("disabledRules", [])
-    rules = [rule for rule in _read_file(environment.bundled("rules") / "defaults.json") if rule.name not in disabled]
-    warnings = []
+    built_in = _read_file(environment.bundled("rules") / "defaults.json")
+    rules = Rules([rule for rule in built_in if rule.name not in config.fields.disabled_rules], workspace=workspace)
     users = environment.rules_folder()
-    if environment.variable("RULES_DIR") and not users.is_dir():
-        warnings.append(f"{environment.spelling('RULES_DIR')} names {users}, which is not a folder.")
+    if environment.variable("RULES_DIR") and not users.exists():
+        raise UsageError(
+            f"{environment.spelling('RULES_DIR')} names {users}, which is missing. Make it, or unset that."
+        )
     for folder in dict.fromkeys([users, workspace / ".wakeline" / "rules"]):
-        for file in sorted(folder.glob("[!.]*.[jJ][sS][oO][nN]")):
-            try:
-                rules += _read_file(file)
-            except UsageError as error:
-                if folder == users or trusted:
-                    raise UsageError(f"{error} Mend or remove that rule file, then try again.") from error
-                warnings.append(f"{error} Its rules are skipped.")
-    return Rules(rules, warnings)
+        problems = _add_folder(rules, folder)
+        if problems and (folder == users or trusted):
+            raise UsageError(f"{problems[0]} Mend or remove it, then try again.")
+        rules.unreadable.extend(problems)
+        rules.warnings.extend(f"{problem} Until that is mended, every call asks." for problem in problems)
+    rules.warnings.extend(rules.unmatched(unlisted_servers=config.servers))
+    for hook in config.hooks:
+        if hook.point == "beforeTool":
+            _refuse_misspelt_tools(hook.tools, "A beforeTool hook in config.json")
+    return rules
+
+
+def _add_folder(rules: Rules, folder: Path) -> list[str]:
+    """Add the rules that can be read, and say what is wrong with the rest."""
+    try:
+        files = rule_files.files_in(folder)
+    except UsageError as error:
+        return [str(error)]
+    problems = []
+    for file in files:
+        try:
+            if warning := rule_files.why_not_read(file):
+                rules.warnings.append(warning)
+            else:
+                rules.rules.extend(_read_file(file))
+        except UsageError as error:
+            problems.append(str(error))
+    return problems
 
 
 def _read_file(file: Path) -> list[Rule]:
@@ -140,23 +157,23 @@ def _read_file(file: Path) -> list[Rule]:
     return [parse_rule(entry, file, f"{file}, rule {number}") for number, entry in enumerate(entries, 1)]
 
 
-def parse_rule(entry: Any, file: Path, place: str) -> Rule:
-    if not isinstance(entry, dict):
-        raise UsageError(f"{place} must be an object with tool, action and message.")
-    for name in _FIELDS:
-        value, required = entry.get(name), name in ("tool", "action", "message")
-        if not isinstance(value, str | None) or (required and not (value or "").strip()):
-            raise UsageError(f'{place} needs "{name}", as text.')
-    if entry["action"].strip().lower() != "block":
-        raise UsageError(f'{place} has the action {entry["action"]!r}, but the only action is "block".')
-    # A misspelt pattern field would silently block every call of the tool.
-    if stray := next((key for key in entry if key not in _FIELDS and "match" in key.lower()), None):
-        raise UsageError(f'{place} has "{stray}". Did you mean "input_matches"?')
-    source = entry.get("input_matches") or ""
-    if "\b" in source:
-        raise UsageError(rf"{place} has \b in its pattern, which JSON reads as a backspace. Write \\b.")
-    try:
-        pattern = regex.compile(source, regex.IGNORECASE) if source else None
-    except (regex.error, RecursionError, OverflowError) as error:
-        raise UsageError(f"{place} has a pattern that is not a regular expression: {error}.") from error
-    return Rule(entry.get("name") or file.stem, entry["tool"].strip(), entry["message"], file, pattern)
+def parse_rule(given: Any, file: Path, place: str) -> Rule:
+    from wakeline.config.validation import validated
+    from wakeline.policy.rule_entry import RuleEntry, compiled
+
+    entry = validated(RuleEntry, given, place)
+    _refuse_misspelt_tools(entry.tool, place)
+    pattern = compiled(entry.input_matches) if entry.input_matches else None
+    return Rule(
+        name=entry.name or file.stem, tools=tuple(entry.tool), message=entry.message, file=file, pattern=pattern
+    )
+
+
+def _refuse_misspelt_tools(names: Collection[str], place: str) -> None:
+    for name in names:
+        if meant := misspelt_tool(name):
+            if "(" in name:
+                advice = f"Name {meant} alone. A rule's pattern goes in input_matches."
+            else:
+                advice = f"Write {meant}, or mcp__*__{name} for an MCP server's tool."
+            raise UsageError(f"{place} names {name}, which matches no tool. {advice}")

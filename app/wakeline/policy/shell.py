@@ -29,6 +29,13 @@ class Word:
     glob: str | None = None  # when the shell would expand it to file names
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Subshell:
+    """What stands within one pair of parentheses or backticks, or in a here-document."""
+
+    parent: "Subshell | None"
+
+
 @dataclass(slots=True)
 class Step:
     """A simple command, or a redirection by itself, and how it stands in the line."""
@@ -38,6 +45,9 @@ class Step:
     word_spans: list[tuple[int, int]] = field(default_factory=list)
     writes: bool = False  # to a file, by a redirection
     operators: list[str] = field(default_factory=list)  # those that follow it, such as "&&"
+    redirections: list[tuple[str, str]] = field(default_factory=list)  # each operator, with its file
+    inputs: list[str] = field(default_factory=list)  # its here-documents and the like
+    subshell: Subshell | None = None
 
 
 @dataclass(slots=True)
@@ -60,6 +70,7 @@ class _Scanner:
         self.text, self.result, self.depth = text, result, depth
         self.is_the_line = is_the_line
         self.at = 0
+        self.subshell: Subshell | None = None
 
     def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         if match := pattern.match(self.text, self.at):
@@ -71,7 +82,7 @@ class _Scanner:
 
     def commands(self, *, until_paren: bool = False) -> None:
         step, previous = Step(), Step()
-        here_documents: list[tuple[str, bool, bool, list[Word]]] = []
+        here_documents: list[tuple[str, bool, bool, Step]] = []
         open_parens = 0
         while self.at < len(self.text):
             start = self.at
@@ -83,7 +94,7 @@ class _Scanner:
                 operator = redirect[0].lstrip("0123456789")
                 if operator in ("<<", "<<-"):
                     expands = self.text[target_start : self.at] == target
-                    here_documents.append((target, expands, operator == "<<-", step.words))
+                    here_documents.append((target, expands, operator == "<<-", step))
                 self.redirection(operator, target, step)
                 self.extend(step, start)
             elif separator := self.take(_OPERATOR):
@@ -94,6 +105,10 @@ class _Scanner:
                     previous, step = step, Step()
                 if open_parens < 0 and until_paren:
                     return
+                if separator[0] == "(":
+                    self.subshell = Subshell(self.subshell)
+                elif separator[0] == ")" and open_parens >= 0 and self.subshell:
+                    self.subshell = self.subshell.parent
                 previous.operators.append(separator[0])
                 while separator[0] == "\n" and here_documents:
                     self.here_document(*here_documents.pop(0))
@@ -115,6 +130,7 @@ class _Scanner:
             return False
         if not self.is_the_line:
             step.span = None
+        step.subshell = self.subshell
         self.result.steps.append(step)
         if step.words:
             self.result.commands.append(step.words)
@@ -123,26 +139,32 @@ class _Scanner:
         return True
 
     def redirection(self, operator: str, target: str, step: Step) -> None:
+        if operator == "<<<" or (operator == "<" and target.startswith("<(")):
+            step.inputs.append(target)
         if operator.startswith("<<"):
             self.doubt("a here-document")
         elif not (target == "/dev/null" or (operator in (">&", "<&") and target in ("0", "1", "2"))):
             self.result.redirections.append(f"{operator} {target}")
+            step.redirections.append((operator, target))
             self.doubt("a redirection to or from a file")
             step.writes |= ">" in operator
 
-    def here_document(self, delimiter: str, expands: bool, strips_tabs: bool, command: list[Word]) -> None:
+    def here_document(self, delimiter: str, expands: bool, strips_tabs: bool, step: Step) -> None:
         indent = r"\t*" if strips_tabs else ""
         end = re.compile(rf"^{indent}{re.escape(delimiter)}$", re.MULTILINE).search(self.text, self.at)
         body = self.text[self.at : end.start() if end else None]
         self.at = end.end() if end else len(self.text)
-        if any(word.text.rpartition("/")[2] in SHELLS for word in command):
+        step.inputs.append(body)
+        if any(word.text.rpartition("/")[2] in SHELLS for word in step.words):
             self.result.is_compound = True
             self.nested(body).commands()
         elif expands:
             self.nested(body.replace('"', " ")).double_quoted()
 
     def nested(self, text: str) -> "_Scanner":
-        return _Scanner(text if self.depth < _DEEPEST else "", self.result, self.depth + 1)
+        scanner = _Scanner(text if self.depth < _DEEPEST else "", self.result, self.depth + 1)
+        scanner.subshell = Subshell(self.subshell)
+        return scanner
 
     def word(self) -> Word:
         pieces: list[tuple[str, bool]] = []  # each with whether it is quoted
@@ -212,7 +234,9 @@ class _Scanner:
             self.result.is_compound = True
             self.at += 2
             self.depth += 1
+            outer, self.subshell = self.subshell, Subshell(self.subshell)
             self.commands(until_paren=True)
+            self.subshell = outer
             self.depth -= 1
         else:
             self.doubt("a variable")

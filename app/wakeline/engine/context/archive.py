@@ -111,7 +111,7 @@ async def search(runtime: Runtime, query: str, passages: list[Passage]) -> list[
     """Best first."""
     passages = list({each.text: each for each in passages}.values())
     rankings = [await asyncio.to_thread(_by_words, query, passages)]
-    if passages and (model := runtime.config.values.get("roles", {}).get("embeddings")):
+    if passages and (model := runtime.config.fields.roles.embeddings):
         try:
             rankings.insert(0, await _by_meaning(runtime, model, query, passages[-_MOST_EMBEDDED:]))
         except (ModelError, UsageError, BudgetSpentError, CommandOverBudgetError) as error:

@@ -1,0 +1,55 @@
+"""A rule as its file gives it. This imports pydantic, so it is loaded only when rules are read."""
+
+from typing import Annotated, Any, Literal, Self
+
+import regex
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+
+from wakeline.config.validation import Model, Text, kind, lowered
+
+_Filled = Annotated[Text, Field(min_length=1), kind("text, and not empty")]
+
+
+def _tool_names(given: Any) -> Any:
+    return given.split("|") if isinstance(given, str) else given
+
+
+def compiled(pattern: str) -> "regex.Pattern[str]":
+    return regex.compile(pattern, regex.IGNORECASE)
+
+
+def _checked_pattern(pattern: str) -> str:
+    if "\b" in pattern:
+        raise ValueError(r"has \b, which JSON reads as a backspace. Write \\b")
+    try:
+        compiled(pattern)
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"is not a regular expression: {error}") from error
+    return pattern
+
+
+class RuleEntry(Model):
+    """A rule, which forbids the calls that it matches."""
+
+    model_config = ConfigDict(alias_generator=None)  # These are abstract's names, which are not in camelCase.
+
+    name: Text = Field(default="", description="A label. It is the file's name unless given.")
+    tool: Annotated[
+        list[_Filled],
+        Field(min_length=1),
+        BeforeValidator(_tool_names, json_schema_input_type=str | list[str]),
+        kind("a name, or a list of names"),
+    ] = Field(description="A tool's name, a prefix that ends in *, or a list of them.")
+    input_matches: Annotated[str, AfterValidator(_checked_pattern)] = Field(
+        default="", description="A regular expression, which ignores case. Without one, every call is blocked."
+    )
+    action: Annotated[Literal["block"], kind('"block", which is the only action', lowered)]
+    message: _Filled = Field(description="The reason, which the model is told.")
+
+    @model_validator(mode="after")
+    def _has_no_misspelt_pattern(self) -> Self:
+        """With its pattern under another name, a rule would block every call of the tool."""
+        for name in self.model_extra or ():
+            if "match" in name.lower():
+                raise ValueError(f'has "{name[:60]}". Did you mean "input_matches"? Rename it')
+        return self
