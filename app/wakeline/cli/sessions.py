@@ -1,6 +1,7 @@
 """wakeline sessions"""
 
 from argparse import Namespace
+from pathlib import Path
 
 from wakeline.cli.launching import workspace_of
 from wakeline.cli.printing import say, say_json, warn
@@ -8,7 +9,7 @@ from wakeline.config.config import load_config
 from wakeline.core import events as e
 from wakeline.core.codec import encode, plain
 from wakeline.core.fold import replay
-from wakeline.core.text import count, one_line, size
+from wakeline.core.text import count, one_line, revealed, size
 from wakeline.core.values import Json
 from wakeline.host import catalogue, reports
 from wakeline.ledger.index import Summary
@@ -53,7 +54,7 @@ def _list(store: Store, args: Namespace) -> None:
     for summary in sessions:
         title = one_line(summary.name or summary.title, 50)
         line = f"{summary.id}  {reports.local_time(summary.updated)}  {store.status_of(summary) or '':<11}  {title}"
-        say(f"{line:<95}  {summary.workspace}" if args.all else line)
+        say(f"{line:<95}  {revealed(summary.workspace, inline=True)}" if args.all else line)
     if not sessions:
         warn(f"No sessions in {workspace}." + (f" --all lists the {len(everywhere)} elsewhere." if everywhere else ""))
 
@@ -79,14 +80,19 @@ def _show(store: Store, summary: Summary, args: Namespace) -> None:
 
 
 def _export(store: Store, summary: Summary, args: Namespace) -> None:
+    from wakeline.config.masking import secrets_of
+    from wakeline.config.workspace import Workspace
+
     # Masked again, for a secret that has become known since.
-    records = load_config().secrets().mask_all(read_records(store, summary.id))
+    secrets = secrets_of(load_config(), Workspace(Path(summary.workspace)) if summary.workspace else None)
+    secrets.refresh(thorough=True)
+    records = secrets.mask_all(read_records(store, summary.id))
     if args.json or args.format == "json":
         say_json({"id": summary.id, "events": [encode(record) for record in records]})
     else:
         whole = [record for record in records if not isinstance(record.event, e.ConversationCleared)]
         state = replay(records)
-        say(f"# {state.name or state.title}\n\n{reports.conversation(whole, full=True)}")
+        say(reports.export(state.name or state.title, whole))
 
 
 def _rename(store: Store, summary: Summary, args: Namespace) -> None:
@@ -94,7 +100,9 @@ def _rename(store: Store, summary: Summary, args: Namespace) -> None:
 
 
 def _delete(store: Store, summary: Summary, _: Namespace) -> None:
-    store.delete(summary.id)
+    from wakeline.host.deleting import delete_session
+
+    delete_session(store, summary.id)
     say(f"Deleted {summary.id}.")
 
 

@@ -6,7 +6,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -28,11 +28,12 @@ class DraftKeeper:
     """Writes the draft from a thread of its own.
 
     A workspace has numbered draft files, each with a lock. A running app holds the lock of the one that it uses, so a
-    file whose lock is free was left by an app that has ended.
+    file whose lock is free was left by an app that has ended. The lock names the session that the draft was typed in.
     """
 
     def __init__(self) -> None:
         self.secrets = Secrets()
+        self.session_id = ""  # of the session in which the user types
         self._text = self._written = ""
         self._stem: Path | None = None  # of this workspace's files
         self._claim: tuple[Path, IO[str]] | None = None  # our file, and its lock
@@ -98,6 +99,7 @@ class DraftKeeper:
                 if not text.strip() or len(text) > _LONGEST_DRAFT or holds_a_secret(text, self.secrets):
                     self._give_up_claim()
                 elif path := self._own_file():
+                    path.with_suffix(".lock").write_text(self.session_id)
                     write_private(path, text.encode(errors="replace"))
                 self._written = text
             except OSError as error:
@@ -130,6 +132,17 @@ class DraftKeeper:
             path.unlink(missing_ok=True)
             lock.close()
             self._claim = None
+
+
+def forget_drafts(folder: Path, session_id: str, sent: Collection[str]) -> None:
+    """Remove the drafts that were left in the session, or that repeat a message `sent` there. A running app's stays."""
+    for path in folder.glob("drafts/*.txt"):
+        with suppress(BlockingIOError, FileNotFoundError), path.with_suffix(".lock").open("a+") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            lock.seek(0)
+            if lock.read() == session_id or path.read_bytes().decode(errors="replace").strip() in sent:
+                path.unlink()
+                lock.truncate(0)
 
 
 def _modified_at(path: Path) -> float:

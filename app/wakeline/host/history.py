@@ -3,7 +3,8 @@
 import json
 import logging
 import re
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from wakeline.config.files import locked, write_private
@@ -12,6 +13,7 @@ from wakeline.core.secrets import Secrets
 log = logging.getLogger(__name__)
 
 _MOST_ENTRIES = 500
+_MOST_SESSIONS = 20  # noted for one entry
 _GIVES_A_KEY = re.compile(r"\s*/mcp\s+add\s.*--(?:header|env)", re.DOTALL)
 _LONGEST_ENTRY = 20_000
 
@@ -22,22 +24,51 @@ def holds_a_secret(text: str, secrets: Secrets) -> bool:
 
 
 class PromptHistory:
+    """Each prompt is kept with the sessions that it was typed in, so that it can be deleted with them."""
+
     def __init__(self, folder: Path | None) -> None:
         """With no folder nothing is kept."""
         self._path = folder / "history.json" if folder else None
 
     def read(self) -> list[str]:
-        with suppress(OSError, ValueError, TypeError):
-            if self._path:
-                return [text for text in json.loads(self._path.read_bytes()) if isinstance(text, str)]
-        return []
+        return list(self._entries())
 
-    def add(self, text: str, secrets: Secrets) -> None:
+    def add(self, text: str, secrets: Secrets, session_id: str = "") -> None:
         if not self._path or len(text) > _LONGEST_ENTRY or holds_a_secret(text, secrets):
             return
         try:
-            with locked(self._path.with_suffix(".lock")):
-                entries = [*(entry for entry in self.read() if entry != text), text]
-                write_private(self._path, json.dumps(entries[-_MOST_ENTRIES:]).encode())
+            with self._changing(self._path) as entries:
+                sessions = [each for each in entries.pop(text, []) if each != session_id]
+                entries[text] = [*sessions[-_MOST_SESSIONS:], session_id] if session_id else sessions
         except OSError as error:
             log.warning("The prompt history was not saved: %s", error)
+
+    def forget(self, session_id: str, sent: Collection[str], is_shared: Callable[[str], bool]) -> None:
+        """Remove what was typed in the session or is among the messages `sent` there, unless another has it too."""
+        if not self._path or not self._path.exists():
+            return
+        with self._changing(self._path) as entries:
+            for text, sessions in list(entries.items()):
+                entries[text] = [each for each in sessions if each != session_id]
+                is_its_own = session_id in sessions or text.strip() in sent
+                if is_its_own and not entries[text] and not is_shared(text):
+                    del entries[text]
+
+    def _entries(self) -> dict[str, list[str]]:
+        entries: dict[str, list[str]] = {}
+        with suppress(OSError, ValueError, TypeError):
+            for entry in json.loads(self._path.read_bytes()) if self._path else ():
+                match entry:
+                    case str(text):  # as 0.1.0 stored it
+                        entries[text] = []
+                    case {"text": str(text), "sessions": list(sessions)}:
+                        entries[text] = sessions
+        return entries
+
+    @contextmanager
+    def _changing(self, path: Path) -> Iterator[dict[str, list[str]]]:
+        with locked(path.with_suffix(".lock")):
+            entries = self._entries()
+            yield entries
+            rows = [{"text": text, "sessions": sessions} for text, sessions in entries.items()]
+            write_private(path, json.dumps(rows[-_MOST_ENTRIES:]).encode())

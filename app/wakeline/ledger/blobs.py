@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from weakref import WeakSet
 
 from wakeline.config.files import make_private_folder, sync_folder
 from wakeline.config.writing import drafting, write_new
@@ -18,7 +19,7 @@ LOCK = "lock"
 
 
 class Blobs:
-    """A blob is in use before any ledger names it, so each process lists those that it uses in a lease."""
+    """A blob is in use before any ledger names it, so each open session lists those that it uses in a lease."""
 
     def __init__(self, folder: Path | None) -> None:
         """With no folder they stay in memory."""
@@ -26,6 +27,14 @@ class Blobs:
         self._memory: dict[str, bytes] = {}
         self._lease: tuple[Path, int, int] | None = None  # its path, its descriptor and that of the lock
         self._one_thread = threading.Lock()
+        self._sessions: WeakSet[Blobs] = WeakSet()
+
+    def for_session(self) -> "Blobs":
+        """Give the same blobs under a lease of their own, so that a closed session's can be deleted at once."""
+        blobs = Blobs(self.folder)
+        blobs._memory = self._memory
+        self._sessions.add(blobs)
+        return blobs
 
     def path(self, digest: str) -> str:
         return f"{self.folder}/{digest[:2]}/{digest}"
@@ -73,6 +82,8 @@ class Blobs:
             Path(self.path(digest)).replace(self.folder / DAMAGED / digest)
 
     def close(self) -> None:
+        for session in list(self._sessions):
+            session.close()
         with self._one_thread:
             if self._lease:
                 path, *descriptors = self._lease

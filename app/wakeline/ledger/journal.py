@@ -55,7 +55,7 @@ def _is_the_users_act(event: e.Event) -> bool:
 class Journal:
     def __init__(self, store: Store, secrets: Secrets, session_id: str, records: list[e.Record]) -> None:
         self.id = session_id
-        self.blobs = store.blobs
+        self.blobs = store.blobs.for_session()
         self.secrets = secrets
         self.shelf = store.shelf
         self.frugal = False  # once compaction has archived records, read them from the disk instead of holding them
@@ -228,3 +228,4 @@ class Journal:
         if self._writer:
             self._writer.close()
             self._writer = None
+        self.blobs.close()

@@ -2,13 +2,14 @@
 
 import fcntl
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from wakeline.config.files import locked
 from wakeline.config.writing import is_draft
 from wakeline.core.errors import StorageError
-from wakeline.ledger.blobs import LEASES, LOCK
+from wakeline.ledger.blobs import DAMAGED, LEASES, LOCK
 from wakeline.ledger.references import DIGEST, References
 from wakeline.ledger.scanning import stamps_file
 from wakeline.ledger.store import Store
@@ -17,8 +18,14 @@ from wakeline.ledger.writing import LEDGER
 _OLDEST_DRAFT_S = 3600
 
 
-def prune(store: Store, *, dry_run: bool = False) -> tuple[int, int]:
-    """How many blobs it freed, and their bytes."""
+def prune(
+    store: Store, *, dry_run: bool = False, without: str = "", damaged: Collection[bytes] = ()
+) -> tuple[int, int]:
+    """Give how many blobs it freed, and their bytes.
+
+    `without` is a session that is being deleted, and so needs nothing. Of the blobs that were set aside as damaged,
+    only those named in `damaged` may go.
+    """
     if not (folder := store.blobs.folder) or not folder.is_dir():
         return 0, 0
     references, sizes = References(store), []
@@ -26,6 +33,8 @@ def prune(store: Store, *, dry_run: bool = False) -> tuple[int, int]:
 
     def read_ledgers() -> None:
         for ledger in folder.parent.glob(f"sessions/*/{LEDGER}"):
+            if ledger.parent.name == without:
+                continue
             with suppress(FileNotFoundError):  # It has just been deleted.
                 if ledger_sizes.get(ledger) != ledger.stat().st_size:
                     data = ledger.read_bytes()
@@ -39,12 +48,13 @@ def prune(store: Store, *, dry_run: bool = False) -> tuple[int, int]:
             needed = {digest for lease in (folder / LEASES).glob("*") for digest in _leased(lease)}
             read_ledgers()
             needed |= references.possible
-            for blob in folder.glob("??/*"):
+            set_aside = [blob for blob in folder.glob(f"{DAMAGED}/*") if blob.name.encode() in damaged]
+            for blob in (*folder.glob("??/*"), *set_aside):
                 if blob.name.encode() not in needed and not _is_being_written(blob):
                     sizes.append(blob.stat().st_size)
                     if not dry_run:
                         blob.unlink()
-        in_use = {stamps_file(store.blobs, summary.workspace) for summary in store.sessions()}
+        in_use = {stamps_file(store.blobs, summary.workspace) for summary in store.sessions() if summary.id != without}
         for file in () if dry_run else set(folder.parent.glob("stamps/*.json")) - in_use:
             file.unlink(missing_ok=True)
     except OSError as error:

@@ -1,9 +1,11 @@
 """Where sessions are kept: a state file, and the folder beside it."""
 
+import glob
 import logging
 import shutil
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -151,14 +153,23 @@ class Store:
         if self.folder and (self.folder_of(session_id) / LEDGER).exists():
             self.read(session_id)
 
-    def delete(self, session_id: str) -> None:
+    @contextmanager
+    def deleting(self, session_id: str) -> Iterator[None]:
+        """Keep others out of the session while the block runs, and then remove its folder and its summary."""
         self.ask_for(session_id)
-        if writer := self.writer(session_id):
-            try:
-                shutil.rmtree(writer.path.parent)
-            finally:
-                writer.close()
-            self.remember([], frozenset([session_id]))
+        writer = self.writer(session_id)
+        assert writer and self.state_file
+        with closing(writer):
+            yield
+            shutil.rmtree(writer.path.parent)
+        self.remember([], frozenset([session_id]))
+        for set_aside in self.state_file.parent.glob(f"{glob.escape(self.state_file.name)}.damaged-*"):
+            if session_id.encode() in set_aside.read_bytes():  # It has the session's first message.
+                set_aside.unlink()
+
+    def delete(self, session_id: str) -> None:
+        with self.deleting(session_id):
+            pass
 
 
 def _ledger_sizes(folder: Path) -> dict[str, int]:

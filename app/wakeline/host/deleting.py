@@ -1,0 +1,62 @@
+"""Deleting a session, with all that was kept only for it."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from wakeline.core import events as e
+from wakeline.core.errors import StorageError
+from wakeline.host.drafts import forget_drafts
+from wakeline.host.history import PromptHistory
+from wakeline.host.log import forget_log_entries
+from wakeline.ledger.pruning import prune
+from wakeline.ledger.references import References
+from wakeline.ledger.store import Store
+from wakeline.ledger.writing import LEDGER
+
+
+def delete_session(store: Store, session_id: str) -> None:
+    """Raises SessionInUseError, having deleted nothing, if a process has the session open."""
+    assert store.folder
+    try:
+        # The ledger goes last: after a failure or a crash before that, deleting again finishes the job.
+        with store.deleting(session_id):
+            _forget_prompts(store, store.folder, session_id)
+            references = References(store)
+            references.add(session_id, (store.folder_of(session_id) / LEDGER).read_bytes())
+            prune(store, without=session_id, damaged=references.possible)
+    except OSError as error:
+        raise StorageError(
+            f"Deleting stopped at {error.filename}: {error.strerror}. Mend that and try again."
+        ) from error
+
+
+def _forget_prompts(store: Store, folder: Path, session_id: str) -> None:
+    typed = {text.strip() for text in _typed(store.read(session_id).records)}
+    others = [ledger for ledger in folder.glob(f"sessions/*/{LEDGER}") if ledger.parent.name != session_id]
+    shared = cache(lambda: _messages_in(others))
+    PromptHistory(folder).forget(session_id, typed, is_shared=lambda text: text.strip() in shared())
+    forget_drafts(folder, session_id, typed)
+    forget_log_entries(folder, session_id, typed)
+
+
+def _typed(records: list[e.Record]) -> Iterator[str]:
+    for event in (record.event for record in records if not record.thread):
+        if isinstance(event, e.MessageSent | e.MessageQueued):
+            yield event.text
+        elif isinstance(event, e.CommandTyped):
+            yield f"!{event.call.arguments.get('command', '')}"
+
+
+def _messages_in(ledgers: list[Path]) -> set[str]:
+    """Only the lines of messages are parsed, as a home folder may hold thousands of sessions."""
+    texts = set()
+    for ledger in ledgers:
+        with suppress(FileNotFoundError), ledger.open("rb") as file:
+            for line in file:
+                if b'"type":"message_sent"' in line[:100]:
+                    with suppress(ValueError, KeyError, AttributeError):
+                        texts.add(json.loads(line)["text"].strip())
+    return texts
