@@ -4,8 +4,8 @@ import os
 import re
 from typing import TYPE_CHECKING
 
+from wakeline.config.fields.providers import PROVIDERS
 from wakeline.config.gateway import TOKEN_VARIABLES
-from wakeline.config.providers import PROVIDERS
 from wakeline.core.secret_names import is_secret_variable
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ _REFERENCE = re.compile(r"\$\{?(\w+)")
 def key_variables(config: "Config", provider_in_use: str = "") -> set[str]:
     """Give the names that hold a provider's key, whether or not that provider is in use."""
     names = {name for provider in PROVIDERS.values() for name in provider.key_variables}
-    names |= {f"{name.upper()}_API_KEY" for name in (*config.providers, provider_in_use) if name}
+    names |= {f"{name.upper()}_API_KEY" for name in (*config.fields.providers, provider_in_use) if name}
     for entry in config.fields.providers.values():
         if entry.api_key_env:
             names.add(entry.api_key_env)

@@ -16,7 +16,7 @@ from wakeline.config.secret_files import secret_files_under
 from wakeline.config.workspace import Workspace
 from wakeline.core.errors import UsageError
 from wakeline.core.secret_names import is_secret_variable
-from wakeline.core.secret_values import could_be_ordinary, passwords_in_urls
+from wakeline.core.secret_values import could_be_ordinary, passwords_in_urls, values_to_mask
 from wakeline.core.secrets import Secrets
 
 if TYPE_CHECKING:
@@ -60,6 +60,10 @@ def _configured(config: "Config") -> Iterator[str]:
     for name, value in headers:
         if any(word in name.lower() for word in _SECRET_HEADERS):
             yield value.rpartition(" ")[2]
+    if config.problems:  # A file that cannot be parsed still holds its keys.
+        with suppress(OSError):
+            if (file := environment.home() / "config.json").is_file():
+                yield from values_to_mask(file.name, file.read_text(errors="replace"))
 
 
 def _in_the_environment() -> Iterator[str]:

@@ -26,6 +26,7 @@ _MOST_VALUES = 2000
 _NOT_THE_USERS_OWN = frozenset(
     {".git", ".hg", "node_modules", "site-packages", "__pycache__", ".venv", ".tox", ".cache", ".wakeline"}
 )
+_SETTINGS = (".git/config", ".wakeline/config.json", ".mcp.json")  # They may be read unasked, but can hold keys too.
 _TICK_NS = 20_000_000  # A second change within one tick of the disk's clock leaves the same time stamp.
 
 Stamp = tuple[int, int, int] | None
@@ -66,7 +67,7 @@ class SecretFiles:
             if thorough or files != self._files:
                 self.link_targets = tuple(target for file in files if str(target := real(file)) != file)
             self._files = files
-            for file in (*files, f"{self._top}/.git/config"):
+            for file in (*files, *(f"{self._top}/{name}" for name in _SETTINGS)):
                 self._learn(file)
 
     def _find(self, most_folders: int) -> list[str]:

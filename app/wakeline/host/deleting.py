@@ -35,9 +35,14 @@ def delete_session(store: Store, session_id: str) -> None:
 
 def _forget_prompts(store: Store, folder: Path, session_id: str) -> None:
     typed = {text.strip() for text in _typed(store.read(session_id).records)}
-    others = [ledger for ledger in folder.glob(f"sessions/*/{LEDGER}") if ledger.parent.name != session_id]
-    shared = cache(lambda: _messages_in(others))
-    PromptHistory(folder).forget(session_id, typed, is_shared=lambda text: text.strip() in shared())
+    others = {ledger.parent.name: ledger for ledger in folder.glob(f"sessions/*/{LEDGER}")}
+    del others[session_id]
+    sent_elsewhere = cache(lambda: _messages_in(others.values()))
+
+    def is_shared(text: str, typed_in: list[str]) -> bool:
+        return any(each in others for each in typed_in) or text.strip() in sent_elsewhere()
+
+    PromptHistory(folder).forget(session_id, typed, is_shared)
     forget_drafts(folder, session_id, typed)
     forget_log_entries(folder, session_id, typed)
 

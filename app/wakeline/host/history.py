@@ -43,15 +43,18 @@ class PromptHistory:
         except OSError as error:
             log.warning("The prompt history was not saved: %s", error)
 
-    def forget(self, session_id: str, sent: Collection[str], is_shared: Callable[[str], bool]) -> None:
-        """Remove what was typed in the session or is among the messages `sent` there, unless another has it too."""
+    def forget(self, session_id: str, sent: Collection[str], is_shared: Callable[[str, list[str]], bool]) -> None:
+        """Remove what was typed in the session or is among the messages `sent` there, unless another has it too.
+
+        `is_shared` is given a prompt and the other sessions that it was typed in.
+        """
         if not self._path or not self._path.exists():
             return
         with self._changing(self._path) as entries:
             for text, sessions in list(entries.items()):
                 entries[text] = [each for each in sessions if each != session_id]
                 is_its_own = session_id in sessions or text.strip() in sent
-                if is_its_own and not entries[text] and not is_shared(text):
+                if is_its_own and not is_shared(text, entries[text]):
                     del entries[text]
 
     def _entries(self) -> dict[str, list[str]]:
