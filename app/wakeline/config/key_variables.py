@@ -4,7 +4,7 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from wakeline.config.fields.providers import PROVIDERS
+from wakeline.config.providers import PROVIDERS
 from wakeline.config.gateway import TOKEN_VARIABLES
 from wakeline.core.secret_names import is_secret_variable
 
