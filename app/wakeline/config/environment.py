@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 from wakeline.core.errors import UsageError
-from wakeline.core.secret_names import is_secret_variable as is_secret_variable
 
 _PREFIXES = ("WAKELINE_", "ABSTRACTCODE_", "ABSTRACT_")
 # Their old spellings name another tool's files, which we never write to.
@@ -36,18 +35,8 @@ def ignored_variables() -> list[str]:
     ]
 
 
-def secret_values() -> list[str]:
-    values = (value.strip() for name, value in os.environ.items() if is_secret_variable(name))
-    return [value for value in values if not value.startswith(("/", "~/"))]
-
-
 def chatgpt_store() -> Path:
     return expanded(variable("CHATGPT_STORE") or home() / "chatgpt-auth.json").absolute()
-
-
-def our_secrets() -> set[str]:
-    """The names of wakeline's own variables that hold one, such as a gateway's token."""
-    return {name for name in os.environ if name.startswith(("WAKELINE", "ABSTRACT")) and is_secret_variable(name)}
 
 
 def home() -> Path:

@@ -33,7 +33,7 @@ _SHAPES = [
 _KEY_BLOCK = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----((?:\n-(?!--)|[A-Za-z0-9+/=\s]|\\n){16,20000})")
 _KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/=]{16,}")
 
-_URL_USER = re.compile(r"://(?P<user>[^\s/:\"'`<>\\?#]{0,200}+)(?::(?P<password>[^\s/\"'`<>\\]{1,500}))?@(?=[\w\[$%{])")
+_URL_USER = re.compile(r"://(?P<user>[^\s/:\"'`<>\\?#\[]{0,200}+)(?::(?P<password>[^\s/\"'`<>\\]{1,500}))?@(?=[\w\[$%{])")
 _URL_TOKEN = re.compile(r"://(?P<password>(?=[\w-]{0,200}\d)[\w-]{20,200})(?::|:x-oauth-basic)?@")
 _URL_PARAMETER = re.compile(r"password=(?<=[?&;]password=)(?P<password>[^\s\"'`<>\\&;#)]{1,500})")
 
@@ -171,7 +171,7 @@ def secrets_in_diffs(text: str) -> Iterator[Span]:
             for first, last in secrets_in_file(name, line):
                 value = line[first:last]
                 is_changed_words = bool(_CHANGED_WORDS.match(value))
-                if not MARKER.fullmatch(value) and len(value) >= 4 and (is_changed_words or _is_literal(value)):
+                if not MARKER.search(value) and len(value) >= 4 and (is_changed_words or _is_literal(value)):
                     yield start + first, start + last
 
 
