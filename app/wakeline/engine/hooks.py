@@ -17,7 +17,7 @@ from wakeline.engine.rewind.checkpoints import Recording
 from wakeline.engine.rewind.sources import Source
 from wakeline.engine.room import result_room
 from wakeline.engine.runtime import Runtime
-from wakeline.policy.rules import names_tool
+from wakeline.policy.tool_matching import facts_for_hook, names_tool
 from wakeline.tools.running.shells import Shell
 from wakeline.tools.tool import ToolContext
 
@@ -33,7 +33,7 @@ async def before_tool(runtime: Runtime, open_call: OpenCall, tool: str, argument
     """Why the call is blocked, if it is. A hook that fails or runs out of time has not let it by."""
     for hook in hooks_for(runtime, "beforeTool", tool):
         if hook.command not in open_call.hooks_passed:
-            facts = {"tool": open_call.call.name, "arguments": arguments}
+            facts = {"tool": open_call.call.name, "arguments": arguments} | facts_for_hook(hook.tools, tool, arguments)
             if not (finished := await _run(runtime, hook, open_call.call.id, facts)).ok:
                 said = finished.output or f"`{one_line(hook.command)}` gave no reason"
                 return f"blocked by your hook ({finished.ending.lower()}): {said}"
@@ -43,7 +43,7 @@ async def before_tool(runtime: Runtime, open_call: OpenCall, tool: str, argument
 async def after_tool(runtime: Runtime, tool: str, arguments: Json, result: e.CallFinished) -> None:
     facts = {"tool": result.tool, "arguments": arguments, "outcome": result.outcome, "output": result.output}
     for hook in hooks_for(runtime, "afterTool", tool):
-        await _run(runtime, hook, result.call_id, facts)
+        await _run(runtime, hook, result.call_id, facts | facts_for_hook(hook.tools, tool, arguments))
 
 
 async def turn_end(runtime: Runtime) -> None:
@@ -68,7 +68,6 @@ async def _run(runtime: Runtime, hook: Hook, call_id: str, facts: Json) -> e.Hoo
         journal.secrets,
         min(result_room(runtime.state), _MOST_OUTPUT),
         marker=f"{journal.id}/h{journal.state.seq:08x}",
-        hidden_variables=runtime.config.hidden_variables(settings.provider),
         environment=ChildEnvironment.of(runtime.config, settings.provider),
         leftovers=runtime.leftovers,
     )

@@ -167,7 +167,7 @@ class Runtime:
             self.grants,
             revoked=self.permissions.revoked,
             all_approved=self.all_approved,
-            unreadable=self.config.unreadable,
+            unreadable=(*self.config.unreadable, *self.rules.unreadable),
         )
 
 

@@ -59,7 +59,6 @@ def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) 
         on_output=lambda text: runtime.show(OutputGrew(call_id, text)),
         find_checks=partial(find_checks, configured=open_call.check),
         marker=f"{journal.id}/{call_id}",
-        hidden_variables=runtime.config.hidden_variables(state.settings.provider),
         environment=ChildEnvironment.of(runtime.config, state.settings.provider),
         searxng_url=runtime.config.searxng_url,
         leftovers=runtime.leftovers,

@@ -64,7 +64,7 @@ class Host:
         self._users: Counter[str] = Counter()  # of each open session
         self._flagged: set[str] = set()  # the sessions that have been given the launch's flags
         self._first_root: Path | None = None
-        self._stop_logging = log_to(self.store.folder)
+        self._stop_logging = log_to(self.store.folder, self._secrets_by_session)
 
     def tell(self, text: str, level: Level = "info", *, about: str = "") -> None:
         """`about` is the id of the session that it concerns. Without one it concerns the whole process."""
@@ -155,6 +155,9 @@ class Host:
             settle_all(session.runtime, "the session was forked")
             journal.update_index()
         return self._share(session)
+
+    def _secrets_by_session(self) -> dict[str, Secrets]:
+        return {session_id: session.journal.secrets for session_id, session in list(self.opened.items())}
 
     def secrets_for(self, config: Config, workspace: Workspace) -> Secrets:
         return secrets_of(config, workspace, keep_key=bool(self.store.folder))
