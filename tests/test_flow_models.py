@@ -359,7 +359,6 @@ async def test_a_flow_as_the_agent_gets_the_conversation_and_joins_it(project, m
     flow.start >> flow.end(
         response=flow("stringify_json", value=flow("make_object", **seen, messages=messages), mode="none")
     )
-    await project.open(launch={"trust": True})
     await project.ask("First")
     await project.slash(f"/agent {flow.save(project, 'flows/')}")
     assert json.loads((await project.ask("Second")).response) == {

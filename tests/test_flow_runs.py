@@ -273,7 +273,7 @@ async def test_in_the_app_a_flow_shows_its_status_question_and_progress(project)
         {"label": "Serve"},
         response=flow("concat", a="You get", b=flow("get", object=asked.o("event_data"), key="response")),
     )
-    flow.save(project, "../home/.wakeline/flows/")
+    flow.save(project, "flows/")
     async with opened(project, size=WIDE) as screen:
         await screen.send("/agent picker")
         await screen.shows("Agent: picker")

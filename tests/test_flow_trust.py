@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.flows import Flow
+from support.gateway import serving
 from wakeline.cli.arguments import main_parser
 from wakeline.core.errors import UsageError
 from wakeline.workflows import inputs
@@ -56,20 +57,12 @@ async def test_a_repositorys_bundles_and_flows_never_replace_the_users(project, 
     await cli("flow", "pack", "greet", "-o", "packed.flow")
     assert (await cli("flow", "run", "packed.flow"))[1] == "mine\n"
     assert json.loads((await cli("workflow", "info", "greet", "--json"))[1])["bundle_version"] == "0.0.0"
-    code, answer, said = await cli("flow", "run", "other")
-    assert (code, answer, "--trust" in said) == (2, "", True)
-    assert (await cli("flow", "run", "other", "--trust"))[:2] == (0, "theirs\n")
+    assert (await cli("flow", "run", "other"))[:2] == (0, "theirs\n")
+    await pack(cli, project, "theirs", project.root / "flows/bundles", "--id", "build")
+    assert "greet" not in (await cli("flow", "check", "build"))[1]
 
 
-async def test_a_repositorys_flow_waits_for_trust_in_its_present_contents(project, cli):
-    path = saying("first").save(project, "flows/")
-    assert [(await cli("flow", *words))[0] for words in (("run", "greet"), ("run", path), ("check", "greet"))] == [
-        2,
-        0,
-        0,
-    ]
-    for words, offers in (("first", 1), ("first", 1), ("changed", 2)):
-        saying(words).save(project, "flows/")
-        await project.open(agree=True)
-        await project.slash("/flow run greet")
-        assert ((await project.settled()).response, len(project.offers)) == (words, offers)
+async def test_a_gateways_clients_cannot_start_an_untrusted_repositorys_bundle(project, cli):
+    await pack(cli, project, "theirs", project.root / "flows/bundles")
+    async with serving(project) as api:
+        assert (await api.post("runs/start", json={"flow_id": "greet:greet"})).status_code == 404

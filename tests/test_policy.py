@@ -354,8 +354,8 @@ def test_only_the_gate_can_reach_a_tool():
         ".running.processes.Survivor",
         ".running.jobs.Jobs",  # held and stopped, but started by the tool alone
         ".running.sandbox.Sandbox",
-        ".running.sandbox.READ_ONLY_IN_GIT",
-        ".running.sandbox.remove_placeholders",
+        ".running.mounts.READ_ONLY_IN_GIT",
+        ".running.placeholders.remove_placeholders",
         ".files.saving.hash_on_disk",
         ".builtin.execute_python.callable_in_cells",
         ".running.interpreter.GONE",

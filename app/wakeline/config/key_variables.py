@@ -4,8 +4,8 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from wakeline.config.providers import PROVIDERS
 from wakeline.config.gateway import TOKEN_VARIABLES
+from wakeline.config.providers import PROVIDERS
 from wakeline.core.secret_names import is_secret_variable
 
 if TYPE_CHECKING:

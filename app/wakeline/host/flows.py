@@ -1,24 +1,22 @@
 """A session's flows: starting one, and what reaches it from outside while it runs or waits."""
 
 import asyncio
-import hashlib
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wakeline.core import events as e
-from wakeline.core.commands import Offer
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.text import one_line, some_of, to_json
-from wakeline.core.values import FlowRun, Grant, Json
+from wakeline.core.values import FlowRun, Json
 from wakeline.host import runs
 from wakeline.ledger import inbox
 from wakeline.workflows import starting
 from wakeline.workflows.data import brief
 from wakeline.workflows.driving import Driver
 from wakeline.workflows.graph import AGENT_INTERFACE
-from wakeline.workflows.library import Library, UntrustedFlowError
+from wakeline.workflows.library import Library
 from wakeline.workflows.program import Program, as_agent
 
 if TYPE_CHECKING:
@@ -37,25 +35,8 @@ class Flows:
         return Library(self._session.project.root, trusted=self._session.project.trusted, flows_dir=flows_dir)
 
     async def find(self, reference: str, interface: str = "", flows_dir: Path | None = None) -> Program:
-        """Find a flow. The repository's own must be trusted, as it now stands. Raises UsageError."""
-        try:
-            return await asyncio.to_thread(lambda: self.library(flows_dir).find(reference, interface))
-        except UntrustedFlowError as error:
-            if not await self._is_trusted(error.program):
-                raise
-            return error.program
-
-    async def _is_trusted(self, program: Program) -> bool:
-        host, project = self._session.host, self._session.project
-        grant = Grant("code", hashlib.sha256(program.to_bytes()).hexdigest()[:32], "workspace")
-        if host.has_trust_flag_for(project.root) or grant in project.permissions.grants:
-            return True
-        detail = f"{program.root.source}\n\nA flow chooses its own models, prompts and calls. Any change asks again."
-        offer = Offer(f"Trust this folder's flow {one_line(program.root.name, 60)}?", detail, "Trust", "Do not run it")
-        if not host.confirm or not await host.confirm(offer):
-            return False
-        project.permissions.set_grant(grant, granted=True)
-        return True
+        """Raises UsageError."""
+        return await asyncio.to_thread(lambda: self.library(flows_dir).find(reference, interface))
 
     async def agent(self, reference: str) -> Program:
         """Raises UsageError."""

@@ -37,7 +37,7 @@ from wakeline.policy.permissions import Permissions
 from wakeline.providers.client import ModelWorker
 from wakeline.providers.process import WorkerProcess
 from wakeline.tools.running import processes
-from wakeline.tools.running.sandbox import remove_placeholders
+from wakeline.tools.running.placeholders import remove_placeholders
 
 
 class Host:
@@ -174,7 +174,6 @@ class Host:
         return project
 
     def _session(self, project: Project, journal: Journal) -> Session:
-        journal.frugal = not self.has_screens  # A ledger pane holds every record anyway.
         if journal.state.workspace != str(project.root):
             journal.append(e.WorkspaceMoved(str(project.root)))
         return Session(self, project, journal, self.launch.allow if project.root == self._first_root else ())

@@ -44,7 +44,7 @@ def _age(bundle: Bundle) -> tuple[bool, Version, str]:
 
 class Installed:
     def __init__(self, workspace: Path, *, with_repository: bool = False) -> None:
-        """The bundles in the workspace's `flows/bundles/` count only `with_repository`, since they need trust."""
+        """The bundles in the workspace's `flows/bundles/` count only `with_repository`, and come last."""
         self.warnings: list[str] = []
         self._ours, self._theirs = environment.flows_folder(), _their_folders(workspace if with_repository else None)
         self._marks = self._ours / ".deprecated"

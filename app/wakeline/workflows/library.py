@@ -73,11 +73,10 @@ def _only(paths: list[Path], wanted: str) -> Path | None:
 
 
 class UntrustedFlowError(UsageError):
-    """The name means nothing of the user's, but a flow that the repository holds."""
+    """The name means only a flow in the `.wakeline/flows` of a folder that is not trusted."""
 
     def __init__(self, reference: str, program: Program) -> None:
-        where = f"{one_line(reference)} is this folder's own ({program.root.source}), and is not trusted."
-        super().__init__(f"{where} --trust uses it, and so does giving its path.")
+        super().__init__(f"{reference} is in .wakeline/flows, and this folder is not trusted. --trust uses it.")
         self.program = program
 
 
@@ -96,13 +95,11 @@ class Library:
             _Folder(environment.bundled("flows")),
         ]
         # Last, so that no repository can put its own flow in the place of one that the user means.
-        self._last = [*([] if trusted else [own]), *([] if named else [_Folder(workspace / "flows")])]
+        self._last = [] if named else [_Folder(workspace / "flows")]
+        self._untrusted = None if trusted else own
 
     def find(self, reference: str, interface: str = "") -> Program:
-        """Try a path, then an id or a name in the folders, then an installed bundle or entry point.
-
-        Raises UntrustedFlowError for a name that only the repository's own flows or bundles have.
-        """
+        """Try a path, then an id or a name in the folders, then an installed bundle, then the repository's own."""
         head, _, flow_id = reference.rpartition(":") if ".flow:" in reference else (reference, "", "")
         path = self._workspace / expanded(head)
         if path.suffix.lower() == ".flow":
@@ -112,13 +109,14 @@ class Library:
         for folder in self._folders:
             if found := self._look_in(folder, reference):
                 return found
-        if bundled := _bundled(self._users_bundles, reference, interface):
-            return bundled
-        if bundled := _bundled(self._all_bundles, reference, interface):
-            raise UntrustedFlowError(reference, bundled)
+        for installed in (self._users_bundles, self._all_bundles):
+            if bundled := _bundled(installed, reference, interface):
+                return bundled
         for folder in self._last:
             if found := self._look_in(folder, reference):
-                raise UntrustedFlowError(reference, found)
+                return found
+        if self._untrusted and (found := self._look_in(self._untrusted, reference)):
+            raise UntrustedFlowError(reference, found)
         raise UsageError(self._not_found(reference, path, interface))
 
     def _look_in(self, folder: _Folder, reference: str) -> Program | None:

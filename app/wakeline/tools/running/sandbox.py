@@ -14,9 +14,7 @@ from pathlib import Path
 from wakeline.config.allowed_hosts import AllowedHosts
 from wakeline.config.workspace import Workspace, is_placeholder
 from wakeline.tools.running.loopback import Loopback
-from wakeline.tools.running.mounts import READ_ONLY_IN_GIT as READ_ONLY_IN_GIT
 from wakeline.tools.running.mounts import guarded_in, mount_options
-from wakeline.tools.running.placeholders import remove_placeholders as remove_placeholders
 from wakeline.tools.running.processes import Survivor
 from wakeline.tools.running.sandbox_proxy import SandboxProxy
 
