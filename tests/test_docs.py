@@ -61,7 +61,8 @@ def test_links_lead_somewhere_and_examples_are_valid(page, project, monkeypatch)
         headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings], anchor
     for line in re.findall(
-        r"(?m)^(?:\$ |git diff \| )?wakeline ([^#<>\n]*)", "".join(re.findall(r"(?s)```(?:sh|console)\n(.*?)```", text))
+        r"(?m)^(?:\$ |git diff \| )?wakeline (?!trusts )([^#<>\n]*)",
+        "".join(re.findall(r"(?s)```(?:sh|console)\n(.*?)```", text)),
     ):
         words = shlex.split(line.partition(" -- ")[0].removesuffix(" &"))
         parser = subcommand_parser(words.pop(0)) if words and words[0] in SUBCOMMANDS else main_parser()

@@ -89,9 +89,9 @@ async def test_an_interrupt_stops_a_hook(project, model, point):
 
 
 async def test_a_hook_for_a_tool_that_there_is_not_is_pointed_out(project):
-    project.configure(hooks={"beforeTool": {"tool": "Bash", "command": "exit 1"}})
+    project.configure(hooks={"beforeTool": {"tool": "deploy", "command": "exit 1"}})
     await project.ask()
-    assert "names Bash, which matches no tool" in project.told[0]
+    assert "names deploy, which matches no tool" in project.told[0]
 
 
 async def test_a_workspaces_hooks_wait_for_trust_and_add_to_the_users(project):

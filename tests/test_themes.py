@@ -60,7 +60,7 @@ def test_variables_beat_config_and_a_wrong_one_only_warns(project, monkeypatch):
 
 
 def test_a_theme_saved_on_windows_reads_the_same(home):
-    put(home / "themes/Mine.json", b'\xef\xbb\xbf{\r\n"primary": "#ABCDEF"\r\n}\r\n')
+    put(home / "themes/Mine.json", b'\xef\xbb\xbf{\r\n"primary": "#ABCDEF", "name": "Mine", "base": null\r\n}\r\n')
     assert themes.load_theme("mine").primary == "#abcdef"
 
 

@@ -24,7 +24,6 @@ from wakeline.ledger.blobs import DAMAGED
 from wakeline.ledger.store import Store
 from wakeline.providers.discovery import complete_choice
 from wakeline.providers.endpoint import endpoint_for
-from wakeline.providers.servers import server_facts
 from wakeline.tools.running.sandbox import Sandbox
 
 Finding = tuple[str, str]  # "ok", "warning" or "problem", and a sentence
@@ -69,10 +68,8 @@ def _rules(project: Project) -> Iterator[Finding]:
         yield "problem", str(error)
         return
     yield "ok", count(len(rules.rules), "rule")
-    yield from (
-        ("warning", text)
-        for text in (*rules.warnings, *unused_rule_warnings(rules), *unused_hook_warnings(project.config))
-    )
+    for text in (*rules.warnings, *unused_rule_warnings(rules), *unused_hook_warnings(project.config)):
+        yield "problem" if text.startswith(tuple(rules.unreadable)) else "warning", text
 
 
 async def _provider(project: Project, launch: Launch) -> AsyncIterator[Finding]:
@@ -94,8 +91,6 @@ async def _provider(project: Project, launch: Launch) -> AsyncIterator[Finding]:
             yield "warning", f"{settings.provider} answers, but does not list {settings.model}. See `wakeline models`."
     else:
         yield "ok", f"{settings.model_name} is available."
-    if not endpoint.lacks_key and (warning := (await server_facts(endpoint)).warning):
-        yield "warning", warning
 
 
 def _sandbox(project: Project) -> Finding:

@@ -99,7 +99,10 @@ class _Editor:
     def _remove(self, part: Part) -> None:
         comments = self._comments_from(part.start, part.end)
         start = part.start
-        if not comments and _END_OF_LINE.match(self._text, part.end):  # Leave no empty line behind.
+        ends_its_line = _END_OF_LINE.match(self._text, part.end)
+        if ends_its_line and comments:
+            comments = comments.rstrip()
+        elif ends_its_line:  # Leave no empty line behind.
             while self._text[start - 1] in " \t":
                 start -= 1
             if self._text.endswith(self._newline, 0, start):

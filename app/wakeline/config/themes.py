@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
+from difflib import get_close_matches
 from pathlib import Path
 
 from wakeline.config import environment
@@ -33,6 +34,7 @@ class Theme:
 
 
 _COLOURS = [field.name for field in fields(Theme)[1:]]
+_FIELDS = ["base", *_COLOURS]
 
 
 def user_themes_folder() -> Path:
@@ -45,10 +47,14 @@ def theme_files() -> dict[str, Path]:
     return {file.stem.lower(): file for folder in folders for file in sorted(folder.glob("*.json"))}
 
 
+def _is_colour(value: object) -> bool:
+    return isinstance(value, str) and bool(re.fullmatch(HEX_COLOUR, value.strip()))
+
+
 def parse_colour(value: object, source: str) -> str:
-    if not isinstance(value, str) or not re.fullmatch(HEX_COLOUR, value.strip()):
+    if not _is_colour(value):
         raise UsageError(f"{source} must be a colour such as #7aa2f7, not {str(value)[:40]!r}.")
-    return "#" + value.strip().removeprefix("#").lower()
+    return "#" + str(value).strip().removeprefix("#").lower()
 
 
 def load_theme(name: str) -> Theme:
@@ -67,8 +73,14 @@ def usable_themes() -> list[Theme]:
 
 
 def _read(path: Path) -> Theme:
-    data = read_object(path)
-    if unknown := sorted(data.keys() - {*_COLOURS, "base", "$schema"}):
+    data = {name: value for name, value in read_object(path).items() if value is not None}
+    # A note does no harm, but a colour or a base under a wrong name would silently do nothing.
+    meant_to_count = (
+        name
+        for name, value in data.items()
+        if _is_colour(value) or get_close_matches(name.lower(), _FIELDS, cutoff=0.75)
+    )
+    if unknown := sorted(set(meant_to_count) - set(_FIELDS)):
         raise UsageError(f"{path} has {unknown[0]!r}, which is none of: base, {', '.join(_COLOURS)}.")
     colours = {name: parse_colour(data[name], f"{name} in {path}") for name in _COLOURS if name in data}
     if len(colours) == len(_COLOURS):

@@ -15,7 +15,13 @@ from pydantic_core import ErrorDetails, PydanticCustomError
 from wakeline.core.errors import UsageError
 
 Place = tuple[str | int, ...]  # the names and indexes that lead to a value
-_SHAPES = {"model_type": "an object", "dict_type": "an object", "list_type": "a list", "string_type": "text"}
+_SHAPES = {
+    "model_type": "an object",
+    "dict_type": "an object",
+    "list_type": "a list",
+    "string_type": "text",
+    "string_too_short": "text, and not empty",
+}
 _LEAST_LIKENESS = 0.75  # that of two four-letter names which differ in one letter
 
 

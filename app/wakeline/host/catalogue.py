@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 from wakeline.config.config import load_config
+from wakeline.config.masking import secrets_of
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line, well_formed
@@ -32,7 +33,7 @@ def append_to(store: Store, session_id: str, event: e.Event, journal: Journal | 
         journal.update_index()
     else:
         store.ask_for(session_id)
-        with closing(Journal.open(store, load_config().secrets(), session_id)) as opened:
+        with closing(Journal.open(store, secrets_of(load_config(), keep_key=True), session_id)) as opened:
             opened.append(event)
 
 

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
 
 from wakeline.config import environment
 from wakeline.config.files import locked, read_object, write_private
@@ -59,7 +58,7 @@ class Permissions:
 
     @property
     def grants(self) -> list[Grant]:
-        return [Grant(cast(Any, saved.kind), saved.pattern, "workspace") for saved in self._mine.grants]
+        return [Grant(saved.kind, saved.pattern, "workspace") for saved in self._mine.grants]
 
     def set_grant(self, grant: Grant, *, granted: bool) -> None:
         with self._changing_mine() as mine:

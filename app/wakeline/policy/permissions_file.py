@@ -1,12 +1,14 @@
 """The fields of permissions.json."""
 
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from wakeline.config.files import read_object
-from wakeline.config.validation import Model, Switch, Text, Texts, meant_by, validated
+from wakeline.config.validation import Model, Switch, Text, Texts, meant_by, one_of, validated
+
+_Kind = Literal["command", "tool", "host", "code"]
 
 
 class _Object(Model):
@@ -19,8 +21,8 @@ class _Object(Model):
 
 
 class SavedGrant(_Object):
-    kind: Text  # One that this release does not know allows nothing.
-    pattern: str
+    kind: Annotated[_Kind, one_of(_Kind)]
+    pattern: str = Field(min_length=1)
 
 
 class SavedWorkspace(_Object):
