@@ -1,6 +1,8 @@
 """What rules see, which tools they cover, and where they are read from. Dangerous lines are only matched as text."""
 
 import json
+import os
+import random
 
 import pytest
 
@@ -129,6 +131,7 @@ def test_a_rule_sees_a_command_without_its_global_options_and_wrappers_and_not_a
         ("^docker compose down", ["docker -H h compose -f a.yml down"], ["docker compose logs down"]),
         ("^kubectl delete", ["kubectl -n prod --kubeconfig=k delete pod"], ["kubectl -n delete get pods"]),
         ("^npm publish", ["npm --prefix web --silent publish"], ["npm --silent run publish"]),
+        ("^(prisma|rm) ", ["yarn prisma migrate", "pnpm -C web prisma db"], ["pnpm add prisma x", "pnpm rm x"]),
         ("^cargo publish", ["cargo +nightly -q publish"], ["cargo test publish"]),
         ("^pip install", ["python -m pip --no-cache-dir install x"], ["python tool.py -m pip install"]),
         ("^aws s3 rm", ["aws --profile p s3 --region r rm x"], ["aws s3 ls rm"]),
@@ -210,7 +213,9 @@ def test_the_example_rules_do_not_depend_on_the_order_or_spelling_of_flags(block
     assert rules.check("write_file", {"file_path": "web/package-lock.json"})
 
 
-@pytest.mark.parametrize("start", ["sudo " * 30, "eval " * 30, "sh <<A\n" * 30, "cd folder; ls b; " * 600], ids=len)
+@pytest.mark.parametrize(
+    "start", ["sudo " * 30, "eval " * 30, "sh <<A\n" * 30, "ls $(" * 21 + "`", "cd folder; ls b; " * 600], ids=len
+)
 def test_a_line_that_is_too_tangled_to_read_in_proportion_to_its_length_is_not_let_by(tmp_path, start):
     rules = load_rules(load_config(), tmp_path, trusted=False)
     assert "too tangled" in str(rules.check("execute_command", {"command": start + "true"}))
@@ -315,6 +320,13 @@ def test_a_rule_that_cannot_apply_stops_the_turn_unless_the_folder_is_untrusted(
     assert str(file) in warning
 
 
+async def test_every_call_asks_while_an_untrusted_folders_rule_cannot_be_read(project, model):
+    project.write(".wakeline/rules/git/mine.json", "[")
+    model.will(run("touch x"), "Done.")
+    await project.open(approvals="auto")
+    assert ((await project.ask()).status, project.has("x")) == ("waiting", False)
+
+
 async def test_a_broken_rule_stops_the_message_before_any_request(project, model):
     put(project.home / "rules" / "git" / "mine.jsonc", "[")
     with pytest.raises(UsageError, match=r"mine\.jsonc"):
@@ -334,3 +346,28 @@ async def test_rules_can_be_listed_and_tried_without_running_anything(cli, proje
     assert await verdict("read_file", file_path="../x") == "refused"
     assert list(project.root.iterdir()) == []
     assert "blocks execute_command matching ^rm" in await project.slash("/rules")
+
+
+def test_no_line_of_shell_fragments_fails_to_be_judged(blocked):
+    pieces = [
+        "sh",
+        "-c",
+        "cd",
+        "~",
+        "~\0",
+        "printf",
+        "%s",
+        "echo",
+        "xargs",
+        "{}",
+        "eval",
+        "git",
+        "-C",
+        "--",
+        "sudo",
+        "-",
+    ]
+    pieces += ["|", ";", "(", ")", "$(", "`", "'", '"', "<<A", "\nA\n", "<<<", "<(", ">", "popd", "python", "-m", "''"]
+    choose = random.Random(1).choices
+    lines = [" ".join(choose(pieces, k=8)) for _ in range(150 * int(os.environ.get("FUZZ", 1)))]
+    assert blocked([f"git push\n{line}" for line in lines], "^git push$") == [f"git push\n{line}" for line in lines]

@@ -70,6 +70,9 @@ SHELL = Program("-o -O +o +O --rcfile --init-file", " ".join(f"-{letter}" for le
 WRAPPER = _wrapper()
 # With a program that is not listed, these subcommands are taken to run a command, as in `poetry run` or `bundle exec`.
 RUNNING_SUBCOMMANDS = {"run", "exec"}
+# These take a subcommand that is not theirs for an installed program. Of their own, these few are programs' names too.
+RUNNING_ANY_NAME = {"yarn", "pnpm", "bun"}
+OWN_SUBCOMMANDS = {"rm", "ls", "env", "exec", "install", "link", "unlink", "patch", "test"}
 # A command that follows one of these options runs in the folder that it names.
 FOLDER_OPTIONS = {"-C", "--chdir", "--directory", "--cwd"}
 
@@ -142,7 +145,7 @@ RUNNERS = {
     **dict.fromkeys(("builtin", "nohup", "setsid", "ionice", "stdbuf", "busybox", "coproc", "unbuffer"), WRAPPER),
     **dict.fromkeys(("caffeinate", "strace", "xvfb-run", "dotenv", "cross-env", "corepack", "chronic"), WRAPPER),
     **dict.fromkeys(("function", "chroot", "taskset", "chrt", "gosu", "rustup run"), _wrapper(operands=1)),
-    **dict.fromkeys(("npx", "pnpx", "bunx", "npm exec", "npm x", "bun x"), _NPX),
+    **dict.fromkeys(("npx", "pnpx", "bunx", "npm exec", "npm x", "bun x", "bun run"), _NPX),
     **dict.fromkeys(("pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx", "yarn run"), _NPX),
     **dict.fromkeys(("uvx", "uv run", "uv tool run"), _UV_RUN),
     **dict.fromkeys(("nix develop", "nix shell"), Program(words_after="-c --command")),

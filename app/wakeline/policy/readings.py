@@ -15,7 +15,9 @@ from wakeline.policy.folders import Folders, PathNames
 from wakeline.policy.printing import Pipeline, printed_by
 from wakeline.policy.programs import (
     FOLDER_OPTIONS,
+    OWN_SUBCOMMANDS,
     RUNNERS,
+    RUNNING_ANY_NAME,
     RUNNING_SUBCOMMANDS,
     SAME_AS,
     SHELL,
@@ -81,9 +83,11 @@ class _Reader:
     def read_line(self, line: str, context: _Context) -> Folders:
         """Give where the shell stands at the end of the line."""
         self._spend(len(line))
-        pipeline = Pipeline()
+        parsed, pipeline = shell.split(line), Pipeline()
+        if parsed.is_too_deep:
+            raise TooTangledError
         folders: dict[shell.Subshell | None, Folders] = {None: context.folders}
-        for step in shell.split(line).steps:
+        for step in parsed.steps:
             here = _Context(_folders_in(step.subshell, folders), context.depth, self._input(step, pipeline, context))
             words = [word.text for word in step.words]
             self._add(" ".join(words))
@@ -126,6 +130,8 @@ class _Reader:
             for options, subcommand, rest in _subcommands(WITH_SUBCOMMANDS[name], arguments):
                 inner = context.moved_by(options)
                 self._read_program(f"{shown} {subcommand}", f"{name} {subcommand}", rest, inner)
+                if name in RUNNING_ANY_NAME and subcommand not in OWN_SUBCOMMANDS:
+                    self._read_command([subcommand, *rest], inner.deeper())
             return
         self._add_with_paths(shown, arguments, context.folders, is_guess=True)
         if name in RUNNERS:
@@ -235,7 +241,8 @@ def _command_starts(runner: Program, arguments: list[str]) -> list[int]:
 
 def _commands_after(name: str, runner: Program, arguments: list[str]) -> Iterator[list[str]]:
     """Give the commands that follow an option such as find's -exec."""
-    options, words = runner.words_after.split(), None
+    options = runner.words_after.split()
+    words: list[str] | None = None
     if name == "python":  # What follows its script is the script's own.
         first = next((at for at, word in enumerate(arguments) if word in options or word.endswith(".py")), 0)
         arguments = arguments[first:] if arguments[first : first + 1] == options else []

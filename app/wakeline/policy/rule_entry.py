@@ -1,9 +1,9 @@
 """A rule as its file gives it. This imports pydantic, so it is loaded only when rules are read."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 import regex
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from wakeline.config.validation import Model, Text, kind, lowered
 
@@ -45,11 +45,3 @@ class RuleEntry(Model):
     )
     action: Annotated[Literal["block"], kind('"block", which is the only action', lowered)]
     message: _Filled = Field(description="The reason, which the model is told.")
-
-    @model_validator(mode="after")
-    def _has_no_misspelt_pattern(self) -> Self:
-        """With its pattern under another name, a rule would block every call of the tool."""
-        for name in self.model_extra or ():
-            if "match" in name.lower():
-                raise ValueError(f'has "{name[:60]}". Did you mean "input_matches"? Rename it')
-        return self

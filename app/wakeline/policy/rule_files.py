@@ -28,7 +28,8 @@ def files_in(folder: Path) -> list[Path]:
         return []
     except OSError as error:
         raise UsageError(f"{folder} cannot be read: {error.strerror}.") from error
-    files, folders, visited = [], [folder], set()
+    files: list[Path] = []
+    folders, visited = [folder], set()
     for each in folders:
         if (real := os.path.realpath(each)) in visited:
             continue

@@ -162,6 +162,9 @@ def parse_rule(given: Any, file: Path, place: str) -> Rule:
     from wakeline.policy.rule_entry import RuleEntry, compiled
 
     entry = validated(RuleEntry, given, place)
+    for name in entry.model_extra or ():
+        if "match" in name.lower():  # With its pattern under another name, a rule would block every call of the tool.
+            raise UsageError(f'{place} has "{name[:60]}". Did you mean "input_matches"?')
     _refuse_misspelt_tools(entry.tool, place)
     pattern = compiled(entry.input_matches) if entry.input_matches else None
     return Rule(

@@ -57,6 +57,7 @@ class ShellLine:
     doubt: str | None = None  # the first thing that is not understood
     steps: list[Step] = field(default_factory=list)
     is_compound: bool = False  # it has a keyword such as `if` or `!`, or a command inside a command
+    is_too_deep: bool = False  # some of it lies so far inside other commands that it was not read
 
 
 def split(line: str) -> ShellLine:
@@ -162,6 +163,7 @@ class _Scanner:
             self.nested(body.replace('"', " ")).double_quoted()
 
     def nested(self, text: str) -> "_Scanner":
+        self.result.is_too_deep |= self.depth >= _DEEPEST
         scanner = _Scanner(text if self.depth < _DEEPEST else "", self.result, self.depth + 1)
         scanner.subshell = Subshell(self.subshell)
         return scanner
