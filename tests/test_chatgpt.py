@@ -26,7 +26,8 @@ def tokens(name):
 
 
 @pytest.fixture(autouse=True)
-def service(web, monkeypatch):
+def service(web, model, monkeypatch):
+    monkeypatch.setenv("CHATGPT_API_BASE", f"{model.url}/v1")
     monkeypatch.setenv("WAKELINE_CHATGPT_AUTH_URL", web.url)
     web.pages["/api/accounts/deviceauth/usercode"] = {"device_auth_id": "d", "user_code": "ABCD-1234", "interval": "1"}
     web.pages["/api/accounts/deviceauth/token"] = dict.fromkeys(

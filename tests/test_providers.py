@@ -223,7 +223,7 @@ async def test_an_interrupted_reply_stays_as_cut_and_the_server_is_hung_up_on(pr
 @pytest.mark.parametrize("provider", FORMATS)
 @pytest.mark.slow_variants(every=3)
 async def test_a_wrong_key_is_not_retried_and_names_where_it_is(project, model, provider, monkeypatch):
-    project.configure(providers={provider: {"apiKeyEnv": "MY_KEY"}})
+    project.configure(providers={provider: {"apiKeyEnv": "MY_KEY", "baseURL": model.url}})
     monkeypatch.setenv("MY_KEY", "made-up-key-0001")
     model.will(refuse(401, "Incorrect API key provided: made-up-key-0001"))
     await project.open(provider)
@@ -281,12 +281,6 @@ async def test_a_window_that_ollama_cannot_give_is_warned_of(project, model):
     assert model.last.body["options"]["num_ctx"] == 8192
     too_large, outgrown = project.events(e.NoticeShown)
     assert ("at most 8,192" in too_large.text, "over the window of 8,192" in outgrown.text) == (True, True)
-
-
-async def test_ollama_behind_its_openai_address_is_warned_of(project, model):
-    model.be_ollama("scripted")
-    await project.ask()
-    assert "cannot take num_ctx" in project.events(e.NoticeShown)[0].text
 
 
 async def test_a_compatible_server_can_say_its_window(project, model):
@@ -497,7 +491,7 @@ async def test_going_back_to_a_provider_brings_its_address_back(project, web, mo
     monkeypatch.setenv("OLLAMA_HOST", web.url)
     before = (await project.open()).state.settings.base_url
     await project.slash("/model ollama/small")
-    assert project.state.settings.base_url is None
+    assert project.state.settings.base_url == web.url
     await project.slash("/model openai/scripted")
     assert project.state.settings.base_url == before
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wakeline.config import environment
+from wakeline.config.addresses import same_address
 
 DEFAULT_PORT = 4477
 TOKEN_VARIABLES = (
@@ -23,6 +24,15 @@ class Gateway:
     def headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.token}"} if self.token else {}
 
+    @property
+    def how_to_get_in(self) -> str:
+        if self.token:
+            return "Check --gateway-token, or WAKELINE_GATEWAY_TOKEN."
+        return (
+            "It was sent no token. Give --gateway-token, or set WAKELINE_GATEWAY_URL to its address: "
+            "WAKELINE_GATEWAY_TOKEN goes only there."
+        )
+
     def address(self, route: str) -> str:
         without_fingerprint = self.url.partition("#")[0]
         return f"{without_fingerprint.rstrip('/')}/api/gateway/{route}"
@@ -33,9 +43,18 @@ def _first(*names: str) -> str | None:
 
 
 def given_gateway(url: str | None, token: str | None) -> Gateway | None:
-    """From the flags, or else the environment."""
-    url = url or environment.variable("GATEWAY_URL") or _first("ABSTRACTFLOW_GATEWAY_URL", "ABSTRACTGATEWAY_URL")
-    return Gateway(url if "://" in url else f"http://{url}", token or next(iter(given_tokens()), None)) if url else None
+    """Give the gateway that the flags name, or else the environment.
+
+    A token in the environment belongs to the address there, or with no such address to our own gateway.
+    """
+    from_environment = environment.variable("GATEWAY_URL") or _first("ABSTRACTFLOW_GATEWAY_URL", "ABSTRACTGATEWAY_URL")
+    if from_environment and "://" not in from_environment:
+        from_environment = f"http://{from_environment}"
+    if not (url := url or from_environment):
+        return None
+    if not token and same_address(url, from_environment or _own_url(DEFAULT_PORT)):
+        token = next(iter(given_tokens()), None)
+    return Gateway(url, token)
 
 
 def address_file(port: int) -> Path:

@@ -12,9 +12,17 @@ class Provider:
     default_model: str = ""
     key_variables: tuple[str, ...] = ()
     address_variables: tuple[str, ...] = ()
-    default_address: str | None = None
+    usual_address: str | None = None
+    own_hosts: str = ""  # a pattern for its other hosts, such as those of its regions
     free: bool = False  # runs on the user's own hardware, and needs no key
     signs_in: bool = False  # in place of a key
+    has_own_credentials: bool = False  # which need no key: a sign-in, or those that a cloud's library finds
+    secret_variables: tuple[tuple[str, str], ...] = ()  # each with the parameter of litellm's that takes its value
+
+    @property
+    def default_address(self) -> str | None:
+        """Where a server on the user's own hardware usually listens."""
+        return self.usual_address if self.free else None
 
 
 PROVIDERS = {
@@ -24,46 +32,128 @@ PROVIDERS = {
             "ollama",
             "Ollama",
             "ollama_chat",
-            "qwen3:1.7b-q4_K_M",
-            ("OLLAMA_API_KEY",),
-            ("OLLAMA_HOST",),
-            "http://localhost:11434",
+            default_model="qwen3:1.7b-q4_K_M",
+            key_variables=("OLLAMA_API_KEY",),
+            address_variables=("OLLAMA_HOST",),
+            usual_address="http://localhost:11434",
+            own_hosts=r"ollama\.com",
             free=True,
         ),
         Provider(
-            "anthropic", "Anthropic", "anthropic", "claude-sonnet-5-5", ("ANTHROPIC_API_KEY",), ("ANTHROPIC_BASE_URL",)
+            "anthropic",
+            "Anthropic",
+            "anthropic",
+            default_model="claude-sonnet-5-5",
+            key_variables=("ANTHROPIC_API_KEY",),
+            address_variables=("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"),
+            usual_address="https://api.anthropic.com",
         ),
-        Provider("openai", "OpenAI", "openai", "gpt-5.5", ("OPENAI_API_KEY",), ("OPENAI_BASE_URL", "OPENAI_API_BASE")),
+        Provider(
+            "openai",
+            "OpenAI",
+            "openai",
+            default_model="gpt-5.5",
+            key_variables=("OPENAI_API_KEY",),
+            address_variables=("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+            usual_address="https://api.openai.com/v1",
+            own_hosts=r"(\w+\.)?api\.openai\.com",
+        ),
         Provider(
             "gemini",
             "Gemini",
             "gemini",
-            "gemini-flash-latest",
-            ("GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY"),
-            ("GEMINI_API_BASE",),
+            default_model="gemini-flash-latest",
+            key_variables=("GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY"),
+            address_variables=("GEMINI_API_BASE",),
+            usual_address="https://generativelanguage.googleapis.com/v1beta",
         ),
         Provider(
             "openrouter",
             "OpenRouter",
             "openrouter",
-            "openrouter/auto",
-            ("OPENROUTER_API_KEY",),
-            ("OPENROUTER_API_BASE",),
+            default_model="openrouter/auto",
+            key_variables=("OPENROUTER_API_KEY",),
+            address_variables=("OPENROUTER_API_BASE",),
+            usual_address="https://openrouter.ai/api/v1",
         ),
         Provider(
             "lmstudio",
             "LM Studio",
             "lm_studio",
-            "",
-            ("LM_STUDIO_API_KEY",),
-            ("LM_STUDIO_API_BASE",),
-            "http://localhost:1234/v1",
+            key_variables=("LM_STUDIO_API_KEY",),
+            address_variables=("LM_STUDIO_API_BASE",),
+            usual_address="http://localhost:1234/v1",
             free=True,
         ),
-        Provider("chatgpt", "ChatGPT", "chatgpt", "gpt-6.2-sol", (), ("CHATGPT_API_BASE",), signs_in=True),
-        Provider("local", "The embedded model", "wakeline_local", "HuggingFaceTB/SmolLM2-1.7B-Instruct", free=True),
+        Provider(
+            "chatgpt",
+            "ChatGPT",
+            "chatgpt",
+            default_model="gpt-6.2-sol",
+            address_variables=("CHATGPT_API_BASE", "OPENAI_CHATGPT_API_BASE"),
+            usual_address="https://chatgpt.com/backend-api/codex",
+            signs_in=True,
+            has_own_credentials=True,
+        ),
+        Provider(
+            "local",
+            "The embedded model",
+            "wakeline_local",
+            default_model="HuggingFaceTB/SmolLM2-1.7B-Instruct",
+            free=True,
+        ),
     )
 }
+
+# One of litellm's providers has its key in NAME_API_KEY and its address in NAME_API_BASE, or else in these.
+_OTHER_KEY_VARIABLES = {
+    "ai21_chat": ("AI21_API_KEY",),
+    "azure": ("AZURE_OPENAI_API_KEY",),
+    "bedrock": ("AWS_BEARER_TOKEN_BEDROCK",),
+    "bedrock_mantle": ("AWS_BEARER_TOKEN_BEDROCK",),
+    "cohere": ("CO_API_KEY",),
+    "cohere_chat": ("COHERE_API_KEY", "CO_API_KEY"),
+    "datarobot": ("DATAROBOT_API_TOKEN",),
+    "fireworks_ai": ("FIREWORKS_API_KEY", "FIREWORKSAI_API_KEY"),
+    "friendliai": ("FRIENDLI_TOKEN",),
+    "gigachat": ("GIGACHAT_CREDENTIALS",),
+    "huggingface": ("HF_TOKEN",),
+    "lambda_ai": ("LAMBDA_API_KEY",),
+    "meta_llama": ("LLAMA_API_KEY",),
+    "perplexity": ("PERPLEXITYAI_API_KEY",),
+    "replicate": ("REPLICATE_API_TOKEN",),
+    "scaleway": ("SCW_SECRET_KEY",),
+    "snowflake": ("SNOWFLAKE_JWT",),
+    "together_ai": ("TOGETHER_API_KEY", "TOGETHERAI_API_KEY"),
+    "vercel_ai_gateway": ("VERCEL_OIDC_TOKEN",),
+    "volcengine": ("ARK_API_KEY",),
+    "watsonx": ("WATSONX_APIKEY", "WX_API_KEY"),
+}
+_OTHER_ADDRESS_VARIABLES = {
+    "bedrock": ("AWS_BEDROCK_RUNTIME_ENDPOINT",),
+    "fireworks_ai": ("FIREWORKS_API_BASE",),
+    "vertex_ai": ("VERTEXAI_API_BASE",),
+    "watsonx": ("WATSONX_URL",),
+}
+# litellm finds credentials for these by itself. Each is the start of a provider's name, with a pattern for its hosts.
+_CLOUDS = {
+    "azure": r"[\w-]+\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us)",
+    "bedrock": r"([\w-]+\.)?bedrock-runtime(-fips)?\.[a-z]{2}(-[a-z]+)+-\d\.(vpce\.)?amazonaws\.com",
+    "vertex_ai": r"([\w-]+-)?aiplatform\.googleapis\.com",
+    "sagemaker": "",
+    "aws_": "",
+    "github_copilot": "",
+    "microsoft_365": "",
+    "oci": "",
+    "sap": "",
+}
+_CLOUDS_THAT_TAKE_A_KEY = ("azure", "bedrock")
+_AZURE_SECRETS = (
+    ("AZURE_OPENAI_AD_TOKEN", "azure_ad_token"),
+    ("AZURE_AD_TOKEN", "azure_ad_token"),
+    ("AZURE_CLIENT_SECRET", "client_secret"),
+    ("AZURE_PASSWORD", "azure_password"),
+)
 
 _ALIASES = {
     "google": "gemini",
@@ -79,7 +169,21 @@ def canonical(name: str) -> str:
 
 
 def provider_named(name: str) -> Provider:
-    return PROVIDERS.get(name) or Provider(name, name, name, key_variables=(f"{name.upper()}_API_KEY",))
+    if name in PROVIDERS:
+        return PROVIDERS[name]
+    prefix = name.upper().replace("-", "_")
+    cloud = next((each for each in _CLOUDS if name.startswith(each)), "")
+    takes_a_key = not cloud or cloud in _CLOUDS_THAT_TAKE_A_KEY
+    return Provider(
+        name,
+        title=name,
+        route=name,
+        key_variables=(f"{prefix}_API_KEY", *_OTHER_KEY_VARIABLES.get(name, ())) if takes_a_key else (),
+        address_variables=(f"{prefix}_API_BASE", *_OTHER_ADDRESS_VARIABLES.get(name, ())),
+        own_hosts=_CLOUDS.get(cloud, ""),
+        has_own_credentials=bool(cloud),
+        secret_variables=_AZURE_SECRETS if cloud == "azure" else (),
+    )
 
 
 def how_to_embed() -> str:

@@ -50,7 +50,8 @@ class GpuMeter:
             gpus = data.get("gpus") or [data]
             return Reading(tuple((str(gpu.get("name", "GPU")), float(gpu["utilization_gpu_pct"])) for gpu in gpus))
         except httpx.HTTPStatusError as error:
-            return Reading(problem=f"The gateway at {url} answered {error.response.status_code}. Check its token.")
+            status = error.response.status_code
+            return Reading(problem=f"The gateway at {url} answered {status}. {gateway.how_to_get_in}")
         except (httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError, AttributeError):
             return Reading(problem=f"The gateway at {url} gave no GPU figures. Check its address.")
 

@@ -26,6 +26,7 @@ from wakeline.engine.runtime import Runtime
 from wakeline.host.announcements import Level
 from wakeline.host.answers import event_for
 from wakeline.host.attachments import Attachments
+from wakeline.host.destination import with_address
 from wakeline.host.explain import unused_hook_warnings
 from wakeline.host.modes import Modes, adds_a_guard
 from wakeline.host.previews import Previews, position
@@ -392,6 +393,7 @@ class Session:
 
     async def reload(self, *, ask: bool = True) -> None:
         """Read config again. `ask` is whether the user may be asked to trust a workspace's."""
+        before, was_trusted = self.project.config, self.project.trusted
         await self.project.refresh(self.host.confirm if ask else None, self.warn)
         config = self.project.config
         secrets = self.host.secrets_for(config, self.runtime.workspace)
@@ -401,6 +403,8 @@ class Session:
         self.modes.follow(defaults)
         if self.modes.kept.provisional and not config.unreadable:
             self.modes.take_up(defaults, but_for=self.host.launch.flags)
+        edited_from = before if self.project.trusted == was_trusted else None
+        self.change_settings(with_address(self.journal, config, edited_from))
 
     async def recover(self, *, give_up: bool = True) -> str:
         """Make the ledger true to the files, after a crash or a full disk. Tell of any rewind that this finishes.

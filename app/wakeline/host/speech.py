@@ -2,7 +2,7 @@
 
 from wakeline.config.config import Config, user_config_path
 from wakeline.config.environment import with_tilde
-from wakeline.config.settings import choose_model
+from wakeline.config.model_names import choose_model
 from wakeline.core.errors import UsageError
 from wakeline.core.text import well_formed
 from wakeline.core.values import Settings
@@ -17,7 +17,7 @@ _LONGEST_TEXT = 4096
 
 def problem(config: Config, role: str) -> str:
     """What to set, or empty if that role has a model."""
-    if config.values.get("roles", {}).get(role):
+    if getattr(config.fields.roles, role):
         return ""
     return f'Set roles.{role} in {with_tilde(user_config_path())}, for example to "{_EXAMPLES[role]}".'
 
@@ -28,12 +28,12 @@ async def _endpoint(session: Session, role: str) -> Endpoint:
     config, own = session.project.config, session.state.settings
     if unset := problem(config, role):
         raise UsageError(unset)
-    name = config.values["roles"][role]
+    name = getattr(config.fields.roles, role)
     endpoint = endpoint_for(
         choose_model(Settings(own.provider or "openai", "", own.base_url), None, name, config), config
     )
     if endpoint.lacks_key:
-        raise ModelError("final", f"{endpoint.title} needs a key. {endpoint.how_to_get_in}")
+        raise ModelError.for_lack_of_key(endpoint)
     return endpoint
 
 

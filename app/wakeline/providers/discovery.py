@@ -4,9 +4,11 @@ from dataclasses import replace
 
 from wakeline.config.config import Config
 from wakeline.config.providers import PROVIDERS
+from wakeline.config.settings import with_default_model
+from wakeline.config.skipped import why_not_to_guess
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Settings
-from wakeline.providers.endpoint import Endpoint, endpoint_for
+from wakeline.providers.endpoint import Endpoint, address_for, endpoint_for
 from wakeline.providers.servers import chat_models, is_ollama
 
 HOSTED = [name for name, provider in PROVIDERS.items() if not provider.free and not provider.signs_in]
@@ -21,29 +23,33 @@ class NoModelError(UsageError):
 
 
 async def complete_choice(settings: Settings, config: Config) -> tuple[Settings, str | None]:
-    """The settings with a provider and a model, and a sentence for the user if we did the choosing."""
+    """Give the settings a provider, a model and an address, and a sentence for the user if we did the choosing."""
     reason = None
+    if not settings.provider:  # Config may have been mended since the session began.
+        settings = with_default_model(settings, config)
     if not settings.provider:
         provider, reason = await _find_provider(settings, config)
         settings = replace(settings, provider=provider)
     endpoint = endpoint_for(settings, config)
     model = endpoint.model
-    named = settings.model or config.providers.get(settings.provider, {}).get("model")
+    entry = config.fields.providers.get(settings.provider)
+    named = settings.model or (entry and entry.model)
     if not named and (endpoint.compatible or endpoint.provider.name in ("ollama", "lmstudio")):
         served = await chat_models(endpoint)
         if served and model not in served:
             model, reason = served[0], reason or "it is the first model on the server"
         elif not served and endpoint.provider.name != "ollama":
             problem = "does not answer" if served is None else "lists no model"
-            raise UsageError(
-                f"{endpoint.title} at {endpoint.address} {problem}. Start it, or name a model with --model."
-            )
+            advice = "Start it, or name a model with --model."
+            if served is None and endpoint.credentials.how_to_pair:
+                advice += f" It may need a key. {endpoint.how_to_get_in}"
+            raise UsageError(f"{endpoint.title} at {endpoint.address} {problem}. {advice}")
     if not model:
         raise UsageError(
             f"{settings.provider!r} is not a provider with a default model ({', '.join(PROVIDERS)}). "
             "Check the name, or give --model too."
         )
-    settings = replace(settings, model=model)
+    settings = replace(settings, model=model, base_url=address_for(settings, config))
     return settings, reason and f"Using {settings.model_name}, because {reason}. Choose another with --model or /model."
 
 
@@ -54,13 +60,15 @@ async def _find_provider(settings: Settings, config: Config) -> tuple[str, str |
     if settings.base_url:
         native = not settings.base_url.endswith("/v1") and await is_ollama(endpoint_of("openai"))
         return ("ollama" if native else "openai"), None
+    if reason := why_not_to_guess(config):
+        raise UsageError(reason)
     if await chat_models(endpoint_of("ollama")) is not None:
         return "ollama", "Ollama is running"
     if ":" in settings.model:  # a tag: the name of an Ollama model
         return "ollama", None
     for name in HOSTED:
         if (endpoint := endpoint_of(name)).key:
-            return name, f"there is a key in {endpoint.key_source}"
+            return name, f"there is a key in {endpoint.credentials.key_source}"
     if await chat_models(endpoint_of("lmstudio")):
         return "lmstudio", "LM Studio is running"
     if settings.model:

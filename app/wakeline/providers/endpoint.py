@@ -1,16 +1,20 @@
-"""Everything needed to reach one model."""
+"""Everything needed to reach one model: its address, and the credentials that belong to that address."""
 
-import os
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from wakeline.config import environment
-from wakeline.config.config import Config, merged, user_config_path
-from wakeline.config.providers import PROVIDERS, Provider, canonical, provider_named
-from wakeline.config.settings import parse_address
+from wakeline.config.addresses import configured_address, provider_of, read_address, same_address, unread_address
+from wakeline.config.config import Config, merged
+from wakeline.config.providers import PROVIDERS, Provider
+from wakeline.config.skipped import why_address_is_unknown
 from wakeline.core.errors import UsageError
-from wakeline.core.values import Json, Settings
+from wakeline.core.values import Json, Profile, Settings
+from wakeline.providers.credentials import Credentials, credentials_for, is_private_parameter
+
+_DECLARED = ("window", "price", "params", "nativeTools", "vision")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,12 +28,14 @@ class Endpoint:
     name: str  # the provider's, or the one that config gives it
     provider: Provider
     model: str
-    address: str | None = None
-    key: str | None = field(default=None, repr=False)
-    key_source: str = ""  # where the key is, or should be, in words
-    headers: dict[str, str] = field(default_factory=dict, repr=False)
+    address: str | None = None  # None for a hosted provider's usual one
+    credentials: Credentials = field(default_factory=Credentials)
     declared: Json = field(default_factory=dict)  # config's window, price, params, nativeTools and vision
     sign_in: SignInPlace | None = None
+
+    @property
+    def key(self) -> str | None:
+        return self.credentials.key
 
     @property
     def title(self) -> str:
@@ -38,71 +44,79 @@ class Endpoint:
     @property
     def compatible(self) -> bool:
         """Whether this is someone else's server that speaks OpenAI's format."""
-        host = urlsplit(self.address).hostname if self.address else "api.openai.com"
-        return self.provider.name == "openai" and not (host or "").endswith("api.openai.com")
+        if self.provider.name != "openai" or not self.address:
+            return False
+        return not re.fullmatch(self.provider.own_hosts, urlsplit(self.address).hostname or "")
 
     @property
     def how_to_get_in(self) -> str:
-        return "Sign in with `wakeline login chatgpt`." if self.sign_in else f"Set {self.key_source}."
+        if self.credentials.how_to_pair:
+            return self.credentials.how_to_pair
+        return "Sign in with `wakeline login chatgpt`." if self.sign_in else f"Set {self.credentials.key_source}."
 
     @property
     def lacks_key(self) -> bool:
+        """Whether it is known, without asking, that a request has no credential that it may use."""
+        provider, credentials = self.provider, self.credentials
         if self.sign_in:
             return not self.sign_in.file.is_file()
-        hosted = self.provider.name in PROVIDERS and not self.provider.free and not self.address
-        return hosted and not self.key
+        if provider.has_own_credentials and not provider.key_variables:  # litellm would use them, whatever the key.
+            return provider.signs_in or not (credentials.providers_own or credentials.has_params)
+        hosted = provider.name in PROVIDERS and not provider.free and not self.address
+        return hosted and not self.key and not credentials.has_params
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """The key and the configured headers, for a request that we make without litellm."""
+        if self.provider.name == "anthropic":
+            headers = {"x-api-key": self.key or "", "anthropic-version": "2023-06-01"}
+        elif self.provider.name == "gemini":
+            headers = {"x-goog-api-key": self.key or ""}
+        else:
+            headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        return headers | self.credentials.headers
+
+    def as_ollama(self) -> "Endpoint":
+        """Give the same server by Ollama's native route, which alone takes the size of the window."""
+        ollama = PROVIDERS["ollama"]
+        return replace(self, name=ollama.name, provider=ollama, address=(self.address or "").removesuffix("/v1"))
+
+    def as_found(self, profile: Profile) -> "Endpoint":
+        return self.as_ollama() if profile.is_ollama else self
+
+
+def address_for(settings: Settings, config: Config) -> str | None:
+    """Give the address that these settings lead to, for a session to store. None if only litellm knows it."""
+    provider = provider_of(settings.provider, config)
+    if settings.base_url:
+        return read_address(settings.base_url, "--base-url", provider)
+    if problem := unread_address(settings.provider, config):
+        raise UsageError(f"{problem} Mend that, or give the address with --base-url.")
+    address = configured_address(settings.provider, config)
+    # `openai` is also the name for any compatible server, so alone it does not say that OpenAI is meant.
+    is_ambiguous = provider.name == "openai" and address == provider.usual_address
+    if is_ambiguous and (reason := why_address_is_unknown(settings.provider, config)):
+        raise UsageError(f"{reason} OpenAI's own is {address}.")
+    return address
 
 
 def endpoint_for(settings: Settings, config: Config) -> Endpoint:
     name = settings.provider
-    entry = config.providers.get(name, {})
-    custom = name not in PROVIDERS and "baseURL" in entry and name not in ("azure", "bedrock", "vertex_ai")
-    provider = provider_named(canonical(entry.get("type") or ("openai" if custom else name)))
-    own_name = provider.name == name  # a named endpoint must not be sent the key, or take the address, of its type
-    variables = (entry["apiKeyEnv"],) if "apiKeyEnv" in entry else provider.key_variables if own_name else ()
-    variable = next((variable for variable in variables if os.environ.get(variable, "").strip()), None)
-    key = (os.environ[variable] if variable else entry.get("apiKey", "")).strip()
-    saved = f"providers.{name}.apiKey in {user_config_path()}"
-    key_source = variable or (saved if key or not variables else f"{variables[0]}, or {saved}")
-    if not (key.isascii() and key.isprintable()):
-        raise UsageError(f"The key in {key_source} has characters that no key has. Paste it again.")
+    provider = provider_of(name, config)
+    entry = config.fields.providers[name].model_dump(exclude_unset=True) if name in config.fields.providers else {}
+    address = address_for(settings, config)
     model = settings.model or entry.get("model") or provider.default_model
     declared = merged(entry, entry.get("models", {}).get(model, {}))
-    return Endpoint(
-        name,
-        provider,
-        model,
-        _address(settings, provider, entry, own_name),
-        key or None,
-        key_source,
-        {header: os.path.expandvars(value) for header, value in entry.get("headers", {}).items()},
-        {
-            field: declared[field]
-            for field in ("window", "price", "params", "nativeTools", "vision")
-            if field in declared
-        },
-        SignInPlace(environment.chatgpt_store(), environment.variable("CHATGPT_AUTH_URL"))
-        if provider.signs_in
-        else None,
-    )
-
-
-def _address(settings: Settings, provider: Provider, entry: Json, own_name: bool) -> str | None:
-    sources = {
-        "--base-url": settings.base_url,
-        **{variable: os.environ.get(variable, "").strip() for variable in provider.address_variables if own_name},
-        f"providers.{settings.provider}.baseURL": entry.get("baseURL"),
-        "the default": provider.default_address,
-    }
-    source, text = next(((source, text) for source, text in sources.items() if text), ("", None))
-    if not text:
-        return None
-    address = parse_address(text, source)
-    parts = urlsplit(address)
-    if provider.name == "ollama":
-        if "://" not in text and parts.port is None:  # as Ollama itself reads OLLAMA_HOST
-            address = parts._replace(netloc=f"{parts.netloc}:11434").geturl()
-        return address.replace("//0.0.0.0", "//127.0.0.1").removesuffix("/v1").removesuffix("/api")
-    if provider.name == "anthropic":
-        return address.removesuffix("/v1")
-    return f"{address}/v1" if provider.name in ("openai", "lmstudio") and not parts.path else address
+    declared = {field: declared[field] for field in _DECLARED if field in declared}
+    params = declared.get("params", {})
+    if "api_base" in params or "base_url" in params:
+        raise UsageError(f"providers.{name}.params holds an address. Give it as providers.{name}.baseURL instead.")
+    if params:
+        declared["params"] = {param: value for param, value in params.items() if not is_private_parameter(param)}
+    credentials = credentials_for(name, address, config, params)
+    sign_in = None
+    if provider.signs_in and credentials.providers_own:
+        sign_in = SignInPlace(environment.chatgpt_store(), environment.variable("CHATGPT_AUTH_URL"))
+    if not provider.free and same_address(address, provider.usual_address):
+        address = None
+    return Endpoint(name, provider, model, address=address, credentials=credentials, declared=declared, sign_in=sign_in)

@@ -17,19 +17,23 @@ async def find_profile(
 ) -> tuple[Profile, list[str]]:
     """Also gives warnings for the user. What nobody has ruled out is tried, and given up if the server refuses it."""
     if endpoint.lacks_key:
-        raise ModelError(
-            "final", f"{endpoint.title} needs a {'sign-in' if endpoint.sign_in else 'key'}. {endpoint.how_to_get_in}"
-        )
+        raise ModelError.for_lack_of_key(endpoint)
     served = await server_facts(endpoint)
+    if served.is_ollama:
+        endpoint = endpoint.as_ollama()
     listed = await worker.run(Describe(endpoint), Facts, on_news)
-    declared = Facts(*(endpoint.declared.get(name) for name in ("window", "nativeTools", "vision")))
+    declared = Facts(
+        window=endpoint.declared.get("window"),
+        native_tools=endpoint.declared.get("nativeTools"),
+        vision=endpoint.declared.get("vision"),
+    )
 
     def says(name: str) -> bool | None:
         return next(
             (value for facts in (declared, served, listed) if (value := getattr(facts, name)) is not None), None
         )
 
-    warnings = [served.warning] if served.warning else []
+    warnings = []
     most = served.window or listed.window
     window = max_tokens if max_tokens > 0 else declared.window
     if not window:
@@ -38,4 +42,11 @@ async def find_profile(
     elif most and window > most and (served.window or max_tokens > 0):
         warnings.append(f"{endpoint.model} takes at most {most:,} tokens, so that is its window instead of {window:,}.")
         window = most
-    return Profile(window, says("native_tools") is not False, says("vision") is not False, says("reasoning")), warnings
+    profile = Profile(
+        window,
+        native_tools=says("native_tools") is not False,
+        vision=says("vision") is not False,
+        reasoning=says("reasoning"),
+        is_ollama=served.is_ollama,
+    )
+    return profile, warnings

@@ -118,6 +118,7 @@ class Facts:
     native_tools: bool | None = None
     vision: bool | None = None
     reasoning: bool | None = None
+    is_ollama: bool = False  # under another provider's name
     warning: str | None = None
 
 
@@ -168,6 +169,11 @@ class ModelError(Exception):
     message: str
     retry_after_s: float | None = None
     window: int | None = None  # the one that the server named in refusing a request as too long
+
+    @classmethod
+    def for_lack_of_key(cls, endpoint: Endpoint) -> "ModelError":
+        needed = "sign-in" if endpoint.provider.signs_in else "key"
+        return cls("final", f"{endpoint.title} needs a {needed}. {endpoint.how_to_get_in}")
 
     def __str__(self) -> str:
         return self.message

@@ -1,6 +1,7 @@
 """Asking a model server about itself. None of this calls a model."""
 
 import asyncio
+from dataclasses import replace
 from typing import Any
 
 import httpx
@@ -10,25 +11,12 @@ from wakeline.core.values import Json
 from wakeline.providers.endpoint import Endpoint
 from wakeline.providers.protocol import Facts
 
-_HOSTED_LISTS = {
-    "openai": "https://api.openai.com/v1",
-    "anthropic": "https://api.anthropic.com",
-    "gemini": "https://generativelanguage.googleapis.com/v1beta",
-    "openrouter": "https://openrouter.ai/api/v1",
-}
-
 
 async def _ask(endpoint: Endpoint, url: str, body: Json | None = None) -> Json | None:
-    headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
-    if endpoint.provider.name == "anthropic":
-        headers = {"x-api-key": endpoint.key or "", "anthropic-version": "2023-06-01"}
-    elif endpoint.provider.name == "gemini":
-        headers = {"x-goog-api-key": endpoint.key or ""}
+    """A redirect is not followed, since the key is for this address alone."""
     try:
         async with asyncio.timeout(5), http_client(timeout=httpx.Timeout(5, connect=2)) as client:
-            response = await client.request(
-                "POST" if body else "GET", url, json=body, headers=headers | endpoint.headers
-            )
+            response = await client.request("POST" if body else "GET", url, json=body, headers=endpoint.headers)
             data = response.raise_for_status().json()
     except (httpx.HTTPError, httpx.InvalidURL, ValueError, TimeoutError):
         return None
@@ -36,7 +24,7 @@ async def _ask(endpoint: Endpoint, url: str, body: Json | None = None) -> Json |
 
 
 async def _listing(endpoint: Endpoint) -> list[Json] | None:
-    address = endpoint.address or _HOSTED_LISTS.get(endpoint.provider.name)
+    address = endpoint.address or endpoint.provider.usual_address
     paths = {"ollama": "/api/tags", "anthropic": "/v1/models?limit=1000", "gemini": "/models?pageSize=1000"}
     data = await _ask(endpoint, address + paths.get(endpoint.provider.name, "/models")) if address else None
     if data is None:
@@ -52,12 +40,23 @@ async def chat_models(endpoint: Endpoint) -> list[str] | None:
 
 
 async def is_ollama(endpoint: Endpoint) -> bool:
-    return "version" in (await _ask(endpoint, f"{_root(endpoint)}/api/version") or {})
+    """Other servers have a version there too, so Ollama's own list of models must be there as well."""
+    if "version" not in (await _ask(endpoint, f"{_root(endpoint)}/api/version") or {}):
+        return False
+    return "models" in (await _ask(endpoint, f"{_root(endpoint)}/api/tags") or {})
 
 
 async def server_facts(endpoint: Endpoint) -> Facts:
     if endpoint.provider.name == "ollama":
         return await _ollama_facts(endpoint)
+    facts = await _other_facts(endpoint)
+    may_be_ollama = endpoint.address and not facts.window and not endpoint.provider.has_own_credentials
+    if may_be_ollama and await is_ollama(endpoint):
+        return replace(await _ollama_facts(endpoint.as_ollama()), is_ollama=True)
+    return facts
+
+
+async def _other_facts(endpoint: Endpoint) -> Facts:
     if endpoint.provider.name == "lmstudio":
         return await _lm_studio_facts(endpoint)
     if endpoint.compatible or endpoint.provider.name == "openrouter":
@@ -98,9 +97,4 @@ async def _compatible_facts(endpoint: Endpoint) -> Facts:
     if model.get("owned_by") == "llamacpp":
         properties = await _ask(endpoint, f"{_root(endpoint)}/props") or {}
         return Facts(_tokens(properties.get("default_generation_settings", {}).get("n_ctx")))
-    if await is_ollama(endpoint):
-        return Facts(
-            warning="This address is Ollama's OpenAI-compatible one, which cannot take num_ctx, so Ollama may "
-            "silently cut long prompts to its default context, often 4,096 tokens. Use --provider ollama instead."
-        )
     return Facts()

@@ -34,6 +34,8 @@ async def ask_gateway(gateway: Gateway, method: str, route: str, **options: Any)
     if response.is_success and isinstance(data, dict):
         return data
     detail = one_line(as_text(as_object(data).get("detail")) or response.text, 300)
-    words = f"The gateway answered {status}: {detail}" + " Check --gateway-token." * (status == 401)
+    words = f"The gateway answered {status}: {detail}"
+    if status == 401:
+        words += f" {gateway.how_to_get_in}"
     after = response.headers.get("retry-after", "")
     raise GatewayError(words, passing=status in (429, 502, 503, 504), wait_s=float(after) if after.isdecimal() else 0)

@@ -22,13 +22,12 @@ from wakeline.engine.recovery import settle_started
 from wakeline.engine.replies import AFTER_ENDLESS, WAS_ENDLESS, call_id
 from wakeline.engine.runtime import Runtime, ThreadRuntime
 from wakeline.policy.budgets import BudgetSpentError
-from wakeline.providers.discovery import complete_choice
 from wakeline.providers.protocol import ModelError
 from wakeline.tools.tool import Tool
 from wakeline.workflows import cut_off, schemas
 from wakeline.workflows.data import NodeError, as_json
 from wakeline.workflows.needs import Call, Consult, Work
-from wakeline.workflows.node_model import settings_for
+from wakeline.workflows.node_model import agreed_settings
 from wakeline.workflows.own_work import OwnWork
 
 ChooseModel = Callable[[], Awaitable[None]]  # for the session
@@ -184,10 +183,8 @@ async def consult(
     lead: Runtime, thread: str, need: Consult, known: dict[str, e.ModelPrepared], choose: ChooseModel
 ) -> Json | None:
     """None while an agent waits for the user, or is paused."""
-    if not (settings := settings_for(lead, need.provider, need.model)).provider or settings is lead.state.settings:
-        await choose()
-        settings = settings_for(lead, need.provider, need.model)
-    settings = settings if settings.model else (await complete_choice(settings, lead.config))[0]
+    if not (settings := await agreed_settings(_StepRuntime(lead, thread), need, choose)):
+        return None
     key = f"{settings.model_name} {settings.base_url} {settings.max_tokens} {need.max_in_tokens}"
     need = replace(
         need, system=lead.journal.secrets.mask(need.system), schema=lead.journal.secrets.mask_all(need.schema)

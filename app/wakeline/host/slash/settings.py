@@ -3,10 +3,13 @@
 import asyncio
 from dataclasses import replace
 
-from wakeline.config.settings import choose_model, parse_setting
-from wakeline.core.events import SettingsChanged
+from wakeline.config.config import load_config
+from wakeline.config.model_names import choose_model, name_to_save
+from wakeline.config.settings import parse_setting
+from wakeline.core.values import Settings
 from wakeline.engine.agents import AGENTS
-from wakeline.host.models import survey
+from wakeline.host.destination import earlier_address
+from wakeline.host.models import is_on_own_server, survey
 from wakeline.host.session import Session
 from wakeline.host.slash.command import ON_OFF, Command, Result, switch
 
@@ -22,7 +25,7 @@ _CACHING = {"auto": "Where the provider is known to take it", "on": "Send cache 
 
 
 async def change(session: Session, name: str, value: object) -> None:
-    session.change_settings(replace(session.state.settings, **{name: value}))  # type: ignore[arg-type]
+    session.change_settings(replace(session.state.settings, **{name: value}), chosen=name)  # type: ignore[arg-type]
     if name == "approvals":
         session.runtime.all_approved = False
     if (
@@ -89,15 +92,23 @@ async def model(session: Session, text: str) -> Result | str:
             f"Model: {settings.model_name}" if settings.model else "No model is chosen. Give one: /model PROVIDER/MODEL"
         )
         return Result(now, view="models")
-    wanted = choose_model(settings, None, text, session.project.config, settings.base_url)
-    if wanted.provider != settings.provider:  # Going back to a provider must not send the conversation elsewhere.
-        earlier = (x.event.settings for x in reversed(session.journal.records) if isinstance(x.event, SettingsChanged))
-        wanted = replace(wanted, base_url=next((x.base_url for x in earlier if x.provider == wanted.provider), None))
-    await session.choose_model(wanted)
+    await session.choose_model(await _meant_by(text, session))
     await change(session, "model_named", True)
     settings = session.state.settings
-    session.host.save({"roles": {"orchestrator": settings.model_name}}, about=session.journal.id)
-    return f"Model: {settings.model_name}"
+    name = name_to_save(settings, load_config())
+    session.host.save({"roles": {"orchestrator": name}}, about=session.journal.id)
+    return f"Model: {name}" if name == settings.model_name else f"Model: {settings.model_name} at {settings.base_url}"
+
+
+async def _meant_by(name: str, session: Session) -> Settings:
+    settings, config = session.state.settings, session.project.config
+    wanted = choose_model(settings, None, name, config, settings.base_url)
+    if wanted.provider == settings.provider or wanted.base_url:
+        return wanted
+    if await is_on_own_server(name, settings, config):
+        return replace(settings, model=name)
+    # Going back to a provider must not send the conversation elsewhere.
+    return replace(wanted, base_url=earlier_address(session.journal.records, wanted.provider))
 
 
 async def _agents(session: Session) -> dict[str, str]:

@@ -4,6 +4,7 @@ import litellm
 
 from wakeline.core.values import Usage
 from wakeline.providers.protocol import Embed, ModelError, Vectors
+from wakeline.providers.worker.access import access_options
 from wakeline.providers.worker.catalogue import cost_usd
 
 _TIMEOUT_S = 120
@@ -16,11 +17,8 @@ async def embed(request: Embed) -> Vectors:
     response = await litellm.aembedding(
         model=f"{endpoint.provider.route.removesuffix('_chat')}/{endpoint.model}",
         input=request.texts,
-        api_base=endpoint.address,
-        api_key=endpoint.key or ("none" if endpoint.provider.name in ("openai", "lmstudio") else None),
-        extra_headers=dict(endpoint.headers),
         timeout=_TIMEOUT_S,
-        max_retries=0,
+        **access_options(endpoint),
     )
     vectors = [list(map(float, item["embedding"])) for item in response.data]
     if len(vectors) != len(request.texts):

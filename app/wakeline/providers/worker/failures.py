@@ -77,10 +77,11 @@ def _unanswered(causes: list[BaseException], endpoint: Endpoint, place: str) -> 
             return ModelError("unreachable" if never_connected else "final", str(cause))
     if not never_connected:
         return ModelError("passing", f"The connection to {place} ended without an answer.")
+    usual = "Start it, or give another address with --base-url" if endpoint.address else "Check your network"
     advice = {
-        "ollama": "Start it with `ollama serve`, or set OLLAMA_HOST to its address",
+        "ollama": "Start it with `ollama serve`, or give its address with --base-url or in /settings",
         "lmstudio": "Start its server with `lms server start`",
-    }.get(endpoint.provider.name, "Start it, or check the address" if endpoint.address else "Check your network")
+    }.get(endpoint.provider.name, usual)
     return ModelError("unreachable", f"{endpoint.title} cannot be reached at {place}. {advice}.")
 
 
@@ -92,8 +93,11 @@ def _refusal(status: int, words: str, endpoint: Endpoint, retry_after_s: float |
     if status == 401 and endpoint.sign_in:
         return ModelError("final", f"{who} rejected the sign-in. {endpoint.how_to_get_in}")
     if status == 401 or (status in (400, 403) and says(r"api.?key|credential|security token")):
-        problem = "rejected the key. Check" if endpoint.key else "needs a key. Set"
-        return ModelError("final", f"{who} {problem} {endpoint.key_source}.")
+        if endpoint.key:
+            return ModelError("final", f"{who} rejected the key. Check {endpoint.credentials.key_source}.")
+        return ModelError.for_lack_of_key(endpoint)
+    if status == 403 and endpoint.credentials.how_to_pair:
+        return ModelError("final", f"{who} answered 403 ({words}), and was sent no key. {endpoint.how_to_get_in}")
     for kind, pattern in _AVOIDABLE.items():
         if says(pattern):
             advice = "" if kind.startswith("bad") else " Try another model."

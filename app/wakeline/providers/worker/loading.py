@@ -17,6 +17,9 @@ def load() -> Callable[[socket], NoReturn]:
         "HF_HUB_DISABLE_TELEMETRY": "1",
     }
     gc.disable()  # Collecting during the import costs a second, and finds nothing.
+    from wakeline.providers.worker.access import forget_keys
+
+    forget_keys()
     from wakeline.providers.worker.serve import serve
 
     gc.freeze()

@@ -4,6 +4,7 @@ import re
 
 from wakeline.core.values import SMALL_WINDOW, Json
 from wakeline.providers.protocol import Complete
+from wakeline.providers.worker.access import access_options
 from wakeline.providers.worker.exchange import TIMEOUT
 
 _MARKER_ROUTES = ("anthropic", "openrouter", "bedrock", "vertex_ai")
@@ -12,19 +13,14 @@ _TASK_BUDGET_BETA = "task-budgets-2026-03-13"
 
 def call_options(request: Complete) -> Json:
     endpoint, provider = request.endpoint, request.endpoint.provider
-    # OpenAI's SDK will not run without a key, and litellm would otherwise pick one up that was not meant for here.
-    placeholder = "none" if provider.name in ("openai", "lmstudio", "anthropic", "gemini", "openrouter") else None
     options: Json = {
         # ChatGPT speaks only the Responses API, which litellm would use only for the models that it lists.
         "model": f"{provider.route}/{'responses/' * provider.signs_in}{endpoint.model}",
         "messages": _with_cache_markers(request.messages) if _wants_markers(request) else request.messages,
-        "api_base": endpoint.address,
-        "api_key": endpoint.key or placeholder,
-        "extra_headers": dict(endpoint.headers),
+        **access_options(endpoint),
         "stream": True,
         "stream_options": {"include_usage": True},
         "timeout": TIMEOUT.read,
-        "max_retries": 0,  # Ours are visible, recorded and can be interrupted.
     }
     if request.tools and (provider.signs_in or re.match(r"gpt-\d", endpoint.model)):
         # The Responses API is strict unless told not to be, and its models then fill in every optional argument.

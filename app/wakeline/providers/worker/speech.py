@@ -5,6 +5,7 @@ import litellm
 from wakeline.core.values import Json
 from wakeline.providers.endpoint import Endpoint
 from wakeline.providers.protocol import ModelError, Speak, Transcribe
+from wakeline.providers.worker.access import access_options
 
 _TIMEOUT_S = 300
 
@@ -13,14 +14,7 @@ def _options(endpoint: Endpoint) -> Json:
     if endpoint.provider.name in ("local", "anthropic", "ollama", "chatgpt"):
         raise ModelError("final", f"{endpoint.title} has no speech models. Name an OpenAI-compatible server's.")
     route = "openai" if endpoint.provider.name == "lmstudio" else endpoint.provider.route
-    return {
-        "model": f"{route}/{endpoint.model}",
-        "api_base": endpoint.address,
-        "api_key": endpoint.key or ("none" if route == "openai" else None),
-        "extra_headers": dict(endpoint.headers),
-        "timeout": _TIMEOUT_S,
-        "max_retries": 0,
-    }
+    return {"model": f"{route}/{endpoint.model}", "timeout": _TIMEOUT_S, **access_options(endpoint)}
 
 
 async def transcribe(request: Transcribe) -> str:

@@ -12,7 +12,7 @@ from wakeline.engine.runtime import Runtime
 from wakeline.providers.endpoint import endpoint_for
 from wakeline.providers.servers import chat_models
 from wakeline.workflows.data import as_names, as_text
-from wakeline.workflows.needs import Needs, Work
+from wakeline.workflows.needs import Call, Needs, Work
 from wakeline.workflows.node_model import settings_for
 from wakeline.workflows.nodes.node import Use, pure, step
 
@@ -32,14 +32,14 @@ async def _models(provider: str, runtime: Runtime) -> Json:
 
 
 async def _providers(runtime: Runtime) -> Json:
-    return {"providers": list(dict.fromkeys([*PROVIDERS, *runtime.config.providers]))}
+    return {"providers": list(dict.fromkeys([*PROVIDERS, *runtime.config.fields.providers]))}
 
 
 @pure("provider_models", None)
 def provider_models(use: Use) -> Needs[Json]:
     provider = as_text(use.setting("provider")).strip()
     allowed = as_names(use.get("allowed_models")) or as_names(use.node.config.get("allowedModels"))
-    found = yield Work("models", partial(_models, provider))
+    found = yield Work("models", partial(_models, provider), Call("list_models", {"provider": provider}))
     names = [name for name in found["models"] if not allowed or name in allowed or f"{provider}/{name}" in allowed]
     return {"provider": found["provider"], "models": names}
 
@@ -60,9 +60,8 @@ async def _residency(operation: str, provider: str, model: str, runtime: Runtime
     endpoint = endpoint_for(settings_for(runtime, provider, model), runtime.config)
     if endpoint.provider.name != "ollama":
         return {"success": False, "error": "Only Ollama's models can be loaded and unloaded.", "models": []}
-    headers = endpoint.headers | ({"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {})
     try:
-        async with http_client(base_url=endpoint.address, headers=headers, timeout=_LOADING_S) as client:
+        async with http_client(base_url=endpoint.address, headers=endpoint.headers, timeout=_LOADING_S) as client:
             if operation in ("load", "unload"):
                 body = {"model": endpoint.model} | ({"keep_alive": 0} if operation == "unload" else {})
                 (await client.post("/api/generate", json=body)).raise_for_status()
@@ -75,5 +74,6 @@ async def _residency(operation: str, provider: str, model: str, runtime: Runtime
 @step("model_residency")
 def model_residency(use: Use) -> Needs[Json]:
     operation, provider, model = (as_text(use.setting(pin)).strip() for pin in ("operation", "provider", "model"))
-    result = yield Work("models", partial(_residency, operation, provider, model))
+    call = Call("model_residency", {"operation": operation, "provider": provider, "model": model})
+    result = yield Work("models", partial(_residency, operation, provider, model), call)
     return dict(result, result=result)
