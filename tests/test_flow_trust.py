@@ -23,12 +23,14 @@ async def pack(cli, project, words, folder, *more):
 
 
 @pytest.mark.parametrize("flag", ["--sandbox", "--plan", "--approvals=strict", "--no_sandbox", "--workspace=."])
+@pytest.mark.slow_variants
 async def test_a_gateways_run_refuses_flags_that_it_would_not_apply(cli, web, flag):
     code, _, said = await cli("gateway", "run", "react", "--prompt", "Hi", flag, "--gateway-url", web.url)
     assert (code, flag.partition("=")[0] in said) == (2, True)
 
 
 @pytest.mark.parametrize("word", ["--sandbx", "--Sandbox", "--aprovals=strict", "--paln", "--strict", "--agent=x"])
+@pytest.mark.slow_variants
 async def test_a_near_miss_of_a_flag_is_no_input(project, cli, word):
     code, answer, said = await cli("flow", "run", saying("ran").save(project), word)
     assert (code, answer, "NAME=VALUE" in said) == (2, "", True)

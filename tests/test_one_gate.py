@@ -54,6 +54,7 @@ async def test_instructions_that_a_rule_forbids_reading_are_not_sent(project, mo
 
 
 @pytest.mark.parametrize("guard", ["rule", "hook"])
+@pytest.mark.slow_variants
 async def test_a_reviewer_is_not_shown_what_may_not_be_read(project, model, guard):
     project.add_rule("private", tool="read_file") if guard == "rule" else project.configure(hooks=KEEPS_OUT_OF_PRIVATE)
     project.git("init")
@@ -82,6 +83,7 @@ async def test_a_flows_note_passes_rules_and_approval(project):
 
 
 @pytest.mark.parametrize("flags", [{"approvals": "auto"}, {"sandbox": True}, {"launch": {"allow": ("touch",)}}])
+@pytest.mark.slow_variants
 async def test_a_command_that_requires_confirmation_always_asks(project, model, flags):
     await project.open(**flags)
     model.will(run("touch made", require_confirmation="true"), "Done.")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.flows import Flow
+from support.gateway import serving
 from support.script import call, run
 from wakeline.core import events as e
 from wakeline.core.commands import Reply
@@ -33,6 +34,7 @@ async def asks_before_a_command(project):
 
 
 @pytest.mark.parametrize("way", ["resume", "/fork 1", "/new", "idle", "/rewind 1", "/clear"])
+@pytest.mark.slow_variants
 async def test_the_blacklist_mounts_and_stricter_modes_outlast(project, tmp_path, way):
     project.write("private/notes.txt", "not for the model")
     await project.ask()
@@ -49,6 +51,16 @@ async def test_the_blacklist_mounts_and_stricter_modes_outlast(project, tmp_path
     assert modes(project.session) == ("strict", False)
     assert "beside/" in await project.slash("/whitelist")
     assert "has blocked" in await project.use(call("read_file", file_path="private/notes.txt"))
+
+
+async def test_a_gateway_serves_no_blocked_file_of_a_session_that_it_has_closed(project):
+    project.write("private.txt", "not for anyone")
+    await project.ask()
+    await project.slash("/blacklist private.txt")
+    query = {"path": "private.txt", "session_id": project.session.journal.id}
+    await project.open()
+    async with serving(project) as api:
+        assert (await api.get("/files/text", params=query)).status_code == 403
 
 
 async def test_a_guard_that_is_set_before_any_message_is_there_at_the_next_run(project, cli):
@@ -74,6 +86,7 @@ async def test_a_blocked_path_stays_blocked_though_its_name_is_masked_or_the_wor
 
 
 @pytest.mark.parametrize("source", ["flag", "variable", "trusted for one run"])
+@pytest.mark.slow_variants
 async def test_a_loosening_covers_only_its_own_run(project, monkeypatch, source):
     with monkeypatch.context() as patch:
         if source == "variable":
@@ -101,6 +114,7 @@ async def test_what_a_flag_loosened_comes_back(project):
 
 
 @pytest.mark.parametrize("then", ["finish", "a new message", "rewind", "fork"])
+@pytest.mark.slow_variants
 async def test_a_flag_covers_the_rest_of_its_turn_and_no_more(project, model, then):
     await project.open(approvals="auto", max_iterations=1)
     model.will(run("touch first"), run("touch second"), "Done.")
