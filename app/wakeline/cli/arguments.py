@@ -51,7 +51,11 @@ def add_model(parser: Parser) -> None:
     providers = "ollama, openai, anthropic, gemini, openrouter, lmstudio, local, one of litellm's, or one from config"
     group.add_argument("--provider", metavar="NAME", help=providers)
     group.add_argument("--model", metavar="[PROVIDER/]MODEL", help="by default one is found for you")
-    group.add_argument("--base-url", metavar="URL", help="the server's address, such as http://127.0.0.1:1234/v1")
+    group.add_argument(
+        "--base-url",
+        metavar="URL",
+        help="the server's address, such as http://127.0.0.1:1234/v1; it is sent only a key that is configured with it",
+    )
     group.add_argument("--effort", metavar="off|low|medium|high", help="how hard the model reasons")
     group.add_argument("--max-tokens", metavar="N", help="the context window to plan with (default: -1, the model's)")
     group.add_argument("--prompt-cache", metavar="auto|on|off", help="the provider's prompt caching (default: auto)")

@@ -5,9 +5,9 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from wakeline.config.addresses import parse_address
 from wakeline.config.environment import expanded
-from wakeline.config.schema import SETTINGS
-from wakeline.config.settings import parse_address, parse_setting
+from wakeline.config.settings import SETTINGS, parse_setting
 from wakeline.core.errors import UsageError
 from wakeline.core.values import BUILT_IN_AGENTS
 from wakeline.host.launch import Launch

@@ -4,7 +4,9 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from wakeline.config.config import Config, load_config
 from wakeline.config.environment import expanded, with_tilde
+from wakeline.config.skipped import why_not_to_guess
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
 from wakeline.host import catalogue
@@ -23,11 +25,17 @@ async def recent(session: Session) -> dict[str, str]:
     return {with_tilde(folder): "" if Path(folder).is_dir() else "no longer there" for folder in folders}
 
 
+def _names_its_own_model(config: Config) -> bool:
+    """Tell whether a folder's config says, or may say, where its work goes."""
+    usual = load_config().fields.roles.orchestrator
+    return bool(why_not_to_guess(config)) or config.fields.roles.orchestrator not in ("", usual)
+
+
 async def _start_in(session: Session, folder: Path) -> Result:
     """Start a session with the same model. It has the modes that a start would give, or this one's where stricter."""
     session.require_idle()
     opened, old = await session.host.open(workspace=folder), session.state.settings
-    if old.provider:
+    if old.provider and (folder == session.project.root or not _names_its_own_model(opened.project.config)):
         opened.change_settings(
             replace(opened.state.settings, provider=old.provider, model=old.model, base_url=old.base_url)
         )
