@@ -137,7 +137,7 @@ async def _complete(
         warn_once(runtime, f"{settings.model} {_DOING_WITHOUT['no_reasoning'][1]}.")
     stream.model = settings.model_name
     request = Complete(
-        endpoint_for(settings, runtime.config),
+        endpoint_for(settings, runtime.config).as_found(profile),
         messages,
         tools,
         profile.window,

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from wakeline.config.settings import choose_model
+from wakeline.config.model_names import choose_model
 from wakeline.core import events as e
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.live import Progress
