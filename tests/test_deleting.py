@@ -62,7 +62,7 @@ async def test_a_fork_keeps_what_it_shares_and_an_open_session_is_not_touched(pr
 async def test_what_was_typed_there_but_never_sent_goes_too(project, cli):
     await project.ask()
     doomed, folder = project.session.journal.id, Store.at().folder
-    # LOG
+    logging.getLogger("test").warning("A doomed traceback")
     await project.close()
     PromptHistory(folder).add("/memorize a doomed thought", Secrets(), doomed)
     keepers = {text: DraftKeeper() for text in ("A doomed draft", "Another draft")}

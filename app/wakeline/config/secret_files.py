@@ -4,6 +4,7 @@ import os
 import stat
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -18,7 +19,7 @@ from wakeline.core.secret_values import values_to_mask
 # Folders are taken level by level, so these limits leave out the deepest.
 _FOLDERS_AT_EACH_STEP = 100
 _MOST_FOLDERS = 20_000
-_MOST_FOLDERS_AT_HOME = 2000
+_MOST_FOLDERS_AT_HOME = 1000
 _MOST_ENTRIES = 20_000  # of one folder
 _MOST_FILES = 500
 _LARGEST_BYTES = 256_000
@@ -46,7 +47,8 @@ class SecretFiles:
         self.values: frozenset[str] = frozenset()  # A value stays after it has left its file: it may still be valid.
         self.link_targets: tuple[Path, ...] = ()  # the files that secret names lead to, where those are links
         self._top = top
-        self._holds_home = user_home().is_relative_to(top)
+        self._home = str(user_home())
+        self._holds_home = Path(self._home).is_relative_to(top)
         self._listings: dict[str, _Listing] = {}
         self._files: list[str] = []
         self._read: dict[str, Stamp] = {}
@@ -59,30 +61,31 @@ class SecretFiles:
     def refresh(self, *, thorough: bool) -> None:
         """Look at the upper folders and the known files, or if `thorough` at every folder."""
         with self._one_thread:
-            most = _MOST_FOLDERS_AT_HOME if self._holds_home else _MOST_FOLDERS
             if thorough or not self._listings:
-                files = self._find(most)
+                most = _MOST_FOLDERS_AT_HOME if self._holds_home else _MOST_FOLDERS
+                found = [*self._in_credential_stores(), *self._find(most)]
             else:
-                files = list(dict.fromkeys([*self._find(_FOLDERS_AT_EACH_STEP), *self._files]))[:_MOST_FILES]
+                found = [*self._find(_FOLDERS_AT_EACH_STEP), *self._files]
+            files = list(dict.fromkeys(found))[:_MOST_FILES]
             if thorough or files != self._files:
                 self.link_targets = tuple(target for file in files if str(target := real(file)) != file)
             self._files = files
             for file in (*files, *(f"{self._top}/{name}" for name in _SETTINGS)):
                 self._learn(file)
 
-    def _find(self, most_folders: int) -> list[str]:
+    def _in_credential_stores(self) -> Iterator[str]:
+        for store in credential_stores() if self._holds_home else ():
+            # What a shell's history assigns to `key` or `token` is as often code as a secret.
+            if store.is_relative_to(self._top) and not store.name.endswith((".wakeline", "history")):
+                yield from self._list(str(store), is_store=True).secret_files
+
+    def _find(self, most_folders: int) -> Iterator[str]:
         queue = [str(self._top)]
-        files = []
-        if self._holds_home:
-            for store in credential_stores():
-                if store.is_relative_to(self._top) and store.name not in _NOT_THE_USERS_OWN:
-                    files += self._list(str(store), is_store=True).secret_files
         for folder in islice(queue, most_folders):
             listing = self._list(folder)
             if len(queue) < most_folders:
                 queue += listing.folders
-            files += listing.secret_files
-        return list(dict.fromkeys(files))[:_MOST_FILES]
+            yield from listing.secret_files
 
     def _list(self, folder: str, *, is_store: bool = False) -> _Listing:
         stamp = _stamp(folder)
@@ -104,7 +107,8 @@ class SecretFiles:
         for entry in entries:
             name = entry.name
             if _is_folder(entry):
-                if name not in _NOT_THE_USERS_OWN and (is_secrets_folder(name) or not entry.is_symlink()):
+                is_a_programs = name in _NOT_THE_USERS_OWN or (folder == self._home and name.startswith("."))
+                if is_secrets_folder(name) or not (is_a_programs or entry.is_symlink()):
                     listing.folders.append(entry.path)
             elif all_secret or is_secret_name(name) or (all_but_source and not is_source_file(name)):
                 listing.secret_files.append(entry.path)

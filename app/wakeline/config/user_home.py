@@ -54,13 +54,17 @@ def _placed(names: tuple[str, ...]) -> list[Path]:
 
 def credential_stores(*, with_build_settings: bool = True) -> tuple[Path, ...]:
     """Give them with their links resolved, whether or not they exist. This is asked at each step, and so is kept."""
-    variables = tuple(os.environ.get(name) for name in ("HOME", *_MOVED_BY.values(), *_STORES_NAMED_BY))
-    changes = tuple(_changed_ns(expanded(folder)) for folder in ("~", "~/.config"))
-    return _credential_stores(with_build_settings, (variables, changes))
+    return _credential_stores(with_build_settings, _circumstances())
+
+
+def _circumstances() -> object:
+    """Give all that the places depend on. A link that is made or removed changes its folder's time stamp."""
+    variables = tuple(os.environ.get(name) for name in ("HOME", "ZDOTDIR", *_MOVED_BY.values(), *_STORES_NAMED_BY))
+    return variables, tuple(_changed_ns(expanded(folder)) for folder in ("~", "~/.config"))
 
 
 @lru_cache(maxsize=4)
-def _credential_stores(with_build_settings: bool, _circumstances: object) -> tuple[Path, ...]:
+def _credential_stores(with_build_settings: bool, _key: object) -> tuple[Path, ...]:
     places = _placed(_CREDENTIAL_STORES + _BUILD_SETTINGS if with_build_settings else _CREDENTIAL_STORES)
     named = (Path(path) for name in _STORES_NAMED_BY for path in os.environ.get(name, "").split(os.pathsep))
     places += (path for path in named if path.is_absolute() and not path.is_relative_to("/dev"))
@@ -75,11 +79,16 @@ def _changed_ns(folder: Path) -> int:
         return 0
 
 
-def start_up_files() -> list[Path]:
+def start_up_files() -> tuple[Path, ...]:
     """Give what a shell, an editor, git or the desktop runs unasked, with links resolved, whether or not it exists."""
+    return _start_up_files(_circumstances())
+
+
+@lru_cache(maxsize=2)
+def _start_up_files(_key: object) -> tuple[Path, ...]:
     places = _placed(_START_UP_FILES)
     if (folder := Path(os.environ.get("ZDOTDIR", ""))).is_absolute():
         places += (folder / name for name in _START_UP_FILES if name.startswith(".z"))
     # A link among the user's programs leads to a project that they work on, and starts nothing by itself.
     programs = [place for place in places if place.name == "bin"]
-    return [*map(real, programs), *wherever_links_lead(place for place in places if place not in programs)]
+    return *map(real, programs), *wherever_links_lead(place for place in places if place not in programs)

@@ -36,6 +36,7 @@ _SECRET_FILE = re.compile(
     r"|client_secrets?(_.+)?\.json|service[_-]?account([_-]?key)?\.json",
     re.IGNORECASE,
 )
+_COMMONEST_SOURCE = (".py", ".js", ".ts", ".tsx", ".jsx", ".go", ".rs", ".java", ".c", ".h", ".cpp", ".rb", ".md")
 # Everything in these is secret.
 _KEY_FOLDERS = frozenset({".ssh", ".aws", ".gnupg", ".kube", ".docker", ".abstract", ".abstractcode"})
 # These hold either secrets or the program that handles them.
@@ -74,6 +75,8 @@ def is_secret_variable(name: str) -> bool:
 
 def is_secret_name(name: str) -> bool:
     """Tell whether a file of this name usually holds secrets, wherever it is."""
+    if name.endswith(_COMMONEST_SOURCE):  # A walk asks this of every file.
+        return False
     return name.lower() in _KEY_FOLDERS or bool(_SECRET_FILE.fullmatch(name))
 
 

@@ -1,7 +1,7 @@
 """Finding secrets in text by what they look like, or by where they stand."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from urllib.parse import unquote
 
 from wakeline.core.secret_names import is_secret_file, is_secret_variable, words_in
@@ -29,16 +29,22 @@ _SHAPES = [
         "eyJ": r"[\w-]{10,2000}\.eyJ[\w-]{10,}\.[\w-]{20,}",
     }.items()
 ]
+_SHORTEST_SHAPE = 20
 # A private key is masked line by line, so that line numbers stay true. In a diff its lines begin with a sign.
 _KEY_BLOCK = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----((?:\n-(?!--)|[A-Za-z0-9+/=\s]|\\n){16,20000})")
 _KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/=]{16,}")
 
-_URL_USER = re.compile(r"://(?P<user>[^\s/:\"'`<>\\?#\[]{0,200}+)(?::(?P<password>[^\s/\"'`<>\\]{1,500}))?@(?=[\w\[$%{])")
+_URL_USER = re.compile(
+    r"://(?P<user>[^\s/:\"'`<>\\?#\[]{0,200}+)(?::(?P<password>[^\s/\"'`<>\\]{1,500}))?@(?=[\w\[$%{])(?!sha\d)"
+)
 _URL_TOKEN = re.compile(r"://(?P<password>(?=[\w-]{0,200}\d)[\w-]{20,200})(?::|:x-oauth-basic)?@")
 _URL_PARAMETER = re.compile(r"password=(?<=[?&;]password=)(?P<password>[^\s\"'`<>\\&;#)]{1,500})")
 
-_NAME = re.compile(r"(?<![\w.-])(?P<name>[\w.-]{1,100}+)[\"']?[ \t]{0,40}[:=][ \t]{0,40}")
-_VALUE = re.compile(r"\"((?:[^\"\\\n]|\\.){0,4096})\"|'([^'\n]{0,4096})'|((?:(?![ \t]#)[^\r\n]){0,4096})")
+_NAME = re.compile(r"(?<![\w.-])(?P<name>[\w.-]{1,100}+)(?P<quote>[\"'])?[ \t]{0,40}[:=][ \t]{0,40}")
+_QUOTED = r"\"((?:[^\"\\\n]|\\.){0,4096}+)\"|'([^'\n]{0,4096}+)'"
+_VALUE = re.compile(_QUOTED + r"|((?:(?![ \t]#)[^\r\n]){0,4096})")
+_LISTED_VALUE = re.compile(_QUOTED + r"|([^\r\n,;}\"]{0,4096})")
+_NESTED = re.compile(r"\{[\s\"'}]|\[[\s{\]]")
 _AUTH_SCHEME = re.compile(r"(?:basic|bearer|token) +", re.IGNORECASE)
 _NETRC_PASSWORD = re.compile(r"\bpassword[ \t]+(\S+)")
 _PGPASS_PASSWORD = re.compile(r"^(?:[^:\n]*:){4}([^\r\n]+)", re.MULTILINE)
@@ -47,12 +53,14 @@ _LONE_TOKEN = re.compile(r"^[ \t]*+(?!-----|#)([^\s:=]++=*)[ \t\r]*$", re.MULTIL
 _ENV_LINE = re.compile(
     r"^(?:[^\s:]{1,200}:){0,3}[+-]?(?:export )?(?P<name>[A-Z][A-Z0-9_]{0,100})=(?=[^\s=]+[ \t\r]*$)", re.MULTILINE
 )
-_DIFF_HEADER = re.compile(r"--- (?P<old>[^\n]{1,4096})\n(?P<margin>[|\\/ *]{0,80})\+\+\+ (?P<new>[^\n]{1,4096})\n")
+_DIFF_HEADER = re.compile(
+    r"^(?P<margin>[|\\/ *]{0,80}+)--- (?P<old>.++)\n[|\\/ *]{0,80}+\+\+\+ (?P<new>.++)\n", re.MULTILINE
+)
 _HUNK_HEADER = re.compile(r"@@+ (?:-\d+(?:,(?P<old>\d{1,9}))? )+\+\d+(?:,(?P<new>\d{1,9}))? @@+")
 _CHANGED_WORDS = re.compile(r"\[-|\{\+")
 
 _REFERENCE = re.compile(
-    r"\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$\d|%\w+%|%[sr]|%\(\w+\)s|<.*>|\[.*\]|\{.*\}|[\W_xX]*"
+    r"\$[A-Z_][A-Z0-9_]*|\$[A-Za-z_]+|\$\d|%\w+%|%[srv]|%\(\w+\)s|<.*>|\[.*\]|\{.*\}|[\W_xX]*"
     r"|((~|\.\.?)/|/([a-z]+|Users)/)[\w./-]+"
     r"|.*(\$\{|\$\(|\{\{|#\{|\{\w[\w.]*\}|`).*"
 )
@@ -64,7 +72,6 @@ _COMMON_WORD = re.compile(
     r"(my|db|app|user|dev|test)?(pass|passwd|password|pwd|pw|secret|token|key)|p|foo|bar|baz|xyz|abc|guest|admin|root"
     r"|user|username|postgres|mysql|redis|test|testing|dev|development|local|default|api|access|auth|jwt|my|db|app"
 )
-_NAMING = (["user"], ["username"], ["name"], ["db"], ["database"], ["host"])
 _SHELL_SYNTAX = re.compile(r"[\s;&|<>()`]")
 
 
@@ -79,7 +86,9 @@ def could_be_ordinary(value: str) -> bool:
     words = words_in(value)
     if len(words) == 1:
         return len(value) < 15
-    return len(value) < 12 or _is_placeholder(words)
+    is_about_one = any(map(is_secret_variable, words))  # as in `form.password` or "Password is required"
+    is_prose_or_code = "." in value or (" " in value and value[0].isupper())
+    return len(value) < 12 or _is_placeholder(words) or (is_about_one and is_prose_or_code)
 
 
 def _is_placeholder(words: list[str]) -> bool:
@@ -92,6 +101,8 @@ def has_shell_syntax(value: str) -> bool:
 
 def well_known_shapes(text: str) -> Iterator[Span]:
     """Find the tokens of well-known services, and the lines of private keys."""
+    if len(text) < _SHORTEST_SHAPE:
+        return
     for shape in _SHAPES:
         yield from (match.span() for match in shape.finditer(text))
     for block in _KEY_BLOCK.finditer(text):
@@ -105,7 +116,9 @@ def passwords_in_urls(text: str) -> Iterator[Span]:
     for pattern in (_URL_USER, _URL_TOKEN, _URL_PARAMETER):
         for match in pattern.finditer(text):
             password = match["password"]
-            if not password or len(password) < 4 or password == match.groupdict().get("user"):
+            if not password or password == match.groupdict().get("user"):
+                continue
+            if len(password) < (6 if password.isalpha() else 4):
                 continue
             if _REFERENCE.fullmatch(password) or MARKER.search(password):
                 continue
@@ -113,19 +126,20 @@ def passwords_in_urls(text: str) -> Iterator[Span]:
                 yield match.span("password")
 
 
-def assignments(text: str) -> Iterator[tuple[str, Span]]:
-    """Give each name with its value. One reading serves .env, INI, TOML, YAML and JSON, and any fragment of them."""
+def assigned_values(text: str, is_wanted: Callable[[str], bool]) -> Iterator[Span]:
+    """Find the values of the wanted names. One reading serves .env, INI, TOML, YAML, JSON and any fragment of them."""
     position = 0
     while name := _NAME.search(text, position):
-        start, end = _value_at(text, name.end())
-        yield name["name"], (start, end)
+        position = name.end()
         # The value of any other name may hold more assignments, as a JSON object or a connection string does.
-        is_taken = is_secret_variable(name["name"]) and not text.startswith(("{", "["), start)
-        position = end if is_taken else name.end()
+        if is_wanted(name["name"]) and not _NESTED.match(text, position):
+            is_one_of_many = name["quote"] or text.endswith(";", 0, name.start())
+            start, position = _value_at(text, position, _LISTED_VALUE if is_one_of_many else _VALUE)
+            yield start, position
 
 
-def _value_at(text: str, position: int) -> Span:
-    value = _VALUE.match(text, position)
+def _value_at(text: str, position: int, pattern: re.Pattern[str] = _VALUE) -> Span:
+    value = pattern.match(text, position)
     assert value and value.lastindex
     start, end = value.span(value.lastindex)
     if scheme := _AUTH_SCHEME.match(text, start, end):
@@ -135,7 +149,7 @@ def _value_at(text: str, position: int) -> Span:
 
 def secrets_in_file(name: str, text: str) -> Iterator[Span]:
     """Find what stands where a secret would, in all or part of a secret file. It may still be an ordinary word."""
-    yield from (span for variable, span in assignments(text) if is_secret_variable(variable))
+    yield from assigned_values(text, is_secret_variable)
     yield from passwords_in_urls(text)
     if name in (".netrc", ".pgpass"):
         pattern = _NETRC_PASSWORD if name == ".netrc" else _PGPASS_PASSWORD
@@ -151,9 +165,17 @@ def values_to_mask(name: str, text: str) -> set[str]:
     """Give those values of a secret file that are masked wherever they turn up."""
     values = {text[start:end] for start, end in secrets_in_file(name, text)}
     # A password that is also the user's or the database's name is all over the project's code.
-    values -= {text[start:end] for variable, (start, end) in assignments(text) if words_in(variable)[-1:] in _NAMING}
+    values -= {text[start:end] for start, end in assigned_values(text, _names_something)}
+    # In a manifest, `key: database-password` says where a secret is kept.
+    keys = (text[start:end] for start, end in assigned_values(text, lambda variable: variable == "key"))
+    values -= set(filter(_WORDS.fullmatch, keys))
     values |= {unquote(value) for value in values} | {re.sub(r"\\([\"\\/])", r"\1", value) for value in values}
     return {value for value in values if not could_be_ordinary(value) and not _is_a_command(value)}
+
+
+def _names_something(variable: str) -> bool:
+    last_word = "".join(words_in(variable)[-1:])
+    return last_word in ("user", "username", "name", "db", "database", "host") and not is_secret_variable(variable)
 
 
 def _is_a_command(value: str) -> bool:
@@ -193,6 +215,8 @@ def secrets_in_env_lines(text: str) -> Iterator[Span]:
 
 def _diffs(text: str) -> Iterator[tuple[str, list[Span]]]:
     """Give each file's name, or "" if it is no secret file, and the lines of its hunks without their signs."""
+    if "+++ " not in text:
+        return
     position = 0
     while header := _DIFF_HEADER.search(text, position):
         paths = [header[side].partition("\t")[0].strip('"\r').split("/") for side in ("new", "old")]
