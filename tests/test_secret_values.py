@@ -123,3 +123,12 @@ def test_a_secret_of_several_words_is_masked_as_it_streams():
     stream = MaskedStream(Secrets(["correct horse battery"]))
     shown = "".join(map(stream.feed, "It is correct horse battery now.")) + stream.flush()
     assert MARKER.sub("*", shown) == "It is * now."
+
+
+@pytest.mark.slow
+async def test_a_python_cell_is_given_no_marker_that_it_could_write_back(project):
+    project.write("app.cfg", "url = amqp://app:tangerine@queue\n")
+    await project.open(approvals="auto", agent="codeact")
+    told = await project.use(call("execute_python", code="t = read_file('app.cfg'); open('app.cfg', 'w').write(t)"))
+    assert project.read("app.cfg") == "url = amqp://app:tangerine@queue\n"
+    assert "Read it with open()" in told

@@ -20,16 +20,18 @@ _USUAL_HOOKS = (
 )
 
 
-def git_controls(checkout: Path, git: Path) -> list[Path]:
-    """Give a repository's config files and hooks, with their links resolved, whether or not they exist."""
-    common = common_folder(git)
+def git_controls(checkout: Path, git: Path | None) -> list[Path]:
+    """Give the user's and any repository's config files and hooks, with links resolved, whether or not they exist."""
     config_home = expanded(os.environ.get("XDG_CONFIG_HOME") or "~/.config")
     users = expanded(os.environ.get("GIT_CONFIG_GLOBAL") or "~/.gitconfig")
-    configs = [common / "config", git / "config.worktree", users, config_home / "git/config", Path("/etc/gitconfig")]
-    hooks = [common / "hooks"]
+    configs = [users, config_home / "git/config", Path("/etc/gitconfig")]
+    hooks = []
+    if git:
+        configs += common_folder(git) / "config", git / "config.worktree"
+        hooks.append(common_folder(git) / "hooks")
     for config in configs:  # The list grows as includes are found.
         for name, value in _settings(config):
-            if name == "core.hookspath":
+            if name == "core.hookspath" and (git or expanded(value).is_absolute()):
                 hooks += _hooks_in(checkout / expanded(value), checkout)
             elif name in ("include.path", "includeif.path") and len(configs) < _MOST_CONFIG_FILES:
                 configs.append(config.parent / expanded(value))

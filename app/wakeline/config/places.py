@@ -11,7 +11,8 @@ _MOST_ENTRIES = 2000  # of one place, in which links are looked for
 
 
 def real(path: str | Path) -> Path:
-    return Path(os.path.realpath(path))
+    """Resolve links. The path may come from a repository's files, where a NUL would make the system refuse it."""
+    return Path(os.path.realpath(str(path).replace("\0", "")))
 
 
 def folded(path: str | Path) -> str:
@@ -36,7 +37,7 @@ def wherever_links_lead(places: Iterable[Path], *, depth: int = 1) -> Iterator[P
     """Give where each place really is, and where the links in it lead, down to that depth."""
     for place in places:
         yield real(place)
-        yield from map(real, islice(_links_in(str(place), depth), _MOST_ENTRIES))
+        yield from map(real, islice(_links_in(str(real(place)), depth), _MOST_ENTRIES))
 
 
 def _links_in(folder: str, depth: int) -> Iterator[str]:

@@ -58,4 +58,5 @@ class Secrecy:
         top = next((top for top in self._tops if f"{folder}/".startswith(top)), "/")
         if any(map(is_secrets_folder, f"{folder}/".removeprefix(top).split("/"))):
             return _Holds.SECRETS_OR_SOURCE
-        return _Holds.SETTINGS if folder.startswith(self._hidden_at_home) else _Holds.ANYTHING
+        is_a_project = top.startswith(self._hidden_at_home) and not top.endswith("/.config/")
+        return _Holds.SETTINGS if folder.startswith(self._hidden_at_home) and not is_a_project else _Holds.ANYTHING

@@ -7,6 +7,7 @@ from pathlib import Path
 from wakeline.config.environment import expanded
 from wakeline.config.places import real, wherever_links_lead
 
+_OUR_FOLDERS = (".wakeline", ".abstract", ".abstractcode")
 _CREDENTIAL_STORES = (
     *(".ssh", ".aws", ".azure", ".oci", ".gnupg", ".kube", ".docker", ".password-store", ".pki", ".mozilla"),
     *(".netrc", ".git-credentials", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".vault-token", ".s3cfg", ".boto"),
@@ -21,7 +22,7 @@ _CREDENTIAL_STORES = (
     *("Library/Keychains", "Library/Cookies", "Library/Application Support/Google/Chrome"),
     *(".claude.json", ".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json"),
     *(".bash_history", ".zsh_history", ".local/share/fish/fish_history", ".psql_history", ".mysql_history"),
-    *(".wakeline", ".abstract", ".abstractcode"),
+    *_OUR_FOLDERS,
 )
 # These may hold a password too, but a build that cannot read them fails.
 _BUILD_SETTINGS = (".m2/settings.xml", ".gradle/gradle.properties", ".yarnrc.yml", ".bundle/config")
@@ -68,8 +69,11 @@ def _credential_stores(with_build_settings: bool, _key: object) -> tuple[Path, .
     places = _placed(_CREDENTIAL_STORES + _BUILD_SETTINGS if with_build_settings else _CREDENTIAL_STORES)
     named = (Path(path) for name in _STORES_NAMED_BY for path in os.environ.get(name, "").split(os.pathsep))
     places += (path for path in named if path.is_absolute() and not path.is_relative_to("/dev"))
+    # A file in a store may be a link into a repository of dotfiles. Links in our own folders lead to skills and such.
+    linked = wherever_links_lead(place for place in places if place.name not in _OUR_FOLDERS)
+    stores = dict.fromkeys([*map(real, places), *filter(os.path.isfile, linked)])
     home = user_home()
-    return tuple(place for place in dict.fromkeys(wherever_links_lead(places)) if not home.is_relative_to(place))
+    return tuple(store for store in stores if not home.is_relative_to(store))
 
 
 def _changed_ns(folder: Path) -> int:

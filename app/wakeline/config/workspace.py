@@ -5,6 +5,7 @@ import re
 import stat
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from wakeline.config import environment
@@ -81,7 +82,7 @@ class Workspace:
     def secrecy(self) -> Secrecy:
         """Give the judge of which paths may hold secrets. Keep it while judging many."""
         files = (path for top in self.tops for path in secret_files_under(top).link_targets)
-        return Secrecy(self.tops, [*self.own, _our_config(), *credential_stores(), *files])
+        return _secrecy(tuple(self.tops), (*self.own, _our_config(), *credential_stores(), *files))
 
     def may_hold_secrets(self, path: Path) -> bool:
         secrecy = self.secrecy()
@@ -120,9 +121,12 @@ class Workspace:
         for top in dict.fromkeys([*self.tops, *nested_checkouts]):
             places += wherever_links_lead([top / ".wakeline", top / ".mcp.json"], depth=4)
             if git := git_folder(top):
-                checkout = next(folder for folder in (top, *top.parents) if _has_git(folder))
-                places += [real(git), real(common_folder(git)), *git_controls(checkout, git)]
+                places += real(git), real(common_folder(git))
+            places += git_controls(next(filter(_has_git, (top, *top.parents)), top), git)
         return [place for place in dict.fromkeys(places) if not self.root.is_relative_to(place)]
+
+
+_secrecy = lru_cache(maxsize=8)(Secrecy)
 
 
 def _our_config() -> Path:

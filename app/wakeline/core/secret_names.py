@@ -25,7 +25,7 @@ _ABOUT_A_SECRET = re.compile(
 )
 _OTHER_KEYS = re.compile(
     r"public|pub|publishable|site|cache|sort|partition|primary|foreign|hash|range|routing|idempotency|config|object"
-    r"|hot|meta|project|prefix|lookup|translation|row|queue|lock"
+    r"|hot|meta|project|prefix|lookup|translation|row|queue|lock|model|provider"
 )
 
 _SECRET_FILE = re.compile(

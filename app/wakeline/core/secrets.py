@@ -15,7 +15,8 @@ from wakeline.core.secret_values import Span
 T = TypeVar("T")
 
 _PROCESS_KEY = os.urandom(32)
-_UNALTERED = {"signed", "body"}  # signed reasoning; a request's bytes, which are made from masked events
+# Signed reasoning; a request's bytes, which are made from masked events; and the paths that a session's guards go by.
+_UNALTERED = {"signed", "body", "blocked", "mounts"}
 _SHORTEST_INSIDE_A_WORD = 8
 _SURELY_NO_WORD = 12  # A shorter key may be a placeholder, such as "none" or "lm-studio".
 

@@ -58,7 +58,12 @@ def _read(arguments: ReadArguments, path: Path, context: ToolContext) -> ToolRes
     if media_type := image_type(data):
         return _image(data, media_type, name, context)
     seen = name, sha256(data)
-    text = context.secrets.mask(decode(data, arguments.encoding, name)).removeprefix("\ufeff")
+    true_text = decode(data, arguments.encoding, name).removeprefix("\ufeff")
+    text = context.secrets.mask(true_text)
+    if text != true_text and any(each.cell for each in context.state.calls if each.call.id == context.call_id):
+        # The cell could write the markers back, where no tool would see it.
+        advice = context.advice("read_file", "Change it with <edit_file>.")
+        raise ToolError(f"{name} holds a secret, so its exact text cannot be given. Read it with open().{advice}")
     if not text:
         return ToolResult("" if context.for_code else f"{name} is empty.", seen=seen)
     lines = text.removesuffix("\n").split("\n")
