@@ -27,7 +27,7 @@ def billed(reply, writes=20):
     def answer(request):
         given = Reply(reply) if isinstance(reply, str) else reply
         written = min(writes, request.body.get("max_tokens", writes))
-        finish = "length" if written < writes else given.finish
+        finish = given.finish or ("length" if written < writes else None)
         request.cost = len(request.raw) // 4 * INPUT_USD + written * OUTPUT_USD
         return replace(given, tokens=(len(request.raw) // 4, written), finish=finish)
 
@@ -51,7 +51,11 @@ async def test_a_request_whose_input_alone_passes_the_cap_is_not_sent(project, m
     assert (await project.resume()).status == "completed"
 
 
-@pytest.mark.parametrize("reply", [say("So far"), together(run("touch whole"), call("write_file", file_path="half"))])
+@pytest.mark.parametrize(
+    "reply",
+    [together(run("touch whole"), call("write_file", file_path="half")), say("So far"), say("So far", finish="stop")],
+)
+@pytest.mark.slow_variants
 async def test_the_reply_is_limited_to_what_remains_and_one_cut_there_is_no_answer(project, model, reply):
     cap(project, 0.01)
     model.will(billed(reply, writes=10_000))
@@ -64,6 +68,7 @@ async def test_the_reply_is_limited_to_what_remains_and_one_cut_there_is_no_answ
     assert (await project.resume()).response == "Done."
 
 
+@pytest.mark.slow
 async def test_a_lower_limit_of_the_users_own_stays_and_is_not_taken_for_the_cap(project, model):
     providers = {"openai": {"price": PRICE, "params": {"max_tokens": 50}}}
     project.configure(budgets={"turnCostUsd": 0.01}, providers=providers)
@@ -71,6 +76,7 @@ async def test_a_lower_limit_of_the_users_own_stays_and_is_not_taken_for_the_cap
     assert ((await project.ask()).status, model.last.body["max_tokens"]) == ("completed", 50)
 
 
+@pytest.mark.slow
 async def test_a_server_that_refuses_so_high_a_limit_is_given_a_lower_one(project, model):
     cap(project, 5)
     too_high = refuse(400, "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]")
@@ -89,6 +95,7 @@ async def test_a_cap_that_cannot_be_enforced_stops_the_turn_and_says_how_to_give
 
 
 @pytest.mark.parametrize("provider", ["lmstudio", "openai"])
+@pytest.mark.slow
 async def test_local_models_and_those_priced_at_nothing_are_free(project, model, provider):
     cap(project, 0.000001, {"input": 0, "output": 0})
     await project.open(provider)
@@ -113,6 +120,7 @@ async def test_listed_models_are_held_to_their_listed_price_with_their_reasoning
     assert ("No price is known" in (await project.ask()).error, len(model.requests)) == (True, sent)
 
 
+@pytest.mark.slow
 async def test_sub_agents_side_by_side_share_one_cap(project, model):
     cap(project, 0.03)
     tasks = [{"label": name, "task": name} for name in "abcd"]
@@ -122,6 +130,7 @@ async def test_sub_agents_side_by_side_share_one_cap(project, model):
     assert turn.status == "limit"
 
 
+@pytest.mark.slow
 async def test_sub_agents_stay_side_by_side_while_the_cap_covers_them_all(project, model):
     cap(project, 5)
     both_asked = threading.Event()
@@ -135,6 +144,7 @@ async def test_sub_agents_stay_side_by_side_while_the_cap_covers_them_all(projec
 
 
 @pytest.mark.parametrize("reply", [say("word, more " * 180), call("write_file", file_path="a", content="x1 y2 " * 330)])
+@pytest.mark.slow
 async def test_a_reply_that_breaks_off_is_charged_before_the_next_try(project, model, reply):
     cap(project, 0.015)
     model.will(billed(replace(reply, breaks="close", piece=500), writes=500))
@@ -143,6 +153,7 @@ async def test_a_reply_that_breaks_off_is_charged_before_the_next_try(project, m
     assert turn.status == "limit"
 
 
+@pytest.mark.slow
 async def test_a_review_that_the_cap_cuts_short_ends_the_turn_at_the_limit(project, model):
     cap(project, 0.01)
     model.will(by_purpose(turn=billed("Done."), review=billed(verdict(), writes=5000)))
@@ -152,6 +163,7 @@ async def test_a_review_that_the_cap_cuts_short_ends_the_turn_at_the_limit(proje
     assert (turn.status, len(model.asked("review"))) == ("limit", 1)
 
 
+@pytest.mark.slow
 async def test_a_summary_between_turns_has_the_cap_to_itself(project, model):
     model.will(by_purpose(turn="Done.", summary=billed("The gist.")))
     await project.ask("word " * 10_000)
@@ -167,6 +179,7 @@ async def test_a_summary_between_turns_has_the_cap_to_itself(project, model):
     assert len(project.events(e.ConversationCompacted)) == 1
 
 
+@pytest.mark.slow
 async def test_a_flows_node_that_the_cap_cuts_short_gives_no_result_and_is_asked_again(project, model):
     cap(project, 0.01)
     flow = Flow()
@@ -179,6 +192,7 @@ async def test_a_flows_node_that_the_cap_cuts_short_gives_no_result_and_is_asked
     assert "Whole" in (await project.resume()).response
 
 
+@pytest.mark.slow
 async def test_embeddings_that_the_cap_does_not_cover_are_not_asked_for(project, model):
     cap(project, 0.000001, roles={"embeddings": "scripted"})
     await project.slash("/memorize The pears are ripe")
@@ -187,6 +201,7 @@ async def test_embeddings_that_the_cap_does_not_cover_are_not_asked_for(project,
 
 
 @pytest.mark.parametrize("counts", [True, False])
+@pytest.mark.slow
 async def test_the_soft_budget_nudges_once_and_no_request_passes_the_hard_one(project, model, counts):
     project.configure(budgets={"turnSoftInputTokens": 3000, "turnHardInputTokens": 10_000})
     model.will(*(billed(step) if counts else replace(step, tokens=None) for step in steps(6)), "Done.")
@@ -199,6 +214,7 @@ async def test_the_soft_budget_nudges_once_and_no_request_passes_the_hard_one(pr
     assert ((await project.resume()).status, project.read("log").split()) == ("completed", list("012345"))
 
 
+@pytest.mark.slow
 async def test_an_open_plan_buys_no_summary_at_the_cost_cap(project, model):
     cap(project, 0.01)
     model.will(by_purpose(turn=[billed(PLAN), billed("So far", writes=10_000)], summary=billed("The gist.")))

@@ -256,6 +256,7 @@ async def test_rules_and_hooks_for_another_assistants_tool_get_its_argument_name
     assert (told["tool"], told["tool_name"], told["tool_input"]["command"]) == ("execute_command", "Bash", "true")
 
 
+@pytest.mark.slow
 async def test_a_rule_that_can_match_no_tool_is_told_of_in_the_session_and_by_doctor(project, cli):
     for tool in ("fetch_paper", "deploy", "mcp__absent__send"):
         project.add_rule(tool=tool, name=tool)

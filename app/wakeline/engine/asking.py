@@ -153,7 +153,7 @@ async def _complete(
         stream.allowance = allowance
         completion = await runtime.worker.run(allowance.applied_to(request), Completion, stream.on_news)
     spending.count_between_turns(runtime, completion.usage)
-    if completion.finish_reason == "length" and allowance.is_all_that_is_left:
+    if allowance.has_cut(completion):
         # It is not recorded as a reply, so nothing can take it for an answer, or run its calls.
         stream.keep_as_cut(completion.usage)
         raise spending.cut_short(runtime)

@@ -13,7 +13,7 @@ from wakeline.core.values import Usage
 from wakeline.engine.runtime import Runtime
 from wakeline.policy.budgets import BudgetSpentError, CommandOverBudgetError, CostCapError
 from wakeline.providers.endpoint import Endpoint
-from wakeline.providers.protocol import Complete, Embed, ModelError
+from wakeline.providers.protocol import Complete, Completion, Embed, ModelError
 from wakeline.providers.quotes import Price, Quote
 from wakeline.providers.reply_limits import own_limits, with_reply_limit
 
@@ -38,6 +38,11 @@ class Allowance:
         price = self.price or Price()
         cost_usd = (price.input_usd or 0) + output_tokens * (price.output_token_usd or 0)
         return Usage(self.input_tokens, output_tokens, cost_usd=cost_usd, estimated=True)
+
+    def has_cut(self, reply: Completion) -> bool:
+        """Tell whether the cap cut the reply short. Its length is checked too, as a route may not say why it ended."""
+        used_it_all = reply.usage.output_tokens >= self.reply_tokens and not reply.usage.estimated
+        return self.is_all_that_is_left and (reply.finish_reason == "length" or used_it_all)
 
     def applied_to(self, request: Complete) -> Complete:
         return with_reply_limit(request, self.reply_tokens) if self.reply_tokens else request
