@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import groupby
 
 # Control characters but tab and newline, bidirectional overrides, line separators, and bytes that did not decode.
@@ -50,8 +51,17 @@ def _counted(gap: str) -> str:
     return f"<{' and '.join(kinds)}>"
 
 
+@lru_cache(maxsize=10_000)
+def _stands_alone(character: str) -> bool:
+    """Tell whether it can be seen whatever is beside it, as nearly every character can."""
+    is_mark = unicodedata.category(character) in ("Mn", "Me")
+    return character.isprintable() and character not in _BLANK_LOOKING and not is_mark
+
+
 def _spelt_out(unusual: str) -> str:
     """Give a stretch of text beyond ASCII, with a symbol for each character that cannot be seen."""
+    if all(map(_stands_alone, set(unusual))):
+        return unusual
     parts, marks, before = [], 0, " "
     for character, run in groupby(unusual):
         times = len(list(run))

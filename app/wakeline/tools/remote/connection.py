@@ -192,8 +192,8 @@ class Connection:
         if self._refusal:
             advice = {401: " Check its headers.", 403: " Check its headers.", 404: " Check its address."}
             return EndedError(f"It answered {self._refusal}.{advice.get(self._refusal, '')}")
-        if advice := certificate_advice(error.__cause__ or error):
-            return EndedError(advice)
+        if untrusted := certificate_advice(error.__cause__ or error):
+            return EndedError(untrusted)
         if isinstance(network := error.__cause__ or error, httpx2.RequestError):
             return EndedError(f"It cannot be reached ({one_line(str(network)) or type(network).__name__}).")
         return EndedError(self._ended or one_line(str(error), 300) or type(error).__name__)
