@@ -4,7 +4,7 @@ import asyncio
 import json
 from dataclasses import replace
 
-from wakeline.config.settings import choose_model
+from wakeline.config.model_names import choose_model
 from wakeline.core import __version__
 from wakeline.core import events as e
 from wakeline.core.codec import build, plain
