@@ -16,7 +16,7 @@ from wakeline.config.config import BUDGET_FIELDS, Budgets, load_config
 from wakeline.config.fields import ConfigFields
 from wakeline.config.json_schema import config_schema_text
 from wakeline.config.providers import PROVIDERS
-from wakeline.config.schema import SETTINGS
+from wakeline.config.settings import SETTINGS
 from wakeline.config.themes import theme_files
 from wakeline.gateway.app import make_app
 from wakeline.workflows.nodes import NODES, UNSUPPORTED

@@ -7,6 +7,7 @@ import pytest
 from support.project import put
 from support.script import run
 from wakeline.config.config import Budgets, load_config
+from wakeline.config.providers import PROVIDERS
 from wakeline.config.settings import resolve_settings
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Settings
@@ -30,15 +31,15 @@ async def test_a_flag_beats_the_environment_then_the_workspace_then_the_user(pro
 
 
 async def test_a_session_remembers_its_model_and_modes_and_flags_win(project, monkeypatch):
-    await project.open(approvals="edits", effort="low")
+    await project.open(approvals="strict", effort="low")
     await project.ask()
     remembered = project.state.settings
     monkeypatch.setenv("WAKELINE_MODEL", "ollama/other")
     await project.reopen()
     assert project.state.settings == remembered
-    await project.reopen(approvals="strict", model="anthropic/claude-opus-5")
+    await project.reopen(effort="high", model="anthropic/claude-opus-5")
     assert project.state.settings == Settings(
-        "anthropic", "claude-opus-5", None, approvals="strict", effort="low", model_named=True
+        "anthropic", "claude-opus-5", None, approvals="strict", effort="high", model_named=True
     )
 
 
@@ -82,6 +83,7 @@ def test_ollama_host_is_read_as_ollama_reads_it(monkeypatch, host, expected):
 )
 async def test_a_key_variable_beats_the_saved_key(project, model, monkeypatch, provider, variable):
     project.configure(providers={provider.replace("gemini", "google"): {"apiKey": "saved-key-0001"}})
+    monkeypatch.setenv(PROVIDERS[provider].address_variables[0], project.flags(provider)["base_url"])
     await project.open(provider)
     await project.ask()
     monkeypatch.setenv(variable, "variable-key-0002\n")
@@ -99,6 +101,7 @@ async def test_ollama_host_beats_the_saved_address(project, model, web, monkeypa
     await project.open(None)
     assert (await project.ask()).response == "From the saved address."
     monkeypatch.setenv("OLLAMA_HOST", model.url.removeprefix("http://"))
+    await project.open(None)
     assert (await project.ask()).response == "Done."
 
 
@@ -199,7 +202,8 @@ def theirs(home):
 
 
 @pytest.mark.slow
-async def test_the_first_run_offers_an_import_after_which_old_rules_hold(project, theirs):
+async def test_the_first_run_offers_an_import_after_which_old_rules_hold(project, theirs, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", project.flags()["base_url"])
     await project.open()
     assert "wakeline import" in project.told[0]
     await project.open(agree=True, approvals="auto")

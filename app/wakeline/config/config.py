@@ -13,14 +13,13 @@ from typing import TYPE_CHECKING
 from wakeline.config import environment
 from wakeline.config.files import read_object
 from wakeline.config.gateway import TOKEN_VARIABLES
-from wakeline.config.providers import PROVIDERS
+from wakeline.config.key_variables import key_variables
 from wakeline.config.servers import ServerSpec
 from wakeline.core.errors import UsageError
-from wakeline.core.secrets import Secrets
 from wakeline.core.values import Json
 
 if TYPE_CHECKING:
-    from wakeline.config.fields import ConfigFields
+    from wakeline.config.fields import ConfigFields, ProviderEntry
     from wakeline.config.hooks import Hook
 
 # Without one of these fields, more could happen than the user meant.
@@ -79,13 +78,10 @@ class Config:
     broken_hooks: str = ""  # which stops every turn, as a broken rule does
     if_trusted: "Config | None" = None  # what would apply if the workspace, whose config is skipped, were trusted
 
-    @cached_property
-    def values(self) -> Json:
-        return {name: value for name, value in self.fields.model_dump(exclude_unset=True).items() if value != []}
-
-    @cached_property
-    def providers(self) -> dict[str, Json]:
-        return dict(self.values.get("providers", {}))
+    @property
+    def providers(self) -> "dict[str, ProviderEntry]":
+        """The entries by their canonical names."""
+        return self.fields.providers
 
     @cached_property
     def budgets(self) -> Budgets:
@@ -134,23 +130,9 @@ class Config:
             for problem in self.problems
         )
 
-    def key_variables(self, provider_in_use: str = "") -> set[str]:
-        """The variables that hold providers' keys."""
-        names = {name for provider in PROVIDERS.values() for name in provider.key_variables}
-        names |= {f"{name.upper()}_API_KEY" for name in (*self.providers, provider_in_use) if name}
-        names |= {entry["apiKeyEnv"] for entry in self.providers.values() if "apiKeyEnv" in entry}
-        return names | {"AZURE_API_KEY", "AZURE_OPENAI_API_KEY", "AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_AUTH_TOKEN"}
-
-    def hidden_variables(self, provider_in_use: str = "") -> frozenset[str]:
+    def hidden_variables(self) -> frozenset[str]:
         """From commands."""
-        return frozenset(
-            self.key_variables(provider_in_use).union(TOKEN_VARIABLES) - set(self.values.get("passEnv", []))
-        )
-
-    def secrets(self) -> Secrets:
-        from wakeline.config.masking import secrets_of
-
-        return secrets_of(self)
+        return frozenset(key_variables(self).union(TOKEN_VARIABLES) - set(self.fields.pass_env))
 
 
 def user_config_path() -> Path:

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from typing import Any
 
+from wakeline.config.addresses import parse_address
 from wakeline.config.config import BUDGET_FIELDS, Budgets, as_written, load_config, merged
 from wakeline.config.config_file import checked
 from wakeline.config.fields import ProviderEntry
 from wakeline.config.providers import PROVIDERS, canonical
-from wakeline.config.settings import parse_address
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
 
