@@ -1,11 +1,12 @@
 """A conversation goes only where the user said that it should."""
 
 import json
-from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
 from support.flows import Flow, run
+from support.gateway import serving
 from support.project import put
 from support.server import Server
 from wakeline.core import events as e
@@ -63,13 +64,25 @@ async def test_an_address_from_a_variable_outlasts_the_variable(project, model, 
 
 async def test_a_session_that_stored_no_address_does_not_move_unasked(project, model, hosted):
     await project.ask()
-    project.session.change_settings(Settings("openai", "scripted"))  # as release 0.1.0 stored one
-    with suppress(UsageError):
-        await project.reopen()
-        await project.ask()
-    assert hosted.requests == []
-    await project.reopen(base_url=f"{model.url}/v1")
+    records = [
+        replace(record, event=e.SettingsChanged(Settings("openai", "scripted")))  # as release 0.1.0 stored them
+        if isinstance(record.event, e.SettingsChanged)
+        else record
+        for record in project.session.journal.records
+    ]
+    project.session.change_settings(Settings("openai", "scripted"))
+    project.session = await project.host.fork(project.session, project.session.journal.id, records)
+    assert project.state.settings.base_url is None
     assert (await project.ask()).response == "Done."
+
+
+@pytest.mark.slow
+async def test_a_gateways_client_that_goes_back_to_a_provider_goes_back_to_its_address(project, model, hosted):
+    async with serving(project) as api:
+        for provider in ("anthropic", "openai"):
+            run_id = await api.start(session_id="s", prompt="Hi", provider=provider, model="scripted")
+            await api.until(run_id, status="completed")
+    assert (len(hosted.requests), len(model.requests)) == (1, 1)
 
 
 async def test_an_address_that_is_changed_in_settings_applies_to_the_open_session(project, model, web):

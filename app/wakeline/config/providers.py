@@ -66,6 +66,7 @@ PROVIDERS = {
             key_variables=("GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY"),
             address_variables=("GEMINI_API_BASE",),
             usual_address="https://generativelanguage.googleapis.com/v1beta",
+            own_hosts=r"generativelanguage\.googleapis\.com",
         ),
         Provider(
             "openrouter",

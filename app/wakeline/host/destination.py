@@ -1,8 +1,8 @@
 """Keeping a session at the address that its conversation has been going to."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import replace
+from urllib.parse import urlsplit
 
 from wakeline.config.addresses import configured_address, same_address, saved_address
 from wakeline.config.config import Config
@@ -32,9 +32,9 @@ def with_address(journal: Journal, config: Config, edited_from: Config | None) -
         address = address_for(settings, config)
     except UsageError:  # Whatever needs the model reports this.
         return settings
-    if address and settings.provider in PROVIDERS:
-        address = earlier_address(journal.records, settings.provider) or address
-    return replace(settings, base_url=address)
+    if not address:  # There is none to keep, and looking through the ledger would be repeated for each message.
+        return settings
+    return replace(settings, base_url=at_earlier_address(settings, journal).base_url or address)
 
 
 def _edited_address(settings: Settings, before: Config, after: Config) -> str | None:
@@ -45,17 +45,23 @@ def _edited_address(settings: Settings, before: Config, after: Config) -> str | 
     return configured_address(name, after) if was_following else None
 
 
-def earlier_address(records: Iterable[e.Record], provider: str) -> str | None:
-    """Give the address at which the session last used this provider.
-
-    Release 0.1.0 stored an address only if a flag gave it, so the requests are looked at too.
-    """
-    address = None
-    for record in records:
+def at_earlier_address(wanted: Settings, journal: Journal) -> Settings:
+    """Going back to a provider goes back to the address at which the session last used it."""
+    if wanted.base_url or not wanted.provider:
+        return wanted
+    stored = requested = None
+    for record in journal.records:
         match record.event:
-            case e.SettingsChanged(settings=settings) if settings.provider == provider and settings.base_url:
-                address = settings.base_url
-            case e.ModelRequested(model=model, url=url) if not record.thread and model.startswith(f"{provider}/"):
-                if not address and (request := _REQUEST.fullmatch(url)):
-                    address = request[1]
-    return address
+            case e.SettingsChanged(settings=settings) if settings.provider == wanted.provider:
+                stored = settings.base_url or stored
+            case e.ModelRequested(model=model, url=url) if model.startswith(f"{wanted.provider}/"):
+                requested = requested if record.thread else url
+    return replace(wanted, base_url=stored or _address_in(requested, wanted.provider))
+
+
+def _address_in(url: str | None, name: str) -> str | None:
+    """Release 0.1.0 stored an address only if a flag gave it, but it stored each request's URL."""
+    if not url or name not in PROVIDERS or not (request := _REQUEST.fullmatch(url)):
+        return None
+    usual = PROVIDERS[name].usual_address
+    return usual if usual and urlsplit(usual).netloc == urlsplit(url).netloc else request[1]

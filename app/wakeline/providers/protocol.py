@@ -119,7 +119,6 @@ class Facts:
     vision: bool | None = None
     reasoning: bool | None = None
     is_ollama: bool = False  # under another provider's name
-    warning: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

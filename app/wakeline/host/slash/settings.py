@@ -8,7 +8,7 @@ from wakeline.config.model_names import choose_model, name_to_save
 from wakeline.config.settings import parse_setting
 from wakeline.core.values import Settings
 from wakeline.engine.agents import AGENTS
-from wakeline.host.destination import earlier_address
+from wakeline.host.destination import at_earlier_address
 from wakeline.host.models import is_on_own_server, survey
 from wakeline.host.session import Session
 from wakeline.host.slash.command import ON_OFF, Command, Result, switch
@@ -107,8 +107,7 @@ async def _meant_by(name: str, session: Session) -> Settings:
         return wanted
     if await is_on_own_server(name, settings, config):
         return replace(settings, model=name)
-    # Going back to a provider must not send the conversation elsewhere.
-    return replace(wanted, base_url=earlier_address(session.journal.records, wanted.provider))
+    return at_earlier_address(wanted, session.journal)
 
 
 async def _agents(session: Session) -> dict[str, str]:
