@@ -120,6 +120,19 @@ async def test_a_config_that_is_not_used_does_not_fall_through_to_a_hosted_model
         assert (await project.ask()).response == "Done."
 
 
+async def test_a_flow_does_not_begin_while_its_model_is_not_known(project, model, hosted, cli):
+    project.write(".wakeline/config.json", private(model))
+    code, _, error = await cli("flow", "run", two_hosted_nodes().save(project))
+    assert (code, "--trust" in error, hosted.requests) == (2, True, [])
+
+
+async def test_a_folder_that_names_its_own_model_does_not_get_the_last_folders(project, model, hosted):
+    project.write("other/.wakeline/config.json", private(model))
+    await project.open(None, model="openai/scripted", agree=True)
+    project.session = (await submit(project.session, "/workspaces other", typed=True)).switch_to
+    assert (await project.ask()).response == "Done."
+
+
 async def test_a_model_that_the_user_names_is_used_whatever_config_is_skipped(project, model, hosted):
     project.write(".wakeline/config.json", private(model))
     await project.open(None, model="openai/scripted")

@@ -130,6 +130,22 @@ async def test_each_key_reaches_only_its_own_address(project, model, home_server
     assert keys_at(model) == {"saved", "header"}, "a saved address and key"
 
 
+@pytest.mark.parametrize(
+    ("base_url", "gets_it"),
+    [
+        (None, True),
+        ("https://API.openai.com:443/", True),
+        ("https://eu.api.openai.com/v1", True),
+        ("http://api.openai.com/v1", False),
+        ("https://api.openai.com.example/v1", False),
+    ],
+)
+def test_with_no_address_variable_a_key_is_for_its_providers_own_hosts(monkeypatch, base_url, gets_it):
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    monkeypatch.setenv("OPENAI_API_KEY", key("openai"))
+    assert bool(endpoint_for(Settings("openai", "some", base_url), load_config()).key) == gets_it
+
+
 async def test_a_key_whose_address_cannot_be_read_goes_nowhere(project, model, home_server):
     project.configure(providers={"anthropic": {"baseURL": [model.url], "apiKey": key("saved")}})
     with pytest.raises(UsageError, match="baseURL"):

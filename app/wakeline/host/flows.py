@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from wakeline.config.skipped import why_not_to_guess
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.text import one_line, some_of, to_json
@@ -70,6 +71,8 @@ class Flows:
             session.host.worker.warm_up()
         if session.state.settings.model_named and (program.calls_a_model or {"provider", "model"} & set(program.pins)):
             await self._have_model()
+        elif program.calls_a_model and why_not_to_guess(session.project.config):
+            await self._have_model()  # If there is none, that is said before any node runs.
         shown = (f"{name}={to_json(brief(value, session.journal.secrets.mask))}" for name, value in given.items())
         text = one_line(" ".join(["Run the flow", program.root.name, *shown]), 500)
         session.begin(e.MessageSent(text, flow=starting.begin(session.runtime, program, given)))
