@@ -350,7 +350,7 @@ async def test_a_terminals_session_is_watched_and_each_hands_it_to_the_other(pro
 async def test_our_client_follows_a_run_and_answers_it(api, project, model, cli):
     model.will(call("ask_user", question="Which?"), command("touch made"), "Made\x1b[2J it.")
     code, out, err = await cli("gateway", "run", "react", "--prompt", "Go", "--gateway-url", api.url)
-    assert code == 1 and "Check --gateway-token" in err  # The token that a gateway made goes to no other address.
+    assert code == 1 and "Give --gateway-token" in err  # The token that a gateway made goes to no other address.
     project.configure(port=int(api.url.rpartition(":")[2]))
     code, out, err = await cli("gateway", "run", "react", "--prompt", "Go", "--poll-s", "0.02")
     run_id = out.removeprefix("run_id=").strip()

@@ -99,7 +99,7 @@ async def test_an_executor_is_used_over_tls_and_its_log_has_no_token(project, tm
     assert "certificate is not trusted" in await until(lambda: project.session.runtime.servers.all["wrong"].problem)
     await project.close()
     process.terminate()
-    log = first + "".join(await asyncio.to_thread(process.communicate))
+    log = first + await asyncio.to_thread(process.stderr.read)
     assert (token in log, "executor-token" in log) == (False, True)
 
 

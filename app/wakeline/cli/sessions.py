@@ -92,7 +92,7 @@ def _export(store: Store, summary: Summary, args: Namespace) -> None:
     else:
         whole = [record for record in records if not isinstance(record.event, e.ConversationCleared)]
         state = replay(records)
-        say(f"# {state.name or state.title}\n\n{reports.conversation(whole, full=True)}")
+        say(reports.export(state.name or state.title, whole))
 
 
 def _rename(store: Store, summary: Summary, args: Namespace) -> None:

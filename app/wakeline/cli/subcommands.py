@@ -167,7 +167,7 @@ def subcommand_parser(name: str) -> Parser:
         export = verb("export", "the conversation as Markdown, or all its events as JSON")
         export.add_argument("--format", choices=["markdown", "md", "json"], help="json is the same as --json")
         verb("rename", "give a session a name", json=False).add_argument("name", metavar="NEW_NAME")
-        verb("delete", "delete a session's ledger", json=False)
+        verb("delete", "delete a session, with its checkpoints and prompts", json=False)
         prune = verb("prune", "free the stored contents that no session needs", session=False)
         prune.add_argument("--dry-run", action="store_true", help="only say how much that is")
     elif name == "logs":

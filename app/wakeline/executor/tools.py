@@ -126,7 +126,6 @@ class Offered:
             on_output=on_output,
             find_checks=find_checks,
             marker=f"{self._marker}/{next(self._numbers):08x}",
-            hidden_variables=project.config.hidden_variables() | {"WAKELINE_EXECUTOR_TOKEN"},
             environment=ChildEnvironment.of(project.config),
             leftovers=self._leftovers,
             sandbox=self._sandbox,

@@ -207,7 +207,10 @@ class WakelineApp(App[None]):
         self._status.redraw()
 
     def on_recalled(self, message: Recalled) -> None:
-        self._prompt.sent[:0] = message.history
+        if message.is_whole:
+            self._prompt.replace_history(message.history)
+        else:
+            self._prompt.sent[:0] = message.history
 
     def on_told(self, message: Told) -> None:
         self._transcript.add(message.notice)

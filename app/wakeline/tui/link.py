@@ -104,6 +104,7 @@ class Surroundings(Message):
 @dataclass
 class Recalled(Message):
     history: list[str]
+    is_whole: bool = False  # It replaces what the prompt holds, some of which has been deleted.
 
 
 @dataclass
@@ -160,14 +161,14 @@ class HostLink:
         """`seen` is the question or approval that was on the screen when the text was begun, or None."""
 
         async def submit() -> None:
-            self._history.add(text, self._session.journal.secrets)
+            self._history.add(text, self._session.journal.secrets, self.session_id)
             await self._submit(text, unaware=self._session.state.pending != seen)
 
         self._do(submit, unsent=text)
 
     def remember(self, text: str) -> None:
         """Add it to the prompts that later runs can recall."""
-        self._loop.call_soon_threadsafe(lambda: self._history.add(text, self.drafts.secrets))
+        self._loop.call_soon_threadsafe(lambda: self._history.add(text, self.drafts.secrets, self.session_id))
 
     async def caught_up(self) -> None:
         """Wait until the host has dealt with all that has been submitted."""
@@ -328,6 +329,12 @@ class HostLink:
         elif greet and not state.turns:
             await self._session.choose_model()
 
+    async def delete_session(self, session_id: str) -> None:
+        from wakeline.host.deleting import delete_session
+
+        await asyncio.to_thread(delete_session, self._host.store, session_id)
+        self._post(Recalled(await asyncio.to_thread(self._history.read), is_whole=True))
+
     def _keep_drafts(self, workspace: Path, secrets: Secrets) -> None:
         self.drafts.secrets = secrets
         if (folder := self._host.store.folder) and (left := self.drafts.enter(folder, workspace)):
@@ -348,6 +355,7 @@ class HostLink:
             carries_on = call.tool in ("delegate", "sub-agent", "node")
             call.stage = "queued" if carries_on else "may_have_run"  # It was a crash that ended it.
         self._post(Opened(chat, session.state, records, _files(session)))
+        self.drafts.session_id = session.journal.id
         self._keep_drafts(session.project.root, session.journal.secrets)
         self._ready.set()
         theme, warnings = chosen_theme(session.project.config)

@@ -50,6 +50,9 @@ class Prompt(TextArea):
     def is_recalling(self) -> bool:
         return bool(self._recalled) and self.text == self.sent[-self._recalled]
 
+    def replace_history(self, history: list[str]) -> None:
+        self.sent, self._recalled = history, 0
+
     def put(self, text: str) -> None:
         self._note_beginning(time.monotonic())
         self.text = self._held(text, _MOST_PASTED_LINES * 10)

@@ -1,15 +1,17 @@
 """Review: a fresh context holds the task and the plan against what was really changed and run."""
 
 import asyncio
+import re
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from wakeline.config.workspace import git_folder, is_secret_name
+from wakeline.config.workspace import git_folder
 from wakeline.core import events as e
 from wakeline.core.checks import verdict_of
 from wakeline.core.errors import UsageError
 from wakeline.core.live import Progress
 from wakeline.core.plans import checklist
+from wakeline.core.secret_names import is_secret_file
 from wakeline.core.state import Turn
 from wakeline.core.text import count, one_line, some_of
 from wakeline.core.timeline import branch
@@ -122,7 +124,7 @@ def _of_turn(runtime: Runtime, turn: Turn, records: list[e.Record]) -> _Evidence
         diffs[each.name] = f"{diffs.get(each.name, '')}\n{each}".strip("\n")
     for event in (record.event for record in records if runtime.state.settings.executor):
         if isinstance(event, e.CallFinished) and event.changed and event.diff:
-            hidden = is_secret_name(event.changed.rpartition("/")[2].rpartition(":")[2])
+            hidden = is_secret_file(re.split("[:/]", event.changed))  # The path follows the executor's name.
             diffs[event.changed] = (
                 f"{diffs.get(event.changed, '')}\n{'It was changed.' if hidden else event.diff}".strip()
             )

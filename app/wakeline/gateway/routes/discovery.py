@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from starlette.requests import Request
 
+from wakeline.config.model_names import choose_model
 from wakeline.config.providers import PROVIDERS, canonical
-from wakeline.config.settings import choose_model, resolve_settings
+from wakeline.config.settings import resolve_settings
 from wakeline.core.text import one_line
 from wakeline.core.values import Json, Settings
 from wakeline.gateway.http import RefusalError, field, route, switch

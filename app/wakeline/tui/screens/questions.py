@@ -30,7 +30,7 @@ class ConfirmDeletion(Dialog[bool]):
         super().__init__(f"Delete “{name}”?", size="small")
 
     def body(self) -> ComposeResult:
-        yield plain("Its ledger goes for good. Your files are not touched.")
+        yield plain("Its conversation, checkpoints and prompts go for good. Your files are not touched.")
 
     def pressed(self, key: str) -> None:
         self.close(True)

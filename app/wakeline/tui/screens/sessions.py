@@ -116,5 +116,5 @@ class SessionsScreen(Picker):
         if option.current:
             raise UsageError("This is the open session. Open another, or a new one, and then delete it.")
         if await self.app.push_screen_wait(ConfirmDeletion(option.label)):
-            await self._link.call(lambda session: session.host.store.delete(option.value))
+            await self._link.delete_session(option.value)
             await self._load()

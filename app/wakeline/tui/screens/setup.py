@@ -8,8 +8,8 @@ from textual import events
 from textual.app import ComposeResult
 from textual.strip import Strip
 
+from wakeline.config.model_names import choose_model
 from wakeline.config.providers import PROVIDERS
-from wakeline.config.settings import choose_model
 from wakeline.core.text import count
 from wakeline.core.values import Json
 from wakeline.host.models import try_model
