@@ -16,6 +16,7 @@ TOKEN = "ghp_" + "madeUp42" * 5
 
 async def test_a_key_appears_nowhere_but_in_its_header(project, model, monkeypatch, cli):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{model.url}/v1")
     monkeypatch.setenv("COPY", KEY)
     project.write(".env", f"OPENAI_API_KEY={KEY}\n")
     model.will(

@@ -168,7 +168,7 @@ def values_to_mask(name: str, text: str) -> set[str]:
     values -= {text[start:end] for start, end in assigned_values(text, _names_something)}
     # In a manifest, `key: database-password` says where a secret is kept.
     keys = (text[start:end] for start, end in assigned_values(text, lambda variable: variable == "key"))
-    values -= set(filter(_WORDS.fullmatch, keys))
+    values -= {key for key in keys if _WORDS.fullmatch(key)}
     values |= {unquote(value) for value in values} | {re.sub(r"\\([\"\\/])", r"\1", value) for value in values}
     return {value for value in values if not could_be_ordinary(value) and not _is_a_command(value)}
 

@@ -85,7 +85,8 @@ class Secrets:
     def _mask(self, text: str, *, is_output: bool) -> str:
         if len(text) < 6:
             return text
-        pieces, position = [], 0
+        pieces: list[str] = []
+        position = 0
         for start, end in self._spans(text, is_output=is_output):
             pieces += text[position:start], self._marker(text[start:end])
             position = end

@@ -1,7 +1,7 @@
 """Deleting a session, with all that was kept only for it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -55,7 +55,7 @@ def _typed(records: list[e.Record]) -> Iterator[str]:
             yield f"!{event.call.arguments.get('command', '')}"
 
 
-def _messages_in(ledgers: list[Path]) -> set[str]:
+def _messages_in(ledgers: Iterable[Path]) -> set[str]:
     """Only the lines of messages are parsed, as a home folder may hold thousands of sessions."""
     texts = set()
     for ledger in ledgers:
