@@ -11,6 +11,7 @@ from support.project import put
 from support.script import call, run
 from wakeline.config.config import Budgets, load_config
 from wakeline.config.files import parse_json
+from wakeline.config.json_editing import edited
 from wakeline.config.saving import save_config
 from wakeline.config.themes import load_theme
 from wakeline.core.errors import UsageError
@@ -72,6 +73,7 @@ async def test_plain_variants_of_a_value_are_understood(project):
         ("[" * 100_000, "nested too deeply"),
         ('{"a":' * 500 + "1" + "}" * 500, "nested too deeply"),
         ({f"field{number}": 1 for number in range(201)}, "over 200 fields"),
+        ({"passEnv": ["X"] * 10_000}, "over 10,000 values"),
         ({"approvals": "yes"}, "approvals must be one of strict, ask, edits, auto"),
         ({"sandbox": "maybe"}, "sandbox must be true or false"),
         ({"maxIterations": True}, "maxIterations must be a whole number"),
@@ -85,7 +87,7 @@ async def test_plain_variants_of_a_value_are_understood(project):
         ({"plna": True}, "Did you mean plan?"),
         ({"roles": {"sandbox": "true"}}, "Did you mean sandbox, at the top of the file?"),
     ],
-    ids=range(21),
+    ids=range(22),
 )
 def test_a_guard_that_cannot_be_read_is_named(home, content, words):
     file = put(home / "config.json", content)
@@ -251,8 +253,6 @@ def loosely_written(value, pick, comments):
 
 
 def test_any_change_to_any_layout_gives_the_value_and_keeps_every_comment():
-    from wakeline.config.json_editing import edited
-
     for seed in range(300 * int(os.environ.get("FUZZ", 1))):
         pick, comments = random.Random(seed), []
         before, after = ({"a": random_value(pick), pick.choice("bc"): random_value(pick)} for _ in "12")

@@ -3,14 +3,16 @@
 import os
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from wakeline.config.addresses import parse_address
 from wakeline.config.environment import expanded
-from wakeline.config.settings import SETTINGS, parse_setting
+from wakeline.config.settings import SETTINGS, SWITCH_WORDS, parse_setting
 from wakeline.core.errors import UsageError
-from wakeline.core.values import BUILT_IN_AGENTS
+from wakeline.core.values import BUILT_IN_AGENTS, Approvals, Effort, Settings
 from wakeline.host.launch import Launch
+
+_CHOICES = {"agent": BUILT_IN_AGENTS, "approvals": get_args(Approvals), "effort": get_args(Effort)}
 
 
 def workspace_of(args: Namespace) -> Path:
@@ -30,12 +32,19 @@ def from_here(reference: str) -> str:
     return str(Path(reference).absolute()) if is_path else reference
 
 
+def _setting(name: str, text: str) -> Any:
+    """Read a flag. The usual ones are read without pydantic, which would delay the first frame and the worker."""
+    if isinstance(getattr(Settings(), name), bool) and text in SWITCH_WORDS:
+        return SWITCH_WORDS[text]
+    if text in _CHOICES.get(name, ()):
+        return text
+    return parse_setting(name, text, f"--{name.replace('_', '-')}")
+
+
 def launch_of(args: Namespace) -> Launch:
     given = {name: value for name, value in vars(args).items() if value is not None}
     flags: dict[str, Any] = {name: given[name].strip() for name in ("provider", "model") if name in given}
-    flags |= {
-        name: parse_setting(name, given[name], f"--{name.replace('_', '-')}") for name in SETTINGS if name in given
-    }
+    flags |= {name: _setting(name, given[name]) for name in SETTINGS if name in given}
     if flags.get("agent", "react") not in BUILT_IN_AGENTS:
         flags["agent"] = from_here(flags["agent"])
     if "base_url" in given:

@@ -19,6 +19,7 @@ from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
 
 _MOST_FAULTS = 200
+_MOST_VALUES = 10_000
 # A brace in the wrong place moves these out of the object that they belong in.
 _PARENTS = {
     name: parent
@@ -43,6 +44,8 @@ def read_config_file(path: Path) -> ConfigFile:
 
 def checked(given: Json, prefix: str = "") -> ConfigFile:
     """Leave out each field that is wrong, and name it. `prefix` begins each of those sentences."""
+    if _has_too_many_values(given):
+        raise UsageError(f"{prefix}its settings hold over {_MOST_VALUES:,} values.")
     fields, faults = _without_faults(given, prefix)
     found = [(place, text) for place, text in faults if place != ("hooks",)]
     found += [*_misspellings(fields, prefix), *_wrong_hosts(fields)]
@@ -51,6 +54,16 @@ def checked(given: Json, prefix: str = "") -> ConfigFile:
         problems=tuple(Problem(_by_canonical_provider(place), prefix + text) for place, text in found),
         broken_hooks=next((prefix + text for place, text in faults if place == ("hooks",)), ""),
     )
+
+
+def _has_too_many_values(given: Json) -> bool:
+    values = [given[name] for name in ConfigFields.names() if name in given]
+    for value in values:  # The list grows as it is read.
+        if isinstance(value, dict | list):
+            values += value.values() if isinstance(value, dict) else value
+        if len(values) > _MOST_VALUES:
+            return True
+    return False
 
 
 def _known_values(fields: ConfigFields) -> Json:
