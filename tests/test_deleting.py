@@ -2,7 +2,10 @@
 
 import logging
 
+import pytest
+
 from support.project import put
+from support.screen import opened
 from support.script import run
 from wakeline.core.secrets import Secrets
 from wakeline.host.drafts import DraftKeeper
@@ -75,3 +78,23 @@ async def test_what_was_typed_there_but_never_sent_goes_too(project, cli):
     await cli("sessions", "delete", doomed)
     assert b"doomed" not in project.stored_bytes()
     assert b"Another draft" in project.stored_bytes()
+
+
+@pytest.mark.slow
+async def test_the_app_deletes_as_much_of_a_session_that_it_has_just_left(project):
+    project.write(".env", "NOTE=doomed contents\n")
+    project.model.will(run("rm .env"), "It is gone.")
+    async with opened(project, flags=project.flags(approvals="auto")) as screen:
+        await screen.shows("working in")
+        await screen.send("A doomed prompt")
+        await screen.shows("It is gone.")
+        await screen.send("/new")
+        await screen.hides("It is gone.")
+        await screen.send("/sessions")
+        await screen.shows("A doomed prompt")
+        await screen.type("doomed")
+        await screen.keys("ctrl+d")
+        await screen.shows("for good")
+        await screen.keys("y")
+        await screen.hides("A doomed prompt")
+        assert b"doomed" not in project.stored_bytes()

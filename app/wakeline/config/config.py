@@ -12,8 +12,6 @@ from typing import TYPE_CHECKING
 
 from wakeline.config import environment
 from wakeline.config.files import read_object
-from wakeline.config.gateway import TOKEN_VARIABLES
-from wakeline.config.key_variables import key_variables
 from wakeline.config.servers import ServerSpec
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
@@ -129,10 +127,6 @@ class Config:
             else problem.text
             for problem in self.problems
         )
-
-    def hidden_variables(self) -> frozenset[str]:
-        """From commands."""
-        return frozenset(key_variables(self).union(TOKEN_VARIABLES) - set(self.fields.pass_env))
 
 
 def user_config_path() -> Path:

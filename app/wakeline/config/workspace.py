@@ -17,7 +17,6 @@ from wakeline.config.secrecy import Secrecy
 from wakeline.config.secret_files import secret_files_under
 from wakeline.config.user_home import credential_stores, start_up_files, user_home
 from wakeline.core.errors import ToolError
-from wakeline.core.secret_names import is_secret_name as is_secret_name
 
 MOUNT_NAME = re.compile(r"[A-Za-z0-9_-]{1,32}")
 PLACEHOLDER_MODE = 0o1700

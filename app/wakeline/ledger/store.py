@@ -167,10 +167,6 @@ class Store:
             if session_id.encode() in set_aside.read_bytes():  # It has the session's first message.
                 set_aside.unlink()
 
-    def delete(self, session_id: str) -> None:
-        with self.deleting(session_id):
-            pass
-
 
 def _ledger_sizes(folder: Path) -> dict[str, int]:
     sizes = {}

@@ -78,7 +78,6 @@ class ToolContext:
     on_output: Callable[[str], None] = lambda _: None
     find_checks: Callable[[str], list[Check]] = lambda _: []  # in a command line
     marker: str = ""  # by which this call's processes can be found, even after a crash
-    hidden_variables: frozenset[str] = frozenset()
     environment: ChildEnvironment = field(default_factory=ChildEnvironment)
     searxng_url: str | None = None
     leftovers: Leftovers = field(default_factory=Leftovers)

@@ -21,6 +21,7 @@ from wakeline.tools.running.output import plain
 
 LARGEST_MESSAGE_BYTES = 64_000_000
 _GRACE_S = 0.5
+_ABOUT_VARIABLES = 'If it needs a variable of yours, add "env": {"NAME": "${NAME}"} to its entry.'
 
 
 @asynccontextmanager
@@ -75,11 +76,7 @@ async def _read(
             return
         if not line:
             await _exit_of(process)
-            on_end(
-                "It closed its output."
-                if process.returncode is None
-                else f"It has exited with code {process.returncode}."
-            )
+            on_end(_how_it_ended(process.returncode, server))
             return
         try:
             text = well_formed(json.dumps(json.loads(line), ensure_ascii=False)) if "\\ud" in line.lower() else line
@@ -89,6 +86,14 @@ async def _read(
             await asyncio.sleep(0)  # a flood must not keep everything else waiting
         else:
             yield SessionMessage(message)
+
+
+def _how_it_ended(exit_code: int | None, server: Server) -> str:
+    if exit_code is None:
+        return "It closed its output."
+    if exit_code and not server.has_worked:
+        return f"It has exited with code {exit_code}. {_ABOUT_VARIABLES}"
+    return f"It has exited with code {exit_code}."
 
 
 async def _write(unsent: Any, stdin: asyncio.StreamWriter) -> None:
