@@ -60,6 +60,7 @@ async def test_the_app_shows_all_of_a_command_or_says_that_there_is_more(project
         await screen.shows("Too small")
         await screen.answer("Too small", "y")
         assert screen.app.state.pending and not project.has("x")
+        screen.app.screen.scroll_end(animate=False)  # as when the app starts in so small a terminal
         await screen.pilot.resize_terminal(40, 10)
         await screen.hides("Too small")
         await screen.answer("more lines", "y")

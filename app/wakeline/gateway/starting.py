@@ -18,6 +18,7 @@ from wakeline.gateway.http import RefusalError, field
 from wakeline.gateway.hub import Hub
 from wakeline.gateway.mirror import Mirror
 from wakeline.gateway.walls import check_mentions
+from wakeline.host.destination import at_earlier_address
 from wakeline.host.session import Session
 from wakeline.ledger.journal import new_session_id
 from wakeline.workflows import starting
@@ -70,7 +71,8 @@ def _entry_point(hub: Hub, body: Json) -> tuple[Json, Program | None]:
 
 def _with_model(settings: Settings, given: Json, session: Session) -> Settings:
     provider, model = (as_text(given.get(x) or as_object(given.get("_runtime")).get(x)) for x in ("provider", "model"))
-    return choose_model(settings, provider or None, model or None, session.project.config, settings.base_url)
+    wanted = choose_model(settings, provider or None, model or None, session.project.config, settings.base_url)
+    return wanted if wanted.provider == settings.provider else at_earlier_address(wanted, session.journal)
 
 
 def _wishes(given: Json) -> Json:

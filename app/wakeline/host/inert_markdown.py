@@ -4,6 +4,7 @@ import re
 
 from markdown_it import MarkdownIt
 from markdown_it.common.normalize_url import validateLink
+from markdown_it.token import Token
 
 from wakeline.core.text import for_terminal
 
@@ -34,23 +35,28 @@ def inert(markdown: str) -> str:
         if token.type in ("fence", "code_block") and token.map
         for number in range(*token.map)
     }
-    gently = "\n".join(line if number in in_code else _outside_spans(line) for number, line in enumerate(lines))
-    if not _is_live(gently):
-        return gently
-    # What looked like a code span is none, or a link leads to a script.
-    every = str.maketrans({character: _ENTITIES[character] for character in "<["})
-    return "\n".join(line if number in in_code else line.translate(every) for number, line in enumerate(lines))
+    prose = set(range(len(lines))) - in_code
+    safe = [_outside_spans(line) if number in prose else line for number, line in enumerate(lines)]
+    # A line is still live if what looked like a code span is none, or if a link leads to a script.
+    for doubtful in (_live_lines(safe) & prose, prose):
+        for number in doubtful:
+            safe[number] = lines[number].replace("<", _ENTITIES["<"]).replace("[", _ENTITIES["["])
+        if not doubtful or not _live_lines(safe):
+            break
+    return "\n".join(safe)
 
 
 def _outside_spans(line: str) -> str:
     return _OPENS_HTML_OR_IMAGE.sub(lambda match: match["kept"] or _ENTITIES[match[0]], line)
 
 
-def _is_live(markdown: str) -> bool:
-    for block in _Reader(html=True).parse(markdown):
-        for token in (block, *(block.children or ())):
-            if token.type in ("html_block", "html_inline", "image") or not validateLink(
-                str(token.attrs.get("href", ""))
-            ):
-                return True
-    return False
+def _live_lines(lines: list[str]) -> set[int]:
+    live: set[int] = set()
+    for block in _Reader(html=True).parse("\n".join(lines)):
+        if any(map(_is_live, [block, *(block.children or ())])):
+            live.update(range(*block.map) if block.map else range(len(lines)))
+    return live
+
+
+def _is_live(token: Token) -> bool:
+    return token.type in ("html_block", "html_inline", "image") or not validateLink(str(token.attrs.get("href", "")))

@@ -35,6 +35,12 @@ class Slot(Vertical):
     def on_mount(self) -> None:
         self.screen.screen_layout_refresh_signal.subscribe(self, lambda _: self._fit())
 
+    def on_descendant_focus(self) -> None:
+        self.call_after_refresh(self._fit)
+
+    def on_descendant_blur(self) -> None:
+        self.call_after_refresh(self._fit)
+
     def _fit(self) -> None:
         """Make the panel compact on a small screen, and say so if it still does not fit."""
         size, panel = self.screen.size, self.panel
@@ -42,8 +48,12 @@ class Slot(Vertical):
         self.set_class(size.width < _ROOMY.width, "-narrow")
         for preview in self.query(Preview):
             preview.update_sign()
-        is_drawn = panel and panel.can_focus and panel.region.area and not panel.has_class("-unpainted")
-        self.too_small.display = bool(panel and is_drawn and not panel.is_in_view())
+        is_drawn = panel and panel.region.area and not panel.has_class("-unpainted")
+        is_cut = bool(panel and is_drawn and panel.has_focus_within and not panel.is_in_view())
+        if is_cut:
+            # A screen that is too short for everything scrolls, and may have stayed at the prompt.
+            self.screen.scroll_to(y=self.virtual_region.y, animate=False, immediate=True)
+        self.too_small.display = is_cut
 
     def takes(self, event: events.Key | events.Paste) -> bool:
         """Asked before an event is passed on. A letter answers only if it stands alone: "wait" is not w."""

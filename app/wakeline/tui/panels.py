@@ -27,6 +27,7 @@ from wakeline.tui.text import Painter, lines
 
 _WHAT_IS_ASKED = ".title, .reason, Preview, .more"
 _FEWEST_COLUMNS = 20
+_FEWEST_ROWS = 2  # of a long preview
 _LONGEST_TITLE = 200
 _UNSEEN_S = 0.6  # a click this soon was meant for what was there before
 _CHOICES = {"y": "Yes", "n": "No", "r": "No, with a reason", "a": "All", "e": "Edit", "q": "Quit"}
@@ -104,6 +105,8 @@ class Panel(Vertical, can_focus=True):
     def is_in_view(self, parts: str = _WHAT_IS_ASKED) -> bool:
         """Tell whether the screen has room for these parts of the panel."""
         screen = self.screen.size.region
+        if any(preview.size.height < min(preview.virtual_size.height, _FEWEST_ROWS) for preview in self.query(Preview)):
+            return False
         return screen.width >= _FEWEST_COLUMNS and all(
             part.region.area and screen.contains_region(part.region) for part in self.query(parts)
         )
