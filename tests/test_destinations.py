@@ -128,7 +128,8 @@ async def test_a_flow_does_not_begin_while_its_model_is_not_known(project, model
 
 async def test_a_folder_that_names_its_own_model_does_not_get_the_last_folders(project, model, hosted):
     project.write("other/.wakeline/config.json", private(model))
-    await project.open(None, model="openai/scripted", agree=True)
+    project.configure(roles={"orchestrator": "openai/scripted"})
+    await project.open(None, agree=True)
     project.session = (await submit(project.session, "/workspaces other", typed=True)).switch_to
     assert (await project.ask()).response == "Done."
 
