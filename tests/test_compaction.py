@@ -82,7 +82,6 @@ async def test_a_thousand_steps_in_a_strict_window_of_8000_tokens(project, model
     project.write("AGENTS.md", RULE)
     model.will(within(8000, by_purpose(turn=[*reads(project, 1000, 200), "All read."], summary="Files were read.")))
     await project.open(max_iterations=2000, max_tokens=8000)
-    project.session.journal.frugal = True
     turn = await project.ask(CONSTRAINT)
     assert (turn.response, turn.spent.steps, any(each.refused for each in model.requests)) == ("All read.", 1001, False)
     assert all(words in model.last.text for words in (RULE, CONSTRAINT, "word999x"))

@@ -233,7 +233,7 @@ async def test_sessions_are_searched_previewed_renamed_opened_and_deleted(projec
         await screen.click("│ Tax", shift=3)
         await screen.click("Discounted totals", 0)
         await screen.click("Delete")
-        await screen.shows("Its ledger goes for good.")
+        await screen.shows("checkpoints and prompts go for good")
         await screen.keys("y")
         await screen.hides("Discounted totals")
         await screen.click("New")
@@ -323,7 +323,7 @@ async def test_a_user_s_theme_is_reloaded_on_save_and_a_broken_one_gets_a_notice
     path = put(project.home / "themes" / "mine.json", '{"primary": }')
     monkeypatch.setenv("ABSTRACTCODE_THEME", "mine")
     async with opened(project, size=WIDE) as screen:
-        await screen.shows("is not valid JSON", "The default theme")
+        await screen.shows("mine.json", "JSON", "default")  # Where the lines wrap depends on the path.
         await screen.settle()
         put(path, {"base": "paper", "primary": "#123456"})
         await until(lambda: screen.app.current_theme.primary == "#123456" and not screen.app.current_theme.dark)

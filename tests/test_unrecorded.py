@@ -1,14 +1,17 @@
 """Rewinding around what has no copy: ignored files, nested repositories, git's own state, the outside."""
 
+import hashlib
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from support.project import WAKELINE, put
 from support.script import call, run
 from support.trees import contents
+from wakeline.core import events as e
 from wakeline.host.receipts import Receipts
 
 COMMIT = "git -c user.name=a -c user.email=a@example.com commit -q"
@@ -282,3 +285,19 @@ async def test_a_rewind_that_cannot_be_finished_gives_way_to_the_next_message(pr
         await project.slash("/rewind")
     assert (await project.ask()).status == "completed"
     assert "These could not be put back: a." in model.last.text and not project.has("b")
+
+
+async def test_every_copy_is_on_the_disk_before_a_command_can_destroy_its_original(project, monkeypatch):
+    synced, real = set(), os.fsync
+
+    def fsync(descriptor):
+        if project.has("notes.txt"):
+            synced.add(os.fstat(descriptor).st_ino)
+        real(descriptor)
+
+    project.write("notes.txt", "the only copy")
+    monkeypatch.setattr(os, "fsync", fsync)
+    await project.use(run("rm notes.txt"))
+    blobs = project.session.journal.blobs
+    needed = [hashlib.sha256(b"the only copy").hexdigest(), project.events(e.CallStarted)[-1].checkpoint]
+    assert {Path(blobs.path(digest)).stat().st_ino for digest in needed} <= synced

@@ -3,8 +3,9 @@
 import fcntl
 import hashlib
 import os
+import sys
 import threading
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Collection, Iterable, Iterator, Set
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from weakref import WeakSet
@@ -16,6 +17,7 @@ from wakeline.core.errors import StorageError
 DAMAGED = "damaged"
 LEASES = "leases"
 LOCK = "lock"
+_MOST_SYNCED_ONE_BY_ONE = 300
 
 
 class Blobs:
@@ -27,6 +29,7 @@ class Blobs:
         self._memory: dict[str, bytes] = {}
         self._lease: tuple[Path, int, int] | None = None  # its path, its descriptor and that of the lock
         self._one_thread = threading.Lock()
+        self._unsynced: set[str] = set()
         self._sessions: WeakSet[Blobs] = WeakSet()
 
     def for_session(self) -> "Blobs":
@@ -40,7 +43,7 @@ class Blobs:
         return f"{self.folder}/{digest[:2]}/{digest}"
 
     def put(self, data: bytes, *, sync: bool = True) -> str:
-        """Store the data, or store it again if it is damaged. Without `sync` a power cut may lose it."""
+        """Store the data, or store it again if it is damaged. Without `sync` a power cut may lose it until `sync_all`."""
         digest = hashlib.sha256(data).hexdigest()
         if self.folder is None:
             self._memory[digest] = data
@@ -49,6 +52,7 @@ class Blobs:
             self._hold([digest])
             if self._read(digest) != data:
                 self._write(Path(self.path(digest)), data)
+                self._unsynced.add(digest)
         if sync:
             self.sync([digest])
         return digest
@@ -60,12 +64,20 @@ class Blobs:
                 self._hold(digests)
         return {digest for digest in digests if self.get(digest) is not None}
 
-    def sync(self, digests: Iterable[str]) -> None:
+    def sync(self, digests: Collection[str]) -> None:
         paths = {Path(self.path(digest)) for digest in digests if digest and self.folder}
         with self._writing():
-            for path in (*paths, *{path.parent for path in paths}):
-                with suppress(FileNotFoundError):
-                    sync_folder(path)
+            if self.folder and len(paths) > _MOST_SYNCED_ONE_BY_ONE:
+                _sync_disk_of(self.folder)
+            else:
+                for path in (*paths, *{path.parent for path in paths}):
+                    with suppress(FileNotFoundError):
+                        sync_folder(path)
+        self._unsynced.difference_update(digests)
+
+    def sync_all(self) -> None:
+        """Make all that has been stored so far survive a power cut."""
+        self.sync(self._unsynced.copy())
 
     def get(self, digest: str) -> bytes | None:
         """None when it is lost or damaged."""
@@ -130,3 +142,17 @@ class Blobs:
             yield
         except OSError as error:
             raise StorageError(f"Cannot write to {self.folder}: {error.strerror}.") from error
+
+
+def _sync_disk_of(folder: Path) -> None:
+    if sys.platform != "linux":
+        os.sync()
+        return
+    import ctypes  # Python has no call for one disk alone, and another disk may be slow.
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    finally:
+        os.close(descriptor)

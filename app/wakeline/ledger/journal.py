@@ -58,8 +58,7 @@ class Journal:
         self.blobs = store.blobs.for_session()
         self.secrets = secrets
         self.shelf = store.shelf
-        self.frugal = False  # once compaction has archived records, read them from the disk instead of holding them
-        self._records: list[e.Record] | None = records
+        self.records = records
         self.opened_with = len(records)  # how many were there before this process
         self.state: State = replay(records)
         self.listeners: list[Listener] = []
@@ -120,10 +119,6 @@ class Journal:
     def folder(self) -> Path | None:
         return self._writer.path.parent if self._writer else None
 
-    @property
-    def records(self) -> list[e.Record]:
-        return self._store.read(self.id).records if self._records is None else self._records
-
     def append(self, event: e.Event, thread: str = "") -> e.Record:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         if _is_the_users_act(event):
@@ -134,11 +129,8 @@ class Journal:
             self._writer.append([record], sync=isinstance(event, _SYNCED + _TYPED))
         elif isinstance(event, _TYPED):
             self._begin_file([*self.records, record])
-        if self._records is not None:
-            self._records.append(record)
-        if isinstance(event, e.ConversationCompacted) and self.frugal and self._writer:
-            self._records = None
-        elif isinstance(event, e.TurnEnded) and thread and not is_flow_thread(thread):
+        self.records.append(record)
+        if isinstance(event, e.TurnEnded) and thread and not is_flow_thread(thread):
             self._last_requests.pop(thread, None)
         goes_back = isinstance(event, e.Rewound) and event.to is not None
         self.state = replay(self.records) if goes_back else fold(self.state, record)

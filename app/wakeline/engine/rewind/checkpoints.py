@@ -32,7 +32,6 @@ from wakeline.tools.running.processes import Survivor
 from wakeline.tools.tool import in_thread
 
 _MOST_DETAILED = 1000  # changes of one call that get their lines counted
-_MOST_SYNCED = 300
 _SLOW_SCAN_S = 0.5
 # A file in the session's folder, made at the moment when its process died. It holds what other sessions had done.
 _DIED = "died"
@@ -255,6 +254,7 @@ class Checkpoints:
 
     def _prepare(self, owner: Owner, source: Source) -> _Command:
         recording = Recording(self._writer.write(self._scan.tree) if self._scan else "")
+        self._journal.blobs.sync_all()  # The command may destroy what they are copies of.
         return _Command(owner, source, recording, NamedPaths(source, self._scan.tree if self._scan else {}, self._root))
 
     def _post_witness(self) -> None:
@@ -346,7 +346,6 @@ class Checkpoints:
 
         def detailed() -> tuple[Delta, ...]:
             first = changes[:_MOST_DETAILED]
-            blobs.sync(blob_of(delta.before) for delta in changes[:_MOST_SYNCED])
             counted = (replace(x, lines=line_counts(so_far.get(x.path, x).before, x.after, blobs)) for x in first)
             return *counted, *changes[_MOST_DETAILED:]
 

@@ -31,7 +31,9 @@ class GitHistory:
 
     def record(self) -> tuple[str, dict[str, str]]:
         """Give the blob that lists the files, and the refs. Raises TooLargeError."""
-        return self._writer.write(self._scanner.scan(threading.Event())), refs(self._git)
+        listing = self._writer.write(self._scanner.scan(threading.Event()))
+        self._blobs.sync_all()
+        return listing, refs(self._git)
 
     def repair(self, checkpoint: str, guarded_refs: dict[str, str]) -> str:
         """Put back lost objects, HEAD and any of these refs. Give a sentence about that, or "" if nothing was lost."""
