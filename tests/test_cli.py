@@ -167,7 +167,7 @@ async def test_the_app_runs_in_a_real_terminal_and_a_closed_one_loses_nothing(pr
         (["-p", "Hi", "--state-file", "."], "names a folder"),
         (["-p", "/effort max"], "Effort must be one of"),
         (["sessions", "show"], "required"),
-        (["rules", "check", "read_file", "{oops"], "not JSON"),
+        (["rules", "check", "read_file", "{oops"], "not valid JSON"),
     ],
 )
 async def test_a_wrong_flag_gets_one_line_and_nothing_runs(cli, project, arguments, words, monkeypatch):
