@@ -242,8 +242,8 @@ async def test_another_state_file_has_its_own_folder(cli, project, tmp_path):
 
 @pytest.mark.slow
 def test_commands_that_call_no_model_load_nothing_heavy(project):
-    script = "import sys; from wakeline import main; main(['sessions', 'list']); main(['logs', 'runtime'])"
-    script += "; print(*sys.modules)"
+    script = "import sys; from wakeline import main; main(['--help']); assert 'wakeline.core.events' not in sys.modules"
+    script += "; main(['sessions', 'list']); main(['logs', 'runtime']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True).stdout.split()
     assert "tinydb" in loaded
     assert {"litellm", "textual", "pydantic", "httpx", "asyncio"}.isdisjoint(loaded)

@@ -2,9 +2,12 @@
 
 import os
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
 from wakeline.cli.arguments import Parser
-from wakeline.core.commands import Listening
+
+if TYPE_CHECKING:
+    from wakeline.core.commands import Listening
 
 
 def add_listening(parser: Parser, usual_port: str) -> None:
@@ -17,7 +20,9 @@ def add_listening(parser: Parser, usual_port: str) -> None:
     parser.add_argument("--behind-proxy", action="store_true", help="serve plain HTTP, as a proxy or tunnel encrypts")
 
 
-def listening_of(args: Namespace) -> Listening:
+def listening_of(args: Namespace) -> "Listening":
+    from wakeline.core.commands import Listening  # It brings every event with it, which --help does not need.
+
     return Listening(
         host=args.host or Listening().host,
         port=args.port,
