@@ -136,7 +136,7 @@ async def test_a_file_that_changed_since_it_was_read_is_refused_until_it_is_read
     project.write("f.txt", "a\n")
     await project.use(call("read_file", file_path="f.txt"))
     project.write("f.txt", "a\nthe user's line\n")
-    await project.reopen()
+    await project.reopen(approvals="auto")
     assert "has changed since you last read it" in await project.use(change)
     assert "the user's line" in project.read("f.txt")
     assert "Edited" in await project.use(call("read_file", file_path="f.txt"), change)

@@ -395,7 +395,7 @@ async def test_a_flow_that_cannot_run_is_refused_with_every_problem(project, cli
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ('{"id": "x",\n "nodes": [}', "not valid JSON: Expecting value at line 2"),
+        ('{"id": "x",\n "nodes": [}', "not valid JSON: Invalid value at line 2"),
         ("[]", "is not a flow"),
         ('{"nodes": []}', 'no "id"'),
         ('{"id": "x", "nodes": []}', "no node to start from"),

@@ -310,12 +310,12 @@ async def test_settings_save_keys_and_budgets_show_no_key_and_refuse_what_is_wro
 
 @pytest.mark.slow
 async def test_a_config_that_cannot_be_read_is_never_overwritten(project):
-    path = put(project.home / "config.json", '{"theme": "nord",}')
+    path = put(project.home / "config.json", '{"theme": "nord"')
     async with opened(project) as screen:
         await screen.send("/theme paper")
         await until(lambda: not screen.app.current_theme.dark)
         await screen.shows("Nothing is saved to config")
-    assert path.read_text() == '{"theme": "nord",}'
+    assert path.read_text() == '{"theme": "nord"'
 
 
 @pytest.mark.slow
@@ -323,7 +323,7 @@ async def test_a_user_s_theme_is_reloaded_on_save_and_a_broken_one_gets_a_notice
     path = put(project.home / "themes" / "mine.json", '{"primary": }')
     monkeypatch.setenv("ABSTRACTCODE_THEME", "mine")
     async with opened(project, size=WIDE) as screen:
-        await screen.shows("mine.json", "JSON", "default")  # Where the lines wrap depends on the path.
+        await screen.shows("JSON:", "default")  # Where the lines wrap depends on the path.
         await screen.settle()
         put(path, {"base": "paper", "primary": "#123456"})
         await until(lambda: screen.app.current_theme.primary == "#123456" and not screen.app.current_theme.dark)

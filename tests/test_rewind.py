@@ -169,7 +169,7 @@ async def test_rewinds_and_redos_stack_and_outlast_the_process(project):
     for command, turns in [("/rewind", 2), ("/rewind 2", 0), ("/redo", 2), ("/redo", 3), ("/rewind 2", 1)]:
         await project.slash(command)
         live = project.state
-        await project.reopen()
+        await project.reopen(approvals="auto")
         assert project.state == live
         assert (contents(project.root), said(project), project.state.usage) == (seen[turns], list("abc")[:turns], spent)
         assert [item.text for item in Chat(project.session.journal.records).items if isinstance(item, Message)] == said(
@@ -551,7 +551,7 @@ async def test_whatever_is_mixed_no_byte_of_the_users_is_lost(project, seed):
             mixer.user()
             starts, undo = [None] * len(starts), []
         elif step == "open" and project.session.journal.stored:
-            await project.reopen()
+            await project.reopen(approvals="auto")
         elif step == "redo" and undo:
             await project.slash("/redo")
             expected, starts = undo.pop()

@@ -17,7 +17,7 @@ TEXT = "one\ntwo\nthree\nfour\nfive\n"
 async def worked(project, model):
     """Two turns, after which the user has edited a file of the second."""
     project.write("a b.txt", TEXT)
-    await project.open(approvals="auto")
+    project.configure(approvals="auto")
     model.will(run("touch first"), "Made it.", run("sed -i s/one/1/ a*"), run("touch second"), "Changed it.")
     await project.ask("Make a file")
     await project.ask("Use digits")

@@ -8,9 +8,11 @@ from support.project import put
 from support.script import run
 from wakeline.config.config import Budgets, load_config
 from wakeline.config.providers import PROVIDERS
+from wakeline.config.saving import save_config
 from wakeline.config.settings import resolve_settings
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Settings
+from wakeline.policy.permissions import Permissions
 from wakeline.providers.endpoint import endpoint_for
 
 
@@ -233,3 +235,16 @@ async def test_importing_keeps_what_is_already_here(cli, project, theirs):
     put(project.home / "config.json", "{broken")
     await cli("import")
     assert (project.home / "config.json").read_text() == "{broken"
+
+
+async def test_a_folder_whose_name_is_not_utf_8_keeps_the_grants_and_the_place_that_0_1_0_stored(project, home):
+    odd = project.root / "caf\udce9 \U0001f600 \\udce9"
+    grants = {"grants": [{"kind": "command", "pattern": "make"}]}
+    put(home / "permissions.json", {"workspaces": {str(odd): grants}})
+    put(home / "config.json", {"recentWorkspaces": [str(odd)]})
+    permissions = Permissions(odd)
+    assert (permissions.problem, [grant.pattern for grant in permissions.grants]) == ("", ["make"])
+    permissions.trust("abc")
+    save_config({"recentWorkspaces": ["/first", str(odd), f"{odd}2"]})
+    assert (Permissions(odd).trusted, load_config().problems) == ("abc", ())
+    assert load_config().fields.recent_workspaces == ["/first", str(odd), f"{odd}2"]

@@ -8,6 +8,7 @@ import pytest
 from support.script import call, run
 from support.trees import contents
 from wakeline.core.errors import UsageError
+from wakeline.host.deleting import delete_session
 from wakeline.host.slash.registry import submit
 from wakeline.ledger import scanning
 from wakeline.ledger.pruning import prune
@@ -134,7 +135,7 @@ async def test_a_session_that_works_while_prunes_run_loses_nothing(project, monk
             assert contents(project.root) == before
             session_id = project.session.journal.id
             await project.close()
-            Store.at().delete(session_id)
+            delete_session(Store.at(), session_id)
     finally:
         done.set()
         pruner.join()

@@ -11,6 +11,10 @@ from wakeline.core.values import Json
 
 _DEEPEST = 200
 _PARSE_ERROR = re.compile(r"Parse error at offset (\d+): (.*?)[.!]?")
+# A path's byte that is not UTF-8 is saved as an escape from \udc80 to \udcff. The parser refuses those, so it is given
+# a noncharacter in place of the \udc. Backslashes and whole pairs are matched only to be passed over.
+_ODD_BYTE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|\\udc([89a-f][0-9a-f])", re.IGNORECASE)
+_STAND_IN = "\ufdd0"
 _PLAINER = {
     "Invalid encoding in string": "A text holds a tab, a line break or another control character",
     "Invalid escape character in string": r"A backslash in a text must be written as \\",
@@ -24,12 +28,17 @@ class _RepeatedNameError(Exception):
 
 
 class _Decoder(rapidjson.Decoder):
+    def string(self, text: str) -> str:
+        if _STAND_IN not in text:
+            return text
+        return re.sub(f"{_STAND_IN}([0-9a-fA-F]{{2}})", lambda match: chr(0xDC00 + int(match[1], 16)), text)
+
     def start_object(self) -> list[tuple[str, Any]]:
         return []
 
     def end_object(self, pairs: list[tuple[str, Any]]) -> Json:
         """Refuse a name that is given twice, since either value could be the one that forbids something."""
-        if len(members := dict(pairs)) < len(pairs):
+        if len(members := {self.string(name): value for name, value in pairs}) < len(pairs):
             raise _RepeatedNameError
         return members
 
@@ -37,6 +46,7 @@ class _Decoder(rapidjson.Decoder):
 def loads(text: str, source: str) -> Any:
     """Raise UsageError with the line and column if the text is not valid. `source` names the text in that error."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")  # A // comment must end wherever an editor ends its line.
+    text = _ODD_BYTE.sub(lambda match: _STAND_IN + match[1] if match[1] else match[0], text)
     try:
         data = _Decoder(parse_mode=rapidjson.PM_COMMENTS | rapidjson.PM_TRAILING_COMMAS)(text)
     except RecursionError:

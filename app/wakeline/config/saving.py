@@ -32,10 +32,7 @@ def rewritten(path: Path, data: Any) -> bytes:
     """Give the bytes with which the file would hold `data`, and still have its comments and its layout."""
     old = read_bytes(path) if os.path.lexists(path) else b"{}\n"
     before = parse_json(old, str(path))
-    try:
-        new = edited(old.decode("utf-8-sig"), before, data).encode()
-    except UnicodeEncodeError:
-        raise UsageError(f"{path} cannot hold text that is not UTF-8.") from None
+    new = edited(old.decode("utf-8-sig"), before, data).encode(errors="backslashreplace")
     if old.startswith(codecs.BOM_UTF8):
         new = codecs.BOM_UTF8 + new
     parse_json(new, f"The changed {path}")  # Never save what could not be read again, such as a file past the limit.

@@ -7,7 +7,7 @@ from wakeline.config.config import load_config
 from wakeline.config.masking import secrets_of
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
-from wakeline.core.text import one_line, well_formed
+from wakeline.core.text import one_line
 from wakeline.ledger.journal import Journal
 from wakeline.ledger.store import Store
 
@@ -39,7 +39,5 @@ def append_to(store: Store, session_id: str, event: e.Event, journal: Journal | 
 
 def recent_workspaces(newest: Path) -> list[str]:
     """The user's own list, never a workspace's, with `newest` put first."""
-    recent = load_config().fields.recent_workspaces
-    if well_formed(str(newest)) == str(newest):  # A settings file cannot hold a name that is not Unicode.
-        recent = [str(newest), *recent]
+    recent = [str(newest), *load_config().fields.recent_workspaces]
     return list(dict.fromkeys(recent))[:_MOST_RECENT]

@@ -43,7 +43,7 @@ class Blobs:
         return f"{self.folder}/{digest[:2]}/{digest}"
 
     def put(self, data: bytes, *, sync: bool = True) -> str:
-        """Store the data, or store it again if it is damaged. Without `sync` a power cut may lose it until `sync_all`."""
+        """Store the data, or store it again if it is damaged. Until it is synced, a power cut may lose it."""
         digest = hashlib.sha256(data).hexdigest()
         if self.folder is None:
             self._memory[digest] = data

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from wakeline.config.environment import expanded
 from wakeline.policy.programs import is_option
 
 _HOME = re.compile(r"\$(?:HOME|\{HOME(?::?[-?][^}]*)?\})(?=/|$)")
@@ -51,7 +52,7 @@ class PathNames:
     """The ways in which a rule may spell a path."""
 
     def __init__(self, workspace: Path) -> None:
-        self._workspace, self._home = str(workspace), posixpath.normpath(Path.home())
+        self._workspace, self._home = str(workspace), posixpath.normpath(expanded("~"))
         # In a workspace that holds the home folder, `*` has to be seen as `~/*`.
         self._is_project = _below(self._workspace, self._home) is None
 

@@ -22,7 +22,7 @@ _MOST_TRUSTED_BYTES = 100_000_000
 class Permissions:
     def __init__(self, workspace: Path) -> None:
         self._path = environment.home() / "permissions.json"
-        self._workspace = os.fsencode(workspace).decode(errors="backslashreplace")  # JSON holds only Unicode.
+        self._workspace = str(workspace)
         self.problem = ""  # why the file cannot be read
         self._file = PermissionsFile()
         self.reload()
