@@ -46,6 +46,17 @@ def nowhere():
         yield address
 
 
+@pytest.fixture(scope="session", autouse=True)
+def plain_python(tmp_path_factory):
+    """Commands find Python itself, and not a version manager's script, which takes ten times as long to start."""
+    folder = tmp_path_factory.mktemp("programs")
+    for name in ("python", "python3"):
+        (folder / name).symlink_to(Path(sys.executable).resolve())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(folder), prepend=os.pathsep)
+        yield
+
+
 @pytest.hookimpl(tryfirst=True)  # before -m chooses by the marks
 def pytest_collection_modifyitems(items):
     cases_seen = Counter()

@@ -33,7 +33,8 @@ expect.set_options(timeout=1000 * PATIENCE_S)
 
 @pytest.fixture(scope="module")
 async def browser():
-    if not (program := shutil.which("chromium")):
+    program = shutil.which("chromium-headless-shell") or shutil.which("chromium")  # The first does half the work.
+    if not program:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed.")
     async with async_playwright() as playwright:
         chromium = await playwright.chromium.launch(

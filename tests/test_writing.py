@@ -15,10 +15,10 @@ APPENDER = """if True:
     from pathlib import Path
     from wakeline.config.workspace import Workspace
     from wakeline.core.errors import ToolError
-    from wakeline.tools.registry import TOOLS
+    from wakeline.tools.builtin.write_file import WRITE_FILE
     from wakeline.tools.tool import ToolContext
 
-    tool, context = TOOLS["write_file"], ToolContext(Workspace(Path.cwd()))
+    tool, context = WRITE_FILE, ToolContext(Workspace(Path.cwd()))
     print("ready", flush=True)
     sys.stdin.read()
     for number in range(40):

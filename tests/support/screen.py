@@ -5,6 +5,7 @@ import time
 from contextlib import asynccontextmanager
 
 from textual import _wait, events
+from textual._compositor import Compositor
 from textual.css import stylesheet
 
 from support.project import until
@@ -27,7 +28,16 @@ def _parse_css_once(scope, css, read_from, *, variable_tokens, **options):
     return _parsed_css[key]
 
 
+def _draw_no_frame(compositor, full=False, **options):
+    """A headless app throws its frames away. The screen is drawn whenever a test reads it or takes its picture."""
+    if full:
+        return _draw_frame(compositor, full, **options)
+    compositor._dirty_regions.clear()
+    return None
+
+
 stylesheet.parse = _parse_css_once
+_draw_frame, Compositor.render_update = Compositor.render_update, _draw_no_frame
 
 
 class Screen:
@@ -44,7 +54,7 @@ class Screen:
 
     async def _until(self, condition, complaint):
         try:
-            await until(condition, every_s=0.04)
+            await until(condition, every_s=0.08)
         except AssertionError:
             raise AssertionError(f"{complaint} on:\n{self.text}") from None
 
@@ -57,8 +67,8 @@ class Screen:
     async def settle(self):
         """Until it has stopped changing."""
         seen = []
-        while len(seen) < 3 or len(set(seen[-3:])) > 1:
-            await self.pilot.pause(0.05)
+        while len(seen) < 2 or seen[-1] != seen[-2]:
+            await self.pilot.pause(0.1 if seen else 0.05)
             seen.append("".join(line for line in self.text.split("\n") if "Esc interrupts" not in line))
 
     async def press(self, *keys):

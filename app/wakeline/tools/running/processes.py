@@ -42,22 +42,40 @@ Finder = Callable[[], list[psutil.Process]]
 
 def marked(prefix: str, leader: int | None = None) -> list[psutil.Process]:
     """Find the processes whose marker starts with `prefix` or that are in `leader`'s session, and their descendants."""
+    sessions: dict[int, int] = {}
+    for pid in psutil.pids():
+        with suppress(OSError):
+            if pid != os.getpid() and (session := os.getsid(pid)):  # The kernel's many threads have none.
+                sessions[pid] = session
+    wanted = {pid for pid, session in sessions.items() if session == leader or (prefix and _has_marker(pid, prefix))}
+    if not wanted:
+        return []
+
     found: list[psutil.Process] = []
     children: dict[int, list[psutil.Process]] = {}
-    for pid in psutil.pids():
+    for pid in sessions:
         with suppress(psutil.Error, OSError):
-            if pid == os.getpid() or not (session := os.getsid(pid)):  # The kernel's many threads have none.
-                continue
             process = psutil.Process(pid)
             with process.oneshot():
                 if process.status() == psutil.STATUS_ZOMBIE:
                     continue
                 children.setdefault(process.ppid(), []).append(process)
-            if session == leader or (prefix and marker_of(process).startswith(prefix)):
+            if pid in wanted:
                 found.append(process)
     for process in found:
         found += [child for child in children.pop(process.pid, []) if child not in found]
     return found
+
+
+def _has_marker(pid: int, prefix: str) -> bool:
+    try:
+        if sys.platform != "linux":
+            return marker_of(psutil.Process(pid)).startswith(prefix)
+        # This is asked of every process, and psutil would parse all of each one's variables.
+        with open(f"/proc/{pid}/environ", "rb", buffering=0) as file:  # noqa: PTH123
+            return f"\0{MARKER_VARIABLE}={prefix}".encode() in b"\0" + file.readall()
+    except (psutil.Error, OSError):
+        return False
 
 
 def marker_of(process: psutil.Process) -> str:
