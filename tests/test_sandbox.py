@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import socket
+import subprocess
 import sys
 
 import pytest
@@ -190,3 +191,28 @@ async def test_hooks_that_git_would_run_cannot_be_made_where_there_are_none_yet(
     told = await boxed.use(run("mkdir -p tools/hooks; touch tools/hooks/pre-commit local.gitconfig tools/free"))
     assert (boxed.has("tools/hooks"), boxed.has("local.gitconfig"), boxed.has("tools/free")) == (False, False, True)
     assert "tools/hooks.from-sandbox" in told and boxed.has("tools/hooks.from-sandbox/pre-commit")
+
+
+async def test_npm_has_its_settings_without_the_credentials(boxed):
+    home = boxed.home.parent
+    put(
+        home / ".npmrc", "registry=https://mirror.test/\n//mirror.test/:_authToken=kept\n@a:registry=https://me:kept@a/"
+    )
+    assert (await boxed.use(run("cat ~/.npmrc"))).startswith("registry=https://mirror.test/\n[Exit")
+
+
+async def test_a_package_manager_writes_to_its_cache_and_the_users_stays_as_it_was(boxed):
+    if "--overlay" not in subprocess.getoutput("bwrap --help"):
+        pytest.skip("This bubblewrap is older than 0.11.")
+    home = boxed.home.parent
+    put(home / ".cargo/registry/old", "old ")
+    put(home / ".cargo/credentials.toml", "kept")
+    await boxed.use(run("echo new > ~/.cargo/registry/new"))
+    assert (await boxed.use(run("cd ~/.cargo; cat registry/old registry/new cred*"))).startswith("old new\ncat: ")
+    assert set(contents(home / ".cargo/registry")) == {"old"}
+
+
+async def test_a_command_that_lacks_a_variable_is_told_how_it_is_passed(boxed, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", "sqlite:///x.db")
+    boxed.write("app.py", "import os; os.environ['DATABASE_URL']")
+    assert "DATABASE_URL in passEnv" in await boxed.use(run("python3 app.py"))

@@ -170,3 +170,10 @@ async def test_a_folder_that_the_agent_made_is_the_users_once_they_have_put_some
     boxed.write("generated/mine", "")
     model.will(run("rm -r generated"), "Done.")
     assert (await boxed.ask()).status == "waiting"
+
+
+async def test_a_database_in_an_ignored_folder_is_offered_but_a_place_outside_is_not_blamed_on_it(boxed):
+    boxed.write("data/app.db", "")
+    boxed.write("app.py", "import sqlite3; sqlite3.connect('data/app.db').execute('create table a(b)')")
+    assert "run the same command again" in await boxed.use(run("python3 app.py"))
+    assert "Read-only here" not in await boxed.use(run("mkdir ~/elsewhere"))

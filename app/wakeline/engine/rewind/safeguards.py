@@ -20,7 +20,10 @@ from wakeline.ledger.scanning import TooLargeError
 from wakeline.tools.running.sandbox import Sandbox
 
 _MOST_MOUNTS = 1000
-_WAS_REFUSED = re.compile(r"read-only file system|resource busy|EROFS|EBUSY", re.IGNORECASE)
+_WAS_REFUSED = re.compile(
+    r"read-?only (?:file ?system|database)|unable to open database|resource busy|EROFS|EBUSY", re.IGNORECASE
+)
+_ABSOLUTE_PATH = re.compile(r"(?<![\w.~/])/\w")
 
 
 @dataclass
@@ -87,6 +90,7 @@ class Safeguards:
     def _offer_to_ask(self, command: str, read_only: list[Path], safeguarded: Safeguarded) -> None:
         """Where the command may have failed on one of these paths, have its next try ask for them."""
         refusals = [line for line in safeguarded.output.split("\n") if _WAS_REFUSED.search(line)]
+        refusals = [line for line in refusals if str(self._root) in line or not _names_an_absolute_path(line)]
         errors = "\n".join(line for line in refusals if not any(name in line for name in GUARDED))
         if errors and (suspects := [path for path in read_only if path.name in errors] or read_only):
             names = self._refused[command] = some_of([str(path.relative_to(self._root)) for path in suspects], 5)
@@ -117,3 +121,8 @@ class Safeguards:
     def _users(self, names: list[str]) -> set[Path]:
         """Leave out the workspace's own .git, which has its own protection, and what this session made."""
         return {self._root / name for name in names if name != ".git" and not self._checkpoints.is_own(name)}
+
+
+def _names_an_absolute_path(line: str) -> bool:
+    """Tell whether an error gives an absolute path, other than that of the shell which reports it."""
+    return bool(_ABSOLUTE_PATH.search(line, 1))

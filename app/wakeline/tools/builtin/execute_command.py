@@ -1,5 +1,6 @@
 import asyncio
 import re
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from wakeline.core.checks import remarks
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.secrets import MARKER
-from wakeline.core.text import well_formed
+from wakeline.core.text import some_of, well_formed
 from wakeline.core.values import Outcome
 from wakeline.tools.running.shells import Shell, placement, with_refusals
 from wakeline.tools.running.watching import watch
@@ -22,6 +23,7 @@ _HIT_A_WALL = re.compile(
     r"|could not connect|failed to connect|EAI_AGAIN|ENOTFOUND|EROFS|tunnel.{0,20}failed|sandbox does not allow",
     re.IGNORECASE,
 )
+_VARIABLE_NAME = re.compile(r"\b[A-Z][A-Z0-9_]{3,}\b")
 _STARTS_IN_THE_BACKGROUND = re.compile(r"(?<![&|>\\])&(?:\s|$)(?!.{0,1000}\b(?:wait|kill)\b)", re.DOTALL)
 
 
@@ -34,6 +36,20 @@ class CommandArguments(Arguments):
     capture_output: Unlisted[bool] = True
     require_confirmation: Unlisted[bool] = False
     allow_dangerous: Unlisted[bool] = False
+
+
+def _sandbox_hints(command: str, errors: str, context: ToolContext) -> Iterator[str]:
+    """Say where the sandbox may have got in the way. `errors` is the output of a command that failed."""
+    if _HIT_A_WALL.search(errors):
+        wordings = "If it must run outside, set <outside_sandbox> to true", "If it must run outside, tell the user"
+        yield f"The sandbox may be why.{context.advice('execute_command', *wordings)}"
+    if errors:
+        withheld = context.environment.for_command().keys() - context.environment.for_sandbox().keys()
+        if names := sorted(withheld.intersection(_VARIABLE_NAME.findall(f"{command} {errors}"))):
+            yield f"The sandbox withholds variables unless the user's config.json has {some_of(names, 3)} in passEnv"
+    if _STARTS_IN_THE_BACKGROUND.search(command):
+        advice = context.advice("execute_command", "To keep a server running, set <background> to true")
+        yield f"In the sandbox, what a line starts with & ends with the line.{advice}"
 
 
 async def _run(arguments: CommandArguments, folder: Path, context: ToolContext) -> ToolResult:
@@ -66,12 +82,8 @@ async def _run(arguments: CommandArguments, folder: Path, context: ToolContext) 
     text = await shell.output.finish()
     if not shell.output.closed.is_set():
         ending += ". It left a process in the background, whose further output is dropped"
-    if code and placement(context, outside=outside) == "inside" and _HIT_A_WALL.search(text):
-        wordings = "If it must run outside, set <outside_sandbox> to true", "If it must run outside, tell the user"
-        ending += f". The sandbox may be why.{context.advice('execute_command', *wordings)}"
-    if placement(context, outside=outside) == "inside" and _STARTS_IN_THE_BACKGROUND.search(arguments.command):
-        advice = context.advice("execute_command", "To keep a server running, set <background> to true")
-        ending += f". In the sandbox, what a line starts with & ends with the line.{advice}"
+    if placement(context, outside=outside) == "inside":
+        ending = ". ".join([ending, *_sandbox_hints(arguments.command, text if code else "", context)])
     checks = watched.finish(code)
     ending = ". ".join([ending, *remarks(checks, code)])
     result = ToolResult(f"{text or '(no output)'}\n[{ending}]", outcome, exit_code=code, checks=checks)

@@ -20,23 +20,27 @@ from wakeline.tools.running.placeholders import OUR_SETTINGS, hold_place
 _GIT_SETTINGS = ("hooks", "config", "config.worktree", "commondir", "modules", "worktrees")
 READ_ONLY_IN_GIT = (*_GIT_SETTINGS, "objects/pack", "lfs")  # The last two hold history, and are too large to copy.
 _HOLDS_KEYS = re.compile(rb'"(?:apiKey|headers|env)"')
+_NPM_CREDENTIAL = re.compile(rb"^\s*(?:[#;]|//)|^[^=]*(?:auth|pass|token|key|secret|otp)|//[^/]*@", re.IGNORECASE)
 _TMP = Path("/tmp")
 
 Mount = tuple[Path, list[str]]  # where, and bubblewrap's option for it without that last argument
 
 
-def mount_options(workspace: Workspace, read_only: Iterable[Path], temporary: Path, tidying: ExitStack) -> list[str]:
+def mount_options(
+    workspace: Workspace, *, read_only: Iterable[Path], caches: Iterable[Mount], temporary: Path, tidying: ExitStack
+) -> list[str]:
     """Give bubblewrap's options. `temporary` is the session's folder, and `tidying` runs when the command has ended."""
     tops = workspace.tops
     mounts: list[Mount] = [(_TMP, ["--bind", str(temporary / "tmp")])]
     mounts += (_read_only(path) for path in _needed_from_tmp(tops))
+    mounts += caches
     mounts += (_writable(top) for top in tops)
     mounts += (mount for top in tops for mount in _protected(top, tidying))
     mounts += _guarded(workspace, mounts)
     mounts += (_read_only(path) for path in read_only if path.exists())
     scratch = Path(tidying.enter_context(tempfile.TemporaryDirectory(dir=temporary)))
     mounts += (mount for top in tops for mount in _unseen_by_git(top, scratch))
-    mounts += _hidden(workspace, tops)
+    mounts += (_npm_settings(mount, scratch) or mount for mount in _hidden(workspace, tops))
     # A mount covers those made beneath it before, so they go from the top down.
     mounts.sort(key=lambda mount: len(mount[0].parts))
     options = [word for path, option in mounts for word in (*option, str(path))]
@@ -137,6 +141,18 @@ def _hidden(workspace: Workspace, tops: list[Path]) -> Iterator[Mount]:
     for path in (real(environment.skills_folder()), Path("/run/current-system")):
         if path.is_dir() and not hidden.isdisjoint(path.parents):
             yield _read_only(path)
+
+
+def _npm_settings(hiding: Mount, temporary: Path) -> Mount | None:
+    """Show the user's .npmrc without its credentials. If it were hidden, npm would ask the wrong registry."""
+    path, _ = hiding
+    if path != real(expanded("~/.npmrc")):
+        return None
+    with suppress(OSError):
+        lines = [line for line in path.read_bytes().splitlines() if not _NPM_CREDENTIAL.search(line)]
+        (temporary / "npmrc").write_bytes(b"\n".join(lines))
+        return path, ["--ro-bind", str(temporary / "npmrc")]
+    return None
 
 
 def _sockets() -> Iterator[Path]:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from wakeline.config.allowed_hosts import AllowedHosts
 from wakeline.config.workspace import Workspace, is_placeholder
+from wakeline.tools.running.caches import Caches
 from wakeline.tools.running.loopback import Loopback
 from wakeline.tools.running.mounts import guarded_in, mount_options
 from wakeline.tools.running.processes import Survivor
@@ -90,7 +91,8 @@ class Sandbox:
         assert not self.problem
         if not self._temporary:
             self._temporary = tempfile.TemporaryDirectory(prefix="wakeline-", ignore_cleanup_errors=True)
-            self._sweeper = Survivor('rm -rf -- "$1"', self._temporary.name)
+            self._sweeper = Survivor('chmod -R u+rwX -- "$1"; rm -rf -- "$1"', self._temporary.name)
+            self._caches = Caches([self._program, *_WALLS], Path(self._temporary.name))
         # In /tmp itself some names are taken, and read-only.
         Path(self._temporary.name, "tmp/.tmp").mkdir(parents=True, exist_ok=True)
         start, variables = self._joining()
@@ -98,7 +100,13 @@ class Sandbox:
         variables["GIT_CONFIG_PARAMETERS"] = "'gc.auto=0' 'maintenance.auto=false'"  # They could write no pack.
         with ExitStack() as tidying:
             read_only = self.read_only.get(call_id, ())
-            options = mount_options(workspace, read_only, Path(self._temporary.name), tidying)
+            options = mount_options(
+                workspace,
+                read_only=read_only,
+                caches=self._caches.mounts(workspace, tidying),
+                temporary=Path(self._temporary.name),
+                tidying=tidying,
+            )
             for place in guarded_in(workspace):
                 if not os.path.lexists(place):  # Only what exists can be made read-only.
                     tidying.callback(self._set_aside, place, workspace)
