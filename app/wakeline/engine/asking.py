@@ -17,7 +17,7 @@ from wakeline.engine import spending
 from wakeline.engine.context.briefing import brief
 from wakeline.engine.context.messages import Transcript
 from wakeline.engine.context.preparation import learn_profile, prepare, warn_once
-from wakeline.engine.context.window import schemas, used_tokens
+from wakeline.engine.context.window import Gauge, schemas
 from wakeline.engine.mcp_tools import refused_tools
 from wakeline.engine.replies import plain_reply_event, reply_event
 from wakeline.engine.runtime import Runtime, ThreadRuntime
@@ -128,7 +128,13 @@ async def get_ready(runtime: Runtime, *, first: bool) -> None:
 
 
 async def _complete(
-    runtime: Runtime, messages: list[Json], tools: list[Json], stream: Stream, short_reply_tokens: int = 0
+    runtime: Runtime,
+    messages: list[Json],
+    tools: list[Json],
+    stream: Stream,
+    short_reply_tokens: int = 0,
+    *,
+    counted_tokens: int = 0,
 ) -> Completion:
     state, settings = runtime.state, runtime.state.settings
     assert state.prepared
@@ -148,8 +154,7 @@ async def _complete(
         short_reply_tokens,
         ({} if short_reply_tokens else narrowing.grammar(runtime)) | runtime.sampling,
     )
-    is_aside = bool(short_reply_tokens)
-    async with spending.allowance(runtime, request, lambda: 0 if is_aside else used_tokens(state)) as allowance:
+    async with spending.allowance(runtime, request, counted_tokens) as allowance:
         stream.allowance = allowance
         completion = await runtime.worker.run(allowance.applied_to(request), Completion, stream.on_news)
     spending.count_between_turns(runtime, completion.usage)
@@ -160,7 +165,7 @@ async def _complete(
     return completion
 
 
-async def ask_model(runtime: Runtime, transcript: Transcript, *, first: bool) -> None:
+async def ask_model(runtime: Runtime, transcript: Transcript, gauge: Gauge, *, first: bool) -> None:
     """Appends a ModelReplied, or raises ModelError."""
 
     async def attempt(stream: Stream) -> None:
@@ -170,7 +175,8 @@ async def ask_model(runtime: Runtime, transcript: Transcript, *, first: bool) ->
         state, began = runtime.state, time.monotonic()
         assert state.prepared
         messages, stream.in_json = transcript.messages(state, runtime.earlier), guiding.applies(runtime)
-        completion = await _complete(runtime, messages, schemas(state.prepared)[0], stream)
+        counted = 0 if runtime.earlier else gauge.used_tokens(state)
+        completion = await _complete(runtime, messages, schemas(state.prepared)[0], stream, counted_tokens=counted)
         runtime.model_answered = runtime.state.settings == state.settings
         concluding = bool(state.turn and state.turn.concluding)
         runtime.append(reply_event(runtime, completion, stream.model, time.monotonic() - began, concluding=concluding))

@@ -95,7 +95,7 @@ class _Loop:
         if await compaction.make_room(runtime, self._gauge):
             return
         try:
-            await ask_model(runtime, self._transcript, first=self._first)
+            await ask_model(runtime, self._transcript, self._gauge, first=self._first)
         except ModelError as error:
             self._refusals += 1
             if error.kind != "too_long" or self._refusals > _MOST_REFUSALS:

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
@@ -21,6 +21,7 @@ _SHORTEST_REPLY_TOKENS = 16  # OpenAI refuses a lower limit.
 _LONGEST_UNLISTED_REPLY_TOKENS = 32_768
 _SAFE_LIMIT_TOKENS = 4096  # Every server takes a limit this low, so a refusal has some other cause.
 _FRAME_TOKENS = 100  # A provider adds some of its own, around the messages and the tools.
+_MARGIN_TOKENS = 50_000  # for what a request holds besides the conversation that was counted
 _NAMES_A_LIMIT = re.compile(r"max_?(completion_?|output_?)?tokens", re.IGNORECASE)
 
 
@@ -49,12 +50,10 @@ class Allowance:
 
 
 @asynccontextmanager
-async def allowance(
-    runtime: Runtime, request: Complete | Embed, counted_tokens: Callable[[], int] = lambda: 0
-) -> AsyncIterator[Allowance]:
+async def allowance(runtime: Runtime, request: Complete | Embed, counted_tokens: int = 0) -> AsyncIterator[Allowance]:
     """Set aside the most that the request can cost while it is under way, or raise BudgetSpentError.
 
-    `counted_tokens` gives the request's size by the server's last count. The caller must record what the request did
+    `counted_tokens` is the request's size by the server's last count, or 0. The caller must record what the request did
     cost before it next awaits anything, as other requests then take the money to be free again.
     """
     purse = runtime.purse
@@ -85,16 +84,17 @@ def cut_short(runtime: Runtime) -> Exception:
     return _stop(runtime, CostCapError, f"The reply was cut short, as budgets.turnCostUsd is {limit:g}.")
 
 
-async def _wanted(runtime: Runtime, request: Complete | Embed, counted: Callable[[], int]) -> tuple[Allowance, int]:
+async def _wanted(runtime: Runtime, request: Complete | Embed, counted: int) -> tuple[Allowance, int]:
     """Give what the request would take if there were plenty, and the longest reply that must be paid for."""
     has_cost_cap = bool(runtime.config.budgets.cost_usd)
     if isinstance(request, Embed):
         tokens = _estimated_tokens(request.texts)
-    elif has_cost_cap or not _fits(runtime, (runtime.purse.held or Usage()) + Usage(request.window * 2)):
-        tokens = max(_estimated_tokens([request.messages, request.tools, request.sampling]), counted())
-        tokens += _FRAME_TOKENS
-    else:  # No limit is near, so the step is spared the work of measuring.
-        tokens = request.window
+    else:
+        tokens = counted * 2 + _MARGIN_TOKENS
+        # Where no limit is near, the step is spared the work of measuring.
+        if has_cost_cap or not counted or not _fits(runtime, (runtime.purse.held or Usage()) + Usage(tokens)):
+            tokens = max(_estimated_tokens([request.messages, request.tools, request.sampling]), counted)
+            tokens += _FRAME_TOKENS
     if not has_cost_cap:
         return Allowance(tokens), 0
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from wakeline.config.environment import expanded
 from wakeline.config.places import lies_in
 from wakeline.config.workspace import Workspace, git_folder
+from wakeline.policy.blocked_in_git import may_print_blocked
 from wakeline.policy.shell import Word
 
 _COUNT = r"-[nc]?\+?\d*|--(lines|bytes)=\+?\d+|-[qv]"
@@ -82,7 +83,7 @@ def _is_safe(name: str, words: list[Word], folder: Path, workspace: Workspace) -
     if any(operand.startswith("-") for operand in operands):
         return False
     if name.startswith("git"):
-        if not _is_plain_repository(folder):
+        if not _is_plain_repository(folder) or may_print_blocked([*name.split(), *arguments], folder, workspace):
             return False
         operands += [operand.rpartition(":")[2] for operand in operands]  # HEAD:.env
     searching = name in ("grep", "rg")

@@ -16,6 +16,7 @@ from wakeline.engine.agents import Agent
 from wakeline.engine.asking import ask_model, get_ready
 from wakeline.engine.context.attaching import show_attachments
 from wakeline.engine.context.messages import Transcript
+from wakeline.engine.context.window import Gauge
 from wakeline.engine.gate import Gate
 from wakeline.engine.loop import drive
 from wakeline.engine.recovery import settle_started
@@ -218,7 +219,7 @@ async def _ask_once(runtime: _ModelRuntime, need: Consult) -> Json:
         await get_ready(runtime, first=True)
         show_attachments(runtime)
         try:
-            await ask_model(runtime, Transcript(runtime.journal.blobs), first=True)
+            await ask_model(runtime, Transcript(runtime.journal.blobs), Gauge(), first=True)
         except ModelError as error:
             if not runtime.does_without(error.message):
                 raise

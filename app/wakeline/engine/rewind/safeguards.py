@@ -17,6 +17,7 @@ from wakeline.engine.rewind.irreversible import is_build_output, may_delete, why
 from wakeline.engine.rewind.sources import Source
 from wakeline.ledger.journal import Journal
 from wakeline.ledger.scanning import TooLargeError
+from wakeline.policy.blocked_in_git import may_print_blocked
 from wakeline.tools.running.sandbox import Sandbox
 
 _MOST_MOUNTS = 1000
@@ -43,10 +44,13 @@ class Safeguards:
         self._refused: dict[str, str] = {}  # the commands that failed on something read-only, each with its names
 
     async def objection(self, intent: Intent, workspace: Workspace) -> str:
-        """Say why a rewind could not take this command back, or give "" if one could."""
+        """Say why this command must ask although it is confined, as when no rewind could take it back, or give ""."""
         if names := self._refused.get(intent.command):
             return f"It asks to change what a rewind cannot bring back: {names}."
         source = Source.of(intent, self._root)
+        commands = ([word.text for word in step.words] for step in source.steps)
+        if any(may_print_blocked(words, folder, workspace) for words in commands for folder in source.folders):
+            return "Git may print a file that you have blocked."
         if may_delete(source) or not self._checkpoints.has_looked:
             await self._checkpoints.now(try_again=False)
         if not self._checkpoints.has_looked:

@@ -115,9 +115,17 @@ async def blacklist(session: Session, text: str) -> str:
     if text == "reset":
         await change(session, "blocked", ())
     elif text:
+        for word in words_of(text):
+            if re.search(r"[*?]", word) and not os.path.lexists(workspace.locate(word)):
+                raise UsageError(
+                    f"/blacklist takes paths, and {word} is a pattern. A rule can block by pattern: /rules."
+                )
         added = [as_stored(workspace.locate(word), workspace.root) for word in words_of(text)]
         await change(session, "blocked", tuple(dict.fromkeys([*session.state.settings.blocked, *added])))
-    lines = [f"Blocked: {path}" for path in session.runtime.workspace.blocked]
+    lines = [
+        f"Blocked: {path}" if os.path.lexists(path) else f"Blocked: {path} (nothing is there yet)"
+        for path in session.runtime.workspace.blocked
+    ]
     if lines and (executor := session.state.settings.executor):
         lines.append(f"These are paths on this machine. The tools run on {executor}, where only your rules hold.")
     return "\n".join(lines) or "Nothing is blocked. Block a path: /blacklist PATH"
@@ -139,5 +147,5 @@ COMMANDS = (
         "tools", tools, "[only|enable|disable|reset …]", "List or narrow the tools", ("tool", "toolset"), _TOOL_CHOICES
     ),
     Command("whitelist", whitelist, "[[NAME=]FOLDER…|reset]", "Let this session's file tools use other folders"),
-    Command("blacklist", blacklist, "[PATH…|reset]", "Keep this session's file tools out of paths"),
+    Command("blacklist", blacklist, "[PATH…|reset]", "Keep this session's file tools and sandbox out of paths"),
 )

@@ -44,7 +44,7 @@ def mount_options(
     # A mount covers those made beneath it before, so they go from the top down.
     mounts.sort(key=lambda mount: len(mount[0].parts))
     options = [word for path, option in mounts for word in (*option, str(path))]
-    return options + [word for path, option in mounts if option == ["--tmpfs"] for word in ("--remount-ro", str(path))]
+    return options + [word for path, option in mounts if "--tmpfs" in option for word in ("--remount-ro", str(path))]
 
 
 def _writable(path: Path) -> Mount:
@@ -136,7 +136,12 @@ def _hidden(workspace: Workspace, tops: list[Path]) -> Iterator[Mount]:
     for path in hidden:
         out_of_sight = _TMP in path.parents and not any(path.is_relative_to(each) for each in (*shown, *tops))
         if not out_of_sight and hidden.isdisjoint(path.parents):
-            yield path, ["--tmpfs"] if path.is_dir() else ["--ro-bind", "/dev/null"]
+            if not path.is_dir():
+                yield path, ["--ro-bind", "/dev/null"]
+            elif workspace.is_blocked(path):  # If it looked empty, git would commit its files as deleted.
+                yield path, ["--perms", "0000", "--tmpfs"]
+            else:
+                yield path, ["--tmpfs"]
     # Skills bring scripts, and NixOS keeps its programs under /run.
     for path in (real(environment.skills_folder()), Path("/run/current-system")):
         if path.is_dir() and not hidden.isdisjoint(path.parents):
