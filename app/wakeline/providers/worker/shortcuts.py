@@ -9,3 +9,5 @@ def install() -> None:
     Logging.response_cost_calculator = lambda *_, **__: None
     # It imports the proxy, to look in every message for files that were uploaded to one.
     litellm.main.update_messages_with_model_file_ids = lambda messages, **_: messages
+    # It validates every message at each step, to find unanswered searches for tools. We answer every call.
+    litellm.main._history_without_unanswered_tool_search_calls = lambda *_: None
