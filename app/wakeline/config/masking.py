@@ -15,8 +15,9 @@ from wakeline.config.key_variables import key_variables
 from wakeline.config.secret_files import secret_files_under
 from wakeline.config.workspace import Workspace
 from wakeline.core.errors import UsageError
+from wakeline.core.secret_likeness import could_be_ordinary, is_secret_anywhere
 from wakeline.core.secret_names import is_secret_variable
-from wakeline.core.secret_values import could_be_ordinary, passwords_in_urls, values_to_mask
+from wakeline.core.secret_values import Assignment, is_worth_masking, passwords_in_urls, values_to_mask
 from wakeline.core.secrets import Secrets
 
 if TYPE_CHECKING:
@@ -29,7 +30,8 @@ def secrets_of(config: "Config", workspace: Workspace | None = None, *, keep_key
     """Give the masker. With `keep_key` the home folder is given a key if it has none, so that markers last."""
     sources = [secret_files_under(top) for top in workspace.tops] if workspace else []
     key = cache(partial(_marker_key, environment.home() / "mask-key", keep=keep_key))
-    return Secrets([*_configured(config), *_in_the_environment(), *_our_own()], sources=sources, key=key)
+    known = [*_configured(config), *_in_the_environment(), *_our_own()]
+    return Secrets(known, assignments=_assignments(config), sources=sources, key=key)
 
 
 def _marker_key(file: Path, *, keep: bool) -> bytes:
@@ -70,15 +72,23 @@ def _in_the_environment() -> Iterator[str]:
     return (secret for name, value in os.environ.items() for secret in _in_variable(name, value.strip()))
 
 
+def _assignments(config: "Config") -> Iterator[Assignment]:
+    for variables in (os.environ, *(server.env for server in config.servers.values())):
+        for name, value in variables.items():
+            assignment = Assignment(name, "=", value.strip())
+            if is_secret_variable(name) and is_worth_masking(assignment):
+                yield assignment
+
+
 def _in_variable(name: str, value: str) -> Iterator[str]:
-    if is_secret_variable(name) and not _is_a_path(value):
+    if is_secret_variable(name) and is_secret_anywhere(name, value) and not _is_a_path(value):
         yield value
     for start, end in passwords_in_urls(value):
         yield from (each for each in (value[start:end], unquote(value[start:end])) if not could_be_ordinary(each))
 
 
 def _is_a_path(value: str) -> bool:
-    return value.startswith(("/", "~/", "./")) and (could_be_ordinary(value) or os.path.lexists(value))
+    return value.startswith(("/", "~/", "./")) and os.path.lexists(value)
 
 
 def _our_own() -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Following the secret files beneath a folder, so that their values can be masked whatever prints them."""
 
 import os
+import re
 import stat
 import threading
 import time
@@ -14,7 +15,7 @@ from pathlib import Path
 from wakeline.config.places import real
 from wakeline.config.user_home import credential_stores, user_home
 from wakeline.core.secret_names import is_key_folder, is_secret_name, is_secrets_folder, is_source_file
-from wakeline.core.secret_values import values_to_mask
+from wakeline.core.secret_values import Assignment, assignments_in, values_to_mask
 
 # Folders are taken level by level, so these limits leave out the deepest.
 _FOLDERS_AT_EACH_STEP = 100
@@ -28,6 +29,10 @@ _NOT_THE_USERS_OWN = frozenset(
     {".git", ".hg", "node_modules", "site-packages", "__pycache__", ".venv", ".tox", ".cache", ".wakeline"}
 )
 _SETTINGS = (".git/config", ".wakeline/config.json", ".mcp.json")  # They may be read unasked, but can hold keys too.
+# Files that are open to all, and in which a project gives its services their passwords for development.
+_SET_UP_ENDINGS = (".example", ".sample", ".template", ".dist", ".yml", ".yaml", ".sh")
+_SET_UP_BEGINNINGS = ("README", "CONTRIBUTING", "Dockerfile", "Makefile")
+_MOST_SET_UP_FILES = 100
 _TICK_NS = 20_000_000  # A second change within one tick of the disk's clock leaves the same time stamp.
 
 Stamp = tuple[int, int, int] | None
@@ -38,6 +43,7 @@ class _Listing:
     stamp: Stamp
     folders: list[str] = field(default_factory=list)
     secret_files: list[str] = field(default_factory=list)
+    set_up_files: list[str] = field(default_factory=list)
 
 
 class SecretFiles:
@@ -45,6 +51,7 @@ class SecretFiles:
 
     def __init__(self, top: Path) -> None:
         self.values: frozenset[str] = frozenset()  # A value stays after it has left its file: it may still be valid.
+        self.assignments: frozenset[Assignment] = frozenset()  # those whose values are too weak to be in `values`
         self.link_targets: tuple[Path, ...] = ()  # the files that secret names lead to, where those are links
         self._top = top
         self._home = str(user_home())
@@ -72,6 +79,14 @@ class SecretFiles:
             self._files = files
             for file in (*files, *(f"{self._top}/{name}" for name in _SETTINGS)):
                 self._learn(file)
+
+    def is_public(self, assignment: Assignment) -> bool:
+        """Tell whether a file such as .env.example or docker-compose.yml gives that name the same value."""
+        with self._one_thread:
+            every = (file for listing in self._listings.values() for file in listing.set_up_files)
+            files = list(islice(every, _MOST_SET_UP_FILES))
+        same = re.compile(rf"{re.escape(assignment.name)}\W{{1,6}}{re.escape(assignment.value)}(?!\w)")
+        return any(same.search(_set_up_text(file, _stamp(file) or time.time_ns())) for file in files)
 
     def _in_credential_stores(self) -> Iterator[str]:
         for store in credential_stores() if self._holds_home else ():
@@ -112,6 +127,8 @@ class SecretFiles:
                     listing.folders.append(entry.path)
             elif all_secret or is_secret_name(name) or (all_but_source and not is_source_file(name)):
                 listing.secret_files.append(entry.path)
+            elif (name.endswith(_SET_UP_ENDINGS) or name.startswith(_SET_UP_BEGINNINGS)) and not entry.is_symlink():
+                listing.set_up_files.append(entry.path)
         return listing
 
     def _learn(self, file: str) -> None:
@@ -119,11 +136,15 @@ class SecretFiles:
         if stamp and self._read.get(file) == stamp:
             return
         self._read[file] = stamp
-        found = values_to_mask(file.rpartition("/")[2], _text_of(file))
+        text = _text_of(file)
+        found = values_to_mask(file.rpartition("/")[2], text)
         # A password that is the project's name is all over its code, and in the paths that a session stores.
         new = sorted(value for value in found - self.values if value not in str(self._top))
         if new and len(self.values) < _MOST_VALUES:
             self.values = self.values.union(new[: _MOST_VALUES // 4])
+        weak = sorted(each for each in assignments_in(text) if each.value not in self.values)
+        if weak and len(self.assignments) < _MOST_VALUES:
+            self.assignments = self.assignments.union(weak[: _MOST_VALUES // 4])
 
 
 @lru_cache(maxsize=64)
@@ -148,6 +169,11 @@ def _stamp(path: str) -> Stamp:
     if abs(time.time_ns() - status.st_ctime_ns) < tick_ns:
         return None
     return status.st_ino, status.st_ctime_ns, status.st_size
+
+
+@lru_cache(maxsize=_MOST_SET_UP_FILES)
+def _set_up_text(file: str, _version: object) -> str:
+    return _text_of(file)
 
 
 def _text_of(file: str) -> str:

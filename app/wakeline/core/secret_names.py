@@ -27,6 +27,9 @@ _OTHER_KEYS = re.compile(
     r"public|pub|publishable|site|cache|sort|partition|primary|foreign|hash|range|routing|idempotency|config|object"
     r"|hot|meta|project|prefix|lookup|translation|row|queue|lock|model|provider"
 )
+_SURELY_SECRET = re.compile(
+    r"pass|pwd|secret|token|cred|\b(pw|pat|psk)\b|(api|access|private|auth|master|signing|encryption) ?key"
+)
 
 _SECRET_FILE = re.compile(
     r"\.env([._-](?!(.*[._-])?(example|sample|template|dist|[cm]?[jt]s)$).*)?|.+\.env|\.envrc|\.dev\.vars"
@@ -71,6 +74,11 @@ def is_secret_variable(name: str) -> bool:
     if words[-1] in ("key", "keys") and len(words) > 1 and _OTHER_KEYS.fullmatch(words[-2]):
         return False
     return bool(_SECRET_WORD.fullmatch(words[-1]))
+
+
+def is_surely_secret(name: str) -> bool:
+    """Tell DB_PASSWORD or API_KEY from a name such as SESSION_KEY or AUTH_COOKIE, which as often holds a label."""
+    return bool(_SURELY_SECRET.search(" ".join(words_in(name))))
 
 
 def is_secret_name(name: str) -> bool:

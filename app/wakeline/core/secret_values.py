@@ -2,13 +2,30 @@
 
 import re
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 from urllib.parse import unquote
 
-from wakeline.core.secret_names import is_secret_file, is_secret_variable, words_in
+from wakeline.core.secret_likeness import (
+    MARKER,
+    REFERENCE,
+    WORDS,
+    could_be_secret,
+    is_placeholder,
+    is_readable,
+    is_secret_anywhere,
+)
+from wakeline.core.secret_names import is_secret_file, is_secret_variable, is_surely_secret, words_in
 
 Span = tuple[int, int]
 
-MARKER = re.compile(r"\[secret:[0-9a-f]{6}\]")
+
+class Assignment(NamedTuple):
+    """A name and its value, with what stands between them, such as `=` or `: "`."""
+
+    name: str
+    sign: str
+    value: str
+
 
 # Each begins with a literal, which lets `re` skip through megabytes; the look-behind after it is the word boundary.
 _SHAPES = [
@@ -40,7 +57,9 @@ _URL_USER = re.compile(
 _URL_TOKEN = re.compile(r"://(?P<password>(?=[\w-]{0,200}\d)[\w-]{20,200})(?::|:x-oauth-basic)?@")
 _URL_PARAMETER = re.compile(r"password=(?<=[?&;]password=)(?P<password>[^\s\"'`<>\\&;#)]{1,500})")
 
-_NAME = re.compile(r"(?<![\w.-])(?P<name>[\w.-]{1,100}+)(?P<quote>[\"'])?[ \t]{0,40}[:=][ \t]{0,40}")
+_NAME = re.compile(
+    r"(?<![\w.-])(?!secret:[0-9a-f]{6}\])(?P<name>[\w.-]{1,100}+)(?P<quote>[\"'])?[ \t]{0,40}[:=][ \t]{0,40}"
+)
 _QUOTED = r"\"((?:[^\"\\\n]|\\.){0,4096}+)\"|'([^'\n]{0,4096}+)'"
 _VALUE = re.compile(_QUOTED + r"|((?:(?![ \t]#)[^\r\n]){0,4096})")
 _LISTED_VALUE = re.compile(_QUOTED + r"|([^\r\n,;}\"]{0,4096})")
@@ -49,50 +68,24 @@ _AUTH_SCHEME = re.compile(r"(?:basic|bearer|token) +", re.IGNORECASE)
 _NETRC_PASSWORD = re.compile(r"\bpassword[ \t]+(\S+)")
 _PGPASS_PASSWORD = re.compile(r"^(?:[^:\n]*:){4}([^\r\n]+)", re.MULTILINE)
 _LONE_TOKEN = re.compile(r"^[ \t]*+(?!-----|#)([^\s:=]++=*)[ \t\r]*$", re.MULTILINE)
-# A line of a .env file as `git show`, `grep` or a cut diff prints it.
+# A line of a .env file as `git show`, `git blame`, `grep` or a cut diff prints it.
 _ENV_LINE = re.compile(
-    r"^(?:[^\s:]{1,200}:){0,3}[+-]?(?:export )?(?P<name>[A-Z][A-Z0-9_]{0,100})=(?=[^\s=]+[ \t\r]*$)", re.MULTILINE
+    r"^(?:\^?[0-9a-f]{7,64} .{0,200}?\d\) |(?:[^\s:]{1,200}:){0,3}[+-]?)"
+    r"(?:export )?(?P<name>[A-Z][A-Z0-9_]{0,100})=(?=[^\s=]+[ \t\r]*$)",
+    re.MULTILINE,
 )
+_GIT_GREP_LINE = re.compile(r"^[^\s:]{1,200}:(?P<path>[^\s:]{1,500}):(?:\d+:)?(?P<line>.+)", re.MULTILINE)
+# What stands between a name and its value where `env`, `export -p`, YAML, JSON or Python list them.
+_LISTING_SIGNS = r"""=|: |": "|': '"""
+_EXPORTED = r"(?:-x|export) "
 _DIFF_HEADER = re.compile(
     r"^(?P<margin>[|\\/ *]{0,80}+)--- (?P<old>.++)\n[|\\/ *]{0,80}+\+\+\+ (?P<new>.++)\n", re.MULTILINE
 )
 _HUNK_HEADER = re.compile(r"@@+ (?:-\d+(?:,(?P<old>\d{1,9}))? )+\+\d+(?:,(?P<new>\d{1,9}))? @@+")
 _CHANGED_WORDS = re.compile(r"\[-|\{\+")
 
-_REFERENCE = re.compile(
-    r"\$[A-Z_][A-Z0-9_]*|\$[A-Za-z_]+|\$\d|%\w+%|%[srv]|%\(\w+\)s|<.*>|\[.*\]|\{.*\}|[\W_xX]*"
-    r"|((~|\.\.?)/|/([a-z]+|Users)/)[\w./-]+"
-    r"|.*(\$\{|\$\(|\{\{|#\{|\{\w[\w.]*\}|`).*"
-)
 _CODE = re.compile(r"[A-Za-z_]+(\.[A-Za-z_]\w*)+|[A-Z][A-Z0-9]*(_[A-Z0-9]+)+|[\w.]+[(\[].*|.*[,;(\[{\\]")
-_WORDS = re.compile(r"(?:[A-Z]?[a-z]++|[A-Z]++)(?:[-_. ](?:[A-Z]?[a-z]++|[A-Z]++))*")
-_UNPRONOUNCEABLE = re.compile(r"[b-df-hj-np-tv-xz]{6}", re.IGNORECASE)
-_PLACEHOLDER_WORD = re.compile(r"your|here|example|placeholder|change|changeme|replace|dummy|todo|redacted|xxx+")
-_COMMON_WORD = re.compile(
-    r"(my|db|app|user|dev|test)?(pass|passwd|password|pwd|pw|secret|token|key)|p|foo|bar|baz|xyz|abc|guest|admin|root"
-    r"|user|username|postgres|mysql|redis|test|testing|dev|development|local|default|api|access|auth|jwt|my|db|app"
-)
 _SHELL_SYNTAX = re.compile(r"[\s;&|<>()`]")
-
-
-def could_be_ordinary(value: str) -> bool:
-    """Tell whether a value might as well be a word, a number, a path or a placeholder. Masking it would garble code."""
-    if len(value) < 6 or _REFERENCE.fullmatch(value) or MARKER.search(value):
-        return True
-    if value.isdigit():
-        return len(value) < 8 or value in "01234567890" or value.endswith("000")
-    if not _WORDS.fullmatch(value) or _UNPRONOUNCEABLE.search(value.replace("xxx", "")):
-        return False
-    words = words_in(value)
-    if len(words) == 1:
-        return len(value) < 15
-    is_about_one = any(map(is_secret_variable, words))  # as in `form.password` or "Password is required"
-    is_prose_or_code = "." in value or (" " in value and value[0].isupper())
-    return len(value) < 12 or _is_placeholder(words) or (is_about_one and is_prose_or_code)
-
-
-def _is_placeholder(words: list[str]) -> bool:
-    return any(map(_PLACEHOLDER_WORD.fullmatch, words)) or all(map(_COMMON_WORD.fullmatch, words))
 
 
 def has_shell_syntax(value: str) -> bool:
@@ -120,13 +113,11 @@ def passwords_in_urls(text: str) -> Iterator[Span]:
                 continue
             if len(password) < (6 if password.isalpha() else 4):
                 continue
-            if _REFERENCE.fullmatch(password) or MARKER.search(password):
-                continue
-            if not (_WORDS.fullmatch(password) and _is_placeholder(words_in(password))):
+            if not (REFERENCE.fullmatch(password) or MARKER.search(password) or is_placeholder(password)):
                 yield match.span("password")
 
 
-def assigned_values(text: str, is_wanted: Callable[[str], bool]) -> Iterator[Span]:
+def _assigned_values(text: str, is_wanted: Callable[[str], bool]) -> Iterator[tuple[Assignment, Span]]:
     """Find the values of the wanted names. One reading serves .env, INI, TOML, YAML, JSON and any fragment of them."""
     position = 0
     while name := _NAME.search(text, position):
@@ -135,7 +126,7 @@ def assigned_values(text: str, is_wanted: Callable[[str], bool]) -> Iterator[Spa
         if is_wanted(name["name"]) and not _NESTED.match(text, position):
             is_one_of_many = name["quote"] or text.endswith(";", 0, name.start())
             start, position = _value_at(text, position, _LISTED_VALUE if is_one_of_many else _VALUE)
-            yield start, position
+            yield Assignment(name["name"], text[name.end("name") : start], text[start:position]), (start, position)
 
 
 def _value_at(text: str, position: int, pattern: re.Pattern[str] = _VALUE) -> Span:
@@ -147,30 +138,52 @@ def _value_at(text: str, position: int, pattern: re.Pattern[str] = _VALUE) -> Sp
     return start, start + len(text[start:end].rstrip())
 
 
-def secrets_in_file(name: str, text: str) -> Iterator[Span]:
-    """Find what stands where a secret would, in all or part of a secret file. It may still be an ordinary word."""
-    yield from assigned_values(text, is_secret_variable)
-    yield from passwords_in_urls(text)
+def secrets_in_file(name: str, text: str) -> Iterator[tuple[str, Span]]:
+    """Find what stands where a secret would in all or part of a secret file, and say what it is called there."""
+    yield from ((found.name, span) for found, span in _assigned_values(text, is_secret_variable))
+    yield from (("password", span) for span in passwords_in_urls(text))
     if name in (".netrc", ".pgpass"):
         pattern = _NETRC_PASSWORD if name == ".netrc" else _PGPASS_PASSWORD
-        yield from (match.span(1) for match in pattern.finditer(text))
+        yield from (("password", match.span(1)) for match in pattern.finditer(text))
     elif text.strip().count("\n") < 2:  # The file is the value, as Docker's and Kubernetes' secrets are.
         is_named_secret = is_secret_variable(name) or is_secret_variable(name.rpartition(".")[0])
         for match in _LONE_TOKEN.finditer(text):
             if is_named_secret or (len(match[1]) >= 16 and any(map(str.isdigit, match[1]))):
-                yield match.span(1)
+                yield "secret", match.span(1)
 
 
 def values_to_mask(name: str, text: str) -> set[str]:
     """Give those values of a secret file that are masked wherever they turn up."""
-    values = {text[start:end] for start, end in secrets_in_file(name, text)}
+    values = set()
+    for variable, (start, end) in secrets_in_file(name, text):
+        value = text[start:end]
+        if is_secret_anywhere(variable, value):
+            decoded = unquote(value), re.sub(r"\\([\"\\/])", r"\1", value)
+            values |= {value, *(each for each in decoded if is_secret_anywhere(variable, each))}
     # A password that is also the user's or the database's name is all over the project's code.
-    values -= {text[start:end] for start, end in assigned_values(text, _names_something)}
+    values -= {found.value for found, _ in _assigned_values(text, _names_something)}
     # In a manifest, `key: database-password` says where a secret is kept.
-    keys = (text[start:end] for start, end in assigned_values(text, lambda variable: variable == "key"))
-    values -= {key for key in keys if _WORDS.fullmatch(key)}
-    values |= {unquote(value) for value in values} | {re.sub(r"\\([\"\\/])", r"\1", value) for value in values}
-    return {value for value in values if not could_be_ordinary(value) and not _is_a_command(value)}
+    keys = (found.value for found, _ in _assigned_values(text, lambda variable: variable == "key"))
+    values -= {key for key in keys if WORDS.fullmatch(key)}
+    return {value for value in values if not _is_a_command(value)}
+
+
+def assignments_in(text: str) -> set[Assignment]:
+    """Give a secret file's assignments whose values are masked at least beside their names."""
+    return {found for found, _ in _assigned_values(text, is_secret_variable) if is_worth_masking(found)}
+
+
+def is_worth_masking(assignment: Assignment) -> bool:
+    return could_be_secret(assignment.value) and not is_placeholder(assignment.value)
+
+
+def places_of(assignment: Assignment, text: str) -> list[Span]:
+    """Find the value beside its name, as it was written or as a program lists it. Source code sets it otherwise."""
+    if assignment.value not in text or assignment.name not in text:
+        return []
+    name, sign, value = map(re.escape, assignment)
+    lead = rf"{name}(?:{sign}|{_LISTING_SIGNS})|{_EXPORTED}{name}=[\"']"
+    return [match.span(1) for match in re.finditer(rf"(?<!\w)(?:{lead})({value})(?![-.]?\w)", text)]
 
 
 def _names_something(variable: str) -> bool:
@@ -190,15 +203,20 @@ def secrets_in_diffs(text: str) -> Iterator[Span]:
             continue
         for start, end in lines:
             line = text[start:end]
-            for first, last in secrets_in_file(name, line):
+            for _, (first, last) in secrets_in_file(name, line):
                 value = line[first:last]
-                is_changed_words = bool(_CHANGED_WORDS.match(value))
-                if not MARKER.search(value) and len(value) >= 4 and (is_changed_words or _is_literal(value)):
+                if _CHANGED_WORDS.match(value) or could_be_secret(value):
                     yield start + first, start + last
 
 
-def _is_literal(value: str) -> bool:
-    return not _REFERENCE.fullmatch(value) and value.lower() not in ("true", "false", "null", "none")
+def secrets_in_git_grep(text: str) -> Iterator[Span]:
+    """Find the secrets in lines such as `HEAD:secrets/app.yaml:password: x7Hq2`."""
+    for match in _GIT_GREP_LINE.finditer(text):
+        parts, line, start = match["path"].split("/"), match["line"], match.start("line")
+        if is_secret_file(parts):
+            for name, (first, last) in secrets_in_file(parts[-1], line):
+                if is_secret_anywhere(name, line[first:last]):
+                    yield start + first, start + last
 
 
 def secrets_in_env_lines(text: str) -> Iterator[Span]:
@@ -207,10 +225,17 @@ def secrets_in_env_lines(text: str) -> Iterator[Span]:
     in_other_files = {end for name, lines in _diffs(text) if not name for _, end in lines} if found else set()
     for match in found:
         start, end = _value_at(text, match.end())
-        value = text[start:end]
-        is_code = _CODE.fullmatch(value) or _WORDS.fullmatch(value) or could_be_ordinary(value)
-        if not is_code and _end_of_line(text, end) not in in_other_files:
+        is_a_constant = _could_be_source(match["name"], text[start:end], is_quoted=start > match.end())
+        if not is_a_constant and _end_of_line(text, end) not in in_other_files:
             yield start, end
+
+
+def _could_be_source(name: str, value: str, *, is_quoted: bool) -> bool:
+    if _CODE.fullmatch(value) or WORDS.fullmatch(value) or not is_secret_anywhere(name, value):
+        return True
+    if is_surely_secret(name):
+        return is_quoted and is_readable(value)
+    return len(value) < 12 or is_readable(value)
 
 
 def _diffs(text: str) -> Iterator[tuple[str, list[Span]]]:

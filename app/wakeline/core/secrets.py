@@ -4,20 +4,25 @@ import hashlib
 import hmac
 import os
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, Protocol, TypeVar
 
 from wakeline.core import secret_values as finding
-from wakeline.core.secret_values import MARKER as MARKER
-from wakeline.core.secret_values import Span
+from wakeline.core.secret_likeness import MARKER as MARKER
+from wakeline.core.secret_likeness import could_be_ordinary, could_be_part_of_a_name
+from wakeline.core.secret_values import Assignment, Span
 
 T = TypeVar("T")
 
 _PROCESS_KEY = os.urandom(32)
 # Signed reasoning; a request's bytes, which are made from masked events; and the paths that a session's guards go by.
 _UNALTERED = {"signed", "body", "blocked", "mounts"}
-_SHORTEST_INSIDE_A_WORD = 8
+# Where a name can begin: not within another, though an escape, a colour or mysql's `-p` may come just before it.
+_NAME_START = r"(?:(?<![A-Za-z0-9_])(?<![A-Za-z]-)|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\[\d][mK])|(?<= -p))"
+_NAME_END = r"(?!-?[A-Za-z0-9_])"
+_MOST_PASSES = 16
 _SURELY_NO_WORD = 12  # A shorter key may be a placeholder, such as "none" or "lm-studio".
 
 
@@ -27,7 +32,12 @@ class ValueSource(Protocol):
     @property
     def values(self) -> Collection[str]: ...
 
+    @property
+    def assignments(self) -> Collection[Assignment]: ...
+
     def refresh(self, *, thorough: bool) -> None: ...
+
+    def is_public(self, assignment: Assignment) -> bool: ...
 
 
 class Secrets:
@@ -35,13 +45,16 @@ class Secrets:
         self,
         known: Iterable[str] = (),
         *,
+        assignments: Iterable[Assignment] = (),
         sources: Sequence[ValueSource] = (),
         key: Callable[[], bytes] = lambda: _PROCESS_KEY,
     ) -> None:
-        """A marker is a hash made with `key`, so that nobody who sees one can test guesses against it."""
-        self._given = {
-            value for value in known if len(value) >= _SURELY_NO_WORD or not finding.could_be_ordinary(value)
-        }
+        """`known` values are masked anywhere, and those of `assignments` beside their names in what programs print.
+
+        A marker is a hash made with `key`, so that nobody who sees one can test guesses against it.
+        """
+        self._given = {value for value in known if len(value) >= _SURELY_NO_WORD or not could_be_ordinary(value)}
+        self._assignments = set(assignments)
         self._sources = sources
         self._key = key
 
@@ -61,8 +74,9 @@ class Secrets:
     def _find(self, text: str, *, is_output: bool) -> Iterator[Span]:
         for value in self.known():
             if value in text:
-                edge = "" if len(value) >= _SHORTEST_INSIDE_A_WORD else "[A-Za-z0-9]"
-                pattern = f"(?<!{edge}){re.escape(value)}(?!{edge})" if edge else re.escape(value)
+                pattern = re.escape(value)
+                if could_be_part_of_a_name(value):
+                    pattern = _NAME_START + pattern + _NAME_END
                 yield from (match.span() for match in re.finditer(pattern, text))
         yield from finding.well_known_shapes(text)
         for start, end in (*finding.passwords_in_urls(text), *finding.secrets_in_diffs(text)):
@@ -71,26 +85,45 @@ class Secrets:
                 yield start, end
         if is_output:
             yield from finding.secrets_in_env_lines(text)
+            yield from finding.secrets_in_git_grep(text)
+            yield from self._beside_their_names(text)
+
+    def _beside_their_names(self, text: str) -> Iterator[Span]:
+        for assignment in self._assignments.union(*(source.assignments for source in self._sources)):
+            places = finding.places_of(assignment, text)
+            if places and not any(source.is_public(assignment) for source in self._sources):
+                yield from places
 
     def _spans(self, text: str, *, is_output: bool) -> list[Span]:
-        """Give them in order. Those that overlap become one."""
+        """Give them in order. Those that overlap become one, and those that overlap a marker are left out."""
         spans: list[Span] = []
-        for start, end in sorted(self._find(text, is_output=is_output)):
+        found = sorted(self._find(text, is_output=is_output))
+        markers = [match.span() for match in MARKER.finditer(text)] if found else []
+        for start, end in found:
+            following = bisect_right(markers, start, key=lambda marker: marker[1])
+            if following < len(markers) and markers[following][0] < end:
+                continue
             if spans and start < spans[-1][1]:
                 spans[-1] = spans[-1][0], max(end, spans[-1][1])
             else:
                 spans.append((start, end))
         return spans
 
-    def _mask(self, text: str, *, is_output: bool) -> str:
-        if len(text) < 6:
-            return text
-        pieces: list[str] = []
-        position = 0
-        for start, end in self._spans(text, is_output=is_output):
-            pieces += text[position:start], self._marker(text[start:end])
-            position = end
-        return "".join([*pieces, text[position:]]) if pieces else text
+    def _mask(self, text: str, *, is_output: bool, hidden: set[str] | None = None) -> str:
+        """Go on until nothing is found, since a marker can lay bare its neighbour. Add what is masked to `hidden`."""
+        for _ in range(_MOST_PASSES):
+            spans = self._spans(text, is_output=is_output) if len(text) >= 6 else []
+            if not spans:
+                break
+            if hidden is not None:
+                hidden.update(text[start:end] for start, end in spans)
+            pieces: list[str] = []
+            position = 0
+            for start, end in spans:
+                pieces += text[position:start], self._marker(text[start:end])
+                position = end
+            text = "".join([*pieces, text[position:]])
+        return text
 
     def mask(self, text: str) -> str:
         return self._mask(text, is_output=False)
@@ -106,10 +139,11 @@ class Secrets:
             return text
         spans = [
             *self._find(source, is_output=True),
-            *self._spans(source, is_output=False),
-            *finding.secrets_in_file("secret", source),  # as a diff of it would show them
+            *(span for _, span in finding.secrets_in_file("secret", source)),  # as a diff of it would show them
         ]
         held = {source[start:end] for start, end in spans}
+        for is_output in (False, True):
+            self._mask(source, is_output=is_output, hidden=held)
         by_marker = {marker(secret): secret for marker in (_unkeyed_marker, self._marker) for secret in held}
         return MARKER.sub(lambda match: by_marker.get(match[0], match[0]), text)
 

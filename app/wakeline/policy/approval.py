@@ -1,6 +1,7 @@
 """Whether a call that no rule blocks may run without asking."""
 
 import os
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -13,8 +14,10 @@ from wakeline.core.values import Approvals, Grant
 from wakeline.policy import shell
 from wakeline.policy.grants import covers_command, prefix_to_offer
 from wakeline.policy.read_only import READ_ONLY, read_only_name
+from wakeline.policy.readings import TooTangledError, readings_of
 
 _MOST_FOLDERS = 16
+_PRINTS_A_COMMITTED_FILE = re.compile(r"git (show|cat-file|blame|annotate) (.*)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +52,8 @@ class Approver:
             return Ask(self.why_all_asks)
         if intent.confirm:
             return Ask("The call asks for your confirmation.")
-        if intent.sandbox == "inside" and self.mode != "strict" and not intent.irreversible:
+        prints_old_secrets = intent.sandbox == "inside" and self._prints_a_committed_secret_file(intent)
+        if intent.sandbox == "inside" and self.mode != "strict" and not (intent.irreversible or prints_old_secrets):
             return Allowed("mode", "it runs in the sandbox")
         if self.mode == "auto" and intent.sandbox != "unavailable":
             return Allowed("mode", "auto mode")
@@ -60,6 +64,8 @@ class Approver:
             return Allowed("user", 'answered "all" earlier')
         if intent.caution:
             return Ask(intent.caution)
+        if prints_old_secrets:
+            return Ask("It prints a committed secret file, whose old values cannot all be masked.")
         if intent.path and intent.effect != "command":
             if self.workspace.may_hold_secrets(intent.path):
                 return Ask("Files like this usually hold secrets.")
@@ -91,6 +97,24 @@ class Approver:
         if intent.effect == "command" and not intent.code:
             return isinstance(Approver("ask", self.workspace)._decide_command(intent), Allowed)
         return intent.effect != "edit" and intent.repeatable
+
+    def _prints_a_committed_secret_file(self, intent: Intent) -> bool:
+        """The values in a secret file are masked because they are known. Those in git's history are not known."""
+        if "git" not in intent.command:
+            return False
+        root = self.workspace.root
+        try:
+            readings = readings_of(intent.command, root, os.path.relpath(intent.path or root, root))
+        except TooTangledError:
+            return True
+        for reading in readings:
+            if match := _PRINTS_A_COMMITTED_FILE.match(reading.text):
+                names = [word for word in match[2].split() if not word.startswith("-")]
+                if match[1] in ("show", "cat-file"):  # Without `revision:` they print a diff, which is masked.
+                    names = [re.sub(r"(?<![^/])[^/]*:", "", name) for name in names if ":" in name]
+                if any(self.workspace.may_hold_secrets(Path(os.path.normpath(root / name))) for name in names):
+                    return True
+        return False
 
     def _decide_command(self, intent: Intent) -> Allowed | Ask:
         line = shell.split(intent.command)
