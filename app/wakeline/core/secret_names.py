@@ -81,6 +81,7 @@ def is_surely_secret(name: str) -> bool:
     return bool(_SURELY_SECRET.search(" ".join(words_in(name))))
 
 
+@lru_cache(maxsize=50_000)
 def is_secret_name(name: str) -> bool:
     """Tell whether a file of this name usually holds secrets, wherever it is."""
     if name.endswith(_COMMONEST_SOURCE):  # A walk asks this of every file.
