@@ -68,10 +68,14 @@ def damaged(text, pick):
 def is_another_valid_file(data, intact):
     """Judge without the product's reader: only free text has changed, or something is simply no longer there."""
     try:
-        value = json.loads(re.sub(rb",(\s*[\]}])", rb"\1", data).decode())
+        value = json.loads(re.sub(rb",(\s*[\]}])", rb"\1", data).decode() or "{}", object_hook=switched_on)
     except ValueError:
         return False
     return value != intact and has_the_shape(value, intact)
+
+
+def switched_on(fields):
+    return {name: value for name, value in fields.items() if not name.startswith(("_", "#", "//"))}
 
 
 def has_the_shape(value, intact, name=""):

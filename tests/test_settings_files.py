@@ -67,7 +67,7 @@ async def test_plain_variants_of_a_value_are_understood(project):
         ('{\n  "é": "é" "x": 2}', "line 2, column 12"),
         ('{"sandbox": true,\r\n "sandbox": false}', '"sandbox" twice, at line 2, column 2'),
         ('{"sandbox": true} /* open', "A comment is not closed"),
-        ("", "line 1, column 1"),
+        ('/* a */ "sandbox": true /* b */', "line 1, column 18"),
         ("{}".encode("utf-16"), "Save it as UTF-8"),
         ("[]", "one JSON object"),
         ("[" * 100_000, "nested too deeply"),
@@ -82,10 +82,10 @@ async def test_plain_variants_of_a_value_are_understood(project):
         ({"budgets": {"turnCostUsd": "1,50"}}, "budgets.turnCostUsd must be a number"),
         ({"budgets": {"turnCostUSD": 1}}, "Did you mean turnCostUsd?"),
         ({"budgets": {"dollars": 1}}, "budgets.dollars is none of"),
-        ({"turnCostUsd": 1}, "Did you mean budgets.turnCostUsd"),
+        ({"turnCostUsd": 1}, "turnCostUsd belongs inside budgets."),
         ({"hook": {"beforeTool": "exit 1"}}, "Did you mean hooks?"),
         ({"plna": True}, "Did you mean plan?"),
-        ({"roles": {"sandbox": "true"}}, "Did you mean sandbox, at the top of the file?"),
+        ({"roles": {"sandbox": "true"}}, "roles.sandbox belongs at the top of the file."),
     ],
     ids=range(22),
 )
@@ -93,6 +93,68 @@ def test_a_guard_that_cannot_be_read_is_named(home, content, words):
     file = put(home / "config.json", content)
     [reason] = load_config().unreadable
     assert str(file) in reason and words in reason
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "",
+        "// Nothing yet.\n/* Nor here. */",
+        '{"_comment": "a", "_comment": "b", "//": "c", "//": "d"}',
+        {"budgets": {"_comment": "x", "comment": "2 a day", "_turnCostUsd": 1}},
+        {"_sandbox": True, "//check": "make", "#approvals": "strict"},
+        {"hooks": {"_beforeTool": ["exit 1"], "turnEnd": [{"command": "true", "//": "x"}]}},
+        {"providers": {"_comment": "x"}, "mcpServers": {"//": "x"}},
+        {"preview": True, "plans": [], "books": []},
+    ],
+    ids=range(8),
+)
+def test_what_is_harmless_is_passed_over_and_can_be_saved_into(home, content):
+    file = put(home / "config.json", content)
+    before, config = file.read_text(), load_config()
+    assert (config.warnings, config.broken_hooks, config.servers) == ((), "", {})
+    save_config({"bell": False})
+    assert (load_config().fields.bell, before[:-1] in file.read_text()) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        ({"permissions": {"deny": ["Bash(rm:*)"]}}, "rules/"),
+        ({"approval_policy": "untrusted"}, '"approvals"'),
+        ({"sandbox_mode": "read-only"}, '"sandbox": true'),
+        ({"blacklist": ["private"]}, "/blacklist"),
+        ({"rules": [{"tool": "*"}]}, "rules/"),
+        ({"checks": ["make"]}, "Did you mean check?"),
+        ({"budgets": {"enabled": True}}, "turnCostUsd"),
+    ],
+)
+def test_a_guard_in_another_form_warns_and_says_what_to_use(project, content, advice):
+    project.configure(**content)
+    config = load_config()
+    assert [advice in warning for warning in config.warnings] == [True]
+    assert (config.unreadable, config.unread_models) == ((), ())
+
+
+@pytest.mark.parametrize(
+    ("content", "field"),
+    [
+        ({"budgets": {"turnCostUsd": "0,0001"}}, "turnCostUsd"),
+        ({"budgets": {"turnCostUSD": "0,0001"}}, "turnCostUSD"),
+        ({"budgets": {"turnHardInputTokens": "3.000"}}, "turnHardInputTokens"),
+        ({"budgets": {"dollars": 1}}, "dollars"),
+        ({"turnCostUsd": 1}, "turnCostUsd"),
+        ({"max_budget_usd": 1}, "turnCostUsd"),
+        ({"budget": 1}, "budgets"),
+    ],
+)
+async def test_nothing_is_spent_while_a_spending_limit_cannot_be_read(project, model, content, field):
+    project.configure(**content)
+    with pytest.raises(UsageError, match=field):
+        await project.ask()
+    assert model.requests == []
+    put(project.home / "config.json", {"budgets": {"compactAtInputTokens": "many"}})
+    assert (await project.ask()).status == "completed"
 
 
 @pytest.mark.parametrize(

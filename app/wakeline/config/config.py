@@ -26,6 +26,8 @@ _GUARDS = (
     *("disabledRules", "passEnv", "mcpDisabled", "executor", "searxngURL", "flowProviders"),
     *("permissions", "trust"),  # These are not in config.json. `Project` adds their problems.
 )
+# These budgets stop no turn. Any other field under `budgets` is, or may have been meant as, a spending limit.
+_NOT_LIMITS = ("turnSoftInputTokens", "compactAtInputTokens", "nativeTaskBudgetTokens")
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,6 +111,15 @@ class Config:
         return tuple(problem.text for problem in self.problems if any(map(problem.touches, _GUARDS)))
 
     @cached_property
+    def unread_limits(self) -> tuple[str, ...]:
+        """Say which spending limits could not be read. While there are any, no work may begin."""
+        return tuple(
+            problem.text
+            for problem in self.problems
+            if problem.place[:1] == ("budgets",) and problem.place[-1] not in _NOT_LIMITS
+        )
+
+    @cached_property
     def unread_models(self) -> tuple[str, ...]:
         """Say why it is not known where the user wants work to go, in a sentence for each reason."""
         places = [("roles",), *(("providers", name, part) for name in self.providers for part in ("type", "baseURL"))]
@@ -121,12 +132,12 @@ class Config:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return tuple(
-            f"{problem.text} Until that is mended, every call asks."
-            if problem.text in self.unreadable
-            else problem.text
-            for problem in self.problems
-        )
+        return tuple(self._with_consequence(problem.text) for problem in self.problems)
+
+    def _with_consequence(self, text: str) -> str:
+        if text in self.unread_limits:
+            return f"{text} Until that is mended, no message is sent."
+        return f"{text} Until that is mended, every call asks." if text in self.unreadable else text
 
 
 def user_config_path() -> Path:

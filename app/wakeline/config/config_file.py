@@ -14,7 +14,7 @@ from wakeline.config.fields import BudgetFields, ConfigFields, ProviderEntry, Ro
 from wakeline.config.files import read_object
 from wakeline.config.hooks import Hooks
 from wakeline.config.providers import canonical
-from wakeline.config.validation import Model, Place, dotted, meant_by, worded
+from wakeline.config.validation import Model, Place, dotted, letters_of, meant_by, worded
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
 
@@ -25,6 +25,33 @@ _PARENTS = {
     name: parent
     for parent, model in (("budgets", BudgetFields), ("hooks", Hooks), ("roles", Roles))
     for name in model.names()
+}
+_NO_FIELD = ("",)  # the place of a problem that only warns
+_MONEY_AND_DESTINATION = ("budgets", "providers", "roles")  # A near miss of these counts, whatever its value.
+# These are spelt much like a guard, but are words in their own right.
+_OTHER_WORDS = ("preview", "previews", "view", "reviewer", "plain", "play")
+_USE_THE_COST_CAP = 'Use "budgets": {"turnCostUsd": DOLLARS}.'
+# What people write for a guard, having used other assistants, and what to use here.
+_OTHERS_GUARDS = {
+    letters_of(name): advice
+    for names, advice in (
+        (
+            ("permissions", "permission", "rules", "deny", "disallowedTools", "excludeTools"),
+            "To forbid calls, put rules in a file in ~/.wakeline/rules/ or the workspace's .wakeline/rules/.",
+        ),
+        (
+            ("approval_policy", "approvalMode", "permissionMode", "defaultMode"),
+            'Use "approvals", which is strict, ask, edits or auto.',
+        ),
+        (("sandbox_mode", "sandbox_workspace_write"), 'Use "sandbox": true, and "plan": true to have nothing changed.'),
+        (
+            ("blacklist", "blocklist", "denylist", "ignorePatterns"),
+            "Use /blacklist PATH in a session, or a rule in ~/.wakeline/rules/ for all sessions.",
+        ),
+        (("maxTurns", "maxSessionTurns", "maxSteps"), 'Use "maxIterations".'),
+        (("maxBudgetUsd", "maxCost", "maxCostUsd", "costLimit"), _USE_THE_COST_CAP),
+    )
+    for name in names
 }
 
 
@@ -100,11 +127,39 @@ def _misspellings(fields: ConfigFields, prefix: str) -> Iterator[tuple[Place, st
     if len(unknown) > _MOST_FAULTS:
         raise UsageError(f"{prefix}over {_MOST_FAULTS} fields are not settings.")
     for place, owner in unknown:
-        if meant := _meant(place, owner):
-            suggestion = meant[-1] if meant[:-1] == place[:-1] else f"{dotted(meant)}, at the top of the file"
-            yield meant, f"{dotted(place)} is not a setting. Did you mean {suggestion}?"
-        elif isinstance(owner, BudgetFields):
-            yield place, f"{dotted(place)} is none of: {', '.join(owner.names())}."
+        if fault := _fault_of_unknown(place, owner):
+            yield fault
+
+
+def _fault_of_unknown(place: Place, owner: Model) -> tuple[Place, str] | None:
+    """Give the field that an unknown one leaves in doubt, and a sentence. None if it is harmless."""
+    name, shown = str(place[-1]), dotted(place)
+    value = (owner.model_extra or {})[name]
+    if isinstance(owner, ConfigFields) and (advice := _OTHERS_GUARDS.get(letters_of(name))):
+        in_doubt = ("budgets", "turnCostUsd") if advice == _USE_THE_COST_CAP else _NO_FIELD
+        return in_doubt, f"{shown} is not a setting here, and has no effect. {advice}"
+    meant = _meant(place, owner)
+    if not meant:
+        if not isinstance(owner, BudgetFields):
+            return None
+        may_be_a_limit = any(character.isdigit() for character in str(value))
+        return place if may_be_a_limit else _NO_FIELD, f"{shown} is none of: {', '.join(owner.names())}."
+    if meant[:-1] != place[:-1]:
+        where = f"inside {dotted(meant[:-1])}" if meant[:-1] else "at the top of the file"
+        return meant, f"{shown} belongs {where}."
+    suggestion = f"{shown} is not a setting. Did you mean {meant[-1]}?"
+    if meant[0] in _MONEY_AND_DESTINATION or len(meant) > 1 or _fits(str(meant[0]), value):
+        return meant, suggestion
+    # Both the name and the value are wrong for that field, so this is probably another program's.
+    return (_NO_FIELD, suggestion) if value else None
+
+
+def _fits(name: str, value: Any) -> bool:
+    try:
+        ConfigFields.model_validate({name: value})
+    except ValidationError:
+        return False
+    return True
 
 
 def _without_faults(given: Json, prefix: str) -> tuple[ConfigFields, list[tuple[Place, str]]]:
@@ -143,6 +198,8 @@ def _unknown_fields(model: Model, place: Place) -> Iterator[tuple[Place, Model]]
 def _meant(place: Place, owner: Model) -> Place | None:
     """Find the field that an unknown one was probably meant to be. Any other is harmless."""
     name = str(place[-1])
+    if name.lower() in _OTHER_WORDS:
+        return None
     if near := meant_by(name, owner.names()):
         return (*place[:-1], near)
     if isinstance(owner, ProviderEntry) and str((owner.model_extra or {})[name]).startswith(("http://", "https://")):

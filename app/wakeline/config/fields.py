@@ -2,11 +2,12 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, PlainValidator, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, TypeAdapter, ValidationError
 
 from wakeline.config.config import Budgets
 from wakeline.config.gateway import DEFAULT_PORT
 from wakeline.config.hooks import Hooks
+from wakeline.config.json_layout import is_note
 from wakeline.config.server_entries import ServerEntry
 from wakeline.config.themes import DEFAULT_THEME, HEX_COLOUR
 from wakeline.config.validation import (
@@ -46,6 +47,14 @@ def _executor(name: str) -> str:
     return "" if name == "off" else name
 
 
+def _without_notes(entries: Any) -> Any:
+    """Leave out the comments among entries that the user names. An object is an entry, whatever its name."""
+    if not isinstance(entries, dict):
+        return entries
+    return {name: entry for name, entry in entries.items() if isinstance(entry, dict) or not is_note(name)}
+
+
+_NO_NOTES = BeforeValidator(_without_notes)
 _Window = Annotated[int, Field(ge=1024), kind("a whole number, 1024 or more", whole_number)]
 _MaxTokens = Annotated[int, _minus_one_or_at_least(1024), kind("-1 or a whole number, 1024 or more", whole_number)]
 _MaxMessages = Annotated[int, _minus_one_or_at_least(1), kind("-1 or a whole number, 1 or more", whole_number)]
@@ -82,7 +91,9 @@ class ProviderEntry(ModelEntry):
     api_key_env: Text = Field(default="", description="The variable that holds the key.")
     headers: dict[str, Text] = Field(default={}, repr=False, description="Sent with each request. $NAME is filled in.")
     model: Text = Field(default="", description="The model to use when none is named.")
-    models: dict[str, ModelEntry] = Field(default={}, description="What differs for single models, by their names.")
+    models: Annotated[dict[str, ModelEntry], _NO_NOTES] = Field(
+        default={}, description="What differs for single models, by their names."
+    )
 
 
 class Roles(Model):
@@ -138,7 +149,9 @@ class ConfigFields(Model):
 
     json_schema: Text = Field(default="", alias="$schema", description="Where an editor finds this schema.")
 
-    providers: dict[str, ProviderEntry] = Field(default={}, description="Keys, addresses and models, by provider.")
+    providers: Annotated[dict[str, ProviderEntry], _NO_NOTES] = Field(
+        default={}, description="Keys, addresses and models, by provider."
+    )
     roles: Roles = Field(default_factory=Roles, description="The model for each job, as PROVIDER/MODEL.")
     flow_providers: Texts = Field(
         default=[], description="Providers that a flow's nodes may use without asking, besides the session's."
@@ -177,7 +190,9 @@ class ConfigFields(Model):
     disabled_rules: Texts = Field(default=[], description="The names of built-in rules to switch off.")
     pass_env: Texts = Field(default=[], description="Variables that commands are given, though they would be hidden.")
 
-    mcp_servers: dict[str, _ServerEntry] = Field(default={}, repr=False, description="MCP servers, by their names.")
+    mcp_servers: Annotated[dict[str, _ServerEntry], _NO_NOTES] = Field(
+        default={}, repr=False, description="MCP servers, by their names."
+    )
     mcp_disabled: Texts = Field(default=[], description="What is switched off, as SERVER or SERVER::TOOL.")
     executor: Annotated[Text, AfterValidator(_executor)] = Field(
         default="", description="The MCP server on which the file and command tools run."

@@ -15,24 +15,34 @@ MAX_SETTINGS_BYTES = 5_000_000
 
 def read_json(path: Path) -> Any:
     """Read a file that a person edits. The error names the file, and the line and column where there are any."""
-    return parse_json(read_bytes(path), str(path))
+    return parse_json(_start_of(path), str(path))
 
 
 def read_object(path: Path) -> dict[str, Any]:
-    """Read a file that must hold one object, which is empty if there is no such file."""
+    """Read a file that must hold one object, which is empty if the file is missing or holds only comments."""
     try:
         path.lstat()
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:  # A folder that cannot be entered may well hold the file.
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from error
-    if not isinstance(data := read_json(path), dict):
+    if not isinstance(data := parse_json(read_bytes(path), str(path)), dict):
         raise UsageError(f"{path} must hold one JSON object.")
     return data
 
 
 def read_bytes(path: Path) -> bytes:
-    """Read no more of a settings file than it takes to see that it is over the limit."""
+    """Read a file of settings. One that holds nothing but comments is given an empty object after them."""
+    from wakeline.config.json_layout import is_blank
+
+    data = _start_of(path)
+    if is_blank(data.decode("utf-8-sig", "replace")):
+        data += b"\n{}\n" if data.strip() else b"{}\n"
+    return data
+
+
+def _start_of(path: Path) -> bytes:
+    """Read no more of a file than it takes to see that it is over the limit."""
     try:
         if not path.is_file():
             raise UsageError(f"{path} is not a file.")

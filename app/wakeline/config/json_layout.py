@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 COMMENT = r"//[^\r\n]*|/\*(?s:.*?)\*/"
 _TOKEN = re.compile(rf'(?P<comment>{COMMENT})|"(?:[^"\\]++|\\.)*+"|[\w.+-]+|[\[\]{{}},:]')
+_BLANK = re.compile(rf"(?>\s+|{COMMENT})*+")
+_NOTE_NAMES = ("comment", "comments", "$comment", "note", "notes", "description")
 
 
 @dataclass(slots=True)
@@ -23,6 +25,16 @@ class Part:
 
 def _tokens(text: str) -> Iterator[re.Match[str]]:
     return (token for token in _TOKEN.finditer(text) if not token["comment"])
+
+
+def is_blank(text: str) -> bool:
+    """Say whether any text, valid or not, holds nothing but white space and comments."""
+    return bool(_BLANK.fullmatch(text))
+
+
+def is_note(name: str) -> bool:
+    """Say whether a member of this name is a comment, or a field that was switched off on purpose."""
+    return name.startswith(("_", "#", "//")) or name.lower() in _NOTE_NAMES
 
 
 def comments_in(text: str) -> list[str]:
@@ -63,7 +75,7 @@ def repeated_name_at(text: str) -> tuple[str, int]:
             seen.pop()
         elif token[0] != ":":
             name, offset = token[0], token.start()
-        elif json.loads(name) in seen[-1]:
+        elif json.loads(name) in seen[-1] and not is_note(json.loads(name)):
             break
         else:
             seen[-1].add(json.loads(name))

@@ -5,7 +5,7 @@ from typing import Any
 
 import rapidjson
 
-from wakeline.config.json_layout import repeated_name_at
+from wakeline.config.json_layout import is_note, repeated_name_at
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
 
@@ -38,8 +38,11 @@ class _Decoder(rapidjson.Decoder):
 
     def end_object(self, pairs: list[tuple[str, Any]]) -> Json:
         """Refuse a name that is given twice, since either value could be the one that forbids something."""
-        if len(members := {self.string(name): value for name, value in pairs}) < len(pairs):
-            raise _RepeatedNameError
+        members = {self.string(name): value for name, value in pairs}
+        if len(members) < len(pairs):
+            names = [name for name, _ in pairs if not is_note(name)]
+            if len(set(names)) < len(names):
+                raise _RepeatedNameError
         return members
 
 

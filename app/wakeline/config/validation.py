@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, WrapValidato
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, PydanticCustomError
 
+from wakeline.config.json_layout import is_note
 from wakeline.core.errors import UsageError
 
 Place = tuple[str | int, ...]  # the names and indexes that lead to a value
@@ -39,10 +40,14 @@ class Model(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_nulls(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            return {name: value for name, value in given.items() if value is not None}
-        return given
+    def _without_nulls_and_notes(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {
+            name: value
+            for name, value in given.items()
+            if value is not None and (not is_note(name) or name in cls.names())
+        }
 
     @classmethod
     def names(cls) -> list[str]:
@@ -144,10 +149,11 @@ def validated(model: type[AnyModel], given: Any, source: str) -> AnyModel:
 
 def meant_by(name: str, names: list[str]) -> str | None:
     """Find the one of `names` that this is a misspelling of."""
-    by_letters = {_letters(each): each for each in names}
-    nearest = get_close_matches(_letters(name[:100]), by_letters, 1, _LEAST_LIKENESS)
+    by_letters = {letters_of(each): each for each in names}
+    nearest = get_close_matches(letters_of(name[:100]), by_letters, 1, _LEAST_LIKENESS)
     return by_letters[nearest[0]] if nearest else None
 
 
-def _letters(name: str) -> str:
+def letters_of(name: str) -> str:
+    """Give a name without its case and its separators."""
     return re.sub(r"[\W_]", "", name.lower())

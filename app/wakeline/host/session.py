@@ -443,6 +443,8 @@ class Session:
         await self.recover()
         self.warn_of_neighbours()
         await self.reload()
+        if unread := self.project.config.unread_limits:
+            raise UsageError(f"{unread[0]} Nothing is spent without that limit. Mend it, then try again.")
         self.runtime.rules = self.project.rules()
         self.warn(*unused_hook_warnings(self.project.config))
         self.start_servers()
