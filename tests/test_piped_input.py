@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -53,6 +54,16 @@ async def test_a_pipe_that_stays_silent_ends_the_run_with_nothing_sent(project, 
     with pytest.raises(UsageError, match="</dev/null"):
         await start(project, "Review this")
     assert model.requests == []
+
+
+async def test_a_pipe_that_ends_empty_is_told_of_but_dev_null_is_not(project, model, pipe, capsys, monkeypatch):
+    pipe.close()
+    assert await start(project, "Review this") == 0
+    assert ("was empty" in capsys.readouterr().err, "pipe was empty" in model.last.text) == (True, True)
+    with Path(os.devnull).open() as nothing:
+        monkeypatch.setattr(sys, "stdin", nothing)
+        assert await start(project, "Review this") == 0
+    assert ("was empty" in capsys.readouterr().err, "pipe was empty" in model.last.text) == (False, False)
 
 
 async def test_a_prompt_that_never_comes_exits_2(cli, pipe, monkeypatch):

@@ -48,6 +48,18 @@ async def test_a_review_is_no_pass_while_the_config_that_may_name_a_check_cannot
     assert (code, "cannot be read" in result["review"]["doubt"]) == (5, True)
 
 
+@pytest.mark.parametrize("theirs", [{"check": "false"}, '{"check": "false" oops}'])
+async def test_a_review_whose_check_is_skipped_for_lack_of_trust_exits_5(project, model, script, theirs):
+    project.write(".wakeline/config.json", theirs)
+    model.will(by_purpose(turn=[run("echo hi > made"), "Done."], review=verdict()))
+    code, result = await script("Go", review=True, approvals="auto")
+    assert (code, "--trust" in str(result["review"])) == (5, True)
+    code, result = await script("/review now", resume="last")
+    assert (code, "--trust" in result["response"]) == (5, True)
+    project.write(".wakeline/config.json", {"bell": False})
+    assert (await script("/review now", resume="last"))[0] == 0
+
+
 async def test_findings_that_are_mended_exit_0(model, script):
     model.will(by_purpose(turn="Done.", review=[verdict("A flaw."), verdict()]))
     code, result = await script("Go", review=True)

@@ -41,11 +41,12 @@ class StandardInput:
             data = bytes(self._unread)
         return data.decode("utf-8-sig", "replace").replace("\r\n", "\n").rstrip("\n")
 
-    async def attachment(self, most_bytes: int) -> bytes:
-        """Read all that is piped in beside a prompt."""
-        if self._is_piped():
-            notice = f"Waiting for standard input to end, to attach it to the message. {_ADVICE}"
-            await _on_a_thread(lambda: self._read(most_bytes, notice))
+    async def attachment(self, most_bytes: int) -> bytes | None:
+        """Read all that is piped in beside a prompt. None if there is no pipe, as with /dev/null."""
+        if not self._is_piped():
+            return None
+        notice = f"Waiting for standard input to end, to attach it to the message. {_ADVICE}"
+        await _on_a_thread(lambda: self._read(most_bytes, notice))
         return bytes(self._unread)
 
     async def answer_to(self, question: str) -> str | None:

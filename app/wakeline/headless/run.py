@@ -16,7 +16,7 @@ from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.live import Update
 from wakeline.core.state import State
 from wakeline.core.text import for_terminal, to_json
-from wakeline.core.values import Json
+from wakeline.core.values import BUILT_IN_AGENTS, Json
 from wakeline.headless.piped import StandardInput
 from wakeline.headless.progress import ProgressLog, Verbosity
 from wakeline.headless.terminal import Terminal
@@ -31,6 +31,7 @@ from wakeline.providers.process import WorkerProcess
 
 EXIT_CODES = {"completed": 0, "failed": 1, "waiting": 3, "limit": 4, "interrupted": 130}
 EXIT_REVIEW_NOT_PASSED = 5
+_EMPTY_PIPE = b"(The pipe was empty. If the message is about piped text, say that none came. Otherwise ignore this.)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,8 +163,14 @@ class _Run:
 
     async def _attach_piped(self, session: Session) -> None:
         data = await self._input.attachment(largest_bytes())
+        if data is None:
+            return
         if data.strip():
             session.attachments.pipe(data)
+            return
+        self._log.line("Standard input was empty. If you piped a command's output in, that command printed nothing.")
+        if session.state.settings.agent in BUILT_IN_AGENTS:  # A flow would take the note for its input.
+            session.attachments.pipe(_EMPTY_PIPE)
 
     async def _outcome_aside(self, session: Session) -> Json:
         before = session.state

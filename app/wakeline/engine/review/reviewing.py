@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from wakeline.config.config import Config
 from wakeline.config.workspace import git_folder
 from wakeline.core import events as e
 from wakeline.core.checks import verdict_of
@@ -162,6 +163,19 @@ def _failed_check(records: list[e.Record]) -> list[Finding]:
     return []
 
 
+def _skipped_check(config: Config) -> str:
+    """Say why a `check` command that the settings hold, or may hold, has not run. Empty if there is none."""
+    if config.unreadable and not config.fields.check:
+        return "Your settings cannot be read, so a `check` command in them may not have run."
+    if not (untrusted := config.if_trusted):
+        return ""
+    if untrusted.fields.check not in ("", config.fields.check):
+        return "The `check` command in .wakeline/config.json did not run, as this folder is not trusted. Give --trust."
+    if untrusted.problems_with("check") != config.problems_with("check"):
+        return ".wakeline/config.json may hold a `check` command, but cannot be read. Mend it, and give --trust."
+    return ""
+
+
 def _head(evidence: _Evidence, instructions: str, room: int) -> str:
     """Put together all that the reviewer is given besides the changes, which get the room that is left."""
     task = fitted(evidence.task, room // 3)
@@ -212,8 +226,8 @@ async def _judge(runtime: Runtime, evidence: _Evidence) -> e.ReviewFinished:
         findings += verdict or ()
         unread += verdict is None
     doubts = ["The reviewer's verdict could not be read."] * bool(unread)
-    if runtime.config.unreadable and not runtime.config.fields.check.strip():
-        doubts.append("Your settings cannot be read, so a `check` command in them may not have run.")
+    if skipped := _skipped_check(runtime.config):
+        doubts.append(skipped)
     if len(pieces) > _MOST_PIECES:
         doubts.append(f"The changes fill {count(len(pieces), 'request')}, and only the first {_MOST_PIECES} were made.")
     return e.ReviewFinished(tuple(dict.fromkeys(findings)), doubt=" ".join(doubts))
