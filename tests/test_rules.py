@@ -211,6 +211,9 @@ def test_the_example_rules_do_not_depend_on_the_order_or_spelling_of_flags(block
     rules = load_rules(load_config(), tmp_path, trusted=False)
     assert (rules.warnings, TOOLS.keys() - OTHER_NAMES.keys()) == ([], set())
     assert rules.check("write_file", {"file_path": "web/package-lock.json"})
+    assert rules.check("edit_file", {"pattern": "a", "replacement": "b", "file_path": "uv.lock"})
+    for text in ("uv.lock", "web/uv.lock", '{"file_path": "uv.lock"}'):
+        assert not rules.check("edit_file", {"file_path": ".gitignore", "pattern": "a", "replacement": text})
 
 
 @pytest.mark.parametrize(
