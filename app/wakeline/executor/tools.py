@@ -19,6 +19,7 @@ from wakeline.core.values import Json
 from wakeline.engine.context.instructions import load_instructions
 from wakeline.engine.context.prompt import place
 from wakeline.engine.ruling import rule_inputs
+from wakeline.executor import hooks
 from wakeline.host.project import Project
 from wakeline.policy.checks import find_checks
 from wakeline.tools.registry import TOOLS
@@ -116,6 +117,7 @@ class Offered:
             raise ToolError(f"On the executor this is {block}")
         secrets = self._secrets()
         await asyncio.to_thread(secrets.refresh, thorough=True)
+        await self._pass_hooks(name, tool.normalise(given), secrets)
         room = wishes.get("room")
         context = ToolContext(
             project.workspace,
@@ -125,7 +127,7 @@ class Offered:
             offered=partial(_offered, wishes.get("offered")),
             on_output=on_output,
             find_checks=find_checks,
-            marker=f"{self._marker}/{next(self._numbers):08x}",
+            marker=self._new_marker(),
             environment=ChildEnvironment.of(project.config),
             leftovers=self._leftovers,
             sandbox=self._sandbox,
@@ -141,6 +143,23 @@ class Offered:
             if project.workspace.is_own(path) or (editing and project.workspace.is_guarded(path)):
                 raise ToolError("This executor's sandbox keeps that file from you.")
         return action
+
+    async def _pass_hooks(self, name: str, arguments: Json, secrets: Secrets) -> None:
+        """A preview passes them too, since it can show a file's text."""
+        config = self._project.config
+        context = ToolContext(
+            self._project.workspace,
+            secrets,
+            marker=self._new_marker(),
+            environment=ChildEnvironment.of(config),
+            leftovers=self._leftovers,
+        )
+        if block := await hooks.before_tool(config.hooks, name, arguments, context):
+            self._log(secrets.mask(f"{name} was {block}"))
+            raise ToolError(f"On the executor this is {block}")
+
+    def _new_marker(self) -> str:
+        return f"{self._marker}/{next(self._numbers):08x}"
 
     def _caution(self, intent: Intent) -> str:
         workspace, path = self._project.workspace, intent.effect != "command" and intent.path
