@@ -73,7 +73,8 @@ async def _serve(launch: Launch, args: Namespace) -> int:
     project = Project(launch.workspace, Store.at(launch.state_file), launch.trust)
     await project.refresh(None, warn)
     warn(*project.rules().warnings)
-    sandbox = Sandbox() if resolve_settings(launch.flags, project.config).sandbox else None
+    is_confined = resolve_settings(launch.flags, project.config).sandbox
+    sandbox = Sandbox(lambda: project.config.fields.sandbox_hosts) if is_confined else None
     if sandbox and sandbox.problem:
         raise UsageError(f"There is no sandbox: {sandbox.problem}. Nobody can be asked here, so nothing is served.")
 
