@@ -24,7 +24,7 @@ from wakeline.config.workspace import Workspace
 from wakeline.host.host import Host
 from wakeline.host.launch import Launch
 from wakeline.ledger.blobs import Blobs
-from wakeline.ledger.scanning import Scanner
+from wakeline.ledger.scanner import Scanner
 from wakeline.ledger.trees import TreeWriter
 
 FILES = 20_000

@@ -9,7 +9,7 @@ import pytest
 from support.project import is_gone, until
 from support.script import call, say
 from wakeline.core import events as e
-from wakeline.core.commands import Approve, Deny
+from wakeline.core.answers import Approve, Deny
 from wakeline.core.errors import UsageError
 
 

@@ -14,7 +14,7 @@ from support.trees import contents
 from wakeline.core import events as e
 from wakeline.engine.rewind import attribution
 from wakeline.engine.rewind.attribution import TIME_TO_SAVE_S
-from wakeline.host.receipts import Receipts
+from wakeline.host.display.receipts import Receipts
 
 
 def write(name, content):

@@ -6,7 +6,7 @@ import pytest
 
 from support.script import run
 from wakeline.core.errors import UsageError
-from wakeline.tools.running.sandbox import Sandbox
+from wakeline.tools.execution.sandbox import Sandbox
 
 
 @pytest.fixture

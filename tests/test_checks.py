@@ -8,9 +8,9 @@ import pytest
 
 from support.script import call, run
 from wakeline.core import events as e
-from wakeline.host.chat import Chat
-from wakeline.host.items import Call, Receipt
-from wakeline.tools.running.sandbox import Sandbox
+from wakeline.host.display.chat import Chat
+from wakeline.host.display.items import Call, Receipt
+from wakeline.tools.execution.sandbox import Sandbox
 
 EDIT = call("write_file", file_path="a.py", content="x = 1\n")
 FAILED = "A check failed after the last edit: ./test.sh 3"

@@ -12,7 +12,7 @@ from support.script import by_purpose, call, refuse, run, say, together, within
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.fold import replay
-from wakeline.ledger.reading import read_ledger
+from wakeline.ledger.reader import read_ledger
 
 RULE = "Never touch the vendor folder."
 CONSTRAINT = "Rename the module, and keep the old name importable."

@@ -7,7 +7,7 @@ import pytest
 
 from support.script import by_purpose, call, run, say, within
 from wakeline.core import events as e
-from wakeline.core.commands import Approve, Deny, EditArguments, Reply
+from wakeline.core.answers import Approve, Deny, EditArguments, Reply
 from wakeline.core.fold import replay
 
 FORGETFUL = "Nothing has been edited yet."

@@ -12,7 +12,7 @@ from support.project import put, until
 from support.screen import opened
 from support.script import call, refuse, run
 from wakeline.cli.arguments import main_parser
-from wakeline.cli.launching import launch_of
+from wakeline.cli.launch_options import launch_of
 from wakeline.config import environment
 from wakeline.config.config import Budgets, load_config
 from wakeline.config.settings import resolve_settings

@@ -10,9 +10,9 @@ from support.project import is_gone, until
 from support.screen import WIDE, opened
 from support.script import by_purpose, call, refuse, run, say
 from wakeline.core import events as e
-from wakeline.core.commands import Approve, Deny
+from wakeline.core.answers import Approve, Deny
 from wakeline.core.fold import replay
-from wakeline.ledger.reading import read_ledger
+from wakeline.ledger.reader import read_ledger
 
 
 def team(**scripts):

@@ -8,8 +8,8 @@ from support.project import put
 from support.screen import opened
 from support.script import run
 from wakeline.core.secrets import Secrets
-from wakeline.host.drafts import DraftKeeper
-from wakeline.host.history import PromptHistory
+from wakeline.host.storage.drafts import DraftKeeper
+from wakeline.host.storage.prompt_history import PromptHistory
 from wakeline.ledger.store import Store
 
 

@@ -10,7 +10,7 @@ from support.gateway import serving
 from support.project import put
 from support.server import Server
 from wakeline.core import events as e
-from wakeline.core.commands import Reply
+from wakeline.core.answers import Reply
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Settings
 from wakeline.host.slash.registry import submit

@@ -119,7 +119,9 @@ async def test_a_draft_that_holds_a_secret_is_taken_off_the_disk(project, monkey
 @pytest.mark.slow
 async def test_keys_are_taken_while_the_disk_hangs(project, monkeypatch):
     is_writing, may_finish = threading.Event(), threading.Event()
-    monkeypatch.setattr("wakeline.host.drafts.write_private", lambda *_, **__: is_writing.set() or may_finish.wait(60))
+    monkeypatch.setattr(
+        "wakeline.host.storage.drafts.write_private", lambda *_, **__: is_writing.set() or may_finish.wait(60)
+    )
     async with opened(project) as screen:
         try:
             await screen.type("one")

@@ -11,7 +11,7 @@ from support.preloading import AS_A_FORK, COMMAND, wait_until_loaded
 from support.project import WAKELINE, is_gone, put, until
 from support.script import by_purpose, call, run, verdict
 from wakeline.core import events as e
-from wakeline.core.commands import Approve
+from wakeline.core.answers import Approve
 from wakeline.core.errors import UsageError
 from wakeline.core.live import OutputGrew
 

@@ -5,7 +5,7 @@ import pytest
 from support.project import put
 from support.script import call, run
 from test_executor import use_box
-from wakeline.core.commands import Approve
+from wakeline.core.answers import Approve
 
 pytestmark = pytest.mark.slow
 

@@ -8,7 +8,7 @@ import pytest
 
 from support.script import Reply, call, together
 from wakeline.core import events as e
-from wakeline.core.commands import Approve
+from wakeline.core.answers import Approve
 from wakeline.tools.builtin import read_file
 
 

@@ -10,7 +10,7 @@ from support.flows import Flow
 from support.project import until
 from support.script import run
 from wakeline.core import events as e
-from wakeline.core.commands import Deny
+from wakeline.core.answers import Deny
 
 BACK_UP = "echo began >> log; until [ -e go ]; do sleep 0.02; done; cp data backup"
 

@@ -10,10 +10,10 @@ from support.project import until
 from support.script import call, refuse, say
 from support.script import run as command
 from support.server import Server
-from wakeline.core.commands import Approve, Deny
+from wakeline.core.answers import Approve, Deny
 from wakeline.core.errors import UsageError
-from wakeline.host.chat import Chat
-from wakeline.host.reports import conversation, model_calls
+from wakeline.host.display.chat import Chat
+from wakeline.host.display.reports import conversation, model_calls
 
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 

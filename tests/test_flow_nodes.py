@@ -8,8 +8,8 @@ import pytest
 from support.flows import Flow, failure_of, output_of, run
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
-from wakeline.host.reports import flow_result
-from wakeline.workflows import machine
+from wakeline.host.display.reports import flow_result
+from wakeline.workflows.interpreter import machine
 
 PEOPLE = [{"n": "Ann", "age": 3}, {"n": "Bo", "age": 4}, {"n": "Ann", "age": 5}]
 PURE = [

@@ -13,10 +13,10 @@ from support.project import until
 from support.screen import WIDE, opened
 from support.script import call, refuse, say
 from wakeline.core import events as e
+from wakeline.core.answers import Approve, Reply
 from wakeline.core.codec import decode, line_of
-from wakeline.core.commands import Approve, Reply
 from wakeline.core.errors import UsageError
-from wakeline.host.reports import flow_result
+from wakeline.host.display.reports import flow_result
 
 
 def said(project):

@@ -8,7 +8,7 @@ from support.flows import Flow
 from support.gateway import serving
 from wakeline.cli.arguments import main_parser
 from wakeline.core.errors import UsageError
-from wakeline.workflows import inputs
+from wakeline.workflows.command_line import inputs
 
 
 def saying(words, flow_id="greet", *pins):

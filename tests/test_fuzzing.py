@@ -18,15 +18,15 @@ from wakeline.core.errors import WakelineError
 from wakeline.core.fold import replay
 from wakeline.engine.context.messages import Transcript
 from wakeline.engine.text_calls import read_bare_reply, read_reply, words_so_far
-from wakeline.host import reports
-from wakeline.host.gist import gist
-from wakeline.host.mentions import dropped_files, find_mentions, mention, split_range
+from wakeline.host.display import reports
+from wakeline.host.display.event_summaries import gist
+from wakeline.host.session.mentions import dropped_files, find_mentions, mention, split_range
 from wakeline.host.slash.registry import COMMANDS, submit
 from wakeline.ledger.blobs import Blobs
-from wakeline.ledger.reading import read_ledger
+from wakeline.ledger.reader import read_ledger
 from wakeline.providers.sendable import sendable
-from wakeline.workflows.library import Library
-from wakeline.workflows.mermaid import mermaid
+from wakeline.workflows.catalogue.library import Library
+from wakeline.workflows.definition.mermaid import mermaid
 from wakeline.workflows.nodes import NODES
 
 pytestmark = pytest.mark.slow

@@ -14,8 +14,8 @@ from support.project import until
 from support.script import call, refuse, say
 from support.script import run as command
 from wakeline.core import events as e
-from wakeline.workflows.bundles import pack
-from wakeline.workflows.program import load
+from wakeline.workflows.catalogue.bundles import pack
+from wakeline.workflows.definition.program import load
 
 SUMMARY = {"run_id", "workflow_id", "status", "current_node", "created_at", "updated_at", "actor_id", "session_id"}
 SUMMARY |= {"parent_run_id", "error", "paused", "pause_reason", "waiting", "limits", "flow_warnings"}

@@ -8,7 +8,7 @@ from support.project import is_gone, put, until
 from support.screen import opened
 from support.script import call, run
 from wakeline.core import events as e
-from wakeline.core.commands import Approve, EditArguments
+from wakeline.core.answers import Approve, EditArguments
 from wakeline.core.errors import UsageError
 
 

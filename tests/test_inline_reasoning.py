@@ -8,8 +8,8 @@ from support.project import until
 from support.script import say
 from wakeline.core import events as e
 from wakeline.core.values import Usage
-from wakeline.host import items
-from wakeline.host.chat import Chat
+from wakeline.host.display import items
+from wakeline.host.display.chat import Chat
 from wakeline.providers.worker.assembly import Assembly
 
 

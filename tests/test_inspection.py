@@ -9,7 +9,7 @@ from support.project import until
 from support.script import call, say
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
-from wakeline.host.inspection import inspect_call
+from wakeline.host.display.inspection import inspect_call
 
 
 def inspected(project, seq=None):

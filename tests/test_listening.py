@@ -14,9 +14,9 @@ from support.gateway import TOKEN
 from support.project import until
 from support.script import run
 from support.terminal import PseudoTerminal
-from wakeline.core.commands import Listening
+from wakeline.core.answers import Listening
 from wakeline.core.errors import UsageError
-from wakeline.gateway.serving import Gateway
+from wakeline.gateway.server import Gateway
 
 EVERYWHERE = ("--host", "0.0.0.0", "--port", "0")
 

@@ -13,7 +13,7 @@ from support.project import is_gone, until
 from support.screen import WIDE, opened
 from support.script import call, refuse, say, together
 from wakeline.core import events as e
-from wakeline.core.commands import Approve
+from wakeline.core.answers import Approve
 from wakeline.core.errors import UsageError
 from wakeline.core.tool_names import wire_name
 

@@ -11,11 +11,11 @@ from support.project import cuts, until
 from support.screen import WIDE, opened
 from support.script import by_purpose, call, refuse, run, say, together, verdict, within
 from wakeline.core import events as e
-from wakeline.core.commands import Approve, Deny, EditArguments
+from wakeline.core.answers import Approve, Deny, EditArguments
 from wakeline.core.errors import UsageError
 from wakeline.core.fold import replay
 from wakeline.engine.review.verdicts import read_verdict
-from wakeline.ledger.reading import read_ledger
+from wakeline.ledger.reader import read_ledger
 
 PLAN = call("update_plan", todos=["Mend add", "Run the test"])
 WRITE = call("write_file", file_path="a.txt", content="new words\n")

@@ -5,7 +5,7 @@ import pytest
 from support.flows import Flow
 from support.script import call, run
 from wakeline.core import events as e
-from wakeline.core.commands import Approve, Deny
+from wakeline.core.answers import Approve, Deny
 from wakeline.core.errors import UsageError
 
 PRIVATE = "not for the model"

@@ -88,7 +88,7 @@ def test_picture(snap_compare, home, web, monkeypatch, utc, scene, theme, size):
         monkeypatch.setenv(name, web.url)
     for name in ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GEMINI_API_BASE", "OPENROUTER_API_BASE"):
         monkeypatch.delenv(name)  # With no key they are not asked, and no port of ours shows.
-    monkeypatch.setattr("wakeline.host.models.find_spec", lambda _: True)
+    monkeypatch.setattr("wakeline.host.models.availability.find_spec", lambda _: True)
     app = make_app(root, resume="last")
 
     async def play(pilot):

@@ -10,7 +10,7 @@ from support.project import put
 from support.script import call, run, say, together
 from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
-from wakeline.core.commands import Approve
+from wakeline.core.answers import Approve
 from wakeline.core.intent import Intent
 from wakeline.core.values import Grant
 from wakeline.policy import budgets
@@ -335,34 +335,34 @@ def test_only_the_gate_can_reach_a_tool():
                 imports |= {f"{node.module.removeprefix('wakeline.tools')}.{each.name}" for each in node.names}
             assert not (isinstance(node, ast.Import) and "wakeline.tools" in ast.unparse(node))
     # The executor serves a gate elsewhere. The other two only judge an action, and never run it.
-    assert prepares == {"engine/gate.py", "executor/tools.py", "cli/rules.py", "engine/showing.py"}
+    assert prepares == {"engine/gate.py", "executor/tools.py", "cli/rules.py", "engine/file_gate.py"}
     assert {each for each in runs if each[0] in prepares} == {
         ("engine/gate.py", "action"),
         ("executor/tools.py", "action"),
         ("cli/rules.py", "asyncio"),
     }
     assert {each for each in imports if not each.startswith(".tool.")} == {
-        ".remote.calling.ForeignTool",
-        ".remote.server.Server",
-        ".remote.servers.Servers",  # started and stopped, but called by their tools alone
-        *(f".remote.standing_in.{name}" for name in ("EFFECTS", "META", "ON_THE_EXECUTOR", "PREVIEW")),
-        ".running.shells.Shell",  # for the user's hooks
+        ".mcp.server_tool.ForeignTool",
+        ".mcp.server.Server",
+        ".mcp.servers.Servers",  # started and stopped, but called by their tools alone
+        *(f".mcp.executor_tools.{name}" for name in ("EFFECTS", "META", "ON_THE_EXECUTOR", "PREVIEW")),
+        ".execution.shells.Shell",  # for the user's hooks
         ".registry.TOOLS",
         ".registry.NODE_TOOLS",
-        ".running.processes",
-        ".running.processes.Leftovers",
-        ".running.processes.Survivor",
-        ".running.jobs.Jobs",  # held and stopped, but started by the tool alone
-        ".running.sandbox.Sandbox",
-        ".running.mounts.READ_ONLY_IN_GIT",
-        ".running.placeholders.remove_placeholders",
-        ".files.saving.hash_on_disk",
+        ".execution.processes",
+        ".execution.processes.Leftovers",
+        ".execution.processes.Survivor",
+        ".execution.jobs.Jobs",  # held and stopped, but started by the tool alone
+        ".execution.sandbox.Sandbox",
+        ".execution.mounts.READ_ONLY_IN_GIT",
+        ".execution.placeholders.remove_placeholders",
+        ".files.writer.hash_on_disk",
         ".builtin.execute_python.callable_in_cells",
-        ".running.interpreter.GONE",
-        ".running.interpreter.Interpreter",  # held and stopped, but given code by the tool alone
+        ".execution.interpreter.GONE",
+        ".execution.interpreter.Interpreter",  # held and stopped, but given code by the tool alone
         ".builtin.read_file.image_type",
         ".builtin.read_file.LARGEST_IMAGE_BYTES",
-        ".files.walking.walk",  # names only
+        ".files.walker.walk",  # names only
     }
 
 

@@ -17,8 +17,8 @@ from wakeline.engine.text_calls import read_calls
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.bodies import difference, rebuilt
 from wakeline.policy.shell import split
-from wakeline.tools.files.matching import apply, find_places
-from wakeline.tools.files.walking import walk
+from wakeline.tools.files.replacement import apply, find_places
+from wakeline.tools.files.walker import walk
 
 seeded = settings(derandomize=True, deadline=None, max_examples=400, database=None)
 

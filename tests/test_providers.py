@@ -14,9 +14,9 @@ from support.project import MODELS, until
 from support.script import Reply, call, refuse, run, say, together
 from support.server import Server
 from wakeline.core import events as e
-from wakeline.core.commands import Approve
+from wakeline.core.answers import Approve
 from wakeline.core.live import ReplyGrew
-from wakeline.host.reports import model_calls
+from wakeline.host.display.reports import model_calls
 
 pytestmark = pytest.mark.wire
 

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from support.script import call, run, say
-from wakeline.core.commands import Approve, Deny
-from wakeline.host.chat import Chat
-from wakeline.host.items import Receipt
-from wakeline.host.receipts import is_a_check
+from wakeline.core.answers import Approve, Deny
+from wakeline.host.display.chat import Chat
+from wakeline.host.display.items import Receipt
+from wakeline.host.display.receipts import is_a_check
 
 
 def receipts(project):

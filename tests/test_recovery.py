@@ -14,11 +14,11 @@ import pytest
 from support.project import cuts, is_gone, put, until
 from support.script import call, refuse, run, say, together
 from wakeline.core import events as e
-from wakeline.core.commands import Approve, Deny, Reply
+from wakeline.core.answers import Approve, Deny, Reply
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.fold import replay
 from wakeline.host.slash.registry import submit
-from wakeline.ledger.reading import read_ledger
+from wakeline.ledger.reader import read_ledger
 from wakeline.ledger.store import Store
 
 THREE = together(run("echo 1 >> log"), run("echo 2 >> log; echo $$ > pid; sleep 300"), run("echo 3 >> log"))

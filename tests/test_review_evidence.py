@@ -1,7 +1,7 @@
 """What the reviewer is told of the user's words and of the commands."""
 
 from support.script import by_purpose, call, run, together, verdict
-from wakeline.core.commands import Deny, Reply
+from wakeline.core.answers import Deny, Reply
 
 
 def evidence(model):

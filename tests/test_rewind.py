@@ -16,11 +16,11 @@ from support.trees import contents
 from wakeline.core import events as e
 from wakeline.core.diffs import merge
 from wakeline.core.fold import replay
-from wakeline.host.chat import Chat
-from wakeline.host.items import Message
+from wakeline.host.display.chat import Chat
+from wakeline.host.display.items import Message
 from wakeline.host.slash.registry import submit
 from wakeline.ledger import contents as reading
-from wakeline.ledger import restoring, scanning
+from wakeline.ledger import restorer, scanner
 
 POEM = "one\ntwo\nthree\nfour\nfive\n"
 
@@ -250,7 +250,7 @@ async def test_a_fork_goes_its_own_way_and_outlives_its_parent(project, cli):
 
 
 async def test_what_a_file_tool_changes_comes_back_even_if_ignored_large_or_in_a_mount(project, tmp_path, monkeypatch):
-    monkeypatch.setattr(scanning, "LARGEST_KEPT_BYTES", 100)
+    monkeypatch.setattr(scanner, "LARGEST_KEPT_BYTES", 100)
     project.write(".gitignore", "local/\n")
     for name in ("local/settings", "big", "other-big"):
         project.write(name, "old\n" + "." * 200)
@@ -350,7 +350,7 @@ async def test_a_huge_folder_gets_a_notice_and_only_the_file_tools_are_recorded(
     for name in "abc":
         project.write(name, f"private {name}")
     if why == "many":
-        monkeypatch.setattr(scanning, "MOST_FILES", 3)
+        monkeypatch.setattr(scanner, "MOST_FILES", 3)
     else:
         monkeypatch.setenv("WAKELINE_HOME", str(project.home))
         monkeypatch.setenv("HOME", str(project.root))
@@ -434,7 +434,7 @@ async def test_a_rewind_that_dies_half_way_is_finished_by_the_next_start(project
         return reading.look(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(RuntimeError):
-        patch.setattr(restoring, "look", dying)
+        patch.setattr(restorer, "look", dying)
         await project.slash("/rewind")
     await project.reopen()
     assert (contents(project.root), said(project)) == (before, [])

@@ -14,9 +14,9 @@ from wakeline.config.config import load_config
 from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
-from wakeline.engine.ruling import rule_inputs
+from wakeline.engine.rule_checks import rule_inputs
 from wakeline.policy.rules import load_rules
-from wakeline.policy.tool_matching import OTHER_NAMES
+from wakeline.policy.tool_patterns import OTHER_NAMES
 from wakeline.tools.registry import TOOLS
 
 RULE = {"tool": "execute_command", "action": "block", "message": "Not here."}

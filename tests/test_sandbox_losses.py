@@ -10,9 +10,9 @@ from support.project import until
 from support.script import call, run
 from support.trees import contents
 from wakeline.core import events as e
-from wakeline.core.commands import Approve
-from wakeline.ledger import scanning
-from wakeline.tools.running.sandbox import Sandbox
+from wakeline.core.answers import Approve
+from wakeline.ledger import scanner
+from wakeline.tools.execution.sandbox import Sandbox
 
 PYTHON = shlex.quote(sys.executable)
 COMMIT = "git -c user.name=a -c user.email=a@example.com commit -q"
@@ -141,7 +141,7 @@ async def test_builds_commits_and_tidying_up_after_itself_ask_nothing(boxed):
 
 
 async def test_in_a_workspace_too_large_to_record_commands_that_write_ask(boxed, model, monkeypatch):
-    monkeypatch.setattr(scanning, "MOST_FILES", 2)
+    monkeypatch.setattr(scanner, "MOST_FILES", 2)
     model.will(run("ls"), run("touch b"), "Done.")
     assert (await boxed.ask()).status == "waiting"
     assert (boxed.state.pending.preview, "too large" in boxed.state.pending.reason) == ("touch b", True)

@@ -15,7 +15,7 @@ from support.script import call, run
 from support.server import Server
 from wakeline.config.allowed_hosts import AllowedHosts
 from wakeline.core import events as e
-from wakeline.tools.running.sandbox import Sandbox
+from wakeline.tools.execution.sandbox import Sandbox
 
 PYTHON = shlex.quote(sys.executable)
 

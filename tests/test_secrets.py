@@ -6,7 +6,7 @@ import pytest
 
 from support.script import call, run, say
 from wakeline.core import events as e
-from wakeline.core.commands import Approve, EditArguments
+from wakeline.core.answers import Approve, EditArguments
 from wakeline.core.live import OutputGrew, ReplyGrew
 from wakeline.core.secrets import MARKER, Secrets
 

@@ -9,7 +9,7 @@ from support.flows import Flow
 from support.gateway import serving
 from support.script import call, run
 from wakeline.core import events as e
-from wakeline.core.commands import Reply
+from wakeline.core.answers import Reply
 from wakeline.host.slash.registry import submit
 
 

@@ -8,8 +8,8 @@ from support.project import put
 from support.script import run
 from wakeline.config.config import Budgets, load_config
 from wakeline.config.providers import PROVIDERS
-from wakeline.config.saving import save_config
 from wakeline.config.settings import resolve_settings
+from wakeline.config.settings_writer import save_config
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Settings
 from wakeline.policy.permissions import Permissions

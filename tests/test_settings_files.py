@@ -11,8 +11,8 @@ from support.project import put
 from support.script import call, run
 from wakeline.config.config import Budgets, load_config
 from wakeline.config.files import parse_json
-from wakeline.config.json_editing import edited
-from wakeline.config.saving import save_config
+from wakeline.config.json_edits import edited
+from wakeline.config.settings_writer import save_config
 from wakeline.config.themes import load_theme
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Grant

@@ -7,7 +7,7 @@ import pytest
 
 from support.script import say
 from wakeline.core import events as e
-from wakeline.core.commands import Approve
+from wakeline.core.answers import Approve
 from wakeline.core.live import ReplyGrew
 
 OLD, NEW = "def area(w, h):\n    return w + h\n", "def area(w, h):\n    return w * h\n"

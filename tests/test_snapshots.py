@@ -8,11 +8,11 @@ import pytest
 from support.script import call, run
 from support.trees import contents
 from wakeline.core.errors import UsageError
-from wakeline.host.deleting import delete_session
 from wakeline.host.slash.registry import submit
-from wakeline.ledger import scanning
-from wakeline.ledger.pruning import prune
+from wakeline.host.storage.deletion import delete_session
+from wakeline.ledger import scanner
 from wakeline.ledger.store import Store
+from wakeline.ledger.unused_blobs import prune
 
 
 def blobs(project):
@@ -117,7 +117,7 @@ async def test_prune_spares_what_another_process_has_stored_and_not_yet_named(pr
 
 @pytest.mark.slow
 async def test_a_session_that_works_while_prunes_run_loses_nothing(project, monkeypatch):
-    monkeypatch.setattr(scanning, "_WORTH_SAVING", 1)
+    monkeypatch.setattr(scanner, "_WORTH_SAVING", 1)
     for number in range(30):
         project.write(f"f{number}", f"text {number}")
     before, done = contents(project.root), threading.Event()

@@ -11,7 +11,7 @@ import pytest
 from support.project import is_gone, until
 from support.script import call, run
 from wakeline.core import events as e
-from wakeline.tools.running.sandbox import Sandbox
+from wakeline.tools.execution.sandbox import Sandbox
 
 PYTHON = f"{shlex.quote(sys.executable)} -IS"
 WAIT = "./wait"  # It says that it has begun, and then waits.

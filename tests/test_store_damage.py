@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from support.script import call, run
-from wakeline.ledger import journal, scanning
-from wakeline.ledger.reading import read_ledger
+from wakeline.ledger import journal, scanner
+from wakeline.ledger.reader import read_ledger
 from wakeline.ledger.store import Store
 
 STORED = Path(__file__).parent / "stored/0.1.0/home"
@@ -114,8 +114,8 @@ async def test_a_wrong_state_file_of_format_1_is_rebuilt(project, cli):
     "how", [run("echo new > a"), call("edit_file", file_path="a", pattern="dear", replacement="x")]
 )
 async def test_a_file_whose_blob_is_damaged_is_stored_again_before_it_is_overwritten(project, monkeypatch, how):
-    monkeypatch.setattr(scanning, "_WORTH_SAVING", 1)
-    monkeypatch.setattr(scanning.Scanner, "_is_settled", lambda *_: True)
+    monkeypatch.setattr(scanner, "_WORTH_SAVING", 1)
+    monkeypatch.setattr(scanner.Scanner, "_is_settled", lambda *_: True)
     project.write("a", "dear text")
     await project.use(run("touch other"))
     blob_path(project, "dear text").write_text("dear tExt")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.stored import PLACE
-from wakeline.core.commands import Approve, Reply
+from wakeline.core.answers import Approve, Reply
 from wakeline.core.values import Note, Statement
 from wakeline.ledger.store import Store
 

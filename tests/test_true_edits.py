@@ -6,7 +6,7 @@ import pytest
 
 from support.script import call, run, together
 from wakeline.core import events as e
-from wakeline.core.commands import Approve
+from wakeline.core.answers import Approve
 
 FUNCTIONS = "".join(f"def f{n}(x):\n    y = x + {n}\n    return y\n\n\n" for n in range(12))
 FIRST_TWO = FUNCTIONS.partition("def f2")[0]

@@ -7,8 +7,8 @@ import pytest
 
 from support.script import Reply, call, refuse, run, say, together
 from wakeline.core import events as e
-from wakeline.core.commands import Approve, Deny, EditArguments
-from wakeline.core.commands import Reply as Respond
+from wakeline.core.answers import Approve, Deny, EditArguments
+from wakeline.core.answers import Reply as Respond
 from wakeline.core.errors import UsageError
 from wakeline.engine.context.messages import Transcript
 from wakeline.engine.context.window import Gauge

@@ -12,7 +12,7 @@ from support.project import WAKELINE, put
 from support.script import call, run
 from support.trees import contents
 from wakeline.core import events as e
-from wakeline.host.receipts import Receipts
+from wakeline.host.display.receipts import Receipts
 
 COMMIT = "git -c user.name=a -c user.email=a@example.com commit -q"
 UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
@@ -280,7 +280,7 @@ async def test_a_rewind_that_cannot_be_finished_gives_way_to_the_next_message(pr
 
     project.write("a", "old")
     await project.use(run("echo new > a; touch b"))
-    monkeypatch.setattr("wakeline.ledger.restoring.write_new", refuse)
+    monkeypatch.setattr("wakeline.ledger.restorer.write_new", refuse)
     with pytest.raises(Exception, match=r"could not be restored: a \(permission denied\)"):
         await project.slash("/rewind")
     assert (await project.ask()).status == "completed"

@@ -17,8 +17,8 @@ from support.screen import WIDE, opened
 from support.script import call, say
 from support.script import run as command
 from wakeline.core import events as e
-from wakeline.core.commands import Listening
-from wakeline.gateway.serving import Gateway
+from wakeline.core.answers import Listening
+from wakeline.gateway.server import Gateway
 
 pytestmark = pytest.mark.slow
 

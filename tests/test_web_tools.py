@@ -9,7 +9,7 @@ import pytest
 from ddgs.engines.duckduckgo import Duckduckgo
 
 from support.script import call
-from wakeline.core.commands import Approve, Deny
+from wakeline.core.answers import Approve, Deny
 
 PAGE = """<html><head><title>Guide</title><style>p {}</style></head><body><nav>Menu</nav><script>track()</script>
 <main><h2>Caf&eacute; set-up</h2><p>See <a href="/api">the API</a>.</p>

@@ -17,7 +17,7 @@ from wakeline.core.values import Delta, Finding, FlowRun, Grant, Place, Profile,
 from wakeline.engine.context.messages import Transcript
 from wakeline.ledger import journal as journal_module
 from wakeline.ledger.journal import Journal
-from wakeline.ledger.scanning import Scanner
+from wakeline.ledger.scanner import Scanner
 from wakeline.ledger.store import Store
 from wakeline.ledger.trees import TreeWriter
 from wakeline.tools.registry import TOOLS

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from wakeline.workflows.graph import AGENT_INTERFACE
+from wakeline.workflows.definition.graph import AGENT_INTERFACE
 from wakeline.workflows.nodes import NODES
 
 

@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager
 import httpx
 
 from support.project import PATIENCE_S
-from wakeline.core.commands import Listening
-from wakeline.gateway.serving import Gateway
+from wakeline.core.answers import Listening
+from wakeline.gateway.server import Gateway
 
 TOKEN = "made-up-gateway-token-1"
 PNG = bytes.fromhex(

@@ -101,7 +101,7 @@ def _connect(folder, program):
 
 
 def _load_worker():
-    import_module("wakeline.providers.worker.loading").load()
+    import_module("wakeline.providers.worker.litellm_import").load()
     import_module("openai.resources")
     import litellm.types.router
     from openai.types.chat import ChatCompletionChunk

@@ -7,24 +7,24 @@ import tempfile
 from argparse import Namespace
 from collections.abc import AsyncIterator, Iterator
 
-from wakeline.cli.launching import launch_of
-from wakeline.cli.printing import say, say_json
+from wakeline.cli.launch_options import launch_of
+from wakeline.cli.output import say, say_json
 from wakeline.config import environment
 from wakeline.config.config import user_config_path
 from wakeline.config.providers import PROVIDERS
 from wakeline.config.settings import resolve_settings
 from wakeline.core.errors import WakelineError
 from wakeline.core.text import count, size, some_of
-from wakeline.host.explain import unused_hook_warnings, unused_rule_warnings
+from wakeline.host.display.rule_text import unused_hook_warnings, unused_rule_warnings
 from wakeline.host.launch import Launch
-from wakeline.host.models import available
+from wakeline.host.models.availability import available
 from wakeline.host.project import Project
 from wakeline.ledger import health
 from wakeline.ledger.blobs import DAMAGED
 from wakeline.ledger.store import Store
 from wakeline.providers.discovery import complete_choice
 from wakeline.providers.endpoint import endpoint_for
-from wakeline.tools.running.sandbox import Sandbox
+from wakeline.tools.execution.sandbox import Sandbox
 
 Finding = tuple[str, str]  # "ok", "warning" or "problem", and a sentence
 _LITTLE_SPACE_BYTES = 100_000_000

@@ -5,27 +5,28 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from wakeline.cli.launching import from_here, launch_of, workspace_of
-from wakeline.cli.printing import say, say_json, warn
+from wakeline.cli.launch_options import from_here, launch_of, workspace_of
+from wakeline.cli.output import say, say_json, warn
 from wakeline.config import environment
+from wakeline.config.atomic_write import drafting, write_new
 from wakeline.config.environment import expanded
-from wakeline.config.writing import drafting, write_new
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.fold import replay
 from wakeline.core.text import count, one_line, some_of
 from wakeline.core.values import Json
 from wakeline.headless.run import FlowOptions, Job, run_headless
-from wakeline.host import runs
 from wakeline.host.host import Host
 from wakeline.host.project import Project
-from wakeline.host.session import Session
+from wakeline.host.session.session import Session
+from wakeline.host.storage import flow_runs
 from wakeline.ledger.index import Summary
 from wakeline.ledger.store import Store
-from wakeline.workflows import bundles, inputs
-from wakeline.workflows.graph import AGENT_INTERFACE
-from wakeline.workflows.library import Library, UntrustedFlowError
-from wakeline.workflows.mermaid import mermaid
-from wakeline.workflows.program import Program, as_agent
+from wakeline.workflows.catalogue import bundles
+from wakeline.workflows.catalogue.library import Library, UntrustedFlowError
+from wakeline.workflows.command_line import inputs
+from wakeline.workflows.definition.graph import AGENT_INTERFACE
+from wakeline.workflows.definition.mermaid import mermaid
+from wakeline.workflows.definition.program import Program, as_agent
 
 _STEERING = {
     "pause": ("pause", "is paused"),
@@ -47,8 +48,8 @@ def run(args: Namespace) -> int:
     if args.verb == "runs":
         _list(store, args)
     elif args.verb == "attach":
-        runs.attach(store, workspace_of(args), (found := _required(store, args)).id)
-        say(runs.run_line(store, found))
+        flow_runs.attach(store, workspace_of(args), (found := _required(store, args)).id)
+        say(flow_runs.run_line(store, found))
     elif args.verb == "resume":
         return _carry_on(args, _required(store, args).id)
     elif args.verb == "emit":
@@ -96,7 +97,7 @@ def _carry_on(args: Namespace, session_id: str) -> int:
 def _named(store: Store, args: Namespace) -> Summary | None:
     """A state file that was asked for by name has one current run, wherever the user is."""
     if args.run in (None, "last"):
-        return runs.current(store, workspace_of(args), or_anywhere=bool(args.state_file))
+        return flow_runs.current(store, workspace_of(args), or_anywhere=bool(args.state_file))
     if not (found := store.find(args.run, workspace_of(args))).flow:
         raise UsageError(f"Session {found.id} is not a flow's run. `wakeline flow runs` lists those.")
     return found
@@ -109,7 +110,7 @@ def _required(store: Store, args: Namespace) -> Summary:
 
 
 def _list(store: Store, args: Namespace) -> None:
-    found, current = runs.runs(store)[: max(args.limit, 0)], runs.current(store, workspace_of(args))
+    found, current = flow_runs.runs(store)[: max(args.limit, 0)], flow_runs.current(store, workspace_of(args))
     if args.json:
         say_json(
             [
@@ -120,13 +121,13 @@ def _list(store: Store, args: Namespace) -> None:
         )
         return
     for each in found:
-        say(runs.run_line(store, each) + "  (current)" * (each == current))
+        say(flow_runs.run_line(store, each) + "  (current)" * (each == current))
     warn(*store.notices, None if found else "No flow has been run.")
 
 
 def _apply(store: Store, args: Namespace, session_id: str, letter: Json) -> None:
     async def apply() -> None:
-        if not await runs.write_to(store, session_id, letter):
+        if not await flow_runs.write_to(store, session_id, letter):
             host = Host(replace(launch_of(args), resume=session_id), lambda notice: None)
             try:
                 await host.start()  # which reads the letter
@@ -150,17 +151,17 @@ def _emit(store: Store, args: Namespace) -> int:
     named = _named(store, args)
     flow = replay(store.read(named.id).records).flow if named else None
     payload = inputs.json_from(args.payload_json, _path(args.payload_file), "payload")
-    letter = runs.event_for(flow, args.name, args.wait_key, args.scope, args.session_id, payload)
+    letter = flow_runs.event_for(flow, args.name, args.wait_key, args.scope, args.session_id, payload)
     # A literal key has no scope, so it is for one run.
-    own = runs.waiting_for(store, tuple(letter["keys"]))
-    scoped = runs.waiting_for(store, tuple(key for key in letter["keys"] if key.startswith("evt:")))
+    own = flow_runs.waiting_for(store, tuple(letter["keys"]))
+    scoped = flow_runs.waiting_for(store, tuple(key for key in letter["keys"] if key.startswith("evt:")))
     meant = args.session_id or (named.id if named else "")
     if not (targets := [each for each in own if each == meant or (each in scoped and not args.run)]):
         waits = f" Run {named.id} waits for {some_of(named.awaits)}." if named and named.awaits else ""
         raise UsageError(f"No run waits for {one_line(args.name or args.wait_key)!r}.{waits}")
     codes = [0]
     for target in targets:
-        if asyncio.run(runs.write_to(store, target, letter)):
+        if asyncio.run(flow_runs.write_to(store, target, letter)):
             warn(f"Run {target} has the event, and goes on in the process that has it open.")
         else:
             codes.append(_drive(args, FlowOptions(lambda session: session.flows.carry_on()), target))

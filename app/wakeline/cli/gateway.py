@@ -4,15 +4,15 @@ import asyncio
 import sys
 from argparse import Namespace
 
-from wakeline.cli.launching import launch_of
-from wakeline.cli.printing import say, say_json, warn
+from wakeline.cli.launch_options import launch_of
+from wakeline.cli.output import say, say_json, warn
 from wakeline.config.config import load_config
 from wakeline.config.environment import expanded
 from wakeline.config.gateway import Gateway, given_gateway, own_gateway
 from wakeline.core.errors import UsageError
 from wakeline.headless.remote import Follower, run_route
-from wakeline.workflows import inputs
-from wakeline.workflows.gateway_client import ask_gateway
+from wakeline.workflows.catalogue.gateway_client import ask_gateway
+from wakeline.workflows.command_line import inputs
 
 _AGENTS_PINS = ("provider", "model", "max_iterations", "max_in_tokens")  # those that resemble our flags
 _ADVICE = "A run has the gateway's folder and modes, which are flags of `wakeline serve`. "

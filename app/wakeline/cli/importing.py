@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
-from wakeline.cli.printing import say, warn
+from wakeline.cli.output import say, warn
 from wakeline.config import environment
-from wakeline.host.importer import carry_out, plan_import
+from wakeline.host.settings.importer import carry_out, plan_import
 
 
 def run(args: Namespace) -> int:

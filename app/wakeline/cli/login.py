@@ -3,9 +3,9 @@
 import asyncio
 from argparse import Namespace
 
-from wakeline.cli.printing import say, warn
+from wakeline.cli.output import say, warn
 from wakeline.config.config import load_config
-from wakeline.host import accounts
+from wakeline.host.models import accounts
 from wakeline.providers.client import ModelWorker
 
 

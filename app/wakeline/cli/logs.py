@@ -2,13 +2,13 @@
 
 from argparse import Namespace
 
-from wakeline.cli.launching import workspace_of
-from wakeline.cli.printing import say, say_json, warn
+from wakeline.cli.launch_options import workspace_of
+from wakeline.cli.output import say, say_json, warn
 from wakeline.cli.sessions import read_records
 from wakeline.core.codec import line_of, type_name
 from wakeline.core.text import one_line, to_json
-from wakeline.host.gist import gist
-from wakeline.host.reports import local_time, model_calls
+from wakeline.host.display.event_summaries import gist
+from wakeline.host.display.reports import local_time, model_calls
 from wakeline.ledger.store import Store
 
 

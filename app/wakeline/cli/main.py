@@ -86,7 +86,7 @@ def _converse(args: Namespace) -> int:
 
     from dataclasses import replace
 
-    from wakeline.cli.launching import launch_of
+    from wakeline.cli.launch_options import launch_of
 
     launch = launch_of(args)
     if not (os.isatty(0) and os.isatty(1)):
@@ -98,7 +98,7 @@ def _converse(args: Namespace) -> int:
 
 
 def _start_web(*given: Any) -> Any:
-    return import_module("wakeline.gateway.serving").Gateway(*given, or_any_port=True)
+    return import_module("wakeline.gateway.server").Gateway(*given, or_any_port=True)
 
 
 @contextmanager
@@ -118,14 +118,14 @@ def _tuned_for_keys() -> Iterator[None]:
 
 
 def _run_turn(args: Namespace, prompt: str | None) -> int:
-    from wakeline.cli.launching import launch_of
+    from wakeline.cli.launch_options import launch_of
     from wakeline.providers.process import WorkerProcess
 
     launch = launch_of(args)
     with closing(WorkerProcess()) as worker:
         takes_stdin = prompt != "-"
         if not takes_stdin:
-            from wakeline.cli.printing import warn
+            from wakeline.cli.output import warn
             from wakeline.headless.piped import StandardInput
 
             prompt = StandardInput(warn).prompt(_MOST_PIPED_BYTES)

@@ -6,24 +6,24 @@ import sys
 from argparse import Namespace
 from dataclasses import replace
 
-from wakeline.cli.launching import launch_of
-from wakeline.cli.listening import listening_of
-from wakeline.cli.printing import say, say_json, warn
+from wakeline.cli.launch_options import launch_of
+from wakeline.cli.listen_options import listening_of
+from wakeline.cli.output import say, say_json, warn
 from wakeline.config import environment
-from wakeline.config.pinning import pinned
+from wakeline.config.pinned_certificates import pinned
 from wakeline.config.settings import resolve_settings
-from wakeline.core.commands import Listening
+from wakeline.core.answers import Listening
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.text import one_line
-from wakeline.host import servers
 from wakeline.host.host import Host
 from wakeline.host.launch import Launch
-from wakeline.host.listening import listen
+from wakeline.host.network.listener import listen
+from wakeline.host.network.server_tokens import server_tokens
 from wakeline.host.project import Project
-from wakeline.host.server_tokens import server_tokens
+from wakeline.host.settings import mcp_servers
 from wakeline.host.slash.registry import submit
 from wakeline.ledger.store import Store
-from wakeline.tools.running.sandbox import Sandbox
+from wakeline.tools.execution.sandbox import Sandbox
 
 DEFAULT_PORT = 4478
 
@@ -35,7 +35,7 @@ def run(args: Namespace) -> int:
     if args.verb == "add":
         words = [args.name, *filter(None, [args.target]), *args.more, *(f"--cwd={args.cwd}",) * bool(args.cwd)]
         words += [*(f"--header={each}" for each in args.header), *(f"--env={each}" for each in args.env)]
-        name = servers.add_server([*words, "--", *args.after_dashes])
+        name = mcp_servers.add_server([*words, "--", *args.after_dashes])
         say(f"Added {name}. `wakeline mcp list` starts it, and says how that went.")
         return 0
     return asyncio.run(_as_in_a_session(launch, args))
@@ -61,7 +61,7 @@ async def _as_in_a_session(launch: Launch, args: Namespace) -> int:
             x for x in session.runtime.servers.all.values() if getattr(args, "name", None) in (None, "all", x.name)
         ]
         if reporting and args.json:
-            say_json([servers.describe(session, each) for each in wanted])
+            say_json([mcp_servers.describe(session, each) for each in wanted])
         else:
             say(result.text or session.outcome)
         return int(args.verb == "sync" and any(each.problem for each in wanted))
@@ -78,8 +78,8 @@ async def _serve(launch: Launch, args: Namespace) -> int:
     if sandbox and sandbox.problem:
         raise UsageError(f"There is no sandbox: {sandbox.problem}. Nobody can be asked here, so nothing is served.")
 
-    from wakeline.executor.serving import serve_http, serve_stdio
     from wakeline.executor.tools import Offered
+    from wakeline.executor.transports import serve_http, serve_stdio
 
     offered = Offered(project, sandbox, lambda text: warn(one_line(text, 300)))
     wanted = listening_of(args)

@@ -4,11 +4,11 @@ import asyncio
 from argparse import Namespace
 from dataclasses import replace
 
-from wakeline.cli.launching import launch_of
-from wakeline.cli.printing import say, say_json, warn
+from wakeline.cli.launch_options import launch_of
+from wakeline.cli.output import say, say_json, warn
 from wakeline.config.settings import resolve_settings
 from wakeline.core.values import Json
-from wakeline.host.models import available, survey
+from wakeline.host.models.availability import available, survey
 from wakeline.host.project import Project
 from wakeline.ledger.store import Store
 

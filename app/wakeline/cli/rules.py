@@ -4,24 +4,24 @@ import asyncio
 import os
 from argparse import Namespace
 
-from wakeline.cli.launching import launch_of
-from wakeline.cli.printing import say, say_json, warn
+from wakeline.cli.launch_options import launch_of
+from wakeline.cli.output import say, say_json, warn
 from wakeline.config.files import parse_json
 from wakeline.config.settings import resolve_settings
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.intent import Intent
 from wakeline.core.tool_names import as_wire_name, is_mcp
 from wakeline.core.values import Json
-from wakeline.engine.ruling import rule_inputs
-from wakeline.host.explain import list_rules
+from wakeline.engine.rule_checks import rule_inputs
+from wakeline.host.display.rule_text import list_rules
 from wakeline.host.launch import Launch
 from wakeline.host.project import Project
 from wakeline.ledger.store import Store
 from wakeline.policy.approval import Allowed, Approver, Ask
 from wakeline.policy.grants import parse_grant
-from wakeline.policy.tool_matching import our_tools
+from wakeline.policy.tool_patterns import our_tools
+from wakeline.tools.execution.sandbox import Sandbox
 from wakeline.tools.registry import TOOLS
-from wakeline.tools.running.sandbox import Sandbox
 from wakeline.tools.tool import Action, ToolContext
 
 

@@ -5,16 +5,16 @@ import sys
 from argparse import Namespace
 from functools import cache
 
-from wakeline.cli.launching import launch_of
-from wakeline.cli.listening import listening_of
-from wakeline.cli.printing import say, warn
-from wakeline.config.pinning import pinned
-from wakeline.core.commands import WebLink
+from wakeline.cli.launch_options import launch_of
+from wakeline.cli.listen_options import listening_of
+from wakeline.cli.output import say, warn
+from wakeline.config.pinned_certificates import pinned
+from wakeline.core.answers import WebLink
 from wakeline.core.qr import qr_lines
-from wakeline.gateway.serving import serve
+from wakeline.gateway.server import serve
 from wakeline.host.announcements import Announcement
 from wakeline.host.host import Host
-from wakeline.host.server_tokens import ServerTokens
+from wakeline.host.network.server_tokens import ServerTokens
 
 
 def _announce(link: WebLink, tokens: ServerTokens) -> None:

@@ -3,15 +3,16 @@
 from argparse import Namespace
 from pathlib import Path
 
-from wakeline.cli.launching import workspace_of
-from wakeline.cli.printing import say, say_json, warn
+from wakeline.cli.launch_options import workspace_of
+from wakeline.cli.output import say, say_json, warn
 from wakeline.config.config import load_config
 from wakeline.core import events as e
 from wakeline.core.codec import encode, plain
 from wakeline.core.fold import replay
 from wakeline.core.text import count, one_line, revealed, size
 from wakeline.core.values import Json
-from wakeline.host import catalogue, reports
+from wakeline.host.display import reports
+from wakeline.host.storage import catalogue
 from wakeline.ledger.index import Summary
 from wakeline.ledger.store import Store
 
@@ -80,7 +81,7 @@ def _show(store: Store, summary: Summary, args: Namespace) -> None:
 
 
 def _export(store: Store, summary: Summary, args: Namespace) -> None:
-    from wakeline.config.masking import secrets_of
+    from wakeline.config.known_secrets import secrets_of
     from wakeline.config.workspace import Workspace
 
     # Masked again, for a secret that has become known since.
@@ -100,14 +101,14 @@ def _rename(store: Store, summary: Summary, args: Namespace) -> None:
 
 
 def _delete(store: Store, summary: Summary, _: Namespace) -> None:
-    from wakeline.host.deleting import delete_session
+    from wakeline.host.storage.deletion import delete_session
 
     delete_session(store, summary.id)
     say(f"Deleted {summary.id}.")
 
 
 def _prune(store: Store, args: Namespace) -> None:
-    from wakeline.ledger.pruning import prune
+    from wakeline.ledger.unused_blobs import prune
 
     store.check()
     blobs, byte_count = prune(store, dry_run=args.dry_run)

@@ -17,7 +17,7 @@ from wakeline.cli.arguments import (
     add_places,
     add_turn,
 )
-from wakeline.cli.listening import add_listening
+from wakeline.cli.listen_options import add_listening
 
 _INPUTS = "any other --NAME VALUE or NAME=VALUE is its input, unless it is or resembles one of wakeline's flags"
 

@@ -2,15 +2,15 @@
 
 from argparse import Namespace
 
-from wakeline.cli.launching import launch_of
-from wakeline.cli.printing import say, say_json, warn
+from wakeline.cli.launch_options import launch_of
+from wakeline.cli.output import say, say_json, warn
 from wakeline.config.environment import expanded
 from wakeline.config.gateway import given_gateway
 from wakeline.core.text import count, one_line
 from wakeline.core.values import Json
-from wakeline.workflows.data import as_list, as_object, as_text
-from wakeline.workflows.installed import Installed
-from wakeline.workflows.on_gateway import OnGateway
+from wakeline.workflows.catalogue.gateway_bundles import OnGateway
+from wakeline.workflows.catalogue.installed import Installed
+from wakeline.workflows.definition.pin_values import as_list, as_object, as_text
 
 
 def run(args: Namespace) -> int:

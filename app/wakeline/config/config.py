@@ -145,7 +145,7 @@ def user_config_path() -> Path:
 
 
 def load_config(trusted_workspace: Path | None = None) -> Config:
-    from wakeline.config.loading import load
+    from wakeline.config.layers import load
 
     return load(trusted_workspace)
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from wakeline.config.writing import drafting, write_new
+from wakeline.config.atomic_write import drafting, write_new
 from wakeline.core.errors import UsageError
 
 MAX_SETTINGS_BYTES = 5_000_000

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wakeline.config.environment import expanded
 from wakeline.config.git import common_folder
-from wakeline.config.places import real, wherever_links_lead
+from wakeline.config.real_paths import real, wherever_links_lead
 
 _SECTION = re.compile(r"^[ \t]*\[[ \t]*([\w.-]+)[^\n]*?\]", re.MULTILINE)
 _SETTING = re.compile(r'^[ \t]*(hookspath|path)[ \t]*=((?:"[^"\n]*"|[^\n#;])*)', re.MULTILINE | re.IGNORECASE)

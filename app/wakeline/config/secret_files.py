@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from wakeline.config.places import real
+from wakeline.config.real_paths import real
 from wakeline.config.user_home import credential_stores, user_home
 from wakeline.core.secret_names import is_key_folder, is_secret_name, is_secrets_folder, is_source_file
 from wakeline.core.secret_values import Assignment, assignments_in, values_to_mask

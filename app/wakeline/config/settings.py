@@ -8,7 +8,7 @@ from wakeline.config import environment
 from wakeline.config.addresses import parse_address, provider_of
 from wakeline.config.config import Config
 from wakeline.config.model_names import choose_model, saved_model
-from wakeline.config.skipped import why_not_to_guess
+from wakeline.config.skipped_settings import why_not_to_guess
 from wakeline.core.values import Settings
 
 # Each is a field of both Settings and config, and has a variable and a flag that are spelled like it.

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from wakeline.config.environment import expanded
-from wakeline.config.places import real, wherever_links_lead
+from wakeline.config.real_paths import real, wherever_links_lead
 
 _OUR_FOLDERS = (".wakeline", ".abstract", ".abstractcode")
 _CREDENTIAL_STORES = (

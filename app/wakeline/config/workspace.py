@@ -12,9 +12,9 @@ from wakeline.config import environment
 from wakeline.config.environment import expanded
 from wakeline.config.git import common_folder
 from wakeline.config.git_controls import git_controls
-from wakeline.config.places import lies_in, real, wherever_links_lead
-from wakeline.config.secrecy import Secrecy
+from wakeline.config.real_paths import lies_in, real, wherever_links_lead
 from wakeline.config.secret_files import secret_files_under
+from wakeline.config.secret_paths import Secrecy
 from wakeline.config.user_home import credential_stores, start_up_files, user_home
 from wakeline.core.errors import ToolError
 

@@ -25,7 +25,7 @@ from wakeline.engine.replies import call_id
 from wakeline.engine.rewind.checkpoints import Recording
 from wakeline.engine.rewind.safeguards import Safeguarded
 from wakeline.engine.rewind.sources import Source
-from wakeline.engine.ruling import rule_inputs
+from wakeline.engine.rule_checks import rule_inputs
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.tool_context import context_for
 from wakeline.policy import budgets

@@ -6,19 +6,19 @@ import time
 from contextlib import nullcontext
 from itertools import takewhile
 
-from wakeline.config.children import ChildEnvironment
+from wakeline.config.child_environment import ChildEnvironment
 from wakeline.config.hooks import Hook
 from wakeline.core import events as e
 from wakeline.core.state import OpenCall
 from wakeline.core.text import one_line, to_json
 from wakeline.core.values import HookPoint, Json
 from wakeline.core.versions import is_of_a_file
+from wakeline.engine.result_size import result_room
 from wakeline.engine.rewind.checkpoints import Recording
 from wakeline.engine.rewind.sources import Source
-from wakeline.engine.room import result_room
 from wakeline.engine.runtime import Runtime
-from wakeline.policy.tool_matching import facts_for_hook, names_tool
-from wakeline.tools.running.shells import Shell
+from wakeline.policy.tool_patterns import facts_for_hook, names_tool
+from wakeline.tools.execution.shells import Shell
 from wakeline.tools.tool import ToolContext
 
 _MOST_OUTPUT = 8000

@@ -8,20 +8,20 @@ from wakeline.core.errors import StorageError, WakelineError
 from wakeline.core.state import State, Turn
 from wakeline.core.text import count
 from wakeline.engine import repetition
-from wakeline.engine.asking import ask_model, get_ready
-from wakeline.engine.context import compaction, remembering
-from wakeline.engine.context.briefing import brief
+from wakeline.engine.context import compaction, memact
 from wakeline.engine.context.messages import Transcript
-from wakeline.engine.context.preparation import warn_once
+from wakeline.engine.context.reminders import brief
+from wakeline.engine.context.request_prefix import warn_once
 from wakeline.engine.context.summaries import SummaryError
 from wakeline.engine.context.window import Gauge
 from wakeline.engine.gate import Gate
 from wakeline.engine.mcp_tools import wait_for_servers
+from wakeline.engine.model_call import ask_model, get_ready
 from wakeline.engine.recovery import settle_started
 from wakeline.engine.replies import AFTER_ENDLESS, WAS_ENDLESS
-from wakeline.engine.review.reviewing import review_turn
+from wakeline.engine.review.reviewer import review_turn
 from wakeline.engine.runtime import Runtime
-from wakeline.engine.small_models import guiding
+from wakeline.engine.small_models import guided_edits
 from wakeline.engine.text_calls import FORM, ends_with_call
 from wakeline.policy import budgets
 from wakeline.providers.protocol import ModelError
@@ -89,8 +89,8 @@ class _Loop:
         if self._first:
             _warn_of_unmatched_rules(runtime)
         await get_ready(runtime, first=self._first)
-        if guiding.applies(runtime):
-            await guiding.prepare_request(runtime)
+        if guided_edits.applies(runtime):
+            await guided_edits.prepare_request(runtime)
         brief(runtime, first=self._first)
         if await compaction.make_room(runtime, self._gauge):
             return
@@ -195,7 +195,7 @@ async def _conclude(runtime: Runtime, turn: Turn, reply: e.ModelReplied) -> e.Tu
         await review_turn(runtime, turn)
         return None
     if "update_memory" in runtime.tools:
-        remembering.record_turn(runtime)
+        memact.record_turn(runtime)
     if reply.finish_reason in ("length", "content_filter"):
         cause = "the model's length limit" if reply.finish_reason == "length" else "the provider's content filter"
         runtime.append(e.NoticeShown(f"The reply was ended by {cause}, so it may be incomplete.", "warning"))

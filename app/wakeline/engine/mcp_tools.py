@@ -8,8 +8,8 @@ from wakeline.core.live import Progress
 from wakeline.core.text import count, some_of, to_json
 from wakeline.core.values import Json, Profile
 from wakeline.engine.runtime import Runtime
+from wakeline.tools.mcp.server_tool import ForeignTool
 from wakeline.tools.registry import TOOLS
-from wakeline.tools.remote.calling import ForeignTool
 
 MOST_TOOLS = 128  # the most that OpenAI takes
 _BRIEF_WAIT_S = 2

@@ -3,15 +3,15 @@
 from contextlib import suppress
 from pathlib import Path
 
-from wakeline.config.writing import remove_drafts
+from wakeline.config.atomic_write import remove_drafts
 from wakeline.core import events as e
 from wakeline.core.state import OpenCall
 from wakeline.core.tokens import clipped
 from wakeline.core.values import FileChange, Outcome
 from wakeline.engine.delegation import reports
-from wakeline.engine.room import result_room
+from wakeline.engine.result_size import result_room
 from wakeline.engine.runtime import Runtime, ThreadRuntime
-from wakeline.tools.files.saving import hash_on_disk
+from wakeline.tools.files.writer import hash_on_disk
 
 _MAY_HAVE_RUN = (
     "This call may have run, in whole or in part: wakeline stopped before its result was recorded. It was not run "

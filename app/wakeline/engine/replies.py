@@ -11,7 +11,7 @@ from wakeline.core.values import Json, ToolCall
 from wakeline.engine.agents import Reading
 from wakeline.engine.context.prompt import is_small
 from wakeline.engine.runtime import Runtime
-from wakeline.engine.small_models import guiding
+from wakeline.engine.small_models import guided_edits
 from wakeline.engine.text_calls import read_bare_reply, read_reply
 from wakeline.providers.protocol import Completion, RawCall
 
@@ -49,11 +49,11 @@ def reply_event(
     if completion.finish_reason == ENDLESS:
         return plain_reply_event(completion, model, duration_s)
     text, raw_calls = completion.text, completion.calls
-    guided, announces = guiding.applies(runtime), ""
+    guided, announces = guided_edits.applies(runtime), ""
     if not raw_calls:
         text, raw_calls = (read_bare_reply if guided else read_reply)(text, runtime.tools)
-    if guided and (name := guiding.file_named_by(runtime, raw_calls)):
-        if guiding.must_read_first(runtime, name):
+    if guided and (name := guided_edits.file_named_by(runtime, raw_calls)):
+        if guided_edits.must_read_first(runtime, name):
             raw_calls = [RawCall(None, "read_file", json.dumps({"file_path": name}))]
         else:
             text, raw_calls, announces = f"I will write {name}.", [], name
@@ -82,7 +82,7 @@ def reply_event(
 
 def _read(runtime: Runtime, text: str, concluding: bool) -> Reading:
     state = runtime.state
-    if written := guiding.read_the_file(runtime, text):
+    if written := guided_edits.read_the_file(runtime, text):
         return written
     # A small model is asked for a checklist, and leaves out the boxes. Another may only be quoting one.
     small = state.prepared and is_small(state.prepared.profile)

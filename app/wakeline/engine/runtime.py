@@ -14,22 +14,22 @@ from wakeline.core.live import Live, ReplyGrew
 from wakeline.core.state import State
 from wakeline.core.values import Brevity, Grant, Json, Settings
 from wakeline.engine.agents import AGENTS, OWNED_TOOLS, SUBAGENT, Agent
-from wakeline.engine.reach import workspace_of
 from wakeline.engine.rewind.checkpoints import Checkpoints
 from wakeline.engine.rewind.safeguards import Safeguards
+from wakeline.engine.session_workspace import workspace_of
 from wakeline.ledger.journal import Journal
 from wakeline.policy.approval import Approver
 from wakeline.policy.budgets import Purse
 from wakeline.policy.permissions import Permissions
 from wakeline.policy.rules import Rules
 from wakeline.providers.client import ModelWorker
+from wakeline.tools.execution.interpreter import Interpreter
+from wakeline.tools.execution.jobs import Jobs
+from wakeline.tools.execution.processes import Leftovers
+from wakeline.tools.execution.sandbox import Sandbox
+from wakeline.tools.mcp.executor_tools import ON_THE_EXECUTOR
+from wakeline.tools.mcp.servers import Servers
 from wakeline.tools.registry import NODE_TOOLS, TOOLS
-from wakeline.tools.remote.servers import Servers
-from wakeline.tools.remote.standing_in import ON_THE_EXECUTOR
-from wakeline.tools.running.interpreter import Interpreter
-from wakeline.tools.running.jobs import Jobs
-from wakeline.tools.running.processes import Leftovers
-from wakeline.tools.running.sandbox import Sandbox
 from wakeline.tools.tool import Tool
 
 _LEADS_ALONE = {"delegate", "ask_user", "update_plan"}

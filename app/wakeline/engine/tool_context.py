@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from wakeline.config.children import ChildEnvironment
+from wakeline.config.child_environment import ChildEnvironment
 from wakeline.core import events as e
 from wakeline.core.live import OutputGrew
 from wakeline.core.state import OpenCall, State
 from wakeline.core.values import Statement
 from wakeline.engine import delegation
-from wakeline.engine.context import archive, remembering
-from wakeline.engine.context.familiarity import unread_lines
+from wakeline.engine.context import archive, memact
 from wakeline.engine.context.prompt import is_small
-from wakeline.engine.room import result_room
+from wakeline.engine.context.seen_lines import unread_lines
+from wakeline.engine.result_size import result_room
 from wakeline.engine.runtime import Runtime
 from wakeline.policy.checks import find_checks
-from wakeline.tools.running.interpreter import Interpreter
+from wakeline.tools.execution.interpreter import Interpreter
 from wakeline.tools.tool import Tool, ToolContext
 
 _LARGEST_CELL_RESULT = 500_000
@@ -37,7 +37,7 @@ class _Engine:
         return await archive.recall(self.runtime, query, span, offset, room)
 
     def remember(self, added: list[Statement], removed: list[Statement]) -> None:
-        remembering.change(self.runtime, added, removed, "model")
+        memact.change(self.runtime, added, removed, "model")
 
     async def delegate(self, call_id: str, tasks: list[tuple[str, str]]) -> str | None:
         return await delegation.delegate(self.runtime, self.drive, call_id, tasks, result_room(self.runtime.state))

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from wakeline.config.hooks import Hook
 from wakeline.core.text import one_line, to_json
 from wakeline.core.values import Json
-from wakeline.policy.tool_matching import facts_for_hook, names_tool
-from wakeline.tools.running.shells import Shell
+from wakeline.policy.tool_patterns import facts_for_hook, names_tool
+from wakeline.tools.execution.shells import Shell
 from wakeline.tools.tool import ToolContext
 
 

@@ -9,8 +9,8 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from wakeline.config.children import ChildEnvironment
-from wakeline.config.masking import secrets_of
+from wakeline.config.child_environment import ChildEnvironment
+from wakeline.config.known_secrets import secrets_of
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.intent import Intent
 from wakeline.core.secrets import Secrets
@@ -18,15 +18,15 @@ from wakeline.core.text import well_formed
 from wakeline.core.values import Json
 from wakeline.engine.context.instructions import load_instructions
 from wakeline.engine.context.prompt import place
-from wakeline.engine.ruling import rule_inputs
+from wakeline.engine.rule_checks import rule_inputs
 from wakeline.executor import hooks
 from wakeline.host.project import Project
 from wakeline.policy.checks import find_checks
+from wakeline.tools.execution.jobs import Jobs
+from wakeline.tools.execution.processes import Leftovers, Survivor
+from wakeline.tools.execution.sandbox import Sandbox
+from wakeline.tools.mcp.executor_tools import EFFECTS, META, PREVIEW
 from wakeline.tools.registry import TOOLS
-from wakeline.tools.remote.standing_in import EFFECTS, META, PREVIEW
-from wakeline.tools.running.jobs import Jobs
-from wakeline.tools.running.processes import Leftovers, Survivor
-from wakeline.tools.running.sandbox import Sandbox
 from wakeline.tools.tool import Action, ToolContext, ToolResult
 
 _USUAL_ROOM = 40_000

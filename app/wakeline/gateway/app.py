@@ -9,13 +9,13 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from wakeline.config.masking import secrets_of
+from wakeline.config.known_secrets import secrets_of
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.gateway.http import RefusalError
 from wakeline.gateway.hub import Hub
 from wakeline.gateway.routes import bundles, discovery, files, runs, sessions
-from wakeline.host.previews import StalePreviewError
-from wakeline.ledger.writing import SessionInUseError
+from wakeline.host.session.previews import StalePreviewError
+from wakeline.ledger.writer import SessionInUseError
 from wakeline.providers.protocol import ModelError
 
 _STATUSES = {

@@ -12,11 +12,11 @@ from wakeline.core.text import is_binary, one_line, well_formed
 from wakeline.core.values import Artifact, Attachment, Image, Json
 from wakeline.gateway.http import RefusalError
 from wakeline.gateway.mirror import Mirror
-from wakeline.host.attachments import check_image_size
-from wakeline.host.session import Session
+from wakeline.host.session.attachments import check_image_size
+from wakeline.host.session.session import Session
 from wakeline.ledger.blobs import Blobs
 from wakeline.tools.builtin.read_file import image_type
-from wakeline.workflows.data import as_object, as_text
+from wakeline.workflows.definition.pin_values import as_object, as_text
 
 TEXT = "text/plain"
 _SOUNDS = {

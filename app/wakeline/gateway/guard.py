@@ -17,8 +17,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from wakeline.config import environment
 from wakeline.core.text import size
 from wakeline.gateway.http import PREFIX, RefusalError
-from wakeline.host.attachments import largest_bytes
-from wakeline.workflows.bundles import LARGEST_BYTES
+from wakeline.host.session.attachments import largest_bytes
+from wakeline.workflows.catalogue.bundles import LARGEST_BYTES
 
 MOST_STREAMS = 256
 MOST_REQUESTS = 64

@@ -15,7 +15,7 @@ from wakeline.config.settings import SWITCH_WORDS
 from wakeline.core.errors import UsageError
 from wakeline.core.text import to_json
 from wakeline.core.values import Json
-from wakeline.workflows.data import NodeError, as_json
+from wakeline.workflows.definition.pin_values import NodeError, as_json
 
 if TYPE_CHECKING:
     from wakeline.gateway.hub import Hub

@@ -16,14 +16,14 @@ from wakeline.core import events as e
 from wakeline.core.errors import WakelineError
 from wakeline.core.live import Update
 from wakeline.core.text import one_line
-from wakeline.engine.reach import workspace_of
+from wakeline.engine.session_workspace import workspace_of
 from wakeline.gateway.http import RefusalError
 from wakeline.gateway.mirror import Mirror
 from wakeline.gateway.run_view import RunView
 from wakeline.host.announcements import Announcement, Backlog
 from wakeline.host.host import Host
 from wakeline.host.project import Project
-from wakeline.host.session import Session
+from wakeline.host.session.session import Session
 from wakeline.ledger.index import Summary
 
 log = logging.getLogger(__name__)

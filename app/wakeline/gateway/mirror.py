@@ -13,9 +13,9 @@ from wakeline.core.state import State
 from wakeline.core.timeline import branch
 from wakeline.core.values import Artifact, Image
 from wakeline.gateway.run_view import ENDED, RunView, wait_key
-from wakeline.host.chat import Chat
-from wakeline.host.flow_news import flow_status
-from wakeline.host.items import Item
+from wakeline.host.display.chat import Chat
+from wakeline.host.display.flow_text import flow_status
+from wakeline.host.display.items import Item
 
 
 class Mirror:

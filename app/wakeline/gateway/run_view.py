@@ -6,9 +6,9 @@ from typing import Any
 
 from wakeline.core import events as e
 from wakeline.core.values import Json, Settings, ToolCall, Usage
-from wakeline.host.approval_text import in_words
-from wakeline.host.reports import NOT_REVIEWED, review_result
-from wakeline.workflows.installed import OUR_BUNDLE
+from wakeline.host.display.approval_text import in_words
+from wakeline.host.display.reports import NOT_REVIEWED, review_result
+from wakeline.workflows.catalogue.installed import OUR_BUNDLE
 
 ENDED = ("completed", "failed", "cancelled")
 _ANSWERED = {"resumed": True}

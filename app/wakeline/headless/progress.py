@@ -12,10 +12,10 @@ from wakeline.core.state import State
 from wakeline.core.text import for_terminal, one_line, progress_bar, revealed, to_json
 from wakeline.core.timeline import branch
 from wakeline.host.announcements import Announcement
-from wakeline.host.flow_news import flow_cards, flow_message, flow_status, wait_line
-from wakeline.host.items import OUTCOME_WORDS, stage_of
-from wakeline.host.notices import compaction_line, notice_for
-from wakeline.host.receipts import Receipts
+from wakeline.host.display.flow_text import flow_cards, flow_message, flow_status, wait_line
+from wakeline.host.display.items import OUTCOME_WORDS, stage_of
+from wakeline.host.display.notices import compaction_line, notice_for
+from wakeline.host.display.receipts import Receipts
 
 Verbosity = Literal["none", "default", "full"]
 

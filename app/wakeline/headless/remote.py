@@ -14,11 +14,11 @@ from wakeline.headless.piped import StandardInput
 from wakeline.headless.progress import ProgressLog
 from wakeline.headless.run import EXIT_REVIEW_NOT_PASSED
 from wakeline.headless.terminal import Terminal
-from wakeline.host.items import describe_call
-from wakeline.host.reports import review_failure
-from wakeline.workflows.data import as_list, as_object, as_text, dumps, lookup
-from wakeline.workflows.gateway_client import GatewayError, ask_gateway
-from wakeline.workflows.results import answer_in
+from wakeline.host.display.items import describe_call
+from wakeline.host.display.reports import review_failure
+from wakeline.workflows.catalogue.gateway_client import GatewayError, ask_gateway
+from wakeline.workflows.definition.pin_values import as_list, as_object, as_text, dumps, lookup
+from wakeline.workflows.execution.results import answer_in
 
 _PATIENCE_S = 60  # with a gateway that has gone away, and may be restarting
 _EXIT_CODES = {"completed": 0, "failed": 1, "cancelled": 130}

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from wakeline.core import events as e
+from wakeline.core.answers import Answer, Approve, Deny, Reply, choice_lines, reply_to
 from wakeline.core.codec import line_of
-from wakeline.core.commands import Answer, Approve, Deny, Reply, choice_lines, reply_to
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.live import Update
 from wakeline.core.state import State
@@ -20,12 +20,12 @@ from wakeline.core.values import BUILT_IN_AGENTS, Json
 from wakeline.headless.piped import StandardInput
 from wakeline.headless.progress import ProgressLog, Verbosity
 from wakeline.headless.terminal import Terminal
-from wakeline.host import reports
-from wakeline.host.approval_text import in_words
-from wakeline.host.attachments import largest_bytes
+from wakeline.host.display import reports
+from wakeline.host.display.approval_text import in_words
 from wakeline.host.host import Host
 from wakeline.host.launch import Launch
-from wakeline.host.session import Session
+from wakeline.host.session.attachments import largest_bytes
+from wakeline.host.session.session import Session
 from wakeline.host.slash.registry import is_built_in, submit
 from wakeline.providers.process import WorkerProcess
 

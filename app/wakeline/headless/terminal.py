@@ -7,10 +7,10 @@ import termios
 
 from wakeline.config.files import parse_json
 from wakeline.core import events as e
-from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, Reply, choice_lines, chosen, reply_to
+from wakeline.core.answers import Answer, Approve, Deny, EditArguments, Offer, Reply, choice_lines, chosen, reply_to
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count, for_terminal, revealed, to_json
-from wakeline.host.approval_text import as_shown, in_words
+from wakeline.host.display.approval_text import as_shown, in_words
 
 _APPROVAL_PROMPT = "[y]es, [n]o (a reason may follow), [a]ll, [e]dit, [q]uit: "
 _TOO_SMALL = "The terminal is too small to show this. Enlarge it, then answer again.\n"

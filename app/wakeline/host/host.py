@@ -10,34 +10,34 @@ from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.config.config import Config
-from wakeline.config.masking import secrets_of
-from wakeline.config.saving import save_config
+from wakeline.config.known_secrets import secrets_of
 from wakeline.config.settings import resolve_settings
+from wakeline.config.settings_writer import save_config
 from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
-from wakeline.core.commands import Confirm, Offer
+from wakeline.core.answers import Confirm, Offer
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.live import Update
 from wakeline.core.secrets import Secrets
 from wakeline.core.text import count, one_line
 from wakeline.core.values import BUILT_IN_AGENTS, Json, Settings
 from wakeline.engine.recovery import settle_all
-from wakeline.engine.rewind.rewinding import RewindCutShortError
-from wakeline.host import importer
+from wakeline.engine.rewind.rewinder import RewindCutShortError
 from wakeline.host.announcements import Announcement, Level
-from wakeline.host.gpu import GpuMeter
 from wakeline.host.launch import Launch, Web
-from wakeline.host.log import log_to
+from wakeline.host.models.gpu import GpuMeter
 from wakeline.host.project import Project
-from wakeline.host.session import Session
+from wakeline.host.session.session import Session
+from wakeline.host.settings import importer
+from wakeline.host.storage.error_log import log_to
 from wakeline.ledger.index import Summary
 from wakeline.ledger.journal import Journal, new_session_id
 from wakeline.ledger.store import Store
 from wakeline.policy.permissions import Permissions
 from wakeline.providers.client import ModelWorker
 from wakeline.providers.process import WorkerProcess
-from wakeline.tools.running import processes
-from wakeline.tools.running.placeholders import remove_placeholders
+from wakeline.tools.execution import processes
+from wakeline.tools.execution.placeholders import remove_placeholders
 
 
 class Host:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from wakeline.core.commands import Listening, WebLink
+from wakeline.core.answers import Listening, WebLink
 
 if TYPE_CHECKING:
     from wakeline.host.host import Host

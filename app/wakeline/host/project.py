@@ -8,7 +8,7 @@ from pathlib import Path
 from wakeline.config import environment
 from wakeline.config.config import Config, Problem, load_config
 from wakeline.config.workspace import Workspace, mounts_from_environment
-from wakeline.core.commands import Confirm, Offer
+from wakeline.core.answers import Confirm, Offer
 from wakeline.core.errors import UsageError
 from wakeline.core.text import revealed
 from wakeline.ledger.store import Store

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from weakref import WeakSet
 
+from wakeline.config.atomic_write import drafting, write_new
 from wakeline.config.files import make_private_folder, sync_folder
-from wakeline.config.writing import drafting, write_new
 from wakeline.core.errors import StorageError
 
 DAMAGED = "damaged"

@@ -11,9 +11,9 @@ from wakeline.core.events import RecordsLost
 from wakeline.core.secrets import Secrets
 from wakeline.ledger.journal import Journal
 from wakeline.ledger.references import DIGEST, References
-from wakeline.ledger.scanning import Scanner, TooLargeError
+from wakeline.ledger.scanner import Scanner, TooLargeError
 from wakeline.ledger.store import Store
-from wakeline.ledger.writing import LEDGER, SessionInUseError
+from wakeline.ledger.writer import LEDGER, SessionInUseError
 
 
 @dataclass(frozen=True, slots=True)

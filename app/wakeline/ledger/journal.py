@@ -19,7 +19,7 @@ from wakeline.core.values import Delta, Json, ToolCall
 from wakeline.ledger import bodies
 from wakeline.ledger.index import Summary
 from wakeline.ledger.store import Store
-from wakeline.ledger.writing import LedgerWriter
+from wakeline.ledger.writer import LedgerWriter
 
 # An effect or a wait comes next, and must not outlive its record in a power cut.
 _SYNCED = (

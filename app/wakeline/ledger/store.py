@@ -17,9 +17,9 @@ from wakeline.core.fold import replay
 from wakeline.core.values import Status
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.index import Index, Summary
-from wakeline.ledger.reading import Contents, read_ledger, read_on
-from wakeline.ledger.shelf import Shelf
-from wakeline.ledger.writing import LEDGER, LedgerWriter, is_locked
+from wakeline.ledger.memory_store import Shelf
+from wakeline.ledger.reader import Contents, read_ledger, read_on
+from wakeline.ledger.writer import LEDGER, LedgerWriter, is_locked
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ from wakeline.config.workspace import Workspace
 from wakeline.core.intent import Intent
 from wakeline.core.values import Approvals, Grant
 from wakeline.policy import shell
+from wakeline.policy.command_forms import TooTangledError, readings_of
 from wakeline.policy.grants import covers_command, prefix_to_offer
 from wakeline.policy.read_only import READ_ONLY, read_only_name
-from wakeline.policy.readings import TooTangledError, readings_of
 
 _MOST_FOLDERS = 16
 _PRINTS_A_COMMITTED_FILE = re.compile(r"git (show|cat-file|blame|annotate) (.*)")

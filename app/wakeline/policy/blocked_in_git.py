@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from wakeline.config.places import lies_in, real
+from wakeline.config.real_paths import lies_in, real
 from wakeline.config.workspace import Workspace, git_folder
 
 _PRINT_FILES = {"diff", "show", "blame", "annotate", "grep", "cat-file", "archive", "format-patch", "range-diff"}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.config.files import locked, read_object, write_private
-from wakeline.config.saving import rewritten
+from wakeline.config.settings_writer import rewritten
 from wakeline.config.workspace import is_placeholder
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.values import Grant, Json

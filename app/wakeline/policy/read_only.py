@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from wakeline.config.environment import expanded
-from wakeline.config.places import lies_in
+from wakeline.config.real_paths import lies_in
 from wakeline.config.workspace import Workspace, git_folder
 from wakeline.policy.blocked_in_git import may_print_blocked
 from wakeline.policy.shell import Word

@@ -15,8 +15,8 @@ from wakeline.config.files import read_json
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
 from wakeline.policy import rule_files
-from wakeline.policy.readings import Reading, TooTangledError, readings_of
-from wakeline.policy.tool_matching import can_match, misspelt_tool, names_tool, with_their_names
+from wakeline.policy.command_forms import Reading, TooTangledError, readings_of
+from wakeline.policy.tool_patterns import can_match, misspelt_tool, names_tool, with_their_names
 
 _SECONDS_PER_PATTERN = 1.0
 _EXCEPTION = re.compile(r"\(\?<?!")

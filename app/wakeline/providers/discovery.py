@@ -5,7 +5,7 @@ from dataclasses import replace
 from wakeline.config.config import Config
 from wakeline.config.providers import PROVIDERS
 from wakeline.config.settings import with_default_model
-from wakeline.config.skipped import why_not_to_guess
+from wakeline.config.skipped_settings import why_not_to_guess
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Settings
 from wakeline.providers.endpoint import Endpoint, address_for, endpoint_for

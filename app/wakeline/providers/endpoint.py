@@ -9,7 +9,7 @@ from wakeline.config import environment
 from wakeline.config.addresses import configured_address, provider_of, read_address, same_address, unread_address
 from wakeline.config.config import Config, merged
 from wakeline.config.providers import PROVIDERS, Provider
-from wakeline.config.skipped import why_address_is_unknown
+from wakeline.config.skipped_settings import why_address_is_unknown
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json, Profile, Settings
 from wakeline.providers.credentials import Credentials, credentials_for, is_private_parameter

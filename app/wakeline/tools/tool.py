@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, Protocol, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.json_schema import SkipJsonSchema
 
-from wakeline.config.children import ChildEnvironment
+from wakeline.config.child_environment import ChildEnvironment
 from wakeline.config.skills import Skill
 from wakeline.config.workspace import Workspace
 from wakeline.core.checks import Check
@@ -21,12 +21,12 @@ from wakeline.core.intent import Intent
 from wakeline.core.secrets import Secrets
 from wakeline.core.state import State
 from wakeline.core.values import CheckRun, Json, Outcome, Statement
-from wakeline.tools.running.processes import Leftovers
-from wakeline.tools.running.sandbox import Sandbox
+from wakeline.tools.execution.processes import Leftovers
+from wakeline.tools.execution.sandbox import Sandbox
 
 if TYPE_CHECKING:
-    from wakeline.tools.running.interpreter import Interpreter
-    from wakeline.tools.running.jobs import Jobs
+    from wakeline.tools.execution.interpreter import Interpreter
+    from wakeline.tools.execution.jobs import Jobs
 
 T = TypeVar("T")
 Unlisted = Annotated[T, SkipJsonSchema()]  # accepted, but not worth its tokens in every request

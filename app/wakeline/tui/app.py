@@ -20,10 +20,9 @@ from wakeline.core.live import WorkChanged
 from wakeline.core.state import State
 from wakeline.core.text import count, well_formed
 from wakeline.core.values import Settings
-from wakeline.host.items import Notice
-from wakeline.host.mentions import mention
+from wakeline.host.display.items import Notice
+from wakeline.host.session.mentions import mention
 from wakeline.tui import clipboard
-from wakeline.tui.asking import Slot
 from wakeline.tui.clicks import ClickGuard
 from wakeline.tui.composer import Composer
 from wakeline.tui.key_order import KeyOrder, Typed
@@ -50,11 +49,12 @@ from wakeline.tui.panes.ledger import LedgerPane
 from wakeline.tui.panes.plan import PlanPane
 from wakeline.tui.panes.top_bar import TopBar
 from wakeline.tui.panes.workbench import Bench
+from wakeline.tui.pending_slot import Slot
 from wakeline.tui.prompt import Prompt
 from wakeline.tui.status import StatusBar
-from wakeline.tui.theming import Theming
+from wakeline.tui.theme_watcher import Theming
 from wakeline.tui.transcript import Transcript
-from wakeline.tui.working import start
+from wakeline.tui.workers import start
 
 _SECOND_PRESS_S = 2.0
 _DOUBLE_ESCAPE_S = 0.7

@@ -16,7 +16,7 @@ from textual.strip import Strip
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.fuzzy import best_matches
 from wakeline.core.state import State
-from wakeline.host.mentions import mention
+from wakeline.host.session.mentions import mention
 from wakeline.tui import clipboard
 from wakeline.tui.controls import Option, Options
 from wakeline.tui.key_order import KeyOrder
@@ -25,7 +25,7 @@ from wakeline.tui.link import HostLink
 from wakeline.tui.prompt import Prompt
 from wakeline.tui.status import Activity
 from wakeline.tui.text import PLAIN, button, fit, spread
-from wakeline.tui.working import start
+from wakeline.tui.workers import start
 
 _COMMAND = re.compile(r"/([\w?-]*)(?: +(.*))?")
 _MENTION = re.compile(r"(?:^|\s)(@[^\s\"]*)$")

@@ -14,7 +14,7 @@ from textual.app import App
 from textual.dom import DOMNode
 from textual.widgets import Input, TextArea
 
-from wakeline.tui.working import Work
+from wakeline.tui.workers import Work
 
 Typed = events.Key | events.Paste
 

@@ -18,7 +18,7 @@ from textual.widget import Widget
 
 from wakeline.tui.colours import Palette
 from wakeline.tui.text import BLANK, PLAIN, Painter, lines, marked
-from wakeline.tui.working import start
+from wakeline.tui.workers import start
 
 if TYPE_CHECKING:
     from wakeline.tui.app import WakelineApp

@@ -15,26 +15,26 @@ from textual.dom import DOMNode
 from textual.message import Message
 
 from wakeline.config.config import Config, load_config, user_config_path
-from wakeline.config.masking import secrets_of
+from wakeline.config.known_secrets import secrets_of
 from wakeline.config.themes import Theme, chosen_theme
 from wakeline.core import events as e
-from wakeline.core.commands import Answer, Offer
+from wakeline.core.answers import Answer, Offer
 from wakeline.core.errors import WakelineError
 from wakeline.core.live import ServersChanged, Update, WorkChanged
 from wakeline.core.secrets import Secrets
 from wakeline.core.state import State
 from wakeline.core.text import one_line
 from wakeline.host.announcements import Announcement, Backlog
-from wakeline.host.chat import Chat
-from wakeline.host.drafts import DraftKeeper
-from wakeline.host.items import Call, Notice
+from wakeline.host.display.chat import Chat
+from wakeline.host.display.items import Call, Notice
 from wakeline.host.launch import Launch
-from wakeline.tui.working import Work, start
+from wakeline.host.storage.drafts import DraftKeeper
+from wakeline.tui.workers import Work, start
 
 if TYPE_CHECKING:
-    from wakeline.host.files import Files
+    from wakeline.host.display.files import Files
     from wakeline.host.host import Host
-    from wakeline.host.session import Session
+    from wakeline.host.session.session import Session
     from wakeline.host.slash.command import Command, View
 
 log = logging.getLogger(__name__)
@@ -183,7 +183,7 @@ class HostLink:
         """Run the command that a preview closed with. If that preview is out of date, show it `again` and say why."""
 
         async def confirm() -> None:
-            from wakeline.host.previews import StalePreviewError
+            from wakeline.host.session.previews import StalePreviewError
 
             try:
                 await self._submit(command)
@@ -302,9 +302,9 @@ class HostLink:
         return await asyncio.wrap_future(choice)
 
     async def _open(self, greet: bool) -> None:
-        from wakeline.host.history import PromptHistory
+        from wakeline.host.display.reports import local_time
         from wakeline.host.host import Host
-        from wakeline.host.reports import local_time
+        from wakeline.host.storage.prompt_history import PromptHistory
 
         self._host = host = Host(self.launch, self._tell, self._confirm)
         host.has_screens = True
@@ -330,7 +330,7 @@ class HostLink:
             await self._session.choose_model()
 
     async def delete_session(self, session_id: str) -> None:
-        from wakeline.host.deleting import delete_session
+        from wakeline.host.storage.deletion import delete_session
 
         await asyncio.to_thread(delete_session, self._host.store, session_id)
         self._post(Recalled(await asyncio.to_thread(self._history.read), is_whole=True))
@@ -345,8 +345,8 @@ class HostLink:
             self._post(Told(Notice("This turn is unfinished. /resume carries it on.")))
 
     def _show(self, session: "Session") -> None:
-        from wakeline.host.catalogue import recent_workspaces
-        from wakeline.host.reports import open_calls
+        from wakeline.host.display.reports import open_calls
+        from wakeline.host.storage.catalogue import recent_workspaces
 
         self._session, self.session_id = session, session.journal.id
         records = session.subscribe(self._on_update)
@@ -427,6 +427,6 @@ def _commands(session: "Session") -> tuple["Command", ...]:
 
 
 def _files(session: "Session") -> "Files":
-    from wakeline.host.files import Files
+    from wakeline.host.display.files import Files
 
     return Files(session.runtime.workspace, session.journal.secrets)

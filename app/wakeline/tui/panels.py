@@ -14,11 +14,11 @@ from textual.strip import Strip
 from textual.widgets import Input
 
 from wakeline.core import events as e
-from wakeline.core.commands import Answer, Approve, Deny, EditArguments, Offer, Reply, labelled
+from wakeline.core.answers import Answer, Approve, Deny, EditArguments, Offer, Reply, labelled
 from wakeline.core.plans import read_checklist
 from wakeline.core.text import count, one_line, revealed
 from wakeline.core.values import Json
-from wakeline.host.approval_text import as_shown
+from wakeline.host.display.approval_text import as_shown
 from wakeline.tui.colours import Palette
 from wakeline.tui.controls import Choice, plain
 from wakeline.tui.lines import TextView

@@ -10,7 +10,7 @@ from textual.message import Message
 from textual.widgets import TextArea
 
 from wakeline.core.text import count, for_terminal
-from wakeline.host.mentions import dropped_files, mention
+from wakeline.host.session.mentions import dropped_files, mention
 
 _MOST_PASTED_LINES = 20
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")

@@ -14,7 +14,7 @@ from wakeline.core import events as e
 from wakeline.core.live import Progress, ReplyGrew, Update, WorkChanged
 from wakeline.core.state import State
 from wakeline.core.text import count, dollars, for_terminal, progress_bar, short_count
-from wakeline.host.flow_news import flow_status
+from wakeline.host.display.flow_text import flow_status
 from wakeline.tui.lines import Bar
 from wakeline.tui.text import BOLD, PLAIN, button, fit, spread
 

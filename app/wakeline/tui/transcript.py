@@ -14,11 +14,11 @@ from textual.strip import Strip
 from textual.timer import Timer
 
 from wakeline.core.live import Update
-from wakeline.host.chat import Chat
-from wakeline.host.items import Call, Item, Notice, Receipt, Reply, source_of
-from wakeline.host.items import Message as UsersMessage
+from wakeline.host.display.chat import Chat
+from wakeline.host.display.items import Call, Item, Notice, Receipt, Reply, source_of
+from wakeline.host.display.items import Message as UsersMessage
 from wakeline.tui.clipboard import Copy
-from wakeline.tui.drawing import draw_item, is_cut_short
+from wakeline.tui.item_lines import draw_item, is_cut_short
 from wakeline.tui.lines import Invoked, LineView
 from wakeline.tui.text import BLANK, PLAIN, button, marked
 

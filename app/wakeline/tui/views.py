@@ -5,10 +5,10 @@ import json
 from typing import TYPE_CHECKING, TypeVar
 
 from wakeline.config.themes import Theme
-from wakeline.core.commands import WebLink
+from wakeline.core.answers import WebLink
 from wakeline.engine.rewind.changes import diffs_in
-from wakeline.host.mentions import mention
-from wakeline.host.preferences import preferences
+from wakeline.host.session.mentions import mention
+from wakeline.host.settings.preferences import preferences
 from wakeline.host.slash.snapshots import listed
 from wakeline.tui.clipboard import Copy
 from wakeline.tui.controls import Option

@@ -16,11 +16,11 @@ from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.live import Progress
 from wakeline.core.text import count
 from wakeline.core.values import Note, Settings
-from wakeline.engine import spending
-from wakeline.engine.asking import Stream
+from wakeline.engine import budget_checks
 from wakeline.engine.context.originals import original_records
-from wakeline.engine.context.preparation import digest, warn_once
+from wakeline.engine.context.request_prefix import digest, warn_once
 from wakeline.engine.context.steps import step_text, steps_of
+from wakeline.engine.model_call import Stream
 from wakeline.engine.runtime import Runtime, ThreadRuntime
 from wakeline.policy.budgets import BudgetSpentError, CommandOverBudgetError
 from wakeline.providers.endpoint import endpoint_for
@@ -152,9 +152,9 @@ async def _by_meaning(lead: Runtime, model: str, query: str, passages: list[Pass
         stream.model = settings.model_name
         texts = [runtime.journal.secrets.mask(text) for text in batch]
         request = Embed(endpoint_for(settings, runtime.config), texts)
-        async with spending.allowance(runtime, request):
+        async with budget_checks.allowance(runtime, request):
             reply = await runtime.worker.run(request, Vectors, stream.on_news)
-        spending.count_between_turns(runtime, reply.usage)
+        budget_checks.count_between_turns(runtime, reply.usage)
         runtime.append(e.ModelReplied(settings.model_name, count(len(batch), "vector"), usage=reply.usage))
         for text, vector in zip(batch, reply.vectors, strict=True):
             length = math.hypot(*vector) or 1

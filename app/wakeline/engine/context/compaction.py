@@ -9,9 +9,9 @@ from wakeline.core.errors import UsageError
 from wakeline.core.state import State
 from wakeline.core.tokens import CAUTIOUS_BYTES, clipped
 from wakeline.core.values import Brevity
-from wakeline.engine.context.dropping import plan_drop
+from wakeline.engine.context.old_results import plan_drop
 from wakeline.engine.context.originals import original_records
-from wakeline.engine.context.preparation import prepare, warn_once
+from wakeline.engine.context.request_prefix import prepare, warn_once
 from wakeline.engine.context.steps import message_count, step_text, steps_of
 from wakeline.engine.context.summaries import SummaryCutOffError, SummaryError, summarise
 from wakeline.engine.context.user_words import fitted, words_bytes, words_in

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.config.workspace import Workspace
-from wakeline.engine.ruling import rule_against_reading
+from wakeline.engine.rule_checks import rule_against_reading
 from wakeline.policy.rules import Rules
 
 _NAMES = ("AGENTS.md", "CLAUDE.md")  # the second stands in where a folder lacks the first

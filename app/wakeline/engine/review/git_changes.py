@@ -6,7 +6,7 @@ import subprocess
 import threading
 from pathlib import Path
 
-from wakeline.config.ignoring import CACHES
+from wakeline.config.gitignore import CACHES
 from wakeline.config.workspace import Workspace
 from wakeline.core.diffs import diff_of
 from wakeline.core.errors import UsageError

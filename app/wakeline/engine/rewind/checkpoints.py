@@ -26,9 +26,9 @@ from wakeline.engine.rewind.unrecorded import NamedPaths, with_fates
 from wakeline.ledger.contents import look
 from wakeline.ledger.journal import Journal
 from wakeline.ledger.presence import Presence
-from wakeline.ledger.scanning import Scanner, TooLargeError, Unrecorded
+from wakeline.ledger.scanner import Scanner, TooLargeError, Unrecorded
 from wakeline.ledger.trees import Tree, TreeWriter, differences, read_tree
-from wakeline.tools.running.processes import Survivor
+from wakeline.tools.execution.processes import Survivor
 from wakeline.tools.tool import in_thread
 
 _MOST_DETAILED = 1000  # changes of one call that get their lines counted

@@ -11,10 +11,10 @@ from wakeline.core.values import Delta
 from wakeline.core.versions import is_kept, kind
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.contents import LARGEST_BYTES, look
-from wakeline.ledger.restoring import restore
-from wakeline.ledger.scanning import Scanner
+from wakeline.ledger.restorer import restore
+from wakeline.ledger.scanner import Scanner
 from wakeline.ledger.trees import Tree, TreeWriter, read_tree
-from wakeline.tools.running.mounts import READ_ONLY_IN_GIT
+from wakeline.tools.execution.mounts import READ_ONLY_IN_GIT
 
 _OBJECT = re.compile(r"objects/[0-9a-f]{2}/[0-9a-f]{38,}")
 _NAMED_REF = re.compile(r"refs/(?:heads|tags)/")

@@ -16,9 +16,9 @@ from wakeline.engine.rewind.git_history import GitHistory
 from wakeline.engine.rewind.irreversible import is_build_output, may_delete, why_irreversible
 from wakeline.engine.rewind.sources import Source
 from wakeline.ledger.journal import Journal
-from wakeline.ledger.scanning import TooLargeError
+from wakeline.ledger.scanner import TooLargeError
 from wakeline.policy.blocked_in_git import may_print_blocked
-from wakeline.tools.running.sandbox import Sandbox
+from wakeline.tools.execution.sandbox import Sandbox
 
 _MOST_MOUNTS = 1000
 _WAS_REFUSED = re.compile(

@@ -12,7 +12,7 @@ from wakeline.core.values import Delta
 from wakeline.core.versions import OUTSIDE, UNRECORDED, GitState, is_git, is_kept, kind
 from wakeline.engine.rewind.sources import Source
 from wakeline.ledger.samples import Sample, destruction_in, sample_of
-from wakeline.ledger.scanning import Unrecorded
+from wakeline.ledger.scanner import Unrecorded
 from wakeline.ledger.trees import Tree, lies_unseen
 
 _MAY_REMOVE = re.compile(r"(?<![a-z])(?:mv|move|rename|replace|rm|rmtree|remove|unlink|delete|shred)(?![a-z])")

@@ -12,8 +12,8 @@ from wakeline.core.text import one_line
 from wakeline.core.values import Json
 from wakeline.gateway.http import RefusalError, body_of, field, route, switch
 from wakeline.gateway.hub import Hub
-from wakeline.gateway.starting import our_bundle
-from wakeline.workflows.installed import OUR_BUNDLE, AlreadyInstalledError, Installed
+from wakeline.gateway.run_start import our_bundle
+from wakeline.workflows.catalogue.installed import OUR_BUNDLE, AlreadyInstalledError, Installed
 
 
 def _installed(hub: Hub) -> Installed:

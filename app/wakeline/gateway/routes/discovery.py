@@ -12,8 +12,8 @@ from wakeline.core.text import one_line
 from wakeline.core.values import Json, Settings
 from wakeline.gateway.http import RefusalError, field, route, switch
 from wakeline.gateway.hub import Hub
-from wakeline.host.gpu import read_driver
-from wakeline.host.models import available, survey
+from wakeline.host.models.availability import available, survey
+from wakeline.host.models.gpu import read_driver
 from wakeline.providers.endpoint import endpoint_for
 from wakeline.providers.profile import find_profile
 from wakeline.providers.protocol import ModelError

@@ -7,20 +7,20 @@ from starlette.datastructures import UploadFile
 from starlette.requests import Request
 from starlette.responses import Response
 
-from wakeline.config.masking import secrets_of
+from wakeline.config.known_secrets import secrets_of
 from wakeline.config.workspace import Workspace
 from wakeline.core.errors import UsageError
 from wakeline.core.fuzzy import best_matches
 from wakeline.core.text import one_line, revealed, size
 from wakeline.core.values import Json
-from wakeline.engine.ruling import rule_against_reading
+from wakeline.engine.rule_checks import rule_against_reading
 from wakeline.gateway import artifacts, markup
+from wakeline.gateway.client_limits import inside
 from wakeline.gateway.http import RefusalError, body_of, field, number, route
 from wakeline.gateway.hub import HOLDER, Hub
-from wakeline.gateway.walls import inside
-from wakeline.host import speech
-from wakeline.host.attachments import largest_bytes
-from wakeline.host.files import Files
+from wakeline.host.display.files import Files
+from wakeline.host.models import speech
+from wakeline.host.session.attachments import largest_bytes
 
 _MOST_LISTED = 2000
 

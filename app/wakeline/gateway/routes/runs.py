@@ -12,13 +12,13 @@ from starlette.responses import Response
 
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
-from wakeline.gateway import steering
+from wakeline.gateway import client_commands
 from wakeline.gateway.http import EventStream, body_of, event, field, number, route, switch
 from wakeline.gateway.hub import Hub, own_id
 from wakeline.gateway.mirror import Mirror
+from wakeline.gateway.run_start import start_run
 from wakeline.gateway.run_view import ENDED, RunView
-from wakeline.gateway.starting import start_run
-from wakeline.host.session import Session
+from wakeline.host.session.session import Session
 
 _BYTES_AT_ONCE = 32_000  # which, with one record, is the most that waits for a client that has stopped reading
 
@@ -155,20 +155,22 @@ async def command(hub: Hub, request: Request) -> Json:
 
     async def apply(session: Session, mirror: Mirror) -> Json | None:
         if kind == "emit_event":
-            return await steering.emit(hub, session, payload)
+            return await client_commands.emit(hub, session, payload)
         if not mirror.run or mirror.run.id != run.id or mirror.run.status in ENDED:
-            raise steering.TooLateError("That run has ended.")
+            raise client_commands.TooLateError("That run has ended.")
         if kind == "cancel":
             await session.stop("cancelled")
         elif kind == "pause":
-            await steering.pause(session)
+            await client_commands.pause(session)
         elif payload.get("payload") is None:
-            await steering.unpause(session)
+            await client_commands.unpause(session)
         else:
-            await steering.answer(session, mirror, field(payload, "wait_key", str, ""), field(payload, "payload", dict))
+            await client_commands.answer(
+                session, mirror, field(payload, "wait_key", str, ""), field(payload, "payload", dict)
+            )
         return None
 
-    return await steering.once(hub, named.id, body, apply)
+    return await client_commands.once(hub, named.id, body, apply)
 
 
 ROUTES = (

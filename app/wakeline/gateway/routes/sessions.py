@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from wakeline.config import themes
 from wakeline.config.environment import with_tilde
-from wakeline.config.masking import secrets_of
+from wakeline.config.known_secrets import secrets_of
 from wakeline.core import events as e
 from wakeline.core.codec import encode
 from wakeline.core.errors import UsageError
@@ -18,19 +18,21 @@ from wakeline.core.text import for_terminal, one_line, to_json
 from wakeline.core.timeline import points
 from wakeline.core.values import Json
 from wakeline.engine.agents import AGENTS
-from wakeline.gateway import artifacts, drawing, markup, steering, walls
+from wakeline.gateway import artifacts, client_commands, client_limits, markup, web_data
 from wakeline.gateway.http import EventStream, RefusalError, body_of, field, number, route
 from wakeline.gateway.hub import Hub
 from wakeline.gateway.mirror import Mirror
-from wakeline.host import going_back, inspection, speech
-from wakeline.host.gist import gist, kind_of, thread_name
-from wakeline.host.previews import position
-from wakeline.host.session import Session
+from wakeline.host.display import inspection
+from wakeline.host.display.event_summaries import gist, kind_of, thread_name
+from wakeline.host.models import speech
+from wakeline.host.session import rewinds
+from wakeline.host.session.previews import position
+from wakeline.host.session.session import Session
 from wakeline.host.slash.registry import COMMANDS, plain_reply, submit
 from wakeline.ledger.index import Summary
 from wakeline.ledger.journal import new_session_id
-from wakeline.workflows.graph import AGENT_INTERFACE
-from wakeline.workflows.library import Library
+from wakeline.workflows.catalogue.library import Library
+from wakeline.workflows.definition.graph import AGENT_INTERFACE
 
 _FRAME_S = 0.025
 _HEARTBEAT_S = 10
@@ -45,7 +47,7 @@ async def about(hub: Hub, _: Request) -> Json:
     project = hub.project
     await project.refresh(None, lambda *_: None)  # Each session hears these warnings for itself.
     flows = await asyncio.to_thread(Library(project.root, trusted=project.trusted).listing, AGENT_INTERFACE)
-    commands = (each for each in COMMANDS if not walls.is_for_terminals(each.name))
+    commands = (each for each in COMMANDS if not client_limits.is_for_terminals(each.name))
     return {
         "workspace": with_tilde(project.root),
         "theme": asdict(themes.chosen_theme(project.config)[0]),
@@ -82,7 +84,7 @@ async def stream(hub: Hub, request: Request) -> Response:
 
     async def events() -> AsyncGenerator[str, None]:
         with hub.watching(mirror):
-            viewer = drawing.Viewer(hub, mirror)
+            viewer = web_data.Viewer(hub, mirror)
             while not hub.closing:
                 yield "".join(viewer.news()) or ": keep-alive\n\n"
                 await asyncio.sleep(_FRAME_S)
@@ -94,8 +96,8 @@ async def stream(hub: Hub, request: Request) -> Response:
 async def earlier(hub: Hub, request: Request) -> Json:
     mirror = await _mirror(hub, request)
     end, attended = number(request, "before", 0, len(mirror.chat.items)), hub.is_attended(mirror)
-    places = range(max(end - drawing.ITEMS_AT_ONCE, 0), end)
-    return {"items": [drawing.item_data(mirror.chat.items[at], at, attended=attended) for at in places]}
+    places = range(max(end - web_data.ITEMS_AT_ONCE, 0), end)
+    return {"items": [web_data.item_data(mirror.chat.items[at], at, attended=attended) for at in places]}
 
 
 def _place(records: list[e.Record], seq: int) -> int:
@@ -148,7 +150,7 @@ async def inspect(hub: Hub, request: Request) -> Json:
 async def rewind_points(hub: Hub, request: Request) -> Json:
     mirror = await _mirror(hub, request)
     items = [
-        {"seq": x.record.seq, "step": not x.message, "text": for_terminal(one_line(going_back.describe(x)))}
+        {"seq": x.record.seq, "step": not x.message, "text": for_terminal(one_line(rewinds.describe(x)))}
         for x in points(mirror.records)
     ]
     return {"items": items, "seen": position(mirror.id, mirror.records)}
@@ -169,7 +171,7 @@ async def load_plan(hub: Hub, request: Request) -> Json:
 async def _preview(hub: Hub, request: Request, view: str, target: str) -> Json:
     async with hub.holding(request.path_params["session"]) as session:
         seen = session.position
-        preview = await going_back.preview(session, view, target)
+        preview = await rewinds.preview(session, view, target)
     files = [
         {"path": x.restoration.delta.path, "heading": for_terminal(x.restored.heading), "can_merge": bool(x.merged)}
         | {"conflict": x.restoration.conflict, "diff": markup.diff(x.restored.diff) if x.restored.diff else None}
@@ -188,7 +190,7 @@ async def _submit(hub: Hub, session: Session, mirror: Mirror, payload: Json) -> 
     if not attached and not unaware and (reply := plain_reply(session, text)):
         await session.answer(reply)  # No file is read for it, so it may name any.
         return {}
-    walls.check_typed(session.runtime.workspace, text)
+    client_limits.check_typed(session.runtime.workspace, text)
     if attached:
         await session.send(text, attached, unaware=unaware)
         return {}
@@ -227,7 +229,9 @@ async def command(hub: Hub, request: Request) -> Json:
             case "submit":
                 return await _submit(hub, session, mirror, payload)
             case "answer":
-                await steering.answer(session, mirror, field(payload, "wait_key", str), field(payload, "payload", dict))
+                await client_commands.answer(
+                    session, mirror, field(payload, "wait_key", str), field(payload, "payload", dict)
+                )
             case "interrupt":
                 await session.stop()
             case "take_back":
@@ -237,7 +241,7 @@ async def command(hub: Hub, request: Request) -> Json:
                 raise UsageError("type must be submit, answer, interrupt or take_back.")
         return None
 
-    return await steering.once(hub, request.path_params["session"], body, apply)
+    return await client_commands.once(hub, request.path_params["session"], body, apply)
 
 
 ROUTES = (

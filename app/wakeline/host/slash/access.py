@@ -10,11 +10,11 @@ from wakeline.config.workspace import MOUNT_NAME
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
 from wakeline.core.tool_names import as_wire_name, is_mcp
-from wakeline.engine.reach import as_stored
 from wakeline.engine.runtime import is_allowed
-from wakeline.host import explain
-from wakeline.host.servers import started_servers
-from wakeline.host.session import Session
+from wakeline.engine.session_workspace import as_stored
+from wakeline.host.display import rule_text
+from wakeline.host.session.session import Session
+from wakeline.host.settings.mcp_servers import started_servers
 from wakeline.host.slash.command import ON_OFF, Command, Result, number, switch, words_of
 from wakeline.host.slash.settings import change
 from wakeline.policy.grants import parse_grant
@@ -23,11 +23,13 @@ from wakeline.tools.registry import TOOLS
 
 
 async def rules(session: Session, _: str) -> str:
-    return explain.list_rules(session.project.rules())
+    return rule_text.list_rules(session.project.rules())
 
 
 async def why(session: Session, text: str) -> str:
-    return "\n".join(explain.decisions(session.journal.records)[-number(text, 3) :]) or "No call has been decided yet."
+    return (
+        "\n".join(rule_text.decisions(session.journal.records)[-number(text, 3) :]) or "No call has been decided yet."
+    )
 
 
 async def permissions(session: Session, text: str) -> str:

@@ -1,11 +1,11 @@
 """Commands that sign in and out."""
 
-from wakeline.core.commands import Offer
+from wakeline.core.answers import Offer
 from wakeline.core.errors import UsageError
 from wakeline.core.live import Progress
 from wakeline.engine.runtime import Runtime
-from wakeline.host import accounts
-from wakeline.host.session import Session
+from wakeline.host.models import accounts
+from wakeline.host.session.session import Session
 from wakeline.host.slash.command import Command, Result
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from wakeline.config.settings import SWITCH_WORDS
 from wakeline.core.errors import UsageError
-from wakeline.host.session import Session
+from wakeline.host.session.session import Session
 
 View = Literal[
     "choices", "copy", "diff", "help", "inspector", "jobs", "ledger", "load", "mode", "models", "mouse", "redo",

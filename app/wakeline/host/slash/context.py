@@ -9,15 +9,15 @@ from wakeline.core.errors import UsageError
 from wakeline.core.text import count, one_line
 from wakeline.core.tokens import CAUTIOUS_BYTES, clipped
 from wakeline.core.values import Brevity
-from wakeline.engine.asking import get_ready
 from wakeline.engine.context import archive
 from wakeline.engine.context.compaction import PRESERVED, compact_as_asked
 from wakeline.engine.context.summaries import BREVITIES
 from wakeline.engine.context.window import limit_tokens, used_tokens
+from wakeline.engine.model_call import get_ready
 from wakeline.engine.runtime import Runtime
-from wakeline.host.notices import compaction_line
-from wakeline.host.reports import local_time
-from wakeline.host.session import Session
+from wakeline.host.display.notices import compaction_line
+from wakeline.host.display.reports import local_time
+from wakeline.host.session.session import Session
 from wakeline.host.slash.command import ON_OFF, Command, Result, number, options, switch
 from wakeline.host.slash.settings import change
 

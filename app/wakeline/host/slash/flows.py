@@ -7,10 +7,10 @@ from wakeline.config.environment import expanded
 from wakeline.core.errors import UsageError
 from wakeline.core.flow_state import MAIN
 from wakeline.core.text import one_line, to_json
-from wakeline.host import runs
-from wakeline.host.session import Session
+from wakeline.host.session.session import Session
 from wakeline.host.slash import turns
 from wakeline.host.slash.command import Command, Result, options, words_of
+from wakeline.host.storage import flow_runs
 
 _VERBS = {
     "run": "Run a flow as this conversation's next turn",
@@ -33,7 +33,7 @@ def _path(session: Session, text: str) -> Path | None:
 
 
 async def _run(session: Session, text: str) -> Result:
-    from wakeline.workflows.inputs import gather, json_from
+    from wakeline.workflows.command_line.inputs import gather, json_from
 
     valued = "input-json-file", "input-json", "input-file", "flows-dir", "param", "verbosity"
     rest, given = options(text, _RUN, valued=valued, bare=("wait-until", "auto-approve", "accept-tools", "auto-accept"))
@@ -52,14 +52,14 @@ async def _run(session: Session, text: str) -> Result:
 
 
 async def _emit(session: Session, text: str) -> Result | str:
-    from wakeline.workflows.inputs import json_from
+    from wakeline.workflows.command_line.inputs import json_from
 
     rest, given = options(
         text, _EMIT, valued=("name", "wait-key", "scope", "session-id", "payload-json", "payload-file")
     )
     payload = json_from(given.last("payload-json") or None, _path(session, given.last("payload-file")), "payload")
     name, key, scope, session_id = (given.last(each) for each in ("name", "wait-key", "scope", "session-id"))
-    letter = runs.event_for(session.state.flow, name or rest, key, scope or "session", session_id, payload)
+    letter = flow_runs.event_for(session.state.flow, name or rest, key, scope or "session", session_id, payload)
     if not session.flows.deliver(letter["event"], tuple(letter["keys"])):
         raise UsageError(f"Nothing in this run waits for {one_line(name or rest or key)!r}. /status says what does.")
     await session.flows.carry_on()
@@ -67,7 +67,7 @@ async def _emit(session: Session, text: str) -> Result | str:
 
 
 async def _variables(session: Session, path: str) -> str:
-    from wakeline.workflows.data import NodeError, as_json, lookup
+    from wakeline.workflows.definition.pin_values import NodeError, as_json, lookup
 
     strand = await session.flows.driver.caught_up(MAIN)
     try:
@@ -90,11 +90,13 @@ async def flow(session: Session, text: str) -> Result | str:
         return "\n".join(f"{name}  {what}" for name, what in known.items())
     if verb == "runs":
         store = session.host.store
-        return "\n".join(runs.run_line(store, each) for each in runs.runs(store)[:20]) or "No flow has been run."
+        return (
+            "\n".join(flow_runs.run_line(store, each) for each in flow_runs.runs(store)[:20]) or "No flow has been run."
+        )
     if verb == "attach":
         session.require_idle()
         found = session.host.store.find(rest, session.project.root)
-        runs.attach(session.host.store, session.project.root, found.id)
+        flow_runs.attach(session.host.store, session.project.root, found.id)
         return (
             "That is this session."
             if found.id == session.journal.id

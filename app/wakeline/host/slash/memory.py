@@ -11,9 +11,9 @@ from wakeline.core.memory import BLOCKS, LONGEST_STATEMENT
 from wakeline.core.text import count, one_line
 from wakeline.core.tokens import text_bytes
 from wakeline.core.values import Note, Statement
-from wakeline.engine.context import archive, remembering, window
-from wakeline.host import reports
-from wakeline.host.session import Session
+from wakeline.engine.context import archive, memact, window
+from wakeline.host.display import reports
+from wakeline.host.session.session import Session
 from wakeline.host.slash.command import Command, number, options
 from wakeline.host.slash.context import into_context
 
@@ -63,7 +63,7 @@ def _block_lines(session: Session, block: str) -> list[str]:
 
 async def memory(session: Session, text: str) -> str:
     verb, block, rest = [*text.split(maxsplit=2), "", "", ""][:3]
-    remembering.catch_up(session.runtime)
+    memact.catch_up(session.runtime)
     if not verb:
         used = [name for name in BLOCKS if any(each.block == name for each in session.state.memory)]
         blocks = [line for name in used for line in _block_lines(session, name)]
@@ -88,7 +88,7 @@ async def memory(session: Session, text: str) -> str:
     if len(rest) > LONGEST_STATEMENT:
         raise UsageError(f"A statement may have {LONGEST_STATEMENT} characters. /memorize keeps a longer note.")
     added = [Statement(block, " ".join(rest.split()))] * bool(rest)
-    remembering.change(session.runtime, added + later, removed, "user")
+    memact.change(session.runtime, added + later, removed, "user")
     return "\n".join(_block_lines(session, block))
 
 

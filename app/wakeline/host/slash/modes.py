@@ -5,10 +5,10 @@ from wakeline.core.plans import checklist
 from wakeline.core.text import count
 from wakeline.engine.loop import run_typed
 from wakeline.engine.recovery import settle_all
-from wakeline.engine.review import reviewing
+from wakeline.engine.review import reviewer
 from wakeline.engine.runtime import Runtime
-from wakeline.host.notices import review_lines
-from wakeline.host.session import Session
+from wakeline.host.display.notices import review_lines
+from wakeline.host.session.session import Session
 from wakeline.host.slash.command import ON_OFF, Command, Result, number, switch
 from wakeline.host.slash.settings import PLAN_MODE, change
 
@@ -36,11 +36,11 @@ async def _review_now(session: Session, base: str) -> Result:
     async def work(runtime: Runtime) -> str:
         if runtime.approver.unreadable:  # The check would have to ask, which only a turn can do.
             raise UsageError(f"{' '.join(runtime.approver.unreadable)} Mend that, then try again.")
-        diffs, began = await reviewing.gather(runtime, base), runtime.state.seq
+        diffs, began = await reviewer.gather(runtime, base), runtime.state.seq
         settle_all(runtime, "the user asked for a review instead")
-        reviewing.start_check(runtime)
+        reviewer.start_check(runtime)
         await run_typed(runtime)
-        return review_lines(await reviewing.review_changes(runtime, diffs, began))
+        return review_lines(await reviewer.review_changes(runtime, diffs, began))
 
     if session.state.pending:
         raise UsageError("Something is waiting for your answer. Give that first, or /cancel the turn.")

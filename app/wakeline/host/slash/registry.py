@@ -5,12 +5,12 @@ from dataclasses import replace
 from difflib import get_close_matches
 from errno import EACCES, ELOOP, ENAMETOOLONG
 
-from wakeline.core.commands import Reply, labelled, reply_to
+from wakeline.core.answers import Reply, labelled, reply_to
 from wakeline.core.errors import UsageError
 from wakeline.core.events import QuestionAsked
 from wakeline.core.text import one_line
-from wakeline.host.mentions import dropped_files
-from wakeline.host.session import Session
+from wakeline.host.session.mentions import dropped_files
+from wakeline.host.session.session import Session
 from wakeline.host.slash import (
     access,
     accounts,
@@ -29,7 +29,7 @@ from wakeline.host.slash import (
     work,
 )
 from wakeline.host.slash.command import Command, Result
-from wakeline.host.slash.own import own_commands
+from wakeline.host.slash.custom import own_commands
 
 _TYPED = re.compile(r"/([\w?-]+)(?:\s+(.*))?", re.DOTALL)
 

@@ -8,16 +8,16 @@ from functools import partial
 
 from wakeline.config.environment import expanded
 from wakeline.core import events as e
-from wakeline.core.commands import Offer
+from wakeline.core.answers import Offer
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count, one_line
 from wakeline.core.timeline import Point
 from wakeline.engine.rewind.plans import Plan
 from wakeline.engine.rewind.restorations import Choice
-from wakeline.engine.rewind.rewinding import carry_out
-from wakeline.host import going_back
-from wakeline.host.previews import require_same_outcome, require_same_position
-from wakeline.host.session import Session
+from wakeline.engine.rewind.rewinder import carry_out
+from wakeline.host.session import rewinds
+from wakeline.host.session.previews import require_same_outcome, require_same_position
+from wakeline.host.session.session import Session
 from wakeline.host.slash.command import Command, Result, number, words_of
 
 SCOPES = {"--files": "Only the files", "--chat": "Only the conversation"}
@@ -77,7 +77,7 @@ async def ready(session: Session, seen: str = "") -> None:
 
 async def finish_instead(session: Session, command: str, wishes: Wishes) -> Result | None:
     """Giving a command again after it was cut short finishes it, and must not take back one turn more."""
-    if wishes.preview or going_back.cut_short(session) != command:
+    if wishes.preview or rewinds.cut_short(session) != command:
         return None
     session.require_idle()
     account = await session.recover(give_up="keep" in wishes.choices.values())
@@ -123,7 +123,7 @@ async def _ask_about_conflicts(session: Session, plan: Plan, settled: dict[str, 
     if not session.host.confirm or not unsettled:
         return {}
     answers: dict[str, Choice] = {}
-    shown = await asyncio.to_thread(going_back.show, session, plan)
+    shown = await asyncio.to_thread(rewinds.show, session, plan)
     for each in [x for x in shown if x.restoration.delta.path in unsettled][:_MOST_ASKED]:
         lines = str(each.restored).split("\n")
         if len(lines) > _MOST_OFFERED_LINES:
@@ -146,7 +146,7 @@ async def follow(session: Session, plan: Plan, choices: dict[str, Choice], wishe
 
 
 async def _turn_starts(session: Session) -> list[Point]:
-    if starts := [point for point in await going_back.all_points(session) if point.begins_turn]:
+    if starts := [point for point in await rewinds.all_points(session) if point.begins_turn]:
         return starts
     advice = "" if session.host.has_screens or session.state.seq > 2 else " -c opens this folder's last session."
     raise UsageError(f"This conversation has no turn yet.{advice}")
@@ -157,7 +157,7 @@ async def rewind(session: Session, text: str) -> Result:
     if finished := await finish_instead(session, "rewind", wishes):
         return finished
     await ready(session, wishes.seen)
-    latest = await going_back.latest_if_rewind(session)
+    latest = await rewinds.latest_if_rewind(session)
     if (
         latest
         and isinstance(latest.event, e.Rewound)
@@ -165,9 +165,9 @@ async def rewind(session: Session, text: str) -> Result:
         and not (wishes.subject or wishes.to)
     ):
         return await _reverse(session, replace(wishes, to=latest.seq))
-    last = (await going_back.all_points(session))[-1:]
+    last = (await rewinds.all_points(session))[-1:]
     if wishes.to:
-        point = await going_back.point_at(session, wishes.to)
+        point = await rewinds.point_at(session, wishes.to)
     elif last and isinstance(last[0].record.event, e.ConversationCleared) and wishes.chat and not wishes.subject:
         point = last[0]
     elif (turns := number(wishes.subject, 1)) > len(starts := await _turn_starts(session)):
@@ -176,7 +176,7 @@ async def rewind(session: Session, text: str) -> Result:
         point = starts[-turns]
     if session.host.has_screens and not wishes.unasked:
         return Result(view="rewind", subject=wishes.on_screen(point.record.seq))
-    result = await go_back(session, partial(going_back.for_rewind, session, point.record.seq), wishes)
+    result = await go_back(session, partial(rewinds.for_rewind, session, point.record.seq), wishes)
     return replace(result, draft=point.message.text if point.message and wishes.chat else "")
 
 
@@ -191,7 +191,7 @@ async def redo(session: Session, text: str) -> Result:
 
 
 async def _reverse(session: Session, wishes: Wishes) -> Result:
-    planner = partial(going_back.for_redo, session, wishes.to)
+    planner = partial(rewinds.for_redo, session, wishes.to)
     if session.host.has_screens and not wishes.unasked and wishes.files:
         plan = await planner()
         if any(each.conflict for each in plan.files):
@@ -204,11 +204,11 @@ async def retry(session: Session, text: str) -> Result:
         raise UsageError("/retry sends a message again as it was. To change it first, use /rewind.")
     session.require_idle()
     await session.recover(give_up=False)
-    latest = await going_back.latest_if_rewind(session)
+    latest = await rewinds.latest_if_rewind(session)
     seq = latest.event.message if latest and isinstance(latest.event, e.Rewound) else 0
     if not seq:
         seq = (await _turn_starts(session))[-1].record.seq
-        result = await go_back(session, partial(going_back.for_rewind, session, seq), Wishes())
+        result = await go_back(session, partial(rewinds.for_rewind, session, seq), Wishes())
         if not session.host.has_screens:
             session.tell(result.text)
     message = next(each.event for each in session.journal.records if each.seq == seq)
@@ -223,7 +223,7 @@ async def fork(session: Session, text: str) -> Result:
     starts, records = await _turn_starts(session), list(session.journal.records)
     if (turns := number(wishes.subject, len(starts))) > len(starts):
         raise UsageError(f"This conversation has only {count(len(starts), 'turn')}.")
-    point = await going_back.point_at(session, wishes.to) if wishes.to else next(iter(starts[turns:]), None)
+    point = await rewinds.point_at(session, wishes.to) if wishes.to else next(iter(starts[turns:]), None)
     kept = [record for record in records if not point or record.seq < point.record.seq]
     forked = await session.host.fork(session, session.journal.id, kept)
     said = f"Session {forked.journal.id} begins with {count(forked.state.turns, 'turn')} of {session.journal.id}."

@@ -7,11 +7,11 @@ from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.live import Progress
 from wakeline.core.text import one_line
 from wakeline.engine.runtime import Runtime
-from wakeline.host import servers as managing
-from wakeline.host.session import Session
+from wakeline.host.session.session import Session
+from wakeline.host.settings import mcp_servers as managing
 from wakeline.host.slash.command import Command, Result, words_of
-from wakeline.tools.remote.server import Server
-from wakeline.tools.remote.standing_in import EFFECTS
+from wakeline.tools.mcp.executor_tools import EFFECTS
+from wakeline.tools.mcp.server import Server
 
 _USAGE = (
     f"Use /mcp {managing.ADD_USAGE}; list; sync [NAME]; remove, tools, log, login or logout NAME; "

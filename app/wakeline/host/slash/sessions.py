@@ -6,13 +6,13 @@ from pathlib import Path
 
 from wakeline.config.config import Config, load_config
 from wakeline.config.environment import expanded, with_tilde
-from wakeline.config.skipped import why_not_to_guess
+from wakeline.config.skipped_settings import why_not_to_guess
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
-from wakeline.host import catalogue
-from wakeline.host.reports import local_time
-from wakeline.host.session import Session
+from wakeline.host.display.reports import local_time
+from wakeline.host.session.session import Session
 from wakeline.host.slash.command import Command, Result
+from wakeline.host.storage import catalogue
 
 
 async def stored(session: Session) -> dict[str, str]:

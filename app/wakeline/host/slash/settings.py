@@ -8,9 +8,9 @@ from wakeline.config.model_names import choose_model, name_to_save
 from wakeline.config.settings import parse_setting
 from wakeline.core.values import Settings
 from wakeline.engine.agents import AGENTS
-from wakeline.host.destination import at_earlier_address
-from wakeline.host.models import is_on_own_server, survey
-from wakeline.host.session import Session
+from wakeline.host.models.availability import is_on_own_server, survey
+from wakeline.host.session.destination import at_earlier_address
+from wakeline.host.session.session import Session
 from wakeline.host.slash.command import ON_OFF, Command, Result, switch
 
 APPROVALS = {
@@ -111,7 +111,7 @@ async def _meant_by(name: str, session: Session) -> Settings:
 
 
 async def _agents(session: Session) -> dict[str, str]:
-    from wakeline.workflows.graph import AGENT_INTERFACE
+    from wakeline.workflows.definition.graph import AGENT_INTERFACE
 
     flows = await asyncio.to_thread(session.flows.library().listing, AGENT_INTERFACE)
     return {name: each.summary for name, each in AGENTS.items()} | {k: v for k, v in flows.items() if k not in AGENTS}

@@ -8,12 +8,13 @@ from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count, some_of
 from wakeline.core.versions import is_git, is_kept
-from wakeline.engine.context import remembering
-from wakeline.host import catalogue, going_back
-from wakeline.host.reports import local_time
-from wakeline.host.session import Session
+from wakeline.engine.context import memact
+from wakeline.host.display.reports import local_time
+from wakeline.host.session import rewinds
+from wakeline.host.session.session import Session
 from wakeline.host.slash.command import Command, Result, words_of
 from wakeline.host.slash.rewind import Wishes, agree_on, finish_instead, follow, ready
+from wakeline.host.storage import catalogue
 
 _USAGE = "Use /snapshot save NAME, load NAME [--files|--chat], delete NAME or list."
 _LONGEST_NAME = 100
@@ -30,7 +31,7 @@ async def snapshot(session: Session, text: str) -> Result | str:
             view="snapshots" if lines and not verb else None,
         )
     if verb.lower() == "load" and name:
-        return await _load(session, going_back.snapshot_named(session, name), Wishes.of(words_of("".join(options))))
+        return await _load(session, rewinds.snapshot_named(session, name), Wishes.of(words_of("".join(options))))
     if verb.lower() not in ("save", "delete") or not name or options:
         raise UsageError(_USAGE)
     return await (_save if verb.lower() == "save" else _delete)(session, name)
@@ -38,7 +39,7 @@ async def snapshot(session: Session, text: str) -> Result | str:
 
 async def listed(session: Session) -> dict[str, str]:
     found: dict[str, str] = {}
-    for each in going_back.snapshots(session):
+    for each in rewinds.snapshots(session):
         elsewhere = f"  session {each.session_id}" * (each.session_id != session.journal.id)
         found.setdefault(
             each.snapshot.name, f"{local_time(each.snapshot.time)}  {count(each.snapshot.turns, 'turn')}{elsewhere}"
@@ -52,12 +53,12 @@ async def _save(session: Session, name: str) -> str:
     await ready(session)
     if session.state.calls:
         raise UsageError("A call is still open. Answer it, /resume or /cancel the turn, and then save.")
-    if any(each.snapshot.name.casefold() == name.casefold() for each in going_back.snapshots(session)):
+    if any(each.snapshot.name.casefold() == name.casefold() for each in rewinds.snapshots(session)):
         raise UsageError(f"There is a snapshot called {name!r}. Choose another name, or /snapshot delete it first.")
     checkpoints = session.runtime.checkpoints
     tree = await checkpoints.now()
     checkpoint = "" if tree is None else await checkpoints.store(tree)
-    remembering.catch_up(session.runtime)
+    memact.catch_up(session.runtime)
     catalogue.append_to(session.host.store, session.journal.id, e.SnapshotSaved(name, checkpoint), session.journal)
     if tree is None:
         return f"Saved “{name}”, without the files: loading it takes back only what the file tools change from now on."
@@ -68,25 +69,25 @@ async def _save(session: Session, name: str) -> str:
 
 
 async def _delete(session: Session, name: str) -> str:
-    found = going_back.snapshot_named(session, name)
+    found = rewinds.snapshot_named(session, name)
     if found.snapshot.name.casefold() != name.casefold():
         raise UsageError(f"To delete it, give its whole name: {found.snapshot.name}")
     catalogue.append_to(session.host.store, found.session_id, e.SnapshotDeleted(name), session.journal)
     return f"Deleted the snapshot “{found.snapshot.name}”."
 
 
-async def _load(session: Session, saved: going_back.Saved, wishes: Wishes) -> Result:
+async def _load(session: Session, saved: rewinds.Saved, wishes: Wishes) -> Result:
     if finished := await finish_instead(session, "load", wishes):
         return finished
     await ready(session, wishes.seen)
     if session.host.has_screens and not wishes.unasked:
         return Result(view="load", subject=wishes.on_screen(saved.snapshot.name))
-    plan, choices = await agree_on(session, partial(going_back.for_load, session, saved), wishes)
+    plan, choices = await agree_on(session, partial(rewinds.for_load, session, saved), wishes)
     if saved.session_id == session.journal.id or not wishes.chat:
         return await follow(session, plan, choices, wishes)
-    history = await going_back.history_of(session, saved)
+    history = await rewinds.history_of(session, saved)
     forked = await session.host.fork(session, saved.session_id, [x for x in history if x.seq <= saved.snapshot.seq])
-    for_the_fork = await going_back.for_load(forked, saved)
+    for_the_fork = await rewinds.for_load(forked, saved)
     result = await follow(forked, replace(for_the_fork, files=plan.files), choices, wishes)
     return replace(result, text=f"{result.text}\nThis is now session {forked.journal.id}.", switch_to=forked)
 

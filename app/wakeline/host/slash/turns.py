@@ -4,8 +4,8 @@ from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.state import Spent
 from wakeline.engine.loop import CONCLUDE
-from wakeline.host import reports
-from wakeline.host.session import Session
+from wakeline.host.display import reports
+from wakeline.host.session.session import Session
 from wakeline.host.slash.command import Command, Result, number
 from wakeline.host.slash.sessions import stored
 from wakeline.policy.budgets import LONGEST_TURN_S

@@ -10,10 +10,10 @@ from wakeline.config.environment import expanded
 from wakeline.core.codec import encode
 from wakeline.core.errors import UsageError
 from wakeline.core.text import to_json, well_formed
-from wakeline.host import reports
-from wakeline.host.chat import Chat
-from wakeline.host.items import Message, Reply
-from wakeline.host.session import Session
+from wakeline.host.display import reports
+from wakeline.host.display.chat import Chat
+from wakeline.host.display.items import Message, Reply
+from wakeline.host.session.session import Session
 from wakeline.host.slash.command import ON_OFF, Command, Result, number, switch
 
 _LOGS = {"runtime": "runtime", "rt": "runtime", "provider": "provider", "wire": "provider"}

@@ -3,10 +3,10 @@
 from dataclasses import asdict
 
 from wakeline.config.environment import expanded
-from wakeline.core.commands import Listening
+from wakeline.core.answers import Listening
 from wakeline.core.errors import UsageError
 from wakeline.core.text import to_json
-from wakeline.host.session import Session
+from wakeline.host.session.session import Session
 from wakeline.host.slash.command import Command, Result, options
 
 _USAGE = "Use /web [--host ADDRESS] [--port N] [--tls-cert PATH --tls-key PATH] [--behind-proxy], or /web off."

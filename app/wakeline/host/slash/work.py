@@ -8,7 +8,7 @@ from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.text import count, one_line, some_of
 from wakeline.core.timeline import points
 from wakeline.engine.rewind.changes import FileDiff, diffs_in, unrecorded_in
-from wakeline.host.session import Session
+from wakeline.host.session.session import Session
 from wakeline.host.slash.command import Command, Result, number
 
 _SPANS = {"turn": "The last turn", "session": "Everything so far"}

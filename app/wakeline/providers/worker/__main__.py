@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 
-from wakeline.providers.worker.loading import load
+from wakeline.providers.worker.litellm_import import load
 
 descriptor, parent = map(int, sys.argv[1:])
 

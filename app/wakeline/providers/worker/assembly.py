@@ -7,8 +7,8 @@ from wakeline.core.events import ENDLESS
 from wakeline.core.live import ReplyGrew
 from wakeline.core.values import Json, Usage
 from wakeline.providers.protocol import CallGrew, Completion, RawCall
-from wakeline.providers.worker.endless import RepetitionWatch
-from wakeline.providers.worker.thinking import ThinkTags
+from wakeline.providers.worker.repetition import RepetitionWatch
+from wakeline.providers.worker.think_tags import ThinkTags
 
 
 class Assembly:

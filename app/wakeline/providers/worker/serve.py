@@ -22,7 +22,7 @@ from wakeline.providers.protocol import (
     receive,
 )
 from wakeline.providers.quotes import Quote
-from wakeline.providers.worker import catalogue, chatgpt, embedded, quoting, shortcuts, speech, wire
+from wakeline.providers.worker import catalogue, chatgpt, embedded, price_quote, shortcuts, speech, wire
 from wakeline.providers.worker.completion import complete
 from wakeline.providers.worker.embeddings import embed
 from wakeline.providers.worker.exchange import Exchange
@@ -64,7 +64,7 @@ async def _serve(connection: socket.socket) -> NoReturn:
                 case SignIn():
                     send(job, await chatgpt.sign_in(request.endpoint, exchange.tell))
                 case Quote():
-                    send(job, quoting.quote(request))
+                    send(job, price_quote.quote(request))
                 case Describe():
                     send(job, await catalogue.describe(request))
         except Exception as error:

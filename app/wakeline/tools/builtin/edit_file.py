@@ -7,12 +7,12 @@ from pydantic import Field
 from wakeline.core.diffs import diff_of, split_lines
 from wakeline.core.errors import ToolError
 from wakeline.core.text import count, some_of, well_formed
-from wakeline.tools.files import matching
-from wakeline.tools.files.changing import change_action, current_bytes, telling, writable
+from wakeline.tools.files import replacement as matching
 from wakeline.tools.files.encodings import codec_for
+from wakeline.tools.files.file_change import change_action, current_bytes, telling, writable
 from wakeline.tools.files.hunks import Hunk, place_at, read_hunks
-from wakeline.tools.files.matching import Place
-from wakeline.tools.files.reading import decode, reach
+from wakeline.tools.files.reader import decode, reach
+from wakeline.tools.files.replacement import Place
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
 
 

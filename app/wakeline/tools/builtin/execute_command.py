@@ -12,8 +12,8 @@ from wakeline.core.intent import Intent
 from wakeline.core.secrets import MARKER
 from wakeline.core.text import some_of, well_formed
 from wakeline.core.values import Outcome
-from wakeline.tools.running.shells import Shell, placement, with_refusals
-from wakeline.tools.running.watching import watch
+from wakeline.tools.execution.exit_codes import watch
+from wakeline.tools.execution.shells import Shell, placement, with_refusals
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
 
 LONGEST_S = 3 * 3600

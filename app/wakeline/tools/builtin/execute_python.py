@@ -7,7 +7,7 @@ from wakeline.core.intent import Intent
 from wakeline.core.secrets import MARKER
 from wakeline.core.text import count, one_line, well_formed
 from wakeline.tools.builtin.execute_command import LONGEST_S
-from wakeline.tools.running.shells import placement, with_refusals
+from wakeline.tools.execution.shells import placement, with_refusals
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult
 
 

@@ -7,8 +7,8 @@ from pydantic import Field
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import some_of
-from wakeline.tools.files.reading import check_folder, listed_name, not_found, reach
-from wakeline.tools.files.walking import glob_matcher, walk
+from wakeline.tools.files.reader import check_folder, listed_name, not_found, reach
+from wakeline.tools.files.walker import glob_matcher, walk
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
 
 

@@ -16,11 +16,11 @@ from wakeline.core.intent import Intent
 from wakeline.core.text import count, one_line, size
 from wakeline.core.values import Json
 from wakeline.tools.builtin.execute_command import LONGEST_S
-from wakeline.tools.running.interpreter import project_python
-from wakeline.tools.running.shells import Shell, placement
+from wakeline.tools.execution.interpreter import project_python
+from wakeline.tools.execution.shells import Shell, placement
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult
 
-_SCRIPT = Path(__file__).parents[1] / "running" / "kernel" / "transform.py"
+_SCRIPT = Path(__file__).parents[1] / "execution" / "kernel" / "transform.py"
 _LARGEST_RESULT_BYTES = 10_000_000
 
 

@@ -6,7 +6,7 @@ from pydantic import Field
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import count, size, well_formed
-from wakeline.tools.files.reading import decode, reach, read_bytes, sha256
+from wakeline.tools.files.reader import decode, reach, read_bytes, sha256
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
 
 _MOST_LINES = 2000

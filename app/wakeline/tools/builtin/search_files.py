@@ -10,14 +10,14 @@ from typing import Literal
 import regex
 from pydantic import Field
 
-from wakeline.config.ignoring import CACHES, NEVER_WALKED
+from wakeline.config.gitignore import CACHES, NEVER_WALKED
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.secret_names import is_secret_name
 from wakeline.core.text import is_binary, some_of
 from wakeline.tools.files.encodings import codec_for, is_wide
-from wakeline.tools.files.reading import check_folder, listed_name, not_found, reach
-from wakeline.tools.files.walking import Found, glob_matcher, walk
+from wakeline.tools.files.reader import check_folder, listed_name, not_found, reach
+from wakeline.tools.files.walker import Found, glob_matcher, walk
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
 
 _LARGEST_BYTES = 8_000_000

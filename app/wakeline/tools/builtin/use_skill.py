@@ -7,7 +7,7 @@ from wakeline.config.skills import Skill
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import size
-from wakeline.tools.files.reading import decode
+from wakeline.tools.files.reader import decode
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, in_thread
 
 _LARGEST_FILE_BYTES = 1_000_000

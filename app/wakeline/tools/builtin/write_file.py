@@ -1,10 +1,10 @@
 from typing import Literal
 
 from wakeline.core.errors import ToolError
-from wakeline.tools.files.changing import change_action, current_bytes, writable
 from wakeline.tools.files.encodings import codec_for
-from wakeline.tools.files.matching import line_ending, with_ending
-from wakeline.tools.files.reading import decode, reach
+from wakeline.tools.files.file_change import change_action, current_bytes, writable
+from wakeline.tools.files.reader import decode, reach
+from wakeline.tools.files.replacement import line_ending, with_ending
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, Unlisted
 
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from wakeline.core.errors import ToolError
-from wakeline.tools.files.matching import Place, line_numbers
+from wakeline.tools.files.replacement import Place, line_numbers
 
 _SLACK_LINES = 3  # Models miscount a little.
 

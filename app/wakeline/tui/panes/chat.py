@@ -7,11 +7,11 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input
 
-from wakeline.host.items import Item, holds
+from wakeline.host.display.items import Item, holds
 from wakeline.tui.controls import Choice, field, plain
 from wakeline.tui.panes.workbench import Pane
 from wakeline.tui.transcript import Transcript
-from wakeline.tui.working import start
+from wakeline.tui.workers import start
 
 
 class Search(Horizontal):

@@ -19,10 +19,10 @@ from wakeline.core.versions import is_of_a_file
 from wakeline.tui.lines import RowList
 from wakeline.tui.panes.workbench import Pane
 from wakeline.tui.text import PLAIN, button, fit, spread
-from wakeline.tui.working import start
+from wakeline.tui.workers import start
 
 if TYPE_CHECKING:
-    from wakeline.host.files import Entry, Files
+    from wakeline.host.display.files import Entry, Files
 
 
 class FileTree(RowList):

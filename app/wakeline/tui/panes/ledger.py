@@ -14,12 +14,12 @@ from textual.widgets import Input
 from wakeline.core import events as e
 from wakeline.core.codec import encode
 from wakeline.core.text import count, to_json
-from wakeline.host.gist import GROUPS, gist, kind_of, thread_name
+from wakeline.host.display.event_summaries import GROUPS, gist, kind_of, thread_name
 from wakeline.tui.controls import Tabs, field
 from wakeline.tui.lines import Invoked, RowList
 from wakeline.tui.panes.workbench import Pane
 from wakeline.tui.text import PLAIN, fit
-from wakeline.tui.working import start
+from wakeline.tui.workers import start
 
 
 def _went_wrong(event: e.Event) -> bool:

@@ -7,7 +7,7 @@ from textual.strip import Strip
 from wakeline.core.events import ReviewFinished
 from wakeline.core.state import State
 from wakeline.core.values import Step
-from wakeline.host.notices import review_verdict
+from wakeline.host.display.notices import review_verdict
 from wakeline.tui.colours import Palette
 from wakeline.tui.lines import TextView
 from wakeline.tui.panes.workbench import Pane

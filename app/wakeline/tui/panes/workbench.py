@@ -18,7 +18,7 @@ from textual.widgets import Input
 from wakeline.tui.lines import Bar, Drawn, Invoked
 from wakeline.tui.panes.layout import PANES, Layout, load_layout, save_layout
 from wakeline.tui.text import BOLD, PLAIN, button, fit, spread
-from wakeline.tui.working import start
+from wakeline.tui.workers import start
 
 NARROW = 100
 _STEP = 0.03

@@ -10,7 +10,7 @@ from textual.screen import ModalScreen
 
 from wakeline.core.text import for_terminal
 from wakeline.tui.controls import Choice, plain
-from wakeline.tui.working import Work, start
+from wakeline.tui.workers import Work, start
 
 T = TypeVar("T")
 

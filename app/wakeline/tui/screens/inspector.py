@@ -13,9 +13,9 @@ from wakeline.core import events as e
 from wakeline.core.codec import type_name
 from wakeline.core.errors import UsageError
 from wakeline.core.text import to_json
-from wakeline.host.gist import thread_name
-from wakeline.host.inspection import OUTCOMES, inspect_call
-from wakeline.host.reports import local_time
+from wakeline.host.display.event_summaries import thread_name
+from wakeline.host.display.inspection import OUTCOMES, inspect_call
+from wakeline.host.display.reports import local_time
 from wakeline.host.slash.views import save_text
 from wakeline.tui.clipboard import Copy
 from wakeline.tui.controls import Tabs

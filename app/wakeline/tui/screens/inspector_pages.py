@@ -11,9 +11,9 @@ from textual.strip import Strip
 from wakeline.core import events as e
 from wakeline.core.codec import encode
 from wakeline.core.text import short_count, to_json
-from wakeline.host.inspection import ModelCall
-from wakeline.host.reports import usage_line
-from wakeline.host.requests import Part
+from wakeline.host.display.inspection import ModelCall
+from wakeline.host.display.reports import usage_line
+from wakeline.host.display.request_parts import Part
 from wakeline.tui.code import draw_changes, draw_code, draw_diff
 from wakeline.tui.colours import Palette
 from wakeline.tui.text import BLANK, BOLD, PLAIN, Painter, fit, lines

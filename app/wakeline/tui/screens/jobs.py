@@ -6,7 +6,7 @@ from typing import ClassVar
 from textual import events
 from textual.app import ComposeResult
 
-from wakeline.host.session import Session
+from wakeline.host.session.session import Session
 from wakeline.tui.controls import Option, Options
 from wakeline.tui.lines import TextView
 from wakeline.tui.link import HostLink

@@ -6,12 +6,12 @@ from typing import ClassVar
 
 from wakeline.config import themes
 from wakeline.core.values import Json
-from wakeline.host.models import survey
+from wakeline.host.models.availability import survey
 from wakeline.tui.controls import Option
 from wakeline.tui.lines import RowList
 from wakeline.tui.link import HostLink
 from wakeline.tui.screens.picker import Picker
-from wakeline.tui.theming import Theming
+from wakeline.tui.theme_watcher import Theming
 
 _EMBEDDED = "embedded; 3.4 GB, small tasks only"
 

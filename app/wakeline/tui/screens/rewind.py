@@ -15,7 +15,7 @@ from wakeline.core.errors import UsageError
 from wakeline.core.text import count
 from wakeline.engine.rewind.plans import OTHER_COMMANDS
 from wakeline.engine.rewind.restorations import Choice
-from wakeline.host import going_back
+from wakeline.host.session import rewinds
 from wakeline.tui.colours import Palette
 from wakeline.tui.controls import Option, Options, Tabs
 from wakeline.tui.lines import Invoked, RowList, TextView
@@ -70,7 +70,7 @@ class GoBack(Dialog[str]):
         self._tabs = Tabs(list(_SCOPES.values()), _SCOPES[proposal.scope], numbered=True)
         self._list, self._preview = Targets(click_chooses=False), Outcome()
         self.set_class(proposal.view != "rewind", "-single")
-        self._planned: tuple[str, going_back.Preview] | None = None  # with its target
+        self._planned: tuple[str, rewinds.Preview] | None = None  # with its target
         self._choices: dict[str, Choice] = {}
         self._conflict = 0  # the one that the keys settle
         self._conflict_rows: list[int] = []
@@ -99,7 +99,7 @@ class GoBack(Dialog[str]):
         return next(name for name, label in _SCOPES.items() if label == self._tabs.current)
 
     @property
-    def _conflicts(self) -> list[going_back.Shown]:
+    def _conflicts(self) -> list[rewinds.Shown]:
         shown = self._planned[1].files if self._planned and self._scope != "chat" else []
         return [each for each in shown if each.restoration.conflict]
 
@@ -112,7 +112,7 @@ class GoBack(Dialog[str]):
         view = self._proposal.view
         self._planned, self._choices, self._conflict = None, {}, 0
         self._preview.show(lambda width, palette: lines("Comparing…", width, palette.muted))
-        self._planned = target, await self._link.call(lambda session: going_back.preview(session, view, target))
+        self._planned = target, await self._link.call(lambda session: rewinds.preview(session, view, target))
         self._preview.show(self._paint)
         if self._confirmed == target == self.target and not self._conflicts:
             self.pressed("enter")
@@ -149,7 +149,7 @@ class GoBack(Dialog[str]):
         turns = sum(not each.label.startswith("· ") for each in self._targets[self._list.cursor :])
         return f"The last {turns} turns. " if turns > 1 else ""
 
-    def _buttons(self, at: int, shown: going_back.Shown, chosen: Choice, palette: Palette) -> Strip:
+    def _buttons(self, at: int, shown: rewinds.Shown, chosen: Choice, palette: Palette) -> Strip:
         segments = []
         for choice, label in _LABELS.items():
             style = palette.accent + palette.cursor + BOLD if choice == chosen else palette.muted + palette.raised
@@ -232,14 +232,14 @@ async def screen_for(link: HostLink, view: str, subject: str, refusal: str) -> G
 
 async def _points(link: HostLink, target: str) -> list[Option]:
     """If the target has been rewound meanwhile, the last point is picked in its place."""
-    points = await link.call(going_back.all_points)
+    points = await link.call(rewinds.all_points)
     if not points:
         raise UsageError("This conversation has no turn to rewind any more.")
     picked = next((each for each in points if str(each.record.seq) == target), points[-1])
     return [
         Option(
             str(each.record.seq),
-            (f"{each.turn}. " if each.begins_turn else "· ") + going_back.describe(each)[:300],
+            (f"{each.turn}. " if each.begins_turn else "· ") + rewinds.describe(each)[:300],
             current=each is picked,
         )
         for each in points

@@ -12,8 +12,8 @@ from textual.strip import Strip
 
 from wakeline.core.text import short_count
 from wakeline.core.values import Json
-from wakeline.host import servers
-from wakeline.host.session import Session
+from wakeline.host.session.session import Session
+from wakeline.host.settings import mcp_servers
 from wakeline.tui.colours import Palette
 from wakeline.tui.lines import RowList, TextView
 from wakeline.tui.link import HostLink
@@ -72,7 +72,7 @@ class ServersScreen(Dialog[str]):
 
     async def _load(self) -> None:
         def look(session: Session) -> list[Json]:
-            return [servers.describe(session, each) for each in session.runtime.servers.all.values()]
+            return [mcp_servers.describe(session, each) for each in session.runtime.servers.all.values()]
 
         def key(row: tuple[Json, Json | None]) -> tuple[str, str]:
             return row[0]["name"], row[1]["name"] if row[1] else ""
@@ -95,7 +95,7 @@ class ServersScreen(Dialog[str]):
         def paint(width: int, palette: Palette) -> list[Strip]:
             if tool:
                 return [*lines(tool["called"], width, BOLD), *lines(tool["description"], width)]
-            head, *rest = servers.status_text(server | {"log": ""}).split("\n  ")
+            head, *rest = mcp_servers.status_text(server | {"log": ""}).split("\n  ")
             strips = [
                 *lines(head, width, BOLD),
                 *lines("\n".join(rest), width, palette.warning if server["problem"] else palette.muted),
@@ -135,7 +135,7 @@ class ServersScreen(Dialog[str]):
             running = session.runtime.servers
             server = running.find(name)
             if key == "space":
-                servers.switch(session, server, tool, on=not running.is_on(server, tool))
+                mcp_servers.switch(session, server, tool, on=not running.is_on(server, tool))
             elif server.state != "off":
                 running.restart(server)
 

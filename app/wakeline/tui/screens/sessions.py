@@ -11,14 +11,14 @@ from textual.strip import Strip
 from wakeline.config.environment import with_tilde
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count
-from wakeline.host import catalogue
-from wakeline.host.chat import Chat
-from wakeline.host.reports import local_time, usage_line
-from wakeline.host.session import Session
+from wakeline.host.display.chat import Chat
+from wakeline.host.display.reports import local_time, usage_line
+from wakeline.host.session.session import Session
+from wakeline.host.storage import catalogue
 from wakeline.ledger.index import Summary
 from wakeline.tui.colours import Palette
 from wakeline.tui.controls import Option
-from wakeline.tui.drawing import draw_item
+from wakeline.tui.item_lines import draw_item
 from wakeline.tui.lines import TextView
 from wakeline.tui.link import HostLink
 from wakeline.tui.panes.workbench import NARROW

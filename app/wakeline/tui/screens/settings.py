@@ -10,11 +10,11 @@ from textual.containers import Horizontal, VerticalScroll
 
 from wakeline.config.config import user_config_path
 from wakeline.config.environment import with_tilde
-from wakeline.config.saving import save_config
+from wakeline.config.settings_writer import save_config
 from wakeline.core.errors import UsageError
-from wakeline.host.accounts import is_signed_in
-from wakeline.host.preferences import Preference, changes_from
-from wakeline.host.session import Session
+from wakeline.host.models.accounts import is_signed_in
+from wakeline.host.session.session import Session
+from wakeline.host.settings.preferences import Preference, changes_from
 from wakeline.tui.controls import field, plain
 from wakeline.tui.lines import Invoked
 from wakeline.tui.link import HostLink

@@ -12,9 +12,9 @@ from wakeline.config.model_names import choose_model
 from wakeline.config.providers import PROVIDERS
 from wakeline.core.text import count
 from wakeline.core.values import Json
-from wakeline.host.models import try_model
-from wakeline.host.preferences import preferences
-from wakeline.host.session import Session
+from wakeline.host.models.availability import try_model
+from wakeline.host.session.session import Session
+from wakeline.host.settings.preferences import preferences
 from wakeline.host.slash.settings import APPROVALS
 from wakeline.tui.controls import Option, Tabs, plain
 from wakeline.tui.lines import Bar, Invoked, RowList

@@ -6,7 +6,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
 
-from wakeline.core.commands import WebLink
+from wakeline.core.answers import WebLink
 from wakeline.core.qr import qr_lines
 from wakeline.tui.clipboard import Copy
 from wakeline.tui.controls import plain

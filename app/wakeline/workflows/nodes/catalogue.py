@@ -11,9 +11,9 @@ from wakeline.core.values import Json
 from wakeline.engine.runtime import Runtime
 from wakeline.providers.endpoint import endpoint_for
 from wakeline.providers.servers import chat_models
-from wakeline.workflows.data import as_names, as_text
-from wakeline.workflows.needs import Call, Needs, Work
-from wakeline.workflows.node_model import settings_for
+from wakeline.workflows.definition.pin_values import as_names, as_text
+from wakeline.workflows.execution.node_model import settings_for
+from wakeline.workflows.interpreter.needs import Call, Needs, Work
 from wakeline.workflows.nodes.node import Use, pure, step
 
 _LOADING_S = 300

@@ -2,9 +2,9 @@
 
 from itertools import count
 
-from wakeline.workflows.data import NodeError, as_list, as_object, as_text
-from wakeline.workflows.graph import handle_order
-from wakeline.workflows.needs import Follow, Needs
+from wakeline.workflows.definition.graph import handle_order
+from wakeline.workflows.definition.pin_values import NodeError, as_list, as_object, as_text
+from wakeline.workflows.interpreter.needs import Follow, Needs
 from wakeline.workflows.nodes.node import Done, Use, step
 
 MOST_PASSES = 10_000

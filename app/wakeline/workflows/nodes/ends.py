@@ -1,8 +1,8 @@
 """Where a run begins and ends, and where it calls another."""
 
 from wakeline.core.values import Json
-from wakeline.workflows.data import as_object, as_text, brief
-from wakeline.workflows.needs import Enter, Fact, Needs
+from wakeline.workflows.definition.pin_values import as_object, as_text, brief
+from wakeline.workflows.interpreter.needs import Enter, Fact, Needs
 from wakeline.workflows.nodes.node import Done, Use, step
 from wakeline.workflows.nodes.variables import messages_of
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from wakeline.core.values import Json
-from wakeline.workflows.data import NodeError, as_list, as_text, parsed_if_json
-from wakeline.workflows.needs import Call, Emit, Fact, Follow, Listen, Needs, Timer, event_key
+from wakeline.workflows.definition.pin_values import NodeError, as_list, as_text, parsed_if_json
+from wakeline.workflows.interpreter.needs import Call, Emit, Fact, Follow, Listen, Needs, Timer, event_key
 from wakeline.workflows.nodes.node import Done, Use, step
 
 _LEVELS = {"warning": "warning", "warn": "warning", "error": "error"}

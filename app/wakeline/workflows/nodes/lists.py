@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from wakeline.core.values import Json
-from wakeline.workflows.data import NodeError, as_list, as_names, check_size, dumps, lookup
+from wakeline.workflows.definition.pin_values import NodeError, as_list, as_names, check_size, dumps, lookup
 from wakeline.workflows.nodes.node import Use, pure
 
 

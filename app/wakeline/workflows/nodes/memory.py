@@ -5,9 +5,18 @@ from typing import Any
 
 from wakeline.core.values import Json, Note
 from wakeline.engine.context.summaries import BREVITIES
-from wakeline.workflows import notes
-from wakeline.workflows.data import NodeError, as_names, as_number, as_object, as_text, dumps, joined, parsed_if_json
-from wakeline.workflows.needs import Call, Consult, Needs, Work
+from wakeline.workflows.definition.pin_values import (
+    NodeError,
+    as_names,
+    as_number,
+    as_object,
+    as_text,
+    dumps,
+    joined,
+    parsed_if_json,
+)
+from wakeline.workflows.execution import notes
+from wakeline.workflows.interpreter.needs import Call, Consult, Needs, Work
 from wakeline.workflows.nodes.node import Use, step
 from wakeline.workflows.nodes.variables import add_messages, message, messages_of
 

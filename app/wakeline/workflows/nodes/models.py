@@ -5,8 +5,17 @@ from typing import Any
 
 from wakeline.core.tool_names import as_wire_name
 from wakeline.core.values import Json
-from wakeline.workflows.data import NodeError, as_list, as_names, as_number, as_object, as_text, dumps, parsed_if_json
-from wakeline.workflows.needs import Consult, Needs
+from wakeline.workflows.definition.pin_values import (
+    NodeError,
+    as_list,
+    as_names,
+    as_number,
+    as_object,
+    as_text,
+    dumps,
+    parsed_if_json,
+)
+from wakeline.workflows.interpreter.needs import Consult, Needs
 from wakeline.workflows.nodes.memory import recalled
 from wakeline.workflows.nodes.node import Done, Use, step
 from wakeline.workflows.nodes.tools import tool_result

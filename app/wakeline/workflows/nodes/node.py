@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from wakeline.core.values import Json
-from wakeline.workflows.data import as_number, as_text
-from wakeline.workflows.graph import Node
+from wakeline.workflows.definition.graph import Node
+from wakeline.workflows.definition.pin_values import as_number, as_text
 
 if TYPE_CHECKING:
-    from wakeline.workflows.interpreter import Run
+    from wakeline.workflows.interpreter.flow_run import Run
 
 F = TypeVar("F", bound=Callable[["Use"], Any])
 

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from wakeline.workflows.data import NodeError, as_number
+from wakeline.workflows.definition.pin_values import NodeError, as_number
 from wakeline.workflows.nodes.node import Use, pure
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {

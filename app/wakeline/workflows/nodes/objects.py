@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from wakeline.core.values import Json
-from wakeline.workflows.data import (
+from wakeline.workflows.definition.pin_values import (
     NodeError,
     as_list,
     as_object,

@@ -1,7 +1,7 @@
 """Nodes that put an agent's work into words."""
 
 from wakeline.core.text import count, fenced, one_line
-from wakeline.workflows.data import as_list, as_object, as_text, dumps, joined
+from wakeline.workflows.definition.pin_values import as_list, as_object, as_text, dumps, joined
 from wakeline.workflows.nodes.node import Use, pure
 
 _LONGEST_OUTPUT = 420

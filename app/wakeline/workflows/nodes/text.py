@@ -4,7 +4,7 @@ import re
 from string import Formatter
 from typing import Any
 
-from wakeline.workflows.data import (
+from wakeline.workflows.definition.pin_values import (
     NodeError,
     as_json,
     as_list,

@@ -8,9 +8,17 @@ from typing import Any
 
 from wakeline.core.tool_names import as_wire_name
 from wakeline.core.values import Json
-from wakeline.workflows.data import NodeError, as_list, as_names, as_object, as_text, dumps, parsed_if_json
-from wakeline.workflows.graph import Node
-from wakeline.workflows.needs import Call, Needs
+from wakeline.workflows.definition.graph import Node
+from wakeline.workflows.definition.pin_values import (
+    NodeError,
+    as_list,
+    as_names,
+    as_object,
+    as_text,
+    dumps,
+    parsed_if_json,
+)
+from wakeline.workflows.interpreter.needs import Call, Needs
 from wakeline.workflows.nodes.ends import boxed
 from wakeline.workflows.nodes.node import Done, Use, step
 

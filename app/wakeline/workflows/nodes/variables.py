@@ -6,8 +6,16 @@ from typing import Any
 
 from wakeline.core.values import Json
 from wakeline.engine.runtime import Runtime
-from wakeline.workflows.data import NodeError, as_list, as_object, as_text, lookup, parsed_if_json, with_path
-from wakeline.workflows.needs import Needs, Work
+from wakeline.workflows.definition.pin_values import (
+    NodeError,
+    as_list,
+    as_object,
+    as_text,
+    lookup,
+    parsed_if_json,
+    with_path,
+)
+from wakeline.workflows.interpreter.needs import Needs, Work
 from wakeline.workflows.nodes.node import Done, Use, pure, step
 from wakeline.workflows.nodes.objects import EMPTY
 

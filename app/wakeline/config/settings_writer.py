@@ -1,0 +1,51 @@
+"""Changing a settings file, and nothing in it but what was asked for."""
+
+import codecs
+import os
+from pathlib import Path
+from typing import Any
+
+from wakeline.config.config import user_config_path
+from wakeline.config.files import locked, parse_json, read_bytes, read_object, write_private
+from wakeline.config.json_edits import edited
+from wakeline.core.errors import StorageError, UsageError
+from wakeline.core.values import Json
+
+
+def save_config(changes: Json) -> None:
+    """`changes` is laid over the user's file, and a None in it removes that field. An unreadable file is left alone."""
+    from wakeline.config.config_file import checked
+
+    if problems := checked(changes).problems:
+        raise UsageError(problems[0].text)
+    path = user_config_path()
+    try:
+        with locked(path.with_suffix(".lock")):
+            before = read_object(path)
+            if (after := _changed(before, changes)) != before:
+                write_private(path, rewritten(path, after))
+    except OSError as error:
+        raise StorageError(f"Cannot write to {path}: {error.strerror}.") from error
+
+
+def rewritten(path: Path, data: Any) -> bytes:
+    """Give the bytes with which the file would hold `data`, and still have its comments and its layout."""
+    old = read_bytes(path) if os.path.lexists(path) else b"{}\n"
+    before = parse_json(old, str(path))
+    new = edited(old.decode("utf-8-sig"), before, data).encode(errors="backslashreplace")
+    if old.startswith(codecs.BOM_UTF8):
+        new = codecs.BOM_UTF8 + new
+    parse_json(new, f"The changed {path}")  # Never save what could not be read again, such as a file past the limit.
+    return new
+
+
+def _changed(data: Json, changes: Json) -> Json:
+    result = dict(data)
+    for name, value in changes.items():
+        if isinstance(value, dict):
+            value = _changed(data[name] if isinstance(data.get(name), dict) else {}, value) or None
+        if value is None:
+            result.pop(name, None)
+        else:
+            result[name] = value
+    return result

@@ -1,0 +1,137 @@
+"""What the model must know before a request and has not been told, or has lost to compaction. It is all appended."""
+
+from collections.abc import Iterator
+
+from wakeline.core import events as e
+from wakeline.core.state import State
+from wakeline.core.tokens import CAUTIOUS_BYTES
+from wakeline.engine.context import memact
+from wakeline.engine.context.attachments import show_attachments
+from wakeline.engine.context.instructions import load_instructions, nested_instructions
+from wakeline.engine.context.prompt import is_small, skill_list, surroundings
+from wakeline.engine.context.request_prefix import digest, warn_once
+from wakeline.engine.runtime import Runtime
+from wakeline.tools.execution.interpreter import GONE
+
+_PLANNING = (
+    "Plan mode is on. Until the user accepts a plan you can only read: edits, Python and commands that could change "
+    "anything are refused. Look into what you need, then call update_plan with the steps that you mean to take, the "
+    "checks among them. If you were only asked a question, answer it."
+)
+_BRIEF_PLANNING = (
+    "Plan mode is on, so do not do the task yet. First write the plan: reply with a short checklist, each step on a "
+    'line that starts with "- [ ] ".'
+)
+_REVIEWING = (
+    "Review mode is on. A reviewer will check your answer against the real changes and what your commands showed."
+)
+_SANDBOXED = (
+    "Commands and Python run in a sandbox: they can write only to the workspace and /tmp, not to git's config or "
+    "hooks. {network} For a command that needs more, set outside_sandbox to true, and the user is asked."
+)
+_OWN_LOOPBACKS = (
+    "They have no network, and each has its own localhost, so start a server and its client in one command."
+)
+_SHARED_LOOPBACK = (
+    "They share a localhost that is not the user's: start a server with background set to true, and later commands "
+    "reach it, but fetch_url does not."
+)
+
+
+def brief(runtime: Runtime, *, first: bool) -> None:
+    """`first` is for the first request since the user last spoke."""
+    state = runtime.state
+    assert state.prepared
+    told = _told(state)
+    if first and "update_memory" in runtime.tools:
+        memact.catch_up(runtime)
+    show_attachments(runtime)
+    afresh = first or any(record.seq > _last_reply(state) for record in _compactions(state))
+    for note in (*(_changed_sources(runtime) if afresh else ()), *_standing(runtime)):
+        if told.get(note.kind, "") != runtime.journal.secrets.mask(note.basis):
+            runtime.append(note)
+
+
+def _sandbox_network(runtime: Runtime) -> str:
+    if runtime.sandbox.network_problem:
+        return _OWN_LOOPBACKS
+    if hosts := runtime.sandbox.hosts():
+        return f"{_SHARED_LOOPBACK} Beyond it they reach only {', '.join(hosts)}, through the proxy in https_proxy."
+    return f"{_SHARED_LOOPBACK} They reach no other host."
+
+
+def _last_reply(state: State) -> int:
+    return state.turn.reply.seq if state.turn and state.turn.reply else 0
+
+
+def _compactions(state: State) -> Iterator[e.Record]:
+    return (record for record in reversed(state.history) if isinstance(record.event, e.ConversationCompacted))
+
+
+def _told(state: State) -> dict[str, str]:
+    """The basis of the latest note of each kind that the model can still see."""
+    assert state.prepared
+    told: dict[str, str] = {}
+    given = {kind: getattr(state.prepared, kind) for kind in ("surroundings", "instructions", "skills")}
+    for record in reversed(state.history):
+        if record.event is state.prepared:
+            told = given | told
+        elif isinstance(record.event, e.NoteAdded):
+            told.setdefault(record.event.kind, record.event.basis)
+        elif isinstance(record.event, e.PlanUpdated) and record.event.accepted:
+            told.setdefault("plan", "")
+    return given | told
+
+
+def _changed_sources(runtime: Runtime) -> Iterator[e.NoteAdded]:
+    """For what the system prompt gave."""
+    assert runtime.state.prepared
+    profile = runtime.state.prepared.profile
+    instructions, warnings = load_instructions(runtime.workspace, profile.window, runtime.rules)
+    for warning in warnings:
+        warn_once(runtime, warning)
+    facts, skills = surroundings(runtime.workspace), skill_list(runtime, profile)
+    yield e.NoteAdded("surroundings", f"These have changed.\n{facts}", facts)
+    text = f"AGENTS.md has changed. These instructions replace the earlier ones.\n{instructions or '(none)'}"
+    yield e.NoteAdded("instructions", text, digest(instructions))
+    yield e.NoteAdded("skills", f"The skills have changed.\n{skills or 'There are none.'}", digest(skills))
+
+
+def _standing(runtime: Runtime) -> Iterator[e.NoteAdded]:
+    """Each as it should stand now. One with no basis is sent only to take back an earlier one."""
+    state, whole = runtime.state, runtime.journal.state
+    assert state.prepared
+    profile = state.prepared.profile
+    nested, warnings = nested_instructions(runtime.workspace, state.folders, profile.window, runtime.rules)
+    for warning in warnings:
+        warn_once(runtime, warning)
+    for name, text in nested.items():
+        where = name.rpartition("/")[0]
+        yield e.NoteAdded(
+            f"instructions {name}", f"Instructions from {name}, for all under {where}/:\n{text}", digest(text)
+        )
+    if "update_memory" in runtime.tools and (state.memory or state.memory_corrected):
+        text = memact.memory_text(state.memory, profile.window // 8 * CAUTIOUS_BYTES)
+        # The model sees its own changes being made, so the whole is shown again only after those of others.
+        yield e.NoteAdded("memory", f"Your memory now holds:\n{text or '(nothing)'}", str(state.memory_corrected))
+    if "execute_python" in runtime.tools and state.last_cell and not runtime.interpreter.alive:
+        yield e.NoteAdded("variables", GONE, state.last_cell)
+    # A small model is told only when a command fails for it.
+    if whole.settings.sandbox and not (runtime.sandbox.problem or whole.settings.executor or is_small(profile)):
+        network = _sandbox_network(runtime)
+        yield e.NoteAdded("sandbox", _SANDBOXED.format(network=network), network)
+    else:
+        yield e.NoteAdded("sandbox", "What you were told of the sandbox no longer holds.")
+    if not runtime.thread:
+        review = state.settings.review
+        yield e.NoteAdded("review", _REVIEWING if review else "Review mode is off.", "on" * review)
+    if (cue := runtime.agent.brief_cue) and is_small(profile) and not whole.planning:
+        yield e.NoteAdded("cue", cue, str(state.turns))
+    if not whole.planning:
+        yield e.NoteAdded("plan", "Plan mode is off, so you may go ahead without a plan.")
+    elif runtime.thread:
+        yield e.NoteAdded(
+            "plan", "You can only read: edits, and commands that could change anything, are refused.", "on"
+        )
+    else:
+        yield e.NoteAdded("plan", _BRIEF_PLANNING if is_small(profile) else _PLANNING, str(state.turns))

@@ -1,0 +1,112 @@
+"""Listening: for `wakeline serve`, and for /web beside the terminal app."""
+
+import asyncio
+import signal
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import uvicorn
+
+from wakeline.config.files import write_private
+from wakeline.config.gateway import address_file, given_tokens
+from wakeline.config.pinned_certificates import pinned
+from wakeline.core.answers import Listening, WebLink
+from wakeline.gateway.app import make_app
+from wakeline.gateway.client_commands import carry_on_runs
+from wakeline.gateway.guard import Guard
+from wakeline.gateway.hub import Hub
+from wakeline.host.host import Host
+from wakeline.host.network.listener import listen
+from wakeline.host.network.server_tokens import ServerTokens, server_tokens
+from wakeline.host.project import Project
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """They are ours to handle."""
+        yield
+
+
+class Gateway:
+    def __init__(self, host: Host, project: Project, wanted: Listening, *, or_any_port: bool = False) -> None:
+        self.wanted = wanted
+        keep = not host.launch.no_state
+        self.tokens = server_tokens("gateway", given_tokens(), keep=keep)
+        usual_port = project.config.fields.port
+        self._listener = listen(wanted, self.tokens, usual_port=usual_port, or_any_port=or_any_port, keep=keep)
+        self._address_file = address_file(self._listener.port) if keep else None
+        self._note_address()
+        self.hub = Hub(host, project)
+        machine = socket.gethostname()
+        names = wanted.host, machine, f"{machine.partition('.')[0]}.local"
+        config = uvicorn.Config(
+            Guard(make_app(self.hub), self.tokens.values, names),
+            interface="asgi3",
+            http="h11",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=1,
+            **self._listener.uvicorn_options,
+        )
+        self._server = _Server(config)
+        self._serving = asyncio.create_task(self._server.serve([self._listener.socket]))
+
+    def link(self, project: Project, session_id: str = "") -> WebLink:
+        """The gateway shows that project from now on."""
+        self.hub.project = project
+        listener = self._listener
+        return WebLink(
+            listener.url,
+            token=self.tokens.values[0],
+            session=session_id,
+            reachable=listener.is_reachable,
+            fingerprint=listener.fingerprint,
+        )
+
+    def _note_address(self) -> None:
+        """Let `wakeline gateway` on this machine find and trust us with no flags."""
+        url, fingerprint = self._listener.local_url, self._listener.fingerprint
+        if self._address_file:
+            with suppress(OSError):
+                write_private(
+                    self._address_file, (pinned(url, fingerprint) if fingerprint else url).encode(), sync=False
+                )
+
+    async def close(self) -> None:
+        if self._address_file:
+            with suppress(OSError):
+                self._address_file.unlink()
+        self.hub.end_streams()
+        self._server.should_exit = True
+        try:
+            await self._serving
+        finally:
+            self._listener.socket.close()
+            await self.hub.close()
+
+
+async def serve(host: Host, wanted: Listening, announce: Callable[[WebLink, ServerTokens], None]) -> None:
+    """Until a signal comes."""
+    stopped = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:  # as under nohup
+            with suppress(RuntimeError, ValueError):  # not the main thread
+                asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+    host.has_screens = True
+    try:
+        first = await host.start()  # which checks the flags, the config and the rules as any start does
+        first.project.rules()
+        await host.release(first)
+        host.web = gateway = Gateway(host, first.project, wanted)
+        announce(gateway.link(first.project), gateway.tokens)
+        host.worker.warm_up()
+        await carry_on_runs(gateway.hub)
+        await stopped.wait()
+    finally:
+        await host.close()

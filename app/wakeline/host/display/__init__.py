@@ -1,0 +1,1 @@
+"""A session's events as the items, lines and pages that people read."""

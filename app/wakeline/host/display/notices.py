@@ -1,0 +1,69 @@
+"""The events that the user is told of in a sentence or two."""
+
+from wakeline.core import events as e
+from wakeline.core.checks import remarks, verdict_of
+from wakeline.core.plans import checklist
+from wakeline.core.text import count, one_line, short_count
+from wakeline.core.tokens import clipped
+from wakeline.host.display.flow_text import wait_line
+from wakeline.host.display.items import Notice
+
+_ENDINGS = {"interrupted": "Interrupted.", "paused": "Paused.", "cancelled": "Cancelled."}
+
+
+def review_verdict(event: e.ReviewFinished) -> str:
+    return count(len(event.findings), "finding") if event.findings else "no pass" if event.doubt else "nothing found"
+
+
+def review_lines(event: e.ReviewFinished) -> str:
+    name, found = f"Review {event.round}" if event.round else "Review", count(len(event.findings), "finding")
+    if not event.findings:
+        return f"{name} is no pass. {event.doubt}" if event.doubt else f"{name} found nothing."
+    head = f"{name} sends {found} back to the agent" if event.sent_back else f"{name} leaves {found} open"
+    lines = (f"- {each.place}: {each.text}" if each.place else f"- {each.text}" for each in event.findings)
+    return "\n".join(filter(None, [f"{head}:", *lines, event.doubt]))
+
+
+def compaction_line(event: e.ConversationCompacted | e.ResultsDropped) -> str:
+    tokens = f"about {short_count(event.tokens_before)} → {short_count(event.tokens_after)} tokens"
+    if isinstance(event, e.ResultsDropped):
+        return f"Dropped {count(len(event.calls), 'old tool result')}, kept as span {event.span} ({tokens})"
+    verb = "Left out" if event.cause == "messages" else "Summarised"
+    return f"{verb} {count(event.messages, 'message')}, kept as span {event.span} ({tokens})"
+
+
+def notice_for(event: e.Event) -> Notice | None:
+    match event:
+        case e.NoticeShown(text=text, level=level):
+            return Notice(text, level)
+        case e.RecordsLost(text=text):
+            return Notice(text, "warning")
+        case e.ModelFailed(retry_in_s=wait_s) if wait_s is not None:
+            return Notice(f"{event.error} Retrying in {wait_s:.0f} s (attempt {event.attempt + 1}).", "warning")
+        case e.ResultsDropped():
+            return Notice(compaction_line(event))
+        case e.GrantAdded(grant=grant):
+            return Notice(f"Always allowed from now on: {grant}. /permissions takes it back.")
+        case e.NoteAdded(kind="budget"):
+            return Notice("The turn has passed its soft token budget, so the model was told to wrap up.")
+        case e.NoteAdded(kind="continue"):
+            return Notice("The turn reached its hard token budget with the plan still open, and continues afresh.")
+        case e.PlanUpdated(accepted=True):
+            return Notice(f"The plan is accepted:\n{checklist(event.steps)}")
+        case e.ReviewFinished():
+            return Notice(review_lines(event), "warning" if event.findings or event.doubt else "info")
+        case e.HookFinished() if event.point != "beforeTool" and (event.output or not event.ok):
+            text = f"Hook {one_line(event.command, 60)}: {event.ending.lower()}\n{clipped(event.output, 1000)}"
+            return Notice(text.strip(), "info" if event.ok else "warning")
+        case e.JobEnded(exit_code=int(code)):
+            text = ". ".join([f"Job {event.number} has ended with exit code {code}", *remarks(event.checks, code)])
+            return Notice(f"{text}.", "warning" if code or verdict_of(event.checks) == "failed" else "info")
+        case e.FileShown(file=file):
+            return Notice(f"Attached {file.name}")
+        case e.FlowFinished(answer=answer) if not answer.strip():
+            return Notice("The flow has finished, with no answer.")
+        case e.NodeWaited(idle=False, key=key) if key:
+            return Notice(wait_line(event))
+        case e.TurnEnded(status=status) if status != "completed":
+            return Notice(event.error, "error") if event.error else Notice(_ENDINGS[status])
+    return None

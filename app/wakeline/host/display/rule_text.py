@@ -1,0 +1,65 @@
+"""The rules and the gate's decisions, in words."""
+
+from collections.abc import Iterable
+
+from wakeline.config import environment
+from wakeline.config.config import Config
+from wakeline.core import events as e
+from wakeline.core.text import one_line
+from wakeline.core.tool_names import is_mcp
+from wakeline.host.display.items import describe_call
+from wakeline.host.display.reports import local_time
+from wakeline.policy.rules import Rules
+from wakeline.policy.tool_patterns import can_match
+
+
+def unused_rule_warnings(rules: Rules) -> list[str]:
+    """Name the rules that only an MCP server's tool could match, though they do not say so."""
+    return [
+        f'The rule "{rule.name}" in {rule.file} names {name}, which matches no tool unless an MCP server has one.'
+        for rule in rules.rules
+        for name in rule.tools
+        if not is_mcp(name.lower()) and not can_match(name) and rule.unmatched_warning(name) not in rules.warnings
+    ]
+
+
+def unused_hook_warnings(config: Config) -> list[str]:
+    return [
+        f"The hook `{one_line(hook.command, 60)}` names {name}, which matches no tool. /tools lists them."
+        for hook in config.hooks
+        for name in hook.tools
+        if not can_match(name, unlisted_servers=config.servers)
+    ]
+
+
+def list_rules(rules: Rules) -> str:
+    lines = []
+    for rule in rules.rules:
+        source = "built in" if rule.file.is_relative_to(environment.bundled("rules")) else rule.file
+        matching = f" matching {rule.pattern.pattern}" if rule.pattern and source != "built in" else ""
+        lines.append(f"{rule.name} ({source})\n  blocks {', '.join(rule.tools)}{matching}\n  {rule.message}")
+    where = f"Add rules as JSON files in {environment.rules_folder()} or .wakeline/rules."
+    return "\n".join([*lines, *rules.warnings, *unused_rule_warnings(rules), where])
+
+
+def decisions(records: Iterable[e.Record]) -> list[str]:
+    """Oldest first."""
+    calls: dict[str, str] = {}
+    lines = []
+    for record in records:
+        match record.event:
+            case e.ModelReplied(calls=proposed):
+                calls |= {call.id: describe_call(call.name, call.arguments) for call in proposed}
+            case (
+                e.CallEdited(call=call) | e.CommandTyped(call=call) | e.CallNested(call=call) | e.NodeCalled(call=call)
+            ):
+                calls[call.id] = describe_call(call.name, call.arguments)
+            case e.CallDecided(call_id=call_id, allowed=allowed, by=by, detail=detail, call=own_call):
+                if own_call:
+                    calls[call_id] = describe_call(own_call.name, own_call.arguments)
+                who = {"user": "you", "rule": "a rule", "hook": "a hook", "mode": "the mode", "grant": "a grant"}[by]
+                lines.append(
+                    f"{local_time(record.time, '%Y-%m-%d %H:%M:%S')}  {one_line(calls.get(call_id, call_id))}\n"
+                    f"  {'allowed' if allowed else 'refused'} by {who}: {detail}"
+                )
+    return lines

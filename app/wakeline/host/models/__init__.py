@@ -1,0 +1,1 @@
+"""Finding, signing in to and trying models, outside any turn."""

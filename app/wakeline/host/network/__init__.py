@@ -1,0 +1,1 @@
+"""Opening a port safely, for the gateway and the executor."""

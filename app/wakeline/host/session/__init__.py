@@ -1,0 +1,1 @@
+"""One open session, by job. Front ends never see it: they hold a handle."""

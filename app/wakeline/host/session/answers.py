@@ -1,0 +1,33 @@
+"""From the user's answer to the event that records it."""
+
+import json
+from dataclasses import replace
+
+from wakeline.core import events as e
+from wakeline.core.answers import Answer, Approve, Deny, EditArguments, Reply, chosen
+from wakeline.core.errors import UsageError
+from wakeline.core.state import OpenCall
+from wakeline.ledger.journal import Journal
+
+
+def event_for(answer: Answer, open_call: OpenCall, journal: Journal) -> e.Event:
+    """Raises UsageError for one that does not fit what was asked."""
+    match answer, open_call.asked:
+        case Approve(extent=extent), e.ApprovalRequested():
+            detail = {"once": "approved", "all": 'answered "all"'}.get(extent, f"always allowed in this {extent}")
+            return e.CallDecided(answer.call_id, True, "user", detail)
+        case Deny(reason=reason), e.ApprovalRequested(effect="plan"):
+            why = reason.strip() or "They gave no reason. Think again, or ask them."
+            detail = f"The user sent the plan back: {why}\nChange nothing yet. Write a better plan with update_plan."
+            return e.CallDecided(answer.call_id, False, "user", detail)
+        case Deny(reason=reason), _:
+            detail = f"Rejected by user: {reason.strip()}" if reason.strip() else "Rejected by user"
+            return e.CallDecided(answer.call_id, False, "user", detail)
+        case EditArguments(arguments=edited), e.ApprovalRequested():
+            # The user saw markers where the call has secrets.
+            original = json.dumps(journal.true_arguments(open_call.call))
+            arguments = json.loads(journal.secrets.unmask(json.dumps(edited), original))
+            return e.CallEdited(replace(open_call.call, arguments=arguments), "user")
+        case Reply(text=text), e.QuestionAsked() as question:
+            return e.CallFinished(answer.call_id, open_call.call.name, "ok", chosen(question, text))
+    raise UsageError("A question is waiting. Answer it with a message, as in --resume ID --prompt TEXT.")

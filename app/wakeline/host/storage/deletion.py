@@ -1,0 +1,67 @@
+"""Deleting a session, with all that was kept only for it."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from wakeline.core import events as e
+from wakeline.core.errors import StorageError
+from wakeline.host.storage.drafts import forget_drafts
+from wakeline.host.storage.error_log import forget_log_entries
+from wakeline.host.storage.prompt_history import PromptHistory
+from wakeline.ledger.references import References
+from wakeline.ledger.store import Store
+from wakeline.ledger.unused_blobs import prune
+from wakeline.ledger.writer import LEDGER
+
+
+def delete_session(store: Store, session_id: str) -> None:
+    """Raises SessionInUseError, having deleted nothing, if a process has the session open."""
+    assert store.folder
+    try:
+        # The ledger goes last: after a failure or a crash before that, deleting again finishes the job.
+        with store.deleting(session_id):
+            _forget_prompts(store, store.folder, session_id)
+            references = References(store)
+            references.add(session_id, (store.folder_of(session_id) / LEDGER).read_bytes())
+            prune(store, without=session_id, damaged=references.possible)
+    except OSError as error:
+        raise StorageError(
+            f"Deleting stopped at {error.filename}: {error.strerror}. Mend that and try again."
+        ) from error
+
+
+def _forget_prompts(store: Store, folder: Path, session_id: str) -> None:
+    typed = {text.strip() for text in _typed(store.read(session_id).records)}
+    others = {ledger.parent.name: ledger for ledger in folder.glob(f"sessions/*/{LEDGER}")}
+    del others[session_id]
+    sent_elsewhere = cache(lambda: _messages_in(others.values()))
+
+    def is_shared(text: str, typed_in: list[str]) -> bool:
+        return any(each in others for each in typed_in) or text.strip() in sent_elsewhere()
+
+    PromptHistory(folder).forget(session_id, typed, is_shared)
+    forget_drafts(folder, session_id, typed)
+    forget_log_entries(folder, session_id, typed)
+
+
+def _typed(records: list[e.Record]) -> Iterator[str]:
+    for event in (record.event for record in records if not record.thread):
+        if isinstance(event, e.MessageSent | e.MessageQueued):
+            yield event.text
+        elif isinstance(event, e.CommandTyped):
+            yield f"!{event.call.arguments.get('command', '')}"
+
+
+def _messages_in(ledgers: Iterable[Path]) -> set[str]:
+    """Only the lines of messages are parsed, as a home folder may hold thousands of sessions."""
+    texts = set()
+    for ledger in ledgers:
+        with suppress(FileNotFoundError), ledger.open("rb") as file:
+            for line in file:
+                if b'"type":"message_sent"' in line[:100]:
+                    with suppress(ValueError, KeyError, AttributeError):
+                        texts.add(json.loads(line)["text"].strip())
+    return texts

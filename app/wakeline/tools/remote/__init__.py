@@ -1,1 +1,0 @@
-"""Tools that MCP servers run. The `mcp` package is slow to import, so only `connection` and `signing_in` do."""

@@ -1,0 +1,1 @@
+"""Where flows are found: files, bundles and gateways."""

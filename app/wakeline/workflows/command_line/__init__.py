@@ -1,0 +1,1 @@
+"""Reading a flow's inputs from the words of a command."""
