@@ -3,34 +3,35 @@
 import os
 from pathlib import Path
 
+from wakeline.config.variable_names import FILE_VARIABLES, OLD_PREFIXES, full_names
 from wakeline.core.errors import UsageError
-
-_PREFIXES = ("WAKELINE_", "ABSTRACTCODE_", "ABSTRACT_")
-# Their old spellings name another tool's files, which we never write to.
-_OURS_ONLY = ("HOME", "STATE_FILE", "FLOW_STATE_FILE", "CHATGPT_STORE")
 
 
 def expanded(path: str | Path) -> Path:
-    """As in a shell, a ~ that names no home stays as it is. `Path.expanduser` would raise."""
+    """Expand a leading ~. As in a shell, one that names no home stays as it is, where `Path.expanduser` raises."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def spelling(name: str) -> str | None:
-    """The full name under which a variable such as BASE_URL is set."""
-    prefixes = _PREFIXES[:1] if name in _OURS_ONLY else _PREFIXES
-    return next((prefix + name for prefix in prefixes if os.environ.get(prefix + name, "").strip()), None)
+    """Return the full name under which a variable such as BASE_URL is set, or None if it is unset or blank."""
+    for full_name in full_names(name):
+        if os.environ.get(full_name, "").strip():
+            return full_name
+    return None
 
 
 def variable(name: str) -> str | None:
+    """Return the value of a variable such as BASE_URL, under whichever of its names it is set."""
     full_name = spelling(name)
     return os.environ[full_name].strip() if full_name else None
 
 
 def ignored_variables() -> list[str]:
+    """Return a warning for each variable that is set to name one of the old tools' files."""
     return [
         f"{prefix}{name} is ignored, because wakeline never writes to that tool's files. Set WAKELINE_{name} instead."
-        for name in _OURS_ONLY[1:]
-        for prefix in _PREFIXES[1:]
+        for name in FILE_VARIABLES
+        for prefix in OLD_PREFIXES
         if os.environ.get(prefix + name) and not variable(name)
     ]
 
@@ -40,7 +41,9 @@ def chatgpt_store() -> Path:
 
 
 def home() -> Path:
-    if (path := expanded(variable("HOME") or "~/.wakeline")).parts[:1] == ("~",):
+    """Return the folder that holds wakeline's settings and sessions."""
+    path = expanded(variable("HOME") or "~/.wakeline")
+    if path.is_relative_to("~"):  # The ~ could not be expanded.
         raise UsageError("There is no home folder. Set HOME, or WAKELINE_HOME to where settings and sessions go.")
     return path.absolute()
 
@@ -58,17 +61,21 @@ def flows_folder() -> Path:
 
 
 def code_has_full_access() -> bool:
-    """Whether a flow's code node may ask for it."""
-    given = variable("CODE_FULL_ACCESS") or os.environ.get("ABSTRACTRUNTIME_CODE_FULL_ACCESS", "")
-    return given.strip().lower() in ("1", "true", "yes", "on")
+    """Tell whether a flow's code node may ask for full access."""
+    return (variable("CODE_FULL_ACCESS") or "").lower() in ("1", "true", "yes", "on")
 
 
 def bundled(name: str) -> Path:
-    """A data folder: inside the package in a wheel, at the top of the project in a checkout."""
+    """Return a folder of data that we ship. It is inside the package in a wheel, and at the top in a checkout."""
     package = Path(__file__).parents[1]
-    return package / "data" / name if (package / "data").is_dir() else package.parents[1] / name
+    if (package / "data").is_dir():
+        return package / "data" / name
+    return package.parents[1] / name
 
 
 def with_tilde(path: str | Path) -> str:
-    top = os.path.realpath(os.path.expanduser("~"))  # noqa: PTH111
-    return "~" + str(path)[len(top) :] if top != "/" and Path(path).is_relative_to(top) else str(path)
+    """Shorten a path for display, by writing the user's home folder as ~."""
+    user_home = os.path.realpath(os.path.expanduser("~"))  # noqa: PTH111
+    if user_home == "/" or not Path(path).is_relative_to(user_home):
+        return str(path)
+    return "~" + str(path)[len(user_home) :]

@@ -5,11 +5,10 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, TypeAdapter, ValidationError
 
 from wakeline.config.config import Budgets
-from wakeline.config.gateway import DEFAULT_PORT
+from wakeline.config.defaults import DEFAULT_PORT, DEFAULT_THEME, HEX_COLOUR
 from wakeline.config.hooks import Hooks
 from wakeline.config.json_layout import is_note
 from wakeline.config.server_entries import ServerEntry
-from wakeline.config.themes import DEFAULT_THEME, HEX_COLOUR
 from wakeline.config.validation import (
     Amount,
     Count,

@@ -7,12 +7,8 @@ from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.config.addresses import same_address
-
-DEFAULT_PORT = 4477
-TOKEN_VARIABLES = (
-    *("WAKELINE_GATEWAY_TOKEN", "ABSTRACTCODE_GATEWAY_TOKEN", "ABSTRACT_GATEWAY_TOKEN"),
-    *("ABSTRACTGATEWAY_AUTH_TOKEN", "ABSTRACTFLOW_GATEWAY_AUTH_TOKEN", "ABSTRACTGATEWAY_AUTH_TOKENS"),
-)
+from wakeline.config.defaults import DEFAULT_PORT
+from wakeline.config.variable_names import IRREGULAR_NAMES, full_names
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,21 +34,26 @@ class Gateway:
         return f"{without_fingerprint.rstrip('/')}/api/gateway/{route}"
 
 
-def _first(*names: str) -> str | None:
-    return next(filter(None, (os.environ.get(name, "").split(",")[0].strip() for name in names)), None)
+def _url_from_environment() -> str | None:
+    for name in full_names("GATEWAY_URL"):
+        url = os.environ.get(name, "").strip()
+        if name in IRREGULAR_NAMES["GATEWAY_URL"]:  # These may hold a list, of which the first counts.
+            url = url.partition(",")[0].strip()
+        if url:
+            return url if "://" in url else f"http://{url}"
+    return None
 
 
 def given_gateway(url: str | None, token: str | None) -> Gateway | None:
-    """Give the gateway that the flags name, or else the environment.
+    """Return the gateway that the flags name, or else the one that the environment names.
 
     A token in the environment belongs to the address there, or with no such address to our own gateway.
     """
-    from_environment = environment.variable("GATEWAY_URL") or _first("ABSTRACTFLOW_GATEWAY_URL", "ABSTRACTGATEWAY_URL")
-    if from_environment and "://" not in from_environment:
-        from_environment = f"http://{from_environment}"
-    if not (url := url or from_environment):
+    environment_url = _url_from_environment()
+    url = url or environment_url
+    if not url:
         return None
-    if not token and same_address(url, from_environment or _own_url(DEFAULT_PORT)):
+    if not token and same_address(url, environment_url or _own_url(DEFAULT_PORT)):
         token = next(iter(given_tokens()), None)
     return Gateway(url, token)
 
@@ -64,27 +65,34 @@ def address_file(port: int) -> Path:
 
 def _own_url(port: int) -> str:
     with suppress(OSError, ValueError):
-        if noted := address_file(port).read_text(encoding="utf-8").strip():
-            return noted
+        if url := address_file(port).read_text(encoding="utf-8").strip():
+            return url
     return f"http://127.0.0.1:{port}"
 
 
 def own_gateway(port: int, token: str | None) -> Gateway:
-    """The one on this machine, which alone is sent the token that it made."""
+    """Return the gateway on this machine. No other is sent the token that it made."""
     return Gateway(_own_url(port), token or next(iter(known_tokens()), None))
 
 
 def given_tokens() -> list[str]:
-    texts = {name: os.environ.get(name, "") for name in TOKEN_VARIABLES}
-    tokens = (each for name, text in texts.items() for each in (text.split(",") if name.endswith("S") else [text]))
-    return list(dict.fromkeys(filter(None, map(str.strip, tokens))))
+    """Return the gateway tokens in the environment, each once."""
+    tokens = []
+    for name in full_names("GATEWAY_TOKEN"):
+        value = os.environ.get(name, "")
+        tokens += value.split(",") if name.endswith("TOKENS") else [value]
+    return list(dict.fromkeys(token.strip() for token in tokens if token.strip()))
 
 
-def _kept_token() -> str:
+def _stored_token() -> str:
     with suppress(OSError, ValueError):
         return (environment.home() / "gateway-token").read_text(encoding="utf-8-sig").strip()
     return ""
 
 
 def known_tokens() -> list[str]:
-    return [*given_tokens(), *filter(None, [_kept_token()])]
+    """Return the tokens in the environment, and then the one that our own gateway made."""
+    tokens = given_tokens()
+    if stored := _stored_token():
+        tokens.append(stored)
+    return tokens

@@ -2,14 +2,11 @@
 
 import os
 import re
-from typing import TYPE_CHECKING
 
-from wakeline.config.gateway import TOKEN_VARIABLES
+from wakeline.config.config import Config
 from wakeline.config.providers import PROVIDERS
+from wakeline.config.variable_names import full_names, is_ours
 from wakeline.core.secret_names import is_secret_variable
-
-if TYPE_CHECKING:
-    from wakeline.config.config import Config
 
 # The providers of models that litellm can reach. Names that other work needs too, such as HF_TOKEN, are not here.
 _PROVIDER_KEY = re.compile(
@@ -25,10 +22,10 @@ _PROVIDER_KEY = re.compile(
     r"|(ANTHROPIC_AUTH|AZURE_AD|AZURE_OPENAI_AD|CLAUDE_CODE_OAUTH|FIREWORKS_AI|FRIENDLI|GIGACHAT_ACCESS|JINA_AI"
     r"|REPLICATE_API|TOGETHER_AI|VOYAGE_AI|WATSONX)_TOKEN|AWS_BEARER_TOKEN_BEDROCK|OPENAI_ADMIN_KEY|LITELLM_MASTER_KEY"
 )
-_REFERENCE = re.compile(r"\$\{?(\w+)")
+_VARIABLE_REFERENCE = re.compile(r"\$\{?(\w+)")
 
 
-def key_variables(config: "Config", provider_in_use: str = "") -> set[str]:
+def key_variables(config: Config, provider_in_use: str = "") -> set[str]:
     """Give the names that hold a provider's key, whether or not that provider is in use."""
     names = {name for provider in PROVIDERS.values() for name in provider.key_variables}
     names |= {f"{name.upper()}_API_KEY" for name in (*config.fields.providers, provider_in_use) if name}
@@ -37,11 +34,11 @@ def key_variables(config: "Config", provider_in_use: str = "") -> set[str]:
             names.add(entry.api_key_env)
         for header, value in entry.headers.items():
             if is_secret_variable(header):
-                names.update(_REFERENCE.findall(value))
+                names.update(_VARIABLE_REFERENCE.findall(value))
     return names | set(filter(_PROVIDER_KEY.fullmatch, os.environ))
 
 
 def our_tokens() -> set[str]:
-    """Give the names that hold a token of our own, such as a gateway's or an executor's."""
-    ours = (name for name in os.environ if name.startswith(("WAKELINE", "ABSTRACT")))
-    return {*TOKEN_VARIABLES, *filter(is_secret_variable, ours)}
+    """Return the names that hold a token of our own, such as a gateway's or an executor's."""
+    secret_names = {name for name in os.environ if is_ours(name) and is_secret_variable(name)}
+    return secret_names.union(full_names("GATEWAY_TOKEN"))

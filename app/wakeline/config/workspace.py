@@ -138,9 +138,10 @@ def _has_git(folder: Path) -> bool:
 
 
 def mounts_from_environment() -> tuple[dict[str, Path], list[str]]:
-    """The mounts, and a warning for each line that was skipped."""
-    text = environment.variable("WORKSPACE_MOUNTS") or os.environ.get("ABSTRACTGATEWAY_WORKSPACE_MOUNTS", "")
-    mounts, warnings = {}, []
+    """Return the mounts that WAKELINE_WORKSPACE_MOUNTS names, and a warning for each line that was skipped."""
+    text = environment.variable("WORKSPACE_MOUNTS") or ""
+    mounts: dict[str, Path] = {}
+    warnings: list[str] = []
     for line in map(str.strip, text.splitlines()):
         if not line or line.startswith("#"):
             continue
