@@ -96,7 +96,9 @@ async def test_an_executor_is_used_over_tls_and_its_log_has_no_token(project, tm
     await project.open(approvals="auto")
     assert "run on box" in await project.slash("/executor use box")
     assert await project.use(run("echo there")) == "there\n[Exit code 0]"
-    assert "certificate is not trusted" in await until(lambda: project.session.runtime.servers.all["wrong"].problem)
+    assert "certificate is not trusted" in await until(
+        lambda: project.session.runtime.services.servers.all["wrong"].problem
+    )
     await project.close()
     process.terminate()
     log = first + await asyncio.to_thread(process.stderr.read)

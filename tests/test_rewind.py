@@ -377,7 +377,7 @@ async def test_sub_agents_and_python_cells_are_taken_back_too(project, model):
     )
     assert (await project.ask()).files_changed == {"a1", "a2", "b1", "b2", "c"}
     await project.slash("/rewind")
-    assert (contents(project.root), project.session.runtime.interpreter.alive) == ({}, False)
+    assert (contents(project.root), project.session.runtime.services.interpreter.alive) == ({}, False)
 
 
 async def test_an_interrupted_commands_changes_are_recorded(project, model):

@@ -55,7 +55,7 @@ async def test_a_test_reaches_the_dev_server_of_its_own_session_only(boxed, nowh
     first = boxed.session
     boxed.session = await boxed.host.open()
     assert "served" not in await boxed.use(curl(f"http://localhost:{port}/page.txt"))
-    assert first.runtime.jobs.find(1).running
+    assert first.runtime.services.jobs.find(1).running
 
 
 async def test_a_refused_host_is_named_to_the_model_and_the_user_and_never_looked_up(boxed, looked_up):

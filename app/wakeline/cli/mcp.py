@@ -58,7 +58,9 @@ async def _as_in_a_session(launch: Launch, args: Namespace) -> int:
         if session.failure:
             raise WakelineError(session.failure)
         wanted = [
-            x for x in session.runtime.servers.all.values() if getattr(args, "name", None) in (None, "all", x.name)
+            x
+            for x in session.runtime.services.servers.all.values()
+            if getattr(args, "name", None) in (None, "all", x.name)
         ]
         if reporting and args.json:
             say_json([mcp_servers.describe(session, each) for each in wanted])

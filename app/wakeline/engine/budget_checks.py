@@ -56,7 +56,7 @@ async def allowance(runtime: Runtime, request: Complete | Embed, counted_tokens:
     `counted_tokens` is the request's size by the server's last count, or 0. The caller must record what the request did
     cost before it next awaits anything, as other requests then take the money to be free again.
     """
-    purse = runtime.purse
+    purse = runtime.services.purse
     wanted, longest_reply = await _wanted(runtime, request, counted_tokens)
     # The others will probably cost less than is set aside for them, so this one waits rather than be cut short.
     while (held := purse.held) and not _fits(runtime, held + wanted.usage(longest_reply)):
@@ -76,29 +76,29 @@ async def allowance(runtime: Runtime, request: Complete | Embed, counted_tokens:
 def count_between_turns(runtime: Runtime, usage: Usage) -> None:
     """Count what a command such as /compact has spent. What a turn spends is counted from the ledger."""
     if not _is_in_turn(runtime) and (task := asyncio.current_task()):
-        runtime.purse.spent_between_turns[task] = _spent(runtime) + usage
+        runtime.services.purse.spent_between_turns[task] = _spent(runtime) + usage
 
 
 def cut_short(runtime: Runtime) -> Exception:
-    limit = runtime.config.budgets.cost_usd
+    limit = runtime.setup.config.budgets.cost_usd
     return _stop(runtime, CostCapError, f"The reply was cut short, as budgets.turnCostUsd is {limit:g}.")
 
 
 async def _wanted(runtime: Runtime, request: Complete | Embed, counted: int) -> tuple[Allowance, int]:
     """Give what the request would take if there were plenty, and the longest reply that must be paid for."""
-    has_cost_cap = bool(runtime.config.budgets.cost_usd)
+    has_cost_cap = bool(runtime.setup.config.budgets.cost_usd)
     if isinstance(request, Embed):
         tokens = _estimated_tokens(request.texts)
     else:
         tokens = counted * 2 + _MARGIN_TOKENS
         # Where no limit is near, the step is spared the work of measuring.
-        if has_cost_cap or not counted or not _fits(runtime, (runtime.purse.held or Usage()) + Usage(tokens)):
+        if has_cost_cap or not counted or not _fits(runtime, (runtime.services.purse.held or Usage()) + Usage(tokens)):
             tokens = max(_estimated_tokens([request.messages, request.tools, request.sampling]), counted)
             tokens += _FRAME_TOKENS
     if not has_cost_cap:
         return Allowance(tokens), 0
 
-    price = await runtime.worker.run(Quote(request.endpoint, tokens), Price, lambda _: None)
+    price = await runtime.services.worker.run(Quote(request.endpoint, tokens), Price, lambda _: None)
     if price.input_usd is None or (isinstance(request, Complete) and price.output_token_usd is None):
         raise _stop(runtime, CostCapError, _how_to_give_a_price(request.endpoint))
     if isinstance(request, Embed) or not price.output_token_usd:
@@ -107,7 +107,9 @@ async def _wanted(runtime: Runtime, request: Complete | Embed, counted: int) -> 
         return Allowance(tokens, price), known_limit
     # Nobody says how much this model can write, so it is always told.
     room = max(request.window - tokens, request.window // 5)
-    limit = min(room, runtime.purse.longest_replies.get(request.endpoint.model, _LONGEST_UNLISTED_REPLY_TOKENS))
+    limit = min(
+        room, runtime.services.purse.longest_replies.get(request.endpoint.model, _LONGEST_UNLISTED_REPLY_TOKENS)
+    )
     limit = max(limit, _SHORTEST_REPLY_TOKENS)
     return Allowance(tokens, price, reply_tokens=limit), limit
 
@@ -142,8 +144,8 @@ def _fits(runtime: Runtime, more: Usage) -> bool:
 
 
 def _budgets(runtime: Runtime) -> Budgets:
-    budgets = runtime.config.budgets
-    return replace(budgets, hard_input_tokens=0) if runtime.purse.is_renewing else budgets
+    budgets = runtime.setup.config.budgets
+    return replace(budgets, hard_input_tokens=0) if runtime.services.purse.is_renewing else budgets
 
 
 def _is_in_turn(runtime: Runtime) -> bool:
@@ -155,7 +157,7 @@ def _spent(runtime: Runtime) -> Usage:
         return turn.spent.usage
     task = asyncio.current_task()
     assert task
-    return runtime.purse.spent_between_turns.get(task, Usage())
+    return runtime.services.purse.spent_between_turns.get(task, Usage())
 
 
 def _stop(runtime: Runtime, kind: type[BudgetSpentError], reason: str) -> Exception:

@@ -24,14 +24,14 @@ async def delegate(lead: Runtime, drive: Drive, call_id: str, tasks: list[tuple[
     waiting_too = True  # at first, since the rules or the mode may have changed
     try:
         while True:
-            lead.answered.clear()
-            for each in () if errors or lead.pause_wanted else lead.state.subagents:
+            lead.controls.answered.clear()
+            for each in () if errors or lead.controls.pause_wanted else lead.state.subagents:
                 if each.thread not in running and each.state.status in ("running", waiting_too and "waiting"):
                     running[each.thread] = asyncio.ensure_future(drive(ThreadRuntime(lead, each.thread)))
             if not running:
                 break
             waiting_too = False
-            running[""] = asyncio.ensure_future(lead.answered.wait())
+            running[""] = asyncio.ensure_future(lead.controls.answered.wait())
             await asyncio.wait(running.values(), return_when=asyncio.FIRST_COMPLETED)
             running.pop("").cancel()
             for thread in [thread for thread, job in running.items() if job.done()]:

@@ -27,7 +27,7 @@ def _call(runtime: Runtime, tool: Reader, path: str) -> ToolCall:
 def _decide(runtime: Runtime, call: ToolCall, approval: Allowed | None) -> e.CallDecided:
     """Put the call to the rules and to approval. That leaves the hooks, which are programs."""
     tool, workspace = TOOLS[call.name], runtime.workspace
-    if block := runtime.rules.check(call.name, *rule_inputs(tool, call.arguments, workspace)):
+    if block := runtime.setup.rules.check(call.name, *rule_inputs(tool, call.arguments, workspace)):
         return e.CallDecided(call.id, False, "rule", str(block), call)
     if approval:
         return e.CallDecided(call.id, True, approval.by, approval.detail, call)

@@ -82,7 +82,7 @@ class Gate:
             self._finish(open_call, _failure(error))
             return None
         turn = None if open_call.typed else self._journal.state.turn
-        if action and turn and (reason := budgets.exceeded(self._runtime.config.budgets, turn.spent)):
+        if action and turn and (reason := budgets.exceeded(self._runtime.setup.config.budgets, turn.spent)):
             raise BudgetSpentError(reason)
         if isinstance(action, Question):
             self._ask(open_call, e.QuestionAsked(open_call.call.id, action.text, action.choices, action.free_text))
@@ -94,7 +94,7 @@ class Gate:
             self._finish(open_call, ToolResult(reason, "blocked"))
             return None
         if action.intent.sandbox == "inside" and not self._runtime.approver.only_reads(action.intent):
-            objection = await self._runtime.safeguards.objection(action.intent, self._runtime.workspace)
+            objection = await self._runtime.services.safeguards.objection(action.intent, self._runtime.workspace)
             action = replace(action, intent=replace(action.intent, irreversible=objection))
         return action if self._is_approved(open_call, action, may_ask) else None
 
@@ -149,7 +149,7 @@ class Gate:
     def _instead_of(self, name: str) -> str:
         runtime = self._runtime
         offered = [each for each in runtime.tools if not runtime.state.prepared or each in runtime.state.prepared.tools]
-        if why := runtime.servers.why_missing(name):
+        if why := runtime.services.servers.why_missing(name):
             return why
         if near := get_close_matches(name, runtime.tools, 1, 0.8):
             return f"Did you mean {near[0]}?"
@@ -158,7 +158,7 @@ class Gate:
         return f"The tools are: {', '.join(offered) or 'none'}."
 
     def _is_blocked(self, open_call: OpenCall, tool: Tool[Any], forms: Sequence[Json]) -> bool:
-        if block := self._runtime.rules.check(tool.true_name, *forms):
+        if block := self._runtime.setup.rules.check(tool.true_name, *forms):
             self._runtime.append(e.CallDecided(open_call.call.id, False, "rule", str(block)))
             self._finish(open_call, ToolResult(str(block), "blocked"))
         return bool(block)
@@ -241,7 +241,7 @@ class Gate:
                 await hooks.after_tool(self._runtime, tool.true_name, arguments, finished)
 
     def _recording(self, open_call: OpenCall, intent: Intent, effect: Effect) -> AbstractAsyncContextManager[Recording]:
-        checkpoints, owner = self._runtime.checkpoints, (open_call.call.id, self._runtime.thread)
+        checkpoints, owner = self._runtime.services.checkpoints, (open_call.call.id, self._runtime.thread)
         if intent.change and intent.path:
             return checkpoints.around_edit(owner, intent.path, intent.change)
         if effect not in ("command", "mcp") or intent.remote:
@@ -252,7 +252,7 @@ class Gate:
 
     def _safeguards(self, call: ToolCall, intent: Intent, effect: Effect) -> AbstractAsyncContextManager[Safeguarded]:
         if intent.sandbox == "inside" and effect == "command":
-            return self._runtime.safeguards.around(call.id, intent)
+            return self._runtime.services.safeguards.around(call.id, intent)
         return nullcontext(Safeguarded())
 
     def _folder_of(self, intent: Intent) -> str:

@@ -25,7 +25,7 @@ _MOST_OUTPUT = 8000
 
 
 def hooks_for(runtime: Runtime, point: HookPoint, tool: str = "") -> list[Hook]:
-    hooks = (hook for hook in runtime.config.hooks if hook.point == point)
+    hooks = (hook for hook in runtime.setup.config.hooks if hook.point == point)
     return [hook for hook in hooks if not tool or any(names_tool(pattern, tool) for pattern in hook.tools)]
 
 
@@ -68,8 +68,8 @@ async def _run(runtime: Runtime, hook: Hook, call_id: str, facts: Json) -> e.Hoo
         journal.secrets,
         min(result_room(runtime.state), _MOST_OUTPUT),
         marker=f"{journal.id}/h{journal.state.seq:08x}",
-        environment=ChildEnvironment.of(runtime.config, settings.provider),
-        leftovers=runtime.leftovers,
+        environment=ChildEnvironment.of(runtime.setup.config, settings.provider),
+        leftovers=runtime.services.leftovers,
     )
     # A formatter's changes belong to the turn, or each would look like an edit of the user's to a rewind.
     files = [path] if is_here else facts.get("files_changed", [])
@@ -77,7 +77,7 @@ async def _run(runtime: Runtime, hook: Hook, call_id: str, facts: Json) -> e.Hoo
     recorder = (
         nullcontext(Recording())
         if hook.point == "beforeTool"
-        else runtime.checkpoints.around_command((call_id, runtime.thread), source)
+        else runtime.services.checkpoints.around_command((call_id, runtime.thread), source)
     )
     interrupt = None
     async with recorder as recording:

@@ -38,7 +38,7 @@ async def drive(runtime: Runtime) -> None:
     while (turn := runtime.state.turn) and (turn.status == "running" or (reconsider and turn.status == "waiting")):
         reconsider = False
         await asyncio.sleep(0)  # a step that needs no waiting must not keep an interrupt out
-        if runtime.pause_wanted and runtime.thread:
+        if runtime.controls.pause_wanted and runtime.thread:
             return
         try:
             ending = await loop.step()
@@ -68,7 +68,7 @@ class _Loop:
         settle_started(runtime)
         state, turn = runtime.state, runtime.state.turn
         assert turn
-        if runtime.pause_wanted:
+        if runtime.controls.pause_wanted:
             return e.TurnEnded("paused")
         if state.calls:
             await self._gate.advance()
@@ -84,7 +84,7 @@ class _Loop:
 
     async def _ask(self) -> None:
         runtime = self._runtime
-        await runtime.interpreter.settled()
+        await runtime.services.interpreter.settled()
         await wait_for_servers(runtime, first=self._first)
         if self._first:
             _warn_of_unmatched_rules(runtime)
@@ -108,11 +108,11 @@ class _Loop:
 
 def _warn_of_unmatched_rules(runtime: Runtime) -> None:
     """Only now that the MCP servers have listed their tools can a rule for one of them be found to match nothing."""
-    servers = runtime.servers.all.values()
+    servers = runtime.services.servers.all.values()
     tools = [f"mcp::{server.name}::{name}" for server in servers for name in server.tools]
     unlisted = [server.name for server in servers if server.state != "ready"]
-    for warning in runtime.rules.unmatched(tools, unlisted) if tools else ():
-        if warning not in runtime.rules.warnings:
+    for warning in runtime.setup.rules.unmatched(tools, unlisted) if tools else ():
+        if warning not in runtime.setup.rules.warnings:
             warn_once(runtime, warning)
 
 
@@ -133,22 +133,22 @@ async def _continue_or_stop(runtime: Runtime, spent: budgets.BudgetSpentError) -
     if isinstance(spent, budgets.CostCapError):
         return e.TurnEnded("limit", reason)
     plan_open = any(step.status != "done" for step in state.plan)
-    if not (state.turn and plan_open and budgets.may_continue(runtime.config.budgets, state.turn.spent)):
+    if not (state.turn and plan_open and budgets.may_continue(runtime.setup.config.budgets, state.turn.spent)):
         return e.TurnEnded("limit", reason)
-    runtime.purse.is_renewing = True
+    runtime.services.purse.is_renewing = True
     try:
         await get_ready(runtime, first=False)
         await compaction.compact(runtime, "budget")
     except (ModelError, SummaryError, budgets.CostCapError) as error:
         return e.TurnEnded("limit", f"{reason} It could not continue, as the summary failed. {error}")
     finally:
-        runtime.purse.is_renewing = False
+        runtime.services.purse.is_renewing = False
     runtime.append(e.NoteAdded("continue", "You have a fresh token budget. Carry on with the plan's open steps."))
     return None
 
 
 def _check_limits(runtime: Runtime, turn: Turn) -> e.TurnEnded | None:
-    state, limits, whole = runtime.state, runtime.config.budgets, runtime.journal.state.turn or turn
+    state, limits, whole = runtime.state, runtime.setup.config.budgets, runtime.journal.state.turn or turn
     steps = count(turn.spent.steps, "step")
     if turn.spent.steps >= state.settings.max_iterations:
         return e.TurnEnded("limit", f"The turn stopped after {steps}, its --max-iterations.")
@@ -190,7 +190,7 @@ async def _conclude(runtime: Runtime, turn: Turn, reply: e.ModelReplied) -> e.Tu
         advice = f"To make it, reply with the call alone: {FORM}\nIf it was only an example, give your answer again."
         runtime.append(e.NoteAdded("try_again", f"That call did not run, as it came with other text. {advice}"))
         return None
-    await runtime.checkpoints.follow_jobs()
+    await runtime.services.checkpoints.follow_jobs()
     if runtime.state.settings.review and not (runtime.thread or turn.reviewed or turn.concluding):
         await review_turn(runtime, turn)
         return None

@@ -18,7 +18,7 @@ _NUMBERED = re.compile(r"(?:tools|function_declarations)(?:\[|\.)(\d{1,4})")
 
 async def wait_for_servers(runtime: Runtime, *, first: bool) -> None:
     """Before a request. Raises WakelineError if the executor cannot be used."""
-    servers = runtime.servers
+    servers = runtime.services.servers
     waited = [x for x in servers.all.values() if not x.settled.is_set() and (first or x.state == "ready")]
     if starting := [each.name for each in waited if each.state == "starting"]:
         runtime.show(Progress(f"Waiting for {some_of(starting)}"))
@@ -29,14 +29,14 @@ async def wait_for_servers(runtime: Runtime, *, first: bool) -> None:
 async def wait_for_tool(runtime: Runtime, name: str) -> None:
     """A call that was left open by an earlier process may be for a server that this one has only just started."""
     if name.startswith("mcp__") and name not in runtime.tools:
-        await runtime.servers.settle(runtime.servers.all.values())
+        await runtime.services.servers.settle(runtime.services.servers.all.values())
     await _wait_for_executor(runtime)
 
 
 async def _wait_for_executor(runtime: Runtime) -> None:
     if not (name := runtime.journal.state.settings.executor):
         return
-    if (server := runtime.servers.all.get(name)) and not server.settled.is_set():
+    if (server := runtime.services.servers.all.get(name)) and not server.settled.is_set():
         runtime.show(Progress(f"Waiting for {name}"))
         await server.settled.wait()
     if not server or server.state != "ready":

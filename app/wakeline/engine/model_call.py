@@ -116,7 +116,7 @@ async def _persist(runtime: Runtime, attempt: Callable[[Stream], Awaitable[T]], 
 async def _prepare(runtime: Runtime, *, first: bool) -> None:
     while first or not (prepared := runtime.state.prepared):
         settings = runtime.state.settings
-        profile = await learn_profile(runtime, endpoint_for(settings, runtime.config))
+        profile = await learn_profile(runtime, endpoint_for(settings, runtime.setup.config))
         if runtime.state.settings == settings:  # or they changed while we waited
             return prepare(runtime, profile)
     return prepare(runtime, prepared.profile)
@@ -143,20 +143,20 @@ async def _complete(
         warn_once(runtime, f"{settings.model} {_DOING_WITHOUT['no_reasoning'][1]}.")
     stream.model = settings.model_name
     request = Complete(
-        endpoint_for(settings, runtime.config).as_found(profile),
+        endpoint_for(settings, runtime.setup.config).as_found(profile),
         messages,
         tools,
         profile.window,
         runtime.journal.id + runtime.thread,
         None if profile.reasoning is False else settings.effort,
         "off" if short_reply_tokens else settings.prompt_cache,  # nothing would read what a call on the side cached
-        runtime.config.budgets.native_task_tokens,
+        runtime.setup.config.budgets.native_task_tokens,
         short_reply_tokens,
         ({} if short_reply_tokens else call_grammar.grammar(runtime)) | runtime.sampling,
     )
     async with budget_checks.allowance(runtime, request, counted_tokens) as allowance:
         stream.allowance = allowance
-        completion = await runtime.worker.run(allowance.applied_to(request), Completion, stream.on_news)
+        completion = await runtime.services.worker.run(allowance.applied_to(request), Completion, stream.on_news)
     budget_checks.count_between_turns(runtime, completion.usage)
     if allowance.has_cut(completion):
         # It is not recorded as a reply, so nothing can take it for an answer, or run its calls.
@@ -177,7 +177,7 @@ async def ask_model(runtime: Runtime, transcript: Transcript, gauge: Gauge, *, f
         messages, stream.in_json = transcript.messages(state, runtime.earlier), guided_edits.applies(runtime)
         counted = 0 if runtime.earlier else gauge.used_tokens(state)
         completion = await _complete(runtime, messages, schemas(state.prepared)[0], stream, counted_tokens=counted)
-        runtime.model_answered = runtime.state.settings == state.settings
+        runtime.local.model_answered = runtime.state.settings == state.settings
         concluding = bool(state.turn and state.turn.concluding)
         runtime.append(reply_event(runtime, completion, stream.model, time.monotonic() - began, concluding=concluding))
 
@@ -199,7 +199,7 @@ async def ask_aside(lead: Runtime, purpose: str, system: str, text: str, reply_t
         runtime.append(event)
         return event
 
-    return await _persist(runtime, attempt, was_up=lead.model_answered)
+    return await _persist(runtime, attempt, was_up=lead.local.model_answered)
 
 
 def _withhold(runtime: Runtime, error: ModelError, attempt: int) -> bool:
@@ -224,7 +224,7 @@ def _do_without(runtime: Runtime, error: ModelError, attempt: int) -> bool:
     if prepared and (refused := [name for name in refused if name in runtime.tools]):
         runtime.append(e.ModelFailed(error.message, attempt))
         for tool in refused:
-            runtime.servers.leave_out(tool, "the provider refuses its schema")
+            runtime.services.servers.leave_out(tool, "the provider refuses its schema")
         prepare(runtime.conversation, prepared.profile)
         return True
     name, consequence = _DOING_WITHOUT.get(error.kind, ("", ""))

@@ -38,7 +38,7 @@ async def find_unrecorded(runtime: Runtime) -> None:
     """What the calls that a crash left open had done to the files. The sooner it looks, the less is in doubt."""
     for open_call in runtime.state.calls:
         started = open_call.started
-        resting = runtime.interpreter.holds(open_call.call.id) or any(
+        resting = runtime.services.interpreter.holds(open_call.call.id) or any(
             c.cell == open_call.call.id for c in runtime.state.calls
         )
         if (
@@ -48,8 +48,8 @@ async def find_unrecorded(runtime: Runtime) -> None:
             and not resting
             and open_call.is_agents
         ):
-            await runtime.safeguards.repair(started.history, {})
-            await runtime.checkpoints.recover(open_call, runtime.thread, runtime.workspace)
+            await runtime.services.safeguards.repair(started.history, {})
+            await runtime.services.checkpoints.recover(open_call, runtime.thread, runtime.workspace)
     for subagent in runtime.state.subagents:
         await find_unrecorded(ThreadRuntime(runtime, subagent.thread))
 
@@ -62,7 +62,7 @@ def settle_started(runtime: Runtime) -> None:
             continue
         # A cell may be waiting for a tool. Even if the cell has gone that call comes first, and its result is told.
         if not (open_call := runtime.state.open_call(open_call.call.id) or open_call).doubtful and (
-            runtime.interpreter.holds(open_call.call.id)
+            runtime.services.interpreter.holds(open_call.call.id)
             or any(c.cell == open_call.call.id for c in runtime.state.calls)
         ):
             continue
@@ -100,8 +100,8 @@ def settle_all(runtime: Runtime, why: str) -> None:
         open_call, stopped = runtime.state.calls[0], f"This call did not finish, because {why}."
         if refusal := open_call.refusal:
             _close(runtime, open_call, refusal.outcome, refusal.detail)
-        elif runtime.interpreter.holds(open_call.call.id):
-            printed = runtime.interpreter.abandon()
+        elif runtime.services.interpreter.holds(open_call.call.id):
+            printed = runtime.services.interpreter.abandon()
             _close(runtime, open_call, "interrupted", f"{printed}\n[{stopped} It ran in part.]".lstrip())
         elif open_call.started and open_call.started.repeatable:
             _close(

@@ -2,33 +2,22 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
 from wakeline.config import environment
-from wakeline.config.config import Config
-from wakeline.config.skills import Skill
 from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.live import Live, ReplyGrew
 from wakeline.core.state import State
 from wakeline.core.values import Brevity, Grant, Json, Settings
 from wakeline.engine.agents import AGENTS, OWNED_TOOLS, SUBAGENT, Agent
-from wakeline.engine.rewind.checkpoints import Checkpoints
-from wakeline.engine.rewind.safeguards import Safeguards
-from wakeline.engine.session_workspace import workspace_of
+from wakeline.engine.services import Services
+from wakeline.engine.setup import Setup
 from wakeline.ledger.journal import Journal
 from wakeline.policy.approval import Approver
-from wakeline.policy.budgets import Purse
-from wakeline.policy.permissions import Permissions
-from wakeline.policy.rules import Rules
-from wakeline.providers.client import ModelWorker
-from wakeline.tools.execution.interpreter import Interpreter
-from wakeline.tools.execution.jobs import Jobs
-from wakeline.tools.execution.processes import Leftovers
-from wakeline.tools.execution.sandbox import Sandbox
 from wakeline.tools.mcp.executor_tools import ON_THE_EXECUTOR
-from wakeline.tools.mcp.servers import Servers
 from wakeline.tools.registry import NODE_TOOLS, TOOLS
 from wakeline.tools.tool import Tool
 
@@ -42,57 +31,48 @@ def is_allowed(tool: str, settings: Settings) -> bool:
     return not is_among(settings.disabled_tools) and (not settings.only_tools or is_among(settings.only_tools))
 
 
+@dataclass(slots=True)
+class Controls:
+    """What the user has said about the work under way. The ledger does not keep it, and all threads share it."""
+
+    run_grants: list[Grant] = field(default_factory=list)
+    all_approved: bool = False
+    pause_wanted: bool = False
+    # This is set when a thread gets its answer, or its event, while others work.
+    answered: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+@dataclass(slots=True)
+class ThreadLocal:
+    """What one thread remembers between its steps, outside the ledger."""
+
+    model_answered: bool = False  # Until the chosen model has answered, what we know of it may be a guess.
+    compaction_wanted: tuple[Brevity, int, str] | None = None  # With the messages to keep, and the focus.
+    summary_failed_at_tokens: int = 0
+
+
 class Runtime:
-    """All that lasts is in the journal. The rest is this process's, and the host may change it between steps."""
+    """One thread's view of a session. All that lasts is in the journal; the other parts are this process's."""
 
     thread = ""
-    is_subagent = False  # a `delegate` call's
+    is_subagent = False  # Whether a `delegate` call started it.
 
-    def __init__(
-        self, journal: Journal, worker: ModelWorker, config: Config, workspace: Workspace, permissions: Permissions
-    ) -> None:
+    def __init__(self, journal: Journal, setup: Setup, services: Services, controls: Controls) -> None:
         self.journal = journal
-        self.worker = worker
-        self.config = config
-        self._base_workspace = workspace
-        self._workspace: tuple[object, Workspace] | None = None  # with what it was made from
-        self.permissions = permissions
-        self.rules = Rules()
-        self.purse = Purse()
-        self.skills: dict[str, Skill] = {}  # the active ones
-        self.run_grants: list[Grant] = []
-        self.all_approved = False
-        self.pause_wanted = False
-        self.compaction_wanted: tuple[Brevity, int, str] | None = None  # with the messages to keep, and the focus
-        self.summary_failed_at = 0  # tokens
-        self.model_answered = False  # since it was chosen; until then, what we know of it may be a guess
-        self.answered = asyncio.Event()  # a thread got its answer, or its event, while others worked
-        self.leftovers = Leftovers()
-        self.interpreter = Interpreter()
-        self.jobs = Jobs(journal.append, journal.state.jobs_started)
-        self.sandbox = Sandbox(lambda: self.config.fields.sandbox_hosts)
-        self.servers = Servers(workspace.root)
-        self.checkpoints = Checkpoints(journal, workspace)
-        self.safeguards = Safeguards(journal, workspace.root, self.checkpoints, self.sandbox)
-        self.vectors: dict[str, bytes] = {}  # embeddings, by the hash of their model and text
+        self.setup = setup
+        self.services = services
+        self.controls = controls
+        self.local = ThreadLocal()
 
     @property
     def state(self) -> State:
-        """Of this thread. The journal's is the whole session's."""
+        """This thread's state. The journal's is the whole session's."""
         return self.journal.state
 
     @property
     def workspace(self) -> Workspace:
-        """The project's, with the session's own mounts and blocked paths."""
-        settings = self.journal.state.settings
-        sources = self._base_workspace, settings.mounts, settings.blocked
-        if not self._workspace or self._workspace[0] != sources:
-            self._workspace = sources, workspace_of(self._base_workspace, settings)
-        return self._workspace[1]
-
-    @workspace.setter
-    def workspace(self, base: Workspace) -> None:
-        self._base_workspace = base
+        """The workspace, with the session's own mounts and blocked paths."""
+        return self.setup.workspace_with(self.journal.state.settings)
 
     @property
     def conversation(self) -> "Runtime":
@@ -129,7 +109,7 @@ class Runtime:
     def all_tools(self) -> dict[str, Tool[Any]]:
         """With an executor, what it lacks is dropped: nothing that was meant for there may run here."""
         executor = self.journal.state.settings.executor
-        remote = self.servers.tools(executor)
+        remote = self.services.servers.tools(executor)
         return {
             name: tool for name, tool in TOOLS.items() if name in remote or not (executor and name in ON_THE_EXECUTOR)
         } | remote
@@ -156,7 +136,7 @@ class Runtime:
 
     @property
     def grants(self) -> list[Grant]:
-        return [*self.run_grants, *self.journal.state.grants, *self.permissions.grants]
+        return [*self.controls.run_grants, *self.journal.state.grants, *self.setup.permissions.grants]
 
     @property
     def approver(self) -> Approver:
@@ -165,25 +145,22 @@ class Runtime:
             mode,
             self.workspace,
             self.grants,
-            revoked=self.permissions.revoked,
-            all_approved=self.all_approved,
-            unreadable=(*self.config.unreadable, *self.rules.unreadable),
+            revoked=self.setup.permissions.revoked,
+            all_approved=self.controls.all_approved,
+            unreadable=(*self.setup.config.unreadable, *self.setup.rules.unreadable),
         )
 
 
 class ThreadRuntime(Runtime):
-    """For a sub-agent, or a call on the side. Whatever it has not set itself is its lead's, as that stands now."""
+    """The runtime of a sub-agent, or of a call outside the conversation. It shares all but `local` with its lead."""
 
     is_subagent = True
 
     def __init__(self, lead: Runtime, thread: str) -> None:
-        self._lead = lead
+        super().__init__(lead.journal, lead.setup, lead.services, lead.controls)
         self.thread = thread
-        self.compaction_wanted = None
-        self.summary_failed_at = 0
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._lead, name)
+        self.local.model_answered = lead.local.model_answered
+        self._lead = lead
 
     @property
     def state(self) -> State:

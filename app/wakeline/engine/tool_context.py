@@ -31,7 +31,7 @@ class _Engine:
 
     @property
     def interpreter(self) -> Interpreter:
-        return self.runtime.interpreter
+        return self.runtime.services.interpreter
 
     async def recall(self, query: str, span: int | None, offset: int, room: int) -> str:
         return await archive.recall(self.runtime, query, span, offset, room)
@@ -59,14 +59,14 @@ def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) 
         on_output=lambda text: runtime.show(OutputGrew(call_id, text)),
         find_checks=partial(find_checks, configured=open_call.check),
         marker=f"{journal.id}/{call_id}",
-        environment=ChildEnvironment.of(runtime.config, state.settings.provider),
-        searxng_url=runtime.config.searxng_url,
-        leftovers=runtime.leftovers,
-        sandbox=runtime.sandbox if journal.state.settings.sandbox and open_call.is_agents else None,
-        jobs=runtime.jobs,
+        environment=ChildEnvironment.of(runtime.setup.config, state.settings.provider),
+        searxng_url=runtime.setup.config.searxng_url,
+        leftovers=runtime.services.leftovers,
+        sandbox=runtime.services.sandbox if journal.state.settings.sandbox and open_call.is_agents else None,
+        jobs=runtime.services.jobs,
         call_id=call_id,
         state=state,
-        skills=runtime.skills,
+        skills=runtime.setup.skills,
         tools=tools,
         session=_Engine(runtime, drive),
     )

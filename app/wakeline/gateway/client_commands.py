@@ -86,14 +86,14 @@ async def answer(session: Session, mirror: Mirror, key: str, given: Json) -> Non
 
 async def pause(session: Session) -> None:
     if session.in_turn:
-        session.runtime.pause_wanted = True
+        session.runtime.controls.pause_wanted = True
     elif session.state.status != "paused":
         session.journal.append(e.TurnEnded("paused"))
 
 
 async def unpause(session: Session) -> None:
     if session.working:
-        session.runtime.pause_wanted = False
+        session.runtime.controls.pause_wanted = False
     elif session.state.status != "waiting":
         await session.resume()
 

@@ -99,7 +99,7 @@ def state_data(hub: Hub, mirror: Mirror) -> Json:
         "watched_only": mirror.held_elsewhere,
         "doing": for_terminal(mirror.doing or mirror.flow_status),
         "model": settings.model_name if settings.model else "",
-        "approvals": "all" if session and session.runtime.all_approved else settings.approvals,
+        "approvals": "all" if session and session.runtime.controls.all_approved else settings.approvals,
         **{name: getattr(settings, name) for name in ("agent", "plan", "review")},
         "steps": [{"content": for_terminal(each.content), "status": each.status} for each in state.steps],
         "verdict": review and for_terminal(review.doubt or review_verdict(review)),

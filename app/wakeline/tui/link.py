@@ -377,8 +377,8 @@ class HostLink:
     def _look_around(self, theme: Theme | None = None) -> None:
         session = self._session
         self.drafts.secrets = session.journal.secrets  # They change with the config.
-        facts = _files(session).branch(), session.runtime.all_approved, not session.sandbox_warning
-        servers = tuple(each.state for each in session.runtime.servers.all.values() if each.state != "off")
+        facts = _files(session).branch(), session.runtime.controls.all_approved, not session.sandbox_warning
+        servers = tuple(each.state for each in session.runtime.services.servers.all.values() if each.state != "off")
         self._post(Surroundings(session.project.config, *facts, servers, theme))
 
     def _watch_gpu(self) -> None:

@@ -111,7 +111,7 @@ async def search(runtime: Runtime, query: str, passages: list[Passage]) -> list[
     """Best first."""
     passages = list({each.text: each for each in passages}.values())
     rankings = [await asyncio.to_thread(_by_words, query, passages)]
-    if passages and (model := runtime.config.fields.roles.embeddings):
+    if passages and (model := runtime.setup.config.fields.roles.embeddings):
         try:
             rankings.insert(0, await _by_meaning(runtime, model, query, passages[-_MOST_EMBEDDED:]))
         except (ModelError, UsageError, BudgetSpentError, CommandOverBudgetError) as error:
@@ -143,26 +143,26 @@ def _by_words(query: str, passages: list[Passage]) -> list[Passage]:
 
 async def _by_meaning(lead: Runtime, model: str, query: str, passages: list[Passage]) -> list[Passage]:
     runtime, own = ThreadRuntime(lead, "embeddings"), lead.state.settings
-    settings = choose_model(Settings(own.provider, "", own.base_url), None, model, runtime.config)
+    settings = choose_model(Settings(own.provider, "", own.base_url), None, model, runtime.setup.config)
     keys = {text: digest(model + text) for text in (query, *(each.text for each in passages))}
-    missing = [text for text, key in keys.items() if key not in runtime.vectors]
+    missing = [text for text, key in keys.items() if key not in runtime.services.vectors]
     for start in range(0, len(missing), _BATCH):
         runtime.show(Progress("Searching by meaning"))
         batch, stream = missing[start : start + _BATCH], Stream(runtime)
         stream.model = settings.model_name
         texts = [runtime.journal.secrets.mask(text) for text in batch]
-        request = Embed(endpoint_for(settings, runtime.config), texts)
+        request = Embed(endpoint_for(settings, runtime.setup.config), texts)
         async with budget_checks.allowance(runtime, request):
-            reply = await runtime.worker.run(request, Vectors, stream.on_news)
+            reply = await runtime.services.worker.run(request, Vectors, stream.on_news)
         budget_checks.count_between_turns(runtime, reply.usage)
         runtime.append(e.ModelReplied(settings.model_name, count(len(batch), "vector"), usage=reply.usage))
         for text, vector in zip(batch, reply.vectors, strict=True):
             length = math.hypot(*vector) or 1
-            runtime.vectors[keys[text]] = array("f", (value / length for value in vector)).tobytes()
-    wanted = array("f", runtime.vectors[keys[query]])
+            runtime.services.vectors[keys[text]] = array("f", (value / length for value in vector)).tobytes()
+    wanted = array("f", runtime.services.vectors[keys[query]])
 
     def distance(passage: Passage) -> float:
-        return math.dist(wanted, array("f", runtime.vectors[keys[passage.text]]))
+        return math.dist(wanted, array("f", runtime.services.vectors[keys[passage.text]]))
 
     return await asyncio.to_thread(sorted, passages, key=distance)
 

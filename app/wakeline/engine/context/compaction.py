@@ -105,7 +105,7 @@ async def compact(
     after = start_tokens(state) + (sent_bytes(event) + sum(step_bytes[cut:])) // 4
     stored = runtime.append(replace(event, tokens_after=after)).event
     assert isinstance(stored, e.ConversationCompacted)
-    runtime.summary_failed_at = 0
+    runtime.local.summary_failed_at_tokens = 0
     return stored
 
 
@@ -173,8 +173,8 @@ async def make_room(runtime: Runtime, gauge: Gauge) -> bool:
     """Before a request. Whether room was made."""
     state = runtime.state
     assert state.prepared
-    if wanted := runtime.compaction_wanted:
-        runtime.compaction_wanted = None
+    if wanted := runtime.local.compaction_wanted:
+        runtime.local.compaction_wanted = None
         try:
             return bool(await compact_as_asked(runtime, *wanted))
         except (UsageError, SummaryError) as error:
@@ -185,7 +185,9 @@ async def make_room(runtime: Runtime, gauge: Gauge) -> bool:
     if 0 < most < message_count(list(state.history)) and await compact(runtime, "messages", preserve=most - most // 4):
         return True
     used, limit, window = gauge.used_tokens(state), limit_tokens(runtime), state.prepared.profile.window
-    if used <= limit or (used < window and (used < runtime.summary_failed_at * 1.1 or not _has_grown(state, limit))):
+    if used <= limit or (
+        used < window and (used < runtime.local.summary_failed_at_tokens * 1.1 or not _has_grown(state, limit))
+    ):
         return False
     if _drop_old_results(runtime, limit):
         return True
@@ -195,7 +197,7 @@ async def make_room(runtime: Runtime, gauge: Gauge) -> bool:
     except SummaryError as error:
         if used >= window:
             raise SummaryError(f"The window is full, and the summary failed. {error} Nothing was lost.") from None
-        runtime.summary_failed_at = used
+        runtime.local.summary_failed_at_tokens = used
         runtime.append(e.NoticeShown(f"The summary failed, so the conversation is as it was. {error}", "warning"))
     if used >= window:
         warn_once(

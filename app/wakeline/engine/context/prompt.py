@@ -66,7 +66,7 @@ def place(root: Path) -> str:
 def whereabouts(runtime: Runtime) -> str:
     if not (name := runtime.journal.state.settings.executor):
         return place(runtime.workspace.root)
-    said = server.instructions if (server := runtime.servers.all.get(name)) else ""
+    said = server.instructions if (server := runtime.services.servers.all.get(name)) else ""
     return (
         f"Your file and command tools work on {name}, another machine.\n{clipped(said, _MOST_FROM_AN_EXECUTOR)}".strip()
     )
@@ -85,7 +85,7 @@ def surroundings(workspace: Workspace) -> str:
 
 def _listed_skills(runtime: Runtime, profile: Profile) -> list[Skill]:
     """A small model would spend more on ours than it gains."""
-    skills = runtime.skills.values() if "use_skill" in runtime.tools else ()
+    skills = runtime.setup.skills.values() if "use_skill" in runtime.tools else ()
     return [skill for skill in skills if skill.source != "built in" or not is_small(profile)]
 
 

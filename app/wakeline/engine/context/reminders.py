@@ -53,9 +53,9 @@ def brief(runtime: Runtime, *, first: bool) -> None:
 
 
 def _sandbox_network(runtime: Runtime) -> str:
-    if runtime.sandbox.network_problem:
+    if runtime.services.sandbox.network_problem:
         return _OWN_LOOPBACKS
-    if hosts := runtime.sandbox.hosts():
+    if hosts := runtime.services.sandbox.hosts():
         return f"{_SHARED_LOOPBACK} Beyond it they reach only {', '.join(hosts)}, through the proxy in https_proxy."
     return f"{_SHARED_LOOPBACK} They reach no other host."
 
@@ -87,7 +87,7 @@ def _changed_sources(runtime: Runtime) -> Iterator[e.NoteAdded]:
     """For what the system prompt gave."""
     assert runtime.state.prepared
     profile = runtime.state.prepared.profile
-    instructions, warnings = load_instructions(runtime.workspace, profile.window, runtime.rules)
+    instructions, warnings = load_instructions(runtime.workspace, profile.window, runtime.setup.rules)
     for warning in warnings:
         warn_once(runtime, warning)
     facts, skills = surroundings(runtime.workspace), skill_list(runtime, profile)
@@ -102,7 +102,7 @@ def _standing(runtime: Runtime) -> Iterator[e.NoteAdded]:
     state, whole = runtime.state, runtime.journal.state
     assert state.prepared
     profile = state.prepared.profile
-    nested, warnings = nested_instructions(runtime.workspace, state.folders, profile.window, runtime.rules)
+    nested, warnings = nested_instructions(runtime.workspace, state.folders, profile.window, runtime.setup.rules)
     for warning in warnings:
         warn_once(runtime, warning)
     for name, text in nested.items():
@@ -114,10 +114,12 @@ def _standing(runtime: Runtime) -> Iterator[e.NoteAdded]:
         text = memact.memory_text(state.memory, profile.window // 8 * CAUTIOUS_BYTES)
         # The model sees its own changes being made, so the whole is shown again only after those of others.
         yield e.NoteAdded("memory", f"Your memory now holds:\n{text or '(nothing)'}", str(state.memory_corrected))
-    if "execute_python" in runtime.tools and state.last_cell and not runtime.interpreter.alive:
+    if "execute_python" in runtime.tools and state.last_cell and not runtime.services.interpreter.alive:
         yield e.NoteAdded("variables", GONE, state.last_cell)
     # A small model is told only when a command fails for it.
-    if whole.settings.sandbox and not (runtime.sandbox.problem or whole.settings.executor or is_small(profile)):
+    if whole.settings.sandbox and not (
+        runtime.services.sandbox.problem or whole.settings.executor or is_small(profile)
+    ):
         network = _sandbox_network(runtime)
         yield e.NoteAdded("sandbox", _SANDBOXED.format(network=network), network)
     else:

@@ -22,7 +22,7 @@ def warn_once(runtime: Runtime, text: str) -> None:
 
 async def learn_profile(runtime: Runtime, endpoint: Endpoint) -> Profile:
     known = runtime.known.profile if runtime.known else None
-    if known and runtime.model_answered:
+    if known and runtime.local.model_answered:
         return known
 
     def on_news(news: object) -> None:
@@ -31,7 +31,9 @@ async def learn_profile(runtime: Runtime, endpoint: Endpoint) -> Profile:
         elif isinstance(news, Progress):
             runtime.show(news)
 
-    profile, warnings = await find_profile(endpoint, runtime.state.settings.max_tokens, runtime.worker, on_news)
+    profile, warnings = await find_profile(
+        endpoint, runtime.state.settings.max_tokens, runtime.services.worker, on_news
+    )
     for warning in warnings:
         warn_once(runtime, warning)
     if known:  # What the server has refused once stays ruled out, unless config says otherwise.
@@ -55,7 +57,7 @@ def prepare(runtime: Runtime, profile: Profile) -> None:
     offered, foreign, warning = fitted(runtime, profile, offered, brief=is_small(profile))
     voice = digest(f"{runtime.agent.name} {runtime.state.settings.system_prompt} {whereabouts(runtime)} {foreign}")
     if not prepared or (prepared.profile, prepared.tools, prepared.voice) != (profile, offered, voice):
-        instructions, _ = load_instructions(runtime.workspace, profile.window, runtime.rules)
+        instructions, _ = load_instructions(runtime.workspace, profile.window, runtime.setup.rules)
         system = system_prompt(runtime, profile, offered, instructions)
         sources = surroundings(runtime.workspace), digest(instructions), digest(skill_list(runtime, profile))
         runtime.append(e.ModelPrepared(profile, system, offered, *sources, voice, foreign))

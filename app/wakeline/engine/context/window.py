@@ -115,4 +115,4 @@ def limit_tokens(runtime: Runtime) -> int:
     """Past this the conversation is compacted. The rest of the window is for the reply."""
     assert runtime.state.prepared
     window = runtime.state.prepared.profile.window
-    return min(most_request_tokens(window), runtime.config.budgets.compact_at_input_tokens or window)
+    return min(most_request_tokens(window), runtime.setup.config.budgets.compact_at_input_tokens or window)

@@ -56,7 +56,7 @@ class _Evidence:
 
 def start_check(runtime: Runtime) -> bool:
     """Whether config has a `check` command. It is then an open call, and passes the gate."""
-    if command := runtime.config.fields.check.strip():
+    if command := runtime.setup.config.fields.check.strip():
         call = ToolCall(call_id(runtime), "execute_command", {"command": command, "timeout": _CHECK_TIMEOUT_S})
         runtime.append(e.CommandTyped(call, check=True))
     return bool(command)
@@ -66,7 +66,7 @@ async def review_turn(runtime: Runtime, turn: Turn) -> None:
     """Or, if the check has yet to run, start that."""
     if not turn.checked and not runtime.state.planning and start_check(runtime):
         return
-    if reason := budgets.exceeded(runtime.config.budgets, turn.spent):
+    if reason := budgets.exceeded(runtime.setup.config.budgets, turn.spent):
         raise budgets.BudgetSpentError(reason)
     records = await _records_since(runtime, turn.work_began)
     since_reply = [record for record in records if record.seq > (turn.reply.seq if turn.reply else turn.began)]
@@ -205,7 +205,7 @@ async def _judge(runtime: Runtime, evidence: _Evidence) -> e.ReviewFinished:
         await get_ready(runtime, first=True)
     limit = limit_tokens(runtime)
     room = (limit - 400) * CAUTIOUS_BYTES
-    head = _head(evidence, load_instructions(runtime.workspace, limit, runtime.rules)[0], room)
+    head = _head(evidence, load_instructions(runtime.workspace, limit, runtime.setup.rules)[0], room)
     diffs = await file_gate.for_review(runtime, evidence.diffs)
     pieces = _pieces(list(diffs.values()), max(room - text_bytes(head), 500))
     findings, unread = list(evidence.failures), 0
@@ -226,7 +226,7 @@ async def _judge(runtime: Runtime, evidence: _Evidence) -> e.ReviewFinished:
         findings += verdict or ()
         unread += verdict is None
     doubts = ["The reviewer's verdict could not be read."] * bool(unread)
-    if skipped := _skipped_check(runtime.config):
+    if skipped := _skipped_check(runtime.setup.config):
         doubts.append(skipped)
     if len(pieces) > _MOST_PIECES:
         doubts.append(f"The changes fill {count(len(pieces), 'request')}, and only the first {_MOST_PIECES} were made.")

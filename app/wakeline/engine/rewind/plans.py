@@ -121,7 +121,7 @@ def plan_load(runtime: Runtime, snapshot: Snapshot, now: Tree | None, history: S
         places = tuple(f"{name}/" for delta in moved for name in (delta.path, delta.moved_to))
         inside_moved = {path: trail for path, trail in made.items() if f"{path}/".startswith(places)}
         files, stuck = restorations(runtime, inside_moved, moved, doubts=doubts, since=snapshot.time)
-        found = [x for x in runtime.checkpoints.differences(saved, now) if not f"{x.path}/".startswith(places)]
+        found = [x for x in runtime.services.checkpoints.differences(saved, now) if not f"{x.path}/".startswith(places)]
 
         def conflict(delta: Delta) -> str:
             if is_all_of(made.get(delta.path, []), delta):

@@ -43,7 +43,7 @@ def restorations(
     root, places_now = runtime.workspace.root, {delta.path: delta.moved_to for delta in moved}
     files, stuck, who = [], [], _who_else(runtime, since)
     for path in sorted(made):
-        trail, now = made[path], runtime.checkpoints.look(relocated(path, places_now))
+        trail, now = made[path], runtime.services.checkpoints.look(relocated(path, places_now))
         delta = Delta(path, now, trail[0].before, trail[0].name)
         if not is_kept(now):
             stuck.append(unrecorded(reverse(delta)))
@@ -74,7 +74,7 @@ def is_all_of(trail: list[Delta], whole: Delta) -> bool:
 def _who_else(runtime: Runtime, since: str) -> str:
     """Say who can have changed a file since then, besides the agent."""
     journal = runtime.journal
-    if runtime.checkpoints.presence.others() or any(each.recency > since for each in journal.other_sessions()):
+    if runtime.services.checkpoints.presence.others() or any(each.recency > since for each in journal.other_sessions()):
         return "you or another session"
     return "you or a job" if journal.state.jobs_started else "you"
 

@@ -51,11 +51,11 @@ async def carry_out(runtime: Runtime, plan: Plan, *, chat: bool, files: bool, ch
     remarks = *[f"With your own changes kept: {_names(merged)}"] * bool(merged), *remarks
     scope = " (the conversation only)" if not files else " (the files only)" * (not chat)
     await asyncio.to_thread(journal.blobs.sync, [blob_of(delta.before) for delta in changes])
-    await runtime.interpreter.settled()
+    await runtime.services.interpreter.settled()
     if journal.state.turn and journal.state.turn.began != turn_began:
         raise UsageError("Nothing was done, because a turn has just begun.")
     if event.to is not None:  # Its variables come from cells that the model will no longer know of.
-        runtime.interpreter.close()
+        runtime.services.interpreter.close()
     journal.append(replace(event, headline=event.headline + scope, changes=changes, remarks=remarks, note=note))
     return await finish(runtime)
 
@@ -77,7 +77,7 @@ async def finish(runtime: Runtime, *, give_up: bool = False) -> str:
 
     With `give_up`, a file that the system refuses to restore is left as it is, and named.
     """
-    journal, presence = runtime.journal, runtime.checkpoints.presence
+    journal, presence = runtime.journal, runtime.services.checkpoints.presence
     assert journal.state.rewinding
     record = journal.unsealed(journal.state.rewinding)
     event = record.event

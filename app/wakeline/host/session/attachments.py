@@ -136,7 +136,7 @@ class Attachments:
         name = workspace.name(path)
         if workspace.is_blocked(path):
             raise UsageError(f"{name} is on your /blacklist.")
-        if block := rule_against_reading(self._runtime.rules, workspace, written):
+        if block := rule_against_reading(self._runtime.setup.rules, workspace, written):
             raise UsageError(f"Reading {name} is {block}")
         if workspace.may_hold_secrets(path):  # The text may be someone else's, pasted or piped in.
             found.warnings.append(f"{name} is not attached, as it may hold secrets. The agent can ask to read it.")

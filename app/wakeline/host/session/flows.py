@@ -93,7 +93,7 @@ class Flows:
         if not flow or not (woken := flow.waiting_for(keys)):
             return False
         session.journal.append(e.EventEmitted(None, event, woken), woken[0][0])
-        session.runtime.answered.set()
+        session.runtime.controls.answered.set()
         return True
 
     def _broadcast(self, event: Json, keys: tuple[str, ...]) -> tuple[str, ...]:
@@ -106,14 +106,14 @@ class Flows:
     def pause(self) -> None:
         session = self._session
         if session.working:
-            session.runtime.pause_wanted = True
+            session.runtime.controls.pause_wanted = True
         elif session.state.status != "paused":
             session.journal.append(e.TurnEnded("paused"))
             session.journal.update_index()
 
     def unpause(self) -> None:
         session = self._session
-        session.runtime.pause_wanted = False
+        session.runtime.controls.pause_wanted = False
         if not session.working and session.state.status in ("paused", "interrupted"):
             session.journal.append(e.TurnResumed())
             session.journal.update_index()

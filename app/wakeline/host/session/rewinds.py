@@ -139,7 +139,7 @@ async def history_of(session: Session, saved: Saved) -> list[e.Record]:
 
 async def for_load(session: Session, saved: Saved) -> Plan:
     memact.catch_up(session.runtime)
-    history, now = await history_of(session, saved), await session.runtime.checkpoints.now()
+    history, now = await history_of(session, saved), await session.runtime.services.checkpoints.now()
     return await asyncio.to_thread(plan_load, session.runtime, saved.snapshot, now, history)
 
 

@@ -21,8 +21,10 @@ from wakeline.engine import hooks
 from wakeline.engine.loop import deliver_queued, drive, run_typed
 from wakeline.engine.recovery import find_unrecorded, settle_all
 from wakeline.engine.rewind import rewinder
-from wakeline.engine.runtime import Runtime
+from wakeline.engine.runtime import Controls, Runtime
+from wakeline.engine.services import Services
 from wakeline.engine.session_workspace import as_stored
+from wakeline.engine.setup import Setup
 from wakeline.host.announcements import Level
 from wakeline.host.display.rule_text import unused_hook_warnings
 from wakeline.host.project import Project
@@ -59,9 +61,12 @@ class Session:
         self.host = host
         self.project = project
         self.journal = journal
-        self.runtime = Runtime(journal, host.worker, project.config, project.workspace, project.permissions)
-        self.runtime.run_grants = [parse_grant(pattern, TOOLS) for pattern in allow]
-        self.runtime.servers.on_change, self.runtime.servers.patient = self._on_servers, not host.has_screens
+        setup = Setup(project.config, project.workspace, project.permissions)
+        services = Services(journal, host.worker, setup)
+        services.servers.on_change = self._on_servers
+        services.servers.patient = not host.has_screens
+        controls = Controls(run_grants=[parse_grant(pattern, TOOLS) for pattern in allow])
+        self.runtime = Runtime(journal, setup, services, controls)
         self.failure: str | None = None  # why the last work stopped, when the ledger could not say
         self.outcome = ""  # of the last work outside a turn, in words
         self.attachments = Attachments(self.runtime)
@@ -118,7 +123,7 @@ class Session:
             await asyncio.wait([self._task])
 
     def start_servers(self) -> None:
-        self.runtime.servers.follow(self.project.config)
+        self.runtime.services.servers.follow(self.project.config)
 
     def _on_servers(self, warning: str) -> None:
         if warning:
@@ -324,14 +329,14 @@ class Session:
             self.journal.append(e.TurnResumed())
         event = event_for(answer, open_call, self.journal)
         if isinstance(answer, Approve) and isinstance(asked, e.ApprovalRequested):
-            self.runtime.all_approved |= answer.extent == "all"
+            self.runtime.controls.all_approved |= answer.extent == "all"
             if answer.extent in ("session", "workspace"):
                 for grant in asked.always:
                     self.grant(replace(grant, scope="session" if answer.extent == "session" else "workspace"))
         self.journal.append(event, subagent.thread if subagent else "")
         if then:
             self.journal.append(then)
-        self.runtime.answered.set()
+        self.runtime.controls.answered.set()
         if not self.working:
             self._start()
 
@@ -344,7 +349,7 @@ class Session:
         if grant.scope == "workspace":
             self.project.permissions.set_grant(grant, granted=False)
         elif grant.scope == "run":
-            self.runtime.run_grants.remove(grant)
+            self.runtime.controls.run_grants.remove(grant)
         self.journal.append(e.GrantRevoked(grant))
 
     async def stop(self, status: Status = "interrupted") -> None:
@@ -373,12 +378,7 @@ class Session:
         except StorageError as error:
             log.warning("The turn was left open: %s", error)
         finally:
-            await self.runtime.interpreter.settled()
-            self.runtime.interpreter.close()
-            await asyncio.gather(self.runtime.jobs.close(), self.runtime.servers.close())
-            await self.runtime.leftovers.close()
-            self.runtime.sandbox.close()
-            self.runtime.checkpoints.close()
+            await self.runtime.services.close()
             self.journal.close()
 
     def _end_turn(self, status: Status) -> None:
@@ -398,7 +398,7 @@ class Session:
         config = self.project.config
         secrets = self.host.secrets_for(config, self.runtime.workspace)
         await asyncio.to_thread(secrets.refresh, thorough=True)
-        self.runtime.config, self.journal.secrets = config, secrets
+        self.runtime.setup.config, self.journal.secrets = config, secrets
         defaults = resolve_settings({}, config)
         self.modes.follow(defaults)
         if self.modes.kept.provisional and not config.unreadable:
@@ -413,14 +413,14 @@ class Session:
         """
         await find_unrecorded(self.runtime)
         for job in self.state.jobs:
-            if job.number not in self.runtime.jobs.all:
+            if job.number not in self.runtime.services.jobs.all:
                 self.journal.append(e.JobEnded(job.number, None))
         return await rewinder.finish(self.runtime, give_up=give_up) if self.state.rewinding else ""
 
     def warn_of_neighbours(self) -> None:
         """Those that this process holds count only while they work: the user knows of them, or is leaving them."""
         resting = {session_id for session_id, session in self.host.opened.items() if not session.working}
-        for other in self.runtime.checkpoints.presence.others():
+        for other in self.runtime.services.checkpoints.presence.others():
             if other not in resting:
                 self.warn(f"Session {other} is open in this folder too. A rewind here leaves its work alone, or asks.")
 
@@ -435,7 +435,7 @@ class Session:
     def sandbox_warning(self) -> str:
         if self.state.settings.sandbox and (executor := self.state.settings.executor):
             return f"Commands run on {executor}, where this sandbox does not confine them."
-        problem = self.state.settings.sandbox and self.runtime.sandbox.problem
+        problem = self.state.settings.sandbox and self.runtime.services.sandbox.problem
         return f"There is no sandbox: {problem}. So commands ask first, even in auto mode." if problem else ""
 
     async def get_ready(self, *, needs_model: bool = True) -> None:
@@ -445,18 +445,18 @@ class Session:
         await self.reload()
         if unread := self.project.config.unread_limits:
             raise UsageError(f"{unread[0]} Nothing is spent without that limit. Mend it, then try again.")
-        self.runtime.rules = self.project.rules()
+        self.runtime.setup.rules = self.project.rules()
         self.warn(*unused_hook_warnings(self.project.config))
         self.start_servers()
         skills, warnings = load_skills(self.runtime.workspace, trusted=self.project.trusted)
-        self.runtime.skills = {name: skill for name, skill in skills.items() if skill.status == "active"}
-        self.warn(*self.runtime.rules.warnings, *warnings, self.sandbox_warning)
+        self.runtime.setup.skills = {name: skill for name, skill in skills.items() if skill.status == "active"}
+        self.warn(*self.runtime.setup.rules.warnings, *warnings, self.sandbox_warning)
         if needs_model and not self.state.prepared:
             await self.choose_model()
         self.require_idle()
 
     def _start(self, work: Callable[[Runtime], Awaitable[None]] | None = None) -> None:
-        self.failure, self.runtime.pause_wanted = None, False
+        self.failure, self.runtime.controls.pause_wanted = None, False
         self._task = asyncio.create_task(self._work(work or self._turn))
         self.journal.show(WorkChanged(True))
 
@@ -477,6 +477,6 @@ class Session:
             log.exception("A turn failed")
             self.failure = f"wakeline has a fault ({type(error).__name__}: {error}). Its log has the details."
         finally:
-            self._task = self.runtime.compaction_wanted = None
+            self._task = self.runtime.local.compaction_wanted = None
             self.journal.update_index()
             self.journal.show(WorkChanged(False, self.failure))

@@ -23,7 +23,7 @@ async def started_servers(session: Session) -> Servers:
     if not session.working:
         await session.reload()
     session.start_servers()
-    servers = session.runtime.servers
+    servers = session.runtime.services.servers
     await servers.settle(servers.all.values(), None if servers.patient else 0)
     return servers
 
@@ -86,13 +86,13 @@ def switch(session: Session, server: Server, tool: str, *, on: bool) -> None:
     if on and not tool and server.spec.disabled and config.servers.get(server.name) == server.spec:
         changes["mcpServers"] = {server.name: {"disabled": None, "enabled": None}}
     session.host.save(changes, about=session.journal.id)
-    session.runtime.servers.switches[key] = on
+    session.runtime.services.servers.switches[key] = on
     session.start_servers()
 
 
 def describe(session: Session, server: Server) -> Json:
     """All that is known of it. Tokens are guessed from the length of the schemas, which go with every request."""
-    servers = session.runtime.servers
+    servers = session.runtime.services.servers
     tools: list[dict[str, Any]] = [
         {
             "name": name,

@@ -47,7 +47,7 @@ async def permissions(session: Session, text: str) -> str:
         ]
         for grant in chosen:
             session.revoke(grant)
-        session.runtime.all_approved &= subject != "all"
+        session.runtime.controls.all_approved &= subject != "all"
         if subject in READ_ONLY:
             saved.set_revoked(subject, revoked=True)
         elif not chosen and subject != "all":
@@ -55,7 +55,9 @@ async def permissions(session: Session, text: str) -> str:
     elif text:
         raise UsageError("Use /permissions, /permissions allow PATTERN, or /permissions revoke NUMBER|PATTERN|all.")
     lines = [f"{at}. {grant}" for at, grant in enumerate(session.runtime.grants, 1)] or ["No grants."]
-    lines += ['Everything is approved until /clear, because you answered "all".'] * session.runtime.all_approved
+    lines += [
+        'Everything is approved until /clear, because you answered "all".'
+    ] * session.runtime.controls.all_approved
     lines.append("Read-only commands that run unasked: " + ", ".join(x for x in READ_ONLY if x not in saved.revoked))
     return "\n".join([*lines, "Take one back with /permissions revoke NUMBER|PATTERN|all."])
 

@@ -17,7 +17,7 @@ def _require_chatgpt(text: str) -> None:
 async def login(session: Session, text: str) -> Result | str:
     async def sign_in(runtime: Runtime) -> str:
         runtime.show(Progress("Waiting for you to sign in"))
-        said = await accounts.sign_in(host.worker, runtime.config, session.tell)
+        said = await accounts.sign_in(host.worker, runtime.setup.config, session.tell)
         if host.has_screens:
             session.tell(said)
         return said

@@ -39,7 +39,7 @@ async def compact(session: Session, text: str) -> Result | str:
     if not session.state.turn:
         raise UsageError("There is nothing to compact yet.")
     if session.in_turn:
-        session.runtime.compaction_wanted = wanted
+        session.runtime.local.compaction_wanted = wanted
         return "The conversation is compacted before the turn's next model call."
     await session.do_aside(work)
     return Result(started=True, aside=True)

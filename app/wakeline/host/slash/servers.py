@@ -42,7 +42,7 @@ async def mcp(session: Session, text: str) -> Result | str:
                 raise UsageError(f"{name} is the executor. Use /executor off first.")
             managing.remove_server(name, name in session.project.config.servers)
             await session.reload(ask=not session.working)
-            if session.runtime.servers.all:
+            if session.runtime.services.servers.all:
                 session.start_servers()
             return f"Removed {name}."
         case ["sync" | "restart", *names] if len(names) < 2:
@@ -62,7 +62,7 @@ def _require_config(session: Session) -> None:
 
 
 async def _sync(session: Session, name: str) -> str:
-    running = set(session.runtime.servers.all.values())
+    running = set(session.runtime.services.servers.all.values())
     servers = await managing.started_servers(session)
     chosen = list(servers.all.values()) if name in ("", "all") else [servers.find(name)]
     for server in chosen:
@@ -73,7 +73,7 @@ async def _sync(session: Session, name: str) -> str:
 
 
 async def _about_one(session: Session, verb: str, server: Server) -> Result | str:
-    facts, servers = managing.describe(session, server), session.runtime.servers
+    facts, servers = managing.describe(session, server), session.runtime.services.servers
     if verb == "log":
         return str(facts["log"].strip()) or f"{server.name} has logged nothing."
     if verb == "tools":
@@ -155,7 +155,7 @@ async def _mcp_choices(session: Session) -> dict[str, str]:
 
 
 async def _executors(session: Session) -> dict[str, str]:
-    return {f"use {name}": "" for name, server in session.runtime.servers.all.items() if server.standing_in}
+    return {f"use {name}": "" for name, server in session.runtime.services.servers.all.items() if server.standing_in}
 
 
 COMMANDS = (

@@ -27,7 +27,7 @@ _CACHING = {"auto": "Where the provider is known to take it", "on": "Send cache 
 async def change(session: Session, name: str, value: object) -> None:
     session.change_settings(replace(session.state.settings, **{name: value}), chosen=name)  # type: ignore[arg-type]
     if name == "approvals":
-        session.runtime.all_approved = False
+        session.runtime.controls.all_approved = False
     if (
         (name in ("approvals", "sandbox") or (name == "plan" and value))
         and session.state.status == "waiting"
@@ -74,13 +74,15 @@ async def cycle_mode(session: Session) -> str:
     settings = session.state.settings
     mode = "ask" if settings.plan else {"ask": "edits", "edits": "plan"}.get(settings.approvals, "ask")
     session.change_settings(replace(settings, plan=mode == "plan", approvals="edits" if mode == "edits" else "ask"))
-    session.runtime.all_approved = False  # A waiting call goes on waiting: the way to plan leads through edits.
+    session.runtime.controls.all_approved = (
+        False  # A waiting call goes on waiting: the way to plan leads through edits.
+    )
     return f"Plan mode: on. {PLAN_MODE}." if mode == "plan" else f"Approvals: {mode}. {APPROVALS[mode]}."
 
 
 async def auto_accept(session: Session, text: str) -> str:
     mode = session.state.settings.approvals
-    wanted = switch(text, mode == "auto" or session.runtime.all_approved)
+    wanted = switch(text, mode == "auto" or session.runtime.controls.all_approved)
     await change(session, "approvals", "auto" if wanted else "ask" if mode == "auto" else mode)
     return f"Approvals: {session.state.settings.approvals}"
 

@@ -55,7 +55,7 @@ async def _save(session: Session, name: str) -> str:
         raise UsageError("A call is still open. Answer it, /resume or /cancel the turn, and then save.")
     if any(each.snapshot.name.casefold() == name.casefold() for each in rewinds.snapshots(session)):
         raise UsageError(f"There is a snapshot called {name!r}. Choose another name, or /snapshot delete it first.")
-    checkpoints = session.runtime.checkpoints
+    checkpoints = session.runtime.services.checkpoints
     tree = await checkpoints.now()
     checkpoint = "" if tree is None else await checkpoints.store(tree)
     memact.catch_up(session.runtime)

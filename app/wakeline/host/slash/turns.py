@@ -48,7 +48,7 @@ async def pause(session: Session, _: str) -> str:
         raise UsageError("Nothing is running.")
     if not session.in_turn:
         raise UsageError("Only a turn can be paused. Esc interrupts this.")
-    session.runtime.pause_wanted = True
+    session.runtime.controls.pause_wanted = True
     return "Pausing after this step. /resume carries on."
 
 
@@ -72,10 +72,10 @@ async def conclude(session: Session, note: str) -> Result:
 
 async def clear(session: Session, _: str) -> str:
     await session.stop("cancelled")
-    session.runtime.all_approved = False
+    session.runtime.controls.all_approved = False
     session.attachments.held = []
-    await session.runtime.interpreter.settled()
-    session.runtime.interpreter.close()
+    await session.runtime.services.interpreter.settled()
+    session.runtime.services.interpreter.close()
     session.journal.append(e.ConversationCleared())
     return "The model starts afresh. The ledger keeps what came before."
 

@@ -41,7 +41,7 @@ async def diff(session: Session, text: str) -> Result:
 
 
 async def jobs(session: Session, text: str) -> Result | str:
-    known = session.runtime.jobs
+    known = session.runtime.services.jobs
     if (executor := session.state.settings.executor) and not known.all:
         return f"Jobs run on {executor}, and are not listed here. Ask the agent to check or stop one."
     verb, _, which = text.partition(" ")

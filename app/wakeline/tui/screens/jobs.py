@@ -38,7 +38,7 @@ class JobsScreen(Dialog[None]):
 
     async def _load(self) -> None:
         def jobs(session: Session) -> list[tuple[Option, str]]:
-            newest_first = reversed(session.runtime.jobs.all.values())
+            newest_first = reversed(session.runtime.services.jobs.all.values())
             return [(Option(str(x.number), f"{x.number}. {x.command}", x.status), x.recent) for x in newest_first]
 
         found = await self._link.call(jobs)
@@ -57,4 +57,6 @@ class JobsScreen(Dialog[None]):
             self.attempt(self._stop(int(option.value)), "stop")
 
     async def _stop(self, number: int) -> None:
-        await self._link.call(lambda session: session.runtime.jobs.stop(session.runtime.jobs.all[number]))
+        await self._link.call(
+            lambda session: session.runtime.services.jobs.stop(session.runtime.services.jobs.all[number])
+        )

@@ -72,7 +72,7 @@ class ServersScreen(Dialog[str]):
 
     async def _load(self) -> None:
         def look(session: Session) -> list[Json]:
-            return [mcp_servers.describe(session, each) for each in session.runtime.servers.all.values()]
+            return [mcp_servers.describe(session, each) for each in session.runtime.services.servers.all.values()]
 
         def key(row: tuple[Json, Json | None]) -> tuple[str, str]:
             return row[0]["name"], row[1]["name"] if row[1] else ""
@@ -132,7 +132,7 @@ class ServersScreen(Dialog[str]):
 
     async def _change(self, key: str, name: str, tool: str) -> None:
         def change(session: Session) -> None:
-            running = session.runtime.servers
+            running = session.runtime.services.servers
             server = running.find(name)
             if key == "space":
                 mcp_servers.switch(session, server, tool, on=not running.is_on(server, tool))

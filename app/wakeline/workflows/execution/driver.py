@@ -98,20 +98,22 @@ class Driver:
         runtime = self._runtime
         while not (finished := self._flow.finished):
             await asyncio.sleep(0)
-            runtime.answered.clear()
-            if runtime.pause_wanted:
+            runtime.controls.answered.clear()
+            if runtime.controls.pause_wanted:
                 return e.TurnEnded("paused")
             if runtime.state.planning and not (self._flow.passed or self._flow.results.last):
                 if not await self._offer_plan():
                     return None
-            elif not await self._move() and not runtime.pause_wanted and not runtime.answered.is_set():
+            elif (
+                not await self._move() and not runtime.controls.pause_wanted and not runtime.controls.answered.is_set()
+            ):
                 timers = [datetime.fromisoformat(wait.until) for wait in self._flow.waits.values() if wait.until]
                 if runtime.state.pending or not timers or not self.waits_for_timers:
                     return None
                 with suppress(TimeoutError):
                     async with asyncio.timeout(min((min(timers) - datetime.now(UTC)).total_seconds(), _LOOK_EVERY_S)):
-                        await runtime.answered.wait()
-        await runtime.checkpoints.follow_jobs()
+                        await runtime.controls.answered.wait()
+        await runtime.services.checkpoints.follow_jobs()
         while runtime.state.settings.review and (turn := runtime.state.turn) and not turn.reviewed:
             while runtime.state.calls:  # the check
                 await Gate(runtime, drive).advance()
@@ -230,7 +232,7 @@ class Driver:
         assert state.turn
         if not isinstance(need, needs.Consult):
             return e.NodeStarted(place)
-        if reason := budgets.exceeded(self._runtime.config.budgets, state.turn.spent):
+        if reason := budgets.exceeded(self._runtime.setup.config.budgets, state.turn.spent):
             raise budgets.BudgetSpentError(reason)
         if (taken := state.turn.spent.steps) >= state.settings.max_iterations:
             raise budgets.BudgetSpentError(f"The run stopped after {count(taken, 'model node')}, its --max-iterations.")

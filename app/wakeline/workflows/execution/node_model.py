@@ -25,7 +25,9 @@ def settings_for(runtime: Runtime, provider: str, model: str) -> Settings:
     if own.model_named:
         return own
     if provider and canonical(provider) != own.provider:
-        return replace(choose_model(own, provider, model or None, runtime.config), base_url=None)  # A flow names none.
+        return replace(
+            choose_model(own, provider, model or None, runtime.setup.config), base_url=None
+        )  # A flow names none.
     return replace(own, model=model or own.model)
 
 
@@ -42,12 +44,12 @@ async def agreed_settings(step: Runtime, need: Consult, choose: Callable[[], Awa
                 return None
             return await agreed_settings(step, need, choose)
         warn_once(step, f"This flow uses {settings.provider}. --model puts another model in the place of its own.")
-    return settings if settings.model else (await complete_choice(settings, step.config))[0]
+    return settings if settings.model else (await complete_choice(settings, step.setup.config))[0]
 
 
 async def _needs_the_sessions_model(step: Runtime, need: Consult) -> bool:
     """It is needed to be used, or to know whether the node's model is somewhere else."""
-    own, config = step.journal.state.settings, step.config
+    own, config = step.journal.state.settings, step.setup.config
     if own.model_named or not need.provider:
         return own.model_named or not own.provider
     if own.provider or _is_named(step, canonical(need.provider)):
@@ -68,7 +70,7 @@ def _is_named(step: Runtime, provider: str) -> bool:
     state = step.journal.state
     inputs = state.flow.run.input if state.flow else {}
     given = [value for pin, value in inputs.items() if "provider" in pin.lower() and isinstance(value, str)]
-    named = (*state.settings.flow_providers, *step.config.fields.flow_providers, *given)
+    named = (*state.settings.flow_providers, *step.setup.config.fields.flow_providers, *given)
     return provider in map(canonical, named)
 
 

@@ -121,7 +121,9 @@ class _ModelRuntime(_StepRuntime):
 
     def __init__(self, lead: Runtime, thread: str, need: Consult, settings: Settings, known: e.ModelPrepared | None):
         super().__init__(lead, thread)
-        self._need, self._known, self.model_answered = need, known, bool(known)
+        self._need = need
+        self._known = known
+        self.local.model_answered = bool(known)
         self.refused: set[str] = set()
         window = max(need.max_in_tokens, 1024) if need.max_in_tokens else settings.max_tokens
         steps = need.max_iterations or settings.max_iterations

@@ -22,7 +22,7 @@ _LOADING_S = 300
 async def _models(provider: str, runtime: Runtime) -> Json:
     settings = settings_for(runtime, provider, "")
     try:
-        endpoint = endpoint_for(settings, runtime.config)
+        endpoint = endpoint_for(settings, runtime.setup.config)
     except UsageError:
         return {"provider": settings.provider, "models": []}
     if endpoint.provider.name == "local" or endpoint.sign_in:
@@ -32,7 +32,7 @@ async def _models(provider: str, runtime: Runtime) -> Json:
 
 
 async def _providers(runtime: Runtime) -> Json:
-    return {"providers": list(dict.fromkeys([*PROVIDERS, *runtime.config.fields.providers]))}
+    return {"providers": list(dict.fromkeys([*PROVIDERS, *runtime.setup.config.fields.providers]))}
 
 
 @pure("provider_models", None)
@@ -57,7 +57,7 @@ def model_catalog(use: Use) -> Needs[Json]:
 
 
 async def _residency(operation: str, provider: str, model: str, runtime: Runtime) -> Json:
-    endpoint = endpoint_for(settings_for(runtime, provider, model), runtime.config)
+    endpoint = endpoint_for(settings_for(runtime, provider, model), runtime.setup.config)
     if endpoint.provider.name != "ollama":
         return {"success": False, "error": "Only Ollama's models can be loaded and unloaded.", "models": []}
     try:
