@@ -119,7 +119,11 @@ class _Handler(BaseHTTPRequestHandler):
         if len(request.raw) < length:
             self.close_connection = True
         elif wire and path not in self.server.pages:
-            self._reply(request, wire)
+            try:
+                self._reply(request, wire)
+            except ConnectionError:  # A client that hangs up with some of the reply unread resets the connection.
+                self.server.hung_up.set()
+                raise
         else:
             self.server.visits.append(request)
             page = self.server.pages.get(path)
