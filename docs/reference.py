@@ -42,7 +42,7 @@ def keys():
 def tools():
     def row(tool):
         offered = tool.parameters()["properties"]
-        others = [name for name in tool.arguments.model_fields if name not in offered]
+        others = [name for name in tool.accepted_arguments if name not in offered]
         return code([tool.name]), code(offered) + f", ({code(others)})" * bool(others)
 
     return table(("Tool", "Arguments"), map(row, TOOLS.values()))

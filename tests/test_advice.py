@@ -10,7 +10,7 @@ from support.script import call, run
 from wakeline import tools
 from wakeline.tools.registry import TOOLS
 
-ARGUMENTS = {name for tool in TOOLS.values() for name in tool.arguments.model_fields}
+ARGUMENTS = {name for tool in TOOLS.values() for name in tool.accepted_arguments}
 ALWAYS_OFFERED = {name for tool in TOOLS.values() for name in tool.parameters(brief=True)["properties"]}
 # An argument whose name is also a plain word counts only where it is written as one.
 NAMED = re.compile(

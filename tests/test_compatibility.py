@@ -212,7 +212,7 @@ async def test_variables_for_mounts_attachments_and_the_meter(project, monkeypat
     ],
 )
 def test_tools_take_the_same_arguments(tool, arguments):
-    assert set(arguments.split()) <= TOOLS[tool].arguments.model_fields.keys()
+    assert set(arguments.split()) <= set(TOOLS[tool].accepted_arguments)
 
 
 async def test_a_flow_as_the_agent_gets_the_usual_variables(project):

@@ -14,6 +14,15 @@ from wakeline.core.versions import netted
 
 _MOST_ARCHIVED = 300  # enough for the loop guard to look back over
 _MOST_FOLDERS = 20
+
+
+class _StoredToolName:
+    """Events name a call's tool but not its traits, so the fold knows these two by the names that ledgers hold."""
+
+    PYTHON_CELL = "execute_python"
+    DELEGATION = "delegate"
+
+
 # What a rewind takes back. Settings, grants, notes and what has been spent are the user's, and stay.
 _CONVERSATION = (
     *("history", "archived", "turn", "turns", "context_tokens", "plan", "review", "cleared_at", "spans", "unshown"),
@@ -210,7 +219,7 @@ def _session(state: State, record: e.Record) -> dict[str, Any]:
             return {"usage": state.usage + usage, "context_tokens": usage.input_tokens + sent_back}
         case e.ModelFailed(usage=usage) | e.ReplyCut(usage=usage):
             return {"usage": state.usage + usage}
-        case e.CallStarted(tool="execute_python"):
+        case e.CallStarted(tool=_StoredToolName.PYTHON_CELL):
             return {"last_cell": event.call_id}
         case e.CallStarted(folder=folder) if folder:
             return {"folders": _with_folders(state, [folder])}
@@ -347,6 +356,6 @@ def _charged(turn: Turn, event: e.Event, share_of_time: float) -> Turn:
     if not isinstance(event, e.ModelReplied | e.CallFinished | e.ModelFailed):
         return turn
     seconds = event.retry_in_s or 0 if isinstance(event, e.ModelFailed) else event.duration_s
-    if isinstance(event, e.CallFinished) and event.tool == "delegate":  # its sub-agents have been charged
-        return turn
+    if isinstance(event, e.CallFinished) and event.tool == _StoredToolName.DELEGATION:
+        return turn  # Its sub-agents have been charged already.
     return replace(turn, spent=replace(turn.spent, seconds=turn.spent.seconds + seconds * share_of_time))

@@ -8,6 +8,8 @@ from textwrap import dedent
 
 from wakeline.core.memory import BLOCKS
 from wakeline.core.values import Json
+from wakeline.tools.builtin.execute_python import EXECUTE_PYTHON
+from wakeline.tools.builtin.update_memory import UPDATE_MEMORY
 
 # A fence's own length and indentation close it, so a block that only quotes one is passed over whole.
 FENCED = re.compile(r"^([ \t]*)(`{3,})[ \t]*(\w*)[^\n`]*\n(.*?)^\1\2[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -30,8 +32,8 @@ class Agent:
     summary: str
     guide: str = ""  # follows the system prompt
     brief_guide: str = ""  # for a small window
-    own_tools: tuple[str, ...] = ()
-    in_cells: tuple[str, ...] = ()  # tools that it is told of only as Python functions
+    own_tools: tuple[str, ...] = ()  # The opt-in tools that it may call.
+    acts_in_code: bool = False  # It calls tools as functions, from Python cells.
     read: Callable[[str], Reading] = Reading
     brief_cue: str = ""  # follows each request, for a small window
     bare: bool = False  # its guide is the whole system prompt
@@ -40,13 +42,13 @@ class Agent:
 def _read_code(text: str) -> Reading:
     """Code before FINAL: runs, since that answer has not seen its result. Code after it is only quoted."""
     if _BARE_CALL.fullmatch(text.strip()):  # A small model forgets the fence.
-        return Reading(text, [("execute_python", {"code": text.strip()})])
+        return Reading(text, [(EXECUTE_PYTHON.name, {"code": text.strip()})])
     prose = FENCED.sub(lambda block: "`" * len(block[0]), text)
     final = _FINAL.search(prose)
     python = (each for each in FENCED.finditer(text) if each[3].lower() in ("python", "py", "python3"))
     code = "\n".join(dedent(each[4]) for each in python if not final or each.start() < final.start()).strip("\n")
     said, answer = (text[: final.start()], text[final.end() :]) if final else (text, "")
-    return Reading(said.rstrip(), [("execute_python", {"code": code})]) if code.strip() else Reading(said + answer)
+    return Reading(said.rstrip(), [(EXECUTE_PYTHON.name, {"code": code})]) if code.strip() else Reading(said + answer)
 
 
 def _read_memory_envelope(text: str) -> Reading:
@@ -59,7 +61,8 @@ def _read_memory_envelope(text: str) -> Reading:
     if not isinstance(data, dict) or not isinstance(data.get("content"), str) or data.keys() - {"content", *BLOCKS}:
         return Reading(text)
     changes = {name: data[name] for name in BLOCKS if isinstance(data.get(name), dict) and any(data[name].values())}
-    return Reading(data["content"], [("update_memory", each | {"block": name}) for name, each in changes.items()], True)
+    calls = [(UPDATE_MEMORY.name, change | {"block": name}) for name, change in changes.items()]
+    return Reading(data["content"], calls, final=True)
 
 
 _CODEACT = """\
@@ -106,19 +109,19 @@ _ALL = (
     Agent(
         "codeact",
         "Acts by Python, in an interpreter that keeps its variables",
-        _CODEACT,
-        _BRIEF_CODEACT,
-        ("execute_python",),
-        ("write_file", "edit_file", "execute_command", "check_job", "web_search", "fetch_url"),
-        _read_code,
-        "Reply with one ```python block that does this, like the examples.",
+        guide=_CODEACT,
+        brief_guide=_BRIEF_CODEACT,
+        own_tools=(EXECUTE_PYTHON.name,),
+        acts_in_code=True,
+        read=_read_code,
+        brief_cue="Reply with one ```python block that does this, like the examples.",
     ),
     Agent(
         "memact",
         "Calls tools, and keeps a memory across sessions in this workspace",
-        _MEMACT,
-        _BRIEF_MEMACT,
-        ("update_memory",),
+        guide=_MEMACT,
+        brief_guide=_BRIEF_MEMACT,
+        own_tools=(UPDATE_MEMORY.name,),
         read=_read_memory_envelope,
     ),
 )
@@ -128,4 +131,3 @@ _SUBAGENT = (
     "else. Your answer is all that it will see, so say what you found, what you changed and what is left."
 )
 SUBAGENT = Agent("sub-agent", "", _SUBAGENT, _SUBAGENT)
-OWNED_TOOLS = {name for agent in _ALL for name in agent.own_tools}

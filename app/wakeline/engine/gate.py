@@ -17,6 +17,7 @@ from wakeline.core.errors import StorageError, ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.state import OpenCall
 from wakeline.core.text import one_line, to_json
+from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import Effect, Image, Json, ToolCall
 from wakeline.engine import hooks
 from wakeline.engine.delegation import Drive
@@ -31,7 +32,8 @@ from wakeline.engine.tool_context import context_for
 from wakeline.policy import budgets
 from wakeline.policy.approval import Allowed, Ask
 from wakeline.policy.budgets import BudgetSpentError
-from wakeline.tools.registry import TOOLS
+from wakeline.tools.builtin.execute_command import EXECUTE_COMMAND
+from wakeline.tools.registry import TOOLS, traits_of
 from wakeline.tools.tool import Action, Question, Tool, ToolResult
 
 log = logging.getLogger(__name__)
@@ -107,10 +109,12 @@ class Gate:
         state = self._journal.state
         if open_call.typed:
             return None
-        if state.turn and state.turn.concluding and open_call.call.name != "update_memory":
+        if state.turn and state.turn.concluding and not traits_of(open_call.call.name).after_conclude:
             return _ANSWER_NOW
         if state.planning and not self._runtime.approver.only_reads(intent):
-            return _PLAN_FIRST + " Write one with update_plan." * (not self._runtime.thread)
+            if self._runtime.thread:
+                return _PLAN_FIRST
+            return f"{_PLAN_FIRST} Write one with update_plan."
         return None
 
     async def _past_rules(self, open_call: OpenCall) -> Action | Question | None:
@@ -153,7 +157,7 @@ class Gate:
             return why
         if near := get_close_matches(name, runtime.tools, 1, 0.8):
             return f"Did you mean {near[0]}?"
-        if "execute_command" in offered and name.isidentifier() and shutil.which(name):
+        if EXECUTE_COMMAND.name in offered and name.isidentifier() and shutil.which(name):
             return f'To run a program, call execute_command with {{"command": "{name} ..."}}.'
         return f"The tools are: {', '.join(offered) or 'none'}."
 
@@ -262,7 +266,7 @@ class Gate:
 
     def _finish(self, open_call: OpenCall, result: ToolResult, duration_s: float = 0) -> e.CallFinished:
         call, output = open_call.call, result.output
-        if open_call.edits and call.name == "update_plan":
+        if open_call.edits and traits_of(call.name).kind is ToolKind.PLAN:
             output = f"The user edited the plan. {output}"
         elif open_call.edits:
             who = "The user changed the arguments" if "user" in open_call.edits else "This was redirected"

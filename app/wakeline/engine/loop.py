@@ -25,6 +25,7 @@ from wakeline.engine.small_models import guided_edits
 from wakeline.engine.text_calls import FORM, ends_with_call
 from wakeline.policy import budgets
 from wakeline.providers.protocol import ModelError
+from wakeline.tools.builtin.update_memory import UPDATE_MEMORY
 
 CONCLUDE = "Call no more tools. Give your answer now: what you did, what you doubt and what is left."
 MOST_SUBAGENT_STEPS = 80
@@ -194,7 +195,7 @@ async def _conclude(runtime: Runtime, turn: Turn, reply: e.ModelReplied) -> e.Tu
     if runtime.state.settings.review and not (runtime.thread or turn.reviewed or turn.concluding):
         await review_turn(runtime, turn)
         return None
-    if "update_memory" in runtime.tools:
+    if UPDATE_MEMORY.name in runtime.tools:
         memact.record_turn(runtime)
     if reply.finish_reason in ("length", "content_filter"):
         cause = "the model's length limit" if reply.finish_reason == "length" else "the provider's content filter"

@@ -14,6 +14,8 @@ from wakeline.engine.runtime import Runtime
 from wakeline.engine.small_models import guided_edits
 from wakeline.engine.text_calls import read_bare_reply, read_reply
 from wakeline.providers.protocol import Completion, RawCall
+from wakeline.tools.builtin.read_file import READ_FILE
+from wakeline.tools.builtin.update_plan import UPDATE_PLAN
 
 WAS_ENDLESS = "The reply was stopped, as the model kept repeating itself. Resume to ask again, or try another model."
 AFTER_ENDLESS = (
@@ -54,7 +56,7 @@ def reply_event(
         text, raw_calls = (read_bare_reply if guided else read_reply)(text, runtime.tools)
     if guided and (name := guided_edits.file_named_by(runtime, raw_calls)):
         if guided_edits.must_read_first(runtime, name):
-            raw_calls = [RawCall(None, "read_file", json.dumps({"file_path": name}))]
+            raw_calls = [RawCall(None, READ_FILE.name, json.dumps({"file_path": name}))]
         else:
             text, raw_calls, announces = f"I will write {name}.", [], name
     cut_off = completion.finish_reason == "length"
@@ -88,7 +90,7 @@ def _read(runtime: Runtime, text: str, concluding: bool) -> Reading:
     small = state.prepared and is_small(state.prepared.profile)
     steps = _LISTED_LINE.findall(text) if small else _BOXED_LINE.findall(text) * ("plan" in text.lower())
     if steps and state.planning and not (runtime.thread or concluding):
-        return Reading(text, [("update_plan", {"todos": steps})])
+        return Reading(text, [(UPDATE_PLAN.name, {"todos": steps})])
     reading = runtime.agent.read(text)
     wanted = reading.final or not concluding
     return replace(reading, calls=[call for call in reading.calls if wanted and call[0] in runtime.tools])

@@ -5,7 +5,7 @@ from typing import Any
 from wakeline.config.workspace import Workspace
 from wakeline.core.values import Json
 from wakeline.policy.rules import Rules
-from wakeline.tools.registry import TOOLS
+from wakeline.tools.builtin.read_file import READ_FILE
 from wakeline.tools.tool import Tool
 
 
@@ -20,5 +20,6 @@ def rule_inputs(tool: Tool[Any], given: Json, workspace: Workspace) -> list[Json
 
 
 def rule_against_reading(rules: Rules, workspace: Workspace, path: str) -> str:
-    """In words, or empty."""
-    return str(rules.check("read_file", *rule_inputs(TOOLS["read_file"], {"file_path": path}, workspace)) or "")
+    """Describe the rule that forbids reading the path. The text is empty if none does."""
+    block = rules.check(READ_FILE.name, *rule_inputs(READ_FILE, {"file_path": path}, workspace))
+    return str(block or "")

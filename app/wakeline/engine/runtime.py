@@ -11,17 +11,15 @@ from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.live import Live, ReplyGrew
 from wakeline.core.state import State
+from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import Brevity, Grant, Json, Settings
-from wakeline.engine.agents import AGENTS, OWNED_TOOLS, SUBAGENT, Agent
+from wakeline.engine.agents import AGENTS, SUBAGENT, Agent
 from wakeline.engine.services import Services
 from wakeline.engine.setup import Setup
 from wakeline.ledger.journal import Journal
 from wakeline.policy.approval import Approver
-from wakeline.tools.mcp.executor_tools import ON_THE_EXECUTOR
-from wakeline.tools.registry import NODE_TOOLS, TOOLS
+from wakeline.tools.registry import NODE_TOOLS, TOOLS, traits_of
 from wakeline.tools.tool import Tool
-
-_LEADS_ALONE = {"delegate", "ask_user", "update_plan"}
 
 
 def is_allowed(tool: str, settings: Settings) -> bool:
@@ -75,6 +73,11 @@ class Runtime:
         return self.setup.workspace_with(self.journal.state.settings)
 
     @property
+    def memory_key(self) -> str:
+        """The key under which the notes and the memory that outlast this session are stored."""
+        return self.setup.memory_key or self.journal.state.workspace
+
+    @property
     def conversation(self) -> "Runtime":
         """The one whose state this has: itself, unless it is for a call on the side."""
         return self
@@ -107,27 +110,32 @@ class Runtime:
 
     @property
     def all_tools(self) -> dict[str, Tool[Any]]:
-        """With an executor, what it lacks is dropped: nothing that was meant for there may run here."""
+        """Every tool there is. What an executor lacks is dropped, as nothing that was meant for there may run here."""
         executor = self.journal.state.settings.executor
         remote = self.services.servers.tools(executor)
-        return {
-            name: tool for name, tool in TOOLS.items() if name in remote or not (executor and name in ON_THE_EXECUTOR)
-        } | remote
+        if not executor:
+            return TOOLS | remote
+        kept = {name: tool for name, tool in TOOLS.items() if name in remote or not tool.traits.belongs_on_executor}
+        return kept | remote
 
     @property
     def tools(self) -> Mapping[str, Tool[Any]]:
-        """Those that may be called, which are more than a request offers."""
-        settings = self.state.settings
-        left_out = OWNED_TOOLS.difference(self.agent.own_tools)
-        tools = self.all_tools
-        left_out |= {name for name in tools if not is_allowed(name, settings)}
-        if environment.variable("NO_PLAN"):
-            left_out.add("update_plan")
-        if settings.plan:  # or there would be no way out of it
-            left_out.discard("update_plan")
-        if self.is_subagent:
-            left_out |= _LEADS_ALONE
-        return {name: tool for name, tool in tools.items() if name not in left_out}
+        """The tools that this thread may call, which are more than a request offers."""
+        settings, agent = self.state.settings, self.agent
+        return {name: tool for name, tool in self.all_tools.items() if self._may_call(name, settings, agent)}
+
+    def _may_call(self, tool: str, settings: Settings, agent: Agent) -> bool:
+        traits = traits_of(tool)
+        if self.is_subagent and not traits.for_subagents:
+            return False
+        if traits.kind is ToolKind.PLAN:
+            if settings.plan:  # Without it there would be no way out of plan mode.
+                return True
+            if environment.variable("NO_PLAN"):
+                return False
+        if traits.opt_in and tool not in agent.own_tools:
+            return False
+        return is_allowed(tool, settings)
 
     @property
     def node_tools(self) -> Mapping[str, Tool[Any]]:

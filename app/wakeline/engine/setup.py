@@ -18,6 +18,7 @@ class Setup:
     permissions: Permissions
     rules: Rules = field(default_factory=Rules)
     skills: dict[str, Skill] = field(default_factory=dict)  # Only the active ones.
+    memory_key: str | None = None  # Sessions with one key share notes and memory. By default it is the workspace.
     _workspace: Workspace | None = field(default=None, init=False)
     _workspace_sources: object = field(default=None, init=False)
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from wakeline.core.tool_traits import ToolTraits
 from wakeline.tools.builtin.ask_user import ASK_USER, NODE_QUESTION
 from wakeline.tools.builtin.check_job import CHECK_JOB
 from wakeline.tools.builtin.delegate import DELEGATE
@@ -40,5 +41,16 @@ _ALL: list[Tool[Any]] = [
     UPDATE_MEMORY,
 ]
 TOOLS = {tool.name: tool for tool in _ALL}
+TRAITS = {tool.name: tool.traits for tool in _ALL}
 # For a flow's nodes. They go by the names of the tools that they resemble, so that the same rules hold for them.
 NODE_TOOLS: dict[str, Tool[Any]] = {tool.name: tool for tool in (NODE_CODE, NODE_QUESTION)}
+
+_USUAL_TRAITS = ToolTraits()
+
+
+def traits_of(name: str) -> ToolTraits:
+    """Return the traits of the built-in tool with this name, or the usual ones for any other tool.
+
+    An executor's tool or a node's that goes by a built-in tool's name is treated as that one is.
+    """
+    return TRAITS.get(name, _USUAL_TRAITS)

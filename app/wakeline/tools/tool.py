@@ -20,7 +20,9 @@ from wakeline.core.events import Event
 from wakeline.core.intent import Intent
 from wakeline.core.secrets import Secrets
 from wakeline.core.state import State
+from wakeline.core.tool_traits import ToolTraits
 from wakeline.core.values import CheckRun, Json, Outcome, Statement
+from wakeline.tools.argument_names import IGNORED_ARGUMENTS, SHARED_ALIASES
 from wakeline.tools.execution.processes import Leftovers
 from wakeline.tools.execution.sandbox import Sandbox
 
@@ -31,20 +33,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Unlisted = Annotated[T, SkipJsonSchema()]  # accepted, but not worth its tokens in every request
 _MARKED_NAME = re.compile(r"<(\w+)>")
-
-# What models trained on other assistants call our arguments.
-_OTHER_NAMES = {
-    "file_path": ("path", "filename", "file", "filePath"),
-    "directory_path": ("path", "directory"),
-    "path": ("directory_path", "file_path"),
-    "pattern": ("old_string", "old_str", "old_text", "query"),
-    "replacement": ("new_string", "new_str", "new_text"),
-    "command": ("cmd",),
-    "todos": ("steps", "plan", "items"),
-    "timeout_s": ("timeout",),
-    "background": ("run_in_background",),
-    "job": ("job_id", "id"),
-}
 
 
 class Arguments(BaseModel):
@@ -150,11 +138,17 @@ class Tool(Generic[A]):
     side_by_side: bool = False
     in_stages: bool = False  # a started call may return without a result, and is then run again to go on
     in_code: str = ""  # its description as a Python function, where that differs
+    traits: ToolTraits = field(default_factory=ToolTraits)
 
     @property
     def true_name(self) -> str:
-        """The one that rules and hooks are tried on."""
+        """The name that rules and hooks are tried on."""
         return self.name
+
+    @property
+    def accepted_arguments(self) -> list[str]:
+        """The names of all the arguments that a call may give, whether or not they are offered."""
+        return [*self.arguments.model_fields, *IGNORED_ARGUMENTS.get(self.name, ())]
 
     def parameters(self, *, brief: bool = False) -> Json:
         schema = _json_schema(self.arguments)
@@ -172,9 +166,10 @@ class Tool(Generic[A]):
         return {"type": "function", "function": function}
 
     def normalise(self, given: Mapping[str, Any]) -> Json:
-        """With our names for the arguments, and without nulls, which models send to mean "the default"."""
+        """Return the arguments under our names, and without nulls, which models send to mean "the default"."""
         known = self.arguments.model_fields
-        renamed = {other: name for name in known if name not in given for other in _OTHER_NAMES.get(name, ())}
+        aliases = {**SHARED_ALIASES, **self.traits.argument_aliases}
+        renamed = {alias: name for name in known if name not in given for alias in aliases.get(name, ())}
         return {
             name if name in known else renamed.get(name, name): value
             for name, value in given.items()
@@ -182,8 +177,10 @@ class Tool(Generic[A]):
         }
 
     def parse(self, given: Mapping[str, Any], offered: Collection[str] | None = None) -> A:
+        ignored = IGNORED_ARGUMENTS.get(self.name, ())
+        arguments = {name: value for name, value in self.normalise(given).items() if name not in ignored}
         try:
-            return self.arguments.model_validate(self.normalise(given))
+            return self.arguments.model_validate(arguments)
         except ValidationError as error:
             problems = "; ".join(_problem(dict(each)) for each in error.errors()[:5])
             parameters = self.parameters()

@@ -25,6 +25,7 @@ from wakeline.engine.runtime import Runtime, ThreadRuntime
 from wakeline.policy.budgets import BudgetSpentError, CommandOverBudgetError
 from wakeline.providers.endpoint import endpoint_for
 from wakeline.providers.protocol import Embed, ModelError, Vectors
+from wakeline.tools.builtin.recall_memory import RECALL_MEMORY
 
 _PASSAGE = re.compile(r".{1,1200}(?:\n|\Z)|.{1,1200}\s|.{1200}", re.DOTALL)  # ends with a line or a word if it can
 _WORD = re.compile(r"[^\W_]+")
@@ -76,7 +77,7 @@ async def span_numbered(runtime: Runtime, number: int) -> Span:
 
 def notes(runtime: Runtime) -> list[Note]:
     journal, found = runtime.journal, list(runtime.journal.state.notes)
-    for place in (journal.state.workspace, ""):
+    for place in (runtime.memory_key, ""):
         try:
             found += journal.shelf.read(Note, place) or ()
         except UsageError as error:
@@ -102,7 +103,7 @@ def passages_of(found: Sequence[Span], kept: Sequence[Note] = ()) -> list[Passag
     for span in found:
         for step in steps_of(span.records):
             # What an earlier search turned up would only be found again.
-            if not any(getattr(record.event, "tool", "") == "recall_memory" for record in step):
+            if not any(getattr(record.event, "tool", "") == RECALL_MEMORY.name for record in step):
                 passages += cut_up(f"span {span.event.span}", step[0].time, step_text(step))
     return passages + [each for note in kept for each in cut_up(f"{note.scope} note", note.time, note.text, note.tags)]
 

@@ -18,7 +18,7 @@ def catch_up(runtime: Runtime) -> None:
     """With what other sessions have changed."""
     state = runtime.journal.state
     try:
-        stored = runtime.journal.shelf.read(Statement, state.workspace)
+        stored = runtime.journal.shelf.read(Statement, runtime.memory_key)
     except UsageError as error:
         return warn_once(runtime, str(error))
     stored = state.memory if stored is None else runtime.journal.secrets.mask_all(updated((), stored, ()))
@@ -38,7 +38,7 @@ def change(
     try:
         runtime.journal.shelf.change(
             Statement,
-            state.workspace,
+            runtime.memory_key,
             lambda stored: updated(state.memory if stored is None else stored, event.added, event.removed),
         )
     except UsageError as error:

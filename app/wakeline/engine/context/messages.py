@@ -14,6 +14,8 @@ from wakeline.core.values import Image, Json, ToolCall
 from wakeline.engine.context.prompt import is_small
 from wakeline.engine.text_calls import next_move, write_calls, write_results
 from wakeline.ledger.blobs import Blobs
+from wakeline.tools.builtin.recall_memory import RECALL_MEMORY
+from wakeline.tools.builtin.update_plan import UPDATE_PLAN
 
 _LOST = "The record of this call's result was lost. It may have run: check before repeating it."
 _REFUSED_IMAGE = "[It is left out, as the provider refused an image. A smaller copy may be taken.]"
@@ -120,7 +122,7 @@ class _Builder:
         self._blobs = blobs
         self._ids: set[str] = set()
         self._dropped = dropped
-        self._can_recall = "recall_memory" in prepared.tools
+        self._can_recall = RECALL_MEMORY.name in prepared.tools
 
     def extend(self, events: list[e.Event]) -> None:
         self._results = {event.call_id: event for event in events if isinstance(event, e.CallFinished)}
@@ -219,7 +221,7 @@ class _Builder:
         elif reply.calls:
             if not written or not message["content"]:
                 message["content"] = f"{message['content']}\n{write_calls(reply.calls, bare=self._brief)}".lstrip()
-            accepted = any(each and (each.tool, each.outcome) == ("update_plan", "ok") for each in finished)
+            accepted = any(each and (each.tool, each.outcome) == (UPDATE_PLAN.name, "ok") for each in finished)
             self._failures = (self._failures + 1) * bool(finished[-1] and finished[-1].outcome == "failed")
             planning, retry = self._planning and not accepted, self._failures == 1
             move = next_move(reply.calls[-1], self._request, brief=self._brief, planning=planning, retry=retry)

@@ -5,9 +5,8 @@ from wakeline.core.state import State
 from wakeline.core.tokens import text_bytes
 from wakeline.engine.context.messages import dropped_text
 from wakeline.engine.context.window import start_tokens, used_tokens
+from wakeline.tools.registry import traits_of
 
-# What these give are instructions, or the only copy of a conclusion, and not something that can be looked up again.
-_KEPT_TOOLS = ("ask_user", "delegate", "update_memory", "update_plan", "use_skill")
 _SMALLEST_BYTES = 400
 # Each drop breaks the provider's cache, so it must leave no more than this share of the room in use.
 _SHARE_LEFT_IN_USE = 0.6
@@ -45,6 +44,6 @@ def plan_drop(state: State, old: list[e.Record], limit: int) -> e.ResultsDropped
 
 def _can_go(result: e.CallFinished) -> bool:
     """An image could not be recalled, and a refusal holds the user's words."""
-    if result.tool in _KEPT_TOOLS or result.images or result.outcome not in ("ok", "failed"):
+    if traits_of(result.tool).keeps_result or result.images or result.outcome not in ("ok", "failed"):
         return False
     return text_bytes(result.output) > _SMALLEST_BYTES

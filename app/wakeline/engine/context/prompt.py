@@ -11,11 +11,15 @@ from wakeline.config.workspace import Workspace, git_branch
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
 from wakeline.core.tokens import clipped
+from wakeline.core.tool_traits import Audience
 from wakeline.core.values import SMALL_WINDOW, Note, Profile
 from wakeline.engine.agents import Agent
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.text_calls import describe_for_guiding, describe_tools, signature
-from wakeline.tools.builtin.execute_python import callable_in_cells
+from wakeline.tools.builtin.execute_python import EXECUTE_PYTHON, callable_in_cells
+from wakeline.tools.builtin.recall_memory import RECALL_MEMORY
+from wakeline.tools.builtin.use_skill import USE_SKILL
+from wakeline.tools.registry import traits_of
 
 _MOST_FROM_AN_EXECUTOR = 12_000  # bytes
 _FULL = """\
@@ -56,7 +60,7 @@ def is_small(profile: Profile) -> bool:
 
 
 def is_guided(agent: Agent, profile: Profile) -> bool:
-    return is_small(profile) and not (profile.native_tools or agent.in_cells or agent.bare)
+    return is_small(profile) and not (profile.native_tools or agent.acts_in_code or agent.bare)
 
 
 def place(root: Path) -> str:
@@ -85,7 +89,7 @@ def surroundings(workspace: Workspace) -> str:
 
 def _listed_skills(runtime: Runtime, profile: Profile) -> list[Skill]:
     """A small model would spend more on ours than it gains."""
-    skills = runtime.setup.skills.values() if "use_skill" in runtime.tools else ()
+    skills = runtime.setup.skills.values() if USE_SKILL.name in runtime.tools else ()
     return [skill for skill in skills if skill.source != "built in" or not is_small(profile)]
 
 
@@ -99,24 +103,55 @@ def skill_list(runtime: Runtime, profile: Profile) -> str:
 def _has_notes(runtime: Runtime) -> bool:
     state = runtime.journal.state
     try:
-        return bool(state.notes or any(runtime.journal.shelf.read(Note, place) for place in (state.workspace, "")))
+        return bool(state.notes or any(runtime.journal.shelf.read(Note, place) for place in (runtime.memory_key, "")))
     except UsageError:  # a search says what is wrong
         return True
 
 
+def _can_recall(runtime: Runtime) -> bool:
+    state = runtime.state
+    if state.spans or (state.prepared and RECALL_MEMORY.name in state.prepared.tools):
+        return True
+    return not runtime.is_subagent and _has_notes(runtime)
+
+
+def _audience(runtime: Runtime, profile: Profile) -> Audience:
+    return Audience(
+        small_window=is_small(profile),
+        plan_mode=runtime.state.settings.plan,
+        acts_in_code=runtime.agent.acts_in_code,
+        has_jobs=bool(runtime.journal.state.jobs_started),
+        has_skills=bool(_listed_skills(runtime, profile)),
+        can_recall=_can_recall(runtime),
+    )
+
+
 def offered_tools(runtime: Runtime, profile: Profile) -> tuple[str, ...]:
-    """Each costs tokens in every request, and the more there are, the more often a small model picks the wrong one."""
-    state, small = runtime.state, is_small(profile)
-    had_recall = state.prepared and "recall_memory" in state.prepared.tools
-    wanted = {
-        "update_plan": state.settings.plan or not small,
-        "delegate": not small,
-        "check_job": bool(runtime.journal.state.jobs_started) if small else not runtime.agent.in_cells,
-        "use_skill": bool(_listed_skills(runtime, profile)),
-        "recall_memory": bool(had_recall or state.spans or (not runtime.is_subagent and _has_notes(runtime))),
-    }
-    in_cells = runtime.agent.in_cells if "execute_python" in runtime.tools else ()
-    return tuple(name for name in runtime.tools if wanted.get(name, name not in in_cells))
+    """Return the names of the tools that a request tells the model of."""
+    audience, tools = _audience(runtime, profile), runtime.tools
+    has_functions = audience.acts_in_code and EXECUTE_PYTHON.name in tools
+
+    def is_offered(name: str) -> bool:
+        traits = traits_of(name)
+        if traits.offered_if:
+            return traits.offered_if(audience)
+        return not (traits.function_only and has_functions)
+
+    return tuple(filter(is_offered, tools))
+
+
+def _function_list(runtime: Runtime, profile: Profile) -> str:
+    """Describe the tools as Python functions, for an agent's guide."""
+    audience = _audience(runtime, profile)
+    lines = []
+    for name, tool in runtime.tools.items():
+        traits = traits_of(name)
+        if not callable_in_cells(tool) or (traits.listed_as_function_if and not traits.listed_as_function_if(audience)):
+            continue
+        if tool.side_by_side or (traits.function_only and audience.acts_in_code):
+            as_function = replace(tool, description=tool.in_code or tool.description)
+            lines.append(signature(as_function, brief=audience.small_window))
+    return "\n".join(lines)
 
 
 def system_prompt(runtime: Runtime, profile: Profile, offered: tuple[str, ...], instructions: str) -> str:
@@ -124,12 +159,6 @@ def system_prompt(runtime: Runtime, profile: Profile, offered: tuple[str, ...], 
     if agent.bare:
         described = "" if profile.native_tools else describe_tools((tools[name] for name in offered), brief=small)
         return f"{agent.guide}\n\n{described}" if described and agent.guide else agent.guide or described
-    untold = ("use_skill", "check_job") if small else ("use_skill",)
-    functions = (
-        signature(replace(tool, description=tool.in_code or tool.description), brief=small)
-        for name, tool in tools.items()
-        if callable_in_cells(tool) and (name in agent.in_cells or tool.side_by_side) and name not in untold
-    )
     guide = agent.brief_guide if small else agent.guide
     where, described = whereabouts(runtime), ""
     if is_guided(agent, profile):  # Told of its folder, it makes up absolute paths.
@@ -141,7 +170,7 @@ def system_prompt(runtime: Runtime, profile: Profile, offered: tuple[str, ...], 
         f"{where}\n{surroundings(runtime.workspace)}",
         instructions,
         skill_list(runtime, profile),
-        guide.replace("{functions}", "\n".join(functions))
+        guide.replace("{functions}", _function_list(runtime, profile))
         if runtime.thread or set(agent.own_tools) <= set(tools)
         else "",
         described,

@@ -11,6 +11,8 @@ from wakeline.engine.context.instructions import load_instructions, nested_instr
 from wakeline.engine.context.prompt import is_small, skill_list, surroundings
 from wakeline.engine.context.request_prefix import digest, warn_once
 from wakeline.engine.runtime import Runtime
+from wakeline.tools.builtin.execute_python import EXECUTE_PYTHON
+from wakeline.tools.builtin.update_memory import UPDATE_MEMORY
 from wakeline.tools.execution.interpreter import GONE
 
 _PLANNING = (
@@ -43,7 +45,7 @@ def brief(runtime: Runtime, *, first: bool) -> None:
     state = runtime.state
     assert state.prepared
     told = _told(state)
-    if first and "update_memory" in runtime.tools:
+    if first and UPDATE_MEMORY.name in runtime.tools:
         memact.catch_up(runtime)
     show_attachments(runtime)
     afresh = first or any(record.seq > _last_reply(state) for record in _compactions(state))
@@ -110,11 +112,11 @@ def _standing(runtime: Runtime) -> Iterator[e.NoteAdded]:
         yield e.NoteAdded(
             f"instructions {name}", f"Instructions from {name}, for all under {where}/:\n{text}", digest(text)
         )
-    if "update_memory" in runtime.tools and (state.memory or state.memory_corrected):
+    if UPDATE_MEMORY.name in runtime.tools and (state.memory or state.memory_corrected):
         text = memact.memory_text(state.memory, profile.window // 8 * CAUTIOUS_BYTES)
         # The model sees its own changes being made, so the whole is shown again only after those of others.
         yield e.NoteAdded("memory", f"Your memory now holds:\n{text or '(nothing)'}", str(state.memory_corrected))
-    if "execute_python" in runtime.tools and state.last_cell and not runtime.services.interpreter.alive:
+    if EXECUTE_PYTHON.name in runtime.tools and state.last_cell and not runtime.services.interpreter.alive:
         yield e.NoteAdded("variables", GONE, state.last_cell)
     # A small model is told only when a command fails for it.
     if whole.settings.sandbox and not (

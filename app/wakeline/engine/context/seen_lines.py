@@ -7,7 +7,10 @@ from pathlib import PurePath
 
 from wakeline.core import events as e
 from wakeline.core.state import OpenCall, State
+from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import ToolCall
+from wakeline.tools.builtin.write_file import WRITE_FILE
+from wakeline.tools.registry import traits_of
 
 _LINE_NUMBER = re.compile(r"^ *\d+(?:\t|[:-] ?)")
 _READS_FILES = re.compile(r"\bopen\(|\.read_(?:text|bytes)\(")
@@ -40,7 +43,7 @@ def unread_lines(state: State, open_call: OpenCall, name: str, lines: Sequence[s
 
 
 def _is_a_cell_that_reads(call: ToolCall) -> bool:
-    return call.name == "execute_python" and bool(_READS_FILES.search(str(call.arguments.get("code"))))
+    return traits_of(call.name).kind is ToolKind.PYTHON and bool(_READS_FILES.search(str(call.arguments.get("code"))))
 
 
 def _texts_about(name: str, event: e.Event, calls: dict[str, ToolCall]) -> Iterator[str]:
@@ -50,13 +53,13 @@ def _texts_about(name: str, event: e.Event, calls: dict[str, ToolCall]) -> Itera
         return
     call = calls.get(event.call_id)
     given = [value for value in call.arguments.values() if isinstance(value, str)] if call else []
-    if event.changed == name and event.tool == "write_file":
+    if event.changed == name and event.tool == WRITE_FILE.name:
         yield from given
     elif event.changed == name:
         yield "\n".join(line[1:] for line in event.diff.split("\n") if line.startswith("+"))
     elif event.seen and event.seen[0] == name:
         yield event.output
-    elif event.tool.startswith("execute_") and event.outcome in ("ok", "failed"):
+    elif traits_of(event.tool).runs_code and event.outcome in ("ok", "failed"):
         file_name = PurePath(name.rpartition(":")[2]).name  # On an executor the name begins with the executor's.
         if any(file_name in text for text in (*given, event.output)):
             yield from (*given, event.output)

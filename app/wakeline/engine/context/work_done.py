@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from wakeline.core import events as e
 from wakeline.core.text import count, one_line
 from wakeline.core.tokens import clipped, text_bytes
+from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import CheckRun, Delta, ToolCall
 from wakeline.core.versions import is_of_a_file, netted, verb
+from wakeline.tools.registry import traits_of
 
 _ENDINGS = {
     "denied": "did not run: the user refused it",
@@ -37,7 +39,7 @@ def commands_in(records: Iterable[e.Record]) -> list[Command]:
     in_background: set[str] = set()
     for record in records:
         for call in _calls_of(record.event):
-            if call.name in ("execute_command", "execute_python"):
+            if traits_of(call.name).runs_code:
                 commands[call.id] = Command(_text_of(call))
         match event := record.event:
             case e.JobStarted() if command := commands.get(event.call_id):
@@ -65,7 +67,7 @@ def _calls_of(event: e.Event) -> Sequence[ToolCall]:
 def _text_of(call: ToolCall) -> str:
     """Other names for the main argument are accepted too, and it comes first."""
     given = call.arguments.get("command") or call.arguments.get("code") or next(iter(call.arguments.values()), "")
-    if call.name == "execute_python":
+    if traits_of(call.name).kind is ToolKind.PYTHON:
         return f"(Python) {given}"
     folder = call.arguments.get("working_directory") or "."
     return str(given) if folder == "." else f"{given} (in {folder})"

@@ -31,6 +31,7 @@ from wakeline.engine.review.verdicts import FORM, read_verdict
 from wakeline.engine.rewind import changes
 from wakeline.engine.runtime import Runtime
 from wakeline.policy import budgets
+from wakeline.tools.builtin.execute_command import EXECUTE_COMMAND
 from wakeline.tools.tool import in_thread
 
 _SYSTEM = (
@@ -57,7 +58,7 @@ class _Evidence:
 def start_check(runtime: Runtime) -> bool:
     """Whether config has a `check` command. It is then an open call, and passes the gate."""
     if command := runtime.setup.config.fields.check.strip():
-        call = ToolCall(call_id(runtime), "execute_command", {"command": command, "timeout": _CHECK_TIMEOUT_S})
+        call = ToolCall(call_id(runtime), EXECUTE_COMMAND.name, {"command": command, "timeout": _CHECK_TIMEOUT_S})
         runtime.append(e.CommandTyped(call, check=True))
     return bool(command)
 

@@ -16,6 +16,7 @@ from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.live import Progress, Update
 from wakeline.core.state import OpenCall
+from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import Delta, FileChange
 from wakeline.core.versions import blob_of, is_kept, kind, mode_of
 from wakeline.engine.rewind import attribution
@@ -29,6 +30,7 @@ from wakeline.ledger.presence import Presence
 from wakeline.ledger.scanner import Scanner, TooLargeError, Unrecorded
 from wakeline.ledger.trees import Tree, TreeWriter, differences, read_tree
 from wakeline.tools.execution.processes import Survivor
+from wakeline.tools.registry import traits_of
 from wakeline.tools.tool import in_thread
 
 _MOST_DETAILED = 1000  # changes of one call that get their lines counted
@@ -236,7 +238,7 @@ class Checkpoints:
         if ran_s < attribution.TIME_TO_SAVE_S:
             return found
         arguments = self._journal.true_arguments(open_call.call) or {}
-        is_shell = open_call.call.name == "execute_command"
+        is_shell = traits_of(open_call.call.name).kind is ToolKind.SHELL
         sources = [Source(text, self._root, is_shell) for text in arguments.values() if isinstance(text, str)]
         return attribution.apart_from_the_user(found, Mentions(sources, "", self._root), self._ignored(found))
 

@@ -1,5 +1,6 @@
 from pydantic import Field
 
+from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.tools.tool import Arguments, Question, Tool, ToolContext
 
 
@@ -17,6 +18,7 @@ ASK_USER = Tool(
     "Ask the user a question. Only for a decision that is theirs and that you cannot find out yourself.",
     AskArguments,
     _prepare,
+    traits=ToolTraits(kind=ToolKind.QUESTION, for_subagents=False, aliases=("AskUserQuestion",), keeps_result=True),
 )
 
 

@@ -11,6 +11,7 @@ from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.secrets import MARKER
 from wakeline.core.text import some_of, well_formed
+from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.core.values import Outcome
 from wakeline.tools.execution.exit_codes import watch
 from wakeline.tools.execution.shells import Shell, placement, with_refusals
@@ -33,9 +34,7 @@ class CommandArguments(Arguments):
     timeout: float = Field(300, description="Seconds; 300 by default", gt=0)
     background: bool = Field(False, description="For a server or watcher")
     outside_sandbox: bool = False
-    capture_output: Unlisted[bool] = True
     require_confirmation: Unlisted[bool] = False
-    allow_dangerous: Unlisted[bool] = False
 
 
 def _sandbox_hints(command: str, errors: str, context: ToolContext) -> Iterator[str]:
@@ -120,4 +119,22 @@ EXECUTE_COMMAND = Tool(
     "Gives the output and the exit code.",
     CommandArguments,
     _prepare,
+    traits=ToolTraits(
+        kind=ToolKind.SHELL,
+        function_only=True,
+        aliases=(
+            "Bash",
+            "shell",
+            "run_code",
+            "local_shell",
+            "shell_command",
+            "exec_command",
+            "run_shell_command",
+            "run_terminal_cmd",
+        ),
+        argument_aliases={"command": ("cmd",), "background": ("run_in_background",)},
+        hook_arguments={"background": "run_in_background"},
+        approval_title="Run this command",
+        preview_language="bash",
+    ),
 )

@@ -6,6 +6,7 @@ from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.secrets import MARKER
 from wakeline.core.text import count, one_line, well_formed
+from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.tools.builtin.execute_command import LONGEST_S
 from wakeline.tools.execution.shells import placement, with_refusals
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult
@@ -51,4 +52,12 @@ EXECUTE_PYTHON = Tool(
     PythonArguments,
     _prepare,
     in_stages=True,
+    traits=ToolTraits(
+        kind=ToolKind.PYTHON,
+        opt_in=True,
+        aliases=("run_code",),
+        approval_title="Run this Python",
+        preview_language="python",
+        source_argument="code",
+    ),
 )

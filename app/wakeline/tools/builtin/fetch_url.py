@@ -13,6 +13,7 @@ from wakeline.core import __version__
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import to_json
+from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
 
 _LARGEST_BYTES = 5_000_000
@@ -29,8 +30,6 @@ class FetchArguments(Arguments):
     timeout: Unlisted[float] = Field(45, gt=0, le=300)
     keep_links: Unlisted[bool] = True
     user_agent: Unlisted[str] = f"wakeline/{__version__}"
-    include_binary_preview: Unlisted[bool] = False
-    include_full_content: Unlisted[bool] = True
     public_only: Unlisted[bool] = False  # A redirect from a public page sets it.
 
 
@@ -161,4 +160,11 @@ def _prepare(arguments: FetchArguments, context: ToolContext) -> Action:
     return Action(intent, partial(_fetch, arguments, url, context))
 
 
-FETCH_URL = Tool("fetch_url", "Read a web page. It comes as Markdown.", FetchArguments, _prepare, side_by_side=True)
+FETCH_URL = Tool(
+    "fetch_url",
+    "Read a web page. It comes as Markdown.",
+    FetchArguments,
+    _prepare,
+    side_by_side=True,
+    traits=ToolTraits(kind=ToolKind.WEB, function_only=True, aliases=("WebFetch",)),
+)

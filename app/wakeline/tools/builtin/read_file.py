@@ -6,6 +6,7 @@ from pydantic import Field
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import count, size, well_formed
+from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.tools.files.reader import decode, reach, read_bytes, sha256
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
 
@@ -117,4 +118,5 @@ READ_FILE = Tool(
     _prepare,
     side_by_side=True,
     in_code="Read a file. Gives its exact text, with no line numbers.",
+    traits=ToolTraits(kind=ToolKind.READ, aliases=("Read", "NotebookRead", "read_many_files")),
 )

@@ -10,6 +10,7 @@ from wakeline.config.proxies import proxy_for
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.intent import Intent
 from wakeline.core.text import one_line
+from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
 
 _SECONDS = 15
@@ -90,4 +91,5 @@ WEB_SEARCH = Tool(
     WebSearchArguments,
     _prepare,
     side_by_side=True,
+    traits=ToolTraits(kind=ToolKind.WEB, function_only=True, aliases=("google_web_search",)),
 )
