@@ -113,7 +113,7 @@ def _load_worker():
 
 
 def _load_command():
-    for name in ("cli.main", "executor.serving", "gateway.serving", "headless.run", "tui.run"):
+    for name in ("cli.main", "executor.transports", "gateway.server", "headless.run", "tui.run"):
         import_module(f"wakeline.{name}")
     for tool in import_module("wakeline.tools.registry").TOOLS.values():
         tool.schema()
