@@ -1,1 +1,1 @@
-"""Storage: ledgers, blobs and the index of sessions."""
+"""Storage: sessions' ledgers and their index, blobs, and checkpoints of the workspace."""

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Collection, Iterable, Iterator, Set
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from weakref import WeakSet
 
@@ -17,23 +18,32 @@ from wakeline.core.errors import StorageError
 DAMAGED = "damaged"
 LEASES = "leases"
 LOCK = "lock"
-_MOST_SYNCED_ONE_BY_ONE = 300
+_MOST_SYNCED_ONE_BY_ONE = 300  # With more blobs than this, it is quicker to sync the whole disk.
+
+
+@dataclass(frozen=True, slots=True)
+class _Lease:
+    """A file that lists the blobs in use. It stays locked while its session is open."""
+
+    path: Path
+    descriptor: int
+    prune_lock: int  # the descriptor of the lock that a prune holds while it deletes
 
 
 class Blobs:
     """A blob is in use before any ledger names it, so each open session lists those that it uses in a lease."""
 
     def __init__(self, folder: Path | None) -> None:
-        """With no folder they stay in memory."""
+        """Keep the blobs in `folder`, or in memory if it is None."""
         self.folder = folder
         self._memory: dict[str, bytes] = {}
-        self._lease: tuple[Path, int, int] | None = None  # its path, its descriptor and that of the lock
-        self._one_thread = threading.Lock()
+        self._lease: _Lease | None = None
+        self._lease_lock = threading.Lock()
         self._unsynced: set[str] = set()
         self._sessions: WeakSet[Blobs] = WeakSet()
 
     def for_session(self) -> "Blobs":
-        """Give the same blobs under a lease of their own, so that a closed session's can be deleted at once."""
+        """Return the same blobs under a lease of their own, so that a closed session's can be deleted at once."""
         blobs = Blobs(self.folder)
         blobs._memory = self._memory
         self._sessions.add(blobs)
@@ -43,13 +53,13 @@ class Blobs:
         return f"{self.folder}/{digest[:2]}/{digest}"
 
     def put(self, data: bytes, *, sync: bool = True) -> str:
-        """Store the data, or store it again if it is damaged. Until it is synced, a power cut may lose it."""
+        """Store the data, even over a damaged copy, and return its digest. Until synced, a power cut may lose it."""
         digest = hashlib.sha256(data).hexdigest()
         if self.folder is None:
             self._memory[digest] = data
             return digest
-        with self._writing():
-            self._hold([digest])
+        with self._as_storage_error():
+            self._add_to_lease([digest])
             if self._read(digest) != data:
                 self._write(Path(self.path(digest)), data)
                 self._unsynced.add(digest)
@@ -58,15 +68,15 @@ class Blobs:
         return digest
 
     def hold(self, digests: Set[str]) -> set[str]:
-        """Give those that are stored and intact. Nothing prunes them until `close`."""
+        """Keep these blobs from being pruned until `close`. Return those that are stored and intact."""
         if self.folder is not None:
-            with self._writing():
-                self._hold(digests)
+            with self._as_storage_error():
+                self._add_to_lease(digests)
         return {digest for digest in digests if self.get(digest) is not None}
 
     def sync(self, digests: Collection[str]) -> None:
         paths = {Path(self.path(digest)) for digest in digests if digest and self.folder}
-        with self._writing():
+        with self._as_storage_error():
             if self.folder and len(paths) > _MOST_SYNCED_ONE_BY_ONE:
                 _sync_disk_of(self.folder)
             else:
@@ -80,29 +90,28 @@ class Blobs:
         self.sync(self._unsynced.copy())
 
     def get(self, digest: str) -> bytes | None:
-        """None when it is lost or damaged."""
+        """Return a blob's contents, or None if it is lost or damaged."""
         if self.folder is None:
             return self._memory.get(digest)
         data = self._read(digest)
         return data if data is not None and hashlib.sha256(data).hexdigest() == digest else None
 
-    def set_aside(self, digest: str) -> None:
+    def quarantine(self, digest: str) -> None:
         """Move a damaged blob out of the store. Most of its bytes may still be of use to a person."""
         assert self.folder
-        with self._writing(), suppress(FileNotFoundError):
+        with self._as_storage_error(), suppress(FileNotFoundError):
             make_private_folder(self.folder / DAMAGED)
             Path(self.path(digest)).replace(self.folder / DAMAGED / digest)
 
     def close(self) -> None:
         for session in list(self._sessions):
             session.close()
-        with self._one_thread:
+        with self._lease_lock:
             if self._lease:
-                path, *descriptors = self._lease
                 with suppress(OSError):
-                    path.unlink()
-                for descriptor in descriptors:
-                    os.close(descriptor)
+                    self._lease.path.unlink()
+                os.close(self._lease.descriptor)
+                os.close(self._lease.prune_lock)
                 self._lease = None
 
     def _read(self, digest: str) -> bytes | None:
@@ -117,27 +126,31 @@ class Blobs:
         with drafting(path) as draft:
             write_new(draft, data, sync=False)
 
-    def _hold(self, digests: Iterable[str]) -> None:
-        """Waits while a prune deletes. Once this returns, none that follows will delete these."""
+    def _add_to_lease(self, digests: Iterable[str]) -> None:
+        """List the digests in the lease, so that no later prune deletes them. This waits for one that is deleting."""
         assert self.folder
-        with self._one_thread:
-            if not self._lease:
+        with self._lease_lock:
+            if self._lease:
+                prune_lock = self._lease.prune_lock
+            else:
                 make_private_folder(self.folder / LEASES)
-            lock = self._lease[2] if self._lease else os.open(self.folder / LOCK, os.O_RDWR | os.O_CREAT, 0o600)
-            fcntl.flock(lock, fcntl.LOCK_SH)
+                prune_lock = os.open(self.folder / LOCK, os.O_RDWR | os.O_CREAT, 0o600)
+            fcntl.flock(prune_lock, fcntl.LOCK_SH)
             try:
                 if not self._lease:
                     path = self.folder / LEASES / os.urandom(8).hex()
-                    self._lease = path, os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), lock
-                    fcntl.flock(self._lease[1], fcntl.LOCK_EX)
-                rest = "".join(f"{digest}\n" for digest in digests).encode()
-                while rest:
-                    rest = rest[os.write(self._lease[1], rest) :]
+                    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+                    self._lease = _Lease(path, descriptor, prune_lock)
+                    fcntl.flock(descriptor, fcntl.LOCK_EX)
+                unwritten = "".join(f"{digest}\n" for digest in digests).encode()
+                while unwritten:
+                    written = os.write(self._lease.descriptor, unwritten)
+                    unwritten = unwritten[written:]
             finally:
-                fcntl.flock(lock, fcntl.LOCK_UN)
+                fcntl.flock(prune_lock, fcntl.LOCK_UN)
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def _as_storage_error(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

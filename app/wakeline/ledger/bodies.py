@@ -3,62 +3,93 @@
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
 
 from wakeline.core.events import ModelRequested, Record
 from wakeline.core.values import Body
 from wakeline.ledger.blobs import Blobs
 
-_LONGEST_INLINE = 32_000
+_LONGEST_INLINE_BYTES = 32_000  # A longer difference goes into a blob.
 
 
-def difference(body: bytes, base: tuple[int, bytes] | None, blobs: Blobs) -> Body:
-    """`base` is the earlier request's seq and bytes."""
-    seq, before = base or (None, b"")
-    new = memoryview(body)
-    most = min(len(body), len(before))
-    head = _longest(most, lambda known, size: before.startswith(new[known:size], known))
-    tail = _longest(
-        most - head,
-        lambda known, size: before.endswith(new[len(new) - size : len(new) - known], 0, len(before) - known),
-    )
-    while 0 < head < len(body) and body[head] & 0xC0 == 0x80:  # not inside a character
+class SentBody(NamedTuple):
+    """The whole body of a request, from which the next one's difference is taken."""
+
+    seq: int  # of the request's record
+    data: bytes
+
+
+class RebuiltRequest(NamedTuple):
+    record: Record
+    read: Callable[[], bytes | None]  # returns the body, or None if damage has lost it
+
+
+def difference(body: bytes, base: SentBody | None, blobs: Blobs) -> Body:
+    """Describe `body` by the head and the tail that it shares with `base`, and what lies between them."""
+    base_seq, before = base or (None, b"")
+    view = memoryview(body)  # Its slices are not copies.
+
+    def heads_match(known: int, size: int) -> bool:
+        return before.startswith(view[known:size], known)
+
+    def tails_match(known: int, size: int) -> bool:
+        return before.endswith(view[len(body) - size : len(body) - known], 0, len(before) - known)
+
+    shorter = min(len(body), len(before))
+    head = _longest_match(shorter, heads_match)
+    tail = _longest_match(shorter - head, tails_match)
+    # The middle is stored as text, so it must not begin or end inside a character.
+    while 0 < head < len(body) and _continues_a_character(body[head]):
         head -= 1
-    while tail and body[-tail] & 0xC0 == 0x80:
+    while tail and _continues_a_character(body[-tail]):
         tail -= 1
     middle = body[head : len(body) - tail]
-    if len(middle) > _LONGEST_INLINE:
-        return Body(seq, head, tail, zlib.crc32(body), blob=blobs.put(middle))
-    return Body(seq, head, tail, zlib.crc32(body), middle.decode(errors="surrogateescape"))
+    crc32 = zlib.crc32(body)
+    if len(middle) > _LONGEST_INLINE_BYTES:
+        return Body(base=base_seq, head=head, tail=tail, crc32=crc32, blob=blobs.put(middle))
+    return Body(base=base_seq, head=head, tail=tail, crc32=crc32, middle=middle.decode(errors="surrogateescape"))
 
 
-def _longest(most: int, matches: Callable[[int, int], bool]) -> int:
+def _continues_a_character(byte: int) -> bool:
+    """Tell whether this is a continuation byte of UTF-8."""
+    return byte & 0b1100_0000 == 0b1000_0000
+
+
+def _longest_match(most: int, matches: Callable[[int, int], bool]) -> int:
+    """Find the longest size that matches, by bisection. `matches(known, size)` need only compare beyond `known`."""
     known = 0
     while known < most:
         size = (known + most + 1) // 2
-        known, most = (size, most) if matches(known, size) else (known, size - 1)
+        if matches(known, size):
+            known = size
+        else:
+            most = size - 1
     return known
 
 
-def rebuilt(records: Iterable[Record], blobs: Blobs) -> Iterator[tuple[Record, Callable[[], bytes | None]]]:
-    """Each request, and a function that gives its bytes until the next is drawn, or None if damage has lost them."""
-    threads: dict[str, bytearray] = {}
+def rebuilt(records: Iterable[Record], blobs: Blobs) -> Iterator[RebuiltRequest]:
+    """Yield each request. Read its body before taking the next, since a thread's requests share one buffer."""
+    buffers: dict[str, bytearray] = {}  # by thread
     for record in records:
-        if isinstance(record.event, ModelRequested):
-            body, current = record.event.body, threads.setdefault(record.thread, bytearray())
-            with suppress(UnicodeEncodeError):  # damage, which the checksum then shows
-                middle = blobs.get(body.blob) if body.blob else body.middle.encode(errors="surrogateescape")
-                current[body.head : max(len(current) - body.tail, 0)] = middle or b""
-
-            def read(crc32: int = body.crc32, current: bytearray = current) -> bytes | None:
-                return bytes(current) if zlib.crc32(current) == crc32 else None
-
-            yield record, read
+        if not isinstance(record.event, ModelRequested):
+            continue
+        body = record.event.body
+        buffer = buffers.setdefault(record.thread, bytearray())
+        with suppress(UnicodeEncodeError):  # This is damage, which the checksum then shows.
+            middle = blobs.get(body.blob) if body.blob else body.middle.encode(errors="surrogateescape")
+            buffer[body.head : max(len(buffer) - body.tail, 0)] = middle or b""
+        yield RebuiltRequest(record, partial(_copy_if_intact, buffer, body.crc32))
 
 
-def latest(records: Iterable[Record], blobs: Blobs) -> tuple[int, bytes] | None:
-    """Of the conversation itself."""
-    last = None
-    for last in rebuilt((record for record in records if not record.thread), blobs):  # noqa: B007
-        pass
-    body = last[1]() if last else None
-    return (last[0].seq, body) if last and body is not None else None
+def _copy_if_intact(buffer: bytearray, crc32: int) -> bytes | None:
+    return bytes(buffer) if zlib.crc32(buffer) == crc32 else None
+
+
+def last_sent_body(records: Iterable[Record], blobs: Blobs) -> SentBody | None:
+    """Return the body of the main conversation's last request, or None if there is none or it is damaged."""
+    requests = list(rebuilt((record for record in records if not record.thread), blobs))
+    if not requests:
+        return None
+    data = requests[-1].read()
+    return None if data is None else SentBody(requests[-1].record.seq, data)

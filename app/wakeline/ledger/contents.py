@@ -12,17 +12,21 @@ from wakeline.ledger.blobs import Blobs
 
 LARGEST_KEPT_BYTES = 10_000_000
 LARGEST_BYTES = 200_000_000  # for a file that was once smaller, or that a file tool changes
+UNREADABLE = "unreadable 0 0"  # the version of a path of which not even the time and size are known
 
 
-def not_kept(why: str, status: os.stat_result, mark: object = None) -> str:
-    return f"{why} {status.st_mtime_ns} {zlib.crc32(repr(mark or (status.st_size, status.st_mode)).encode()):x}"
+def version_without_contents(reason: str, status: os.stat_result, mark: object = None) -> str:
+    """Return the version of something that is not copied. It changes with `mark`, or else with the size and mode."""
+    checksum = zlib.crc32(repr(mark or (status.st_size, status.st_mode)).encode())
+    return f"{reason} {status.st_mtime_ns} {checksum:x}"
 
 
-def version_of(path: str, blobs: Blobs, largest: int = LARGEST_BYTES) -> str:
+def version_of(path: str, blobs: Blobs, largest_bytes: int = LARGEST_BYTES) -> str:
+    """Return the version of what is at `path`, and store its contents in the blobs without syncing them."""
     try:
         status = os.lstat(path)
     except OSError as error:
-        return "unreadable 0 0" if isinstance(error, PermissionError) else ""
+        return UNREADABLE if isinstance(error, PermissionError) else ""
     mode = stat.S_IMODE(status.st_mode)
     try:
         if stat.S_ISDIR(status.st_mode):
@@ -30,26 +34,26 @@ def version_of(path: str, blobs: Blobs, largest: int = LARGEST_BYTES) -> str:
         if stat.S_ISLNK(status.st_mode):
             return f"link {blobs.put(os.readlink(os.fsencode(path)), sync=False)}"  # noqa: PTH115
         if not stat.S_ISREG(status.st_mode):
-            return "unreadable 0 0"
-        if status.st_size > largest:
-            return not_kept("large", status)
+            return UNREADABLE
+        if status.st_size > largest_bytes:
+            return version_without_contents("large", status)
         # It may have become a pipe or a link since it was looked at.
         with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", buffering=0) as file:
             data = file.readall()
     except FileNotFoundError:
         return ""
     except OSError:
-        return not_kept("unreadable", status)
+        return version_without_contents("unreadable", status)
     return f"file {mode:o} {blobs.put(data, sync=False)}"
 
 
 def is_reachable(path: Path) -> bool:
-    """Whether no link lies on the way to it. Through one it would be some other file."""
+    """Tell whether no link lies on the way to a path. Through a link, it would be some other file."""
     return os.path.realpath(path.parent) == str(path.parent)
 
 
 def look(root: Path, blobs: Blobs, name: str) -> str:
-    """Give the version of one path. Where the owner has only taken their own right to read it, it is read anyway."""
+    """Return the version of one path. Where the owner has only taken their own right to read it, it is read anyway."""
     path = root / name
     if not is_reachable(path):
         return ""
@@ -59,20 +63,20 @@ def look(root: Path, blobs: Blobs, name: str) -> str:
     with suppress(OSError), ExitStack() as stack:
         for folder in reversed(path.parents):
             if root in folder.parents and not os.access(folder, os.R_OK | os.X_OK):
-                stack.enter_context(opened_up(folder, stat.S_IRUSR | stat.S_IXUSR))
+                stack.enter_context(with_added_rights(folder, stat.S_IRUSR | stat.S_IXUSR))
         if not is_reachable(path):
             return ""
         if path.is_symlink() or not path.is_file():
             return version_of(str(path), blobs)
-        with opened_up(path, stat.S_IRUSR) as mode:
+        with with_added_rights(path, stat.S_IRUSR) as mode:
             readable = version_of(str(path), blobs)
         return f"file {mode:o} {blob_of(readable)}" if kind(readable) == "file" else version
     return version
 
 
 @contextmanager
-def opened_up(path: Path, rights: int) -> Iterator[int]:
-    """Add these rights for a moment. Give the mode that it had, and gets back."""
+def with_added_rights(path: Path, rights: int) -> Iterator[int]:
+    """Add permission bits to a path while the block runs. Yield the mode that it had, and will get back."""
     mode = stat.S_IMODE(path.stat().st_mode)
     path.chmod(mode | rights)
     try:

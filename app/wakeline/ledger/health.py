@@ -26,10 +26,12 @@ class Health:
 
 def examine(store: Store) -> Health:
     assert store.folder and store.blobs.folder
-    references, damaged_ledgers = References(store), {}
+    references = References(store)
+    damaged_ledgers = {}
     for summary in store.sessions():
         with suppress(FileNotFoundError, WakelineError):  # It has just been deleted, or is a newer wakeline's.
             damage = store.read(summary.id).damage
+            # The last line of a session that is open may be in the middle of being written.
             if damage and not (damage.torn_end and store.in_use(summary.id)):
                 damaged_ledgers[summary.id] = damage
             references.add(summary.id, (store.folder_of(summary.id) / LEDGER).read_bytes())
@@ -38,19 +40,21 @@ def examine(store: Store) -> Health:
     intact = {digest for digest in stored if store.blobs.get(digest) is not None}
     needed = {digest.decode(): session_id for digest, session_id in references.certain.items()}
     lost = {digest: session_id for digest, session_id in needed.items() if digest not in intact}
-    return Health(len(stored), stored - intact, lost, damaged_ledgers)
+    return Health(blobs=len(stored), damaged_blobs=stored - intact, lost_blobs=lost, damaged_ledgers=damaged_ledgers)
 
 
 def mend(store: Store, health: Health) -> None:
     """Store lost contents again from the workspaces that still hold them, and record what stays lost."""
-    harmed = set(health.lost_blobs.values())
-    workspaces = {summary.workspace for summary in store.sessions() if summary.id in harmed and summary.workspace}
+    affected_sessions = set(health.lost_blobs.values())
+    workspaces = {
+        summary.workspace for summary in store.sessions() if summary.id in affected_sessions and summary.workspace
+    }
     for workspace in workspaces:
         with suppress(TooLargeError):
             Scanner(Workspace(Path(workspace)), store.blobs).scan(threading.Event())
     for digest in health.damaged_blobs:
         if store.blobs.get(digest) is None:
-            store.blobs.set_aside(digest)
+            store.blobs.quarantine(digest)
     for session_id in health.damaged_ledgers:
         with suppress(SessionInUseError), closing(Journal.open(store, Secrets(), session_id)):
             pass  # Opening a session appends the account of its damage.

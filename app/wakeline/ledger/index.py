@@ -20,8 +20,10 @@ from wakeline.core.errors import UsageError
 from wakeline.core.state import Snapshot, State
 from wakeline.core.values import Json, Settings, Status, Usage
 
-_MARK = {"1": {"application": "wakeline", "format": FORMAT}}
-_CHECKSUM = re.compile(rb', "checksum": \{"1": \{"crc": "([0-9a-f]{8})"\}\}\}\Z')  # the last table, of all before it
+_META_TABLE = {"1": {"application": "wakeline", "format": FORMAT}}
+# The file's last table holds a checksum of all the bytes before it.
+_CHECKSUM = re.compile(rb', "checksum": \{"1": \{"crc": "([0-9a-f]{8})"\}\}\}\Z')
+_CHECKSUM_SEARCH_BYTES = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,26 +38,38 @@ class Summary:
     turns: int = 0
     settings: Settings = field(default_factory=Settings)
     usage: Usage = field(default_factory=Usage)
-    ledger_bytes: int = 0  # a ledger of any other size has news
+    ledger_bytes: int = 0  # If the ledger has any other size, this summary is stale.
     snapshots: tuple[Snapshot, ...] = ()
-    flow: str = ""  # the name of the one that its last turn ran
-    awaits: tuple[str, ...] = ()  # the keys of the events that would wake that
+    flow: str = ""  # the name of the flow that its last turn ran
+    awaits: tuple[str, ...] = ()  # the keys of the events that would wake that flow
     steered_remotely: bool = False
     last_used: str = ""
 
     @property
     def recency(self) -> str:
-        """What sessions are put in order by. It follows the order of use even if the clock was set back."""
+        """Return the time that sessions are sorted by. It follows the order of use even if the clock was set back."""
         return max(self.last_used, self.updated)
 
     @classmethod
     def of(cls, session_id: str, state: State, ledger_bytes: int) -> "Summary":
-        facts = (state.workspace, state.name, state.title, state.created, state.updated, state.status, state.turns)
-        flow, waits = (state.flow.run.name, state.flow.waits.values()) if state.flow else ("", ())
-        awaits = tuple(wait.key for wait in waits if wait.key)
-        turn = flow, awaits, bool(state.turn and state.turn.steered_remotely)
+        flow = state.flow
         return cls(
-            session_id, *facts, state.settings, state.usage, ledger_bytes, state.snapshots, *turn, state.last_used
+            id=session_id,
+            workspace=state.workspace,
+            name=state.name,
+            title=state.title,
+            created=state.created,
+            updated=state.updated,
+            status=state.status,
+            turns=state.turns,
+            settings=state.settings,
+            usage=state.usage,
+            ledger_bytes=ledger_bytes,
+            snapshots=state.snapshots,
+            flow=flow.run.name if flow else "",
+            awaits=tuple(wait.key for wait in flow.waits.values() if wait.key) if flow else (),
+            steered_remotely=bool(state.turn and state.turn.steered_remotely),
+            last_used=state.last_used,
         )
 
 
@@ -71,7 +85,8 @@ class _AtomicStorage(Storage):
         return self._tables
 
     def write(self, data: Json) -> None:
-        self._tables, self._changed = data, True
+        self._tables = data
+        self._changed = True
 
     def close(self) -> None:
         if self._changed:
@@ -85,11 +100,12 @@ class Index:
         self._notices = notices
 
     def read(self) -> dict[str, Summary]:
-        """Needs no lock, since the file is only ever replaced whole."""
+        """Return the summaries by session. This needs no lock, since the file is only ever replaced whole."""
         tables = self._load()
         summaries = _summaries(tables) if tables else None
         if summaries is None:
-            with self._sessions(damaged=tables):
+            # Opening the table replaces the damaged file by an empty one, which the store then fills again.
+            with self._open_table(damaged=tables):
                 return {}
         return summaries
 
@@ -99,28 +115,33 @@ class Index:
 
     def save(self, summaries: list[Summary], forget: frozenset[str] = frozenset()) -> None:
         replaced = forget | {summary.id for summary in summaries}
-        with self._sessions() as sessions:
+        with self._open_table() as sessions:
             sessions.remove(doc_ids=[row.doc_id for row in sessions if row["id"] in replaced])
             sessions.insert_multiple(map(plain, summaries))
 
     @contextmanager
-    def _sessions(self, damaged: Json | None = None) -> Iterator[Table]:
-        """`damaged` is what the file held when it was found wrong. Another process may have rebuilt it since."""
+    def _open_table(self, damaged: Json | None = None) -> Iterator[Table]:
+        """Lock the file and yield its table of sessions. A file that is damaged is replaced first.
+
+        `damaged` is what the file held when it was found wrong. Another process may have rebuilt it since.
+        """
         with locked(self._folder / "state.lock"):
             tables = self._load()
             if tables is None or tables == damaged:
-                tables = _empty()
-                aside = self._path.with_name(f"{self._path.name}.damaged-{time.strftime('%Y%m%d-%H%M%S')}")
-                self._path.rename(aside)
-                self._notices.append(
-                    f"{self._path} was damaged and is rebuilt from the ledgers. It is kept as {aside}."
-                )
-                write_private(self._path, _with_checksum(tables))
+                tables = self._replace_damaged_file()
             with TinyDB(self._path, tables, storage=_AtomicStorage) as database:
                 yield database.table("sessions")
 
+    def _replace_damaged_file(self) -> Json:
+        backup = self._path.with_name(f"{self._path.name}.damaged-{time.strftime('%Y%m%d-%H%M%S')}")
+        self._path.rename(backup)
+        self._notices.append(f"{self._path} was damaged and is rebuilt from the ledgers. It is kept as {backup}.")
+        tables = _empty()
+        write_private(self._path, _with_checksum(tables))
+        return tables
+
     def _load(self) -> Json | None:
-        """None when it is ours and damaged."""
+        """Return the file's tables, or None if it is ours and damaged. Raise UsageError if it cannot be used."""
         advice = "It is left as it is. Choose another file with --state-file."
         try:
             data = self._path.read_bytes()
@@ -133,22 +154,22 @@ class Index:
             if any(self._folder.glob("sessions/*/ledger.jsonl")):
                 return None
             raise UsageError(f"{self._path} is not a wakeline state file: it is not JSON. {advice}") from None
-        stated = _CHECKSUM.search(data, max(len(data) - 100, 0))
-        if stated and int(stated[1], 16) != zlib.crc32(data[: stated.start()]):
+        checksum = _CHECKSUM.search(data, max(len(data) - _CHECKSUM_SEARCH_BYTES, 0))
+        if checksum and int(checksum[1], 16) != zlib.crc32(data[: checksum.start()]):
             return None
         match tables:
             case {"meta": {"1": {"application": "wakeline", "format": int(version)}}} if version > FORMAT:
                 raise UsageError(f"{self._path} was written by a newer wakeline. {advice}")
-            case {"meta": {"1": {"application": "wakeline", "format": 2}}} if data and not stated:
-                return None
+            case {"meta": {"1": {"application": "wakeline", "format": 2}}} if data and not checksum:
+                return None  # A file of this format always has one.
             case {"meta": {"1": {"application": "wakeline"}}}:
                 rows = tables.get("sessions")
-                return {"meta": _MARK, "sessions": rows} if _is_sound(rows) else None
+                return {"meta": _META_TABLE, "sessions": rows} if _are_well_formed(rows) else None
         raise UsageError(f"{self._path} is another program's file, not a wakeline state file. {advice}")
 
 
 def _empty() -> Json:
-    return {"meta": _MARK, "sessions": {}}
+    return {"meta": _META_TABLE, "sessions": {}}
 
 
 def _with_checksum(tables: Json) -> bytes:
@@ -156,7 +177,7 @@ def _with_checksum(tables: Json) -> bytes:
     return b'%s, "checksum": {"1": {"crc": "%08x"}}}' % (data, zlib.crc32(data))
 
 
-def _is_sound(rows: Any) -> bool:
+def _are_well_formed(rows: Any) -> bool:
     return isinstance(rows, dict) and all(
         key.isdecimal()
         and isinstance(row, dict)
@@ -167,7 +188,7 @@ def _is_sound(rows: Any) -> bool:
 
 
 def _summaries(tables: Json) -> dict[str, Summary] | None:
-    """Give None if a value is of the wrong type, as one in a file without a checksum can be."""
+    """Return None if a value is of the wrong type, as one in a file without a checksum can be."""
     try:
         return {row["id"]: build(Summary, row) for row in tables["sessions"].values()}
     except (KeyError, TypeError, ValueError, AttributeError):

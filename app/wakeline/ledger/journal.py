@@ -22,7 +22,7 @@ from wakeline.ledger.store import Store
 from wakeline.ledger.writer import LedgerWriter
 
 # An effect or a wait comes next, and must not outlive its record in a power cut.
-_SYNCED = (
+_BEFORE_AN_EFFECT = (
     e.MessageSent,
     e.CallStarted,
     e.ApprovalRequested,
@@ -35,9 +35,18 @@ _SYNCED = (
     e.CommandReceived,
     e.SettingsChanged,
 )
-_TYPED = (  # as dear: the user's
-    *(e.MessageSent, e.MessageQueued, e.CommandTyped, e.SessionRenamed, e.NoteMemorized),
-    *(e.SnapshotSaved, e.SnapshotDeleted, e.SessionForked, e.Rewound, e.ArtifactStored),
+# These hold the user's own work. They are synced too, and the first of them puts a new session on disk.
+_USERS_WORK = (
+    e.MessageSent,
+    e.MessageQueued,
+    e.CommandTyped,
+    e.SessionRenamed,
+    e.NoteMemorized,
+    e.SnapshotSaved,
+    e.SnapshotDeleted,
+    e.SessionForked,
+    e.Rewound,
+    e.ArtifactStored,
 )
 _WITH_PATHS = e.FilesChanged | e.Rewound | e.RewindFinished
 
@@ -52,6 +61,12 @@ def _is_the_users_act(event: e.Event) -> bool:
     return isinstance(event, e.MessageSent | e.TurnResumed | e.CommandTyped | e.Rewound | e.SessionForked)
 
 
+def _with_session_id(record: e.Record, session_id: str) -> e.Record:
+    if isinstance(record.event, e.SessionStarted):
+        return replace(record, event=replace(record.event, session_id=session_id))
+    return record
+
+
 class Journal:
     def __init__(self, store: Store, secrets: Secrets, session_id: str, records: list[e.Record]) -> None:
         self.id = session_id
@@ -64,40 +79,36 @@ class Journal:
         self.listeners: list[Listener] = []
         self._store = store
         self._writer: LedgerWriter | None = None
-        self._last_requests: dict[str, tuple[int, bytes] | None] = {}  # of each thread
+        self._last_requests: dict[str, bodies.SentBody | None] = {}  # by thread
         self._indexed_bytes = 0
-        self._changing_files: set[str] = set()  # the ids of the running calls that may
+        self._calls_that_may_write: set[str] = set()  # the ids of running calls that may change any file
 
     @classmethod
     def create(cls, store: Store, secrets: Secrets, workspace: Path, session_id: str = "") -> "Journal":
-        """It reaches the disk with its first message, so opening and closing the app leaves nothing behind."""
+        """Begin a session. It reaches the disk with its first message, so an unused one leaves nothing behind."""
         journal = cls(store, secrets, session_id or new_session_id(), [])
         journal.append(e.SessionStarted(journal.id, str(workspace), __version__))
         return journal
 
     @classmethod
     def fork(cls, store: Store, secrets: Secrets, parent: str, records: list[e.Record]) -> "Journal":
-        """A new session that begins with these records."""
-        own = new_session_id()
-        copied = [
-            replace(each, event=replace(each.event, session_id=own))
-            if isinstance(each.event, e.SessionStarted)
-            else each
-            for each in records
-        ]
-        journal = cls(store, secrets, own, copied)
-        journal._last_requests[""] = bodies.latest(copied, store.blobs)
+        """Begin a new session with a copy of these records."""
+        session_id = new_session_id()
+        copied = [_with_session_id(record, session_id) for record in records]
+        journal = cls(store, secrets, session_id, copied)
+        journal._last_requests[""] = bodies.last_sent_body(copied, store.blobs)
         journal.append(e.SessionForked(parent))
         return journal
 
     @classmethod
     def open(cls, store: Store, secrets: Secrets, session_id: str) -> "Journal":
+        """Open a stored session as its only writer, and record any damage that its ledger has suffered."""
         writer = store.writer(session_id)
         try:
             contents = store.read(session_id)
             journal = cls(store, secrets, session_id, contents.records)
             journal._writer = writer
-            journal._last_requests[""] = bodies.latest(contents.records, store.blobs)
+            journal._last_requests[""] = bodies.last_sent_body(contents.records, store.blobs)
             if contents.damage:
                 journal.state = replace(journal.state, seq=max(journal.state.seq, *contents.damage.seqs))
                 journal.append(contents.damage)
@@ -120,14 +131,16 @@ class Journal:
         return self._writer.path.parent if self._writer else None
 
     def append(self, event: e.Event, thread: str = "") -> e.Record:
+        """Mask the event, write it, fold it into the state and tell the listeners."""
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         if _is_the_users_act(event):
             self._become_the_newest(now)
         self._look_for_secrets(event)
-        record = e.Record(self.state.seq + 1, now, self.secrets.mask_all(self._seal(event)), thread)
+        masked = self.secrets.mask_all(self._seal(event))
+        record = e.Record(seq=self.state.seq + 1, time=now, event=masked, thread=thread)
         if self._writer:
-            self._writer.append([record], sync=isinstance(event, _SYNCED + _TYPED))
-        elif isinstance(event, _TYPED):
+            self._writer.append([record], sync=isinstance(event, _BEFORE_AN_EFFECT + _USERS_WORK))
+        elif isinstance(event, _USERS_WORK):
             self._begin_file([*self.records, record])
         self.records.append(record)
         if isinstance(event, e.TurnEnded) and thread and not is_flow_thread(thread):
@@ -138,28 +151,32 @@ class Journal:
         return record
 
     def _look_for_secrets(self, event: e.Event) -> None:
-        """A secret file may have appeared or changed since the last step. After a command it may be anywhere."""
+        """Look for secret files that are new or changed since the last step. After a command they may be anywhere."""
         if isinstance(event, e.CallStarted) and event.effect in ("command", "mcp"):
-            self._changing_files.add(event.call_id)
-        if isinstance(event, e.CallFinished) and event.call_id in self._changing_files:
-            self._changing_files.remove(event.call_id)
+            self._calls_that_may_write.add(event.call_id)
+        if isinstance(event, e.CallFinished) and event.call_id in self._calls_that_may_write:
+            self._calls_that_may_write.remove(event.call_id)
             self.secrets.refresh(thorough=True)
         elif isinstance(event, e.MessageSent | e.CallStarted | e.CallFinished | e.HookFinished):
             self.secrets.refresh()
 
     def _become_the_newest(self, now: str) -> None:
-        """Keep `last` meaning the session that was used last, although the clock has been set back."""
-        if (newest := next(iter(self.other_sessions()), None)) and now < newest.recency >= self.state.last_used:
-            just_after = datetime.fromisoformat(newest.recency) + timedelta(milliseconds=1)
+        """Keep `last` meaning the session that was used last, even if the clock has been set back."""
+        others = self.other_sessions()
+        if not others:
+            return
+        newest = others[0].recency
+        if now < newest and self.state.last_used <= newest:
+            just_after = datetime.fromisoformat(newest) + timedelta(milliseconds=1)
             self.append(e.ClockLagged(just_after.isoformat(timespec="milliseconds")))
 
     def other_sessions(self) -> list[Summary]:
-        """Give those of this workspace, newest first."""
+        """Return this workspace's other sessions, newest first."""
         try:
             known = self._store.sessions(read_open_ones=False)
         except UsageError:  # A state file that has become unreadable must not stop this session.
             return []
-        return [each for each in known if each.workspace == self.state.workspace and each.id != self.id]
+        return [summary for summary in known if summary.workspace == self.state.workspace and summary.id != self.id]
 
     def store_now(self) -> None:
         """Put a session on disk although it has no message yet."""
@@ -177,38 +194,43 @@ class Journal:
 
     def append_request(self, model: str, url: str, body: bytes, thread: str = "") -> None:
         difference = bodies.difference(body, self._last_requests.get(thread), self.blobs)
-        self._last_requests[thread] = self.append(e.ModelRequested(model, url, difference), thread).seq, body
+        record = self.append(e.ModelRequested(model, url, difference), thread)
+        self._last_requests[thread] = bodies.SentBody(record.seq, body)
 
     def show(self, update: e.Record | Live) -> None:
         for listener in tuple(self.listeners):
             listener(update, self.state)
 
     def true_arguments(self, call: ToolCall) -> Json | None:
-        """None when they were masked and the blob that holds them is lost."""
+        """Return a call's arguments with no secret masked, or None if the blob that holds them is lost."""
         if not call.sealed:
             return call.arguments
         data = self.blobs.get(call.sealed)
         return json.loads(data) if data else None
 
     def unsealed(self, record: e.Record) -> e.Record:
-        """With the true names of the files that it tells of. If those are lost, it tells of none."""
-        if not isinstance(event := record.event, _WITH_PATHS) or not event.sealed:
+        """Return the record with no secret masked in its files' names. If those are lost, it names no files."""
+        event = record.event
+        if not isinstance(event, _WITH_PATHS) or not event.sealed:
             return record
-        changes = tuple(build(Delta, each) for each in json.loads(self.blobs.get(event.sealed) or b"[]"))
+        stored = json.loads(self.blobs.get(event.sealed) or b"[]")
+        changes = tuple(build(Delta, change) for change in stored)
         return replace(record, event=replace(event, changes=changes))
 
     def _seal(self, event: e.Event) -> e.Event:
-        def sealed(call: ToolCall) -> ToolCall:
-            masked = self.secrets.mask_all(call.arguments) != call.arguments
-            return replace(call, sealed=self.blobs.put(json.dumps(call.arguments).encode()) if masked else None)
-
+        """Save in a blob the arguments or paths that masking would alter, and name that blob in the event."""
         if isinstance(event, e.ModelReplied):
-            return replace(event, calls=tuple(map(sealed, event.calls)))
+            return replace(event, calls=tuple(map(self._seal_call, event.calls)))
         if isinstance(event, e.CallEdited | e.CommandTyped | e.CallNested | e.NodeCalled):
-            return replace(event, call=sealed(event.call))
+            return replace(event, call=self._seal_call(event.call))
         if isinstance(event, _WITH_PATHS) and self.secrets.mask_all(event.changes) != event.changes:
             return replace(event, sealed=self.blobs.put(json.dumps(plain(event.changes)).encode()))
         return event
+
+    def _seal_call(self, call: ToolCall) -> ToolCall:
+        if self.secrets.mask_all(call.arguments) == call.arguments:
+            return replace(call, sealed=None)
+        return replace(call, sealed=self.blobs.put(json.dumps(call.arguments).encode()))
 
     def update_index(self) -> None:
         if self._writer and self._writer.size != self._indexed_bytes:

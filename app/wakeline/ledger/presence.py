@@ -1,7 +1,7 @@
 """How sessions that work in one folder know of each other, and of what each is changing.
 
 Every open session has two files in a folder of the user's. Its status says where it works and what it is doing now.
-Its inbox, which it keeps locked while it lives, gets a line from another session for each thing that that has done.
+Its inbox, which it keeps locked while it lives, gets a line from another session for each thing that one has done.
 Whatever overlapped a stretch of time is therefore in one or the other when the stretch ends.
 """
 
@@ -18,13 +18,14 @@ from pathlib import Path
 from typing import Literal
 
 from wakeline.config import environment
-from wakeline.config.files import make_private_folder, write_private
+from wakeline.config.files import is_file_locked, make_private_folder, write_private
 from wakeline.core.codec import build, plain
 from wakeline.core.values import Delta
 
 log = logging.getLogger(__name__)
 
 _LONGEST_WRITE_S = 2
+_POLL_S = 0.005
 _OLDEST_INBOX_S = 3600
 
 
@@ -40,11 +41,21 @@ class Activity:
     is_over: bool = False
 
 
-_UNKNOWN = Activity("", "/", "command")  # When the others cannot be heard, anything may be theirs.
+# When the other sessions' activities cannot be read, any change may be theirs.
+_UNKNOWN = Activity(session="", root="/", kind="command")
+
+
+@dataclass(frozen=True, slots=True)
+class _Peer:
+    """A session, as its status file describes it."""
+
+    inbox: Path
+    opened: Activity  # says which session it is, and where it works
+    ongoing: list[Activity]
 
 
 def shared_folder() -> Path:
-    """Give the one place where all of a user's sessions meet, whatever home folder or state file each has."""
+    """Return the one place where all of a user's sessions meet, whatever home folder or state file each has."""
     folder = Path(f"/tmp/wakeline-{os.getuid()}")
     with suppress(OSError):
         folder.mkdir(0o700, exist_ok=True)
@@ -56,22 +67,22 @@ def shared_folder() -> Path:
 
 class Presence:
     def __init__(self, session_id: str, root: Path) -> None:
-        self._session_id, self._root = session_id, root
+        self._root = root
         self._opened = Activity(session_id, str(root), "open")  # the first line of its status
-        self._doing: dict[str, Activity] = {}
+        self._doing: dict[str, Activity] = {}  # by key
         self._lock: int | None = None
         self.inbox: Path | None = None
 
     def others(self) -> list[str]:
-        """Give the ids of the other sessions that are open in this workspace, or above or beneath it."""
+        """Return the ids of the other sessions that are open in this workspace, or above or beneath it."""
         with suppress(OSError):
-            return sorted({opened.session for _, opened, _ in self._peers() if self._concerns(opened, self._root)})
+            return sorted({peer.opened.session for peer in self._peers() if _concerns(peer.opened, self._opened)})
         return []
 
     def begin(self, kind: Literal["write", "command"], changes: Sequence[Delta] | None = None) -> str:
-        """Announce an activity before it changes anything, and give its key. `changes` are those that it plans."""
+        """Announce an activity before it changes anything, and return its key. `changes` are those that it plans."""
         key = os.urandom(4).hex()
-        self._doing[key] = Activity(self._session_id, str(self._root), kind, key, self._absolute(changes))
+        self._doing[key] = replace(self._opened, kind=kind, key=key, changes=self._absolute(changes))
         try:
             _append(self._join().with_suffix(".status"), [self._doing[key]])
         except OSError as error:
@@ -79,10 +90,10 @@ class Presence:
         return key
 
     def end(self, key: str, changes: Sequence[Delta] | None) -> None:
-        """`changes` are those that were made while it ran, or None if they are not known."""
+        """Announce that an activity is over. `changes` are those made while it ran, or None if they are not known."""
         done = replace(self._doing.pop(key), changes=self._absolute(changes), is_over=True)
         try:
-            self._deliver([done], self._peers())  # This comes first, so that it is always in one place or the other.
+            _deliver([done], self._peers())  # This comes first, so that it is always in one place or the other.
             if self._doing:
                 self._publish(self._join())
             else:  # This is the usual case, and far quicker than to write the file anew.
@@ -91,20 +102,15 @@ class Presence:
             log.warning("Other sessions were not told of a change: %s", error)
 
     def mark(self) -> int:
-        """Give the present moment, for `since`."""
+        """Return a mark for the present moment, which `since` takes."""
         with suppress(OSError):
             return self._join().stat().st_size
         return 0
 
     def since(self, mark: int) -> list[Activity]:
-        """Give what other sessions have done here since then, or are still doing. Call it from a thread."""
+        """Return what other sessions have done here since `mark`, or are still doing. Call this from a thread."""
         try:
-            ongoing = self._ongoing()
-            writes = {each.key for each in ongoing if each.kind == "write"}
-            deadline = time.monotonic() + _LONGEST_WRITE_S
-            while any(each.key in writes for each in ongoing) and time.monotonic() < deadline:
-                time.sleep(0.005)  # A write takes a moment, and its end says exactly what it did.
-                ongoing = self._ongoing()
+            ongoing = self._wait_for_writes()
             with self._join().open("rb") as inbox:
                 inbox.seek(mark)
                 ended = _parse(inbox.read())
@@ -113,13 +119,23 @@ class Presence:
             return [_UNKNOWN]
         return self.of_others([*ongoing, *ended])
 
+    def _wait_for_writes(self) -> list[Activity]:
+        """Wait for the writes under way, since the end of one says exactly what it did. Return what still goes on."""
+        ongoing = self._ongoing()
+        writes = {activity.key for activity in ongoing if activity.kind == "write"}
+        deadline = time.monotonic() + _LONGEST_WRITE_S
+        while any(activity.key in writes for activity in ongoing) and time.monotonic() < deadline:
+            time.sleep(_POLL_S)
+            ongoing = self._ongoing()
+        return ongoing
+
     def of_others(self, activities: Iterable[Activity]) -> list[Activity]:
-        """Keep those of other sessions that concern this workspace, each in its latest form, in order of ending."""
+        """Keep other sessions' activities that concern this workspace, each in its latest form, in order of ending."""
         latest: dict[str, Activity] = {}
-        for each in activities:
-            if each.kind != "open" and self._concerns(each, self._root):
-                latest.pop(each.key, None)
-                latest[each.key] = each
+        for activity in activities:
+            if activity.kind != "open" and _concerns(activity, self._opened):
+                latest.pop(activity.key, None)
+                latest[activity.key] = activity
         return list(latest.values())
 
     def read_copy(self, file: Path) -> list[Activity]:
@@ -137,29 +153,26 @@ class Presence:
                 self.inbox.with_suffix(".status").unlink(missing_ok=True)
                 self.inbox.unlink(missing_ok=True)
             os.close(self._lock)
-        self.inbox = self._lock = None
-
-    def _concerns(self, activity: Activity, root: Path, session_id: str = "") -> bool:
-        """Tell whether it matters to the session that works at `root`, which is this one unless another is named."""
-        if activity.session == (session_id or self._session_id):
-            return False
-        if root.is_relative_to(activity.root) or Path(activity.root).is_relative_to(root):
-            return True
-        return any(delta.path.startswith(f"{root}/") for delta in activity.changes or ())  # as in a mount
+        self.inbox = None
+        self._lock = None
 
     def _absolute(self, changes: Sequence[Delta] | None) -> tuple[Delta, ...] | None:
         if changes is None:
             return None
-        return tuple(Delta(os.path.join(self._root, x.path), x.before, x.after) for x in changes)  # noqa: PTH118
+        return tuple(
+            Delta(os.path.join(self._root, delta.path), delta.before, delta.after)  # noqa: PTH118
+            for delta in changes
+        )
 
     def _join(self) -> Path:
-        """Give the inbox. It is made on first use, and again if something has cleaned the folder."""
+        """Return the inbox. It is made on first use, and again if something has cleaned the folder."""
         if self.inbox and self.inbox.exists() and self.inbox.with_suffix(".status").exists():
             return self.inbox
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None
-        make_private_folder(folder := shared_folder())
+        folder = shared_folder()
+        make_private_folder(folder)
         _remove_old_inboxes(folder)
         inbox = folder / f"{os.urandom(8).hex()}.inbox"
         self._lock = os.open(inbox, os.O_RDONLY | os.O_CREAT | os.O_EXCL, 0o600)
@@ -173,23 +186,36 @@ class Presence:
         write_private(inbox.with_suffix(".status"), _lines(status), sync=False)
 
     def _ongoing(self) -> list[Activity]:
-        return [each for _, _, doing in self._peers() for each in doing if self._concerns(each, self._root)]
+        activities = [activity for peer in self._peers() for activity in peer.ongoing]
+        return [activity for activity in activities if _concerns(activity, self._opened)]
 
-    def _peers(self) -> list[tuple[Path, Activity, list[Activity]]]:
-        """Give each other live session's inbox, place and activities. What a dead one was doing is passed on."""
-        own = self._join()
-        found = list(_statuses(own.parent, but=own))
-        living = [each for each in found if _is_locked(each[0])]
-        for dead in (each for each in found if each not in living):
-            inbox, _, doing = dead
-            self._deliver(doing, [*living, (own, self._opened, [])])
-            inbox.with_suffix(".status").unlink(missing_ok=True)
+    def _peers(self) -> list[_Peer]:
+        """Return the other sessions that are alive. What a dead one was doing is passed on to the inboxes."""
+        own_inbox = self._join()
+        peers = list(_read_statuses(own_inbox))
+        living = [peer for peer in peers if is_file_locked(peer.inbox)]
+        for peer in peers:
+            if peer not in living:
+                _deliver(peer.ongoing, [*living, _Peer(own_inbox, self._opened, [])])
+                peer.inbox.with_suffix(".status").unlink(missing_ok=True)
         return living
 
-    def _deliver(self, activities: list[Activity], peers: list[tuple[Path, Activity, list[Activity]]]) -> None:
-        for inbox, opened, _ in peers:
-            if news := [each for each in activities if self._concerns(each, Path(opened.root), opened.session)]:
-                _append(inbox, news)
+
+def _concerns(activity: Activity, opened: Activity) -> bool:
+    """Tell whether an activity matters to the session that `opened` describes."""
+    if activity.session == opened.session:
+        return False
+    root = Path(opened.root)
+    if root.is_relative_to(activity.root) or Path(activity.root).is_relative_to(root):
+        return True
+    # A session that works elsewhere can still change files here, through a mount.
+    return any(delta.path.startswith(f"{root}/") for delta in activity.changes or ())
+
+
+def _deliver(activities: list[Activity], peers: list[_Peer]) -> None:
+    for peer in peers:
+        if relevant := [activity for activity in activities if _concerns(activity, peer.opened)]:
+            _append(peer.inbox, relevant)
 
 
 def _append(file: Path, activities: list[Activity]) -> None:
@@ -197,33 +223,27 @@ def _append(file: Path, activities: list[Activity]) -> None:
         opened.write(_lines(activities))
 
 
-def _statuses(folder: Path, but: Path) -> Iterator[tuple[Path, Activity, list[Activity]]]:
-    for file in (folder / name for name in os.listdir(folder) if name.endswith(".status")):  # noqa: PTH208
-        if file.stem == but.stem:
+def _read_statuses(own_inbox: Path) -> Iterator[_Peer]:
+    """Yield every other session that has a status file, whether or not it is alive."""
+    folder = own_inbox.parent
+    for name in os.listdir(folder):  # noqa: PTH208
+        if not name.endswith(".status") or name == f"{own_inbox.stem}.status":
             continue
+        file = folder / name
         with suppress(FileNotFoundError):  # Its session has just closed.
-            if lines := _parse(file.read_bytes()):
-                yield file.with_suffix(".inbox"), lines[0], lines[1:]
-
-
-def _is_locked(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
+            if activities := _parse(file.read_bytes()):
+                yield _Peer(file.with_suffix(".inbox"), opened=activities[0], ongoing=activities[1:])
 
 
 def _remove_old_inboxes(folder: Path) -> None:
     for inbox in folder.glob("*.inbox"):
         with suppress(FileNotFoundError):
-            if time.time() - inbox.stat().st_mtime > _OLDEST_INBOX_S and not _is_locked(inbox):
+            if time.time() - inbox.stat().st_mtime > _OLDEST_INBOX_S and not is_file_locked(inbox):
                 inbox.unlink()
 
 
 def _lines(activities: list[Activity]) -> bytes:
-    return "".join(json.dumps(plain(each)) + "\n" for each in activities).encode()
+    return "".join(json.dumps(plain(activity)) + "\n" for activity in activities).encode()
 
 
 def _parse(data: bytes) -> list[Activity]:

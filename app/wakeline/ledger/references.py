@@ -16,7 +16,7 @@ _SNAPSHOT = re.compile(rb'^\{"seq":(\d+),"time":"[^"]*","type":"snapshot_saved".
 
 
 class References:
-    """Collects them from each ledger that it is given."""
+    """Collects the digests of the blobs that are named in each ledger that it is given."""
 
     def __init__(self, store: Store) -> None:
         self.possible: set[bytes] = set()  # all that could be a blob's digest
@@ -29,26 +29,30 @@ class References:
         for text in (ledger, *self._listings(ledger, self._store.blobs)):
             digests = DIGEST.findall(text)
             self.possible.update(digests)
-            certain = digests if _names_parts(text) else _SURELY_A_BLOB.findall(text)
+            certain = digests if _is_list_of_parts(text) else _SURELY_A_BLOB.findall(text)
             self.certain |= dict.fromkeys(certain, session_id)
 
     def _without_deleted_snapshots(self, ledger: bytes, session_id: str) -> bytes:
-        if not _SNAPSHOT.search(ledger) or (contents := self._store.read(session_id)).damage:
+        if not _SNAPSHOT.search(ledger):
             return ledger
-        kept = {each.seq for each in replay(contents.records).snapshots}
+        contents = self._store.read(session_id)
+        if contents.damage:
+            return ledger
+        kept = {snapshot.seq for snapshot in replay(contents.records).snapshots}
         return _SNAPSHOT.sub(lambda line: line[0] if int(line[1]) in kept else b"", ledger)
 
     def _listings(self, ledger: bytes, blobs: Blobs) -> Iterator[bytes]:
-        """Give the text of each blob that names other blobs: a checkpoint, a part of one, or sealed changes."""
+        """Yield the text of each blob that names other blobs: a checkpoint, a part of one, or sealed changes."""
         queue = list(set(_LISTING.findall(ledger)))
-        for digest in queue:
+        for digest in queue:  # The queue grows as it is read.
             if digest not in self._opened:
                 self._opened.add(digest)
                 text = listing_in(digest.decode(), blobs) or blobs.get(digest.decode()) or b""
-                if _names_parts(text):
+                if _is_list_of_parts(text):
                     queue += DIGEST.findall(text)
                 yield text
 
 
-def _names_parts(text: bytes) -> bool:
+def _is_list_of_parts(text: bytes) -> bool:
+    """Tell whether this is a checkpoint's top blob, which holds nothing but the digests of its parts."""
     return text.startswith(b'["')

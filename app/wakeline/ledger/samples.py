@@ -12,6 +12,7 @@ from wakeline.config.gitignore import CACHES, NEVER_WALKED
 from wakeline.core.versions import GitState
 
 _MOST_LOOKED_AT = 500  # folders that are listed, and files whose time and size are taken
+_MOST_LOOKED_AT_IF_BULKY = 50  # in a folder such as node_modules
 _NAMES_FOR_EACH = 40  # names that are kept, for each of those
 _OWN_GIT_FILES = ("HEAD", "logs/HEAD")
 _SHARED_GIT_FILES = ("config", "packed-refs", "refs/heads", "refs/tags", "refs/stash")
@@ -21,23 +22,27 @@ Sample = dict[str, tuple[int, int] | None]
 
 
 def sample_of(folder: str) -> Sample:
-    most = _MOST_LOOKED_AT // 10 if folder.rpartition("/")[2] in NEVER_WALKED else _MOST_LOOKED_AT
+    """List a folder level by level, as far as the limits allow."""
+    is_bulky = folder.rpartition("/")[2] in NEVER_WALKED
+    most = _MOST_LOOKED_AT_IF_BULKY if is_bulky else _MOST_LOOKED_AT
     sample: Sample = {}
-    queue, files = [""], 0
-    for inner in queue:
+    queue = [""]
+    file_count = 0
+    for subfolder in queue:  # The queue grows as it is read.
         if len(sample) >= most * _NAMES_FOR_EACH:
             break
         with suppress(OSError):
-            for entry in sorted(os.scandir(f"{folder}/{inner}"), key=attrgetter("name")):
+            for entry in sorted(os.scandir(f"{folder}/{subfolder}"), key=attrgetter("name")):
                 if entry.name in CACHES:
                     continue
-                sample[inner + entry.name] = None
+                name = subfolder + entry.name
+                sample[name] = None
                 if entry.is_dir(follow_symlinks=False):
                     if len(queue) < most:
-                        queue.append(f"{inner}{entry.name}/")
-                elif files < most:
-                    files += 1
-                    sample[inner + entry.name] = _time_and_size(entry.path)
+                        queue.append(f"{name}/")
+                elif file_count < most:
+                    file_count += 1
+                    sample[name] = _time_and_size(entry.path)
     return sample
 
 
@@ -52,27 +57,28 @@ def destruction_in(folder: str, before: Sample, after: Sample) -> Literal["", "d
     """Say what became of the entries of `before`. One that a later sample left out may still be there."""
     if any(not os.path.lexists(f"{folder}/{name}") for name in before.keys() - after.keys()):
         return "deleted"
-    stamped = {name: stamp for name, stamp in before.items() if stamp}
-    if any(stamp != (after.get(name) or _time_and_size(f"{folder}/{name}")) for name, stamp in stamped.items()):
-        return "overwritten"
+    for name, stamp in before.items():
+        if stamp and stamp != (after.get(name) or _time_and_size(f"{folder}/{name}")):
+            return "overwritten"
     return ""
 
 
 def git_sample(git: Path) -> Sample:
-    """Give what only `git init` writes, by which a repository is told from a new one in its place."""
+    """Return what only `git init` writes, by which a repository is told from a new one in its place."""
     stamp = _time_and_size(git / "description")
     return {"description": stamp} if stamp else {}
 
 
 def git_version(git: Path) -> str:
-    """Give the version of a repository's own folder, which changes with its commits, branches, tags and index."""
+    """Return the version of a repository's own folder, which changes with its commits, branches, tags and index."""
     common = common_folder(git)
     marks: list[object] = [_time_and_size(git / name) for name in _OWN_GIT_FILES]
     for path in (common / name for name in _SHARED_GIT_FILES):
         marks.append(sample_of(str(path)) if path.is_dir() else _time_and_size(path))
-    index_mark = _mark(_time_and_size(git / "index"))
-    return GitState(head_branch(git), head_commit(git), index_mark, str(stash_count(git))).as_version(_mark(marks))
+    index_mark = _checksum(_time_and_size(git / "index"))
+    state = GitState(branch=head_branch(git), commit=head_commit(git), index=index_mark, stashes=str(stash_count(git)))
+    return state.as_version(_checksum(marks))
 
 
-def _mark(value: object) -> str:
+def _checksum(value: object) -> str:
     return f"{zlib.crc32(repr(value).encode()):x}"

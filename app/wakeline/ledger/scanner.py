@@ -1,7 +1,5 @@
-"""Looking over the whole workspace. Only what has changed since the last look is read."""
+"""Scanning the whole workspace. Only what has changed since the last scan is read."""
 
-import hashlib
-import json
 import os
 import stat
 import threading
@@ -11,19 +9,28 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
-from operator import attrgetter
 from pathlib import Path
 
 from wakeline.config.atomic_write import is_draft
 from wakeline.config.environment import expanded
-from wakeline.config.files import write_private
 from wakeline.config.gitignore import CACHES, NEVER_WALKED, IgnoreFile, inherited_ignores, is_ignored, load_ignores
 from wakeline.config.workspace import GUARDED, Workspace, git_folder, is_placeholder
 from wakeline.core.text import size
-from wakeline.core.versions import blob_of, kind
+from wakeline.core.versions import kind
 from wakeline.ledger.blobs import Blobs
-from wakeline.ledger.contents import LARGEST_KEPT_BYTES, not_kept, version_of
+from wakeline.ledger.contents import LARGEST_KEPT_BYTES, UNREADABLE, version_of, version_without_contents
 from wakeline.ledger.samples import Sample, git_sample, git_version, sample_of
+from wakeline.ledger.stamps import (
+    CTIME,
+    MTIME,
+    SIZE,
+    ReadVersions,
+    Stamp,
+    load_stamps,
+    save_stamps,
+    stamp_of,
+    stamps_in,
+)
 
 MOST_FILES = 100_000
 MOST_BYTES = 1_000_000_000
@@ -32,14 +39,16 @@ _LARGEST_IGNORED_BYTES = 1_000_000
 # What one process copies of ignored files: of all of them, and of one that keeps changing, such as a log.
 _MOST_IGNORED_BYTES = 50_000_000
 _MOST_BYTES_OF_ONE_IGNORED = 5_000_000
-_WORTH_SAVING = 200  # files read
-
-Stamp = tuple[int, int, int]
-_stamp = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size")
+_WORTH_SAVING = 200  # The stamps are saved once this many files have been read.
+_NEVER_MATCHES: Stamp = (0, 0, 0)
+# A file system whose times are all whole hundredths of a second is taken to have a coarse clock.
+_HUNDREDTH_NS = 10_000_000
+_FINE_TICK_NS = 20_000_000
+_COARSE_TICK_NS = 2_000_000_000
 
 
 class TooLargeError(Exception):
-    """Its text ends the sentence "The workspace …"."""
+    """The workspace cannot be scanned. The message ends the sentence "The workspace …"."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,10 +62,12 @@ class Unrecorded:
 
 @dataclass(slots=True)
 class _Listing:
-    stamps: object  # of the folder and its .gitignore; None if it must be listed again
-    inherited: list[IgnoreFile]
-    rules: list[IgnoreFile]
-    has_rules: bool = False
+    """What is known of one folder, from one scan to the next."""
+
+    inherited_rules: list[IgnoreFile]
+    rules: list[IgnoreFile]  # the inherited ones, and then the folder's own
+    stamps: list[Stamp | None] | None = None  # of the folder and any .gitignore; None if it must be listed again
+    has_gitignore: bool = False
     files: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
     ignored: dict[str, bool] = field(default_factory=dict)  # by name, with a slash for a folder
@@ -65,19 +76,21 @@ class _Listing:
     versions: dict[str, str] = field(default_factory=dict)  # by path
     unrecorded: dict[str, Unrecorded] = field(default_factory=dict)  # by path
 
-    def news(self, stamps: list[Stamp | None]) -> dict[str, Stamp | None]:
-        """The files with other stamps than they had. One that has gone has none."""
-        known = self.known.get
-        changed = {name: stamp for name, stamp in zip(self.files, stamps, strict=True) if known(name) != stamp}
+    def changed_files(self, stamps: list[Stamp | None]) -> dict[str, Stamp | None]:
+        """Return the new stamp of each file whose stamp has changed, and None for each that has gone."""
+        known_stamp = self.known.get
+        changed = {name: stamp for name, stamp in zip(self.files, stamps, strict=True) if known_stamp(name) != stamp}
         return changed | dict.fromkeys(self.known.keys() - self.files)
 
 
-_Stale = tuple[str, _Listing, list[Stamp | None], dict[str, Stamp | None]]  # a folder, its files' stamps, and its news
+@dataclass(slots=True)
+class _Visit:
+    """One folder, as the present scan found it."""
 
-
-def stamps_file(blobs: Blobs, workspace: str) -> Path | None:
-    name = hashlib.sha256(os.fsencode(workspace)).hexdigest()[:16]
-    return blobs.folder.parent / "stamps" / f"{name}.json" if blobs.folder else None
+    folder: str  # its path, which ends in a slash, or "" for the root
+    listing: _Listing
+    file_stamps: list[Stamp | None]
+    changed: dict[str, Stamp | None] = field(default_factory=dict)  # as `changed_files` returns them
 
 
 class Scanner:
@@ -98,35 +111,40 @@ class Scanner:
         self._blobs = blobs
         self._listings: dict[str, _Listing] = {}
         self._top_rules = inherited_rules
-        self._read: dict[str, tuple[Stamp, str]] | None = None
-        self._unsaved = 0
+        self._read: ReadVersions = {}
+        self._has_loaded_stamps = False
+        self._unsaved_count = 0
         self._began_ns = 0
-        self._one_thread = threading.Lock()
+        self._lock = threading.Lock()
 
     def scan(self, abandoned: threading.Event) -> dict[str, str]:
-        """Raises TooLargeError before it has stored anything. Once `abandoned`, what it gives is of no use."""
+        """Return the version of every path. Once `abandoned` is set, the result is of no use.
+
+        TooLargeError is raised before anything has been stored.
+        """
         root = self._workspace.root
         if Path(os.path.realpath(expanded("~"))).is_relative_to(root) and not (root / ".git").exists():
             raise TooLargeError("is your home folder, or holds it")
-        with self._one_thread:
-            self._began_ns, tree = time.time_ns(), dict[str, str]()
-            if self._read is None:
-                self._read = self._load()
+        with self._lock:
+            self._began_ns = time.time_ns()
+            if not self._has_loaded_stamps:
+                self._read = load_stamps(self._blobs, str(root))
+                self._has_loaded_stamps = True
+            tree: dict[str, str] = {}
             unrecorded: dict[str, Unrecorded] = {}
-            found = list(self._walk(tree, unrecorded, abandoned))
-            stale = [(*each, each[1].news(each[2])) for each in found if each[1].file_stamps != each[2]]
-            self._check_size(stale)
-            for each in stale:
-                self._update(each, abandoned)
-            for _, listing, _ in found:
-                tree |= listing.versions
-                unrecorded |= listing.unrecorded
-            if not (root / ".git").is_dir() and (git := git_folder(root)) and git != root:
+            visits = list(self._walk(tree, unrecorded, abandoned))
+            self._read_changed_files(visits, abandoned)
+            for visit in visits:
+                tree |= visit.listing.versions
+                unrecorded |= visit.listing.unrecorded
+            git = None if (root / ".git").is_dir() else git_folder(root)
+            if git and git != root:
                 tree[".git/"] = git_version(git)  # This is a linked worktree, or a folder within a repository.
             if not abandoned.is_set():
                 self.unrecorded = unrecorded
-            if self._unsaved >= _WORTH_SAVING and not abandoned.is_set():
-                self._save(tree)
+                if self._unsaved_count >= _WORTH_SAVING:
+                    self._unsaved_count = 0
+                    save_stamps(self._blobs, str(root), self._read, existing=tree)
             return tree
 
     def is_ignored_file(self, path: str) -> bool:
@@ -135,119 +153,158 @@ class Scanner:
         return bool(listing and listing.ignored.get(name))
 
     def ignored_files(self) -> list[str]:
-        """Give those outside ignored folders, whether or not they are recorded."""
-        with self._one_thread:
+        """Return the ignored files that lie outside ignored folders, whether or not they are recorded."""
+        with self._lock:
             listings = self._listings.items()
             return [folder + name for folder, listing in listings for name in listing.files if listing.ignored[name]]
 
     def _walk(
         self, tree: dict[str, str], unrecorded: dict[str, Unrecorded], abandoned: threading.Event
-    ) -> Iterator[tuple[str, _Listing, list[Stamp | None]]]:
-        """Puts the folders in `tree`, and gives each with its files' stamps. A folder's path ends in a slash."""
+    ) -> Iterator[_Visit]:
+        """Visit each folder that is not ignored. Folders themselves are added to `tree` and `unrecorded` on the way."""
         if self._top_rules is None:
             self._top_rules = inherited_ignores(self._workspace.root, self._workspace)
-        queue, seen = [("", self._top_rules)], 0
-        for folder, rules in queue:
+        queue = [("", self._top_rules)]
+        entry_count = 0
+        for folder, rules in queue:  # The queue grows as it is read.
             try:
                 descriptor = os.open(self._root + folder, os.O_RDONLY | os.O_DIRECTORY)
                 try:
                     status = os.fstat(descriptor)
                     listing = self._list(folder, descriptor, status, rules)
-                    if (seen := seen + len(listing.files) + 1) > MOST_FILES:
+                    entry_count += len(listing.files) + 1
+                    if entry_count > MOST_FILES:
                         raise TooLargeError(f"holds over {MOST_FILES:,} files that are not ignored")
-                    stamps = _stamps(listing.files, descriptor)
+                    file_stamps = stamps_in(descriptor, listing.files)
                 finally:
                     os.close(descriptor)
             except OSError as error:
                 if not folder:
                     raise TooLargeError(f"cannot be read ({error.strerror})") from None
-                tree |= {} if isinstance(error, FileNotFoundError) else {folder[:-1]: "unreadable 0 0"}
+                if not isinstance(error, FileNotFoundError):
+                    tree[folder.removesuffix("/")] = UNREADABLE
                 continue
             if abandoned.is_set():
                 return
             if folder:
-                tree[folder[:-1]] = f"folder {stat.S_IMODE(status.st_mode):o}"
+                tree[folder.removesuffix("/")] = f"folder {stat.S_IMODE(status.st_mode):o}"
             for name in listing.folders:
-                if not listing.ignored[name + "/"]:
-                    queue.append((f"{folder}{name}/", listing.rules))
-                    continue
-                with suppress(OSError):
-                    tree[folder + name], unrecorded[folder + name] = _ignored_folder(self._root + folder + name)
-            yield folder, listing, stamps
+                path = folder + name
+                if listing.ignored[name + "/"]:
+                    with suppress(OSError):
+                        tree[path], unrecorded[path] = _sample_ignored_folder(self._root + path)
+                else:
+                    queue.append((path + "/", listing.rules))
+            yield _Visit(folder, listing, file_stamps)
 
     def _list(self, folder: str, descriptor: int, status: os.stat_result, rules: list[IgnoreFile]) -> _Listing:
-        old, place = self._listings.get(folder), self._root + folder
-        stamps = _stamp(status), _stamps([".gitignore"], descriptor) if old and old.has_rules else []
-        if old and old.inherited is rules and old.stamps == stamps:
-            return old
-        entries = list(islice(os.scandir(descriptor), MOST_FILES + 1))
-        folders = {entry.name for entry in entries if entry.is_dir(follow_symlinks=False)}
-        ours = {path.name for path in self._workspace.own if str(path.parent / "_") == place + "_"}
-        left_out = CACHES | ours | {name for name in GUARDED if is_placeholder(place + name)}
-        files = {entry.name for entry in entries if not is_draft(entry.name)} - folders - left_out
-        own = _stamps([".gitignore"] * (".gitignore" in files), descriptor)
-        loaded = load_ignores(place) if own else []
-        same_rules = old and old.inherited is rules and old.rules[len(rules) :] == loaded
-        listing = old if old and same_rules else _Listing(None, rules, rules + loaded)
-        listing.stamps = (stamps[0], own) if all(x and self._is_settled(x) for x in (stamps[0], *own)) else None
-        listing.files, listing.folders = [entry.name for entry in entries if entry.name in files], [*folders - left_out]
-        listing.has_rules, listing.file_stamps = bool(own), None
-        for name in files.difference(listing.ignored):
-            listing.ignored[name] = is_ignored(listing.rules, place + name, name, False)
-        for name in (name for name in listing.folders if name + "/" not in listing.ignored):
-            listing.ignored[name + "/"] = name in NEVER_WALKED or is_ignored(listing.rules, place + name, name, True)
+        """Return an open folder's listing. It is made again only if the folder or the ignore rules have changed."""
+        earlier = self._listings.get(folder)
+        if earlier and earlier.inherited_rules is not rules:
+            earlier = None
+        if earlier and earlier.stamps == _folder_stamps(descriptor, status, has_gitignore=earlier.has_gitignore):
+            return earlier
+
+        absolute = self._root + folder
+        files, folders = self._read_names(absolute, descriptor)
+        has_gitignore = ".gitignore" in files
+        stamps = _folder_stamps(descriptor, status, has_gitignore=has_gitignore)
+        own_rules = load_ignores(absolute) if has_gitignore else []
+        if earlier and earlier.rules[len(rules) :] == own_rules:
+            listing = earlier
+        else:
+            listing = _Listing(inherited_rules=rules, rules=rules + own_rules)
+        listing.stamps = stamps if all(stamp and self._is_settled(stamp) for stamp in stamps) else None
+        listing.has_gitignore = has_gitignore
+        listing.files = files
+        listing.folders = folders
+        listing.file_stamps = None
+        _judge_new_names(listing, absolute)
         self._listings[folder] = listing
         return listing
 
+    def _read_names(self, absolute: str, descriptor: int) -> tuple[list[str], list[str]]:
+        """Return the names of a folder's files and of its folders, without caches and what is wakeline's own."""
+        entries = list(islice(os.scandir(descriptor), MOST_FILES + 1))
+        folders = {entry.name for entry in entries if entry.is_dir(follow_symlinks=False)}
+        ours = {path.name for path in self._workspace.own if str(path) == absolute + path.name}
+        placeholders = {name for name in GUARDED if is_placeholder(absolute + name)}
+        left_out = CACHES | ours | placeholders
+        not_files = folders | left_out
+        files = [entry.name for entry in entries if entry.name not in not_files and not is_draft(entry.name)]
+        return files, list(folders - left_out)
+
     def _is_settled(self, stamp: Stamp) -> bool:
-        """The clock of a file system ticks slowly, and a second change within one tick would leave the same stamp."""
-        tick_ns = 20_000_000 if stamp[0] % 10_000_000 else 2_000_000_000
-        return stamp[0] < self._began_ns - tick_ns
+        """Tell whether a stamp is old enough to trust. A second change within one tick of the clock would keep it."""
+        tick_ns = _FINE_TICK_NS if stamp[CTIME] % _HUNDREDTH_NS else _COARSE_TICK_NS
+        return stamp[CTIME] < self._began_ns - tick_ns
 
-    def _check_size(self, stale: list[_Stale]) -> None:
-        most, read = MOST_BYTES if self._blobs.folder else _MOST_BYTES_IN_MEMORY, self._read or {}
+    def _read_changed_files(self, visits: list[_Visit], abandoned: threading.Event) -> None:
+        stale = [visit for visit in visits if visit.listing.file_stamps != visit.file_stamps]
+        for visit in stale:
+            visit.changed = visit.listing.changed_files(visit.file_stamps)
+        self._check_size(stale)
+        for visit in stale:
+            self._update_folder(visit, abandoned)
+
+    def _check_size(self, stale: list[_Visit]) -> None:
+        """Raise TooLargeError if the files that would be copied for the first time are too much."""
+        most_bytes = MOST_BYTES if self._blobs.folder else _MOST_BYTES_IN_MEMORY
         sizes = (
-            stamp[2]
-            for folder, listing, _, news in stale
-            for name, stamp in news.items()
-            if stamp and not listing.ignored[name] and folder + name not in read
+            stamp[SIZE]
+            for visit in stale
+            for name, stamp in visit.changed.items()
+            if stamp and not visit.listing.ignored[name] and visit.folder + name not in self._read
         )
-        if sum(each for each in sizes if each <= self._largest_bytes) > most:
-            raise TooLargeError(f"holds over {size(most)} that is not ignored")
+        if sum(byte_count for byte_count in sizes if byte_count <= self._largest_bytes) > most_bytes:
+            raise TooLargeError(f"holds over {size(most_bytes)} that is not ignored")
 
-    def _update(self, stale: _Stale, abandoned: threading.Event) -> None:
-        assert self._read is not None
-        folder, listing, stamps, news = stale
-        listing.file_stamps, settled = None, True
-        for name, stamp in sorted(news.items(), key=lambda item: item[1][2] if item[1] else 0):  # smallest first
+    def _update_folder(self, visit: _Visit, abandoned: threading.Event) -> None:
+        sizes = {name: stamp[SIZE] if stamp else 0 for name, stamp in visit.changed.items()}
+        visit.listing.file_stamps = None
+        # The smallest come first, as there is only so much room for ignored files.
+        for name in sorted(sizes, key=lambda name: sizes[name]):
             if abandoned.is_set():
                 return
-            path, sure = folder + name, not stamp or self._is_settled(stamp)
-            if not stamp:
-                version = ""
-            elif listing.ignored[name] and not self._has_room_for_ignored(path, stamp[2]):
-                version = f"ignored {stamp[1]} {stamp[2]:x}"
-            elif (known := self._read.get(path)) and known[0] == stamp:
-                version = known[1]
-            else:
-                version = version_of(self._root + path, self._blobs, self._largest_bytes)
-                self._read[path] = stamp if sure else (0, 0, stamp[2]), version
-                self._unsaved += 1
-            if version:
-                listing.versions[path], listing.known[name] = version, stamp if sure else (0, 0, 0)
-            else:
-                listing.versions.pop(path, None)
-                listing.known.pop(name, None)
-            listing.unrecorded.pop(path, None)
-            if kind(version) in ("ignored", "large"):
-                with suppress(OSError):
-                    status = os.lstat(self._root + path)
-                    listing.unrecorded[path] = Unrecorded(status.st_ino, status.st_mtime_ns)
-            settled &= sure
-        listing.file_stamps = stamps if settled else None
+            self._update_file(visit, name)
+        if all(self._is_settled(stamp) for stamp in visit.changed.values() if stamp):
+            visit.listing.file_stamps = visit.file_stamps
 
-    def _has_room_for_ignored(self, path: str, byte_count: int) -> bool:
-        """A small ignored file, such as .env, is often the only copy. A build's thousands must not fill the store."""
+    def _update_file(self, visit: _Visit, name: str) -> None:
+        listing = visit.listing
+        path = visit.folder + name
+        stamp = visit.changed[name]
+        version = self._version(path, stamp, ignored=listing.ignored[name]) if stamp else ""
+        if stamp and version:
+            listing.versions[path] = version
+            listing.known[name] = stamp if self._is_settled(stamp) else _NEVER_MATCHES
+        else:
+            listing.versions.pop(path, None)
+            listing.known.pop(name, None)
+        listing.unrecorded.pop(path, None)
+        if kind(version) in ("ignored", "large"):
+            with suppress(OSError):
+                status = os.lstat(self._root + path)
+                listing.unrecorded[path] = Unrecorded(status.st_ino, status.st_mtime_ns)
+
+    def _version(self, path: str, stamp: Stamp, *, ignored: bool) -> str:
+        """Return a file's version. The file is read unless it had the same stamp when it was last read."""
+        if ignored and not self._reserve_room_for_ignored(path, stamp[SIZE]):
+            return f"ignored {stamp[MTIME]} {stamp[SIZE]:x}"
+        if path in self._read:
+            stamp_when_read, version = self._read[path]
+            if stamp_when_read == stamp:
+                return version
+        version = version_of(self._root + path, self._blobs, self._largest_bytes)
+        self._read[path] = (stamp if self._is_settled(stamp) else _NEVER_MATCHES, version)
+        self._unsaved_count += 1
+        return version
+
+    def _reserve_room_for_ignored(self, path: str, byte_count: int) -> bool:
+        """Count an ignored file against the limits, and tell whether it may be copied.
+
+        A small ignored file, such as .env, is often the only copy. But a build's thousands must not fill the store.
+        """
         if (
             byte_count > _LARGEST_IGNORED_BYTES
             or self._copied_of_ignored[path] + byte_count > _MOST_BYTES_OF_ONE_IGNORED
@@ -258,35 +315,30 @@ class Scanner:
         self._ignored_bytes += byte_count
         return True
 
-    def _load(self) -> dict[str, tuple[Stamp, str]]:
-        """What an earlier process read, as far as its blobs are still intact."""
-        try:
-            file = stamps_file(self._blobs, str(self._workspace.root))
-            rows = json.loads(file.read_bytes()) if file else []
-            there = self._blobs.hold({blob_of(row[4]) for row in rows})
-            return {row[0]: ((row[1], row[2], row[3]), row[4]) for row in rows if blob_of(row[4]) in there}
-        except (OSError, ValueError, TypeError, AttributeError):
-            return {}
 
-    def _save(self, tree: dict[str, str]) -> None:
-        read, self._unsaved = self._read or {}, 0
-        rows = [(path, *stamp, version) for path, (stamp, version) in read.items() if path in tree and blob_of(version)]
-        if file := stamps_file(self._blobs, str(self._workspace.root)):
-            with suppress(OSError):  # It only saves time.
-                write_private(file, json.dumps(rows).encode(), sync=False)
+def _folder_stamps(descriptor: int, status: os.stat_result, *, has_gitignore: bool) -> list[Stamp | None]:
+    """Return the stamps that a listing depends on: that of the open folder, and that of its .gitignore."""
+    if has_gitignore:
+        return [stamp_of(status), *stamps_in(descriptor, [".gitignore"])]
+    return [stamp_of(status)]
 
 
-def _stamps(names: list[str], folder: int) -> list[Stamp | None]:
-    try:
-        return [_stamp(os.lstat(name, dir_fd=folder)) for name in names]
-    except FileNotFoundError:  # one has just gone
-        half = len(names) // 2
-        return _stamps(names[:half], folder) + _stamps(names[half:], folder) if half else [None]
+def _judge_new_names(listing: _Listing, absolute: str) -> None:
+    """Note whether each name that the listing has not judged yet is ignored."""
+    ignored = listing.ignored
+    for name in listing.files:
+        if name not in ignored:
+            ignored[name] = is_ignored(listing.rules, absolute + name, name, is_folder=False)
+    for name in listing.folders:
+        key = name + "/"
+        if key not in ignored:
+            ignored[key] = name in NEVER_WALKED or is_ignored(listing.rules, absolute + name, name, is_folder=True)
 
 
-def _ignored_folder(path: str) -> tuple[str, Unrecorded]:
+def _sample_ignored_folder(path: str) -> tuple[str, Unrecorded]:
+    """Return the version of a folder that is not copied, and what it takes to know that folder again."""
     status = os.lstat(path)
     if path.endswith("/.git"):
         return git_version(Path(path)), Unrecorded(status.st_ino, status.st_mtime_ns, git_sample(Path(path)))
     sample = sample_of(path)
-    return not_kept("ignored", status, [sample]), Unrecorded(status.st_ino, status.st_mtime_ns, sample)
+    return version_without_contents("ignored", status, [sample]), Unrecorded(status.st_ino, status.st_mtime_ns, sample)

@@ -17,18 +17,20 @@ from wakeline.core.fold import replay
 from wakeline.core.values import Status
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.index import Index, Summary
-from wakeline.ledger.memory_store import Shelf
+from wakeline.ledger.memory_store import MemoryStore
 from wakeline.ledger.reader import Contents, read_ledger, read_on
 from wakeline.ledger.writer import LEDGER, LedgerWriter, is_locked
 
 log = logging.getLogger(__name__)
 
 _HANDOVER_S = 1.5
+_HANDOVER_POLL_S = 0.05
+_MOST_CANDIDATES_SHOWN = 5
 
 
 class Store:
     def __init__(self, state_file: Path | None) -> None:
-        """With no state file nothing is written, and there are no sessions to find."""
+        """Open the store of a state file. With None, nothing is written and there are no sessions to find."""
         if state_file and (state_file.is_dir() or state_file.suffix == ".d"):
             raise UsageError(
                 f"The state file {state_file} names a folder. Give a file, such as {state_file}/state.json."
@@ -37,11 +39,12 @@ class Store:
         self.folder = state_file.with_suffix(".d") if state_file else None
         self.notices: list[str] = []  # for the user, about repairs
         self.blobs = Blobs(self.folder / "blobs" if self.folder else None)
-        self.shelf = Shelf(self.folder / "memory" if self.folder else None)
+        self.shelf = MemoryStore(self.folder / "memory" if self.folder else None)
         self._index = Index(state_file, self.folder, self.notices) if state_file and self.folder else None
 
     @classmethod
     def at(cls, state_file: str | None = None, *, no_state: bool = False) -> "Store":
+        """Open the store that the flag names, or else the environment's, or else the one in the home folder."""
         chosen = state_file or environment.variable("STATE_FILE") or environment.home() / "state.json"
         return cls(None if no_state else expanded(chosen).absolute())
 
@@ -60,7 +63,7 @@ class Store:
         return self.folder is not None and is_locked(self.folder_of(session_id))
 
     def status_of(self, summary: Summary) -> Status | None:
-        """A turn that no process is carrying on is not running, whatever its ledger says."""
+        """Return a session's status. A turn that no process carries on is not running, whatever its ledger says."""
         return "interrupted" if summary.status == "running" and not self.in_use(summary.id) else summary.status
 
     def read(self, session_id: str) -> Contents:
@@ -70,24 +73,26 @@ class Store:
         return read_on(self.folder_of(session_id) / LEDGER, offset) if self.folder else ([], 0)
 
     def ask_for(self, session_id: str) -> None:
-        """A gateway lets go of a resting session when another process wants it. This waits a moment for that."""
+        """Ask a session's holder to release it, and wait a moment. A gateway does so if the session is idle."""
         if not self.in_use(session_id):
             return
-        sign, deadline = self.folder_of(session_id) / "wanted", time.monotonic() + _HANDOVER_S
+        marker = self.folder_of(session_id) / "wanted"
+        deadline = time.monotonic() + _HANDOVER_S
         with suppress(OSError):
-            sign.touch()
+            marker.touch()
             while self.in_use(session_id) and time.monotonic() < deadline:
-                time.sleep(0.05)
-            sign.unlink()
+                time.sleep(_HANDOVER_POLL_S)
+            marker.unlink()
 
     def is_wanted(self, session_id: str) -> bool:
+        """Tell whether another process has just asked for this session, with `ask_for`."""
         with suppress(OSError):
             if self.folder:
                 return time.time() - (self.folder_of(session_id) / "wanted").stat().st_mtime < _HANDOVER_S
         return False
 
     def remember(self, summaries: list[Summary], forget: frozenset[str] = frozenset()) -> None:
-        """The ledgers have it all, so an index that cannot be written now is caught up later."""
+        """Update the index if it can be written. If not, it is caught up later from the ledgers."""
         try:
             if self._index:
                 self._index.save(summaries, forget)
@@ -95,23 +100,30 @@ class Store:
             log.warning("The state file was not updated: %s", error)
 
     def sessions(self, *, read_open_ones: bool = True) -> list[Summary]:
-        """Newest first. The ledgers decide: a summary that a crash left stale or missing is made again.
+        """Return every session, newest first. A summary that a crash left stale or missing is made from its ledger.
 
         Without `read_open_ones`, a session that is open is given as of its last turn, which is quicker.
         """
         if not self._index or not self.folder:
             return []
         try:
-            known = self._index.read()
-        except OSError:  # damaged, on a disk that cannot take the repair
-            known = {}
+            indexed = self._index.read()
+        except OSError:  # It is damaged, on a disk that cannot take the repair.
+            indexed = {}
         sizes = _ledger_sizes(self.folder / "sessions")
-        stale = [key for key, size in sizes.items() if key not in known or known[key].ledger_bytes != size]
-        stale = [key for key in stale if read_open_ones or not self.in_use(key)]
-        fresh = {key: summary for key in stale if (summary := self._summarise(key, known.get(key)))}
-        if fresh or known.keys() - sizes.keys():
-            self.remember(list(fresh.values()), frozenset(known.keys() - sizes.keys()))
-        current = [summary for key, summary in (known | fresh).items() if key in sizes]
+        refreshed = {}
+        for session_id, size in sizes.items():
+            earlier = indexed.get(session_id)
+            if earlier and earlier.ledger_bytes == size:
+                continue
+            if not read_open_ones and self.in_use(session_id):
+                continue
+            if summary := self._summarise(session_id, earlier):
+                refreshed[session_id] = summary
+        deleted = frozenset(indexed.keys() - sizes.keys())
+        if refreshed or deleted:
+            self.remember(list(refreshed.values()), deleted)
+        current = [summary for session_id, summary in (indexed | refreshed).items() if session_id in sizes]
         return sorted(current, key=lambda summary: summary.recency, reverse=True)
 
     def _summarise(self, session_id: str, earlier: Summary | None) -> Summary | None:
@@ -127,27 +139,29 @@ class Store:
         return Summary.of(session_id, state, contents.size) if contents.records else None
 
     def find(self, reference: str, workspace: Path) -> Summary:
-        """By id, the start of one, name, or `last` for the workspace's newest."""
-        sessions = self.sessions()
+        """Find a session by its id, its name or the start of its id. `last` means the workspace's newest."""
         if reference == "last":
-            found = [summary for summary in sessions if summary.workspace == str(workspace)][:1]
-            if not found:
-                raise UsageError(
-                    f"There is no session yet in {workspace}. `wakeline sessions list --all` shows others."
-                )
-        else:
-            found = (
-                [summary for summary in sessions if summary.id == reference]
-                or [summary for summary in sessions if summary.name and summary.name.casefold() == reference.casefold()]
-                or [summary for summary in sessions if reference and summary.id.startswith(reference)]
-            )
-        if not found:
+            return self._newest_in(workspace)
+        sessions = self.sessions()
+        matches = (
+            [summary for summary in sessions if summary.id == reference]
+            or [summary for summary in sessions if summary.name and summary.name.casefold() == reference.casefold()]
+            or [summary for summary in sessions if reference and summary.id.startswith(reference)]
+        )
+        if not matches:
             if reference.isalnum():
                 self._raise_if_unreadable(reference)
             raise UsageError(f"No session is called {reference!r}. Run `wakeline sessions list --all` to see them.")
-        if len(found) > 1:
-            raise UsageError(f"{reference!r} could be {' or '.join(each.id for each in found[:5])}. Give the whole id.")
-        return found[0]
+        if len(matches) > 1:
+            candidates = " or ".join(summary.id for summary in matches[:_MOST_CANDIDATES_SHOWN])
+            raise UsageError(f"{reference!r} could be {candidates}. Give the whole id.")
+        return matches[0]
+
+    def _newest_in(self, workspace: Path) -> Summary:
+        for summary in self.sessions():
+            if summary.workspace == str(workspace):
+                return summary
+        raise UsageError(f"There is no session yet in {workspace}. `wakeline sessions list --all` shows others.")
 
     def _raise_if_unreadable(self, session_id: str) -> None:
         if self.folder and (self.folder_of(session_id) / LEDGER).exists():
@@ -163,16 +177,19 @@ class Store:
             yield
             shutil.rmtree(writer.path.parent)
         self.remember([], frozenset([session_id]))
-        for set_aside in self.state_file.parent.glob(f"{glob.escape(self.state_file.name)}.damaged-*"):
-            if session_id.encode() in set_aside.read_bytes():  # It has the session's first message.
-                set_aside.unlink()
+        for damaged_index in self.state_file.parent.glob(f"{glob.escape(self.state_file.name)}.damaged-*"):
+            if session_id.encode() in damaged_index.read_bytes():  # It has the session's first message.
+                damaged_index.unlink()
 
 
 def _ledger_sizes(folder: Path) -> dict[str, int]:
+    """Return the size in bytes of each session's ledger, by the session's id."""
+    if not folder.is_dir():
+        return {}
     sizes = {}
-    for session in folder.iterdir() if folder.is_dir() else ():
+    for session in folder.iterdir():
         try:
             sizes[session.name] = (session / LEDGER).stat().st_size
-        except OSError:  # being made or deleted right now
+        except OSError:  # It is being made or deleted right now.
             continue
     return sizes

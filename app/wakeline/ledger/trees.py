@@ -11,52 +11,59 @@ from wakeline.ledger.blobs import Blobs
 Tree = Mapping[str, str]
 
 # The paths are spread over this many blobs, so that a checkpoint shares nearly all with the one before.
-_PARTS = 128
-_HEAD = b"wakeline tree\n"
+_PART_COUNT = 128
+_HEADER = b"wakeline tree\n"
 
 
 class TreeWriter:
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
         self._tree: Tree = {}
-        self._parts: list[dict[str, str]] = [{} for _ in range(_PARTS)]
-        self._digests = [""] * _PARTS
+        self._parts: list[dict[str, str]] = [{} for _ in range(_PART_COUNT)]
+        self._digests = ["" for _ in range(_PART_COUNT)]  # An empty part has no blob.
         self._unwritten: set[int] = set()
-        self._whole = ""
+        self._top_digest = ""
 
     def write(self, tree: Tree) -> str:
-        """Gives the blob that names the parts."""
+        """Store the parts that differ from the last tree's. Return the digest of the blob that names all parts."""
         for path in _differing(self._tree, tree):
-            self._unwritten.add(number := zlib.crc32(path.encode(errors="surrogateescape")) % _PARTS)
+            number = zlib.crc32(path.encode(errors="surrogateescape")) % _PART_COUNT
+            self._unwritten.add(number)
             if path in tree:
                 self._parts[number][path] = tree[path]
             else:
                 del self._parts[number][path]
         self._tree = tree
-        if self._unwritten or not self._whole:
+        if self._unwritten or not self._top_digest:
             for number in self._unwritten:
                 self._digests[number] = self._put(self._parts[number]) if self._parts[number] else ""
-            self._whole = self._put(self._digests)
+            self._top_digest = self._put(self._digests)
             self._unwritten.clear()
-        return self._whole
+        return self._top_digest
 
     def _put(self, value: object) -> str:
-        return self._blobs.put(_HEAD + zlib.compress(json.dumps(value, sort_keys=True).encode(), 1), sync=False)
+        compressed = zlib.compress(json.dumps(value, sort_keys=True).encode(), zlib.Z_BEST_SPEED)
+        return self._blobs.put(_HEADER + compressed, sync=False)
 
 
 def listing_in(digest: str, blobs: Blobs) -> bytes | None:
-    """The JSON of a checkpoint, or of one of its parts."""
+    """Return the JSON of a checkpoint or of one of its parts. Return None if the blob is lost or is neither."""
     data = blobs.get(digest)
-    return zlib.decompress(data.removeprefix(_HEAD)) if data and data.startswith(_HEAD) else None
+    return zlib.decompress(data.removeprefix(_HEADER)) if data and data.startswith(_HEADER) else None
 
 
 def read_tree(digest: str, blobs: Blobs) -> dict[str, str] | None:
-    """None if any of it is lost."""
-    whole = listing_in(digest, blobs)
-    parts = [listing_in(part, blobs) for part in json.loads(whole or b"[]") if part]
-    if not whole or None in parts:
+    """Return a checkpoint's versions by path, or None if any part of it is lost."""
+    top = listing_in(digest, blobs)
+    if not top:
         return None
-    return {path: version for part in filter(None, parts) for path, version in json.loads(part).items()}
+    tree: dict[str, str] = {}
+    for part_digest in filter(None, json.loads(top)):
+        part = listing_in(part_digest, blobs)
+        if part is None:
+            return None
+        tree |= json.loads(part)
+    return tree
 
 
 def _differing(before: Tree, after: Tree) -> set[str]:
@@ -64,7 +71,7 @@ def _differing(before: Tree, after: Tree) -> set[str]:
 
 
 def differences(before: Tree, after: Tree, look: Callable[[str], str]) -> Iterator[Delta]:
-    """`after` is of now, and `look` reads a path that it left out.
+    """Yield the changes from `before` to `after`, which is the present. `look` reads a path that `after` left out.
 
     What is ignored can differ between the two, and that by itself makes or deletes nothing.
     """
@@ -72,14 +79,15 @@ def differences(before: Tree, after: Tree, look: Callable[[str], str]) -> Iterat
         old, new = before.get(path, ""), after.get(path, "")
         if not old and lies_unseen(path, before):
             continue
-        if old and is_kept(old) and (not is_kept(new) or (not new and lies_unseen(path, after))):
+        is_now_left_out = not is_kept(new) if new else lies_unseen(path, after)
+        if old and is_kept(old) and is_now_left_out:
             new = look(path)
         if old != new:
             yield Delta(path, old, new)
 
 
 def lies_unseen(path: str, tree: Tree) -> bool:
-    """Tell whether it is inside a folder whose contents the tree leaves out."""
+    """Tell whether a path is inside a folder whose contents the tree leaves out."""
     while path := path.rpartition("/")[0]:
         if not is_kept(tree.get(path, "")):
             return True

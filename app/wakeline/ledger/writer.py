@@ -5,12 +5,13 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from wakeline.config.files import make_private_folder, sync_folder
+from wakeline.config.files import is_file_locked, make_private_folder, sync_folder
 from wakeline.core.codec import line_of
 from wakeline.core.errors import StorageError
 from wakeline.core.events import Record
 
 LEDGER = "ledger.jsonl"
+_LONGEST_HOLDER_BYTES = 200
 
 
 class SessionInUseError(StorageError):
@@ -35,14 +36,15 @@ class LedgerWriter:
         self._mid_line = self.size > 0 and os.pread(self._file, 1, self.size - 1) != b"\n"
 
     def append(self, records: list[Record], *, sync: bool) -> None:
-        """Either all of them are added, or it raises StorageError and none is."""
+        """Add all of the records, or else add none and raise StorageError."""
         data = "".join(f"{line_of(record)}\n" for record in records).encode()
         if self._mid_line:
             data = b"\n" + data
         try:
-            rest = memoryview(data)
-            while rest:
-                rest = rest[os.write(self._file, rest) :]
+            unwritten = memoryview(data)
+            while unwritten:
+                written = os.write(self._file, unwritten)
+                unwritten = unwritten[written:]
             if sync:
                 os.fsync(self._file)
         except OSError as error:
@@ -62,27 +64,32 @@ class LedgerWriter:
 
 
 def is_locked(folder: Path) -> bool:
-    try:
-        with (folder / "lock").open() as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
+    """Tell whether the session in this folder has a writer."""
+    return is_file_locked(folder / "lock")
 
 
 def _take_lock(folder: Path) -> int:
+    """Lock the session, and write in the lock file who holds it, for others' errors. Return its descriptor."""
     descriptor = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
-        holder = os.read(descriptor, 200).decode(errors="replace").strip() or "another process"
+        holder = os.read(descriptor, _LONGEST_HOLDER_BYTES).decode(errors="replace").strip() or "another process"
         os.close(descriptor)
         raise SessionInUseError(
             f"Session {folder.name} is in use by {holder}. Close it there, or read it with "
             f"`wakeline sessions show {folder.name}`."
         ) from None
-    terminal = next((f", terminal {os.ttyname(stream)}" for stream in (0, 2) if os.isatty(stream)), "")
-    with suppress(OSError):  # a full disk must not keep the session from opening
+    holder = _describe_this_process()
+    with suppress(OSError):  # A full disk must not keep the session from opening.
         os.ftruncate(descriptor, 0)
-        os.write(descriptor, f"process {os.getpid()} on {os.uname().nodename}{terminal}".encode())
+        os.write(descriptor, holder.encode())
     return descriptor
+
+
+def _describe_this_process() -> str:
+    process = f"process {os.getpid()} on {os.uname().nodename}"
+    for stream in (0, 2):  # standard input and standard error
+        if os.isatty(stream):
+            return f"{process}, terminal {os.ttyname(stream)}"
+    return process
