@@ -1,1 +1,1 @@
-"""Settings, paths and the names of environment variables."""
+"""Settings, and what they describe: models' addresses, the network, secrets and the workspace."""

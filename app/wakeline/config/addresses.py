@@ -2,27 +2,24 @@
 
 import os
 import re
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from wakeline.config.config import Config
 from wakeline.config.providers import PROVIDERS, Provider, canonical, provider_named
+from wakeline.config.urls import is_http_address
 from wakeline.core.errors import UsageError
 
-if TYPE_CHECKING:
-    from wakeline.config.config import Config
-
 _USUAL_PORTS = {"http": ":80", "https": ":443"}
+_OLLAMA_PORT = 11434
 
 
 def parse_address(text: str, source: str) -> str:
-    address = (text if "://" in text else f"http://{text}").strip().rstrip("/")
-    try:
-        parts = urlsplit(address)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and " " not in address
-    except ValueError:
-        valid = False
-    if not valid:
+    """Check a server's address, and return it in full. `source` names the flag or the setting in an error."""
+    address = text if "://" in text else f"http://{text}"
+    address = address.strip().rstrip("/")
+    if not is_http_address(address) or " " in address:
         raise UsageError(f"{source} must be an address such as http://127.0.0.1:1234/v1, not {text!r}.")
+    parts = urlsplit(address)
     if parts.password or parts.username:  # Some services take a token as the name.
         raise UsageError(f"{source} holds a password, which sessions would store. Give it as a header in config.json.")
     return address.removesuffix("/chat/completions")
@@ -31,7 +28,7 @@ def parse_address(text: str, source: str) -> str:
 def same_address(first: str | None, second: str | None) -> bool:
     """Compare two addresses, whatever their spelling. The path counts, as one host may serve many owners."""
 
-    def essence(address: str) -> tuple[str, ...]:
+    def normalised(address: str) -> tuple[str, ...]:
         try:
             parts = urlsplit(address)
         except ValueError:
@@ -41,7 +38,7 @@ def same_address(first: str | None, second: str | None) -> bool:
 
     if not first or not second:
         return not first and not second
-    return essence(first) == essence(second)
+    return normalised(first) == normalised(second)
 
 
 def read_address(text: str, source: str, provider: Provider) -> str:
@@ -49,8 +46,8 @@ def read_address(text: str, source: str, provider: Provider) -> str:
     address = parse_address(text, source)
     parts = urlsplit(address)
     if provider.name == "ollama":
-        if "://" not in text and parts.port is None:  # as Ollama itself reads OLLAMA_HOST
-            address = parts._replace(netloc=f"{parts.netloc}:11434").geturl()
+        if "://" not in text and parts.port is None:  # Ollama itself reads OLLAMA_HOST this way.
+            address = parts._replace(netloc=f"{parts.netloc}:{_OLLAMA_PORT}").geturl()
         return address.replace("//0.0.0.0", "//127.0.0.1").removesuffix("/v1").removesuffix("/api")
     if provider.name == "anthropic":
         return address.removesuffix("/v1")
@@ -59,8 +56,8 @@ def read_address(text: str, source: str, provider: Provider) -> str:
     return address
 
 
-def provider_of(name: str, config: "Config") -> Provider:
-    """Give the provider whose format this name speaks. The name is a provider's own, or an endpoint's in config."""
+def provider_of(name: str, config: Config) -> Provider:
+    """Return the provider whose format this name speaks. The name is a provider's own, or an endpoint's in config."""
     entry = config.fields.providers.get(name)
     if entry and entry.type:
         return provider_named(canonical(entry.type))
@@ -71,30 +68,32 @@ def provider_of(name: str, config: "Config") -> Provider:
 
 
 def variable_address(provider: Provider) -> str | None:
-    """Give the address in the provider's own variable, such as OPENAI_BASE_URL."""
+    """Return the address in the provider's own variable, such as OPENAI_BASE_URL."""
     for variable in provider.address_variables:
         if text := os.environ.get(variable, "").strip():
             return read_address(text, variable, provider)
     return None
 
 
-def saved_address(name: str, config: "Config") -> str | None:
-    if (entry := config.fields.providers.get(name)) and entry.base_url:
+def saved_address(name: str, config: Config) -> str | None:
+    """Return the address in the provider's entry in config, if there is one."""
+    entry = config.fields.providers.get(name)
+    if entry and entry.base_url:
         return read_address(entry.base_url, f"providers.{name}.baseURL", provider_of(name, config))
     return None
 
 
-def unread_address(name: str, config: "Config") -> str:
+def unread_address(name: str, config: Config) -> str:
     """Say what is wrong, if this provider's entry in config has an address or a type that cannot be read."""
     for problem in config.problems:
-        is_this_entrys = len(problem.place) >= 2
-        if is_this_entrys and any(problem.touches("providers", name, part) for part in ("baseURL", "type")):
+        is_within_one_entry = len(problem.place) >= 2
+        if is_within_one_entry and any(problem.touches("providers", name, part) for part in ("baseURL", "type")):
             return problem.text
     return ""
 
 
-def configured_address(name: str, config: "Config") -> str | None:
-    """Give the address that applies when a session names none. None if only litellm knows it."""
+def configured_address(name: str, config: Config) -> str | None:
+    """Return the address that applies when a session names none, or None if only litellm knows it."""
     provider = provider_of(name, config)
     if provider.name == name:
         return variable_address(provider) or saved_address(name, config) or provider.usual_address
@@ -103,8 +102,8 @@ def configured_address(name: str, config: "Config") -> str | None:
 
 def is_providers_own(address: str | None, provider: Provider) -> bool:
     """Tell whether this is where the provider's own credentials belong, such as the key in OPENAI_API_KEY."""
-    if moved := variable_address(provider):
-        return same_address(address, moved)
+    if overriding_address := variable_address(provider):
+        return same_address(address, overriding_address)
     if not address or same_address(address, provider.usual_address):
         return True
     parts = urlsplit(address)

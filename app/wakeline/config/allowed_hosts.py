@@ -15,7 +15,7 @@ _NAT64 = IPv6Network("64:ff9b::/96")
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """Has either a name or a network."""
+    """One item of `sandboxHosts`. It has either a name or a network."""
 
     name: str = ""
     network: IPv4Network | IPv6Network | None = None
@@ -35,8 +35,8 @@ class Entry:
 
 
 def read_entry(text: str) -> Entry:
-    """Read a name, an address or a range, with or without a port. Raises ValueError, which says what is wanted."""
-    entry = _parsed(text.strip())
+    """Read a name, an address or a range, with or without a port. A ValueError says what is wanted instead."""
+    entry = _parse_entry(text.strip())
     if entry is None:
         raise ValueError(f"{text!r} is not a host such as pypi.org, *.npmjs.org, 10.0.0.0/8 or localhost:5432")
     if entry.is_this_machine and entry.port is None:
@@ -44,7 +44,7 @@ def read_entry(text: str) -> Entry:
     return entry
 
 
-def _parsed(text: str) -> Entry | None:
+def _parse_entry(text: str) -> Entry | None:
     with suppress(ValueError):
         return Entry(network=ip_network(text, strict=False))
     try:
@@ -66,7 +66,7 @@ def as_address(text: str) -> Address | None:
 
 
 def _unwrapped(address: Address) -> Address:
-    """Give the IPv4 address that an IPv6 one only stands for."""
+    """Return the IPv4 address that an IPv6 one stands for, or else the address as it is."""
     if isinstance(address, IPv6Address) and (address.ipv4_mapped or address in _NAT64):
         return IPv4Address(address.packed[-4:])
     return address
@@ -88,7 +88,7 @@ class AllowedHosts:
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> "AllowedHosts":
-        """Leave out an entry that cannot be read. Reading config has warned of it."""
+        """Read the entries, and leave out any that is wrong. Loading the config has already warned of it."""
         entries = []
         for text in texts:
             with suppress(ValueError):
@@ -97,17 +97,17 @@ class AllowedHosts:
 
     @property
     def local_ports(self) -> set[int]:
-        """The ports of this machine's own loopback that are named."""
+        """Return the ports of this machine's own loopback that are named."""
         return {entry.port for entry in self.entries if entry.is_this_machine and entry.port}
 
     def names(self, host: str, port: int) -> bool:
-        """Say whether a command may ask for this host. The address that it leads to must still be allowed."""
+        """Tell whether a command may ask for this host. The address that it leads to must still be allowed."""
         host = host.lower().rstrip(".")
         address = as_address(host)
         return any(entry.has_name(host) or (address and entry.has_address(address)) for entry in self._for_port(port))
 
     def allows_address(self, address: Address, port: int) -> bool:
-        """Say whether a named host may be reached at this address. A private address must itself be named."""
+        """Tell whether a named host may be reached at this address. A private address must itself be named."""
         if is_this_machine(address):
             return port in self.local_ports
         return is_public(address) or any(entry.has_address(_unwrapped(address)) for entry in self._for_port(port))

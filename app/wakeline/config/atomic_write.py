@@ -15,6 +15,7 @@ from pathlib import Path
 
 _DRAFT = re.compile(r"\.wakeline-[0-9a-f]{12}-[0-9a-f]{8}\.tmp")
 _LONGEST_WAIT_S = 10
+_RETRY_EVERY_S = 0.002
 
 
 def is_draft(name: str) -> bool:
@@ -22,13 +23,13 @@ def is_draft(name: str) -> bool:
 
 
 def _draft_prefix(path: Path) -> str:
-    """A hash keeps the name short, and lets the drafts of this file be found after a crash."""
+    """Return how this file's drafts begin. A hash keeps the name short, and lets them be found after a crash."""
     return f".wakeline-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]}"
 
 
 @contextmanager
 def drafting(path: Path) -> Iterator[Path]:
-    """Give a free name beside `path`. What the block makes there replaces `path`, unless the block raises."""
+    """Yield a free name beside `path`. What the block makes there replaces `path`, unless the block raises."""
     draft = path.with_name(f"{_draft_prefix(path)}-{os.urandom(4).hex()}.tmp")
     try:
         yield draft
@@ -37,7 +38,7 @@ def drafting(path: Path) -> Iterator[Path]:
         with suppress(OSError):
             draft.unlink()
         if isinstance(error, OSError) and error.filename in (None, draft, str(draft)):
-            raise OSError(error.errno, error.strerror, str(path)) from error  # Nobody has heard of the draft.
+            raise OSError(error.errno, error.strerror, str(path)) from error  # The user knows only this name.
         raise
 
 
@@ -79,7 +80,7 @@ def lock_soon(descriptor: int, path: Path) -> None:
         except BlockingIOError:
             if time.monotonic() > deadline:
                 raise OSError(errno.EBUSY, "Another program keeps it locked", str(path)) from None
-            time.sleep(0.002)
+            time.sleep(_RETRY_EVERY_S)
 
 
 def remove_drafts(path: Path) -> None:

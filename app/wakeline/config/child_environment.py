@@ -3,14 +3,11 @@
 import os
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from wakeline.config.config import Config
 from wakeline.config.key_variables import key_variables, our_tokens
 from wakeline.core.secret_names import is_secret_variable
 from wakeline.core.secret_values import passwords_in_urls
-
-if TYPE_CHECKING:
-    from wakeline.config.config import Config
 
 # What programs need to find their tools, languages, packages and certificates.
 _USUAL = re.compile(
@@ -36,29 +33,32 @@ _FOR_SERVERS = re.compile(
 @dataclass(frozen=True, slots=True)
 class ChildEnvironment:
     keys: frozenset[str] = frozenset()  # the names of the variables that hold providers' keys
-    passed: frozenset[str] = frozenset()  # by `passEnv`
+    passed: frozenset[str] = frozenset()  # the names that `passEnv` lets through
 
     @classmethod
-    def of(cls, config: "Config", provider_in_use: str = "") -> "ChildEnvironment":
+    def of(cls, config: Config, provider_in_use: str = "") -> "ChildEnvironment":
         return cls(frozenset(key_variables(config, provider_in_use)), frozenset(config.fields.pass_env))
 
     def for_command(self) -> dict[str, str]:
-        """Give a command or a hook everything but providers' keys and our own tokens."""
+        """Return the variables for a command or a hook: all but providers' keys and our own tokens."""
         hidden = (self.keys | our_tokens()) - self.passed
         return {name: value for name, value in os.environ.items() if name not in hidden}
 
     def for_sandbox(self) -> dict[str, str]:
-        """Give a confined command the usual variables, and those that `passEnv` names."""
+        """Return the variables for a confined command: the usual ones, and those that `passEnv` names."""
         return {name: value for name, value in self.for_command().items() if name in self.passed or _is_usual(name)}
 
     def for_server(self) -> dict[str, str]:
-        """Give an MCP server the usual variables. It is someone else's code, so any other must be in its own `env`."""
+        """Return the usual variables for an MCP server. It is someone else's code, so others must be in its `env`."""
         allowed = (name for name in os.environ if _is_usual(name) or _FOR_SERVERS.fullmatch(name))
         return {name: os.environ[name] for name in allowed if name not in self.keys}
 
 
 def _is_usual(name: str) -> bool:
+    """Tell whether programs commonly need this variable, and it holds no secret that they could do without."""
+    if not _USUAL.fullmatch(name) or is_secret_variable(name):
+        return False
     # Bundler keeps a host's password under a name such as BUNDLE_GEMS__EXAMPLE__COM.
-    if not _USUAL.fullmatch(name) or is_secret_variable(name) or (name.startswith("BUNDLE_") and "__" in name):
+    if name.startswith("BUNDLE_") and "__" in name:
         return False
     return bool(_PACKAGE_INDEX.fullmatch(name)) or not any(passwords_in_urls(os.environ[name]))

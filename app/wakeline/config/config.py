@@ -32,7 +32,7 @@ _NOT_LIMITS = ("turnSoftInputTokens", "compactAtInputTokens", "nativeTaskBudgetT
 
 @dataclass(frozen=True, slots=True)
 class Budgets:
-    """Each is off at 0."""
+    """Limits on the work for one message. Each is off at 0."""
 
     soft_input_tokens: int = 1_500_000
     hard_input_tokens: int = 3_000_000
@@ -42,6 +42,7 @@ class Budgets:
     cost_usd: float = 0.0
 
 
+# For each field under "budgets" in config.json, this gives the attribute of `Budgets`.
 BUDGET_FIELDS = {
     "turnSoftInputTokens": "soft_input_tokens",
     "turnHardInputTokens": "hard_input_tokens",
@@ -60,7 +61,7 @@ class Problem:
     text: str
 
     def touches(self, *place: str) -> bool:
-        """Say whether this concerns that field, a part of it, or something that holds it."""
+        """Tell whether this concerns that field, a part of it, or something that holds it."""
         return all(mine == theirs for mine, theirs in zip(self.place, place, strict=False))
 
 
@@ -75,12 +76,12 @@ class Config:
     fields: "ConfigFields" = field(default_factory=_defaults)
     problems: tuple[Problem, ...] = ()
     servers: Mapping[str, ServerSpec] = field(default_factory=dict)
-    broken_hooks: str = ""  # which stops every turn, as a broken rule does
+    broken_hooks: str = ""  # why the hooks cannot be read; this stops every turn, as a broken rule does
     if_trusted: "Config | None" = None  # what would apply if the workspace, whose config is skipped, were trusted
 
     @property
     def providers(self) -> "dict[str, ProviderEntry]":
-        """The entries by their canonical names."""
+        """Return the providers' entries by their canonical names."""
         return self.fields.providers
 
     @cached_property
@@ -97,7 +98,7 @@ class Config:
 
     @property
     def guards(self) -> Json:
-        """Give all that bears on what may happen, so that two configs can be compared."""
+        """Return all that bears on what may happen, so that two configs can be compared."""
         values = {name: value for name, value in self.fields.model_dump().items() if name in _GUARDS}
         return values | {"unreadable": self.unreadable, "broken_hooks": self.broken_hooks}
 
@@ -122,13 +123,13 @@ class Config:
     @cached_property
     def unread_models(self) -> tuple[str, ...]:
         """Say why it is not known where the user wants work to go, in a sentence for each reason."""
-        places = [("roles",), *(("providers", name, part) for name in self.providers for part in ("type", "baseURL"))]
-        return tuple(
-            problem.text
-            for problem in self.problems
-            if any(problem.touches(*place) for place in places)
-            or (problem.touches("providers") and len(problem.place) <= 2)
-        )
+        return tuple(problem.text for problem in self.problems if self._may_hide_a_model(problem))
+
+    def _may_hide_a_model(self, problem: Problem) -> bool:
+        loses_a_whole_provider = problem.touches("providers") and len(problem.place) <= 2
+        if loses_a_whole_provider or problem.touches("roles"):
+            return True
+        return any(problem.touches("providers", name, part) for name in self.providers for part in ("type", "baseURL"))
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -137,7 +138,9 @@ class Config:
     def _with_consequence(self, text: str) -> str:
         if text in self.unread_limits:
             return f"{text} Until that is mended, no message is sent."
-        return f"{text} Until that is mended, every call asks." if text in self.unreadable else text
+        if text in self.unreadable:
+            return f"{text} Until that is mended, every call asks."
+        return text
 
 
 def user_config_path() -> Path:
@@ -151,14 +154,18 @@ def load_config(trusted_workspace: Path | None = None) -> Config:
 
 
 def as_written(name: str) -> object:
-    """Give a field of the user's file unchecked, or None. This is for what cannot wait for the models to load."""
+    """Return a field of the user's file unchecked, or None. This is for what cannot wait for the models to load."""
     with suppress(UsageError):
         return read_object(user_config_path()).get(name)
     return None
 
 
-def merged(under: Json, over: Json) -> Json:
-    return under | {
-        name: merged(under[name], value) if isinstance(value, dict) and isinstance(under.get(name), dict) else value
-        for name, value in over.items()
-    }
+def merged(base: Json, override: Json) -> Json:
+    """Return `base` with the values of `override` in place of its own. Objects that both have are merged in turn."""
+    result = dict(base)
+    for name, value in override.items():
+        if isinstance(value, dict) and isinstance(base.get(name), dict):
+            result[name] = merged(base[name], value)
+        else:
+            result[name] = value
+    return result

@@ -13,12 +13,13 @@ from wakeline.config.config import Problem
 from wakeline.config.fields import BudgetFields, ConfigFields, ProviderEntry, Roles
 from wakeline.config.files import read_object
 from wakeline.config.hooks import Hooks
+from wakeline.config.jsonc import children_of
 from wakeline.config.providers import canonical
-from wakeline.config.validation import Model, Place, dotted, letters_of, meant_by, worded
+from wakeline.config.validation import Model, Place, describe_error, dotted, meant_by, normalise_name
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
 
-_MOST_FAULTS = 200
+_MOST_PROBLEMS = 200
 _MOST_VALUES = 10_000
 # A brace in the wrong place moves these out of the object that they belong in.
 _PARENTS = {
@@ -32,8 +33,8 @@ _MONEY_AND_DESTINATION = ("budgets", "providers", "roles")  # A near miss of the
 _OTHER_WORDS = ("preview", "previews", "view", "reviewer", "plain", "play")
 _USE_THE_COST_CAP = 'Use "budgets": {"turnCostUsd": DOLLARS}.'
 # What people write for a guard, having used other assistants, and what to use here.
-_OTHERS_GUARDS = {
-    letters_of(name): advice
+_ADVICE_BY_FOREIGN_NAME = {
+    normalise_name(name): advice
     for names, advice in (
         (
             ("permissions", "permission", "rules", "deny", "disallowedTools", "excludeTools"),
@@ -69,35 +70,36 @@ def read_config_file(path: Path) -> ConfigFile:
         return ConfigFile({}, (Problem((), f"{error} Its settings are not used."),))
 
 
-def checked(given: Json, prefix: str = "") -> ConfigFile:
-    """Leave out each field that is wrong, and name it. `prefix` begins each of those sentences."""
-    if _has_too_many_values(given):
+def checked(data: Json, prefix: str = "") -> ConfigFile:
+    """Leave out each field that is wrong, and describe it in a sentence that begins with `prefix`."""
+    if _has_too_many_values(data):
         raise UsageError(f"{prefix}its settings hold over {_MOST_VALUES:,} values.")
-    fields, faults = _without_faults(given, prefix)
-    found = [(place, text) for place, text in faults if place != ("hooks",)]
-    found += [*_misspellings(fields, prefix), *_wrong_hosts(fields)]
+    fields, invalid = _validate_what_is_right(data, prefix)
+    in_hooks = [problem for problem in invalid if problem.place == ("hooks",)]
+    problems = [problem for problem in invalid if problem not in in_hooks]
+    problems += _misspellings(fields, prefix)
+    problems += _wrong_hosts(fields)
     return ConfigFile(
         values=_known_values(fields),
-        problems=tuple(Problem(_by_canonical_provider(place), prefix + text) for place, text in found),
-        broken_hooks=next((prefix + text for place, text in faults if place == ("hooks",)), ""),
+        problems=tuple(Problem(_with_canonical_provider(problem.place), prefix + problem.text) for problem in problems),
+        broken_hooks=prefix + in_hooks[0].text if in_hooks else "",
     )
 
 
-def _has_too_many_values(given: Json) -> bool:
-    values = [given[name] for name in ConfigFields.names() if name in given]
+def _has_too_many_values(data: Json) -> bool:
+    values = [data[name] for name in ConfigFields.names() if name in data]
     for value in values:  # The list grows as it is read.
-        if isinstance(value, dict | list):
-            values += value.values() if isinstance(value, dict) else value
+        values += children_of(value)
         if len(values) > _MOST_VALUES:
             return True
     return False
 
 
 def _known_values(fields: ConfigFields) -> Json:
-    """Other programs' roles are kept, for an import."""
+    """Return the values that the file sets, without unknown fields. Other programs' roles stay, for an import."""
     values = fields.model_dump(exclude_unset=True)
     for place, owner in _unknown_fields(fields, ()):
-        if not isinstance(owner, Roles) or _meant(place, owner):
+        if not isinstance(owner, Roles) or _intended_place(place, owner):
             _remove(values, place)
     return values
 
@@ -108,50 +110,57 @@ def _remove(data: Any, place: Place) -> None:
     data.pop(place[-1], None)
 
 
-def _by_canonical_provider(place: Place) -> Place:
+def _with_canonical_provider(place: Place) -> Place:
     if place[0] == "providers" and len(place) > 1:
         return "providers", canonical(str(place[1])), *place[2:]
     return place
 
 
-def _wrong_hosts(fields: ConfigFields) -> Iterator[tuple[Place, str]]:
+def _wrong_hosts(fields: ConfigFields) -> Iterator[Problem]:
     for text in fields.sandbox_hosts:
         try:
             read_entry(text)
         except ValueError as error:
-            yield ("sandboxHosts",), f"sandboxHosts: {error}."
+            yield Problem(("sandboxHosts",), f"sandboxHosts: {error}.")
 
 
-def _misspellings(fields: ConfigFields, prefix: str) -> Iterator[tuple[Place, str]]:
+def _misspellings(fields: ConfigFields, prefix: str) -> Iterator[Problem]:
     unknown = list(_unknown_fields(fields, ()))
-    if len(unknown) > _MOST_FAULTS:
-        raise UsageError(f"{prefix}over {_MOST_FAULTS} fields are not settings.")
+    if len(unknown) > _MOST_PROBLEMS:
+        raise UsageError(f"{prefix}over {_MOST_PROBLEMS} fields are not settings.")
     for place, owner in unknown:
-        if fault := _fault_of_unknown(place, owner):
-            yield fault
+        if problem := _judge_unknown_field(place, owner):
+            yield problem
 
 
-def _fault_of_unknown(place: Place, owner: Model) -> tuple[Place, str] | None:
-    """Give the field that an unknown one leaves in doubt, and a sentence. None if it is harmless."""
-    name, shown = str(place[-1]), dotted(place)
+def _judge_unknown_field(place: Place, owner: Model) -> Problem | None:
+    """Return a problem with the field that an unknown one leaves in doubt, or None if the unknown one is harmless."""
+    name = str(place[-1])
     value = (owner.model_extra or {})[name]
-    if isinstance(owner, ConfigFields) and (advice := _OTHERS_GUARDS.get(letters_of(name))):
+    advice = _ADVICE_BY_FOREIGN_NAME.get(normalise_name(name))
+    if advice and isinstance(owner, ConfigFields):
         in_doubt = ("budgets", "turnCostUsd") if advice == _USE_THE_COST_CAP else _NO_FIELD
-        return in_doubt, f"{shown} is not a setting here, and has no effect. {advice}"
-    meant = _meant(place, owner)
-    if not meant:
-        if not isinstance(owner, BudgetFields):
-            return None
+        return Problem(in_doubt, f"{dotted(place)} is not a setting here, and has no effect. {advice}")
+    if intended := _intended_place(place, owner):
+        return _judge_near_miss(place, intended, value)
+    if isinstance(owner, BudgetFields):
         may_be_a_limit = any(character.isdigit() for character in str(value))
-        return place if may_be_a_limit else _NO_FIELD, f"{shown} is none of: {', '.join(owner.names())}."
-    if meant[:-1] != place[:-1]:
-        where = f"inside {dotted(meant[:-1])}" if meant[:-1] else "at the top of the file"
-        return meant, f"{shown} belongs {where}."
-    suggestion = f"{shown} is not a setting. Did you mean {meant[-1]}?"
-    if meant[0] in _MONEY_AND_DESTINATION or len(meant) > 1 or _fits(str(meant[0]), value):
-        return meant, suggestion
+        text = f"{dotted(place)} is none of: {', '.join(owner.names())}."
+        return Problem(place if may_be_a_limit else _NO_FIELD, text)
+    return None
+
+
+def _judge_near_miss(place: Place, intended: Place, value: Any) -> Problem | None:
+    """Return the problem with a field that seems to be the `intended` one, misplaced or misspelt."""
+    intended_parent = intended[:-1]
+    if intended_parent != place[:-1]:
+        where = f"inside {dotted(intended_parent)}" if intended_parent else "at the top of the file"
+        return Problem(intended, f"{dotted(place)} belongs {where}.")
+    suggestion = f"{dotted(place)} is not a setting. Did you mean {intended[-1]}?"
+    if intended_parent or intended[0] in _MONEY_AND_DESTINATION or _fits(str(intended[0]), value):
+        return Problem(intended, suggestion)
     # Both the name and the value are wrong for that field, so this is probably another program's.
-    return (_NO_FIELD, suggestion) if value else None
+    return Problem(_NO_FIELD, suggestion) if value else None
 
 
 def _fits(name: str, value: Any) -> bool:
@@ -162,27 +171,34 @@ def _fits(name: str, value: Any) -> bool:
     return True
 
 
-def _without_faults(given: Json, prefix: str) -> tuple[ConfigFields, list[tuple[Place, str]]]:
+def _validate_what_is_right(data: Json, prefix: str) -> tuple[ConfigFields, list[Problem]]:
+    """Return the fields that are valid, and a problem for each that had to be left out."""
     try:
-        return ConfigFields.model_validate(given), []
+        return ConfigFields.model_validate(data), []
     except ValidationError as error:
-        if error.error_count() > _MOST_FAULTS:
-            raise UsageError(f"{prefix}over {_MOST_FAULTS} fields are wrong.") from None
-        faults = [(_to_leave_out(each["loc"]), f"{worded(each)}.") for each in error.errors()]
-    rest = deepcopy(given)
-    for place, _ in faults:
-        _remove(rest, place)
-    return ConfigFields.model_validate(rest), faults
+        if error.error_count() > _MOST_PROBLEMS:
+            raise UsageError(f"{prefix}over {_MOST_PROBLEMS} fields are wrong.") from None
+        problems = [
+            Problem(_place_to_leave_out(details["loc"]), f"{describe_error(details)}.") for details in error.errors()
+        ]
+    valid = deepcopy(data)
+    for problem in problems:
+        _remove(valid, problem.place)
+    return ConfigFields.model_validate(valid), problems
 
 
-def _to_leave_out(place: Place) -> Place:
-    """A list is left out whole, and so are the hooks."""
+def _place_to_leave_out(place: Place) -> Place:
+    """Return what to leave out for an error at this place. A list is left out whole, and so are the hooks."""
     if place[0] == "hooks":
-        return place[:1]
-    return place[: next((at for at, step in enumerate(place) if isinstance(step, int)), None)]
+        return ("hooks",)
+    for depth, step in enumerate(place):
+        if isinstance(step, int):
+            return place[:depth]
+    return place
 
 
 def _unknown_fields(model: Model, place: Place) -> Iterator[tuple[Place, Model]]:
+    """Yield the place of each field that the models do not know, with the object that holds it."""
     for name in model.model_extra or ():
         yield (*place, name), model
     for attribute, name in zip(type(model).model_fields, model.names(), strict=True):
@@ -195,8 +211,8 @@ def _unknown_fields(model: Model, place: Place) -> Iterator[tuple[Place, Model]]
                     yield from _unknown_fields(entry, (*place, name, key))
 
 
-def _meant(place: Place, owner: Model) -> Place | None:
-    """Find the field that an unknown one was probably meant to be. Any other is harmless."""
+def _intended_place(place: Place, owner: Model) -> Place | None:
+    """Find the field that an unknown one was probably meant to be. Return None if it resembles none."""
     name = str(place[-1])
     if name.lower() in _OTHER_WORDS:
         return None
@@ -212,5 +228,5 @@ def _meant(place: Place, owner: Model) -> Place | None:
 
 
 def _names_a_model(roles: Roles, name: str) -> bool:
-    """Other programs have roles of their own, such as "review"."""
+    """Tell whether a role's value is a model. Other programs have roles of their own, such as "review"."""
     return "/" in str((roles.model_extra or {})[name])

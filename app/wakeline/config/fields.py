@@ -17,16 +17,16 @@ from wakeline.config.validation import (
     Text,
     Texts,
     Whole,
+    describe_error,
     kind,
     one_of,
     whole_number,
-    worded,
 )
 from wakeline.core.errors import UsageError
 from wakeline.core.values import BUILT_IN_AGENTS, Approvals, Effort, Json, PromptCache, Settings
 
-_USUAL = Settings()
-_USUAL_BUDGETS = Budgets()
+_DEFAULTS = Settings()
+_DEFAULT_BUDGETS = Budgets()
 
 
 def _minus_one_or_at_least(least: int) -> AfterValidator:
@@ -38,11 +38,11 @@ def _minus_one_or_at_least(least: int) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _agent(name: str) -> str:
+def _normalise_agent(name: str) -> str:
     return name.lower() if name.lower() in BUILT_IN_AGENTS else name
 
 
-def _executor(name: str) -> str:
+def _normalise_executor(name: str) -> str:
     return "" if name == "off" else name
 
 
@@ -108,29 +108,29 @@ class BudgetFields(Model):
     """Limits on the work for one message. Each is off at 0."""
 
     soft_input_tokens: Whole = Field(
-        default=_USUAL_BUDGETS.soft_input_tokens,
+        default=_DEFAULT_BUDGETS.soft_input_tokens,
         alias="turnSoftInputTokens",
         description="Past this many input tokens, the model is told to wrap up.",
     )
     hard_input_tokens: Whole = Field(
-        default=_USUAL_BUDGETS.hard_input_tokens,
+        default=_DEFAULT_BUDGETS.hard_input_tokens,
         alias="turnHardInputTokens",
         description="The most input tokens for one stretch of work.",
     )
     max_auto_continues: Whole = Field(
-        default=_USUAL_BUDGETS.max_auto_continues,
+        default=_DEFAULT_BUDGETS.max_auto_continues,
         description="How often a new stretch begins while the plan is still open.",
     )
     compact_at_input_tokens: Whole = Field(
-        default=_USUAL_BUDGETS.compact_at_input_tokens, description="A larger conversation is compacted."
+        default=_DEFAULT_BUDGETS.compact_at_input_tokens, description="A larger conversation is compacted."
     )
     native_task_tokens: Whole = Field(
-        default=_USUAL_BUDGETS.native_task_tokens,
+        default=_DEFAULT_BUDGETS.native_task_tokens,
         alias="nativeTaskBudgetTokens",
         description="A task budget that Anthropic's models are told of.",
     )
     cost_usd: Amount = Field(
-        default=_USUAL_BUDGETS.cost_usd, alias="turnCostUsd", description="The most dollars for one message."
+        default=_DEFAULT_BUDGETS.cost_usd, alias="turnCostUsd", description="The most dollars for one message."
     )
 
 
@@ -157,22 +157,22 @@ class ConfigFields(Model):
     )
     effort: Annotated[Effort, one_of(Effort)] | None = Field(default=None, description="How hard the model reasons.")
     prompt_cache: Annotated[PromptCache, one_of(PromptCache)] = Field(
-        default=_USUAL.prompt_cache, description="Whether to use the provider's prompt caching."
+        default=_DEFAULTS.prompt_cache, description="Whether to use the provider's prompt caching."
     )
     max_tokens: _MaxTokens = Field(
-        default=_USUAL.max_tokens, description="The context window to plan with, or -1 for the model's."
+        default=_DEFAULTS.max_tokens, description="The context window to plan with, or -1 for the model's."
     )
     max_messages: _MaxMessages = Field(
-        default=_USUAL.max_messages, description="The most messages that the model is sent, or -1 for no limit."
+        default=_DEFAULTS.max_messages, description="The most messages that the model is sent, or -1 for no limit."
     )
-    agent: Annotated[Text, AfterValidator(_agent)] = Field(
-        default=_USUAL.agent, description="react, codeact, memact, or a flow."
+    agent: Annotated[Text, AfterValidator(_normalise_agent)] = Field(
+        default=_DEFAULTS.agent, description="react, codeact, memact, or a flow."
     )
     system_prompt: str = Field(default="", description="Takes the place of wakeline's own.")
     files_keep: Switch = Field(default=False, description="Whether attached files go with later messages too.")
 
     approvals: Annotated[Approvals, one_of(Approvals)] = Field(
-        default=_USUAL.approvals,
+        default=_DEFAULTS.approvals,
         description="What runs without asking: nothing (strict), reads (ask), edits too (edits), or all (auto).",
     )
     sandbox: Switch = Field(default=False, description="Whether commands are confined to the workspace.")
@@ -181,10 +181,10 @@ class ConfigFields(Model):
     )
     hooks: Hooks = Field(default_factory=Hooks, description="Your own commands, run around calls and after turns.")
     budgets: BudgetFields = Field(default_factory=BudgetFields, description="Limits on the work for one message.")
-    max_iterations: Count = Field(default=_USUAL.max_iterations, description="The most model calls for one message.")
+    max_iterations: Count = Field(default=_DEFAULTS.max_iterations, description="The most model calls for one message.")
     plan: Switch = Field(default=False, description="Whether nothing is changed until you approve a plan.")
     review: Switch = Field(default=False, description="Whether a turn's changes are reviewed before it ends.")
-    review_max_rounds: Count = Field(default=_USUAL.review_max_rounds, description="The most reviews of one turn.")
+    review_max_rounds: Count = Field(default=_DEFAULTS.review_max_rounds, description="The most reviews of one turn.")
     check: Text = Field(default="", description="A command that a review runs, and that must pass.")
     disabled_rules: Texts = Field(default=[], description="The names of built-in rules to switch off.")
     pass_env: Texts = Field(default=[], description="Variables that commands are given, though they would be hidden.")
@@ -193,7 +193,7 @@ class ConfigFields(Model):
         default={}, repr=False, description="MCP servers, by their names."
     )
     mcp_disabled: Texts = Field(default=[], description="What is switched off, as SERVER or SERVER::TOOL.")
-    executor: Annotated[Text, AfterValidator(_executor)] = Field(
+    executor: Annotated[Text, AfterValidator(_normalise_executor)] = Field(
         default="", description="The MCP server on which the file and command tools run."
     )
     searxng_url: Text = Field(default="", alias="searxngURL", description="The SearXNG server for web searches.")
@@ -210,4 +210,4 @@ def parse_field(name: str, text: str, source: str) -> Any:
     try:
         return TypeAdapter(ConfigFields.model_fields[name].rebuild_annotation()).validate_python(text)
     except ValidationError as error:
-        raise UsageError(f"{source} {worded(error.errors()[0])}, not {text!r}.") from None
+        raise UsageError(f"{source} {describe_error(error.errors()[0])}, not {text!r}.") from None

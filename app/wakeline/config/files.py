@@ -15,7 +15,7 @@ MAX_SETTINGS_BYTES = 5_000_000
 
 def read_json(path: Path) -> Any:
     """Read a file that a person edits. The error names the file, and the line and column where there are any."""
-    return parse_json(_start_of(path), str(path))
+    return parse_json(_read_up_to_limit(path), str(path))
 
 
 def read_object(path: Path) -> dict[str, Any]:
@@ -26,7 +26,8 @@ def read_object(path: Path) -> dict[str, Any]:
         return {}
     except OSError as error:  # A folder that cannot be entered may well hold the file.
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from error
-    if not isinstance(data := parse_json(read_bytes(path), str(path)), dict):
+    data = parse_json(read_bytes(path), str(path))
+    if not isinstance(data, dict):
         raise UsageError(f"{path} must hold one JSON object.")
     return data
 
@@ -35,13 +36,13 @@ def read_bytes(path: Path) -> bytes:
     """Read a file of settings. One that holds nothing but comments is given an empty object after them."""
     from wakeline.config.json_layout import is_blank
 
-    data = _start_of(path)
+    data = _read_up_to_limit(path)
     if is_blank(data.decode("utf-8-sig", "replace")):
         data += b"\n{}\n" if data.strip() else b"{}\n"
     return data
 
 
-def _start_of(path: Path) -> bytes:
+def _read_up_to_limit(path: Path) -> bytes:
     """Read no more of a file than it takes to see that it is over the limit."""
     try:
         if not path.is_file():
@@ -65,7 +66,7 @@ def parse_json(data: bytes, source: str) -> Any:
 
 
 def make_private_folder(path: Path) -> None:
-    """Like `mkdir -p`, but every new folder is its owner's alone and survives a power cut."""
+    """Make a folder and its parents, so that every new one is its owner's alone and survives a power cut."""
     if not path.is_dir():
         make_private_folder(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
@@ -92,7 +93,7 @@ def write_private(path: Path, data: bytes, *, sync: bool = True) -> None:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Wait for a lock that the system frees when its holder dies."""
+    """Hold a file's lock while the block runs, waiting for it first. The system frees it if its holder dies."""
     make_private_folder(path.parent)
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)

@@ -13,23 +13,26 @@ _PLAIN_VALUE = re.compile(r"""^([\w-]+: +)([^\s"'|>].*)$""", re.MULTILINE)
 
 
 def read_markdown(path: Path) -> tuple[dict[str, str], str]:
-    """Its fields and the rest. The text of a UsageError follows "It is not used:"."""
+    """Return a file's fields and its body. The message of a UsageError is worded to follow "It is not used:"."""
     if path.stat().st_size > _LARGEST_BYTES:
         raise UsageError("it is over the limit of 500 KB")
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
         raise UsageError("it is not UTF-8 text. Save it as UTF-8")
     front = _FRONT_MATTER.match(text)
-    if not front and text.lstrip().startswith("---"):
-        raise UsageError("its front matter has no closing ---")
-    return (_fields(front[1].replace("\xa0", " ")), text[front.end() :].strip()) if front else ({}, text.strip())
+    if not front:
+        if text.lstrip().startswith("---"):
+            raise UsageError("its front matter has no closing ---")
+        return {}, text.strip()
+    fields = _parse_fields(front[1].replace("\N{NO-BREAK SPACE}", " "))
+    return fields, text[front.end() :].strip()
 
 
-def _fields(text: str) -> dict[str, str]:
+def _parse_fields(text: str) -> dict[str, str]:
     import yaml
 
     def parse(source: str) -> Any:
-        return yaml.load(source, yaml.BaseLoader)  # in which every value is text
+        return yaml.load(source, yaml.BaseLoader)  # With this loader, every value is text.
 
     try:
         try:
@@ -37,10 +40,10 @@ def _fields(text: str) -> dict[str, str]:
         except yaml.YAMLError:  # Many skills have a colon in a description that is not quoted.
             fields = parse(_PLAIN_VALUE.sub(lambda line: line[1] + to_json(line[2].strip()), text))
     except (yaml.YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        raise UsageError(
-            "its front matter is not valid YAML" + (f", at line {mark.line + 2}" if mark else "")
-        ) from None
+        reason = "its front matter is not valid YAML"
+        if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+            reason += f", at line {error.problem_mark.line + 2}"  # It counts from 0, and after the opening ---.
+        raise UsageError(reason) from None
     if not isinstance(fields, dict | None):
         raise UsageError("its front matter must be lines such as `description: When to use it`")
     return {name: value.strip() for name, value in (fields or {}).items() if isinstance(value, str)}

@@ -59,7 +59,7 @@ def given_gateway(url: str | None, token: str | None) -> Gateway | None:
 
 
 def address_file(port: int) -> Path:
-    """Give the file where a running gateway of ours notes its address, for clients on this machine."""
+    """Return the file where a running gateway of ours notes its address, for clients on this machine."""
     return environment.home() / f"gateway-{port}.url"
 
 

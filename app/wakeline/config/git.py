@@ -8,7 +8,7 @@ _COMMIT_ID = re.compile(r"[0-9a-f]{40,64}")
 _PACKED_REF = re.compile(r"^([0-9a-f]{40,64}) (refs/.+)$", re.MULTILINE)
 
 
-def _text(path: Path) -> str:
+def _read_or_empty(path: Path) -> str:
     with suppress(OSError, ValueError):
         if path.is_file():
             return path.read_text(errors="surrogateescape").strip()
@@ -16,39 +16,40 @@ def _text(path: Path) -> str:
 
 
 def common_folder(git: Path) -> Path:
-    """Give the folder that holds the objects, refs and config, which a linked worktree shares with its repository."""
-    return git / _text(git / "commondir")
+    """Return the folder that holds the objects, refs and config, which a linked worktree shares with its repository."""
+    return git / _read_or_empty(git / "commondir")
 
 
 def has_valid_head(git: Path) -> bool:
-    head = _text(git / "HEAD")
+    head = _read_or_empty(git / "HEAD")
     return head.startswith("ref: refs/") or bool(_COMMIT_ID.fullmatch(head))
 
 
 def head_branch(git: Path) -> str:
-    """Give "" where no branch is checked out."""
-    head = _text(git / "HEAD")
+    """Return the name of the branch that is checked out, or "" if none is."""
+    head = _read_or_empty(git / "HEAD")
     return head.removeprefix("ref: refs/heads/") if head.startswith("ref: refs/heads/") else ""
 
 
 def head_commit(git: Path) -> str:
-    """Give "" where there is none yet."""
-    head = _text(git / "HEAD")
+    """Return the id of the commit that is checked out, or "" if there is none yet."""
+    head = _read_or_empty(git / "HEAD")
     if head.startswith("ref: "):
-        name, common = head.removeprefix("ref: "), common_folder(git)
-        head = _text(common / name) or _packed_refs(common).get(name, "")
+        name = head.removeprefix("ref: ")
+        common = common_folder(git)
+        head = _read_or_empty(common / name) or _packed_refs(common).get(name, "")
     return head if _COMMIT_ID.fullmatch(head) else ""
 
 
 def stash_count(git: Path) -> int:
-    return len(_text(common_folder(git) / "logs/refs/stash").splitlines())
+    return len(_read_or_empty(common_folder(git) / "logs/refs/stash").splitlines())
 
 
 def refs(git: Path) -> dict[str, str]:
-    """Give what each ref points to, by its whole name, such as refs/heads/main."""
-    loose = {str(path.relative_to(git)): _text(path) for path in git.glob("refs/**/*") if path.is_file()}
+    """Return what each ref points to, by its whole name, such as refs/heads/main."""
+    loose = {str(path.relative_to(git)): _read_or_empty(path) for path in git.glob("refs/**/*") if path.is_file()}
     return {name: target for name, target in (_packed_refs(git) | loose).items() if _COMMIT_ID.fullmatch(target)}
 
 
 def _packed_refs(git: Path) -> dict[str, str]:
-    return {name: target for target, name in _PACKED_REF.findall(_text(git / "packed-refs"))}
+    return {name: target for target, name in _PACKED_REF.findall(_read_or_empty(git / "packed-refs"))}

@@ -21,13 +21,13 @@ _USUAL_HOOKS = (
 
 
 def git_controls(checkout: Path, git: Path | None) -> list[Path]:
-    """Give the user's and any repository's config files and hooks, with links resolved, whether or not they exist."""
+    """Return the user's and the repository's config files and hooks, with links resolved, even if missing."""
     config_home = expanded(os.environ.get("XDG_CONFIG_HOME") or "~/.config")
-    users = expanded(os.environ.get("GIT_CONFIG_GLOBAL") or "~/.gitconfig")
-    configs = [users, config_home / "git/config", Path("/etc/gitconfig")]
+    user_config = expanded(os.environ.get("GIT_CONFIG_GLOBAL") or "~/.gitconfig")
+    configs = [user_config, config_home / "git/config", Path("/etc/gitconfig")]
     hooks = []
     if git:
-        configs += common_folder(git) / "config", git / "config.worktree"
+        configs += [common_folder(git) / "config", git / "config.worktree"]
         hooks.append(common_folder(git) / "hooks")
     for config in configs:  # The list grows as includes are found.
         for name, value in _settings(config):
@@ -47,6 +47,7 @@ def _hooks_in(folder: Path, checkout: Path) -> list[Path]:
 
 
 def _settings(config: Path) -> Iterator[tuple[str, str]]:
+    """Yield the name and the value of each setting that may name a folder of hooks or another config file."""
     text = ""
     with suppress(OSError, ValueError):
         if config.is_file():
@@ -54,5 +55,6 @@ def _settings(config: Path) -> Iterator[tuple[str, str]]:
     pieces = _SECTION.split(text)
     for section, body in zip(pieces[1::2], pieces[2::2], strict=True):
         for name, quoted in _SETTING.findall(body):
-            if (value := quoted.strip().replace('"', "")) and "\0" not in value:
+            value = quoted.strip().replace('"', "")
+            if value and "\0" not in value:
                 yield f"{section}.{name}".lower(), value

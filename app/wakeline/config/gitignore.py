@@ -1,7 +1,9 @@
 """What git would ignore, whether or not there is a repository."""
 
 import re
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
@@ -12,45 +14,70 @@ from wakeline.config.workspace import Workspace, git_folder
 CACHES = frozenset(
     {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".coverage", ".eslintcache", ".DS_Store"}
 )
-# Never worth walking into, even where nothing ignores them. Naming one as the path still opens it.
+# These are never worth walking into, even where nothing ignores them. Naming one as the path still opens it.
 NEVER_WALKED = frozenset({".git", "node_modules", "__pycache__", ".venv"})
+
+
+# pathspec's regular expressions have a group of this name, which matches the slash after a folder's name.
+_FOLDER_GROUP = "ps_d"
+_AT_ANY_DEPTH = "^(?:.+/)?"
+_MATCHES_NOTHING = "(?!)"
+
+
+class _Pattern(NamedTuple):
+    regex: re.Pattern[str]
+    ignores: bool  # False for a line that begins with `!`
+    is_for_path: bool  # It has a slash inside, and so is matched with the path and not with the name alone.
 
 
 class IgnoreFile:
     def __init__(self, folder: str, lines: list[str]) -> None:
         self._source = folder, lines
-        self._skip = len(folder.rstrip("/")) + 1
-        self._patterns: list[tuple[re.Pattern[str], bool, bool]] = []
-        for line in lines:
-            try:
-                pattern = GitIgnoreSpecPattern(line + "/*" if line.endswith("/**") else line)
-            except (ValueError, re.error):  # git skips what it cannot read, too
-                continue
-            if pattern.include is not None and pattern.regex:
-                self._patterns.append((pattern.regex, pattern.include, "/" in line.rstrip().rstrip("/")))
+        self._folder_length = len(folder.rstrip("/")) + 1
+        self._patterns = [pattern for pattern in map(_parse_pattern, lines) if pattern]
         # Most names match nothing, and one search of the bare name says so far sooner than a hundred of the path.
-        self._any_name, self._any_path = (self._union(by_path) for by_path in (False, True))
+        self._any_name = _join([pattern for pattern in self._patterns if not pattern.is_for_path])
+        self._any_path = _join([pattern for pattern in self._patterns if pattern.is_for_path])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, IgnoreFile) and self._source == other._source
 
-    def _union(self, by_path: bool) -> re.Pattern[str]:
-        sources = [regex.pattern for regex, _, has_folder in self._patterns if has_folder == by_path]
-        sources = [source if source.startswith("^") else f".*{source}" for source in sources]
-        sources = [source if by_path else source.removeprefix("^(?:.+/)?") for source in sources]
-        return re.compile("|".join(sources).replace("(?P<ps_d>", "(?:") or "(?!)")
-
     def verdict(self, path: str, name: str, is_folder: bool) -> bool | None:
-        """True if ignored, False if taken back with `!`, None if it says nothing."""
-        end = "/" if is_folder else ""
-        name, relative = name + end, path[self._skip :] + end
+        """Return True if this file ignores the path, False if it takes it back with `!`, and None if it is silent."""
+        relative = path[self._folder_length :]
+        if is_folder:
+            name += "/"
+            relative += "/"
         if self._any_name.match(name) or self._any_path.match(relative):
-            for regex, ignores, by_path in reversed(self._patterns):
-                match = regex.search(relative if by_path else name)
-                # A pattern that matched a folder above has had its say there.
-                if match and (not match.groupdict().get("ps_d") or match.end() == len(match.string)):
+            for regex, ignores, is_for_path in reversed(self._patterns):
+                match = regex.search(relative if is_for_path else name)
+                # A pattern that matches only a folder above was already applied to that folder.
+                if match and (not match.groupdict().get(_FOLDER_GROUP) or match.end() == len(match.string)):
                     return ignores
         return None
+
+
+def _parse_pattern(line: str) -> _Pattern | None:
+    try:
+        pattern = GitIgnoreSpecPattern(line + "/*" if line.endswith("/**") else line)
+    except (ValueError, re.error):  # git, too, skips a line that it cannot read.
+        return None
+    if pattern.include is None or not pattern.regex:
+        return None
+    return _Pattern(pattern.regex, ignores=pattern.include, is_for_path="/" in line.rstrip().rstrip("/"))
+
+
+def _join(patterns: list[_Pattern]) -> re.Pattern[str]:
+    """Make one regular expression that matches wherever any of these patterns does."""
+    sources = []
+    for pattern in patterns:
+        source = pattern.regex.pattern
+        if not source.startswith("^"):
+            source = f".*{source}"
+        if not pattern.is_for_path:
+            source = source.removeprefix(_AT_ANY_DEPTH)
+        sources.append(source.replace(f"(?P<{_FOLDER_GROUP}>", "(?:"))  # A group's name may be used only once.
+    return re.compile("|".join(sources) or _MATCHES_NOTHING)
 
 
 def load_ignores(folder: str, name: str = ".gitignore") -> list[IgnoreFile]:
@@ -70,14 +97,19 @@ def is_ignored(files: list[IgnoreFile], path: str, name: str, is_folder: bool) -
 
 
 def inherited_ignores(start: Path, workspace: Workspace) -> list[IgnoreFile]:
-    """From the folders above, up to the repository's top. None if they ignore `start`, which was asked for by name."""
-    above = [start, *start.parents]
-    top = next((folder for folder in above if (folder / ".git").exists()), None)
-    top = top or (workspace.root if start.is_relative_to(workspace.root) else start)
+    """Return the ignore files of the folders above `start`, up to the repository's top.
+
+    Those that would ignore `start` itself are dropped, since it was asked for by name.
+    """
+    upwards = [start, *start.parents]
+    top = next((folder for folder in upwards if (folder / ".git").exists()), None)
+    if top is None:
+        top = workspace.root if start.is_relative_to(workspace.root) else start
     git = git_folder(top)
     files = load_ignores(str(top), str(common_folder(git) / "info" / "exclude")) if git else []
-    for depth in range(above.index(top), 0, -1):
-        files += load_ignores(str(above[depth]))
-        if is_ignored(files, str(above[depth - 1]), above[depth - 1].name, True):
+    from_the_top = reversed(upwards[: upwards.index(top) + 1])
+    for folder, child in pairwise(from_the_top):
+        files += load_ignores(str(folder))
+        if is_ignored(files, str(child), child.name, is_folder=True):
             files = []
     return files

@@ -9,7 +9,7 @@ from wakeline.config.validation import Model, Text, amount, kind, listed
 from wakeline.core.values import HookPoint
 
 _LONGEST_S = 3600
-_Filled = Annotated[Text, Field(min_length=1), kind("text, and not empty")]
+_NonEmptyText = Annotated[Text, Field(min_length=1), kind("text, and not empty")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,8 +20,8 @@ class Hook:
     timeout_s: float = 60
 
 
-def _tool_names(given: Any) -> Any:
-    return given.split("|") if isinstance(given, str) else given
+def _split_tool_names(value: Any) -> Any:
+    return value.split("|") if isinstance(value, str) else value
 
 
 class HookEntry(Model):
@@ -29,11 +29,11 @@ class HookEntry(Model):
 
     model_config = ConfigDict(extra="forbid")  # A misspelt field would change what the hook blocks.
 
-    command: _Filled = Field(description="The shell command. It is given the facts as JSON on standard input.")
+    command: _NonEmptyText = Field(description="The shell command. It is given the facts as JSON on standard input.")
     tool: Annotated[
-        list[_Filled],
+        list[_NonEmptyText],
         Field(min_length=1),
-        BeforeValidator(_tool_names, json_schema_input_type=str | list[str]),
+        BeforeValidator(_split_tool_names, json_schema_input_type=str | list[str]),
         kind("a name, or a list of names"),
     ] = Field(default=["*"], description="The tools that it runs for, named as in a rule.")
     timeout: Annotated[float, Field(gt=0, le=_LONGEST_S), kind(f"seconds, up to {_LONGEST_S}", amount)] = Field(
@@ -43,12 +43,12 @@ class HookEntry(Model):
     description: Any = Field(default=None, description="A note, for whoever reads the file.")
 
 
-def _entries(given: Any) -> list[Any]:
-    return [{"command": entry} if isinstance(entry, str) else entry for entry in listed(given)]
+def _as_entries(value: Any) -> list[Any]:
+    return [{"command": entry} if isinstance(entry, str) else entry for entry in listed(value)]
 
 
 _Entries = Annotated[
-    list[HookEntry], BeforeValidator(_entries, json_schema_input_type=list[HookEntry | str] | HookEntry | str)
+    list[HookEntry], BeforeValidator(_as_entries, json_schema_input_type=list[HookEntry | str] | HookEntry | str)
 ]
 
 

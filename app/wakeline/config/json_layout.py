@@ -28,12 +28,12 @@ def _tokens(text: str) -> Iterator[re.Match[str]]:
 
 
 def is_blank(text: str) -> bool:
-    """Say whether any text, valid or not, holds nothing but white space and comments."""
+    """Tell whether any text, valid or not, holds nothing but white space and comments."""
     return bool(_BLANK.fullmatch(text))
 
 
 def is_note(name: str) -> bool:
-    """Say whether a member of this name is a comment, or a field that was switched off on purpose."""
+    """Tell whether a member of this name is a comment, or a field that was switched off on purpose."""
     return name.startswith(("_", "#", "//")) or name.lower() in _NOTE_NAMES
 
 
@@ -42,6 +42,7 @@ def comments_in(text: str) -> list[str]:
 
 
 def layout_of(text: str) -> Part:
+    """Return the part that is the text's outermost value, with all that lie within it."""
     document = Part(0, 0, len(text))
     open_parts = [document]
     name: Part | None = None
@@ -56,7 +57,8 @@ def layout_of(text: str) -> Part:
         else:
             part = Part(token.start(), token.start(), token.end())
             if name:
-                part.start, part.name = name.start, json.loads(text[name.start : name.end])
+                part.start = name.start
+                part.name = json.loads(text[name.start : name.end])
                 name = None
             siblings.append(part)
             if token[0] in ("[", "{"):
@@ -65,8 +67,8 @@ def layout_of(text: str) -> Part:
 
 
 def repeated_name_at(text: str) -> tuple[str, int]:
-    """Give the first name that comes twice in one object, in quotes, and its offset. The rest may be invalid."""
-    seen: list[set[str]] = []
+    """Return the first name that comes twice in one object, in quotes, and its offset. The rest may be invalid."""
+    seen: list[set[str]] = []  # the names so far, for each object that is open
     name, offset = "", 0
     for token in _tokens(text):
         if token[0] == "{":

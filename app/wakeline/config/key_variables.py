@@ -26,7 +26,7 @@ _VARIABLE_REFERENCE = re.compile(r"\$\{?(\w+)")
 
 
 def key_variables(config: Config, provider_in_use: str = "") -> set[str]:
-    """Give the names that hold a provider's key, whether or not that provider is in use."""
+    """Return the names that hold a provider's key, whether or not that provider is in use."""
     names = {name for provider in PROVIDERS.values() for name in provider.key_variables}
     names |= {f"{name.upper()}_API_KEY" for name in (*config.fields.providers, provider_in_use) if name}
     for entry in config.fields.providers.values():

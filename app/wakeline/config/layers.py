@@ -14,17 +14,18 @@ from wakeline.config.workspace import is_placeholder
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
 
-_ENDPOINT = ("type", "baseURL", "apiKey", "apiKeyEnv", "headers")
+_ENDPOINT_FIELDS = ("type", "baseURL", "apiKey", "apiKeyEnv", "headers")
 
 
 def load(trusted_workspace: Path | None) -> Config:
     paths = [user_config_path()]
     if trusted_workspace:
         paths.append(trusted_workspace / ".wakeline" / "config.json")
-    files = [read_config_file(path) for path in {os.path.realpath(path): path for path in paths}.values()]
+    distinct_paths = {os.path.realpath(path): path for path in paths}  # In the home folder, the two are one file.
+    files = [read_config_file(path) for path in distinct_paths.values()]
     values: Json = {}
     for file in files:
-        values = _laid_over(values, file.values)
+        values = _lay_over(values, file.values)
     problems = [problem for file in files for problem in file.problems]
     if trusted_workspace:
         try:
@@ -45,23 +46,29 @@ def load(trusted_workspace: Path | None) -> Config:
     return replace(config, servers=servers)
 
 
-def _laid_over(under: Json, over: Json) -> Json:
-    """A workspace's value takes the place of the user's, except for the fields that are named here."""
-    values = merged(under, over)
+def _lay_over(base: Json, override: Json) -> Json:
+    """Merge a file's values into those so far. A later value replaces an earlier, except in the fields named here."""
+    values = merged(base, override)
     for name in ("sandboxHosts", "mcpDisabled"):
-        values[name] = list(dict.fromkeys([*under.get(name, []), *over.get(name, [])]))
+        values[name] = list(dict.fromkeys([*base.get(name, []), *override.get(name, [])]))
     values["hooks"] = {
-        point: [*under.get("hooks", {}).get(point, []), *over.get("hooks", {}).get(point, [])]
+        point: [*base.get("hooks", {}).get(point, []), *override.get("hooks", {}).get(point, [])]
         for point in values.get("hooks", {})
     }
     # A server is taken whole from one file, or one's address would be sent another's key.
-    values["mcpServers"] = under.get("mcpServers", {}) | over.get("mcpServers", {})
-    values["providers"] = dict(under.get("providers", {}))
-    for spelling, entry in over.get("providers", {}).items():
-        earlier = values["providers"].get(canonical(spelling), {})
-        is_another_endpoint = any(entry[name] != earlier.get(name) for name in _ENDPOINT if name in entry)
-        values["providers"][canonical(spelling)] = entry if is_another_endpoint else merged(earlier, entry)
+    values["mcpServers"] = base.get("mcpServers", {}) | override.get("mcpServers", {})
+    values["providers"] = _merge_providers(base.get("providers", {}), override.get("providers", {}))
     return values
+
+
+def _merge_providers(base: Json, override: Json) -> Json:
+    """Merge entries by their canonical names. One that changes the endpoint inherits nothing, not even a key."""
+    providers = dict(base)
+    for spelling, entry in override.items():
+        earlier = providers.get(canonical(spelling), {})
+        is_another_endpoint = any(entry[name] != earlier.get(name) for name in _ENDPOINT_FIELDS if name in entry)
+        providers[canonical(spelling)] = entry if is_another_endpoint else merged(earlier, entry)
+    return providers
 
 
 def _project_servers(path: Path) -> Json:

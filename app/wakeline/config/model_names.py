@@ -23,13 +23,14 @@ def choose_model(
     """
     named_address = None
     if model and (match := _WITH_ADDRESS.fullmatch(model)):
-        model, named_address = match[1], parse_address(match[2], f"What follows {match[1]}@")
+        model = match[1]
+        named_address = parse_address(match[2], f"What follows {model}@")
     if address == settings.base_url and _serves_only_its_own(settings, config):
         address = None
     if model and not provider:
-        provider, model = _split(model, config, address, has_own_address=bool(named_address))
+        provider, model = _split_provider(model, config, address, has_own_address=bool(named_address))
     elif provider and model and canonical(provider) not in ("openrouter", "openai", "lmstudio"):
-        model = model.removeprefix(f"{provider}/")  # those three serve models whose own names begin like that
+        model = model.removeprefix(f"{provider}/")  # Those three serve models whose own names begin like that.
     if provider and canonical(provider) != settings.provider:
         settings = replace(settings, provider=canonical(provider), model="", base_url=None)
     return replace(settings, model=model or settings.model, base_url=named_address or settings.base_url)
@@ -44,17 +45,25 @@ def _serves_only_its_own(settings: Settings, config: Config) -> bool:
     return same_address(settings.base_url, configured_address(settings.provider, config))
 
 
-def _split(model: str, config: Config, address: str | None, *, has_own_address: bool) -> tuple[str | None, str]:
+def _split_provider(
+    model: str, config: Config, address: str | None, *, has_own_address: bool
+) -> tuple[str | None, str]:
+    """Return the provider that a model's name gives or implies, if any, and the name of the model itself."""
     first, slash, rest = model.partition("/")
-    named = canonical(first) in (*PROVIDERS, *config.fields.providers, *_ADDRESSED_ROUTES)
-    if named or (slash and (has_own_address or not address) and re.fullmatch(r"\w+", first)):
+    if canonical(first) in (*PROVIDERS, *config.fields.providers, *_ADDRESSED_ROUTES):
         return first, rest
-    families = () if address or has_own_address else _FAMILIES.items()
-    return next((provider for provider, pattern in families if re.fullmatch(pattern, model)), None), model
+    may_name_a_provider = has_own_address or not address
+    if slash and may_name_a_provider and re.fullmatch(r"\w+", first):
+        return first, rest
+    if not address and not has_own_address:
+        for provider, pattern in _FAMILIES.items():
+            if re.fullmatch(pattern, model):
+                return provider, model
+    return None, model
 
 
 def saved_model(config: Config) -> Settings:
-    """Give the provider, model and address that config names for new sessions. Any of them may be empty."""
+    """Return the provider, model and address that config names for new sessions. Any of them may be empty."""
     return choose_model(Settings(), None, config.fields.roles.orchestrator, config)
 
 

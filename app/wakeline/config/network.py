@@ -21,7 +21,7 @@ def ca_file() -> str | None:
 
 
 @cache
-def _trust(file: str | None) -> ssl.SSLContext:
+def _tls_context(file: str | None) -> ssl.SSLContext:
     try:
         return ssl.create_default_context(cafile=file) if file else httpx.create_ssl_context()
     except OSError as error:
@@ -30,7 +30,8 @@ def _trust(file: str | None) -> ssl.SSLContext:
 
 
 def trust() -> ssl.SSLContext:
-    return _trust(ca_file())
+    """Return the context that trusts the usual certificates, or those of the file that a variable names."""
+    return _tls_context(ca_file())
 
 
 class _Routes:
@@ -43,12 +44,12 @@ class _Routes:
     def __init__(self, library: ModuleType, transport_class: type, tls: ssl.SSLContext | None = None) -> None:
         self._library = library
         self._transport_class = transport_class
-        self._trust = tls or trust()
+        self._tls_context = tls or trust()
         self._transports: dict[Proxy | None, Any] = {}
 
     @contextmanager
     def _transport_for(self, request: Any) -> Iterator[Any]:
-        """Whatever goes wrong with a proxy is raised as the library's ProxyError, with the variable's name."""
+        """Yield a request's transport. A proxy's failure is raised as the library's ProxyError, naming the variable."""
         library = self._library
         try:
             proxy = proxy_for(str(request.url))
@@ -57,7 +58,9 @@ class _Routes:
         except ValueError as error:
             raise library.InvalidURL(str(error)) from None
         if proxy not in self._transports:
-            self._transports[proxy] = self._transport_class(verify=self._trust, proxy=proxy.url if proxy else None)
+            self._transports[proxy] = self._transport_class(
+                verify=self._tls_context, proxy=proxy.url if proxy else None
+            )
         try:
             yield self._transports[proxy]
         except (library.ConnectError, library.ConnectTimeout, library.ProxyError) as error:
@@ -101,5 +104,5 @@ def blocking_transport(library: ModuleType) -> Any:
 
 
 def http_client(*, tls: ssl.SSLContext | None = None, **options: Any) -> httpx.AsyncClient:
-    """`tls` replaces the usual choice of which certificates to trust."""
+    """Make a client with httpx's `options`. `tls` replaces the usual choice of which certificates to trust."""
     return httpx.AsyncClient(transport=async_transport(httpx, tls), **options)

@@ -16,7 +16,7 @@ def pinned(url: str, fingerprint: str) -> str:
 
 
 def pinned_trust(url: str) -> ssl.SSLContext | None:
-    """Make a context that accepts only the certificate that the address names. None if it names none."""
+    """Make a context that accepts only the certificate that the address names. Return None if it names none."""
     address, _, fragment = url.partition("#")
     if not fragment.lower().startswith("sha256"):
         return None
@@ -25,9 +25,9 @@ def pinned_trust(url: str) -> ssl.SSLContext | None:
         raise UsageError("An address with a fingerprint starts with https:// and ends with #sha256= and 64 hex digits.")
     wanted = match[1]
 
-    class Checked(ssl.SSLObject):
+    class PinnedConnection(ssl.SSLObject):
         def do_handshake(self) -> None:
-            """The check is part of the handshake, so nothing is ever sent to the wrong server."""
+            """Check the fingerprint as part of the handshake, so that nothing is ever sent to the wrong server."""
             super().do_handshake()
             if fingerprint_of(self.getpeercert(binary_form=True) or b"") != wanted:
                 raise ssl.SSLCertVerificationError(ssl.SSL_ERROR_SSL, "CERTIFICATE_VERIFY_FAILED: another fingerprint")
@@ -35,13 +35,13 @@ def pinned_trust(url: str) -> ssl.SSLContext | None:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False  # The fingerprint stands for the name and the issuer.
     context.verify_mode = ssl.CERT_NONE
-    context.sslobject_class = Checked
+    context.sslobject_class = PinnedConnection
     context.sslsocket_class = None  # type: ignore[assignment]  # A blocking client would skip the check, so it must fail.
     return context
 
 
 def certificate_advice(error: BaseException) -> str:
-    """Say what to do about an error that came of an untrusted certificate. Empty for any other error."""
+    """Say what to do about an error that came of an untrusted certificate. Return "" for any other error."""
     if "CERTIFICATE_VERIFY_FAILED" not in str(error):
         return ""
     return (

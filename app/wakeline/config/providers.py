@@ -21,7 +21,7 @@ class Provider:
 
     @property
     def default_address(self) -> str | None:
-        """Where a server on the user's own hardware usually listens."""
+        """Return where a server on the user's own hardware usually listens, or None for a hosted provider."""
         return self.usual_address if self.free else None
 
 
@@ -170,10 +170,11 @@ def canonical(name: str) -> str:
 
 
 def provider_named(name: str) -> Provider:
+    """Return one of our providers, or else describe one of litellm's by its conventions."""
     if name in PROVIDERS:
         return PROVIDERS[name]
     prefix = name.upper().replace("-", "_")
-    cloud = next((each for each in _CLOUDS if name.startswith(each)), "")
+    cloud = next((start for start in _CLOUDS if name.startswith(start)), "")
     takes_a_key = not cloud or cloud in _CLOUDS_THAT_TAKE_A_KEY
     return Provider(
         name,
@@ -188,7 +189,7 @@ def provider_named(name: str) -> Provider:
 
 
 def how_to_embed() -> str:
-    """It must hold however wakeline was installed."""
+    """Say how to install what the embedded model needs, in a way that works however wakeline was installed."""
     return (
         f"run `{sys.executable} -m pip install huggingface-hub mistralrs==0.9.5`, or reinstall with the `local` extra"
     )

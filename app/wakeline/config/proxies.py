@@ -8,14 +8,16 @@ sense. The environment itself is never changed, since the user's commands inheri
 import os
 import re
 from dataclasses import dataclass, field
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from ipaddress import ip_network
 from urllib.parse import urlsplit
 from urllib.request import getproxies
 
 import httpx
 
+from wakeline.config.allowed_hosts import as_address
 from wakeline.core.errors import UsageError
 
+_HIGHEST_PORT = 65535
 _SCHEMES = ("http", "https", "socks5", "socks5h")
 _WITH_PORT = re.compile(r"(?P<host>\[.*\]|[^:]*):(?P<port>[0-9]+)")
 
@@ -27,11 +29,11 @@ class Proxy:
 
 
 def proxy_for(url: str) -> Proxy | None:
-    """Give the proxy for this address, or None to go directly. Raises UsageError if it cannot be used."""
+    """Return the proxy for this address, or None to go directly. Raise UsageError if it cannot be used."""
     target = urlsplit(url)
     settings = getproxies()
-    kind = target.scheme if settings.get(target.scheme, "").strip() else "all"
-    value = settings.get(kind, "").strip()
+    scheme = target.scheme if settings.get(target.scheme, "").strip() else "all"
+    value = settings.get(scheme, "").strip()
     host = (target.hostname or "").rstrip(".")
     if not value or _is_this_machine(host):  # A proxy elsewhere could not reach this machine.
         return None
@@ -41,7 +43,7 @@ def proxy_for(url: str) -> Proxy | None:
     if any(_exempts(entry, host, port) for entry in exemptions):
         return None
 
-    spellings = (f"{kind}_proxy", f"{kind.upper()}_PROXY")
+    spellings = (f"{scheme}_proxy", f"{scheme.upper()}_PROXY")
     variable = next((name for name in spellings if os.environ.get(name)), "the system's proxy setting")
     return Proxy(_whole_url(value, variable), variable)
 
@@ -54,28 +56,21 @@ def _whole_url(value: str, variable: str) -> str:
         url = httpx.URL(value)
     except (httpx.InvalidURL, UnicodeError):
         url = httpx.URL()
-    if url.scheme not in _SCHEMES or not url.host or (url.port or 0) > 65535:
+    if url.scheme not in _SCHEMES or not url.host or (url.port or 0) > _HIGHEST_PORT:
         raise UsageError(
             f"The proxy in {variable} cannot be used. Write it as http://HOST:PORT, or with https:// or socks5://."
         )
     return str(url)
 
 
-def _as_address(host: str) -> IPv4Address | IPv6Address | None:
-    try:
-        return ip_address(host)
-    except ValueError:
-        return None
-
-
 def _is_this_machine(host: str) -> bool:
-    if address := _as_address(host):
+    if address := as_address(host):
         return address.is_loopback or address.is_unspecified
     return host == "localhost" or host.endswith(".localhost")
 
 
 def _exempts(entry: str, host: str, port: int) -> bool:
-    """Say whether one entry of NO_PROXY covers this host and port."""
+    """Tell whether one entry of NO_PROXY covers this host and port."""
     entry = entry.rpartition("://")[2].rstrip("/")
     if with_port := _WITH_PORT.fullmatch(entry):
         if with_port["port"] != str(port):
@@ -83,7 +78,7 @@ def _exempts(entry: str, host: str, port: int) -> bool:
         entry = with_port["host"]
     if entry == "*":
         return True
-    if address := _as_address(host):
+    if address := as_address(host):
         try:
             return address in ip_network(entry.replace("[", "").replace("]", ""), strict=False)
         except ValueError:

@@ -16,13 +16,14 @@ def real(path: str | Path) -> Path:
 
 
 def folded(path: str | Path) -> str:
-    """Give the spelling that a disk which ignores case and accents' encoding would compare."""
+    """Return the spelling that a disk which ignores case and accents' encoding would compare."""
     return unicodedata.normalize("NFD", str(path)).casefold()
 
 
 def lies_in(path: Path, place: Path) -> bool:
     """Tell whether a path is the place or lies beneath it. Another spelling counts, unless it is another file."""
-    text, top = f"{path}/", str(place).rstrip("/") + "/"
+    text = f"{path}/"
+    top = str(place).rstrip("/") + "/"
     if text.startswith(top):
         return True
     if not folded(text).startswith(folded(top)):
@@ -34,7 +35,7 @@ def lies_in(path: Path, place: Path) -> bool:
 
 
 def wherever_links_lead(places: Iterable[Path], *, depth: int = 1) -> Iterator[Path]:
-    """Give where each place really is, and where the links in it lead, down to that depth."""
+    """Yield where each place really is, and where the links in it lead, down to that depth."""
     for place in places:
         yield real(place)
         yield from map(real, islice(_links_in(str(real(place)), depth), _MOST_ENTRIES))

@@ -25,17 +25,25 @@ _MOST_ENTRIES = 20_000  # of one folder
 _MOST_FILES = 500
 _LARGEST_BYTES = 256_000
 _MOST_VALUES = 2000
-_NOT_THE_USERS_OWN = frozenset(
+_MOST_VALUES_FROM_ONE_FILE = 500
+_PROGRAMS_FOLDERS = frozenset(
     {".git", ".hg", "node_modules", "site-packages", "__pycache__", ".venv", ".tox", ".cache", ".wakeline"}
 )
-_SETTINGS = (".git/config", ".wakeline/config.json", ".mcp.json")  # They may be read unasked, but can hold keys too.
+_SETTINGS_FILES = (
+    ".git/config",
+    ".wakeline/config.json",
+    ".mcp.json",
+)  # They may be read unasked, but can hold keys too.
 # Files that are open to all, and in which a project gives its services their passwords for development.
 _SET_UP_ENDINGS = (".example", ".sample", ".template", ".dist", ".yml", ".yaml", ".sh")
 _SET_UP_BEGINNINGS = ("README", "CONTRIBUTING", "Dockerfile", "Makefile")
 _MOST_SET_UP_FILES = 100
 _TICK_NS = 20_000_000  # A second change within one tick of the disk's clock leaves the same time stamp.
+# A disk whose times are all whole hundredths of a second is taken to have a coarse clock.
+_HUNDREDTH_NS = 10_000_000
+_COARSE_TICK_NS = 2_000_000_000
 
-Stamp = tuple[int, int, int] | None
+Stamp = tuple[int, int, int] | None  # It is only ever compared. See `_stamp`.
 
 
 @dataclass(slots=True)
@@ -47,7 +55,7 @@ class _Listing:
 
 
 class SecretFiles:
-    """A folder is listed again, and a file read again, only when its time stamp has changed."""
+    """Follows one folder's secret files. A folder is listed or a file read again only if its stamp has changed."""
 
     def __init__(self, top: Path) -> None:
         self.values: frozenset[str] = frozenset()  # A value stays after it has left its file: it may still be valid.
@@ -59,7 +67,7 @@ class SecretFiles:
         self._listings: dict[str, _Listing] = {}
         self._files: list[str] = []
         self._read: dict[str, Stamp] = {}
-        self._one_thread = threading.Lock()
+        self._lock = threading.Lock()
 
     @property
     def real_paths(self) -> list[Path]:
@@ -67,7 +75,7 @@ class SecretFiles:
 
     def refresh(self, *, thorough: bool) -> None:
         """Look at the upper folders and the known files, or if `thorough` at every folder."""
-        with self._one_thread:
+        with self._lock:
             if thorough or not self._listings:
                 most = _MOST_FOLDERS_AT_HOME if self._holds_home else _MOST_FOLDERS
                 found = [*self._in_credential_stores(), *self._find(most)]
@@ -75,28 +83,32 @@ class SecretFiles:
                 found = [*self._find(_FOLDERS_AT_EACH_STEP), *self._files]
             files = list(dict.fromkeys(found))[:_MOST_FILES]
             if thorough or files != self._files:
-                self.link_targets = tuple(target for file in files if str(target := real(file)) != file)
+                targets = {file: real(file) for file in files}
+                self.link_targets = tuple(target for file, target in targets.items() if str(target) != file)
             self._files = files
-            for file in (*files, *(f"{self._top}/{name}" for name in _SETTINGS)):
-                self._learn(file)
+            for file in (*files, *(f"{self._top}/{name}" for name in _SETTINGS_FILES)):
+                self._read_if_changed(file)
 
     def is_public(self, assignment: Assignment) -> bool:
         """Tell whether a file such as .env.example or docker-compose.yml gives that name the same value."""
-        with self._one_thread:
-            every = (file for listing in self._listings.values() for file in listing.set_up_files)
-            files = list(islice(every, _MOST_SET_UP_FILES))
-        same = re.compile(rf"{re.escape(assignment.name)}\W{{1,6}}{re.escape(assignment.value)}(?!\w)")
-        return any(same.search(_set_up_text(file, _stamp(file) or time.time_ns())) for file in files)
+        with self._lock:
+            set_up_files = (file for listing in self._listings.values() for file in listing.set_up_files)
+            files = list(islice(set_up_files, _MOST_SET_UP_FILES))
+        same_assignment = re.compile(rf"{re.escape(assignment.name)}\W{{1,6}}{re.escape(assignment.value)}(?!\w)")
+        # A file without a stamp is given a cache key that never comes again.
+        return any(same_assignment.search(_cached_text(file, _stamp(file) or time.time_ns())) for file in files)
 
     def _in_credential_stores(self) -> Iterator[str]:
-        for store in credential_stores() if self._holds_home else ():
+        if not self._holds_home:
+            return
+        for store in credential_stores():
             # What a shell's history assigns to `key` or `token` is as often code as a secret.
             if store.is_relative_to(self._top) and not store.name.endswith((".wakeline", "history")):
                 yield from self._list(str(store), is_store=True).secret_files
 
     def _find(self, most_folders: int) -> Iterator[str]:
         queue = [str(self._top)]
-        for folder in islice(queue, most_folders):
+        for folder in islice(queue, most_folders):  # The queue grows as it is read.
             listing = self._list(folder)
             if len(queue) < most_folders:
                 queue += listing.folders
@@ -104,7 +116,8 @@ class SecretFiles:
 
     def _list(self, folder: str, *, is_store: bool = False) -> _Listing:
         stamp = _stamp(folder)
-        if (known := self._listings.get(folder)) and stamp and known.stamp == stamp:
+        known = self._listings.get(folder)
+        if known and stamp and known.stamp == stamp:
             return known
         listing = self._listings[folder] = _Listing(stamp)
         try:
@@ -114,24 +127,28 @@ class SecretFiles:
             if is_store and os.path.isfile(folder):  # noqa: PTH113
                 listing.secret_files.append(folder)
             return listing
-        if any(entry.name == "pyvenv.cfg" for entry in entries) and folder != str(self._top):
-            return listing
+        is_virtual_environment = any(entry.name == "pyvenv.cfg" for entry in entries)
+        if not is_virtual_environment or folder == str(self._top):
+            self._sort_entries(entries, listing, folder=folder, is_store=is_store)
+        return listing
+
+    def _sort_entries(self, entries: list[os.DirEntry[str]], listing: _Listing, *, folder: str, is_store: bool) -> None:
+        """Add each entry to the listing as a folder to walk, a secret file or a set-up file, or leave it out."""
         above = folder.removeprefix(str(self._top)).split("/")
         all_secret = is_store or any(map(is_key_folder, above))
         all_but_source = any(map(is_secrets_folder, above))
         for entry in entries:
             name = entry.name
             if _is_folder(entry):
-                is_a_programs = name in _NOT_THE_USERS_OWN or (folder == self._home and name.startswith("."))
-                if is_secrets_folder(name) or not (is_a_programs or entry.is_symlink()):
+                belongs_to_a_program = name in _PROGRAMS_FOLDERS or (folder == self._home and name.startswith("."))
+                if is_secrets_folder(name) or not (belongs_to_a_program or entry.is_symlink()):
                     listing.folders.append(entry.path)
             elif all_secret or is_secret_name(name) or (all_but_source and not is_source_file(name)):
                 listing.secret_files.append(entry.path)
             elif (name.endswith(_SET_UP_ENDINGS) or name.startswith(_SET_UP_BEGINNINGS)) and not entry.is_symlink():
                 listing.set_up_files.append(entry.path)
-        return listing
 
-    def _learn(self, file: str) -> None:
+    def _read_if_changed(self, file: str) -> None:
         stamp = _stamp(file)
         if stamp and self._read.get(file) == stamp:
             return
@@ -141,15 +158,15 @@ class SecretFiles:
         # A password that is the project's name is all over its code, and in the paths that a session stores.
         new = sorted(value for value in found - self.values if value not in str(self._top))
         if new and len(self.values) < _MOST_VALUES:
-            self.values = self.values.union(new[: _MOST_VALUES // 4])
-        weak = sorted(each for each in assignments_in(text) if each.value not in self.values)
+            self.values = self.values.union(new[:_MOST_VALUES_FROM_ONE_FILE])
+        weak = sorted(assignment for assignment in assignments_in(text) if assignment.value not in self.values)
         if weak and len(self.assignments) < _MOST_VALUES:
-            self.assignments = self.assignments.union(weak[: _MOST_VALUES // 4])
+            self.assignments = self.assignments.union(weak[:_MOST_VALUES_FROM_ONE_FILE])
 
 
 @lru_cache(maxsize=64)
 def secret_files_under(top: Path) -> SecretFiles:
-    """Give the one that all of this process's sessions share."""
+    """Return a folder's `SecretFiles`, which all of this process's sessions share."""
     return SecretFiles(top)
 
 
@@ -160,19 +177,19 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 
 def _stamp(path: str) -> Stamp:
-    """Give None if there is nothing, or if it changed so lately that another change might not show."""
+    """Return a path's stamp, or None if nothing is there or it changed so lately that another change might not show."""
     try:
         status = os.stat(path)  # noqa: PTH116
     except OSError:
         return None
-    tick_ns = _TICK_NS if status.st_ctime_ns % 10_000_000 else 100 * _TICK_NS
+    tick_ns = _TICK_NS if status.st_ctime_ns % _HUNDREDTH_NS else _COARSE_TICK_NS
     if abs(time.time_ns() - status.st_ctime_ns) < tick_ns:
         return None
     return status.st_ino, status.st_ctime_ns, status.st_size
 
 
 @lru_cache(maxsize=_MOST_SET_UP_FILES)
-def _set_up_text(file: str, _version: object) -> str:
+def _cached_text(file: str, _version: object) -> str:
     return _text_of(file)
 
 

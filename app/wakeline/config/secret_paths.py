@@ -16,6 +16,8 @@ from wakeline.core.secret_names import (
 
 
 class _Holds(Enum):
+    """What a folder may hold, judged by its path."""
+
     ANYTHING = auto()
     SETTINGS = auto()  # Any program may keep an `auth.json` or a `token` in a hidden folder of the user's home.
     SECRETS_OR_SOURCE = auto()
@@ -42,7 +44,8 @@ class Secrecy:
             return True
         if holds is _Holds.ANYTHING or is_source_file(name):
             return False
-        return holds is _Holds.SECRETS_OR_SOURCE or is_secret_variable(name.lstrip(".").partition(".")[0])
+        stem = name.lstrip(".").partition(".")[0]
+        return holds is _Holds.SECRETS_OR_SOURCE or is_secret_variable(stem)
 
     def _holds(self, folder: str) -> _Holds:
         if folder not in self._folders:
@@ -59,4 +62,6 @@ class Secrecy:
         if any(map(is_secrets_folder, f"{folder}/".removeprefix(top).split("/"))):
             return _Holds.SECRETS_OR_SOURCE
         is_a_project = top.startswith(self._hidden_at_home) and not top.endswith("/.config/")
-        return _Holds.SETTINGS if folder.startswith(self._hidden_at_home) and not is_a_project else _Holds.ANYTHING
+        if folder.startswith(self._hidden_at_home) and not is_a_project:
+            return _Holds.SETTINGS
+        return _Holds.ANYTHING

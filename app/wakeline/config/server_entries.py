@@ -5,11 +5,11 @@ import re
 import shlex
 import shutil
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 from pydantic import AliasChoices, BeforeValidator, Field
 
 from wakeline.config.servers import ServerSpec
+from wakeline.config.urls import is_http_address
 from wakeline.config.validation import Model, Switch, Text, amount, kind, meant_by, validated
 from wakeline.core.errors import UsageError
 
@@ -18,7 +18,7 @@ _LONGEST_S = 86_400
 
 
 def _as_text(value: Any) -> Any:
-    """People write a port or a switch without quotes."""
+    """Take a number or a boolean as text, since people write a port or a switch without quotes."""
     return str(value).lower() if isinstance(value, int | float) else value
 
 
@@ -52,36 +52,36 @@ class ServerEntry(Model):
     enabled: Switch = Field(default=True, description="The opposite of disabled.")
 
 
-def read_server(name: str, given: Any) -> ServerSpec:
-    """An entry that is wrong gives a server with a `problem`, which is never started."""
-    disabled = isinstance(given, dict) and given.get("disabled") is True
+def read_server(name: str, data: Any) -> ServerSpec:
+    """Read one server's entry. If it is wrong, the server has a `problem` and is never started."""
+    disabled = isinstance(data, dict) and data.get("disabled") is True
     try:
-        entry = validated(ServerEntry, given, "Its entry")
+        entry = validated(ServerEntry, data, "Its entry")
         disabled = entry.disabled or not entry.enabled
-        return _spec(name, entry, disabled=disabled)
+        return _make_spec(name, entry, disabled=disabled)
     except UsageError as error:
         return ServerSpec(name, problem=str(error), disabled=disabled)
 
 
-def _spec(name: str, entry: ServerEntry, *, disabled: bool) -> ServerSpec:
+def _make_spec(name: str, entry: ServerEntry, *, disabled: bool) -> ServerSpec:
     for unknown in entry.model_extra or ():
         # Other programs have disabledTools and the like, which say nothing of the server as a whole.
         if "tool" not in unknown.lower() and (meant := meant_by(unknown, ["disabled", "enabled"])):
             raise UsageError(f'Its entry has "{unknown}". Did you mean "{meant}"?')
-    if bool(entry.command) == bool(entry.url):
+    if (entry.command and entry.url) or not (entry.command or entry.url):
         raise UsageError('It needs either a "command" or a "url".')
     written = [*_program(entry), *entry.args]
-    words = [_filled(word, "args" if number else "command") for number, word in enumerate(written)]
-    headers = {header: _filled(value, "headers").strip() for header, value in entry.headers.items()}
+    words = [_fill_variables(word, "command" if index == 0 else "args") for index, word in enumerate(written)]
+    headers = {header: _fill_variables(value, "headers").strip() for header, value in entry.headers.items()}
     if not all(text.isascii() and text.isprintable() for pair in headers.items() for text in pair):
         raise UsageError("A header has characters that no header has.")
     return ServerSpec(
         name=name,
         shown=_without_secrets(entry.url.strip()) if entry.url else shlex.join(written),
         command=tuple(map(os.path.expanduser, words)),
-        env={variable: _filled(value, "env") for variable, value in entry.env.items()},
-        cwd=os.path.expanduser(_filled(entry.cwd, "cwd")),  # noqa: PTH111
-        url=_address(entry.url) if entry.url else "",
+        env={variable: _fill_variables(value, "env") for variable, value in entry.env.items()},
+        cwd=os.path.expanduser(_fill_variables(entry.cwd, "cwd")),  # noqa: PTH111
+        url=_read_url(entry.url) if entry.url else "",
         headers=headers,
         sse=entry.type.lower() == "sse",
         start_timeout_s=min(entry.startup_timeout, _LONGEST_S),
@@ -91,12 +91,12 @@ def _spec(name: str, entry: ServerEntry, *, disabled: bool) -> ServerSpec:
 
 
 def _program(entry: ServerEntry) -> list[str]:
-    """Give the words of "command", which may be a whole command line."""
+    """Return the words of "command", which may be a whole command line."""
     if isinstance(entry.command, list):
         return entry.command
     if not entry.command:
         return []
-    if entry.args or shutil.which(_filled(entry.command, "command")):
+    if entry.args or shutil.which(_fill_variables(entry.command, "command")):
         return [entry.command]
     try:
         return shlex.split(entry.command)
@@ -104,14 +104,9 @@ def _program(entry: ServerEntry) -> list[str]:
         return [entry.command]
 
 
-def _address(written: str) -> str:
-    url = _filled(written, "url").strip()
-    try:
-        parts = urlsplit(url)
-        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_valid = False
-    if not is_valid:
+def _read_url(written: str) -> str:
+    url = _fill_variables(written, "url").strip()
+    if not is_http_address(url):
         raise UsageError('"url" must be an address such as https://example.com/mcp.')
     return url
 
@@ -120,12 +115,15 @@ def _without_secrets(url: str) -> str:
     return re.sub(r"//[^/]*@", "//", url).partition("?")[0]
 
 
-def _filled(text: str, place: str) -> str:
+def _fill_variables(text: str, field_name: str) -> str:
+    """Replace each ${NAME} or ${NAME:-default} by its value. `field_name` is for the error if one is not set."""
+
     def value(match: re.Match[str]) -> str:
-        if match[1] == "workspaceFolder":  # which is where it runs
+        name, default = match.groups()
+        if name == "workspaceFolder":  # The server runs there.
             return "."
-        if match[1] not in os.environ and match[2] is None:
-            raise UsageError(f'"{place}" uses the variable {match[1]}, which is not set.')
-        return os.environ.get(match[1]) or match[2] or ""
+        if name not in os.environ and default is None:
+            raise UsageError(f'"{field_name}" uses the variable {name}, which is not set.')
+        return os.environ.get(name) or default or ""
 
     return _VARIABLE.sub(value, text)

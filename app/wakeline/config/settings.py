@@ -26,15 +26,16 @@ def parse_setting(name: str, text: str, source: str) -> Any:
 
 
 def resolve_settings(flags: Mapping[str, Any], config: Config, remembered: Settings | None = None) -> Settings:
-    """The provider or model is left empty when nothing names one."""
-    named = {name: flags.get(name) for name in ("provider", "model", "base_url")}
+    """Work out a session's settings. The provider or the model is left empty when nothing names one."""
+    provider = flags.get("provider")
+    model = flags.get("model")
+    base_url = flags.get("base_url")
     if remembered:
-        address = named["base_url"] or remembered.base_url
-        settings = choose_model(remembered, named["provider"], named["model"], config, address)
+        settings = choose_model(remembered, provider, model, config, address=base_url or remembered.base_url)
     else:
-        address = named["base_url"] or _address_from_environment()
-        settings = _in_place_of_default(_defaults(config), named["provider"], named["model"], config, address)
-    if any(named.values()):
+        address = base_url or _address_from_environment()
+        settings = _override_model(_defaults(config), provider, model, config, address=address)
+    if provider or model or base_url:
         settings = replace(settings, model_named=True)
     return replace(settings, **{name: flags[name] for name in (*SETTINGS, "base_url") if flags.get(name) is not None})
 
@@ -45,32 +46,38 @@ def _address_from_environment() -> str | None:
 
 
 def _defaults(config: Config) -> Settings:
+    """Return the settings that the environment gives, or else config."""
     values = {name: getattr(config.fields, name) for name in SETTINGS}
     for name in SETTINGS:
         if source := environment.spelling(name.upper()):
             values[name] = parse_setting(name, environment.variable(name.upper()) or "", source)
     settings = with_default_model(Settings(**values), config)
-    provider, model = environment.variable("PROVIDER"), environment.variable("MODEL")
-    return _in_place_of_default(settings, provider, model, config, _address_from_environment())
+    provider = environment.variable("PROVIDER")
+    model = environment.variable("MODEL")
+    return _override_model(settings, provider, model, config, address=_address_from_environment())
 
 
 def with_default_model(settings: Settings, config: Config) -> Settings:
-    """Give config's model to settings that have no provider, unless the model that is meant may be another."""
+    """Add config's model to settings that have no provider, unless the model that is meant may be another."""
     default = saved_model(config)
     if why_not_to_guess(config) and not provider_of(default.provider, config).free:
         return settings
-    model, address = settings.model or default.model, settings.base_url or default.base_url
-    return replace(settings, provider=default.provider, model=model, base_url=address)
+    return replace(
+        settings,
+        provider=default.provider,
+        model=settings.model or default.model,
+        base_url=settings.base_url or default.base_url,
+    )
 
 
-def _in_place_of_default(
-    default: Settings, provider: str | None, model: str | None, config: Config, address: str | None
+def _override_model(
+    default: Settings, provider: str | None, model: str | None, config: Config, *, address: str | None
 ) -> Settings:
-    """`address` is the one that the user gave for this run, whichever provider is chosen."""
-    chosen = choose_model(default, provider, model, config, address or default.base_url)
-    without_default = choose_model(Settings(), provider, model, config, address or default.base_url)
-    if without_default.base_url:
+    """Replace the default's provider or model. `address` was given for this run, whichever provider is chosen."""
+    chosen = choose_model(default, provider, model, config, address=address or default.base_url)
+    named = choose_model(Settings(), provider, model, config, address=address or default.base_url)
+    if named.base_url:  # The model's name has an address of its own.
         return chosen
-    if without_default.provider and chosen.model != default.model and not address:
+    if named.provider and chosen.model != default.model and not address:
         return replace(chosen, base_url=None)  # The saved address is that of the saved model, not of its provider.
     return replace(chosen, base_url=address or chosen.base_url)

@@ -13,7 +13,7 @@ from wakeline.core.values import Json
 
 
 def save_config(changes: Json) -> None:
-    """`changes` is laid over the user's file, and a None in it removes that field. An unreadable file is left alone."""
+    """Lay `changes` over the user's file. A None removes its field. A file that cannot be read is left alone."""
     from wakeline.config.config_file import checked
 
     if problems := checked(changes).problems:
@@ -22,14 +22,15 @@ def save_config(changes: Json) -> None:
     try:
         with locked(path.with_suffix(".lock")):
             before = read_object(path)
-            if (after := _changed(before, changes)) != before:
+            after = _apply_changes(before, changes)
+            if after != before:
                 write_private(path, rewritten(path, after))
     except OSError as error:
         raise StorageError(f"Cannot write to {path}: {error.strerror}.") from error
 
 
 def rewritten(path: Path, data: Any) -> bytes:
-    """Give the bytes with which the file would hold `data`, and still have its comments and its layout."""
+    """Return the bytes with which the file would hold `data`, and still have its comments and its layout."""
     old = read_bytes(path) if os.path.lexists(path) else b"{}\n"
     before = parse_json(old, str(path))
     new = edited(old.decode("utf-8-sig"), before, data).encode(errors="backslashreplace")
@@ -39,11 +40,12 @@ def rewritten(path: Path, data: Any) -> bytes:
     return new
 
 
-def _changed(data: Json, changes: Json) -> Json:
+def _apply_changes(data: Json, changes: Json) -> Json:
     result = dict(data)
     for name, value in changes.items():
         if isinstance(value, dict):
-            value = _changed(data[name] if isinstance(data.get(name), dict) else {}, value) or None
+            earlier = data[name] if isinstance(data.get(name), dict) else {}
+            value = _apply_changes(earlier, value) or None  # An object that is left empty is removed.
         if value is None:
             result.pop(name, None)
         else:

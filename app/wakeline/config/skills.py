@@ -17,6 +17,8 @@ from wakeline.core.text import one_line
 Source = Literal["built in", "user", "workspace"]
 
 _MOST_FILES = 100
+_MOST_ENTRIES_LOOKED_AT = 1000
+_LONGEST_DESCRIPTION = 1024  # characters
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 
 
@@ -30,29 +32,36 @@ class Skill:
     status: str = "active"
 
     def files(self) -> dict[str, Path]:
-        """Its reference files, by name. Links that lead out of its folder are left out."""
+        """Return the skill's reference files by name, without hidden or secret ones, or links out of its folder."""
+        if not _has_folder(self.path):
+            return {}
         folder = self.path.parent.resolve()
-        found = sorted(islice(folder.rglob("*"), _MOST_FILES * 10)) if _has_folder(self.path) else []
-        names = {path.relative_to(folder): path.resolve() for path in found if path != folder / self.path.name}
-        usable = (
-            (str(name), real)
-            for name, real in names.items()
-            if real.is_file() and real.is_relative_to(folder) and not is_secret_name(real.name)
-            if not any(part.startswith((".", "__")) for part in name.parts)
-        )
-        return dict(islice(usable, _MOST_FILES))
+        files = {}
+        for path in sorted(islice(folder.rglob("*"), _MOST_ENTRIES_LOOKED_AT)):
+            name = path.relative_to(folder)
+            if path == folder / self.path.name or any(part.startswith((".", "__")) for part in name.parts):
+                continue
+            target = path.resolve()
+            if target.is_file() and target.is_relative_to(folder) and not is_secret_name(target.name):
+                files[str(name)] = target
+        return dict(islice(files.items(), _MOST_FILES))
 
 
 def _has_folder(path: Path) -> bool:
+    """Tell whether a skill's file is the SKILL.md of a folder of its own."""
     return path.stem.upper() == "SKILL" and path.parent.name != "skills"
 
 
 def load_skills(workspace: Workspace, *, trusted: bool) -> tuple[dict[str, Skill], list[str]]:
-    """By name, and a warning for each that cannot be used. The workspace's replace the user's, and those ours."""
+    """Return the skills by name, and a warning for each that cannot be used.
+
+    The workspace's replace the user's of the same name, and the user's replace ours.
+    """
     folders: dict[Path, Source] = {environment.bundled("skills"): "built in", environment.skills_folder(): "user"}
     if trusted:
         folders.setdefault(workspace.root / ".wakeline" / "skills", "workspace")
-    skills, warnings = {}, []
+    skills: dict[str, Skill] = {}
+    warnings: list[str] = []
     if environment.variable("SKILLS_DIR") and not environment.skills_folder().is_dir():
         warnings.append(f"{environment.spelling('SKILLS_DIR')} names {environment.skills_folder()}, not a folder.")
     for folder, source in folders.items():
@@ -60,21 +69,25 @@ def load_skills(workspace: Workspace, *, trusted: bool) -> tuple[dict[str, Skill
             try:
                 if path.is_file() and path.name != "README.md":
                     status = path.stat()
-                    skill = _read(path, source, status.st_size, status.st_mtime_ns)
+                    skill = _read_skill(path, source, _cache_key=(status.st_size, status.st_mtime_ns))
                     skills[skill.name] = skill
-            except (UsageError, OSError) as error:
-                warnings.append(f"The skill {path} is not used: {getattr(error, 'strerror', error)}.")
+            except UsageError as error:
+                warnings.append(f"The skill {path} is not used: {error}.")
+            except OSError as error:
+                warnings.append(f"The skill {path} is not used: {error.strerror}.")
     return skills, warnings
 
 
 @lru_cache(maxsize=512)
-def _read(path: Path, source: Source, _byte_count: int, _modified: int) -> Skill:
+def _read_skill(path: Path, source: Source, _cache_key: object) -> Skill:
     fields, body = read_markdown(path)
-    name = fields.get("name") or (path.parent.name if _has_folder(path) else path.stem)
-    if not _NAME.fullmatch(name := "-".join(name.split())):
+    name_from_path = path.parent.name if _has_folder(path) else path.stem
+    name = "-".join((fields.get("name") or name_from_path).split())
+    if not _NAME.fullmatch(name):
         raise UsageError(f"its name, {one_line(name)!r}, must be up to 64 letters, digits and dashes")
     status = fields.get("status", "").lower() or "active"
     description = fields.get("description") or body.partition("\n")[0].lstrip("# ")
     if not description and status == "active":
         raise UsageError("it is empty")
-    return Skill(name, one_line(description, 1024), body, path, source, status)
+    description = one_line(description, _LONGEST_DESCRIPTION)
+    return Skill(name=name, description=description, body=body, path=path, source=source, status=status)

@@ -18,7 +18,7 @@ ADJUSTABLE = ("primary", "secondary", "surface", "muted")
 
 @dataclass(frozen=True, slots=True)
 class Theme:
-    """Each colour is #rrggbb."""
+    """A theme's colours, each written as #rrggbb."""
 
     name: str
     background: str
@@ -32,8 +32,9 @@ class Theme:
     error: str
 
 
-_COLOURS = [field.name for field in fields(Theme)[1:]]
+_COLOURS = [field.name for field in fields(Theme) if field.name != "name"]
 _FIELDS = ["base", *_COLOURS]
+_LEAST_LIKENESS = 0.75  # of a name to a field's, for it to count as a misspelling
 
 
 def user_themes_folder() -> Path:
@@ -41,7 +42,7 @@ def user_themes_folder() -> Path:
 
 
 def theme_files() -> dict[str, Path]:
-    """The user's replace ours of the same name."""
+    """Return each theme's file by its name. The user's replace ours of the same name."""
     folders = environment.bundled("themes"), user_themes_folder()
     return {file.stem.lower(): file for folder in folders for file in sorted(folder.glob("*.json"))}
 
@@ -60,24 +61,24 @@ def load_theme(name: str) -> Theme:
     files = theme_files()
     if name.lower() not in files:
         raise UsageError(f"There is no theme called {name!r}. The themes are: {', '.join(files)}.")
-    return _read(files[name.lower()])
+    return _read_theme(files[name.lower()])
 
 
 def usable_themes() -> list[Theme]:
-    found = []
+    themes = []
     for file in theme_files().values():
         with suppress(UsageError):
-            found.append(_read(file))
-    return found
+            themes.append(_read_theme(file))
+    return themes
 
 
-def _read(path: Path) -> Theme:
+def _read_theme(path: Path) -> Theme:
     data = {name: value for name, value in read_object(path).items() if value is not None}
     # A note does no harm, but a colour or a base under a wrong name would silently do nothing.
     meant_to_count = (
         name
         for name, value in data.items()
-        if _is_colour(value) or get_close_matches(name.lower(), _FIELDS, cutoff=0.75)
+        if _is_colour(value) or get_close_matches(name.lower(), _FIELDS, cutoff=_LEAST_LIKENESS)
     )
     if unknown := sorted(set(meant_to_count) - set(_FIELDS)):
         raise UsageError(f"{path} has {unknown[0]!r}, which is none of: base, {', '.join(_COLOURS)}.")
@@ -88,7 +89,7 @@ def _read(path: Path) -> Theme:
     ours = {file.stem: file for file in environment.bundled("themes").glob("*.json")}
     if base not in ours:
         raise UsageError(f"base in {path} must be one of: {', '.join(sorted(ours))}.")
-    return replace(_read(ours[base]), name=path.stem.lower(), **colours)
+    return replace(_read_theme(ours[base]), name=path.stem.lower(), **colours)
 
 
 def chosen_name(config: Config) -> str:
@@ -96,22 +97,25 @@ def chosen_name(config: Config) -> str:
 
 
 def chosen_theme(config: Config) -> tuple[Theme, list[str]]:
-    """There is always one. What could not be used comes back as warnings."""
-    return _adjusted(config.fields.theme, config.fields.theme_colors.model_dump())
+    """Return the theme to use, and a warning for each part of the user's choice that could not be used."""
+    return _build_theme(config.fields.theme, config.fields.theme_colors.model_dump())
 
 
 def first_theme() -> Theme:
-    """Give the theme for the app's first frame, which is drawn before config has been checked."""
+    """Return the theme for the app's first frame, which is drawn before config has been checked."""
     colours = as_written("themeColors")
-    return _adjusted(str(as_written("theme") or DEFAULT_THEME).strip(), colours if isinstance(colours, dict) else {})[0]
+    name = str(as_written("theme") or DEFAULT_THEME).strip()
+    theme, _warnings = _build_theme(name, colours if isinstance(colours, dict) else {})
+    return theme
 
 
-def _adjusted(saved_name: str, saved_colours: Json) -> tuple[Theme, list[str]]:
+def _build_theme(saved_name: str, saved_colours: Json) -> tuple[Theme, list[str]]:
+    """Load the theme that the environment or else config names, and replace the colours that they set."""
     warnings = []
     try:
         theme = load_theme(environment.variable("THEME") or saved_name)
     except UsageError as error:
-        theme = _read(environment.bundled("themes") / f"{DEFAULT_THEME}.json")
+        theme = _read_theme(environment.bundled("themes") / f"{DEFAULT_THEME}.json")
         warnings.append(f"{error} The default theme is used.")
     saved = {} if environment.variable("THEME") else saved_colours
     for name in ADJUSTABLE:

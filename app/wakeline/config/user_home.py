@@ -33,8 +33,8 @@ _START_UP_FILES = (
     *(".gitconfig", ".config/git", ".config/autostart", ".config/systemd", ".config/environment.d"),
     *(".local/bin", "bin", "Library/LaunchAgents"),
 )
-_MOVED_BY = {".config": "XDG_CONFIG_HOME", ".cache": "XDG_CACHE_HOME", ".local/share": "XDG_DATA_HOME"}
-_STORES_NAMED_BY = (
+_XDG_VARIABLES = {".config": "XDG_CONFIG_HOME", ".cache": "XDG_CACHE_HOME", ".local/share": "XDG_DATA_HOME"}
+_STORE_VARIABLES = (
     *("GH_CONFIG_DIR", "CLOUDSDK_CONFIG", "GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE"),
     *("AZURE_CONFIG_DIR", "DOCKER_CONFIG", "GNUPGHOME", "KUBECONFIG", "NETRC", "PGPASSFILE"),
 )
@@ -44,30 +44,34 @@ def user_home() -> Path:
     return real(expanded("~"))
 
 
-def _placed(names: tuple[str, ...]) -> list[Path]:
+def _paths_at_home(names: tuple[str, ...]) -> list[Path]:
+    """Return where these names lie in the home folder, and also where an XDG variable moves them."""
     home = expanded("~")
     places = [home / name for name in names]
-    for usual, variable in _MOVED_BY.items():
+    for usual, variable in _XDG_VARIABLES.items():
         if moved := os.environ.get(variable):
             places += (Path(moved + name.removeprefix(usual)) for name in names if name.startswith(f"{usual}/"))
     return [place for place in places if place.is_absolute()]
 
 
 def credential_stores(*, with_build_settings: bool = True) -> tuple[Path, ...]:
-    """Give them with their links resolved, whether or not they exist. This is asked at each step, and so is kept."""
-    return _credential_stores(with_build_settings, _circumstances())
+    """Return the places that hold credentials, with links resolved, whether or not they exist.
+
+    The result is cached, since this is asked at each step.
+    """
+    return _credential_stores(with_build_settings, _cache_key())
 
 
-def _circumstances() -> object:
-    """Give all that the places depend on. A link that is made or removed changes its folder's time stamp."""
-    variables = tuple(os.environ.get(name) for name in ("HOME", "ZDOTDIR", *_MOVED_BY.values(), *_STORES_NAMED_BY))
+def _cache_key() -> object:
+    """Return all that the places depend on. A link that is made or removed changes its folder's time stamp."""
+    variables = tuple(os.environ.get(name) for name in ("HOME", "ZDOTDIR", *_XDG_VARIABLES.values(), *_STORE_VARIABLES))
     return variables, tuple(_changed_ns(expanded(folder)) for folder in ("~", "~/.config"))
 
 
 @lru_cache(maxsize=4)
 def _credential_stores(with_build_settings: bool, _key: object) -> tuple[Path, ...]:
-    places = _placed(_CREDENTIAL_STORES + _BUILD_SETTINGS if with_build_settings else _CREDENTIAL_STORES)
-    named = (Path(path) for name in _STORES_NAMED_BY for path in os.environ.get(name, "").split(os.pathsep))
+    places = _paths_at_home(_CREDENTIAL_STORES + _BUILD_SETTINGS if with_build_settings else _CREDENTIAL_STORES)
+    named = (Path(path) for name in _STORE_VARIABLES for path in os.environ.get(name, "").split(os.pathsep))
     places += (path for path in named if path.is_absolute() and not path.is_relative_to("/dev"))
     # A file in a store may be a link into a repository of dotfiles. Links in our own folders lead to skills and such.
     linked = wherever_links_lead(place for place in places if place.name not in _OUR_FOLDERS)
@@ -84,14 +88,15 @@ def _changed_ns(folder: Path) -> int:
 
 
 def start_up_files() -> tuple[Path, ...]:
-    """Give what a shell, an editor, git or the desktop runs unasked, with links resolved, whether or not it exists."""
-    return _start_up_files(_circumstances())
+    """Return what a shell, an editor, git or the desktop runs unasked, with links resolved, even if missing."""
+    return _start_up_files(_cache_key())
 
 
 @lru_cache(maxsize=2)
 def _start_up_files(_key: object) -> tuple[Path, ...]:
-    places = _placed(_START_UP_FILES)
-    if (folder := Path(os.environ.get("ZDOTDIR", ""))).is_absolute():
+    places = _paths_at_home(_START_UP_FILES)
+    folder = Path(os.environ.get("ZDOTDIR", ""))
+    if folder.is_absolute():
         places += (folder / name for name in _START_UP_FILES if name.startswith(".z"))
     # A link among the user's programs leads to a project that they work on, and starts nothing by itself.
     programs = [place for place in places if place.name == "bin"]

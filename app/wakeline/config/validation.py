@@ -24,6 +24,8 @@ _SHAPES = {
     "string_too_short": "text, and not empty",
 }
 _LEAST_LIKENESS = 0.75  # that of two four-letter names which differ in one letter
+_MOST_SHOWN = 60  # characters of a field's name in an error
+_MOST_COMPARED = 100  # characters of a name that may be a misspelling
 
 
 class Model(BaseModel):
@@ -40,12 +42,12 @@ class Model(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _without_nulls_and_notes(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
+    def _without_nulls_and_notes(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
         return {
             name: value
-            for name, value in given.items()
+            for name, value in data.items()
             if value is not None and (not is_note(name) or name in cls.names())
         }
 
@@ -62,14 +64,14 @@ def trimmed(value: Any) -> Any:
     return value.strip() if isinstance(value, str) else value
 
 
-def kind(described: str, tidy: Callable[[Any], Any] = trimmed) -> WrapValidator:
+def kind(description: str, tidy: Callable[[Any], Any] = trimmed) -> WrapValidator:
     """Annotate a type with the words that follow "must be" in its error, and a function that reads its variants."""
 
     def validate(value: Any, handler: Callable[[Any], Any]) -> Any:
         try:
             return handler(tidy(value))
         except ValueError:
-            raise PydanticCustomError("kind", "must be {described}", {"described": described}) from None
+            raise PydanticCustomError("kind", "must be {description}", {"description": description}) from None
 
     return WrapValidator(validate)
 
@@ -101,8 +103,12 @@ def one_of(choices: Any) -> WrapValidator:
     """Annotate a Literal, whose choices may then be written in any case. Where there is an "off", false means it."""
 
     def tidy(value: Any) -> Any:
-        word = str(value).lower() if isinstance(value, bool) else lowered(value)
-        return {"true": "on", "false": "off"}.get(word, word) if isinstance(word, str) else word
+        word = lowered(value)
+        if word is True or word == "true":
+            return "on"
+        if word is False or word == "false":
+            return "off"
+        return word
 
     return kind("one of " + ", ".join(get_args(choices)), tidy)
 
@@ -117,43 +123,51 @@ Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), kind("a number, 0 or
 
 def dotted(place: Place) -> str:
     """Spell a place as `hooks.beforeTool[0].tool`."""
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step[:60]}" for step in place).removeprefix(".")
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step[:_MOST_SHOWN]}" for step in place).removeprefix(
+        "."
+    )
 
 
-def worded(error: ErrorDetails) -> str:
+def describe_error(error: ErrorDetails) -> str:
     """Say what is wrong, with no full stop. The value is left out, since it may be a secret.
 
     A validator words its own ValueError to follow the field's name, as in "must be a colour".
     """
-    place = error["loc"]
     if error["type"] == "missing":
-        place, complaint = place[:-1], f'needs "{place[-1]}"'
+        complaint = f'needs "{error["loc"][-1]}"'
     elif error["type"] == "extra_forbidden":
-        place, complaint = place[:-1], f'has "{str(place[-1])[:60]}", which is not one of its fields'
+        complaint = f'has "{str(error["loc"][-1])[:_MOST_SHOWN]}", which is not one of its fields'
     elif error["type"] in _SHAPES:
         complaint = f"must be {_SHAPES[error['type']]}"
     else:
         complaint = error["msg"].removeprefix("Value error, ").replace("Input should", "must").removesuffix(".")
-    return f"{dotted(place)} {complaint}".strip()
+    return f"{dotted(_subject_of(error))} {complaint}".strip()
 
 
-def validated(model: type[AnyModel], given: Any, source: str) -> AnyModel:
+def _subject_of(error: ErrorDetails) -> Place:
+    """Return the place that an error is about. For a missing or unknown field, that is the object around it."""
+    if error["type"] in ("missing", "extra_forbidden"):
+        return error["loc"][:-1]
+    return error["loc"]
+
+
+def validated(model: type[AnyModel], data: Any, source: str) -> AnyModel:
     """Raise UsageError for the first thing that is wrong. `source` begins that sentence, as in "a.json, rule 2"."""
     try:
-        return model.model_validate(given)
+        return model.model_validate(data)
     except ValidationError as error:
         first = error.errors()[0]
-        is_about_the_whole = len(first["loc"]) <= (1 if first["type"] in ("missing", "extra_forbidden") else 0)
-        raise UsageError(f"{source}{' ' if is_about_the_whole else ': '}{worded(first)}.") from None
+        separator = ": " if _subject_of(first) else " "
+        raise UsageError(f"{source}{separator}{describe_error(first)}.") from None
 
 
 def meant_by(name: str, names: list[str]) -> str | None:
-    """Find the one of `names` that this is a misspelling of."""
-    by_letters = {letters_of(each): each for each in names}
-    nearest = get_close_matches(letters_of(name[:100]), by_letters, 1, _LEAST_LIKENESS)
-    return by_letters[nearest[0]] if nearest else None
+    """Find the one of `names` that `name` is a misspelling of."""
+    originals = {normalise_name(candidate): candidate for candidate in names}
+    nearest = get_close_matches(normalise_name(name[:_MOST_COMPARED]), originals, n=1, cutoff=_LEAST_LIKENESS)
+    return originals[nearest[0]] if nearest else None
 
 
-def letters_of(name: str) -> str:
-    """Give a name without its case and its separators."""
+def normalise_name(name: str) -> str:
+    """Return a name without its case and its separators."""
     return re.sub(r"[\W_]", "", name.lower())

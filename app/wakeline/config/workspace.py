@@ -24,10 +24,14 @@ PLACEHOLDER_JSON = b"{}\n"
 
 GUARDED = {".git", ".wakeline", ".mcp.json"}
 
+_LONGEST_PATH = 4096  # characters
+_LONGEST_BRANCH_SHOWN = 100
+_SHORT_COMMIT_ID = 8
+
 
 @dataclass(frozen=True, slots=True)
 class Workspace:
-    """Every path here is absolute, with its links resolved."""
+    """A root folder and its mounts. Every path here is absolute, with its links resolved."""
 
     root: Path
     mounts: Mapping[str, Path] = field(default_factory=dict)
@@ -35,14 +39,15 @@ class Workspace:
     own: tuple[Path, ...] = ()  # wakeline's config and state, which a workspace such as ~ contains
 
     def locate(self, text: str) -> Path:
-        """Where a path really leads, which may be outside."""
+        """Return where a path really leads, which may be outside the workspace."""
         first, _, rest = text.partition("/")
         mounted = first in self.mounts and not os.path.lexists(self.root / first)
         path = self.mounts[first] / rest if mounted else self.root / expanded(text)
         return Path(os.path.realpath(path))
 
     def resolve(self, text: str) -> Path:
-        if "\0" in text or len(text) > 4096:
+        """Return where a path really leads. Raise ToolError if that is blocked or outside the workspace."""
+        if "\0" in text or len(text) > _LONGEST_PATH:
             raise ToolError("That is not a valid path.")
         path = self.locate(text)
         if self.is_blocked(path):
@@ -63,7 +68,7 @@ class Workspace:
         return any(lies_in(path, blocked) for blocked in self.blocked)
 
     def name(self, path: Path) -> str:
-        """The short form that the model and the user see, which `resolve` takes back."""
+        """Return the short form of a path that the model and the user see, and that `resolve` accepts."""
         if path.is_relative_to(self.root):
             return str(path.relative_to(self.root))
         for name, top in self.mounts.items():
@@ -73,13 +78,14 @@ class Workspace:
 
     @property
     def tops(self) -> list[Path]:
+        """Return the root, and then the mounts."""
         return [self.root, *self.mounts.values()]
 
     def is_own(self, path: Path) -> bool:
         return any(lies_in(path, own) for own in self.own)
 
     def secrecy(self) -> Secrecy:
-        """Give the judge of which paths may hold secrets. Keep it while judging many."""
+        """Return the judge of which paths may hold secrets. Keep it while judging many."""
         files = (path for top in self.tops for path in secret_files_under(top).link_targets)
         return _secrecy(tuple(self.tops), (*self.own, _our_config(), *credential_stores(), *files))
 
@@ -88,29 +94,30 @@ class Workspace:
         return secrecy.covers_folder(str(path)) if os.path.isdir(path) else secrecy.covers_file(str(path))  # noqa: PTH112
 
     def places_to_hide(self) -> list[Path]:
-        """Give what a confined command must not read, whether or not it exists: our own state and the user's keys."""
+        """Return what a confined command must not read, even if missing: our own state and the user's keys."""
         return [*self.own, _our_config(), *self.blocked, *credential_stores(with_build_settings=False)]
 
     def secret_files(self) -> set[Path]:
-        """Give the project's own secret files, such as .env, as of the last look."""
+        """Return the project's own secret files, such as .env, as of the last look."""
         return {path for top in self.tops for path in secret_files_under(top).real_paths}
 
     def is_guarded(self, path: Path) -> bool:
-        """Tell whether a change to it could make something run, or change what wakeline allows."""
+        """Tell whether a change to this path could make something run, or change what wakeline allows."""
         if self.is_own(path) or any(part.lower() in GUARDED for part in Path(self.name(path)).parts):
             return True
         nested = (folder for folder in path.parents if self.contains(folder) and os.path.lexists(folder / ".git"))
         return self._is_a_dotfile(path) or any(lies_in(path, place) for place in self.guarded_places(*nested))
 
     def _is_a_dotfile(self, path: Path) -> bool:
-        """With the home folder open, whatever is hidden in it belongs to some program, which may run what it says."""
+        """Tell whether the workspace holds the home folder and the path is hidden in it, where programs may run it."""
         home = user_home()
-        first = path.parts[len(home.parts) :][:1]
-        is_open = any(home.is_relative_to(top) for top in self.tops)
-        return is_open and lies_in(path, home) and "".join(first).startswith(".")
+        if not any(home.is_relative_to(top) for top in self.tops) or not lies_in(path, home):
+            return False
+        within_home = path.parts[len(home.parts) :]
+        return bool(within_home) and within_home[0].startswith(".")
 
     def guarded_places(self, *nested_checkouts: Path) -> list[Path]:
-        """Give where a change could make something run outside, with links resolved, whether or not each exists.
+        """Return where a change could make something run outside, with links resolved, whether or not each exists.
 
         These are the folders of git and of wakeline, git's hooks and config files, and the user's start-up files.
         Those that hold the whole workspace are left out, since the user chose to work there.
@@ -120,8 +127,9 @@ class Workspace:
         for top in dict.fromkeys([*self.tops, *nested_checkouts]):
             places += wherever_links_lead([top / ".wakeline", top / ".mcp.json"], depth=4)
             if git := git_folder(top):
-                places += real(git), real(common_folder(git))
-            places += git_controls(next(filter(_has_git, (top, *top.parents)), top), git)
+                places += [real(git), real(common_folder(git))]
+            checkout = next(filter(_has_git, (top, *top.parents)), top)
+            places += git_controls(checkout, git)
         return [place for place in dict.fromkeys(places) if not self.root.is_relative_to(place)]
 
 
@@ -129,7 +137,7 @@ _secrecy = lru_cache(maxsize=8)(Secrecy)
 
 
 def _our_config() -> Path:
-    """It may be a link into a repository of dotfiles."""
+    """Return where the user's config.json really is, since it may be a link into a repository of dotfiles."""
     return real(environment.home() / "config.json")
 
 
@@ -155,18 +163,20 @@ def mounts_from_environment() -> tuple[dict[str, Path], list[str]]:
 
 
 def is_placeholder(path: str | Path) -> bool:
-    """Whether it is only there because a sandbox keeps that name from being taken."""
+    """Tell whether a file or folder is only there because a sandbox keeps its name from being taken."""
     try:
         status = os.lstat(path)
         if stat.S_IMODE(status.st_mode) != PLACEHOLDER_MODE:
             return False
-        return not os.listdir(path) if stat.S_ISDIR(status.st_mode) else status.st_size == len(PLACEHOLDER_JSON)  # noqa: PTH208
+        if stat.S_ISDIR(status.st_mode):
+            return not os.listdir(path)  # noqa: PTH208
+        return status.st_size == len(PLACEHOLDER_JSON)
     except OSError:
         return False
 
 
 def git_folder(start: Path) -> Path | None:
-    """The nearest repository's own folder. Found by reading files, because running git can run a repository's code."""
+    """Find the nearest repository's own folder, by reading files: running git can run a repository's code."""
     for folder in (start, *start.parents):
         marker = folder / ".git"
         if marker.is_dir() and not is_placeholder(marker):
@@ -177,9 +187,12 @@ def git_folder(start: Path) -> Path | None:
 
 
 def git_branch(start: Path) -> str | None:
+    """Return the branch that is checked out around `start`, or else the short id of the commit, for display."""
     try:
         folder = git_folder(start)
         head = (folder / "HEAD").read_text(errors="replace").strip() if folder else ""
     except OSError:
         return None
-    return (head.removeprefix("ref: refs/heads/")[:100] if head.startswith("ref:") else head[:8]) or None
+    if head.startswith("ref:"):
+        return head.removeprefix("ref: refs/heads/")[:_LONGEST_BRANCH_SHOWN] or None
+    return head[:_SHORT_COMMIT_ID] or None
