@@ -130,8 +130,12 @@ class Journal:
     def folder(self) -> Path | None:
         return self._writer.path.parent if self._writer else None
 
-    def append(self, event: e.Event, thread: str = "") -> e.Record:
-        """Mask the event, write it, fold it into the state and tell the listeners."""
+    def append(self, event: e.Event, thread: str = "", *, sync: bool = True) -> e.Record:
+        """Mask the event, write it, fold it into the state and tell the listeners.
+
+        An event that must survive a power cut is synced here. With `sync=False` that is left to the caller, who must
+        call `sync` before whatever the event announces begins.
+        """
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         if _is_the_users_act(event):
             self._become_the_newest(now)
@@ -139,7 +143,7 @@ class Journal:
         masked = self.secrets.mask_all(self._seal(event))
         record = e.Record(seq=self.state.seq + 1, time=now, event=masked, thread=thread)
         if self._writer:
-            self._writer.append([record], sync=isinstance(event, _BEFORE_AN_EFFECT + _USERS_WORK))
+            self._writer.append([record], sync=sync and isinstance(event, _BEFORE_AN_EFFECT + _USERS_WORK))
         elif isinstance(event, _USERS_WORK):
             self._begin_file([*self.records, record])
         self.records.append(record)
@@ -149,6 +153,11 @@ class Journal:
         self.state = replay(self.records) if goes_back else fold(self.state, record)
         self.show(record)
         return record
+
+    def sync(self) -> None:
+        """Make every record so far survive a power cut. Any thread may call this."""
+        if writer := self._writer:
+            writer.sync()
 
     def _look_for_secrets(self, event: e.Event) -> None:
         """Look for secret files that are new or changed since the last step. After a command they may be anywhere."""
@@ -232,10 +241,16 @@ class Journal:
             return replace(call, sealed=None)
         return replace(call, sealed=self.blobs.put(json.dumps(call.arguments).encode()))
 
+    def take_unindexed_summary(self) -> Summary | None:
+        """Return a summary for `Store.remember` if the ledger has grown since the last one. This touches no disk."""
+        if not self._writer or self._writer.size == self._indexed_bytes:
+            return None
+        self._indexed_bytes = self._writer.size
+        return Summary.of(self.id, self.state, self._writer.size)
+
     def update_index(self) -> None:
-        if self._writer and self._writer.size != self._indexed_bytes:
-            self._store.remember([Summary.of(self.id, self.state, self._writer.size)])
-            self._indexed_bytes = self._writer.size
+        if summary := self.take_unindexed_summary():
+            self._store.remember([summary])
 
     def close(self) -> None:
         self.update_index()

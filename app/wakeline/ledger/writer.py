@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,6 +33,8 @@ class LedgerWriter:
             raise StorageError(
                 f"Cannot write to {folder}: {error.strerror}. Use --state-file for another place, or --no-state."
             ) from error
+        self._is_open = True
+        self._close_lock = threading.Lock()  # It keeps the file open while another thread syncs it.
         self.size = os.fstat(self._file).st_size
         self._mid_line = self.size > 0 and os.pread(self._file, 1, self.size - 1) != b"\n"
 
@@ -52,15 +55,27 @@ class LedgerWriter:
                 os.ftruncate(self._file, self.size)
             except OSError:
                 self._mid_line = True
-            raise StorageError(
-                f"Cannot write to {self.path}: {error.strerror}. Free some space, then resume the session."
-            ) from error
+            raise self._cannot_write(error) from error
         self.size += len(data)
         self._mid_line = False
 
+    def sync(self) -> None:
+        """Make all that has been appended survive a power cut. Any thread may call this, even after `close`."""
+        with self._close_lock:
+            try:
+                if self._is_open:
+                    os.fsync(self._file)
+            except OSError as error:
+                raise self._cannot_write(error) from error
+
     def close(self) -> None:
-        os.close(self._file)
-        os.close(self._lock)
+        with self._close_lock:
+            self._is_open = False
+            os.close(self._file)
+            os.close(self._lock)
+
+    def _cannot_write(self, error: OSError) -> StorageError:
+        return StorageError(f"Cannot write to {self.path}: {error.strerror}. Free some space, then resume the session.")
 
 
 def is_locked(folder: Path) -> bool:
