@@ -16,8 +16,8 @@ from wakeline.config import environment
 from wakeline.core.codec import encode
 from wakeline.core.errors import WakelineError
 from wakeline.core.fold import replay
+from wakeline.engine.call_styles.text_parser import read_bare_reply, read_reply, words_so_far
 from wakeline.engine.context.messages import Transcript
-from wakeline.engine.text_calls import read_bare_reply, read_reply, words_so_far
 from wakeline.host.display import reports
 from wakeline.host.display.event_summaries import gist
 from wakeline.host.session.mentions import dropped_files, find_mentions, mention, split_range

@@ -13,7 +13,7 @@ from wakeline.config.workspace import Workspace
 from wakeline.core.events import ModelRequested, Record
 from wakeline.core.secrets import MaskedStream, Secrets
 from wakeline.core.text import for_terminal, to_json
-from wakeline.engine.text_calls import read_calls
+from wakeline.engine.call_styles.text_parser import read_calls
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.bodies import difference, rebuilt
 from wakeline.policy.shell import split

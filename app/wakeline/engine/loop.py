@@ -8,6 +8,7 @@ from wakeline.core.errors import StorageError, WakelineError
 from wakeline.core.state import State, Turn
 from wakeline.core.text import count
 from wakeline.engine import repetition
+from wakeline.engine.call_styles.choice import current_style
 from wakeline.engine.context import compaction, memact
 from wakeline.engine.context.messages import Transcript
 from wakeline.engine.context.reminders import brief
@@ -21,8 +22,6 @@ from wakeline.engine.recovery import settle_started
 from wakeline.engine.replies import AFTER_ENDLESS, WAS_ENDLESS
 from wakeline.engine.review.reviewer import review_turn
 from wakeline.engine.runtime import Runtime
-from wakeline.engine.small_models import guided_edits
-from wakeline.engine.text_calls import FORM, ends_with_call
 from wakeline.policy import budgets
 from wakeline.providers.protocol import ModelError
 from wakeline.tools.builtin.update_memory import UPDATE_MEMORY
@@ -90,8 +89,7 @@ class _Loop:
         if self._first:
             _warn_of_unmatched_rules(runtime)
         await get_ready(runtime, first=self._first)
-        if guided_edits.applies(runtime):
-            await guided_edits.prepare_request(runtime)
+        await current_style(runtime).prepare_request(runtime)
         brief(runtime, first=self._first)
         if await compaction.make_room(runtime, self._gauge):
             return
@@ -186,10 +184,8 @@ async def _conclude(runtime: Runtime, turn: Turn, reply: e.ModelReplied) -> e.Tu
         ending = e.TurnEnded("failed", f"{cause}. Put it another way, or try another model.")
         runtime.append(e.NoteAdded("try_again", "Your reply was empty."))  # so that resuming asks again
         return ending
-    prompted = runtime.state.prepared and not runtime.state.prepared.profile.native_tools
-    if prompted and may_retry and ends_with_call(reply.text, runtime.tools):
-        advice = f"To make it, reply with the call alone: {FORM}\nIf it was only an example, give your answer again."
-        runtime.append(e.NoteAdded("try_again", f"That call did not run, as it came with other text. {advice}"))
+    if may_retry and (advice := current_style(runtime).advice_on_stray_call(reply.text, runtime.tools)):
+        runtime.append(e.NoteAdded("try_again", advice))
         return None
     await runtime.services.checkpoints.follow_jobs()
     if runtime.state.settings.review and not (runtime.thread or turn.reviewed or turn.concluding):

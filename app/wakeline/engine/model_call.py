@@ -14,6 +14,8 @@ from wakeline.core.secrets import MaskedStream
 from wakeline.core.tokens import CAUTIOUS_BYTES
 from wakeline.core.values import Json, Usage
 from wakeline.engine import budget_checks
+from wakeline.engine.call_styles.choice import current_style
+from wakeline.engine.call_styles.style import StreamFilter
 from wakeline.engine.context.messages import Transcript
 from wakeline.engine.context.reminders import brief
 from wakeline.engine.context.request_prefix import learn_profile, prepare, warn_once
@@ -21,8 +23,6 @@ from wakeline.engine.context.window import Gauge, schemas
 from wakeline.engine.mcp_tools import refused_tools
 from wakeline.engine.replies import plain_reply_event, reply_event
 from wakeline.engine.runtime import Runtime, ThreadRuntime
-from wakeline.engine.small_models import call_grammar, guided_edits
-from wakeline.engine.text_calls import words_so_far
 from wakeline.providers.endpoint import endpoint_for
 from wakeline.providers.protocol import CallGrew, Complete, Completion, ModelError, Sent
 
@@ -45,14 +45,13 @@ class Stream:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self.model = runtime.state.settings.model_name
-        self.in_json = False
+        self.filter: StreamFilter = lambda piece: piece
         self.allowance: budget_checks.Allowance | None = None
         self._characters = 0  # of all that the model has written, its calls included
         self._begin()
 
     def _begin(self) -> None:
         secrets = self._runtime.journal.secrets
-        self._json = ""
         self._pieces: list[ReplyGrew] = []
         self._text, self._reasoning = MaskedStream(secrets), MaskedStream(secrets)
 
@@ -65,16 +64,17 @@ class Stream:
             self._characters += len(news.text) + len(news.reasoning)
             if news.replaces:
                 self._begin()
-            if self.in_json:
-                shown, self._json = len(words_so_far(self._json)), self._json + news.text
-                news = replace(news, text=words_so_far(self._json)[shown:])
-                if not (news.text or news.reasoning):
-                    return
-            self._pieces.append(news)
-            reasoning = self._reasoning.feed(news.reasoning) + (self._reasoning.flush() if news.text else "")
-            self._runtime.show(ReplyGrew(self._text.feed(news.text), reasoning, news.replaces))
+            if piece := self.filter(news):
+                self._show(piece)
         elif isinstance(news, Progress):
             self._runtime.show(news)
+
+    def _show(self, piece: ReplyGrew) -> None:
+        self._pieces.append(piece)
+        reasoning = self._reasoning.feed(piece.reasoning)
+        if piece.text:  # The reasoning is over, so none of it need be held back any longer.
+            reasoning += self._reasoning.flush()
+        self._runtime.show(ReplyGrew(self._text.feed(piece.text), reasoning, piece.replaces))
 
     @property
     def cut(self) -> e.ReplyCut:
@@ -152,7 +152,7 @@ async def _complete(
         "off" if short_reply_tokens else settings.prompt_cache,  # nothing would read what a call on the side cached
         runtime.setup.config.budgets.native_task_tokens,
         short_reply_tokens,
-        ({} if short_reply_tokens else call_grammar.grammar(runtime)) | runtime.sampling,
+        ({} if short_reply_tokens else current_style(runtime).request_options(runtime)) | runtime.sampling,
     )
     async with budget_checks.allowance(runtime, request, counted_tokens) as allowance:
         stream.allowance = allowance
@@ -174,9 +174,10 @@ async def ask_model(runtime: Runtime, transcript: Transcript, gauge: Gauge, *, f
             brief(runtime, first=False)
         state, began = runtime.state, time.monotonic()
         assert state.prepared
-        messages, stream.in_json = transcript.messages(state, runtime.earlier), guided_edits.applies(runtime)
+        messages = transcript.messages(state, runtime.earlier)
+        stream.filter = current_style(runtime).stream_filter()
         counted = 0 if runtime.earlier else gauge.used_tokens(state)
-        completion = await _complete(runtime, messages, schemas(state.prepared)[0], stream, counted_tokens=counted)
+        completion = await _complete(runtime, messages, schemas(state.prepared).schemas, stream, counted_tokens=counted)
         runtime.local.model_answered = runtime.state.settings == state.settings
         concluding = bool(state.turn and state.turn.concluding)
         runtime.append(reply_event(runtime, completion, stream.model, time.monotonic() - began, concluding=concluding))
@@ -219,7 +220,7 @@ def _withhold(runtime: Runtime, error: ModelError, attempt: int) -> bool:
 
 def _do_without(runtime: Runtime, error: ModelError, attempt: int) -> bool:
     prepared = runtime.state.prepared
-    offered = tuple(each["function"]["name"] for each in schemas(prepared)[0]) if prepared else ()
+    offered = tuple(each["function"]["name"] for each in schemas(prepared).schemas) if prepared else ()
     refused = refused_tools(error.message, offered) if error.kind in ("final", "no_tools") else []
     if prepared and (refused := [name for name in refused if name in runtime.tools]):
         runtime.append(e.ModelFailed(error.message, attempt))

@@ -1,7 +1,6 @@
 """From what the provider finished to the event that records it."""
 
 import json
-import re
 from dataclasses import replace
 from typing import NoReturn
 
@@ -9,12 +8,11 @@ from wakeline.core.events import ENDLESS, ModelReplied
 from wakeline.core.text import one_line
 from wakeline.core.values import Json, ToolCall
 from wakeline.engine.agents import Reading
-from wakeline.engine.context.prompt import is_small
+from wakeline.engine.call_styles.choice import current_style
+from wakeline.engine.call_styles.wording import Wording
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.small_models import guided_edits
-from wakeline.engine.text_calls import read_bare_reply, read_reply
 from wakeline.providers.protocol import Completion, RawCall
-from wakeline.tools.builtin.read_file import READ_FILE
 from wakeline.tools.builtin.update_plan import UPDATE_PLAN
 
 WAS_ENDLESS = "The reply was stopped, as the model kept repeating itself. Resume to ask again, or try another model."
@@ -23,8 +21,6 @@ AFTER_ENDLESS = (
     "approach. If much repetitive text is really needed, have a command or a script generate it."
 )
 _DEEPEST = 50
-_BOXED_LINE = re.compile(r"^[ \t]*(?:[-*]|\d+\.) \[ \] \S.*$", re.MULTILINE)
-_LISTED_LINE = re.compile(r"^(?:[-*]|\d+\.) \S.*$", re.MULTILINE)
 
 
 def call_id(runtime: Runtime, index: int = 0) -> str:
@@ -50,53 +46,47 @@ def reply_event(
     """`concluding` is whether the request asked for the answer now, which makes any code in it a quotation."""
     if completion.finish_reason == ENDLESS:
         return plain_reply_event(completion, model, duration_s)
-    text, raw_calls = completion.text, completion.calls
-    guided, announces = guided_edits.applies(runtime), ""
-    if not raw_calls:
-        text, raw_calls = (read_bare_reply if guided else read_reply)(text, runtime.tools)
-    if guided and (name := guided_edits.file_named_by(runtime, raw_calls)):
-        if guided_edits.must_read_first(runtime, name):
-            raw_calls = [RawCall(None, READ_FILE.name, json.dumps({"file_path": name}))]
-        else:
-            text, raw_calls, announces = f"I will write {name}.", [], name
+    style = current_style(runtime)
+    parsed = style.parse_reply(runtime, completion)
     cut_off = completion.finish_reason == "length"
-    calls = [_call(call_id(runtime, at), raw, cut_off) for at, raw in enumerate(raw_calls)]
+    calls = [_call(call_id(runtime, index), raw, cut_off=cut_off) for index, raw in enumerate(parsed.calls)]
     # An answer that was given as a call is not read again, or code that it quotes would run.
-    reading = _read(runtime, text, concluding) if not calls and text == completion.text else Reading(text)
-    for at, (name, arguments) in enumerate(reading.calls):
-        calls.append(
-            replace(_call(call_id(runtime, at), RawCall(None, name, json.dumps(arguments)), False), written=True)
-        )
+    if calls or parsed.text != completion.text:
+        reading = Reading(parsed.text)
+    else:
+        reading = _read(runtime, style.wording, parsed.text, concluding=concluding)
+    for index, (name, arguments) in enumerate(reading.calls):
+        call = _call(call_id(runtime, index), RawCall(None, name, json.dumps(arguments)), cut_off=False)
+        calls.append(replace(call, written=True))
     return ModelReplied(
         model,
         reading.text,
-        tuple(calls),
-        completion.reasoning,
-        completion.reasoning_returns,
-        completion.signed,
-        completion.finish_reason,
-        completion.usage,
-        round(duration_s, 3),
-        reading.final,
-        announces,
+        calls=tuple(calls),
+        reasoning=completion.reasoning,
+        reasoning_returns=completion.reasoning_returns,
+        signed=completion.signed,
+        finish_reason=completion.finish_reason,
+        usage=completion.usage,
+        duration_s=round(duration_s, 3),
+        final=reading.final,
+        announces=parsed.announces,
     )
 
 
-def _read(runtime: Runtime, text: str, concluding: bool) -> Reading:
-    state = runtime.state
+def _read(runtime: Runtime, wording: Wording, text: str, *, concluding: bool) -> Reading:
+    """Find what a reply with no call in it stands for: a file, a plan, or whatever the agent reads in it."""
+    # The ledger says whether a file is awaited. The user may have changed the model, and so the style, since.
     if written := guided_edits.read_the_file(runtime, text):
         return written
-    # A small model is asked for a checklist, and leaves out the boxes. Another may only be quoting one.
-    small = state.prepared and is_small(state.prepared.profile)
-    steps = _LISTED_LINE.findall(text) if small else _BOXED_LINE.findall(text) * ("plan" in text.lower())
-    if steps and state.planning and not (runtime.thread or concluding):
+    wants_plan = runtime.state.planning and not (runtime.thread or concluding)
+    if wants_plan and (steps := wording.find_plan(text)):
         return Reading(text, [(UPDATE_PLAN.name, {"todos": steps})])
     reading = runtime.agent.read(text)
     wanted = reading.final or not concluding
     return replace(reading, calls=[call for call in reading.calls if wanted and call[0] in runtime.tools])
 
 
-def _call(own_id: str, raw: RawCall, cut_off: bool) -> ToolCall:
+def _call(own_id: str, raw: RawCall, *, cut_off: bool) -> ToolCall:
     try:
         if raw.fault:
             raise ValueError(raw.fault)

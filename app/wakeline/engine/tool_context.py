@@ -11,8 +11,8 @@ from wakeline.core.live import OutputGrew
 from wakeline.core.state import OpenCall, State
 from wakeline.core.values import Statement
 from wakeline.engine import delegation
+from wakeline.engine.call_styles.choice import style_for
 from wakeline.engine.context import archive, memact
-from wakeline.engine.context.prompt import is_small
 from wakeline.engine.context.seen_lines import unread_lines
 from wakeline.engine.result_size import result_room
 from wakeline.engine.runtime import Runtime
@@ -75,7 +75,7 @@ def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) 
 def _offered(tools: Mapping[str, Tool[Any]], state: State, name: str) -> list[str] | None:
     if name not in tools:
         return None
-    brief = bool(state.prepared and is_small(state.prepared.profile))
+    brief = bool(state.prepared and style_for(state.prepared.profile).wording.brief)
     return list(tools[name].parameters(brief=brief).get("properties", ()))
 
 

@@ -4,7 +4,7 @@ from wakeline.core import events as e
 from wakeline.core.text import count, fenced, one_line
 from wakeline.core.tokens import CAUTIOUS_BYTES, text_bytes
 from wakeline.core.values import PIPED, Attachment
-from wakeline.engine.context.prompt import is_small
+from wakeline.engine.call_styles.choice import style_for
 from wakeline.engine.context.request_prefix import warn_once
 from wakeline.engine.context.window import limit_tokens, start_tokens
 from wakeline.engine.runtime import Runtime
@@ -29,7 +29,7 @@ def show_attachments(runtime: Runtime) -> None:
         room -= shares[file]
     for file, data in contents.items():
         runtime.append(e.FileShown(file, _shown(runtime, file, data, shares[file])))
-    if is_small(state.prepared.profile) and state.turn:  # A small model answers whatever came last.
+    if style_for(state.prepared.profile).wording.repeats_request and state.turn:
         runtime.append(e.NoteAdded("request", f"My request was: {one_line(state.turn.request, 300)}"))
 
 

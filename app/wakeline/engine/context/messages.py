@@ -11,8 +11,9 @@ from wakeline.core.plans import checklist
 from wakeline.core.state import State
 from wakeline.core.text import one_line
 from wakeline.core.values import Image, Json, ToolCall
-from wakeline.engine.context.prompt import is_small
-from wakeline.engine.text_calls import next_move, write_calls, write_results
+from wakeline.engine.call_styles.choice import style_for
+from wakeline.engine.call_styles.text_writer import next_move, write_calls, write_results
+from wakeline.engine.call_styles.wording import FULL
 from wakeline.ledger.blobs import Blobs
 from wakeline.tools.builtin.recall_memory import RECALL_MEMORY
 from wakeline.tools.builtin.update_plan import UPDATE_PLAN
@@ -110,9 +111,11 @@ def _without(kind: str, message: Json) -> Json:
 class _Builder:
     def __init__(self, prepared: e.ModelPrepared, model: str, blobs: Blobs, dropped: frozenset[str]) -> None:
         self.messages: list[Json] = [{"role": "system", "content": prepared.system}]
-        self._native = prepared.profile.native_tools and bool(prepared.tools)
+        style = style_for(prepared.profile)
+        # With no tools on offer, every model is sent the history in the same plain form.
+        self._has_tool_messages = style.has_tool_messages and bool(prepared.tools)
+        self._wording = style.wording if prepared.tools else FULL
         self._vision = prepared.profile.vision
-        self._brief = is_small(prepared.profile) and bool(prepared.tools)
         self._request = ""
         self._planning = False
         self._failures = 0  # in a row
@@ -187,12 +190,12 @@ class _Builder:
             self.messages.append({"role": "assistant", "content": text})
 
     def _note(self, text: str) -> None:
-        self._user(text if self._brief else f"[Note from wakeline: {text}]")  # which a small model would imitate
+        self._user(self._wording.note_format.format(text))
 
     def _user(self, text: str) -> None:
         last = self.messages[-1]
         # The chat templates of models without native tools often insist that the roles take turns.
-        if not self._native and last["role"] == "user" and isinstance(last["content"], str):
+        if not self._has_tool_messages and last["role"] == "user" and isinstance(last["content"], str):
             last["content"] += f"\n\n{text}"
         else:
             self.messages.append({"role": "user", "content": text})
@@ -212,7 +215,7 @@ class _Builder:
                 message["reasoning_content"] = reply.reasoning
         self.messages.append(message)
         written = any(call.written for call in reply.calls)
-        if reply.calls and self._native and not written:
+        if reply.calls and self._has_tool_messages and not written:
             message["tool_calls"] = calls = [self._native_call(call, own) for call in reply.calls]
             self.messages += (
                 {"role": "tool", "tool_call_id": call["id"], "content": output}
@@ -220,11 +223,13 @@ class _Builder:
             )
         elif reply.calls:
             if not written or not message["content"]:
-                message["content"] = f"{message['content']}\n{write_calls(reply.calls, bare=self._brief)}".lstrip()
+                message["content"] = (
+                    f"{message['content']}\n{write_calls(reply.calls, bare=self._wording.brief)}".lstrip()
+                )
             accepted = any(each and (each.tool, each.outcome) == (UPDATE_PLAN.name, "ok") for each in finished)
             self._failures = (self._failures + 1) * bool(finished[-1] and finished[-1].outcome == "failed")
             planning, retry = self._planning and not accepted, self._failures == 1
-            move = next_move(reply.calls[-1], self._request, brief=self._brief, planning=planning, retry=retry)
+            move = next_move(reply.calls[-1], self._request, brief=self._wording.brief, planning=planning, retry=retry)
             self._user(write_results(zip(reply.calls, outputs, strict=True)) + f"\n{move}" * (not reply.final))
         for result in finished:
             for image in result.images if result else ():

@@ -5,25 +5,17 @@ from collections.abc import Iterator
 from wakeline.core import events as e
 from wakeline.core.state import State
 from wakeline.core.tokens import CAUTIOUS_BYTES
+from wakeline.engine.call_styles.choice import style_for
 from wakeline.engine.context import memact
 from wakeline.engine.context.attachments import show_attachments
 from wakeline.engine.context.instructions import load_instructions, nested_instructions
-from wakeline.engine.context.prompt import is_small, skill_list, surroundings
+from wakeline.engine.context.prompt import skill_list, surroundings
 from wakeline.engine.context.request_prefix import digest, warn_once
 from wakeline.engine.runtime import Runtime
 from wakeline.tools.builtin.execute_python import EXECUTE_PYTHON
 from wakeline.tools.builtin.update_memory import UPDATE_MEMORY
 from wakeline.tools.execution.interpreter import GONE
 
-_PLANNING = (
-    "Plan mode is on. Until the user accepts a plan you can only read: edits, Python and commands that could change "
-    "anything are refused. Look into what you need, then call update_plan with the steps that you mean to take, the "
-    "checks among them. If you were only asked a question, answer it."
-)
-_BRIEF_PLANNING = (
-    "Plan mode is on, so do not do the task yet. First write the plan: reply with a short checklist, each step on a "
-    'line that starts with "- [ ] ".'
-)
 _REVIEWING = (
     "Review mode is on. A reviewer will check your answer against the real changes and what your commands showed."
 )
@@ -104,6 +96,7 @@ def _standing(runtime: Runtime) -> Iterator[e.NoteAdded]:
     state, whole = runtime.state, runtime.journal.state
     assert state.prepared
     profile = state.prepared.profile
+    wording = style_for(profile).wording
     nested, warnings = nested_instructions(runtime.workspace, state.folders, profile.window, runtime.setup.rules)
     for warning in warnings:
         warn_once(runtime, warning)
@@ -118,10 +111,8 @@ def _standing(runtime: Runtime) -> Iterator[e.NoteAdded]:
         yield e.NoteAdded("memory", f"Your memory now holds:\n{text or '(nothing)'}", str(state.memory_corrected))
     if EXECUTE_PYTHON.name in runtime.tools and state.last_cell and not runtime.services.interpreter.alive:
         yield e.NoteAdded("variables", GONE, state.last_cell)
-    # A small model is told only when a command fails for it.
-    if whole.settings.sandbox and not (
-        runtime.services.sandbox.problem or whole.settings.executor or is_small(profile)
-    ):
+    is_sandboxed = whole.settings.sandbox and not (runtime.services.sandbox.problem or whole.settings.executor)
+    if is_sandboxed and wording.explains_sandbox:
         network = _sandbox_network(runtime)
         yield e.NoteAdded("sandbox", _SANDBOXED.format(network=network), network)
     else:
@@ -129,7 +120,7 @@ def _standing(runtime: Runtime) -> Iterator[e.NoteAdded]:
     if not runtime.thread:
         review = state.settings.review
         yield e.NoteAdded("review", _REVIEWING if review else "Review mode is off.", "on" * review)
-    if (cue := runtime.agent.brief_cue) and is_small(profile) and not whole.planning:
+    if (cue := wording.cue(runtime.agent)) and not whole.planning:
         yield e.NoteAdded("cue", cue, str(state.turns))
     if not whole.planning:
         yield e.NoteAdded("plan", "Plan mode is off, so you may go ahead without a plan.")
@@ -138,4 +129,4 @@ def _standing(runtime: Runtime) -> Iterator[e.NoteAdded]:
             "plan", "You can only read: edits, and commands that could change anything, are refused.", "on"
         )
     else:
-        yield e.NoteAdded("plan", _BRIEF_PLANNING if is_small(profile) else _PLANNING, str(state.turns))
+        yield e.NoteAdded("plan", wording.plan_instruction, str(state.turns))

@@ -5,8 +5,9 @@ import hashlib
 from wakeline.core import events as e
 from wakeline.core.live import Progress
 from wakeline.core.values import Profile
+from wakeline.engine.call_styles.choice import style_for
 from wakeline.engine.context.instructions import load_instructions
-from wakeline.engine.context.prompt import is_small, offered_tools, skill_list, surroundings, system_prompt, whereabouts
+from wakeline.engine.context.prompt import offered_tools, skill_list, surroundings, system_prompt, whereabouts
 from wakeline.engine.mcp_tools import fitted
 from wakeline.engine.runtime import Runtime
 from wakeline.providers.endpoint import Endpoint
@@ -54,7 +55,7 @@ def digest(text: str) -> str:
 def prepare(runtime: Runtime, profile: Profile) -> None:
     """A new profile, agent or set of tools means a new system prompt. Other news is appended, so caches still hit."""
     prepared, offered = runtime.state.prepared, offered_tools(runtime, profile)
-    offered, foreign, warning = fitted(runtime, profile, offered, brief=is_small(profile))
+    offered, foreign, warning = fitted(runtime, profile, offered, brief=style_for(profile).wording.brief)
     voice = digest(f"{runtime.agent.name} {runtime.state.settings.system_prompt} {whereabouts(runtime)} {foreign}")
     if not prepared or (prepared.profile, prepared.tools, prepared.voice) != (profile, offered, voice):
         instructions, _ = load_instructions(runtime.workspace, profile.window, runtime.setup.rules)

@@ -1,37 +1,23 @@
 """How full the model's window is."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache
 
 from wakeline.core import events as e
 from wakeline.core.history import History
 from wakeline.core.state import State
-from wakeline.core.text import to_json
 from wakeline.core.tokens import CAUTIOUS_BYTES, text_bytes
-from wakeline.core.values import Json
+from wakeline.engine.call_styles.choice import style_for
+from wakeline.engine.call_styles.style import ToolSchemas
 from wakeline.engine.context.messages import dropped_text, hook_text, review_text, summary_text
-from wakeline.engine.context.prompt import is_small
 from wakeline.engine.runtime import Runtime
-from wakeline.tools.registry import TOOLS
 
 _MOST_REPLY_TOKENS = 24_000
 _IMAGE_BYTES = 4000
 _FRAME_BYTES = 40  # a message's role, and a call's id
 
 
-@cache
-def _schemas(names: tuple[str, ...], brief: bool) -> tuple[list[Json], int]:
-    schemas = [TOOLS[name].schema(brief=brief) for name in names if name in TOOLS]
-    return schemas, len(to_json(schemas)) if schemas else 0
-
-
-def schemas(prepared: e.ModelPrepared) -> tuple[list[Json], int]:
-    """With their size in bytes."""
-    if not prepared.profile.native_tools:
-        return [], 0
-    foreign = {each["function"]["name"]: each for each in prepared.foreign}
-    ours, size = _schemas(tuple(name for name in prepared.tools if name not in foreign), is_small(prepared.profile))
-    return [*ours, *prepared.foreign], size + sum(len(to_json(each)) for each in prepared.foreign)
+def schemas(prepared: e.ModelPrepared) -> ToolSchemas:
+    return style_for(prepared.profile).tool_schemas(prepared)
 
 
 def sent_bytes(event: e.Event) -> int:
@@ -78,7 +64,9 @@ def sizes(state: State) -> list[tuple[e.Record, int]]:
 
 def start_tokens(state: State) -> int:
     """Of the system prompt and the tools."""
-    return (text_bytes(state.prepared.system) + schemas(state.prepared)[1]) // 4 if state.prepared else 0
+    if not state.prepared:
+        return 0
+    return (text_bytes(state.prepared.system) + schemas(state.prepared).size_bytes) // 4
 
 
 class Gauge:

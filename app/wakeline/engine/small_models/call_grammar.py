@@ -6,13 +6,17 @@ from pathlib import PurePath
 
 from wakeline.core import events as e
 from wakeline.core.state import State
+from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import Json
+from wakeline.engine.call_styles.text_parser import ANSWER_TOOL
 from wakeline.engine.runtime import Runtime
-from wakeline.engine.small_models.guided_edits import announced, applies, is_short, may_rewrite, seen_files, this_turn
+from wakeline.engine.small_models.guided_edits import announced, is_short, may_rewrite, seen_files, this_turn
 from wakeline.engine.small_models.relevant_files import glance, is_named
 from wakeline.engine.small_models.request_kind import Wish
-from wakeline.engine.text_calls import ANSWER_TOOL
-from wakeline.tools.registry import TOOLS
+from wakeline.tools.builtin.edit_file import EDIT_FILE
+from wakeline.tools.builtin.execute_command import EXECUTE_COMMAND
+from wakeline.tools.builtin.write_file import WRITE_FILE
+from wakeline.tools.registry import TOOLS, traits_of
 
 _FIRST = r"^[^\n -#%-,.:-@\[-^{-~]"  # no punctuation, but what a word, number or path may begin with
 # By each provider that takes a grammar. Ollama matches a string with its escapes.
@@ -83,18 +87,18 @@ def _open_to_change(runtime: Runtime, wish: Wish) -> list[str]:
 
 def _file_calls(runtime: Runtime, wish: Wish, names: list[str]) -> Iterator[Json]:
     if not may_rewrite(runtime):
-        yield from (_whole_call(name) for name in ("write_file", "edit_file") if name in names)
+        yield from (_whole_call(name) for name in (WRITE_FILE.name, EDIT_FILE.name) if name in names)
         return
     changeable = _open_to_change(runtime, wish)
     if short := [name for name in changeable if is_short(runtime, name)]:
-        yield _call("edit_file", {"file_path": {"enum": short}})
-    if "edit_file" in names and (long := [name for name in changeable if name not in short]):
-        yield _call("edit_file", {"file_path": {"enum": long}, "pattern": _TEXT, "replacement": _TEXT})
+        yield _call(EDIT_FILE.name, {"file_path": {"enum": short}})
+    if EDIT_FILE.name in names and (long := [name for name in changeable if name not in short]):
+        yield _call(EDIT_FILE.name, {"file_path": {"enum": long}, "pattern": _TEXT, "replacement": _TEXT})
     known = {PurePath(each).name for each in seen_files(runtime.state)}
     if new := [name for name in wish.files if PurePath(name).name not in known]:
-        yield _call("write_file", {"file_path": {"enum": new}})
+        yield _call(WRITE_FILE.name, {"file_path": {"enum": new}})
     elif not known or (wish.creates and not any(each.changed for each in _results(runtime.state))):
-        yield _call("write_file", {"file_path": _RELATIVE})
+        yield _call(WRITE_FILE.name, {"file_path": _RELATIVE})
 
 
 def _has_more_to_change(runtime: Runtime, wish: Wish) -> bool:
@@ -110,25 +114,29 @@ def _has_more_to_change(runtime: Runtime, wish: Wish) -> bool:
 def grammar(runtime: Runtime) -> Json:
     """As arguments for litellm."""
     state = runtime.state
-    if not (applies(runtime) and state.turn and state.prepared) or state.settings.provider not in _IN_WORDS:
+    if not (state.turn and state.prepared) or state.settings.provider not in _IN_WORDS:
         return {}
     if announced(state) or (state.planning and not runtime.thread):
         return {}
     wish, results = Wish(state.turn.request), _results(state)
     names = [] if state.turn.concluding else list(state.prepared.tools)
-    runs = (wish.runs or wish.failing_command) and "execute_command" in names
-    checks = [_call("execute_command", {"command": {"enum": [wish.failing_command]}})] if runs and not wish.runs else []
+    runs = (wish.runs or wish.failing_command) and EXECUTE_COMMAND.name in names
+    checks = (
+        [_call(EXECUTE_COMMAND.name, {"command": {"enum": [wish.failing_command]}})] if runs and not wish.runs else []
+    )
     if checks and not results:
         return _one_of(checks)
     if runs and not results:
-        names = ["execute_command"]
-    unwanted = {"write_file", "edit_file", *("web_search", "fetch_url") * (not wish.online)}
+        names = [EXECUTE_COMMAND.name]
+    unwanted = {WRITE_FILE.name, EDIT_FILE.name}
+    if not wish.online:
+        unwanted |= {name for name in names if traits_of(name).kind is ToolKind.WEB}
     edits = []
-    if {"write_file", "edit_file"} & set(names) and not wish.asks and (wish.changes or not wish.runs):
+    if {WRITE_FILE.name, EDIT_FILE.name} & set(names) and not wish.asks and (wish.changes or not wish.runs):
         edits = list(_file_calls(runtime, wish, names))
     owed = bool(edits) and wish.changes and _has_more_to_change(runtime, wish)
     if checks or (owed and results and results[-1].exit_code):
-        unwanted.add("execute_command")
+        unwanted.add(EXECUTE_COMMAND.name)
     if len(results) > 1 and (results[-1].tool, results[-1].output) == (results[-2].tool, results[-2].output):
         unwanted.add(results[-1].tool)  # It would go on for ever.
     # It would begin anywhere but at the start, so these are offered only once a result has advised them.

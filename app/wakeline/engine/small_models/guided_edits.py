@@ -14,18 +14,13 @@ from wakeline.core.errors import ToolError
 from wakeline.core.state import State
 from wakeline.core.text import fenced, one_line
 from wakeline.engine.agents import FENCED, Reading
-from wakeline.engine.context.prompt import is_guided
 from wakeline.engine.runtime import Runtime
-from wakeline.engine.small_models.relevant_files import LARGEST_BYTES, cleared, glance, show_what_matters
+from wakeline.engine.small_models.relevant_files import LARGEST_BYTES, cleared, glance
 from wakeline.engine.small_models.request_kind import Wish
 from wakeline.engine.small_models.rewrite_repairs import completed, definition_named_in, respaced
 from wakeline.providers.protocol import RawCall
-from wakeline.tools.registry import TOOLS
-
-
-def applies(runtime: Runtime) -> bool:
-    prepared = runtime.state.prepared
-    return bool(prepared and prepared.tools and is_guided(runtime.agent, prepared.profile))
+from wakeline.tools.builtin.edit_file import EDIT_FILE
+from wakeline.tools.builtin.write_file import WRITE_FILE
 
 
 def this_turn(state: State) -> list[e.Event]:
@@ -53,14 +48,14 @@ def is_short(runtime: Runtime, name: str) -> bool:
 
 
 def may_rewrite(runtime: Runtime) -> bool:
-    return "write_file" in runtime.tools and not runtime.journal.state.settings.executor
+    return WRITE_FILE.name in runtime.tools and not runtime.journal.state.settings.executor
 
 
 def file_named_by(runtime: Runtime, calls: list[RawCall]) -> str:
     """For a call to change a file that gives nothing but the file."""
-    if len(calls) == 1 and calls[0].name in ("write_file", "edit_file") and may_rewrite(runtime):
+    if len(calls) == 1 and calls[0].name in (WRITE_FILE.name, EDIT_FILE.name) and may_rewrite(runtime):
         with suppress(ValueError, RecursionError, AttributeError, ToolError):
-            [(key, name)] = TOOLS["write_file"].normalise(json.loads(calls[0].arguments)).items()
+            [(key, name)] = WRITE_FILE.normalise(json.loads(calls[0].arguments)).items()
             if key == "file_path" and isinstance(name, str) and is_short(runtime, name):
                 return runtime.workspace.name(runtime.workspace.resolve(name))
     return ""
@@ -72,13 +67,7 @@ def must_read_first(runtime: Runtime, name: str) -> bool:
     )
 
 
-async def prepare_request(runtime: Runtime) -> None:
-    """Show the model the files that it needs, and ask for the one that it has announced."""
-    await show_what_matters(runtime)
-    await _ask_for_the_file(runtime)
-
-
-async def _ask_for_the_file(runtime: Runtime) -> None:
+async def ask_for_announced_file(runtime: Runtime) -> None:
     state = runtime.state
     if not (name := announced(state)) or not state.turn or not state.turn.reply:
         return
@@ -129,4 +118,4 @@ def read_the_file(runtime: Runtime, text: str) -> Reading | None:
         content = respaced(content, old)
     if _takes_fragments(wish, name):
         content = completed(content, old)
-    return Reading(text, [("write_file", {"file_path": name, "content": content})])
+    return Reading(text, [(WRITE_FILE.name, {"file_path": name, "content": content})])

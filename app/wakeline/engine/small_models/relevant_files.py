@@ -17,6 +17,8 @@ from wakeline.core.values import Attachment
 from wakeline.engine import file_gate
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.small_models.request_kind import Wish
+from wakeline.tools.builtin.list_files import LIST_FILES
+from wakeline.tools.builtin.read_file import READ_FILE
 from wakeline.tools.files.walker import walk
 
 LARGEST_BYTES = 4000
@@ -28,7 +30,7 @@ _COMMON = "the and for not are but that this with from what which does how its y
 
 
 def _may_glance(runtime: Runtime) -> bool:
-    return "read_file" in runtime.tools and not runtime.journal.state.settings.executor
+    return READ_FILE.name in runtime.tools and not runtime.journal.state.settings.executor
 
 
 def _contents(workspace: Workspace, name: str) -> bytes | None:
@@ -110,7 +112,7 @@ async def show_what_matters(runtime: Runtime) -> None:
     room = state.prepared.profile.window * 3 // 4
     events: list[e.Event] = []
     told = (each.event.kind for each in state.history if isinstance(each.event, e.NoteAdded))
-    needs_listing = names and "files" not in told and "list_files" in runtime.tools
+    needs_listing = names and "files" not in told and LIST_FILES.name in runtime.tools
     if needs_listing and (await file_gate.decide(runtime, "list_files", ".")).allowed:
         more = ", and more" if len(names) > _MOST_LISTED else ""
         events.append(e.NoteAdded("files", f"The project's files: {', '.join(names[:_MOST_LISTED])}{more}"))

@@ -1,0 +1,1 @@
+"""The ways of talking to a model about tools: native calls, calls in text, and guided calls for a small model."""
