@@ -1,66 +1,107 @@
 """Comparing texts, and merging two changes to one."""
 
 import re
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher, unified_diff
+from typing import NamedTuple
 
 from wakeline.core.secrets import Secrets
 from wakeline.core.text import revealed, well_formed
 
-_LONGEST_DIFF = 200_000
-_MOST_COMPARED_LINES = 5000  # comparing is quadratic at worst
+_LONGEST_DIFF = 200_000  # characters
+_MOST_COMPARED_LINES = 5000
+_CONTEXT_LINES = 3
+
+
+class Diff(NamedTuple):
+    text: str
+    added: int  # lines
+    removed: int
+
+
+class _Edit(NamedTuple):
+    """The lines that replace those from `start` up to `end`."""
+
+    start: int
+    end: int
+    lines: tuple[str, ...]
 
 
 def split_lines(text: str) -> list[str]:
-    """With their endings. `str.splitlines` would also split at form feeds and the like."""
+    """Return the lines with their endings. `str.splitlines` would also split at form feeds and the like."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
-def diff_of(name: str, before: str, after: str, secrets: Secrets) -> tuple[str, int, int]:
-    """The unified diff, and the counts of added and removed lines."""
-    old, new = (split_lines(secrets.mask(text)) for text in (before, after))
-    most = min(len(old), len(new))
-    head = next((index for index in range(most) if old[index] != new[index]), most)
-    tail = next((index for index in range(most - head) if old[-1 - index] != new[-1 - index]), most - head)
-    skip, drop = max(head - 3, 0), max(tail - 3, 0)
-    old, new = old[skip : len(old) - drop], new[skip : len(new) - drop]
-    if len(old) > _MOST_COMPARED_LINES and len(set(old)) < len(old) // 4:
+def diff_of(name: str, before: str, after: str, secrets: Secrets) -> Diff:
+    """Return the unified diff of a file, with its secrets masked."""
+    lines = _hunks(split_lines(secrets.mask(before)), split_lines(secrets.mask(after)))
+    name = revealed(name, inline=True)
+    text = well_formed("\n".join([f"--- {name}", f"+++ {name}", *lines])).replace("\ufeff", "")
+    if len(text) > _LONGEST_DIFF:
+        text = f"{text[:_LONGEST_DIFF]}\n[{len(text) - _LONGEST_DIFF:,} more characters of this diff are not shown]"
+    added = sum(1 for line in lines if line.startswith("+"))
+    removed = sum(1 for line in lines if line.startswith("-"))
+    return Diff(text, added, removed)
+
+
+def _hunks(old: list[str], new: list[str]) -> list[str]:
+    """Return the lines of a diff after its file names. To save time, the texts' common start and end are left out."""
+    same_at_start = _count_same(old, new)
+    same_at_end = _count_same(reversed(old[same_at_start:]), reversed(new[same_at_start:]))
+    cut_from_start = max(same_at_start - _CONTEXT_LINES, 0)
+    cut_from_end = max(same_at_end - _CONTEXT_LINES, 0)
+    old = old[cut_from_start : len(old) - cut_from_end]
+    new = new[cut_from_start : len(new) - cut_from_end]
+    if _is_slow_to_compare(old):
         lines = [f"@@ -1,{len(old)} +1,{len(new)} @@", *(f"-{line}" for line in old), *(f"+{line}" for line in new)]
     else:
-        lines = list(unified_diff(old, new))[2:]
-    lines = [_shifted(line, skip) if line.startswith("@@") else line.rstrip("\r\n") for line in lines]
-    name = revealed(name, inline=True)
-    diff = well_formed("\n".join([f"--- {name}", f"+++ {name}", *lines])).replace("\ufeff", "")
-    if len(diff) > _LONGEST_DIFF:
-        diff = f"{diff[:_LONGEST_DIFF]}\n[{len(diff) - _LONGEST_DIFF:,} more characters of this diff are not shown]"
-    return diff, sum(line[0] == "+" for line in lines), sum(line[0] == "-" for line in lines)
+        lines = list(unified_diff(old, new, n=_CONTEXT_LINES))[2:]  # The first two would name the files.
+    return [_shifted(line, cut_from_start) if line.startswith("@@") else line.rstrip("\r\n") for line in lines]
 
 
-def _shifted(header: str, lines: int) -> str:
-    ranges = (part.partition(",") for part in header.split()[1:3])
-    return (
-        "@@ "
-        + " ".join(f"{start[0]}{int(start[1:]) + lines}{comma}{length}" for start, comma, length in ranges)
-        + " @@"
-    )
+def _count_same(old: Iterable[str], new: Iterable[str]) -> int:
+    """Count the lines before the first difference."""
+    same = 0
+    for old_line, new_line in zip(old, new, strict=False):
+        if old_line != new_line:
+            break
+        same += 1
+    return same
+
+
+def _is_slow_to_compare(lines: list[str]) -> bool:
+    """Tell whether there are many lines and most are repeats, in which case comparing takes quadratic time."""
+    return len(lines) > _MOST_COMPARED_LINES and len(set(lines)) < len(lines) // 4
+
+
+def _shifted(hunk_header: str, lines: int) -> str:
+    """Add to the line numbers in a header such as `@@ -1,4 +1,5 @@`."""
+    return re.sub(r"(?<=[-+])\d+", lambda start: str(int(start[0]) + lines), hunk_header.rstrip())
 
 
 def merge(base: str, ours: str, theirs: str) -> str | None:
-    """With both sides' changes to `base`. None if they touch the same lines."""
-    lines, sides = split_lines(base), [split_lines(ours), split_lines(theirs)]
-    if len(lines) > _MOST_COMPARED_LINES and len(set(lines)) < len(lines) // 4:
+    """Return `base` with both sides' changes, or None if they touch the same lines."""
+    lines = split_lines(base)
+    if _is_slow_to_compare(lines):
         return None
-    edits = {
-        (start, end, tuple(side[first:last]))
-        for side in sides
-        for verb, start, end, first, last in SequenceMatcher(None, lines, side).get_opcodes()
-        if verb != "equal"
-    }
-    result: list[str] = []
-    reached, previous = 0, -1
-    for start, end, new in sorted(edits):
-        if start < reached or start == previous:
+    edits = {*_edits(lines, split_lines(ours)), *_edits(lines, split_lines(theirs))}
+    merged: list[str] = []
+    position = 0
+    previous_start = None
+    for edit in sorted(edits):
+        if edit.start < position or edit.start == previous_start:
             return None
-        result += [*lines[reached:start], *new]
-        reached, previous = end, start
-    result += lines[reached:]
-    return "".join(result) if all(line.endswith("\n") for line in result[:-1]) else None
+        merged += lines[position : edit.start]
+        merged += edit.lines
+        position = edit.end
+        previous_start = edit.start
+    merged += lines[position:]
+    if not all(line.endswith("\n") for line in merged[:-1]):  # One side added to a last line that has no ending.
+        return None
+    return "".join(merged)
+
+
+def _edits(old: list[str], new: list[str]) -> Iterator[_Edit]:
+    for operation, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        if operation != "equal":
+            yield _Edit(old_start, old_end, tuple(new[new_start:new_end]))

@@ -16,13 +16,15 @@ _QUALIFIER = re.compile(
     r"base|value|data|string|hash|hex|b|v|raw|old|new|prev|previous|primary|secondary|backup|live|prod|production"
     r"|dev|development|test|staging|stage|local|ci|ro|rw|readonly|admin|root|user|personal|work"
 )
-_LEADING_WORDS = (["password"], ["secret"], ["token"], ["api", "key"], ["apikey"])  # as in API_KEY_STRIPE
+# A name that begins with these is secret, as API_KEY_STRIPE is, unless another word shows that it is only about one.
+_LEADING_WORDS = (["password"], ["secret"], ["token"], ["api", "key"], ["apikey"])
 _ABOUT_A_SECRET = re.compile(
     r"(file|path|dir|folder|url|uri|endpoint|host|port|name|id|arn|type|kind|header|field|param|prefix|suffix|length"
     r"|size|count|limit|min|max|ttl|timeout|lifetime|algorithm|method|mode|store|storage|backend|provider|manager"
     r"|command|cmd|env|var|format|pattern|regex|re|policy|scope|issuer|audience|region|version|model|label|second"
     r"|minute|hour|day|hasher|validator|location|source|template|subject|email|class|ref)s?|expir.*|enabled?|required"
 )
+# A key that follows one of these words is no secret, as in PUBLIC_KEY or CACHE_KEY.
 _OTHER_KEYS = re.compile(
     r"public|pub|publishable|site|cache|sort|partition|primary|foreign|hash|range|routing|idempotency|config|object"
     r"|hot|meta|project|prefix|lookup|translation|row|queue|lock|model|provider"
@@ -66,9 +68,9 @@ def is_secret_variable(name: str) -> bool:
         return False
     if words[-2:] == ["webhook", "url"]:
         return True
-    for leading in _LEADING_WORDS:
-        if words[: len(leading)] == leading and not any(map(_ABOUT_A_SECRET.fullmatch, words)):
-            return True
+    begins_as_a_secret = any(words[: len(leading)] == leading for leading in _LEADING_WORDS)
+    if begins_as_a_secret and not any(map(_ABOUT_A_SECRET.fullmatch, words)):
+        return True
     while len(words) > 1 and _QUALIFIER.fullmatch(words[-1]):
         words.pop()
     if words[-1] in ("key", "keys") and len(words) > 1 and _OTHER_KEYS.fullmatch(words[-2]):

@@ -18,13 +18,21 @@ _GAP = re.compile(r"[ \t]{10,}")
 _BLANK_LINES = re.compile(r"(?:^[ \t]*\n){4,}", re.MULTILINE)
 _WIDEST_GAP = 40  # columns, which is more than code is indented by
 _MOST_MARKS = 3  # accents on one letter
+_MOST_REPEATED_SYMBOLS = 3  # More of one hidden character are given as a count.
+_MARK_CATEGORIES = ("Mn", "Me")  # These are Unicode's, for accents and the like.
+_EMOJI_SELECTOR = "\ufe0f"
+_CONTROL_PICTURES = 0x2400  # Unicode has a symbol for each control character, in order from here.
+_BAR_CELLS = 20
 
 
 def _symbol(character: str) -> str:
+    """Return something that can be seen, to stand for a character that cannot."""
     code = ord(character)
-    if code < 0x20:
-        return chr(0x2400 + code)
-    return "\ufffd" if 0xD800 <= code <= 0xDFFF else f"<U+{code:04X}>"
+    if code < ord(" "):
+        return chr(_CONTROL_PICTURES + code)
+    if _SURROGATE.match(character):
+        return "\ufffd"
+    return f"<U+{code:04X}>"
 
 
 def for_terminal(text: str) -> str:
@@ -38,49 +46,66 @@ def revealed(text: str, *, inline: bool = False) -> str:
     That is characters that draw nothing or turn the text around, wide gaps and runs of blank lines. With `inline`,
     line breaks become symbols too, so that a name cannot pass for two lines of a list.
     """
-    text = _NOT_PLAIN.sub(lambda match: _spelt_out(match[0]), text)
-    text = _BLANK_LINES.sub(lambda match: f"<{count(match[0].count(chr(10)), 'blank line')}>\n", text)
-    text = _GAP.sub(lambda match: _counted(match[0]), text)
+    text = _NOT_PLAIN.sub(lambda match: _spell_out(match[0]), text)
+    text = _BLANK_LINES.sub(lambda match: _describe_blank_lines(match[0]), text)
+    text = _GAP.sub(lambda match: _describe_if_wide(match[0]), text)
     return text.replace("\n", "↵").replace("\t", "⇥") if inline else text
 
 
-def _counted(gap: str) -> str:
+def _describe_blank_lines(lines: str) -> str:
+    how_many = count(lines.count("\n"), "blank line")
+    return f"<{how_many}>\n"
+
+
+def _describe_if_wide(gap: str) -> str:
     if len(gap.expandtabs(4)) <= _WIDEST_GAP:
         return gap
-    kinds = [count(gap.count(blank), name) for blank, name in ((" ", "space"), ("\t", "tab")) if blank in gap]
-    return f"<{' and '.join(kinds)}>"
+    counts = []
+    if " " in gap:
+        counts.append(count(gap.count(" "), "space"))
+    if "\t" in gap:
+        counts.append(count(gap.count("\t"), "tab"))
+    return f"<{' and '.join(counts)}>"
 
 
 @lru_cache(maxsize=10_000)
-def _stands_alone(character: str) -> bool:
-    """Tell whether it can be seen whatever is beside it, as nearly every character can."""
-    is_mark = unicodedata.category(character) in ("Mn", "Me")
+def _is_always_visible(character: str) -> bool:
+    """Tell whether a character can be seen whatever is beside it, as nearly every one can."""
+    is_mark = unicodedata.category(character) in _MARK_CATEGORIES
     return character.isprintable() and character not in _BLANK_LOOKING and not is_mark
 
 
-def _spelt_out(unusual: str) -> str:
-    """Give a stretch of text beyond ASCII, with a symbol for each character that cannot be seen."""
-    if all(map(_stands_alone, set(unusual))):
-        return unusual
-    parts, marks, before = [], 0, " "
-    for character, run in groupby(unusual):
+def _spell_out(text: str) -> str:
+    """Put a symbol for each character that cannot be seen, in a stretch of text that is not plain ASCII."""
+    if all(map(_is_always_visible, set(text))):
+        return text
+    parts = []
+    marks_in_a_row = 0
+    previous = " "
+    for character, run in groupby(text):
         times = len(list(run))
-        marks = marks + times if unicodedata.category(character) in ("Mn", "Me") else 0
-        is_selector = "VARIATION SELECTOR" in unicodedata.name(character, "")
-        ends_emoji = character == "\ufe0f" and times == 1 and unicodedata.category(before) == "So"
-        is_unseen = not character.isprintable() or character in _BLANK_LOOKING or (is_selector and not ends_emoji)
-        if not is_unseen and marks <= _MOST_MARKS:
+        if unicodedata.category(character) in _MARK_CATEGORIES:
+            marks_in_a_row += times
+        else:
+            marks_in_a_row = 0
+        ends_an_emoji = character == _EMOJI_SELECTOR and times == 1 and unicodedata.category(previous) == "So"
+        if marks_in_a_row <= _MOST_MARKS and (ends_an_emoji or not _draws_nothing(character)):
             parts.append(character * times)
-        elif times > 3:
+        elif times > _MOST_REPEATED_SYMBOLS:
             parts.append(f"<{times:,} × U+{ord(character):04X}>")
         else:
             parts.append(_symbol(character) * times)
-        before = character
+        previous = character
     return "".join(parts)
 
 
+def _draws_nothing(character: str) -> bool:
+    is_selector = "VARIATION SELECTOR" in unicodedata.name(character, "")
+    return is_selector or not character.isprintable() or character in _BLANK_LOOKING
+
+
 def to_json(value: object, *, indent: int | None = None) -> str:
-    """Exact JSON that is also readable, and harmless on a terminal."""
+    """Return exact JSON that is also readable, and harmless on a terminal."""
     text = json.dumps(value, ensure_ascii=False, indent=indent, separators=None if indent else (",", ":"))
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
@@ -91,21 +116,32 @@ def well_formed(text: str) -> str:
 
 
 def one_line(text: str, limit: int = 100) -> str:
-    line = " ".join(text[: limit * 4].split())
-    return line if len(line) <= limit and len(text) <= limit * 4 else line[: limit - 1] + "…"
+    """Return the start of a text on one line, with single spaces between its words."""
+    start = text[: limit * 4]  # The text may be huge, and this much nearly always fills the line.
+    return _shortened(" ".join(start.split()), limit, has_more=len(start) < len(text))
 
 
 def revealed_start(text: str, limit: int = 100) -> str:
-    """Give the start of a command or a name on one line, with nothing in that part hidden."""
-    line = revealed(text[: limit * 100], inline=True)
-    return line if len(line) <= limit and len(text) <= limit * 100 else line[: limit - 1] + "…"
+    """Return the start of a command or a name on one line, with nothing in that part hidden."""
+    start = text[: limit * 100]  # A long run of blanks shrinks to a few words.
+    return _shortened(revealed(start, inline=True), limit, has_more=len(start) < len(text))
+
+
+def _shortened(line: str, limit: int, *, has_more: bool) -> str:
+    if has_more or len(line) > limit:
+        return line[: limit - 1] + "…"
+    return line
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    """Return a number with its noun, as in "1 file" or "1,200 files"."""
+    if number == 1:
+        return f"{number:,} {noun}"
+    return f"{number:,} {plural or noun + 's'}"
 
 
 def some_of(names: Sequence[str], most: int = 8) -> str:
+    """List the first few names, as in "a, b and 3 more"."""
     listed = ", ".join(revealed(name, inline=True) for name in names[:most])
     return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed
 
@@ -121,14 +157,18 @@ def size(byte_count: float) -> str:
 def progress_bar(done_bytes: int, total_bytes: int) -> str:
     if not total_bytes:
         return ""
-    filled = 20 * done_bytes // total_bytes
-    return f"[{'#' * filled}{'-' * (20 - filled)}] {size(done_bytes)} of {size(total_bytes)}"
+    filled = _BAR_CELLS * done_bytes // total_bytes
+    bar = ("#" * filled).ljust(_BAR_CELLS, "-")
+    return f"[{bar}] {size(done_bytes)} of {size(total_bytes)}"
 
 
 def short_count(number: int) -> str:
+    """Return a number in a few characters, as in "950", "12.5k" or "1.2M"."""
     if number < 1000:
         return str(number)
-    return f"{number / 1000:.1f}".removesuffix(".0") + "k" if number < 999_950 else f"{number / 1e6:.1f}M"
+    if number < 999_950:  # Any more would be rounded to 1000k.
+        return f"{number / 1000:.1f}".removesuffix(".0") + "k"
+    return f"{number / 1e6:.1f}M"
 
 
 def dollars(amount: float) -> str:
@@ -136,10 +176,12 @@ def dollars(amount: float) -> str:
 
 
 def fenced(text: str, language: str = "") -> str:
-    fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
+    """Put a text in a Markdown code block, with a fence that nothing in the text can close."""
+    most_backticks = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, most_backticks + 1)
     return f"{fence}{language}\n{text}\n{fence}"
 
 
 def is_binary(data: bytes) -> bool:
-    """As git judges it."""
+    """Tell whether data is binary, by the same test as git's."""
     return b"\0" in data[:8000]

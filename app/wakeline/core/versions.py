@@ -17,19 +17,20 @@ NOT_KEPT = {
     "outside": "outside the workspace",
     "remote": "on the executor",
 }
-UNRECORDED = "ignored 0 0"  # something of which no more is known than that it is there
+UNRECORDED = "ignored 0 0"  # No more is known of such a path than that it is there.
 OUTSIDE = "outside 0 0"
-_NONE = ":"  # No branch can have this name.
+_NONE = ":"  # This stands for no branch or no commit. No branch can have this name.
+_HASH_LENGTH = 64
 
 
 @dataclass(frozen=True, slots=True)
 class GitState:
-    """Where a repository stands. Each is empty if there is none, or if it was not recorded."""
+    """Where a repository stands. Each field is empty if there is none, or if it was not recorded."""
 
     branch: str = ""
     commit: str = ""
-    index: str = ""  # a mark that differs when the index does
-    stashes: str = ""  # how many
+    index: str = ""  # This is a mark that differs when the index does.
+    stashes: str = ""  # This is their number.
 
     @property
     def stash_count(self) -> int:
@@ -37,7 +38,8 @@ class GitState:
 
     @classmethod
     def of(cls, version: str) -> "GitState":
-        return cls(*("" if word == _NONE else word for word in version.split(" ")[3:7]))
+        words = version.split(" ")[3:7]  # They follow the kind, the time and the mark.
+        return cls(*("" if word == _NONE else word for word in words))
 
     def as_version(self, mark: str) -> str:
         return f"ignored 0 {mark} {self.branch or _NONE} {self.commit or _NONE} {self.index} {self.stashes}"
@@ -48,15 +50,17 @@ def is_git(path: str) -> bool:
 
 
 def kind(version: str) -> str:
+    """Return the first word of a version, such as "file" or "ignored"."""
     return version.partition(" ")[0]
 
 
 def is_kept(version: str) -> bool:
+    """Tell whether a path could be put back to this version."""
     return kind(version) not in NOT_KEPT
 
 
 def blob_of(version: str) -> str:
-    return version[-64:] if version.startswith(("file", "link")) else ""
+    return version[-_HASH_LENGTH:] if version.startswith(("file", "link")) else ""
 
 
 def mode_of(version: str) -> int:
@@ -72,7 +76,7 @@ def is_beyond_rewinding(delta: Delta) -> bool:
 
 
 def is_of_a_file(delta: Delta) -> bool:
-    """Folders come and go with their files, and what is ignored is no part of the work."""
+    """Tell whether a file changed. Folders come and go with their files, and what is ignored is no part of the work."""
     if delta.moved_to:
         return False
     return any(kind(version) in ("file", "link", "large", "remote") for version in (delta.before, delta.after))
@@ -83,15 +87,17 @@ def is_worth_naming(delta: Delta) -> bool:
 
 
 def verb(delta: Delta) -> str:
-    return "created" if not delta.before else "changed" if delta.after else "deleted"
+    if not delta.before:
+        return "created"
+    return "changed" if delta.after else "deleted"
 
 
 def reverse(delta: Delta) -> Delta:
-    return Delta(delta.path, delta.after, delta.before, delta.name)
+    return Delta(delta.path, before=delta.after, after=delta.before, name=delta.name)
 
 
 def netted(so_far: Mapping[str, Delta], later: Iterable[Delta]) -> dict[str, Delta]:
-    """By path, from the first version to the last. What is back as it was drops out."""
+    """Return one change for each path, from its first version to its last. A path that is as it was drops out."""
     net = dict(so_far)
     for delta in later:
         earlier = net.get(delta.path, delta)
