@@ -12,32 +12,37 @@ _PRINT_FILES = {"diff", "show", "blame", "annotate", "grep", "cat-file", "archiv
 _PRINT_FILES_IF_ASKED = {"log", "whatchanged", "reflog", "stash", "diff-tree", "diff-index", "diff-files", "status"}
 _ASKS_FOR_CONTENTS = re.compile(r"-[pv]+|-u|-U\d*|-L.*|--(patch|unified|word-diff|verbose).*")
 _ASKS_FOR_NAMES = ("--stat", "--numstat", "--shortstat", "--name-only", "--name-status", "--no-patch")
-_INDEX_WITH_SHORTENED_NAMES = b"DIRC\0\0\0\4"
+_INDEX_WITH_SHORTENED_NAMES = b"DIRC\0\0\0\4"  # This begins version 4 of git's index, which cannot be searched.
 
 
 def may_print_blocked(words: Sequence[str], folder: Path, workspace: Workspace) -> bool:
-    """Judge one simple command. Paths after a `--` limit what git prints."""
+    """Tell whether one simple command, run in this folder, may have git print a blocked file."""
     if not workspace.blocked or not any(word.rpartition("/")[2] == "git" for word in words):
         return False
-    end = words.index("--") if "--" in words else len(words)
-    before, paths = words[:end], words[end + 1 :]
-    if any(map(_ASKS_FOR_CONTENTS.fullmatch, before)):
-        prints_files = not (_PRINT_FILES | _PRINT_FILES_IF_ASKED).isdisjoint(before)
-    else:
-        prints_files = not _PRINT_FILES.isdisjoint(before) and not any(word in _ASKS_FOR_NAMES for word in before)
-    if not prints_files:
+    end_of_options = words.index("--") if "--" in words else len(words)
+    if not _prints_contents(words[:end_of_options]):
         return False
 
-    blocked = [place for place in workspace.blocked if _is_tracked(place)]
-    places = [real(folder / path) for path in paths]
-    if places and all(place.exists() for place in places) and not any(":" in word or word == "-C" for word in words):
-        return any(lies_in(one, other) or lies_in(other, one) for one in blocked for other in places)
-    return bool(blocked)
+    tracked = [path for path in workspace.blocked if _is_tracked(path)]
+    # Paths after a `--` limit what git prints, unless it may take them for patterns, or read them from elsewhere.
+    limits = [real(folder / name) for name in words[end_of_options + 1 :]]
+    may_look_elsewhere = any(":" in word or word == "-C" for word in words)
+    if limits and all(limit.exists() for limit in limits) and not may_look_elsewhere:
+        return any(lies_in(path, limit) or lies_in(limit, path) for path in tracked for limit in limits)
+    return bool(tracked)
+
+
+def _prints_contents(words: Sequence[str]) -> bool:
+    """Tell whether git's subcommand and options print what files hold, rather than only their names."""
+    if any(map(_ASKS_FOR_CONTENTS.fullmatch, words)):
+        return any(word in _PRINT_FILES or word in _PRINT_FILES_IF_ASKED for word in words)
+    return any(word in _PRINT_FILES for word in words) and not any(word in _ASKS_FOR_NAMES for word in words)
 
 
 def _is_tracked(place: Path) -> bool:
-    """Look for its name in git's index. In doubt, it counts as tracked."""
-    if not (git := git_folder(place.parent)):
+    """Look for a file's or a folder's name in git's index. In doubt, it counts as tracked."""
+    git = git_folder(place.parent)
+    if not git:
         return False
     checkout = next(folder for folder in place.parents if os.path.lexists(folder / ".git"))
     try:

@@ -39,9 +39,10 @@ class Purse:
     def __init__(self) -> None:
         self._held: list[Usage] = []
         self._released = asyncio.Event()
-        # By the task of a command such as /compact, which has an allowance of its own as it belongs to no turn.
+        # A command such as /compact belongs to no turn, so its task has an allowance of its own.
         self.spent_between_turns: WeakKeyDictionary[asyncio.Task[object], Usage] = WeakKeyDictionary()
-        self.longest_replies: dict[str, int] = {}  # In tokens, by the model whose server has refused a higher limit.
+        # These are limits in tokens, for each model whose server has refused a higher one.
+        self.longest_replies: dict[str, int] = {}
         self.is_renewing = False  # The summary that begins a fresh count of input tokens is not held to the old one.
 
     @property
@@ -51,6 +52,7 @@ class Purse:
 
     @contextmanager
     def holding(self, most: Usage) -> Iterator[None]:
+        """Reserve the most that a request can spend, for as long as it is under way."""
         self._held.append(most)
         try:
             yield
@@ -64,12 +66,15 @@ class Purse:
 
 
 def exceeded(budgets: Budgets, spent: Spent) -> str | None:
-    """Why the turn must stop, if it must."""
-    if 0 < budgets.hard_input_tokens <= spent.usage.input_tokens:
-        used, limit = f"{spent.usage.input_tokens:,} input tokens", f"{budgets.hard_input_tokens:,}"
-        return f"The turn stopped at {used}, as budgets.turnHardInputTokens is {limit}."
-    if 0 < budgets.cost_usd <= spent.usage.cost_usd:
-        return f"The turn stopped at ${spent.usage.cost_usd:.4f}, as budgets.turnCostUsd is {budgets.cost_usd:g}."
+    """Return why the turn must stop, or None if it may go on. A budget of 0 is no limit."""
+    usage = spent.usage
+    if 0 < budgets.hard_input_tokens <= usage.input_tokens:
+        return (
+            f"The turn stopped at {usage.input_tokens:,} input tokens, "
+            f"as budgets.turnHardInputTokens is {budgets.hard_input_tokens:,}."
+        )
+    if 0 < budgets.cost_usd <= usage.cost_usd:
+        return f"The turn stopped at ${usage.cost_usd:.4f}, as budgets.turnCostUsd is {budgets.cost_usd:g}."
     if spent.seconds >= LONGEST_TURN_S:
         return "The turn stopped after 3 hours of work, the most that one message gets."
     return None
@@ -80,6 +85,6 @@ def needs_nudge(budgets: Budgets, spent: Spent) -> bool:
 
 
 def may_continue(budgets: Budgets, spent: Spent) -> bool:
-    """Whether a fresh count of input tokens is allowed, and is all that the turn lacks."""
+    """Tell whether a fresh count of input tokens is allowed, and is all that the turn lacks."""
     fresh = replace(spent, usage=replace(spent.usage, input_tokens=0))
     return spent.continues < budgets.max_auto_continues and not exceeded(budgets, fresh)

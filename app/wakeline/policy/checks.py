@@ -7,7 +7,7 @@ from typing import Literal
 
 from wakeline.core.checks import Check
 from wakeline.policy import shell
-from wakeline.policy.shell import Step
+from wakeline.policy.shell import PIPES, Step, inner_line
 
 _WRAPPER = (
     r"\w+=\S*|env|time(?: -p)?|exec|command|nice|nohup|stdbuf(?: -\S+)+|xvfb-run(?: -a)?|(?:ba)?sh"
@@ -24,9 +24,9 @@ _CHECK = re.compile(
     r"(?: run| (?:-C|--prefix|--filter) [^-\s]\S*| -\S+)* "
     r"(?:test|check|lint|build|vet|clippy|typecheck|verify|compile))\b"
 )
-_ONLY_TELLS = re.compile(r" (?:--version|--help|-h|--collect-only|--co|--dry-run|--list\S*|install)(?!\S)")
+_RUNS_NOTHING = re.compile(r" (?:--version|--help|-h|--collect-only|--co|--dry-run|--list\S*|install)(?!\S)")
 _FIXES = re.compile(r"--fix|--write|--auto-?correct|--(?:snapshot-)?update|:fix\b|pre-commit|rubocop.* -[aA]\b")
-_ONLY_SHOWS = re.compile(r"(?:tail|head|cat|tee|echo|printf|true|:|exit 0)(?: |$)")
+_ONLY_PRINTS = re.compile(r"(?:tail|head|cat|tee|echo|printf|true|:|exit 0)(?: |$)")
 _CHANGES_NO_FILE = re.compile(
     r"(?:cat|head|tail|[ef]?grep|rg|wc|echo|printf|true|false|:|test|\[\[?|cd|pushd|popd|pwd|ls|uniq|cut|tr|column|sleep"
     r"|exit|break|continue|kill|wait|date|diff|set|export|unset|source|\.|deactivate|which|\w+ in"
@@ -34,41 +34,40 @@ _CHANGES_NO_FILE = re.compile(
     r"|git (?:--no-pager )?(?:status|diff|log|show|add|commit|push))(?: |$)"
     r"|(?:\w+=\S*(?: |$))*$"
 )
-_PIPES = ("|", "|&")
-_LONGEST_COMMAND = 300
+_TIME_KEYWORD = re.compile(r"time[ \t]+(?:-p[ \t]+)?")
+_MOST_JUDGED_CHARACTERS = 300
 
 
 def find_checks(line: str, *, configured: bool = False) -> list[Check]:
     """Find the well-known checks in a line. A `configured` line is the user's own check, whatever it runs."""
     parsed = shell.split(line)
     steps = parsed.steps
-    chosen = [
+    checking = [
         index
         for index, step in enumerate(steps)
         if _runs_a_check(step) or (configured and _has_its_exit_code_hidden(steps, index))
     ]
-    if configured and not chosen:
+    if configured and not checking:
         return [Check(line, is_whole_line=True)]
-    editors = _editors(steps, chosen)
-    operators = [operator for step in steps for operator in step.operators]
-    while operators[-1:] in (["\n"], [";"]):
-        operators.pop()
-    is_chain = not parsed.is_compound and set(operators) <= {"&&"}
+
+    editing = _editing_steps(steps, checking)
+    is_chain = _is_chain(parsed)
     checks = []
-    for index in chosen:
+    for index in checking:
         step = steps[index]
-        inner = _inner_line(step)
+        other_editing = editing - {index}
         check = Check(
             _name(line, step),
             span=_span(line, steps, index),
-            pipe=step.operators[0] if step.operators[:1] in (["|"], ["|&"]) else "",
-            after_cd=tuple(each.words[-1].text for each in steps[:index] if _text(each).startswith(("cd ", "pushd "))),
+            pipe=_pipe_after(step),
+            after_cd=_cd_targets(steps[:index]),
             is_whole_line=is_chain and len(steps) == 1,
             passes_if_line_does=is_chain,
-            edit_may_precede=any(editor < index for editor in editors),
-            edit_may_follow=any(editor > index or _is_in_background(steps, editor) for editor in editors - {index}),
-            edits=index in editors,
+            edit_may_precede=any(other < index for other in other_editing),
+            edit_may_follow=any(other > index or _is_in_background(steps, other) for other in other_editing),
+            edits=index in editing,
         )
+        inner = inner_line(step)
         if inner is not None and not _is_plainly_a_check(inner):
             check = replace(check, span=None, is_whole_line=False, passes_if_line_does=False)
         checks.append(check)
@@ -76,7 +75,7 @@ def find_checks(line: str, *, configured: bool = False) -> list[Check]:
 
 
 def role_of(step: Step) -> Literal["reads", "checks", "writes"]:
-    """Say what a simple command does to the files that it names, leaving its redirections aside."""
+    """Say what a simple command does to the files that it names. Its redirections are not considered."""
     text = _text(step)
     if _runs_a_check(step):
         return "writes" if _FIXES.search(text) else "checks"
@@ -84,23 +83,33 @@ def role_of(step: Step) -> Literal["reads", "checks", "writes"]:
 
 
 def _text(step: Step) -> str:
-    """Give its words with single spaces between them, and none within them."""
-    return " ".join(re.sub(r"\s", "_", word.text) for word in step.words)[:_LONGEST_COMMAND]
+    """Return a step's words with single spaces between them, and none within them."""
+    return " ".join(re.sub(r"\s", "_", word.text) for word in step.words)[:_MOST_JUDGED_CHARACTERS]
 
 
 def _name(line: str, step: Step) -> str:
+    """Return a step as it was written, without its redirections."""
     if step.span:
         return " ".join(line[start:end] for start, end in step.word_spans)
-    return shlex.join(word.text for word in step.words)
+    return shlex.join(step.argv)
 
 
-def _inner_line(step: Step) -> str | None:
-    """Give the line that it hands to another shell, as `bash -c` does."""
-    words = [word.text for word in step.words]
-    for program, option, line in zip(words, words[1:], words[2:], strict=False):
-        if program.rpartition("/")[2] in shell.SHELLS and re.fullmatch(r"-\w*c", option):
-            return line
-    return None
+def _pipe_after(step: Step) -> str:
+    if step.operators and step.operators[0] in PIPES:
+        return step.operators[0]
+    return ""
+
+
+def _cd_targets(steps: list[Step]) -> tuple[str, ...]:
+    return tuple(step.words[-1].text for step in steps if _text(step).startswith(("cd ", "pushd ")))
+
+
+def _is_chain(line: shell.ShellLine) -> bool:
+    """Tell whether only `&&` joins the steps, so that the line succeeds only if each of them does."""
+    operators = [operator for step in line.steps for operator in step.operators]
+    while operators and operators[-1] in ("\n", ";"):
+        operators.pop()
+    return not line.is_compound and all(operator == "&&" for operator in operators)
 
 
 def _is_plainly_a_check(line: str) -> bool:
@@ -108,24 +117,29 @@ def _is_plainly_a_check(line: str) -> bool:
 
 
 def _runs_a_check(step: Step) -> bool:
-    if (inner := _inner_line(step)) is not None:
+    inner = inner_line(step)
+    if inner is not None:
         return bool(find_checks(inner))
     text = _text(step)
-    return bool(_CHECK.match(text)) and not _ONLY_TELLS.search(text)
+    return bool(_CHECK.match(text)) and not _RUNS_NOTHING.search(text)
+
+
+def _does_work(text: str) -> bool:
+    return not _CHANGES_NO_FILE.match(text) and not _ONLY_PRINTS.match(text)
 
 
 def _has_its_exit_code_hidden(steps: list[Step], index: int) -> bool:
-    """Tell whether it does some work, and is followed by something like `| tail` or `; echo done`."""
+    """Tell whether a step does some work, and is followed by something like `| tail` or `; echo done`."""
     step = steps[index]
     if index + 1 == len(steps) or "&&" in step.operators or "&" in step.operators:
         return False
-    does_work = not _CHANGES_NO_FILE.match(_text(step)) and not _ONLY_SHOWS.match(_text(step))
-    return does_work and bool(_ONLY_SHOWS.match(_text(steps[index + 1])))
+    return _does_work(_text(step)) and bool(_ONLY_PRINTS.match(_text(steps[index + 1])))
 
 
 def _end_of_pipeline(steps: list[Step], index: int) -> int:
+    """Return the index of the last step that this step's output goes to."""
     while index + 1 < len(steps):
-        is_piped = any(operator in _PIPES for operator in steps[index].operators)
+        is_piped = any(operator in PIPES for operator in steps[index].operators)
         redirects_the_group = not steps[index + 1].words and steps[index].operators == [")"]
         if not is_piped and not redirects_the_group:
             break
@@ -138,26 +152,30 @@ def _is_in_background(steps: list[Step], index: int) -> bool:
 
 
 def _span(line: str, steps: list[Step], index: int) -> tuple[int, int] | None:
+    """Return where a step stands in the line, or None if its own exit code cannot be picked up there."""
     step = steps[index]
     if not step.span or _is_in_background(steps, index) or step.words[0].text == "exec":
         return None
     start, end = step.span
-    timing = re.match(r"time[ \t]+(?:-p[ \t]+)?", line[start:end])  # It is the shell's keyword for a whole pipeline.
-    return start + (timing.end() if timing else 0), end
+    if timing := _TIME_KEYWORD.match(line, start, end):  # It is the shell's keyword for a whole pipeline.
+        start = timing.end()
+    return start, end
 
 
-def _editors(steps: list[Step], checks: list[int]) -> set[int]:
+def _editing_steps(steps: list[Step], checking: list[int]) -> set[int]:
     """Find the steps that may change the project's files. Saving what a check prints is no such change."""
-    keep_output = {each for index in checks for each in range(index, _end_of_pipeline(steps, index) + 1)}
-    editors = set()
+    given_a_checks_output: set[int] = set()
+    for index in checking:
+        given_a_checks_output.update(range(index + 1, _end_of_pipeline(steps, index) + 1))
+    editing = set()
     for index, step in enumerate(steps):
         text = _text(step)
-        if index in checks:
+        if index in checking:
             edits = bool(_FIXES.search(text))
-        elif index in keep_output:
-            edits = not _CHANGES_NO_FILE.match(text) and not _ONLY_SHOWS.match(text)
+        elif index in given_a_checks_output:
+            edits = _does_work(text)
         else:
-            edits = step.writes or not _CHANGES_NO_FILE.match(text)
+            edits = step.writes_by_redirection or not _CHANGES_NO_FILE.match(text)
         if edits:
-            editors.add(index)
-    return editors
+            editing.add(index)
+    return editing

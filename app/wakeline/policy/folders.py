@@ -4,12 +4,13 @@ import posixpath
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from wakeline.config.environment import expanded
 from wakeline.policy.programs import is_option
 
-_HOME = re.compile(r"\$(?:HOME|\{HOME(?::?[-?][^}]*)?\})(?=/|$)")
-_HERE = re.compile(r"(?:\$PWD|\$\{PWD\}|\$\(pwd\)|`pwd`|~\+)(?=/|$)")
+_HOME_VARIABLE = re.compile(r"\$(?:HOME|\{HOME(?::?[-?][^}]*)?\})(?=/|$)")
+_CURRENT_FOLDER = re.compile(r"(?:\$PWD|\$\{PWD\}|\$\(pwd\)|`pwd`|~\+)(?=/|$)")
 _MOST_PUSHED = 20
 
 
@@ -22,11 +23,13 @@ class Folders:
     pushed: tuple[str | None, ...] = ()
 
     def after(self, program: str, arguments: list[str]) -> "Folders":
-        target = next((word for word in arguments if word == "-" or not is_option(word)), "~")
+        """Return where the shell stands after this command."""
         if program == "cd":
+            target = _target(arguments)
             return self._moved_to(self.previous if target == "-" else self.locate(target))
         if program == "pushd":
-            return replace(self._moved_to(self.locate(target)), pushed=(*self.pushed[-_MOST_PUSHED:], self.current))
+            moved = self._moved_to(self.locate(_target(arguments)))
+            return replace(moved, pushed=(*self.pushed[-_MOST_PUSHED:], self.current))
         if program == "popd" and self.pushed:
             return replace(self._moved_to(self.pushed[-1]), pushed=self.pushed[:-1])
         return self
@@ -35,40 +38,58 @@ class Folders:
         return replace(self, current=folder, previous=self.current)
 
     def locate(self, word: str) -> str | None:
-        """Give the path that a word stands for here, or None if that depends on something unknown."""
-        if home := _HOME.match(word):
+        """Return the path that a word stands for here, or None if that depends on something unknown."""
+        if home := _HOME_VARIABLE.match(word):
             word = "~" + word[home.end() :]
-        elif here := _HERE.match(word):
+        elif here := _CURRENT_FOLDER.match(word):
             word = "." + word[here.end() :]
         if not word or word.startswith(("$", "`")) or not word.isprintable():
             return None
         word = posixpath.expanduser(word)
         if word.startswith("/"):
             return posixpath.normpath(word)
-        return self.current and posixpath.normpath(posixpath.join(self.current, word))
+        if self.current is None:
+            return None
+        return posixpath.normpath(posixpath.join(self.current, word))
 
 
-class PathNames:
-    """The ways in which a rule may spell a path."""
+def _target(arguments: list[str]) -> str:
+    """Return the folder that `cd` or `pushd` is told to go to."""
+    return next((word for word in arguments if word == "-" or not is_option(word)), "~")
 
+
+class Spellings(NamedTuple):
+    """The ways in which a rule may spell one path."""
+
+    given: str
+    absolute: str
+    with_tilde: str
+
+
+class PathSpeller:
     def __init__(self, workspace: Path) -> None:
-        self._workspace, self._home = str(workspace), posixpath.normpath(expanded("~"))
-        # In a workspace that holds the home folder, `*` has to be seen as `~/*`.
-        self._is_project = _below(self._workspace, self._home) is None
+        self._workspace = str(workspace)
+        self._home = posixpath.normpath(expanded("~"))
+        self._workspace_holds_home = _relative_to(self._workspace, self._home) is not None
 
-    def of(self, path: str) -> tuple[str, str, str]:
-        """Give it as it is, whole, and with `~`.
+    def spell(self, path: str) -> Spellings:
+        """Spell a path in each way, except that one in the workspace stays relative.
 
-        A path in the workspace is not made whole, or a pattern that is in the workspace's name would match every call.
+        Otherwise a pattern that is in the workspace's name would match every call. That exception is not made in a
+        workspace that holds the home folder, where `*` has to be seen as `~/*`.
         """
-        whole = posixpath.normpath(posixpath.join(self._workspace, path))
-        if self._is_project and (inside := _below(self._workspace, whole)) is not None:
-            return path, inside or ".", inside or "."
-        in_home = _below(self._home, whole)
-        return path, whole, whole if in_home is None else f"~/{in_home}".rstrip("/")
+        absolute = posixpath.normpath(posixpath.join(self._workspace, path))
+        in_workspace = _relative_to(self._workspace, absolute)
+        if in_workspace is not None and not self._workspace_holds_home:
+            relative = in_workspace or "."
+            return Spellings(path, relative, relative)
+        in_home = _relative_to(self._home, absolute)
+        if in_home is None:
+            return Spellings(path, absolute, absolute)
+        return Spellings(path, absolute, f"~/{in_home}".rstrip("/"))
 
 
-def _below(folder: str, path: str) -> str | None:
-    """Give the rest of a path that is in the folder, which is empty for the folder itself."""
+def _relative_to(folder: str, path: str) -> str | None:
+    """Return the rest of a path that is in the folder, which is empty for the folder itself. Otherwise return None."""
     start = folder.rstrip("/") + "/"
     return path[len(start) :] if f"{path}/".startswith(start) else None

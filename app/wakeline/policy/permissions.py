@@ -23,19 +23,21 @@ class Permissions:
     def __init__(self, workspace: Path) -> None:
         self._path = environment.home() / "permissions.json"
         self._workspace = str(workspace)
-        self.problem = ""  # why the file cannot be read
+        self.problem = ""  # This says why the file cannot be read.
         self._file = PermissionsFile()
         self.reload()
 
     def reload(self) -> None:
         try:
-            self._file, self.problem = read_permissions(self._path), ""
+            self._file = read_permissions(self._path)
+            self.problem = ""
         except UsageError as error:
-            self._file, self.problem = PermissionsFile(), f"{error} No saved grant or trust applies."
+            self._file = PermissionsFile()
+            self.problem = f"{error} No saved grant or trust applies."
 
     @contextmanager
     def _changing(self) -> Iterator[Json]:
-        """Give what the file holds now, and save it as the block leaves it. An unreadable file is left alone."""
+        """Yield what the file holds now, and save it as the block leaves it. An unreadable file is left alone."""
         try:
             with locked(self._path.with_suffix(".lock")):
                 self._file = read_permissions(self._path)
@@ -47,36 +49,38 @@ class Permissions:
             raise StorageError(f"Cannot write to {self._path}: {error.strerror}.") from error
 
     @contextmanager
-    def _changing_mine(self) -> Iterator[Json]:
+    def _changing_workspace(self) -> Iterator[Json]:
         with self._changing() as data:
             data["workspaces"] = data.get("workspaces") or {}
             yield data["workspaces"].setdefault(self._workspace, {})
 
     @property
-    def _mine(self) -> SavedWorkspace:
+    def _saved(self) -> SavedWorkspace:
+        """What is saved for this workspace."""
         return self._file.workspaces.get(self._workspace) or SavedWorkspace()
 
     @property
     def grants(self) -> list[Grant]:
-        return [Grant(saved.kind, saved.pattern, "workspace") for saved in self._mine.grants]
+        return [Grant(saved.kind, saved.pattern, "workspace") for saved in self._saved.grants]
 
     def set_grant(self, grant: Grant, *, granted: bool) -> None:
-        with self._changing_mine() as mine:
-            others = [
-                saved for saved in self._mine.grants if (saved.kind, saved.pattern) != (grant.kind, grant.pattern)
+        with self._changing_workspace() as entry:
+            entry["grants"] = [
+                saved.model_dump()
+                for saved in self._saved.grants
+                if saved.kind != grant.kind or saved.pattern != grant.pattern
             ]
-            mine["grants"] = [saved.model_dump() for saved in others]
             if granted:
-                mine["grants"].append({"kind": grant.kind, "pattern": grant.pattern})
+                entry["grants"].append({"kind": grant.kind, "pattern": grant.pattern})
 
     @property
     def executor(self) -> str:
-        """The one that this workspace's new sessions use."""
-        return self._mine.executor
+        """The executor that this workspace's new sessions use."""
+        return self._saved.executor
 
     def set_executor(self, name: str) -> None:
-        with self._changing_mine() as mine:
-            mine["executor"] = name
+        with self._changing_workspace() as entry:
+            entry["executor"] = name
 
     @property
     def revoked(self) -> list[str]:
@@ -100,30 +104,32 @@ class Permissions:
     @property
     def trusted(self) -> str:
         """The fingerprint of the workspace's files as the user trusted them, if they ever did."""
-        return self._mine.trusted
+        return self._saved.trusted
 
     def trust(self, fingerprint: str) -> None:
-        """An empty fingerprint withdraws the trust."""
-        with self._changing_mine() as mine:
-            mine["trusted"] = fingerprint
+        """Trust the workspace's files as they are. An empty fingerprint withdraws the trust."""
+        with self._changing_workspace() as entry:
+            entry["trusted"] = fingerprint
 
 
 def files_needing_trust(workspace: Path) -> list[Path]:
-    found = []
+    """List the files that take effect only once the user has trusted them."""
+    files = []
     queue = [workspace / name for name in _TRUST_COVERS]
-    for number, path in enumerate(queue):
+    for number, path in enumerate(queue):  # The queue grows as folders are found.
         if number > _MOST_TRUSTED_FILES:
             raise UsageError(f"{workspace / '.wakeline'} holds over {_MOST_TRUSTED_FILES:,} files, too many to trust.")
-        if os.path.realpath(path) == os.path.realpath(environment.home()):  # the user's own, when working in ~
+        if os.path.realpath(path) == os.path.realpath(environment.home()):  # In ~, .wakeline is the user's own.
             continue
         if path.is_dir():
             queue += sorted(path.glob("*"))
         elif path.is_file() and not is_placeholder(path):
-            found.append(path)
-    return found
+            files.append(path)
+    return files
 
 
 def fingerprint(files: list[Path]) -> str:
+    """Return a hash of the files' names and contents."""
     if sum(file.stat().st_size for file in files) > _MOST_TRUSTED_BYTES:
         raise UsageError("This workspace's .wakeline folder holds over 100 MB, too much to trust.")
     digest = hashlib.sha256()

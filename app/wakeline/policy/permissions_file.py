@@ -27,7 +27,7 @@ class SavedGrant(_Object):
 
 class SavedWorkspace(_Object):
     grants: list[SavedGrant] = Field(default=[])
-    trusted: Text = ""  # the fingerprint of the files that the user trusted
+    trusted: Text = ""  # This is the fingerprint of the files that the user trusted.
     executor: Text = ""
 
 

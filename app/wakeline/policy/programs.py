@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from string import ascii_letters
 from typing import Literal
 
-_MOST_READINGS = 8
+_MOST_GUESSES = 8  # Of the places where unknown options may end, only so many are tried.
 _VERSION = re.compile(r"(?<=.)@[^/]*$|(?<=python)[\d.]+$")
 
 
@@ -15,40 +15,44 @@ class Program:
 
     valued: str = ""  # The options that take a value.
     switches: str = ""  # The options that take none.
-    runs: Literal["", "words", "line"] = ""  # It runs its last words, as they are or joined into a line for a shell.
-    operands: int = 0  # How many words stand between its options and those.
+    # It may run its last words, either as they are or joined into a line for a shell.
+    runs: Literal["words", "line"] | None = None
+    operands: int = 0  # How many words stand between its options and the words that it runs.
     line_after: str = ""  # The options whose value is a line for a shell.
     words_after: str = ""  # The options that are followed by a command's words.
     is_shell_alone: bool = False  # With no command, it runs its standard input.
 
     def takes_value(self, option: str) -> bool | None:
-        """Tell whether the next word is this option's value, or give None if that is not known."""
-        valued, switches = self.valued.split(), self.switches.split()
+        """Tell whether the next word is this option's value. Return None if that is not known."""
+        valued = self.valued.split()
+        switches = self.switches.split()
         if option in valued:
             return True
         if option in switches or option == "-" or "=" in option or option.startswith("--no-"):
             return False
-        for at, letter in enumerate(option[1:], 1):  # These may be short options run together, such as -it or -n1.
-            if f"-{letter}" in valued:
-                return at == len(option) - 1
-            if f"-{letter}" not in switches:
+        flags = option[1:]  # These may be short options run together, such as -it or -n1.
+        for index, flag in enumerate(flags):
+            if f"-{flag}" in valued:
+                return index == len(flags) - 1  # Otherwise the rest of this word is the value.
+            if f"-{flag}" not in switches:
                 return None
         return False
 
-    def operand_starts(self, words: list[str], at: int = 0) -> list[int]:
-        """Give each position at which the options that begin at `at` may end."""
-        starts = []
-        while at < len(words) and is_option(words[at]):
-            option, at = words[at], at + 1
+    def operand_starts(self, words: list[str], position: int = 0) -> list[int]:
+        """Return each position at which the options that begin at `position` may end."""
+        guesses = []
+        while position < len(words) and is_option(words[position]):
+            option = words[position]
+            position += 1
             if option == "--":
                 break
             takes_value = self.takes_value(option)
-            if takes_value is None and at < len(words) and not is_option(words[at]) and words[at] not in TAKING_TEXT:
-                starts.append(at)
-                takes_value = True
             if takes_value:
-                at += 1
-        return [*starts[:_MOST_READINGS], min(at, len(words))]
+                position += 1
+            elif takes_value is None and position < len(words) and _could_be_a_value(words[position]):
+                guesses.append(position)
+                position += 1
+        return [*guesses[:_MOST_GUESSES], min(position, len(words))]
 
 
 def is_option(word: str) -> bool:
@@ -60,18 +64,24 @@ def program_name(word: str) -> str:
     return _VERSION.sub("", word.rpartition("/")[2])
 
 
-def _wrapper(valued: str = "", switches: str = "", operands: int = 0) -> Program:
+def _could_be_a_value(word: str) -> bool:
+    return not is_option(word) and word not in TAKING_TEXT
+
+
+def _wrapper(valued: str = "", switches: str = "", *, operands: int = 0) -> Program:
+    """Describe a program that runs its last words as a command, as `nice` does."""
     return Program(valued, switches, runs="words", operands=operands)
 
 
-# Their words are text or the names of files, so `echo run git push` runs nothing.
+# The words of these are text or the names of files, so `echo run git push` runs nothing.
 TAKING_TEXT = {"echo", "printf", "grep", "egrep", "rg", "ag", "sed", "awk", "cat", "ls", "man", "which", "type"}
 SHELL = Program("-o -O +o +O --rcfile --init-file", " ".join(f"-{letter}" for letter in ascii_letters))
 WRAPPER = _wrapper()
 # With a program that is not listed, these subcommands are taken to run a command, as in `poetry run` or `bundle exec`.
 RUNNING_SUBCOMMANDS = {"run", "exec"}
-# These take a subcommand that is not theirs for an installed program. Of their own, these few are programs' names too.
+# When these do not know a subcommand, they run the installed program of that name.
 RUNNING_ANY_NAME = {"yarn", "pnpm", "bun"}
+# These are subcommands of theirs that are also the names of programs.
 OWN_SUBCOMMANDS = {"rm", "ls", "env", "exec", "install", "link", "unlink", "patch", "test"}
 # A command that follows one of these options runs in the folder that it names.
 FOLDER_OPTIONS = {"-C", "--chdir", "--directory", "--cwd"}
@@ -115,7 +125,9 @@ WITH_SUBCOMMANDS = {
 }
 # These run another command.
 RUNNERS = {
-    "sudo": Program("-u -g -h -p -C -D -R -T -U --user", "-E -H -n -b -k -S -A -i -s", "words", is_shell_alone=True),
+    "sudo": Program(
+        "-u -g -h -p -C -D -R -T -U --user", "-E -H -n -b -k -S -A -i -s", runs="words", is_shell_alone=True
+    ),
     "doas": _wrapper("-u -C", "-n"),
     "su": Program("-s -g -G", "-l -m -p", line_after="-c --command", operands=1, is_shell_alone=True),
     "runuser": Program("-u -s -g", "-l", runs="words", line_after="-c --command"),

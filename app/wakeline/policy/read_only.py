@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -51,95 +52,169 @@ _GIT_RUNS_CODE = re.compile(
     r"(?i)\b(fsmonitor|textconv|external|command|program|showsignature|promisor|partialclone|worktree\w*)\b"
     r"|\[\s*(filter|include|pretty|format)"
 )
-_MOST_FILES = 50_000
+_RECURSIVE = r"-\w*[rR]\w*"
+_NEEDS_NO_PATTERN_OPERAND = r"-\w*e\w*|--files"
+_MAY_TAKE_A_VALUE = r"-\w*[ABCmegtT]|--\S+"
+_CHOOSES_FILES = r"-\w*[gt]\w*|--(glob|type).*"  # With one of these, rg may search hidden files too.
+_GLOB_MAY_LEAVE = re.compile(r"^[/~]|(^|/)\.(?!/)")
+_MOST_GLOB_MATCHES = 2000
+_MOST_SEARCHED_FILES = 50_000
 _NOT_LOOKED_INTO = (".git", "node_modules", ".venv")
 
 
+@dataclass(frozen=True, slots=True)
+class _Command:
+    """A command that READ_ONLY lists, with its globs expanded."""
+
+    name: str
+    arguments: list[str]
+    options: list[str]
+    operands: list[str]
+
+    @classmethod
+    def of(cls, name: str, arguments: list[str]) -> "_Command":
+        end_of_options = len(arguments)
+        if "--" in arguments and name != "find":
+            end_of_options = arguments.index("--")
+        before, after = arguments[:end_of_options], arguments[end_of_options + 1 :]
+        options = [word for word in before if word.startswith("-")]
+        operands = [word for word in before if not word.startswith("-")] + after
+        return cls(name, arguments, options, operands)
+
+    @property
+    def is_git(self) -> bool:
+        return self.name.startswith("git")
+
+    @property
+    def is_search(self) -> bool:
+        return self.name in ("grep", "rg")
+
+    def has_option(self, pattern: str) -> bool:
+        return any(re.fullmatch(pattern, option) for option in self.options)
+
+    def possible_paths(self) -> list[str]:
+        if self.is_git:  # A path may follow a revision, as in HEAD:.env.
+            return self.operands + [operand.rpartition(":")[2] for operand in self.operands]
+        if self.is_search and not self.has_option(_NEEDS_NO_PATTERN_OPERAND):
+            return self.operands[1:]
+        return self.operands
+
+
 def read_only_name(words: list[Word], folders: Collection[Path], workspace: Workspace) -> str | None:
-    """Its entry in READ_ONLY, if it is safe in each of the folders that it might run in."""
+    """Return a command's name in READ_ONLY, if it is safe in each of the folders that it might run in."""
     if [word.text for word in words[:2]] == ["git", "--no-pager"]:
         words = [words[0], *words[2:]]
-    length = 2 if words[0].text == "git" else 1
-    name = " ".join(word.text for word in words[:length])
-    if name not in READ_ONLY or len(name.split()) != length:
+    words_in_name = 2 if words[0].text == "git" else 1
+    name = " ".join(word.text for word in words[:words_in_name])
+    if name not in READ_ONLY or len(name.split()) != words_in_name:  # One quoted word, "git log", is not git.
         return None
-    return name if all(_is_safe(name, words[length:], folder, workspace) for folder in folders) else None
+    for folder in folders:
+        arguments = _expand_globs(words[words_in_name:], folder)
+        if arguments is None or not _is_safe(_Command.of(name, arguments), folder, workspace):
+            return None
+    return name
 
 
-def _is_safe(name: str, words: list[Word], folder: Path, workspace: Workspace) -> bool:
-    arguments = _expanded(words, folder)
-    if arguments is None:
-        return False
-    ends = arguments.index("--") if "--" in arguments and name != "find" else len(arguments)
-    options = [argument for argument in arguments[:ends] if argument.startswith("-")]
-    operands = [argument for argument in arguments[:ends] if not argument.startswith("-")] + arguments[ends + 1 :]
-    if not all(re.fullmatch(READ_ONLY[name], option) for option in options):
-        return False
-    if name == "echo":
-        return True
-    if (name == "cd" and len(operands) != 1) or (name == "git branch" and operands):
-        return False
-    # After an option that takes a value, `--` is that value and ends nothing.
-    if any(operand.startswith("-") for operand in operands):
-        return False
-    if name.startswith("git"):
-        if not _is_plain_repository(folder) or may_print_blocked([*name.split(), *arguments], folder, workspace):
-            return False
-        operands += [operand.rpartition(":")[2] for operand in operands]  # HEAD:.env
-    searching = name in ("grep", "rg")
-    if searching and not any(re.fullmatch(r"-\w*e\w*|--files", option) for option in options):
-        operands = operands[1:]  # the pattern
-    paths = [Path(os.path.realpath(folder / expanded(operand))) for operand in operands]
-    if not all(workspace.contains(path) and not workspace.may_hold_secrets(path) for path in paths):
-        return False
-    recursive = name in ("rg", "find") or any(re.fullmatch(r"-\w*[rR]\w*", option) for option in options)
-    tops = [path for path in paths if os.path.exists(path)]  # noqa: PTH110
-    # An operand may be an option's value, in which case the search is of the folder itself.
-    tops += [folder] if not tops or any(re.fullmatch(r"-\w*[ABCmegtT]|--\S+", option) for option in options) else []
-    if recursive and any(lies_in(kept, top) for top in tops for kept in (*workspace.blocked, *workspace.own)):
-        return False
-    hidden = name == "grep" or any(re.fullmatch(r"-\w*[gt]\w*|--(glob|type).*", option) for option in options)
-    return not (searching and recursive) or not any(_has_secrets(top, workspace, hidden=hidden) for top in tops)
-
-
-def _expanded(words: list[Word], folder: Path) -> list[str] | None:
+def _expand_globs(words: list[Word], folder: Path) -> list[str] | None:
+    """Return the arguments that the shell would pass, or None if they cannot be checked."""
     arguments = []
     for word in words:
+        if not word.glob:
+            arguments.append(word.text)
+            continue
         # `.*` can match `..`, and expanding a pattern outside the folder would itself be a look outside.
-        if word.glob and re.search(r"^[/~]|(^|/)\.(?!/)", word.glob):
+        if _GLOB_MAY_LEAVE.search(word.glob):
             return None
-        found = list(islice(glob.iglob(word.glob, root_dir=folder), 2001)) if word.glob else []  # noqa: PTH207
-        if len(found) > 2000:
+        matches = sorted(islice(glob.iglob(word.glob, root_dir=folder), _MOST_GLOB_MATCHES + 1))  # noqa: PTH207
+        if len(matches) > _MOST_GLOB_MATCHES:
             return None
-        arguments += sorted(found) or [word.text]
+        arguments += matches or [word.text]
     return arguments
 
 
-def _has_secrets(top: Path, workspace: Workspace, *, hidden: bool) -> bool:
-    """Tell whether a search beneath it would read a secret file. It is taken to, if there are too many to look at."""
-    secrecy, seen = workspace.secrecy(), 0
-    for folder, folders, files in os.walk(top):
+def _is_safe(command: _Command, folder: Path, workspace: Workspace) -> bool:
+    if not all(re.fullmatch(READ_ONLY[command.name], option) for option in command.options):
+        return False
+    if command.name == "echo":
+        return True
+    if not _has_safe_operands(command):
+        return False
+    if command.is_git:
+        words = [*command.name.split(), *command.arguments]
+        if not _is_plain_repository(folder) or may_print_blocked(words, folder, workspace):
+            return False
+    paths = [Path(os.path.realpath(folder / expanded(name))) for name in command.possible_paths()]
+    if not all(workspace.contains(path) and not workspace.may_hold_secrets(path) for path in paths):
+        return False
+    if command.name in ("rg", "find") or command.has_option(_RECURSIVE):
+        return _is_safe_to_descend(command, _starting_points(command, paths, folder), workspace)
+    return True
+
+
+def _has_safe_operands(command: _Command) -> bool:
+    if command.name == "cd" and len(command.operands) != 1:
+        return False
+    if command.name == "git branch" and command.operands:  # It would make a branch.
+        return False
+    # After an option that takes a value, `--` is that value and ends nothing.
+    return not any(operand.startswith("-") for operand in command.operands)
+
+
+def _starting_points(command: _Command, paths: list[Path], folder: Path) -> list[Path]:
+    """Return the places from which a recursive command may descend."""
+    starts = [path for path in paths if os.path.exists(path)]  # noqa: PTH110
+    # An operand may be an option's value, in which case the search is of the folder itself.
+    if not starts or command.has_option(_MAY_TAKE_A_VALUE):
+        starts.append(folder)
+    return starts
+
+
+def _is_safe_to_descend(command: _Command, starts: list[Path], workspace: Workspace) -> bool:
+    off_limits = (*workspace.blocked, *workspace.own)
+    if any(lies_in(path, start) for start in starts for path in off_limits):
+        return False
+    if not command.is_search:  # It prints only names.
+        return True
+    includes_hidden = command.name == "grep" or command.has_option(_CHOOSES_FILES)
+    return not any(_has_secrets(start, workspace, includes_hidden=includes_hidden) for start in starts)
+
+
+def _has_secrets(start: Path, workspace: Workspace, *, includes_hidden: bool) -> bool:
+    """Tell whether a search from here would read a secret file. If there are too many to look at, say that it would."""
+    secrecy = workspace.secrecy()
+    seen = 0
+    for folder, folders, files in os.walk(start):
         seen += len(folders) + len(files)
-        folders[:] = [name for name in folders if name not in _NOT_LOOKED_INTO and (hidden or name[0] != ".")]
-        searched = (f"{folder}/{name}" for name in files if hidden or name[0] != ".")
-        if seen > _MOST_FILES or any(map(secrecy.covers_file, searched)):
+        if seen > _MOST_SEARCHED_FILES:
+            return True
+        if not includes_hidden:
+            folders[:] = _without_hidden(folders)
+            files = _without_hidden(files)
+        folders[:] = [name for name in folders if name not in _NOT_LOOKED_INTO]
+        if any(secrecy.covers_file(f"{folder}/{name}") for name in files):
             return True
     return False
 
 
+def _without_hidden(names: list[str]) -> list[str]:
+    return [name for name in names if name[0] != "."]
+
+
 def _is_plain_repository(folder: Path) -> bool:
-    for each in (folder, *folder.parents):
-        if (each / ".git").exists():
+    """Tell whether git, run in this folder, would run no program that the repository has chosen."""
+    for checkout in (folder, *folder.parents):
+        if (checkout / ".git").exists():
             break
-        if (each / "HEAD").is_file() and (each / "objects").is_dir():  # a bare one, which a clone can carry
+        if (checkout / "HEAD").is_file() and (checkout / "objects").is_dir():  # A clone can carry a bare repository.
             return False
     try:
-        own = git_folder(folder)
-        if own is None:
+        git = git_folder(folder)
+        if git is None:
             return True
-        shared = own / (own / "commondir").read_text().strip() if (own / "commondir").is_file() else own
-        # Submodules have configs of their own.
-        plain = not (shared / "modules").exists() and not (each / ".gitmodules").exists()
-        return plain and not _GIT_RUNS_CODE.search((shared / "config").read_text(errors="replace"))
+        if (git / "commondir").is_file():  # A worktree shares the config of the main checkout.
+            git /= (git / "commondir").read_text().strip()
+        if (git / "modules").exists() or (checkout / ".gitmodules").exists():  # Submodules have configs of their own.
+            return False
+        return not _GIT_RUNS_CODE.search((git / "config").read_text(errors="replace"))
     except OSError:
         return False

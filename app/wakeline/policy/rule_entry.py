@@ -7,14 +7,14 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from wakeline.config.validation import Model, Text, kind, lowered
 
-_Filled = Annotated[Text, Field(min_length=1), kind("text, and not empty")]
+_NonEmptyText = Annotated[Text, Field(min_length=1), kind("text, and not empty")]
 
 
-def _tool_names(given: Any) -> Any:
-    return given.split("|") if isinstance(given, str) else given
+def _split_names(names: Any) -> Any:
+    return names.split("|") if isinstance(names, str) else names
 
 
-def compiled(pattern: str) -> "regex.Pattern[str]":
+def compile_pattern(pattern: str) -> "regex.Pattern[str]":
     return regex.compile(pattern, regex.IGNORECASE)
 
 
@@ -22,7 +22,7 @@ def _checked_pattern(pattern: str) -> str:
     if "\b" in pattern:
         raise ValueError(r"has \b, which JSON reads as a backspace. Write \\b")
     try:
-        compiled(pattern)
+        compile_pattern(pattern)
     except (regex.error, RecursionError, OverflowError) as error:
         raise ValueError(f"is not a regular expression: {error}") from error
     return pattern
@@ -35,13 +35,13 @@ class RuleEntry(Model):
 
     name: Text = Field(default="", description="A label. It is the file's name unless given.")
     tool: Annotated[
-        list[_Filled],
+        list[_NonEmptyText],
         Field(min_length=1),
-        BeforeValidator(_tool_names, json_schema_input_type=str | list[str]),
+        BeforeValidator(_split_names, json_schema_input_type=str | list[str]),
         kind("a name, or a list of names"),
     ] = Field(description="A tool's name, a prefix that ends in *, or a list of them.")
     input_matches: Annotated[str, AfterValidator(_checked_pattern)] = Field(
         default="", description="A regular expression, which ignores case. Without one, every call is blocked."
     )
     action: Annotated[Literal["block"], kind('"block", which is the only action', lowered)]
-    message: _Filled = Field(description="The reason, which the model is told.")
+    message: _NonEmptyText = Field(description="The reason, which the model is told.")

@@ -15,11 +15,11 @@ from wakeline.config.files import read_json
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
 from wakeline.policy import rule_files
-from wakeline.policy.command_forms import Reading, TooTangledError, readings_of
+from wakeline.policy.command_forms import Form, TooTangledError, forms_of
 from wakeline.policy.tool_patterns import can_match, misspelt_tool, names_tool, with_their_names
 
 _SECONDS_PER_PATTERN = 1.0
-_EXCEPTION = re.compile(r"\(\?<?!")
+_NEGATIVE_LOOKAROUND = re.compile(r"\(\?<?!")
 _TOO_SLOW = "Its pattern ran out of time on this input, which counts as a match."
 _TOO_TANGLED = "This command is too tangled to check, which counts as a match. Run it in simpler pieces."
 
@@ -38,19 +38,20 @@ class Rule:
     def unmatched_warning(self, name: str) -> str:
         return f'The rule "{self.name}" in {self.file} names {name}, which matches no tool. /tools lists them.'
 
-    def matches(self, readings: list[Reading]) -> bool:
-        """Raises TimeoutError."""
+    def matches(self, forms: list[Form]) -> bool:
+        """Tell whether the pattern is found in any form of a call. Raises TimeoutError."""
         if not self.pattern:
             return True
-        if _EXCEPTION.search(self.pattern.pattern):  # A guess may have lost the very word that the pattern lets by.
-            readings = [reading for reading in readings if not reading.is_guess]
-        return any(self.pattern.search(reading.text, timeout=_SECONDS_PER_PATTERN) for reading in readings)
+        if _NEGATIVE_LOOKAROUND.search(self.pattern.pattern):
+            # The pattern makes an exception for some word, and a guess may have lost that very word.
+            forms = [form for form in forms if not form.is_guess]
+        return any(self.pattern.search(form.text, timeout=_SECONDS_PER_PATTERN) for form in forms)
 
 
 @dataclass(frozen=True, slots=True)
 class Block:
     rule: Rule
-    doubt: str = ""  # Why the call counts as a match, if it was not seen to be one.
+    doubt: str = ""  # This says why the call counts as a match, if it was not seen to be one.
 
     def __str__(self) -> str:
         text = f'blocked by your rule "{self.rule.name}": {self.rule.message}'
@@ -65,15 +66,15 @@ class Rules:
     workspace: Path = Path()
 
     def check(self, tool: str, *inputs: Json) -> Block | None:
-        """`inputs` are the forms of one call's arguments. The first rule that matches wins."""
+        """Return the first rule that blocks a call, whose arguments may be spelt in several ways as `inputs`."""
         rules = [rule for rule in self.rules if rule.covers(tool)]
         try:
-            readings = self._readings(tool, inputs) if any(rule.pattern for rule in rules) else []
+            forms = self._forms(tool, inputs) if any(rule.pattern for rule in rules) else []
         except TooTangledError:
             return Block(rules[0], _TOO_TANGLED)
         for rule in rules:
             try:
-                if rule.matches(readings):
+                if rule.matches(forms):
                     return Block(rule)
             except TimeoutError:
                 return Block(rule, _TOO_SLOW)
@@ -88,41 +89,51 @@ class Rules:
             if not can_match(name, mcp_tools, unlisted_servers)
         ]
 
-    def _readings(self, tool: str, inputs: tuple[Json, ...]) -> list[Reading]:
-        texts, lines = [], set()
+    def _forms(self, tool: str, inputs: tuple[Json, ...]) -> list[Form]:
+        """Return the arguments as JSON, each string in them, and each form of the commands in a shell line."""
+        texts = []
+        shell_lines = set()
         for arguments in inputs:
             for named in (arguments, with_their_names(tool, arguments)):
                 texts.append(json.dumps(named, ensure_ascii=False, separators=(",", ":")))
                 texts.append(json.dumps(named, ensure_ascii=False))
-            texts += _strings(arguments)
-            if isinstance(command := arguments.get("command"), str):
-                lines.add((command, str(arguments.get("working_directory") or ".")))
-        readings = [Reading(text) for text in dict.fromkeys(texts)]
-        for command, folder in lines:
-            readings += readings_of(command, self.workspace, folder)
-        return readings
+            texts += _strings_in(arguments)
+            command = arguments.get("command")
+            if isinstance(command, str):
+                folder = str(arguments.get("working_directory") or ".")
+                shell_lines.add((command, folder))
+        forms = [Form(text) for text in dict.fromkeys(texts)]
+        for command, folder in shell_lines:
+            forms += forms_of(command, self.workspace, folder)
+        return forms
 
 
-def _strings(value: Any) -> Iterator[str]:
+def _strings_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
+    elif isinstance(value, dict):
+        for item in value.values():
+            yield from _strings_in(item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _strings_in(item)
 
 
 def load_rules(config: Config, workspace: Path, *, trusted: bool) -> Rules:
-    """A broken file raises UsageError, except in an untrusted workspace, which must not be able to stop all work."""
+    """Read the built-in rules, the user's and the workspace's.
+
+    A broken file raises UsageError, except in an untrusted workspace, which must not be able to stop all work.
+    """
     built_in = _read_file(environment.bundled("rules") / "defaults.json")
     rules = Rules([rule for rule in built_in if rule.name not in config.fields.disabled_rules], workspace=workspace)
-    users = environment.rules_folder()
-    if environment.variable("RULES_DIR") and not users.exists():
+    user_folder = environment.rules_folder()
+    if environment.variable("RULES_DIR") and not user_folder.exists():
         raise UsageError(
-            f"{environment.spelling('RULES_DIR')} names {users}, which is missing. Make it, or unset that."
+            f"{environment.spelling('RULES_DIR')} names {user_folder}, which is missing. Make it, or unset that."
         )
-    for folder in dict.fromkeys([users, workspace / ".wakeline" / "rules"]):
+    for folder in dict.fromkeys([user_folder, workspace / ".wakeline" / "rules"]):
         problems = _add_folder(rules, folder)
-        if problems and (folder == users or trusted):
+        if problems and (folder == user_folder or trusted):
             raise UsageError(f"{problems[0]} Mend or remove it, then try again.")
         rules.unreadable.extend(problems)
         rules.warnings.extend(f"{problem} Until that is mended, every call asks." for problem in problems)
@@ -157,16 +168,17 @@ def _read_file(file: Path) -> list[Rule]:
     return [parse_rule(entry, file, f"{file}, rule {number}") for number, entry in enumerate(entries, 1)]
 
 
-def parse_rule(given: Any, file: Path, place: str) -> Rule:
+def parse_rule(data: Any, file: Path, place: str) -> Rule:
+    """Read one rule from JSON data. Raises UsageError, whose message begins with `place`."""
     from wakeline.config.validation import validated
-    from wakeline.policy.rule_entry import RuleEntry, compiled
+    from wakeline.policy.rule_entry import RuleEntry, compile_pattern
 
-    entry = validated(RuleEntry, given, place)
+    entry = validated(RuleEntry, data, place)
     for name in entry.model_extra or ():
         if "match" in name.lower():  # With its pattern under another name, a rule would block every call of the tool.
             raise UsageError(f'{place} has "{name[:60]}". Did you mean "input_matches"?')
     _refuse_misspelt_tools(entry.tool, place)
-    pattern = compiled(entry.input_matches) if entry.input_matches else None
+    pattern = compile_pattern(entry.input_matches) if entry.input_matches else None
     return Rule(
         name=entry.name or file.stem, tools=tuple(entry.tool), message=entry.message, file=file, pattern=pattern
     )
@@ -174,9 +186,11 @@ def parse_rule(given: Any, file: Path, place: str) -> Rule:
 
 def _refuse_misspelt_tools(names: Collection[str], place: str) -> None:
     for name in names:
-        if meant := misspelt_tool(name):
-            if "(" in name:
-                advice = f"Name {meant} alone. A rule's pattern goes in input_matches."
-            else:
-                advice = f"Write {meant}, or mcp__*__{name} for an MCP server's tool."
-            raise UsageError(f"{place} names {name}, which matches no tool. {advice}")
+        meant = misspelt_tool(name)
+        if not meant:
+            continue
+        if "(" in name:
+            advice = f"Name {meant} alone. A rule's pattern goes in input_matches."
+        else:
+            advice = f"Write {meant}, or mcp__*__{name} for an MCP server's tool."
+        raise UsageError(f"{place} names {name}, which matches no tool. {advice}")

@@ -8,25 +8,29 @@ import codecs
 import glob
 import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+ASSIGNMENT = re.compile(r"\w+\+?=")
+SHELLS = {"sh", "bash", "zsh", "dash", "ksh"}
+PIPES = ("|", "|&")
 
 _BLANK = re.compile(r"(?:[ \t]|\\\n)+|#[^\n]*")
 _REDIRECT = re.compile(r"\d*(?:<<<|<<-|<<|<&|<>|>>|>&|>\||[<>](?!\())|&>>?")
 _OPERATOR = re.compile(r"&&|\|[|&]?|[;&\n()]")
 _PLAIN = re.compile(r"[^ \t\n;&|()<>'\"`$\\]+")
 _QUOTED_PLAIN = re.compile(r'[^"`$\\]+')
-_ANSI_C = re.compile(r"\$'((?:[^'\\]|\\.)*)'?", re.DOTALL)
+_ANSI_C_STRING = re.compile(r"\$'((?:[^'\\]|\\.)*)'?", re.DOTALL)
+_ANSI_C_ESCAPE = re.compile(r"\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|[0-3]?[0-7]{1,2}|[nt\\'])")
 _BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*)`?", re.DOTALL)
+_ESCAPE_IN_BACKTICKS = re.compile(r"\\([`$\\])")
 _KEYWORDS = {"!", "{", "}", "if", "then", "else", "elif", "fi", "do", "done", "while", "until", "for", "case", "esac"}
-_CODED = re.compile(r"\\(?:x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|[0-3]?[0-7]{1,2}|[nt\\'])")
-_DEEPEST = 20
-ASSIGNMENT = re.compile(r"\w+\+?=")
-SHELLS = {"sh", "bash", "zsh", "dash", "ksh"}
+_DEEPEST = 20  # The most commands that are read one inside another.
 
 
 @dataclass(frozen=True, slots=True)
 class Word:
-    text: str  # without its quotes
-    glob: str | None = None  # when the shell would expand it to file names
+    text: str  # Its quotes are removed.
+    glob: str | None = None  # This is set if the shell would expand the word to file names.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -36,211 +40,312 @@ class Subshell:
     parent: "Subshell | None"
 
 
+class Redirection(NamedTuple):
+    operator: str  # It has no descriptor, so `2>` is given as `>`.
+    file: str
+
+
 @dataclass(slots=True)
 class Step:
     """A simple command, or a redirection by itself, and how it stands in the line."""
 
     words: list[Word] = field(default_factory=list)
-    span: tuple[int, int] | None = None  # with its redirections; None within backticks or a here-document
+    span: tuple[int, int] | None = None  # It includes the redirections. It is None within backticks or a here-document.
     word_spans: list[tuple[int, int]] = field(default_factory=list)
-    writes: bool = False  # to a file, by a redirection
-    operators: list[str] = field(default_factory=list)  # those that follow it, such as "&&"
-    redirections: list[tuple[str, str]] = field(default_factory=list)  # each operator, with its file
-    inputs: list[str] = field(default_factory=list)  # its here-documents and the like
+    operators: list[str] = field(default_factory=list)  # These follow it, as "&&" may.
+    redirections: list[Redirection] = field(default_factory=list)
+    inputs: list[str] = field(default_factory=list)  # These are its here-documents and the like.
     subshell: Subshell | None = None
+
+    @property
+    def argv(self) -> list[str]:
+        """The text of each word."""
+        return [word.text for word in self.words]
+
+    @property
+    def writes_by_redirection(self) -> bool:
+        return any(">" in redirection.operator for redirection in self.redirections)
 
 
 @dataclass(slots=True)
 class ShellLine:
-    commands: list[list[Word]] = field(default_factory=list)
-    redirections: list[str] = field(default_factory=list)  # such as "> out.txt"
-    doubt: str | None = None  # the first thing that is not understood
     steps: list[Step] = field(default_factory=list)
-    is_compound: bool = False  # it has a keyword such as `if` or `!`, or a command inside a command
-    is_too_deep: bool = False  # some of it lies so far inside other commands that it was not read
+    redirections: list[str] = field(default_factory=list)  # Each is spelt as in "> out.txt".
+    doubt: str | None = None  # This names the first thing that is not understood.
+    is_compound: bool = False  # It has a keyword such as `if` or `!`, or a command inside a command.
+    is_too_deep: bool = False  # Some of it lies so far inside other commands that it was not read.
+
+    @property
+    def commands(self) -> list[list[Word]]:
+        """The words of each step that is more than a redirection."""
+        return [step.words for step in self.steps if step.words]
 
 
 def split(line: str) -> ShellLine:
     result = ShellLine()
-    _Scanner(line, result, 0, is_the_line=True).commands()
+    _Scanner(line, result).read_commands()
     return result
 
 
+def is_shell(program: str) -> bool:
+    return program.rpartition("/")[2] in SHELLS
+
+
+def inner_line(step: Step) -> str | None:
+    """Return the line that a step hands to another shell, as `bash -c` does."""
+    words = step.argv
+    for program, option, line in zip(words, words[1:], words[2:], strict=False):
+        if is_shell(program) and re.fullmatch(r"-\w*c", option):
+            return line
+    return None
+
+
+@dataclass(frozen=True, slots=True)
+class _HereDocument:
+    """A here-document that a step has announced. Its text begins on the next line."""
+
+    step: Step
+    delimiter: str
+    expands: bool  # The delimiter has no quotes, so the shell runs any `$(…)` in the text.
+    strips_tabs: bool
+
+
 class _Scanner:
-    def __init__(self, text: str, result: ShellLine, depth: int, *, is_the_line: bool = False) -> None:
-        self.text, self.result, self.depth = text, result, depth
-        self.is_the_line = is_the_line
-        self.at = 0
-        self.subshell: Subshell | None = None
+    """Reads a text from left to right, and adds what it finds to `result`."""
 
-    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        if match := pattern.match(self.text, self.at):
-            self.at = match.end()
-        return match
+    def __init__(self, text: str, result: ShellLine, *, depth: int = 0, subshell: Subshell | None = None) -> None:
+        self._text = text
+        self._result = result
+        self._position = 0
+        self._depth = depth
+        self._subshell = subshell
+        self._is_whole_line = depth == 0  # Otherwise positions in the text are not positions in the line.
 
-    def doubt(self, what: str) -> None:
-        self.result.doubt = self.result.doubt or what
-
-    def commands(self, *, until_paren: bool = False) -> None:
-        step, previous = Step(), Step()
-        here_documents: list[tuple[str, bool, bool, Step]] = []
+    def read_commands(self, *, until_paren: bool = False) -> None:
+        step = Step()
+        previous = Step()
+        here_documents: list[_HereDocument] = []
         open_parens = 0
-        while self.at < len(self.text):
-            start = self.at
-            if self.take(_BLANK):
+        while self._position < len(self._text):
+            start = self._position
+            if self._take(_BLANK):
                 continue
-            if redirect := self.take(_REDIRECT):
-                self.take(_BLANK)
-                target_start, target = self.at, self.word().text
-                operator = redirect[0].lstrip("0123456789")
-                if operator in ("<<", "<<-"):
-                    expands = self.text[target_start : self.at] == target
-                    here_documents.append((target, expands, operator == "<<-", step))
-                self.redirection(operator, target, step)
-                self.extend(step, start)
-            elif separator := self.take(_OPERATOR):
-                if separator[0] == "(" and (step.words or self.text.startswith("(", self.at)):
-                    self.doubt("shell syntax that is not checked")
-                open_parens += {"(": 1, ")": -1}.get(separator[0], 0)
-                if self.end_command(step):
+            if redirect := self._take(_REDIRECT):
+                self._read_redirection(redirect[0].lstrip("0123456789"), step, here_documents)
+                self._extend_span(step, start)
+            elif separator := self._take(_OPERATOR):
+                operator = separator[0]
+                if operator == "(":
+                    open_parens += 1
+                    if step.words or self._text.startswith("(", self._position):  # A function, or arithmetic.
+                        self._doubt("shell syntax that is not checked")
+                elif operator == ")":
+                    open_parens -= 1
+                if step.span:
+                    self._add_step(step)
                     previous, step = step, Step()
                 if open_parens < 0 and until_paren:
                     return
-                if separator[0] == "(":
-                    self.subshell = Subshell(self.subshell)
-                elif separator[0] == ")" and open_parens >= 0 and self.subshell:
-                    self.subshell = self.subshell.parent
-                previous.operators.append(separator[0])
-                while separator[0] == "\n" and here_documents:
-                    self.here_document(*here_documents.pop(0))
-            elif (word := self.word()).text in _KEYWORDS and not step.words:
-                self.doubt("shell syntax that is not checked")
-                self.result.is_compound = True
+                previous.operators.append(operator)
+                self._follow_operator(operator, open_parens, here_documents)
             else:
-                step.words.append(word)
-                step.word_spans.append((start, self.at))
-                self.extend(step, start)
-        self.end_command(step)
+                self._read_word_of(step)
+        if step.span:
+            self._add_step(step)
 
-    def extend(self, step: Step, start: int) -> None:
-        step.span = (step.span[0] if step.span else start), self.at
+    def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        """Move past the pattern, if it comes next."""
+        match = pattern.match(self._text, self._position)
+        if match:
+            self._position = match.end()
+        return match
 
-    def end_command(self, step: Step) -> bool:
-        """Record the step, and tell whether there was anything to it."""
-        if not step.span:
-            return False
-        if not self.is_the_line:
+    def _doubt(self, what: str) -> None:
+        if not self._result.doubt:
+            self._result.doubt = what
+
+    def _extend_span(self, step: Step, start: int) -> None:
+        if step.span:
+            start = step.span[0]
+        step.span = (start, self._position)
+
+    def _add_step(self, step: Step) -> None:
+        if not self._is_whole_line:
             step.span = None
-        step.subshell = self.subshell
-        self.result.steps.append(step)
-        if step.words:
-            self.result.commands.append(step.words)
-            if ASSIGNMENT.match(step.words[0].text):
-                self.doubt("a variable")
-        return True
+        step.subshell = self._subshell
+        self._result.steps.append(step)
+        if step.words and ASSIGNMENT.match(step.words[0].text):
+            self._doubt("a variable")
 
-    def redirection(self, operator: str, target: str, step: Step) -> None:
+    def _follow_operator(self, operator: str, open_parens: int, here_documents: list[_HereDocument]) -> None:
+        """Enter or leave a subshell at a parenthesis, and read the announced here-documents at the end of a line."""
+        if operator == "(":
+            self._subshell = Subshell(self._subshell)
+        elif operator == ")" and open_parens >= 0 and self._subshell:
+            self._subshell = self._subshell.parent
+        elif operator == "\n":
+            while here_documents:
+                self._read_here_document(here_documents.pop(0))
+
+    def _read_word_of(self, step: Step) -> None:
+        start = self._position
+        word = self._read_word()
+        if word.text in _KEYWORDS and not step.words:
+            self._doubt("shell syntax that is not checked")
+            self._result.is_compound = True
+            return
+        step.words.append(word)
+        step.word_spans.append((start, self._position))
+        self._extend_span(step, start)
+
+    def _read_redirection(self, operator: str, step: Step, here_documents: list[_HereDocument]) -> None:
+        self._take(_BLANK)
+        start = self._position
+        target = self._read_word().text
+        if operator in ("<<", "<<-"):
+            is_unquoted = self._text[start : self._position] == target
+            here_documents.append(_HereDocument(step, target, expands=is_unquoted, strips_tabs=operator == "<<-"))
         if operator == "<<<" or (operator == "<" and target.startswith("<(")):
             step.inputs.append(target)
+
+        joins_standard_streams = operator in (">&", "<&") and target in ("0", "1", "2")
         if operator.startswith("<<"):
-            self.doubt("a here-document")
-        elif not (target == "/dev/null" or (operator in (">&", "<&") and target in ("0", "1", "2"))):
-            self.result.redirections.append(f"{operator} {target}")
-            step.redirections.append((operator, target))
-            self.doubt("a redirection to or from a file")
-            step.writes |= ">" in operator
+            self._doubt("a here-document")
+        elif target != "/dev/null" and not joins_standard_streams:
+            self._result.redirections.append(f"{operator} {target}")
+            step.redirections.append(Redirection(operator, target))
+            self._doubt("a redirection to or from a file")
 
-    def here_document(self, delimiter: str, expands: bool, strips_tabs: bool, step: Step) -> None:
-        indent = r"\t*" if strips_tabs else ""
-        end = re.compile(rf"^{indent}{re.escape(delimiter)}$", re.MULTILINE).search(self.text, self.at)
-        body = self.text[self.at : end.start() if end else None]
-        self.at = end.end() if end else len(self.text)
-        step.inputs.append(body)
-        if any(word.text.rpartition("/")[2] in SHELLS for word in step.words):
-            self.result.is_compound = True
-            self.nested(body).commands()
-        elif expands:
-            self.nested(body.replace('"', " ")).double_quoted()
+    def _read_here_document(self, document: _HereDocument) -> None:
+        indent = r"\t*" if document.strips_tabs else ""
+        last_line = re.compile(rf"^{indent}{re.escape(document.delimiter)}$", re.MULTILINE)
+        if end := last_line.search(self._text, self._position):
+            body = self._text[self._position : end.start()]
+            self._position = end.end()
+        else:
+            body = self._text[self._position :]
+            self._position = len(self._text)
 
-    def nested(self, text: str) -> "_Scanner":
-        self.result.is_too_deep |= self.depth >= _DEEPEST
-        scanner = _Scanner(text if self.depth < _DEEPEST else "", self.result, self.depth + 1)
-        scanner.subshell = Subshell(self.subshell)
-        return scanner
+        document.step.inputs.append(body)
+        if any(is_shell(word.text) for word in document.step.words):
+            self._result.is_compound = True
+            self._nested(body).read_commands()
+        elif document.expands:  # It is expanded as text in double quotes is, except that a quote does not end it.
+            self._nested(body.replace('"', " "))._read_double_quoted()
 
-    def word(self) -> Word:
-        pieces: list[tuple[str, bool]] = []  # each with whether it is quoted
-        while self.at < len(self.text):
-            character = self.text[self.at]
-            if plain := self.take(_PLAIN):
-                pieces.append((plain[0], False))
-            elif character == "'":
-                end = self.text.find("'", self.at + 1)
-                if end < 0:
-                    self.doubt("an unclosed quote")
-                    end = len(self.text)
-                pieces.append((self.text[self.at + 1 : end], True))
-                self.at = end + 1
-            elif character == '"':
-                self.at += 1
-                pieces.append((self.double_quoted(), True))
-            elif character == "\\":
-                if self.at + 1 == len(self.text):
-                    self.doubt("an unfinished escape")
-                pieces.append((self.text[self.at + 1 : self.at + 2].strip("\n"), True))
-                self.at += 2
-            elif escaped := self.take(_ANSI_C):
-                self.doubt("escapes in $'…'")
-                pieces.append((_CODED.sub(lambda code: codecs.decode(code[0], "unicode_escape"), escaped[1]), True))
-            elif character in "$`" or self.text.startswith(("<(", ">("), self.at):
-                pieces.append((self.expansion(), True))
-            else:
-                break
-        bare = "".join(text for text, quoted in pieces if not quoted)
-        if "[" in bare or ("{" in bare and ("," in bare or ".." in bare)):
-            self.doubt("a pattern that is not checked")
-        pattern = "".join(glob.escape(text) if quoted else text for text, quoted in pieces)
-        return Word("".join(text for text, _ in pieces), pattern if "*" in bare or "?" in bare else None)
+    def _nested(self, text: str) -> "_Scanner":
+        """Make a scanner for the text of backticks or of a here-document."""
+        if self._depth >= _DEEPEST:
+            self._result.is_too_deep = True
+            text = ""
+        return _Scanner(text, self._result, depth=self._depth + 1, subshell=Subshell(self._subshell))
 
-    def double_quoted(self) -> str:
+    def _read_word(self) -> Word:
         pieces = []
-        while self.at < len(self.text):
-            character = self.text[self.at]
-            if character == '"':
-                self.at += 1
+        glob_pieces = []
+        unquoted_pieces = []
+        while self._position < len(self._text):
+            if plain := self._take(_PLAIN):
+                pieces.append(plain[0])
+                glob_pieces.append(plain[0])
+                unquoted_pieces.append(plain[0])
+                continue
+            quoted = self._read_quoted_piece()
+            if quoted is None:
                 break
-            if plain := self.take(_QUOTED_PLAIN):
+            pieces.append(quoted)
+            glob_pieces.append(glob.escape(quoted))
+
+        unquoted = "".join(unquoted_pieces)
+        has_brace_expansion = "{" in unquoted and ("," in unquoted or ".." in unquoted)
+        if "[" in unquoted or has_brace_expansion:
+            self._doubt("a pattern that is not checked")
+        if "*" in unquoted or "?" in unquoted:
+            return Word("".join(pieces), glob="".join(glob_pieces))
+        return Word("".join(pieces))
+
+    def _read_quoted_piece(self) -> str | None:
+        """Read a quotation, an escape or an expansion. Return None if the word ends here."""
+        character = self._text[self._position]
+        if character == "'":
+            return self._read_single_quoted()
+        if character == '"':
+            self._position += 1
+            return self._read_double_quoted()
+        if character == "\\":
+            escaped = self._read_escape()
+            if not escaped:
+                self._doubt("an unfinished escape")
+            return escaped.strip("\n")
+        if string := self._take(_ANSI_C_STRING):
+            self._doubt("escapes in $'…'")
+            return _ANSI_C_ESCAPE.sub(lambda escape: codecs.decode(escape[0], "unicode_escape"), string[1])
+        if character in "$`" or self._text.startswith(("<(", ">("), self._position):
+            return self._read_expansion()
+        return None
+
+    def _read_escape(self) -> str:
+        """Move past a backslash, and return the character after it. At the end of the text there is none."""
+        self._position += 2
+        return self._text[self._position - 1 : self._position]
+
+    def _read_single_quoted(self) -> str:
+        start = self._position + 1
+        end = self._text.find("'", start)
+        if end < 0:
+            self._doubt("an unclosed quote")
+            end = len(self._text)
+        self._position = end + 1
+        return self._text[start:end]
+
+    def _read_double_quoted(self) -> str:
+        """Read from just after the opening quote."""
+        pieces: list[str] = []
+        while self._position < len(self._text):
+            character = self._text[self._position]
+            if character == '"':
+                self._position += 1
+                return "".join(pieces)
+            if plain := self._take(_QUOTED_PLAIN):
                 pieces.append(plain[0])
             elif character == "\\":
-                following = self.text[self.at + 1 : self.at + 2]
-                pieces.append(following.strip("\n") if following in '$`"\\\n' else "\\" + following)
-                self.at += 2
-            elif self.text.startswith('$"', self.at):  # a dollar at the end stands for itself
+                escaped = self._read_escape()
+                if escaped in '$`"\\\n':
+                    pieces.append(escaped.strip("\n"))
+                else:  # Before any other character, a backslash stands for itself.
+                    pieces.append("\\" + escaped)
+            elif self._text.startswith('$"', self._position):  # A dollar at the end stands for itself.
                 pieces.append("$")
-                self.at += 1
+                self._position += 1
             else:
-                pieces.append(self.expansion())
-        else:
-            self.doubt("an unclosed quote")
+                pieces.append(self._read_expansion())
+        self._doubt("an unclosed quote")
         return "".join(pieces)
 
-    def expansion(self) -> str:
-        """Its source text, since its value is unknown."""
-        start = self.at
-        if backticks := self.take(_BACKTICKS):
-            self.doubt("a command inside a command")
-            self.result.is_compound = True
-            self.nested(re.sub(r"\\([`$\\])", r"\1", backticks[1])).commands()
-        elif self.text.startswith("(", self.at + 1) and self.depth < _DEEPEST:
-            self.doubt("a command inside a command")
-            self.result.is_compound = True
-            self.at += 2
-            self.depth += 1
-            outer, self.subshell = self.subshell, Subshell(self.subshell)
-            self.commands(until_paren=True)
-            self.subshell = outer
-            self.depth -= 1
+    def _read_expansion(self) -> str:
+        """Read a variable's dollar sign or a command inside a command. Return its source, as its value is unknown."""
+        start = self._position
+        if backticks := self._take(_BACKTICKS):
+            self._note_inner_command()
+            self._nested(_ESCAPE_IN_BACKTICKS.sub(r"\1", backticks[1])).read_commands()
+        elif self._text.startswith("(", start + 1) and self._depth < _DEEPEST:
+            self._note_inner_command()
+            self._read_substitution()
         else:
-            self.doubt("a variable")
-            self.at += 1
-        return self.text[start : self.at]
+            self._doubt("a variable")
+            self._position += 1
+        return self._text[start : self._position]
+
+    def _note_inner_command(self) -> None:
+        self._doubt("a command inside a command")
+        self._result.is_compound = True
+
+    def _read_substitution(self) -> None:
+        """Read `$(…)`, `<(…)` or `>(…)`."""
+        outer = self._subshell
+        self._position += len("$(")
+        self._depth += 1
+        self._subshell = Subshell(outer)
+        self.read_commands(until_paren=True)
+        self._subshell = outer
+        self._depth -= 1
