@@ -24,11 +24,11 @@ _CREDENTIAL_PARAMETER = re.compile(r"api_?key|access_key|secret|password|credent
 @dataclass(frozen=True, slots=True)
 class Credentials:
     key: str | None = field(default=None, repr=False)
-    key_source: str = ""  # where the key is, or should be, in words
+    key_source: str = ""  # This says where the key is, or should be.
     headers: dict[str, str] = field(default_factory=dict, repr=False)
-    params: Json = field(default_factory=dict, repr=False)  # litellm's, such as aws_secret_access_key
-    providers_own: bool = False  # whether a sign-in or a cloud's ambient credentials may be used here
-    how_to_pair: str = ""  # what to do, if no credential at all was configured with this address
+    params: Json = field(default_factory=dict, repr=False)  # These are litellm's, such as aws_secret_access_key.
+    providers_own: bool = False  # A sign-in, or a cloud's ambient credentials, may be used here.
+    how_to_pair: str = ""  # This says what to do, if no credential at all was configured with this address.
 
     @property
     def has_params(self) -> bool:
@@ -40,51 +40,69 @@ def is_private_parameter(name: str) -> bool:
 
 
 def credentials_for(name: str, address: str | None, config: Config, params: Json) -> Credentials:
-    """`name` is the provider's or the endpoint's, and `params` are those that config gives its model."""
+    """Return the credentials that may be sent to an address.
+
+    `name` is the provider's or the endpoint's, and `params` are those that config gives its model.
+    """
     provider = provider_of(name, config)
     providers_own = _is_own(provider, address, config)
-    holder = _entry_for(name, address, config, providers_own=providers_own)
-    if not holder and not providers_own:
+    entry_name = _entry_for(name, address, config, providers_own=providers_own)
+    if not entry_name and not providers_own:
         return Credentials(how_to_pair=_how_to_pair(provider, address))
 
-    entry = config.fields.providers.get(holder or "")
-    saved_key, headers = (entry.api_key.strip(), entry.headers) if entry else ("", {})
-    beats_saved_key = holder == provider.name and is_providers_own(address, provider)
+    entry = config.fields.providers.get(entry_name or "")
+    saved_key = entry.api_key.strip() if entry else ""
+    variables_beat_saved_key = entry_name == provider.name and is_providers_own(address, provider)
+    variables: tuple[str, ...] = ()
     if entry and entry.api_key_env:
-        variables: tuple[str, ...] = (entry.api_key_env,)
-    elif providers_own and (beats_saved_key or not saved_key):
+        variables = (entry.api_key_env,)
+    elif providers_own and (variables_beat_saved_key or not saved_key):
         variables = provider.key_variables
-    else:
-        variables = ()
-    variable = next((each for each in variables if os.environ.get(each, "").strip()), None)
-    key = os.environ[variable].strip() if variable else saved_key
-    key_source = variable or _where_to_set(holder or name, variables, is_saved=bool(key))
-    if not (key.isascii() and key.isprintable()):
-        raise UsageError(f"The key in {key_source} has characters that no key has. Paste it again.")
+    key, key_source = _find_key(variables, saved_key, entry_name or name)
 
-    private: Json = {}
+    private_params: Json = {}
     if providers_own and not key:
-        private |= {param: os.environ[each] for each, param in provider.secret_variables if os.environ.get(each)}
-    if holder == name:
-        private |= {param: value for param, value in params.items() if is_private_parameter(param)}
+        private_params |= _params_from_environment(provider)
+    if entry_name == name:
+        private_params |= {param: value for param, value in params.items() if is_private_parameter(param)}
+    headers = entry.headers if entry else {}
     return Credentials(
         key=key or None,
         key_source=key_source,
         headers={header: os.path.expandvars(value) for header, value in headers.items()},
-        params=private,
+        params=private_params,
         providers_own=providers_own,
         how_to_pair="" if providers_own or provider.key_variables else _how_to_pair(provider, address),
     )
 
 
+def _find_key(variables: tuple[str, ...], saved_key: str, entry_name: str) -> tuple[str, str]:
+    """Return the key in the first variable that is set, or else the saved one, and where that key is or should be."""
+    for variable in variables:
+        if key := os.environ.get(variable, "").strip():
+            source = variable
+            break
+    else:
+        key = saved_key
+        source = _where_to_set(entry_name, variables, is_saved=bool(saved_key))
+    if not (key.isascii() and key.isprintable()):
+        raise UsageError(f"The key in {source} has characters that no key has. Paste it again.")
+    return key, source
+
+
+def _params_from_environment(provider: Provider) -> Json:
+    return {param: os.environ[variable] for variable, param in provider.secret_variables if os.environ.get(variable)}
+
+
 def _is_own(provider: Provider, address: str | None, config: Config) -> bool:
+    """Tell whether the provider's own credentials may go to this address."""
     # A cloud's credentials cannot be named in an entry, so the address saved under the cloud's own name gets them.
     is_saved = provider.has_own_credentials and same_address(address, saved_address(provider.name, config))
     return (is_saved and not variable_address(provider)) or is_providers_own(address, provider)
 
 
 def _entry_for(name: str, address: str | None, config: Config, *, providers_own: bool) -> str | None:
-    """Give the name of the entry in config whose key and headers belong to this address."""
+    """Return the name of the entry in config whose key and headers belong to this address."""
     if name in config.fields.providers and not unread_address(name, config):
         saved = saved_address(name, config)
         belongs_here = same_address(saved, address) if saved else providers_own
@@ -113,7 +131,8 @@ def _where_to_set(name: str, variables: tuple[str, ...], *, is_saved: bool) -> s
 def _how_to_pair(provider: Provider, address: str | None) -> str:
     sentences = ["Credentials go only to the address that they were configured with."]
     variable = next(iter(provider.address_variables), "")
-    if (moved := variable_address(provider)) and same_address(address, provider.usual_address):
+    moved = variable_address(provider)
+    if moved and same_address(address, provider.usual_address):
         sentences.append(f"This session uses {address}. Give --base-url {moved} to move it, or unset {variable}.")
     elif provider.key_variables:
         entry = f'"providers": {{"NAME": {{"baseURL": "{address}", "apiKeyEnv": "VARIABLE"}}}}'

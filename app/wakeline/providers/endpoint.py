@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypedDict, cast
 from urllib.parse import urlsplit
 
 from wakeline.config import environment
@@ -14,23 +15,31 @@ from wakeline.core.errors import UsageError
 from wakeline.core.values import Json, Profile, Settings
 from wakeline.providers.credentials import Credentials, credentials_for, is_private_parameter
 
-_DECLARED = ("window", "price", "params", "nativeTools", "vision")
+
+class Declared(TypedDict, total=False):
+    """What config.json says of a model, under the names that it has there."""
+
+    window: int
+    price: dict[str, float]  # These are dollars for a million tokens.
+    params: Json  # Those that are credentials are left out, and kept in `Credentials`.
+    nativeTools: bool
+    vision: bool
 
 
 @dataclass(frozen=True, slots=True)
 class SignInPlace:
-    file: Path  # holds the tokens
-    address: str | None  # of the service that gives them, if it is not the real one
+    file: Path  # It holds the tokens.
+    address: str | None  # This is that of the service that gives them, if it is not the real one.
 
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
-    name: str  # the provider's, or the one that config gives it
+    name: str  # This is the provider's name, or the one that config gives the endpoint.
     provider: Provider
     model: str
-    address: str | None = None  # None for a hosted provider's usual one
+    address: str | None = None  # It is None for a hosted provider's usual one.
     credentials: Credentials = field(default_factory=Credentials)
-    declared: Json = field(default_factory=dict)  # config's window, price, params, nativeTools and vision
+    declared: Declared = field(default_factory=lambda: Declared())
     sign_in: SignInPlace | None = None
 
     @property
@@ -39,7 +48,10 @@ class Endpoint:
 
     @property
     def title(self) -> str:
-        return self.provider.title if self.name == self.provider.name and not self.compatible else "The server"
+        """What to call it at the start of a sentence."""
+        if self.name != self.provider.name or self.compatible:
+            return "The server"
+        return self.provider.title
 
     @property
     def compatible(self) -> bool:
@@ -50,20 +62,24 @@ class Endpoint:
 
     @property
     def how_to_get_in(self) -> str:
+        """A sentence that tells the user how to give it a credential."""
         if self.credentials.how_to_pair:
             return self.credentials.how_to_pair
-        return "Sign in with `wakeline login chatgpt`." if self.sign_in else f"Set {self.credentials.key_source}."
+        if self.sign_in:
+            return "Sign in with `wakeline login chatgpt`."
+        return f"Set {self.credentials.key_source}."
 
     @property
     def lacks_key(self) -> bool:
         """Whether it is known, without asking, that a request has no credential that it may use."""
-        provider, credentials = self.provider, self.credentials
+        provider = self.provider
+        credentials = self.credentials
         if self.sign_in:
             return not self.sign_in.file.is_file()
         if provider.has_own_credentials and not provider.key_variables:  # litellm would use them, whatever the key.
             return provider.signs_in or not (credentials.providers_own or credentials.has_params)
-        hosted = provider.name in PROVIDERS and not provider.free and not self.address
-        return hosted and not self.key and not credentials.has_params
+        is_hosted = provider.name in PROVIDERS and not provider.free and not self.address
+        return is_hosted and not self.key and not credentials.has_params
 
     @property
     def headers(self) -> dict[str, str]:
@@ -77,16 +93,17 @@ class Endpoint:
         return headers | self.credentials.headers
 
     def as_ollama(self) -> "Endpoint":
-        """Give the same server by Ollama's native route, which alone takes the size of the window."""
+        """Return the same server by Ollama's native route, which alone takes the size of the window."""
         ollama = PROVIDERS["ollama"]
         return replace(self, name=ollama.name, provider=ollama, address=(self.address or "").removesuffix("/v1"))
 
     def as_found(self, profile: Profile) -> "Endpoint":
+        """Return the endpoint to use, now that the server has been asked what it is."""
         return self.as_ollama() if profile.is_ollama else self
 
 
 def address_for(settings: Settings, config: Config) -> str | None:
-    """Give the address that these settings lead to, for a session to store. None if only litellm knows it."""
+    """Return the address that these settings lead to, for a session to store, or None if only litellm knows it."""
     provider = provider_of(settings.provider, config)
     if settings.base_url:
         return read_address(settings.base_url, "--base-url", provider)
@@ -95,7 +112,8 @@ def address_for(settings: Settings, config: Config) -> str | None:
     address = configured_address(settings.provider, config)
     # `openai` is also the name for any compatible server, so alone it does not say that OpenAI is meant.
     is_ambiguous = provider.name == "openai" and address == provider.usual_address
-    if is_ambiguous and (reason := why_address_is_unknown(settings.provider, config)):
+    reason = why_address_is_unknown(settings.provider, config) if is_ambiguous else None
+    if reason:
         raise UsageError(f"{reason} OpenAI's own is {address}.")
     return address
 
@@ -106,8 +124,7 @@ def endpoint_for(settings: Settings, config: Config) -> Endpoint:
     entry = config.fields.providers[name].model_dump(exclude_unset=True) if name in config.fields.providers else {}
     address = address_for(settings, config)
     model = settings.model or entry.get("model") or provider.default_model
-    declared = merged(entry, entry.get("models", {}).get(model, {}))
-    declared = {field: declared[field] for field in _DECLARED if field in declared}
+    declared = _declared_for(model, entry)
     params = declared.get("params", {})
     if "api_base" in params or "base_url" in params:
         raise UsageError(f"providers.{name}.params holds an address. Give it as providers.{name}.baseURL instead.")
@@ -120,3 +137,9 @@ def endpoint_for(settings: Settings, config: Config) -> Endpoint:
     if not provider.free and same_address(address, provider.usual_address):
         address = None
     return Endpoint(name, provider, model, address=address, credentials=credentials, declared=declared, sign_in=sign_in)
+
+
+def _declared_for(model: str, entry: Json) -> Declared:
+    """Return what a provider's entry says of all its models, overridden by what it says of this one."""
+    fields = merged(entry, entry.get("models", {}).get(model, {}))
+    return cast(Declared, {name: fields[name] for name in Declared.__annotations__ if name in fields})

@@ -16,7 +16,7 @@ class WorkerProcess:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                start_new_session=True,  # Ctrl+C is for us to handle
+                start_new_session=True,  # Ctrl+C is for us to handle.
             )
 
     def kill(self) -> None:

@@ -1,52 +1,67 @@
 """What a model can do, put together from config, its server and litellm's catalogue."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 from wakeline.core.values import Profile
 from wakeline.providers.client import ModelWorker
 from wakeline.providers.endpoint import Endpoint
-from wakeline.providers.protocol import Describe, Facts, ModelError
+from wakeline.providers.protocol import Describe, Facts, ModelError, OnNews
 from wakeline.providers.servers import server_facts
 
-# Assumed when nobody says. Also the most that Ollama is asked for unless the user says, as it reserves the memory.
+# This is assumed when nobody says. Ollama is asked for no more unless the user says, as it reserves the memory.
 DEFAULT_WINDOW = 32_768
 
 
-async def find_profile(
-    endpoint: Endpoint, max_tokens: int, worker: ModelWorker, on_news: Callable[[object], None]
-) -> tuple[Profile, list[str]]:
-    """Also gives warnings for the user. What nobody has ruled out is tried, and given up if the server refuses it."""
+class FoundProfile(NamedTuple):
+    profile: Profile
+    warnings: list[str]
+
+
+async def find_profile(endpoint: Endpoint, max_tokens: int, worker: ModelWorker, on_news: OnNews) -> FoundProfile:
+    """Find out what a model can do. What nobody has ruled out is tried, and given up if the server refuses it.
+
+    `max_tokens` is the window that the user chose for this session, if it is above 0.
+    """
     if endpoint.lacks_key:
         raise ModelError.for_lack_of_key(endpoint)
     served = await server_facts(endpoint)
     if served.is_ollama:
         endpoint = endpoint.as_ollama()
     listed = await worker.run(Describe(endpoint), Facts, on_news)
-    declared = Facts(
-        window=endpoint.declared.get("window"),
-        native_tools=endpoint.declared.get("nativeTools"),
-        vision=endpoint.declared.get("vision"),
-    )
-
-    def says(name: str) -> bool | None:
-        return next(
-            (value for facts in (declared, served, listed) if (value := getattr(facts, name)) is not None), None
-        )
+    declared = endpoint.declared
 
     warnings = []
-    most = served.window or listed.window
-    window = max_tokens if max_tokens > 0 else declared.window
+    largest = served.window or listed.window
+    window = max_tokens if max_tokens > 0 else declared.get("window")
+    # Config's window overrules the catalogue's, but not the server's.
+    may_be_lowered = served.window or max_tokens > 0
     if not window:
-        window = most or DEFAULT_WINDOW
-        window = min(window, DEFAULT_WINDOW) if endpoint.provider.name == "ollama" else window
-    elif most and window > most and (served.window or max_tokens > 0):
-        warnings.append(f"{endpoint.model} takes at most {most:,} tokens, so that is its window instead of {window:,}.")
-        window = most
+        window = _usual_window(endpoint, largest)
+    elif largest and window > largest and may_be_lowered:
+        warnings.append(
+            f"{endpoint.model} takes at most {largest:,} tokens, so that is its window instead of {window:,}."
+        )
+        window = largest
+
+    native_tools = _first_known(declared.get("nativeTools"), served.native_tools, listed.native_tools)
+    vision = _first_known(declared.get("vision"), served.vision, listed.vision)
     profile = Profile(
         window,
-        native_tools=says("native_tools") is not False,
-        vision=says("vision") is not False,
-        reasoning=says("reasoning"),
+        native_tools=native_tools is not False,
+        vision=vision is not False,
+        reasoning=_first_known(served.reasoning, listed.reasoning),
         is_ollama=served.is_ollama,
     )
-    return profile, warnings
+    return FoundProfile(profile, warnings)
+
+
+def _usual_window(endpoint: Endpoint, largest: int | None) -> int:
+    if not largest:
+        return DEFAULT_WINDOW
+    if endpoint.provider.name == "ollama":
+        return min(largest, DEFAULT_WINDOW)
+    return largest
+
+
+def _first_known(*answers: bool | None) -> bool | None:
+    return next((answer for answer in answers if answer is not None), None)

@@ -1,32 +1,34 @@
-"""What wakeline and its model worker say to each other."""
+"""What wakeline and its model worker say to each other.
+
+All text reaches a provider in a job, so each job cleans its text when it is made, whatever the source.
+"""
 
 import asyncio
 import pickle
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from wakeline.core.events import NoticeShown
+from wakeline.core.live import Progress, ReplyGrew
 from wakeline.core.values import Effort, Json, PromptCache, Usage
 from wakeline.providers.endpoint import Endpoint
 from wakeline.providers.quotes import Quote
 from wakeline.providers.sendable import sendable, sendable_messages
 
-
-def _make_sendable(job: object, *fields: str) -> None:
-    """All text reaches a provider in a job, so this is where it is cleaned, whatever its source."""
-    for name in fields:
-        object.__setattr__(job, name, sendable(getattr(job, name)))
+_LENGTH_BYTES = 4  # Each message begins with its length.
 
 
 @dataclass(frozen=True, slots=True)
 class Describe:
-    """Answered by `Facts`. For the embedded model this is also when it is downloaded and loaded."""
+    """Asks what a model can do, and is answered by `Facts`. The embedded model is downloaded and loaded for this."""
 
     endpoint: Endpoint
 
 
 @dataclass(frozen=True, slots=True)
 class Complete:
-    """Answered by `Sent`, any number of `ReplyGrew`, and `Completion`."""
+    """Asks a model for a reply. `Sent` and any number of `ReplyGrew` and `CallGrew` come before the `Completion`."""
 
     endpoint: Endpoint
     messages: list[Json]
@@ -36,28 +38,29 @@ class Complete:
     effort: Effort | None = None
     prompt_cache: PromptCache = "auto"
     task_budget_tokens: int = 0
-    short_reply_tokens: int = 0  # for a local model, which may never stop by itself
-    sampling: Json = field(default_factory=dict)  # a flow node's temperature, seed, schema and the like
+    short_reply_tokens: int = 0  # This limits a local model, which may never stop by itself.
+    sampling: Json = field(default_factory=dict)  # This holds a flow node's temperature, seed, schema and the like.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "messages", sendable_messages(self.messages))
-        _make_sendable(self, "tools", "sampling")
+        object.__setattr__(self, "tools", sendable(self.tools))
+        object.__setattr__(self, "sampling", sendable(self.sampling))
 
 
 @dataclass(frozen=True, slots=True)
 class Embed:
-    """Answered by `Sent` and `Vectors`."""
+    """Asks for the embeddings of texts, and is answered by `Sent` and then `Vectors`."""
 
     endpoint: Endpoint
     texts: list[str]
 
     def __post_init__(self) -> None:
-        _make_sendable(self, "texts")
+        object.__setattr__(self, "texts", sendable(self.texts))
 
 
 @dataclass(frozen=True, slots=True)
 class Transcribe:
-    """Answered by the text."""
+    """Asks what a recording says, and is answered by the text."""
 
     endpoint: Endpoint
     sound: bytes
@@ -67,7 +70,7 @@ class Transcribe:
 
 @dataclass(frozen=True, slots=True)
 class Speak:
-    """Answered by the sound's bytes."""
+    """Asks for a text to be read aloud, and is answered by the sound's bytes."""
 
     endpoint: Endpoint
     text: str
@@ -75,12 +78,12 @@ class Speak:
     format: str
 
     def __post_init__(self) -> None:
-        _make_sendable(self, "text")
+        object.__setattr__(self, "text", sendable(self.text))
 
 
 @dataclass(frozen=True, slots=True)
 class SignIn:
-    """Answered by `DeviceCode` and, once the user has entered that, `SignedIn`."""
+    """Starts a sign-in, and is answered by `DeviceCode` and, once the user has entered that, `SignedIn`."""
 
     endpoint: Endpoint
 
@@ -107,22 +110,24 @@ class Vectors:
 
 @dataclass(frozen=True, slots=True)
 class Cancel:
-    pass
+    """Stops the job whose number it is sent with."""
 
 
 @dataclass(frozen=True, slots=True)
 class Facts:
-    """What one source says about a model; None where it does not say."""
+    """What one source says about a model. A field is None where it does not say."""
 
     window: int | None = None
     native_tools: bool | None = None
     vision: bool | None = None
     reasoning: bool | None = None
-    is_ollama: bool = False  # under another provider's name
+    is_ollama: bool = False  # The server is Ollama, though it was given another provider's name.
 
 
 @dataclass(frozen=True, slots=True)
 class Sent:
+    """The request has gone to the provider, with exactly this body."""
+
     url: str
     body: bytes
 
@@ -134,13 +139,20 @@ class CallGrew:
     characters: int
 
 
+# What the worker may send about a job before its answer.
+News = Sent | ReplyGrew | CallGrew | Progress | NoticeShown | DeviceCode
+OnNews = Callable[[News], None]
+
+
 @dataclass(slots=True)
 class RawCall:
+    """A tool call as the model wrote it. Its arguments may not be valid JSON."""
+
     id: str | None = None
     name: str = ""
     arguments: str = ""
     signed: Json = field(default_factory=dict)
-    fault: str | None = None  # why a call written as text could not be read
+    fault: str | None = None  # This says why a call written as text could not be read.
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,26 +160,34 @@ class Completion:
     text: str
     calls: list[RawCall]
     reasoning: str
-    reasoning_returns: bool
-    signed: Json
+    reasoning_returns: bool  # The server gave the reasoning in a field of its own, and so is sent it back.
+    signed: Json  # These fields carry signatures, and must go back to the provider unaltered.
     finish_reason: str
     usage: Usage
 
 
 FailureKind = Literal[
-    "passing", "unreachable", "too_long", "no_tools", "no_vision", "no_reasoning", "no_provider",
-    "bad_signature", "bad_image", "final",
-]  # fmt: skip
+    "passing",  # The same request is worth another try.
+    "unreachable",
+    "too_long",
+    "no_tools",  # With this and the next two, the request is worth a try without what the model lacks.
+    "no_vision",
+    "no_reasoning",
+    "no_provider",
+    "bad_signature",  # With this and the next, the request is worth a try without what was refused.
+    "bad_image",
+    "final",
+]
 
 
 @dataclass
 class ModelError(Exception):
-    """`passing` is worth another try as it is; the `no_` and `bad_` kinds are worth one without what they name."""
+    """A job failed. The message gives the cause and the next step, for the user."""
 
     kind: FailureKind
     message: str
     retry_after_s: float | None = None
-    window: int | None = None  # the one that the server named in refusing a request as too long
+    window: int | None = None  # The server named this in refusing a request as too long.
 
     @classmethod
     def for_lack_of_key(cls, endpoint: Endpoint) -> "ModelError":
@@ -182,12 +202,13 @@ class ModelError(Exception):
 
 
 def frame(job: int, message: object) -> bytes:
-    """Pickle is safe here: both ends of the socket are ours, and nothing else can reach it."""
+    """Encode a message about a job. Pickle is safe here, as nothing but our two processes can reach the socket."""
     data = pickle.dumps((job, message), pickle.HIGHEST_PROTOCOL)
-    return len(data).to_bytes(4) + data
+    return len(data).to_bytes(_LENGTH_BYTES) + data
 
 
 async def receive(reader: asyncio.StreamReader) -> tuple[int, Any]:
-    length = int.from_bytes(await reader.readexactly(4))
+    """Read one frame, and return its job's number and its message."""
+    length = int.from_bytes(await reader.readexactly(_LENGTH_BYTES))
     job, message = pickle.loads(await reader.readexactly(length))
     return job, message

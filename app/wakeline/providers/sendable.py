@@ -7,15 +7,12 @@ from typing import Any
 from wakeline.core.text import well_formed
 from wakeline.core.values import Json
 
-_SIGNED = (
-    "thinking_blocks",
-    "reasoning_details",
-    "reasoning_items",
-)  # A signature covers these, as the model gave them.
+# A signature covers these fields as the model gave them, so they are never changed.
+_SIGNED = ("thinking_blocks", "reasoning_details", "reasoning_items")
 
 
 def sendable(value: Any) -> Any:
-    """Give this text or JSON data with each NUL as ␀, and each undecodable byte as �."""
+    """Return this text or JSON data with each NUL as ␀, and each undecodable byte as �."""
     return value if _is_clean(value) else _cleaned(value)
 
 
@@ -23,7 +20,7 @@ class _CleanMessages:
     """Remembers the last conversation that needed no cleaning, so that a step checks only what it has added."""
 
     def __init__(self) -> None:
-        self._known: list[Json] = []  # copies, since the last message of a conversation can still grow
+        self._known: list[Json] = []  # These are copies, since the last message of a conversation can still grow.
 
     def __call__(self, messages: list[Json]) -> list[Json]:
         same = 0
@@ -41,7 +38,7 @@ sendable_messages = _CleanMessages()
 
 
 def _is_clean(value: Any) -> bool:
-    """Every request holds the whole conversation, and to encode that is many times quicker than to walk it."""
+    """Tell whether data needs no cleaning. To encode a whole conversation is many times quicker than to walk it."""
     try:
         return b"\\u0000" not in json.dumps(value, ensure_ascii=False, check_circular=False).encode()
     except UnicodeEncodeError:

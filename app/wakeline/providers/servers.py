@@ -11,11 +11,17 @@ from wakeline.core.values import Json
 from wakeline.providers.endpoint import Endpoint
 from wakeline.providers.protocol import Facts
 
+_TIMEOUT_S = 5
+_CONNECT_TIMEOUT_S = 2
+# Where a provider lists its models, if that is not at /models.
+_LISTING_PATHS = {"ollama": "/api/tags", "anthropic": "/v1/models?limit=1000", "gemini": "/models?pageSize=1000"}
+
 
 async def _ask(endpoint: Endpoint, url: str, body: Json | None = None) -> Json | None:
-    """A redirect is not followed, since the key is for this address alone."""
+    """Return the JSON object at a URL, or None. A redirect is not followed, since the key is for this address alone."""
+    timeout = httpx.Timeout(_TIMEOUT_S, connect=_CONNECT_TIMEOUT_S)
     try:
-        async with asyncio.timeout(5), http_client(timeout=httpx.Timeout(5, connect=2)) as client:
+        async with asyncio.timeout(_TIMEOUT_S), http_client(timeout=timeout) as client:
             response = await client.request("POST" if body else "GET", url, json=body, headers=endpoint.headers)
             data = response.raise_for_status().json()
     except (httpx.HTTPError, httpx.InvalidURL, ValueError, TimeoutError):
@@ -25,25 +31,31 @@ async def _ask(endpoint: Endpoint, url: str, body: Json | None = None) -> Json |
 
 async def _listing(endpoint: Endpoint) -> list[Json] | None:
     address = endpoint.address or endpoint.provider.usual_address
-    paths = {"ollama": "/api/tags", "anthropic": "/v1/models?limit=1000", "gemini": "/models?pageSize=1000"}
-    data = await _ask(endpoint, address + paths.get(endpoint.provider.name, "/models")) if address else None
+    if not address:
+        return None
+    data = await _ask(endpoint, address + _LISTING_PATHS.get(endpoint.provider.name, "/models"))
     if data is None:
         return None
-    return [item for item in data.get("data") or data.get("models") or [] if isinstance(item, dict)]
+    models = data.get("data") or data.get("models") or []
+    return [model for model in models if isinstance(model, dict)]
 
 
 async def chat_models(endpoint: Endpoint) -> list[str] | None:
-    """None when the server does not answer, or refuses."""
+    """List the server's models, except those for embeddings. Return None if it does not answer, or refuses."""
     listing = await _listing(endpoint)
-    names = [str(item.get("id") or item.get("name")).removeprefix("models/") for item in listing or []]
-    return None if listing is None else [name for name in names if "embed" not in name.lower()]
+    if listing is None:
+        return None
+    names = [str(model.get("id") or model.get("name")).removeprefix("models/") for model in listing]
+    return [name for name in names if "embed" not in name.lower()]
 
 
 async def is_ollama(endpoint: Endpoint) -> bool:
-    """Other servers have a version there too, so Ollama's own list of models must be there as well."""
-    if "version" not in (await _ask(endpoint, f"{_root(endpoint)}/api/version") or {}):
+    """Tell whether a server is Ollama. Others give a version too, so Ollama's own list of models must also be there."""
+    version = await _ask(endpoint, f"{_root(endpoint)}/api/version") or {}
+    if "version" not in version:
         return False
-    return "models" in (await _ask(endpoint, f"{_root(endpoint)}/api/tags") or {})
+    tags = await _ask(endpoint, f"{_root(endpoint)}/api/tags") or {}
+    return "models" in tags
 
 
 async def server_facts(endpoint: Endpoint) -> Facts:
@@ -68,33 +80,44 @@ def _root(endpoint: Endpoint) -> str:
     return (endpoint.address or "").removesuffix("/v1")
 
 
-def _tokens(*candidates: Any) -> int | None:
+def _first_count(*candidates: Any) -> int | None:
     return next((value for value in candidates if isinstance(value, int) and value > 0), None)
 
 
+def _entry_of(endpoint: Endpoint, listing: list[Json]) -> Json:
+    return next((model for model in listing if model.get("id") == endpoint.model), {})
+
+
 async def _ollama_facts(endpoint: Endpoint) -> Facts:
-    shown = await _ask(endpoint, f"{endpoint.address}/api/show", {"model": endpoint.model}) or {}
-    lengths = [value for key, value in (shown.get("model_info") or {}).items() if key.endswith(".context_length")]
-    if not (can := shown.get("capabilities")):
-        return Facts(_tokens(*lengths))
-    return Facts(_tokens(*lengths), "tools" in can, "vision" in can, "thinking" in can)
+    model = await _ask(endpoint, f"{endpoint.address}/api/show", {"model": endpoint.model}) or {}
+    info = model.get("model_info") or {}
+    window = _first_count(*(value for key, value in info.items() if key.endswith(".context_length")))
+    capabilities = model.get("capabilities")
+    if not capabilities:
+        return Facts(window)
+    return Facts(
+        window,
+        native_tools="tools" in capabilities,
+        vision="vision" in capabilities,
+        reasoning="thinking" in capabilities,
+    )
 
 
 async def _lm_studio_facts(endpoint: Endpoint) -> Facts:
     listing = await _ask(endpoint, f"{_root(endpoint)}/api/v0/models") or {}
-    model: Json = next((item for item in listing.get("data", []) if item.get("id") == endpoint.model), {})
-    return Facts(
-        _tokens(model.get("loaded_context_length")), vision=model["type"] == "vlm" if "type" in model else None
-    )
+    model = _entry_of(endpoint, listing.get("data", []))
+    window = _first_count(model.get("loaded_context_length"))
+    if "type" not in model:
+        return Facts(window)
+    return Facts(window, vision=model["type"] == "vlm")
 
 
 async def _compatible_facts(endpoint: Endpoint) -> Facts:
-    listing = await _listing(endpoint)
-    model: Json = next((item for item in listing or [] if item.get("id") == endpoint.model), {})
-    window = _tokens(model.get("max_model_len"), model.get("context_length"), model.get("context_window"))
+    model = _entry_of(endpoint, await _listing(endpoint) or [])
+    window = _first_count(model.get("max_model_len"), model.get("context_length"), model.get("context_window"))
     if window or not endpoint.compatible:
         return Facts(window)
     if model.get("owned_by") == "llamacpp":
         properties = await _ask(endpoint, f"{_root(endpoint)}/props") or {}
-        return Facts(_tokens(properties.get("default_generation_settings", {}).get("n_ctx")))
+        return Facts(_first_count(properties.get("default_generation_settings", {}).get("n_ctx")))
     return Facts()

@@ -1,3 +1,5 @@
+"""The worker's entry point. Its arguments are the descriptor of its socket, and its parent's process id."""
+
 import ctypes
 import os
 import signal
@@ -7,6 +9,8 @@ import threading
 import time
 
 from wakeline.providers.worker.litellm_import import load
+
+PR_SET_PDEATHSIG = 1
 
 descriptor, parent = map(int, sys.argv[1:])
 
@@ -18,7 +22,8 @@ def watch_parent() -> None:
 
 
 if sys.platform == "linux":  # The kernel ends us at once, even while a loading model holds the interpreter.
-    ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 threading.Thread(target=watch_parent, daemon=True).start()
 
-load()(socket.socket(fileno=descriptor))
+serve = load()
+serve(socket.socket(fileno=descriptor))

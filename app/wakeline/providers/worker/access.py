@@ -24,12 +24,12 @@ def forget_keys() -> None:
 
 
 def access_options(endpoint: Endpoint) -> Json:
-    """Give the arguments that every litellm call needs. Raises ModelError if there is no credential for it."""
+    """Return the arguments that every litellm call needs. Raises ModelError if there is no credential for it."""
     if endpoint.lacks_key:
         raise ModelError.for_lack_of_key(endpoint)
     credentials = endpoint.credentials
     return {
-        "api_key": credentials.key or _placeholder(endpoint),
+        "api_key": credentials.key or _placeholder_key(endpoint),
         **credentials.params,
         "api_base": endpoint.address,
         "extra_headers": credentials.headers | credentials.params.get("extra_headers", {}),
@@ -37,11 +37,14 @@ def access_options(endpoint: Endpoint) -> Json:
     }
 
 
-def _placeholder(endpoint: Endpoint) -> str | None:
-    """Without any key, OpenAI's SDK does not run, and litellm goes looking for other credentials."""
-    provider, credentials = endpoint.provider, endpoint.credentials
+def _placeholder_key(endpoint: Endpoint) -> str | None:
+    """Return what to send in place of a key, since OpenAI's SDK needs one and litellm would look for another."""
+    provider = endpoint.provider
+    credentials = endpoint.credentials
     if provider.name in ("ollama", "local"):
         return None
     if provider.has_own_credentials and credentials.providers_own:
         return None
-    return None if credentials.has_params and provider.name not in PROVIDERS else "none"
+    if credentials.has_params and provider.name not in PROVIDERS:
+        return None
+    return "none"

@@ -8,13 +8,16 @@ from wakeline.providers.endpoint import Endpoint
 from wakeline.providers.protocol import Describe, Facts, ModelError
 from wakeline.providers.worker import chatgpt, embedded
 
+_PRICED_TOKENS = 1_000_000  # Config's prices are for this many.
+
 
 def entry(endpoint: Endpoint) -> Json:
-    if endpoint.provider.free:  # litellm would ask the server at its default address
+    """Return what litellm lists for a model, which is empty if it lists nothing."""
+    if endpoint.provider.free:  # litellm would ask the server at its default address.
         return {}
     try:
         return dict(litellm.get_model_info(endpoint.model, endpoint.provider.route))
-    except Exception:  # a plain Exception is how it says "not listed"
+    except Exception:  # A plain Exception is how it says "not listed".
         return {}
 
 
@@ -23,37 +26,45 @@ async def describe(request: Describe) -> Facts:
     if endpoint.provider.name == "local":
         return await embedded.prepare(endpoint.model)
     if endpoint.provider.name not in PROVIDERS:
-        try:
-            litellm.get_llm_provider(f"{endpoint.provider.route}/{endpoint.model}")
-        except litellm.BadRequestError:
-            raise ModelError(
-                "no_provider",
-                f"No provider is called {endpoint.provider.name!r}. Use one of {', '.join(PROVIDERS)}, "
-                "one of litellm's, or an endpoint named in config.json.",
-            ) from None
-    if endpoint.sign_in:  # or looking it up would renew the token, in place and without our lock
+        _check_that_litellm_knows(endpoint)
+    if endpoint.sign_in:  # Otherwise looking the model up would renew the token, in place and without our lock.
         await chatgpt.access_token(endpoint)
-    if not (listed := entry(endpoint)):
+    listed = entry(endpoint)
+    if not listed:
         return Facts()
     return Facts(
-        listed.get("max_input_tokens"),
-        listed.get("supports_function_calling"),
-        bool(listed.get("supports_vision")),
-        bool(listed.get("supports_reasoning")),
+        window=listed.get("max_input_tokens"),
+        native_tools=listed.get("supports_function_calling"),
+        vision=bool(listed.get("supports_vision")),
+        reasoning=bool(listed.get("supports_reasoning")),
     )
 
 
-def cost_usd(endpoint: Endpoint, usage: "litellm.Usage", cached_tokens: int) -> float | None:
+def _check_that_litellm_knows(endpoint: Endpoint) -> None:
+    try:
+        litellm.get_llm_provider(f"{endpoint.provider.route}/{endpoint.model}")
+    except litellm.BadRequestError:
+        raise ModelError(
+            "no_provider",
+            f"No provider is called {endpoint.provider.name!r}. Use one of {', '.join(PROVIDERS)}, "
+            "one of litellm's, or an endpoint named in config.json.",
+        ) from None
+
+
+def cost_usd(endpoint: Endpoint, usage: "litellm.Usage", cached_tokens: int = 0) -> float | None:
+    """Return what a call cost, or None if no price is known."""
     if price := endpoint.declared.get("price"):
-        per_million = (
-            (usage.prompt_tokens - cached_tokens) * price.get("input", 0)
-            + cached_tokens * price.get("cachedInput", price.get("input", 0))
+        input_price = price.get("input", 0)
+        total = (
+            (usage.prompt_tokens - cached_tokens) * input_price
+            + cached_tokens * price.get("cachedInput", input_price)
             + usage.completion_tokens * price.get("output", 0)
         )
-        return float(per_million / 1e6)
+        return float(total / _PRICED_TOKENS)
     if endpoint.provider.free or endpoint.sign_in:
         return 0.0
-    if endpoint.provider.name == "openrouter" and (billed := getattr(usage, "cost", None)) is not None:
+    billed = getattr(usage, "cost", None)
+    if endpoint.provider.name == "openrouter" and billed is not None:
         return float(billed)
     if not entry(endpoint):
         return None

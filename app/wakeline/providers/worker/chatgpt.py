@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-from collections.abc import Callable
 from typing import Any
 
 from litellm.llms.chatgpt import authenticator, common_utils
@@ -11,16 +10,23 @@ from litellm.llms.chatgpt import authenticator, common_utils
 from wakeline.config.files import locked, write_private
 from wakeline.core.text import one_line
 from wakeline.providers.endpoint import Endpoint, SignInPlace
-from wakeline.providers.protocol import DeviceCode, ModelError, SignedIn
+from wakeline.providers.protocol import DeviceCode, ModelError, OnNews, SignedIn
 
-_ADDRESSES = ("AUTH_BASE", "DEVICE_CODE_URL", "DEVICE_TOKEN_URL", "DEVICE_VERIFY_URL", "OAUTH_TOKEN_URL")
+# These are the names of litellm's constants that hold the addresses of the sign-in.
+_ADDRESSES = (
+    "CHATGPT_AUTH_BASE",
+    "CHATGPT_DEVICE_CODE_URL",
+    "CHATGPT_DEVICE_TOKEN_URL",
+    "CHATGPT_DEVICE_VERIFY_URL",
+    "CHATGPT_OAUTH_TOKEN_URL",
+)
 
 
 def point_litellm_at(place: SignInPlace) -> None:
-    """It makes authenticators of its own, even to look up a model."""
+    """Tell litellm where the sign-in is, since it makes authenticators of its own, even to look up a model."""
     os.environ |= {"CHATGPT_TOKEN_DIR": str(place.file.parent), "CHATGPT_AUTH_FILE": place.file.name}
     real = common_utils.CHATGPT_AUTH_BASE
-    for name in (f"CHATGPT_{name}" for name in _ADDRESSES):
+    for name in _ADDRESSES:
         setattr(authenticator, name, getattr(common_utils, name).replace(real, place.address or real))
 
 
@@ -30,17 +36,17 @@ class _Authenticator(authenticator.Authenticator):  # type: ignore[misc]
         self._place = place
 
     def _write_auth_file(self, data: Any) -> None:
-        """litellm's own is rewritten in place, where anyone can read it."""
+        """Write the tokens privately. litellm would rewrite the file in place, where anyone can read it."""
         write_private(self._place.file, json.dumps(data).encode())
 
 
-async def sign_in(endpoint: Endpoint, tell: Callable[[object], None]) -> SignedIn:
-    """Step by step, since litellm's own way prints the code, and works only on a main thread that it can hold."""
+async def sign_in(endpoint: Endpoint, on_news: OnNews) -> SignedIn:
+    """Sign in step by step. litellm's own way prints the code, and works only on a main thread that it can hold."""
     assert endpoint.sign_in
     steps = _Authenticator(endpoint.sign_in)
     try:
         device = await asyncio.to_thread(steps._request_device_code)
-        tell(DeviceCode(authenticator.CHATGPT_DEVICE_VERIFY_URL, device["user_code"]))
+        on_news(DeviceCode(authenticator.CHATGPT_DEVICE_VERIFY_URL, device["user_code"]))
         try:
             code = await asyncio.to_thread(steps._poll_for_authorization_code, device)
         finally:
@@ -48,18 +54,21 @@ async def sign_in(endpoint: Endpoint, tell: Callable[[object], None]) -> SignedI
         tokens = await asyncio.to_thread(steps._exchange_code_for_tokens, code)
         steps._write_auth_file(steps._build_auth_record(tokens))
     except (common_utils.ChatGPTAuthError, OSError) as error:
-        raise ModelError("final", f"Signing in failed ({one_line(str(error).partition(chr(10))[0], 200)}).") from None
+        first_line = str(error).partition("\n")[0]
+        raise ModelError("final", f"Signing in failed ({one_line(first_line, 200)}).") from None
     return SignedIn()
 
 
 async def access_token(endpoint: Endpoint) -> str:
-    def fresh(place: SignInPlace) -> str:
+    """Return the access token, renewing it first if it has expired."""
+
+    def read_or_renew(place: SignInPlace) -> str:
         with locked(place.file.with_suffix(".lock")):  # A refresh token works once, whichever process uses it.
             return str(_Authenticator(place).get_access_token())
 
     assert endpoint.sign_in
     try:
-        return await asyncio.to_thread(fresh, endpoint.sign_in)
+        return await asyncio.to_thread(read_or_renew, endpoint.sign_in)
     except common_utils.ChatGPTAuthError:
         raise ModelError(
             "final", f"The sign-in could not be renewed. Check your network, or: {endpoint.how_to_get_in}"

@@ -16,7 +16,7 @@ from wakeline.core.values import Json
 from wakeline.providers.protocol import Facts, FailureKind, ModelError, Sent
 from wakeline.providers.worker import wire
 
-_runners: dict[str, Any] = {}  # at most one: each takes gigabytes
+_runners: dict[str, Any] = {}  # It holds at most one, since each takes gigabytes.
 _QUANTISE_ABOVE_BYTES = 1_000_000_000
 
 
@@ -30,6 +30,7 @@ async def prepare(model: str) -> Facts:
 
 
 async def _runner(model: str) -> Any:
+    """Return the loaded model, downloading and loading it first if need be."""
     if model in _runners:
         return _runners[model]
     if not find_spec("mistralrs"):
@@ -38,19 +39,20 @@ async def _runner(model: str) -> Any:
 
     from wakeline.providers.worker.download import model_folder
 
-    tell = wire.current.get().tell
-    folder = await model_folder(model, tell)
-    tell(Progress("Loading the model"))
+    on_news = wire.current.get().on_news
+    folder = await model_folder(model, on_news)
+    on_news(Progress("Loading the model"))
     _runners.clear()
     try:
         # Loading holds the interpreter, so a thread would gain nothing.
-        if sum(file.stat().st_size for file in folder.glob("*.safetensors")) > _QUANTISE_ABOVE_BYTES:
+        weight_bytes = sum(file.stat().st_size for file in folder.glob("*.safetensors"))
+        if weight_bytes > _QUANTISE_ABOVE_BYTES:
             _runners[model] = Runner(Which.Plain(str(folder)), in_situ_quant="Q8_0")
         else:
             _runners[model] = Runner(Which.Plain(str(folder), dtype=ModelDType.F32))
     except Exception as error:
         raise ModelError("final", f"{model} could not be loaded ({one_line(str(error), 200)}). Try another.") from None
-    tell(Progress(""))
+    on_news(Progress(""))
     return _runners[model]
 
 
@@ -59,20 +61,14 @@ class _Embedded(litellm.CustomLLM):  # type: ignore[misc]
         self, model: str, messages: list[Json], optional_params: Json, **_: Any
     ) -> AsyncIterator[Json]:
         runner = await _runner(model)
-        sampling: Json = {
-            key: optional_params[key] for key in ("max_tokens", "temperature", "top_p") if key in optional_params
-        }
-        plain = [{"role": message["role"], "content": message["content"]} for message in messages]
-        request: Json = {"model": "default", "stream": True, "temperature": 0.1, **sampling, "messages": plain}
-        if wanted := optional_params.get("response_format"):
-            request |= {"grammar_type": "json_schema", "grammar": json.dumps(wanted["json_schema"]["schema"])}
+        request = _request(messages, optional_params)
         exchange = wire.current.get()
-        body = json.dumps(request, ensure_ascii=False).encode()
-        exchange.sent = body
-        exchange.tell(Sent(f"local:{model}", body))
+        exchange.sent = json.dumps(request, ensure_ascii=False).encode()
+        exchange.on_news(Sent(f"local:{model}", exchange.sent))
 
-        loop, stopped = asyncio.get_running_loop(), threading.Event()
-        pieces: asyncio.Queue[Json | Exception | None] = asyncio.Queue()
+        loop = asyncio.get_running_loop()
+        stopped = threading.Event()
+        pieces: asyncio.Queue[Json | Exception | None] = asyncio.Queue()  # None marks the end.
 
         def generate() -> None:
             from mistralrs import ChatCompletionRequest
@@ -91,16 +87,33 @@ class _Embedded(litellm.CustomLLM):  # type: ignore[misc]
         try:
             while piece := await pieces.get():
                 if isinstance(piece, Exception):
-                    words = one_line(str(piece), 200).rstrip(".")
-                    kind: FailureKind = "too_long" if "length" in words or "too long" in words else "final"
-                    raise ModelError(kind, f"The embedded model failed ({words}).")
+                    raise _failure(piece)
                 yield piece
         finally:
             stopped.set()
 
 
+def _request(messages: list[Json], params: Json) -> Json:
+    """Turn litellm's request into that of mistral.rs."""
+    request: Json = {"model": "default", "stream": True, "temperature": 0.1}
+    request |= {name: params[name] for name in ("max_tokens", "temperature", "top_p") if name in params}
+    request["messages"] = [{"role": message["role"], "content": message["content"]} for message in messages]
+    if response_format := params.get("response_format"):
+        request["grammar_type"] = "json_schema"
+        request["grammar"] = json.dumps(response_format["json_schema"]["schema"])
+    return request
+
+
+def _failure(error: Exception) -> ModelError:
+    cause = one_line(str(error), 200).rstrip(".")
+    kind: FailureKind = "too_long" if "length" in cause or "too long" in cause else "final"
+    return ModelError(kind, f"The embedded model failed ({cause}).")
+
+
 def _piece(chunk: Any) -> Json:
-    choice, usage = chunk.choices[0], chunk.usage
+    """Turn a chunk of mistral.rs into one of litellm's."""
+    choice = chunk.choices[0]
+    usage = chunk.usage
     counts = {name: getattr(usage, name, 0) for name in ("prompt_tokens", "completion_tokens", "total_tokens")}
     return {
         "text": choice.delta.content or "",

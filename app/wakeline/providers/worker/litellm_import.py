@@ -8,7 +8,7 @@ from typing import NoReturn
 
 
 def load() -> Callable[[socket], NoReturn]:
-    """Gives the function that serves a connection."""
+    """Import litellm, and return the function that serves a connection."""
     # Otherwise importing litellm loads the workspace's .env files and reaches the network.
     os.environ |= {
         "LITELLM_MODE": "PRODUCTION",

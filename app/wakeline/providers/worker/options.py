@@ -3,34 +3,33 @@
 import re
 
 from wakeline.core.values import SMALL_WINDOW, Json
+from wakeline.providers.endpoint import Endpoint
 from wakeline.providers.protocol import Complete
 from wakeline.providers.worker.access import access_options
 from wakeline.providers.worker.exchange import TIMEOUT
 
-_MARKER_ROUTES = ("anthropic", "openrouter", "bedrock", "vertex_ai")
+_ROUTES_TO_CLAUDE = ("openrouter", "bedrock", "vertex_ai")
 _TASK_BUDGET_BETA = "task-budgets-2026-03-13"
 
 
 def call_options(request: Complete) -> Json:
-    endpoint, provider = request.endpoint, request.endpoint.provider
+    """Return the arguments for a request. Config's params overrule ours, and a flow node's overrule both."""
+    endpoint = request.endpoint
+    provider = endpoint.provider
     options: Json = {
-        # ChatGPT speaks only the Responses API, which litellm would use only for the models that it lists.
-        "model": f"{provider.route}/{'responses/' * provider.signs_in}{endpoint.model}",
+        "model": _litellm_name(endpoint),
         "messages": _with_cache_markers(request.messages) if _wants_markers(request) else request.messages,
         **access_options(endpoint),
         "stream": True,
         "stream_options": {"include_usage": True},
         "timeout": TIMEOUT.read,
     }
-    if request.tools and (provider.signs_in or re.match(r"gpt-\d", endpoint.model)):
-        # The Responses API is strict unless told not to be, and its models then fill in every optional argument.
-        options["tools"] = [each | {"function": each["function"] | {"strict": False}} for each in request.tools]
-    elif request.tools:
-        options["tools"] = request.tools
+    if request.tools:
+        options["tools"] = _tools(request)
     if request.effort:
         options["reasoning_effort"] = "none" if request.effort == "off" else request.effort
         if endpoint.compatible or provider.name in ("lmstudio", "openrouter"):
-            options["allowed_openai_params"] = ["reasoning_effort"]  # litellm drops it for a model it does not know
+            options["allowed_openai_params"] = ["reasoning_effort"]  # litellm drops it for a model it does not know.
     if provider.name in ("ollama", "local"):
         # A small model that starts repeating itself never stops.
         options["max_tokens"] = request.short_reply_tokens or request.window // 2
@@ -42,29 +41,53 @@ def call_options(request: Complete) -> Json:
     if provider.name == "openai" and request.prompt_cache != "off" and not endpoint.compatible:
         options["prompt_cache_key"] = request.session_id
     if provider.name == "anthropic" and request.task_budget_tokens:
-        options["output_config"] = {"task_budget": {"type": "tokens", "total": request.task_budget_tokens}}
-        if request.effort not in (None, "off"):  # ours replaces the object in which litellm would have put it
-            options["output_config"]["effort"] = request.effort
-        betas = [options["extra_headers"].get("anthropic-beta"), _TASK_BUDGET_BETA]
-        options["extra_headers"]["anthropic-beta"] = ",".join(filter(None, betas))
-    params: Json = endpoint.declared.get("params", {})
-    return options | params | request.sampling
+        _add_task_budget(options, request)
+    return options | endpoint.declared.get("params", {}) | request.sampling
+
+
+def _litellm_name(endpoint: Endpoint) -> str:
+    if endpoint.provider.signs_in:
+        # ChatGPT speaks only the Responses API, which litellm would use only for the models that it lists.
+        return f"{endpoint.provider.route}/responses/{endpoint.model}"
+    return f"{endpoint.provider.route}/{endpoint.model}"
+
+
+def _tools(request: Complete) -> list[Json]:
+    endpoint = request.endpoint
+    if endpoint.provider.signs_in or re.match(r"gpt-\d", endpoint.model):
+        # The Responses API is strict unless told not to be, and its models then fill in every optional argument.
+        return [tool | {"function": tool["function"] | {"strict": False}} for tool in request.tools]
+    return request.tools
+
+
+def _add_task_budget(options: Json, request: Complete) -> None:
+    options["output_config"] = {"task_budget": {"type": "tokens", "total": request.task_budget_tokens}}
+    if request.effort not in (None, "off"):  # Ours replaces the object in which litellm would have put the effort.
+        options["output_config"]["effort"] = request.effort
+    headers = options["extra_headers"]
+    other_betas = headers.get("anthropic-beta")
+    headers["anthropic-beta"] = f"{other_betas},{_TASK_BUDGET_BETA}" if other_betas else _TASK_BUDGET_BETA
 
 
 def _wants_markers(request: Complete) -> bool:
-    if request.prompt_cache != "auto":
-        return request.prompt_cache == "on" and request.endpoint.provider.name != "gemini"  # it would bill storage
-    route = request.endpoint.provider.route
-    return route == "anthropic" or (route in _MARKER_ROUTES and "claude" in request.endpoint.model)
+    endpoint = request.endpoint
+    if request.prompt_cache == "off":
+        return False
+    if request.prompt_cache == "on":
+        return endpoint.provider.name != "gemini"  # Gemini would bill for the storage.
+    route = endpoint.provider.route
+    return route == "anthropic" or (route in _ROUTES_TO_CLAUDE and "claude" in endpoint.model)
 
 
 def _with_cache_markers(messages: list[Json]) -> list[Json]:
-    """On the system prompt and on the end, where the next request will find this one's cache."""
+    """Mark the system prompt and the last message, where the next request will find this one's cache."""
+    ends = (0, len(messages) - 1)
+    return [_marked(message) if index in ends else message for index, message in enumerate(messages)]
 
-    def marked(message: Json) -> Json:
-        marker = {"cache_control": {"type": "ephemeral"}}
-        if isinstance(message["content"], list):
-            return message | {"content": [*message["content"][:-1], message["content"][-1] | marker]}
-        return message | marker
 
-    return [marked(each) if at in (0, len(messages) - 1) else each for at, each in enumerate(messages)]
+def _marked(message: Json) -> Json:
+    marker = {"cache_control": {"type": "ephemeral"}}
+    if isinstance(message["content"], list):
+        *earlier, last = message["content"]
+        return message | {"content": [*earlier, last | marker]}
+    return message | marker

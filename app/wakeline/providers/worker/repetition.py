@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from wakeline.core.values import Json
 
-# How many characters may pass with nothing new in them.
+# So many characters may pass with nothing new in them.
 _PROSE_ALLOWANCE = 20_000
 _DATA_ALLOWANCE = 80_000
 _LARGEST_ALLOWANCE = 400_000  # About the most that any model writes in one reply.
@@ -19,7 +19,9 @@ _COUNTING_FACTOR = 4  # Lines that differ in their numbers get this many times a
 _AT_THE_LENGTH_LIMIT = 2000  # This is enough where the reply has shown that it does not end by itself.
 
 _STALE_AFTER = 5  # occurrences of a passage
-_LONGEST_PASSAGE = 400
+_LONGEST_PASSAGE = 400  # characters
+_LETTERS_IN_PROSE = 0.75  # At least this share of the characters of prose are letters, not counting spaces.
+_RECENT_USER_MESSAGES = 5
 # A line, in text or in a JSON string, or a sentence. Failing that, about 200 characters that end with a word.
 _PASSAGE = re.compile(r".{0,199}?(?:\n|\\n|[.!?] |[。！？])|.{200,399}?\W|.{400}", re.DOTALL)
 _NUMBER = re.compile(r"\d+")
@@ -42,7 +44,9 @@ class _StaleRun:
             self.passages.add(passage)
             self.characters += characters
         else:
-            self.passages, self.characters, self.allowance = set(), 0, _PROSE_ALLOWANCE
+            self.passages = set()
+            self.characters = 0
+            self.allowance = _PROSE_ALLOWANCE
 
 
 class RepetitionWatch:
@@ -50,58 +54,72 @@ class RepetitionWatch:
 
     def __init__(self, messages: Sequence[Json], *, is_data: bool = False) -> None:
         self.is_endless = False
-        self.fresh_characters = 0  # up to the end of the last passage that was new
+        self.fresh_characters = 0  # This counts up to the end of the last passage that was new.
         self._messages = messages
         self._is_data = is_data
         self._in_code_block = False
         self._unread = ""
         self._characters = 0
-        self._exact, self._but_for_numbers = _StaleRun(), _StaleRun()
+        self._exact = _StaleRun()
+        self._ignoring_numbers = _StaleRun()
 
     def feed(self, text: str) -> None:
-        text, at = self._unread + text, 0
-        while len(text) - at >= _LONGEST_PASSAGE and not self.is_endless:
-            passage = _PASSAGE.match(text, at)
+        text = self._unread + text
+        position = 0
+        while len(text) - position >= _LONGEST_PASSAGE and not self.is_endless:
+            passage = _PASSAGE.match(text, position)
             assert passage
             self._add(passage[0])
-            at = passage.end()
-        self._unread = text[at:]
+            position = passage.end()
+        self._unread = text[position:]
 
     def reach_length_limit(self) -> None:
         """Take note that only the model's limit ended the reply."""
-        runs = [self._exact, self._but_for_numbers] if self._is_prose(self._but_for_numbers) else [self._exact]
-        self.is_endless |= any(run.characters > max(_AT_THE_LENGTH_LIMIT, self._asked_for(run)) for run in runs)
+        runs = [self._exact]
+        if self._is_prose(self._ignoring_numbers):
+            runs.append(self._ignoring_numbers)
+        if any(run.characters > max(_AT_THE_LENGTH_LIMIT, self._length_asked_for(run)) for run in runs):
+            self.is_endless = True
 
     def _add(self, text: str) -> None:
         passage = text.strip()
         if passage.startswith("```"):
             self._in_code_block = not self._in_code_block
-        shape = _NUMBER.sub("0", passage)
+        without_numbers = _NUMBER.sub("0", passage)
         self._exact.add(passage, len(text))
-        self._but_for_numbers.add(shape, len(text))
+        self._ignoring_numbers.add(without_numbers, len(text))
         self._characters += len(text)
-        if self._but_for_numbers.seen[shape] == 1:
+        if self._ignoring_numbers.seen[without_numbers] == 1:
             self.fresh_characters = self._characters
-        for run, factor in ((self._exact, 1), (self._but_for_numbers, _COUNTING_FACTOR)):
-            if run.characters > run.allowance:  # Only now is it worth looking for a reason.
-                usual = _PROSE_ALLOWANCE if self._is_prose(run) and not self._is_copied(run) else _DATA_ALLOWANCE
-                run.allowance = min(max(usual * factor, self._asked_for(run)), _LARGEST_ALLOWANCE)
-                self.is_endless |= run.characters > run.allowance
+        self._judge(self._exact, factor=1)
+        self._judge(self._ignoring_numbers, factor=_COUNTING_FACTOR)
+
+    def _judge(self, run: _StaleRun, *, factor: int) -> None:
+        """Once a run has used its allowance, look for a reason to allow more. Without one, the reply is endless."""
+        if run.characters <= run.allowance:
+            return
+        usual = _PROSE_ALLOWANCE if self._is_prose(run) and not self._is_copied(run) else _DATA_ALLOWANCE
+        deserved = max(usual * factor, self._length_asked_for(run))
+        run.allowance = min(deserved, _LARGEST_ALLOWANCE)
+        if run.characters > run.allowance:
+            self.is_endless = True
 
     def _is_prose(self, run: _StaleRun) -> bool:
         if self._is_data or self._in_code_block or any(map(_COLUMNS.search, run.passages)):
             return False
-        printed = "".join("".join(run.passages).split())
-        return sum(map(str.isalpha, printed)) >= 0.75 * len(printed)
+        visible = [character for passage in run.passages for character in passage if not character.isspace()]
+        letters = [character for character in visible if character.isalpha()]
+        return len(letters) >= _LETTERS_IN_PROSE * len(visible)
 
     def _is_copied(self, run: _StaleRun) -> bool:
+        """Tell whether the repeated text comes from the user or from a tool."""
         longest = max(run.passages, key=len)
-        given = (str(each["content"]) for each in self._messages if each["role"] in ("user", "tool"))
-        return bool(longest) and any(longest in text for text in given)
+        sources = (str(message["content"]) for message in self._messages if message["role"] in ("user", "tool"))
+        return bool(longest) and any(longest in source for source in sources)
 
-    def _asked_for(self, run: _StaleRun) -> int:
-        """Give the length of twice as many repeats as the user's latest messages ask for, as in "500 times"."""
-        latest = [each["content"] for each in self._messages if each["role"] == "user"][-5:]
-        found = _ASKED_COUNT.findall("\n".join(text for text in latest if isinstance(text, str)))
-        times = max((int(number.replace(",", "")) for number in found), default=0)
+    def _length_asked_for(self, run: _StaleRun) -> int:
+        """Return the length of twice as many repeats as the user's latest messages ask for, as in "500 times"."""
+        from_user = [message["content"] for message in self._messages if message["role"] == "user"]
+        recent = "\n".join(content for content in from_user[-_RECENT_USER_MESSAGES:] if isinstance(content, str))
+        times = max((int(number.replace(",", "")) for number in _ASKED_COUNT.findall(recent)), default=0)
         return 2 * times * sum(len(passage) + 1 for passage in run.passages)

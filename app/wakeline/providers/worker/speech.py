@@ -18,15 +18,16 @@ def _options(endpoint: Endpoint) -> Json:
 
 
 async def transcribe(request: Transcribe) -> str:
-    name = "sound." + request.media_type.removeprefix("audio/").replace("mpeg", "mp3")  # Servers go by that.
-    options = _options(request.endpoint) | ({"language": request.language} if request.language else {})
-    response = await litellm.atranscription(file=(name, request.sound, request.media_type), **options)
+    extension = request.media_type.removeprefix("audio/").replace("mpeg", "mp3")  # Servers tell the format by this.
+    options = _options(request.endpoint)
+    if request.language:
+        options["language"] = request.language
+    response = await litellm.atranscription(file=(f"sound.{extension}", request.sound, request.media_type), **options)
     return str(response.text or "")
 
 
 async def speak(request: Speak) -> bytes:
     voice = request.voice or request.endpoint.declared.get("params", {}).get("voice", "alloy")
     options = _options(request.endpoint)
-    return bytes(
-        (await litellm.aspeech(input=request.text, voice=voice, response_format=request.format, **options)).content
-    )
+    response = await litellm.aspeech(input=request.text, voice=voice, response_format=request.format, **options)
+    return bytes(response.content)

@@ -1,7 +1,7 @@
 """Telling reasoning from the answer when a model writes it inline, between <think> tags."""
 
 import re
-from typing import Literal
+from enum import Enum, auto
 
 from wakeline.core.live import ReplyGrew
 
@@ -13,6 +13,14 @@ _ENDS_A_SENTENCE = re.compile(r"[^\d\s][.!?。！？] +$")
 _MOST_MENTIONS = 20  # Each is judged by all the text before it, so there must be an end to them.
 
 
+class _Phase(Enum):
+    START = auto()  # Too little has come to tell whether the reply begins with a tag.
+    THINKING = auto()
+    UNSURE = auto()  # There was no opening tag, but a closing one may still come.
+    JUST_CLOSED = auto()  # The reasoning has ended, and only blank space has followed.
+    ANSWERING = auto()
+
+
 class ThinkTags:
     """Splits a streamed reply into its reasoning and its answer.
 
@@ -21,79 +29,103 @@ class ThinkTags:
     """
 
     def __init__(self) -> None:
-        self._phase: Literal["opening", "thinking", "unsure", "closed", "answering"] = "opening"
-        self._held = ""  # may turn out to be a tag
-        self._passed_on: list[str] = []  # while it was unsure
-        self._mentions = 0
+        self._phase = _Phase.START
+        self._held = ""  # This may turn out to be a tag.
+        self._passed_on: list[str] = []  # This was given as the answer while we were unsure.
+        self._mentions = 0  # So many closing tags were only mentioned in the text.
         self.expects_lone_tag = True
 
     def feed(self, piece: str) -> ReplyGrew:
-        text, self._held = self._held + piece, ""
-        if self._phase == "opening":
-            if text.lstrip().startswith(_OPEN):
-                self._phase, text = "thinking", text.lstrip().removeprefix(_OPEN)
-            elif _OPEN.startswith(text.lstrip()):
-                self._held, text = text, ""
-            else:
-                self._phase = "unsure" if self.expects_lone_tag else "answering"
-        if self._phase == "unsure":
+        text = self._take_held() + piece
+        if self._phase is _Phase.START:
+            text = self._read_start(text)
+        if self._phase is _Phase.UNSURE:
             return self._look_for_lone_tag(text)
-        reasoning = ""
-        if self._phase == "thinking":
-            reasoning, closed, text = text.partition(_CLOSE)
-            if closed:
-                self._phase = "closed"
-            else:
-                reasoning = self._hold_start_of_tag(reasoning)
-        return ReplyGrew(self._answer(text), reasoning)
+        if self._phase is _Phase.THINKING:
+            return self._read_reasoning(text)
+        return ReplyGrew(self._answer(text))
 
     def flush(self) -> ReplyGrew:
-        held, self._held = self._held, ""
-        if self._phase == "thinking":
+        """Return what is still held back when the reply ends."""
+        held = self._take_held()
+        if self._phase is _Phase.THINKING:
             return ReplyGrew(reasoning=held)
-        if held.startswith(_CLOSE) and (reasoning := "".join(self._passed_on)).strip():
-            return ReplyGrew(reasoning=reasoning, replaces=True)
+        passed_on = "".join(self._passed_on)
+        if held.startswith(_CLOSE) and passed_on.strip():
+            return ReplyGrew(reasoning=passed_on, replaces=True)
         return ReplyGrew(held)
+
+    def _take_held(self) -> str:
+        held = self._held
+        self._held = ""
+        return held
+
+    def _read_start(self, text: str) -> str:
+        """Choose the next phase, if there is enough text to tell, and return the text that is left for it."""
+        start = text.lstrip()
+        if start.startswith(_OPEN):
+            self._phase = _Phase.THINKING
+            return start.removeprefix(_OPEN)
+        if _OPEN.startswith(start):
+            self._held = text
+            return ""
+        self._phase = _Phase.UNSURE if self.expects_lone_tag else _Phase.ANSWERING
+        return text
+
+    def _read_reasoning(self, text: str) -> ReplyGrew:
+        reasoning, closing_tag, rest = text.partition(_CLOSE)
+        if not closing_tag:
+            return ReplyGrew(reasoning=self._hold_start_of_tag(reasoning))
+        self._phase = _Phase.JUST_CLOSED
+        return ReplyGrew(self._answer(rest), reasoning)
 
     def _answer(self, text: str) -> str:
         """Leave out the blank lines between the reasoning and the answer."""
-        if self._phase == "closed" and (text := text.lstrip()):
-            self._phase = "answering"
+        if self._phase is _Phase.JUST_CLOSED:
+            text = text.lstrip()
+            if text:
+                self._phase = _Phase.ANSWERING
         return text
 
     def _hold_start_of_tag(self, text: str) -> str:
+        """Hold back an ending that may grow into a closing tag, and return the rest."""
         start = text.rfind("<")
-        if start >= 0 and _CLOSE.startswith(text[start:]):
-            text, self._held = text[:start], text[start:]
-        return text
+        if start < 0 or not _CLOSE.startswith(text[start:]):
+            return text
+        self._held = text[start:]
+        return text[:start]
 
     def _look_for_lone_tag(self, text: str) -> ReplyGrew:
-        at = text.find(_CLOSE)
-        while at >= 0 and self._mentions < _MOST_MENTIONS:
-            before, after = "".join(self._passed_on) + text[:at], text[at + len(_CLOSE) :]
+        tag_start = text.find(_CLOSE)
+        while tag_start >= 0 and self._mentions < _MOST_MENTIONS:
+            before = "".join(self._passed_on) + text[:tag_start]
+            after = text[tag_start + len(_CLOSE) :]
             if _may_be_whole_reasoning(before):
                 if after in ("", " "):  # What follows will tell.
-                    self._passed_on.append(text[:at])
-                    self._held = text[at:]
-                    return ReplyGrew(text[:at])
+                    self._held = text[tag_start:]
+                    return self._pass_on(text[:tag_start])
                 if _begins_an_answer(before, after):
-                    self._phase = "closed"
-                    return ReplyGrew(self._answer(after), before, replaces=True)
+                    self._phase = _Phase.JUST_CLOSED
+                    return ReplyGrew(self._answer(after), reasoning=before, replaces=True)
             self._mentions += 1
-            at = text.find(_CLOSE, at + 1)
+            tag_start = text.find(_CLOSE, tag_start + 1)
         if not text.endswith(_CLOSE):
             text = self._hold_start_of_tag(text)
+        return self._pass_on(text)
+
+    def _pass_on(self, text: str) -> ReplyGrew:
         self._passed_on.append(text)
         return ReplyGrew(text)
 
 
 def _may_be_whole_reasoning(before: str) -> bool:
-    """Say whether a closing tag after this text stands apart, and not in code, a quotation or a sentence."""
+    """Tell whether a closing tag after this text stands apart, and not in code, a quotation or a sentence."""
     prose = _CLOSED_CODE.sub("code", before)
     line = prose.rpartition("\n")[2]
     if _OPENS_OTHER_TEXT.search(prose) or prose.rstrip().endswith(":"):
         return False
-    if "`" in line or line.count('"') % 2 or line.count("**") % 2:
+    is_in_quotes_or_bold = line.count('"') % 2 == 1 or line.count("**") % 2 == 1
+    if "`" in line or is_in_quotes_or_bold:
         return False
     if not line.strip():
         return len(line.expandtabs(4)) < 4  # More would make it a code block.
@@ -103,12 +135,15 @@ def _may_be_whole_reasoning(before: str) -> bool:
 
 
 def _begins_an_answer(before: str, after: str) -> bool:
-    """Say whether the text after a closing tag starts afresh, and does not carry on a sentence about the tag."""
+    """Tell whether the text after a closing tag starts afresh, and does not carry on a sentence about the tag."""
     first = after.removeprefix(" ")[0]
     if first in ",.;:)]}>":
         return False
     if after.startswith(" "):
         return not first.islower()
     # Chinese and Japanese put no spaces round a word in mid-sentence.
-    neighbours = before[-1:] + first
-    return not (len(neighbours) == 2 and all(each.isalpha() and not each.isascii() for each in neighbours))
+    return not (_is_non_ascii_letter(before[-1:]) and _is_non_ascii_letter(first))
+
+
+def _is_non_ascii_letter(character: str) -> bool:
+    return character.isalpha() and not character.isascii()

@@ -12,43 +12,53 @@ from wakeline.core.errors import WakelineError
 from wakeline.providers.protocol import Sent
 from wakeline.providers.worker.exchange import TIMEOUT, Exchange
 
-current: ContextVar[Exchange] = ContextVar("exchange")
+current: ContextVar[Exchange] = ContextVar("exchange")  # Each job's task has its own.
+
+_FIELDS_OF_A_MODEL_CALL = (b'"messages"', b'"contents"', b'"input"', b'name="file"')
 
 
 def _is_model_call(request: httpx.Request) -> bool:
-    """Signing in to a cloud also posts, and its body is a secret."""
-    return request.method == "POST" and any(
-        key in request.content for key in (b'"messages"', b'"contents"', b'"input"', b'name="file"')
-    )
+    """Tell a call to a model from a sign-in to a cloud, which also posts, and whose body is a secret."""
+    return request.method == "POST" and any(field in request.content for field in _FIELDS_OF_A_MODEL_CALL)
 
 
 async def _on_request(request: httpx.Request) -> None:
     await request.aread()
-    if (exchange := current.get(None)) and _is_model_call(request):
-        exchange.url = str(request.url.copy_with(query=None, userinfo=b""))  # Gemini's key travels in the query
+    exchange = current.get(None)
+    if exchange and _is_model_call(request):
+        exchange.url = str(request.url.copy_with(query=None, userinfo=b""))  # Gemini's key travels in the query.
         exchange.sent = request.content
-        exchange.tell(Sent(exchange.url, request.content))
+        exchange.on_news(Sent(exchange.url, request.content))
 
 
 def _refuse_to_leave(response: httpx.Response) -> None:
     """Stop a redirect to another server, which would get the conversation and keys such as x-api-key."""
     if not response.has_redirect_location:
         return
-    here = response.request.url
-    there = here.join(response.headers["location"])
-    is_upgrade = (here.scheme, here.port, there.scheme, there.port) == ("http", None, "https", None)
-    if there.host == here.host and (is_upgrade or (there.scheme, there.port) == (here.scheme, here.port)):
-        return
-    source, target = (f"{url.scheme}://{url.netloc.decode()}" for url in (here, there))
-    raise WakelineError(
-        f"{source} redirects to {target}, and nothing was sent there. If you trust that server, configure its address "
-        "with its key, and give it as --base-url."
-    )
+    source = response.request.url
+    target = source.join(response.headers["location"])
+    if not _is_same_server(source, target):
+        raise WakelineError(
+            f"{_origin(source)} redirects to {_origin(target)}, and nothing was sent there. If you trust that server, "
+            "configure its address with its key, and give it as --base-url."
+        )
+
+
+def _is_same_server(source: httpx.URL, target: httpx.URL) -> bool:
+    if source.host != target.host or source.port != target.port:
+        return False
+    is_upgrade = source.scheme == "http" and target.scheme == "https" and source.port is None
+    return source.scheme == target.scheme or is_upgrade
+
+
+def _origin(url: httpx.URL) -> str:
+    return f"{url.scheme}://{url.netloc.decode()}"
 
 
 async def _on_response(response: httpx.Response) -> None:
     _refuse_to_leave(response)
-    if (exchange := current.get(None)) and _is_model_call(response.request):
+    exchange = current.get(None)
+    if exchange and _is_model_call(response.request):
         exchange.response = response
         if response.is_error:
             await response.aread()
@@ -71,8 +81,8 @@ def _blocking_client(*_: object) -> httpx.Client:
 
 @cache
 def install() -> None:
-    litellm.aclient_session = _client()  # for the routes that use OpenAI's SDK
-    # For all others. Passing `client=` is not enough: which kind a route wants depends on the model and its options.
+    litellm.aclient_session = _client()  # This is for the routes that use OpenAI's SDK.
+    # This is for all others. To pass `client=` is not enough, as the kind that a route wants depends on the request.
     AsyncHTTPHandler.create_client = _client
     litellm.client_session = _blocking_client()
     HTTPHandler.create_client = _blocking_client
