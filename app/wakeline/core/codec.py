@@ -7,7 +7,7 @@ from dataclasses import fields, is_dataclass
 from datetime import datetime, tzinfo
 from functools import cache, partial
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Any, Literal, NewType, TypeVar, Union, get_args, get_origin
 
 from wakeline.core import events
 from wakeline.core.events import Event, Record
@@ -77,6 +77,9 @@ def _reader(hint: Any) -> Callable[[Any], Any]:
         read = _reader(get_args(hint)[0])
         return lambda values: tuple(map(read, _checked((list, tuple), values)))
     if get_origin(hint) in (UnionType, Union):
+        # Known words together with a NewType for all others, as in a note's kind, take any value of its base type.
+        if open_ended := next((option for option in get_args(hint) if isinstance(option, NewType)), None):
+            return _reader(open_ended.__supertype__)
         read = _reader(next(option for option in get_args(hint) if option is not NoneType))
         return lambda value: None if value is None else read(value)
     if get_origin(hint) is Literal:

@@ -1,7 +1,7 @@
 """Everything that can happen in a session. Old ledgers outlive the code, so a new field needs a default."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NewType
 
 from wakeline.core.values import (
     Artifact,
@@ -32,6 +32,40 @@ from wakeline.core.values import (
 )
 
 ENDLESS = "repetition"  # the finish reason of a reply that was stopped because it only repeated itself
+
+
+# What a note for the model is about. Ledgers hold these words, so none can be changed.
+NoteKind = Literal[
+    # Each of these stands until the next of its kind.
+    "surroundings",
+    "instructions",
+    "skills",
+    "memory",
+    "variables",
+    "sandbox",
+    "review",
+    "plan",
+    "cue",
+    # These steer the turn.
+    "budget",
+    "continue",
+    "conclude",
+    "try_again",
+    "repetition",
+    "cut_off",
+    # These give it something from outside the conversation.
+    "earlier",
+    "recalled",
+    "rewound",
+    # These guide a small model.
+    "files",
+    "request",
+    "rewrite",
+]
+# A kind that is not in that list: one for a nested AGENTS.md, which holds its path, or one from another release.
+OtherNoteKind = NewType("OtherNoteKind", str)
+
+CallEditor = Literal["user", "redirect"]
 
 
 class Event:
@@ -125,7 +159,7 @@ class ModelPrepared(Event):
 class NoteAdded(Event):
     """For the model, from wakeline."""
 
-    kind: str
+    kind: NoteKind | OtherNoteKind
     text: str
     basis: str = ""  # for a note that stands until the next of its kind: what it was made from
 
@@ -407,7 +441,7 @@ class CallEdited(Event):
     """A call got new arguments, and passes the gate again."""
 
     call: ToolCall
-    by: Literal["user", "redirect"]
+    by: CallEditor
 
 
 @dataclass(frozen=True, slots=True)
@@ -576,3 +610,67 @@ class TurnResumed(Event):
 class TurnEnded(Event):
     status: Status
     error: str | None = None
+
+
+# Every event. A `match` that must be complete casts to this and ends in `assert_never`, so that mypy points to it when
+# an event is added. A test fails until a new event is listed here.
+AnyEvent = (
+    SessionStarted
+    | SessionForked
+    | SessionRenamed
+    | WorkspaceMoved
+    | SettingsChanged
+    | ConversationCleared
+    | RecordsLost
+    | ClockLagged
+    | NoticeShown
+    | ModelPrepared
+    | NoteAdded
+    | MessageSent
+    | MessageQueued
+    | MessageTakenBack
+    | MessageDelivered
+    | FileShown
+    | CommandTyped
+    | CallNested
+    | PlanUpdated
+    | ReviewFinished
+    | ConversationCompacted
+    | ResultsDropped
+    | MemoryUpdated
+    | NoteMemorized
+    | SubagentStarted
+    | NodesPassed
+    | NodeStarted
+    | NodeCalled
+    | NodeWaited
+    | NodeFinished
+    | EventEmitted
+    | FlowFinished
+    | ModelRequested
+    | ModelReplied
+    | ModelFailed
+    | ContentWithheld
+    | ReplyCut
+    | ApprovalRequested
+    | QuestionAsked
+    | CallEdited
+    | CallDecided
+    | CallStarted
+    | CallFinished
+    | FilesChanged
+    | Rewound
+    | RewindFinished
+    | SnapshotSaved
+    | SnapshotDeleted
+    | JobStarted
+    | JobEnded
+    | HookStarted
+    | HookFinished
+    | CommandReceived
+    | ArtifactStored
+    | GrantAdded
+    | GrantRevoked
+    | TurnResumed
+    | TurnEnded
+)

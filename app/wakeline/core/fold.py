@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, assert_never, cast
 
 from wakeline.core import events as e
 from wakeline.core import flow_state, memory
 from wakeline.core.history import History
-from wakeline.core.state import OpenCall, Snapshot, Spent, State, Subagent, Turn
+from wakeline.core.state import CallOrigin, OpenCall, Snapshot, Spent, State, Subagent, Turn
 from wakeline.core.text import one_line
 from wakeline.core.values import Attachment, Settings, Status
 from wakeline.core.versions import netted
@@ -155,7 +155,12 @@ def _history(state: State, record: e.Record) -> dict[str, Any]:
 
 
 def _session(state: State, record: e.Record) -> dict[str, Any]:
-    match event := record.event:
+    """Return the fields of the state that a record changes, apart from the history, the open calls and the turn.
+
+    Every event is named here. For a new one, see too whether `_history`, `_calls` or `_turn` must know of it.
+    """
+    event = cast(e.AnyEvent, record.event)
+    match event:
         case e.SessionStarted(session_id=session_id, workspace=workspace):
             return {"id": session_id, "workspace": workspace}
         case e.SessionForked():
@@ -232,7 +237,42 @@ def _session(state: State, record: e.Record) -> dict[str, Any]:
             return {"grants": (*state.grants, grant)}
         case e.GrantRevoked(grant=grant):
             return {"grants": tuple(kept for kept in state.grants if kept != grant)}
-    return {}
+        case (
+            e.RecordsLost()
+            | e.ClockLagged()
+            | e.NoticeShown()
+            | e.NoteAdded()
+            | e.CommandTyped()
+            | e.CallNested()
+            | e.NoteMemorized()
+            | e.SubagentStarted()
+            | e.NodesPassed()
+            | e.NodeStarted()
+            | e.NodeCalled()
+            | e.NodeWaited()
+            | e.NodeFinished()
+            | e.EventEmitted()
+            | e.FlowFinished()
+            | e.ModelRequested()
+            | e.ContentWithheld()
+            | e.ApprovalRequested()
+            | e.QuestionAsked()
+            | e.CallEdited()
+            | e.CallDecided()
+            | e.CallStarted()
+            | e.CallFinished()
+            | e.FilesChanged()
+            | e.HookStarted()
+            | e.HookFinished()
+            | e.CommandReceived()
+            | e.ArtifactStored()
+            | e.GrantAdded()
+            | e.TurnResumed()
+            | e.TurnEnded()
+        ):
+            return {}
+        case _:
+            assert_never(event)
 
 
 def _attached(state: State, files: tuple[Attachment, ...]) -> dict[str, Any]:
@@ -256,11 +296,11 @@ def _calls(state: State, record: e.Record) -> tuple[OpenCall, ...]:
         case e.ModelReplied(calls=calls):
             return tuple(map(OpenCall, calls))
         case e.CommandTyped(call=call):
-            return (OpenCall(call, typed=True, check=event.check),)
+            return (OpenCall(call, CallOrigin.CHECK if event.check else CallOrigin.USER),)
         case e.NodeCalled(call=call, own=own):
-            return (OpenCall(call, of_node=own),)
+            return (OpenCall(call, CallOrigin.NODE if own else CallOrigin.AGENT),)
         case e.CallNested(cell=cell, call=call):
-            return (OpenCall(call, cell=cell), *state.calls)
+            return (OpenCall(call, CallOrigin.CELL, cell=cell), *state.calls)
         case e.ApprovalRequested() | e.QuestionAsked():
             return change(event.call_id, phase="asking", asked=event)
         case e.CallEdited(call=call, by=by) if before := state.open_call(call.id):
@@ -333,7 +373,7 @@ def _turn(state: State, record: e.Record) -> Turn | None:
             return replace(turn, plan_accepted=False)
         case e.CommandTyped(check=True):
             return replace(turn, checked=True)
-        case e.CallFinished(outcome="interrupted" | "not_run") if any(call.check for call in state.calls):
+        case e.CallFinished(outcome="interrupted" | "not_run") if _is_checking(state):
             return replace(turn, checked=False)
         case e.ReviewFinished() if event.round:
             turn = replace(turn, reviewed=True, reviews=event.round)
@@ -344,6 +384,10 @@ def _turn(state: State, record: e.Record) -> Turn | None:
             turn = replace(turn, spent=Spent(), concluding=0) if turn.status == "limit" else turn
             return replace(turn, status="running", error=None)
     return turn
+
+
+def _is_checking(state: State) -> bool:
+    return any(call.origin is CallOrigin.CHECK for call in state.calls)
 
 
 def _charged(turn: Turn, event: e.Event, share_of_time: float) -> Turn:

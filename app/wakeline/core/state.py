@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Literal
 
 from wakeline.core import events as e
@@ -23,29 +24,46 @@ from wakeline.core.values import (
 from wakeline.core.versions import is_of_a_file
 
 
+class CallOrigin(Enum):
+    """Who made a call."""
+
+    AGENT = auto()  # The model did, or a flow that calls one of an agent's tools.
+    CELL = auto()  # A Python cell did.
+    NODE = auto()  # It is a flow node's own work.
+    USER = auto()  # The user typed it, as `!command`.
+    CHECK = auto()  # It is the command that the user's config gives for reviews.
+
+
 @dataclass(frozen=True, slots=True)
 class OpenCall:
     """A call that has no result yet."""
 
     call: ToolCall
+    origin: CallOrigin = CallOrigin.AGENT
     phase: Literal["proposed", "asking", "allowed", "started"] = "proposed"
     asked: e.ApprovalRequested | e.QuestionAsked | None = None
     started: e.CallStarted | None = None
-    started_at: int = 0  # the seq of that
-    edits: tuple[str, ...] = ()  # who changed its arguments, in order
-    refusal: e.CallDecided | None = None  # it was refused, and its result is still to be written
-    hooks_passed: tuple[str, ...] = ()  # the commands of those that have let these arguments by
-    doubtful: bool = False  # records about it were lost
-    typed: bool = False  # by the user, and not proposed by the model
-    check: bool = False  # of those, the one that config gives for reviews
-    cell: str = ""  # the Python cell that made it
-    of_node: bool = False  # it is a flow node's own work
-    nested_result: e.CallFinished | None = None  # of the latest call that this cell made
+    started_at: int = 0  # The seq of `started`.
+    edits: tuple[e.CallEditor, ...] = ()  # Who changed its arguments, in order.
+    refusal: e.CallDecided | None = None  # It was refused, and its result is still to be written.
+    hooks_passed: tuple[str, ...] = ()  # The commands of the hooks that have let these arguments by.
+    doubtful: bool = False  # Records about it were lost.
+    cell: str = ""  # The id of the Python cell that made it.
+    nested_result: e.CallFinished | None = None  # For a cell, the result of the latest call that it made.
+
+    @property
+    def typed(self) -> bool:
+        """Whether the user wrote the command, at the prompt or in config."""
+        return self.origin in (CallOrigin.USER, CallOrigin.CHECK)
+
+    @property
+    def of_node(self) -> bool:
+        return self.origin is CallOrigin.NODE
 
     @property
     def is_agents(self) -> bool:
-        """What the user's own command changes is the user's, and no rewind takes it back."""
-        return self.check or not self.typed
+        """Whether its changes count as the agent's. Those of a `!command` do not, so no rewind undoes them."""
+        return self.origin is not CallOrigin.USER
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ import logging
 import os
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from difflib import get_close_matches
@@ -15,7 +15,7 @@ from typing import Any, cast
 from wakeline.core import events as e
 from wakeline.core.errors import StorageError, ToolError
 from wakeline.core.intent import Intent
-from wakeline.core.state import OpenCall
+from wakeline.core.state import CallOrigin, OpenCall
 from wakeline.core.text import one_line, to_json
 from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import Effect, Image, Json, ToolCall
@@ -117,12 +117,22 @@ class Gate:
             return f"{_PLAN_FIRST} Write one with update_plan."
         return None
 
+    def _tools_for(self, open_call: OpenCall) -> Mapping[str, Tool[Any]]:
+        if self._goes_on(open_call):
+            return TOOLS
+        match open_call.origin:
+            case CallOrigin.USER:  # It runs here, even with an executor.
+                return TOOLS
+            case CallOrigin.CHECK:
+                return self._runtime.all_tools
+            case CallOrigin.NODE:
+                return {**self._runtime.tools, **self._runtime.node_tools}
+            case CallOrigin.AGENT | CallOrigin.CELL:
+                return self._runtime.tools
+
     async def _past_rules(self, open_call: OpenCall) -> Action | Question | None:
         call, runtime = open_call.call, self._runtime
-        is_local = not open_call.is_agents or self._goes_on(open_call)
-        tools = TOOLS if is_local else runtime.all_tools if open_call.check else runtime.tools
-        if open_call.of_node:
-            tools = {**tools, **runtime.node_tools}
+        tools = self._tools_for(open_call)
         if refusal := open_call.refusal:
             self._finish(open_call, ToolResult(refusal.detail, refusal.outcome))
             return None
@@ -174,10 +184,12 @@ class Gate:
             if (asked.change, asked.summary) == (intent.change, shown):
                 return True
             verdict: Allowed | Ask = Ask("The file has changed since you approved this.")
-        elif open_call.check and self._runtime.approver.unreadable:
+        elif open_call.origin is CallOrigin.CHECK and self._runtime.approver.unreadable:
             verdict = Ask(self._runtime.approver.why_all_asks)
-        elif open_call.typed:
-            verdict = Allowed("user", "set it as the check" if open_call.check else "typed it")
+        elif open_call.origin is CallOrigin.CHECK:
+            verdict = Allowed("user", "set it as the check")
+        elif open_call.origin is CallOrigin.USER:
+            verdict = Allowed("user", "typed it")
         elif open_call.edits[-1:] == ("user",):
             plan = intent.effect == "plan"
             verdict = Allowed("user", "edited and accepted it") if plan else Ask("These are your edited arguments.")

@@ -199,7 +199,7 @@ async def _conclude(runtime: Runtime, turn: Turn, reply: e.ModelReplied) -> e.Tu
     return e.TurnEnded("completed")
 
 
-def _was_told(state: State, kind: str, *, replies_ago: int) -> bool:
+def _was_told(state: State, kind: e.NoteKind, *, replies_ago: int) -> bool:
     for record in chain(reversed(state.history), reversed(state.archived)):
         replies_ago -= isinstance(record.event, e.ModelReplied)
         if replies_ago < 0 or isinstance(record.event, e.MessageSent):

@@ -8,7 +8,7 @@ from typing import Any
 from wakeline.config.child_environment import ChildEnvironment
 from wakeline.core import events as e
 from wakeline.core.live import OutputGrew
-from wakeline.core.state import OpenCall, State
+from wakeline.core.state import CallOrigin, OpenCall, State
 from wakeline.core.values import Statement
 from wakeline.engine import delegation
 from wakeline.engine.call_styles.choice import style_for
@@ -45,19 +45,18 @@ class _Engine:
 
 def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) -> ToolContext:
     state, journal, tools = runtime.state, runtime.journal, runtime.tools
-    call_id, for_code = open_call.call.id, bool(open_call.cell) or open_call.of_node
-    room = _LARGEST_NODE_RESULT if open_call.of_node else _LARGEST_CELL_RESULT if for_code else result_room(state)
+    call_id = open_call.call.id
     return ToolContext(
         runtime.workspace,
         journal.secrets,
-        room=room,
-        for_code=for_code,
+        room=_room_for(open_call, state),
+        for_code=open_call.origin in (CallOrigin.CELL, CallOrigin.NODE),
         vision=not state.prepared or state.prepared.profile.vision,
         seen_hash=lambda name: _seen_hash(state, name),
         unread=partial(unread_lines, state, open_call),
         offered=partial(_offered, tools, state),
         on_output=lambda text: runtime.show(OutputGrew(call_id, text)),
-        find_checks=partial(find_checks, configured=open_call.check),
+        find_checks=partial(find_checks, configured=open_call.origin is CallOrigin.CHECK),
         marker=f"{journal.id}/{call_id}",
         environment=ChildEnvironment.of(runtime.setup.config, state.settings.provider),
         searxng_url=runtime.setup.config.searxng_url,
@@ -70,6 +69,15 @@ def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) 
         tools=tools,
         session=_Engine(runtime, drive),
     )
+
+
+def _room_for(open_call: OpenCall, state: State) -> int:
+    """Return how many characters the call's result may take."""
+    if open_call.origin is CallOrigin.NODE:
+        return _LARGEST_NODE_RESULT
+    if open_call.origin is CallOrigin.CELL:
+        return _LARGEST_CELL_RESULT
+    return result_room(state)
 
 
 def _offered(tools: Mapping[str, Tool[Any]], state: State, name: str) -> list[str] | None:

@@ -102,9 +102,8 @@ def _standing(runtime: Runtime) -> Iterator[e.NoteAdded]:
         warn_once(runtime, warning)
     for name, text in nested.items():
         where = name.rpartition("/")[0]
-        yield e.NoteAdded(
-            f"instructions {name}", f"Instructions from {name}, for all under {where}/:\n{text}", digest(text)
-        )
+        kind = e.OtherNoteKind(f"instructions {name}")
+        yield e.NoteAdded(kind, f"Instructions from {name}, for all under {where}/:\n{text}", digest(text))
     if UPDATE_MEMORY.name in runtime.tools and (state.memory or state.memory_corrected):
         text = memact.memory_text(state.memory, profile.window // 8 * CAUTIOUS_BYTES)
         # The model sees its own changes being made, so the whole is shown again only after those of others.

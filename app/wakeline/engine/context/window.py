@@ -1,6 +1,7 @@
 """How full the model's window is."""
 
 from collections.abc import Iterable, Iterator
+from typing import assert_never, cast
 
 from wakeline.core import events as e
 from wakeline.core.history import History
@@ -21,7 +22,11 @@ def schemas(prepared: e.ModelPrepared) -> ToolSchemas:
 
 
 def sent_bytes(event: e.Event) -> int:
-    """What an event adds to every later request."""
+    """Return how much an event adds to every later request.
+
+    Every event is named here. One that the model is to see also needs a case in `messages.py`.
+    """
+    event = cast(e.AnyEvent, event)
     match event:
         case e.CallFinished():
             return text_bytes(event.output) + _FRAME_BYTES + _IMAGE_BYTES * len(event.images)
@@ -40,7 +45,58 @@ def sent_bytes(event: e.Event) -> int:
             return text_bytes(hook_text(event))
         case e.ReviewFinished():
             return text_bytes(review_text(event))
-    return 0
+        case (
+            e.SessionStarted()
+            | e.SessionForked()
+            | e.SessionRenamed()
+            | e.WorkspaceMoved()
+            | e.SettingsChanged()
+            | e.ConversationCleared()
+            | e.RecordsLost()
+            | e.ClockLagged()
+            | e.NoticeShown()
+            | e.ModelPrepared()
+            | e.MessageQueued()
+            | e.MessageTakenBack()
+            | e.CommandTyped()
+            | e.CallNested()
+            | e.PlanUpdated()
+            | e.ResultsDropped()
+            | e.MemoryUpdated()
+            | e.NoteMemorized()
+            | e.SubagentStarted()
+            | e.NodesPassed()
+            | e.NodeStarted()
+            | e.NodeCalled()
+            | e.NodeWaited()
+            | e.NodeFinished()
+            | e.EventEmitted()
+            | e.ModelRequested()
+            | e.ModelFailed()
+            | e.ContentWithheld()
+            | e.ApprovalRequested()
+            | e.QuestionAsked()
+            | e.CallEdited()
+            | e.CallDecided()
+            | e.CallStarted()
+            | e.FilesChanged()
+            | e.Rewound()
+            | e.RewindFinished()
+            | e.SnapshotSaved()
+            | e.SnapshotDeleted()
+            | e.JobStarted()
+            | e.JobEnded()
+            | e.HookStarted()
+            | e.CommandReceived()
+            | e.ArtifactStored()
+            | e.GrantAdded()
+            | e.GrantRevoked()
+            | e.TurnResumed()
+            | e.TurnEnded()
+        ):
+            return 0
+        case _:
+            assert_never(event)
 
 
 def _sized(records: Iterable[e.Record], unseen: set[str], dropped: frozenset[str]) -> Iterator[tuple[e.Record, int]]:
