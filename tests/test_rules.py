@@ -217,7 +217,9 @@ def test_the_example_rules_do_not_depend_on_the_order_or_spelling_of_flags(block
 
 
 @pytest.mark.parametrize(
-    "start", ["sudo " * 30, "eval " * 30, "sh <<A\n" * 30, "ls $(" * 21 + "`", "cd folder; ls b; " * 600], ids=len
+    "start",
+    ["sudo " * 30, "eval " * 30, "sh <<A\n" * 30, "ls $(" * 21 + "`", 'ls "$(' * 21, "cd folder; ls b; " * 600],
+    ids=len,
 )
 def test_a_line_that_is_too_tangled_to_read_in_proportion_to_its_length_is_not_let_by(tmp_path, start):
     rules = load_rules(load_config(), tmp_path, trusted=False)

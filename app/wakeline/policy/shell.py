@@ -325,15 +325,18 @@ class _Scanner:
     def _read_expansion(self) -> str:
         """Read a variable's dollar sign or a command inside a command. Return its source, as its value is unknown."""
         start = self._position
+        is_substitution = self._text.startswith("(", start + 1)
         if backticks := self._take(_BACKTICKS):
             self._note_inner_command()
             self._nested(_ESCAPE_IN_BACKTICKS.sub(r"\1", backticks[1])).read_commands()
-        elif self._text.startswith("(", start + 1) and self._depth < _DEEPEST:
+        elif is_substitution and self._depth < _DEEPEST:
             self._note_inner_command()
             self._read_substitution()
         else:
             self._doubt("a variable")
             self._position += 1
+            if is_substitution:
+                self._result.is_too_deep = True
         return self._text[start : self._position]
 
     def _note_inner_command(self) -> None:
