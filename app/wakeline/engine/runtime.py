@@ -18,7 +18,7 @@ from wakeline.engine.services import Services
 from wakeline.engine.setup import Setup
 from wakeline.ledger.journal import Journal
 from wakeline.policy.approval import Approver
-from wakeline.tools.registry import NODE_TOOLS, TOOLS, traits_of
+from wakeline.tools.registry import NODE_TOOLS, TOOLS, TRAITS, traits_of
 from wakeline.tools.tool import Tool
 
 
@@ -156,6 +156,7 @@ class Runtime:
             revoked=self.setup.permissions.revoked,
             all_approved=self.controls.all_approved,
             unreadable=(*self.setup.config.unreadable, *self.setup.rules.unreadable),
+            tools=TRAITS,
         )
 
 

@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from wakeline.config.workspace import Workspace
 from wakeline.core.intent import Intent
+from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.core.values import Approvals, Grant
 from wakeline.policy import shell
 from wakeline.policy.command_forms import TooTangledError, forms_of
@@ -40,6 +41,7 @@ class Approver:
     revoked: Collection[str] = ()  # These read-only commands ask all the same.
     all_approved: bool = False
     unreadable: Sequence[str] = ()  # These say why settings that may hold a guard could not be read.
+    tools: Mapping[str, ToolTraits] = field(default_factory=dict)  # The built-in ones say what to offer for an edit.
 
     @property
     def why_all_asks(self) -> str:
@@ -127,7 +129,8 @@ class Approver:
 
     def _decide_edit(self, intent: Intent) -> Allowed | Ask:
         if self.mode != "edits":
-            return Ask(always=(Grant("tool", "write_file"), Grant("tool", "edit_file")))
+            editors = [name for name, traits in self.tools.items() if traits.kind is ToolKind.EDIT]
+            return Ask(always=tuple(Grant("tool", name) for name in editors))
         if intent.remote or (intent.path and intent.path.is_relative_to(self.workspace.root)):
             return Allowed("mode", "edits mode allows edits in the workspace")
         return Ask("It is in a mount.")
