@@ -65,7 +65,7 @@ class Problem:
         return all(mine == theirs for mine, theirs in zip(self.place, place, strict=False))
 
 
-def _defaults() -> "ConfigFields":
+def _default_fields() -> "ConfigFields":
     from wakeline.config.fields import ConfigFields
 
     return ConfigFields()
@@ -73,7 +73,7 @@ def _defaults() -> "ConfigFields":
 
 @dataclass(frozen=True)
 class Config:
-    fields: "ConfigFields" = field(default_factory=_defaults)
+    fields: "ConfigFields" = field(default_factory=_default_fields)
     problems: tuple[Problem, ...] = ()
     servers: Mapping[str, ServerSpec] = field(default_factory=dict)
     broken_hooks: str = ""  # why the hooks cannot be read; this stops every turn, as a broken rule does
@@ -148,9 +148,12 @@ def user_config_path() -> Path:
 
 
 def load_config(trusted_workspace: Path | None = None) -> Config:
-    from wakeline.config.layers import load
+    from wakeline.config.layers import merge_layers
 
-    return load(trusted_workspace)
+    layers = merge_layers(trusted_workspace)
+    return Config(
+        fields=layers.fields, problems=layers.problems, servers=layers.servers, broken_hooks=layers.broken_hooks
+    )
 
 
 def as_written(name: str) -> object:

@@ -1,15 +1,16 @@
 """Laying a trusted workspace's config.json and .mcp.json over the user's config.json."""
 
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wakeline.config.config import Config, Problem, merged, user_config_path
-from wakeline.config.config_file import read_config_file
+from wakeline.config.config import Problem, merged, user_config_path
+from wakeline.config.config_file import ConfigFile, read_config_file
 from wakeline.config.fields import ConfigFields
 from wakeline.config.files import read_object
 from wakeline.config.providers import canonical
 from wakeline.config.server_entries import read_server
+from wakeline.config.servers import ServerSpec
 from wakeline.config.workspace import is_placeholder
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
@@ -17,12 +18,18 @@ from wakeline.core.values import Json
 _ENDPOINT_FIELDS = ("type", "baseURL", "apiKey", "apiKeyEnv", "headers")
 
 
-def load(trusted_workspace: Path | None) -> Config:
-    paths = [user_config_path()]
-    if trusted_workspace:
-        paths.append(trusted_workspace / ".wakeline" / "config.json")
-    distinct_paths = {os.path.realpath(path): path for path in paths}  # In the home folder, the two are one file.
-    files = [read_config_file(path) for path in distinct_paths.values()]
+@dataclass(frozen=True, slots=True)
+class MergedLayers:
+    """What all of the files come to."""
+
+    fields: ConfigFields
+    problems: tuple[Problem, ...]
+    servers: dict[str, ServerSpec]
+    broken_hooks: str
+
+
+def merge_layers(trusted_workspace: Path | None) -> MergedLayers:
+    files = _read_files(trusted_workspace)
     values: Json = {}
     for file in files:
         values = _lay_over(values, file.values)
@@ -34,16 +41,29 @@ def load(trusted_workspace: Path | None) -> Config:
             # It may have been meant to replace or switch off one of the other servers.
             place = "mcpDisabled" if values["mcpServers"] else "mcpServers"
             problems.append(Problem((place,), f"{error} Its servers are not used."))
-    config = Config(
-        fields=ConfigFields.model_validate(values),
+    fields = ConfigFields.model_validate(values)
+    return MergedLayers(
+        fields=fields,
         problems=tuple(problems),
+        servers=_read_servers(fields, problems),
         broken_hooks=next((file.broken_hooks for file in files if file.broken_hooks), ""),
     )
-    servers = {name: read_server(name, entry) for name, entry in config.fields.mcp_servers.items()}
-    if config.problems_with("mcpDisabled"):
+
+
+def _read_files(trusted_workspace: Path | None) -> list[ConfigFile]:
+    paths = [user_config_path()]
+    if trusted_workspace:
+        paths.append(trusted_workspace / ".wakeline" / "config.json")
+    distinct_paths = {os.path.realpath(path): path for path in paths}  # In the home folder, the two are one file.
+    return [read_config_file(path) for path in distinct_paths.values()]
+
+
+def _read_servers(fields: ConfigFields, problems: list[Problem]) -> dict[str, ServerSpec]:
+    servers = {name: read_server(name, entry) for name, entry in fields.mcp_servers.items()}
+    if any(problem.touches("mcpDisabled") for problem in problems):
         reason = "It is not started while the setting that may switch it off cannot be read."
-        servers = {name: replace(server, problem=reason) for name, server in servers.items()}
-    return replace(config, servers=servers)
+        return {name: replace(server, problem=reason) for name, server in servers.items()}
+    return servers
 
 
 def _lay_over(base: Json, override: Json) -> Json:
