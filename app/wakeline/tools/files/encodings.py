@@ -7,14 +7,17 @@ from wakeline.core.errors import ToolError
 
 _WIDE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")  # UTF-32 is first, as its BOM begins with UTF-16's.
 _SAMPLE_BYTES = 4000
+# Without a BOM, text is taken to be wide only if it has this many characters, and this share of them is ASCII.
+_FEWEST_CHARACTERS = 4
+_LEAST_ASCII_SHARE = 0.6
 
 
 def codec_for(data: bytes, named: str | None = None) -> str:
-    """Give the codec for a file. Its BOM overrules the name given, and stays in the text as a character."""
-    if marked := _wide_by_mark(data):
-        return marked
+    """Return the codec for a file. Its BOM overrules the name given, and stays in the text as a character."""
+    if codec := _wide_codec_by_bom(data):
+        return codec
     if named is None:
-        return _wide_by_look(data) or "utf-8"
+        return _wide_codec_by_content(data) or "utf-8"
     try:
         codec = codecs.lookup(named).name.removesuffix("-sig")
     except (LookupError, ValueError):
@@ -30,7 +33,7 @@ def is_wide(codec: str) -> bool:
 
 
 def error_handler(codec: str) -> str:
-    """Name the handler under which what does not decode is kept, and comes back unchanged."""
+    """Return the error handler under which what does not decode is kept, and comes back unchanged."""
     return "surrogatepass" if is_wide(codec) else "surrogateescape"
 
 
@@ -40,22 +43,23 @@ def _sample(data: bytes, codec: str) -> str:
     return ""
 
 
-def _wide_by_mark(data: bytes) -> str | None:
+def _wide_codec_by_bom(data: bytes) -> str | None:
     if not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
         return None
     for codec in _WIDE:
-        if (text := _sample(data, codec)).startswith("\ufeff") and "\0" not in text:
+        text = _sample(data, codec)
+        if text.startswith("\ufeff") and "\0" not in text:
             return codec
     return None
 
 
-def _wide_by_look(data: bytes) -> str | None:
+def _wide_codec_by_content(data: bytes) -> str | None:
     """Recognise wide text that has no BOM, if it is mostly ASCII and has no control characters."""
     if b"\0" not in data[:_SAMPLE_BYTES]:
         return None
     for codec in _WIDE:
         text = _sample(data, codec)
-        is_mostly_ascii = len(text.encode("ascii", "ignore")) > len(text) * 0.6
-        if len(text) >= 4 and is_mostly_ascii and "".join(text.split()).isprintable():
+        is_mostly_ascii = len(text.encode("ascii", "ignore")) > len(text) * _LEAST_ASCII_SHARE
+        if len(text) >= _FEWEST_CHARACTERS and is_mostly_ascii and "".join(text.split()).isprintable():
             return codec
     return None

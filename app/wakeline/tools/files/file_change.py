@@ -1,10 +1,12 @@
 """What write_file and edit_file share: checking a change, showing it, and making it in one step."""
 
+import asyncio
 import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from wakeline.core.cancellation import to_the_end
 from wakeline.core.diffs import diff_of
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
@@ -18,22 +20,28 @@ from wakeline.tools.files.syntax import syntax_remark
 from wakeline.tools.files.writer import ChangedMeanwhileError, save
 from wakeline.tools.tool import Action, ToolContext, ToolResult
 
+_WRITE_BITS = 0o222
+
 
 def current_bytes(path: Path, context: ToolContext) -> bytes:
-    """Refuses a file that is no longer as the model last saw it."""
-    name, data = context.workspace.name(path), read_bytes(path, context)
+    """Read a file that is about to be changed. Refuse one that is read-only, or not as the model last saw it."""
+    name = context.workspace.name(path)
+    data = read_bytes(path, context)
     if context.seen_hash(name) not in (None, sha256(data)):
         raise ToolError(f"{name} has changed since you last read it. Read it again, then redo the change.")
-    if not os.access(path, os.W_OK) or not path.stat().st_mode & 0o222:
+    if not os.access(path, os.W_OK) or not path.stat().st_mode & _WRITE_BITS:
         raise ToolError(f"{name} is read-only. Ask the user before changing that.")
     return data
 
 
 def writable(new_text: str, old_text: str, codec: str, context: ToolContext) -> str:
-    """Text from the model as it may go into a file that now holds `old_text`."""
+    """Return the model's text with the file's secrets put back. Refuse text that would damage the file."""
     new_text = context.secrets.unmask(new_text, old_text)
-    if stray := next((marker for marker in MARKER.findall(new_text) if marker not in old_text), None):
-        raise ToolError(f"{stray} stands for a secret that is not in this file. Leave it out, and let the user add it.")
+    for marker in MARKER.findall(new_text):
+        if marker not in old_text:
+            raise ToolError(
+                f"{marker} stands for a secret that is not in this file. Leave it out, and let the user add it."
+            )
     if well_formed(new_text) != new_text:
         raise ToolError("The new text holds half of a surrogate pair. Write the character itself.")
     if not new_text.isascii() and codec == "utf-8" and well_formed(old_text) != old_text:
@@ -43,29 +51,49 @@ def writable(new_text: str, old_text: str, codec: str, context: ToolContext) -> 
 
 
 def unread_caution(unread: Sequence[str]) -> str:
-    """Tell the user why a change is asked about."""
+    """Return the reason for asking the user about a change that overwrites these lines, if there are any."""
     return f"It replaces {count(len(unread), 'line')} that the model has not read." if unread else ""
 
 
 def unread_note(unread: Sequence[str]) -> str:
-    """Tell the model what it has overwritten."""
+    """Return the note that tells the model what it has overwritten."""
     amount = size(sum(len(line.encode(errors="replace")) for line in unread))
     return f"Note: this replaced {count(len(unread), 'line')} that you had not read ({amount}). Tell the user so."
 
 
+def _count_lines(text: str, context: ToolContext) -> Counter[str]:
+    """Count each line of a file, in the form in which the model would have read it."""
+    masked = context.secrets.mask(well_formed(text)).removeprefix("\ufeff")
+    return Counter(line.strip() for line in masked.split("\n"))
+
+
 def _unread_lines_lost(name: str, old_text: str, new_text: str, context: ToolContext) -> list[str]:
-    old, new = (
-        Counter(line.strip() for line in context.secrets.mask(well_formed(text)).removeprefix("\ufeff").split("\n"))
-        for text in (old_text, new_text)
-    )
-    unread = Counter(context.unread(name, list(old.elements())))
-    return list((unread & (old - new)).elements())
+    old_lines = _count_lines(old_text, context)
+    lost = old_lines - _count_lines(new_text, context)
+    unread = Counter(context.unread(name, list(old_lines.elements())))
+    return list((unread & lost).elements())
 
 
 def _check_may_create(path: Path, context: ToolContext) -> None:
-    folder = next(each for each in path.parents if os.path.lexists(each))
+    folder = next(parent for parent in path.parents if os.path.lexists(parent))
     if folder.is_dir() and not os.access(folder, os.W_OK | os.X_OK):
         raise ToolError(f"Permission is denied to write in the folder {context.workspace.name(folder)}.")
+
+
+def _encode(text: str, codec: str) -> bytes:
+    try:
+        return text.encode(codec, error_handler(codec))
+    except UnicodeEncodeError as error:
+        raise ToolError(f"{codec} has no {error.object[error.start]!r}. Use other characters.") from None
+
+
+async def _write(path: Path, data: bytes, change: FileChange) -> None:
+    try:
+        # An interrupt waits for the write, or the file could change with no record of it.
+        await to_the_end(asyncio.to_thread(save, path, data, expected_hash=change.before))
+    except ChangedMeanwhileError:
+        advice = "Read it again, then redo the change."
+        raise ToolError(f"{change.path} has just been changed by someone else. {advice}") from None
 
 
 def change_action(
@@ -79,46 +107,47 @@ def change_action(
     unquoted: bool,
     remark: str = "",
 ) -> Action:
-    """Prepare a change. It is `unquoted` if the model did not have to give the text that it replaces."""
+    """Prepare a change. `before` is None for a new file.
+
+    The change is `unquoted` if the model did not have to give the text that it replaces.
+    """
     name = context.workspace.name(path)
     if before is None:
         _check_may_create(path, context)
-    try:
-        after = new_text.encode(codec, error_handler(codec))
-    except UnicodeEncodeError as error:
-        raise ToolError(f"{codec} has no {error.object[error.start]!r}. Use other characters.") from None
+    after = _encode(new_text, codec)
     if after == before:
         return telling(path, f"Edit {name}", ToolResult(f"{name} already has that content, so nothing was changed."))
+
     diff, added, removed = diff_of(name, old_text, new_text, context.secrets)
-    change = FileChange(name, None if before is None else sha256(before), sha256(after))
-    done = f"Created {name} ({count(added, 'line')})." if before is None else f"Edited {name} (+{added} -{removed})."
+    if before is None:
+        change = FileChange(name, None, sha256(after))
+        summary = f"Create {name} (+{added})"
+        report = [f"Created {name} ({count(added, 'line')})."]
+    else:
+        change = FileChange(name, sha256(before), sha256(after))
+        summary = f"Edit {name} (+{added} -{removed})"
+        report = [f"Edited {name} (+{added} -{removed})."]
+
+    if remark:
+        report.append(remark)
     unread = _unread_lines_lost(name, old_text, new_text, context) if unquoted and old_text else []
-    placeholder = placeholder_warning(path, context.secrets.mask(old_text), context.secrets.mask(new_text))
-    said = [
-        done,
-        remark,
-        unread_note(unread) if unread else "",
-        f"Warning: {placeholder}" if placeholder else "",
-        syntax_remark(path, None if before is None else old_text, new_text),
-    ]
+    if unread:
+        report.append(unread_note(unread))
+    if warning := placeholder_warning(path, context.secrets.mask(old_text), context.secrets.mask(new_text)):
+        report.append(f"Warning: {warning}")
+    if syntax := syntax_remark(path, None if before is None else old_text, new_text):
+        report.append(syntax)
 
     async def run() -> ToolResult:
-        # No waiting in here: an interrupt cannot fall between the write and its record.
-        try:
-            save(path, after, expected_hash=change.before)
-        except ChangedMeanwhileError:
-            advice = "Read it again, then redo the change."
-            raise ToolError(f"{name} has just been changed by someone else. {advice}") from None
-        return ToolResult(
-            well_formed("\n".join(filter(None, said))), diff=diff, seen=(name, change.after), changed=name
-        )
+        await _write(path, after, change)
+        return ToolResult(well_formed("\n".join(report)), diff=diff, seen=(name, change.after), changed=name)
 
-    summary = f"Create {name} (+{added})" if before is None else f"Edit {name} (+{added} -{removed})"
-    return Action(Intent("edit", summary, diff, path, change=change, caution=unread_caution(unread)), run)
+    intent = Intent("edit", summary, preview=diff, path=path, change=change, caution=unread_caution(unread))
+    return Action(intent, run)
 
 
 def telling(path: Path, summary: str, result: ToolResult) -> Action:
-    """For a call that changes nothing but tells of a file's contents, and so passes the gate as a read."""
+    """Return an action that changes nothing. Its result tells of a file's contents, so it passes the gate as a read."""
 
     async def run() -> ToolResult:
         return result

@@ -1,11 +1,13 @@
 """Reading a unified diff, and finding where each of its hunks belongs."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 from wakeline.core.errors import ToolError
 from wakeline.tools.files.replacement import Place, line_numbers
 
+_HUNK_HEADER = re.compile(r"(?m)^@@(?: *-(\d{1,9}))?.*\n")
 _SLACK_LINES = 3  # Models miscount a little.
 
 
@@ -17,23 +19,38 @@ class Hunk:
 
 
 def read_hunks(diff: str) -> list[Hunk]:
-    parts = re.split(r"(?m)^@@(?: *-(\d{1,9}))?.*\n", diff.replace("\r\n", "\n"))[1:]
+    # After the file's header, the parts alternate: a hunk's line number if it gives one, then its body.
+    _, *parts = _HUNK_HEADER.split(diff.replace("\r\n", "\n"))
     if not parts:
         raise ToolError('Give replacement: the text to put in place of pattern, or "" to delete it.')
     hunks: list[Hunk] = []
-    growth: list[tuple[int, int]] = []  # the line at which each earlier hunk began, and how many lines it added
+    lines_added: Counter[int] = Counter()  # by the line at which an earlier hunk began
     for number, body in zip(parts[::2], parts[1::2], strict=True):
-        lines = [line for line in body.rstrip("\n").split("\n") if not line.startswith("\\")]
-        lines = [line if line.startswith((" ", "+", "-")) else f" {line}" for line in lines]
-        old = "".join(f"{line[1:]}\n" for line in lines if line[0] != "+")
-        new = "".join(f"{line[1:]}\n" for line in lines if line[0] != "-")
+        old, new = _old_and_new(body)
         if number is None:
             hunks.append(Hunk(old, new, None))
             continue
         start = int(number) if old else int(number) + 1  # An insertion names the line that it follows.
-        hunks.append(Hunk(old, new, start + sum(added for line, added in growth if line <= start)))
-        growth.append((start, new.count("\n") - old.count("\n")))
+        shift = sum(added for line, added in lines_added.items() if line <= start)
+        hunks.append(Hunk(old, new, start + shift))
+        lines_added[start] += new.count("\n") - old.count("\n")
     return hunks
+
+
+def _old_and_new(body: str) -> tuple[str, str]:
+    """Return the text that a hunk replaces, and the text that it puts there."""
+    old: list[str] = []
+    new: list[str] = []
+    for line in body.rstrip("\n").split("\n"):
+        if line.startswith("-"):
+            old.append(f"{line[1:]}\n")
+        elif line.startswith("+"):
+            new.append(f"{line[1:]}\n")
+        elif not line.startswith("\\"):  # That would be "\ No newline at end of file".
+            unchanged = f"{line.removeprefix(' ')}\n"  # Models often leave out the space.
+            old.append(unchanged)
+            new.append(unchanged)
+    return "".join(old), "".join(new)
 
 
 def place_at(line: int, text: str, places: list[Place]) -> Place | None:

@@ -18,7 +18,7 @@ _REWRITES = (
 
 
 class _MalformedError(Exception):
-    pass
+    """The string is not valid in any version of Python."""
 
 
 def as_older_python(text: str) -> str:
@@ -29,44 +29,49 @@ def as_older_python(text: str) -> str:
 
 
 def _without_strings(text: str) -> str:
-    """Drop comments, and put a number in each sound string. From the first unsound one, the text stays as it is."""
-    pieces, position = [], 0
-    while found := _STRING_OR_COMMENT.search(text, position):
-        if not found["quote"]:
-            pieces.append(text[position : found.start()])
-            position = found.end()
+    """Drop comments, and put a number in each valid string. From the first invalid one, the text stays as it is."""
+    pieces = []
+    position = 0
+    while match := _STRING_OR_COMMENT.search(text, position):
+        if not match["quote"]:
+            pieces.append(text[position : match.start()])
+            position = match.end()
             continue
         try:
-            end = _end_of_string(text, found)
+            end = _end_of_string(text, match)
         except _MalformedError:
             break
-        breaks = "\\\n" * text.count("\n", found.start(), end)
-        kind = "b" if "b" in (found["prefix"] or "").lower() else ""
-        pieces += [text[position : found.start()], f'{kind}"{end}{breaks}" ']
+        breaks = "\\\n" * text.count("\n", match.start(), end)
+        kind = "b" if "b" in (match["prefix"] or "").lower() else ""
+        pieces += [text[position : match.start()], f'{kind}"{end}{breaks}" ']
         position = end
     return "".join([*pieces, text[position:]])
 
 
 def _end_of_string(text: str, opening: re.Match[str]) -> int:
-    prefix, quote = (opening["prefix"] or "").lower(), opening["quote"]
+    prefix = (opening["prefix"] or "").lower()
+    quote = opening["quote"]
     has_fields = "f" in prefix or "t" in prefix
-    at = opening.end()
-    while not text.startswith(quote, at):
-        if at >= len(text) or (text[at] == "\n" and len(quote) == 1):
+    position = opening.end()
+    while not text.startswith(quote, position):
+        if position >= len(text) or (text[position] == "\n" and len(quote) == 1):
             raise _MalformedError
-        if text.startswith("\\N{", at) and "r" not in prefix and "b" not in prefix:
-            at = max(text.find("}", at), at) + 1
-        elif text[at] == "\\":
-            at += 1 if text.startswith(("{", "}"), at + 1) else 2
-        elif not has_fields or text[at] not in "{}":
-            at += 1
-        elif text.startswith(("{{", "}}"), at):
-            at += 2
-        elif text[at] == "{":
-            at = _end_of_field(text, at + 1)
+        if text.startswith("\\N{", position) and "r" not in prefix and "b" not in prefix:
+            closing = text.find("}", position)  # These braces hold a character's name, and are no field.
+            position = max(closing, position) + 1
+        elif text.startswith(("\\{", "\\}"), position):  # A backslash does not escape a brace.
+            position += 1
+        elif text[position] == "\\":
+            position += 2
+        elif not has_fields or text[position] not in "{}":
+            position += 1
+        elif text.startswith(("{{", "}}"), position):
+            position += 2
+        elif text[position] == "{":
+            position = _end_of_field(text, position + 1)
         else:
             raise _MalformedError
-    end = at + len(quote)
+    end = position + len(quote)
     if not has_fields:
         _check_expression(text[opening.start() : end])
     return end
@@ -74,18 +79,23 @@ def _end_of_string(text: str, opening: re.Match[str]) -> int:
 
 def _end_of_field(text: str, start: int) -> int:
     """Find the end of a field such as `{value!r:>{width}}`, which since 3.12 may hold any expression."""
-    at, depth = start, 0
-    while at < len(text) and (depth or text[at] not in ":}"):
-        if found := _STRING_OR_COMMENT.match(text, at):
-            at = _end_of_string(text, found) if found["quote"] else found.end()
+    position = start
+    depth = 0
+    while position < len(text) and (depth or text[position] not in ":}"):
+        if match := _STRING_OR_COMMENT.match(text, position):
+            position = _end_of_string(text, match) if match["quote"] else match.end()
         else:
-            depth += (text[at] in "([{") - (text[at] in ")]}")
-            at += 1
-    expression = re.sub(r"=?\s*(?:![rsa]\s*)?$", "", _without_strings(text[start:at]))
+            if text[position] in "([{":
+                depth += 1
+            elif text[position] in ")]}":
+                depth -= 1
+            position += 1
+    expression = re.sub(r"=?\s*(?:![rsa]\s*)?$", "", _without_strings(text[start:position]))
     _check_expression(f"{expression}\n,")
-    while at < len(text) and text[at] != "}":
-        at = _end_of_field(text, at + 1) if text[at] == "{" else at + 1
-    return at + 1
+    # What is left is the format, which may hold fields of its own.
+    while position < len(text) and text[position] != "}":
+        position = _end_of_field(text, position + 1) if text[position] == "{" else position + 1
+    return position + 1
 
 
 def _check_expression(source: str) -> None:
@@ -97,14 +107,25 @@ def _check_expression(source: str) -> None:
 
 
 def _without_type_parameters(text: str) -> str:
-    pieces, position = [], 0
-    while found := _TYPE_PARAMETERS.search(text, position):
-        end, depth = found.end() + 1, 1
-        while depth and end < len(text):
-            depth += (text[end] == "[") - (text[end] == "]")
-            end += 1
-        if depth:
+    pieces = []
+    position = 0
+    while match := _TYPE_PARAMETERS.search(text, position):
+        end = _end_of_brackets(text, match.end())
+        if end is None:
             break
-        pieces += [text[position : found.end()], " \\\n" * text.count("\n", found.end(), end)]
+        pieces += [text[position : match.end()], " \\\n" * text.count("\n", match.end(), end)]
         position = end
     return "".join([*pieces, text[position:]])
+
+
+def _end_of_brackets(text: str, start: int) -> int | None:
+    """Return the position after the `]` that closes the `[` at `start`, or None if none does."""
+    depth = 0
+    for position in range(start, len(text)):
+        if text[position] == "[":
+            depth += 1
+        elif text[position] == "]":
+            depth -= 1
+            if depth == 0:
+                return position + 1
+    return None

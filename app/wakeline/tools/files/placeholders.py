@@ -14,9 +14,9 @@ _COMMENT = re.compile(
     r"""|' |! |(?i:rem )|"{3}|'{3}"""
 )
 _PROSE_COMMENT = re.compile(r"<!--|[*_]?[\[(][^\[\]()]*[\])][*_]?$")
-_ASIDE = re.compile(r"\.\.\.|…|[\[(<]")  # how a note that is no comment begins
+_BARE_NOTE = re.compile(r"\.\.\.|…|[\[(<]")  # how a note begins that is not written as a comment
 _TRAILING_COMMENT = re.compile(r"\s(?:#|//|/\*|--|<!--) .*")
-_SAYS_IT_STANDS_IN = re.compile(
+_PLACEHOLDER_WORDS = re.compile(
     r"^\W*(?:\.\.\.(?!\w)|…)|\b(?:unchanged|omitted|elided|for brevity|snip|ditto|as before|as above|no changes?"
     r"|(?:stays?|remains?) the same|go(?:es)? here|rest of (?:the |your )?(?:code|file|class|module|function|method)"
     r"|(?:existing|remaining|previous|original) (?:code|content|implementation|functions|methods|tests|imports))\b",
@@ -31,7 +31,9 @@ _DEFINITION = re.compile(
     r"(?:\w+(?:\(\w+\))? )*?(?:def|class|function|func|fn|fun|sub|struct|enum|interface|trait)\s+(?:\([^)]*\) )?(\w+)"
 )
 _MOST_NOTES = 200
-_FEWEST_LINES = 3  # that must have gone, unless the comment's own words give it away
+_FEWEST_LINES = 3  # This many must have gone, unless the comment's own words give it away.
+_MOST_LINES_QUOTED = 3
+_MOST_NAMES_LISTED = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,44 +45,61 @@ class _Gap:
 
 
 def placeholder_warning(path: Path, old_text: str, new_text: str) -> str:
-    """Say what was dropped, if new comments stand in for it. A deletion that leaves nothing behind is honest."""
-    old, raw = [line.strip() for line in old_text.split("\n")], new_text.split("\n")
-    new = [line.strip() for line in raw]
+    """Return a warning if new comments have taken the place of code. A deletion that leaves nothing gets none."""
+    indented = new_text.split("\n")
+    new = [line.strip() for line in indented]
+    old = [line.strip() for line in old_text.split("\n")]
     comment = _PROSE_COMMENT if path.suffix.lower() in _PROSE_SUFFIXES else _COMMENT
-    gone, added = Counter(old) - Counter(new), Counter(new) - Counter(old)
+    removed = Counter(old) - Counter(new)
+    added = Counter(new) - Counter(old)
+
     placeholders: list[int] = []
     dropped: list[str] = []
     for gap in _gaps(old, new):
-        fresh = [index for index in gap.new if new[index] and added[new[index]]]
-        notes = {index for index in fresh if _is_a_note(new[index], comment, path)}
+        added_here = [index for index in gap.new if new[index] and added[new[index]]]
+        notes = {index for index in added_here if _is_a_note(new[index], comment, path)}
         commented_out = {re.sub(r"^\S+\s*", "", new[index]) for index in notes}
         missing = Counter(gap.old) - Counter(new[index] for index in gap.new)
         lost = [
             line
             for line in missing.elements()
-            if line and gone[line] and not comment.match(line) and line not in commented_out
+            if line and removed[line] and not comment.match(line) and line not in commented_out
         ]
-        if lost and (found := _placeholder_among(raw, fresh, notes, len(lost))) is not None:
-            placeholders.append(found)
+        if not lost:
+            continue
+        placeholder = _find_placeholder(indented, added=added_here, notes=notes, lost_count=len(lost))
+        if placeholder is not None:
+            placeholders.append(placeholder)
             dropped += lost
-    if not placeholders:
-        return ""
-    kept = {match[1] for line in new if (match := _DEFINITION.match(line))}
-    names = [match[1] for line in dropped if (match := _DEFINITION.match(line)) and match[1] not in kept]
-    first_lines = [f"`{one_line(line, 60)}`" for line in dropped[:3]]
-    what = f"among them {some_of(list(dict.fromkeys(names)) or first_lines, 20)}"
-    more = f" (and {count(len(placeholders) - 1, 'more such line')})" if len(placeholders) > 1 else ""
+    return _describe(new, placeholders, dropped) if placeholders else ""
+
+
+def _describe(lines: list[str], placeholders: list[int], dropped: list[str]) -> str:
+    first, *others = placeholders
+    where = f"`{one_line(lines[first], limit=80)}` on line {first + 1}"
+    if others:
+        where += f" (and {count(len(others), 'more such line')})"
+    kept_names = set(_defined_names(lines))
+    lost_names = [name for name in _defined_names(dropped) if name not in kept_names]
+    examples = lost_names or [f"`{one_line(line, limit=60)}`" for line in dropped[:_MOST_LINES_QUOTED]]
     return (
-        f"`{one_line(new[placeholders[0]], 80)}` on line {placeholders[0] + 1}{more} stands where "
-        f"{count(len(dropped), 'line')} of the file went, {what}. It does not keep them. "
+        f"{where} stands where {count(len(dropped), 'line')} of the file went, "
+        f"among them {some_of(examples, _MOST_NAMES_LISTED)}. It does not keep them. "
         "Unless you meant to delete them, write them back in full."
     )
 
 
+def _defined_names(lines: list[str]) -> list[str]:
+    """Return the names of the functions and types that these lines define, each once."""
+    matches = (_DEFINITION.match(line) for line in lines)
+    return list(dict.fromkeys(match[1] for match in matches if match))
+
+
 def _is_a_note(line: str, comment: re.Pattern[str], path: Path) -> bool:
+    """Tell whether a line speaks to the reader: a comment, or something like `[rest unchanged]`."""
     if line == "...":
         return path.suffix != ".pyi"
-    return bool(comment.match(line) or (_ASIDE.match(line) and _SAYS_IT_STANDS_IN.search(line)))
+    return bool(comment.match(line) or (_BARE_NOTE.match(line) and _PLACEHOLDER_WORDS.search(line)))
 
 
 def _gaps(old: list[str], new: list[str]) -> Iterator[_Gap]:
@@ -92,26 +111,30 @@ def _gaps(old: list[str], new: list[str]) -> Iterator[_Gap]:
         if line in anchors:
             if index > new_start:
                 yield _Gap(old[old_start : anchors[line]], range(new_start, index))
-            old_start, new_start = anchors[line] + 1, index + 1
+            old_start = anchors[line] + 1
+            new_start = index + 1
     yield _Gap(old[old_start:], range(new_start, len(new)))
 
 
-def _placeholder_among(lines: list[str], fresh: list[int], notes: set[int], lost: int) -> int | None:
-    """Find the new line that stands in for the `lost` lines that went from around it."""
-    code = [index for index in fresh if index not in notes]
-    shrunk_by = lost - len(code)
-    explained = any(_EXPLAINS_A_DELETION.search(lines[index]) for index in notes)
+def _find_placeholder(lines: list[str], *, added: list[int], notes: set[int], lost_count: int) -> int | None:
+    """Return the index of the added line that has taken the place of the lines lost around it, if one has."""
+    code = [index for index in added if index not in notes]
+    shrunk_by = lost_count - len(code)
+    has_shrunk_much = shrunk_by >= max(_FEWEST_LINES, 2 * len(code))
+    is_explained = any(_EXPLAINS_A_DELETION.search(lines[index]) for index in notes)
     for index in sorted(notes)[:_MOST_NOTES]:
-        is_a_heading = index == 0 and lines[0].startswith(('"""', "'''", "/**", "//!"))
+        note = lines[index]
+        is_file_heading = index == 0 and note.startswith(('"""', "'''", "/**", "//!"))
         stands_alone = _describes_nothing(lines, index, notes)
-        if _SAYS_IT_STANDS_IN.search(lines[index]) and (not explained or "brevity" in lines[index]):
-            if shrunk_by >= (1 if stands_alone else _FEWEST_LINES):
+        if _PLACEHOLDER_WORDS.search(note) and (not is_explained or "brevity" in note):
+            fewest_lines = 1 if stands_alone else _FEWEST_LINES
+            if shrunk_by >= fewest_lines:
                 return index
-        elif stands_alone and not explained and not is_a_heading and shrunk_by >= max(_FEWEST_LINES, 2 * len(code)):
+        elif stands_alone and has_shrunk_much and not is_explained and not is_file_heading:
             return index
     for index in code:
         trailing = _TRAILING_COMMENT.search(lines[index])
-        if trailing and _SAYS_IT_STANDS_IN.search(trailing[0]) and shrunk_by >= 1:
+        if trailing and _PLACEHOLDER_WORDS.search(trailing[0]) and shrunk_by >= 1:
             return index
     return None
 
@@ -121,6 +144,12 @@ def _describes_nothing(lines: list[str], index: int, notes: set[int]) -> bool:
     after = index + 1
     while after in notes:
         after += 1
-    following = lines[after] if after < len(lines) else ""
-    is_further_out = len(following) - len(following.lstrip()) < len(lines[index]) - len(lines[index].lstrip())
-    return not following.strip() or is_further_out or following.strip().startswith(("}", ")", "]", "</"))
+    if after == len(lines) or not lines[after].strip():
+        return True
+    following = lines[after]
+    closes_a_block = following.lstrip().startswith(("}", ")", "]", "</"))
+    return closes_a_block or _indent_width(following) < _indent_width(lines[index])
+
+
+def _indent_width(line: str) -> int:
+    return len(line) - len(line.lstrip())

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 
+from wakeline.config.workspace import Workspace
 from wakeline.core.errors import ToolError
 from wakeline.core.text import is_binary, size
 from wakeline.tools.files.encodings import codec_for, error_handler, is_wide
@@ -14,6 +15,11 @@ from wakeline.tools.files.walker import walk
 from wakeline.tools.tool import ToolContext
 
 LARGEST_BYTES = 32_000_000
+
+# These limit the search for names like that of a missing file.
+_MOST_NAMES_COMPARED = 5000
+_MOST_SUGGESTIONS = 3
+_LEAST_SIMILARITY = 0.75
 
 
 def sha256(data: bytes) -> str:
@@ -25,9 +31,9 @@ def listed_name(name: str) -> str:
     return json.dumps(name) if name.splitlines() != [name] else name
 
 
-def reach(given: str, context: ToolContext) -> Path:
+def reach(name: str, context: ToolContext) -> Path:
     """Resolve a path from the model. Under a folder that cannot be entered, nobody can tell whether it exists."""
-    path = context.workspace.resolve(given)
+    path = context.workspace.resolve(name)
     for folder in reversed(path.parents):
         if os.path.isdir(folder) and not os.access(folder, os.X_OK):  # noqa: PTH112
             raise ToolError(f"Permission is denied to enter the folder {context.workspace.name(folder)}.")
@@ -42,14 +48,15 @@ def read_bytes(path: Path, context: ToolContext) -> bytes:
         raise not_found(path, context)
     if not path.is_file():
         raise ToolError(f"{name} is not a regular file.")
-    if (byte_count := path.stat().st_size) > LARGEST_BYTES:
+    byte_count = path.stat().st_size
+    if byte_count > LARGEST_BYTES:
         advice = context.advice("", "Use tail, grep or sed with <execute_command>.")
         raise ToolError(f"{name} is {size(byte_count)}, over the limit of 32 MB.{advice}")
     return path.read_bytes()
 
 
 def decode(data: bytes, encoding: str | None, name: str) -> str:
-    """Give a file's text. Bytes that do not decode are kept, and come back unchanged on encoding."""
+    """Return a file's text. Bytes that do not decode are kept, and come back unchanged on encoding."""
     codec = codec_for(data, encoding)
     if encoding is None and not is_wide(codec) and is_binary(data):
         raise ToolError(f"{name} is a binary file ({size(len(data))}).")
@@ -66,12 +73,18 @@ def check_folder(folder: Path, context: ToolContext) -> None:
 
 
 def not_found(path: Path, context: ToolContext) -> ToolError:
-    workspace = context.workspace
-    by_name: dict[str, list[str]] = {}
-    for found in islice(walk(workspace.root, workspace), 5000):
-        by_name.setdefault(found.name.lower(), []).append(found.relative)
-    near = [each for name in get_close_matches(path.name.lower(), by_name, 3, 0.75) for each in by_name[name]][:3]
-    advice = context.advice("", "Use <list_files> to see what is there.")
-    if near:
-        advice = f" Did you mean {' or '.join(near)}?"
-    return ToolError(f"{workspace.name(path)} does not exist.{advice}")
+    """Return the error for a missing file, which suggests files with similar names."""
+    if similar := _similar_paths(path.name, context.workspace):
+        advice = f" Did you mean {' or '.join(similar)}?"
+    else:
+        advice = context.advice("", "Use <list_files> to see what is there.")
+    return ToolError(f"{context.workspace.name(path)} does not exist.{advice}")
+
+
+def _similar_paths(name: str, workspace: Workspace) -> list[str]:
+    paths_by_name: dict[str, list[str]] = {}
+    for entry in islice(walk(workspace.root, workspace), _MOST_NAMES_COMPARED):
+        paths_by_name.setdefault(entry.name.lower(), []).append(entry.relative)
+    similar_names = get_close_matches(name.lower(), paths_by_name, n=_MOST_SUGGESTIONS, cutoff=_LEAST_SIMILARITY)
+    paths = [path for similar in similar_names for path in paths_by_name[similar]]
+    return paths[:_MOST_SUGGESTIONS]

@@ -2,23 +2,37 @@
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from dataclasses import dataclass
 from difflib import SequenceMatcher, get_close_matches
 from itertools import accumulate
 
 from wakeline.core.diffs import split_lines
+from wakeline.tools.files.indentation import reindent
 
-_NUMBERED = re.compile(r"^ *\d+\t", re.MULTILINE)
+_LINE_NUMBER = re.compile(r"^ *\d+\t", re.MULTILINE)
+
+# These limit the search for the lines that the model meant, and how many of them it is shown.
+_LONGEST_LINE_CHARACTERS = 300
+_MOST_LINES_COMPARED = 200
+_MOST_REPEATS_OF_A_LINE = 50
+_LEAST_SIMILARITY = 0.4
+_MOST_LINES_SHOWN = 30
+_CONTEXT_LINES = 2
+_SHORT_FILE_LINES = 12  # A file of no more is shown whole if nothing in it is similar.
 
 
 @dataclass(frozen=True, slots=True)
 class Place:
+    """A range of a text, and what is to replace it."""
+
     start: int
     end: int
     new: str
 
 
 def line_ending(text: str) -> str:
+    """Return the line ending that most of the text has."""
     return "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
 
 
@@ -27,7 +41,8 @@ def with_ending(text: str, ending: str) -> str:
 
 
 def apply(text: str, places: list[Place]) -> str:
-    pieces, position = [], 0
+    pieces = []
+    position = 0
     for place in places:
         pieces += [text[position : place.start], place.new]
         position = place.end
@@ -43,7 +58,7 @@ def without_overlaps(places: list[Place]) -> list[Place]:
 
 
 def after_applying(applied: list[Place], others: list[Place]) -> list[Place]:
-    """Give where the `others` are once `applied` have been changed. Those that were changed with them drop out."""
+    """Return where the `others` are once `applied` have been changed. Those that were changed with them drop out."""
     ends = [place.end for place in applied]
     shifts = [0, *accumulate(len(place.new) - (place.end - place.start) for place in applied)]
     moved = []
@@ -60,32 +75,40 @@ def find_places(text: str, old: str, new: str, *, flexible: bool = True, from_li
     Matches `from_line_start` may overlap, so that a line number can choose any of them.
     """
     old, new = (part.removeprefix("\ufeff").replace("\r\n", "\n") for part in (old, new))
-    usual = line_ending(text)
+    usual_ending = line_ending(text)
     exact = r"\r?\n".join(map(re.escape, old.split("\n")))
     if from_line_start:
         spans = [match.span(1) for match in re.finditer(rf"(?m)^(?=({exact}))", text)]
     else:
         spans = [match.span() for match in re.finditer(exact, text)]
-    places = [Place(start, end, _keep_unchanged(text[start:end], old, new, usual)) for start, end in spans]
+    places = [
+        Place(start, end, _in_file_style(text[start:end], old=old, new=new, usual_ending=usual_ending))
+        for start, end in spans
+    ]
     if places or not flexible:
         return places
-    if len(_NUMBERED.findall(old)) == len(split_lines(old)):  # copied from read_file, numbers and all
-        old, new = _NUMBERED.sub("", old), _NUMBERED.sub("", new)
+    if len(_LINE_NUMBER.findall(old)) == len(split_lines(old)):  # It was copied from read_file, numbers and all.
+        old, new = _LINE_NUMBER.sub("", old), _LINE_NUMBER.sub("", new)
         return find_places(text, old, new, from_line_start=True) if old else []
-    return _loose_places(text, old, new, usual)
+    return _loose_places(text, old, new, usual_ending)
 
 
-def _keep_unchanged(real: str, old: str, new: str, usual: str, styled: list[str] | None = None) -> str:
-    """`new` in the file's style, where each line that the model did not change keeps its very bytes."""
-    ending = line_ending(real) if "\n" in real else usual
-    real_lines, new_lines = split_lines(real), split_lines(new)
-    result = [with_ending(line, ending) for line in styled or new_lines]
-    for at_old, at_new, length in SequenceMatcher(None, split_lines(old), new_lines).get_matching_blocks():
-        result[at_new : at_new + length] = real_lines[at_old : at_old + length]
+def _in_file_style(actual: str, *, old: str, new: str, usual_ending: str, reindented: list[str] | None = None) -> str:
+    """Return `new` with the file's line endings. Each line that the model did not change keeps its very bytes.
+
+    `actual` is what the file has where the model wrote `old`.
+    """
+    ending = line_ending(actual) if "\n" in actual else usual_ending
+    actual_lines = split_lines(actual)
+    new_lines = split_lines(new)
+    result = [with_ending(line, ending) for line in reindented or new_lines]
+    for old_start, new_start, length in SequenceMatcher(None, split_lines(old), new_lines).get_matching_blocks():
+        result[new_start : new_start + length] = actual_lines[old_start : old_start + length]
     return "".join(result)
 
 
-def _loose_places(text: str, old: str, new: str, usual: str) -> list[Place]:
+def _loose_places(text: str, old: str, new: str, usual_ending: str) -> list[Place]:
+    """Find the runs of lines that equal `old` but for the whitespace at each line's ends."""
     old, new = _trim_blank_ends(old, new)
     wanted = [line.strip() for line in split_lines(old)]
     if not any(wanted):
@@ -95,62 +118,27 @@ def _loose_places(text: str, old: str, new: str, usual: str) -> list[Place]:
     stripped = [line.strip() for line in lines]
     places: list[Place] = []
     for index, line in enumerate(stripped):
-        overlaps = places and offsets[index] < places[-1].end
-        if line == wanted[0] and stripped[index : index + len(wanted)] == wanted and not overlaps:
-            real = "".join(lines[index : index + len(wanted)])
-            # The last line's break stays out of it, unless whole lines are being deleted.
-            real = real.removesuffix("\n").removesuffix("\r") if new else real
-            styled = _reindent(split_lines(real), split_lines(old), split_lines(new))
-            if styled is None:
-                return []
-            places.append(
-                Place(offsets[index], offsets[index] + len(real), _keep_unchanged(real, old, new, usual, styled))
-            )
+        if line != wanted[0] or stripped[index : index + len(wanted)] != wanted:
+            continue
+        start = offsets[index]
+        if places and start < places[-1].end:
+            continue
+        actual = "".join(lines[index : index + len(wanted)])
+        if new:  # The last line's break stays out of it, unless whole lines are being deleted.
+            actual = actual.removesuffix("\n").removesuffix("\r")
+        reindented = reindent(split_lines(new), typed=split_lines(old), actual=split_lines(actual))
+        if reindented is None:
+            return []
+        styled = _in_file_style(actual, old=old, new=new, usual_ending=usual_ending, reindented=reindented)
+        places.append(Place(start, start + len(actual), styled))
     return places
 
 
 def _trim_blank_ends(old: str, new: str) -> tuple[str, str]:
+    """Remove the line breaks at the ends of `old`, and no more than as many from the ends of `new`."""
     leading = len(old) - len(old.lstrip("\n"))
     trailing = len(old) - len(old.rstrip("\n"))
     return old.strip("\n"), re.sub(rf"\A\n{{0,{leading}}}|\n{{0,{trailing}}}\Z", "", new)
-
-
-def _indent(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" \t"))]
-
-
-def _reindent(real: list[str], old: list[str], new: list[str]) -> list[str] | None:
-    """`new` as the file would indent it, judging by how `old` differs from the file. None if that is unclear."""
-    pairs = {(_indent(typed), _indent(true)) for typed, true in zip(old, real, strict=True) if typed.strip()}
-    known = dict(pairs)
-    if len(known) != len(pairs):
-        return None
-    result = []
-    for line in new:
-        typed = _indent(line)
-        true = known.get(typed, _infer_indent(typed, known)) if line.strip() else typed
-        if true is None:
-            return None
-        result.append(true + line[len(typed) :])
-    return result
-
-
-def _infer_indent(typed: str, known: dict[str, str]) -> str | None:
-    if all(given == true for given, true in known.items()):
-        return typed
-    characters = set("".join(known.values())) or {" "}
-    if len(characters) > 1:
-        return None
-    character = characters.pop()
-    if set(typed + "".join(known)) <= {character} and len(shifts := {len(t) - len(g) for g, t in known.items()}) == 1:
-        width = len(typed) + shifts.pop()
-        return character * width if width >= 0 else None
-    # Otherwise by scale: four spaces to a tab, or two spaces to four.
-    scales = {len(true) / len(given) if given else None for given, true in known.items() if given or true}
-    scale = scales.pop() if len(scales) == 1 else None
-    if scale is None or len(set(typed + "".join(known))) > 1 or not (len(typed) * scale).is_integer():
-        return None
-    return character * int(len(typed) * scale)
 
 
 def line_numbers(text: str, places: list[Place]) -> list[int]:
@@ -159,28 +147,57 @@ def line_numbers(text: str, places: list[Place]) -> list[int]:
 
 
 def nearest_lines(text: str, old: str) -> str:
-    """The part of the file that the model most likely meant, numbered, and what differs if it is hard to see."""
+    """Return the numbered lines that the model most likely meant, with a hint if the difference is hard to see."""
     lines = [line.rstrip("\r\n") for line in split_lines(text)]
     wanted = old.strip("\n").split("\n")
-    places: dict[str, list[int]] = {}
-    for index, line in enumerate(lines):
-        places.setdefault(" ".join(line[:300].split()), []).append(index)
-    votes: dict[int, int] = {}
-    for offset, line in enumerate(wanted[:200]):
-        key = " ".join(line[:300].split())
-        for index in places.get(key, [])[:50] if key else []:
-            votes[index - offset] = votes.get(index - offset, 0) + len(key)
-    if not votes:
-        offset, longest = max(enumerate(wanted), key=lambda pair: len(pair[1].strip()))
-        key = " ".join(longest[:300].split())
-        words = set(re.findall(r"\w+", key))
-        likely = sorted(places, key=lambda line: -len(words.intersection(re.findall(r"\w+", line))))[:200]
-        votes = {places[close][0] - offset: 1 for close in get_close_matches(key, likely, 1, 0.4)}
-    if not votes and len(lines) > 12:
+    start = _likeliest_start(lines, wanted)
+    if start is not None:
+        end = start + min(len(wanted), _MOST_LINES_SHOWN) + _CONTEXT_LINES
+        shown = range(max(start - _CONTEXT_LINES, 0), min(end, len(lines)))
+    elif len(lines) <= _SHORT_FILE_LINES:
+        shown = range(len(lines))
+    else:
         return "No line is like it. Read the file, then copy the text exactly."
-    first = max(votes, key=lambda start: votes[start], default=0)
-    shown = range(max(first - 2, 0), min(first + (min(len(wanted), 30) + 2 if votes else 12), len(lines)))
-    excerpt = "\n".join(f"{index + 1}\t{lines[index][:300]}" for index in shown)
-    tabs = any("\t" in lines[index] for index in shown) and "\t" not in old
-    hint = "\nThese lines hold tabs where your text has none: write each as \\t." if tabs else ""
-    return f"The nearest lines are below. Copy from them exactly, without the numbers.\n{excerpt}{hint}"
+
+    excerpt = "\n".join(f"{index + 1}\t{lines[index][:_LONGEST_LINE_CHARACTERS]}" for index in shown)
+    if "\t" not in old and any("\t" in lines[index] for index in shown):
+        excerpt += "\nThese lines hold tabs where your text has none: write each as \\t."
+    return f"The nearest lines are below. Copy from them exactly, without the numbers.\n{excerpt}"
+
+
+def _likeliest_start(lines: list[str], wanted: list[str]) -> int | None:
+    """Return the index at which `wanted` fits the file's lines best, or None if no line is like any of it."""
+    indexes: dict[str, list[int]] = {}
+    for index, line in enumerate(lines):
+        indexes.setdefault(_normalise(line), []).append(index)
+
+    # Each line that the two share votes for a start. A longer line counts for more.
+    votes: Counter[int] = Counter()
+    for offset, line in enumerate(wanted[:_MOST_LINES_COMPARED]):
+        if key := _normalise(line):
+            for index in indexes.get(key, [])[:_MOST_REPEATS_OF_A_LINE]:
+                votes[index - offset] += len(key)
+    if votes:
+        return max(votes, key=lambda start: votes[start])
+
+    longest = max(wanted, key=lambda line: len(line.strip()))
+    similar = _most_similar(_normalise(longest), list(indexes))
+    if similar is None:
+        return None
+    return indexes[similar][0] - wanted.index(longest)
+
+
+def _most_similar(line: str, candidates: list[str]) -> str | None:
+    words = set(re.findall(r"\w+", line))
+
+    def count_shared_words(candidate: str) -> int:
+        return len(words.intersection(re.findall(r"\w+", candidate)))
+
+    # A close comparison is slow, so only the likeliest get one.
+    likeliest = sorted(candidates, key=count_shared_words, reverse=True)[:_MOST_LINES_COMPARED]
+    matches = get_close_matches(line, likeliest, n=1, cutoff=_LEAST_SIMILARITY)
+    return matches[0] if matches else None
+
+
+def _normalise(line: str) -> str:
+    return " ".join(line[:_LONGEST_LINE_CHARACTERS].split())

@@ -12,6 +12,8 @@ from wakeline.core.text import well_formed
 from wakeline.tools.files.newer_python import as_older_python
 
 _NO_DIGITS = str.maketrans("", "", "0123456789")
+_FILES_WITH_PYTHON_VERSION = (".python-version", ".venv/pyvenv.cfg", "venv/pyvenv.cfg")
+_PYTHON_MINOR_VERSION = re.compile(r"(?m)^(?:version\w* *= *)?3\.(\d{1,3})")
 _JSON_WITH_COMMENTS = re.compile(
     r"/(?:\.(?:vscode|devcontainer|zed|wakeline|claude|cursor)/.*|\.[^/]+|(?:ts|js)config[^/]*|devcontainer[^/]*"
     r"|appsettings[^/]*|launchSettings|settings|keybindings|tslint|deno|biome|turbo|nx|rush|api-extractor|typedoc|cspell"
@@ -20,7 +22,8 @@ _JSON_WITH_COMMENTS = re.compile(
 _STRICT_JSON = ("package.json", "package-lock.json", "composer.json")
 _JSON_STRING = r'"(?:[^"\\\n]|\\.)*"'
 _JSON_COMMENT = re.compile(rf"({_JSON_STRING})|//[^\n]*|/\*[\s\S]*?\*/")
-_JSON_LAST_COMMA = re.compile(rf"({_JSON_STRING}|[\[{{,]\s*,)|,(?=\s*[\]}}])")
+_JSON_TRAILING_COMMA = re.compile(rf"({_JSON_STRING}|[\[{{,]\s*,)|,(?=\s*[\]}}])")
+# This matches a string of any of four kinds, a comment, a time, a trailing comma, a brace or a line break.
 _TOML_TOKEN = re.compile(
     r'"""(?:[^\\]|\\.)*?"{3,5}' + r"|'''.*?'{3,5}" + r'|"(?:[^"\\\n]|\\.)*"' + r"|'[^'\n]*'|#[^\n]*"
     r"|\d\d:\d\d(?::\d\d)?(?:\.\d+)?(?:[+-]\d\d:\d\d)?|,(?=(?:\s|#[^\n]*\n)*\})|[{}\n]",
@@ -29,31 +32,36 @@ _TOML_TOKEN = re.compile(
 
 
 def syntax_remark(path: Path, old_text: str | None, new_text: str) -> str:
-    """Give a line for the model if the new text has a fault that the old one lacked."""
-    old, new = (well_formed(text or "").removeprefix("\ufeff") for text in (old_text, new_text))
+    """Return a line for the model if the new text has a fault that the old one lacked. A new file has no old text."""
+    old = well_formed(old_text or "").removeprefix("\ufeff")
+    new = well_formed(new_text).removeprefix("\ufeff")
     is_json = path.suffix.lower() == ".json"
-    loose = is_json and (bool(_JSON_WITH_COMMENTS.search(str(path))) or _is_loose_json(old))
-    fault = _fault(path, new, loose_json=loose)
+    loose_json = is_json and (bool(_JSON_WITH_COMMENTS.search(str(path))) or _is_loose_json(old))
+    fault = _fault(path, new, loose_json=loose_json)
     if not fault:
         return ""
-    known = "" if old_text is None else _fault(path, old, loose_json=loose)
-    if fault.translate(_NO_DIGITS) == known.translate(_NO_DIGITS):
-        return ""
-    if is_json and path.name not in _STRICT_JSON and not _json_fault(_JSON_COMMENT.sub(_blank, new)):
+    if old_text is not None:
+        old_fault = _fault(path, old, loose_json=loose_json)
+        if fault.translate(_NO_DIGITS) == old_fault.translate(_NO_DIGITS):  # It may have moved to another line.
+            return ""
+    if is_json and path.name not in _STRICT_JSON and not _json_fault(_without_comments(new)):
         return "Note: the file now has comments, which only some readers of JSON accept."
     return f"Warning: the file is now not valid {fault}. Fix that next."
 
 
 def _fault(path: Path, text: str, *, loose_json: bool) -> str:
+    """Return the file's language and what is wrong with the text, or "" if nothing is."""
     with suppress(RecursionError, MemoryError):  # Those are limits of ours, and no fault of the file's.
         match path.suffix.lower():
             case ".py" | ".pyi":
                 fault = _python_fault(text)
-                return _python_fault(as_older_python(text)) if fault and _may_use_newer_python(path) else fault
+                if fault and _may_use_newer_python(path):
+                    return _python_fault(as_older_python(text))
+                return fault
             case ".json":
                 return _json_fault(_without_extras(text) if loose_json else text)
-            case ".toml":
-                return _toml_fault(text) and _toml_fault(_as_older_toml(text))
+            case ".toml" if _toml_fault(text):
+                return _toml_fault(_as_older_toml(text))
     return ""
 
 
@@ -69,33 +77,46 @@ def _python_fault(text: str) -> str:
 
 
 def _may_use_newer_python(path: Path) -> bool:
-    """Go by the version that the project names, if any. Running its interpreter could run the repository's code."""
+    """Tell whether the file's project may be written for a newer Python than ours.
+
+    This goes by the version that the project names, if any. Running its interpreter could run the repository's code.
+    """
     for folder in path.parents:
-        for name in (".python-version", ".venv/pyvenv.cfg", "venv/pyvenv.cfg"):
-            with suppress(OSError):
-                text = (folder / name).read_text(errors="replace") if (folder / name).is_file() else ""
-                if minors := re.findall(r"(?m)^(?:version\w* *= *)?3\.(\d{1,3})", text):
-                    return max(map(int, minors)) > sys.version_info.minor
+        for name in _FILES_WITH_PYTHON_VERSION:
+            if minors := _minor_versions_in(folder / name):
+                return max(minors) > sys.version_info.minor
         if (folder / ".git").exists() or (folder / "pyproject.toml").exists():
             break
     return True
 
 
-def _blank(match: re.Match[str]) -> str:
+def _minor_versions_in(file: Path) -> list[int]:
+    with suppress(OSError):
+        if file.is_file():
+            return [int(minor) for minor in _PYTHON_MINOR_VERSION.findall(file.read_text(errors="replace"))]
+    return []
+
+
+def _blank_out(match: re.Match[str]) -> str:
     """Keep the first group, and turn any other match into spaces, so that every position stays as it was."""
     return match[1] or re.sub(r"[^\n]", " ", match[0])
 
 
+def _without_comments(text: str) -> str:
+    return _JSON_COMMENT.sub(_blank_out, text)
+
+
 def _without_extras(text: str) -> str:
-    """Blank out JSON's comments and last commas."""
-    return _JSON_LAST_COMMA.sub(_blank, _JSON_COMMENT.sub(_blank, text))
+    """Blank out JSON's comments and trailing commas."""
+    return _JSON_TRAILING_COMMA.sub(_blank_out, _without_comments(text))
 
 
 def _is_loose_json(text: str) -> bool:
-    """Tell whether it has comments, or is sound but for last commas. In a broken file those may be mistakes too."""
-    has_comments = _JSON_COMMENT.sub(_blank, text) != text
+    """Tell whether JSON has comments, or is valid but for trailing commas. In a broken file those may be mistakes."""
+    if _without_comments(text) != text:
+        return True
     with suppress(RecursionError):
-        return has_comments or (bool(_json_fault(text)) and not _json_fault(_without_extras(text)))
+        return bool(_json_fault(text)) and not _json_fault(_without_extras(text))
     return False
 
 
@@ -103,15 +124,25 @@ def _json_fault(text: str) -> str:
     try:
         json.loads(text, parse_int=str)
     except json.JSONDecodeError as error:
-        lines = [line for line in text.split("\n") if line.strip()]
-        is_one_value_a_line = error.msg == "Extra data" and len(lines) > 1 and not any(map(_json_fault, lines))
-        if is_one_value_a_line:
+        if error.msg == "Extra data" and _is_json_lines(text):
             return ""
-        before = text[: error.pos + 1].removesuffix("}").removesuffix("]").rstrip()
-        if before.endswith(",") and text[len(before) :].lstrip().startswith(("}", "]")):  # which Python words badly
-            return f"JSON: remove the last comma of line {before.count(chr(10)) + 1}"
+        if line := _line_of_trailing_comma(text, error.pos):  # Python words this one badly.
+            return f"JSON: remove the last comma of line {line}"
         return f"JSON: {error}"
     return ""
+
+
+def _is_json_lines(text: str) -> bool:
+    lines = [line for line in text.split("\n") if line.strip()]
+    return len(lines) > 1 and not any(map(_json_fault, lines))
+
+
+def _line_of_trailing_comma(text: str, error_position: int) -> int | None:
+    before = text[: error_position + 1].removesuffix("}").removesuffix("]").rstrip()
+    after = text[len(before) :].lstrip()
+    if before.endswith(",") and after.startswith(("}", "]")):
+        return before.count("\n") + 1
+    return None
 
 
 def _toml_fault(text: str) -> str:
@@ -124,18 +155,22 @@ def _toml_fault(text: str) -> str:
 
 def _as_older_toml(text: str) -> str:
     """Rewrite what TOML 1.1 added: inline tables over several lines, two escapes, and times without seconds."""
-    depth = held_breaks = 0
+    depth = 0  # of inline tables
+    held_breaks = 0  # those taken out of an inline table, which are put back after it
 
     def rewrite(match: re.Match[str]) -> str:
         nonlocal depth, held_breaks
         token = match[0]
-        if token in "{}":
-            depth += 1 if token == "{" else -1
+        if token == "{":
+            depth += 1
+        elif token == "}":
+            depth -= 1
         elif token == "\n" and depth > 0:
             held_breaks += 1
             return " "
         elif token == "\n":
-            token, held_breaks = "\n" * (held_breaks + 1), 0  # Later lines keep their numbers.
+            token += "\n" * held_breaks  # Later lines keep their numbers.
+            held_breaks = 0
         elif token == "," or token.startswith("#"):
             return ""
         elif token.startswith('"'):

@@ -13,11 +13,15 @@ from wakeline.config.real_paths import folded
 from wakeline.config.workspace import GUARDED, Workspace, is_placeholder
 from wakeline.core.errors import ToolError
 
+_MATCHES_NOTHING = "(?!)"
+
 
 @dataclass(frozen=True, slots=True)
 class Found:
+    """A file or folder that a walk has come to."""
+
     path: str
-    relative: str  # to where the walk began
+    relative: str  # the path from the folder where the walk began
     name: str
     is_folder: bool
     is_link: bool
@@ -32,9 +36,12 @@ def walk(
     enters: Callable[[Found], bool] = lambda _: True,
     on_unreadable: Callable[[str], None] = lambda _: None,
 ) -> Iterator[Found]:
-    """Level by level and in order of name, so that a cut list still shows the top. Links are not followed."""
+    """Yield what git would not ignore under `start`, without following links.
+
+    The walk goes level by level and in order of name, so that a list that is cut short still shows the top.
+    """
     blocked = {folded(path) for path in workspace.blocked}
-    cut = len(str(start).rstrip("/")) + 1
+    prefix_length = len(str(start).rstrip("/")) + 1
     queue = [(str(start), inherited_ignores(start, workspace))]
     for folder, ignores in queue:
         try:
@@ -45,33 +52,53 @@ def walk(
         if any(entry.name == ".gitignore" for entry in entries):
             ignores = ignores + load_ignores(folder)
         for entry in entries:
-            name, path, is_folder = entry.name, entry.path, entry.is_dir(follow_symlinks=False)
-            if (
-                name == ".git"
-                or (name[0] == "." and not hidden)
-                or (blocked and folded(path) in blocked and workspace.is_blocked(Path(path)))
-                or (name in GUARDED and is_placeholder(path))
-            ):
+            name = entry.name
+            path = entry.path
+            if name == ".git" or (name.startswith(".") and not hidden):
                 continue
-            if not is_ignored(ignores, path, name, is_folder):
-                yield (found := Found(path, path[cut:], name, is_folder, entry.is_symlink()))
-                if is_folder and recursive and name not in NEVER_WALKED and enters(found):
-                    queue.append((path, ignores))
+            if blocked and folded(path) in blocked and workspace.is_blocked(Path(path)):
+                continue
+            if name in GUARDED and is_placeholder(path):
+                continue
+            is_folder = entry.is_dir(follow_symlinks=False)
+            if is_ignored(ignores, path, name, is_folder):
+                continue
+            child = Found(path, path[prefix_length:], name, is_folder=is_folder, is_link=entry.is_symlink())
+            yield child
+            if is_folder and recursive and name not in NEVER_WALKED and enters(child):
+                queue.append((path, ignores))
 
 
 def glob_matcher(patterns: str) -> Callable[[Found], bool]:
-    """Globs that ignore case, separated by `|`. One with a slash is for the path, any other for the name."""
+    """Return a test for globs that are separated by `|`. Case is ignored.
+
+    A glob with a slash is matched against the path, and any other against the name.
+    """
     globs = [glob.strip().removeprefix("./") for part in patterns.split("|") for glob in _expand_braces(part)]
     if not any(globs) or "*" in globs:
         return lambda _: True
     try:
-        sources = [(GitIgnoreSpecPattern.pattern_to_regex(glob)[0] or "(?!)", "/" in glob) for glob in globs if glob]
-        regexes = [(re.compile(source, re.IGNORECASE), by_path) for source, by_path in sources]
+        path_regexes = [_compile(glob) for glob in globs if "/" in glob]
+        name_regexes = [_compile(glob) for glob in globs if glob and "/" not in glob]
     except (ValueError, re.error):
         raise ToolError(f'{patterns!r} is not a valid glob. Use one such as "*.py" or "src/**/*.ts".') from None
-    return lambda found: any(regex.search(found.relative if by_path else found.name) for regex, by_path in regexes)
+
+    def matches(entry: Found) -> bool:
+        if any(regex.search(entry.name) for regex in name_regexes):
+            return True
+        return any(regex.search(entry.relative) for regex in path_regexes)
+
+    return matches
+
+
+def _compile(glob: str) -> re.Pattern[str]:
+    source, _ = GitIgnoreSpecPattern.pattern_to_regex(glob)
+    return re.compile(source or _MATCHES_NOTHING, re.IGNORECASE)
 
 
 def _expand_braces(glob: str) -> list[str]:
+    """Turn `*.{js,ts}` into `*.js` and `*.ts`."""
     braces = re.search(r"\{([^{}]*,[^{}]*)\}", glob)
-    return [glob[: braces.start()] + each + glob[braces.end() :] for each in braces[1].split(",")] if braces else [glob]
+    if not braces:
+        return [glob]
+    return [glob[: braces.start()] + choice + glob[braces.end() :] for choice in braces[1].split(",")]

@@ -11,7 +11,7 @@ from wakeline.tools.files.reader import sha256
 
 
 class ChangedMeanwhileError(Exception):
-    pass
+    """The file no longer has the contents that the change was prepared for."""
 
 
 def hash_on_disk(path: Path) -> str | None:
@@ -47,13 +47,13 @@ def _overwrite(path: Path, data: bytes, expected_hash: str | None) -> None:
         if sha256(before) != expected_hash:
             raise ChangedMeanwhileError
         try:
-            _fill(file.fileno(), data)
+            _replace_contents(file.fileno(), data)
         except OSError:
-            _fill(file.fileno(), before)  # This needs no new space, so it works on a full disk.
+            _replace_contents(file.fileno(), before)  # This needs no new space, so it works on a full disk.
             raise
 
 
-def _fill(descriptor: int, data: bytes) -> None:
+def _replace_contents(descriptor: int, data: bytes) -> None:
     written = 0
     while written < len(data):
         written += os.pwrite(descriptor, data[written:], written)
