@@ -152,7 +152,7 @@ async def test_without_a_sandbox_it_says_so_and_asks_even_in_auto_mode(
     project, model, desktop, monkeypatch, cli, cause
 ):
     put(desktop / "bwrap", "#!/bin/sh\necho no namespaces >&2; exit 1").chmod(0o755)
-    monkeypatch.setattr("wakeline.tools.execution.sandbox.ON_LINUX", "Linux" not in cause)
+    monkeypatch.setattr("wakeline.tools.execution.sandbox.bubblewrap.ON_LINUX", "Linux" not in cause)
     await project.open(sandbox=True, approvals="auto")
     model.will(run("touch a"))
     assert (await project.ask()).status == "waiting"

@@ -6,29 +6,23 @@ import threading
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, Generic, Protocol, TypeVar
+from typing import Annotated, Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.json_schema import SkipJsonSchema
 
-from wakeline.config.child_environment import ChildEnvironment
 from wakeline.config.skills import Skill
-from wakeline.config.workspace import Workspace
 from wakeline.core.checks import Check
 from wakeline.core.errors import ToolError
 from wakeline.core.events import Event
 from wakeline.core.intent import Intent
-from wakeline.core.secrets import Secrets
 from wakeline.core.state import State
 from wakeline.core.tool_traits import ToolTraits
 from wakeline.core.values import CheckRun, Json, Outcome, Statement
 from wakeline.tools.argument_names import IGNORED_ARGUMENTS, SHARED_ALIASES
-from wakeline.tools.execution.processes import Leftovers
-from wakeline.tools.execution.sandbox import Sandbox
-
-if TYPE_CHECKING:
-    from wakeline.tools.execution.interpreter import Interpreter
-    from wakeline.tools.execution.jobs import Jobs
+from wakeline.tools.execution.context import ExecutionContext
+from wakeline.tools.execution.interpreter import Interpreter
+from wakeline.tools.execution.jobs import Jobs
 
 T = TypeVar("T")
 Unlisted = Annotated[T, SkipJsonSchema()]  # accepted, but not worth its tokens in every request
@@ -43,7 +37,7 @@ class Engine(Protocol):
     """What a tool can ask of the session that runs it."""
 
     @property
-    def interpreter(self) -> "Interpreter": ...
+    def interpreter(self) -> Interpreter: ...
 
     async def recall(self, query: str, span: int | None, offset: int, room: int) -> str: ...
 
@@ -54,24 +48,15 @@ class Engine(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class ToolContext:
-    workspace: Workspace
-    secrets: Secrets = field(default_factory=Secrets)
-    room: int = 40_000  # characters that one result may take
+class ToolContext(ExecutionContext):
     for_code: bool = False  # the result goes to a Python cell or a flow's node, and not to the model
     vision: bool = True
     seen_hash: Callable[[str], str | None] = lambda _: None  # of a file, when the model last saw it
     unread: Callable[[str, Sequence[str]], list[str]] = lambda _name, _lines: []  # which of a file's lines it never saw
     offered: Callable[[str], Collection[str] | None] = lambda _: None  # a tool's arguments as the model was sent them
-    on_output: Callable[[str], None] = lambda _: None
     find_checks: Callable[[str], list[Check]] = lambda _: []  # in a command line
-    marker: str = ""  # by which this call's processes can be found, even after a crash
-    environment: ChildEnvironment = field(default_factory=ChildEnvironment)
     searxng_url: str | None = None
-    leftovers: Leftovers = field(default_factory=Leftovers)
-    sandbox: Sandbox | None = None  # None while it is switched off
-    jobs: "Jobs | None" = None
-    call_id: str = ""
+    jobs: Jobs | None = None
     state: State = field(default_factory=State)
     skills: Mapping[str, Skill] = field(default_factory=dict)
     tools: Mapping[str, "Tool[Any]"] = field(default_factory=dict)

@@ -1,7 +1,11 @@
 from pydantic import Field
 
+from wakeline.core.checks import remarks
 from wakeline.core.intent import Intent
 from wakeline.core.tool_traits import Audience, ToolKind, ToolTraits
+from wakeline.core.values import Outcome
+from wakeline.tools.builtin.sandbox_report import with_sandbox_report
+from wakeline.tools.execution.jobs import Job
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult
 
 _LONGEST_WAIT_S = 600
@@ -13,14 +17,25 @@ class JobArguments(Arguments):
     stop: bool = Field(False, json_schema_extra=ESSENTIAL)
 
 
+async def read_job(job: Job, context: ToolContext, *, wait_s: float) -> ToolResult:
+    """Return a job's new output and its status. Wait up to `wait_s` for some output, or for its end."""
+    text = await job.read(wait_s, context) or "(no new output)"
+    ending = ". ".join([f"Job {job.number}: {job.status}", *remarks(job.checks, job.exit_code)])
+    advice = context.advice("", "<check_job> reads its new output, or stops it")
+    if job.running and advice:
+        ending += f".{advice}"
+    outcome: Outcome = "failed" if job.exit_code else "ok"
+    result = ToolResult(f"{text}\n[{ending}]", outcome, exit_code=job.exit_code, checks=job.checks)
+    return with_sandbox_report(result, context)
+
+
 def _prepare(arguments: JobArguments, context: ToolContext) -> Action:
     async def run() -> ToolResult:
-        jobs = context.jobs
-        assert jobs
-        job = jobs.find(arguments.job)
+        assert context.jobs
+        job = context.jobs.find(arguments.job)
         if arguments.stop:
-            await jobs.stop(job)
-        return await jobs.read(job, min(arguments.wait, _LONGEST_WAIT_S), context)
+            await context.jobs.stop(job)
+        return await read_job(job, context, wait_s=min(arguments.wait, _LONGEST_WAIT_S))
 
     summary = f"{'Stop' if arguments.stop else 'Check'} job {arguments.job}"
     return Action(Intent("session", summary, repeatable=True), run)

@@ -13,13 +13,16 @@ from wakeline.core.secrets import MARKER
 from wakeline.core.text import some_of, well_formed
 from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.core.values import Outcome
-from wakeline.tools.execution.exit_codes import watch
-from wakeline.tools.execution.shells import Shell, placement, with_refusals
+from wakeline.tools.builtin.check_job import read_job
+from wakeline.tools.builtin.sandbox_report import with_sandbox_report
+from wakeline.tools.execution.exit_codes import WatchedLine, watch
+from wakeline.tools.execution.jobs import MOST_RUNNING, Jobs
+from wakeline.tools.execution.shells import Shell, placement
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
 
 LONGEST_S = 3 * 3600
-_LONGEST_COMMAND_BYTES = 100_000  # Linux takes 128 KB in one argument
-_HIT_A_WALL = re.compile(
+_LONGEST_COMMAND_BYTES = 100_000  # Linux takes 128 KB in one argument.
+_LOOKS_LIKE_THE_SANDBOX = re.compile(
     r"read-only file system|resource busy|network is unreachable|name resolution|resolve host|connection refused"
     r"|could not connect|failed to connect|EAI_AGAIN|ENOTFOUND|EROFS|tunnel.{0,20}failed|sandbox does not allow",
     re.IGNORECASE,
@@ -38,74 +41,110 @@ class CommandArguments(Arguments):
 
 
 def _sandbox_hints(command: str, errors: str, context: ToolContext) -> Iterator[str]:
-    """Say where the sandbox may have got in the way. `errors` is the output of a command that failed."""
-    if _HIT_A_WALL.search(errors):
+    """Yield each way in which the sandbox may have interfered. `errors` is the output of a command that failed."""
+    if _LOOKS_LIKE_THE_SANDBOX.search(errors):
         wordings = "If it must run outside, set <outside_sandbox> to true", "If it must run outside, tell the user"
         yield f"The sandbox may be why.{context.advice('execute_command', *wordings)}"
     if errors:
         withheld = context.environment.for_command().keys() - context.environment.for_sandbox().keys()
         if names := sorted(withheld.intersection(_VARIABLE_NAME.findall(f"{command} {errors}"))):
-            yield f"The sandbox withholds variables unless the user's config.json has {some_of(names, 3)} in passEnv"
+            listed = some_of(names, most=3)
+            yield f"The sandbox withholds variables unless the user's config.json has {listed} in passEnv"
     if _STARTS_IN_THE_BACKGROUND.search(command):
         advice = context.advice("execute_command", "To keep a server running, set <background> to true")
         yield f"In the sandbox, what a line starts with & ends with the line.{advice}"
 
 
 async def _run(arguments: CommandArguments, folder: Path, context: ToolContext) -> ToolResult:
+    outside = arguments.outside_sandbox
+    job = None
     try:
-        watched = await watch(arguments.command, context)
+        watched = await watch(arguments.command, context.find_checks(arguments.command))
+        if arguments.background and context.jobs:
+            _check_room_for_a_job(context.jobs, context)
+            job = await context.jobs.start(watched, folder, context, outside=outside)
+        else:
+            shell = await Shell.start(watched.line, folder, context, outside=outside, descriptors=watched.descriptors)
     except asyncio.CancelledError:
         return ToolResult("Interrupted by the user before it began.", "interrupted")
-    outside = arguments.outside_sandbox
-    if arguments.background and context.jobs:
-        return await context.jobs.start(arguments.command, watched, folder, context, outside=outside)
-    shell = Shell(watched.line, folder, context, outside=outside, descriptors=watched.descriptors)
-    seconds, code = min(arguments.timeout, LONGEST_S), None
+    if job:
+        return await read_job(job, context, wait_s=0)
+    return await _follow(shell, watched, arguments, context)
+
+
+def _check_room_for_a_job(jobs: Jobs, context: ToolContext) -> None:
+    if jobs.is_full:
+        advice = context.advice("", "Stop one with <check_job>.")
+        raise ToolError(f"{MOST_RUNNING} jobs are running, which is the limit.{advice}")
+
+
+async def _follow(shell: Shell, watched: WatchedLine, arguments: CommandArguments, context: ToolContext) -> ToolResult:
+    """Wait for a command in the foreground, and stop it if it times out or the user interrupts."""
+    timeout_s = min(arguments.timeout, LONGEST_S)
+    exit_code = None
     outcome: Outcome
     try:
         await shell.listen()
-        await asyncio.wait_for(shell.exited.wait(), seconds)
+        await asyncio.wait_for(shell.exited.wait(), timeout_s)
     except TimeoutError:
         outcome = "failed"
-        longer = ["Give a larger <timeout>, or set <background> to true"] if seconds < LONGEST_S else []
-        in_background = "Set <background> to true", "End the line with & and send its output to a file"
-        advice = context.advice("execute_command", *longer, *in_background)
-        ending = f"Timed out after {seconds:g} s and was stopped.{advice}"
+        ending = f"Timed out after {timeout_s:g} s and was stopped.{_timeout_advice(timeout_s, context)}"
     except asyncio.CancelledError:
-        outcome, ending = "interrupted", "Interrupted by the user and stopped. It may have run in part"
+        outcome = "interrupted"
+        ending = "Interrupted by the user and stopped. It may have run in part"
     else:
-        code = shell.process.returncode
-        outcome, ending = "failed" if code else "ok", shell.ending
+        exit_code = shell.process.returncode
+        outcome = "failed" if exit_code else "ok"
+        ending = shell.ending
     if not shell.exited.is_set():
         await shell.stop()
     text = await shell.output.finish()
+
+    sentences = [ending]
     if not shell.output.closed.is_set():
-        ending += ". It left a process in the background, whose further output is dropped"
-    if placement(context, outside=outside) == "inside":
-        ending = ". ".join([ending, *_sandbox_hints(arguments.command, text if code else "", context)])
-    checks = watched.finish(code)
-    ending = ". ".join([ending, *remarks(checks, code)])
-    result = ToolResult(f"{text or '(no output)'}\n[{ending}]", outcome, exit_code=code, checks=checks)
-    return with_refusals(result, context)
+        sentences.append("It left a process in the background, whose further output is dropped")
+    if placement(context, outside=arguments.outside_sandbox) == "inside":
+        sentences += _sandbox_hints(arguments.command, text if exit_code else "", context)
+    checks = watched.finish(exit_code)
+    sentences += remarks(checks, exit_code)
+    output = f"{text or '(no output)'}\n[{'. '.join(sentences)}]"
+    return with_sandbox_report(ToolResult(output, outcome, exit_code=exit_code, checks=checks), context)
+
+
+def _timeout_advice(timeout_s: float, context: ToolContext) -> str:
+    wordings = ["Set <background> to true", "End the line with & and send its output to a file"]
+    if timeout_s < LONGEST_S:
+        wordings.insert(0, "Give a larger <timeout>, or set <background> to true")
+    return context.advice("execute_command", *wordings)
 
 
 def _prepare(arguments: CommandArguments, context: ToolContext) -> Action:
-    command, folder = arguments.command, context.workspace.resolve(arguments.working_directory)
+    command = arguments.command
+    folder = context.workspace.resolve(arguments.working_directory)
     if not folder.is_dir():
         raise ToolError(f"{arguments.working_directory} is not a folder. Leave out working_directory.")
     if "\0" in command or well_formed(command) != command or len(command.encode()) > _LONGEST_COMMAND_BYTES:
         raise ToolError("A command must be text of at most 100 KB. Write it to a script, and run that.")
     if marker := MARKER.search(command):
         raise ToolError(f"{marker[0]} only stands for a secret. Have the command read it from its file or variable.")
-    place = "" if folder == context.workspace.root else f" (in {context.workspace.name(folder)})"
+
     sandbox = placement(context, outside=arguments.outside_sandbox)
-    how = " in the background" * arguments.background + " outside the sandbox" * (sandbox == "leaves")
+    summary = f"Run {command}"
+    if folder != context.workspace.root:
+        summary += f" (in {context.workspace.name(folder)})"
+    manner = []
+    if arguments.background:
+        manner.append("in the background")
+    if sandbox == "leaves":
+        manner.append("outside the sandbox")
+    if manner:
+        summary += f" ({' '.join(manner)})"
     intent = Intent(
         "command",
-        f"Run {command}{place}{how and f' ({how[1:]})'}",
-        command,
-        folder,
-        command,
+        summary,
+        preview=command,
+        path=folder,
+        command=command,
         sandbox=sandbox,
         background=arguments.background,
         confirm=arguments.require_confirmation,

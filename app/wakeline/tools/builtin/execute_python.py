@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Any
 
 from pydantic import Field
@@ -8,7 +9,10 @@ from wakeline.core.secrets import MARKER
 from wakeline.core.text import count, one_line, well_formed
 from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.tools.builtin.execute_command import LONGEST_S
-from wakeline.tools.execution.shells import placement, with_refusals
+from wakeline.tools.builtin.sandbox_report import with_sandbox_report
+from wakeline.tools.execution.interpreter import Cell
+from wakeline.tools.execution.kernel_process import ToolRequested
+from wakeline.tools.execution.shells import placement
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult
 
 
@@ -28,22 +32,38 @@ def _prepare(arguments: PythonArguments, context: ToolContext) -> Action:
     if marker := MARKER.search(code):
         raise ToolError(f"{marker[0]} only stands for a secret. Have the code read it from its file or variable.")
 
-    async def run() -> ToolResult:
-        interpreter, own = context.engine.interpreter, context.state.open_call(context.call_id)
-        if own and own.nested_result:
-            result = await interpreter.go_on(own.nested_result.output, ok=own.nested_result.outcome == "ok")
-            return with_refusals(result, context)
-        tools = {
-            name: list(tool.parameters()["properties"])
-            for name, tool in context.tools.items()
-            if callable_in_cells(tool)
-        }
-        result = await interpreter.run(code, min(arguments.timeout_s, LONGEST_S), tools, context)
-        return with_refusals(result, context)
+    first_line, *other_lines = code.strip().split("\n")
+    summary = f"Python: {one_line(first_line, limit=120)}"
+    if other_lines:
+        summary += f" (+{count(len(other_lines), 'line')})"
+    intent = Intent("command", summary, preview=code, path=context.workspace.root, sandbox=placement(context))
+    return Action(intent, partial(_run, arguments, context))
 
-    lines = code.strip().split("\n")
-    summary = f"Python: {one_line(lines[0], 120)}" + f" (+{count(len(lines) - 1, 'line')})" * (len(lines) > 1)
-    return Action(Intent("command", summary, code, context.workspace.root, sandbox=placement(context)), run)
+
+async def _run(arguments: PythonArguments, context: ToolContext) -> ToolResult:
+    """Start the cell, or go on with it if a tool that it called has now given its result."""
+    interpreter = context.engine.interpreter
+    open_call = context.state.open_call(context.call_id)
+    if open_call and open_call.nested_result:
+        step = await interpreter.resume(open_call.nested_result.output, ok=open_call.nested_result.outcome == "ok")
+    else:
+        step = await interpreter.run(_make_cell(arguments, context), context)
+    if isinstance(step, ToolRequested):
+        return ToolResult("", nested=(step.tool, step.arguments))
+    return with_sandbox_report(ToolResult(step.output, step.outcome), context)
+
+
+def _make_cell(arguments: PythonArguments, context: ToolContext) -> Cell:
+    tools = {
+        name: list(tool.parameters()["properties"]) for name, tool in context.tools.items() if callable_in_cells(tool)
+    }
+    return Cell(
+        code=arguments.code,
+        tools=tools,
+        limit_s=min(arguments.timeout_s, LONGEST_S),
+        timeout_advice=context.advice("execute_python", "If it needs longer, give a larger <timeout_s>."),
+        is_first=not context.state.last_cell,
+    )
 
 
 EXECUTE_PYTHON = Tool(

@@ -16,7 +16,7 @@ from wakeline.core.intent import Intent
 from wakeline.core.text import count, one_line, size
 from wakeline.core.values import Json
 from wakeline.tools.builtin.execute_command import LONGEST_S
-from wakeline.tools.execution.interpreter import project_python
+from wakeline.tools.execution.kernel_process import project_python
 from wakeline.tools.execution.shells import Shell, placement
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult
 
@@ -37,15 +37,15 @@ def _prepare(arguments: CodeArguments, context: ToolContext) -> Action:
         raise ToolError("Code nodes run only on this machine, and an executor is in use. /executor off ends that.")
     if arguments.full_access and not environment.code_has_full_access():
         raise ToolError("It asks for full_access, which needs WAKELINE_CODE_FULL_ACCESS=1.")
-    exact = json.dumps([arguments.code, arguments.function, arguments.full_access])
+    identity = json.dumps([arguments.code, arguments.function, arguments.full_access])
     lines = arguments.code.strip().split("\n")
-    length = count(len(lines), "line")
+    title = "Python with full access" if arguments.full_access else "Python"
     intent = Intent(
         "command",
-        f"Python{' with full access' * arguments.full_access}: … {one_line(lines[-1], 80)} ({length})",
-        arguments.code,
-        context.workspace.root,
-        code=hashlib.sha256(exact.encode()).hexdigest()[:32],
+        f"{title}: … {one_line(lines[-1], limit=80)} ({count(len(lines), 'line')})",
+        preview=arguments.code,
+        path=context.workspace.root,
+        code=hashlib.sha256(identity.encode()).hexdigest()[:32],
         repeatable=not arguments.full_access,  # It can only compute.
         sandbox=placement(context),
     )
@@ -53,13 +53,18 @@ def _prepare(arguments: CodeArguments, context: ToolContext) -> Action:
 
 
 async def _run(arguments: CodeArguments, context: ToolContext) -> ToolResult:
-    root, limit_s = context.workspace.root, min(arguments.timeout_s, LONGEST_S)
+    root = context.workspace.root
+    limit_s = min(arguments.timeout_s, LONGEST_S)
     python = [str(project_python(root))] if arguments.full_access else [sys.executable, "-I", "-S"]
     # The file is the script's standard input, and then holds its result, which nothing that it prints can spoil.
     with tempfile.TemporaryFile() as file:
         file.write(json.dumps(arguments.model_dump() | {"timeout_s": limit_s}).encode())
         file.seek(0)
-        shell = Shell("exec " + shlex.join([*python, str(_SCRIPT)]), root, context, outside=False, stdin=file)
+        command = "exec " + shlex.join([*python, str(_SCRIPT)])
+        try:
+            shell = await Shell.start(command, root, context, outside=False, stdin=file)
+        except asyncio.CancelledError:
+            return ToolResult("Interrupted by the user before it began.", "interrupted")
         try:
             await shell.listen()
             await asyncio.wait_for(shell.exited.wait(), limit_s)

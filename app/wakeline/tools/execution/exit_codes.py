@@ -15,67 +15,71 @@ from collections.abc import Sequence
 
 from wakeline.core.checks import Check, runs_implied
 from wakeline.core.values import CheckRun
-from wakeline.tools.tool import ToolContext
 
 _MOST_WATCHED = 12
 _LOWEST_DESCRIPTOR = 200  # well above those that a line opens for itself
 _MOST_REPORT_BYTES = 1_000_000
 _WOULD_NOTICE = re.compile(r"\btrap\b.*\b(?:ERR|DEBUG)\b|BASH_COMMAND|BASH_EXECUTION_STRING", re.DOTALL)
+_STARTS_IN_THE_BACKGROUND = re.compile(r"(?<![&|<>])&(?![&>])|[<>]\(")
+_REPORT = re.compile(rb"(?m)^(\d+) (\d+)$")  # a check's index, and its exit code
 _BROKEN_PIPE_CODES = (141, 120)  # SIGPIPE, and Python's failure to flush
 
 
-async def watch(line: str, context: ToolContext) -> "Watch":
+async def watch(line: str, checks: Sequence[Check]) -> "WatchedLine":
     """Prepare to run a line. This asks bash's parser about each check in it, so it goes to a thread."""
-    if checks := context.find_checks(line):
-        return await asyncio.to_thread(Watch, line, checks)
-    return Watch(line, ())
+    if checks:
+        return await asyncio.to_thread(WatchedLine, line, checks)
+    return WatchedLine(line, checks)
 
 
-class Watch:
-    """The checks of one command line."""
+class WatchedLine:
+    """A command line, rewritten so that its checks report their exit codes."""
 
     def __init__(self, line: str, checks: Sequence[Check]) -> None:
+        self.original = line
         self.line = line  # the one to run
-        self.descriptors: tuple[int, ...] = ()  # which the shell must inherit
+        self.descriptors: tuple[int, ...] = ()  # The shell must inherit these.
         self._checks = checks
-        self._may_leave_checks_running = bool(re.search(r"(?<![&|<>])&(?![&>])|[<>]\(", line))
         self._watched = _watchable(line, checks)
         if not self._watched:
             return
         with tempfile.TemporaryFile("a+b") as file:
             self._reports = os.fdopen(fcntl.fcntl(file, fcntl.F_DUPFD_CLOEXEC, _LOWEST_DESCRIPTOR), "rb")
-        reporting = _with_reports(line, self._watched, self._reports.fileno())
-        if _parses(reporting):
-            self.line, self.descriptors = reporting, (self._reports.fileno(),)
+        rewritten = _with_reports(line, self._watched, self._reports.fileno())
+        if _parses(rewritten):
+            self.line = rewritten
+            self.descriptors = (self._reports.fileno(),)
         else:
             self._reports.close()
             self._watched = {}
 
     def finish(self, line_exit_code: int | None) -> tuple[CheckRun, ...]:
-        """Give the checks' results once the line has ended. Its exit code is None if it was stopped."""
+        """Return the checks' results once the line has ended. Its exit code is None if it was stopped."""
         implied = runs_implied(self._checks, line_exit_code)
         if not self._watched:
             return implied
         with self._reports:
-            reports = re.findall(rb"(?m)^(\d+) (\d+)$", os.pread(self._reports.fileno(), _MOST_REPORT_BYTES, 0))
+            reports = _REPORT.findall(os.pread(self._reports.fileno(), _MOST_REPORT_BYTES, 0))
+        was_stopped = line_exit_code is None
         runs = []
         for index, check in enumerate(self._checks):
             codes = [int(code) for number, code in reports if int(number) == index]
             if index not in self._watched:
                 runs.append(implied[index])
             elif codes:
-                runs.append(CheckRun(check.command, _own_code(check, codes, was_stopped=line_exit_code is None)))
-            elif line_exit_code is None or self._may_leave_checks_running:
+                runs.append(CheckRun(check.command, _overall_code(check, codes, was_stopped=was_stopped)))
+            elif was_stopped or _STARTS_IN_THE_BACKGROUND.search(self.original):  # It may have begun, and not ended.
                 runs.append(CheckRun(check.command))
         # One that the line never reached is left out, unless that would hide that the line had any.
         return tuple(runs) or tuple(CheckRun(check.command) for check in self._checks)
 
 
-def _own_code(check: Check, codes: list[int], *, was_stopped: bool) -> int | None:
-    """Give one exit code for a check, which in a loop may have run many times or been stopped in a later round."""
-    cut_short = _BROKEN_PIPE_CODES if check.pipe else ()
-    if failures := [code for code in codes if code and code not in cut_short]:
-        return failures[0]
+def _overall_code(check: Check, codes: list[int], *, was_stopped: bool) -> int | None:
+    """Return one exit code for a check, which in a loop may have run many times or been stopped in a later round."""
+    for code in codes:
+        was_cut_short = check.pipe and code in _BROKEN_PIPE_CODES
+        if code and not was_cut_short:
+            return code
     return None if was_stopped or any(codes) else 0
 
 
@@ -94,18 +98,19 @@ def _watchable(line: str, checks: Sequence[Check]) -> dict[int, Check]:
 
 
 def _parses(line: str) -> bool:
-    parsing = ["bash", "-n", "-c", line]
     environment = {"PATH": os.environ.get("PATH", "")}
-    return not subprocess.run(parsing, stdin=subprocess.DEVNULL, capture_output=True, env=environment).returncode
+    bash = subprocess.run(["bash", "-n", "-c", line], stdin=subprocess.DEVNULL, capture_output=True, env=environment)
+    return bash.returncode == 0
 
 
 def _with_reports(line: str, checks: dict[int, Check], descriptor: int) -> str:
     insertions = []
     for index, check in checks.items():
         assert check.span
+        start, end = check.span
         report = f'(code_=$?; echo "{index} $code_" >&{descriptor} || :; exit $code_) 2>/dev/null'
-        joining = " 2>&1" if check.pipe == "|&" else ""
-        insertions += [(check.span[0], "{ "), (check.span[1], f"{joining} && {report} || {report}; }}")]
+        redirection = " 2>&1" if check.pipe == "|&" else ""
+        insertions += [(start, "{ "), (end, f"{redirection} && {report} || {report}; }}")]
     for position, text in sorted(insertions, reverse=True):
         line = line[:position] + text + line[position:]
     return line

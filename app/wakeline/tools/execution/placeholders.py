@@ -10,10 +10,13 @@ from wakeline.config.workspace import PLACEHOLDER_JSON, PLACEHOLDER_MODE, is_pla
 OUR_SETTINGS = (".wakeline", ".mcp.json")
 
 
-def hold_place(path: Path, tidying: ExitStack) -> None:
-    """Only what exists can be made read-only. So something empty stands there while any sandbox needs it."""
+def hold_place(path: Path, cleanup: ExitStack) -> None:
+    """Put something empty at `path` if nothing is there, since only what exists can be made read-only.
 
-    def leave(descriptor: int) -> None:
+    Each sandbox that needs the placeholder holds a shared lock on it, and the last to end removes it.
+    """
+
+    def release(descriptor: int) -> None:
         os.close(descriptor)
         _remove_placeholder(path)
 
@@ -25,13 +28,13 @@ def hold_place(path: Path, tidying: ExitStack) -> None:
         with suppress(FileNotFoundError):
             descriptor = os.open(path, os.O_RDONLY)
             fcntl.flock(descriptor, fcntl.LOCK_SH)
-            tidying.callback(leave, descriptor)
-            if os.path.samestat(os.fstat(descriptor), path.stat()):
+            cleanup.callback(release, descriptor)
+            if os.path.samestat(os.fstat(descriptor), path.stat()):  # Another sandbox may just have removed it.
                 return
 
 
 def remove_placeholders(top: Path) -> None:
-    """Remove those that a crash left."""
+    """Remove the placeholders that a crash left."""
     for name in (*OUR_SETTINGS, ".git/hooks", ".git"):
         _remove_placeholder(top / name)
 
@@ -41,12 +44,16 @@ def _make_placeholder(path: Path) -> None:
         path.mkdir(PLACEHOLDER_MODE)
         return
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, PLACEHOLDER_MODE), "wb") as file:
-        file.write(PLACEHOLDER_JSON)  # for whatever reads every JSON file
+        file.write(PLACEHOLDER_JSON)  # Some tools parse every JSON file.
 
 
 def _remove_placeholder(path: Path) -> None:
     with suppress(OSError), ExitStack() as stack:
         if is_placeholder(path):
-            stack.callback(os.close, descriptor := os.open(path, os.O_RDONLY))
+            descriptor = os.open(path, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            path.rmdir() if path.is_dir() else path.unlink()
+            if path.is_dir():
+                path.rmdir()
+            else:
+                path.unlink()

@@ -9,14 +9,18 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Self
 
 import psutil
 
 MARKER_VARIABLE = "WAKELINE_CALL"  # "SESSION/CALL", inherited even by a child that leaves its process group
 _GRACE_S = 1.5
 _PARENTS_GRACE_S = 0.5  # Many wait for their children, which stay frozen meanwhile.
-_MOST_LOOKS = 20
+_WAIT_AFTER_KILL_S = 0.05
+_POLL_S = 0.005
+_MOST_ROUNDS = 20  # of looking for processes that were forked meanwhile
 # When these handle SIGTERM, it is to run more commands or to wake those below them.
 _COMMAND_RUNNERS = frozenset(
     {
@@ -40,20 +44,22 @@ _COMMAND_RUNNERS = frozenset(
 Finder = Callable[[], list[psutil.Process]]
 
 
+def session_prefix(marker: str) -> str:
+    """Return what the markers of all the calls of this marker's session start with."""
+    session_id, _, _ = marker.partition("/")
+    return f"{session_id}/"
+
+
 def marked(prefix: str, leader: int | None = None) -> list[psutil.Process]:
     """Find the processes whose marker starts with `prefix` or that are in `leader`'s session, and their descendants."""
-    sessions: dict[int, int] = {}
-    for pid in psutil.pids():
-        with suppress(OSError):
-            if pid != os.getpid() and (session := os.getsid(pid)):  # The kernel's many threads have none.
-                sessions[pid] = session
-    wanted = {pid for pid, session in sessions.items() if session == leader or (prefix and _has_marker(pid, prefix))}
+    leaders = _session_leaders()
+    wanted = {pid for pid in leaders if leaders[pid] == leader or (prefix and _has_marker(pid, prefix))}
     if not wanted:
         return []
 
     found: list[psutil.Process] = []
     children: dict[int, list[psutil.Process]] = {}
-    for pid in sessions:
+    for pid in leaders:
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
             with process.oneshot():
@@ -62,9 +68,20 @@ def marked(prefix: str, leader: int | None = None) -> list[psutil.Process]:
                 children.setdefault(process.ppid(), []).append(process)
             if pid in wanted:
                 found.append(process)
-    for process in found:
+    for process in found:  # The list grows as it is walked, so this reaches every generation.
         found += [child for child in children.pop(process.pid, []) if child not in found]
     return found
+
+
+def _session_leaders() -> dict[int, int]:
+    """Return the leader of each other process's session, by the process's id."""
+    leaders: dict[int, int] = {}
+    for pid in psutil.pids():
+        with suppress(OSError):
+            leader = os.getsid(pid)
+            if leader and pid != os.getpid():  # The kernel's many threads have no session.
+                leaders[pid] = leader
+    return leaders
 
 
 def _has_marker(pid: int, prefix: str) -> bool:
@@ -90,7 +107,7 @@ def command_line(process: psutil.Process) -> str:
 
 
 def stop(find: Finder) -> None:
-    """End the processes that `find` gives, so that none of them can go on to its next command.
+    """End the processes that `find` returns, so that none of them can go on to its next command.
 
     All are frozen first. Those that handle SIGTERM may then tidy up, parents before children, so that none sees the
     child that it waits for end. The others never run again.
@@ -100,28 +117,36 @@ def stop(find: Finder) -> None:
         return
     for process in frozen:
         _forbid_new_programs(process)
+    _let_tidy_up(frozen)
+    _kill_all(lambda: [process for process in (*frozen, *find()) if _alive(process)])
+
+
+def _let_tidy_up(frozen: list[psutil.Process]) -> None:
     generations = _generations(frozen)
     parents = {_parent_of(process) for process in frozen}
     for generation in generations:
-        tidy = [process for process in generation if _tidies_up(process)]
-        _signal(tidy, signal.SIGTERM)
-        _signal(tidy, signal.SIGCONT)
-        all_are_parents = all(process.pid in parents for process in tidy)
-        _wait_for_end(tidy, _PARENTS_GRACE_S if all_are_parents else _GRACE_S)
-        _signal(tidy, signal.SIGSTOP)
-    for _ in range(_MOST_LOOKS):
-        left = freeze(lambda: [process for process in (*frozen, *find()) if _alive(process)])
-        if not left:
+        woken = [process for process in generation if _tidies_up(process)]
+        _signal(woken, signal.SIGTERM)
+        _signal(woken, signal.SIGCONT)
+        all_are_parents = all(process.pid in parents for process in woken)
+        _wait_for_end(woken, _PARENTS_GRACE_S if all_are_parents else _GRACE_S)
+        _signal(woken, signal.SIGSTOP)
+
+
+def _kill_all(find: Finder) -> None:
+    for _ in range(_MOST_ROUNDS):
+        remaining = freeze(find)
+        if not remaining:
             return
         # Children go first, since the system wakes a frozen process group whose parent has died.
-        _signal(left[::-1], signal.SIGKILL)
-        _wait_for_end(left, 0.05)
+        _signal(remaining[::-1], signal.SIGKILL)
+        _wait_for_end(remaining, _WAIT_AFTER_KILL_S)
 
 
 def freeze(find: Finder) -> list[psutil.Process]:
-    """Suspend what `find` gives, and whatever that forks while we look. Gives them with parents before children."""
-    frozen: dict[psutil.Process, None] = {}
-    for _ in range(_MOST_LOOKS):
+    """Suspend what `find` returns, and whatever that forks meanwhile. Return them with parents before children."""
+    frozen: dict[psutil.Process, None] = {}  # This is a set that keeps its order.
+    for _ in range(_MOST_ROUNDS):
         new = [process for process in dict.fromkeys(find()) if process not in frozen]
         if not new:
             break
@@ -133,7 +158,7 @@ def freeze(find: Finder) -> list[psutil.Process]:
 
 
 def _generations(processes: list[psutil.Process]) -> list[list[psutil.Process]]:
-    """Group them by depth: first those whose parent is not among them, then their children, and so on."""
+    """Group processes by depth: first those whose parent is not among them, then their children, and so on."""
     pids = {process.pid for process in processes}
     children: dict[int | None, list[psutil.Process]] = {}
     for process in processes:
@@ -155,7 +180,7 @@ def _parent_of(process: psutil.Process) -> int | None:
 
 
 def _tidies_up(process: psutil.Process) -> bool:
-    """Tell whether it has something to do on SIGTERM other than to run commands."""
+    """Tell whether a process has something to do on SIGTERM other than to run commands."""
     try:
         if Path(process.exe()).name in _COMMAND_RUNNERS or process.name() in _COMMAND_RUNNERS:
             return False
@@ -164,7 +189,8 @@ def _tidies_up(process: psutil.Process) -> bool:
         status = Path(f"/proc/{process.pid}/status").read_bytes()
     except (psutil.Error, OSError):
         return False
-    handled = int(status.partition(b"\nSigCgt:")[2].split()[0], 16)
+    _, _, after_label = status.partition(b"\nSigCgt:")
+    handled = int(after_label.split()[0], 16)  # It has a bit for each signal that has a handler.
     return bool(handled & (1 << (signal.SIGTERM - 1)))
 
 
@@ -176,7 +202,8 @@ def _forbid_new_programs(process: psutil.Process) -> None:
     if sys.platform == "linux":
         with suppress(psutil.Error, OSError):
             # A limit of one byte also keeps the system's crash reporter from being called.
-            core_bytes = 1 if process.rlimit(resource.RLIMIT_CORE)[1] else 0
+            _, hard_limit = process.rlimit(resource.RLIMIT_CORE)
+            core_bytes = 1 if hard_limit else 0
             process.rlimit(resource.RLIMIT_CORE, (core_bytes, core_bytes))
             process.rlimit(resource.RLIMIT_STACK, (0, 0))
 
@@ -184,7 +211,7 @@ def _forbid_new_programs(process: psutil.Process) -> None:
 def _wait_for_end(processes: list[psutil.Process], limit_s: float) -> None:
     deadline = time.monotonic() + limit_s
     while any(map(_alive, processes)) and time.monotonic() < deadline:
-        time.sleep(0.005)
+        time.sleep(_POLL_S)
 
 
 def _signal(processes: list[psutil.Process], number: signal.Signals) -> None:
@@ -204,6 +231,7 @@ class Survivor:
     """Runs a shell script when this process ends, even by a kill, unless it is dismissed first."""
 
     def __init__(self, script: str, *arguments: str) -> None:
+        # The `read` returns when its pipe closes, which happens only when this process ends.
         self._shell = subprocess.Popen(
             ["/bin/sh", "-c", f"read -r line; {script}", "wakeline", *arguments],
             cwd="/",
@@ -215,12 +243,14 @@ class Survivor:
         )
 
     @classmethod
-    def stopping(cls, marker: str, leader: int | None = None) -> "Survivor":
-        """Make one that stops the processes that `marked` finds."""
-        code = f"from {__name__} import *; stop(lambda: marked({marker!r}, {leader}))"
-        # Python takes a while to start, and by then a command may have died of its broken pipe and the next begun.
-        freezing = f"kill -s STOP -- -{leader}; " if leader else ""
-        return cls(freezing + 'exec "$@"', sys.executable, "-P", "-c", code)
+    def stopping(cls, marker: str, leader: int | None = None) -> Self:
+        """Return one that stops the processes that `marked` finds."""
+        script = 'exec "$@"'
+        if leader:
+            # Python takes a while to start, and by then a command may have died of its broken pipe and the next begun.
+            script = f"kill -s STOP -- -{leader}; {script}"
+        code = f"from {__name__} import *; {stop.__name__}(lambda: {marked.__name__}({marker!r}, {leader}))"
+        return cls(script, sys.executable, "-P", "-c", code)
 
     def dismiss(self) -> None:
         with self._shell:
@@ -231,16 +261,16 @@ class Leftovers:
     """What finished commands may have left in the background. It runs on until the session is closed."""
 
     def __init__(self) -> None:
-        self._markers: set[str] = set()
+        self._prefixes: set[str] = set()
         self._pipes: list[asyncio.BaseTransport] = []
 
     def adopt(self, marker: str, *pipes: asyncio.BaseTransport) -> None:
-        """The pipe stays open, and drained, or their next line of output would kill them."""
-        self._markers.add(marker.partition("/")[0] + "/")
-        self._pipes = [each for each in (*self._pipes, *pipes) if not each.is_closing()]
+        """Take on a call's processes. Their pipes stay open and are read, or their next output would kill them."""
+        self._prefixes.add(session_prefix(marker))
+        self._pipes = [pipe for pipe in (*self._pipes, *pipes) if not pipe.is_closing()]
 
     async def close(self) -> None:
-        for marker in self._markers:
-            await asyncio.to_thread(stop, lambda prefix=marker: marked(prefix))  # type: ignore[misc]
+        for prefix in self._prefixes:
+            await asyncio.to_thread(stop, partial(marked, prefix))
         for pipe in self._pipes:
             pipe.close()

@@ -8,19 +8,19 @@ import subprocess
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
-from typing import IO, Literal
+from typing import IO, Literal, Self
 
-from wakeline.core import events as e
-from wakeline.core.text import some_of
 from wakeline.tools.execution import processes
+from wakeline.tools.execution.context import ExecutionContext
 from wakeline.tools.execution.output import LiveOutput
 from wakeline.tools.execution.sandbox import Confinement
-from wakeline.tools.tool import ToolContext, ToolResult
 
+Placement = Literal["inside", "leaves", "unavailable"]
+
+_WAIT_AFTER_STOP_S = 2
 _NO_EDITOR = "sh -c 'echo \"No editor can open here. Give the text with an option such as -m.\" >&2; exit 1' --"
 _UNATTENDED = {
     "TERM": "dumb",
@@ -36,68 +36,61 @@ _UNATTENDED = {
     "DEBIAN_FRONTEND": "noninteractive",
     "PYTHONUNBUFFERED": "1",
 }
-_WAYS_TO_THE_TERMINAL = frozenset({"GPG_TTY", "SSH_TTY"})
+_TERMINAL_VARIABLES = frozenset({"GPG_TTY", "SSH_TTY"})  # With these a command could find our terminal.
 
 
-def placement(context: ToolContext, *, outside: bool = False) -> Literal["inside", "leaves", "unavailable"] | None:
+def placement(context: ExecutionContext, *, outside: bool = False) -> Placement | None:
+    """Return where a command would run, or None if the sandbox is off. It may have asked to run `outside`."""
     if not context.sandbox:
         return None
-    return "unavailable" if context.sandbox.problem else "leaves" if outside else "inside"
+    if context.sandbox.problem:
+        return "unavailable"
+    return "leaves" if outside else "inside"
 
 
-def confinement(folder: Path, context: ToolContext, *, outside: bool = False) -> Confinement:
-    inside = context.sandbox and placement(context, outside=outside) == "inside"
-    return (
-        context.sandbox.confine(context.workspace, folder, context.call_id)
-        if context.sandbox and inside
-        else Confinement()
-    )
+async def confine(folder: Path, context: ExecutionContext, *, outside: bool = False) -> Confinement | None:
+    """Prepare the sandbox for a process in `folder`. Return None if the process is not to run in it."""
+    if context.sandbox and placement(context, outside=outside) == "inside":
+        return await context.sandbox.confine(context.workspace, folder, context.call_id)
+    return None
 
 
-def environment_for(folder: Path, context: ToolContext, confined: Confinement) -> dict[str, str]:
-    inherited = context.environment.for_sandbox() if confined.prefix else context.environment.for_command()
-    variables = {name: value for name, value in inherited.items() if name not in _WAYS_TO_THE_TERMINAL}
-    ours = {processes.MARKER_VARIABLE: context.marker, "PWD": str(folder)}
-    return variables | _UNATTENDED | confined.variables | ours
-
-
-def with_refusals(result: ToolResult, context: ToolContext) -> ToolResult:
-    """Tell the model and the user what the sandbox has refused since they were last told."""
-    if not context.sandbox or result.nested:
-        return result
-    sentences = []
-    if refused := context.sandbox.take_refusals():
-        entries = ", ".join(f'"{entry}"' for entry in refused)
-        sentences.append(f"The sandbox refused to connect to {'; '.join(refused.values())}.")
-        sentences.append(f"That is allowed once the user's config.json has {entries} in sandboxHosts.")
-    if names := context.sandbox.take_set_aside():
-        sentences.append(f"What would have been run outside the sandbox is set aside as {some_of(names, 5)}.")
-    if not sentences:
-        return result
-    said = " ".join(sentences)
-    return replace(result, output=f"{result.output}\n[{said}]", event=e.NoticeShown(said, "warning"))
+def environment_for(folder: Path, context: ExecutionContext, confinement: Confinement | None) -> dict[str, str]:
+    inherited = context.environment.for_sandbox() if confinement else context.environment.for_command()
+    variables = {name: value for name, value in inherited.items() if name not in _TERMINAL_VARIABLES}
+    variables |= _UNATTENDED
+    if confinement:
+        variables |= confinement.variables
+    return variables | {processes.MARKER_VARIABLE: context.marker, "PWD": str(folder)}
 
 
 class Shell:
+    """A command line that is running. Call `listen` next, or its output is not read."""
+
     def __init__(
         self,
         command: str,
         folder: Path,
-        context: ToolContext,
+        context: ExecutionContext,
         *,
         outside: bool,
+        confinement: Confinement | None = None,
         stdin: IO[bytes] | None = None,
         variables: Mapping[str, str] = MappingProxyType({}),
         descriptors: tuple[int, ...] = (),
     ) -> None:
-        self.output, self.exited = LiveOutput(context), asyncio.Event()
+        """Start a command at once. One that may belong in the sandbox is started by `start`, which confines it."""
+        assert confinement or placement(context, outside=outside) != "inside"
+        self.output = LiveOutput(context)
+        self.exited = asyncio.Event()
         self._context = context
-        confined, loop = confinement(folder, context, outside=outside), asyncio.get_running_loop()
+        self._confinement = confinement
+        prefix = confinement.prefix if confinement else []
         try:
             self.process = subprocess.Popen(
-                [*confined.prefix, shutil.which("bash") or "/bin/sh", "-c", command],
+                [*prefix, shutil.which("bash") or "/bin/sh", "-c", command],
                 cwd=folder,
-                env={**environment_for(folder, context, confined), **variables},
+                env={**environment_for(folder, context, confinement), **variables},
                 stdin=stdin or subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -105,23 +98,44 @@ class Shell:
                 start_new_session=True,  # With no controlling terminal it can neither read the keyboard nor draw.
             )
         except BaseException:
-            confined.release()
+            self._release()
             raise
+        threading.Thread(target=self._wait_for_exit, args=[asyncio.get_running_loop()], daemon=True).start()
 
-        def wait() -> None:
-            self.process.wait()
-            confined.release()
-            with suppress(RuntimeError):  # the loop has closed
-                loop.call_soon_threadsafe(self.exited.set)
+    @classmethod
+    async def start(
+        cls,
+        command: str,
+        folder: Path,
+        context: ExecutionContext,
+        *,
+        outside: bool,
+        stdin: IO[bytes] | None = None,
+        descriptors: tuple[int, ...] = (),
+    ) -> Self:
+        """Start a command, in the sandbox if that is on. If this is cancelled, the command has not begun."""
+        confinement = await confine(folder, context, outside=outside)
+        return cls(
+            command, folder, context, outside=outside, confinement=confinement, stdin=stdin, descriptors=descriptors
+        )
 
-        threading.Thread(target=wait, daemon=True).start()
+    def _wait_for_exit(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.process.wait()
+        self._release()
+        with suppress(RuntimeError):  # The loop has closed.
+            loop.call_soon_threadsafe(self.exited.set)
+
+    def _release(self) -> None:
+        if self._confinement:
+            self._confinement.release()
 
     async def listen(self) -> None:
+        """Begin to read the command's output."""
         pipe, _ = await asyncio.get_running_loop().connect_read_pipe(lambda: self.output, self.process.stdout)
         self._context.leftovers.adopt(self._context.marker, pipe)
 
     async def stop(self) -> None:
-        """End it with all that it started. Nothing more of the line begins after this is called."""
+        """End the command with all that it started. Nothing more of the line begins after this is called."""
         leader = self.process.pid if self.process.returncode is None else None  # Later the number may be another's.
         if leader:
             with suppress(OSError):
@@ -130,9 +144,10 @@ class Shell:
         # A second interrupt must not leave them frozen.
         await asyncio.shield(asyncio.to_thread(processes.stop, find))
         with suppress(TimeoutError):
-            await asyncio.wait_for(self.exited.wait(), 2)
+            await asyncio.wait_for(self.exited.wait(), _WAIT_AFTER_STOP_S)
 
     @property
     def ending(self) -> str:
+        """How the command ended, in words."""
         code = self.process.returncode
         return f"Exit code {code}" if code >= 0 else f"Killed by signal {-code}"

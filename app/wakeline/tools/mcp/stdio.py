@@ -16,7 +16,7 @@ from mcp.shared.message import SessionMessage
 
 from wakeline.core.text import one_line, well_formed
 from wakeline.tools.execution import processes
-from wakeline.tools.execution.output import plain
+from wakeline.tools.execution.output import without_terminal_codes
 from wakeline.tools.mcp.server import Server
 
 LARGEST_MESSAGE_BYTES = 64_000_000
@@ -106,4 +106,4 @@ async def _write(unsent: Any, stdin: asyncio.StreamWriter) -> None:
 async def _keep_log(stderr: asyncio.StreamReader, server: Server) -> None:
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     while data := await stderr.read(1 << 20):
-        server.note(plain(decoder.decode(data)[-100_000:]))
+        server.note(without_terminal_codes(decoder.decode(data)[-100_000:]))

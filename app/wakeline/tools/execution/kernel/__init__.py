@@ -1,1 +1,1 @@
-"""What runs inside CodeAct's interpreter."""
+"""Scripts that the project's own Python runs, so they need only the standard library of 3.8 or later."""

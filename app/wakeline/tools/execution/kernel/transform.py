@@ -16,31 +16,38 @@ import traceback
 from contextlib import suppress
 from typing import Any
 
-NAME = "<code node>"
-MOST_BYTES = 2 << 30
-OFFERED = (
+FILE_NAME = "<code node>"
+MOST_MEMORY_BYTES = 2 * 1024**3
+ALARM_MARGIN_S = 5
+ALLOWED_BUILTINS = (
     *("len", "str", "int", "float", "bool", "list", "dict", "tuple", "set", "range", "enumerate", "zip", "map"),
     *("filter", "sorted", "reversed", "min", "max", "sum", "abs", "round", "isinstance", "type", "any", "all"),
     *("divmod", "pow", "ord", "chr", "repr", "next", "iter", "frozenset"),
     *("Exception", "ValueError", "TypeError", "KeyError", "IndexError", "ZeroDivisionError", "RuntimeError"),
 )
 # Besides names with two underscores, these lead from a generator or a traceback to this script's own globals.
-WAYS_OUT = ("__", "gi_", "cr_", "ag_", "tb_", "f_back", "f_globals", "f_builtins", "f_locals")
+FORBIDDEN_PREFIXES = ("__", "gi_", "cr_", "ag_", "tb_", "f_back", "f_globals", "f_builtins", "f_locals")
 
 
-def check(tree: ast.AST) -> None:
+def refuse_forbidden(tree: ast.AST) -> None:
     for node in ast.walk(tree):
-        what = ""
-        if isinstance(node, (ast.Import, ast.ImportFrom)):
-            what = "an import"
-        elif isinstance(node, ast.Name) and (node.id in ("exec", "eval", "compile") or node.id.startswith("__")):
-            what = node.id
-        elif isinstance(node, ast.Attribute) and node.attr.startswith(WAYS_OUT):
-            what = node.attr
-        elif any(name.startswith(WAYS_OUT) for name in getattr(node, "kwd_attrs", ())):
-            what = "that pattern"
-        if what:
-            sys.exit(f"Line {getattr(node, 'lineno', '?')}: {what} is not allowed unless permissions is full_access.")
+        if forbidden := forbidden_part(node):
+            line = getattr(node, "lineno", "?")
+            sys.exit(f"Line {line}: {forbidden} is not allowed unless permissions is full_access.")
+
+
+def forbidden_part(node: ast.AST) -> str:
+    """Return the words for what this node may not do without full access, or "" if it is harmless."""
+    if isinstance(node, (ast.Import, ast.ImportFrom)):
+        return "an import"
+    if isinstance(node, ast.Name) and (node.id in ("exec", "eval", "compile") or node.id.startswith("__")):
+        return node.id
+    if isinstance(node, ast.Attribute) and node.attr.startswith(FORBIDDEN_PREFIXES):
+        return node.attr
+    # A class pattern reads attributes too. Python 3.8 has no `ast.MatchClass` to test for.
+    if any(name.startswith(FORBIDDEN_PREFIXES) for name in getattr(node, "kwd_attrs", ())):
+        return "that pattern"
+    return ""
 
 
 def as_json(value: Any) -> Any:
@@ -48,20 +55,27 @@ def as_json(value: Any) -> Any:
 
 
 def call(request: dict[str, Any]) -> Any:
-    tree = ast.parse(request["code"], NAME)
-    names: dict[str, Any] = {"__name__": "node"}
+    tree = ast.parse(request["code"], FILE_NAME)
+    variables: dict[str, Any] = {"__name__": "node"}
     if request["full_access"]:
         sys.path[0] = os.getcwd()  # noqa: PTH109
     else:
-        check(tree)
+        refuse_forbidden(tree)
         with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_AS, (MOST_BYTES, MOST_BYTES))
-        names["__builtins__"] = {name: getattr(builtins, name) for name in OFFERED}
-        names["print"] = lambda *_, **__: None
-    exec(compile(tree, NAME, "exec", dont_inherit=True), names)
-    if not callable(function := names.get(request["function"])):
+            resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY_BYTES, MOST_MEMORY_BYTES))
+        variables["__builtins__"] = {name: getattr(builtins, name) for name in ALLOWED_BUILTINS}
+        variables["print"] = lambda *_, **__: None
+    exec(compile(tree, FILE_NAME, "exec", dont_inherit=True), variables)
+    function = variables.get(request["function"])
+    if not callable(function):
         sys.exit(f"The code has no function called {request['function']}.")
     return function(request["input"])
+
+
+def describe(error: Exception) -> str:
+    description = f"{type(error).__name__}: {error}"
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == FILE_NAME]
+    return f"{description} (line {lines[-1]})" if lines else description
 
 
 def main() -> None:
@@ -69,12 +83,11 @@ def main() -> None:
         request = json.load(file)
         file.seek(0)
         file.truncate()
-        signal.alarm(int(request["timeout_s"]) + 5)  # in case wakeline is killed meanwhile
+        signal.alarm(int(request["timeout_s"]) + ALARM_MARGIN_S)  # wakeline may be killed before it stops this.
         try:
             file.write(json.dumps(call(request), default=as_json).encode())
         except Exception as error:
-            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == NAME]
-            sys.exit(f"{type(error).__name__}: {error}" + (f" (line {lines[-1]})" if lines else ""))
+            sys.exit(describe(error))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ import socket
 import subprocess
 import sys
 
+from wakeline.tools.execution.sandbox.bubblewrap import cause_of_failure
+
 # A socket stays in the network where it was made, whichever process it is then handed to.
 _HAND_OVER = """
 import os, socket
@@ -21,13 +23,13 @@ _LONGEST_WAIT_S = 30
 
 class Loopback:
     def __init__(self, bubblewrap: str) -> None:
-        """Raises OSError, with the cause, if this machine cannot make one."""
+        """Raise OSError, with the cause, if this machine cannot make one."""
         nsenter = shutil.which("nsenter")
         if not nsenter:
             raise OSError("nsenter, of util-linux, is not installed")
-        making = [bubblewrap, "--dev-bind", "/", "/", "--unshare-user", "--unshare-net", "--"]
-        first, self._namespaces = _hand_over(making)
-        self._spare = [first]
+        in_a_new_network = [bubblewrap, "--dev-bind", "/", "/", "--unshare-user", "--unshare-net", "--"]
+        first_socket, self._namespaces = _hand_over(in_a_new_network)
+        self._spare_sockets = [first_socket]
         user, network = (f"/proc/{os.getpid()}/fd/{descriptor}" for descriptor in self._namespaces)
         self.prefix = [nsenter, f"--user={user}", f"--net={network}", "--preserve-credentials", "--"]
         try:
@@ -38,8 +40,8 @@ class Loopback:
 
     def listen(self, port: int) -> socket.socket:
         """Listen on a port of this loopback. Port 0 stands for any that is free."""
-        if self._spare:
-            listener = self._spare.pop()
+        if self._spare_sockets:
+            listener = self._spare_sockets.pop()
         else:
             listener, namespaces = _hand_over(self.prefix)
             for descriptor in namespaces:
@@ -55,28 +57,29 @@ class Loopback:
         return listener
 
     def close(self) -> None:
-        for unused in self._spare:
+        for unused in self._spare_sockets:
             unused.close()
         for descriptor in self._namespaces:
             os.close(descriptor)
 
 
 def _hand_over(prefix: list[str]) -> tuple[socket.socket, list[int]]:
-    """Give a socket made behind `prefix`, and descriptors of the user and network namespaces there."""
+    """Return a socket made by a process that `prefix` starts, and descriptors of its user and network namespaces."""
     ours, theirs = socket.socketpair()
     with ours:
         with theirs:
             _run([*prefix, sys.executable, "-I", "-S", "-c", _HAND_OVER], stdin=theirs.fileno())
-        _, descriptors, _, _ = socket.recv_fds(ours, 1, 3)
+        _, descriptors, _, _ = socket.recv_fds(ours, bufsize=1, maxfds=3)
     for descriptor in descriptors:
         os.set_inheritable(descriptor, False)
-    return socket.socket(fileno=descriptors[0]), descriptors[1:]
+    inside, *namespaces = descriptors
+    return socket.socket(fileno=inside), namespaces
 
 
 def _run(command: list[str], stdin: int = subprocess.DEVNULL) -> None:
     try:
-        done = subprocess.run(command, stdin=stdin, capture_output=True, cwd="/", timeout=_LONGEST_WAIT_S)
+        finished = subprocess.run(command, stdin=stdin, capture_output=True, cwd="/", timeout=_LONGEST_WAIT_S)
     except subprocess.TimeoutExpired:
         raise OSError("making it took too long") from None
-    if done.returncode:
-        raise OSError(" ".join(done.stderr.decode(errors="replace").split())[:200])
+    if finished.returncode:
+        raise OSError(cause_of_failure(finished))

@@ -1,0 +1,23 @@
+"""What starting a process on a call's behalf needs to know."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from wakeline.config.child_environment import ChildEnvironment
+from wakeline.config.workspace import Workspace
+from wakeline.core.secrets import Secrets
+from wakeline.tools.execution.processes import Leftovers
+from wakeline.tools.execution.sandbox import Sandbox
+
+
+@dataclass(frozen=True, slots=True)
+class ExecutionContext:
+    workspace: Workspace
+    secrets: Secrets = field(default_factory=Secrets)
+    room: int = 40_000  # characters that one result may take
+    on_output: Callable[[str], None] = lambda _: None
+    marker: str = ""  # by which this call's processes can be found, even after a crash
+    environment: ChildEnvironment = field(default_factory=ChildEnvironment)
+    leftovers: Leftovers = field(default_factory=Leftovers)
+    sandbox: Sandbox | None = None  # None while it is switched off
+    call_id: str = ""
