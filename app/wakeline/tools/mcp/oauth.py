@@ -1,5 +1,6 @@
 """OAuth for servers that ask for it. Nothing opens a browser unless the user has asked to sign in."""
 
+import asyncio
 import os
 import shlex
 import shutil
@@ -20,6 +21,7 @@ from wakeline.config.network import async_transport
 from wakeline.config.servers import ServerSpec
 
 SIGN_IN_S = 300
+_REQUEST_TIMEOUT_S = 30
 
 
 def _token_store(*, create: bool) -> OAuthStore:
@@ -30,40 +32,55 @@ def _token_store(*, create: bool) -> OAuthStore:
 
 
 def takes_oauth(spec: ServerSpec) -> bool:
+    """Tell whether a token could travel safely to this server, and config gives it no other credential."""
     address = urlsplit(spec.url)
     is_safe = address.scheme == "https" or address.hostname in ("localhost", "127.0.0.1", "::1")
     return is_safe and not any(name.lower() == "authorization" for name in spec.headers)
 
 
-def auth_for(spec: ServerSpec, show_address: Callable[[str], None] | None = None) -> UserAuth:
-    """With `show_address` it signs in if need be. Without, it only uses and renews the tokens that there are."""
+async def auth_for(spec: ServerSpec, show_address: Callable[[str], None] | None = None) -> UserAuth:
+    """Return what adds a token to the server's requests.
 
-    async def open_url(address: str) -> None:
-        assert show_address
-        show_address(address)
-        _open_browser(address)
-
+    With `show_address` it signs in if need be. Without, it only uses and renews the tokens that there are.
+    """
+    sign_in = None
+    if show_address:
+        sign_in = partial(authorize_in_browser, open_url=partial(_send_user_to, show_address), timeout=SIGN_IN_S)
     app = OAuthApp(
         "wakeline",
-        store=_token_store(create=bool(show_address)),
-        authorization_handler=partial(authorize_in_browser, open_url=open_url, timeout=SIGN_IN_S)
-        if show_address
-        else None,
-        http_client_factory=lambda: httpx2.AsyncClient(transport=async_transport(httpx2), timeout=30),
+        store=await asyncio.to_thread(_token_store, create=bool(show_address)),
+        authorization_handler=sign_in,
+        http_client_factory=lambda: httpx2.AsyncClient(transport=async_transport(httpx2), timeout=_REQUEST_TIMEOUT_S),
     )
     return app.auth(spec.url, user_id="local")
 
 
+async def _send_user_to(show_address: Callable[[str], None], address: str) -> None:
+    show_address(address)
+    await asyncio.to_thread(_open_browser, address)
+
+
 def _open_browser(address: str) -> None:
-    """Not by `webbrowser`, which may start a text browser on our terminal."""
-    desktop = (
-        "open" if sys.platform == "darwin" else "xdg-open" * any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
-    )
+    """Open the address if there is a desktop. The `webbrowser` module could start a text browser on our terminal."""
     with suppress(OSError, ValueError):
-        words = shlex.split(os.environ.get("BROWSER", "").partition(os.pathsep)[0].replace("%s", "") or desktop)
-        if words and shutil.which(words[0]):
-            quiet = subprocess.DEVNULL
+        command = _browser_command()
+        if command and shutil.which(command[0]):
             browser = subprocess.Popen(
-                [*words, address], stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
+                [*command, address],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
             )
             threading.Thread(target=browser.wait, daemon=True).start()
+
+
+def _browser_command() -> list[str]:
+    # $BROWSER is a list of commands, in which %s may stand for the address.
+    if chosen := os.environ.get("BROWSER", "").partition(os.pathsep)[0].replace("%s", ""):
+        return shlex.split(chosen)
+    if sys.platform == "darwin":
+        return ["open"]
+    if os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
+        return ["xdg-open"]
+    return []

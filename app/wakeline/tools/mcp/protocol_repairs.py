@@ -4,36 +4,43 @@ from typing import Any
 
 from wakeline.core.values import Json
 
-_BLOCKS = {"text": "text", "image": "data", "audio": "data", "resource": "resource", "resource_link": "uri"}
+_REQUIRED_FIELD_BY_BLOCK_TYPE = {
+    "text": "text",
+    "image": "data",
+    "audio": "data",
+    "resource": "resource",
+    "resource_link": "uri",
+}
 
 
-def mend(result: Any) -> None:
-    if isinstance(result, dict) and isinstance(result.get("content"), list):
-        result["content"] = [_block(each) for each in result["content"]]
-    elif isinstance(result, dict) and isinstance(result.get("tools"), list):
-        named = (each for each in result["tools"] if isinstance(each, dict) and isinstance(each.get("name"), str))
-        result["tools"] = [_tool(each) for each in named]
+def repair_result(result: Json) -> None:
+    """Repair the result of a tool's call, or a list of tools, in place."""
+    if isinstance(result.get("content"), list):
+        result["content"] = [_repair_block(block) for block in result["content"]]
+    elif isinstance(result.get("tools"), list):
+        named = [tool for tool in result["tools"] if isinstance(tool, dict) and isinstance(tool.get("name"), str)]
+        result["tools"] = [_repair_tool(tool) for tool in named]
 
 
-def _block(block: Any) -> Any:
-    kind = str(block.get("type")) if isinstance(block, dict) else "none"
-    if kind in _BLOCKS and block.get(_BLOCKS[kind]) is not None:
+def _repair_block(block: Any) -> Any:
+    block_type = str(block.get("type")) if isinstance(block, dict) else "none"
+    required_field = _REQUIRED_FIELD_BY_BLOCK_TYPE.get(block_type)
+    if required_field and block.get(required_field) is not None:
         return block
-    return {"type": "text", "text": f"[A part of the result, of type {kind[:40]}, could not be read]"}
+    return {"type": "text", "text": f"[A part of the result, of type {block_type[:40]}, could not be read]"}
 
 
-def _tool(tool: Json) -> Json:
-    schema = tool["inputSchema"] if isinstance(tool.get("inputSchema"), dict) else {}
-    properties, required = (schema.get(name) for name in ("properties", "required"))
-    schema |= {
-        "type": "object",
-        "properties": {name: x if isinstance(x, dict) else {} for name, x in properties.items()}
-        if isinstance(properties, dict)
-        else {},
-        "required": [name for name in required if isinstance(name, str)] if isinstance(required, list) else [],
-    }
+def _repair_tool(tool: Json) -> Json:
+    schema = _as_object(tool.get("inputSchema"))
+    properties = {name: _as_object(part) for name, part in _as_object(schema.get("properties")).items()}
+    required = schema["required"] if isinstance(schema.get("required"), list) else []
+    names = [name for name in required if isinstance(name, str)]
     return {
         "name": tool["name"],
         "description": str(tool.get("description") or tool.get("title") or ""),
-        "inputSchema": schema,
+        "inputSchema": schema | {"type": "object", "properties": properties, "required": names},
     }
+
+
+def _as_object(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}

@@ -13,29 +13,35 @@ from wakeline.config.config import Config
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.tool_names import wire_name
 from wakeline.core.values import Json
-from wakeline.tools.mcp.executor_tools import PREVIEW, stand_ins
-from wakeline.tools.mcp.server import Server, State
+from wakeline.tools.mcp.executor_tools import PREVIEW, tools_on_executor
+from wakeline.tools.mcp.server import Server, ServerState, SignInNeededError
 from wakeline.tools.mcp.server_tool import foreign_tool
 from wakeline.tools.tool import Tool
+
+AddressHandler = Callable[[str], None]  # shows the user the address at which to sign in
 
 
 class Servers:
     def __init__(self, root: Path) -> None:
         self.all: dict[str, Server] = {}
-        self.on_change: Callable[[str], None] = lambda _: None  # given a warning for the user, or ""
-        self.patient = True  # whether a turn waits for those that are still starting, or only a moment
-        self.switches: dict[str, bool] = {}  # by SERVER or SERVER::TOOL, ahead of config
+        self.on_change: Callable[[str], None] = lambda _: None  # It is given a warning for the user, or "".
+        self.patient = True  # whether a turn waits for the servers that are still starting, or only a moment
+        self.switches: dict[str, bool] = {}  # These are by SERVER or SERVER::TOOL, and overrule config.
         self._root = root
         self._config = Config()
-        self._ending: set[asyncio.Task[None]] = set()
+        self._closing: set[asyncio.Task[None]] = set()
 
     def is_on(self, server: Server, tool: str = "") -> bool:
+        """Tell whether the user wants a server, or one of its tools, to be used."""
         key = f"{server.name}::{tool}" if tool else server.name
-        usual = key not in self._config.fields.mcp_disabled and (bool(tool) or not server.spec.disabled)
-        return self.switches.get(key, usual)
+        if key in self.switches:
+            return self.switches[key]
+        if server.spec.disabled and not tool:
+            return False
+        return key not in self._config.fields.mcp_disabled
 
     def follow(self, config: Config) -> None:
-        """Start and stop whatever is needed to match it. One that has worked and then failed is started again."""
+        """Start and stop servers to match `config`. One that has worked and then failed is started again."""
         self._config = config
         for name, server in list(self.all.items()):
             if config.servers.get(name) != server.spec:
@@ -44,7 +50,7 @@ class Servers:
         for server in self.all.values():
             if not self.is_on(server):
                 self._stop(server)
-            elif server.state == "off" or (server.state == "failed" and server.has_worked):
+            elif server.state is ServerState.OFF or (server.state is ServerState.FAILED and server.has_worked):
                 self.restart(server)
 
     def find(self, name: str) -> Server:
@@ -53,114 +59,158 @@ class Servers:
             raise UsageError(f"No MCP server is called {name!r}. {known}")
         return self.all[name]
 
-    def restart(self, server: Server, show_address: Callable[[str], None] | None = None) -> None:
-        """With `show_address` the user is there to sign in."""
-        earlier = server.task
+    def restart(self, server: Server, show_address: AddressHandler | None = None) -> None:
+        """Start a server anew. Give `show_address` only when the user is there to sign in."""
+        previous_task = server.task
         self._stop(server)
-        server.has_worked, server.log, server.reconnect = False, "", partial(self.restart, server)
-        self._set(server, "starting")
-        server.task = asyncio.create_task(self._run(server, earlier, show_address))
+        server.has_worked = False
+        server.log = ""
+        server.reconnect = partial(self.restart, server)
+        self._set_state(server, ServerState.STARTING)
+        server.task = asyncio.create_task(self._run(server, previous_task, show_address))
 
     async def settle(self, servers: Iterable[Server], most_s: float | None = None) -> None:
-        """Until each has started or failed, and has told of any new tools."""
+        """Wait until each server has started or failed, and has listed any new tools."""
         with suppress(TimeoutError):
             async with asyncio.timeout(most_s):
                 for server in list(servers):
                     await server.settled.wait()
 
     def tools(self, executor: str = "") -> dict[str, Tool[Any]]:
-        """Those that can be called now. An executor's stand-ins have our names, and no others."""
-        found: dict[str, Tool[Any]] = {}
-        for server in (each for each in self.all.values() if each.state == "ready"):
-            swapped = server.standing_in if server.name == executor else {}
-            usable = (server.tools | swapped).items()
-            found |= {x.name: x for name, x in usable if self.is_on(server, name) and name not in server.left_out}
-        return found
+        """Return the tools that can be called now. Those that the executor runs for us have only our names."""
+        usable: dict[str, Tool[Any]] = {}
+        for server in self.all.values():
+            if server.state is not ServerState.READY:
+                continue
+            tools = server.tools | server.standing_in if server.name == executor else server.tools
+            for own_name, tool in tools.items():
+                if self.is_on(server, own_name) and own_name not in server.left_out:
+                    usable[tool.name] = tool
+        return usable
 
     def why_missing(self, tool_name: str) -> str:
-        """For a call of a tool whose server cannot be used now."""
-        down = (x for x in self.all.values() if x.state != "ready" and tool_name.startswith(f"mcp__{x.name}__"))
-        return "".join(f"Its server {x.name} is not running. {x.problem}".strip() for x in down)
+        """Return why a tool is missing if that is because its server is not running, and otherwise ""."""
+        return "".join(
+            f"Its server {server.name} is not running. {server.problem}".strip()
+            for server in self.all.values()
+            if server.state is not ServerState.READY and tool_name.startswith(f"mcp__{server.name}__")
+        )
 
     def leave_out(self, tool_name: str, why: str) -> None:
+        """Stop offering a tool, and tell the user why."""
         for server in self.all.values():
-            for name in (name for name, tool in server.tools.items() if tool.name == tool_name):
-                server.left_out[name] = why
-                self.on_change(_left_out(server, name))
+            for own_name, tool in server.tools.items():
+                if tool.name == tool_name:
+                    self._leave_out(server, own_name, why)
 
     async def sign_out(self, server: Server) -> None:
-        oauth = await asyncio.to_thread(import_module, "wakeline.tools.mcp.oauth")
-        await oauth.auth_for(server.spec).delete_tokens()
-        if server.state != "off":
+        await _import_in_thread("oauth")
+        from wakeline.tools.mcp import oauth
+
+        auth = await oauth.auth_for(server.spec)
+        await auth.delete_tokens()
+        if server.state is not ServerState.OFF:
             self.restart(server)
 
     async def close(self) -> None:
         self.on_change = lambda _: None
         for server in self.all.values():
             self._stop(server)
-        await asyncio.gather(*self._ending, return_exceptions=True)
+        await asyncio.gather(*self._closing, return_exceptions=True)
 
     def _stop(self, server: Server) -> None:
         if task := server.task:
             server.task = None
             task.cancel()
-            self._ending.add(task)
-            task.add_done_callback(self._ending.discard)
-        self._set(server, "off")
+            self._closing.add(task)
+            task.add_done_callback(self._closing.discard)
+        self._set_state(server, ServerState.OFF)
 
-    def _set(self, server: Server, state: State, problem: str = "") -> None:
-        (server.settled.clear if state == "starting" else server.settled.set)()
-        if (server.state, server.problem) != (state, problem):
-            server.state, server.problem = state, problem
-            said = f"The MCP server {server.name} {'has failed' if state == 'failed' else state}. {problem}"
-            self.on_change(f"{said}\n{server.last_words()}".rstrip() if problem else "")
+    def _set_state(self, server: Server, state: ServerState, problem: str = "") -> None:
+        if state is ServerState.STARTING:
+            server.settled.clear()
+        else:
+            server.settled.set()
+        if server.state is state and server.problem == problem:
+            return
+        server.state = state
+        server.problem = problem
+        self.on_change(_describe_problem(server) if problem else "")
 
     async def _run(
-        self, server: Server, earlier: "asyncio.Task[None] | None", show_address: Callable[[str], None] | None
+        self, server: Server, previous_task: asyncio.Task[None] | None, show_address: AddressHandler | None
     ) -> None:
-        def on_listing(listing: list[Json]) -> None:
-            if server.task is own:
-                self._take(server, listing)
+        """Keep the server's connection open. Once the server has been stopped or restarted, leave its state alone."""
+        this_task = asyncio.current_task()
 
-        own = asyncio.current_task()
+        def on_listing(listing: list[Json]) -> None:
+            if server.task is this_task:
+                self._on_listing(server, listing)
+
         if server.spec.problem:
-            self._set(server, "failed", server.spec.problem)
+            self._set_state(server, ServerState.FAILED, server.spec.problem)
             return
-        if earlier:  # It may hold a port or a lock.
-            await asyncio.wait([earlier])
-        for module in ("connection", "oauth"):
-            await asyncio.to_thread(import_module, f"wakeline.tools.mcp.{module}")
+        if previous_task:  # The program that it is still closing may hold a port or a lock.
+            await asyncio.wait([previous_task])
+        await _import_in_thread("connection")
+        await _import_in_thread("oauth")
         from wakeline.tools.mcp import oauth
         from wakeline.tools.mcp.connection import Connection
 
         try:
             auth = None
             if server.spec.url and oauth.takes_oauth(server.spec):
-                auth = oauth.auth_for(server.spec, show_address)
-            variables = ChildEnvironment.of(self._config).for_server()
-            server.connection = connection = Connection(server, self._root, variables, auth)
-            connection.patience_s += oauth.SIGN_IN_S * bool(show_address)
-            await connection.hold(on_listing)
+                auth = await oauth.auth_for(server.spec, show_address)
+            start_timeout_s = server.spec.start_timeout_s
+            if show_address:
+                start_timeout_s += oauth.SIGN_IN_S
+            connection = Connection(
+                server,
+                root=self._root,
+                environment=ChildEnvironment.of(self._config).for_server(),
+                auth=auth,
+                start_timeout_s=start_timeout_s,
+            )
+            server.connection = connection
+            await connection.keep_open(on_listing)
         except Exception as error:  # Whatever it is, nobody must be left waiting for this server.
-            if server.task is own:
-                self._set(server, "needs sign-in" if getattr(error, "sign_in", False) else "failed", str(error))
+            if server.task is this_task:
+                state = ServerState.NEEDS_SIGN_IN if isinstance(error, SignInNeededError) else ServerState.FAILED
+                self._set_state(server, state, str(error))
 
-    def _take(self, server: Server, listing: list[Json]) -> None:
+    def _on_listing(self, server: Server, listing: list[Json]) -> None:
         if listing != server.listing or not server.tools:
-            server.listing, server.tools, server.left_out = listing, {}, {}
-            for listed in (each for each in listing if each["name"] != PREVIEW):
-                try:
-                    server.tools[listed["name"]] = foreign_tool(server, listed, wire_name(server.name, listed["name"]))
-                except (ToolError, RecursionError) as error:
-                    server.left_out[listed["name"]] = (
-                        str(error) if isinstance(error, ToolError) else "its schema is too deep"
-                    )
-                    self.on_change(_left_out(server, listed["name"]))
-            server.standing_in = stand_ins(server)
+            self._replace_tools(server, listing)
         server.has_worked = True
-        self._set(server, "ready")
+        self._set_state(server, ServerState.READY)
         self.on_change("")
 
+    def _replace_tools(self, server: Server, listing: list[Json]) -> None:
+        server.listing = listing
+        server.tools = {}
+        server.left_out = {}
+        for listed in listing:
+            own_name = listed["name"]
+            if own_name == PREVIEW:
+                continue
+            try:
+                server.tools[own_name] = foreign_tool(server, listed, wire_name(server.name, own_name))
+            except ToolError as error:
+                self._leave_out(server, own_name, str(error))
+            except RecursionError:
+                self._leave_out(server, own_name, "its schema is too deep")
+        server.standing_in = tools_on_executor(server)
 
-def _left_out(server: Server, name: str) -> str:
-    return f"The tool {name} of {server.name} is left out: {server.left_out[name]}."
+    def _leave_out(self, server: Server, own_name: str, why: str) -> None:
+        server.left_out[own_name] = why
+        self.on_change(f"The tool {own_name} of {server.name} is left out: {why}.")
+
+
+def _describe_problem(server: Server) -> str:
+    predicate = "has failed" if server.state is ServerState.FAILED else server.state
+    return f"The MCP server {server.name} {predicate}. {server.problem}\n{server.log_tail()}".rstrip()
+
+
+async def _import_in_thread(module: str) -> None:
+    """Load one of our modules that import the SDK, which is slow enough to hold up the event loop."""
+    await asyncio.to_thread(import_module, f"wakeline.tools.mcp.{module}")
