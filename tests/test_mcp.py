@@ -332,3 +332,13 @@ async def test_a_busy_server_costs_one_call_and_keeps_its_connection(project, we
     project.configure(mcpServers={"far": {"url": f"{web.url}/mcp"}})
     assert await project.use(call("mcp__far__t"), call("mcp__far__t")) == "Here."
     assert project.model.last.results[0] == "far answered 503. The call may have run."
+
+
+@pytest.mark.slow_variants
+@pytest.mark.parametrize(("modern", "handshakes"), [(False, ["initialize"]), (True, ["initialize", "server/discover"])])
+async def test_a_server_gets_one_handshake_unless_it_knows_only_the_newer_kind(project, tmp_path, modern, handshakes):
+    requests = tmp_path / "requests"
+    project.configure(mcpServers={"s": entry("t", modern=modern, requests=str(requests))})
+    assert await project.use(call("mcp__s__t")) == "t got {}"
+    methods = requests.read_text().split()
+    assert methods[: methods.index("tools/list")] == handshakes

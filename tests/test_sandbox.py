@@ -1,17 +1,20 @@
 """The real bubblewrap, on harmless commands in scratch folders."""
 
+import asyncio
 import json
 import os
 import shlex
 import socket
 import subprocess
 import sys
+import threading
 
 import pytest
 
 from support.project import put, until
 from support.script import call, run
 from support.trees import contents
+from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.answers import Approve
 from wakeline.tools.execution.sandbox import Sandbox
@@ -216,3 +219,28 @@ async def test_a_command_that_lacks_a_variable_is_told_how_it_is_passed(boxed, m
     monkeypatch.setenv("DATABASE_URL", "sqlite:///x.db")
     boxed.write("app.py", "import os; os.environ['DATABASE_URL']")
     assert "DATABASE_URL in passEnv" in await boxed.use(run("python3 app.py"))
+
+
+@pytest.mark.parametrize("background", [False, True])
+async def test_an_interrupt_while_the_sandbox_is_prepared_runs_nothing_and_leaves_nothing(
+    boxed, model, monkeypatch, background
+):
+    waiting, disk_answers = threading.Event(), threading.Event()
+    places_to_hide = Workspace.places_to_hide
+
+    def on_a_slow_disk(workspace):
+        waiting.set()
+        disk_answers.wait(5)
+        return places_to_hide(workspace)
+
+    monkeypatch.setattr(Workspace, "places_to_hide", on_a_slow_disk)
+    model.will(run("touch made", background=background))
+    await boxed.session.send("Go")
+    await until(waiting.is_set)
+    stopping = asyncio.create_task(boxed.session.stop())
+    await asyncio.wait([stopping], timeout=0.1)
+    disk_answers.set()
+    await stopping
+
+    [result] = boxed.events(e.CallFinished)
+    assert (result.output, list(boxed.root.iterdir())) == ("Interrupted by the user before it began.", [])

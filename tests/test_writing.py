@@ -1,5 +1,6 @@
 """Each write lands whole or is refused, whoever else is writing."""
 
+import asyncio
 import os
 import resource
 import signal
@@ -8,7 +9,10 @@ import sys
 
 import pytest
 
+from support.project import until
 from support.script import call
+from wakeline.config.atomic_write import folder_locked
+from wakeline.core import events as e
 
 APPENDER = """if True:
     import asyncio, sys
@@ -77,3 +81,21 @@ async def test_a_write_that_runs_out_of_space_leaves_the_file_as_it_was(project,
     assert "too large" in told
     assert (file.read_text()[:8], file.stat().st_size) == (old[:8], len(old))
     assert not list(project.root.glob(".*"))
+
+
+async def test_a_write_that_waits_holds_nothing_else_up_and_is_recorded_though_interrupted(project, model):
+    project.write("folder/f", "old\n")
+    model.will(call("edit_file", file_path="folder/f", pattern="old", replacement="new"))
+    await project.open(approvals="auto")
+    with folder_locked(project.root / "folder"):
+        await project.session.send("Go")
+        await until(lambda: project.events(e.CallStarted))
+        stopping = asyncio.create_task(project.session.stop())
+        await asyncio.wait([stopping], timeout=0.1)
+        assert (stopping.done(), project.read("folder/f")) == (False, "old\n")
+    await stopping
+
+    [result] = project.events(e.CallFinished)
+    assert (result.outcome, project.read("folder/f"), project.state.turn.status) == ("ok", "new\n", "interrupted")
+    await project.slash("/rewind")
+    assert project.read("folder/f") == "old\n"

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 NOTHING = {"type": "object", "properties": {}}
+MODERN_FIELDS = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}  # in the protocol of 2026
 
 
 def entry(*tools, **ways):
@@ -50,6 +51,7 @@ def main(ways):
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
     if "dies" in ways:
         sys.exit(ways["dies"])
+    era = MODERN_FIELDS if ways.get("modern") else {}
     for line in sys.stdin:
         request = json.loads(line)
         method, params = request.get("method"), request.get("params") or {}
@@ -57,7 +59,16 @@ def main(ways):
         print("a stray print\n" * ways.get("stray", 0), end="")
         if "id" not in request or ways.get("silent"):
             continue
-        if method == "initialize":
+        if "requests" in ways:
+            with Path(ways["requests"]).open("a") as requests:
+                print(method, file=requests)
+        if method == "initialize" and ways.get("modern"):
+            send(id=request["id"], error={"code": -32601, "message": "Method not found"})
+        elif method == "server/discover":
+            send(id=request["id"], result={"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}, **era})
+        elif method == "subscriptions/listen":
+            continue
+        elif method == "initialize":
             about = {
                 "capabilities": {"tools": {"listChanged": True}},
                 "serverInfo": {"name": "scripted", "version": "1"},
@@ -66,11 +77,11 @@ def main(ways):
         elif method == "tools/list":
             start, size = int(params.get("cursor", 0)), ways.get("page", 1000)
             more = {"nextCursor": str(start + size)} if start + size < len(ways["tools"]) or ways.get("endless") else {}
-            send(id=request["id"], result={"tools": ways["tools"][start : start + size], **more})
+            send(id=request["id"], result={"tools": ways["tools"][start : start + size], **more, **era})
         elif "error" in params.get("arguments", {}):
             send(id=request["id"], error=params["arguments"]["error"])
         else:
-            send(id=request["id"], result=answer_call(ways, params["name"], params.get("arguments") or {}))
+            send(id=request["id"], result=answer_call(ways, params["name"], params.get("arguments") or {}) | era)
     while ways.get("stubborn"):
         time.sleep(1)
 
