@@ -54,6 +54,12 @@ async def test_variables_last_and_errors_show_the_cells_own_lines(codeact):
     assert (flood[:5], flood[-3:], len(flood) < 60_000) == ("start", "end", True)
 
 
+async def test_a_cell_that_interrupts_itself_ends_like_any_failed_cell(codeact):
+    told = await codeact.use(cell("import signal\nx = 6\nsignal.raise_signal(signal.SIGINT)\nx = 7"))
+    assert told.endswith("KeyboardInterrupt")
+    assert await codeact.use(cell("x")) == "6"
+
+
 @pytest.mark.parametrize("native", [True, False])
 @pytest.mark.slow_variants
 async def test_a_fenced_block_runs_and_one_in_a_final_answer_does_not(project, model, native):

@@ -106,7 +106,9 @@ class Interpreter:
             running.used_s += time.monotonic() - began
             if isinstance(message, CellEnded):
                 return CellResult(self._end_cell(kernel, running), "ok" if message.ok else "failed")
-            assert not isinstance(message, CellStopping)
+            if isinstance(message, CellStopping):  # Its SIGINT was not ours, so we have no children to stop.
+                kernel.send_children_stopped()
+                return await self._follow(kernel, running)
             if message is None:
                 self.close()
                 ending = f"Exit code {kernel.process.returncode}. {GONE}"
