@@ -12,6 +12,7 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
+from wakeline.config.clock_ticks import tick_ns
 from wakeline.config.real_paths import real
 from wakeline.config.user_home import credential_stores, user_home
 from wakeline.core.secret_names import is_key_folder, is_secret_name, is_secrets_folder, is_source_file
@@ -29,19 +30,13 @@ _MOST_VALUES_FROM_ONE_FILE = 500
 _PROGRAMS_FOLDERS = frozenset(
     {".git", ".hg", "node_modules", "site-packages", "__pycache__", ".venv", ".tox", ".cache", ".wakeline"}
 )
-_SETTINGS_FILES = (
-    ".git/config",
-    ".wakeline/config.json",
-    ".mcp.json",
-)  # They may be read unasked, but can hold keys too.
+# These may be read unasked, but can hold keys too.
+_SETTINGS_FILES = (".git/config", ".wakeline/config.json", ".mcp.json")
 # Files that are open to all, and in which a project gives its services their passwords for development.
 _SET_UP_ENDINGS = (".example", ".sample", ".template", ".dist", ".yml", ".yaml", ".sh")
 _SET_UP_BEGINNINGS = ("README", "CONTRIBUTING", "Dockerfile", "Makefile")
 _MOST_SET_UP_FILES = 100
-_TICK_NS = 20_000_000  # A second change within one tick of the disk's clock leaves the same time stamp.
-# A disk whose times are all whole hundredths of a second is taken to have a coarse clock.
-_HUNDREDTH_NS = 10_000_000
-_COARSE_TICK_NS = 2_000_000_000
+
 
 Stamp = tuple[int, int, int] | None  # It is only ever compared. See `_stamp`.
 
@@ -182,14 +177,13 @@ def _stamp(path: str) -> Stamp:
         status = os.stat(path)  # noqa: PTH116
     except OSError:
         return None
-    tick_ns = _TICK_NS if status.st_ctime_ns % _HUNDREDTH_NS else _COARSE_TICK_NS
-    if abs(time.time_ns() - status.st_ctime_ns) < tick_ns:
+    if abs(time.time_ns() - status.st_ctime_ns) < tick_ns(status.st_ctime_ns):
         return None
     return status.st_ino, status.st_ctime_ns, status.st_size
 
 
 @lru_cache(maxsize=_MOST_SET_UP_FILES)
-def _cached_text(file: str, _version: object) -> str:
+def _cached_text(file: str, _cache_key: object) -> str:
     return _text_of(file)
 
 

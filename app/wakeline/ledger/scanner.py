@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from wakeline.config.atomic_write import is_draft
+from wakeline.config.clock_ticks import tick_ns
 from wakeline.config.environment import expanded
 from wakeline.config.gitignore import CACHES, NEVER_WALKED, IgnoreFile, inherited_ignores, is_ignored, load_ignores
 from wakeline.config.workspace import GUARDED, Workspace, git_folder, is_placeholder
@@ -41,10 +42,6 @@ _MOST_IGNORED_BYTES = 50_000_000
 _MOST_BYTES_OF_ONE_IGNORED = 5_000_000
 _WORTH_SAVING = 200  # The stamps are saved once this many files have been read.
 _NEVER_MATCHES: Stamp = (0, 0, 0)
-# A file system whose times are all whole hundredths of a second is taken to have a coarse clock.
-_HUNDREDTH_NS = 10_000_000
-_FINE_TICK_NS = 20_000_000
-_COARSE_TICK_NS = 2_000_000_000
 
 
 class TooLargeError(Exception):
@@ -236,8 +233,7 @@ class Scanner:
 
     def _is_settled(self, stamp: Stamp) -> bool:
         """Tell whether a stamp is old enough to trust. A second change within one tick of the clock would keep it."""
-        tick_ns = _FINE_TICK_NS if stamp[CTIME] % _HUNDREDTH_NS else _COARSE_TICK_NS
-        return stamp[CTIME] < self._began_ns - tick_ns
+        return stamp[CTIME] < self._began_ns - tick_ns(stamp[CTIME])
 
     def _read_changed_files(self, visits: list[_Visit], abandoned: threading.Event) -> None:
         stale = [visit for visit in visits if visit.listing.file_stamps != visit.file_stamps]
