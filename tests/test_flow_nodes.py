@@ -9,7 +9,7 @@ from support.flows import Flow, failure_of, output_of, run
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.host.display.reports import flow_result
-from wakeline.workflows.interpreter import machine
+from wakeline.workflows.interpreter import trail
 
 PEOPLE = [{"n": "Ann", "age": 3}, {"n": "Bo", "age": 4}, {"n": "Ann", "age": 5}]
 PURE = [
@@ -340,7 +340,7 @@ async def test_nothing_runs_or_grows_for_ever(project, monkeypatch):
         loop["loop"] >> flow.set("x", flow(kind, a=flow.var("x"), b=flow.var("x")))
         loop["done"] >> flow.say(flow.var("x"))
         assert "grown past the limit" in await failure_of(project, flow)
-    monkeypatch.setattr(machine, "MOST_NODES", 5000)
+    monkeypatch.setattr(trail, "MOST_NODES", 5000)
     flow = Flow("nested")
     ((flow.start >> flow("for", start=0, end=9000))["loop"] >> flow("for", start=0, end=9000))["loop"] >> flow.set(
         "x", 1

@@ -15,7 +15,7 @@ from support.script import call, refuse, say
 from support.script import run as command
 from wakeline.core import events as e
 from wakeline.workflows.catalogue.bundles import pack
-from wakeline.workflows.definition.program import load
+from wakeline.workflows.loading.loader import Document, load
 
 SUMMARY = {"run_id", "workflow_id", "status", "current_node", "created_at", "updated_at", "actor_id", "session_id"}
 SUMMARY |= {"parent_run_id", "error", "paused", "pause_reason", "waiting", "limits", "flow_warnings"}
@@ -34,7 +34,7 @@ def steps(records):
 
 
 async def install(api, flow, bundle_id="kit"):
-    data = pack(load((flow.raw, "flow"), None), bundle_id, "1.0.0")
+    data = pack(load(Document(flow.raw, "flow"), None), bundle_id, "1.0.0")
     return await api.post("/bundles/upload", files={"file": ("given.flow", data)})
 
 

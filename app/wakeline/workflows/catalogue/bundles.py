@@ -8,63 +8,187 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from wakeline.config.files import MAX_SETTINGS_BYTES, parse_json
 from wakeline.core.errors import UsageError
+from wakeline.core.json_values import as_list, as_object, as_text
 from wakeline.core.text import one_line, size, some_of
 from wakeline.core.values import Json
-from wakeline.workflows.definition.pin_values import as_list, as_object, as_text
-from wakeline.workflows.definition.program import Document, Program, load
+from wakeline.workflows.definition.program import Program
+from wakeline.workflows.loading.loader import Document, load
 
 LARGEST_BYTES = 75 * 1024**2
-LARGEST_UNPACKED_BYTES = 100_000_000
+_LARGEST_UNPACKED_BYTES = 100_000_000
 _MOST_MEMBERS = 5000
-_NAME = re.compile(r"[A-Za-z0-9][\w.+-]{0,99}", re.ASCII)
+_BOUNDED_COMPRESSION = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # The other methods unpack without a bound.
+_MANIFEST = "manifest.json"
+_FORMAT_VERSION = "1"
+_NAME = re.compile(r"[A-Za-z0-9][\w.+-]{0,99}", re.ASCII)  # what may become part of a file's name
+_USUAL_MEMBER = re.compile(r"flows/([^/]+)\.json")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EntryPoint:
+    """Its fields are those of the manifest."""
+
+    flow_id: str
+    name: str
+    description: str
+    interfaces: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Bundle:
     path: Path
     id: str
     version: str
     created: str
-    entrypoints: list[Json]
-    default: str
-    flows: dict[str, str]  # the member of each, by id
+    entry_points: list[EntryPoint]
+    default: str  # the id of a flow
+    flows: dict[str, str]  # the zip's member for each flow's id
     metadata: Json
 
     @property
     def reference(self) -> str:
         return f"{self.id}@{self.version}"
 
-    def entry(self, wanted: str = "", interface: str = "") -> str:
-        """A flow's id, from that or from an entry point's name. By default, one with `interface` if there is one."""
+    def flow_id_for(self, wanted: str, interface: str = "") -> str:
+        """Return the id of the flow with that id, or of the entry point with that name.
+
+        If nothing is wanted, return the default, unless only other entry points have the interface.
+        """
         if not wanted:
-            fitting = [each["flow_id"] for each in self.entrypoints if interface in each["interfaces"]]
-            return self.default if self.default in fitting or not fitting else str(fitting[0])
-        named = (each["flow_id"] for each in self.entrypoints if each["name"].casefold() == wanted.casefold())
-        if found := wanted if wanted in self.flows else next(named, ""):
-            return found
+            fitting = [entry.flow_id for entry in self.entry_points if interface in entry.interfaces]
+            return fitting[0] if fitting and self.default not in fitting else self.default
+        if wanted in self.flows:
+            return wanted
+        for entry in self.entry_points:
+            if entry.name.casefold() == wanted.casefold():
+                return entry.flow_id
         raise UsageError(f"{self.path} has no flow {wanted!r}. It has {some_of(list(self.flows))}.")
 
     def program(self, flow_id: str) -> Program:
-        with _opened(self.path) as archive:
+        with _open_archive(self.path) as archive:
 
-            def document(wanted: str) -> Document:
+            def find(wanted: str) -> Document:
                 if wanted not in self.flows:
                     raise UsageError("The bundle does not hold it.")
                 source = f"{self.path}:{self.flows[wanted]}"
-                return _read(archive, self.flows[wanted], source), source
+                return Document(_read_member(archive, self.flows[wanted], source), source)
 
-            return load(document(flow_id), document)
+            return load(find(flow_id), find)
+
+
+def read_bundle(path: Path) -> Bundle:
+    """Read and check the manifest. Raises UsageError."""
+    with _open_archive(path) as archive:
+        _check_members(path, archive.infolist())
+        members = set(archive.namelist())
+        if _MANIFEST not in members:
+            raise UsageError(f"{path} has no {_MANIFEST} at its top.")
+        manifest = _with_snake_case_keys(_read_member(archive, _MANIFEST, f"{path}:{_MANIFEST}"))
+    format_version = as_text(manifest.get("bundle_format_version"))
+    if format_version != _FORMAT_VERSION:
+        raise UsageError(
+            f'{path} has the bundle_format_version {one_line(format_version)!r}, and only "1" can be read.'
+        )
+    _check_listed_paths(path, manifest, members)
+    flows = as_object(manifest.get("flows")) or _flows_in_usual_place(members)
+
+    entry_points = [_read_entry_point(raw) for raw in as_list(manifest.get("entrypoints"))]
+    ids = [entry.flow_id for entry in entry_points]
+    default = as_text(manifest.get("default_entrypoint")) or next(iter(ids), "")
+    if not ids or len(set(ids)) < len(ids) or default not in ids:
+        raise UsageError(f"{path} needs one or more entry points, none twice, with its default among them.")
+    for flow_id in ids:
+        if flow_id not in flows:
+            raise UsageError(f"{path} does not hold the flow of its entry point {one_line(flow_id)!r}.")
+    return Bundle(
+        path=path,
+        id=_checked_name(f"{path}: its bundle_id", as_text(manifest.get("bundle_id")).strip()),
+        version=_checked_name(
+            f"{path}: its bundle_version", as_text(manifest.get("bundle_version")).strip() or "0.0.0"
+        ),
+        created=as_text(manifest.get("created_at")),
+        entry_points=entry_points,
+        default=default,
+        flows=flows,
+        metadata=as_object(manifest.get("metadata")),
+    )
+
+
+def _with_snake_case_keys(raw: Any) -> Json:
+    def to_snake_case(key: str) -> str:
+        return re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", key)
+
+    return {to_snake_case(key): value for key, value in as_object(raw).items()}
+
+
+def _check_listed_paths(path: Path, manifest: Json, members: set[str]) -> None:
+    for section in ("flows", "assets", "artifacts"):
+        for member in map(as_text, as_object(manifest.get(section)).values()):
+            if not _is_safe_path(member):
+                raise UsageError(f"{path}: its manifest names an unsafe path: {one_line(member, 200)}")
+            if section == "flows" and member not in members:
+                raise UsageError(f"{path}: its manifest names {member}, which it does not hold.")
+
+
+def _flows_in_usual_place(members: set[str]) -> dict[str, str]:
+    matches = map(_USUAL_MEMBER.fullmatch, sorted(members))
+    return {match[1]: match[0] for match in matches if match}
+
+
+def _read_entry_point(raw: Any) -> EntryPoint:
+    fields = _with_snake_case_keys(raw)
+    return EntryPoint(
+        flow_id=as_text(fields.get("flow_id")),
+        name=as_text(fields.get("name")),
+        description=as_text(fields.get("description")),
+        interfaces=[as_text(interface) for interface in as_list(fields.get("interfaces"))],
+    )
+
+
+def _checked_name(what: str, name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise UsageError(f"{what} must be letters, digits and . _ + -, not {one_line(name)!r}.")
+    return name
+
+
+def pack(program: Program, bundle_id: str, version: str) -> bytes:
+    """Return a bundle of the program's flows, whose one entry point is the root."""
+    root = program.root
+    members = {}
+    for number, flow_id in enumerate(program.flows):
+        stem = flow_id if _NAME.fullmatch(flow_id) else f"_{number}"
+        members[flow_id] = f"flows/{stem}.json"
+    entry = EntryPoint(flow_id=root.id, name=root.name, description=root.description, interfaces=root.interfaces)
+    manifest = {
+        "bundle_format_version": _FORMAT_VERSION,
+        "bundle_id": _checked_name("--id", bundle_id),
+        "bundle_version": _checked_name("--version", version),
+        "created_at": datetime.now(UTC).isoformat(timespec="seconds"),
+        "entrypoints": [asdict(entry)],
+        "default_entrypoint": root.id,
+        "flows": members,
+        "assets": {},
+        "artifacts": {},
+        "metadata": {},
+    }
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(_MANIFEST, json.dumps(manifest, indent=2))
+        for flow_id, member in members.items():
+            archive.writestr(member, json.dumps(program.flows[flow_id].raw, separators=(",", ":")))
+    return buffer.getvalue()
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
+def _open_archive(path: Path) -> Iterator[zipfile.ZipFile]:
+    """Open the file. A fault in it becomes a UsageError, whether it is met now or while it is read."""
     try:
         if not path.is_file():
             raise UsageError(f"{path} is not a file.")
@@ -78,98 +202,30 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
         raise UsageError(f"{path} cannot be read: {error.strerror or error}.") from error
 
 
-def _read(archive: zipfile.ZipFile, member: str, source: str) -> Any:
+def _read_member(archive: zipfile.ZipFile, member: str, source: str) -> Any:
+    """Return the JSON in a member. `source` names it in errors."""
     with archive.open(member) as file:
         return parse_json(file.read(MAX_SETTINGS_BYTES + 1), source)
 
 
-def _is_safe(name: str) -> bool:
+def _is_safe_path(name: str) -> bool:
     parts = name.removesuffix("/").split("/")
-    return not {"", ".", ".."}.intersection(parts) and not re.search(r"[\\\0]|^[A-Za-z]:", name)
+    if any(part in ("", ".", "..") for part in parts):
+        return False
+    return not re.search(r"[\\\0]|^[A-Za-z]:", name)
 
 
 def _check_members(path: Path, members: list[zipfile.ZipInfo]) -> None:
     if len(members) > _MOST_MEMBERS:
         raise UsageError(f"{path} holds over {_MOST_MEMBERS:,} files, the limit.")
-    if (unpacked := sum(each.file_size for each in members)) > LARGEST_UNPACKED_BYTES:
-        raise UsageError(f"{path} unpacks to {size(unpacked)}, over the limit of {size(LARGEST_UNPACKED_BYTES)}.")
+    unpacked_bytes = sum(member.file_size for member in members)
+    if unpacked_bytes > _LARGEST_UNPACKED_BYTES:
+        raise UsageError(
+            f"{path} unpacks to {size(unpacked_bytes)}, over the limit of {size(_LARGEST_UNPACKED_BYTES)}."
+        )
     for member in members:
-        if not _is_safe(member.filename) or stat.S_ISLNK(member.external_attr >> 16):
+        unix_mode = member.external_attr >> 16
+        if not _is_safe_path(member.filename) or stat.S_ISLNK(unix_mode):
             raise UsageError(f"{path} holds an unsafe path: {one_line(member.filename, 200)}")
-        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # Others unpack without a bound.
+        if member.compress_type not in _BOUNDED_COMPRESSION:
             raise UsageError(f"{path}: {member.filename} must be stored or deflated.")
-
-
-def _snake_case(given: Any) -> Json:
-    return {re.sub("[A-Z]", lambda x: f"_{x[0].lower()}", key): value for key, value in as_object(given).items()}
-
-
-def check_name(what: str, name: str) -> str:
-    """It becomes part of a file's name."""
-    if not _NAME.fullmatch(name):
-        raise UsageError(f"{what} must be letters, digits and . _ + -, not {one_line(name)!r}.")
-    return name
-
-
-def read_bundle(path: Path) -> Bundle:
-    with _opened(path) as archive:
-        _check_members(path, archive.infolist())
-        if "manifest.json" not in (members := set(archive.namelist())):
-            raise UsageError(f"{path} has no manifest.json at its top.")
-        manifest = _snake_case(_read(archive, "manifest.json", f"{path}:manifest.json"))
-    if (form := as_text(manifest.get("bundle_format_version"))) != "1":
-        raise UsageError(f'{path} has the bundle_format_version {one_line(form)!r}, and only "1" can be read.')
-    listed = {name: as_object(manifest.get(name)) for name in ("flows", "assets", "artifacts")}
-    for name, member in ((name, as_text(each)) for name, paths in listed.items() for each in paths.values()):
-        if not _is_safe(member):
-            raise UsageError(f"{path}: its manifest names an unsafe path: {one_line(member, 200)}")
-        if name == "flows" and member not in members:
-            raise UsageError(f"{path}: its manifest names {member}, which it does not hold.")
-    usual = {match[1]: each for each in sorted(members) if (match := re.fullmatch(r"flows/([^/]+)\.json", each))}
-    flows = listed["flows"] or usual
-    entrypoints = [_entrypoint(each) for each in map(_snake_case, as_list(manifest.get("entrypoints")))]
-    ids = [each["flow_id"] for each in entrypoints]
-    default = as_text(manifest.get("default_entrypoint")) or next(iter(ids), "")
-    if not ids or len(set(ids)) < len(ids) or default not in ids:
-        raise UsageError(f"{path} needs one or more entry points, none twice, with its default among them.")
-    if absent := [each for each in ids if each not in flows]:
-        raise UsageError(f"{path} does not hold the flow of its entry point {one_line(absent[0])!r}.")
-    return Bundle(
-        path,
-        check_name(f"{path}: its bundle_id", as_text(manifest.get("bundle_id")).strip()),
-        check_name(f"{path}: its bundle_version", as_text(manifest.get("bundle_version")).strip() or "0.0.0"),
-        as_text(manifest.get("created_at")),
-        entrypoints,
-        default,
-        flows,
-        as_object(manifest.get("metadata")),
-    )
-
-
-def _entrypoint(given: Json) -> Json:
-    words = {name: as_text(given.get(name)) for name in ("flow_id", "name", "description")}
-    return words | {"interfaces": list(map(as_text, as_list(given.get("interfaces"))))}
-
-
-def pack(program: Program, bundle_id: str, version: str) -> bytes:
-    root = program.root
-    members = {
-        flow_id: f"flows/{flow_id if _NAME.fullmatch(flow_id) else f'_{at}'}.json"
-        for at, flow_id in enumerate(program.flows)
-    }
-    entry = {"flow_id": root.id, "name": root.name, "description": root.description, "interfaces": root.interfaces}
-    manifest = {
-        "bundle_format_version": "1",
-        "bundle_id": check_name("--id", bundle_id),
-        "bundle_version": check_name("--version", version),
-        "created_at": datetime.now(UTC).isoformat(timespec="seconds"),
-        "entrypoints": [entry],
-        "default_entrypoint": root.id,
-        "flows": members,
-        **{name: {} for name in ("assets", "artifacts", "metadata")},
-    }
-    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("manifest.json", json.dumps(manifest, indent=2))
-        for flow_id, member in members.items():
-            archive.writestr(member, json.dumps(program.flows[flow_id].raw, separators=(",", ":")))
-    return data.getvalue()

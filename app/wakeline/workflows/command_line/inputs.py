@@ -2,67 +2,83 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from wakeline.config.files import parse_json, read_json
 from wakeline.core.errors import UsageError
+from wakeline.core.json_values import parsed_if_json
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
 from wakeline.workflows.command_line.reserved_flags import refuse_if_ours
-from wakeline.workflows.definition.pin_values import parsed_if_json
 
-_WORDS = dict.fromkeys(("true", "yes", "y"), True) | dict.fromkeys(("false", "no", "n"), False)
+_KEYWORDS = {"true": True, "yes": True, "y": True, "false": False, "no": False, "n": False, "null": None, "none": None}
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,2})?")
 
 
-def converted(text: str) -> Any:
-    """Only what JSON takes for a number becomes one, so 007 stays text."""
-    word = text.strip().lower()
-    if word in _WORDS or word in ("null", "none"):
-        return _WORDS.get(word)
-    return json.loads(word) if _NUMBER.fullmatch(word) else parsed_if_json(text)
-
-
 def json_from(text: str | None, file: Path | None, flag: str) -> Any:
-    """Of a pair of flags such as --input-json and --input-file. None if neither was given."""
+    """Read the JSON of a pair of flags such as --input-json and --input-file. Return None if neither was given."""
     if text is not None and file:
         raise UsageError(f"Give --{flag}-json or --{flag}-file, not both.")
-    return (
-        read_json(file)
-        if file
-        else None
-        if text is None
-        else parse_json(text.encode(errors="replace"), f"--{flag}-json")
-    )
+    if file:
+        return read_json(file)
+    if text is None:
+        return None
+    return parse_json(text.encode(errors="replace"), f"--{flag}-json")
 
 
 def gather(whole: Any, params: Sequence[str], words: Sequence[str], pins: Sequence[str], advice: str = "") -> Json:
-    """Later ones win: the JSON object, each `k=v` of --param, then `--k v`, `--k=v`, `k=v` and a bare `--k`.
+    """Return a flow's input, from a `whole` JSON object, then each `k=v` of --param, then the other `words`.
 
-    `advice` says where to set what one of our own flags would, if `words` holds one.
+    A later value wins. `advice` says where to set what one of our own flags would, if `words` holds one.
     """
     if not isinstance(whole, dict | None):
         raise UsageError("A flow's input must be a JSON object, with a key for each pin.")
-    given, rest = dict(whole or {}), list(words)
+    inputs = dict(whole or {})
+    for name, value in (*map(_read_param, params), *_read_words(words, pins, advice)):
+        inputs[_as_pin(name, pins)] = value
+    return inputs
 
-    def put(name: str, text: str | None) -> None:
-        name = name.replace("-", "_") if name not in pins and name.replace("-", "_") in pins else name
-        given[name] = True if text is None else converted(text)
 
-    for param in params:
-        name, equals, value = param.partition("=")
-        if not equals or not name.strip():
-            raise UsageError(f"--param takes NAME=VALUE, not {one_line(param)!r}.")
-        put(name.strip(), value)
+def _read_param(param: str) -> tuple[str, Any]:
+    name, equals, text = param.partition("=")
+    if not equals or not name.strip():
+        raise UsageError(f"--param takes NAME=VALUE, not {one_line(param)!r}.")
+    return name.strip(), _parse_value(text)
+
+
+def _read_words(words: Sequence[str], pins: Sequence[str], advice: str) -> Iterator[tuple[str, Any]]:
+    """Yield the name and value of each `--k v`, `--k=v` and `k=v`. A bare `--k` is true."""
+    rest = deque(words)
     while rest:
-        name, equals, value = (word := rest.pop(0)).removeprefix("--").partition("=")
+        word = rest.popleft()
+        name, equals, text = word.removeprefix("--").partition("=")
         if not name or not (equals or word.startswith("--")):
             raise UsageError(
                 f"{one_line(word)!r} is no input. Give NAME=VALUE or --NAME VALUE, in quotes if it has spaces."
             )
         if word.startswith("-"):
             refuse_if_ours(word.partition("=")[0], pins, advice)
-        put(name, value if equals else rest.pop(0) if rest and not rest[0].startswith("--") else None)
-    return given
+        if equals:
+            yield name, _parse_value(text)
+        elif rest and not rest[0].startswith("--"):
+            yield name, _parse_value(rest.popleft())
+        else:
+            yield name, True
+
+
+def _as_pin(name: str, pins: Sequence[str]) -> str:
+    """Take `max-items` for the pin `max_items`, unless there is a pin of that very name."""
+    with_underscores = name.replace("-", "_")
+    return with_underscores if name not in pins and with_underscores in pins else name
+
+
+def _parse_value(text: str) -> Any:
+    word = text.strip().lower()
+    if word in _KEYWORDS:
+        return _KEYWORDS[word]
+    if _NUMBER.fullmatch(word):  # Only what JSON takes for a number becomes one, so 007 stays text.
+        return json.loads(word)
+    return parsed_if_json(text)

@@ -1,1 +1,1 @@
-"""What a flow is: its graph, its subflows and the values on its pins."""
+"""What a flow is: its graph, and the program that it makes with its subflows."""

@@ -2,40 +2,63 @@
 
 from wakeline.core import events as e
 from wakeline.core.flow_state import FlowState
+from wakeline.core.json_values import as_object, as_text, dumps
 from wakeline.core.values import Json
-from wakeline.workflows.definition.pin_values import as_object, as_text, dumps
+from wakeline.workflows.definition.graph import Node
 
-_ANSWERS = ("response", "answer", "message", "text", "content")
-
-
-def _shown(value: object) -> str:
-    return dumps(value, indent=2) if isinstance(value, dict | list) else as_text(value)
+_ANSWER_KEYS = ("response", "answer", "message", "text", "content")
 
 
 def answer_in(*objects: object) -> str:
-    answers = (as_object(each).get(name) for each in objects for name in _ANSWERS)
-    return next((text for text in map(_shown, answers) if text.strip()), "")
+    """Return the first text under one of the keys that flows use for an answer, or "" if there is none."""
+    for candidate in objects:
+        for key in _ANSWER_KEYS:
+            text = _display(as_object(candidate).get(key))
+            if text.strip():
+                return text
+    return ""
 
 
-def _last_words(flow: FlowState) -> str:
-    steps = (record.event for record in reversed(flow.results) if isinstance(record.event, e.NodeFinished))
-    return next((answer_in(each.result) for each in steps if each.place.kind in ("message", "model", "agent")), "")
+def finishing_event(output: Json, flow: FlowState, last_node: Node) -> e.FlowFinished:
+    return e.FlowFinished(output, _answer(output, flow, last_node), _succeeded(output))
 
 
-def _stand_in(output: Json) -> str:
-    """Its one output, or all of them."""
-    rest = {name: value for name, value in output.items() if name != "success" and value not in (None, "", {})}
-    if len(rest) != 1:
-        return _shown(rest or None)
-    [value] = rest.values()
-    return answer_in(value) if "scratchpad" in as_object(value) else _shown(value)  # which marks an agent's result
+def _answer(output: Json, flow: FlowState, last_node: Node) -> str:
+    if answer := answer_in(output.get("result"), output):
+        return answer
+    if flow.run.is_agent:
+        return _display(output.get("result"))
+    # A run that simply runs out of nodes, as at the end of a loop, has nothing of its own to say.
+    ran_out = last_node.type != "on_flow_end" and output.keys() <= {"result", "success"}
+    if ran_out and (answer := _last_message(flow)):
+        return answer
+    return _display_outputs(output)
 
 
-def finished(output: Json, flow: FlowState, *, at_an_end_node: bool) -> e.FlowFinished:
-    result = output.get("result")
-    answer = answer_in(result, output) or (_shown(result) if flow.run.is_agent else "")
-    if not answer and not flow.run.is_agent:
-        trailed_off = not at_an_end_node and output.keys() <= {"result", "success"}  # as at the end of a loop
-        answer = (trailed_off and _last_words(flow)) or _stand_in(output)
-    verdicts = output.get("success"), as_object(output.get("meta")).get("success")
-    return e.FlowFinished(output, answer, next((each for each in verdicts if isinstance(each, bool)), True))
+def _succeeded(output: Json) -> bool:
+    for verdict in (output.get("success"), as_object(output.get("meta")).get("success")):
+        if isinstance(verdict, bool):
+            return verdict
+    return True
+
+
+def _last_message(flow: FlowState) -> str:
+    for record in reversed(flow.results):
+        event = record.event
+        if isinstance(event, e.NodeFinished) and event.place.kind in ("message", "model", "agent"):
+            return answer_in(event.result)
+    return ""
+
+
+def _display_outputs(output: Json) -> str:
+    """Return the run's only output, or all of them if it has several."""
+    outputs = {name: value for name, value in output.items() if name != "success" and value not in (None, "", {})}
+    if len(outputs) != 1:
+        return _display(outputs or None)
+    [value] = outputs.values()
+    is_agent_result = "scratchpad" in as_object(value)
+    return answer_in(value) if is_agent_result else _display(value)
+
+
+def _display(value: object) -> str:
+    return dumps(value, indent=2) if isinstance(value, dict | list) else as_text(value)

@@ -1,1 +1,1 @@
-"""Running a flow's nodes in memory. It does no I/O, and yields whatever it needs from outside."""
+"""Running a flow in memory. It does no I/O, yields whatever it needs from outside, and is given its node types."""

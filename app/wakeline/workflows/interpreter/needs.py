@@ -2,12 +2,14 @@
 
 from collections.abc import Awaitable, Callable, Generator
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 from wakeline.core.values import Json
 from wakeline.engine.runtime import Runtime
 
 T = TypeVar("T")
+
+ModelUse = Literal["model", "agent"]  # one call, or an agent's whole turn
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,53 +21,51 @@ class Fact:
 
 
 @dataclass(frozen=True, slots=True)
+class CallTool:
+    """A tool call, which passes the gate like an agent's."""
+
+    kind: ClassVar[str] = "call"
+    tool: str
+    arguments: Json
+    own: bool = False  # It is the node's own work, so if it fails the run does.
+
+
+@dataclass(frozen=True, slots=True)
 class Work:
     """A look outside, or a change of what wakeline keeps. It must be harmless to repeat after a crash."""
 
     kind: Literal["clock", "models", "memory"]
     do: Callable[[Runtime], Awaitable[Json]]
-    call: "Call | None" = None  # what it is put to the gate as, unless it only looks at the clock or the settings
+    judged_as: CallTool | None = None  # by the gate; None if it only looks at the clock or the settings
 
 
 @dataclass(frozen=True, slots=True)
 class Timer:
+    kind: ClassVar[str] = "timer"
     seconds: float = 0
-    at: str = ""  # an ISO time, in place of that
-    kind: str = "timer"
+    until: str = ""  # an ISO time, in place of `seconds`
 
 
 @dataclass(frozen=True, slots=True)
 class Listen:
+    kind: ClassVar[str] = "event"
     key: str
-    idle: bool = False
-    kind: str = "event"
+    idle: bool = False  # The run may end while this still waits.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Emit:
+    kind: ClassVar[str] = "emit"
     name: str
     scope: str
     scope_id: str
     session: str
     payload: Any
-    kind: str = "emit"
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
-    """It passes the gate like an agent's."""
-
-    tool: str
-    arguments: Json
-    own: bool = False  # it is the node's own work, so if it fails the run does
-    kind: str = "call"
-
-
-@dataclass(frozen=True, slots=True)
-class Consult:
-    """One model call, or an agent's whole turn."""
-
-    kind: Literal["model", "agent"]
+class AskModel:
+    kind: ModelUse
     prompt: str
     system: str = ""
     history: list[Json] = field(default_factory=list)
@@ -74,39 +74,41 @@ class Consult:
     model: str = ""
     tools: tuple[str, ...] = ()
     schema: Json | None = None
-    lenient: bool = False  # a reply that breaks the schema is passed on as text
+    lenient: bool = False  # A reply that breaks the schema is passed on as text.
     temperature: float | None = None
-    seed: int = -1
-    max_iterations: int = 0  # here and below, 0 leaves it to the session
+    seed: int = -1  # A negative one is not sent.
+    max_iterations: int = 0  # Here and below, 0 leaves it to the session.
     max_in_tokens: int = 0
     max_out_tokens: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Enter:
-    """A subflow. The result is its output."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EnterSubflow:
+    """The result is the subflow's output."""
 
-    flow: str
-    run: str
+    flow_id: str
+    run_id: str
     variables: Json
     session: str
 
 
 @dataclass(frozen=True, slots=True)
-class Follow:
-    """A control node has one of its chains run to the end."""
+class RunChain:
+    """A control node has the chain at one of its handles run to the end."""
 
     handle: str
     outputs: Json = field(default_factory=dict)  # of this pass
 
 
 @dataclass(frozen=True, slots=True)
-class Breath:
-    """A long computation lets an interrupt in."""
+class YieldControl:
+    """A long computation lets other tasks run, so that it can be interrupted."""
 
 
-Step = Fact | Work | Timer | Listen | Emit | Call | Consult  # those whose results are recorded
-Needs = Generator[Step | Enter | Follow | Breath, Any, T]
+# The needs whose results are recorded. Each has a `kind`, which the ledger stores.
+Step = Fact | Work | Timer | Listen | Emit | CallTool | AskModel
+Need = Step | EnterSubflow | RunChain | YieldControl
+Needs = Generator[Need, Any, T]
 
 
 def event_key(scope: str, scope_id: str, name: str) -> str:

@@ -1,80 +1,92 @@
-"""Branches and loops."""
+"""Nodes that branch and loop."""
 
 from itertools import count
 
+from wakeline.core.json_values import as_list, as_object, as_text
 from wakeline.workflows.definition.graph import handle_order
-from wakeline.workflows.definition.pin_values import NodeError, as_list, as_object, as_text
-from wakeline.workflows.interpreter.needs import Follow, Needs
-from wakeline.workflows.nodes.node import Done, Use, step
+from wakeline.workflows.errors import NodeError
+from wakeline.workflows.interpreter.evaluator import MOST_PASSES
+from wakeline.workflows.interpreter.needs import Needs, RunChain
+from wakeline.workflows.interpreter.node_type import Done, NodeContext
+from wakeline.workflows.nodes.registry import exec_node
 
-MOST_PASSES = 10_000
-_ENDLESS = f"It was stopped after {MOST_PASSES:,} passes, the limit."
 
-
-def _branch(handle: str, **details: object) -> Done:
+def _take_branch(handle: str, **details: object) -> Done:
     result = {"branch": handle, **details}
-    return Done(result, handle, carry=result, last={"result": result})
+    return Done(result, next=handle, carry=result, last={"result": result})
 
 
-def _leave(use: Use, handle: str) -> Done:
-    """The last pass stays readable."""
-    return Done(use.run.outputs.get(use.node.id, {}), handle, last={"result": use.run.carry})
+def _leave(ctx: NodeContext, handle: str) -> Done:
+    """Leave a loop or a sequence. The outputs of its last pass stay readable."""
+    return Done(ctx.run.outputs.get(ctx.node.id, {}), next=handle, last={"result": ctx.run.carry})
 
 
-@step("if")
-def branch(use: Use) -> Done:
-    condition = bool(use.get("condition"))
-    return _branch("true" if condition else "false", condition=condition)
+def _check_passes(passes: int) -> None:
+    if passes >= MOST_PASSES:
+        raise NodeError(f"It was stopped after {MOST_PASSES:,} passes, the limit.")
 
 
-@step("switch")
-def switch(use: Use) -> Done:
-    cases, value = map(as_object, as_list(as_object(use.node.data.get("switchConfig")).get("cases"))), use.text("value")
-    matching = (f"case:{case.get('id')}" for case in cases if as_text(case.get("value")) == value)
-    return _branch(next(matching, "default"), value=value)
+@exec_node("if")
+def branch(ctx: NodeContext) -> Done:
+    condition = bool(ctx.get("condition"))
+    return _take_branch("true" if condition else "false", condition=condition)
 
 
-@step("sequence parallel")
-def sequence(use: Use) -> Needs[Done]:
-    for handle in sorted(use.node.next, key=handle_order):
+@exec_node("switch")
+def switch(ctx: NodeContext) -> Done:
+    value = ctx.text("value")
+    config = as_object(ctx.node.data.get("switchConfig"))
+    for case in map(as_object, as_list(config.get("cases"))):
+        if as_text(case.get("value")) == value:
+            return _take_branch(f"case:{case.get('id')}", value=value)
+    return _take_branch("default", value=value)
+
+
+@exec_node("sequence", "parallel")
+def sequence(ctx: NodeContext) -> Needs[Done]:
+    for handle in sorted(ctx.node.next, key=handle_order):
         if handle.startswith("then:"):
-            yield Follow(handle)
-    return _leave(use, "completed")
+            yield RunChain(handle)
+    return _leave(ctx, "completed")
 
 
-@step("loop")
-def for_each(use: Use) -> Needs[Done]:
-    items = as_list(use.get("items")) if "loop" in use.node.next else []
-    for index, item in enumerate(items):
-        yield Follow("loop", {"item": item, "index": index, "total": len(items)})
-    return _leave(use, "done")
+@exec_node("loop")
+def for_each(ctx: NodeContext) -> Needs[Done]:
+    if "loop" in ctx.node.next:
+        items = as_list(ctx.get("items"))
+        for index, item in enumerate(items):
+            yield RunChain("loop", {"item": item, "index": index, "total": len(items)})
+    return _leave(ctx, "done")
 
 
-@step("for")
-def for_range(use: Use) -> Needs[Done]:
-    if "loop" not in use.node.next:
-        return _leave(use, "done")
-    if missing := [pin for pin in ("start", "end") if use.get(pin) is None]:
+@exec_node("for")
+def for_range(ctx: NodeContext) -> Needs[Done]:
+    if "loop" not in ctx.node.next:
+        return _leave(ctx, "done")
+    if missing := [pin for pin in ("start", "end") if ctx.get(pin) is None]:
         raise NodeError(f"It has no {' and no '.join(missing)}.")
-    start, end, stride = use.number("start"), use.number("end"), 1 if use.get("step") is None else use.number("step")
-    if not stride:
+    start = ctx.number("start")
+    end = ctx.number("end")
+    step = 1 if ctx.get("step") is None else ctx.number("step")
+    if step == 0:
         raise NodeError("Its step is 0, so it would never end.")
     for index in count():
-        if (end - (i := start + index * stride)) * stride <= 0:
+        value = start + index * step
+        if (end - value) * step <= 0:  # It has reached the end, whichever way it counts.
             break
-        if index == MOST_PASSES:
-            raise NodeError(_ENDLESS)
-        yield Follow("loop", {"i": i, "index": index})
-    return _leave(use, "done")
+        _check_passes(index)
+        yield RunChain("loop", {"i": value, "index": index})
+    return _leave(ctx, "done")
 
 
-@step("while")
-def while_true(use: Use) -> Needs[Done]:
-    index, pins = 0, use.pins
-    while "loop" in use.node.next and pins.get("condition"):
-        if index == MOST_PASSES:
-            raise NodeError(_ENDLESS)
-        carry = use.run.carry
-        yield Follow("loop", {"index": index, "item": as_object(carry).get("item", carry)})
-        index, pins = index + 1, (yield from use.run.inputs(use.node))
-    return _leave(use, "done")
+@exec_node("while")
+def while_true(ctx: NodeContext) -> Needs[Done]:
+    index = 0
+    pins = ctx.pins
+    while "loop" in ctx.node.next and pins.get("condition"):
+        _check_passes(index)
+        carry = ctx.run.carry
+        yield RunChain("loop", {"index": index, "item": as_object(carry).get("item", carry)})
+        index += 1
+        pins = yield from ctx.read_pins(ctx.node)
+    return _leave(ctx, "done")

@@ -3,78 +3,90 @@
 from contextlib import suppress
 from typing import Any
 
+from wakeline.core.json_values import CHARACTERS_PER_ITEM, as_list, as_names, check_size, dumps, lookup
 from wakeline.core.values import Json
-from wakeline.workflows.definition.pin_values import NodeError, as_list, as_names, check_size, dumps, lookup
-from wakeline.workflows.nodes.node import Use, pure
+from wakeline.workflows.errors import NodeError
+from wakeline.workflows.interpreter.node_type import NodeContext
+from wakeline.workflows.nodes.registry import pure_node
 
 
-def _strictly(use: Use, pin: str) -> list[Any]:
-    return value if isinstance(value := use.get(pin), list) else []
+def _array(ctx: NodeContext) -> list[Any]:
+    """Return the `array` pin. Unlike with `as_list`, what is not a list counts as empty."""
+    value = ctx.get("array")
+    return value if isinstance(value, list) else []
 
 
-@pure("array_length")
-def array_length(use: Use) -> int:
-    return len(_strictly(use, "array"))
+def _field_or_whole(item: Any, key: str) -> Any:
+    return item.get(key) if key and isinstance(item, dict) else item
 
 
-@pure("has_tools")
-def has_tools(use: Use) -> bool:
-    return bool(_strictly(use, "array"))
+@pure_node("array_length")
+def array_length(ctx: NodeContext) -> int:
+    return len(_array(ctx))
 
 
-@pure("array_append")
-def array_append(use: Use) -> list[Any]:
-    return [*as_list(use.get("array")), use.get("item")]
+@pure_node("has_tools")
+def has_tools(ctx: NodeContext) -> bool:
+    return bool(_array(ctx))
 
 
-@pure("make_array")
-def make_array(use: Use) -> list[Any]:
-    return [value for value in use.listed.values() if value is not None]
+@pure_node("array_append")
+def array_append(ctx: NodeContext) -> list[Any]:
+    return [*as_list(ctx.get("array")), ctx.get("item")]
 
 
-@pure("array_concat")
-def array_concat(use: Use) -> list[Any]:
-    lists = list(map(as_list, use.listed.values()))
-    check_size(sum(map(len, lists)) * 10)
-    return [item for each in lists for item in each]
+@pure_node("make_array")
+def make_array(ctx: NodeContext) -> list[Any]:
+    return [value for value in ctx.listed.values() if value is not None]
 
 
-@pure("array_map")
-def array_map(use: Use) -> list[Any]:
-    key = use.text("key")
-    return [item.get(key) if isinstance(item, dict) and key else item for item in as_list(use.get("items"))]
+@pure_node("array_concat")
+def array_concat(ctx: NodeContext) -> list[Any]:
+    arrays = [as_list(value) for value in ctx.listed.values()]
+    check_size(sum(map(len, arrays)) * CHARACTERS_PER_ITEM)
+    return [item for array in arrays for item in array]
 
 
-@pure("array_filter")
-def array_filter(use: Use) -> list[Any]:
-    key, wanted = use.text("key"), use.get("value")
-    items = as_list(use.get("items"))
-    return [item for item in items if (item.get(key) if isinstance(item, dict) and key else item) == wanted]
+@pure_node("array_map")
+def array_map(ctx: NodeContext) -> list[Any]:
+    key = ctx.text("key")
+    return [_field_or_whole(item, key) for item in as_list(ctx.get("items"))]
 
 
-@pure("array_dedup")
-def array_dedup(use: Use) -> list[Any]:
-    path = use.text("key")
+@pure_node("array_filter")
+def array_filter(ctx: NodeContext) -> list[Any]:
+    key = ctx.text("key")
+    wanted = ctx.get("value")
+    return [item for item in as_list(ctx.get("items")) if _field_or_whole(item, key) == wanted]
+
+
+@pure_node("array_dedup")
+def array_dedup(ctx: NodeContext) -> list[Any]:
+    path = ctx.text("key")
     kept: dict[str, Any] = {}
-    for item in as_list(use.get("array")):
-        mark = lookup(item, path) if path else None
-        kept.setdefault(dumps([item] if mark is None else {path: mark}, sort_keys=True), item)
+    for item in as_list(ctx.get("array")):
+        field = lookup(item, path) if path else None
+        # The two shapes differ, so that a whole item is never taken for another item's field.
+        identity = [item] if field is None else {path: field}
+        kept.setdefault(dumps(identity, sort_keys=True), item)
     return list(kept.values())
 
 
-@pure("get_element", None)
-def get_element(use: Use) -> Json:
+@pure_node("get_element", output=None)
+def get_element(ctx: NodeContext) -> Json:
     with suppress(NodeError, IndexError):
-        return {"result": _strictly(use, "array")[int(use.number("index"))], "found": True}
-    return {"result": use.get("default"), "found": False}
+        return {"result": _array(ctx)[int(ctx.number("index"))], "found": True}
+    return {"result": ctx.get("default"), "found": False}
 
 
-@pure("get_random_element", None)
-def get_random_element(use: Use) -> Json:
-    items = _strictly(use, "array")
-    return {"result": items[int(use.run.random() * len(items))] if items else use.get("default"), "found": bool(items)}
+@pure_node("get_random_element", output=None)
+def get_random_element(ctx: NodeContext) -> Json:
+    items = _array(ctx)
+    if not items:
+        return {"result": ctx.get("default"), "found": False}
+    return {"result": items[int(ctx.run.thread.random() * len(items))], "found": True}
 
 
-@pure("tools_allowlist", "tools")
-def tools_allowlist(use: Use) -> list[str]:
-    return as_names(use.node.data.get("literalValue"))
+@pure_node("tools_allowlist", output="tools")
+def tools_allowlist(ctx: NodeContext) -> list[str]:
+    return as_names(ctx.node.data.get("literalValue"))

@@ -1,0 +1,1 @@
+"""Turning the JSON of a flow and its subflows into a checked program."""
