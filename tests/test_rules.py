@@ -14,10 +14,10 @@ from wakeline.config.config import load_config
 from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
+from wakeline.core.tool_traits import ToolTraits
 from wakeline.engine.rule_checks import rule_inputs
 from wakeline.policy.rules import load_rules
-from wakeline.policy.tool_patterns import OTHER_NAMES
-from wakeline.tools.registry import TOOLS
+from wakeline.tools.registry import TOOLS, TRAITS
 
 RULE = {"tool": "execute_command", "action": "block", "message": "Not here."}
 
@@ -30,7 +30,7 @@ def blocked(home, tmp_path):
         if pattern:
             put(home / "rules" / "mine.json", RULE | {"input_matches": pattern})
         rules, tool, workspace = (
-            load_rules(load_config(), root, trusted=False),
+            load_rules(load_config(), root, TRAITS, trusted=False),
             TOOLS["execute_command"],
             Workspace(root),
         )
@@ -190,7 +190,9 @@ def test_the_built_in_rules_catch_disasters_only_and_can_be_disabled(blocked, ho
     assert blocked(disasters + harmless) == disasters
     assert blocked(["rm -rf *", "rm -rf build"], root=home.parent) == ["rm -rf *"]
     assert blocked(["rm -rf *"], root=home.parent, working_directory="build") == []
-    assert load_rules(load_config(), tmp_path, trusted=False).check("read_file", {"file_path": "~/.ssh/id_ed25519"})
+    assert load_rules(load_config(), tmp_path, TRAITS, trusted=False).check(
+        "read_file", {"file_path": "~/.ssh/id_ed25519"}
+    )
     put(home / "config.json", {"disabledRules": ["no-wiping-home-or-root", "no-ssh-private-keys"]})
     assert blocked(disasters) == []
 
@@ -208,8 +210,8 @@ def test_the_example_rules_do_not_depend_on_the_order_or_spelling_of_flags(block
     others = ["git push --force-with-lease", "git push --follow-tags", "git reset --soft HEAD~1", "git clean -fdn"]
     others += ["git commit -m 'push -f and reset --hard'", "git stash push -f", "git clean --dry-run -f"]
     assert blocked(stopped + others) == stopped
-    rules = load_rules(load_config(), tmp_path, trusted=False)
-    assert (rules.warnings, TOOLS.keys() - OTHER_NAMES.keys()) == ([], set())
+    rules = load_rules(load_config(), tmp_path, TRAITS, trusted=False)
+    assert rules.warnings == []
     assert rules.check("write_file", {"file_path": "web/package-lock.json"})
     assert rules.check("edit_file", {"pattern": "a", "replacement": "b", "file_path": "uv.lock"})
     for text in ("uv.lock", "web/uv.lock", '{"file_path": "uv.lock"}'):
@@ -222,7 +224,7 @@ def test_the_example_rules_do_not_depend_on_the_order_or_spelling_of_flags(block
     ids=len,
 )
 def test_a_line_that_is_too_tangled_to_read_in_proportion_to_its_length_is_not_let_by(tmp_path, start):
-    rules = load_rules(load_config(), tmp_path, trusted=False)
+    rules = load_rules(load_config(), tmp_path, TRAITS, trusted=False)
     assert "too tangled" in str(rules.check("execute_command", {"command": start + "true"}))
 
 
@@ -247,8 +249,17 @@ def test_long_ordinary_lines_are_not_too_tangled(blocked):
 )
 def test_a_tool_is_known_by_any_spelling_and_by_other_assistants_names(home, tmp_path, named, covered):
     put(home / "rules" / "mine.json", RULE | {"tool": named})
-    rules = load_rules(load_config(), tmp_path, trusted=False)
+    rules = load_rules(load_config(), tmp_path, TRAITS, trusted=False)
     assert [tool for tool in (*TOOLS, "mcp::git::Log", "mcp::github::log") if rules.check(tool, {})] == covered
+
+
+def test_a_rule_knows_a_new_tool_by_the_names_that_the_tool_declares(home, tmp_path):
+    put(home / "rules" / "mine.json", RULE | {"tool": "MoveFile", "input_matches": '"target":"old'})
+    rename = ToolTraits(aliases=("MoveFile",), hook_arguments={"to": "target"})
+    rules = load_rules(load_config(), tmp_path, TRAITS | {"rename_file": rename}, trusted=False)
+    assert rules.warnings == []
+    assert rules.check("rename_file", {"to": "old.txt"})
+    assert not rules.check("rename_file", {"to": "new.txt"})
 
 
 async def test_rules_and_hooks_for_another_assistants_tool_get_its_argument_names(project):
@@ -293,7 +304,7 @@ def test_rules_are_read_from_subfolders_and_with_comments(blocked, home, tmp_pat
         put(home / "rules" / name, rule("e"))
     put(home / "rules" / "style.md", "Never push.")
     assert blocked(list("abcde")) == list("abcd")
-    [warning] = load_rules(load_config(), tmp_path, trusted=False).warnings
+    [warning] = load_rules(load_config(), tmp_path, TRAITS, trusted=False).warnings
     assert "style.md" in warning
 
 
@@ -317,12 +328,12 @@ def test_rules_are_read_from_subfolders_and_with_comments(blocked, home, tmp_pat
 def test_a_rule_that_cannot_apply_stops_the_turn_unless_the_folder_is_untrusted(tmp_path, name, content, words):
     file = put(tmp_path / ".wakeline" / "rules" / name, content)
     try:
-        load_rules(load_config(), tmp_path, trusted=True)
+        load_rules(load_config(), tmp_path, TRAITS, trusted=True)
         problem = ""
     except UsageError as error:
         problem = str(error)
     assert (str(file) in problem, words in problem.replace(str(file), "")) == (True, True)
-    [warning] = load_rules(load_config(), tmp_path, trusted=False).warnings
+    [warning] = load_rules(load_config(), tmp_path, TRAITS, trusted=False).warnings
     assert str(file) in warning
 
 

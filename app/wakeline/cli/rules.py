@@ -21,7 +21,7 @@ from wakeline.policy.approval import Allowed, Approver, Ask
 from wakeline.policy.grants import parse_grant
 from wakeline.policy.tool_patterns import our_tools
 from wakeline.tools.execution.sandbox import Sandbox
-from wakeline.tools.registry import TOOLS
+from wakeline.tools.registry import TOOLS, TRAITS
 from wakeline.tools.tool import Action, ToolContext
 
 
@@ -48,7 +48,7 @@ def run(args: Namespace) -> int:
 
 def _foresee(name: str, arguments: Json, project: Project, launch: Launch) -> tuple[str, str]:
     if "*" not in name:
-        name = next(iter(our_tools(name)), name)
+        name = next(iter(our_tools(name, TRAITS)), name)
     rules, tool = project.rules(), TOOLS.get(name)
     warn(*rules.warnings)
     if block := rules.check(name, *(rule_inputs(tool, arguments, project.workspace) if tool else [arguments])):

@@ -19,6 +19,7 @@ from wakeline.engine.rewind.sources import Source
 from wakeline.engine.runtime import Runtime
 from wakeline.policy.tool_patterns import facts_for_hook, names_tool
 from wakeline.tools.execution.shells import Shell
+from wakeline.tools.registry import TRAITS
 from wakeline.tools.tool import ToolContext
 
 _MOST_OUTPUT = 8000
@@ -26,14 +27,16 @@ _MOST_OUTPUT = 8000
 
 def hooks_for(runtime: Runtime, point: HookPoint, tool: str = "") -> list[Hook]:
     hooks = (hook for hook in runtime.setup.config.hooks if hook.point == point)
-    return [hook for hook in hooks if not tool or any(names_tool(pattern, tool) for pattern in hook.tools)]
+    return [hook for hook in hooks if not tool or any(names_tool(pattern, tool, TRAITS) for pattern in hook.tools)]
 
 
 async def before_tool(runtime: Runtime, open_call: OpenCall, tool: str, arguments: Json) -> str | None:
     """Why the call is blocked, if it is. A hook that fails or runs out of time has not let it by."""
     for hook in hooks_for(runtime, "beforeTool", tool):
         if hook.command not in open_call.hooks_passed:
-            facts = {"tool": open_call.call.name, "arguments": arguments} | facts_for_hook(hook.tools, tool, arguments)
+            facts = {"tool": open_call.call.name, "arguments": arguments} | facts_for_hook(
+                hook.tools, tool, arguments, TRAITS
+            )
             if not (finished := await _run(runtime, hook, open_call.call.id, facts)).ok:
                 said = finished.output or f"`{one_line(hook.command)}` gave no reason"
                 return f"blocked by your hook ({finished.ending.lower()}): {said}"
@@ -43,7 +46,7 @@ async def before_tool(runtime: Runtime, open_call: OpenCall, tool: str, argument
 async def after_tool(runtime: Runtime, tool: str, arguments: Json, result: e.CallFinished) -> None:
     facts = {"tool": result.tool, "arguments": arguments, "outcome": result.outcome, "output": result.output}
     for hook in hooks_for(runtime, "afterTool", tool):
-        await _run(runtime, hook, result.call_id, facts | facts_for_hook(hook.tools, tool, arguments))
+        await _run(runtime, hook, result.call_id, facts | facts_for_hook(hook.tools, tool, arguments, TRAITS))
 
 
 async def turn_end(runtime: Runtime) -> None:

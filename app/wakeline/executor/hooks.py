@@ -9,13 +9,14 @@ from wakeline.core.text import one_line, to_json
 from wakeline.core.values import Json
 from wakeline.policy.tool_patterns import facts_for_hook, names_tool
 from wakeline.tools.execution.shells import Shell
+from wakeline.tools.registry import TRAITS
 from wakeline.tools.tool import ToolContext
 
 
 async def before_tool(hooks: Iterable[Hook], tool: str, arguments: Json, context: ToolContext) -> str | None:
     """Say why the call is blocked, if it is. A hook that fails or runs out of time has not let it by."""
     for hook in hooks:
-        if hook.point == "beforeTool" and any(names_tool(pattern, tool) for pattern in hook.tools):
+        if hook.point == "beforeTool" and any(names_tool(pattern, tool, TRAITS) for pattern in hook.tools):
             shell = _start(hook, tool, arguments, context)
             ending = await _failure(shell, hook.timeout_s)
             output = await shell.output.finish()
@@ -27,7 +28,7 @@ async def before_tool(hooks: Iterable[Hook], tool: str, arguments: Json, context
 def _start(hook: Hook, tool: str, arguments: Json, context: ToolContext) -> Shell:
     root, path = context.workspace.root, arguments.get("file_path")
     facts: Json = {"event": hook.point, "session_id": None, "workspace": str(root), "executor": None}
-    facts |= {"tool": tool, "arguments": arguments} | facts_for_hook(hook.tools, tool, arguments)
+    facts |= {"tool": tool, "arguments": arguments} | facts_for_hook(hook.tools, tool, arguments, TRAITS)
     file = str(context.workspace.locate(path)) if isinstance(path, str) and "\0" not in path else ""
     with tempfile.TemporaryFile() as stdin:
         stdin.write(to_json(facts).encode() + b"\n")

@@ -14,6 +14,7 @@ from wakeline.core.text import revealed
 from wakeline.ledger.store import Store
 from wakeline.policy.permissions import Permissions, files_needing_trust, fingerprint
 from wakeline.policy.rules import Rules, load_rules
+from wakeline.tools.registry import TRAITS
 
 _MOST_NAMES = 8
 
@@ -64,7 +65,7 @@ class Project:
     def rules(self) -> Rules:
         if self.config.broken_hooks:
             raise UsageError(f"{self.config.broken_hooks} Mend that, then try again.")
-        return load_rules(self.config, self.root, trusted=self.trusted)
+        return load_rules(self.config, self.root, TRAITS, trusted=self.trusted)
 
     async def _is_trusted(self, confirm: Confirm | None, warn: Callable[..., None]) -> bool:
         files = files_needing_trust(self.root)

@@ -2,19 +2,20 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from wakeline.config.workspace import Workspace
 from wakeline.core.intent import Intent
-from wakeline.core.tool_traits import ToolKind, ToolTraits
+from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import Approvals, Grant
 from wakeline.policy import shell
 from wakeline.policy.command_forms import TooTangledError, forms_of
 from wakeline.policy.grants import covers_call, covers_command, prefix_to_offer
 from wakeline.policy.read_only import READ_ONLY, read_only_name
+from wakeline.policy.tool_patterns import Tools
 
 _MOST_FOLDERS = 16  # If a command may run in more folders than this, it is not taken for read-only.
 _PRINTS_A_COMMITTED_FILE = re.compile(r"git (?P<subcommand>show|cat-file|blame|annotate) (?P<arguments>.*)")
@@ -41,7 +42,7 @@ class Approver:
     revoked: Collection[str] = ()  # These read-only commands ask all the same.
     all_approved: bool = False
     unreadable: Sequence[str] = ()  # These say why settings that may hold a guard could not be read.
-    tools: Mapping[str, ToolTraits] = field(default_factory=dict)  # The built-in ones say what to offer for an edit.
+    tools: Tools = field(default_factory=dict)  # The built-in ones say what to offer for an edit.
 
     @property
     def why_all_asks(self) -> str:

@@ -16,7 +16,7 @@ from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
 from wakeline.policy import rule_files
 from wakeline.policy.command_forms import Form, TooTangledError, forms_of
-from wakeline.policy.tool_patterns import can_match, misspelt_tool, names_tool, with_their_names
+from wakeline.policy.tool_patterns import Tools, can_match, misspelt_tool, names_tool, with_their_names
 
 _SECONDS_PER_PATTERN = 1.0
 _NEGATIVE_LOOKAROUND = re.compile(r"\(\?<?!")
@@ -32,8 +32,8 @@ class Rule:
     file: Path
     pattern: "regex.Pattern[str] | None" = None
 
-    def covers(self, tool: str) -> bool:
-        return any(names_tool(name, tool) for name in self.tools)
+    def covers(self, tool: str, tools: Tools) -> bool:
+        return any(names_tool(name, tool, tools) for name in self.tools)
 
     def unmatched_warning(self, name: str) -> str:
         return f'The rule "{self.name}" in {self.file} names {name}, which matches no tool. /tools lists them.'
@@ -64,10 +64,11 @@ class Rules:
     warnings: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)  # Every call asks while any rules had to be skipped.
     workspace: Path = Path()
+    tools: Tools = field(default_factory=dict)  # These are the built-in ones, which a rule may call by their aliases.
 
     def check(self, tool: str, *inputs: Json) -> Block | None:
         """Return the first rule that blocks a call, whose arguments may be spelt in several ways as `inputs`."""
-        rules = [rule for rule in self.rules if rule.covers(tool)]
+        rules = [rule for rule in self.rules if rule.covers(tool, self.tools)]
         try:
             forms = self._forms(tool, inputs) if any(rule.pattern for rule in rules) else []
         except TooTangledError:
@@ -86,7 +87,7 @@ class Rules:
             rule.unmatched_warning(name)
             for rule in self.rules
             for name in rule.tools
-            if not can_match(name, mcp_tools, unlisted_servers)
+            if not can_match(name, self.tools, mcp_tools=mcp_tools, unlisted_servers=unlisted_servers)
         ]
 
     def _forms(self, tool: str, inputs: tuple[Json, ...]) -> list[Form]:
@@ -94,7 +95,7 @@ class Rules:
         texts = []
         shell_lines = set()
         for arguments in inputs:
-            for named in (arguments, with_their_names(tool, arguments)):
+            for named in (arguments, with_their_names(tool, arguments, self.tools)):
                 texts.append(json.dumps(named, ensure_ascii=False, separators=(",", ":")))
                 texts.append(json.dumps(named, ensure_ascii=False))
             texts += _strings_in(arguments)
@@ -119,13 +120,14 @@ def _strings_in(value: Any) -> Iterator[str]:
             yield from _strings_in(item)
 
 
-def load_rules(config: Config, workspace: Path, *, trusted: bool) -> Rules:
+def load_rules(config: Config, workspace: Path, tools: Tools, *, trusted: bool) -> Rules:
     """Read the built-in rules, the user's and the workspace's.
 
     A broken file raises UsageError, except in an untrusted workspace, which must not be able to stop all work.
     """
-    built_in = _read_file(environment.bundled("rules") / "defaults.json")
-    rules = Rules([rule for rule in built_in if rule.name not in config.fields.disabled_rules], workspace=workspace)
+    built_in = _read_file(environment.bundled("rules") / "defaults.json", tools)
+    enabled = [rule for rule in built_in if rule.name not in config.fields.disabled_rules]
+    rules = Rules(enabled, workspace=workspace, tools=tools)
     user_folder = environment.rules_folder()
     if environment.variable("RULES_DIR") and not user_folder.exists():
         raise UsageError(
@@ -140,7 +142,7 @@ def load_rules(config: Config, workspace: Path, *, trusted: bool) -> Rules:
     rules.warnings.extend(rules.unmatched(unlisted_servers=config.servers))
     for hook in config.hooks:
         if hook.point == "beforeTool":
-            _refuse_misspelt_tools(hook.tools, "A beforeTool hook in config.json")
+            _refuse_misspelt_tools(hook.tools, "A beforeTool hook in config.json", tools)
     return rules
 
 
@@ -156,19 +158,19 @@ def _add_folder(rules: Rules, folder: Path) -> list[str]:
             if warning := rule_files.why_not_read(file):
                 rules.warnings.append(warning)
             else:
-                rules.rules.extend(_read_file(file))
+                rules.rules.extend(_read_file(file, rules.tools))
         except UsageError as error:
             problems.append(str(error))
     return problems
 
 
-def _read_file(file: Path) -> list[Rule]:
+def _read_file(file: Path, tools: Tools) -> list[Rule]:
     data = read_json(file)
     entries = data if isinstance(data, list) else [data]
-    return [parse_rule(entry, file, f"{file}, rule {number}") for number, entry in enumerate(entries, 1)]
+    return [parse_rule(entry, file, f"{file}, rule {number}", tools) for number, entry in enumerate(entries, 1)]
 
 
-def parse_rule(data: Any, file: Path, place: str) -> Rule:
+def parse_rule(data: Any, file: Path, place: str, tools: Tools) -> Rule:
     """Read one rule from JSON data. Raises UsageError, whose message begins with `place`."""
     from wakeline.config.validation import validated
     from wakeline.policy.rule_entry import RuleEntry, compile_pattern
@@ -177,16 +179,16 @@ def parse_rule(data: Any, file: Path, place: str) -> Rule:
     for name in entry.model_extra or ():
         if "match" in name.lower():  # With its pattern under another name, a rule would block every call of the tool.
             raise UsageError(f'{place} has "{name[:60]}". Did you mean "input_matches"?')
-    _refuse_misspelt_tools(entry.tool, place)
+    _refuse_misspelt_tools(entry.tool, place, tools)
     pattern = compile_pattern(entry.input_matches) if entry.input_matches else None
     return Rule(
         name=entry.name or file.stem, tools=tuple(entry.tool), message=entry.message, file=file, pattern=pattern
     )
 
 
-def _refuse_misspelt_tools(names: Collection[str], place: str) -> None:
+def _refuse_misspelt_tools(names: Collection[str], place: str, tools: Tools) -> None:
     for name in names:
-        meant = misspelt_tool(name)
+        meant = misspelt_tool(name, tools)
         if not meant:
             continue
         if "(" in name:

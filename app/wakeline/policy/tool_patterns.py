@@ -1,100 +1,109 @@
-"""Which tools a name in a rule or a hook stands for, however it is spelt and whichever assistant it comes from."""
+"""Which tools a name in a rule or a hook stands for, however it is spelt and whichever assistant it comes from.
+
+Each tool declares its other names in its traits. Callers pass those of the built-in tools as `tools`.
+"""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from wakeline.core.tool_names import as_wire_name, is_mcp
+from wakeline.core.tool_traits import ToolTraits
 from wakeline.core.values import Json
 
-# Each of our tools, with what abstract, Claude Code, Codex, Gemini CLI, opencode and Cursor call it.
-OTHER_NAMES = {
-    "list_files": ("LS", "Glob", "list", "list_dir", "list_directory"),
-    "search_files": ("Grep", "grep_files", "grep_search", "search_file_content"),
-    "read_file": ("Read", "NotebookRead", "read_many_files"),
-    "write_file": ("Write", "edit_source", "apply_patch", "patch"),
-    "edit_file": ("Edit", "MultiEdit", "NotebookEdit", "replace", "edit_source", "apply_patch", "patch"),
-    "execute_command": (
-        *("Bash", "shell", "run_code", "local_shell", "shell_command", "exec_command"),
-        *("run_shell_command", "run_terminal_cmd"),
-    ),
-    "check_job": ("BashOutput", "KillShell"),
-    "execute_python": ("run_code",),
-    "web_search": ("google_web_search",),
-    "fetch_url": ("WebFetch",),
-    "ask_user": ("AskUserQuestion",),
-    "update_plan": ("TodoWrite", "write_todos"),
-    "use_skill": ("Skill",),
-    "delegate": ("Task", "Agent"),
-    "recall_memory": (),
-    "update_memory": ("save_memory",),
-    "list_models": (),  # This and the next are called only by a flow's nodes.
-    "model_residency": (),
-}
-_ABSTRACTS = ("run_code", "edit_source")  # A prefix such as `run_*` covers these, and no other assistant's names.
-# For each of our tools, what Claude Code calls its arguments. Gemini CLI's names are the same where both have the tool.
-_THEIR_ARGUMENTS = {
-    "edit_file": {"pattern": "old_string", "replacement": "new_string"},
-    "list_files": {"directory_path": "path"},
-    "search_files": {"file_pattern": "glob"},
-    "execute_command": {"background": "run_in_background"},
-}
+Tools = Mapping[str, ToolTraits]
+
+# A flow's nodes make calls of these names, which rules may block, though there are no such tools.
+_NODE_CALLS = ("list_models", "model_residency")
+# These aliases are abstract's. A prefix such as `run_*` covers them, and no other assistant's names.
+_ALIASES_COVERED_BY_PREFIXES = ("run_code", "edit_source")
+_LIKENESS_OF_A_MISSPELLING = 0.88
 _SEPARATOR = re.compile(r"[-_. ]")
-_NEXT_WORD = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
-@lru_cache(maxsize=4096)
-def names_tool(pattern: str, tool: str) -> bool:
-    """An MCP tool is given as mcp::SERVER::TOOL. A whole name with no server in it covers any server's tool."""
+def names_tool(pattern: str, tool: str, tools: Tools) -> bool:
+    """Tell whether a pattern covers a tool.
+
+    An MCP tool is given as mcp::SERVER::TOOL. A whole name with no server in it covers any server's tool.
+    """
     if "*" not in pattern and not is_mcp(pattern) and is_mcp(tool):
         tool = tool.rpartition("::")[2]
-    others = OTHER_NAMES.get(tool, ())
-    if _is_among(pattern, (tool, as_wire_name(tool), *others)) or _is_among(pattern.removesuffix("*"), others):
+    return _covers(pattern, tool, _aliases_of(tool, tools))
+
+
+def our_tools(pattern: str, tools: Tools) -> list[str]:
+    """List the built-in tools that a pattern covers."""
+    return [tool for tool in (*tools, *_NODE_CALLS) if names_tool(pattern, tool, tools)]
+
+
+def can_match(
+    pattern: str, tools: Tools, *, mcp_tools: Iterable[str] = (), unlisted_servers: Iterable[str] = ()
+) -> bool:
+    """Tell whether a pattern covers a known tool, or may cover one of a server whose tools are not known."""
+    if our_tools(pattern, tools) or any(names_tool(pattern, tool, tools) for tool in mcp_tools):
         return True
-    names = (tool, as_wire_name(tool), *(name for name in others if name in _ABSTRACTS))
-    patterns = {spelling for each in (pattern, as_wire_name(pattern.lower())) for spelling in _spellings(each)}
-    return any(fnmatchcase(spelling, each) for name in names for spelling in _spellings(name) for each in patterns)
+    return any(_may_cover_a_tool_of(server, pattern) for server in unlisted_servers)
 
 
-def our_tools(pattern: str) -> list[str]:
-    return [tool for tool in OTHER_NAMES if names_tool(pattern, tool)]
-
-
-def can_match(pattern: str, mcp_tools: Iterable[str] = (), unlisted_servers: Iterable[str] = ()) -> bool:
-    """Tell whether it covers a tool of ours or one of these, or may cover one of a server whose tools are not known."""
-    if our_tools(pattern) or any(names_tool(pattern, tool) for tool in mcp_tools):
-        return True
-    if "*" not in pattern and not is_mcp(pattern.lower()):
-        return bool(list(unlisted_servers))
-    start = _bare(as_wire_name(pattern.lower()).partition("*")[0])
-    prefixes = (_bare(as_wire_name(f"mcp::{server}").removesuffix("*")) for server in unlisted_servers)
-    return any(start.startswith(prefix) or ("*" in pattern and prefix.startswith(start)) for prefix in prefixes)
-
-
-def misspelt_tool(pattern: str) -> str | None:
-    """Give the tool of ours that a name was probably meant for, if it covers none."""
-    if our_tools(pattern) or is_mcp(pattern.lower()) or pattern.startswith("*"):
+def misspelt_tool(pattern: str, tools: Tools) -> str | None:
+    """Return the built-in tool that a name was probably meant for, if it covers none."""
+    if our_tools(pattern, tools) or is_mcp(pattern.lower()) or pattern.startswith("*"):
         return None
-    if covered := our_tools(pattern.partition("(")[0]):  # Claude Code writes Bash(git push:*).
+    if covered := our_tools(pattern.partition("(")[0], tools):  # Claude Code writes Bash(git push:*).
         return covered[0]
-    tools = {_bare(tool): tool for tool in OTHER_NAMES}
-    near = get_close_matches(_bare(pattern), tools, n=1, cutoff=0.88)
-    return tools[near[0]] if near else None
+    by_bare_name = {_bare(tool): tool for tool in (*tools, *_NODE_CALLS)}
+    nearest = get_close_matches(_bare(pattern), by_bare_name, n=1, cutoff=_LIKENESS_OF_A_MISSPELLING)
+    return by_bare_name[nearest[0]] if nearest else None
 
 
-def with_their_names(tool: str, arguments: Json) -> Json:
-    """Give a call's arguments as a rule or a hook that was written for another assistant expects them."""
-    theirs = _THEIR_ARGUMENTS.get(tool, {})
+def with_their_names(tool: str, arguments: Json, tools: Tools) -> Json:
+    """Return a call's arguments as a rule or a hook that was written for another assistant expects them."""
+    theirs = tools[tool].hook_arguments if tool in tools else {}
     return {theirs.get(name, name): value for name, value in arguments.items()}
 
 
-def facts_for_hook(patterns: Iterable[str], tool: str, arguments: Json) -> Json:
-    """Give the fields that other assistants' hooks read, with the tool called what this hook calls it."""
-    others = OTHER_NAMES.get(tool, ())
-    name = next((each for pattern in patterns for each in others if _is_among(pattern, [each])), as_wire_name(tool))
-    return {"tool_name": name, "tool_input": arguments | with_their_names(tool, arguments)}
+def facts_for_hook(patterns: Iterable[str], tool: str, arguments: Json, tools: Tools) -> Json:
+    """Return the fields that other assistants' hooks read, with the tool called what this hook calls it."""
+    return {
+        "tool_name": _alias_used_in(patterns, _aliases_of(tool, tools)) or as_wire_name(tool),
+        "tool_input": arguments | with_their_names(tool, arguments, tools),
+    }
+
+
+def _aliases_of(tool: str, tools: Tools) -> tuple[str, ...]:
+    return tools[tool].aliases if tool in tools else ()
+
+
+def _alias_used_in(patterns: Iterable[str], aliases: tuple[str, ...]) -> str | None:
+    for pattern in patterns:
+        for alias in aliases:
+            if _bare(pattern) == _bare(alias):
+                return alias
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _covers(pattern: str, tool: str, aliases: tuple[str, ...]) -> bool:
+    own_names = (tool, as_wire_name(tool))
+    if _is_among(pattern, own_names + aliases) or _is_among(pattern.removesuffix("*"), aliases):
+        return True
+    names = [*own_names, *(alias for alias in aliases if alias in _ALIASES_COVERED_BY_PREFIXES)]
+    spellings = {spelling for name in names for spelling in _spellings(name)}
+    globs = _spellings(pattern) | _spellings(as_wire_name(pattern.lower()))
+    return any(fnmatchcase(spelling, glob) for spelling in spellings for glob in globs)
+
+
+def _may_cover_a_tool_of(server: str, pattern: str) -> bool:
+    if "*" not in pattern and not is_mcp(pattern.lower()):  # Any server may have a tool of this name.
+        return True
+    start_of_pattern = _bare(as_wire_name(pattern.lower()).partition("*")[0])
+    start_of_its_tools = _bare(as_wire_name(f"mcp::{server}").removesuffix("*"))
+    if start_of_pattern.startswith(start_of_its_tools):
+        return True
+    return "*" in pattern and start_of_its_tools.startswith(start_of_pattern)
 
 
 def _bare(name: str) -> str:
@@ -106,5 +115,9 @@ def _is_among(name: str, names: Iterable[str]) -> bool:
 
 
 def _spellings(name: str) -> set[str]:
-    """Separators are kept for a pattern with `*`, so that `mcp__git__*` does not cover a server called github."""
-    return {_SEPARATOR.sub("_", each).lower() for each in (name, _NEXT_WORD.sub("_", name))}
+    """Return a name in lower case with `_` for each separator, and also with `_` between the words of camel case.
+
+    Separators are kept for a pattern with `*`, so that `mcp__git__*` does not cover a server called github.
+    """
+    in_snake_case = _CAMEL_CASE_BOUNDARY.sub("_", name)
+    return {_SEPARATOR.sub("_", name).lower(), _SEPARATOR.sub("_", in_snake_case).lower()}

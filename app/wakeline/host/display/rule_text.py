@@ -11,6 +11,7 @@ from wakeline.host.display.items import describe_call
 from wakeline.host.display.reports import local_time
 from wakeline.policy.rules import Rules
 from wakeline.policy.tool_patterns import can_match
+from wakeline.tools.registry import TRAITS
 
 
 def unused_rule_warnings(rules: Rules) -> list[str]:
@@ -19,7 +20,9 @@ def unused_rule_warnings(rules: Rules) -> list[str]:
         f'The rule "{rule.name}" in {rule.file} names {name}, which matches no tool unless an MCP server has one.'
         for rule in rules.rules
         for name in rule.tools
-        if not is_mcp(name.lower()) and not can_match(name) and rule.unmatched_warning(name) not in rules.warnings
+        if not is_mcp(name.lower())
+        and not can_match(name, TRAITS)
+        and rule.unmatched_warning(name) not in rules.warnings
     ]
 
 
@@ -28,7 +31,7 @@ def unused_hook_warnings(config: Config) -> list[str]:
         f"The hook `{one_line(hook.command, 60)}` names {name}, which matches no tool. /tools lists them."
         for hook in config.hooks
         for name in hook.tools
-        if not can_match(name, unlisted_servers=config.servers)
+        if not can_match(name, TRAITS, unlisted_servers=config.servers)
     ]
 
 

@@ -12,6 +12,7 @@ from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.text import count
 from wakeline.core.values import Json
 from wakeline.policy.rules import parse_rule
+from wakeline.tools.registry import TRAITS
 
 _FIELDS = {
     "providers": "keys and addresses",
@@ -109,7 +110,7 @@ def _plan_rules(plan: Plan, folder: Path) -> None:
             continue
         for number, entry in enumerate(data if isinstance(data, list) else [data], 1):
             try:
-                parse_rule(entry, file, f"{file}, rule {number}")
+                parse_rule(entry, file, f"{file}, rule {number}", TRAITS)
                 sound.append(entry)
             except UsageError as error:
                 plan.problems.append(f"Skipped: {error}")
