@@ -21,6 +21,7 @@ from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import Effect, Image, Json, ToolCall
 from wakeline.engine import hooks
 from wakeline.engine.delegation import Drive
+from wakeline.engine.disk import append_and_sync, wait_for_disk
 from wakeline.engine.mcp_tools import wait_for_tool
 from wakeline.engine.replies import call_id
 from wakeline.engine.rewind.checkpoints import Recording
@@ -228,7 +229,7 @@ class Gate:
                     remote=intent.remote,
                     history=safe.history,
                 )
-                self._runtime.append(started)
+                await append_and_sync(self._journal, started, self._runtime.thread)
             began = time.monotonic()
             try:
                 result = await action.run()
@@ -250,7 +251,8 @@ class Gate:
         elif result.redirect:
             self._finish(open_call, ToolResult(f"{result.output} That is too many redirects.", "failed"))
         elif not result.waits:
-            finished, tool = self._finish(open_call, result, duration_s), self._runtime.all_tools.get(call.name)
+            finished = self._finish(open_call, result, duration_s, await self._store_images(result))
+            tool = self._runtime.all_tools.get(call.name)
             task = asyncio.current_task()
             if tool and not open_call.typed and result.outcome in ("ok", "failed") and not (task and task.cancelling()):
                 arguments = tool.normalise(self._journal.true_arguments(call) or {})
@@ -276,14 +278,22 @@ class Gate:
         folder = intent.path and (intent.path if os.path.isdir(intent.path) else intent.path.parent)  # noqa: PTH112
         return str(folder.relative_to(root)) if folder and root in folder.parents else ""
 
-    def _finish(self, open_call: OpenCall, result: ToolResult, duration_s: float = 0) -> e.CallFinished:
+    async def _store_images(self, result: ToolResult) -> tuple[Image, ...]:
+        def store() -> tuple[Image, ...]:
+            blobs = self._journal.blobs
+            return tuple(Image(blobs.put(data), media_type, name) for data, media_type, name in result.images)
+
+        return await wait_for_disk(store) if result.images else ()
+
+    def _finish(
+        self, open_call: OpenCall, result: ToolResult, duration_s: float = 0, images: tuple[Image, ...] = ()
+    ) -> e.CallFinished:
         call, output = open_call.call, result.output
         if open_call.edits and traits_of(call.name).kind is ToolKind.PLAN:
             output = f"The user edited the plan. {output}"
         elif open_call.edits:
             who = "The user changed the arguments" if "user" in open_call.edits else "This was redirected"
             output += f"\n[{who} to {one_line(to_json(call.arguments), 2000)}]"
-        images = tuple(Image(self._journal.blobs.put(data), *rest) for data, *rest in result.images)
         finished = e.CallFinished(
             call.id,
             call.name,

@@ -13,6 +13,7 @@ from wakeline.core.state import OpenCall
 from wakeline.core.text import one_line, to_json
 from wakeline.core.values import HookPoint, Json
 from wakeline.core.versions import is_of_a_file
+from wakeline.engine.disk import append_and_sync
 from wakeline.engine.result_size import result_room
 from wakeline.engine.rewind.checkpoints import Recording
 from wakeline.engine.rewind.sources import Source
@@ -84,7 +85,7 @@ async def _run(runtime: Runtime, hook: Hook, call_id: str, facts: Json) -> e.Hoo
     )
     interrupt = None
     async with recorder as recording:
-        started = runtime.append(e.HookStarted(hook.point, hook.command, call_id))
+        started = await append_and_sync(journal, e.HookStarted(hook.point, hook.command, call_id), runtime.thread)
         began = time.monotonic()
         with tempfile.TemporaryFile() as stdin:
             stdin.write(to_json(facts).encode() + b"\n")

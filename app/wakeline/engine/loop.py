@@ -11,7 +11,7 @@ from wakeline.engine import repetition
 from wakeline.engine.call_styles.choice import current_style
 from wakeline.engine.context import compaction, memact
 from wakeline.engine.context.messages import Transcript
-from wakeline.engine.context.reminders import brief
+from wakeline.engine.context.reminders import remind
 from wakeline.engine.context.request_prefix import warn_once
 from wakeline.engine.context.summaries import SummaryError
 from wakeline.engine.context.window import Gauge
@@ -90,7 +90,8 @@ class _Loop:
             _warn_of_unmatched_rules(runtime)
         await get_ready(runtime, first=self._first)
         await current_style(runtime).prepare_request(runtime)
-        brief(runtime, first=self._first)
+        if not await remind(runtime, first=self._first):
+            return
         if await compaction.make_room(runtime, self._gauge):
             return
         try:
@@ -192,7 +193,7 @@ async def _conclude(runtime: Runtime, turn: Turn, reply: e.ModelReplied) -> e.Tu
         await review_turn(runtime, turn)
         return None
     if UPDATE_MEMORY.name in runtime.tools:
-        memact.record_turn(runtime)
+        await memact.record_turn(runtime)
     if reply.finish_reason in ("length", "content_filter"):
         cause = "the model's length limit" if reply.finish_reason == "length" else "the provider's content filter"
         runtime.append(e.NoticeShown(f"The reply was ended by {cause}, so it may be incomplete.", "warning"))

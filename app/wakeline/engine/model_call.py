@@ -17,7 +17,7 @@ from wakeline.engine import budget_checks
 from wakeline.engine.call_styles.choice import current_style
 from wakeline.engine.call_styles.style import StreamFilter
 from wakeline.engine.context.messages import Transcript
-from wakeline.engine.context.reminders import brief
+from wakeline.engine.context.reminders import remind
 from wakeline.engine.context.request_prefix import learn_profile, prepare, warn_once
 from wakeline.engine.context.window import Gauge, schemas
 from wakeline.engine.mcp_tools import refused_tools
@@ -171,7 +171,8 @@ async def ask_model(runtime: Runtime, transcript: Transcript, gauge: Gauge, *, f
     async def attempt(stream: Stream) -> None:
         if runtime.state.settings != settings or not runtime.state.prepared:  # changed while a retry waited
             await _prepare(runtime, first=False)
-            brief(runtime, first=False)
+            while not await remind(runtime, first=False):
+                await _prepare(runtime, first=False)
         state, began = runtime.state, time.monotonic()
         assert state.prepared
         messages = transcript.messages(state, runtime.earlier)

@@ -23,10 +23,14 @@ from wakeline.tools.tool import Tool
 
 
 def is_allowed(tool: str, settings: Settings) -> bool:
-    def is_among(patterns: tuple[str, ...]) -> bool:
-        return any(fnmatchcase(tool, pattern) for pattern in patterns)
+    """Tell whether the user's lists of tools let this one be called."""
+    if settings.disabled_tools and _is_among(tool, settings.disabled_tools):
+        return False
+    return not settings.only_tools or _is_among(tool, settings.only_tools)
 
-    return not is_among(settings.disabled_tools) and (not settings.only_tools or is_among(settings.only_tools))
+
+def _is_among(tool: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(tool, pattern) for pattern in patterns)
 
 
 @dataclass(slots=True)

@@ -36,8 +36,8 @@ class _Engine:
     async def recall(self, query: str, span: int | None, offset: int, room: int) -> str:
         return await archive.recall(self.runtime, query, span, offset, room)
 
-    def remember(self, added: list[Statement], removed: list[Statement]) -> None:
-        memact.change(self.runtime, added, removed, "model")
+    async def remember(self, added: list[Statement], removed: list[Statement]) -> None:
+        await memact.change_in_turn(self.runtime, added, removed, "model")
 
     async def delegate(self, call_id: str, tasks: list[tuple[str, str]]) -> str | None:
         return await delegation.delegate(self.runtime, self.drive, call_id, tasks, result_room(self.runtime.state))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from functools import partial
 from typing import Literal
 
 from wakeline.core import events as e
@@ -11,7 +12,10 @@ from wakeline.core.text import one_line
 from wakeline.core.tokens import text_bytes
 from wakeline.core.values import Statement
 from wakeline.engine.context.request_prefix import warn_once
+from wakeline.engine.disk import wait_for_disk
 from wakeline.engine.runtime import Runtime
+
+Author = Literal["model", "user", "turn"]
 
 
 def catch_up(runtime: Runtime) -> None:
@@ -29,29 +33,48 @@ def catch_up(runtime: Runtime) -> None:
     return None
 
 
-def change(
-    runtime: Runtime, added: Sequence[Statement], removed: Sequence[Statement], by: Literal["model", "user", "turn"]
-) -> None:
-    """The shelf first: if a crash falls between the two, the next turn catches up with it."""
-    state = runtime.journal.state
+def change(runtime: Runtime, added: Sequence[Statement], removed: Sequence[Statement], by: Author) -> None:
+    """Change the memory between turns. This blocks until the change is on the disk."""
     event = runtime.journal.secrets.mask_all(e.MemoryUpdated(tuple(added), tuple(removed), by))
+    _record(runtime, event, _store(runtime, event))
+
+
+async def change_in_turn(
+    runtime: Runtime, added: Sequence[Statement], removed: Sequence[Statement], by: Author
+) -> None:
+    """Change the memory, while other tasks go on."""
+    event = runtime.journal.secrets.mask_all(e.MemoryUpdated(tuple(added), tuple(removed), by))
+    _record(runtime, event, await wait_for_disk(partial(_store, runtime, event)))
+
+
+def _store(runtime: Runtime, event: e.MemoryUpdated) -> str:
+    """Change the copy that sessions share, and return a warning if that could not be done.
+
+    This comes before the event: if a crash falls between the two, the next turn catches up with the copy.
+    """
+    own = runtime.journal.state.memory
+
+    def update(stored: tuple[Statement, ...] | None) -> tuple[Statement, ...]:
+        return updated(own if stored is None else stored, event.added, event.removed)
+
     try:
-        runtime.journal.shelf.change(
-            Statement,
-            runtime.memory_key,
-            lambda stored: updated(state.memory if stored is None else stored, event.added, event.removed),
-        )
+        runtime.journal.shelf.change(Statement, runtime.memory_key, update)
     except UsageError as error:
-        warn_once(runtime, str(error))
+        return str(error)
+    return ""
+
+
+def _record(runtime: Runtime, event: e.MemoryUpdated, warning: str) -> None:
+    if warning:
+        warn_once(runtime, warning)
     runtime.append(event)
 
 
-def record_turn(runtime: Runtime) -> None:
+async def record_turn(runtime: Runtime) -> None:
     if turn := runtime.state.turn:
-        text = (
-            f"{date.today().isoformat()}: Asked: {one_line(turn.request, 200)} Answered: {one_line(turn.response, 200)}"
-        )
-        change(runtime, [Statement("history", text)], [], "turn")
+        request, response = one_line(turn.request, 200), one_line(turn.response, 200)
+        text = f"{date.today().isoformat()}: Asked: {request} Answered: {response}"
+        await change_in_turn(runtime, [Statement("history", text)], [], "turn")
 
 
 def memory_text(memory: Sequence[Statement], room_bytes: int) -> str:

@@ -1,6 +1,8 @@
 """What the model must know before a request and has not been told, or has lost to compaction. It is all appended."""
 
+import asyncio
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from wakeline.core import events as e
 from wakeline.core.state import State
@@ -32,18 +34,33 @@ _SHARED_LOOPBACK = (
 )
 
 
-def brief(runtime: Runtime, *, first: bool) -> None:
-    """`first` is for the first request since the user last spoke."""
-    state = runtime.state
-    assert state.prepared
-    told = _told(state)
+@dataclass(slots=True)
+class _FromFiles:
+    """The notes that depend on the workspace's files, and the warnings that came of reading those."""
+
+    notes: list[e.NoteAdded] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+async def remind(runtime: Runtime, *, first: bool) -> bool:
+    """Append what the model should know and does not. `first` is for the first request since the user last spoke.
+
+    Return False, having appended nothing, if the model was changed while files were being read.
+    """
+    prepared = runtime.state.prepared
+    from_files = await _read_files(runtime, first=first)
+    if runtime.state.prepared is not prepared:
+        return False
+    told = _told(runtime.state)
     if first and UPDATE_MEMORY.name in runtime.tools:
         memact.catch_up(runtime)
     show_attachments(runtime)
-    afresh = first or any(record.seq > _last_reply(state) for record in _compactions(state))
-    for note in (*(_changed_sources(runtime) if afresh else ()), *_standing(runtime)):
+    for warning in from_files.warnings:
+        warn_once(runtime, warning)
+    for note in (*from_files.notes, *_standing(runtime)):
         if told.get(note.kind, "") != runtime.journal.secrets.mask(note.basis):
             runtime.append(note)
+    return True
 
 
 def _sandbox_network(runtime: Runtime) -> str:
@@ -77,33 +94,51 @@ def _told(state: State) -> dict[str, str]:
     return given | told
 
 
-def _changed_sources(runtime: Runtime) -> Iterator[e.NoteAdded]:
-    """For what the system prompt gave."""
-    assert runtime.state.prepared
-    profile = runtime.state.prepared.profile
-    instructions, warnings = load_instructions(runtime.workspace, profile.window, runtime.setup.rules)
-    for warning in warnings:
-        warn_once(runtime, warning)
-    facts, skills = surroundings(runtime.workspace), skill_list(runtime, profile)
-    yield e.NoteAdded("surroundings", f"These have changed.\n{facts}", facts)
-    text = f"AGENTS.md has changed. These instructions replace the earlier ones.\n{instructions or '(none)'}"
-    yield e.NoteAdded("instructions", text, digest(instructions))
-    yield e.NoteAdded("skills", f"The skills have changed.\n{skills or 'There are none.'}", digest(skills))
+async def _read_files(runtime: Runtime, *, first: bool) -> _FromFiles:
+    """Read the nested instructions and, when it is due, all that the system prompt was made from, in one thread hop."""
+    state, workspace, rules = runtime.state, runtime.workspace, runtime.setup.rules
+    assert state.prepared
+    profile = state.prepared.profile
+    afresh = first or any(record.seq > _last_reply(state) for record in _compactions(state))
+    skills = skill_list(runtime, profile) if afresh else ""
+    result = _FromFiles()
+
+    def read() -> None:
+        if afresh:
+            instructions, warnings = load_instructions(workspace, profile.window, rules)
+            result.notes += _prompt_notes(surroundings(workspace), instructions, skills)
+            result.warnings += warnings
+        nested, warnings = nested_instructions(workspace, state.folders, profile.window, rules)
+        result.notes += [_nested_note(name, text) for name, text in nested.items()]
+        result.warnings += warnings
+
+    if afresh or state.folders:
+        await asyncio.to_thread(read)
+    return result
+
+
+def _prompt_notes(facts: str, instructions: str, skills: str) -> list[e.NoteAdded]:
+    """Return the notes that would bring the system prompt up to date."""
+    changed = f"AGENTS.md has changed. These instructions replace the earlier ones.\n{instructions or '(none)'}"
+    return [
+        e.NoteAdded("surroundings", f"These have changed.\n{facts}", facts),
+        e.NoteAdded("instructions", changed, digest(instructions)),
+        e.NoteAdded("skills", f"The skills have changed.\n{skills or 'There are none.'}", digest(skills)),
+    ]
+
+
+def _nested_note(file_name: str, text: str) -> e.NoteAdded:
+    folder = file_name.rpartition("/")[0]
+    heading = f"Instructions from {file_name}, for all under {folder}/:"
+    return e.NoteAdded(e.OtherNoteKind(f"instructions {file_name}"), f"{heading}\n{text}", digest(text))
 
 
 def _standing(runtime: Runtime) -> Iterator[e.NoteAdded]:
-    """Each as it should stand now. One with no basis is sent only to take back an earlier one."""
+    """Yield each other note as it should stand now. One with no basis is sent only to take back an earlier one."""
     state, whole = runtime.state, runtime.journal.state
     assert state.prepared
     profile = state.prepared.profile
     wording = style_for(profile).wording
-    nested, warnings = nested_instructions(runtime.workspace, state.folders, profile.window, runtime.setup.rules)
-    for warning in warnings:
-        warn_once(runtime, warning)
-    for name, text in nested.items():
-        where = name.rpartition("/")[0]
-        kind = e.OtherNoteKind(f"instructions {name}")
-        yield e.NoteAdded(kind, f"Instructions from {name}, for all under {where}/:\n{text}", digest(text))
     if UPDATE_MEMORY.name in runtime.tools and (state.memory or state.memory_corrected):
         text = memact.memory_text(state.memory, profile.window // 8 * CAUTIOUS_BYTES)
         # The model sees its own changes being made, so the whole is shown again only after those of others.

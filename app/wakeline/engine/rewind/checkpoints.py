@@ -19,6 +19,7 @@ from wakeline.core.state import OpenCall
 from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import Delta, FileChange
 from wakeline.core.versions import blob_of, is_kept, kind, mode_of
+from wakeline.engine.disk import append_and_sync
 from wakeline.engine.rewind import attribution
 from wakeline.engine.rewind.changes import line_counts
 from wakeline.engine.rewind.mentions import Mentions
@@ -145,7 +146,7 @@ class Checkpoints:
         async with self._one_at_a_time:
             if self._running or self._job:
                 await self._catch_up()
-            self._journal.blobs.sync([blob_of(await asyncio.to_thread(self.look, name))])
+            await asyncio.to_thread(self._keep_copy, name)
             activity = self.presence.begin("write", [Delta(each, "", "") for each in (name, *new_folders)])
             try:
                 yield recording
@@ -259,6 +260,10 @@ class Checkpoints:
         self._journal.blobs.sync_all()  # The command may destroy what they are copies of.
         return _Command(owner, source, recording, NamedPaths(source, self._scan.tree if self._scan else {}, self._root))
 
+    def _keep_copy(self, name: str) -> None:
+        """Put a copy of the file on the disk, where it survives a power cut."""
+        self._journal.blobs.sync([blob_of(self.look(name))])
+
     def _post_witness(self) -> None:
         """Leave a process behind that notes when this one dies, since what changes after that is not its doing."""
         if self._scan and not self._witness and (folder := self._journal.folder):
@@ -354,7 +359,7 @@ class Checkpoints:
         if changes or recovered:
             self._note(changes)
             event = e.FilesChanged(owner[0], await asyncio.to_thread(detailed), recovered=recovered)
-            self._journal.append(event, owner[1])
+            await append_and_sync(self._journal, event, owner[1])
 
 
 def _written_ns(path: Path) -> int:

@@ -39,7 +39,7 @@ def _prepare(arguments: MemoryArguments, context: ToolContext) -> Action:
     unknown = [each.text for each in removed if each not in context.state.memory]
 
     async def run() -> ToolResult:
-        context.engine.remember(added, removed)
+        await context.engine.remember(added, removed)
         return ToolResult("Saved." + f" These were not in {block}: {'; '.join(unknown)}" * bool(unknown))
 
     changes = [*(f"+ {each.text}" for each in added), *(f"- {each.text}" for each in removed)]

@@ -1,0 +1,39 @@
+"""Waiting for the disk on a thread, so that the event loop, which every session shares, goes on meanwhile."""
+
+import asyncio
+from collections.abc import Callable
+from typing import TypeVar
+
+from wakeline.core.events import Event, Record
+from wakeline.ledger.journal import Journal
+
+T = TypeVar("T")
+
+
+async def wait_for_disk(work: Callable[[], T]) -> T:
+    """Run the work on a thread, and wait until it is done.
+
+    An interrupt that comes meanwhile is held back until the caller's next `await`, just as if the work had blocked.
+    So it cannot fall between a write and the record of that write, or between a record and the effect that it tells of.
+    """
+    task = asyncio.current_task()
+    assert task
+    job = asyncio.get_running_loop().run_in_executor(None, work)
+    was_interrupted = False
+    while not job.done():
+        try:
+            await asyncio.wait([job])
+        except asyncio.CancelledError:
+            was_interrupted = True
+    if was_interrupted:
+        task.uncancel()
+        task.cancel()
+    return job.result()
+
+
+async def append_and_sync(journal: Journal, event: Event, thread: str) -> Record:
+    """Append an event that must survive a power cut, and return once it is on the disk."""
+    record = journal.append(event, thread, sync=False)
+    if journal.stored:
+        await wait_for_disk(journal.sync)
+    return record
