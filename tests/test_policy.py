@@ -341,11 +341,14 @@ def test_only_the_gate_can_reach_a_tool():
         ("executor/tools.py", "action"),
         ("cli/rules.py", "asyncio"),
     }
+    # A tool's declaration may be imported for its name. What is asserted above keeps it from being prepared there.
+    imports -= {f".builtin.{name}.{name.upper()}" for name in TOOLS} | {".registry.TRAITS", ".registry.traits_of"}
     assert {each for each in imports if not each.startswith(".tool.")} == {
         ".mcp.server_tool.ForeignTool",
         ".mcp.server.Server",
+        ".mcp.server.ServerState",
         ".mcp.servers.Servers",  # started and stopped, but called by their tools alone
-        *(f".mcp.executor_tools.{name}" for name in ("EFFECTS", "META", "ON_THE_EXECUTOR", "PREVIEW")),
+        *(f".mcp.executor_tools.{name}" for name in ("EFFECTS", "META", "PREVIEW")),
         ".execution.shells.Shell",  # for the user's hooks
         ".registry.TOOLS",
         ".registry.NODE_TOOLS",

@@ -25,6 +25,7 @@ from wakeline.engine.runtime import Runtime
 from wakeline.policy import budgets
 from wakeline.providers.protocol import ModelError
 from wakeline.tools.builtin.update_memory import UPDATE_MEMORY
+from wakeline.tools.mcp.server import ServerState
 
 CONCLUDE = "Call no more tools. Give your answer now: what you did, what you doubt and what is left."
 MOST_SUBAGENT_STEPS = 80
@@ -110,7 +111,7 @@ def _warn_of_unmatched_rules(runtime: Runtime) -> None:
     """Only now that the MCP servers have listed their tools can a rule for one of them be found to match nothing."""
     servers = runtime.services.servers.all.values()
     tools = [f"mcp::{server.name}::{name}" for server in servers for name in server.tools]
-    unlisted = [server.name for server in servers if server.state != "ready"]
+    unlisted = [server.name for server in servers if server.state is not ServerState.READY]
     for warning in runtime.setup.rules.unmatched(tools, unlisted) if tools else ():
         if warning not in runtime.setup.rules.warnings:
             warn_once(runtime, warning)

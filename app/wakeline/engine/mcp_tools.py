@@ -8,6 +8,7 @@ from wakeline.core.live import Progress
 from wakeline.core.text import count, some_of, to_json
 from wakeline.core.values import Json, Profile
 from wakeline.engine.runtime import Runtime
+from wakeline.tools.mcp.server import ServerState
 from wakeline.tools.mcp.server_tool import ForeignTool
 from wakeline.tools.registry import TOOLS
 
@@ -19,8 +20,8 @@ _NUMBERED = re.compile(r"(?:tools|function_declarations)(?:\[|\.)(\d{1,4})")
 async def wait_for_servers(runtime: Runtime, *, first: bool) -> None:
     """Before a request. Raises WakelineError if the executor cannot be used."""
     servers = runtime.services.servers
-    waited = [x for x in servers.all.values() if not x.settled.is_set() and (first or x.state == "ready")]
-    if starting := [each.name for each in waited if each.state == "starting"]:
+    waited = [x for x in servers.all.values() if not x.settled.is_set() and (first or x.state is ServerState.READY)]
+    if starting := [each.name for each in waited if each.state is ServerState.STARTING]:
         runtime.show(Progress(f"Waiting for {some_of(starting)}"))
     await servers.settle(waited, None if servers.patient else _BRIEF_WAIT_S)
     await _wait_for_executor(runtime)
@@ -39,7 +40,7 @@ async def _wait_for_executor(runtime: Runtime) -> None:
     if (server := runtime.services.servers.all.get(name)) and not server.settled.is_set():
         runtime.show(Progress(f"Waiting for {name}"))
         await server.settled.wait()
-    if not server or server.state != "ready":
+    if not server or server.state is not ServerState.READY:
         why = "No MCP server has that name." if not server else server.problem or "It is switched off."
         raise WakelineError(f"The executor {name} cannot be used. {why} Mend that and /resume, or use /executor off.")
 

@@ -4,16 +4,16 @@ import asyncio
 import os
 import threading
 import time
-from collections.abc import AsyncIterator, Awaitable, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
+from wakeline.core.cancellation import to_the_end
 from wakeline.core.live import Progress, Update
 from wakeline.core.state import OpenCall
 from wakeline.core.tool_traits import ToolKind
@@ -40,7 +40,6 @@ _SLOW_SCAN_S = 0.5
 _DIED = "died"
 _WITNESS = '{ cat "${2%/*}"/*.status; cat "$2"; } > "$1.new" && mv "$1.new" "$1"; rm -f "$2"'
 
-T = TypeVar("T")
 Owner = tuple[str, str]  # a call's id and its thread
 
 
@@ -374,12 +373,3 @@ def _changed_ns(path: Path) -> int:
         return path.lstat().st_ctime_ns
     except OSError:
         return _changed_ns(path.parent)
-
-
-async def to_the_end(work: Awaitable[T]) -> T:
-    """An interrupt waits for it. The gate's task group passes that on, once the call has its result."""
-    job = asyncio.ensure_future(work)
-    while not job.done():
-        with suppress(asyncio.CancelledError):
-            await asyncio.wait([job])
-    return job.result()

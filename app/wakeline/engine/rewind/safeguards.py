@@ -9,9 +9,10 @@ from pathlib import Path
 
 from wakeline.config.workspace import GUARDED, Workspace, is_placeholder
 from wakeline.core import events as e
+from wakeline.core.cancellation import to_the_end
 from wakeline.core.intent import Intent
 from wakeline.core.text import some_of
-from wakeline.engine.rewind.checkpoints import Checkpoints, to_the_end
+from wakeline.engine.rewind.checkpoints import Checkpoints
 from wakeline.engine.rewind.git_history import GitHistory
 from wakeline.engine.rewind.irreversible import is_build_output, may_delete, why_irreversible
 from wakeline.engine.rewind.sources import Source

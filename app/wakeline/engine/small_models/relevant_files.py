@@ -12,6 +12,7 @@ from pathlib import PurePath
 from wakeline.config.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.errors import ToolError
+from wakeline.core.masked_text import decode_and_mask
 from wakeline.core.text import fenced, one_line
 from wakeline.core.values import Attachment
 from wakeline.engine import file_gate
@@ -58,7 +59,7 @@ def _view(runtime: Runtime, name: str) -> e.FileShown | None:
     journal = runtime.journal
     if not _may_glance(runtime) or (data := _contents(runtime.workspace, name)) is None:
         return None
-    text = journal.secrets.mask(data.decode("utf-8-sig")).replace("\r\n", "\n")
+    text = decode_and_mask(data, journal.secrets)
     file = Attachment(name, journal.blobs.put(text.encode()), 1, (name, hashlib.sha256(data).hexdigest()))
     return e.FileShown(file, f"{name}:\n{fenced(text.removesuffix(chr(10)))}")
 
