@@ -47,7 +47,7 @@ class Purse:
 
     @property
     def held(self) -> Usage | None:
-        """The most that the requests under way can spend, or None if there are none."""
+        """Return the most that the requests under way can spend, or None if there are none."""
         return sum(self._held, Usage()) if self._held else None
 
     @contextmanager

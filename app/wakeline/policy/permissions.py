@@ -56,7 +56,7 @@ class Permissions:
 
     @property
     def _saved(self) -> SavedWorkspace:
-        """What is saved for this workspace."""
+        """Return what is saved for this workspace."""
         return self._file.workspaces.get(self._workspace) or SavedWorkspace()
 
     @property
@@ -75,7 +75,7 @@ class Permissions:
 
     @property
     def executor(self) -> str:
-        """The executor that this workspace's new sessions use."""
+        """Return the executor that this workspace's new sessions use."""
         return self._saved.executor
 
     def set_executor(self, name: str) -> None:
@@ -84,7 +84,7 @@ class Permissions:
 
     @property
     def revoked(self) -> list[str]:
-        """The read-only commands that the user wants to be asked about, in every workspace."""
+        """Return the read-only commands that the user wants to be asked about, in every workspace."""
         return list(self._file.ask_about)
 
     def set_revoked(self, command: str, *, revoked: bool) -> None:
@@ -103,7 +103,7 @@ class Permissions:
 
     @property
     def trusted(self) -> str:
-        """The fingerprint of the workspace's files as the user trusted them, if they ever did."""
+        """Return the fingerprint of the workspace's files as the user trusted them, if they ever did."""
         return self._saved.trusted
 
     def trust(self, fingerprint: str) -> None:

@@ -59,7 +59,7 @@ class Step:
 
     @property
     def argv(self) -> list[str]:
-        """The text of each word."""
+        """Return the text of each word."""
         return [word.text for word in self.words]
 
     @property
@@ -77,7 +77,7 @@ class ShellLine:
 
     @property
     def commands(self) -> list[list[Word]]:
-        """The words of each step that is more than a redirection."""
+        """Return the words of each step that is more than a redirection."""
         return [step.words for step in self.steps if step.words]
 
 

@@ -48,21 +48,21 @@ class Endpoint:
 
     @property
     def title(self) -> str:
-        """What to call it at the start of a sentence."""
+        """Return what to call it at the start of a sentence."""
         if self.name != self.provider.name or self.compatible:
             return "The server"
         return self.provider.title
 
     @property
     def compatible(self) -> bool:
-        """Whether this is someone else's server that speaks OpenAI's format."""
+        """Tell whether this is someone else's server that speaks OpenAI's format."""
         if self.provider.name != "openai" or not self.address:
             return False
         return not re.fullmatch(self.provider.own_hosts, urlsplit(self.address).hostname or "")
 
     @property
     def how_to_get_in(self) -> str:
-        """A sentence that tells the user how to give it a credential."""
+        """Return a sentence that tells the user how to give it a credential."""
         if self.credentials.how_to_pair:
             return self.credentials.how_to_pair
         if self.sign_in:
@@ -71,7 +71,7 @@ class Endpoint:
 
     @property
     def lacks_key(self) -> bool:
-        """Whether it is known, without asking, that a request has no credential that it may use."""
+        """Tell whether it is known, without asking, that a request has no credential that it may use."""
         provider = self.provider
         credentials = self.credentials
         if self.sign_in:
@@ -83,7 +83,7 @@ class Endpoint:
 
     @property
     def headers(self) -> dict[str, str]:
-        """The key and the configured headers, for a request that we make without litellm."""
+        """Return the key and the configured headers, for a request that we make without litellm."""
         if self.provider.name == "anthropic":
             headers = {"x-api-key": self.key or "", "anthropic-version": "2023-06-01"}
         elif self.provider.name == "gemini":

@@ -53,7 +53,7 @@ class Assembly:
 
     @property
     def is_endless(self) -> bool:
-        """Whether the reply only repeats itself by now, so that the server should be hung up on."""
+        """Tell whether the reply only repeats itself by now, so that the server should be hung up on."""
         return self._text.watch.is_endless or self._reasoning.watch.is_endless or self._calls_watch.is_endless
 
     def add(self, delta: Json) -> None:
