@@ -47,7 +47,7 @@ def _version_order(bundle: Bundle) -> tuple[bool, Version, str]:
 
 class Installed:
     def __init__(self, workspace: Path, *, with_repository: bool = False) -> None:
-        """The bundles in the workspace's `flows/bundles/` count only `with_repository`, and come last."""
+        """Look in the user's folders and then, if `with_repository`, in the workspace's `flows/bundles/`."""
         self.warnings: list[str] = []
         self._our_folder = environment.flows_folder()
         self._other_folders = _old_tools_folders(workspace if with_repository else None)

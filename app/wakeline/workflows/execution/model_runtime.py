@@ -112,7 +112,7 @@ class ModelRuntime(StepRuntime):
         self.journal.show(update)
 
     def drop_refused_arguments(self, refusal: str) -> bool:
-        """From now on, leave out the arguments that a server's refusal names. Tell whether it names any."""
+        """Leave the arguments that a server's refusal names out of later requests. Tell whether it names any."""
         sent = self.sampling
         names = [
             name for name, words in _REFUSAL_WORDS.items() if name in sent and any(word in refusal for word in words)

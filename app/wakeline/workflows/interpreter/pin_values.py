@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 from wakeline.core.json_values import as_object, brief, check_size, lookup
@@ -15,10 +14,12 @@ _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\r": "\r"}
 
 
 def as_number(value: Any, pin: str) -> float:
-    with suppress(TypeError, ValueError, OverflowError):
+    try:
         number = float(value)
-        if math.isfinite(number):
-            return number
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if math.isfinite(number):
+        return number
     shown = "null" if value is None else one_line(repr(brief(value)), 60)
     raise NodeError(f"{pin} must be a number, and is {shown}.")
 
