@@ -1,8 +1,9 @@
 """The guards that a session keeps hold for the executor and the gateway's file routes too."""
 
+from wakeline.executor.tools import Offered
+
 from support.gateway import serving
 from support.project import put
-from wakeline.executor.tools import Offered
 
 
 async def test_an_executor_whose_settings_cannot_be_read_runs_nothing(project):

@@ -15,10 +15,10 @@ from wakeline.config.providers import PROVIDERS
 from wakeline.config.settings import resolve_settings
 from wakeline.core.errors import WakelineError
 from wakeline.core.text import count, size, some_of
+from wakeline.host.checkout import Checkout
 from wakeline.host.display.rule_text import unused_hook_warnings, unused_rule_warnings
 from wakeline.host.launch import Launch
 from wakeline.host.models.availability import available
-from wakeline.host.project import Project
 from wakeline.ledger import health
 from wakeline.ledger.blobs import DAMAGED
 from wakeline.ledger.store import Store
@@ -40,51 +40,54 @@ def run(args: Namespace) -> int:
 
 
 async def _examine(launch: Launch, *, mend: bool) -> list[tuple[str, Finding]]:
-    project, warnings = Project(launch.workspace, Store(None), launch.trust), environment.ignored_variables()
-    await project.refresh(None, lambda *texts: warnings.extend(filter(None, texts)))
-    config = [("problem" if text in project.config.warnings else "warning", text) for text in warnings]
+    checkout, warnings = (
+        Checkout(launch.workspace, Store(None), launch.session_options.access),
+        environment.ignored_variables(),
+    )
+    await checkout.refresh(None, lambda *texts: warnings.extend(filter(None, texts)))
+    config = [("problem" if text in checkout.config.warnings else "warning", text) for text in warnings]
     fine = (
         str(user_config_path()) if user_config_path().exists() else f"The defaults; there is no {user_config_path()}."
     )
     areas = {
         "config": config or [("ok", fine)],
-        "rules": list(_rules(project)),
-        "provider": [finding async for finding in _provider(project, launch)],
+        "rules": list(_rules(checkout)),
+        "provider": [finding async for finding in _provider(checkout, launch)],
         "mcp": [
             ("problem", f"{x.name}: {x.problem}")
-            for x in project.config.servers.values()
+            for x in checkout.config.servers.values()
             if x.problem and not x.disabled
         ],
-        "sandbox": [_sandbox(project)],
+        "sandbox": [_sandbox(checkout)],
         "storage": list(_storage(launch, mend=mend)),
     }
     return [(area, finding) for area, findings in areas.items() for finding in findings]
 
 
-def _rules(project: Project) -> Iterator[Finding]:
+def _rules(checkout: Checkout) -> Iterator[Finding]:
     try:
-        rules = project.rules()
+        rules = checkout.rules()
     except WakelineError as error:
         yield "problem", str(error)
         return
     yield "ok", count(len(rules.rules), "rule")
-    for text in (*rules.warnings, *unused_rule_warnings(rules), *unused_hook_warnings(project.config)):
+    for text in (*rules.warnings, *unused_rule_warnings(rules), *unused_hook_warnings(checkout.config)):
         yield "problem" if text.startswith(tuple(rules.unreadable)) else "warning", text
 
 
-async def _provider(project: Project, launch: Launch) -> AsyncIterator[Finding]:
+async def _provider(checkout: Checkout, launch: Launch) -> AsyncIterator[Finding]:
     try:
-        settings, _ = await complete_choice(resolve_settings(launch.flags, project.config), project.config)
-        endpoint, found = endpoint_for(settings, project.config), await available(settings, project.config)
+        settings, _ = await complete_choice(resolve_settings(launch.flags, checkout.config), checkout.config)
+        endpoint, found = endpoint_for(settings, checkout.config), await available(settings, checkout.config)
     except WakelineError as error:
         yield "problem", str(error)
         return
-    if found["problem"]:
+    if found.problem:
         yield (
             "problem" if endpoint.provider.name in PROVIDERS else "warning",
-            f"{settings.model_name}: {found['problem']}",
+            f"{settings.model_name}: {found.problem}",
         )
-    elif {settings.model, f"{settings.model}:latest"}.isdisjoint(found["models"]):
+    elif {settings.model, f"{settings.model}:latest"}.isdisjoint(found.models):
         if endpoint.provider.name == "ollama":
             yield "problem", f"Ollama has no {settings.model}. Get it with `ollama pull {settings.model}`."
         else:
@@ -93,11 +96,11 @@ async def _provider(project: Project, launch: Launch) -> AsyncIterator[Finding]:
         yield "ok", f"{settings.model_name} is available."
 
 
-def _sandbox(project: Project) -> Finding:
+def _sandbox(checkout: Checkout) -> Finding:
     sandbox = Sandbox()
     try:
         if problem := sandbox.problem:
-            return "problem" if project.config.fields.sandbox else "warning", f"--sandbox cannot be used: {problem}."
+            return "problem" if checkout.config.fields.sandbox else "warning", f"--sandbox cannot be used: {problem}."
         if problem := sandbox.network_problem:
             return "warning", f"In the sandbox each command has its own loopback and reaches no host: {problem}."
         return "ok", "bubblewrap works, so --sandbox can be used."

@@ -10,15 +10,17 @@ from wakeline.cli.output import say, say_json, warn
 from wakeline.config import environment
 from wakeline.config.atomic_write import drafting, write_new
 from wakeline.config.environment import expanded
+from wakeline.core.commands import ContinueFlow, RunFlow
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.fold import replay
 from wakeline.core.text import count, one_line, some_of
-from wakeline.core.values import Json
 from wakeline.headless.run import FlowOptions, Job, run_headless
+from wakeline.host.checkout import Checkout
+from wakeline.host.front_end import FrontEnd
 from wakeline.host.host import Host
-from wakeline.host.project import Project
-from wakeline.host.session.session import Session
+from wakeline.host.options import Access
 from wakeline.host.storage import flow_runs
+from wakeline.ledger import inbox
 from wakeline.ledger.index import Summary
 from wakeline.ledger.store import Store
 from wakeline.workflows.catalogue import bundles
@@ -29,9 +31,9 @@ from wakeline.workflows.definition.mermaid import mermaid
 from wakeline.workflows.definition.program import Program, as_agent
 
 _STEERING = {
-    "pause": ("pause", "is paused"),
-    "resume-run": ("unpause", "is unpaused"),
-    "cancel": ("cancel", "is cancelled"),
+    "pause": (inbox.SteerRun("pause"), "is paused"),
+    "resume-run": (inbox.SteerRun("unpause"), "is unpaused"),
+    "cancel": (inbox.SteerRun("cancel"), "is cancelled"),
 }
 
 
@@ -65,10 +67,10 @@ def _path(text: str | None) -> Path | None:
 
 def _to_look_at(args: Namespace) -> Program:
     """Find the flow that `flow run` would. It is not run, so it need not be trusted."""
-    project = Project(workspace_of(args), Store.at(args.state_file), trust_flag=False)
-    asyncio.run(project.refresh(None, lambda *warnings: None))
+    checkout = Checkout(workspace_of(args), Store.at(args.state_file), Access())
+    asyncio.run(checkout.refresh(None, lambda *warnings: None))
     try:
-        return Library(project.root, trusted=project.trusted, flows_dir=_path(args.flows_dir)).find(
+        return Library(checkout.root, trusted=checkout.trusted, flows_dir=_path(args.flows_dir)).find(
             from_here(args.flow)
         )
     except UntrustedFlowError as error:
@@ -82,12 +84,14 @@ def _drive(args: Namespace, options: FlowOptions, session_id: str | None = None)
 
 
 def _start(args: Namespace) -> int:
-    async def start(session: Session) -> None:
-        program = await session.flows.find(from_here(args.flow), flows_dir=_path(args.flows_dir))
-        await session.flows.start(program, inputs.gather(whole, args.param, args.inputs, program.pins))
-
-    whole = inputs.json_from(args.input_json, _path(args.input_file), "input")
-    return _drive(args, FlowOptions(start))
+    command = RunFlow(
+        from_here(args.flow),
+        flows_dir=_path(args.flows_dir),
+        input_json=inputs.json_from(args.input_json, _path(args.input_file), "input"),
+        params=tuple(args.param),
+        words=tuple(args.inputs),
+    )
+    return _drive(args, FlowOptions(command))
 
 
 def _carry_on(args: Namespace, session_id: str) -> int:
@@ -125,12 +129,13 @@ def _list(store: Store, args: Namespace) -> None:
     warn(*store.notices, None if found else "No flow has been run.")
 
 
-def _apply(store: Store, args: Namespace, session_id: str, letter: Json) -> None:
+def _apply(store: Store, args: Namespace, session_id: str, request: inbox.Request) -> None:
     async def apply() -> None:
-        if not await flow_runs.write_to(store, session_id, letter):
-            host = Host(replace(launch_of(args), resume=session_id), lambda notice: None)
+        if not await flow_runs.write_to(store, session_id, request):
+            launch = launch_of(args)
+            host = Host(launch.host_options)
             try:
-                await host.start()  # which reads the letter
+                await host.open(launch.session_options.for_stored(session_id), FrontEnd())  # This reads the request.
             finally:
                 await host.close()
 
@@ -138,33 +143,33 @@ def _apply(store: Store, args: Namespace, session_id: str, letter: Json) -> None
 
 
 def _steer(store: Store, args: Namespace) -> None:
-    found, (do, result) = _required(store, args), _STEERING[args.verb]
+    found, (request, result) = _required(store, args), _STEERING[args.verb]
     if found.status in ("completed", "cancelled"):
         raise UsageError(f"Run {found.id} is already {found.status}.")
-    _apply(store, args, found.id, {"do": do})
-    if do == "pause" and replay(store.read(found.id).records).status != "paused":
+    _apply(store, args, found.id, request)
+    if request.action == "pause" and replay(store.read(found.id).records).status != "paused":
         result = "will pause after its current step"
-    say(f"Run {found.id} {result}." + " `wakeline flow resume` carries it on." * (do != "cancel"))
+    say(f"Run {found.id} {result}." + " `wakeline flow resume` carries it on." * (request.action != "cancel"))
 
 
 def _emit(store: Store, args: Namespace) -> int:
     named = _named(store, args)
     flow = replay(store.read(named.id).records).flow if named else None
     payload = inputs.json_from(args.payload_json, _path(args.payload_file), "payload")
-    letter = flow_runs.event_for(flow, args.name, args.wait_key, args.scope, args.session_id, payload)
+    request = flow_runs.event_for(flow, args.name, args.wait_key, args.scope, args.session_id, payload)
     # A literal key has no scope, so it is for one run.
-    own = flow_runs.waiting_for(store, tuple(letter["keys"]))
-    scoped = flow_runs.waiting_for(store, tuple(key for key in letter["keys"] if key.startswith("evt:")))
+    own = flow_runs.waiting_for(store, request.keys)
+    scoped = flow_runs.waiting_for(store, tuple(key for key in request.keys if key.startswith("evt:")))
     meant = args.session_id or (named.id if named else "")
     if not (targets := [each for each in own if each == meant or (each in scoped and not args.run)]):
         waits = f" Run {named.id} waits for {some_of(named.awaits)}." if named and named.awaits else ""
         raise UsageError(f"No run waits for {one_line(args.name or args.wait_key)!r}.{waits}")
     codes = [0]
     for target in targets:
-        if asyncio.run(flow_runs.write_to(store, target, letter)):
+        if asyncio.run(flow_runs.write_to(store, target, request)):
             warn(f"Run {target} has the event, and goes on in the process that has it open.")
         else:
-            codes.append(_drive(args, FlowOptions(lambda session: session.flows.carry_on()), target))
+            codes.append(_drive(args, FlowOptions(ContinueFlow()), target))
     return 1 if 1 in codes else max(codes)
 
 

@@ -10,7 +10,8 @@ from wakeline.config.config import load_config
 from wakeline.config.environment import expanded
 from wakeline.config.gateway import Gateway, given_gateway, own_gateway
 from wakeline.core.errors import UsageError
-from wakeline.headless.remote import Follower, run_route
+from wakeline.headless.remote import Follower
+from wakeline.host.network.remote_runs import RemoteRuns
 from wakeline.workflows.catalogue.gateway_client import ask_gateway
 from wakeline.workflows.command_line import inputs
 
@@ -27,7 +28,7 @@ def run(args: Namespace) -> int:
     run_id = args.run if args.verb == "attach" else _start(gateway, args)
     if args.no_follow:
         if args.verb == "attach":
-            say_json(asyncio.run(ask_gateway(gateway, "GET", run_route(run_id))))
+            say_json(asyncio.run(RemoteRuns(gateway).summary(run_id)))
         return 0
     decision = getattr(args, "decision", None)
     first = decision == "approve" if decision else getattr(args, "answer", None)

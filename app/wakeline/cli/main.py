@@ -84,8 +84,6 @@ def _converse(args: Namespace) -> int:
     if args.output:
         raise UsageError("--output goes with --prompt. Add --prompt TEXT, or leave it out to open the app.")
 
-    from dataclasses import replace
-
     from wakeline.cli.launch_options import launch_of
 
     launch = launch_of(args)
@@ -94,7 +92,7 @@ def _converse(args: Namespace) -> int:
     with _tuned_for_keys():
         from wakeline.tui.run import run_app
 
-        return run_app(replace(launch, start_web=_start_web), " ".join(args.text), colour=not args.no_color)
+        return run_app(launch, " ".join(args.text), colour=not args.no_color, start_web=_start_web)
 
 
 def _start_web(*given: Any) -> Any:

@@ -4,7 +4,7 @@ import asyncio
 import shlex
 import sys
 from argparse import Namespace
-from dataclasses import replace
+from dataclasses import asdict
 
 from wakeline.cli.launch_options import launch_of
 from wakeline.cli.listen_options import listening_of
@@ -13,15 +13,17 @@ from wakeline.config import environment
 from wakeline.config.pinned_certificates import pinned
 from wakeline.config.settings import resolve_settings
 from wakeline.core.answers import Listening
+from wakeline.core.commands import Submit
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.text import one_line
+from wakeline.host.announcements import Announcement
+from wakeline.host.checkout import Checkout
+from wakeline.host.front_end import FrontEnd
 from wakeline.host.host import Host
 from wakeline.host.launch import Launch
 from wakeline.host.network.listener import listen
 from wakeline.host.network.server_tokens import server_tokens
-from wakeline.host.project import Project
 from wakeline.host.settings import mcp_servers
-from wakeline.host.slash.registry import submit
 from wakeline.ledger.store import Store
 from wakeline.tools.execution.sandbox import Sandbox
 
@@ -44,49 +46,46 @@ def run(args: Namespace) -> int:
 async def _as_in_a_session(launch: Launch, args: Namespace) -> int:
     reporting = args.verb in ("list", "sync")
 
-    def notify(notice: object) -> None:
-        text = getattr(notice, "text", "")
+    def notify(notice: Announcement) -> None:
+        text = notice.text
         if not (text.startswith("The MCP server") and args.verb != "tools"):  # which is said again on standard output
             warn(text)
 
-    host = Host(replace(launch, resume=None), notify)
+    host = Host(launch.host_options, notify=notify)
     try:
-        session = await host.start()
-        words = [args.verb, *filter(None, (getattr(args, name, None) for name in ("name", "tool")))]
-        result = await submit(session, f"/mcp {shlex.join(words)}", typed=False)
-        await session.idle()
-        if session.failure:
-            raise WakelineError(session.failure)
-        wanted = [
-            x
-            for x in session.runtime.services.servers.all.values()
-            if getattr(args, "name", None) in (None, "all", x.name)
-        ]
+        session = await host.open(launch.session_options.for_new(launch.workspace), FrontEnd())
+        name = getattr(args, "name", None)
+        words = filter(None, [args.verb, name, getattr(args, "tool", None)])
+        outcome = await session.send(Submit(f"/mcp {shlex.join(words)}"))
+        work = await session.idle()
+        if work.failure:
+            raise WakelineError(work.failure)
+        servers = [server for server in await session.lookups.servers() if name in (None, "all", server.name)]
         if reporting and args.json:
-            say_json([mcp_servers.describe(session, each) for each in wanted])
+            say_json([asdict(server) for server in servers])
         else:
-            say(result.text or session.outcome)
-        return int(args.verb == "sync" and any(each.problem for each in wanted))
+            say(outcome.text or work.report)
+        return int(args.verb == "sync" and any(server.problem for server in servers))
     finally:
         await host.close()
 
 
 async def _serve(launch: Launch, args: Namespace) -> int:
-    project = Project(launch.workspace, Store.at(launch.state_file), launch.trust)
-    await project.refresh(None, warn)
-    warn(*project.rules().warnings)
-    is_confined = resolve_settings(launch.flags, project.config).sandbox
-    sandbox = Sandbox(lambda: project.config.fields.sandbox_hosts) if is_confined else None
+    checkout = Checkout(launch.workspace, Store.at(launch.state_file), launch.session_options.access)
+    await checkout.refresh(None, warn)
+    warn(*checkout.rules().warnings)
+    is_confined = resolve_settings(launch.flags, checkout.config).sandbox
+    sandbox = Sandbox(lambda: checkout.config.fields.sandbox_hosts) if is_confined else None
     if sandbox and sandbox.problem:
         raise UsageError(f"There is no sandbox: {sandbox.problem}. Nobody can be asked here, so nothing is served.")
 
-    from wakeline.executor.tools import Offered
     from wakeline.executor.transports import serve_http, serve_stdio
+    from wakeline.host.executor.tool_runner import ToolRunner
 
-    offered = Offered(project, sandbox, lambda text: warn(one_line(text, 300)))
+    runner = ToolRunner(checkout, sandbox, lambda text: warn(one_line(text, 300)))
     wanted = listening_of(args)
     if not (args.http or args.host or wanted != Listening()):
-        await serve_stdio(offered)
+        await serve_stdio(runner)
         return 0
     given = environment.variable("EXECUTOR_TOKEN")
     tokens = server_tokens("executor", [given] if given else [], keep=True)
@@ -95,6 +94,8 @@ async def _serve(launch: Launch, args: Namespace) -> int:
     )
     listener = listen(wanted, tokens, usual_port=DEFAULT_PORT, or_any_port=False, keep=True)
     url = f"{listener.url}/mcp"
-    warn(f"Serving {project.root} at {pinned(url, listener.fingerprint) if listener.fingerprint else url}", about_token)
-    await serve_http(offered, listener, wanted, tokens.values[0])
+    warn(
+        f"Serving {checkout.root} at {pinned(url, listener.fingerprint) if listener.fingerprint else url}", about_token
+    )
+    await serve_http(runner, listener, wanted, tokens.values[0])
     return 0

@@ -13,9 +13,9 @@ from wakeline.core.intent import Intent
 from wakeline.core.tool_names import as_wire_name, is_mcp
 from wakeline.core.values import Json
 from wakeline.engine.rule_checks import rule_inputs
+from wakeline.host.checkout import Checkout
 from wakeline.host.display.rule_text import list_rules
 from wakeline.host.launch import Launch
-from wakeline.host.project import Project
 from wakeline.ledger.store import Store
 from wakeline.policy.approval import Allowed, Approver, Ask
 from wakeline.policy.grants import parse_grant
@@ -27,10 +27,10 @@ from wakeline.tools.tool import Action, ToolContext
 
 def run(args: Namespace) -> int:
     launch = launch_of(args)
-    project = Project(launch.workspace, Store.at(launch.state_file), launch.trust)
-    asyncio.run(project.refresh(None, warn))
+    checkout = Checkout(launch.workspace, Store.at(launch.state_file), launch.session_options.access)
+    asyncio.run(checkout.refresh(None, warn))
     if args.verb == "list":
-        say(list_rules(project.rules()))
+        say(list_rules(checkout.rules()))
         return 0
     try:
         arguments = parse_json(os.fsencode(args.arguments), "ARGUMENTS")
@@ -38,7 +38,7 @@ def run(args: Namespace) -> int:
         raise UsageError(f"""{error} Give them as '{{"command": "ls"}}'.""") from None
     if not isinstance(arguments, dict):
         raise UsageError("""The arguments must be a JSON object, such as '{"command": "ls"}'.""")
-    verdict, detail = _foresee(args.tool, arguments, project, launch)
+    verdict, detail = _foresee(args.tool, arguments, checkout, launch)
     if args.json:
         say_json({"verdict": verdict, "detail": detail})
     else:
@@ -46,24 +46,24 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _foresee(name: str, arguments: Json, project: Project, launch: Launch) -> tuple[str, str]:
+def _foresee(name: str, arguments: Json, checkout: Checkout, launch: Launch) -> tuple[str, str]:
     if "*" not in name:
         name = next(iter(our_tools(name, TRAITS)), name)
-    rules, tool = project.rules(), TOOLS.get(name)
+    rules, tool = checkout.rules(), TOOLS.get(name)
     warn(*rules.warnings)
-    if block := rules.check(name, *(rule_inputs(tool, arguments, project.workspace) if tool else [arguments])):
+    if block := rules.check(name, *(rule_inputs(tool, arguments, checkout.workspace) if tool else [arguments])):
         return "blocked", str(block)
-    settings = resolve_settings(launch.flags, project.config)
-    grants = [*(parse_grant(pattern, TOOLS) for pattern in launch.allow), *project.permissions.grants]
-    unreadable = [*project.config.unreadable, *rules.unreadable]
-    revoked = project.permissions.revoked
-    approver = Approver(settings.approvals, project.workspace, grants, revoked, unreadable=unreadable)
+    settings = resolve_settings(launch.flags, checkout.config)
+    grants = [*(parse_grant(pattern, TOOLS) for pattern in launch.allow), *checkout.project.permissions.grants]
+    unreadable = [*checkout.config.unreadable, *rules.unreadable]
+    revoked = checkout.project.permissions.revoked
+    approver = Approver(settings.approvals, checkout.workspace, grants, revoked, unreadable=unreadable)
     if is_mcp(name):
         return _in_words(approver.decide(as_wire_name(name), Intent("mcp", name)), settings.approvals)
     if not tool:
         raise UsageError(f"No rule blocks it, but there is no tool called {name!r}. The tools are: {', '.join(TOOLS)}.")
     try:
-        context = ToolContext(project.workspace, sandbox=Sandbox() if settings.sandbox else None)
+        context = ToolContext(checkout.workspace, sandbox=Sandbox() if settings.sandbox else None)
         action = tool.prepare(tool.parse(arguments), context)
     except (ToolError, OSError) as error:
         return "refused", f"no rule blocks it, but the tool would say: {error}"

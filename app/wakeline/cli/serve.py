@@ -46,7 +46,8 @@ def run(args: Namespace) -> int:
             warn(notice.text)
 
     async def main() -> None:
-        await serve(Host(launch_of(args), show), listening_of(args), _announce)
+        launch = launch_of(args)
+        await serve(Host(launch.host_options, notify=show), launch.session_options, listening_of(args), _announce)
 
     asyncio.run(main())
     return 0

@@ -97,7 +97,9 @@ def _export(store: Store, summary: Summary, args: Namespace) -> None:
 
 
 def _rename(store: Store, summary: Summary, args: Namespace) -> None:
-    say(f"Renamed {summary.id} to {catalogue.rename(store, summary.id, args.name)}.")
+    name = catalogue.checked_name(store, summary.id, args.name)
+    catalogue.append_to_stored(store, summary.id, e.SessionRenamed(name))
+    say(f"Renamed {summary.id} to {name}.")
 
 
 def _delete(store: Store, summary: Summary, _: Namespace) -> None:

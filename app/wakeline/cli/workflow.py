@@ -6,11 +6,11 @@ from wakeline.cli.launch_options import launch_of
 from wakeline.cli.output import say, say_json, warn
 from wakeline.config.environment import expanded
 from wakeline.config.gateway import given_gateway
+from wakeline.core.json_values import as_list, as_object, as_text
 from wakeline.core.text import count, one_line
 from wakeline.core.values import Json
 from wakeline.workflows.catalogue.gateway_bundles import OnGateway
 from wakeline.workflows.catalogue.installed import Installed
-from wakeline.workflows.definition.pin_values import as_list, as_object, as_text
 
 
 def run(args: Namespace) -> int:

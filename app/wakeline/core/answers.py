@@ -8,7 +8,7 @@ from typing import Literal
 from urllib.parse import quote
 
 from wakeline.core.errors import UsageError
-from wakeline.core.events import QuestionAsked
+from wakeline.core.events import ApprovalRequested, QuestionAsked
 from wakeline.core.values import Json
 
 _LONE_LETTER = re.compile(r"^\W*[a-z]\b|\b[A-Z]\b")  # as in "b)" or "Plan B"
@@ -41,6 +41,7 @@ class Reply:
     text: str
 
 
+Asked = ApprovalRequested | QuestionAsked
 Answer = Approve | Deny | EditArguments | Reply
 
 

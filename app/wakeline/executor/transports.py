@@ -17,15 +17,15 @@ from starlette.types import Receive, Scope, Send
 from wakeline.core import __version__
 from wakeline.core.answers import Listening
 from wakeline.core.text import well_formed
-from wakeline.executor.tools import Offered
+from wakeline.host.executor.tool_runner import ToolRunner
 from wakeline.host.network.listener import Listener
 
 _LARGEST_REQUEST_BYTES = 64_000_000
 
 
-def _server(offered: Offered) -> Server[Any]:
+def _server(runner: ToolRunner) -> Server[Any]:
     async def list_tools(_: Any, __: Any) -> types.ListToolsResult:
-        return types.ListToolsResult.model_validate({"tools": offered.listing()})
+        return types.ListToolsResult.model_validate({"tools": runner.listing()})
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
         printed: asyncio.Queue[str] = asyncio.Queue(100)
@@ -40,7 +40,7 @@ def _server(offered: Offered) -> Server[Any]:
 
         reporting = asyncio.create_task(report())
         try:
-            result = await offered.call(params.name, params.arguments or {}, dict(params.meta or {}), on_output)
+            result = await runner.call(params.name, params.arguments or {}, dict(params.meta or {}), on_output)
         finally:
             reporting.cancel()
         return types.CallToolResult.model_validate(result)
@@ -48,31 +48,31 @@ def _server(offered: Offered) -> Server[Any]:
     return Server(
         "wakeline",
         version=__version__,
-        instructions=offered.instructions,
+        instructions=runner.instructions,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
 
 
-async def serve_stdio(offered: Offered) -> None:
+async def serve_stdio(runner: ToolRunner) -> None:
     async def leave(number: int) -> None:
-        await offered.close()
+        await runner.close()
         os._exit(128 + number)  # The SDK's thread would wait for a line of input.
 
-    server, loop = _server(offered), asyncio.get_running_loop()
+    server, loop = _server(runner), asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         loop.add_signal_handler(number, lambda number=number: loop.create_task(leave(number)))  # type: ignore[misc]
     try:
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
     finally:
-        await offered.close()
+        await runner.close()
 
 
-async def serve_http(offered: Offered, listener: Listener, wanted: Listening, token: str) -> None:
+async def serve_http(runner: ToolRunner, listener: Listener, wanted: Listening, token: str) -> None:
     # Told that it is on loopback, the SDK would refuse the host name that a proxy passes on.
     host = "0.0.0.0" if wanted.behind_proxy else wanted.host
-    inner = _server(offered).streamable_http_app(host=host, max_request_body_size=_LARGEST_REQUEST_BYTES)
+    inner = _server(runner).streamable_http_app(host=host, max_request_body_size=_LARGEST_REQUEST_BYTES)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         scheme, _, given = dict(scope.get("headers", ())).get(b"authorization", b"").partition(b" ")
@@ -97,4 +97,4 @@ async def serve_http(offered: Offered, listener: Listener, wanted: Listening, to
     try:
         await uvicorn.Server(config).serve([listener.socket])
     finally:
-        await offered.close()
+        await runner.close()

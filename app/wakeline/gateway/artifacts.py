@@ -1,6 +1,5 @@
-"""Files that clients send or are given. Each is a blob that an event of its session names."""
+"""A session's artifacts, as the protocol refers to them."""
 
-import asyncio
 from typing import Any
 from urllib.parse import quote
 
@@ -8,49 +7,14 @@ from starlette.responses import Response
 
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
-from wakeline.core.text import is_binary, one_line, well_formed
+from wakeline.core.json_values import as_object, as_text
+from wakeline.core.text import one_line
 from wakeline.core.values import Artifact, Attachment, Image, Json
 from wakeline.gateway.http import RefusalError
 from wakeline.gateway.mirror import Mirror
+from wakeline.host.handle.stored import StoredSessions
+from wakeline.host.session.artifacts import TEXT, media_type
 from wakeline.host.session.attachments import check_image_size
-from wakeline.host.session.session import Session
-from wakeline.ledger.blobs import Blobs
-from wakeline.tools.builtin.read_file import image_type
-from wakeline.workflows.definition.pin_values import as_object, as_text
-
-TEXT = "text/plain"
-_SOUNDS = {
-    (8, b"WAVE"): "audio/wav",
-    (0, b"\x1a\x45\xdf\xa3"): "audio/webm",
-    (0, b"OggS"): "audio/ogg",
-    (0, b"fLaC"): "audio/flac",
-    (0, b"ID3"): "audio/mpeg",
-    (0, b"\xff\xfb"): "audio/mpeg",
-    (0, b"\xff\xf3"): "audio/mpeg",
-    (4, b"ftyp"): "audio/mp4",
-}
-
-
-def media_type(data: bytes) -> str:
-    """By the bytes alone, and never one that a browser would run. A page or a drawing is only text."""
-    is_opaque = is_binary(data) or data.startswith(b"%PDF-")
-    sounds = (kind for (at, magic), kind in _SOUNDS.items() if is_opaque and data.startswith(magic, at))
-    return image_type(data) or next(sounds, "application/octet-stream" if is_opaque else TEXT)
-
-
-async def store(session: Session, data: bytes, name: str, source_path: str = "") -> Artifact:
-    journal, kind = session.journal, media_type(data)
-
-    def put() -> Artifact:
-        kept = data
-        if kind == TEXT:
-            kept = journal.secrets.mask(data.decode("utf-8-sig", "replace")).replace("\r\n", "\n").encode()
-        return Artifact(
-            journal.blobs.put(kept), one_line(well_formed(name), 200) or "file", kind, len(kept), source_path
-        )
-
-    journal.append(e.ArtifactStored(artifact := await asyncio.to_thread(put)))
-    return artifact
 
 
 def reference(artifact: Artifact, run_id: str) -> Json:
@@ -83,8 +47,8 @@ def find(mirror: Mirror, given: Any) -> Artifact:
     return mirror.artifacts[key][0]
 
 
-async def contents(blobs: Blobs, artifact: Artifact) -> bytes:
-    if (data := await asyncio.to_thread(blobs.get, artifact.blob)) is None:
+async def contents(stored: StoredSessions, artifact: Artifact) -> bytes:
+    if (data := await stored.blob(artifact.blob)) is None:
         raise RefusalError(404, f"The stored copy of {artifact.name} was lost.")
     return data
 
@@ -94,7 +58,7 @@ def download(artifact: Artifact, data: bytes) -> Response:
     return Response(data, headers={"content-disposition": disposition}, media_type=media_type(data))
 
 
-def attached(mirror: Mirror, references: list[Any]) -> list[Image | Attachment]:
+def attached(mirror: Mirror, references: list[Any]) -> tuple[Image | Attachment, ...]:
     made: list[Image | Attachment] = []
     for artifact in dict.fromkeys(find(mirror, each) for each in references):
         if artifact.media_type.startswith("image/"):
@@ -104,4 +68,4 @@ def attached(mirror: Mirror, references: list[Any]) -> list[Image | Attachment]:
             made.append(Attachment(artifact.source_path or artifact.name, artifact.blob))
         else:
             raise UsageError(f"{artifact.name} is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image.")
-    return made
+    return tuple(made)

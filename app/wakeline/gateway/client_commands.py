@@ -5,17 +5,18 @@ from typing import Any
 
 from wakeline.core import events as e
 from wakeline.core.answers import Answer, Approve, Deny, EditArguments, Reply
+from wakeline.core.commands import ContinueFlow, Pause, Resume, Unpause
 from wakeline.core.errors import UsageError, WakelineError
+from wakeline.core.json_values import as_text
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
 from wakeline.gateway.http import RefusalError, field
 from wakeline.gateway.hub import Hub
 from wakeline.gateway.mirror import Mirror
-from wakeline.host.session.session import Session
+from wakeline.host.handle.handle import SessionHandle
 from wakeline.host.storage import flow_runs
-from wakeline.workflows.definition.pin_values import as_text, brief
 
-Apply = Callable[[Session, Mirror], Awaitable[Json | None]]  # gives more for the answer
+Apply = Callable[[SessionHandle, Mirror], Awaitable[Json | None]]  # gives more for the answer
 
 
 class TooLateError(Exception):
@@ -29,18 +30,15 @@ async def once(hub: Hub, session_id: str, body: Json, apply: Apply) -> Json:
         raise UsageError("command_id may have 200 characters.")
     if seq := (await hub.mirror(session_id)).commands.get(command_id):
         return {"accepted": False, "duplicate": True, "seq": seq}
-    async with hub.steering(session_id) as (session, mirror):
+    async with hub.steering(session_id) as (handle, mirror):
         if seq := mirror.commands.get(command_id):
             return {"accepted": False, "duplicate": True, "seq": seq}
         try:
-            outcome = {"applied": True} | (await apply(session, mirror) or {})
+            outcome = {"applied": True} | (await apply(handle, mirror) or {})
         except TooLateError as error:
             outcome = {"applied": False, "detail": str(error)}
-        told = brief(body.get("payload") or {}, session.journal.secrets.mask)
-        record = session.journal.append(e.CommandReceived(command_id, kind, told, outcome["applied"]))
-        if not session.working:
-            session.journal.update_index()
-    return {"accepted": True, "duplicate": False, "seq": record.seq} | outcome
+        seq = handle.remote.record_command(command_id, kind, body.get("payload") or {}, applied=outcome["applied"])
+    return {"accepted": True, "duplicate": False, "seq": seq} | outcome
 
 
 def _answer_from(asked: e.ApprovalRequested | e.QuestionAsked, given: Json) -> Answer:
@@ -61,59 +59,53 @@ def _answer_from(asked: e.ApprovalRequested | e.QuestionAsked, given: Json) -> A
     return Approve(asked.call_id, extent)
 
 
-async def answer(session: Session, mirror: Mirror, key: str, given: Json) -> None:
+async def answer(handle: SessionHandle, mirror: Mirror, key: str, given: Json) -> None:
     """With no key it is for whatever is asked now."""
 
     def pending() -> e.ApprovalRequested | e.QuestionAsked | None:
-        asking = (each.asked for each in session.state.all_calls if each.phase == "asking")
+        asking = (each.asked for each in handle.state.all_calls if each.phase == "asking")
         return next((each for each in asking if each and key in ("", mirror.asked.get(each.call_id))), None)
 
     if key.startswith("pause:"):
-        return await unpause(session)
-    flow = session.state.flow
+        await handle.send(Unpause())
+        return
+    flow = handle.state.flow
     awaited = key or next((each.key for each in flow.awaited if each.key), "") if flow else ""
     if not (asked := pending()) and flow and flow.waiting_for((awaited,)):
-        session.flows.deliver(flow_runs.event_for(flow, "", awaited, "session", "", given)["event"], (awaited,))
-        return await session.flows.carry_on()
+        request = flow_runs.event_for(flow, "", awaited, "session", "", given)
+        handle.remote.deliver_event(request.event, request.keys)
+        await handle.send(ContinueFlow())
+        return
     try:
         if asked:
-            return await session.answer(_answer_from(asked, given))
+            await handle.send(_answer_from(asked, given))
+            return
     except UsageError:
         if pending():  # or else the terminal was first
             raise
     raise TooLateError("That is not being asked. It may have been answered already.")
 
 
-async def pause(session: Session) -> None:
-    if session.in_turn:
-        session.runtime.controls.pause_wanted = True
-    elif session.state.status != "paused":
-        session.journal.append(e.TurnEnded("paused"))
-
-
-async def unpause(session: Session) -> None:
-    if session.working:
-        session.runtime.controls.pause_wanted = False
-    elif session.state.status != "waiting":
-        await session.resume()
-
-
-async def emit(hub: Hub, session: Session, payload: Json) -> Json:
+async def emit(hub: Hub, handle: SessionHandle, payload: Json) -> Json:
     scope, name = field(payload, "scope", str, "session"), field(payload, "name", str)
-    letter = flow_runs.event_for(session.state.flow, name, "", scope, "", payload.get("payload"))
-    event, keys = letter["event"], tuple(letter["keys"])
-    woken = [session] * session.flows.deliver(event, keys)
+    request = flow_runs.event_for(handle.state.flow, name, "", scope, "", payload.get("payload"))
+    woken = []
+    if handle.remote.deliver_event(request.event, request.keys):
+        woken.append(handle)
     elsewhere = 0
-    wider = {key for key in keys if key.startswith(("evt:global:", "evt:workflow:"))}
-    for other in (x for x in await hub.stored() if wider.intersection(x.awaits) and x.id != session.journal.id):
+    wider_keys = tuple(key for key in request.keys if key.startswith(("evt:global:", "evt:workflow:")))
+    for other in await hub.stored():
+        if other.id == handle.id or set(wider_keys).isdisjoint(other.awaits):
+            continue
         if (await hub.mirror(other.id)).held_elsewhere:
-            await flow_runs.write_to(hub.host.store, other.id, letter | {"keys": list(wider)})
+            await hub.host.stored.post_event(other.id, request.event, wider_keys)
             elsewhere += 1
             continue
         async with hub.holding(other.id) as theirs:
-            woken += [theirs] * theirs.flows.deliver(event, tuple(wider))
-    for each in woken:
-        await each.flows.carry_on()
+            if theirs.remote.deliver_event(request.event, wider_keys):
+                woken.append(theirs)
+    for woken_handle in woken:
+        await woken_handle.send(ContinueFlow())
     if not woken and not elsewhere:
         raise TooLateError(f"Nothing waits for {one_line(name)!r}.")
     return {"delivered": len(woken) + elsewhere}
@@ -122,11 +114,11 @@ async def emit(hub: Hub, session: Session, payload: Json) -> Json:
 async def carry_on_runs(hub: Hub) -> None:
     """Those that a gateway was steering when it stopped."""
     for summary in await hub.stored():
-        if summary.steered_remotely and summary.status in ("running", "waiting"):
+        if summary.steered_remotely and summary.recorded_status in ("running", "waiting"):
             try:
                 await _carry_on(hub, summary.id)
             except (WakelineError, RefusalError) as error:
-                hub.host.warn(f"Session {summary.id} was not carried on. {error}", about=summary.id)
+                hub.host.announcer.warn(f"Session {summary.id} was not carried on. {error}", about=summary.id)
 
 
 async def _carry_on(hub: Hub, session_id: str) -> None:
@@ -135,9 +127,8 @@ async def _carry_on(hub: Hub, session_id: str) -> None:
         return
     marks = (e.CommandReceived, e.TurnResumed, e.MessageSent)
     last = next(each.event for each in reversed(mirror.records) if isinstance(each.event, marks) and not each.thread)
-    async with hub.steering(session_id) as (session, _):
+    async with hub.steering(session_id) as (handle, _):
         if isinstance(last, e.CommandReceived) and last.kind == "pause":  # It had not yet taken effect.
-            await pause(session)
-            session.journal.update_index()
+            await handle.send(Pause())
         else:
-            await session.resume()
+            await handle.send(Resume())

@@ -2,23 +2,19 @@
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from wakeline.config.settings import SWITCH_WORDS
 from wakeline.core.errors import UsageError
+from wakeline.core.json_values import JsonValueError, as_json
 from wakeline.core.text import to_json
 from wakeline.core.values import Json
-from wakeline.workflows.definition.pin_values import NodeError, as_json
-
-if TYPE_CHECKING:
-    from wakeline.gateway.hub import Hub
 
 T = TypeVar("T")
 
@@ -40,20 +36,12 @@ def json_response(data: object, status: int = 200, headers: dict[str, str] | Non
     return Response(to_json(data), status, headers, "application/json")
 
 
-def route(method: str, path: str, handler: Callable[["Hub", Request], Awaitable[Json | Response]]) -> Route:
-    async def endpoint(request: Request) -> Response:
-        result = await handler(request.app.state.hub, request)
-        return result if isinstance(result, Response) else json_response(result)
-
-    return Route(PREFIX + path, endpoint, methods=[method])
-
-
 async def body_of(request: Request) -> Json:
     try:
         data = as_json(json.loads((await request.body() or b"{}").decode("utf-8-sig")))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"The request's body is not valid JSON: {error}.") from None
-    except NodeError as error:
+    except JsonValueError as error:
         raise UsageError(str(error)) from None
     if not isinstance(data, dict):
         raise UsageError("The request's body must be a JSON object.")

@@ -16,15 +16,17 @@ from wakeline.core import events as e
 from wakeline.core.errors import WakelineError
 from wakeline.core.live import Update
 from wakeline.core.text import one_line
-from wakeline.engine.session_workspace import workspace_of
 from wakeline.gateway.http import RefusalError
 from wakeline.gateway.mirror import Mirror
 from wakeline.gateway.run_view import RunView
 from wakeline.host.announcements import Announcement, Backlog
+from wakeline.host.front_end import FrontEnd
+from wakeline.host.handle.handle import SessionHandle, SessionUpdate, Switched
+from wakeline.host.handle.stored import StoredSession
+from wakeline.host.handle.view import SessionView
+from wakeline.host.handle.workspace import WorkspaceHandle
 from wakeline.host.host import Host
-from wakeline.host.project import Project
-from wakeline.host.session.session import Session
-from wakeline.ledger.index import Summary
+from wakeline.host.liveness import Liveness
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +42,7 @@ _MOST_UNWATCHED = 32
 
 @dataclass(slots=True)
 class _Held:
-    session: Session
+    handle: SessionHandle
     used_at: float
 
 
@@ -50,39 +52,36 @@ def own_id(given: str) -> str:
 
 
 class Hub:
-    def __init__(self, host: Host, project: Project) -> None:
-        self.host, self.project = host, project
+    def __init__(self, host: Host, workspace: WorkspaceHandle, front_end: FrontEnd) -> None:
+        self.host = host
+        self.workspace = workspace
+        self.front_end = front_end
         self.closing = False
         self.backlog = Backlog()
         self._mirrors: dict[str, Mirror] = {}  # the last used last
         self._held: dict[str, _Held] = {}
+        self._duplicates: list[SessionHandle] = []  # Second handles on sessions that were held already.
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._wanted: Counter[str] = Counter()  # by requests that are under way
-        host.observers.append(self._on_update)
-        host.overhearers.append(self._on_notice)
+        self._stop_watching = host.watch(self._on_update)
+        host.announcer.listeners.append(self._on_notice)
         self._tending = asyncio.create_task(self._tend())
 
-    async def workspace(self, session_id: str = "") -> Workspace:
-        """With the mounts and the blacklist of that session, if there is one, or else of any that is open."""
+    async def workspace_of(self, session_id: str = "") -> Workspace:
+        """Return the workspace with the mounts and the blacklist of that session, or else of any that is open."""
         if session_id and (mirror := await self.find(session_id)):
-            return workspace_of(self.project.workspace, mirror.state.settings)
-        here = [each for each in self.host.opened.values() if each.project.root == self.project.root]
-        return here[0].runtime.workspace if here else self.project.workspace
+            return await self.workspace.as_seen_with(mirror.state.settings)
+        for view in self.host.views():
+            if view.workspace.root == self.workspace.root:
+                return view.workspace
+        return await self.workspace.as_seen_with(None)
 
-    async def stored(self) -> list[Summary]:
-        everywhere = await asyncio.to_thread(self.host.store.sessions)
-        return [each for each in everywhere if each.workspace == str(self.project.root)]
+    async def stored(self) -> list[StoredSession]:
+        return await self.host.stored.all(self.workspace.root)
 
-    def is_attended(self, mirror: Mirror) -> bool:
-        return mirror.id in self.host.opened or mirror.held_elsewhere
-
-    def is_driven(self, mirror: Mirror) -> bool:
-        """Whether a process is carrying the turn on. To have a session open, as after a crash, is not enough."""
-        session = self.host.opened.get(mirror.id)
-        if not session:
-            return mirror.held_elsewhere
-        is_waking = isinstance(mirror.records[-1].event, e.EventEmitted)  # A flow sets to work a moment after that.
-        return session.working or is_waking
+    def liveness(self, mirror: Mirror) -> Liveness:
+        view = self.host.view(mirror.id)
+        return view.liveness if view else Liveness.of_process(is_alive=mirror.held_elsewhere)
 
     async def mirror(self, given: str) -> Mirror:
         if found := await self.find(given):
@@ -90,24 +89,26 @@ class Hub:
         raise RefusalError(404, f"This workspace has no session {one_line(given)!r}.")
 
     async def find(self, given: str) -> Mirror | None:
-        """Up to date."""
+        """Return the mirror of one of this workspace's sessions, brought up to date."""
         session_id = own_id(given)
-        if session_id not in self._mirrors and session_id not in self.host.opened:
-
-            def load() -> Mirror:
-                return Mirror(session_id, *self.host.store.read_on(session_id, 0))
-
-            if not (loaded := await asyncio.to_thread(load)).records:
-                return None
-            self._mirrors.setdefault(session_id, loaded)
-        mirror = self._mirrors.pop(session_id) if session_id in self._mirrors else self._of_open(session_id)
+        mirror = self._mirrors.get(session_id)
+        if not mirror:
+            view = self.host.view(session_id)
+            mirror = Mirror(session_id, view.records()) if view else await self._load(session_id)
+        if not mirror:
+            return None
+        mirror = self._mirrors.pop(session_id, mirror)  # Another request may have loaded it meanwhile.
         self._mirrors[session_id] = mirror
-        self._catch_up(mirror)
-        self._see_who_holds(mirror)
-        return mirror if mirror.state.workspace == str(self.project.root) else None
+        with self.watching(mirror):
+            await self._catch_up(mirror)
+            await self._see_who_holds(mirror)
+        return mirror if mirror.state.workspace == str(self.workspace.root) else None
 
-    def _of_open(self, session_id: str) -> Mirror:
-        return Mirror(session_id, list(self.host.opened[session_id].journal.records))
+    async def _load(self, session_id: str) -> Mirror | None:
+        records, read_bytes = await self.host.stored.read_on(session_id, 0)
+        if not records:
+            return None
+        return await asyncio.to_thread(Mirror, session_id, records, read_bytes)
 
     async def run(self, run_id: str) -> tuple[Mirror, RunView]:
         """A session's id alone means its latest run."""
@@ -129,30 +130,30 @@ class Hub:
         finally:
             mirror.watchers -= 1
 
-    def _catch_up(self, mirror: Mirror) -> None:
-        if session := self.host.opened.get(mirror.id):
-            news = session.journal.records if session.state.seq > mirror.state.seq else []
-        else:
-            news, mirror.read_bytes = self.host.store.read_on(mirror.id, mirror.read_bytes)
-        for record in news:
-            if record.seq > mirror.state.seq:
-                mirror.add(record)
+    async def _catch_up(self, mirror: Mirror) -> None:
+        if not self.host.view(mirror.id):
+            records, read_bytes = await self.host.stored.read_on(mirror.id, mirror.read_bytes)
+            mirror.read_bytes = max(mirror.read_bytes, read_bytes)  # Another reading may have got further.
+            _add_news(mirror, records)
+        view = self.host.view(mirror.id)  # It may have been opened meanwhile.
+        if view and view.state.seq > mirror.state.seq:
+            _add_news(mirror, view.records())
 
-    def _see_who_holds(self, mirror: Mirror) -> None:
-        held = mirror.id not in self.host.opened and self.host.store.in_use(mirror.id)
-        if held != mirror.held_elsewhere:
-            mirror.held_elsewhere = held
+    async def _see_who_holds(self, mirror: Mirror) -> None:
+        is_held = await self.host.stored.is_held_elsewhere(mirror.id)
+        if is_held != mirror.held_elsewhere:
+            mirror.held_elsewhere = is_held
             mirror.wake()
 
-    def _on_update(self, session: Session, update: Update) -> None:
+    def _on_update(self, view: SessionView, update: Update) -> None:
         try:
-            if not (mirror := self._mirrors.get(session_id := session.journal.id)):
-                mirror = self._mirrors[session_id] = self._of_open(session_id)
+            if not (mirror := self._mirrors.get(view.id)):
+                mirror = self._mirrors[view.id] = Mirror(view.id, view.records())
             if not isinstance(update, e.Record) or update.seq == mirror.state.seq + 1:
-                mirror.add(update, session.state)
-            else:
-                self._catch_up(mirror)
-            mirror.read_bytes = session.journal.size
+                mirror.add(update, view.state)
+            elif view.state.seq > mirror.state.seq:
+                _add_news(mirror, view.records())
+            mirror.read_bytes = view.ledger_bytes
         except Exception:  # A fault in a view must not fail the turn that it shows.
             log.exception("A mirror failed")
 
@@ -166,77 +167,97 @@ class Hub:
         return self._locks.setdefault(session_id, asyncio.Lock())
 
     @asynccontextmanager
-    async def holding(self, given: str, *, create: bool = False) -> AsyncIterator[Session]:
+    async def holding(self, given: str, *, create: bool = False) -> AsyncIterator[SessionHandle]:
         """The session, open in this process until the block ends at least."""
         session_id = own_id(given)
         self._wanted[session_id] += 1
         try:
             async with self._lock(session_id):
                 if session_id not in self._held:
-                    self.keep(await self._open(given, create))
-            yield self._held[session_id].session
+                    self._keep(await self._open(given, create))
+            yield self._held[session_id].handle
         finally:
             self._wanted -= Counter([session_id])
             if held := self._held.get(session_id):
                 held.used_at = time.monotonic()
+            while self._duplicates:
+                await self._duplicates.pop().close()
 
     @asynccontextmanager
-    async def steering(self, given: str, *, create: bool = False) -> AsyncIterator[tuple[Session, Mirror]]:
+    async def steering(self, given: str, *, create: bool = False) -> AsyncIterator[tuple[SessionHandle, Mirror]]:
         """The same, for one command at a time."""
-        async with self.holding(given, create=create) as session, self._lock(f"{session.journal.id} commands"):
+        async with self.holding(given, create=create) as handle, self._lock(f"{handle.id} commands"):
             mirror = await self.mirror(given)
             with self.watching(mirror):
-                yield session, mirror
+                yield handle, mirror
 
-    async def _open(self, given: str, create: bool) -> Session:
+    async def _open(self, given: str, create: bool) -> SessionHandle:
         session_id = own_id(given)
+        options = self.workspace.options
         if mirror := await self.find(given):
             if mirror.held_elsewhere:
                 raise RefusalError(
                     409,
                     "Another process has this session open. /web there gives a link that can steer it.",
                 )
-            return await self.host.open(session_id)
+            return await self.host.open(options.for_stored(session_id), self.front_end)
         if not create or session_id in self._mirrors:  # the second is another workspace's
             raise RefusalError(404, f"This workspace has no session {one_line(given)!r}.")
-        return await self.host.open(workspace=self.project.root, new_id=session_id)
+        return await self.host.open(options.for_new(self.workspace.root, session_id), self.front_end)
 
-    def keep(self, session: Session) -> bool:
-        """Take over a session that has been opened. False if the hub already had it."""
-        held = _Held(session, time.monotonic())
-        return self._held.setdefault(session.journal.id, held) is held
+    def _keep(self, handle: SessionHandle) -> None:
+        if handle.id in self._held:
+            self._duplicates.append(handle)
+        else:
+            self._held[handle.id] = _Held(handle, time.monotonic())
+            handle.subscribe(self._keep_if_switched)
+
+    def _keep_if_switched(self, update: SessionUpdate) -> None:
+        if isinstance(update, Switched):
+            self._keep(update.handle)
 
     async def _tend(self) -> None:
         tidied_at = 0.0
         while True:
-            tailed = [x for x in self._mirrors.values() if x.watchers and x.id not in self.host.opened]
+            tailed = [mirror for mirror in self._mirrors.values() if mirror.watchers and not self.host.view(mirror.id)]
             try:
                 for mirror in tailed:
-                    self._catch_up(mirror)
+                    await self._catch_up(mirror)
                 if time.monotonic() - tidied_at >= _TIDY_EVERY_S:
                     tidied_at = time.monotonic()
                     for mirror in tailed:
-                        self._see_who_holds(mirror)
-                    await self._tidy()
+                        await self._see_who_holds(mirror)
+                    await self._let_go_of_sessions()
+                    self._drop_spare_mirrors()
             except (WakelineError, OSError) as error:
-                self.host.warn(str(error))
+                self.host.announcer.warn(str(error))
             await asyncio.sleep(_TAIL_EVERY_S if tailed else _TIDY_EVERY_S)
 
-    async def _tidy(self) -> None:
-        """A session that is at rest is let go when a terminal asks for it, or when it has long been unused."""
-        resting = sorted((x for x in self._held.values() if not x.session.working), key=lambda x: -x.used_at)
+    async def _let_go_of_sessions(self) -> None:
+        """Close each session that is at rest, if a terminal asks for it or it has long been unused."""
+        resting = [held for held in self._held.values() if not held.handle.is_working]
+        resting.sort(key=lambda held: held.used_at, reverse=True)
         for rank, held in enumerate(resting):
-            session, session_id = held.session, held.session.journal.id
-            mirror, flow = self._mirrors.get(session_id), session.state.flow
-            needed = session.state.jobs or (flow and flow.waits) or (mirror and mirror.watchers)
-            unused = not needed and time.monotonic() - held.used_at > (_IDLE_S if rank < _MOST_IDLE else _GRACE_S)
-            if (unused or self.host.store.is_wanted(session_id)) and not self._wanted[session_id]:
-                async with self._lock(session_id):
-                    if not session.working and not self._wanted[session_id]:
-                        await self.host.release(self._held.pop(session_id).session)
-        spare = [x for x in self._mirrors.values() if not x.watchers and x.id not in self.host.opened]
-        for at, mirror in enumerate(reversed(spare)):
-            if at >= _MOST_UNWATCHED or not mirror.read_bytes:  # the second was never stored
+            handle = held.handle
+            patience_s = _IDLE_S if rank < _MOST_IDLE else _GRACE_S
+            is_unused = not self._is_needed(handle) and time.monotonic() - held.used_at > patience_s
+            may_go = is_unused or await self.host.stored.is_wanted_elsewhere(handle.id)
+            if may_go and not self._wanted[handle.id]:
+                async with self._lock(handle.id):
+                    if not handle.is_working and not self._wanted[handle.id]:
+                        del self._held[handle.id]
+                        await handle.close()
+
+    def _is_needed(self, handle: SessionHandle) -> bool:
+        mirror = self._mirrors.get(handle.id)
+        flow = handle.state.flow
+        return bool(handle.state.jobs or (flow and flow.waits) or (mirror and mirror.watchers))
+
+    def _drop_spare_mirrors(self) -> None:
+        spare = [mirror for mirror in self._mirrors.values() if not mirror.watchers and not self.host.view(mirror.id)]
+        for rank, mirror in enumerate(reversed(spare)):
+            was_never_stored = not mirror.read_bytes
+            if rank >= _MOST_UNWATCHED or was_never_stored:
                 del self._mirrors[mirror.id]
 
     def end_streams(self) -> None:
@@ -247,7 +268,14 @@ class Hub:
     async def close(self) -> None:
         """Runs are left as they stand, for the next start to carry on."""
         self._tending.cancel()
-        self.host.observers.remove(self._on_update)
-        self.host.overhearers.remove(self._on_notice)
+        self._stop_watching()
+        self.host.announcer.listeners.remove(self._on_notice)
         while self._held:
-            await self.host.release(self._held.popitem()[1].session, as_it_stands=True)
+            _, held = self._held.popitem()
+            await held.handle.close(as_it_stands=True)
+
+
+def _add_news(mirror: Mirror, records: list[e.Record]) -> None:
+    for record in records:
+        if record.seq > mirror.state.seq:
+            mirror.add(record)

@@ -1,7 +1,7 @@
 """A session as its ledger shows it, whichever process writes that. Streams read from here, each at its own pace."""
 
 import asyncio
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import takewhile
@@ -43,6 +43,10 @@ class Mirror:
     def run(self) -> RunView | None:
         """The one that can still be steered."""
         return self._owners[-1][1]
+
+    def place_of(self, seq: int) -> int:
+        """Return the index in `records` of the one with that seq, or else of the next."""
+        return bisect_left(self.records, seq, key=lambda record: record.seq)
 
     def conversation_runs(self) -> list[RunView]:
         """Without those that were rewound or cleared."""

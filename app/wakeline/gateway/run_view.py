@@ -6,9 +6,9 @@ from typing import Any
 
 from wakeline.core import events as e
 from wakeline.core.values import Json, Settings, ToolCall, Usage
+from wakeline.host.bundles import EntryPoint
 from wakeline.host.display.approval_text import in_words
 from wakeline.host.display.reports import NOT_REVIEWED, review_result
-from wakeline.workflows.catalogue.installed import OUR_BUNDLE
 
 ENDED = ("completed", "failed", "cancelled")
 _ANSWERED = {"resumed": True}
@@ -40,7 +40,8 @@ class RunView:
         self.error: str | None = None
         self.answer, self.usage = "", Usage()
         self.created = self.updated = first.time
-        self.origin: Json = {"session_id": session_id, "bundle_id": OUR_BUNDLE, "flow_id": settings.agent}
+        agent = EntryPoint.of_agent(settings.agent)
+        self.origin: Json = {"session_id": session_id, "bundle_id": agent.bundle_id, "flow_id": agent.flow_id}
         if flow := self.message.flow:
             self.origin |= {"bundle_id": None, "flow_id": flow.flow}
         self.waits: dict[str, Json] = {}  # by call or by thread

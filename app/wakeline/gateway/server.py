@@ -11,15 +11,17 @@ import uvicorn
 from wakeline.config.files import write_private
 from wakeline.config.gateway import address_file, given_tokens
 from wakeline.config.pinned_certificates import pinned
-from wakeline.core.answers import Listening, WebLink
+from wakeline.core.answers import Confirm, Listening, WebLink
 from wakeline.gateway.app import make_app
+from wakeline.gateway.browser import browser
 from wakeline.gateway.client_commands import carry_on_runs
-from wakeline.gateway.guard import Guard
+from wakeline.gateway.guard.middleware import Guard
 from wakeline.gateway.hub import Hub
+from wakeline.host.handle.workspace import WorkspaceHandle
 from wakeline.host.host import Host
 from wakeline.host.network.listener import listen
 from wakeline.host.network.server_tokens import ServerTokens, server_tokens
-from wakeline.host.project import Project
+from wakeline.host.options import SessionOptions
 
 
 class _Server(uvicorn.Server):
@@ -30,15 +32,24 @@ class _Server(uvicorn.Server):
 
 
 class Gateway:
-    def __init__(self, host: Host, project: Project, wanted: Listening, *, or_any_port: bool = False) -> None:
+    def __init__(
+        self,
+        host: Host,
+        workspace: WorkspaceHandle,
+        wanted: Listening,
+        confirm: Confirm | None = None,
+        *,
+        or_any_port: bool = False,
+    ) -> None:
+        """`confirm` asks the user of the terminal, if the gateway was started from one."""
         self.wanted = wanted
-        keep = not host.launch.no_state
+        keep = not host.no_state
         self.tokens = server_tokens("gateway", given_tokens(), keep=keep)
-        usual_port = project.config.fields.port
+        usual_port = workspace.config.fields.port
         self._listener = listen(wanted, self.tokens, usual_port=usual_port, or_any_port=or_any_port, keep=keep)
         self._address_file = address_file(self._listener.port) if keep else None
         self._note_address()
-        self.hub = Hub(host, project)
+        self.hub = Hub(host, workspace, browser(confirm))
         machine = socket.gethostname()
         names = wanted.host, machine, f"{machine.partition('.')[0]}.local"
         config = uvicorn.Config(
@@ -57,9 +68,9 @@ class Gateway:
         self._server = _Server(config)
         self._serving = asyncio.create_task(self._server.serve([self._listener.socket]))
 
-    def link(self, project: Project, session_id: str = "") -> WebLink:
-        """The gateway shows that project from now on."""
-        self.hub.project = project
+    def link(self, workspace: WorkspaceHandle, session_id: str = "") -> WebLink:
+        """Return the link that pairs a browser. The gateway shows that workspace from now on."""
+        self.hub.workspace = workspace
         listener = self._listener
         return WebLink(
             listener.url,
@@ -91,21 +102,23 @@ class Gateway:
             await self.hub.close()
 
 
-async def serve(host: Host, wanted: Listening, announce: Callable[[WebLink, ServerTokens], None]) -> None:
-    """Until a signal comes."""
+async def serve(
+    host: Host, options: SessionOptions, wanted: Listening, announce: Callable[[WebLink, ServerTokens], None]
+) -> None:
+    """Serve until a signal comes."""
     stopped = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:  # as under nohup
             with suppress(RuntimeError, ValueError):  # not the main thread
                 asyncio.get_running_loop().add_signal_handler(number, stopped.set)
-    host.has_screens = True
     try:
-        first = await host.start()  # which checks the flags, the config and the rules as any start does
-        first.project.rules()
-        await host.release(first)
-        host.web = gateway = Gateway(host, first.project, wanted)
-        announce(gateway.link(first.project), gateway.tokens)
-        host.worker.warm_up()
+        first = await host.open(options, browser(None))  # This checks the flags and the config, as any start does.
+        workspace = first.workspace_handle
+        await workspace.check_rules()
+        await first.close()
+        host.web.running = gateway = Gateway(host, workspace, wanted)
+        announce(gateway.link(workspace), gateway.tokens)
+        host.warm_up()
         await carry_on_runs(gateway.hub)
         await stopped.wait()
     finally:

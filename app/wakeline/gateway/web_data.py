@@ -14,6 +14,7 @@ from wakeline.gateway.mirror import Mirror
 from wakeline.host.display.approval_text import as_shown
 from wakeline.host.display.items import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
 from wakeline.host.display.notices import review_verdict
+from wakeline.host.liveness import Liveness
 
 ITEMS_AT_ONCE = 100
 _LONGEST_SHOWN = 60_000
@@ -28,7 +29,7 @@ def _settled(reply: Reply) -> int:
     return max(reply.text.rfind("\n\n"), 0) if reply.stage == "streaming" else len(reply.text)
 
 
-def item_data(item: Item, index: int, *, attended: bool) -> Json:
+def item_data(item: Item, index: int, liveness: Liveness) -> Json:
     data: Json = {"index": index, "kind": type(item).__name__.lower(), "seq": item.seq}
     match item:
         case Message():
@@ -39,7 +40,7 @@ def item_data(item: Item, index: int, *, attended: bool) -> Json:
             texts = {"text": item.text, "tail": for_terminal(item.text[at:]), "reasoning": _shown(item.reasoning)}
             return data | texts | {"tree": markup.markdown(item.text[:at]), "stage": item.stage}
         case Call():
-            stage = "may_have_run" if item.stage == "running" and not attended else item.stage
+            stage = liveness.stage(item)
             given = item.arguments.get("code" if item.tool == "execute_python" else "task")
             given = given if isinstance(given, str) else item.tool and to_json(item.arguments, indent=2)
             if item.typed or item.tool == "ask_user":  # The title says it, unless that is cut.
@@ -86,9 +87,10 @@ def _pending(mirror: Mirror) -> Json | None:
 
 
 def state_data(hub: Hub, mirror: Mirror) -> Json:
-    state, session = mirror.state, hub.host.opened.get(mirror.id)
+    state = mirror.state
+    view = hub.host.view(mirror.id)
     settings, review = state.settings, state.review
-    working = session.working if session else mirror.held_elsewhere and state.status == "running"
+    working = view.is_working if view else mirror.held_elsewhere and state.status == "running"
     return {
         "id": mirror.id,
         "title": for_terminal(state.name or state.title),
@@ -99,7 +101,7 @@ def state_data(hub: Hub, mirror: Mirror) -> Json:
         "watched_only": mirror.held_elsewhere,
         "doing": for_terminal(mirror.doing or mirror.flow_status),
         "model": settings.model_name if settings.model else "",
-        "approvals": "all" if session and session.runtime.controls.all_approved else settings.approvals,
+        "approvals": "all" if view and view.all_approved else settings.approvals,
         **{name: getattr(settings, name) for name in ("agent", "plan", "review")},
         "steps": [{"content": for_terminal(each.content), "status": each.status} for each in state.steps],
         "verdict": review and for_terminal(review.doubt or review_verdict(review)),
@@ -117,15 +119,19 @@ class Viewer:
     def __init__(self, hub: Hub, mirror: Mirror) -> None:
         self.version = mirror.version
         self._hub, self._mirror = hub, mirror
-        self._drawn: tuple[int, bool] | None = None  # the chat's epoch, and whether anyone had the session
+        self._drawn: tuple[int, bool] | None = None  # the chat's epoch, and whether its calls were live
         self._state: Json = {}
         self._heard = hub.backlog.count
         self._streaming = (-1, 0, 0, 0)  # a reply's place, and how much is settled, sent, and sent of its reasoning
 
     def news(self) -> Iterator[str]:
         mirror, since = self._mirror, self.version
-        self.version, items, attended = mirror.version, mirror.chat.items, self._hub.is_attended(mirror)
-        afresh, self._drawn = self._drawn != (mirror.epoch, attended), (mirror.epoch, attended)
+        self.version = mirror.version
+        items = mirror.chat.items
+        liveness = self._hub.liveness(mirror)
+        drawn = mirror.epoch, liveness.has_live_calls
+        afresh = drawn != self._drawn
+        self._drawn = drawn
         places = (
             range(max(len(items) - ITEMS_AT_ONCE, 0), len(items)) if afresh else sorted(mirror.changed_since(since))
         )
@@ -141,11 +147,12 @@ class Viewer:
                     }
                     yield event("delta", {"index": at, **grown})
                     continue
-            whole.append(item_data(item, at, attended=attended))
+            whole.append(item_data(item, at, liveness))
         if whole or afresh:
             yield event("chat", {"afresh": afresh, "items": whole})
         backlog = self._hub.backlog
-        announcements, self._heard = backlog.take(mirror.id, since=self._heard), backlog.count
+        announcements = backlog.take(mirror.id, self._hub.front_end, since=self._heard)
+        self._heard = backlog.count
         for each in announcements:
             yield event("notice", {"text": for_terminal(each.text), "level": each.level})
         if (state := state_data(self._hub, mirror)) != self._state:

@@ -1,13 +1,10 @@
 """Following a run on a gateway, and answering what it asks."""
 
 import asyncio
-import time
-import uuid
-from typing import Any
-from urllib.parse import quote
 
 from wakeline.config.gateway import Gateway
 from wakeline.core import events as e
+from wakeline.core.json_values import as_list, as_object, as_text, lookup
 from wakeline.core.text import for_terminal, one_line, revealed, to_json
 from wakeline.core.values import Json
 from wakeline.headless.piped import StandardInput
@@ -16,16 +13,9 @@ from wakeline.headless.run import EXIT_REVIEW_NOT_PASSED
 from wakeline.headless.terminal import Terminal
 from wakeline.host.display.items import describe_call
 from wakeline.host.display.reports import review_failure
-from wakeline.workflows.catalogue.gateway_client import GatewayError, ask_gateway
-from wakeline.workflows.definition.pin_values import as_list, as_object, as_text, dumps, lookup
-from wakeline.workflows.execution.results import answer_in
+from wakeline.host.network.remote_runs import RemoteRuns, output_text
 
-_PATIENCE_S = 60  # with a gateway that has gone away, and may be restarting
 _EXIT_CODES = {"completed": 0, "failed": 1, "cancelled": 130}
-
-
-def run_route(run_id: str) -> str:
-    return f"runs/{quote(run_id, safe='')}"
 
 
 def _calls_of(wait: Json) -> list[Json]:
@@ -39,26 +29,15 @@ def _described(calls: list[Json]) -> str:
 class Follower:
     def __init__(self, gateway: Gateway, run_id: str, poll_s: float, first: str | bool | None = None) -> None:
         """`first` answers the question that is pending, or, as a boolean, the approval."""
-        self._gateway, self._root, self._poll_s, self._first = gateway, run_id, poll_s, first
+        self._runs = RemoteRuns(gateway)
+        self._root = run_id
+        self._poll_s = poll_s
+        self._first = first
         self._cursors = {run_id: 0}  # of the run, and of each child that has not ended
         self._answered: set[tuple[str, int]] = set()  # each a run, and its cursor then
         self._log, self._terminal = ProgressLog(), Terminal.find()
         self._input = StandardInput(self._log.line)
         self._output: Json = {}
-        self._was_reached = False
-
-    async def _ask(self, method: str, route: str, **options: Any) -> Json:
-        began = time.monotonic()
-        while True:
-            try:
-                answer = await ask_gateway(self._gateway, method, route, **options)
-            except GatewayError as error:
-                if not (error.passing and self._was_reached) or time.monotonic() - began > _PATIENCE_S:
-                    raise
-                await asyncio.sleep(min(max(error.wait_s, 1), _PATIENCE_S))
-            else:
-                self._was_reached = True
-                return answer
 
     async def follow(self) -> int:
         """Gives the exit code."""
@@ -73,12 +52,10 @@ class Follower:
                 self._terminal.close()
 
     async def _look_at(self, run_id: str) -> int | None:
-        run = await self._ask("GET", run_route(run_id))  # first, so that all its records are there to be read
-        while records := as_list(
-            (await self._ask("GET", f"{run_route(run_id)}/ledger?after={self._cursors[run_id]}")).get("items")
-        ):
+        run = await self._runs.summary(run_id)  # first, so that all its records are there to be read
+        while records := await self._runs.records(run_id, after=self._cursors[run_id]):
             self._cursors[run_id] += len(records)
-            for record in map(as_object, records):
+            for record in records:
                 self._show(record, run_id)
         status, wait = as_text(run.get("status")), as_object(run.get("waiting"))
         if status in _EXIT_CODES and run_id != self._root:
@@ -132,8 +109,7 @@ class Follower:
         if calls:
             approved = said is True or as_text(said).strip().lower() in ("y", "yes")
             given = {"approved": approved, "reason": "" if said in (True, False, "n", "no") or approved else said}
-        command = {"command_id": uuid.uuid4().hex, "run_id": run_id, "type": "resume"}
-        await self._ask("POST", "commands", json=command | {"payload": {"wait_key": key, "payload": given}})
+        await self._runs.answer(run_id, key, given)
         self._answered.add((run_id, self._cursors[run_id]))
         return None
 
@@ -145,7 +121,7 @@ class Follower:
         output = self._output
         if status != "completed":
             self._log.line(as_text(run.get("error")) or f"The run is {status}.")
-        elif answer := answer_in(output.get("result"), output) or dumps(output, indent=2):
+        elif answer := output_text(output):
             print(for_terminal(answer).strip("\n"))
         if code := _EXIT_CODES[status] or int(output.get("success") is False):
             return code

@@ -5,16 +5,16 @@ import shlex
 import signal
 import sys
 import threading
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from wakeline.core import events as e
 from wakeline.core.answers import Answer, Approve, Deny, Reply, choice_lines, reply_to
 from wakeline.core.codec import line_of
+from wakeline.core.commands import Interrupt, Resume, SessionCommand, Submit
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.live import Update
-from wakeline.core.state import State
+from wakeline.core.state import State, Turn
 from wakeline.core.text import for_terminal, to_json
 from wakeline.core.values import BUILT_IN_AGENTS, Json
 from wakeline.headless.piped import StandardInput
@@ -22,12 +22,14 @@ from wakeline.headless.progress import ProgressLog, Verbosity
 from wakeline.headless.terminal import Terminal
 from wakeline.host.display import reports
 from wakeline.host.display.approval_text import in_words
+from wakeline.host.front_end import FrontEnd
+from wakeline.host.handle.handle import SessionHandle, SessionUpdate, Switched
+from wakeline.host.handle.updates import Progressed, Recorded
 from wakeline.host.host import Host
 from wakeline.host.launch import Launch
 from wakeline.host.session.attachments import largest_bytes
-from wakeline.host.session.session import Session
-from wakeline.host.slash.registry import is_built_in, submit
-from wakeline.providers.process import WorkerProcess
+from wakeline.host.shared import GivenWorker
+from wakeline.host.slash.registry import is_built_in
 
 EXIT_CODES = {"completed": 0, "failed": 1, "waiting": 3, "limit": 4, "interrupted": 130}
 EXIT_REVIEW_NOT_PASSED = 5
@@ -38,7 +40,7 @@ _EMPTY_PIPE = b"(The pipe was empty. If the message is about piped text, say tha
 class FlowOptions:
     """Of the `flow` commands."""
 
-    start: Callable[[Session], Awaitable[None]] | None = None  # None carries on the run that there is
+    start: SessionCommand | None = None  # None carries on the run that there is
     verbosity: Verbosity = "default"
     waits_for_timers: bool = False
     answer: str | None = None  # to the question that is pending at the start
@@ -53,22 +55,23 @@ class Job:
     flow: FlowOptions | None = None
 
 
-def run_headless(launch: Launch, job: Job, worker: WorkerProcess | None) -> int:
+def run_headless(launch: Launch, job: Job, worker: GivenWorker | None) -> int:
     return asyncio.run(_Run(launch, job, worker).run())
 
 
-def _without_turn(session: Session, text: str, error: str | None = None) -> Json:
+def _without_turn(session: SessionHandle, text: str, error: str | None = None) -> Json:
     status = "failed" if error else "completed"
-    return reports.turn_result(session.journal.id, State()) | {"status": status, "response": text, "error": error}
+    return reports.turn_result(session.id, State()) | {"status": status, "response": text, "error": error}
 
 
 class _Run:
-    def __init__(self, launch: Launch, job: Job, worker: WorkerProcess | None) -> None:
+    def __init__(self, launch: Launch, job: Job, worker: GivenWorker | None) -> None:
         self._job = job
         self._log = ProgressLog(job.flow.verbosity if job.flow else "default")
         self._terminal = Terminal.find()
-        self._host = Host(launch, self._log.notice, self._terminal.confirm if self._terminal else None, worker)
-        self._session: Session | None = None
+        self._launch = launch
+        self._host = Host(launch.host_options, notify=self._log.notice, worker=worker)
+        self._session: SessionHandle | None = None
         self._signal: signal.Signals | None = None
         self._reader_gone = False
         self._input = StandardInput(self._log.line)
@@ -84,7 +87,7 @@ class _Run:
         except asyncio.CancelledError:
             overrides = {"status": "interrupted"}
             if self._session and self._signal == signal.SIGINT:
-                await self._session.stop()
+                await self._session.send(Interrupt())
         except StorageError as error:
             overrides = {"status": "failed", "error": str(error)}
             self._log.line(str(error))
@@ -99,15 +102,32 @@ class _Run:
         self._signal = self._signal or number
         work.cancel()
 
-    def _attach(self, session: Session, already_seen: int) -> Session:
-        self._session = session
-        records = session.subscribe(self._show)
-        self._log.catch_up(records[:already_seen])
-        for record in records[already_seen:]:
-            self._show(record, session.state)
-        if not session.working and (lines := reports.open_calls(session.state)):
-            self._log.line("\n  ".join(["Where the turn stopped:", *lines]))
+    async def _open(self) -> SessionHandle:
+        options = self._launch.session_options
+        if self._job.flow:
+            options = replace(options, waits_for_timers=self._job.flow.waits_for_timers)
+        front_end = FrontEnd(confirm=self._terminal.confirm if self._terminal else None, labels_choices=True)
+        session = await self._host.open(options, front_end)
+        self._follow(session)
         return session
+
+    def _follow(self, session: SessionHandle) -> None:
+        self._session = session
+        records = session.records()
+        self._log.catch_up(records[: session.records_at_opening])
+        for record in records[session.records_at_opening :]:
+            self._show(record, session.state)
+        session.subscribe(self._on_update)
+        if not session.is_working and (lines := reports.open_calls(session.state)):
+            self._log.line("\n  ".join(["Where the turn stopped:", *lines]))
+
+    def _on_update(self, update: SessionUpdate) -> None:
+        """Show what happens. Announcements come from the host itself, as some cannot wait for the session to open."""
+        match update:
+            case Recorded(change, state) | Progressed(change, state):
+                self._show(change, state)
+            case Switched(handle):
+                self._follow(handle)
 
     def _show(self, update: Update, state: State) -> None:
         self._log.show(update, state)
@@ -118,40 +138,53 @@ class _Run:
                 self._reader_gone = True
 
     async def _work(self) -> Json:
-        """Gives the fields of the result that the session's state does not."""
-        session = await self._host.start()
-        self._attach(session, session.journal.opened_with)
-        if flow := self._job.flow:
-            session.flows.driver.waits_for_timers = flow.waits_for_timers
-        if flow and flow.start:
-            await flow.start(session)
+        """Do the job, and return the fields of the result that the session's state does not give."""
+        session = await self._open()
+        if self._job.flow and self._job.flow.start:
+            await session.send(self._job.flow.start)
         elif self._job.prompt is None:
             await self._carry_on(session)
-        else:
-            if self._job.takes_stdin and not is_built_in(self._job.prompt):
-                await self._attach_piped(session)
-            try:
-                result = await submit(session, self._job.prompt, typed=False, labels_shown=True)
-            except StorageError as error:  # No turn has begun, so the last one's result would mislead.
-                self._log.line(str(error))
-                return _without_turn(session, "", str(error))
-            if result.switch_to:
-                session = self._attach(result.switch_to, result.switch_to.journal.opened_with)
-            if result.carry_on:
-                await self._carry_on(session)
-            elif result.aside:
-                return await self._outcome_aside(session)
-            elif not result.started and not session.working:
-                return _without_turn(session, result.text)
+        elif result := await self._submit(session, self._job.prompt):
+            return result
+        await self._see_turn_through()
+        return {}
+
+    async def _submit(self, session: SessionHandle, prompt: str) -> Json | None:
+        """Submit the prompt. Return the whole result, unless that is a turn's."""
+        if self._job.takes_stdin and not is_built_in(prompt):
+            await self._attach_piped(session)
+        try:
+            outcome = await session.send(Submit(prompt))
+        except StorageError as error:  # No turn has begun, so the last one's result would mislead.
+            self._log.line(str(error))
+            return _without_turn(self._current, "", str(error))
+        session = self._current
+        if outcome.started_side_job:
+            return await self._side_job_result(session)
+        if not outcome.started_turn and not session.is_working:
+            return _without_turn(session, outcome.text)
+        if outcome.switched_to:
+            self._require_turn(session)
+        return None
+
+    @property
+    def _current(self) -> SessionHandle:
+        """The session that is followed now, which a command may have switched to."""
+        assert self._session
+        return self._session
+
+    async def _see_turn_through(self) -> None:
+        """Wait for the turn, and answer what it asks for as long as someone can."""
+        session = self._current
         while True:
-            await session.idle()
-            if session.failure:
-                raise StorageError(session.failure)
+            if failure := (await session.idle()).failure:
+                raise StorageError(failure)
             asked = session.state.pending if session.state.status == "waiting" else None
             self._log.clear()
-            if not (asked and (answer := await self._answer(asked))):
-                return {}
-            await session.answer(answer)
+            answer = await self._answer(asked) if asked else None
+            if not answer:
+                return
+            await session.send(answer)
 
     async def _answer(self, asked: e.ApprovalRequested | e.QuestionAsked) -> Answer | None:
         """Lines that are piped to a `flow` command answer its questions, but never approve anything."""
@@ -161,50 +194,55 @@ class _Run:
                 return Reply(asked.call_id, line)
         return await self._terminal.answer(asked) if self._terminal else None
 
-    async def _attach_piped(self, session: Session) -> None:
+    async def _attach_piped(self, session: SessionHandle) -> None:
         data = await self._input.attachment(largest_bytes())
         if data is None:
             return
         if data.strip():
-            session.attachments.pipe(data)
+            await session.files.attach_piped(data)
             return
         self._log.line("Standard input was empty. If you piped a command's output in, that command printed nothing.")
         if session.state.settings.agent in BUILT_IN_AGENTS:  # A flow would take the note for its input.
-            session.attachments.pipe(_EMPTY_PIPE)
+            await session.files.attach_piped(_EMPTY_PIPE)
 
-    async def _outcome_aside(self, session: Session) -> Json:
+    async def _side_job_result(self, session: SessionHandle) -> Json:
         before = session.state
         self._log.outcome_follows = True
-        await session.idle()
-        if session.failure:
-            self._log.line(session.failure)
-        result = _without_turn(session, session.outcome, session.failure)
+        work = await session.idle()
+        if work.failure:
+            self._log.line(work.failure)
+        result = _without_turn(session, work.report, work.failure)
         result["usage"] = {
             name: getattr(session.state.usage, name) - getattr(before.usage, name) for name in result["usage"]
         }
         review = session.state.review
         return result | ({"review": reports.review_result(review)} if review and review is not before.review else {})
 
-    async def _carry_on(self, session: Session) -> None:
-        asked, turn = session.state.pending, session.state.turn
+    def _require_turn(self, session: SessionHandle) -> Turn:
+        turn = session.state.turn
         if turn and turn.status == "cancelled" and self._job.flow:
-            raise UsageError(f"Run {session.journal.id} was cancelled, so it cannot go on.")
+            raise UsageError(f"Run {session.id} was cancelled, so it cannot go on.")
         if not turn or turn.status == "cancelled":
             raise UsageError("That session has no unfinished turn. Send it a message with --resume and --prompt.")
+        return turn
+
+    async def _carry_on(self, session: SessionHandle) -> None:
+        turn = self._require_turn(session)
+        asked = session.state.pending
         if self._job.flow and (answer := self._job.flow.answer) is not None:
             if not isinstance(asked, e.QuestionAsked):
                 raise UsageError("That run is not asking a question, so there is nothing for --answer to answer.")
-            await session.answer(reply_to(asked, answer))
+            await session.send(reply_to(asked, answer))
         elif asked and self._job.decision:
-            await session.answer(Approve(asked.call_id) if self._job.decision == "approve" else Deny(asked.call_id))
+            await session.send(Approve(asked.call_id) if self._job.decision == "approve" else Deny(asked.call_id))
         elif turn.unfinished:
-            await session.resume()
+            await session.send(Resume())
 
     def _report(self, overrides: Json) -> int:
         session = self._session
         whole = "session_id" in overrides  # a command's, with nothing of the session's last turn
         state = session.state if session and not whole else State()
-        result = reports.turn_result(session.journal.id if session else "", state) | overrides
+        result = reports.turn_result(session.id if session else "", state) | overrides
         ended = state.status == "cancelled" or (state.flow and state.flow.finished)
         if session and not whole and result["status"] != "completed" and not ended:
             self._log.line(self._next_step(session, result["status"]))
@@ -222,9 +260,9 @@ class _Run:
             return EXIT_REVIEW_NOT_PASSED
         return EXIT_CODES[result["status"]]
 
-    def _next_step(self, session: Session, status: str) -> str:
-        asked, launch = session.state.pending, self._host.launch
-        which = launch.naming(session.journal.id)
+    def _next_step(self, session: SessionHandle, status: str) -> str:
+        asked, launch = session.state.pending, self._launch
+        which = launch.naming(session.id)
         flow = session.state.flow
         resume = f"wakeline {'flow' if flow else 'sessions'} resume {which}"
         if isinstance(asked, e.QuestionAsked):

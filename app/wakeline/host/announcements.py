@@ -1,7 +1,8 @@
 """What the host has to tell the user outside any ledger."""
 
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from typing import Literal
 
 Level = Literal["info", "warning"]
@@ -20,7 +21,7 @@ class Announcement:
 class _Kept:
     number: int
     announcement: Announcement
-    was_shown: bool = False
+    shown_by: set[Hashable] = field(default_factory=set)
 
 
 class Backlog:
@@ -34,15 +35,37 @@ class Backlog:
         self.count += 1
         self._kept.append(_Kept(self.count, announcement))
 
-    def take(self, session_id: str, since: int | None = None) -> list[Announcement]:
-        """Give the session's announcements that no screen has shown yet.
+    def take(self, session_id: str, front_end: Hashable, *, since: int) -> list[Announcement]:
+        """Return the session's announcements that the front end has not shown yet.
 
-        Where several screens show one session, each passes the `count` at its last look, and also gets all since.
+        It may show one session on several screens. Each passes the `count` at its last look, and also gets all since.
         """
         taken = []
         for kept in self._kept:
-            is_new = not kept.was_shown or (since is not None and kept.number > since)
+            is_new = front_end not in kept.shown_by or kept.number > since
             if kept.announcement.session_id == session_id and is_new:
-                kept.was_shown = True
+                kept.shown_by.add(front_end)
                 taken.append(kept.announcement)
         return taken
+
+
+class Announcer:
+    def __init__(self) -> None:
+        self.listeners: list[Callable[[Announcement], object]] = []
+        self.backlog = Backlog()
+        self._warned: set[Announcement] = set()
+
+    def tell(self, text: str, level: Level = "info", *, about: str = "") -> None:
+        """`about` is the id of the session that it concerns. Without one it concerns the whole process."""
+        announcement = Announcement(text, level, about)
+        self.backlog.add(announcement)
+        for listener in tuple(self.listeners):
+            listener(announcement)
+
+    def warn(self, *texts: str | None, about: str = "") -> None:
+        """Give each warning once to that session, or once to the process, however often its cause is met."""
+        for text in filter(None, texts):
+            warning = Announcement(text, "warning", about)
+            if warning not in self._warned:
+                self._warned.add(warning)
+                self.tell(text, "warning", about=about)

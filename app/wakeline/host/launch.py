@@ -1,26 +1,12 @@
 """How wakeline was asked to start."""
 
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any
 
-from wakeline.core.answers import Listening, WebLink
-
-if TYPE_CHECKING:
-    from wakeline.host.host import Host
-    from wakeline.host.project import Project
-
-
-class Web(Protocol):
-    """A gateway that is listening."""
-
-    wanted: Listening
-
-    def link(self, project: "Project", session_id: str) -> WebLink: ...
-
-    async def close(self) -> None: ...
+from wakeline.host.options import Access, HostOptions, SessionOptions
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +21,30 @@ class Launch:
     allow: tuple[str, ...] = ()
     gateway_url: str | None = None
     gateway_token: str | None = field(default=None, repr=False)
-    start_web: Callable[["Host", "Project", Listening], Web] | None = None  # for /web
+
+    @property
+    def host_options(self) -> HostOptions:
+        return HostOptions(
+            state_file=self.state_file,
+            no_state=self.no_state,
+            gateway_url=self.gateway_url,
+            gateway_token=self.gateway_token,
+        )
+
+    @property
+    def session_options(self) -> SessionOptions:
+        """The options of the first session."""
+        return SessionOptions(
+            self.workspace,
+            resume=self.resume,
+            move_to=self.workspace if self.workspace_given else None,
+            flags=self.flags,
+            access=Access(trust=self.trust, allow=self.allow),
+        )
 
     def naming(self, session_id: str) -> str:
-        """The arguments by which another command finds that session."""
-        return shlex.join([session_id, *(["--state-file", self.state_file] if self.state_file else [])])
+        """Return the arguments by which another command finds that session."""
+        words = [session_id]
+        if self.state_file:
+            words += ["--state-file", self.state_file]
+        return shlex.join(words)

@@ -6,16 +6,16 @@ import threading
 import time
 from collections.abc import Awaitable, Callable
 from importlib import import_module
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
-from wakeline.config import themes
 from wakeline.config.environment import with_tilde
 from wakeline.core import events as e
+from wakeline.core.commands import CycleMode, Interrupt
 from wakeline.core.live import WorkChanged
 from wakeline.core.state import State
 from wakeline.core.text import count, well_formed
@@ -25,23 +25,26 @@ from wakeline.host.session.mentions import mention
 from wakeline.tui import clipboard
 from wakeline.tui.clicks import ClickGuard
 from wakeline.tui.composer import Composer
-from wakeline.tui.key_order import KeyOrder, Typed
-from wakeline.tui.keys import KEYS
-from wakeline.tui.lines import Invoked
-from wakeline.tui.link import (
+from wakeline.tui.host_messages import (
+    ChatReplaced,
     Drafted,
     DraftFound,
-    HostLink,
+    FirstRunFound,
     Measured,
     Offered,
     Opened,
     Recalled,
-    Retold,
-    Surroundings,
+    ScreenWanted,
+    SurroundingsChanged,
+    ThemeFound,
     Told,
     Updated,
-    Viewed,
 )
+from wakeline.tui.key_order import KeyOrder, Typed
+from wakeline.tui.keys import KEYS
+from wakeline.tui.lines import Invoked
+from wakeline.tui.link import HostLink
+from wakeline.tui.linked_session import LinkedSession
 from wakeline.tui.panels import Answered, OfferPanel
 from wakeline.tui.panes.chat import ChatPane
 from wakeline.tui.panes.files import FilesPane
@@ -55,6 +58,9 @@ from wakeline.tui.status import StatusBar
 from wakeline.tui.theme_watcher import Theming
 from wakeline.tui.transcript import Transcript
 from wakeline.tui.workers import start
+
+if TYPE_CHECKING:  # The screens are imported when the first is wanted.
+    from wakeline.tui.views import Views
 
 _SECOND_PRESS_S = 2.0
 _DOUBLE_ESCAPE_S = 0.7
@@ -83,7 +89,7 @@ class WakelineApp(App[None]):
         super().__init__()
         self.link = link
         self._bell = True
-        self.theming = Theming(self)
+        self.theming = Theming(self, warn=lambda text: self.tell(text, "warning"))
         named = {name: link.launch.flags[name] for name in ("provider", "model") if name in link.launch.flags}
         self.state = State(workspace=str(link.launch.workspace), settings=Settings(**named))
         self._first_message = first_message
@@ -152,7 +158,7 @@ class WakelineApp(App[None]):
         for screen in reversed(self.screen_stack[1:]):
             screen.dismiss()
 
-    def on_retold(self, message: Retold) -> None:
+    def on_chat_replaced(self, message: ChatReplaced) -> None:
         self._transcript.load(message.chat)
         self._bench.reveal("chat")
 
@@ -193,13 +199,17 @@ class WakelineApp(App[None]):
             if self._driver and not self.app_focus:
                 self._driver.write(f"\x1b]9;wakeline {news}\a")  # a desktop notification, in terminals that have them
 
-    def on_surroundings(self, message: Surroundings) -> None:
-        if message.theme:
-            self.theming.choose(message.theme, themes.chosen_name(message.config).lower())
-        self._bell = message.config.fields.bell
-        self._status.budgets, self._status.branch = message.config.budgets, message.branch
-        self._status.all_approved, self._status.sandbox_works = message.all_approved, message.sandbox_works
-        self._status.servers = message.servers
+    def on_theme_found(self, message: ThemeFound) -> None:
+        self.theming.choose(message.theme, message.file_name)
+
+    def on_surroundings_changed(self, message: SurroundingsChanged) -> None:
+        surroundings = message.surroundings
+        self._bell = surroundings.config.fields.bell
+        self._status.budgets = surroundings.config.budgets
+        self._status.branch = surroundings.branch
+        self._status.all_approved = surroundings.all_approved
+        self._status.sandbox_works = surroundings.sandbox_works
+        self._status.servers = surroundings.server_states
         self._status.redraw()
 
     def on_measured(self, message: Measured) -> None:
@@ -223,13 +233,21 @@ class WakelineApp(App[None]):
     def on_offered(self, message: Offered) -> None:
         self._slot.show(OfferPanel(message.offer, message.choice), message.offer)
 
-    def on_viewed(self, message: Viewed) -> None:
-        self._with_views(lambda views: views.show(self, message))
+    def on_screen_wanted(self, message: ScreenWanted) -> None:
+        self._with_views(lambda views: views.show(message.screen, message.text), message.session)
 
-    def _with_views(self, use: Callable[[Any], Awaitable[None]]) -> None:
+    def on_first_run_found(self, message: FirstRunFound) -> None:
+        self._with_views(lambda views: views.offer_setup(), message.session)
+
+    def _with_views(self, use: Callable[["Views"], Awaitable[None]], session: LinkedSession | None = None) -> None:
+        """Use the screens of that session, or else of the current one."""
+
         async def run() -> None:
             try:
-                await use(await asyncio.to_thread(import_module, "wakeline.tui.views"))
+                await asyncio.to_thread(import_module, "wakeline.tui.views")  # That would hold up the keys here.
+                from wakeline.tui.views import Views
+
+                await use(Views(self, self, session or await self.link.current_session()))
             finally:
                 self._views_at_work -= 1
 
@@ -256,7 +274,7 @@ class WakelineApp(App[None]):
 
     def on_answered(self, message: Answered) -> None:
         self._transcript.follow()
-        self.link.answer(message.answer)
+        self.link.send(message.answer)
 
     def on_prompt_submitted(self, message: Prompt.Submitted) -> None:
         if not message.text.startswith("/"):
@@ -284,14 +302,14 @@ class WakelineApp(App[None]):
         self.call_after_refresh(self._ledger.go_to, seq, focus)
 
     def on_ledger_pane_inspect(self, message: LedgerPane.Inspect) -> None:
-        self._with_views(lambda views: views.inspect(self, message.seq))
+        self._with_views(lambda views: views.inspect(message.seq))
 
     def on_files_pane_picked(self, message: FilesPane.Picked) -> None:
         if message.attach:
             self._prompt.add_word(mention(message.path))
             self.action_to_prompt()
         else:
-            self._with_views(lambda views: views.preview(self, message.path))
+            self._with_views(lambda views: views.preview_file(message.path))
 
     def on_bench_arranged(self) -> None:
         self._top.redraw()
@@ -359,13 +377,13 @@ class WakelineApp(App[None]):
         await self._chat.search()
 
     def action_palette(self) -> None:
-        self._with_views(lambda views: views.palette(self))
+        self._with_views(lambda views: views.palette())
 
     def action_context(self) -> None:
-        self._with_views(lambda views: views.inspect(self, None, "Tokens"))
+        self._with_views(lambda views: views.inspect(None, "Tokens"))
 
     def action_cycle_mode(self) -> None:
-        self.link.cycle_mode()
+        self.link.send(CycleMode())
 
     def action_wipe(self) -> None:
         self._transcript.wipe()
@@ -393,7 +411,7 @@ class WakelineApp(App[None]):
             self.link.submit("/rewind 1")
             return
         self._escaped_at = now if idle else float("-inf")
-        self.link.interrupt()
+        self.link.send(Interrupt())
         self.composer.take_back()
 
     def action_back_out(self) -> None:

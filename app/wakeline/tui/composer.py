@@ -13,6 +13,7 @@ from textual.containers import Vertical
 from textual.message import Message
 from textual.strip import Strip
 
+from wakeline.core.commands import TakeBack
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.fuzzy import best_matches
 from wakeline.core.state import State
@@ -99,7 +100,8 @@ class Composer(Vertical):
 
     def take_back(self, seq: int | None = None) -> None:
         async def take() -> None:
-            if text := await self._link.call(lambda session: session.take_back(seq)):
+            session = await self._link.current_session()
+            if text := (await session.send(TakeBack(seq))).draft:
                 self.prompt.put("\n\n".join(filter(None, (text, self.prompt.whole_text))))
 
         self._link.attempt(self, self._keys.ahead_of_keys(take()) if self._queue.texts else take())
@@ -107,9 +109,8 @@ class Composer(Vertical):
     async def paste(self) -> None:
         self.prompt.focus()
         if image := await asyncio.to_thread(clipboard.pasted_png):
-            self.prompt.add_word(
-                await self._link.call(lambda session: session.attachments.paste_image(image, "image/png"))
-            )
+            session = await self._link.current_session()
+            self.prompt.add_word(await session.ask(lambda handle: handle.files.paste_image(image, "image/png")))
         elif text := await asyncio.to_thread(clipboard.pasted_text) or self.app.clipboard:
             self.prompt.paste(text)
         else:
@@ -201,13 +202,18 @@ class Composer(Vertical):
             return []
 
     async def _commands(self) -> list[Option]:
-        return [Option(f"/{each.name}", f"/{each.name}", each.help) for each in await self._link.commands()]
+        session = await self._link.current_session()
+        commands = await session.ask(lambda handle: handle.lookups.commands())
+        return [Option(f"/{command.name}", f"/{command.name}", command.help) for command in commands]
 
     async def _arguments(self, word: str) -> list[Option]:
-        return [Option(name, name, detail) for name, detail in (await self._link.arguments(word)).items()]
+        session = await self._link.current_session()
+        arguments = await session.ask(lambda handle: handle.lookups.arguments(word))
+        return [Option(name, name, detail) for name, detail in arguments.items()]
 
     async def _paths(self) -> list[Option]:
-        files = await self._link.files()
+        session = await self._link.current_session()
+        files = await session.files()
         return await asyncio.to_thread(lambda: [Option(mention(path), path) for path in files.paths()])
 
     def _offer(self, options: list[Option]) -> None:

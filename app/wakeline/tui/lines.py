@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import ClassVar, Protocol, cast
 
 from rich.segment import Segment
 from rich.style import Style
@@ -18,10 +18,12 @@ from textual.widget import Widget
 
 from wakeline.tui.colours import Palette
 from wakeline.tui.text import BLANK, PLAIN, Painter, lines, marked
+from wakeline.tui.theme_watcher import Theming
 from wakeline.tui.workers import start
 
-if TYPE_CHECKING:
-    from wakeline.tui.app import WakelineApp
+
+class _ThemedApp(Protocol):
+    theming: Theming
 
 
 @dataclass
@@ -36,7 +38,7 @@ class Drawn(Widget):
 
     @property
     def palette(self) -> Palette:
-        return cast("WakelineApp", self.app).theming.palette
+        return cast(_ThemedApp, self.app).theming.palette
 
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self.recoloured())

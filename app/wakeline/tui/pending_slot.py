@@ -8,6 +8,8 @@ from textual.geometry import Size
 from textual.timer import Timer
 
 from wakeline.core import events as e
+from wakeline.core.answers import Asked
+from wakeline.core.commands import Seen
 from wakeline.core.state import State
 from wakeline.tui.composer import Composer
 from wakeline.tui.controls import plain
@@ -124,13 +126,14 @@ class Slot(Vertical):
         elif prompt.text:
             activity.rest(_NOT_THE_ANSWER)
 
-    def seen_by(self, begun_at: float) -> object:
-        """Give the question or approval that waits, if it was on the screen when a message was begun, or else None."""
-        return self._asked if self.panel and self.panel.shown_at <= begun_at else None
+    def seen_by(self, begun_at: float) -> Seen:
+        """Return the question or approval that waits, if it was on the screen when a message was begun."""
+        was_shown = self.panel is not None and self.panel.shown_at <= begun_at
+        return Seen(self._asked if was_shown and isinstance(self._asked, Asked) else None)
 
     def after_message(self, begun_at: float) -> None:
         """The panel gets the keys. If it came in mid-sentence, the user may not have looked up, and may type on."""
-        if self.panel and not self.seen_by(begun_at):
+        if self.panel and self.panel.shown_at > begun_at:
             self.panel.deaf_until = time.monotonic() + _DEAF_S
         self._composer.activity.rest("")
         self.focus_panel()

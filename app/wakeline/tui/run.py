@@ -4,15 +4,19 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from wakeline.core.text import for_terminal
 from wakeline.host.launch import Launch
 from wakeline.tui.app import WakelineApp
 from wakeline.tui.link import HostLink
 
+if TYPE_CHECKING:  # The host is imported only after the first frame.
+    from wakeline.host.host import StartWeb
 
-def run_app(launch: Launch, first_message: str, *, colour: bool) -> int:
-    link = HostLink(launch)
+
+def run_app(launch: Launch, first_message: str, *, colour: bool, start_web: "StartWeb") -> int:
+    link = HostLink(launch, start_web=start_web)
     before = os.environ.get("NO_COLOR")
     if not colour:
         os.environ["NO_COLOR"] = "1"  # Textual reads it once, as the app is made

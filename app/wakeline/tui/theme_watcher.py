@@ -1,8 +1,8 @@
 """Keeping the app in the chosen theme, also while its file is being edited."""
 
 import asyncio
+from collections.abc import Callable
 from itertools import count
-from typing import TYPE_CHECKING
 
 from textual.app import App
 from textual.timer import Timer
@@ -12,13 +12,11 @@ from wakeline.config.themes import Theme
 from wakeline.core.errors import UsageError
 from wakeline.tui.colours import palette_of, textual_theme
 
-if TYPE_CHECKING:
-    from wakeline.tui.app import WakelineApp
-
 
 class Theming:
-    def __init__(self, app: "WakelineApp") -> None:
+    def __init__(self, app: App[None], warn: Callable[[str], None]) -> None:
         self._app = app
+        self._warn = warn
         self._numbers = count()
         self._timer: Timer | None = None
         self._stamp: int | None = None
@@ -56,7 +54,7 @@ class Theming:
                 self.chosen = await asyncio.to_thread(themes.load_theme, self._name)
                 self.show(self.chosen)
             except UsageError as error:
-                self._app.tell(f"{error} The colours stay as they were.", "warning")
+                self._warn(f"{error} The colours stay as they were.")
 
     def _saved_at(self) -> int | None:
         file = themes.theme_files().get(self._name)

@@ -1,19 +1,20 @@
-"""Showing the views that commands name, and acting on what comes back from them."""
+"""Showing the screens that commands and keys ask for, and acting on what comes back from them."""
 
 import asyncio
-import json
-from typing import TYPE_CHECKING, TypeVar
+from typing import Literal, Protocol, TypeVar, assert_never
 
-from wakeline.config.themes import Theme
-from wakeline.core.answers import WebLink
-from wakeline.engine.rewind.changes import diffs_in
+from textual.app import App
+
+from wakeline.core.state import State
+from wakeline.host import screens as s
 from wakeline.host.session.mentions import mention
 from wakeline.host.settings.preferences import preferences
-from wakeline.host.slash.snapshots import listed
 from wakeline.tui.clipboard import Copy
+from wakeline.tui.composer import Composer
 from wakeline.tui.controls import Option
 from wakeline.tui.keys import KEYS
-from wakeline.tui.link import Viewed
+from wakeline.tui.link import HostLink
+from wakeline.tui.linked_session import LinkedSession
 from wakeline.tui.screens.changes import ChangesScreen
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.screens.help import HelpScreen
@@ -28,112 +29,160 @@ from wakeline.tui.screens.sessions import SessionsScreen
 from wakeline.tui.screens.settings import SettingsScreen
 from wakeline.tui.screens.setup import SetupScreen
 from wakeline.tui.screens.web import WebScreen
-
-if TYPE_CHECKING:
-    from wakeline.tui.app import WakelineApp
+from wakeline.tui.theme_watcher import Theming
 
 T = TypeVar("T")
 
 
-async def show(app: "WakelineApp", wanted: Viewed) -> None:
-    link, settings = app.link, app.state.settings
-    model = settings.model_name if settings.model else ""
-    match wanted.view:
-        case "copy":
-            app.post_message(Copy(wanted.text))
-        case "mode":
-            app.composer.activity.flash(wanted.text)
-        case "ledger":
-            app.go_to_event(app.state.seq)
-        case "mouse":
-            app.toggle_mouse()
-        case "theme":
-            app.theming.choose(Theme(**json.loads(wanted.subject)))
-            app.composer.activity.flash(wanted.text)
-        case "inspector":
-            await inspect(app, None)
-        case "diff":
-            await _ask(app, ChangesScreen(link, wanted.subject))
-        case "servers":
-            if command := await _ask(app, ServersScreen(link)):
-                link.submit(command)
-        case "jobs":
-            await _ask(app, JobsScreen(link))
-        case "rewind" | "redo" | "load":
-            screen = await screen_for(link, wanted.view, wanted.subject, wanted.text)
-            if command := await _ask(app, screen):
-                link.confirm_preview(command, Viewed(wanted.view, subject=screen.subject))
-        case "snapshots":
-            options = [Option(name, name, detail) for name, detail in (await link.call(listed)).items()]
-            _submit(app, "snapshot load", await _ask(app, Picker("Snapshots", options, size="small")))
-        case "web":
-            await _ask(app, WebScreen(WebLink(**json.loads(wanted.subject))))
-        case "help":
-            await _ask(app, HelpScreen(await link.commands()))
-        case "settings":
-            if await _ask(app, SettingsScreen(link, await link.call(lambda _: preferences()))):
-                link.look_around()
-                app.composer.activity.flash("Saved.")
-        case "setup" if wanted.subject == "unasked" and app.composer.prompt.text:
-            app.tell("/setup helps you to pick and test a model.")  # The screen would take the rest of the sentence.
-        case "setup":
-            await _set_up(app, model)
-        case "choices":
-            word, current = wanted.subject.split(maxsplit=1)
-            options = [Option(name, name, what, name == current) for name, what in (await link.arguments(word)).items()]
-            _submit(app, word, await _ask(app, Picker(wanted.text.partition(":")[0], options, size="small")))
-        case "models":
-            _submit(app, "model", await _ask(app, ModelPicker(link, model)))
-        case "themes":
-            _submit(app, "theme", await _ask(app, ThemePicker(app.theming, wanted.text.split("\n"))))
-        case "workspaces":
-            _submit(app, "workspaces", await _ask(app, WorkspacePicker(await link.arguments("workspaces"))))
-        case "sessions":
-            chosen = await _ask(app, SessionsScreen(link, app.state.workspace))
-            _submit(app, "sessions" if chosen else "new", chosen)
+class MainWindow(Protocol):
+    """What the screens need of the window that they open over."""
+
+    link: HostLink
+    state: State
+    composer: Composer
+    theming: Theming
+
+    def tell(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None: ...
+
+    def go_to_event(self, seq: int) -> None: ...
+
+    def toggle_mouse(self) -> None: ...
+
+    def action_to_prompt(self) -> None: ...
+
+    async def action_shortcut(self, action: str) -> None: ...
 
 
-async def _ask(app: "WakelineApp", screen: Dialog[T]) -> T | None:
-    """A key pressed twice opens it once."""
-    return None if any(type(each) is type(screen) for each in app.screen_stack) else await app.push_screen_wait(screen)
+class Views:
+    """The screens of one session."""
 
+    def __init__(self, app: App[None], window: MainWindow, session: LinkedSession) -> None:
+        self._app = app
+        self._window = window
+        self._link = window.link
+        self._session = session
 
-def _submit(app: "WakelineApp", word: str, argument: str | None) -> None:
-    if argument is not None:
-        app.link.submit(f"/{word} {argument}")
+    async def show(self, screen: s.Screen, text: str) -> None:
+        """`text` is that of the command that asked for it."""
+        window = self._window
+        session = self._session
+        match screen:
+            case s.CopyText():
+                self._app.post_message(Copy(text))
+            case s.FlashText():
+                window.composer.activity.flash(text)
+            case s.PickArgument():
+                await self._pick_argument(screen)
+            case s.PickModel():
+                self._submit("model", await self._ask(ModelPicker(session, self._model_name)))
+            case s.PickSession():
+                chosen = await self._ask(SessionsScreen(self._link, session.id, window.state.workspace))
+                self._submit("sessions" if chosen else "new", chosen)
+            case s.PickSnapshot():
+                await self._pick_snapshot()
+            case s.PickTheme(names):
+                self._submit("theme", await self._ask(ThemePicker(window.theming, names)))
+            case s.PickWorkspace():
+                folders = await session.ask(lambda handle: handle.lookups.arguments("workspaces"))
+                self._submit("workspaces", await self._ask(WorkspacePicker(folders)))
+            case s.PreviewRewind():
+                preview = await screen_for(session, screen, refusal=text)
+                if command := await self._ask(preview):
+                    self._link.confirm_preview(session, command, again=preview.as_it_is)
+            case s.ShowDiff(span):
+                await self._ask(ChangesScreen(session, span))
+            case s.ShowHelp():
+                await self._ask(HelpScreen(await session.ask(lambda handle: handle.lookups.commands())))
+            case s.ShowInspector():
+                await self.inspect(None)
+            case s.ShowJobs():
+                await self._ask(JobsScreen(session))
+            case s.ShowLedger():
+                window.go_to_event(window.state.seq)
+            case s.ShowServers():
+                if command := await self._ask(ServersScreen(session)):
+                    self._link.submit(command, to=session)
+            case s.ShowSettings():
+                if await self._ask(SettingsScreen(session, await asyncio.to_thread(preferences))):
+                    window.composer.activity.flash("Saved.")
+            case s.ShowSetup():
+                await self._set_up()
+            case s.ShowWebLink(link):
+                await self._ask(WebScreen(link))
+            case s.ToggleMouse():
+                window.toggle_mouse()
+            case s.UseTheme(theme):
+                window.theming.choose(theme)
+                window.composer.activity.flash(text)
+            case s.WentBack():
+                pass
+            case _:
+                assert_never(screen)
 
+    async def offer_setup(self) -> None:
+        if self._window.composer.prompt.text:  # The screen would take the rest of the sentence.
+            self._window.tell("/setup helps you to pick and test a model.")
+        else:
+            await self._set_up()
 
-async def _set_up(app: "WakelineApp", model: str) -> None:
-    screen = SetupScreen(app.link, model, app.state.settings.approvals)
-    if chosen := await _ask(app, screen):
-        approvals = screen.approvals
-        await app.link.call(lambda session: session.host.save({"approvals": approvals}))
-        _submit(app, "approvals", approvals)
-        _submit(app, "model", chosen)
+    async def inspect(self, seq: int | None, page: str = "Text") -> None:
+        await self._ask(Inspector(self._session, seq, page))
 
+    async def preview_file(self, path: str) -> None:
+        files = await self._session.files()
+        changes = await self._session.ask(lambda handle: handle.files.changes_to(path))
+        text, remark = await asyncio.to_thread(files.text, path)
+        if await self._ask(FilePreview(path, text, remark, changes)):
+            self._window.composer.prompt.add_word(mention(path))
+            self._window.action_to_prompt()
 
-async def inspect(app: "WakelineApp", seq: int | None, page: str = "Text") -> None:
-    await _ask(app, Inspector(app.link, seq, page))
+    async def palette(self) -> None:
+        listed = await self._session.ask(lambda handle: handle.lookups.commands())
+        commands = {f"/{command.name}": command for command in listed}
+        shortcuts = {key.action: f" ({key.label})" for key in KEYS}
+        options = [Option(name, name, command.help + shortcuts.get(name, "")) for name, command in commands.items()]
+        options += [Option(key.action, key.help, key.label) for key in KEYS if key.action not in (*commands, "palette")]
+        action = await self._ask(Picker("Commands", options))
+        if not action:
+            return
+        needs_an_argument = action in commands and commands[action].usage[:1].isupper()
+        if needs_an_argument:
+            prompt = self._window.composer.prompt
+            prompt.put(f"{action} {prompt.whole_text}")
+            self._window.action_to_prompt()
+        else:
+            await self._window.action_shortcut(action)
 
+    @property
+    def _model_name(self) -> str:
+        settings = self._window.state.settings
+        return settings.model_name if settings.model else ""
 
-async def preview(app: "WakelineApp", path: str) -> None:
-    files = await app.link.files()
-    journal = await app.link.call(lambda session: session.journal)
-    diffs = await asyncio.to_thread(lambda: diffs_in(list(journal.records), journal, files.workspace, path))
-    if await _ask(app, FilePreview(path, *await asyncio.to_thread(files.text, path), diffs)):
-        app.composer.prompt.add_word(mention(path))
-        app.action_to_prompt()
+    async def _pick_argument(self, screen: s.PickArgument) -> None:
+        arguments = await self._session.ask(lambda handle: handle.lookups.arguments(screen.command))
+        options = [Option(name, name, meaning, current=name == screen.current) for name, meaning in arguments.items()]
+        self._submit(screen.command, await self._ask(Picker(screen.title, options, size="small")))
 
+    async def _pick_snapshot(self) -> None:
+        snapshots = await self._session.ask(lambda handle: handle.rewinds.snapshots())
+        options = [Option(name, name, detail) for name, detail in snapshots.items()]
+        self._submit("snapshot load", await self._ask(Picker("Snapshots", options, size="small")))
 
-async def palette(app: "WakelineApp") -> None:
-    commands = {f"/{command.name}": command for command in await app.link.commands()}
-    shortcuts = {key.action: f" ({key.label})" for key in KEYS}
-    options = [Option(name, name, each.help + shortcuts.get(name, "")) for name, each in commands.items()]
-    options += [Option(key.action, key.help, key.label) for key in KEYS if key.action not in (*commands, "palette")]
-    if not (action := await _ask(app, Picker("Commands", options))):
-        return
-    if action in commands and commands[action].usage[:1].isupper():  # it cannot do without an argument
-        app.composer.prompt.put(f"{action} {app.composer.prompt.whole_text}")
-        app.action_to_prompt()
-    else:
-        await app.action_shortcut(action)
+    async def _set_up(self) -> None:
+        screen = SetupScreen(self._session, self._model_name, self._window.state.settings.approvals)
+        if model := await self._ask(screen):
+            approvals = screen.approvals
+            await self._link.ask_host(lambda host: host.save_choice({"approvals": approvals}))
+            self._submit("approvals", approvals)
+            self._submit("model", model)
+
+    async def _ask(self, screen: Dialog[T]) -> T | None:
+        """Open a screen, and wait for what it closes with. A key that is pressed twice opens it once."""
+        if any(type(opened) is type(screen) for opened in self._app.screen_stack):
+            return None
+        return await self._app.push_screen_wait(screen)
+
+    def _submit(self, command: str, argument: str | None) -> None:
+        """Run the command, unless the screen that asked for its argument was closed without one."""
+        if argument is not None:
+            self._link.submit(f"/{command} {argument}", to=self._session)

@@ -1,74 +1,44 @@
 """Workflow bundles."""
 
-import asyncio
-import tempfile
-from pathlib import Path
-
 from starlette.datastructures import UploadFile
 from starlette.requests import Request
 
 from wakeline.core.errors import UsageError
-from wakeline.core.text import one_line
 from wakeline.core.values import Json
-from wakeline.gateway.http import RefusalError, body_of, field, route, switch
+from wakeline.gateway.http import body_of, field, switch
 from wakeline.gateway.hub import Hub
-from wakeline.gateway.run_start import our_bundle
-from wakeline.workflows.catalogue.installed import OUR_BUNDLE, AlreadyInstalledError, Installed
+from wakeline.gateway.routing import route
+from wakeline.host.bundles import Bundles
 
 
-def _installed(hub: Hub) -> Installed:
-    """Give the bundles that can be started here."""
-    return Installed(hub.project.root, with_repository=hub.host.has_trust_flag_for(hub.project.root))
-
-
-def _named(hub: Hub, request: Request) -> tuple[Installed, str]:
-    installed, version = _installed(hub), request.query_params.get("bundle_version")
-    reference = request.path_params["bundle"] + f"@{version}" * bool(version)
-    if not installed.named(reference):
-        if reference.partition("@")[0] == OUR_BUNDLE:
-            raise UsageError(f"The bundle {OUR_BUNDLE} is built in, and cannot be changed.")
-        raise RefusalError(404, f"No bundle {one_line(reference)!r} has been installed.")
-    return installed, reference
+def _reference(request: Request) -> str:
+    bundle_id: str = request.path_params["bundle"]
+    version = request.query_params.get("bundle_version")
+    return f"{bundle_id}@{version}" if version else bundle_id
 
 
 async def listing(hub: Hub, request: Request) -> Json:
-    wanted = {name: switch(request.query_params, name) for name in ("all_versions", "include_deprecated")}
-    found = await asyncio.to_thread(lambda: [our_bundle(), *_installed(hub).listing(**wanted)["items"]])
-    return {"default_bundle_id": OUR_BUNDLE, "items": found}
+    return await Bundles(hub.workspace).listing(
+        all_versions=switch(request.query_params, "all_versions"),
+        include_deprecated=switch(request.query_params, "include_deprecated"),
+    )
 
 
 async def info(hub: Hub, request: Request) -> Json:
-    if request.path_params["bundle"].partition("@")[0] == OUR_BUNDLE:
-        ours = our_bundle()
-        return ours | {"flows": [each["flow_id"] for each in ours["entrypoints"]], "metadata": {}}
-    installed, reference = _named(hub, request)
-    return await asyncio.to_thread(installed.info, reference)
+    return await Bundles(hub.workspace).info(_reference(request))
 
 
 async def remove(hub: Hub, request: Request) -> Json:
-    installed, reference = _named(hub, request)
-    return await asyncio.to_thread(installed.remove, reference)
+    return await Bundles(hub.workspace).remove(_reference(request))
 
 
 async def upload(hub: Hub, request: Request) -> Json:
     async with request.form(max_files=1, max_fields=20) as form:
         if not isinstance(file := form.get("file"), UploadFile):
             raise UsageError("The form needs a file.")
-        data, overwrite = await file.read(), switch(form, "overwrite")
-
-    def install() -> Json:
-        with tempfile.NamedTemporaryFile() as copy:
-            copy.write(data)
-            copy.flush()
-            try:
-                return Installed(hub.project.root).install(Path(copy.name), overwrite=overwrite)
-            except UsageError as error:
-                status = 409 if isinstance(error, AlreadyInstalledError) else 400
-                raise RefusalError(
-                    status, str(error).replace(copy.name, one_line(file.filename or "The file"))
-                ) from None
-
-    return await asyncio.to_thread(install)
+        data = await file.read()
+        overwrite = switch(form, "overwrite")
+    return await Bundles(hub.workspace).install(data, file.filename or "The file", overwrite=overwrite)
 
 
 async def reload(_: Hub, __: Request) -> Json:
@@ -77,13 +47,15 @@ async def reload(_: Hub, __: Request) -> Json:
 
 
 async def deprecate(hub: Hub, request: Request) -> Json:
-    body, (installed, reference) = await body_of(request), _named(hub, request)
-    return installed.deprecate(reference, field(body, "flow_id", str, ""), field(body, "reason", str, ""))
+    body = await body_of(request)
+    return await Bundles(hub.workspace).deprecate(
+        _reference(request), field(body, "flow_id", str, ""), field(body, "reason", str, "")
+    )
 
 
 async def undeprecate(hub: Hub, request: Request) -> Json:
-    body, (installed, reference) = await body_of(request), _named(hub, request)
-    return installed.undeprecate(reference, field(body, "flow_id", str, ""))
+    body = await body_of(request)
+    return await Bundles(hub.workspace).undeprecate(_reference(request), field(body, "flow_id", str, ""))
 
 
 ROUTES = (

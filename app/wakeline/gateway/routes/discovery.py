@@ -1,72 +1,64 @@
 """What this gateway has: tools, models, a GPU."""
 
 import asyncio
-from dataclasses import replace
+from dataclasses import asdict
 
 from starlette.requests import Request
 
-from wakeline.config.model_names import choose_model
-from wakeline.config.providers import PROVIDERS, canonical
-from wakeline.config.settings import resolve_settings
+from wakeline.config.providers import canonical
 from wakeline.core.text import one_line
-from wakeline.core.values import Json, Settings
-from wakeline.gateway.http import RefusalError, field, route, switch
+from wakeline.core.values import Json
+from wakeline.gateway.http import RefusalError, field, switch
 from wakeline.gateway.hub import Hub
-from wakeline.host.models.availability import available, survey
+from wakeline.gateway.routing import route
 from wakeline.host.models.gpu import read_driver
-from wakeline.providers.endpoint import endpoint_for
-from wakeline.providers.profile import find_profile
-from wakeline.providers.protocol import ModelError
-from wakeline.tools.registry import TOOLS
-
-
-def _defaults(hub: Hub) -> Settings:
-    return resolve_settings(hub.host.launch.flags, hub.project.config)
-
-
-def _names(hub: Hub) -> list[str]:
-    return list(
-        dict.fromkeys(filter(None, [*PROVIDERS, *hub.project.config.fields.providers, _defaults(hub).provider]))
-    )
 
 
 async def tools(hub: Hub, _: Request) -> Json:
-    mode = "local" if _defaults(hub).approvals == "auto" else "approval"
-    return {"items": [tool.schema()["function"] for tool in TOOLS.values()], "tool_mode": mode}
+    offering = hub.workspace.offering
+    mode = "local" if offering.defaults.approvals == "auto" else "approval"
+    return {"items": offering.tool_schemas, "tool_mode": mode}
 
 
 async def providers(hub: Hub, request: Request) -> Json:
-    settings, items = _defaults(hub), [{"name": name} for name in _names(hub)]
+    offering = hub.workspace.offering
     if switch(request.query_params, "include_models"):
-        items = [{"name": each["provider"], **each} for each in await survey(settings, hub.project.config)]
-    return {"items": items, "default_provider": settings.provider or None, "default_model": settings.model or None}
+        items = [{"name": entry.provider, **asdict(entry)} for entry in await offering.all_models()]
+    else:
+        items = [{"name": name} for name in offering.provider_names]
+    defaults = offering.defaults
+    return {"items": items, "default_provider": defaults.provider or None, "default_model": defaults.model or None}
 
 
 async def models(hub: Hub, request: Request) -> Json:
-    if (name := canonical(request.path_params["provider"])) not in _names(hub):
+    offering = hub.workspace.offering
+    name = canonical(request.path_params["provider"])
+    if name not in offering.provider_names:
         raise RefusalError(404, f"There is no provider {one_line(name)!r}.")
-    settings = _defaults(hub)
-    return await available(settings if name == settings.provider else Settings(name), hub.project.config)
+    return asdict(await offering.models_of(name))
 
 
 async def capabilities(hub: Hub, request: Request) -> Json:
-    name, config, usual = field(request.query_params, "model_name", str), hub.project.config, _defaults(hub)
-    settings = choose_model(replace(usual, provider=usual.provider or "ollama"), None, name, config, usual.base_url)
-    endpoint = endpoint_for(settings, config)
-    try:
-        if endpoint.provider.name == "local":  # Asking would download it.
-            return {"model": name, "capabilities": {}}
-        profile, _ = await find_profile(endpoint, -1, hub.host.worker, lambda _: None)
-    except ModelError:
+    name = field(request.query_params, "model_name", str)
+    known = await hub.workspace.offering.capabilities(name)
+    if not known:
         return {"model": name, "capabilities": {}}
-    found = {"max_tokens": profile.window, "vision_support": profile.vision, "thinking_support": profile.reasoning}
-    return {"model": name, "capabilities": found | {"tool_support": "native" if profile.native_tools else "prompted"}}
+    described = {
+        "max_tokens": known.window_tokens,
+        "vision_support": known.vision,
+        "thinking_support": known.reasoning,
+        "tool_support": "native" if known.native_tools else "prompted",
+    }
+    return {"model": name, "capabilities": described}
 
 
 async def gpu(_: Hub, __: Request) -> Json:
-    if not (reading := await asyncio.to_thread(read_driver)).gpus:
+    reading = await asyncio.to_thread(read_driver)
+    if not reading.gpus:
         return {"supported": False, "reason": reading.problem}
-    gpus = [{"index": at, "name": name, "utilization_gpu_pct": busy} for at, (name, busy) in enumerate(reading.gpus)]
+    gpus = [
+        {"index": index, "name": name, "utilization_gpu_pct": busy} for index, (name, busy) in enumerate(reading.gpus)
+    ]
     return {"supported": True, "source": "nvml", "utilization_gpu_pct": reading.percent, "gpus": gpus}
 
 

@@ -10,15 +10,17 @@ from datetime import UTC, datetime
 from starlette.requests import Request
 from starlette.responses import Response
 
+from wakeline.core.commands import Cancel, Pause, Unpause
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
 from wakeline.gateway import client_commands
-from wakeline.gateway.http import EventStream, body_of, event, field, number, route, switch
+from wakeline.gateway.http import EventStream, body_of, event, field, number, switch
 from wakeline.gateway.hub import Hub, own_id
 from wakeline.gateway.mirror import Mirror
+from wakeline.gateway.routing import route
 from wakeline.gateway.run_start import start_run
 from wakeline.gateway.run_view import ENDED, RunView
-from wakeline.host.session.session import Session
+from wakeline.host.handle.handle import SessionHandle
 
 _BYTES_AT_ONCE = 32_000  # which, with one record, is the most that waits for a client that has stopped reading
 
@@ -28,7 +30,7 @@ async def _named(hub: Hub, request: Request) -> tuple[Mirror, RunView]:
 
 
 def _summary(hub: Hub, mirror: Mirror, run: RunView) -> Json:
-    return run.summary(driven=hub.is_driven(mirror))
+    return run.summary(driven=hub.liveness(mirror).is_driven)
 
 
 async def start(hub: Hub, request: Request) -> Json:
@@ -42,7 +44,7 @@ async def summary(hub: Hub, request: Request) -> Json:
 async def listing(hub: Hub, request: Request) -> Json:
     query, limit = request.query_params, number(request, "limit", 50, 500)
     wanted = {name: query[name] for name in ("status", "workflow_id") if query.get(name)}
-    unstored = [key for key, session in hub.host.opened.items() if not session.journal.stored]
+    unstored = [view.id for view in hub.host.views() if not view.ledger_bytes]
     ids = [own_id(query["session_id"])] if query.get("session_id") else [*unstored, *(x.id for x in await hub.stored())]
     items: list[Json] = []
     for session_id in ids:
@@ -59,7 +61,7 @@ async def listing(hub: Hub, request: Request) -> Json:
 
 
 async def _input_of(hub: Hub, run: RunView) -> Json:
-    stored = await asyncio.to_thread(hub.host.store.blobs.get, run.origin["input"]) if "input" in run.origin else None
+    stored = await hub.host.stored.blob(run.origin["input"]) if "input" in run.origin else None
     return dict(json.loads(stored)) if stored else {"prompt": run.message.text}
 
 
@@ -153,20 +155,20 @@ async def command(hub: Hub, request: Request) -> Json:
         raise UsageError("type must be pause, resume, cancel or emit_event.")
     named, run = await hub.run(field(body, "run_id", str))
 
-    async def apply(session: Session, mirror: Mirror) -> Json | None:
+    async def apply(handle: SessionHandle, mirror: Mirror) -> Json | None:
         if kind == "emit_event":
-            return await client_commands.emit(hub, session, payload)
+            return await client_commands.emit(hub, handle, payload)
         if not mirror.run or mirror.run.id != run.id or mirror.run.status in ENDED:
             raise client_commands.TooLateError("That run has ended.")
         if kind == "cancel":
-            await session.stop("cancelled")
+            await handle.send(Cancel())
         elif kind == "pause":
-            await client_commands.pause(session)
+            await handle.send(Pause())
         elif payload.get("payload") is None:
-            await client_commands.unpause(session)
+            await handle.send(Unpause())
         else:
             await client_commands.answer(
-                session, mirror, field(payload, "wait_key", str, ""), field(payload, "payload", dict)
+                handle, mirror, field(payload, "wait_key", str, ""), field(payload, "payload", dict)
             )
         return None
 

@@ -121,7 +121,7 @@ class Chat:
     def _add_calls(self, calls: Iterable[ToolCall], *, nested: bool = False, by: str = "") -> None:
         for call in calls:
             summary = describe_call(call.name, call.arguments)
-            self._calls[call.id] = Call(call.name, summary, call.arguments, by=by, nested=nested)
+            self._calls[call.id] = Call(call.name, summary, call.arguments, by=by, nested=nested, call_id=call.id)
             self.add(self._calls[call.id])
 
     def _apply(self, event: e.Event | Live) -> Item | None:
@@ -129,7 +129,9 @@ class Chat:
             case e.MessageSent(text=text) | e.MessageDelivered(text=text):
                 self.add(Message(text, images=event.images))
             case e.CommandTyped(call=call):
-                self._calls[call.id] = Call(call.name, f"Run {call.arguments['command']}", call.arguments)
+                self._calls[call.id] = Call(
+                    call.name, f"Run {call.arguments['command']}", call.arguments, call_id=call.id
+                )
                 self._calls[call.id].typed, self._calls[call.id].by = not event.check, "Check" * event.check
                 self.add(self._calls[call.id])
             case ReplyGrew(text=text, reasoning=reasoning, replaces=True):
@@ -196,7 +198,7 @@ class Chat:
     def _apply_to_call(self, event: object) -> Call | None:
         call_id = event.call.id if isinstance(event, e.CallEdited) else getattr(event, "call_id", "")
         if isinstance(event, e.CallFinished) and call_id not in self._calls:  # its reply's record was lost
-            self._calls[call_id] = Call(event.tool, event.tool)
+            self._calls[call_id] = Call(event.tool, event.tool, call_id=call_id)
             self.add(self._calls[call_id])
         if not (call := self._calls.get(call_id)) or isinstance(event, e.HookStarted | e.HookFinished):
             return None

@@ -9,6 +9,8 @@ from wakeline.core.text import one_line, to_json
 from wakeline.core.values import Image, Json, Outcome
 from wakeline.policy.checks import find_checks
 
+Stage = Literal["queued", "waiting", "running", "no_verdict"] | Outcome
+
 OUTCOME_WORDS = {"not_run": "never ran", "may_have_run": "may have run", "no_verdict": "no verdict"}
 
 
@@ -32,13 +34,14 @@ class Call:
     tool: str
     summary: str
     arguments: Json = field(default_factory=dict)
-    stage: Literal["queued", "waiting", "running", "no_verdict"] | Outcome = "queued"
+    stage: Stage = "queued"
     output: str = ""
     diff: str = ""
     typed: bool = False
     seq: int = 0
     by: str = ""  # the sub-agent that made it
     nested: bool = False  # within a cell or a `delegate`
+    call_id: str = ""  # It is empty for an item that is no tool call, such as a sub-agent or a summary.
 
     @property
     def title(self) -> str:

@@ -14,6 +14,7 @@ from wakeline.core.values import Json, Usage
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.flow_text import flow_message, wait_line
 from wakeline.host.display.items import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
+from wakeline.host.liveness import Liveness
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.bodies import rebuilt
 
@@ -44,12 +45,12 @@ def open_calls(state: State, *, live: bool = False) -> list[str]:
     calls = (item for item in Chat(since).items if isinstance(item, Call) and item.tool)
     words = {"ok": "finished", "failed": "finished", "queued": "never started", "waiting": "waits for you"}
     words |= OUTCOME_WORDS
-    words["running"] = "running" if live else "may have run"
-    lines = [
-        f"{'under way' if call.tool == 'delegate' and call.stage == 'running' else words.get(call.stage, call.stage)}: "
-        + revealed_start(call.summary)
-        for call in calls
-    ]
+    liveness = Liveness.of_process(is_alive=live)
+    lines = []
+    for call in calls:
+        stage = liveness.stage(call)
+        word = "under way" if call.tool == "delegate" and call.stage == "running" else words.get(stage, stage)
+        lines.append(f"{word}: {revealed_start(call.summary)}")
     return lines + [
         f"{line} ({each.started.label})" for each in state.subagents for line in open_calls(each.state, live=live)
     ]
@@ -72,7 +73,7 @@ def status_lines(session_id: str, state: State, *, live: bool) -> list[str]:
         f"Used       {usage_line(state.usage)} in {count(state.turns, 'turn')}",
     ]
     if turn:
-        status = "interrupted" if turn.status == "running" and not live else turn.status
+        status = Liveness.of_process(is_alive=live).status(turn.status)
         lines.append(f"Turn       {status} after {count(turn.spent.steps, 'step')}. {turn.error or ''}".rstrip())
     waits = []
     if flow := state.flow:

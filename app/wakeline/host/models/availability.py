@@ -2,13 +2,14 @@
 
 import asyncio
 import time
+from dataclasses import dataclass
 from importlib.util import find_spec
 
 from wakeline.config.config import Config
 from wakeline.config.known_secrets import secrets_of
 from wakeline.config.providers import PROVIDERS, how_to_embed
 from wakeline.core.errors import UsageError
-from wakeline.core.values import Json, Settings
+from wakeline.core.values import Settings
 from wakeline.providers.client import ModelWorker
 from wakeline.providers.endpoint import endpoint_for
 from wakeline.providers.profile import find_profile
@@ -16,19 +17,26 @@ from wakeline.providers.protocol import Complete, Completion, ModelError
 from wakeline.providers.servers import chat_models
 
 
-async def survey(settings: Settings, config: Config) -> list[Json]:
+@dataclass(frozen=True, slots=True)
+class ProviderModels:
+    provider: str
+    models: tuple[str, ...]
+    problem: str | None  # Why there are none.
+
+
+async def survey(settings: Settings, config: Config) -> list[ProviderModels]:
     """Every provider. The one in `settings` is asked at the address given there."""
     names = dict.fromkeys(filter(None, [*PROVIDERS, *config.fields.providers, settings.provider]))
     choices = [settings if name == settings.provider else Settings(name) for name in names]
     return list(await asyncio.gather(*(available(choice, config) for choice in choices)))
 
 
-async def available(settings: Settings, config: Config) -> Json:
+async def available(settings: Settings, config: Config) -> ProviderModels:
     """A provider's models, or why it has none."""
     try:
         endpoint = endpoint_for(settings, config)
     except UsageError as error:
-        return {"provider": settings.provider, "models": [], "problem": str(error)}
+        return ProviderModels(settings.provider, (), str(error))
     models: list[str] | None = None
     if endpoint.provider.name == "local":
         models = [endpoint.model] if find_spec("mistralrs") else None
@@ -49,7 +57,7 @@ async def available(settings: Settings, config: Config) -> Json:
         problem = f"no list of models from {endpoint.address or endpoint.title}; {check}"
     else:
         problem = "no models" + (f"; run `ollama pull {endpoint.model}`" if endpoint.provider.name == "ollama" else "")
-    return {"provider": settings.provider, "models": models or [], "problem": None if models else problem}
+    return ProviderModels(settings.provider, tuple(models or ()), None if models else problem)
 
 
 async def is_on_own_server(name: str, settings: Settings, config: Config) -> bool:

@@ -10,7 +10,7 @@ from wakeline.config import environment
 from wakeline.config.gateway import Gateway, given_gateway
 from wakeline.config.network import http_client
 from wakeline.config.pinned_certificates import pinned_trust
-from wakeline.host.launch import Launch
+from wakeline.host.options import HostOptions
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,9 +32,9 @@ class GpuMeter:
     gateway: Gateway | None
 
     @classmethod
-    def of(cls, launch: Launch) -> "GpuMeter":
+    def of(cls, options: HostOptions) -> "GpuMeter":
         on = (environment.variable("GPU_MONITOR") or "0").lower() in ("1", "auto", "on", "true", "yes")
-        return cls(on, given_gateway(launch.gateway_url, launch.gateway_token))
+        return cls(on, given_gateway(options.gateway_url, options.gateway_token))
 
     async def read(self) -> Reading:
         return await self._from_gateway(self.gateway) if self.gateway else await asyncio.to_thread(read_driver)

@@ -23,9 +23,9 @@ def problem(config: Config, role: str) -> str:
 
 
 async def _endpoint(session: Session, role: str) -> Endpoint:
-    if not session.working:
-        await session.reload(ask=False)
-    config, own = session.project.config, session.state.settings
+    if not session.work.is_running:
+        await session.preparation.reload(ask=False)
+    config, own = session.checkout.config, session.state.settings
     if unset := problem(config, role):
         raise UsageError(unset)
     name = getattr(config.fields.roles, role)
@@ -42,7 +42,7 @@ async def transcribe(session: Session, sound: bytes, media_type: str, language: 
     if not media_type.startswith("audio/"):
         raise UsageError("That is not WAV, WebM, Ogg, FLAC, MP3 or MP4 sound.")
     request = Transcribe(await _endpoint(session, "transcription"), sound, media_type, language)
-    return session.journal.secrets.mask(await session.host.worker.run(request, str, lambda _: None)).strip()
+    return session.journal.secrets.mask(await session.shared.worker.run(request, str, lambda _: None)).strip()
 
 
 async def speak(session: Session, text: str, voice: str, form: str) -> bytes:
@@ -52,4 +52,4 @@ async def speak(session: Session, text: str, voice: str, form: str) -> bytes:
             f"format must be one of {', '.join(_FORMATS)}, and the text at most {_LONGEST_TEXT} characters."
         )
     request = Speak(await _endpoint(session, "speech"), well_formed(session.journal.secrets.mask(text)), voice, form)
-    return await session.host.worker.run(request, bytes, lambda _: None)
+    return await session.shared.worker.run(request, bytes, lambda _: None)

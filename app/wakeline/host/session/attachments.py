@@ -26,8 +26,8 @@ _MOST_LISTED = 1000
 
 
 def largest_bytes() -> int:
-    name = environment.spelling("MAX_ATTACHMENT_BYTES") or "ABSTRACTGATEWAY_MAX_ATTACHMENT_BYTES"
-    text = os.environ.get(name, "").strip() or str(25 * 1024**2)
+    name = environment.spelling("MAX_ATTACHMENT_BYTES")
+    text = environment.variable("MAX_ATTACHMENT_BYTES") or str(25 * 1024**2)
     if not (text.isascii() and text.isdigit() and len(text) < 16):
         raise UsageError(f"{name} must be a number of bytes, not {text!r}.")
     return int(text)
@@ -55,10 +55,15 @@ class Attachments:
         self._pasted: list[Image] = []
         self._piped = Gathered()
 
-    def paste_image(self, data: bytes, media_type: str) -> str:
-        """Gives a label. A message that holds the label carries the image."""
-        self._pasted.append(self._image(data, media_type, f"[Image {len(self._pasted) + 1}]"))
+    async def paste_image(self, data: bytes, media_type: str) -> str:
+        """Keep an image, and return its label. A message that holds the label carries the image."""
+        check_image_size(self._next_label(), len(data))
+        blob = await asyncio.to_thread(self._runtime.journal.blobs.put, data)
+        self._pasted.append(Image(blob, media_type, self._next_label()))
         return self._pasted[-1].name
+
+    def _next_label(self) -> str:
+        return f"[Image {len(self._pasted) + 1}]"
 
     def pipe(self, data: bytes) -> None:
         """It goes with the next message. Nothing in it is taken for a mention."""

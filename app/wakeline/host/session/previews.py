@@ -4,11 +4,11 @@ import os
 from collections.abc import Mapping, Sequence
 
 from wakeline.core import events as e
-from wakeline.core.errors import UsageError
 from wakeline.core.text import some_of
 from wakeline.core.values import Delta
 from wakeline.engine.rewind.plans import Plan
 from wakeline.engine.rewind.restorations import Choice
+from wakeline.host.errors import StalePreviewError
 
 _MOST_KEPT = 16
 
@@ -28,13 +28,6 @@ _INCIDENTAL = (
     e.SnapshotDeleted,
     e.SnapshotSaved,
 )
-
-
-class StalePreviewError(UsageError):
-    """An action is refused because it would no longer do what the user was shown."""
-
-    def __init__(self, why: str) -> None:
-        super().__init__(f"Nothing was done, because {why}.")
 
 
 def position(session_id: str, records: Sequence[e.Record]) -> str:

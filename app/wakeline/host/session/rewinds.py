@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, replace
+from typing import assert_never
 
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
@@ -15,6 +16,8 @@ from wakeline.engine.rewind.changes import FileDiff, diff_for
 from wakeline.engine.rewind.plans import Plan, plan_load, plan_redo, plan_rewind
 from wakeline.engine.rewind.restorations import Restoration
 from wakeline.host.display.items import describe_call
+from wakeline.host.front_end import FrontEnd
+from wakeline.host.screens import LoadSnapshot, Redo, RewindTarget, RewindTo
 from wakeline.host.session.session import Session
 
 _MOST_DIFFS = 200
@@ -33,15 +36,6 @@ class Shown:
     restoration: Restoration
     restored: FileDiff
     merged: FileDiff | None
-
-
-@dataclass(frozen=True, slots=True)
-class Preview:
-    """What a screen shows before it asks. It confirms with `--preview KEY`."""
-
-    key: str
-    plan: Plan
-    files: list[Shown]
 
 
 async def all_points(session: Session) -> list[Point]:
@@ -87,13 +81,13 @@ async def latest_if_rewind(session: Session) -> e.Record | None:
     return rewind if (rewind := last_unreversed(records)) and rewind.seq > sent else None
 
 
-def cut_short(session: Session) -> str:
+def cut_short(session: Session, front_end: FrontEnd) -> str:
     """Name the command whose going back was cut short, if giving it again should only finish that. Else give "".
 
     A script's process finishes it on opening the session, before it reads the command.
     """
     record = session.state.rewinding
-    if not record and session.host.has_screens:
+    if not record and front_end.stays_open:
         return ""
     records, opened_with = session.journal.records, session.journal.opened_with
     if not record:
@@ -106,9 +100,9 @@ def cut_short(session: Session) -> str:
     return "rewind" if undoes_a_load else event.cause
 
 
-def snapshots(session: Session) -> list[Saved]:
+async def snapshots(session: Session) -> list[Saved]:
     """Of all this workspace's sessions, newest first."""
-    own, others = session.journal.id, session.host.store.sessions()
+    own, others = session.id, await asyncio.to_thread(session.shared.store.sessions)
     found = [Saved(own, each) for each in session.state.snapshots]
     found += (
         Saved(summary.id, each)
@@ -119,9 +113,9 @@ def snapshots(session: Session) -> list[Saved]:
     return sorted(found, key=lambda each: each.snapshot.time, reverse=True)
 
 
-def snapshot_named(session: Session, name: str) -> Saved:
+async def snapshot_named(session: Session, name: str) -> Saved:
     """By its name in any case, or by a part of only one."""
-    known, wanted = snapshots(session), name.casefold()
+    known, wanted = await snapshots(session), name.casefold()
     exact = [each for each in known if each.snapshot.name.casefold() == wanted]
     partial = [each for each in known if wanted in each.snapshot.name.casefold()]
     if exact or len({each.snapshot.name for each in partial}) == 1:
@@ -132,9 +126,9 @@ def snapshot_named(session: Session, name: str) -> Saved:
 
 
 async def history_of(session: Session, saved: Saved) -> list[e.Record]:
-    if saved.session_id == session.journal.id:
+    if saved.session_id == session.id:
         return await asyncio.to_thread(lambda: list(session.journal.records))
-    return (await asyncio.to_thread(session.host.store.read, saved.session_id)).records
+    return (await asyncio.to_thread(session.shared.store.read, saved.session_id)).records
 
 
 async def for_load(session: Session, saved: Saved) -> Plan:
@@ -143,16 +137,16 @@ async def for_load(session: Session, saved: Saved) -> Plan:
     return await asyncio.to_thread(plan_load, session.runtime, saved.snapshot, now, history)
 
 
-async def preview(session: Session, view: str, target: str) -> Preview:
-    """`view` is rewind or redo, with an event's seq as its target, or load, with a snapshot's name."""
-    if view == "load":
-        plan = await for_load(session, snapshot_named(session, target))
-    elif view == "redo":
-        plan = await for_redo(session, int(target))
-    else:
-        plan = await for_rewind(session, int(target))
-    files = await asyncio.to_thread(show, session, plan)
-    return Preview(session.previews.keep(plan), plan, files)
+async def plan_for(session: Session, target: RewindTarget) -> Plan:
+    match target:
+        case RewindTo(seq):
+            return await for_rewind(session, seq)
+        case Redo(seq):
+            return await for_redo(session, seq)
+        case LoadSnapshot(name):
+            return await for_load(session, await snapshot_named(session, name))
+        case _:
+            assert_never(target)
 
 
 def show(session: Session, plan: Plan) -> list[Shown]:

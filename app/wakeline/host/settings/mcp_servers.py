@@ -1,8 +1,9 @@
 """Adding, removing, switching and describing MCP servers, for the commands and the screen."""
 
+import asyncio
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from wakeline.config.config import load_config
 from wakeline.config.server_entries import read_server
@@ -16,13 +17,39 @@ from wakeline.tools.mcp.servers import Servers
 
 ADD_USAGE = "add NAME URL [--header K=V]…, or add NAME stdio [--cwd FOLDER] [--env K=V]… -- COMMAND…"
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,39}", re.ASCII)
+_CHARACTERS_PER_TOKEN = 4
+_LAST_LOG_LINES = 5
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ServerTool:
+    name: str
+    called: str  # The name by which the model calls it.
+    description: str
+    tokens: int  # This is guessed from the length of its schema, which goes with every request.
+    on: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ServerStatus:
+    """All that is known of a server. `wakeline mcp list --json` prints these fields."""
+
+    name: str
+    state: str
+    target: str
+    problem: str | None
+    executor: bool
+    tokens: int
+    tools: tuple[ServerTool, ...]
+    left_out: Mapping[str, str]  # The tools that cannot be used, each with the reason.
+    log: str
 
 
 async def started_servers(session: Session) -> Servers:
-    """As config has them now. With no screen to watch them on, this waits until they have started."""
-    if not session.working:
-        await session.reload()
-    session.start_servers()
+    """Return the servers as config has them now. A script waits here until they have started."""
+    if not session.work.is_running:
+        await session.preparation.reload()
+    session.preparation.start_servers()
     servers = session.runtime.services.servers
     await servers.settle(servers.all.values(), None if servers.patient else 0)
     return servers
@@ -77,56 +104,81 @@ def remove_server(name: str, in_workspace: bool) -> None:
     save_config({"mcpServers": {name: None}, "mcpDisabled": off or None})
 
 
-def switch(session: Session, server: Server, tool: str, *, on: bool) -> None:
-    """For every session from now on."""
+async def switch(session: Session, server: Server, tool: str, *, on: bool) -> None:
+    """Switch a server or one of its tools on or off, for every session from now on."""
     if tool and tool not in server.tools and (not on or server.state == "ready"):
         raise UsageError(f"{server.name} has no tool called {tool!r}. /mcp tools {server.name} lists them.")
-    key, config = f"{server.name}::{tool}" if tool else server.name, load_config()
-    changes: Json = {"mcpDisabled": [x for x in config.fields.mcp_disabled if x != key] + [key] * (not on) or None}
-    if on and not tool and server.spec.disabled and config.servers.get(server.name) == server.spec:
-        changes["mcpServers"] = {server.name: {"disabled": None, "enabled": None}}
-    session.host.save(changes, about=session.journal.id)
+    key = f"{server.name}::{tool}" if tool else server.name
     session.runtime.services.servers.switches[key] = on
-    session.start_servers()
+    session.preparation.start_servers()
+    async with session.shared.editing_config:
+        config = await asyncio.to_thread(load_config)
+        disabled = [other for other in config.fields.mcp_disabled if other != key]
+        if not on:
+            disabled.append(key)
+        changes: Json = {"mcpDisabled": disabled or None}
+        if on and not tool and server.spec.disabled and config.servers.get(server.name) == server.spec:
+            changes["mcpServers"] = {server.name: {"disabled": None, "enabled": None}}
+        await session.shared.save_choice(changes, about=session.id)
 
 
-def describe(session: Session, server: Server) -> Json:
-    """All that is known of it. Tokens are guessed from the length of the schemas, which go with every request."""
+async def toggle(session: Session, name: str, tool: str) -> None:
     servers = session.runtime.services.servers
-    tools: list[dict[str, Any]] = [
-        {
-            "name": name,
-            "called": tool.name,
-            "description": tool.description,
-            "tokens": len(to_json(tool.schema())) // 4,
-            "on": servers.is_on(server, name) and name not in server.left_out,
-        }
-        for name, tool in server.tools.items()
-        if server.state == "ready"
-    ]
-    facts = {
-        "name": server.name,
-        "state": server.state,
-        "target": server.spec.shown,
-        "problem": server.problem or None,
-        "executor": session.state.settings.executor == server.name,
-        "tokens": sum(each["tokens"] for each in tools if each["on"]),
-        "tools": tools,
-        "left_out": dict(server.left_out),
-        "log": server.log,
-    }
-    return session.journal.secrets.mask_all(facts)
+    server = servers.find(name)
+    await switch(session, server, tool, on=not servers.is_on(server, tool))
 
 
-def standing(facts: Json) -> str:
-    on = sum(each["on"] for each in facts["tools"])
-    tools = f"{on} of " * (on < len(facts["tools"])) + count(len(facts["tools"]), "tool")
-    cost = f", {tools}, about {short_count(facts['tokens'])} tokens" * (facts["state"] == "ready")
-    return f"{facts['state']}{cost}{', the executor' * facts['executor']}"
+def restart(session: Session, name: str) -> None:
+    """Start a server afresh, unless it is switched off."""
+    servers = session.runtime.services.servers
+    server = servers.find(name)
+    if server.state != "off":
+        servers.restart(server)
 
 
-def status_text(facts: Json) -> str:
-    last_words = [line[-300:] for line in facts["log"].splitlines() if line.strip()][-5:] if facts["problem"] else []
-    left_out = [f"{name} is left out: {why}." for name, why in facts["left_out"].items()]
-    details = [one_line(facts["target"], 200), facts["problem"], *last_words, *left_out]
-    return "\n  ".join([f"{facts['name']}: {standing(facts)}", *filter(None, details)])
+def describe(session: Session, server: Server) -> ServerStatus:
+    servers = session.runtime.services.servers
+    listed = server.tools if server.state == "ready" else {}
+    tools = tuple(
+        ServerTool(
+            name=name,
+            called=tool.name,
+            description=tool.description,
+            tokens=len(to_json(tool.schema())) // _CHARACTERS_PER_TOKEN,
+            on=servers.is_on(server, name) and name not in server.left_out,
+        )
+        for name, tool in listed.items()
+    )
+    status = ServerStatus(
+        name=server.name,
+        state=server.state,
+        target=server.spec.shown,
+        problem=server.problem or None,
+        executor=session.state.settings.executor == server.name,
+        tokens=sum(tool.tokens for tool in tools if tool.on),
+        tools=tools,
+        left_out=dict(server.left_out),
+        log=server.log,
+    )
+    return session.journal.secrets.mask_all(status)
+
+
+def status_text(status: ServerStatus) -> str:
+    lines = [f"{status.name}: {_summary(status)}", one_line(status.target, 200)]
+    if status.problem:
+        logged = [line[-300:] for line in status.log.splitlines() if line.strip()]
+        lines += [status.problem, *logged[-_LAST_LOG_LINES:]]
+    lines += [f"{name} is left out: {why}." for name, why in status.left_out.items()]
+    return "\n  ".join(filter(None, lines))
+
+
+def _summary(status: ServerStatus) -> str:
+    parts = [status.state]
+    if status.state == "ready":
+        tools = count(len(status.tools), "tool")
+        switched_on = sum(tool.on for tool in status.tools)
+        parts.append(f"{switched_on} of {tools}" if switched_on < len(status.tools) else tools)
+        parts.append(f"about {short_count(status.tokens)} tokens")
+    if status.executor:
+        parts.append("the executor")
+    return ", ".join(parts)

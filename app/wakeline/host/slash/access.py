@@ -1,5 +1,6 @@
 """Commands about what the agent may do."""
 
+import asyncio
 import os
 import re
 from dataclasses import replace
@@ -13,43 +14,46 @@ from wakeline.core.tool_names import as_wire_name, is_mcp
 from wakeline.engine.runtime import is_allowed
 from wakeline.engine.session_workspace import as_stored
 from wakeline.host.display import rule_text
-from wakeline.host.session.session import Session
+from wakeline.host.screens import FlashText
 from wakeline.host.settings.mcp_servers import started_servers
-from wakeline.host.slash.command import ON_OFF, Command, Result, number, switch, words_of
+from wakeline.host.slash.callers import ANYONE, RemoteOnlyIf
+from wakeline.host.slash.command import ON_OFF, Command, Context, Result, number, switch, words_of
 from wakeline.host.slash.settings import change
 from wakeline.policy.grants import parse_grant
 from wakeline.policy.read_only import READ_ONLY
 from wakeline.tools.registry import TOOLS
 
 
-async def rules(session: Session, _: str) -> str:
-    return rule_text.list_rules(session.project.rules())
+async def rules(context: Context, _: str) -> str:
+    return rule_text.list_rules(await asyncio.to_thread(context.session.checkout.rules))
 
 
-async def why(session: Session, text: str) -> str:
+async def why(context: Context, text: str) -> str:
     return (
-        "\n".join(rule_text.decisions(session.journal.records)[-number(text, 3) :]) or "No call has been decided yet."
+        "\n".join(rule_text.decisions(context.session.journal.records)[-number(text, 3) :])
+        or "No call has been decided yet."
     )
 
 
-async def permissions(session: Session, text: str) -> str:
+async def permissions(context: Context, text: str) -> str:
+    session = context.session
     verb, _, subject = text.partition(" ")
-    subject, saved = subject.strip(), session.project.permissions
-    saved.reload()
+    subject, saved = subject.strip(), session.checkout.project.permissions
+    await asyncio.to_thread(saved.reload)
     if verb == "allow" and subject in saved.revoked:
-        saved.set_revoked(subject, revoked=False)
+        await asyncio.to_thread(saved.set_revoked, subject, revoked=False)
     elif verb == "allow" and subject:
-        session.grant(replace(parse_grant(subject, TOOLS), scope="session"))
+        await session.configurator.grant(replace(parse_grant(subject, TOOLS), scope="session"))
     elif verb == "revoke" and subject:
         numbered = enumerate(session.runtime.grants, 1)
         chosen = [
             grant for at, grant in numbered if subject in ("all", str(at), grant.pattern, f"host:{grant.pattern}")
         ]
         for grant in chosen:
-            session.revoke(grant)
+            await session.configurator.revoke(grant)
         session.runtime.controls.all_approved &= subject != "all"
         if subject in READ_ONLY:
-            saved.set_revoked(subject, revoked=True)
+            await asyncio.to_thread(saved.set_revoked, subject, revoked=True)
         elif not chosen and subject != "all":
             raise UsageError(f"There is no grant or read-only command {subject!r}. /permissions lists them.")
     elif text:
@@ -62,17 +66,21 @@ async def permissions(session: Session, text: str) -> str:
     return "\n".join([*lines, "Take one back with /permissions revoke NUMBER|PATTERN|all."])
 
 
-async def sandbox(session: Session, text: str) -> Result:
+async def sandbox(context: Context, text: str) -> Result:
+    session = context.session
     if text:
         await change(session, "sandbox", switch(text, session.state.settings.sandbox))
-    if warning := session.sandbox_warning:
+    if warning := await session.preparation.sandbox_warning():
         return Result(warning)
     on = "on. Commands and Python run unasked, with no network, and write only to the workspace."
     older = " Jobs that are running stay as they began." * bool(text and session.state.jobs)
-    return Result(f"Sandbox: {on if session.state.settings.sandbox else 'off.'}{older}", view="mode" if text else None)
+    return Result(
+        f"Sandbox: {on if session.state.settings.sandbox else 'off.'}{older}", screen=FlashText() if text else None
+    )
 
 
-async def tools(session: Session, text: str) -> str:
+async def tools(context: Context, text: str) -> str:
+    session = context.session
     verb, *given = re.split(r"[\s,]+", text)
     names = set(map(as_wire_name, given))
     if unknown := [name for name in names if name not in TOOLS and not is_mcp(name)]:
@@ -87,7 +95,7 @@ async def tools(session: Session, text: str) -> str:
         off, only = set(), set()
     elif verb:
         raise UsageError("Use /tools, /tools only|enable|disable NAME…, or /tools reset.")
-    session.change_settings(replace(settings, disabled_tools=tuple(sorted(off)), only_tools=tuple(sorted(only))))
+    session.configurator.change(replace(settings, disabled_tools=tuple(sorted(off)), only_tools=tuple(sorted(only))))
     usable, settings = session.runtime.tools, session.state.settings
     return "\n".join(
         f"{'on ' if name in usable else 'off'} {name:<16} {one_line(tool.description.partition('. ')[0].rstrip('.'))}"
@@ -96,7 +104,8 @@ async def tools(session: Session, text: str) -> str:
     )
 
 
-async def whitelist(session: Session, text: str) -> str:
+async def whitelist(context: Context, text: str) -> str:
+    session = context.session
     workspace = session.runtime.workspace
     mounts, added = dict(workspace.mounts), dict(session.state.settings.mounts)
     for word in [] if text == "reset" else words_of(text):
@@ -114,7 +123,8 @@ async def whitelist(session: Session, text: str) -> str:
     return "\n".join(lines) or "No mounts. Add one: /whitelist FOLDER"
 
 
-async def blacklist(session: Session, text: str) -> str:
+async def blacklist(context: Context, text: str) -> str:
+    session = context.session
     workspace = session.runtime.workspace
     if text == "reset":
         await change(session, "blocked", ())
@@ -142,14 +152,40 @@ COMMANDS = (
         permissions,
         "[allow|revoke …]",
         "List, add or revoke what is always allowed",
+        callers=ANYONE,
         choices={"allow": "", "revoke": "", "revoke all": ""},
     ),
-    Command("sandbox", sandbox, "[on|off]", "Confine commands, so that they need not ask", choices=ON_OFF),
-    Command("rules", rules, "", "List the rules that block calls"),
-    Command("why", why, "[N]", "Say what decided the last N calls, and when"),
     Command(
-        "tools", tools, "[only|enable|disable|reset …]", "List or narrow the tools", ("tool", "toolset"), _TOOL_CHOICES
+        "sandbox",
+        sandbox,
+        "[on|off]",
+        "Confine commands, so that they need not ask",
+        callers=RemoteOnlyIf.matching("on"),
+        choices=ON_OFF,
     ),
-    Command("whitelist", whitelist, "[[NAME=]FOLDER…|reset]", "Let this session's file tools use other folders"),
-    Command("blacklist", blacklist, "[PATH…|reset]", "Keep this session's file tools and sandbox out of paths"),
+    Command("rules", rules, "", "List the rules that block calls", callers=ANYONE),
+    Command("why", why, "[N]", "Say what decided the last N calls, and when", callers=ANYONE),
+    Command(
+        "tools",
+        tools,
+        "[only|enable|disable|reset …]",
+        "List or narrow the tools",
+        callers=ANYONE,
+        aliases=("tool", "toolset"),
+        choices=_TOOL_CHOICES,
+    ),
+    Command(
+        "whitelist",
+        whitelist,
+        "[[NAME=]FOLDER…|reset]",
+        "Let this session's file tools use other folders",
+        callers=RemoteOnlyIf.matching(""),
+    ),
+    Command(
+        "blacklist",
+        blacklist,
+        "[PATH…|reset]",
+        "Keep this session's file tools and sandbox out of paths",
+        callers=RemoteOnlyIf.matching("(?!reset$).*"),
+    ),
 )

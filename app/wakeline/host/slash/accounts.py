@@ -1,12 +1,14 @@
 """Commands that sign in and out."""
 
+import asyncio
+
 from wakeline.core.answers import Offer
 from wakeline.core.errors import UsageError
 from wakeline.core.live import Progress
 from wakeline.engine.runtime import Runtime
 from wakeline.host.models import accounts
-from wakeline.host.session.session import Session
-from wakeline.host.slash.command import Command, Result
+from wakeline.host.slash.callers import LOCAL_ONLY
+from wakeline.host.slash.command import Command, Context, Result
 
 
 def _require_chatgpt(text: str) -> None:
@@ -14,30 +16,35 @@ def _require_chatgpt(text: str) -> None:
         raise UsageError("The only account to sign in to is chatgpt. For an MCP server, use /mcp login NAME.")
 
 
-async def login(session: Session, text: str) -> Result | str:
+async def login(context: Context, text: str) -> Result | str:
+    session = context.session
+
     async def sign_in(runtime: Runtime) -> str:
         runtime.show(Progress("Waiting for you to sign in"))
-        said = await accounts.sign_in(host.worker, runtime.setup.config, session.tell)
-        if host.has_screens:
-            session.tell(said)
+        said = await accounts.sign_in(session.shared.worker, runtime.setup.config, session.audience.tell)
+        if context.front_end.stays_open:  # A script prints the report when the work ends.
+            session.audience.tell(said)
         return said
 
     _require_chatgpt(text)
-    session.require_idle()
-    if not (host := session.host).confirm:
-        session.tell(accounts.CAUTION)
-    elif not await host.confirm(Offer("Sign in with ChatGPT?", accounts.CAUTION, "Sign in", "Not now")):
+    session.work.require_idle()
+    confirm = context.front_end.confirm
+    if not confirm:
+        session.audience.tell(accounts.CAUTION)
+    elif not await confirm(Offer("Sign in with ChatGPT?", accounts.CAUTION, "Sign in", "Not now")):
         return ""
-    await session.do_aside(sign_in, needs_model=False)
-    return Result(started=True, aside=True)
+    await session.turns.start_side_job(sign_in, needs_model=False)
+    return Result(started_side_job=True)
 
 
-async def logout(_: Session, text: str) -> str:
+async def logout(_: Context, text: str) -> str:
     _require_chatgpt(text)
-    return accounts.sign_out()
+    return await asyncio.to_thread(accounts.sign_out)
 
 
 COMMANDS = (
-    Command("login", login, "[chatgpt]", "Sign in with a ChatGPT subscription", choices={"chatgpt": ""}),
-    Command("logout", logout, "[chatgpt]", "Forget that sign-in"),
+    Command(
+        "login", login, "[chatgpt]", "Sign in with a ChatGPT subscription", callers=LOCAL_ONLY, choices={"chatgpt": ""}
+    ),
+    Command("logout", logout, "[chatgpt]", "Forget that sign-in", callers=LOCAL_ONLY),
 )

@@ -1,45 +1,84 @@
 """What a slash command is."""
 
+import asyncio
 import re
 import shlex
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
 
 from wakeline.config.settings import SWITCH_WORDS
 from wakeline.core.errors import UsageError
+from wakeline.host.front_end import FrontEnd
+from wakeline.host.screens import Screen
+from wakeline.host.session.pool import SessionPool
 from wakeline.host.session.session import Session
+from wakeline.host.slash.callers import Callers
+from wakeline.host.web_sharing import WebSharing
 
-View = Literal[
-    "choices", "copy", "diff", "help", "inspector", "jobs", "ledger", "load", "mode", "models", "mouse", "redo",
-    "rewind", "rewound", "servers", "sessions",
-    "settings", "setup", "snapshots", "theme", "themes", "web", "workspaces",
-]  # fmt: skip
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """The session that a command acts on, and the front end that it came from."""
+
+    session: Session
+    front_end: FrontEnd
+    pool: SessionPool
+    web: WebSharing
+
+    async def find_stored(self, reference: str) -> str:
+        """Return the id of the session with that id or name, or for `last` that of this folder's newest."""
+        session = self.session
+        summary = await asyncio.to_thread(session.shared.store.find, reference, session.checkout.root)
+        return summary.id
+
+    async def open_stored(self, session_id: str) -> Session:
+        """Open another session. The command must give it as its result's `switch_to`."""
+        return await self.pool.open(self.session.options.for_stored(session_id), self.front_end)
+
+    async def open_new(self, folder: Path) -> Session:
+        """Start another session. The command must give it as its result's `switch_to`."""
+        return await self.pool.open(self.session.options.for_new(folder), self.front_end)
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
     text: str = ""
-    started: bool = False  # a turn is now under way, or waiting
-    aside: bool = False  # what is under way is no turn, and leaves its outcome with the session
-    switch_to: Session | None = None  # the front end shows this one from now on
-    carry_on: bool = False  # and resumes its unfinished turn
+    _: KW_ONLY
+    screen: Screen | None = None  # A front end that has this screen shows it in place of the text.
+    draft: str = ""  # Text for the prompt.
+    started_turn: bool = False  # A turn is now under way, or waiting.
+    started_side_job: bool = False  # What is under way is no turn, and leaves its report with the session.
+    switch_to: Session | None = None  # The front end holds this one from now on.
+    carry_on: bool = False  # Its unfinished turn is then resumed.
     quit: bool = False
-    # A front end that has this view shows it, given `subject`, in place of `text`.
-    view: View | None = None
-    subject: str = ""
-    draft: str = ""  # for the prompt
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CommandHelp:
+    """A command as a front end lists it."""
+
+    name: str
+    usage: str
+    help: str
+    choices: Mapping[str, str]
 
 
 @dataclass(frozen=True, slots=True)
 class Command:
     name: str
-    run: Callable[[Session, str], Awaitable[Result | str]]
+    run: Callable[[Context, str], Awaitable[Result | str]]
     usage: str
     help: str
+    _: KW_ONLY
+    callers: Callers  # It has no default, so that no command is open to browsers by oversight.
     aliases: tuple[str, ...] = ()
     choices: Mapping[str, str] = field(default_factory=dict)  # arguments to offer, each with what it means
     suggest: Callable[[Session], Awaitable[Mapping[str, str]]] | None = None  # those that depend on the moment
+
+    @property
+    def described(self) -> CommandHelp:
+        return CommandHelp(name=self.name, usage=self.usage, help=self.help, choices=self.choices)
 
     async def arguments(self, session: Session) -> dict[str, str]:
         return {**self.choices, **(await self.suggest(session) if self.suggest else {})}
@@ -61,6 +100,13 @@ def words_of(text: str) -> list[str]:
         return shlex.split(text)
     except ValueError as error:
         raise UsageError(f"{error}. Put a path with spaces in quotes.") from None
+
+
+def flow_paths_in(arguments: str) -> list[str]:
+    """Return whatever in a command's arguments could be the path of a flow, a bundle or an input file."""
+    words = [arguments.strip("'\""), *words_of(arguments)]
+    values = [word.partition("=")[2] if word.startswith("--") else word for word in words]
+    return [re.sub(r"(?<=\.flow):.*", "", value) for value in values if value]
 
 
 def number(text: str, default: int) -> int:

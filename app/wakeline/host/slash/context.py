@@ -1,5 +1,6 @@
 """Commands about what is in the model's context."""
 
+import asyncio
 from typing import cast
 
 from wakeline.config import environment
@@ -18,11 +19,13 @@ from wakeline.engine.runtime import Runtime
 from wakeline.host.display.notices import compaction_line
 from wakeline.host.display.reports import local_time
 from wakeline.host.session.session import Session
-from wakeline.host.slash.command import ON_OFF, Command, Result, number, options, switch
+from wakeline.host.slash.callers import ANYONE
+from wakeline.host.slash.command import ON_OFF, Command, Context, Result, number, options, switch
 from wakeline.host.slash.settings import change
 
 
-async def compact(session: Session, text: str) -> Result | str:
+async def compact(context: Context, text: str) -> Result | str:
+    session = context.session
     usage = "Use /compact [light|standard|heavy] [--preserve N] [FOCUS]."
     focus, given = options(text, usage, valued=("preserve",))
     first, _, rest = focus.partition(" ")
@@ -38,18 +41,18 @@ async def compact(session: Session, text: str) -> Result | str:
 
     if not session.state.turn:
         raise UsageError("There is nothing to compact yet.")
-    if session.in_turn:
+    if session.turns.is_under_way:
         session.runtime.local.compaction_wanted = wanted
         return "The conversation is compacted before the turn's next model call."
-    await session.do_aside(work)
-    return Result(started=True, aside=True)
+    await session.turns.start_side_job(work)
+    return Result(started_side_job=True)
 
 
-async def spans(session: Session, _: str) -> str:
+async def spans(context: Context, _: str) -> str:
     lines = [
         f"{span.event.span}  {local_time(span.time)}  {count(span.event.messages, 'message')}, events "
         f"{span.event.first}-{span.event.last}  {one_line(span.text, 60)}"
-        for span in await archive.spans(session.runtime)
+        for span in await archive.spans(context.session.runtime)
     ]
     return "\n".join(lines) or "Nothing has been compacted, so there are no spans."
 
@@ -65,7 +68,8 @@ def into_context(session: Session, text: str) -> str:
     )
 
 
-async def expand(session: Session, text: str) -> str:
+async def expand(context: Context, text: str) -> str:
+    session = context.session
     usage = "Use /expand SPAN [--show] [--into-context]. /spans lists them."
     which, given = options(text, usage, bare=("show", "into-context"))
     if not which:
@@ -80,7 +84,8 @@ async def _span_numbers(session: Session) -> dict[str, str]:
     return {str(span.event.span): one_line(span.text, 60) for span in await archive.spans(session.runtime)}
 
 
-async def files(session: Session, text: str) -> str:
+async def files(context: Context, text: str) -> str:
+    session = context.session
     held, (verb, _, which) = session.attachments.held, text.partition(" ")
     if verb == "clear":
         held.clear()
@@ -92,19 +97,22 @@ async def files(session: Session, text: str) -> str:
     return "\n".join([f"For {when}:", *held]) if held else "No file is held. Send @PATH alone to hold one."
 
 
-async def files_keep(session: Session, text: str) -> str:
+async def files_keep(context: Context, text: str) -> str:
+    session = context.session
     await change(session, "files_keep", keep := switch(text, session.state.settings.files_keep))
     return "Attached files are kept, and sent again when they change." if keep else "Files go with one message."
 
 
-async def skills(session: Session, name: str) -> str:
-    if not session.working:
-        await session.reload()
-    found, warnings = load_skills(session.runtime.workspace, trusted=session.project.trusted)
+async def skills(context: Context, name: str) -> str:
+    session = context.session
+    if not session.work.is_running:
+        await session.preparation.reload()
+    found, warnings = await asyncio.to_thread(load_skills, session.runtime.workspace, trusted=session.checkout.trusted)
     if name:
         if not (skill := found.get(name)):
             raise UsageError("\n".join([f"There is no skill called {name!r}. /skills lists them.", *warnings]))
-        return "\n".join([str(skill.path), *(f"  {file}" for file in skill.files()), "", skill.body])
+        skill_files = await asyncio.to_thread(lambda: list(skill.files()))
+        return "\n".join([str(skill.path), *(f"  {file}" for file in skill_files), "", skill.body])
     lines = [
         f"{each.name} ({each.source}{f', {each.status}' * (each.status != 'active')})\n"
         f"  {one_line(each.description, 300)}"
@@ -114,7 +122,7 @@ async def skills(session: Session, name: str) -> str:
 
 
 async def _skill_names(session: Session) -> dict[str, str]:
-    found, _ = load_skills(session.runtime.workspace, trusted=session.project.trusted)
+    found, _ = await asyncio.to_thread(load_skills, session.runtime.workspace, trusted=session.checkout.trusted)
     return {name: skill.description for name, skill in found.items()}
 
 
@@ -124,13 +132,34 @@ COMMANDS = (
         compact,
         "[light|standard|heavy] …",
         "Summarise the earlier conversation, to make room",
+        callers=ANYONE,
         choices={name: wish for name, (wish, _) in BREVITIES.items()},
     ),
-    Command("spans", spans, "", "List what compaction has archived"),
+    Command("spans", spans, "", "List what compaction has archived", callers=ANYONE),
     Command(
-        "expand", expand, "SPAN [--into-context]", "Show a span, or give it back to the model", suggest=_span_numbers
+        "expand",
+        expand,
+        "SPAN [--into-context]",
+        "Show a span, or give it back to the model",
+        callers=ANYONE,
+        suggest=_span_numbers,
     ),
-    Command("files", files, "[clear|remove PATH]", "List the files held for the next message", choices={"clear": ""}),
-    Command("files-keep", files_keep, "[on|off]", "Keep attached files for later messages", ("files_keep",), ON_OFF),
-    Command("skills", skills, "[NAME]", "List the skills, or show one", suggest=_skill_names),
+    Command(
+        "files",
+        files,
+        "[clear|remove PATH]",
+        "List the files held for the next message",
+        callers=ANYONE,
+        choices={"clear": ""},
+    ),
+    Command(
+        "files-keep",
+        files_keep,
+        "[on|off]",
+        "Keep attached files for later messages",
+        callers=ANYONE,
+        aliases=("files_keep",),
+        choices=ON_OFF,
+    ),
+    Command("skills", skills, "[NAME]", "List the skills, or show one", callers=ANYONE, suggest=_skill_names),
 )

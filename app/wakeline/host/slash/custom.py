@@ -1,5 +1,6 @@
 """The user's own slash commands: Markdown files, each a message with places for arguments."""
 
+import asyncio
 import re
 import shlex
 from functools import partial
@@ -11,20 +12,27 @@ from wakeline.config.front_matter import read_markdown
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
 from wakeline.host.session.session import Session
-from wakeline.host.slash.command import Command, Result
+from wakeline.host.slash.callers import ANYONE
+from wakeline.host.slash.command import Command, Context, Result
 from wakeline.host.slash.turns import task
 
 _MOST_FILES = 500
 _PLACE = re.compile(r"\\?\$(ARGUMENTS\b|[1-9](?![\d.,]\d|\d))")
 
 
-def own_commands(session: Session, taken: set[str]) -> list[Command]:
-    """The workspace's replace the user's. Neither replaces one of ours."""
-    folders = [
-        environment.home() / "commands",
-        *[session.project.root / ".wakeline/commands"] * session.project.trusted,
-    ]
-    found = {}
+async def own_commands(session: Session, taken: set[str]) -> list[Command]:
+    """Read the user's commands and the workspace's, which replace them. Neither replaces a name that is `taken`."""
+    folders = [environment.home() / "commands"]
+    if session.checkout.trusted:
+        folders.append(session.checkout.root / ".wakeline/commands")
+    commands, warnings = await asyncio.to_thread(_read_commands, folders, taken)
+    session.audience.warn(*warnings)
+    return commands
+
+
+def _read_commands(folders: list[Path], taken: set[str]) -> tuple[list[Command], list[str]]:
+    commands = {}
+    warnings = []
     for folder in dict.fromkeys(folders):
         for path in sorted(islice(folder.rglob("[!.]*.[mM][dD]"), _MOST_FILES)):
             name = re.sub(r"[^\w-]+", "-", str(path.relative_to(folder).with_suffix(""))).lower()
@@ -32,10 +40,10 @@ def own_commands(session: Session, taken: set[str]) -> list[Command]:
                 if name in taken:
                     raise UsageError(f"/{name} is one of wakeline's own. Rename the file")
                 if path.is_file() and name != "readme":
-                    found[name] = _command(name, path)
+                    commands[name] = _command(name, path)
             except (UsageError, OSError) as error:
-                session.warn(f"The command {path} is not used: {getattr(error, 'strerror', error)}.")
-    return list(found.values())
+                warnings.append(f"The command {path} is not used: {getattr(error, 'strerror', error)}.")
+    return list(commands.values()), warnings
 
 
 def _command(name: str, path: Path) -> Command:
@@ -44,10 +52,10 @@ def _command(name: str, path: Path) -> Command:
         raise UsageError("it is empty")
     usage = fields.get("argument-hint") or "[ARGUMENTS]" * bool(_PLACE.search(body))
     description = fields.get("description") or body.partition("\n")[0].lstrip("# ")
-    return Command(name, partial(_send, body), one_line(usage, 30), one_line(description))
+    return Command(name, partial(_send, body), one_line(usage, 30), one_line(description), callers=ANYONE)
 
 
-async def _send(body: str, session: Session, arguments: str) -> Result:
+async def _send(body: str, context: Context, arguments: str) -> Result:
     try:
         words = shlex.split(arguments)
     except ValueError:  # an apostrophe
@@ -65,4 +73,4 @@ async def _send(body: str, session: Session, arguments: str) -> Result:
         return arguments if place[1] == "ARGUMENTS" else words[int(place[1]) - 1]
 
     text = _PLACE.sub(filled, body)
-    return await task(session, text if used else f"{text}\n\n{arguments}".strip())
+    return await task(context, text if used else f"{text}\n\n{arguments}".strip())

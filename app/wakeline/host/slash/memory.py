@@ -1,5 +1,6 @@
 """Commands about what is remembered: the tokens in the window, MemAct's blocks, and notes."""
 
+import asyncio
 import re
 from collections import Counter
 from datetime import UTC, datetime
@@ -14,7 +15,8 @@ from wakeline.core.values import Note, Statement
 from wakeline.engine.context import archive, memact, window
 from wakeline.host.display import reports
 from wakeline.host.session.session import Session
-from wakeline.host.slash.command import Command, number, options
+from wakeline.host.slash.callers import ANYONE
+from wakeline.host.slash.command import Command, Context, number, options
 from wakeline.host.slash.context import into_context
 
 _KINDS: dict[type[e.Event], str] = {
@@ -61,7 +63,8 @@ def _block_lines(session: Session, block: str) -> list[str]:
     return [head, *(f"  {at}. {text}" for at, text in enumerate(statements, 1))]
 
 
-async def memory(session: Session, text: str) -> str:
+async def memory(context: Context, text: str) -> str:
+    session = context.session
     verb, block, rest = [*text.split(maxsplit=2), "", "", ""][:3]
     memact.catch_up(session.runtime)
     if not verb:
@@ -92,7 +95,8 @@ async def memory(session: Session, text: str) -> str:
     return "\n".join(_block_lines(session, block))
 
 
-async def memorize(session: Session, text: str) -> str:
+async def memorize(context: Context, text: str) -> str:
+    session = context.session
     usage = "Use /memorize NOTE [--tag KEY=VALUE] [--scope session|workspace|global] [--span N|--last-span|--last N]."
     # In the middle of a note, --last is part of the note.
     before, words, after = parts.groups() if (parts := _AT_THE_EDGES.fullmatch(f" {text}")) else ("", text, "")
@@ -111,30 +115,35 @@ async def memorize(session: Session, text: str) -> str:
     now, journal = datetime.now(UTC).isoformat(timespec="seconds"), session.journal
     note = journal.secrets.mask_all(Note(words, now, tuple(given.get("tag", ())), scope))
     if scope != "session":
-        journal.shelf.change(Note, _place(session, note), lambda kept: (*(kept or ()), note))
+        await asyncio.to_thread(journal.shelf.change, Note, _place(session, note), lambda kept: (*(kept or ()), note))
     journal.append(e.NoteMemorized(note))
     where = "every workspace" if scope == "global" else f"this {scope}"
     return f"Kept for {where}, where /recall and the agent can find it: {one_line(words)}"
 
 
 def _place(session: Session, note: Note) -> str:
-    return session.state.workspace if note.scope == "workspace" else ""
+    return session.runtime.memory_key if note.scope == "workspace" else ""
 
 
-async def forget(session: Session, text: str) -> str:
-    notes = [note for note in archive.notes(session.runtime) if note.scope != "session"]
+async def forget(context: Context, text: str) -> str:
+    session = context.session
+    notes = [note for note in await asyncio.to_thread(archive.notes, session.runtime) if note.scope != "session"]
     if text:
         if not (chosen := notes[number(text, 0) - 1 :][:1]):
             raise UsageError(f"There is no note {text}. /forget lists them.")
         [note] = chosen
-        session.journal.shelf.change(
-            Note, _place(session, note), lambda kept: tuple(x for x in kept or () if x != note)
+        await asyncio.to_thread(
+            session.journal.shelf.change,
+            Note,
+            _place(session, note),
+            lambda kept: tuple(x for x in kept or () if x != note),
         )
         return f"Forgotten: {one_line(note.text)}"
     return "\n".join(f"{at}. {one_line(each.text)} ({each.scope})" for at, each in enumerate(notes, 1)) or "No notes."
 
 
-async def recall(session: Session, text: str) -> str:
+async def recall(context: Context, text: str) -> str:
+    session = context.session
     usage = "Use /recall WORDS [--since DATE] [--until DATE] [--tag KEY=VALUE] [--limit N] [--show] [--into-context]."
     valued = "q", "since", "until", "tag", "limit", "placement"
     query, given = options(text, usage, valued=valued, bare=("show", "into-context"))
@@ -143,11 +152,12 @@ async def recall(session: Session, text: str) -> str:
     since, until = (
         [archive.moment(x, end_of_day=name == "until") for x in given.get(name, ())] for name in ("since", "until")
     )
-    if not session.working:
-        await session.reload()
+    if not session.work.is_running:
+        await session.preparation.reload()
+    notes = await asyncio.to_thread(archive.notes, runtime)
     passages = [
         passage
-        for passage in archive.passages_of(await archive.spans(runtime), archive.notes(runtime))
+        for passage in archive.passages_of(await archive.spans(runtime), notes)
         if set(given.get("tag", ())) <= set(passage.tags)
         and all(moment <= datetime.fromisoformat(passage.time) for moment in since)
         and all(moment >= datetime.fromisoformat(passage.time) for moment in until)
@@ -167,10 +177,11 @@ COMMANDS = (
         memory,
         "[BLOCK|add|edit|remove …]",
         "Show where the tokens go; read or correct MemAct's memory",
+        callers=ANYONE,
         choices={name: purpose for name, (_, purpose) in BLOCKS.items()}
         | {f"{verb} {name}": "" for verb in ("add", "edit", "remove", "clear") for name in BLOCKS},
     ),
-    Command("memorize", memorize, "NOTE …", "Keep a note that you and the agent can find later"),
-    Command("recall", recall, "[WORDS] …", "Search the spans and notes"),
-    Command("forget", forget, "[N]", "List the notes that outlast this session, or delete one"),
+    Command("memorize", memorize, "NOTE …", "Keep a note that you and the agent can find later", callers=ANYONE),
+    Command("recall", recall, "[WORDS] …", "Search the spans and notes", callers=ANYONE),
+    Command("forget", forget, "[N]", "List the notes that outlast this session, or delete one", callers=ANYONE),
 )

@@ -8,19 +8,25 @@ from wakeline.engine.recovery import settle_all
 from wakeline.engine.review import reviewer
 from wakeline.engine.runtime import Runtime
 from wakeline.host.display.notices import review_lines
+from wakeline.host.screens import FlashText
 from wakeline.host.session.session import Session
-from wakeline.host.slash.command import ON_OFF, Command, Result, number, switch
+from wakeline.host.slash.callers import ANYONE
+from wakeline.host.slash.command import ON_OFF, Command, Context, Result, number, switch
 from wakeline.host.slash.settings import PLAN_MODE, change
 
 
-async def plan(session: Session, text: str) -> Result:
+async def plan(context: Context, text: str) -> Result:
+    session = context.session
     if text:
         await change(session, "plan", switch(text, session.state.settings.plan))
     sentence = f"Plan mode: on. {PLAN_MODE}." if session.state.settings.plan else "Plan mode: off"
-    return Result(sentence, view="mode") if text else Result(f"{sentence}\n{checklist(session.state.plan)}".strip())
+    return (
+        Result(sentence, screen=FlashText()) if text else Result(f"{sentence}\n{checklist(session.state.plan)}".strip())
+    )
 
 
-async def review(session: Session, text: str) -> Result:
+async def review(context: Context, text: str) -> Result:
+    session = context.session
     word, rest = [*text.split(maxsplit=1), "", ""][:2]
     if word.lower() == "now":
         return await _review_now(session, rest)
@@ -29,7 +35,7 @@ async def review(session: Session, text: str) -> Result:
         await change(session, "review", switch(word, session.state.settings.review))
     await change(session, "review_max_rounds", rounds)
     state = "on" if session.state.settings.review else "off"
-    return Result(f"Review mode: {state}, with up to {count(rounds, 'round')}", view="mode" if text else None)
+    return Result(f"Review mode: {state}, with up to {count(rounds, 'round')}", screen=FlashText() if text else None)
 
 
 async def _review_now(session: Session, base: str) -> Result:
@@ -44,17 +50,20 @@ async def _review_now(session: Session, base: str) -> Result:
 
     if session.state.pending:
         raise UsageError("Something is waiting for your answer. Give that first, or /cancel the turn.")
-    await session.do_aside(work)
-    return Result(started=True, aside=True)
+    await session.turns.start_side_job(work)
+    return Result(started_side_job=True)
 
 
 COMMANDS = (
-    Command("plan", plan, "[on|off|toggle]", "Show or switch plan mode", choices=ON_OFF | {"toggle": ""}),
+    Command(
+        "plan", plan, "[on|off|toggle]", "Show or switch plan mode", callers=ANYONE, choices=ON_OFF | {"toggle": ""}
+    ),
     Command(
         "review",
         review,
         "[on|off|rounds N|now [BASE]]",
         "Show or switch review mode, or review the changes now",
+        callers=ANYONE,
         choices=ON_OFF | {"toggle": "", "rounds": "The most reviews for one message", "now": "The working tree"},
     ),
 )

@@ -1,15 +1,8 @@
-"""Every slash command, and running what the user typed."""
+"""Every slash command."""
 
 import re
-from dataclasses import replace
-from difflib import get_close_matches
-from errno import EACCES, ELOOP, ENAMETOOLONG
 
-from wakeline.core.answers import Reply, labelled, reply_to
-from wakeline.core.errors import UsageError
-from wakeline.core.events import QuestionAsked
-from wakeline.core.text import one_line
-from wakeline.host.session.mentions import dropped_files
+from wakeline.host.screens import ShowHelp
 from wakeline.host.session.session import Session
 from wakeline.host.slash import (
     access,
@@ -28,21 +21,22 @@ from wakeline.host.slash import (
     web,
     work,
 )
-from wakeline.host.slash.command import Command, Result
+from wakeline.host.slash.callers import ANYONE, LOCAL_ONLY, LocalOnly
+from wakeline.host.slash.command import Command, CommandHelp, Context, Result
 from wakeline.host.slash.custom import own_commands
 
 _TYPED = re.compile(r"/([\w?-]+)(?:\s+(.*))?", re.DOTALL)
 
 
-async def _help(session: Session, _: str) -> Result:
-    commands = commands_for(session)
+async def _help(context: Context, _: str) -> Result:
+    commands = await commands_for(context.session)
     heads = [f"/{command.name} {command.usage}" for command in commands]
     width = max(map(len, heads)) + 2
     lines = (f"{head:<{width}}{command.help}" for head, command in zip(heads, commands, strict=True))
-    return Result("\n".join(lines), view="help")
+    return Result("\n".join(lines), screen=ShowHelp())
 
 
-async def _quit(_: Session, __: str) -> Result:
+async def _quit(_: Context, __: str) -> Result:
     return Result(quit=True)
 
 
@@ -62,80 +56,37 @@ COMMANDS = (
     *accounts.COMMANDS,
     *views.COMMANDS,
     *web.COMMANDS,
-    Command("help", _help, "", "List the commands", ("h", "?")),
-    Command("quit", _quit, "", "Leave; a pending approval stays pending", ("exit", "q")),
+    Command("help", _help, "", "List the commands", callers=ANYONE, aliases=("h", "?")),
+    Command("quit", _quit, "", "Leave; a pending approval stays pending", callers=LOCAL_ONLY, aliases=("exit", "q")),
 )
-_BY_NAME = {name: command for command in COMMANDS for name in (command.name, *command.aliases)}
+BY_NAME = {name: command for command in COMMANDS for name in (command.name, *command.aliases)}
 
 
-def commands_for(session: Session) -> tuple[Command, ...]:
-    return *COMMANDS, *own_commands(session, set(_BY_NAME))
+async def commands_for(session: Session) -> tuple[Command, ...]:
+    return *COMMANDS, *await own_commands(session, set(BY_NAME))
+
+
+def remote_commands() -> list[CommandHelp]:
+    """Return those of our commands that a remote front end can run, with some arguments at least."""
+    return [command.described for command in COMMANDS if not isinstance(command.callers, LocalOnly)]
+
+
+def split_command(text: str) -> tuple[str, str]:
+    """Return the name and the arguments of a text in the form of a command. Both are empty for any other."""
+    match = _TYPED.fullmatch(text.strip())
+    if not match:
+        return "", ""
+    return match[1], (match[2] or "").strip()
 
 
 def parse(text: str) -> tuple[str, str]:
-    """The name of the built-in command that it is, whatever alias was used, and its arguments. Empty if it is none."""
-    match = _TYPED.fullmatch(text.strip())
-    return (
-        (command.name, (match[2] or "").strip()) if match and (command := _BY_NAME.get(match[1].lower())) else ("", "")
-    )
+    """Return the name of the built-in command that it is, whatever alias was used, and its arguments."""
+    name, arguments = split_command(text)
+    command = BY_NAME.get(name.lower())
+    return (command.name, arguments) if command else ("", "")
 
 
 def is_built_in(text: str) -> bool:
-    """Whether it is one of our commands that sends no message."""
-    return parse(text)[0] not in ("", "task", "init")
-
-
-def plain_reply(session: Session, text: str, *, labels_shown: bool = False) -> Reply | None:
-    """Give the reply to the waiting question, if the text is a choice or a path, and so no command or dropped file."""
-    question = session.state.pending
-    if not isinstance(question, QuestionAsked):
-        return None
-    if text.strip() in question.choices or dropped_files(text):
-        return Reply(question.call_id, text)
-    if labels_shown and text.strip() in labelled(question):
-        return reply_to(question, text)
-    return None
-
-
-async def submit(
-    session: Session, text: str, *, typed: bool, labels_shown: bool = False, unaware: bool = False
-) -> Result:
-    """Run a slash command, or send the text, which answers the question that waits, if there is one.
-
-    What a person `typed` may be a `!command`, or a mistyped one. `labels_shown` is for a front end that shows the
-    labels of a question's choices. `unaware` is as for `Session.send`.
-    """
-    if not unaware and (reply := plain_reply(session, text, labels_shown=labels_shown)):
-        await session.answer(reply)
-        return Result(started=True)
-    waiting = session.state.pending
-    match = _TYPED.fullmatch(text.strip())
-    known = _BY_NAME
-    if match and match[1].lower() not in known:
-        await session.reload(ask=not session.working)  # A workspace's commands count only as the user trusted them.
-        known = known | {each.name: each for each in commands_for(session)}
-    if match and (command := known.get(match[1].lower())):
-        if "\0" in text:
-            raise UsageError("A command cannot hold a NUL character.")
-        if session.state.pending and (unaware or not waiting) and not is_built_in(text):
-            raise UsageError("Something is waiting for your answer, which came while you typed. Give that first.")
-        try:
-            result = await command.run(session, (match[2] or "").strip())
-        except OSError as error:
-            if error.errno not in (ENAMETOOLONG, EACCES, ELOOP):  # which even asking whether a path exists can raise
-                raise
-            raise UsageError(f"Cannot use {one_line(str(error.filename), 200)}: {error.strerror}.") from error
-        result = Result(result) if isinstance(result, str) else result
-        return replace(result, text=session.journal.secrets.mask(result.text))
-    unaware = unaware or session.state.pending != waiting
-    if isinstance(waiting, QuestionAsked) and not unaware:
-        return await turns.task(session, text)
-    if typed and text.startswith("!"):
-        await session.run_command(text[1:])
-        return Result(started=True)
-    if typed and match:
-        near = "".join(f" Did you mean /{name}?" for name in get_close_matches(match[1], known, 1))
-        raise UsageError(f"There is no command /{match[1]}.{near} /help lists them; /task sends any text as it is.")
-    if typed and not session.state.pending and text.strip().lower() in ("help", "quit", "exit", "clear"):
-        raise UsageError(f"Commands start with a slash: /{text.strip().lower()}")
-    return await turns.task(session, text, unaware=unaware)
+    """Tell whether it is one of our commands that sends no message."""
+    name, _ = parse(text)
+    return name not in ("", "task", "init")

@@ -15,10 +15,12 @@ from wakeline.core.timeline import Point
 from wakeline.engine.rewind.plans import Plan
 from wakeline.engine.rewind.restorations import Choice
 from wakeline.engine.rewind.rewinder import carry_out
+from wakeline.host.screens import PreviewRewind, Redo, RewindScope, RewindTo, WentBack
 from wakeline.host.session import rewinds
 from wakeline.host.session.previews import require_same_outcome, require_same_position
 from wakeline.host.session.session import Session
-from wakeline.host.slash.command import Command, Result, number, words_of
+from wakeline.host.slash.callers import ANYONE
+from wakeline.host.slash.command import Command, Context, Result, number, words_of
 
 SCOPES = {"--files": "Only the files", "--chat": "Only the conversation"}
 _CHOICES: dict[str, Choice] = {"--keep": "keep", "--merge": "merge", "--restore": "restore"}
@@ -62,26 +64,29 @@ class Wishes:
         scopes = flags & SCOPES.keys() or SCOPES.keys()
         return replace(wishes, chat="--chat" in scopes, files="--files" in scopes, unasked="--yes" in flags)
 
-    def on_screen(self, subject: object) -> str:
-        """As a view's subject."""
-        return f"{'both' if self.chat and self.files else 'chat' if self.chat else 'files'} {subject}"
+    @property
+    def scope(self) -> RewindScope:
+        if self.chat and self.files:
+            return "both"
+        return "chat" if self.chat else "files"
 
 
 async def ready(session: Session, seen: str = "") -> None:
     """`seen` is the position that a screen showed, if the command comes from one."""
     if seen:
         require_same_position(seen, session.position)
-    session.require_idle()
-    await session.recover()
+    session.work.require_idle()
+    await session.preparation.recover()
 
 
-async def finish_instead(session: Session, command: str, wishes: Wishes) -> Result | None:
+async def finish_instead(context: Context, command: str, wishes: Wishes) -> Result | None:
     """Giving a command again after it was cut short finishes it, and must not take back one turn more."""
-    if wishes.preview or rewinds.cut_short(session) != command:
+    session = context.session
+    if wishes.preview or rewinds.cut_short(session, context.front_end) != command:
         return None
-    session.require_idle()
-    account = await session.recover(give_up="keep" in wishes.choices.values())
-    return Result(account or "That finished what had been cut short, and did nothing more.", view="rewound")
+    session.work.require_idle()
+    account = await session.preparation.recover(give_up="keep" in wishes.choices.values())
+    return Result(account or "That finished what had been cut short, and did nothing more.", screen=WentBack())
 
 
 async def go_back(session: Session, planner: Planner, wishes: Wishes) -> Result:
@@ -110,7 +115,7 @@ async def agree_on(session: Session, planner: Planner, wishes: Wishes) -> tuple[
 
 def _given_choices(session: Session, plan: Plan, wishes: Wishes) -> dict[str, Choice]:
     conflicts = {each.delta.path for each in plan.files if each.conflict}
-    root = session.project.root
+    root = session.checkout.root
     names = {name: x.delta.path for x in plan.files for name in (x.delta.shown, x.delta.path, str(root / x.delta.path))}
     if unknown := [name for name in wishes.choices if name != "*" and name not in names]:
         raise UsageError(f"{unknown[0]} is not among the files that would change, so nothing was done. Check the path.")
@@ -120,7 +125,8 @@ def _given_choices(session: Session, plan: Plan, wishes: Wishes) -> dict[str, Ch
 
 async def _ask_about_conflicts(session: Session, plan: Plan, settled: dict[str, Choice]) -> dict[str, Choice]:
     unsettled = {each.delta.path for each in plan.files if each.conflict} - settled.keys()
-    if not session.host.confirm or not unsettled:
+    confirm = session.audience.confirm
+    if not confirm or not unsettled:
         return {}
     answers: dict[str, Choice] = {}
     shown = await asyncio.to_thread(rewinds.show, session, plan)
@@ -131,7 +137,7 @@ async def _ask_about_conflicts(session: Session, plan: Plan, settled: dict[str, 
         delta = each.restoration.delta
         verb = "Move back" if delta.moved_to else "Restore" if delta.after else "Remove"
         title = f"{verb} {each.restored.name}, although {each.restoration.conflict}?"
-        agreed = await session.host.confirm(Offer(title, "\n".join(lines), "Go ahead, and keep a copy", "Leave it"))
+        agreed = await confirm(Offer(title, "\n".join(lines), "Go ahead, and keep a copy", "Leave it"))
         answers[delta.path] = "restore" if agreed else "keep"
     return answers
 
@@ -139,22 +145,24 @@ async def _ask_about_conflicts(session: Session, plan: Plan, settled: dict[str, 
 async def follow(session: Session, plan: Plan, choices: dict[str, Choice], wishes: Wishes) -> Result:
     """Carry out a plan that has been agreed on."""
     if (wishes.chat and plan.event.to is not None) or (wishes.files and plan.files):
-        await session.come_to_rest()
+        await session.turns.come_to_rest()
     before = session.state.seq
     text = await carry_out(session.runtime, plan, chat=wishes.chat, files=wishes.files, choices=choices)
-    return Result(text, view="rewound" if session.state.seq > before else None)
+    return Result(text, screen=WentBack() if session.state.seq > before else None)
 
 
-async def _turn_starts(session: Session) -> list[Point]:
+async def _turn_starts(context: Context) -> list[Point]:
+    session = context.session
     if starts := [point for point in await rewinds.all_points(session) if point.begins_turn]:
         return starts
-    advice = "" if session.host.has_screens or session.state.seq > 2 else " -c opens this folder's last session."
+    advice = "" if context.front_end.stays_open or session.state.seq > 2 else " -c opens this folder's last session."
     raise UsageError(f"This conversation has no turn yet.{advice}")
 
 
-async def rewind(session: Session, text: str) -> Result:
+async def rewind(context: Context, text: str) -> Result:
+    session = context.session
     wishes = Wishes.of(words_of(text))
-    if finished := await finish_instead(session, "rewind", wishes):
+    if finished := await finish_instead(context, "rewind", wishes):
         return finished
     await ready(session, wishes.seen)
     latest = await rewinds.latest_if_rewind(session)
@@ -164,76 +172,98 @@ async def rewind(session: Session, text: str) -> Result:
         and latest.event.cause == "load"
         and not (wishes.subject or wishes.to)
     ):
-        return await _reverse(session, replace(wishes, to=latest.seq))
+        return await _reverse(context, replace(wishes, to=latest.seq))
     last = (await rewinds.all_points(session))[-1:]
     if wishes.to:
         point = await rewinds.point_at(session, wishes.to)
     elif last and isinstance(last[0].record.event, e.ConversationCleared) and wishes.chat and not wishes.subject:
         point = last[0]
-    elif (turns := number(wishes.subject, 1)) > len(starts := await _turn_starts(session)):
+    elif (turns := number(wishes.subject, 1)) > len(starts := await _turn_starts(context)):
         raise UsageError(f"This conversation has only {count(len(starts), 'turn')}.")
     else:
         point = starts[-turns]
-    if session.host.has_screens and not wishes.unasked:
-        return Result(view="rewind", subject=wishes.on_screen(point.record.seq))
+    if context.front_end.shows(PreviewRewind) and not wishes.unasked:
+        return Result(screen=PreviewRewind(RewindTo(point.record.seq), wishes.scope))
     result = await go_back(session, partial(rewinds.for_rewind, session, point.record.seq), wishes)
     return replace(result, draft=point.message.text if point.message and wishes.chat else "")
 
 
-async def redo(session: Session, text: str) -> Result:
+async def redo(context: Context, text: str) -> Result:
+    session = context.session
     wishes = Wishes.of(words_of(text))
     if wishes.subject:
         raise UsageError("/redo reverses one rewind at a time, and takes no number.")
-    if finished := await finish_instead(session, "redo", wishes):
+    if finished := await finish_instead(context, "redo", wishes):
         return finished
     await ready(session, wishes.seen)
-    return await _reverse(session, wishes)
+    return await _reverse(context, wishes)
 
 
-async def _reverse(session: Session, wishes: Wishes) -> Result:
+async def _reverse(context: Context, wishes: Wishes) -> Result:
+    session = context.session
     planner = partial(rewinds.for_redo, session, wishes.to)
-    if session.host.has_screens and not wishes.unasked and wishes.files:
+    if context.front_end.shows(PreviewRewind) and not wishes.unasked and wishes.files:
         plan = await planner()
         if any(each.conflict for each in plan.files):
-            return Result(view="redo", subject=wishes.on_screen(plan.event.reverses))
+            return Result(screen=PreviewRewind(Redo(plan.event.reverses), wishes.scope))
     return await go_back(session, planner, wishes)
 
 
-async def retry(session: Session, text: str) -> Result:
+async def retry(context: Context, text: str) -> Result:
+    session = context.session
     if text:
         raise UsageError("/retry sends a message again as it was. To change it first, use /rewind.")
-    session.require_idle()
-    await session.recover(give_up=False)
+    session.work.require_idle()
+    await session.preparation.recover(give_up=False)
     latest = await rewinds.latest_if_rewind(session)
     seq = latest.event.message if latest and isinstance(latest.event, e.Rewound) else 0
     if not seq:
-        seq = (await _turn_starts(session))[-1].record.seq
+        seq = (await _turn_starts(context))[-1].record.seq
         result = await go_back(session, partial(rewinds.for_rewind, session, seq), Wishes())
-        if not session.host.has_screens:
-            session.tell(result.text)
+        if not context.front_end.shows_conversation:
+            session.audience.tell(result.text)
     message = next(each.event for each in session.journal.records if each.seq == seq)
     assert isinstance(message, e.MessageSent | e.MessageDelivered)
-    await session.resend(message)
-    return Result(started=True)
+    await _send_again(session, message)
+    return Result(started_turn=True)
 
 
-async def fork(session: Session, text: str) -> Result:
+async def _send_again(session: Session, message: e.MessageSent | e.MessageDelivered) -> None:
+    """Send a message once more, with its attachments as they were."""
+    await session.preparation.get_ready(needs_model=False)
+    again = e.MessageSent(message.text, message.images, message.files)
+    if isinstance(message, e.MessageSent) and message.flow and not message.flow.is_agent:
+        session.turns.begin(replace(again, flow=session.flows.again(message.flow)))
+    else:
+        session.turns.begin(await session.turns.prepare_message(again))
+
+
+async def fork(context: Context, text: str) -> Result:
+    session = context.session
     wishes = Wishes.of(words_of(text))
     await ready(session, wishes.seen)
-    starts, records = await _turn_starts(session), list(session.journal.records)
+    starts, records = await _turn_starts(context), list(session.journal.records)
     if (turns := number(wishes.subject, len(starts))) > len(starts):
         raise UsageError(f"This conversation has only {count(len(starts), 'turn')}.")
     point = await rewinds.point_at(session, wishes.to) if wishes.to else next(iter(starts[turns:]), None)
     kept = [record for record in records if not point or record.seq < point.record.seq]
-    forked = await session.host.fork(session, session.journal.id, kept)
-    said = f"Session {forked.journal.id} begins with {count(forked.state.turns, 'turn')} of {session.journal.id}."
+    forked = await context.pool.fork(session, session.id, kept, context.front_end)
+    said = f"Session {forked.id} begins with {count(forked.state.turns, 'turn')} of {session.id}."
     draft = point.message.text if wishes.to and point and point.message else ""
-    return Result(f"{said} No file was changed.", switch_to=forked, view="rewound", draft=draft)
+    return Result(f"{said} No file was changed.", switch_to=forked, screen=WentBack(), draft=draft)
 
 
 COMMANDS = (
-    Command("rewind", rewind, "[N] [--files|--chat]", "Take back the last N turns, or any step", ("undo",), SCOPES),
-    Command("redo", redo, "", "Reverse the last rewind"),
-    Command("retry", retry, "", "Take back the last turn, and send its message again"),
-    Command("fork", fork, "[N]", "Start a new session from this one, or from its first N turns"),
+    Command(
+        "rewind",
+        rewind,
+        "[N] [--files|--chat]",
+        "Take back the last N turns, or any step",
+        callers=ANYONE,
+        aliases=("undo",),
+        choices=SCOPES,
+    ),
+    Command("redo", redo, "", "Reverse the last rewind", callers=ANYONE),
+    Command("retry", retry, "", "Take back the last turn, and send its message again", callers=ANYONE),
+    Command("fork", fork, "[N]", "Start a new session from this one, or from its first N turns", callers=ANYONE),
 )

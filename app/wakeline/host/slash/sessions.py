@@ -1,5 +1,6 @@
 """Commands that move between sessions and workspaces."""
 
+import asyncio
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -10,19 +11,25 @@ from wakeline.config.skipped_settings import why_not_to_guess
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
 from wakeline.host.display.reports import local_time
+from wakeline.host.screens import PickSession, PickWorkspace
 from wakeline.host.session.session import Session
-from wakeline.host.slash.command import Command, Result
+from wakeline.host.slash.callers import ANYONE, LOCAL_ONLY
+from wakeline.host.slash.command import Command, Context, Result
 from wakeline.host.storage import catalogue
 
 
 async def stored(session: Session) -> dict[str, str]:
-    here = (each for each in session.host.store.sessions() if each.workspace == session.state.workspace)
+    summaries = await asyncio.to_thread(session.shared.store.sessions)
+    here = (each for each in summaries if each.workspace == session.state.workspace)
     return {each.name or each.id: f"{local_time(each.updated)}  {one_line(each.title, 60)}" for each in here}
 
 
 async def recent(session: Session) -> dict[str, str]:
-    folders = catalogue.recent_workspaces(session.project.root)
-    return {with_tilde(folder): "" if Path(folder).is_dir() else "no longer there" for folder in folders}
+    def read() -> dict[str, str]:
+        folders = catalogue.recent_workspaces(session.checkout.root)
+        return {with_tilde(folder): "" if Path(folder).is_dir() else "no longer there" for folder in folders}
+
+    return await asyncio.to_thread(read)
 
 
 def _names_its_own_model(config: Config) -> bool:
@@ -31,49 +38,65 @@ def _names_its_own_model(config: Config) -> bool:
     return bool(why_not_to_guess(config)) or config.fields.roles.orchestrator not in ("", usual)
 
 
-async def _start_in(session: Session, folder: Path) -> Result:
+async def _start_in(context: Context, folder: Path) -> Result:
     """Start a session with the same model. It has the modes that a start would give, or this one's where stricter."""
-    session.require_idle()
-    opened, old = await session.host.open(workspace=folder), session.state.settings
-    if old.provider and (folder == session.project.root or not _names_its_own_model(opened.project.config)):
-        opened.change_settings(
+    session = context.session
+    session.work.require_idle()
+    opened = await context.open_new(folder)
+    is_same_folder = folder == session.checkout.root
+    keeps_model = is_same_folder or not await asyncio.to_thread(_names_its_own_model, opened.checkout.config)
+    old = session.state.settings
+    if old.provider and keeps_model:
+        opened.configurator.change(
             replace(opened.state.settings, provider=old.provider, model=old.model, base_url=old.base_url)
         )
-    opened.inherit_guards(session)
+    opened.configurator.inherit_guards(session.configurator)
     return Result(switch_to=opened)
 
 
-async def new(session: Session, _: str) -> Result:
-    return await _start_in(session, session.project.root)
+async def new(context: Context, _: str) -> Result:
+    return await _start_in(context, context.session.checkout.root)
 
 
-async def rename(session: Session, text: str) -> str:
-    return f"This session is now {catalogue.rename(session.host.store, session.journal.id, text, session.journal)}."
+async def rename(context: Context, text: str) -> str:
+    name = await context.pool.rename(context.session.id, text)
+    return f"This session is now {name}."
 
 
-async def sessions(session: Session, reference: str) -> Result:
+async def sessions(context: Context, reference: str) -> Result:
+    session = context.session
     if not reference:
         lines = [f"{name}  {detail}" for name, detail in (await stored(session)).items()]
-        return Result("\n".join(lines) or "No sessions here yet.", view="sessions")
-    found = session.host.store.find(reference, session.project.root)
-    if found.id == session.journal.id:
+        return Result("\n".join(lines) or "No sessions here yet.", screen=PickSession())
+    session_id = await context.find_stored(reference)
+    if session_id == session.id:
         return Result()
-    session.require_idle()
-    return Result(switch_to=await session.host.open(found.id))
+    session.work.require_idle()
+    return Result(switch_to=await context.open_stored(session_id))
 
 
-async def workspaces(session: Session, text: str) -> Result:
+async def workspaces(context: Context, text: str) -> Result:
     if not text:
-        return Result("\n".join(await recent(session)), view="workspaces")
-    folder = Path(os.path.realpath(session.project.root / expanded(text)))
+        return Result("\n".join(await recent(context.session)), screen=PickWorkspace())
+    folder = Path(os.path.realpath(context.session.checkout.root / expanded(text)))
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder.")
-    return await _start_in(session, folder)
+    return await _start_in(context, folder)
 
 
 COMMANDS = (
-    Command("new", new, "", "Start a new session in this folder"),
-    Command("rename", rename, "NAME", "Name this session"),
-    Command("sessions", sessions, "[ID|NAME]", "Search, open, rename or delete sessions", suggest=stored),
-    Command("workspaces", workspaces, "[FOLDER]", "Start a session in another folder", ("workspace",), suggest=recent),
+    Command("new", new, "", "Start a new session in this folder", callers=ANYONE),
+    Command("rename", rename, "NAME", "Name this session", callers=ANYONE),
+    Command(
+        "sessions", sessions, "[ID|NAME]", "Search, open, rename or delete sessions", callers=ANYONE, suggest=stored
+    ),
+    Command(
+        "workspaces",
+        workspaces,
+        "[FOLDER]",
+        "Start a session in another folder",
+        callers=LOCAL_ONLY,
+        aliases=("workspace",),
+        suggest=recent,
+    ),
 )

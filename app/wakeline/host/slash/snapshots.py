@@ -10,17 +10,19 @@ from wakeline.core.text import count, some_of
 from wakeline.core.versions import is_git, is_kept
 from wakeline.engine.context import memact
 from wakeline.host.display.reports import local_time
+from wakeline.host.screens import LoadSnapshot, PickSnapshot, PreviewRewind
 from wakeline.host.session import rewinds
 from wakeline.host.session.session import Session
-from wakeline.host.slash.command import Command, Result, words_of
+from wakeline.host.slash.callers import ANYONE
+from wakeline.host.slash.command import Command, Context, Result, words_of
 from wakeline.host.slash.rewind import Wishes, agree_on, finish_instead, follow, ready
-from wakeline.host.storage import catalogue
 
 _USAGE = "Use /snapshot save NAME, load NAME [--files|--chat], delete NAME or list."
 _LONGEST_NAME = 100
 
 
-async def snapshot(session: Session, text: str) -> Result | str:
+async def snapshot(context: Context, text: str) -> Result | str:
+    session = context.session
     verb, rest = [*text.split(maxsplit=1), "", ""][:2]
     name, *options = re.split(r"(?:^|\s+)(?=--)", rest, maxsplit=1)
     name = " ".join((name[1:-1] if name[:1] in ('"', "'") and name[0] == name[-1] else name).split())
@@ -28,38 +30,40 @@ async def snapshot(session: Session, text: str) -> Result | str:
         lines = [f"{name}  {detail}" for name, detail in (await listed(session)).items()]
         return Result(
             "\n".join(lines) or "No snapshots here yet. /snapshot save NAME makes one.",
-            view="snapshots" if lines and not verb else None,
+            screen=PickSnapshot() if lines and not verb else None,
         )
     if verb.lower() == "load" and name:
-        return await _load(session, rewinds.snapshot_named(session, name), Wishes.of(words_of("".join(options))))
+        return await _load(context, await rewinds.snapshot_named(session, name), Wishes.of(words_of("".join(options))))
     if verb.lower() not in ("save", "delete") or not name or options:
         raise UsageError(_USAGE)
-    return await (_save if verb.lower() == "save" else _delete)(session, name)
+    return await (_save if verb.lower() == "save" else _delete)(context, name)
 
 
 async def listed(session: Session) -> dict[str, str]:
     found: dict[str, str] = {}
-    for each in rewinds.snapshots(session):
-        elsewhere = f"  session {each.session_id}" * (each.session_id != session.journal.id)
+    for each in await rewinds.snapshots(session):
+        elsewhere = f"  session {each.session_id}" * (each.session_id != session.id)
         found.setdefault(
             each.snapshot.name, f"{local_time(each.snapshot.time)}  {count(each.snapshot.turns, 'turn')}{elsewhere}"
         )
     return found
 
 
-async def _save(session: Session, name: str) -> str:
+async def _save(context: Context, name: str) -> str:
+    session = context.session
     if len(name) > _LONGEST_NAME:
         raise UsageError(f"A snapshot's name may have {_LONGEST_NAME} characters.")
+    existing = await rewinds.snapshots(session)
     await ready(session)
     if session.state.calls:
         raise UsageError("A call is still open. Answer it, /resume or /cancel the turn, and then save.")
-    if any(each.snapshot.name.casefold() == name.casefold() for each in rewinds.snapshots(session)):
+    if any(each.snapshot.name.casefold() == name.casefold() for each in existing):
         raise UsageError(f"There is a snapshot called {name!r}. Choose another name, or /snapshot delete it first.")
     checkpoints = session.runtime.services.checkpoints
     tree = await checkpoints.now()
     checkpoint = "" if tree is None else await checkpoints.store(tree)
     memact.catch_up(session.runtime)
-    catalogue.append_to(session.host.store, session.journal.id, e.SnapshotSaved(name, checkpoint), session.journal)
+    await context.pool.append_to(session.id, e.SnapshotSaved(name, checkpoint))
     if tree is None:
         return f"Saved “{name}”, without the files: loading it takes back only what the file tools change from now on."
     files = sum(version.startswith(("file", "link")) for version in tree.values())
@@ -68,28 +72,30 @@ async def _save(session: Session, name: str) -> str:
     return said + f" Left out as ignored or too large: {some_of(left_out)}" * bool(left_out)
 
 
-async def _delete(session: Session, name: str) -> str:
-    found = rewinds.snapshot_named(session, name)
+async def _delete(context: Context, name: str) -> str:
+    found = await rewinds.snapshot_named(context.session, name)
     if found.snapshot.name.casefold() != name.casefold():
         raise UsageError(f"To delete it, give its whole name: {found.snapshot.name}")
-    catalogue.append_to(session.host.store, found.session_id, e.SnapshotDeleted(name), session.journal)
+    await context.pool.append_to(found.session_id, e.SnapshotDeleted(name))
     return f"Deleted the snapshot “{found.snapshot.name}”."
 
 
-async def _load(session: Session, saved: rewinds.Saved, wishes: Wishes) -> Result:
-    if finished := await finish_instead(session, "load", wishes):
+async def _load(context: Context, saved: rewinds.Saved, wishes: Wishes) -> Result:
+    session = context.session
+    if finished := await finish_instead(context, "load", wishes):
         return finished
     await ready(session, wishes.seen)
-    if session.host.has_screens and not wishes.unasked:
-        return Result(view="load", subject=wishes.on_screen(saved.snapshot.name))
+    if context.front_end.shows(PreviewRewind) and not wishes.unasked:
+        return Result(screen=PreviewRewind(LoadSnapshot(saved.snapshot.name), wishes.scope))
     plan, choices = await agree_on(session, partial(rewinds.for_load, session, saved), wishes)
-    if saved.session_id == session.journal.id or not wishes.chat:
+    if saved.session_id == session.id or not wishes.chat:
         return await follow(session, plan, choices, wishes)
     history = await rewinds.history_of(session, saved)
-    forked = await session.host.fork(session, saved.session_id, [x for x in history if x.seq <= saved.snapshot.seq])
+    kept = [record for record in history if record.seq <= saved.snapshot.seq]
+    forked = await context.pool.fork(session, saved.session_id, kept, context.front_end)
     for_the_fork = await rewinds.for_load(forked, saved)
     result = await follow(forked, replace(for_the_fork, files=plan.files), choices, wishes)
-    return replace(result, text=f"{result.text}\nThis is now session {forked.journal.id}.", switch_to=forked)
+    return replace(result, text=f"{result.text}\nThis is now session {forked.id}.", switch_to=forked)
 
 
 async def _suggestions(session: Session) -> dict[str, str]:
@@ -102,8 +108,9 @@ COMMANDS = (
         snapshot,
         "[save|load|delete NAME|list]",
         "Keep the conversation and the files under a name, or go back to them",
-        ("snapshots",),
-        {"save": "", "list": ""},
-        _suggestions,
+        callers=ANYONE,
+        aliases=("snapshots",),
+        choices={"save": "", "list": ""},
+        suggest=_suggestions,
     ),
 )

@@ -5,8 +5,9 @@ from wakeline.core.errors import UsageError
 from wakeline.core.state import Spent
 from wakeline.engine.loop import CONCLUDE
 from wakeline.host.display import reports
-from wakeline.host.session.session import Session
-from wakeline.host.slash.command import Command, Result, number
+from wakeline.host.screens import CopyText
+from wakeline.host.slash.callers import ANYONE
+from wakeline.host.slash.command import Command, Context, Result, number
 from wakeline.host.slash.sessions import stored
 from wakeline.policy.budgets import LONGEST_TURN_S
 
@@ -17,61 +18,66 @@ far as you have seen it: what the project is, the exact commands to build, test 
 and the conventions and traps that a newcomer would not guess."""
 
 
-async def task(session: Session, text: str, *, unaware: bool = False) -> Result:
-    if await session.send(text, unaware=unaware):
-        return Result(started=True)
-    if not session.host.has_screens:
+async def task(context: Context, text: str, *, unaware: bool = False) -> Result:
+    session = context.session
+    if await session.messages.send(text, unaware=unaware):
+        return Result(started_turn=True)
+    if not context.front_end.stays_open:
         raise UsageError("The message only names files. Say what you want done with them.")
     return Result(f"For your next message: {', '.join(session.attachments.held)}")
 
 
-async def resume(session: Session, reference: str) -> Result:
-    session.require_idle()
-    host, root = session.host, session.project.root
+async def resume(context: Context, reference: str) -> Result:
+    session = context.session
+    session.work.require_idle()
     if reference or not session.state.turns:
-        found = host.store.find(reference or "last", root)
-        if found.id != session.journal.id:
-            return Result(switch_to=await host.open(found.id), carry_on=True)
-    await session.resume()
-    return Result(started=True)
+        session_id = await context.find_stored(reference or "last")
+        if session_id != session.id:
+            return Result(switch_to=await context.open_stored(session_id), carry_on=True)
+    await session.turns.resume()
+    return Result(started_turn=True)
 
 
-async def init(session: Session, wishes: str) -> Result:
-    return await task(session, f"{_INIT}\n\n{wishes}".strip())
+async def init(context: Context, request: str) -> Result:
+    return await task(context, f"{_INIT}\n\n{request}".strip())
 
 
-async def pause(session: Session, _: str) -> str:
-    if not session.working and session.state.flow and session.state.status == "waiting":
-        session.flows.pause()
+async def pause(context: Context, _: str) -> str:
+    session = context.session
+    if not session.work.is_running and session.state.flow and session.state.status == "waiting":
+        session.turns.pause()
         return ""
-    if not session.working:
+    if not session.work.is_running:
         raise UsageError("Nothing is running.")
-    if not session.in_turn:
+    if not session.turns.is_under_way:
         raise UsageError("Only a turn can be paused. Esc interrupts this.")
-    session.runtime.controls.pause_wanted = True
+    session.turns.pause()
     return "Pausing after this step. /resume carries on."
 
 
-async def cancel(session: Session, _: str) -> str:
-    if not session.working and not (session.state.turn and session.state.turn.unfinished):
+async def cancel(context: Context, _: str) -> str:
+    session = context.session
+    if not session.work.is_running and not (session.state.turn and session.state.turn.unfinished):
         raise UsageError("There is no unfinished turn to cancel.")
-    await session.stop("cancelled")
+    await session.turns.stop("cancelled")
     return ""
 
 
-async def conclude(session: Session, note: str) -> Result:
+async def conclude(context: Context, note: str) -> Result:
+    session = context.session
     if not session.state.turn or not session.state.turn.unfinished:
         raise UsageError("There is no unfinished turn to conclude.")
     if session.state.flow:
         raise UsageError("A flow cannot be asked to conclude. /cancel ends it.")
-    if not session.working:
-        await session.resume()
+    if not session.work.is_running:
+        await session.turns.resume()
     session.journal.append(e.NoteAdded("conclude", f"{CONCLUDE} {note}".strip()))
-    return Result(started=True)
+    return Result(started_turn=True)
 
 
-async def clear(session: Session, _: str) -> str:
-    await session.stop("cancelled")
+async def clear(context: Context, _: str) -> str:
+    session = context.session
+    await session.turns.stop("cancelled")
     session.runtime.controls.all_approved = False
     session.attachments.held = []
     await session.runtime.services.interpreter.settled()
@@ -80,19 +86,22 @@ async def clear(session: Session, _: str) -> str:
     return "The model starts afresh. The ledger keeps what came before."
 
 
-async def status(session: Session, _: str) -> str:
-    return "\n".join(reports.status_lines(session.journal.id, session.state, live=session.working))
+async def status(context: Context, _: str) -> str:
+    session = context.session
+    return "\n".join(reports.status_lines(session.id, session.state, live=session.work.is_running))
 
 
-async def history(session: Session, text: str) -> Result | str:
+async def history(context: Context, text: str) -> Result | str:
+    session = context.session
     if text == "copy":
         whole = reports.conversation(session.conversation, full=True)
-        return Result(whole, view="copy")
+        return Result(whole, screen=CopyText())
     return reports.conversation(session.conversation, last=number(text, 12)) or "Nothing has been said yet."
 
 
-async def budget(session: Session, _: str) -> str:
-    limits, state = session.project.config.budgets, session.state
+async def budget(context: Context, _: str) -> str:
+    session = context.session
+    limits, state = session.checkout.config.budgets, session.state
     spent = state.turn.spent if state.turn else Spent()
     tokens = f"{spent.usage.input_tokens:,}" + (" (estimated)" if spent.usage.estimated else "")
     cost = f"${spent.usage.cost_usd:.4f}" + (" (price unknown)" if spent.usage.unpriced else "")
@@ -114,14 +123,28 @@ async def budget(session: Session, _: str) -> str:
 
 
 COMMANDS = (
-    Command("task", task, "TEXT", "Start a task, as plain text does"),
-    Command("resume", resume, "[ID|NAME]", "Carry on the unfinished turn, or open another session", suggest=stored),
-    Command("init", init, "[WISHES]", "Have the agent write an AGENTS.md for this project"),
-    Command("pause", pause, "", "Stop after the current step"),
-    Command("cancel", cancel, "", "End the turn for good"),
-    Command("conclude", conclude, "[NOTE]", "Have the agent answer now, with no more tools"),
-    Command("clear", clear, "", "Start the conversation afresh"),
-    Command("status", status, "", "Show the session, the model and where the turn stands"),
-    Command("history", history, "[N|copy]", "Show the last N messages, or copy them all", choices={"copy": ""}),
-    Command("budget", budget, "", "Show what this turn has used, and its limits"),
+    Command("task", task, "TEXT", "Start a task, as plain text does", callers=ANYONE),
+    Command(
+        "resume",
+        resume,
+        "[ID|NAME]",
+        "Carry on the unfinished turn, or open another session",
+        callers=ANYONE,
+        suggest=stored,
+    ),
+    Command("init", init, "[WISHES]", "Have the agent write an AGENTS.md for this project", callers=ANYONE),
+    Command("pause", pause, "", "Stop after the current step", callers=ANYONE),
+    Command("cancel", cancel, "", "End the turn for good", callers=ANYONE),
+    Command("conclude", conclude, "[NOTE]", "Have the agent answer now, with no more tools", callers=ANYONE),
+    Command("clear", clear, "", "Start the conversation afresh", callers=ANYONE),
+    Command("status", status, "", "Show the session, the model and where the turn stands", callers=ANYONE),
+    Command(
+        "history",
+        history,
+        "[N|copy]",
+        "Show the last N messages, or copy them all",
+        callers=ANYONE,
+        choices={"copy": ""},
+    ),
+    Command("budget", budget, "", "Show what this turn has used, and its limits", callers=ANYONE),
 )

@@ -1,7 +1,8 @@
 """Commands that show something. Each also has its answer as text, for a front end with no screens."""
 
+import asyncio
 import shlex
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from wakeline.config import themes
@@ -13,18 +14,29 @@ from wakeline.core.text import to_json, well_formed
 from wakeline.host.display import reports
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.items import Message, Reply
+from wakeline.host.screens import (
+    CopyText,
+    PickTheme,
+    ShowInspector,
+    ShowLedger,
+    ShowSettings,
+    ShowSetup,
+    ToggleMouse,
+    UseTheme,
+)
 from wakeline.host.session.session import Session
-from wakeline.host.slash.command import ON_OFF, Command, Result, number, switch
+from wakeline.host.slash.callers import ANYONE, LOCAL_ONLY, RemoteOnlyIf
+from wakeline.host.slash.command import ON_OFF, Command, Context, Result, number, switch, words_of
 
 _LOGS = {"runtime": "runtime", "rt": "runtime", "provider": "provider", "wire": "provider"}
 
 
-async def copy(session: Session, text: str) -> Result:
+async def copy(context: Context, text: str) -> Result:
     who, _, which = text.partition(" ")
     if who not in ("", "assistant", "user", "turn"):
         raise UsageError("Use /copy, or /copy user|assistant|turn [N], where N counts your messages from 1.")
     turns: list[list[Message | Reply]] = []
-    for item in Chat(session.conversation).items:
+    for item in Chat(context.session.conversation).items:
         if isinstance(item, Message):
             turns.append([item])
         elif isinstance(item, Reply) and item.text.strip() and turns:
@@ -35,7 +47,9 @@ async def copy(session: Session, text: str) -> Result:
     items = {"user": chosen[0][:1], "turn": chosen[0]}.get(who, chosen[0][1:][-1:]) if chosen else []
     if not items:
         raise UsageError("There is no such message to copy.")
-    return Result("\n\n".join(reports.item_text(item) if who == "turn" else item.text for item in items), view="copy")
+    return Result(
+        "\n\n".join(reports.item_text(item) if who == "turn" else item.text for item in items), screen=CopyText()
+    )
 
 
 def save_text(name: str, text: str, folder: Path) -> Path:
@@ -49,7 +63,8 @@ def save_text(name: str, text: str, folder: Path) -> Path:
     return path
 
 
-async def logs(session: Session, text: str) -> Result | str:
+async def logs(context: Context, text: str) -> Result | str:
+    session = context.session
     usage = "Use /logs runtime|provider [copy] [--last] [--no-tool-defs] [--save PATH]."
     try:
         kind, *words = shlex.split(text) or ["provider"]
@@ -58,59 +73,75 @@ async def logs(session: Session, text: str) -> Result | str:
         raise UsageError(usage) from None
     if kind not in _LOGS or set(words) - {"copy", "--last", "--no-tool-defs", "--save", "--json-only", "--run"}:
         raise UsageError(usage)
-    records, provider = session.journal.records, _LOGS[kind] == "provider"
-    shown = not target and "copy" not in words
-    if shown and session.host.has_screens:  # every request in full would grow with the square of the session
-        return Result(view="inspector" if provider else "ledger")
-    entries = list(reports.model_calls(records, session.journal.blobs) if provider else map(encode, records))
-    entries = entries[-1:] if "--last" in words else entries
-    for entry in entries if "--no-tool-defs" in words else ():
-        (entry.get("request") or {}).pop("tools", None)
-    lines = session.journal.secrets.mask("\n".join(map(to_json, entries)))
+    is_provider = _LOGS[kind] == "provider"
+    is_shown = not target and "copy" not in words
+    screen = ShowInspector() if is_provider else ShowLedger()
+    if is_shown and context.front_end.shows(type(screen)):
+        return Result(screen=screen)  # Every request in full would grow with the square of the session.
+    journal = session.journal
+    records = list(journal.records)
+
+    def as_lines() -> str:
+        entries = list(reports.model_calls(records, journal.blobs) if is_provider else map(encode, records))
+        if "--last" in words:
+            entries = entries[-1:]
+        if "--no-tool-defs" in words:
+            for entry in entries:
+                (entry.get("request") or {}).pop("tools", None)
+        return journal.secrets.mask("\n".join(map(to_json, entries)))
+
+    lines = await asyncio.to_thread(as_lines)
     if target:
-        return f"Saved to {save_text(target, lines + chr(10), session.project.root)}."
-    return Result(lines, view=None if shown else "copy")
+        path = await asyncio.to_thread(save_text, target, f"{lines}\n", session.checkout.root)
+        return f"Saved to {path}."
+    return Result(lines, screen=None if is_shown else CopyText())
 
 
-async def theme(session: Session, text: str) -> Result | str:
+async def theme(context: Context, text: str) -> Result | str:
+    session = context.session
     name, *colours = text.split() or [""]
     if name in ("", "list"):
-        return Result("\n".join(themes.theme_files()), view=None if name else "themes")
+        names = tuple(await asyncio.to_thread(themes.theme_files))
+        return Result("\n".join(names), screen=None if name else PickTheme(names))
     if name == "custom":
         if len(colours) != len(themes.ADJUSTABLE):
             raise UsageError("Give four colours: /theme custom PRIMARY SECONDARY SURFACE MUTED, each as #rrggbb.")
         own = {role: themes.parse_colour(each, role) for role, each in zip(themes.ADJUSTABLE, colours, strict=True)}
-        await session.reload()
-        chosen = replace(themes.chosen_theme(session.project.config)[0], **own)
+        await session.preparation.reload()
+        base, _ = await asyncio.to_thread(themes.chosen_theme, session.checkout.config)
+        chosen = replace(base, **own)
     else:
-        chosen, own = themes.load_theme(text), {}
-    session.host.save({"theme": chosen.name, "themeColors": own or None}, about=session.journal.id)
-    return Result(
-        f"Theme: {chosen.name}" + ", with your colours" * bool(own), view="theme", subject=to_json(asdict(chosen))
-    )
+        chosen = await asyncio.to_thread(themes.load_theme, text)
+        own = {}
+    await session.shared.save_choice({"theme": chosen.name, "themeColors": own or None}, about=session.id)
+    return Result(f"Theme: {chosen.name}" + ", with your colours" * bool(own), screen=UseTheme(chosen))
 
 
 async def _theme_names(_: Session) -> dict[str, str]:
-    return dict.fromkeys(themes.theme_files(), "")
+    return dict.fromkeys(await asyncio.to_thread(themes.theme_files), "")
 
 
-async def gpu(session: Session, text: str) -> str:
-    meter = session.host.gpu
+async def gpu(context: Context, text: str) -> str:
+    meter = context.session.shared.gpu
     if text not in ("", "status"):
         meter.on = switch(text, meter.on)
     return f"GPU meter: {'on' if meter.on else 'off'}" + ("" if text == "off" else f"\n{await meter.read()}")
 
 
-async def settings(_: Session, __: str) -> Result:
-    return Result(f"The settings are in {user_config_path()}.", view="settings")
+async def settings(_: Context, __: str) -> Result:
+    return Result(f"The settings are in {user_config_path()}.", screen=ShowSettings())
 
 
-async def setup(_: Session, __: str) -> Result:
-    return Result("`wakeline models` lists what can be used, and `wakeline doctor` checks it.", view="setup")
+async def setup(_: Context, __: str) -> Result:
+    return Result("`wakeline models` lists what can be used, and `wakeline doctor` checks it.", screen=ShowSetup())
 
 
-async def mouse(_: Session, __: str) -> Result:
-    return Result("Only the terminal app uses the mouse.", view="mouse")
+async def mouse(_: Context, __: str) -> Result:
+    return Result("Only the terminal app uses the mouse.", screen=ToggleMouse())
+
+
+def _saves_nothing(arguments: str) -> bool:
+    return "--save" not in words_of(arguments)
 
 
 COMMANDS = (
@@ -119,6 +150,7 @@ COMMANDS = (
         logs,
         "[runtime|provider] …",
         "Inspect the events, or the requests as they were sent",
+        callers=RemoteOnlyIf(_saves_nothing),
         choices={"provider": "The latest model call", "runtime": "Every event", "provider copy --last": ""},
     ),
     Command(
@@ -126,11 +158,12 @@ COMMANDS = (
         copy,
         "[user|assistant|turn] [N]",
         "Copy the last answer, or another message",
+        callers=ANYONE,
         choices=dict.fromkeys(("assistant", "user", "turn"), ""),
     ),
-    Command("theme", theme, "[NAME|list|custom …]", "Choose the colours", suggest=_theme_names),
-    Command("settings", settings, "", "Providers, keys, the default model, budgets"),
-    Command("setup", setup, "", "Find a model and test it, as on the first run"),
-    Command("gpu", gpu, "[status|on|off]", "The GPU meter", choices={"status": ""} | ON_OFF),
-    Command("mouse", mouse, "", "Give the mouse to the terminal, or take it back"),
+    Command("theme", theme, "[NAME|list|custom …]", "Choose the colours", callers=ANYONE, suggest=_theme_names),
+    Command("settings", settings, "", "Providers, keys, the default model, budgets", callers=LOCAL_ONLY),
+    Command("setup", setup, "", "Find a model and test it, as on the first run", callers=LOCAL_ONLY),
+    Command("gpu", gpu, "[status|on|off]", "The GPU meter", callers=ANYONE, choices={"status": ""} | ON_OFF),
+    Command("mouse", mouse, "", "Give the mouse to the terminal, or take it back", callers=LOCAL_ONLY),
 )

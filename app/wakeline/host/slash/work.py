@@ -8,8 +8,10 @@ from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.text import count, one_line, some_of
 from wakeline.core.timeline import points
 from wakeline.engine.rewind.changes import FileDiff, diffs_in, unrecorded_in
+from wakeline.host.screens import ShowDiff, ShowJobs
 from wakeline.host.session.session import Session
-from wakeline.host.slash.command import Command, Result, number
+from wakeline.host.slash.callers import ANYONE
+from wakeline.host.slash.command import Command, Context, Result, number
 
 _SPANS = {"turn": "The last turn", "session": "Everything so far"}
 
@@ -31,16 +33,17 @@ def changes(session: Session, span: str) -> tuple[list[FileDiff], str]:
     return diffs_in(records, session.journal, session.runtime.workspace), remark
 
 
-async def diff(session: Session, text: str) -> Result:
+async def diff(context: Context, text: str) -> Result:
     span = text.lower().removeprefix("--")
-    diffs, remark = await asyncio.to_thread(changes, session, span)
+    diffs, remark = await asyncio.to_thread(changes, context.session, span)
     if not diffs:
         none = "This session has changed no file." if span == "session" else "That turn changed no file."
         return Result("\n".join(filter(None, [none + " /diff session shows all." * (span != "session"), remark])))
-    return Result("\n\n".join(filter(None, [*map(str, diffs), remark])), view="diff", subject=span)
+    return Result("\n\n".join(filter(None, [*map(str, diffs), remark])), screen=ShowDiff(span))
 
 
-async def jobs(session: Session, text: str) -> Result | str:
+async def jobs(context: Context, text: str) -> Result | str:
+    session = context.session
     known = session.runtime.services.jobs
     if (executor := session.state.settings.executor) and not known.all:
         return f"Jobs run on {executor}, and are not listed here. Ask the agent to check or stop one."
@@ -58,7 +61,8 @@ async def jobs(session: Session, text: str) -> Result | str:
         raise UsageError(str(error)) from None
     lines = [f"{job.number}. {one_line(job.command)}  ({job.status})" for job in known.all.values()]
     return Result(
-        "\n".join(lines) or "No command is running in the background.", view="jobs" if lines and not text else None
+        "\n".join(lines) or "No command is running in the background.",
+        screen=ShowJobs() if lines and not text else None,
     )
 
 
@@ -67,6 +71,13 @@ async def _stoppable(session: Session) -> dict[str, str]:
 
 
 COMMANDS = (
-    Command("diff", diff, "[turn|session|N]", "Show what the agent changed", choices=_SPANS),
-    Command("jobs", jobs, "[N|stop N]", "Show the commands in the background, or stop one", suggest=_stoppable),
+    Command("diff", diff, "[turn|session|N]", "Show what the agent changed", callers=ANYONE, choices=_SPANS),
+    Command(
+        "jobs",
+        jobs,
+        "[N|stop N]",
+        "Show the commands in the background, or stop one",
+        callers=ANYONE,
+        suggest=_stoppable,
+    ),
 )

@@ -14,27 +14,22 @@ from wakeline.ledger.store import Store
 _MOST_RECENT = 20
 
 
-def rename(store: Store, session_id: str, text: str, journal: Journal | None = None) -> str:
-    """`journal` is the session's, if this process has it open. Gives the name."""
+def checked_name(store: Store, session_id: str, text: str) -> str:
+    """Return the text as a name for that session, or refuse it."""
     name = " ".join(text.split())
     taken = {"last", *(other.name.casefold() for other in store.sessions() if other.id != session_id)}
     if not name or len(name) > 200 or name.casefold() in taken:
         raise UsageError(
             f"A session cannot be called {one_line(name)!r}: a name is 1 to 200 characters, and not in use."
         )
-    append_to(store, session_id, e.SessionRenamed(name), journal)
     return name
 
 
-def append_to(store: Store, session_id: str, event: e.Event, journal: Journal | None = None) -> None:
-    """`journal` is used if it is that session's."""
-    if journal and journal.id == session_id:
+def append_to_stored(store: Store, session_id: str, event: e.Event) -> None:
+    """Append an event to a session that this process does not have open."""
+    store.ask_for(session_id)
+    with closing(Journal.open(store, secrets_of(load_config(), keep_key=True), session_id)) as journal:
         journal.append(event)
-        journal.update_index()
-    else:
-        store.ask_for(session_id)
-        with closing(Journal.open(store, secrets_of(load_config(), keep_key=True), session_id)) as opened:
-            opened.append(event)
 
 
 def recent_workspaces(newest: Path) -> list[str]:

@@ -11,6 +11,7 @@ from typing import Any
 from wakeline.config.files import locked, write_private
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.flow_state import FlowState
+from wakeline.core.json_values import JsonValueError
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
 from wakeline.host.display.reports import local_time
@@ -59,9 +60,10 @@ def waiting_for(store: Store, keys: tuple[str, ...]) -> list[str]:
     return [each.id for each in store.sessions() if set(each.awaits).intersection(keys)]
 
 
-def event_for(flow: FlowState | None, name: str, wait_key: str, scope: str, session: str, payload: Any) -> Json:
-    """The letter that emits an event, by its name or else by the key of a wait."""
-    from wakeline.workflows.definition.pin_values import NodeError
+def event_for(
+    flow: FlowState | None, name: str, wait_key: str, scope: str, session: str, payload: Any
+) -> inbox.EmitEvent:
+    """Return the request that emits an event, by its name or else by the key of a wait."""
     from wakeline.workflows.execution.driver import envelope
     from wakeline.workflows.interpreter.needs import event_key
 
@@ -79,18 +81,22 @@ def event_for(flow: FlowState | None, name: str, wait_key: str, scope: str, sess
         _, scope, _, name = wait_key.split(":", 3)
     try:
         event = envelope(os.urandom(8).hex(), name, scope, ids.get("session", ""), payload, {"source": "user"})
-    except NodeError as error:
+    except JsonValueError as error:
         raise UsageError(f"The payload cannot be used. {error}") from None
-    return {"do": "emit", "event": event, "keys": keys}
+    return inbox.EmitEvent(event, tuple(keys))
 
 
-async def write_to(store: Store, session_id: str, letter: Json) -> bool:
-    """True once the process that holds the session has acted on it. False if it waits for one to open the session."""
-    path = inbox.post(store.folder_of(session_id), f"{time.time_ns()}-{os.getpid()}", letter)
+async def write_to(store: Store, session_id: str, request: inbox.Request) -> bool:
+    """Send a request, and tell whether the process that holds the session has acted on it.
+
+    If no process holds the session, the request waits for one to open it.
+    """
+    name = f"{time.time_ns()}-{os.getpid()}"
+    path = await asyncio.to_thread(inbox.send, store.folder_of(session_id), name, request)
     deadline = time.monotonic() + _PATIENCE_S
-    while path.exists() and store.in_use(session_id):
+    while await asyncio.to_thread(lambda: path.exists() and store.in_use(session_id)):
         if time.monotonic() > deadline:
-            path.unlink(missing_ok=True)
+            await asyncio.to_thread(path.unlink, missing_ok=True)
             raise WakelineError(f"The process that has run {session_id} open does not answer. Act on it there.")
         await asyncio.sleep(0.05)
-    return not path.exists()
+    return not await asyncio.to_thread(path.exists)

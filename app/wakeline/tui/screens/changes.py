@@ -1,6 +1,5 @@
 """What a turn or the session changed."""
 
-import asyncio
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -8,21 +7,20 @@ from textual import events
 from textual.app import ComposeResult
 from textual.strip import Strip
 
-from wakeline.engine.rewind.changes import FileDiff
-from wakeline.host.slash.work import changes
+from wakeline.host.display.file_changes import FileChange
 from wakeline.tui.clipboard import Copy
 from wakeline.tui.code import draw_diff
 from wakeline.tui.colours import Palette
 from wakeline.tui.controls import Tabs
 from wakeline.tui.lines import Invoked, TextView
-from wakeline.tui.link import HostLink
+from wakeline.tui.linked_session import LinkedSession
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.text import BLANK, BOLD, lines
 
 _MOST_DRAWN = 400_000  # characters of diffs
 
 
-def draw_diffs(diffs: list[FileDiff], width: int, palette: Palette) -> list[Strip]:
+def draw_diffs(diffs: list[FileChange], width: int, palette: Palette) -> list[Strip]:
     strips: list[Strip] = []
     room = _MOST_DRAWN
     for each in diffs:
@@ -35,14 +33,14 @@ def draw_diffs(diffs: list[FileDiff], width: int, palette: Palette) -> list[Stri
 class ChangesScreen(Dialog[None]):
     BUTTONS: ClassVar[Mapping[str, str]] = {"c": "Copy"}
 
-    def __init__(self, link: HostLink, span: str) -> None:
+    def __init__(self, session: LinkedSession, span: str) -> None:
         """`span` is as for /diff."""
         super().__init__("What the agent changed", size="full")
-        self._link = link
+        self._session = session
         self._spans = {"Turn": "" if span == "session" else span, "Session": "session"}
         self._tabs = Tabs(list(self._spans), "Session" if span == "session" else "Turn", numbered=True)
         self._view = TextView()
-        self._diffs: list[FileDiff] = []
+        self._diffs: list[FileChange] = []
 
     def body(self) -> ComposeResult:
         yield from (self._tabs, self._view)
@@ -52,9 +50,9 @@ class ChangesScreen(Dialog[None]):
 
     async def _load(self) -> None:
         span = self._spans[self._tabs.current]
-        diffs, remark = await self._link.call(lambda session: asyncio.to_thread(changes, session, span))
-        self._diffs = diffs
-        self.say(remark or "No file was changed." * (not diffs))
+        changes = await self._session.ask(lambda handle: handle.files.changes(span))
+        self._diffs = diffs = changes.files
+        self.say(changes.remark or ("" if diffs else "No file was changed."))
         self._view.show(lambda width, palette: draw_diffs(diffs, width, palette))
 
     def on_invoked(self, message: Invoked) -> None:

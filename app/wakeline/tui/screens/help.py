@@ -6,7 +6,7 @@ from rich.segment import Segment
 from textual.app import ComposeResult
 from textual.strip import Strip
 
-from wakeline.host.slash.command import Command
+from wakeline.host.slash.command import CommandHelp
 from wakeline.tui.colours import Palette
 from wakeline.tui.keys import KEYS, OTHER_KEYS
 from wakeline.tui.lines import TextView
@@ -26,7 +26,7 @@ def _table(title: str, rows: Mapping[str, str], width: int, palette: Palette) ->
 
 
 class HelpScreen(Dialog[None]):
-    def __init__(self, commands: Sequence[Command]) -> None:
+    def __init__(self, commands: Sequence[CommandHelp]) -> None:
         super().__init__("Help")
         self._tables = {
             "Anywhere": {key.label: key.help for key in KEYS if key.key},

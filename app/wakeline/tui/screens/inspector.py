@@ -14,13 +14,12 @@ from wakeline.core.codec import type_name
 from wakeline.core.errors import UsageError
 from wakeline.core.text import to_json
 from wakeline.host.display.event_summaries import thread_name
-from wakeline.host.display.inspection import OUTCOMES, inspect_call
+from wakeline.host.display.inspection import OUTCOMES
 from wakeline.host.display.reports import local_time
-from wakeline.host.slash.views import save_text
 from wakeline.tui.clipboard import Copy
 from wakeline.tui.controls import Tabs
 from wakeline.tui.lines import Invoked, TextView
-from wakeline.tui.link import HostLink
+from wakeline.tui.linked_session import LinkedSession
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.screens.inspector_pages import Page, call_pages, event_pages
 from wakeline.tui.screens.json_tree import JsonTree
@@ -30,10 +29,10 @@ from wakeline.tui.screens.questions import AskText
 class Inspector(Dialog[None]):
     BUTTONS: ClassVar[Mapping[str, str]] = {"p": "Previous", "n": "Next", "c": "Copy", "s": "Save"}
 
-    def __init__(self, link: HostLink, seq: int | None = None, page: str = "Text") -> None:
+    def __init__(self, session: LinkedSession, seq: int | None = None, page: str = "Text") -> None:
         """With no `seq`, the latest model call."""
         super().__init__("Inspector", size="full")
-        self._link = link
+        self._session = session
         self._seq = seq
         self._series: list[int] = []  # what Previous and Next go through: the requests, or every event
         self._pages: dict[str, Page] = {}
@@ -47,17 +46,16 @@ class Inspector(Dialog[None]):
         self.attempt(self._load(self._seq, as_call=True))
 
     async def _load(self, seq: int | None, *, as_call: bool) -> None:
-        records, blobs, secrets = await self._link.call(
-            lambda session: (list(session.journal.records), session.journal.blobs, session.journal.secrets)
-        )
+        records = await self._session.ask(lambda handle: handle.lookups.records())
         record = records[bisect_left(records, seq, key=lambda each: each.seq)] if seq else None
         is_call = not record or (as_call and isinstance(record.event, (e.ModelRequested, *OUTCOMES)))
-        if is_call and (call := await asyncio.to_thread(inspect_call, records, blobs, secrets, seq)):
+        if is_call and (call := await self._session.ask(lambda handle: handle.lookups.model_call(seq))):
             self._pages, self._series, record = await asyncio.to_thread(call_pages, call), call.requests, call.record
             assert isinstance(record.event, e.ModelRequested)
             title = f"Model call {call.number} of {len(call.requests)} · {record.event.model}"
         elif record:
-            self._pages, self._series = event_pages(secrets.mask_all(record)), [each.seq for each in records]
+            self._pages = await self._pages_of_event(record)
+            self._series = [earlier.seq for earlier in records]
             title = type_name(record.event).replace("_", " ").capitalize()
         else:
             raise UsageError("No model has been called yet. Send a message, and its request will be here.")
@@ -66,6 +64,9 @@ class Inspector(Dialog[None]):
         self.retitle(f"{title} · #{record.seq} · {local_time(record.time, '%H:%M:%S')}")
         self._tabs.names = list(self._pages)
         self._turn_to(self._tabs.current if self._tabs.current in self._pages else self._tabs.names[0])
+
+    async def _pages_of_event(self, record: e.Record) -> dict[str, Page]:
+        return event_pages(await self._session.ask(lambda handle: handle.lookups.masked(record)))
 
     def _turn_to(self, name: str) -> None:
         page = self._pages[name]
@@ -103,9 +104,9 @@ class Inspector(Dialog[None]):
 
     async def _hand_over(self, page: Page, *, save: bool) -> None:
         text = await asyncio.to_thread(page.text)
-        offered = f"{self._link.session_id}-{self._seq}-{self._tabs.current.lower()}.{page.ending}"
+        offered = f"{self._session.id}-{self._seq}-{self._tabs.current.lower()}.{page.ending}"
         if not save:
             self.post_message(Copy(text))
         elif name := await self.app.push_screen_wait(AskText("Save this page as", offered)):
-            path = await self._link.call(lambda session: save_text(name, text, session.project.root))
+            path = await self._session.ask(lambda handle: handle.files.save_text(name, text))
             self.say(f"Saved to {with_tilde(path)}.")

@@ -6,10 +6,10 @@ from typing import ClassVar
 from textual import events
 from textual.app import ComposeResult
 
-from wakeline.host.session.session import Session
+from wakeline.core.commands import StopJob
 from wakeline.tui.controls import Option, Options
 from wakeline.tui.lines import TextView
-from wakeline.tui.link import HostLink
+from wakeline.tui.linked_session import LinkedSession
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.text import lines
 
@@ -19,9 +19,9 @@ _EVERY_S = 0.5
 class JobsScreen(Dialog[None]):
     BUTTONS: ClassVar[Mapping[str, str]] = {"s": "Stop it"}
 
-    def __init__(self, link: HostLink) -> None:
+    def __init__(self, session: LinkedSession) -> None:
         super().__init__("Commands in the background")
-        self._link = link
+        self._session = session
         self._list, self._output = Options(click_chooses=False), TextView()
         self._output.can_focus = False
         self._printed: str | None = None
@@ -37,14 +37,15 @@ class JobsScreen(Dialog[None]):
         self.attempt(self._load())
 
     async def _load(self) -> None:
-        def jobs(session: Session) -> list[tuple[Option, str]]:
-            newest_first = reversed(session.runtime.services.jobs.all.values())
-            return [(Option(str(x.number), f"{x.number}. {x.command}", x.status), x.recent) for x in newest_first]
-
-        found = await self._link.call(jobs)
-        if (options := [option for option, _ in found]) != self._list.options:
+        jobs = await self._session.ask(lambda handle: handle.lookups.jobs())
+        jobs.reverse()  # The newest is shown first.
+        options = [Option(str(job.number), f"{job.number}. {job.command}", job.status) for job in jobs]
+        if options != self._list.options:
             self._list.show(options, self._list.cursor)
-        if found and (printed := found[self._list.cursor][1].strip("\n") or "(no output)") != self._printed:
+        if not jobs:
+            return
+        printed = jobs[self._list.cursor].recent_output.strip("\n") or "(no output)"
+        if printed != self._printed:
             self._printed = printed
             self._output.follow(lambda width, _: lines(printed, width, words=False))
 
@@ -54,9 +55,4 @@ class JobsScreen(Dialog[None]):
 
     def pressed(self, key: str) -> None:
         if option := self._list.highlighted:
-            self.attempt(self._stop(int(option.value)), "stop")
-
-    async def _stop(self, number: int) -> None:
-        await self._link.call(
-            lambda session: session.runtime.services.jobs.stop(session.runtime.services.jobs.all[number])
-        )
+            self.attempt(self._session.send(StopJob(int(option.value))), "stop")

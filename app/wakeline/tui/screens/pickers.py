@@ -1,29 +1,28 @@
 """The pickers for models, themes and workspaces."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from wakeline.config import themes
-from wakeline.core.values import Json
-from wakeline.host.models.availability import survey
+from wakeline.host.models.availability import ProviderModels
 from wakeline.tui.controls import Option
 from wakeline.tui.lines import RowList
-from wakeline.tui.link import HostLink
+from wakeline.tui.linked_session import LinkedSession
 from wakeline.tui.screens.picker import Picker
 from wakeline.tui.theme_watcher import Theming
 
 _EMBEDDED = "embedded; 3.4 GB, small tasks only"
 
 
-async def look_for_models(link: HostLink) -> list[Json]:
-    return await link.call(lambda session: survey(session.state.settings, session.project.config))
+async def look_for_models(session: LinkedSession) -> list[ProviderModels]:
+    return await session.ask(lambda handle: handle.lookups.models())
 
 
-def model_options(entries: list[Json], current: str = "") -> list[Option]:
+def model_options(entries: list[ProviderModels], current: str = "") -> list[Option]:
     """The embedded model comes last."""
-    ordered = sorted(entries, key=lambda entry: entry["provider"] == "local")
-    names = [f"{entry['provider']}/{model}" for entry in ordered for model in entry["models"]]
+    ordered = sorted(entries, key=lambda entry: entry.provider == "local")
+    names = [f"{entry.provider}/{model}" for entry in ordered for model in entry.models]
     names = [current] * bool(current and current not in names) + names
     return [Option(name, name, _EMBEDDED * name.startswith("local/"), name == current) for name in names]
 
@@ -34,18 +33,18 @@ def typed_model(text: str) -> Option | None:
 
 
 class ModelPicker(Picker):
-    def __init__(self, link: HostLink, current: str) -> None:
+    def __init__(self, session: LinkedSession, current: str) -> None:
         super().__init__("Model", None, hint="Search, or type PROVIDER/MODEL", size="short")
-        self._link = link
+        self._session = session
         self._current = current
 
     def on_mount(self) -> None:
         self.attempt(self._load())
 
     async def _load(self) -> None:
-        entries = await look_for_models(self._link)
+        entries = await look_for_models(self._session)
         self.offer(model_options(entries, self._current), "No model was found.")
-        if missing := [entry["provider"] for entry in entries if entry["problem"]]:
+        if missing := [entry.provider for entry in entries if entry.problem]:
             self.say(f"Not reached: {', '.join(missing)}. Keys and addresses are in /settings.")
 
     def as_typed(self, text: str) -> Option | None:
@@ -56,7 +55,7 @@ class ThemePicker(Picker):
     PREVIEWS = True
     BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "Keep"}
 
-    def __init__(self, theming: Theming, names: list[str]) -> None:
+    def __init__(self, theming: Theming, names: Sequence[str]) -> None:
         super().__init__(
             "Theme", [Option(name, name, current=name == theming.chosen.name) for name in names], size="aside"
         )

@@ -7,7 +7,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.strip import Strip
 
-from wakeline.engine.rewind.changes import FileDiff
+from wakeline.host.display.file_changes import FileChange
 from wakeline.tui.clipboard import Copy
 from wakeline.tui.code import draw_code
 from wakeline.tui.colours import Palette
@@ -23,7 +23,7 @@ class FilePreview(Dialog[bool]):
 
     BUTTONS: ClassVar[Mapping[str, str]] = {"a": "Attach", "c": "Copy"}
 
-    def __init__(self, path: str, text: str, remark: str, diffs: list[FileDiff]) -> None:
+    def __init__(self, path: str, text: str, remark: str, diffs: list[FileChange]) -> None:
         super().__init__(path, size="full")
         self._path, self._text, self._remark, self._diffs = path, text, remark, diffs
         self._tabs = Tabs(["Changes", "File"], "Changes" if diffs else "File", numbered=True)

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal, assert_never
 
 from rich.segment import Segment
 from textual import events
@@ -13,20 +13,22 @@ from textual.strip import Strip
 
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count
-from wakeline.engine.rewind.plans import OTHER_COMMANDS
-from wakeline.engine.rewind.restorations import Choice
+from wakeline.core.timeline import Point
+from wakeline.host.handle.rewinds import FileToRestore, RewindPreview
+from wakeline.host.screens import LoadSnapshot, PreviewRewind, Redo, RewindScope, RewindTarget, RewindTo
 from wakeline.host.session import rewinds
 from wakeline.tui.colours import Palette
 from wakeline.tui.controls import Option, Options, Tabs
 from wakeline.tui.lines import Invoked, RowList, TextView
-from wakeline.tui.link import HostLink
+from wakeline.tui.linked_session import LinkedSession
 from wakeline.tui.panes.workbench import NARROW
 from wakeline.tui.screens.changes import draw_diffs
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.text import BLANK, BOLD, PLAIN, button, fit, lines
 
-_SCOPES = {"both": "Files and conversation", "files": "Files only", "chat": "Conversation only"}
-_COMMANDS = {"rewind": "/rewind --to", "redo": "/redo --to", "load": "/snapshot load"}
+Choice = Literal["keep", "merge", "restore"]  # for a file with a conflict
+
+_SCOPES: dict[RewindScope, str] = {"both": "Files and conversation", "files": "Files only", "chat": "Conversation only"}
 _LABELS: dict[Choice, str] = {"keep": "k Keep mine", "merge": "m Merge", "restore": "r Restore"}
 
 
@@ -51,9 +53,9 @@ class Outcome(TextView, can_focus=False):
 class Proposal:
     """What a screen is opened with."""
 
-    view: str  # rewind, redo or load
-    targets: list[Option]  # The one that is marked `current` is picked at first.
-    scope: str
+    targets: list[RewindTarget]
+    options: list[Option]  # There is one for each target. The one that is marked `current` is picked at first.
+    scope: RewindScope
     seen: str  # the session's position
     refusal: str = ""  # why the confirmation before this one was not carried out
 
@@ -63,65 +65,68 @@ class GoBack(Dialog[str]):
 
     BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "Go ahead"}
 
-    def __init__(self, link: HostLink, title: str, proposal: Proposal) -> None:
+    def __init__(self, session: LinkedSession, title: str, proposal: Proposal) -> None:
         super().__init__(title, size="full")
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
-        self._link, self._proposal, self._targets = link, proposal, proposal.targets
+        self._session = session
+        self._proposal = proposal
         self._tabs = Tabs(list(_SCOPES.values()), _SCOPES[proposal.scope], numbered=True)
         self._list, self._preview = Targets(click_chooses=False), Outcome()
-        self.set_class(proposal.view != "rewind", "-single")
-        self._planned: tuple[str, rewinds.Preview] | None = None  # with its target
+        self.set_class(not isinstance(proposal.targets[0], RewindTo), "-single")
+        self._planned: tuple[RewindTarget, RewindPreview] | None = None  # with its target
         self._choices: dict[str, Choice] = {}
         self._conflict = 0  # the one that the keys settle
         self._conflict_rows: list[int] = []
-        self._confirmed = ""  # the target for which Enter was pressed before its plan had come
+        self._confirmed: RewindTarget | None = None  # the target for which Enter was pressed before its plan had come
 
     def body(self) -> ComposeResult:
         yield self._tabs
         yield Container(self._list, self._preview, id="split")
 
     def on_mount(self) -> None:
-        first = next((at for at, each in enumerate(self._targets) if each.current), 0)
-        self._list.show(self._targets, first)
+        first = next((at for at, each in enumerate(self._proposal.options) if each.current), 0)
+        self._list.show(self._proposal.options, first)
         self.say(self._proposal.refusal, problem=True)
 
     @property
-    def target(self) -> str:
-        return self._targets[self._list.cursor].value
+    def target(self) -> RewindTarget:
+        return self._proposal.targets[self._list.cursor]
 
     @property
-    def subject(self) -> str:
-        """The view's subject with which it would open again as it is now."""
-        return f"{self._scope} {self.target}"
+    def as_it_is(self) -> PreviewRewind:
+        """The screen that would open this one again as it is now."""
+        return PreviewRewind(self.target, self._scope)
 
     @property
-    def _scope(self) -> str:
+    def _scope(self) -> RewindScope:
         return next(name for name, label in _SCOPES.items() if label == self._tabs.current)
 
     @property
-    def _conflicts(self) -> list[rewinds.Shown]:
-        shown = self._planned[1].files if self._planned and self._scope != "chat" else []
-        return [each for each in shown if each.restoration.conflict]
+    def _conflicts(self) -> list[FileToRestore]:
+        shown = self._planned[1].files if self._planned and self._scope != "chat" else ()
+        return [each for each in shown if each.conflict]
 
     def on_row_list_moved(self) -> None:
-        self._confirmed *= self._confirmed == self.target
+        if self._confirmed != self.target:
+            self._confirmed = None
         if not self._planned or self._planned[0] != self.target:
             self.attempt(self._look(self.target))
 
-    async def _look(self, target: str) -> None:
-        view = self._proposal.view
+    async def _look(self, target: RewindTarget) -> None:
         self._planned, self._choices, self._conflict = None, {}, 0
         self._preview.show(lambda width, palette: lines("Comparing…", width, palette.muted))
-        self._planned = target, await self._link.call(lambda session: rewinds.preview(session, view, target))
+        self._planned = target, await self._session.ask(lambda handle: handle.rewinds.preview(target))
         self._preview.show(self._paint)
         if self._confirmed == target == self.target and not self._conflicts:
             self.pressed("enter")
-        self._confirmed = ""
+        self._confirmed = None
 
     def _paint(self, width: int, palette: Palette) -> list[Strip]:
         if not self._planned:
             return []
-        plan, shown, conflicts = self._planned[1].plan, self._planned[1].files, self._conflicts
+        _, preview = self._planned
+        shown = preview.files
+        conflicts = self._conflicts
         if self._scope == "chat":
             said = f"{self._extent()}Only the conversation goes back. The files stay as they are."
             return lines(said, width, palette.muted)
@@ -129,13 +134,15 @@ class GoBack(Dialog[str]):
         if conflicts:
             head += f", {len(conflicts)} with a conflict"
         strips = lines(f"{self._extent()}{head}.", width, palette.muted)
-        minor = [remark for remark in plan.event.remarks if remark.startswith(OTHER_COMMANDS)]
-        strips += (row for x in plan.event.remarks if x not in minor for row in lines(x, width, palette.warning))
+        minor = [remark.text for remark in preview.remarks if remark.is_minor]
+        for remark in preview.remarks:
+            if not remark.is_minor:
+                strips += lines(remark.text, width, palette.warning)
         self._conflict_rows = []
         for at, each in enumerate(conflicts):
-            choice = plan.choice_for(each.restoration, self._choices)
+            choice = self._choices.get(each.path, "keep")
             mark = "▸ " * (at == self._conflict and len(conflicts) > 1)
-            title = f"{mark}{each.restored.name}: {each.restoration.conflict}"
+            title = f"{mark}{each.restored.name}: {each.conflict}"
             self._conflict_rows.append(len(strips) + 1)
             strips += [BLANK, *lines(title, width, palette.warning + BOLD), self._buttons(at, each, choice, palette)]
             diff = each.merged if choice == "merge" and each.merged else each.restored
@@ -146,10 +153,10 @@ class GoBack(Dialog[str]):
 
     def _extent(self) -> str:
         """Say how many turns go, if it is several, as the later ones may be out of sight in the list."""
-        turns = sum(not each.label.startswith("· ") for each in self._targets[self._list.cursor :])
+        turns = sum(not each.label.startswith("· ") for each in self._proposal.options[self._list.cursor :])
         return f"The last {turns} turns. " if turns > 1 else ""
 
-    def _buttons(self, at: int, shown: rewinds.Shown, chosen: Choice, palette: Palette) -> Strip:
+    def _buttons(self, at: int, shown: FileToRestore, chosen: Choice, palette: Palette) -> Strip:
         segments = []
         for choice, label in _LABELS.items():
             style = palette.accent + palette.cursor + BOLD if choice == chosen else palette.muted + palette.raised
@@ -176,7 +183,7 @@ class GoBack(Dialog[str]):
             self.say(f"{conflicts[at].restored.name} cannot be merged. Keep it, or restore it.")
             return
         self.say("")
-        self._choices[conflicts[at].restoration.delta.path] = choice
+        self._choices[conflicts[at].path] = choice
         self._conflict = (at + 1) % len(conflicts)
         self._preview.show(
             self._paint, from_top=False, to_row=lambda: self._conflict_rows[self._conflict] if go_on else None
@@ -206,41 +213,53 @@ class GoBack(Dialog[str]):
         options = [f"--{self._scope}"] * (self._scope != "both")
         options += (word for path, choice in self._choices.items() for word in (f"--{choice}", path))
         options += ["--seen", self._proposal.seen, "--preview", self._planned[1].key]
-        self.close(f"{_COMMANDS[self._proposal.view]} {self.target} --yes {shlex.join(options)}")
+        self.close(f"{_command_for(self.target)} --yes {shlex.join(options)}")
 
 
 class RewindScreen(GoBack):
     BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "Rewind", "ctrl+f": "Fork from here"}
 
     def pressed(self, key: str) -> None:
-        if key == "ctrl+f":
-            self.close(f"/fork --to {self.target} --seen {self._proposal.seen}")
+        if key == "ctrl+f" and isinstance(self.target, RewindTo):
+            self.close(f"/fork --to {self.target.seq} --seen {self._proposal.seen}")
         else:
             super().pressed(key)
 
 
-async def screen_for(link: HostLink, view: str, subject: str, refusal: str) -> GoBack:
-    scope, _, target = subject.partition(" ")
-    seen = await link.call(lambda session: session.position)
-    if view == "rewind":
-        return RewindScreen(
-            link, "Rewind to before…", Proposal(view, await _points(link, target), scope, seen, refusal)
-        )
-    title = "Reverse the rewind?" if view == "redo" else f"Load the snapshot “{target}”?"
-    return GoBack(link, title, Proposal(view, [Option(target, target)], scope, seen, refusal))
+def _command_for(target: RewindTarget) -> str:
+    match target:
+        case RewindTo(seq):
+            return f"/rewind --to {seq}"
+        case Redo(seq):
+            return f"/redo --to {seq}"
+        case LoadSnapshot(name):
+            return f"/snapshot load {name}"
+        case _:
+            assert_never(target)
 
 
-async def _points(link: HostLink, target: str) -> list[Option]:
-    """If the target has been rewound meanwhile, the last point is picked in its place."""
-    points = await link.call(rewinds.all_points)
+async def screen_for(session: LinkedSession, wanted: PreviewRewind, *, refusal: str) -> GoBack:
+    target = wanted.target
+    seen = await session.ask(lambda handle: handle.rewinds.position())
+    if not isinstance(target, RewindTo):
+        title = f"Load the snapshot “{target.name}”?" if isinstance(target, LoadSnapshot) else "Reverse the rewind?"
+        only = Proposal(targets=[target], options=[Option("", "")], scope=wanted.scope, seen=seen, refusal=refusal)
+        return GoBack(session, title, only)
+    points = await session.ask(lambda handle: handle.rewinds.points())
     if not points:
         raise UsageError("This conversation has no turn to rewind any more.")
-    picked = next((each for each in points if str(each.record.seq) == target), points[-1])
-    return [
-        Option(
-            str(each.record.seq),
-            (f"{each.turn}. " if each.begins_turn else "· ") + rewinds.describe(each)[:300],
-            current=each is picked,
-        )
-        for each in points
-    ]
+    # If the target has been rewound meanwhile, the last point is picked in its place.
+    picked = next((point for point in points if point.record.seq == target.seq), points[-1])
+    proposal = Proposal(
+        targets=[RewindTo(point.record.seq) for point in points],
+        options=[Option(str(point.record.seq), _label_of(point), current=point is picked) for point in points],
+        scope=wanted.scope,
+        seen=seen,
+        refusal=refusal,
+    )
+    return RewindScreen(session, "Rewind to before…", proposal)
+
+
+def _label_of(point: Point) -> str:
+    mark = f"{point.turn}." if point.begins_turn else "·"
+    return f"{mark} {rewinds.describe(point)[:300]}"

@@ -1,6 +1,5 @@
 """Finding a session, with a look inside it, and renaming or deleting it."""
 
-import asyncio
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -11,11 +10,8 @@ from textual.strip import Strip
 from wakeline.config.environment import with_tilde
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count
-from wakeline.host.display.chat import Chat
 from wakeline.host.display.reports import local_time, usage_line
-from wakeline.host.session.session import Session
-from wakeline.host.storage import catalogue
-from wakeline.ledger.index import Summary
+from wakeline.host.handle.stored import StoredSession
 from wakeline.tui.colours import Palette
 from wakeline.tui.controls import Option
 from wakeline.tui.item_lines import draw_item
@@ -39,14 +35,15 @@ class SessionsScreen(Picker):
         "ctrl+n": "New",
     }
 
-    def __init__(self, link: HostLink, workspace: str) -> None:
+    def __init__(self, link: HostLink, current_id: str, workspace: str) -> None:
         """Closes with a session's id, or with "" for a new one."""
         super().__init__("Sessions", None, hint="Search by name, first message or id", size="full")
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
         self._link = link
+        self._current_id = current_id
         self._workspace = workspace
         self._everywhere = False
-        self._summaries: dict[str, Summary] = {}
+        self._summaries: dict[str, StoredSession] = {}
         self._preview = TextView()
         self._preview.can_focus = False
 
@@ -58,26 +55,25 @@ class SessionsScreen(Picker):
         self.attempt(self._load())
 
     async def _load(self) -> None:
-        found = await self._link.call(lambda session: session.host.store.sessions())
+        found = await self._link.ask_host(lambda host: host.stored.all())
         self._summaries = {each.id: each for each in found if self._everywhere or each.workspace == self._workspace}
         self.retitle("Sessions in " + ("every folder" if self._everywhere else with_tilde(self._workspace)))
         self._preview.show(lambda *_: [])
         self.offer([self._option(each) for each in self._summaries.values()], "No session here matches.")
 
-    def _option(self, summary: Summary) -> Option:
+    def _option(self, summary: StoredSession) -> Option:
         detail = [local_time(summary.updated), summary.id, summary.title * bool(summary.name)]
         title = summary.name or summary.title or "(no message)"
-        return Option(summary.id, title, "  ".join(detail), summary.id == self._link.session_id)
+        return Option(summary.id, title, "  ".join(detail), summary.id == self._current_id)
 
     def on_row_list_moved(self) -> None:
         if option := self.list.highlighted:
             self.attempt(self._look_into(self._summaries[option.value]), "preview")
 
-    async def _look_into(self, summary: Summary) -> None:
-        store = await self._link.call(lambda session: session.host.store)
-        items = await asyncio.to_thread(lambda: Chat(store.read(summary.id).records).items)
-        facts = [with_tilde(summary.workspace), summary.settings.model_name, count(summary.turns, "turn")]
-        head = " · ".join(filter(None, [*facts, summary.status])) + "\n" + usage_line(summary.usage)
+    async def _look_into(self, summary: StoredSession) -> None:
+        items = (await self._link.ask_host(lambda host: host.stored.chat(summary.id))).items
+        facts = [with_tilde(summary.workspace), summary.model_name, count(summary.turns, "turn")]
+        head = " · ".join(filter(None, [*facts, summary.recorded_status])) + "\n" + usage_line(summary.usage)
 
         def paint(width: int, palette: Palette) -> list[Strip]:
             strips = lines(head + "\n…" * (len(items) > _PREVIEWED_ITEMS), width, palette.muted)
@@ -104,12 +100,8 @@ class SessionsScreen(Picker):
             super().pressed(key)
 
     async def _rename(self, option: Option) -> None:
-        def rename(session: Session) -> None:
-            own = session.journal if session.journal.id == option.value else None
-            catalogue.rename(session.host.store, option.value, name or "", own)
-
         if name := await self.app.push_screen_wait(AskText("A name for this session", option.label)):
-            await self._link.call(rename)
+            await self._link.ask_host(lambda host: host.stored.rename(option.value, name))
             await self._load()
 
     async def _delete(self, option: Option) -> None:

@@ -10,14 +10,12 @@ from textual.containers import Horizontal, VerticalScroll
 
 from wakeline.config.config import user_config_path
 from wakeline.config.environment import with_tilde
-from wakeline.config.settings_writer import save_config
-from wakeline.core.errors import UsageError
+from wakeline.core.commands import SaveConfig
 from wakeline.host.models.accounts import is_signed_in
-from wakeline.host.session.session import Session
 from wakeline.host.settings.preferences import Preference, changes_from
 from wakeline.tui.controls import field, plain
 from wakeline.tui.lines import Invoked
-from wakeline.tui.link import HostLink
+from wakeline.tui.linked_session import LinkedSession
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.screens.pickers import ModelPicker
 
@@ -33,10 +31,10 @@ class SettingsScreen(Dialog[bool]):
         "ctrl+g": "ChatGPT",
     }
 
-    def __init__(self, link: HostLink, preferences: list[Preference]) -> None:
+    def __init__(self, session: LinkedSession, preferences: list[Preference]) -> None:
         super().__init__(f"Settings in {with_tilde(user_config_path())}")
         self.add_class("-form")
-        self._link = link
+        self._session = session
         self._signed_in = is_signed_in()
         self._fields = {each: field(each.hint, each.value, password=each.is_key) for each in preferences}
 
@@ -61,23 +59,17 @@ class SettingsScreen(Dialog[bool]):
         elif key == "ctrl+g" and any(each.value != widget.value for each, widget in self._fields.items()):
             self.say("Save what you have typed first.", problem=True)
         elif key == "ctrl+g":
-            self._link.submit("/logout" if self._signed_in else "/login")
+            self.app.post_message(Invoked("/logout" if self._signed_in else "/login"))
             self.close()
         else:
             self.attempt(self._save() if key == "ctrl+s" else self._pick_model())
 
     async def _pick_model(self) -> None:
         model = next(iter(self._fields.values()))
-        chosen = await self.app.push_screen_wait(ModelPicker(self._link, model.value))
+        chosen = await self.app.push_screen_wait(ModelPicker(self._session, model.value))
         model.value = chosen or model.value
 
     async def _save(self) -> None:
-        async def save(session: Session) -> None:
-            if session.host.launch.no_state:
-                raise UsageError("With --no-state nothing is kept on disk, so settings cannot be saved.")
-            save_config(changes)
-            await session.reload(ask=False)
-
         changes = changes_from({preference: widget.value for preference, widget in self._fields.items()})
-        await self._link.call(save)
+        await self._session.send(SaveConfig(changes))
         self.close(True)

@@ -1,5 +1,6 @@
 """The first run: what was found, a model, a test of it, and how much to ask."""
 
+import asyncio
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -8,17 +9,14 @@ from textual import events
 from textual.app import ComposeResult
 from textual.strip import Strip
 
-from wakeline.config.model_names import choose_model
 from wakeline.config.providers import PROVIDERS
 from wakeline.core.text import count
-from wakeline.core.values import Json
-from wakeline.host.models.availability import try_model
-from wakeline.host.session.session import Session
+from wakeline.host.models.availability import ProviderModels
 from wakeline.host.settings.preferences import preferences
 from wakeline.host.slash.settings import APPROVALS
 from wakeline.tui.controls import Option, Tabs, plain
 from wakeline.tui.lines import Bar, Invoked, RowList
-from wakeline.tui.link import HostLink
+from wakeline.tui.linked_session import LinkedSession
 from wakeline.tui.screens.picker import Picker
 from wakeline.tui.screens.pickers import look_for_models, model_options, typed_model
 from wakeline.tui.screens.settings import SettingsScreen
@@ -28,14 +26,14 @@ from wakeline.tui.text import PLAIN, fit
 class Findings(Bar):
     def __init__(self) -> None:
         super().__init__()
-        self.entries: list[Json] = []
+        self.entries: list[ProviderModels] = []
 
     def draw(self, width: int) -> list[Strip]:
         palette, rows = self.palette, []
         for entry in self.entries:
-            name, found = entry["provider"], entry["models"]
+            name, found = entry.provider, entry.models
             title = "Embedded" if name == "local" else PROVIDERS[name].title if name in PROVIDERS else name
-            words = count(len(found), "model") if found else entry["problem"].partition(", or providers.")[0]
+            words = count(len(found), "model") if found else (entry.problem or "").partition(", or providers.")[0]
             mark = Segment("✓ ", palette.good) if found else Segment("· ", palette.muted)
             head = Segment(f"{fit(title, 11):<12}", PLAIN if found else palette.muted)
             rows.append(Strip([mark, head, Segment(fit(words, width - 14), palette.muted)]))
@@ -53,10 +51,10 @@ class SetupScreen(Picker):
         "ctrl+r": "Look again",
     }
 
-    def __init__(self, link: HostLink, current: str, approvals: str) -> None:
+    def __init__(self, session: LinkedSession, current: str, approvals: str) -> None:
         super().__init__("Welcome to wakeline", None, hint="Pick a model: search, or type PROVIDER/MODEL", size="tall")
         self.add_class("-form")
-        self._link = link
+        self._session = session
         self._current = current
         self._findings, self._modes = Findings(), Tabs(list(APPROVALS), approvals)
         self._meaning = plain("", "hint")
@@ -76,7 +74,7 @@ class SetupScreen(Picker):
         return typed_model(text)
 
     async def _look(self) -> None:
-        self._findings.entries = entries = await look_for_models(self._link)
+        self._findings.entries = entries = await look_for_models(self._session)
         self._findings.redraw()
         usual = {f"{name}/{provider.default_model}" for name, provider in PROVIDERS.items() if name != "local"}
         options = sorted(model_options(entries, self._current), key=lambda option: option.value not in usual)
@@ -105,15 +103,11 @@ class SetupScreen(Picker):
             self.attempt(self._add_key() if key == "ctrl+s" else self._look())
 
     async def _add_key(self) -> None:
-        fields = await self._link.call(lambda _: preferences())
-        if await self.app.push_screen_wait(SettingsScreen(self._link, fields)):
+        fields = await asyncio.to_thread(preferences)
+        if await self.app.push_screen_wait(SettingsScreen(self._session, fields)):
             await self._look()
 
     async def _test(self, model: str) -> None:
-        async def test(session: Session) -> str:
-            settings, config = session.state.settings, session.project.config
-            chosen = choose_model(settings, None, model, config, settings.base_url)
-            return await try_model(chosen, config, session.host.worker)
-
         self.say(f"Asking {model} for one word…")
-        self.say(f"✓ {await self._link.call(test)}")
+        report = await self._session.ask(lambda handle: handle.lookups.try_model(model))
+        self.say(f"✓ {report}")

@@ -19,8 +19,8 @@ from wakeline.core.values import Json
 from wakeline.engine.context.instructions import load_instructions
 from wakeline.engine.context.prompt import place
 from wakeline.engine.rule_checks import rule_inputs
-from wakeline.executor import hooks
-from wakeline.host.project import Project
+from wakeline.host.checkout import Checkout
+from wakeline.host.executor import hooks
 from wakeline.policy.checks import find_checks
 from wakeline.tools.execution.jobs import Jobs
 from wakeline.tools.execution.processes import Leftovers, Survivor
@@ -50,9 +50,9 @@ def _offered(by_client: Any, name: str) -> list[str] | None:
     return [each for each in listed if isinstance(each, str) and each != "outside_sandbox"]
 
 
-class Offered:
-    def __init__(self, project: Project, sandbox: Sandbox | None, log: Callable[[str], None]) -> None:
-        self._project = project
+class ToolRunner:
+    def __init__(self, checkout: Checkout, sandbox: Sandbox | None, log: Callable[[str], None]) -> None:
+        self._checkout = checkout
         self._sandbox = sandbox
         self._log = log
         self._jobs, self._leftovers = Jobs(lambda _: None, 0), Leftovers()
@@ -61,12 +61,12 @@ class Offered:
 
     @property
     def instructions(self) -> str:
-        workspace = self._project.workspace
+        workspace = self._checkout.workspace
         said = f"{place(workspace.root)}\n{load_instructions(workspace, 32_000)[0]}".strip()
         return well_formed(self._secrets().mask(said))
 
     def _secrets(self) -> Secrets:
-        return secrets_of(self._project.config, self._project.workspace, keep_key=True)
+        return secrets_of(self._checkout.config, self._checkout.workspace, keep_key=True)
 
     def listing(self) -> list[Json]:
         tools = (TOOLS[name] for name in EFFECTS)
@@ -87,7 +87,7 @@ class Offered:
             change = intent.change and asdict(intent.change)
             if previewing:
                 facts: Json = {"summary": intent.summary, "preview": intent.preview, "change": change}
-                facts["forms"] = rule_inputs(TOOLS[name], given, self._project.workspace)[2:]
+                facts["forms"] = rule_inputs(TOOLS[name], given, self._checkout.workspace)[2:]
                 return self._answer(ToolResult(intent.summary), facts | {"caution": self._caution(intent)})
             if wishes.get("change", change) != change:
                 raise ToolError("The file has just been changed by someone else. Read it again, then redo the change.")
@@ -96,6 +96,7 @@ class Offered:
             running = asyncio.ensure_future(action.run())
             try:
                 result = await asyncio.shield(running)
+                assert isinstance(result, ToolResult)
             finally:
                 running.cancel()
         except (ToolError, UsageError, OSError) as error:
@@ -106,13 +107,14 @@ class Offered:
     async def _prepare(self, name: str, given: Any, wishes: Json, on_output: Callable[[str], None]) -> Action:
         if name not in EFFECTS or not isinstance(given, dict):
             raise ToolError(f"There is no tool called {name!r}. The tools are: {', '.join(EFFECTS)}.")
-        project, tool = self._project, TOOLS[name]
-        await project.refresh(None, lambda *_: None)
-        if project.config.unreadable:  # Elsewhere every call would ask, and here there is nobody to ask.
+        checkout, tool = self._checkout, TOOLS[name]
+        await checkout.refresh(None, lambda *_: None)
+        if checkout.config.unreadable:  # Elsewhere every call would ask, and here there is nobody to ask.
             raise ToolError(
-                f"The executor runs nothing until its settings can be read. {' '.join(project.config.unreadable)}"
+                f"The executor runs nothing until its settings can be read. {' '.join(checkout.config.unreadable)}"
             )
-        if block := project.rules().check(name, *rule_inputs(tool, given, project.workspace)):
+        rules = await asyncio.to_thread(checkout.rules)
+        if block := rules.check(name, *rule_inputs(tool, given, checkout.workspace)):
             self._log(f"{name} was {block}")
             raise ToolError(f"On the executor this is {block}")
         secrets = self._secrets()
@@ -120,7 +122,7 @@ class Offered:
         await self._pass_hooks(name, tool.normalise(given), secrets)
         room = wishes.get("room")
         context = ToolContext(
-            project.workspace,
+            checkout.workspace,
             secrets,
             max(min(room, _LARGEST_ROOM), 300) if isinstance(room, int) else _USUAL_ROOM,
             vision=wishes.get("vision") is not False,
@@ -128,7 +130,7 @@ class Offered:
             on_output=on_output,
             find_checks=find_checks,
             marker=self._new_marker(),
-            environment=ChildEnvironment.of(project.config),
+            environment=ChildEnvironment.of(checkout.config),
             leftovers=self._leftovers,
             sandbox=self._sandbox,
             jobs=self._jobs,
@@ -140,15 +142,15 @@ class Offered:
         if self._sandbox and action.intent.effect != "command" and (path := action.intent.path):
             # Or the file tools would be a way round it.
             editing = action.intent.effect == "edit"
-            if project.workspace.is_own(path) or (editing and project.workspace.is_guarded(path)):
+            if checkout.workspace.is_own(path) or (editing and checkout.workspace.is_guarded(path)):
                 raise ToolError("This executor's sandbox keeps that file from you.")
         return action
 
     async def _pass_hooks(self, name: str, arguments: Json, secrets: Secrets) -> None:
         """A preview passes them too, since it can show a file's text."""
-        config = self._project.config
+        config = self._checkout.config
         context = ToolContext(
-            self._project.workspace,
+            self._checkout.workspace,
             secrets,
             marker=self._new_marker(),
             environment=ChildEnvironment.of(config),
@@ -162,7 +164,7 @@ class Offered:
         return f"{self._marker}/{next(self._numbers):08x}"
 
     def _caution(self, intent: Intent) -> str:
-        workspace, path = self._project.workspace, intent.effect != "command" and intent.path
+        workspace, path = self._checkout.workspace, intent.effect != "command" and intent.path
         if path and workspace.may_hold_secrets(path):
             return "Files like this usually hold secrets."
         if path and intent.effect == "edit" and (workspace.is_guarded(path) or not path.is_relative_to(workspace.root)):

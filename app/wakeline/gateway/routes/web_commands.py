@@ -1,0 +1,87 @@
+"""What the web app's user does in a session: submitting text, answering, interrupting and taking back."""
+
+from starlette.requests import Request
+
+from wakeline.core import events as e
+from wakeline.core.commands import Interrupt, Seen, Submit, TakeBack
+from wakeline.core.errors import UsageError
+from wakeline.core.text import for_terminal
+from wakeline.core.values import Json
+from wakeline.gateway import artifacts, client_commands, markup
+from wakeline.gateway.browser import view_of
+from wakeline.gateway.http import body_of, field
+from wakeline.gateway.hub import Hub
+from wakeline.gateway.mirror import Mirror
+from wakeline.gateway.routing import route
+from wakeline.host.handle.handle import SessionHandle
+from wakeline.host.screens import CopyText, ShowDiff
+
+
+async def command(hub: Hub, request: Request) -> Json:
+    body = await body_of(request)
+    kind = field(body, "type", str)
+    payload = field(body, "payload", dict, {})
+
+    async def apply(handle: SessionHandle, mirror: Mirror) -> Json | None:
+        match kind:
+            case "submit":
+                return await _submit(handle, mirror, payload)
+            case "answer":
+                wait_key = field(payload, "wait_key", str)
+                await client_commands.answer(handle, mirror, wait_key, field(payload, "payload", dict))
+            case "interrupt":
+                await handle.send(Interrupt())
+            case "take_back":
+                return await _take_back(handle, mirror)
+            case _:
+                raise UsageError("type must be submit, answer, interrupt or take_back.")
+        return None
+
+    return await client_commands.once(hub, request.path_params["session"], body, apply)
+
+
+async def _submit(handle: SessionHandle, mirror: Mirror, payload: Json) -> Json:
+    text = field(payload, "text", str)
+    attached = artifacts.attached(mirror, field(payload, "attachments", list, []))
+    outcome = await handle.send(Submit(text, attached, _seen(handle, mirror, payload)))
+    if attached:
+        return {}
+    view = view_of(outcome.screen)
+    answer: Json = {
+        "text": outcome.text if isinstance(outcome.screen, CopyText) else for_terminal(outcome.text),
+        "view": view.name,
+        "subject": view.subject,
+        "draft": outcome.draft,
+    }
+    if isinstance(outcome.screen, ShowDiff):
+        answer["tree"] = markup.diff(outcome.text)
+    if outcome.switched_to:
+        answer["switch_to"] = outcome.switched_to
+    elif outcome.draft and (message := _rewound_message(mirror)):
+        answer["attachments"] = artifacts.carried_by(mirror, message)
+    return answer
+
+
+def _seen(handle: SessionHandle, mirror: Mirror, payload: Json) -> Seen:
+    """Work out from its wait key whether the browser showed what waits now."""
+    pending = handle.state.pending
+    current_key = mirror.asked[pending.call_id] if pending else ""
+    is_current = field(payload, "wait_key", str, current_key) == current_key
+    return Seen(pending if is_current else None)
+
+
+def _rewound_message(mirror: Mirror) -> e.MessageSent | e.MessageDelivered | None:
+    rewind = next(record.event for record in reversed(mirror.records) if isinstance(record.event, e.Rewound))
+    event = mirror.records[mirror.place_of(rewind.message)].event
+    return event if isinstance(event, e.MessageSent | e.MessageDelivered) else None
+
+
+async def _take_back(handle: SessionHandle, mirror: Mirror) -> Json:
+    attachments = []
+    for _, message in handle.state.queued:
+        attachments += artifacts.carried_by(mirror, message)
+    outcome = await handle.send(TakeBack())
+    return {"draft": outcome.draft, "attachments": attachments}
+
+
+ROUTES = (route("POST", "/sessions/{session}/commands", command),)

@@ -1,0 +1,1 @@
+"""Carrying out the tool calls of another machine, outside any session."""

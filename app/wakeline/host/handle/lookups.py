@@ -1,0 +1,72 @@
+"""What screens ask about a session: its commands, jobs, servers and models."""
+
+import asyncio
+from dataclasses import dataclass
+
+from wakeline.config.model_names import choose_model
+from wakeline.core import events as e
+from wakeline.host.display.inspection import ModelCall, inspect_call
+from wakeline.host.models.availability import ProviderModels, survey, try_model
+from wakeline.host.session.session import Session
+from wakeline.host.settings import mcp_servers
+from wakeline.host.settings.mcp_servers import ServerStatus
+from wakeline.host.slash.command import CommandHelp
+from wakeline.host.slash.registry import commands_for
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class JobStatus:
+    number: int
+    command: str
+    status: str
+    recent_output: str
+
+
+class Lookups:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    async def commands(self) -> list[CommandHelp]:
+        """Return the slash commands, the user's own among them."""
+        return [command.described for command in await commands_for(self._session)]
+
+    async def arguments(self, name: str) -> dict[str, str]:
+        """Return the arguments to offer for a slash command, each with what it means."""
+        for command in await commands_for(self._session):
+            if name.lower() in (command.name, *command.aliases):
+                return await command.arguments(self._session)
+        return {}
+
+    async def jobs(self) -> list[JobStatus]:
+        """Return the commands in the background, oldest first."""
+        return [
+            JobStatus(number=job.number, command=job.command, status=job.status, recent_output=job.recent)
+            for job in self._session.runtime.services.jobs.all.values()
+        ]
+
+    async def servers(self) -> list[ServerStatus]:
+        servers = self._session.runtime.services.servers.all.values()
+        return [mcp_servers.describe(self._session, server) for server in servers]
+
+    async def models(self) -> list[ProviderModels]:
+        """Ask every provider for its models."""
+        return await survey(self._session.state.settings, self._session.checkout.config)
+
+    async def try_model(self, name: str) -> str:
+        """Ask a model for one word, and say how that went. Raise UsageError if it failed."""
+        settings = self._session.state.settings
+        config = self._session.checkout.config
+        wanted = choose_model(settings, None, name, config, settings.base_url)
+        return await try_model(wanted, config, self._session.shared.worker)
+
+    async def records(self) -> list[e.Record]:
+        return list(self._session.journal.records)
+
+    async def masked(self, record: e.Record) -> e.Record:
+        """Mask a record again, for a secret that has become known since it was written."""
+        return await asyncio.to_thread(self._session.journal.secrets.mask_all, record)
+
+    async def model_call(self, seq: int | None = None) -> ModelCall | None:
+        """Rebuild the model call that the event belongs to, or by default the latest."""
+        journal = self._session.journal
+        return await asyncio.to_thread(inspect_call, list(journal.records), journal.blobs, journal.secrets, seq)

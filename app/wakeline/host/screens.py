@@ -1,0 +1,167 @@
+"""The screens that a command can ask for. A front end that lacks one shows the command's text instead.
+
+To add one, declare it here and put it in `Screen`. mypy then names each front end that has yet to handle it.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from wakeline.config.themes import Theme
+from wakeline.core.answers import WebLink
+
+RewindScope = Literal["both", "files", "chat"]
+
+
+@dataclass(frozen=True, slots=True)
+class RewindTo:
+    seq: int  # of the message or step to go back to before
+
+
+@dataclass(frozen=True, slots=True)
+class Redo:
+    seq: int  # of the rewind or load to reverse
+
+
+@dataclass(frozen=True, slots=True)
+class LoadSnapshot:
+    name: str
+
+
+RewindTarget = RewindTo | Redo | LoadSnapshot
+
+
+@dataclass(frozen=True, slots=True)
+class PreviewRewind:
+    """Show what going back would do, and ask."""
+
+    target: RewindTarget
+    scope: RewindScope
+
+
+@dataclass(frozen=True, slots=True)
+class WentBack:
+    """The conversation itself shows what happened, so the command's text is not needed."""
+
+
+@dataclass(frozen=True, slots=True)
+class FlashText:
+    """Show the command's text for a moment, outside the conversation."""
+
+
+@dataclass(frozen=True, slots=True)
+class CopyText:
+    """Put the command's text on the clipboard."""
+
+
+@dataclass(frozen=True, slots=True)
+class PickArgument:
+    """Offer the arguments of a command, and run it with the one that is picked."""
+
+    command: str
+    title: str
+    current: str
+
+
+@dataclass(frozen=True, slots=True)
+class PickTheme:
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class UseTheme:
+    theme: Theme
+
+
+@dataclass(frozen=True, slots=True)
+class ShowDiff:
+    span: str  # as /diff takes it
+
+
+@dataclass(frozen=True, slots=True)
+class ShowWebLink:
+    link: WebLink
+
+
+@dataclass(frozen=True, slots=True)
+class PickModel:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class PickSession:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class PickSnapshot:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class PickWorkspace:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class ShowHelp:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class ShowInspector:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class ShowJobs:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class ShowLedger:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class ShowServers:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class ShowSettings:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class ShowSetup:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class ToggleMouse:
+    pass
+
+
+Screen = (
+    CopyText
+    | FlashText
+    | PickArgument
+    | PickModel
+    | PickSession
+    | PickSnapshot
+    | PickTheme
+    | PickWorkspace
+    | PreviewRewind
+    | ShowDiff
+    | ShowHelp
+    | ShowInspector
+    | ShowJobs
+    | ShowLedger
+    | ShowServers
+    | ShowSettings
+    | ShowSetup
+    | ShowWebLink
+    | ToggleMouse
+    | UseTheme
+    | WentBack
+)

@@ -1,0 +1,105 @@
+"""Changing what a session remembers: its settings, its model and its grants."""
+
+import asyncio
+from dataclasses import replace
+
+from wakeline.config.providers import PROVIDERS
+from wakeline.core import events as e
+from wakeline.core.answers import Offer
+from wakeline.core.errors import UsageError
+from wakeline.core.values import Grant, Settings
+from wakeline.engine.runtime import Runtime
+from wakeline.engine.session_workspace import as_stored
+from wakeline.host.checkout import Checkout
+from wakeline.host.session.audience import Audience
+from wakeline.host.session.modes import Modes, adds_a_guard
+from wakeline.providers.discovery import NoModelError, complete_choice
+from wakeline.providers.endpoint import endpoint_for
+from wakeline.providers.protocol import Describe, Facts, ModelError
+
+_LOCAL_OFFER = Offer(
+    "No model was found. Use the embedded one?",
+    "It is a 3.4 GB download, needs about 6 GB of memory, and suits only small tasks.\n"
+    "For real work start Ollama or LM Studio, or set a key such as ANTHROPIC_API_KEY.",
+    "Use it",
+    "Not now",
+)
+
+
+class Configurator:
+    def __init__(self, runtime: Runtime, checkout: Checkout, audience: Audience, modes: Modes) -> None:
+        self._runtime = runtime
+        self._journal = runtime.journal
+        self._checkout = checkout
+        self._audience = audience
+        self._modes = modes
+
+    @property
+    def _current(self) -> Settings:
+        return self._journal.state.settings
+
+    def change(self, settings: Settings, *, chosen: str = "") -> None:
+        """Take up new settings. `chosen` names the one that the user has typed a value for, even the value it had."""
+        before = self._current
+        self._modes.change(settings, chosen)
+        # A session is stored with its first message, but a script or an idle gateway may close it before that.
+        would_be_lost = settings != before and not self._audience.stays_open
+        if chosen and (adds_a_guard(before, settings) or would_be_lost):
+            self._journal.store_now()
+
+    def inherit_guards(self, other: "Configurator") -> None:
+        """Keep to all that held back the session from which this new one was started."""
+        before = self._current
+        theirs = other._current
+        root = self._checkout.root
+        inherited = replace(
+            before,
+            plan=before.plan or theirs.plan,
+            review=before.review or theirs.review,
+            disabled_tools=theirs.disabled_tools,
+            only_tools=theirs.only_tools,
+            blocked=tuple(as_stored(path, root) for path in other._runtime.workspace.blocked),
+            mounts=theirs.mounts if root == other._checkout.root else (),
+        )
+        self._modes.change(inherited)
+        self._modes.inherit(other._modes)
+        if adds_a_guard(before, self._current):
+            self._journal.store_now()
+
+    async def choose_model(self, wanted: Settings | None = None) -> None:
+        """Fill in a provider and a model where the settings leave them open."""
+        before = self._current
+        try:
+            found, explanation = await complete_choice(wanted or before, self._checkout.config)
+        except NoModelError:
+            confirm = self._audience.confirm
+            if not confirm or not await confirm(_LOCAL_OFFER):
+                raise
+            found = replace(before, provider="local", model=PROVIDERS["local"].default_model)
+            explanation = None
+        await self._require_known_provider(found)
+        self.change(replace(self._current, provider=found.provider, model=found.model, base_url=found.base_url))
+        if explanation:
+            self._audience.tell(explanation)
+
+    async def _require_known_provider(self, settings: Settings) -> None:
+        endpoint = endpoint_for(settings, self._checkout.config)
+        if endpoint.provider.name in PROVIDERS:
+            return
+        try:  # Only litellm knows whether it is a provider at all.
+            await self._runtime.services.worker.run(Describe(endpoint), Facts, lambda _: None)
+        except ModelError as error:
+            if error.kind == "no_provider":
+                raise UsageError(error.message) from None
+
+    async def grant(self, grant: Grant) -> None:
+        if grant.scope == "workspace":
+            await asyncio.to_thread(self._checkout.project.permissions.set_grant, grant, granted=True)
+        self._journal.append(e.GrantAdded(grant))
+
+    async def revoke(self, grant: Grant) -> None:
+        if grant.scope == "workspace":
+            await asyncio.to_thread(self._checkout.project.permissions.set_grant, grant, granted=False)
+        elif grant.scope == "run":
+            self._runtime.controls.run_grants.remove(grant)
+        self._journal.append(e.GrantRevoked(grant))

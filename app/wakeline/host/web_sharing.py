@@ -1,0 +1,29 @@
+"""The gateway that shares a host's sessions with browsers. It lies above the host, which is told how to start it."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from wakeline.core.answers import Confirm, Listening, WebLink
+from wakeline.host.handle.workspace import WorkspaceHandle
+
+
+class Web(Protocol):
+    """A gateway that is listening."""
+
+    wanted: Listening
+
+    def link(self, workspace: WorkspaceHandle, session_id: str) -> WebLink: ...
+
+    async def close(self) -> None: ...
+
+
+class WebSharing:
+    def __init__(self, start: Callable[[WorkspaceHandle, Listening, Confirm | None], Web] | None) -> None:
+        """The gateway puts its questions, such as whether to trust a folder, to the `Confirm` that `start` is given."""
+        self.start = start
+        self.running: Web | None = None
+
+    async def stop(self) -> None:
+        if web := self.running:
+            self.running = None
+            await web.close()

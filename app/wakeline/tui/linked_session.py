@@ -1,0 +1,37 @@
+"""A session's handle, for widgets and screens. They run on the app's thread, and the handle lives on the host's."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from wakeline.core.commands import SessionCommand
+from wakeline.tui.host_thread import HostThread
+
+if TYPE_CHECKING:  # The host is imported only after the first frame.
+    from wakeline.host.display.files import Files
+    from wakeline.host.handle.handle import Outcome, SessionHandle
+
+T = TypeVar("T")
+
+
+class LinkedSession:
+    """It stays with its session when the app moves on to another."""
+
+    def __init__(self, handle: "SessionHandle", thread: HostThread) -> None:
+        self.id = handle.id
+        self._handle = handle
+        self._thread = thread
+
+    async def ask(self, request: Callable[["SessionHandle"], Awaitable[T]]) -> T:
+        """Call one of the handle's reading methods on the host's thread."""
+        return await self._thread.run(lambda: request(self._handle))
+
+    async def send(self, command: SessionCommand) -> "Outcome":
+        """Have a command carried out. It is finished even if the screen that sent it closes first."""
+        return await asyncio.shield(self.ask(lambda handle: handle.send(command)))
+
+    async def files(self) -> "Files":
+        async def browser(handle: "SessionHandle") -> "Files":
+            return handle.files.browser()
+
+        return await self.ask(browser)
