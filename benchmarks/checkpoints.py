@@ -15,6 +15,9 @@ from functools import partial
 from pathlib import Path
 from statistics import median, quantiles
 
+from wakeline.core.commands import Submit
+from wakeline.host.front_end import FrontEnd
+
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.script import run
@@ -72,14 +75,15 @@ async def growth(root, state, flags, server):
     def on_disk():
         return sum(path.stat().st_blocks * 512 for path in state.rglob("*"))
 
-    host = Host(Launch(root, flags=flags | {"approvals": "auto"}, state_file=str(state / "state.json")), print)
-    session, sizes = await host.start(), []
+    launch = Launch(root, flags=flags | {"approvals": "auto"}, state_file=str(state / "state.json"))
+    host = Host(launch.host_options, notify=print)
+    handle, sizes = await host.open(launch.session_options, FrontEnd()), []
     for number in range(101):
         name = f"package{number // 50}/module{number % 50}/file{number * 20}.py"
         server.will(run(f"echo '# {number}' >> {name}"), "Done.")
-        await session.send(f"Turn {number}")
-        await session.idle()
-        assert session.state.turn.files_changed == {name}
+        await handle.send(Submit(f"Turn {number}"))
+        await handle.idle()
+        assert handle.state.turn.files_changed == {name}
         sizes += [on_disk()] if number in (0, 100) else []
     await host.close()
     return {"after the first turn, MB": sizes[0] / 1e6, "100 more turns add, MB": (sizes[1] - sizes[0]) / 1e6}

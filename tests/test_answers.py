@@ -165,12 +165,12 @@ async def test_an_approval_that_comes_while_a_message_is_read_is_not_cancelled_b
     reply, release = held_back(run("touch made"))
     model.will(reply, "Finished.")
     session = (await project.open()).session
-    await session.send("Begin")
+    await session.messages.send("Begin")
     gather, has_asked = session.attachments.gather, threading.Event()
     monkeypatch.setattr(session.attachments, "gather", lambda *given: has_asked.wait(60) and gather(*given))
-    sending = asyncio.create_task(session.send("also add tests"))
+    sending = asyncio.create_task(session.messages.send("also add tests"))
     release.set()
-    await session.idle()
+    await session.work.idle()
     has_asked.set()
     await sending
     assert isinstance(project.state.pending, e.ApprovalRequested)

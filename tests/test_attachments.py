@@ -121,7 +121,7 @@ async def test_mentions_alone_are_held_and_kept_files_are_sent_again_when_they_c
     project.write("a.txt", "first")
     project.write("b.txt", "other")
     await project.open()
-    assert await project.session.send("@a.txt @b.txt") is False
+    assert await project.session.messages.send("@a.txt @b.txt") is False
     assert await project.slash("/files remove b.txt") == "For your next message:\na.txt"
     await project.slash("/files-keep on")
     for content in ("first", "first", "second"):
@@ -165,7 +165,7 @@ async def test_what_an_answer_attaches_reaches_the_model_with_it(project, model,
     project.write("a.py", "answer = 42\n")
     model.will(call("ask_user", question="Which?"), call("ask_user", question="Sure?"), "Seen.")
     await project.ask()
-    project.session.attachments.paste_image(PNG, "image/png")
+    await project.handle.files.paste_image(PNG, "image/png")
     await project.ask(answer)
     assert (model.last.results, brings in model.last.text) == ([answer], True)
     await project.ask("Yes")

@@ -53,7 +53,7 @@ class Held:
         if not self.project.session:
             await self.project.open(approvals="auto")
         self.project.model.will(self.reply, "Done.")
-        await self.project.session.send("Wait.")
+        await self.project.session.messages.send("Wait.")
         await until((self.signs / "begun").exists)
         return self
 
@@ -144,7 +144,7 @@ async def test_an_edit_that_another_session_beat_is_not_recorded(project, other)
             project.write("f", "theirs\n")
 
     await project.open(approvals="auto")
-    project.session.subscribe(write_first)
+    project.session.journal.listeners.append(write_first)
     assert "changed by someone else" in await project.use(
         call("edit_file", file_path="f", pattern="old", replacement="a")
     )

@@ -137,7 +137,7 @@ async def test_sub_agents_stay_side_by_side_while_the_cap_covers_them_all(projec
     tasks = [{"label": name, "task": name} for name in "ab"]
     model.will(by_purpose(turn=[call("delegate", tasks=tasks), "Done."], subagent=say("Report.", hold=both_asked)))
     await project.open()
-    await project.session.send("Go on.")
+    await project.session.messages.send("Go on.")
     await until(lambda: len(model.asked("subagent")) == 2)
     both_asked.set()
     assert (await project.settled()).status == "completed"
@@ -170,7 +170,7 @@ async def test_a_summary_between_turns_has_the_cap_to_itself(project, model):
     await project.ask()
     cap(project, 0.001)
     await project.slash("/compact --preserve 0")
-    await project.session.idle()
+    await project.session.work.idle()
     assert model.asked("summary") == []
     assert "budgets.turnCostUsd" in str(project.updates[-3:])
     cap(project, 0.05)

@@ -37,7 +37,7 @@ async def test_a_server_gets_the_usual_variables_and_those_of_its_entry(project,
     server = {"command": sys.executable, "args": ["-S", "-c", code], "env": {"GIVEN": "${DB_PASS}"}}
     project.configure(mcpServers={"s": server})
     await project.open()
-    project.session.start_servers()
+    project.session.preparation.start_servers()
     await until(lambda: project.has("seen"))
     seen = json.loads(project.read("seen"))
     assert {name for name, value in seen.items() if "made-up-4711" in value} == {*USUAL, "GIVEN"}

@@ -32,7 +32,7 @@ async def test_a_command_gives_its_output_in_order_and_its_exit_code(project):
 async def test_output_is_shown_while_the_command_runs(project, model):
     model.will(run("echo first; until [ -e go ]; do sleep 0.02; done; echo second"), "Done.")
     await project.open(approvals="auto")
-    await project.session.send("Go")
+    await project.session.messages.send("Go")
     await until(lambda: live_output(project) == "first\n")
     project.write("go", "")
     await project.settled()
@@ -68,9 +68,9 @@ async def test_a_time_out_ends_every_process(project):
 async def test_an_interrupt_ends_every_process(project, model):
     model.will(run(STUBBORN))
     await project.open(approvals="auto")
-    await project.session.send("Go")
+    await project.session.messages.send("Go")
     await until(lambda: "a line" in live_output(project))
-    await project.session.stop()
+    await project.session.turns.stop()
     [result] = project.events(e.CallFinished)
     assert (result.output.startswith("a line\n"), "[Interrupted by the user" in result.output) == (True, True)
     assert [is_gone(pid) for pid in project.read("pids").split()] == [True] * 4

@@ -29,8 +29,8 @@ def reads(project, how_many, size=1500):
 
 async def compacted(project, arguments=""):
     await project.slash(f"/compact {arguments}")
-    await project.session.idle()
-    return project.session.failure or project.session.outcome
+    await project.session.work.idle()
+    return project.session.work.failure or project.session.work.report
 
 
 @pytest.mark.slow
@@ -144,7 +144,7 @@ async def test_compact_while_the_agent_works_waits_for_the_next_call(project, mo
     steps = [*reads(project, 8), run("touch began; until [ -e go ]; do sleep 0.02; done"), "Done."]
     model.will(by_purpose(turn=steps, summary="The gist."))
     await project.open(approvals="auto")
-    await project.session.send("Go")
+    await project.session.messages.send("Go")
     await until(lambda: project.has("began"))
     assert "before the turn's next model call" in await project.slash("/compact")
     project.write("go", "")

@@ -41,7 +41,7 @@ async def test_all_that_the_user_said_outlasts_every_compaction(project, model):
     await project.answer(Deny, "a is taken by the importer")
     await project.answer(EditArguments, {"command": "touch better-name"})
     await project.answer(Approve)
-    await project.session.run_command("echo typed-by-me")
+    await project.session.turns.run_command("echo typed-by-me")
     await project.settled()
     await project.slash("/plan on")
     model.will(call("update_plan", todos=["Drop the table"]), "I see.")
@@ -105,9 +105,9 @@ async def test_a_summary_that_was_cut_off_is_asked_for_again_and_never_used(proj
     half = say("The edit was not", finish=finish)
     model.will(by_purpose(turn="Here.", summary=[half, half, half, "The whole of it."]))
     await project.slash("/compact --preserve 0")
-    await project.session.idle()
+    await project.session.work.idle()
     assert project.events(e.ConversationCompacted) == []
-    assert "cut off" in project.session.failure
+    assert "cut off" in project.session.work.failure
     await project.slash("/compact --preserve 0")
     await project.settled()
     assert project.events(e.ConversationCompacted)[0].summary == "The whole of it."

@@ -28,15 +28,16 @@ async def test_nothing_of_it_stays_although_its_process_lives_on_with_another_se
     doomed = await work(project, "A doomed prompt", "rm .env")
     await work(project, "Go on.", "true")
     logging.getLogger("test").warning("It failed on %r", "A doomed prompt")
-    first, project.session = project.session, await project.host.open()
-    await project.host.release(first)
+    first = project.handle
+    await project.open_beside()
+    await first.close()
     await work(project, "Go on.", "rm shared.txt")
     logging.getLogger("test").warning("Another failure")
 
     assert (await cli("sessions", "delete", doomed))[:2] == (0, f"Deleted {doomed}.\n")
     assert b"doomed" not in project.stored_bytes()
     assert doomed.encode() not in project.stored_bytes()
-    assert PromptHistory(project.host.store.folder).read() == ["Go on.", "Unrelated"]
+    assert PromptHistory(project.host.stored.folder).read() == ["Go on.", "Unrelated"]
     assert "Another failure" in (project.home / "state.d/wakeline.log").read_text()
     assert b"shared contents" in project.stored_bytes()
 
@@ -45,10 +46,9 @@ async def test_a_fork_keeps_what_it_shares_and_an_open_session_is_not_touched(pr
     project.write("a.txt", "precious\n")
     await project.open(approvals="auto")
     parent = await work(project, "Remove that file", "rm a.txt")
-    history = PromptHistory(project.host.store.folder)
+    history = PromptHistory(project.host.stored.folder)
     history.add("Remove that file", Secrets())
-    first = project.session
-    project.session = await project.host.fork(first, parent, first.journal.records)
+    await project.fork(project.handle.records())
     fork = project.session.journal.id
     assert (await cli("sessions", "delete", parent))[0] == 1
     await project.close()

@@ -13,7 +13,6 @@ from wakeline.core import events as e
 from wakeline.core.answers import Reply
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Settings
-from wakeline.host.slash.registry import submit
 
 
 @pytest.fixture
@@ -42,7 +41,7 @@ async def test_a_saved_default_keeps_the_address_of_its_model(project, model, ho
         "orchestrator": f"openai/scripted@{model.url}/v1"
     }
     await project.open(None, model="anthropic/claude-x")
-    await project.session.choose_model()
+    await project.session.configurator.choose_model()
     assert project.state.settings.base_url == hosted.url
 
 
@@ -57,7 +56,7 @@ async def test_an_address_from_a_variable_outlasts_the_variable(project, model, 
         await project.slash(then)
         await project.open(None)
     elif then != "resume":
-        project.session = (await submit(project.session, then, typed=True)).switch_to
+        await project.switch(then)
     assert (await project.ask()).response == "Done."
     assert model.last.headers["authorization"] == "Bearer none"  # The key now belongs to another address.
 
@@ -70,8 +69,8 @@ async def test_a_session_that_stored_no_address_does_not_move_unasked(project, m
         else record
         for record in project.session.journal.records
     ]
-    project.session.change_settings(Settings("openai", "scripted"))
-    project.session = await project.host.fork(project.session, project.session.journal.id, records)
+    project.session.configurator.change(Settings("openai", "scripted"))
+    await project.fork(records)
     assert project.state.settings.base_url is None
     assert (await project.ask()).response == "Done."
 
@@ -130,7 +129,7 @@ async def test_a_folder_that_names_its_own_model_does_not_get_the_last_folders(p
     project.write("other/.wakeline/config.json", private(model))
     project.configure(roles={"orchestrator": "openai/scripted"})
     await project.open(None, agree=True)
-    project.session = (await submit(project.session, "/workspaces other", typed=True)).switch_to
+    await project.switch("/workspaces other")
     assert (await project.ask()).response == "Done."
 
 

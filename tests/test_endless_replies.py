@@ -56,7 +56,7 @@ async def test_a_loop_ends_the_turn_and_is_not_sent_back(project, model, name):
 async def test_the_server_is_hung_up_on(project, model, provider):
     model.will(say("I begin. " + SENTENCE * 700, piece=12_000, hold=threading.Event()))
     await project.open(provider)
-    await project.session.send("Go on.")
+    await project.session.messages.send("Go on.")
     await until(model.hung_up.is_set)
     assert (await project.settled()).status == "limit"
     [reply] = project.events(e.ModelReplied)
@@ -100,7 +100,7 @@ async def test_a_loop_is_no_summary(project, model):
     model.will(by_purpose(turn="Done.", summary=say(SENTENCE * 1000, piece=5000)))
     await project.ask()
     await project.slash("/compact --preserve 0")
-    await project.session.idle()
+    await project.session.work.idle()
     assert project.events(e.ConversationCompacted) == []
 
 

@@ -134,9 +134,9 @@ async def test_with_the_executor_down_nothing_runs_here_instead(project, model):
 async def test_an_interrupt_stops_the_command_there_and_its_jobs_end_with_it(project, model, there, transport):
     await use_box(project, there, transport, approvals="auto")
     model.will(run("echo $$ > job; exec sleep 300", background=True), run("echo $$ > pid; exec sleep 300"))
-    await project.session.send("Wait.")
+    await project.session.messages.send("Wait.")
     pid = await until(lambda: (there / "pid").exists() and (there / "pid").read_text())
-    await project.session.stop()
+    await project.session.turns.stop()
     await until(lambda: is_gone(pid))
     assert project.events(e.CallFinished)[-1].outcome == "interrupted"
     await project.close()

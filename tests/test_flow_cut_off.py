@@ -49,7 +49,7 @@ async def cut_off(project, shape):
     await project.open(approvals="auto")
     await project.slash(f"/flow run '{backup_flow(project, shape)}'")
     await until(lambda: project.has("log") and project.read("log"))
-    await project.session.stop()
+    await project.session.turns.stop()
     project.write("go", "")
     await project.reopen(approvals="auto")
     assert (await project.resume()).status == "waiting"
@@ -91,7 +91,7 @@ async def test_stopping_keeps_the_run_and_asks_again_later(project, how):
     turn = await (project.answer(Deny) if how == "deny" else project.ask(how))
     assert (turn.status, project.has("data")) == ("failed", True)
     assert (await project.resume()).status == "waiting"
-    await project.session.stop()
+    await project.session.turns.stop()
     assert (await project.resume()).status == "waiting"
     assert (await project.ask("run again")).status == "completed"
     assert project.read("backup") == "precious"

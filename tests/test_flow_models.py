@@ -424,9 +424,9 @@ async def test_a_message_sent_while_a_flow_works_starts_the_next_run(project, mo
     asked >> flow.end(response=asked.o("response"))
     project.write("notes.txt", "a pear\n")
     await project.open(agent=flow.save(project))
-    await project.session.send("First")
+    await project.session.messages.send("First")
     await until(lambda: model.requests)
-    await project.session.send("Second @notes.txt")
+    await project.session.messages.send("Second @notes.txt")
     hold.set()
     assert (await project.settled()).response == "Two."
     assert [role for role, _ in texts(model.last)] == ["user", "assistant", "user"] and "a pear" in model.last.text

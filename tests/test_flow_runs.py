@@ -57,12 +57,12 @@ def echo(request):
 async def to_the_end(project):
     while (await project.settled()).unfinished:
         if isinstance(asked := project.state.pending, e.QuestionAsked):
-            await project.session.answer(Reply(asked.call_id, asked.question[-3:]))
+            await project.session.messages.answer(Reply(asked.call_id, asked.question[-3:]))
         elif asked:
-            await project.session.answer(Approve(asked.call_id))
+            await project.session.messages.answer(Approve(asked.call_id))
         else:
             assert project.state.status in ("running", "waiting", "interrupted"), project.state.turn.error
-            await project.session.resume()
+            await project.session.turns.resume()
     return project.state.flow.finished.output, said(project), project.state.flow.progress
 
 
@@ -117,10 +117,10 @@ async def test_an_interrupt_or_a_failure_is_taken_up_where_it_stopped(project, m
     agent >> flow("ask_user", prompt=agent.o("response"))
     await project.slash(f"/flow run '{flow.save(project)}'")
     await until(lambda: len(model.requests) == 3)
-    await project.session.stop()
+    await project.session.turns.stop()
     assert (await project.resume()).status == "failed"
     assert (await project.resume()).status == "waiting" and len(model.last.results) == 1
-    await project.session.stop()
+    await project.session.turns.stop()
     assert not project.state.pending
     await project.resume()
     assert (await project.ask("Three.")).response == "Three." and len(model.requests) == 5

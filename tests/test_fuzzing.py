@@ -14,6 +14,7 @@ import pytest
 from support.flows import Flow
 from wakeline.config import environment
 from wakeline.core.codec import encode
+from wakeline.core.commands import Submit
 from wakeline.core.errors import WakelineError
 from wakeline.core.fold import replay
 from wakeline.engine.call_styles.text_parser import read_bare_reply, read_reply, words_so_far
@@ -21,7 +22,7 @@ from wakeline.engine.context.messages import Transcript
 from wakeline.host.display import reports
 from wakeline.host.display.event_summaries import gist
 from wakeline.host.session.mentions import dropped_files, find_mentions, mention, split_range
-from wakeline.host.slash.registry import COMMANDS, submit
+from wakeline.host.slash.registry import COMMANDS
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.reader import read_ledger
 from wakeline.providers.sendable import sendable
@@ -149,18 +150,18 @@ async def test_any_arguments_to_a_slash_command_give_a_result_or_a_sentence(proj
     project.write("x", "x")
     await project.open()
     await project.ask()
-    host, commands = project.host, [each for each in COMMANDS if each.name not in ("login", "workspaces", "model")]
+    commands = [each for each in COMMANDS if each.name not in ("login", "workspaces", "model")]
     for pick in picks(1500):
         command = pick.choice(commands)
         first = pick.choice([*command.choices, *odd[:2], pick.choice(words)])
         text = " ".join([f"/{command.name}", first, *pick.choices(words, k=pick.randint(0, 3))])
         before = project.state.settings
         with suppress(WakelineError):
-            if other := (await submit(project.session, text, typed=True)).switch_to:
-                await host.release(other)
-        await project.session.stop()
-        assert "has a fault" not in (project.session.failure or ""), text
-        project.session.change_settings(before)
+            if other := (await project.handle.send(Submit(text))).switched_to:
+                await project.handles[other].close()
+        await project.session.turns.stop()
+        assert "has a fault" not in (project.session.work.failure or ""), text
+        project.session.configurator.change(before)
 
 
 def test_a_damaged_flow_loads_or_is_refused_in_words(tmp_path):
@@ -190,7 +191,7 @@ async def test_any_values_on_a_pure_nodes_pins_end_the_run_in_words(project):
         flow.start >> flow.end(result=node)
         with suppress(WakelineError):
             await project.slash(f"/flow run '{flow.save(project)}'")
-        await project.session.idle()
-        assert not project.session.failure, node.raw
+        await project.session.work.idle()
+        assert not project.session.work.failure, node.raw
         if project.state.turns > 20:
             await project.open()

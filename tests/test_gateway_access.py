@@ -10,13 +10,15 @@ import trustme
 from support.gateway import Client, served, serving
 from support.project import put, until
 from support.script import run as command
-from wakeline.gateway import guard, hub
+from wakeline.core.commands import Submit
+from wakeline.gateway import hub
 from wakeline.gateway.app import make_app
+from wakeline.gateway.guard import tokens
 
 
 @pytest.fixture
 async def api(project, monkeypatch):
-    monkeypatch.setattr(guard, "_FAILURE_DELAY_S", 0)
+    monkeypatch.setattr(tokens, "_FAILURE_DELAY_S", 0)
     async with serving(project) as client:
         yield client
 
@@ -105,10 +107,10 @@ async def test_a_client_cannot_leave_the_workspace(project, model):
     outside = put(project.root.parent / "elsewhere" / "private.json", "{}")
     await project.open()
     await project.slash(f"/workspaces {outside.parent}")
-    other = next(each for each in project.host.opened.values() if each is not project.session)
-    await other.send("Hello")
+    other = next(handle for handle in project.handles.values() if handle is not project.handle)
+    await other.send(Submit("Hello"))
     await other.idle()
-    await project.host.release(other)
+    await other.close()
     (project.root / "link").symlink_to(outside)
     project.write(".env", "A=1")
     project.write("ruled.txt", "a")
@@ -141,23 +143,23 @@ async def test_a_client_cannot_leave_the_workspace(project, model):
                 "/logs rt --save x",
                 '/logs rt --sa""ve x',
             ),
-            f"/resume {other.journal.id}",
+            f"/resume {other.id}",
         ):
             assert (await api.submit(project.session.journal.id, text)).status_code == 403, text
-        for path in (f"/runs/{other.journal.id}", f"/sessions/{other.journal.id}/events"):
+        for path in (f"/runs/{other.id}", f"/sessions/{other.id}/events"):
             assert (await api.get(path)).status_code == 404
         assert (
-            await api.post("/runs/start", json={"session_id": other.journal.id, "input_data": {"prompt": "a"}})
+            await api.post("/runs/start", json={"session_id": other.id, "input_data": {"prompt": "a"}})
         ).status_code == 404
         assert (await api.get(f"{api.url}/%2e%2e/app.py")).status_code == 404
-    assert len(model.requests) == 1 and other.journal.id not in project.host.opened
+    assert len(model.requests) == 1 and not project.host.view(other.id)
 
 
 async def test_sessions_at_rest_are_let_go(api, project, monkeypatch):
     monkeypatch.setattr(hub, "_MOST_IDLE", 1)
     monkeypatch.setattr(hub, "_GRACE_S", 0)
     runs = [await api.start(prompt="Go") for _ in range(3)]
-    await until(lambda: len(project.host.opened) == 2)
+    await until(lambda: len(project.host.views()) == 2)
     assert [(await api.read(f"/runs/{each}"))["status"] for each in runs] == ["completed"] * 3
 
 

@@ -67,9 +67,9 @@ async def test_a_hook_ends_each_turn_and_a_message_typed_meanwhile_is_sent(proje
     )
     await project.open(approvals="auto")
     model.will(run("touch a"), "One.", "Two.")
-    await project.session.send("First")
+    await project.session.messages.send("First")
     await until((tmp_path / "ends").exists)
-    await project.session.send("Second")
+    await project.session.messages.send("Second")
     put(tmp_path / "go", "")
     await project.settled()
     ends = [json.loads(line) for line in (tmp_path / "ends").read_text().splitlines()]
@@ -82,9 +82,9 @@ async def test_an_interrupt_stops_a_hook(project, model, point):
     project.configure(hooks={point: "echo $$ > pid; exec sleep 300"})
     model.will(call("list_files"), "Done.")
     await project.open()
-    await project.session.send("Go.")
+    await project.session.messages.send("Go.")
     pid = await until(lambda: project.has("pid") and project.read("pid"))
-    await project.session.stop()
+    await project.session.turns.stop()
     assert (is_gone(pid), project.state.calls, project.events(e.HookFinished)[-1].ending) == (True, (), "Interrupted")
 
 

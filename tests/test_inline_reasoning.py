@@ -91,14 +91,14 @@ async def test_what_was_streamed_is_put_right_at_once_and_stays_so_when_interrup
     model.will(say("musing at length\n</think>\n\nFour and more ", hold=threading.Event()))
     await project.open()
     chat = Chat()
-    project.session.subscribe(lambda update, _: chat.apply(update))
+    project.session.journal.listeners.append(lambda update, _: chat.apply(update))
 
     def shown():
         replies = [item for item in chat.items if isinstance(item, items.Reply)]
         return "".join(each.reasoning for each in replies).strip(), "".join(each.text for each in replies).strip()
 
-    await project.session.send("Sum?")
+    await project.session.messages.send("Sum?")
     await until(lambda: "more" in shown()[1])
     assert shown() == ("musing at length", "Four and more")
-    await project.session.stop()
+    await project.session.turns.stop()
     assert shown() == ("musing at length", "Four and more")

@@ -50,7 +50,7 @@ async def test_a_request_is_exact_readable_and_compared_with_the_one_before(proj
 async def test_a_key_that_became_known_later_never_appears(project, monkeypatch):
     await project.ask("It is late-key-12345678")
     monkeypatch.setenv("OPENAI_API_KEY", "late-key-12345678")
-    await project.session.reload()
+    await project.session.preparation.reload()
     assert "late-key" not in inspected(project).raw + await project.slash("/logs provider")
 
 
@@ -92,21 +92,21 @@ async def test_a_queued_message_gets_its_answer_in_the_same_turn_and_survives_a_
     finish = threading.Event()
     model.will(say("First.", hold=finish), "Second.", say("Cut", hold=threading.Event()), "Third.")
     await project.open()
-    await project.session.send("Go")
+    await project.session.messages.send("Go")
     await until(lambda: model.requests)
-    await project.session.send("And this")
+    await project.session.messages.send("And this")
     finish.set()
     assert ((await project.settled()).response, project.state.turns) == ("Second.", 1)
-    await project.session.send("More")
+    await project.session.messages.send("More")
     await until(lambda: len(model.requests) == 3)
-    await project.session.send("Kept")
+    await project.session.messages.send("Kept")
     await project.reopen()
     assert ((await project.resume()).response, model.last.messages[-1]["content"]) == ("Third.", "Kept")
 
 
 async def test_a_message_sent_during_a_typed_command_follows_it(project, model):
     await project.slash("!until [ -e go ]; do sleep 0.01; done; echo went")
-    await project.session.send("What did it say?")
+    await project.session.messages.send("What did it say?")
     project.write("go", "")
     assert ((await project.settled()).response, project.state.queued) == ("Done.", ())
     assert ["went" in model.last.messages[1]["content"], model.last.messages[2]["content"]] == [

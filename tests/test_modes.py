@@ -160,9 +160,9 @@ async def test_a_review_covers_the_work_before_an_interrupt_and_none_from_a_fini
     steps = [run("echo early > early.txt"), say("Hm", hold=threading.Event()), "Done."]
     model.will(by_purpose(turn=steps, review=verdict()))
     await project.open(review=True, approvals="auto")
-    await project.session.send("Write the feature")
+    await project.session.messages.send("Write the feature")
     await until(lambda: len(model.requests) == 2)
-    await project.session.stop()
+    await project.session.turns.stop()
     await project.ask("Carry on")
     assert all(words in model.last.text for words in ("# Task\\nWrite the feature\\n\\nCarry on", "+early"))
     await project.ask("Thanks")
@@ -173,9 +173,9 @@ async def test_an_interrupted_check_runs_again(project, model):
     project.configure(check="[ -e began ] || { touch began; sleep 300; }")
     model.will(by_purpose(turn="Done.", review=verdict()))
     await project.open(review=True)
-    await project.session.send("Go")
+    await project.session.messages.send("Go")
     await until(lambda: project.has("began"))
-    await project.session.stop()
+    await project.session.turns.stop()
     await project.resume()
     assert [each.findings for each in project.events(e.ReviewFinished)] == [()]
 
@@ -184,7 +184,7 @@ async def test_conclude_during_a_review_leaves_its_findings_open(project, model)
     hold = threading.Event()
     model.will(by_purpose(turn="Done.", review=say(verdict("A flaw.").text, hold=hold)))
     await project.open(review=True)
-    await project.session.send("Go")
+    await project.session.messages.send("Go")
     await until(lambda: model.asked("review"))
     await project.slash("/conclude")
     hold.set()
@@ -194,8 +194,8 @@ async def test_conclude_during_a_review_leaves_its_findings_open(project, model)
 async def test_review_now_takes_the_working_tree_or_a_branch_and_leaves_git_alone(project, model):
     async def review(base=""):
         await project.slash(f"/review now {base}")
-        await project.session.idle()
-        return project.session.failure or model.last.messages[-1]["content"]
+        await project.session.work.idle()
+        return project.session.work.failure or model.last.messages[-1]["content"]
 
     project.git("init")
     for name, then in (("base.txt", ["checkout", "-b", "feature"]), ("committed.txt", ["status"])):
@@ -352,7 +352,7 @@ async def test_a_planned_and_reviewed_turn_resumes_from_every_event(project, mod
     sources = {}
     model.will(failing_test(project, agent))
     await project.open(agent=agent, plan=True, review=True)
-    project.session.subscribe(lambda _, state: sources.setdefault(state.seq, project.read("calc.py")))
+    project.session.journal.listeners.append(lambda _, state: sources.setdefault(state.seq, project.read("calc.py")))
     await project.ask()
     await to_the_end()
     await project.close()

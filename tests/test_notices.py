@@ -30,7 +30,7 @@ async def test_each_session_hears_a_warning_once(project):
     await project.ask()
     await project.ask()
     assert sum(UNTRUSTED in text for text in project.told) == 1
-    project.session = await project.host.open(workspace=project.root)
+    await project.open_beside()
     await project.ask()
     assert sum(UNTRUSTED in text for text in project.told) == 2
 
@@ -38,7 +38,7 @@ async def test_each_session_hears_a_warning_once(project):
 async def test_what_concerns_the_process_is_told_once(project, monkeypatch):
     monkeypatch.setenv("ABSTRACTCODE_STATE_FILE", "/nowhere")
     await project.open()
-    await project.host.start()
+    await project.open_beside()
     assert sum("is ignored" in text for text in project.told) == 1
 
 

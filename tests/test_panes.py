@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from support.demo import ANSWER, make_demo
-from support.project import put, until
+from support.project import put, session_of, until
 from support.screen import WIDE, opened
 from wakeline.core import events as e
 
@@ -351,9 +351,12 @@ async def test_the_gpu_meter_shows_a_gateway_s_figure_and_hides_when_there_is_no
 
 
 async def test_the_plan_and_the_ledger_follow_events_as_they_come(demo):
+    async def empty_the_plan(handle):
+        session_of(handle).journal.append(e.PlanUpdated(()))
+
     async with demo() as screen:
         await screen.shows("2 of 4 done", "25 events")
-        await screen.app.link.call(lambda session: session.journal.append(e.PlanUpdated(())))
+        await screen.behind_the_app(empty_the_plan)
         await screen.shows("26 events", "0 of 0 done")
         await screen.hides("Add a test")
 

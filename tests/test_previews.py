@@ -5,6 +5,7 @@ import pytest
 from support.screen import opened
 from support.script import call
 from wakeline.core import events as e
+from wakeline.core.commands import Submit
 from wakeline.core.errors import UsageError
 
 
@@ -24,12 +25,7 @@ async def worked(project, model):
 
 def while_asked(project, meanwhile):
     """The user agrees to each question, but only after that has happened."""
-
-    async def confirm(offer):
-        await meanwhile()
-        return True
-
-    project.host.confirm = confirm
+    project.while_asked = meanwhile
 
 
 async def test_a_turn_taken_while_a_conflict_is_asked_about_is_not_rewound_with_it(project, worked):
@@ -73,7 +69,7 @@ async def test_a_refused_load_of_another_sessions_snapshot_makes_no_fork(project
     while_asked(project, save)
     with pytest.raises(UsageError, match="first changed"):
         await project.slash("/snapshot load good")
-    assert (project.read("first"), len(project.host.store.sessions())) == ("saved just now\n", 1)
+    assert (project.read("first"), len(await project.host.stored.all())) == ("saved just now\n", 1)
 
 
 @pytest.mark.slow
@@ -96,15 +92,15 @@ async def test_the_app_shows_the_fresh_preview_when_a_file_was_saved_meanwhile(p
 @pytest.mark.slow
 @pytest.mark.parametrize("keys", [["enter"], ["up", "down", "enter"], ["ctrl+f"]])
 async def test_the_app_does_not_rewind_a_turn_that_came_while_its_screen_was_open(project, worked, keys):
-    async def from_the_phone(session):
-        await session.send("From the phone")
-        await session.idle()
+    async def from_the_phone(handle):
+        await handle.send(Submit("From the phone"))
+        await handle.idle()
 
     await project.close()
     async with opened(project, resume="last", flags=project.flags(approvals="auto")) as screen:
         await screen.send("/rewind")
         await screen.shows("2 files to restore")
-        await screen.app.link.call(from_the_phone)
+        await screen.behind_the_app(from_the_phone)
         await screen.keys(*keys)
         await screen.shows("Nothing was done", "The last 2 turns", "3 files to restore")
         assert (screen.app.state.turns, project.has("second")) == (3, True)

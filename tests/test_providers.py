@@ -182,9 +182,9 @@ async def test_a_busy_provider_is_retried_in_the_open_and_answers_once(project, 
 async def test_the_wait_for_a_retry_can_be_interrupted(project, model):
     model.will(refuse(429, Retry_After="250"))
     await project.open()
-    await project.session.send("Hi")
+    await project.session.messages.send("Hi")
     await until(lambda: project.events(e.ModelFailed))
-    await project.session.stop()
+    await project.session.turns.stop()
     assert (project.state.status, len(model.requests)) == ("interrupted", 1)
 
 
@@ -211,9 +211,9 @@ async def test_a_stream_that_just_stops_is_no_reply(project, model, provider):
 async def test_an_interrupted_reply_stays_as_cut_and_the_server_is_hung_up_on(project, model, provider):
     model.will(say("The first words ", hold=threading.Event()), "Fine.")
     await project.open(provider)
-    await project.session.send("Hi")
+    await project.session.messages.send("Hi")
     await until(lambda: "words" in streamed(project))
-    await project.session.stop()
+    await project.session.turns.stop()
     assert [cut.text for cut in project.events(e.ReplyCut)] == ["The first words "]
     assert (project.state.status, project.events(e.ModelReplied)) == ("interrupted", [])
     await until(model.hung_up.is_set)
@@ -455,7 +455,7 @@ async def test_a_switch_of_provider_in_mid_turn_gives_a_valid_request(project, m
 async def test_a_worker_that_dies_is_replaced_in_mid_reply(project, model):
     model.will(say("Half ", hold=threading.Event()), "Whole.")
     await project.open()
-    await project.session.send("Hi")
+    await project.session.messages.send("Hi")
     await until(lambda: streamed(project))
     dead = project.worker.pid
     os.kill(dead, signal.SIGKILL)

@@ -17,7 +17,6 @@ from wakeline.core import events as e
 from wakeline.core.answers import Approve, Deny, Reply
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.fold import replay
-from wakeline.host.slash.registry import submit
 from wakeline.ledger.reader import read_ledger
 from wakeline.ledger.store import Store
 
@@ -35,9 +34,9 @@ def assert_finished_then_doubtful_then_never(project):
 async def test_an_interrupt_in_the_second_of_three_calls(project, model, provider):
     model.will(THREE, "Done.")
     await project.open(provider, approvals="auto")
-    await project.session.send("Go")
+    await project.session.messages.send("Go")
     await until(lambda: project.has("pid"))
-    await project.session.stop()
+    await project.session.turns.stop()
     assert (await project.resume()).status == "completed"
     assert_finished_then_doubtful_then_never(project)
 
@@ -55,7 +54,7 @@ async def test_a_kill_in_the_second_of_three_calls(project, model, cli, then):
     process.wait()
     assert " interrupted " in (await cli("sessions", "list"))[1]
     await project.open()
-    assert project.host.unfinished(project.root).title == "Go"
+    assert (await project.host.stored.left_unfinished(project.root)).title == "Go"
     await project.reopen()
     assert ("still running" in project.told[-1], is_gone(project.read("pid"))) == (True, False)
     await project.reopen(agree=True)
@@ -160,7 +159,9 @@ async def test_a_ledger_cut_anywhere_resumes_to_a_valid_end_and_repeats_nothing(
     project.add_rule("forbidden")
     await project.open(provider)
     worlds = {}
-    project.session.subscribe(lambda update, _: isinstance(update, e.Record) and worlds.update({update.seq: files()}))
+    project.session.journal.listeners.append(
+        lambda update, _: isinstance(update, e.Record) and worlds.update({update.seq: files()})
+    )
     await project.ask()
     await to_the_end(project)
     await project.close()
@@ -288,13 +289,13 @@ async def test_a_disk_that_fills_at_any_moment_stops_the_turn_and_repeats_nothin
     for room in range(0, 14_000, 450):
         project.write("log", "")
         await project.open(approvals="auto")
-        await project.session.send("Go" + "." * 20_000)
+        await project.session.messages.send("Go" + "." * 20_000)
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000 + room * 2 + 10_000, usual[1]))
         try:
-            await project.session.idle()
+            await project.session.work.idle()
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, usual)
-        if failure := project.session.failure:
+        if failure := project.session.work.failure:
             stopped += 1
             assert "Free some space" in failure
             await project.reopen()
@@ -336,8 +337,8 @@ async def test_pause_waits_for_the_step_and_lasts_past_a_restart(project, model)
     project.write("go", "")
     assert ((await project.settled()).status, project.has("second")) == ("paused", False)
     await project.open()
-    project.session = (await submit(project.session, "/resume", typed=True)).switch_to
-    assert ((await project.resume()).status, project.has("second")) == ("completed", True)
+    await project.switch("/resume")
+    assert ((await project.settled()).status, project.has("second")) == ("completed", True)
 
 
 async def test_cancel_ends_the_turn_for_good(project, model):

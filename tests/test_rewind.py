@@ -18,7 +18,6 @@ from wakeline.core.diffs import merge
 from wakeline.core.fold import replay
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.items import Message
-from wakeline.host.slash.registry import submit
 from wakeline.ledger import contents as reading
 from wakeline.ledger import restorer, scanner
 
@@ -237,7 +236,7 @@ async def test_a_fork_goes_its_own_way_and_outlives_its_parent(project, cli):
     await turn(project, "first", write("one", "1"))
     await turn(project, "second", write("two", "2"))
     parent = project.session
-    project.session = (await submit(parent, "/fork 1", typed=True)).switch_to
+    await project.switch("/fork 1")
     await turn(project, "other")
     assert (said(project), parent.state.turns, project.has("two")) == (["first", "other"], 2, True)
     await project.close()
@@ -383,9 +382,9 @@ async def test_sub_agents_and_python_cells_are_taken_back_too(project, model):
 async def test_an_interrupted_commands_changes_are_recorded(project, model):
     await project.open(approvals="auto")
     model.will(run("touch made; sleep 60"))
-    await project.session.send("it")
+    await project.session.messages.send("it")
     await until(lambda: project.has("made"))
-    await project.session.stop()
+    await project.session.turns.stop()
     await project.slash("/rewind")
     assert contents(project.root) == {}
 

@@ -6,6 +6,7 @@ import pytest
 
 from support.gateway import serving
 from support.script import say
+from wakeline.core.commands import Interrupt
 
 
 @pytest.mark.slow_variants
@@ -16,7 +17,8 @@ async def test_an_interrupted_run_waits_to_be_resumed(project, model, how):
         run_id = await api.start(prompt="Begin")
         session_id = (await api.until(run_id, status="running"))["session_id"]
         if how == "stopped":
-            await project.host.opened[session_id].stop()
+            await project.open_beside(session_id)
+            await project.handle.send(Interrupt())
     await project.open()  # Closing a gateway leaves its turns as a crash does.
     release.set()
     model.will("Finished.")

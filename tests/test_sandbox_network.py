@@ -53,7 +53,7 @@ async def test_a_test_reaches_the_dev_server_of_its_own_session_only(boxed, nowh
     assert "served" in await boxed.use(curl(f"http://localhost:{port}/page.txt", patiently))
 
     first = boxed.session
-    boxed.session = await boxed.host.open()
+    await boxed.open_beside()
     assert "served" not in await boxed.use(curl(f"http://localhost:{port}/page.txt"))
     assert first.runtime.services.jobs.find(1).running
 

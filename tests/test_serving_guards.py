@@ -1,17 +1,16 @@
 """The guards that a session keeps hold for the executor and the gateway's file routes too."""
 
-from wakeline.executor.tools import Offered
-
 from support.gateway import serving
 from support.project import put
+from wakeline.host.executor.tool_runner import ToolRunner
 
 
 async def test_an_executor_whose_settings_cannot_be_read_runs_nothing(project):
     await project.open()
     put(project.home / "config.json", '{"sandbox": true oops}')
-    offered = Offered(project.session.project, None, lambda _: None)
-    result = await offered.call("execute_command", {"command": "touch x"}, {}, lambda _: None)
-    await offered.close()
+    runner = ToolRunner(project.session.checkout, None, lambda _: None)
+    result = await runner.call("execute_command", {"command": "touch x"}, {}, lambda _: None)
+    await runner.close()
     assert (result["isError"], project.has("x")) == (True, False)
 
 
@@ -23,10 +22,10 @@ async def test_an_executor_runs_the_hooks_of_its_own_machine_before_a_call(proje
     ]
     project.configure(hooks={"beforeTool": hooks})
     await project.open()
-    offered = Offered(project.session.project, None, lambda _: None)
+    runner = ToolRunner(project.session.checkout, None, lambda _: None)
 
     async def answer(tool, **arguments):
-        return (await offered.call(tool, arguments, {}, lambda _: None))["content"][0]["text"]
+        return (await runner.call(tool, arguments, {}, lambda _: None))["content"][0]["text"]
 
     try:
         assert "Not here." in await answer("execute_command", command="touch forbidden")
@@ -35,7 +34,7 @@ async def test_an_executor_runs_the_hooks_of_its_own_machine_before_a_call(proje
         await answer("write_file", file_path="other", content="x")
         assert "timed out" in await answer("list_files")
     finally:
-        await offered.close()
+        await runner.close()
     assert [name for name in ("forbidden", "allowed", "fine", "other") if project.has(name)] == ["allowed", "fine"]
 
 

@@ -10,7 +10,6 @@ from support.gateway import serving
 from support.script import call, run
 from wakeline.core import events as e
 from wakeline.core.answers import Reply
-from wakeline.host.slash.registry import submit
 
 
 def modes(session):
@@ -18,14 +17,14 @@ def modes(session):
 
 
 async def switch(project, command):
-    project.session = (await submit(project.session, command, typed=True)).switch_to
+    await project.switch(command)
 
 
 async def reopen_when_idle(project):
     """Do what a gateway does with a session that nobody has used for a while."""
     session_id = project.session.journal.id
-    await project.host.release(project.session)
-    project.session = await project.host.open(session_id)
+    await project.handle.close()
+    await project.open_beside(session_id)
 
 
 async def asks_before_a_command(project):

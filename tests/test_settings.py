@@ -111,7 +111,7 @@ async def test_with_nothing_configured_the_first_thing_found_is_used_and_named(p
     async def chosen(agree=True):
         project.told.clear()
         await project.open(None, agree=agree)
-        await project.session.choose_model()
+        await project.session.configurator.choose_model()
         return project.state.settings.model_name
 
     with pytest.raises(UsageError, match="No model was found"):

@@ -46,8 +46,8 @@ async def test_comments_and_trailing_commas_drop_no_guard(project):
     await project.open(launch={"trust": True})
     assert (project.state.settings.approvals, project.told) == ("auto", [])
     assert (await project.use(run("touch x"))).startswith("blocked by your hook")
-    assert project.session.project.permissions.revoked == ["ls"]
-    assert project.session.project.config.servers["off"].disabled
+    assert project.session.checkout.project.permissions.revoked == ["ls"]
+    assert project.session.checkout.config.servers["off"].disabled
     assert load_theme("mine").primary == "#abcdef"
 
 

@@ -8,7 +8,6 @@ import pytest
 from support.script import call, run
 from support.trees import contents
 from wakeline.core.errors import UsageError
-from wakeline.host.slash.registry import submit
 from wakeline.host.storage.deletion import delete_session
 from wakeline.ledger import scanner
 from wakeline.ledger.store import Store
@@ -57,7 +56,7 @@ async def test_another_sessions_snapshot_is_listed_loaded_as_a_fork_and_deleted(
     await project.use(run("echo 2 > a"))
     await project.open()
     assert "first" in await project.slash("/snapshot list")
-    project.session = (await submit(project.session, "/snapshot load first", typed=True)).switch_to
+    await project.switch("/snapshot load first")
     assert (project.read("a"), project.state.turns) == ("1\n", 1)
     await project.slash("/undo")
     assert project.read("a") == "2\n"

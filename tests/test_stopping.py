@@ -51,13 +51,13 @@ def project(project):
 async def begin(project, reply, **flags):
     project.model.will(reply, "Done.")
     await project.open(approvals="auto", **flags)
-    await project.session.send("Go")
+    await project.session.messages.send("Go")
     await until(lambda: project.has("begun") and project.read("begun"))
 
 
 async def interrupt(project, reply, **flags):
     await begin(project, reply, **flags)
-    await project.session.stop()
+    await project.session.turns.stop()
 
 
 def is_kept(project):
@@ -131,7 +131,7 @@ async def test_git_removes_its_lock(project):
     project.write(".git/hooks/pre-commit", f"#!/bin/sh\n{WAIT}").chmod(0o755)
     await begin(project, run("git -c user.name=T -c user.email=t@example.com commit -am first; rm keep"))
     assert project.has(".git/index.lock")
-    await project.session.stop()
+    await project.session.turns.stop()
     assert (project.has(".git/index.lock"), is_kept(project)) == (False, True)
 
 

@@ -221,7 +221,7 @@ async def test_of_two_answers_the_first_wins(project, model):
     call_id = project.state.pending.call_id
     await project.answer(Deny)
     with pytest.raises(UsageError, match="already been answered"):
-        await project.session.answer(Approve(call_id))
+        await project.session.messages.answer(Approve(call_id))
     assert not project.has("a")
 
 
@@ -294,7 +294,7 @@ async def test_messages_and_sizes_carried_on_are_those_made_afresh(project, mode
     model.will(together(run("echo a"), call("read_file", file_path="absent")), call("list_files"), "Done.")
     await project.open(approvals="auto")
     states, blobs = [], project.session.journal.blobs
-    project.session.subscribe(lambda _, state: states.append(state))
+    project.session.journal.listeners.append(lambda _, state: states.append(state))
     for said in ("Go.", "!echo b", "Again.", "/rewind 1", "More.", "/model other", "Last."):
         await project.slash(said)
         await project.settled()

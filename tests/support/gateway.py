@@ -88,9 +88,8 @@ async def serving(project, **flags):
     """In this process, beside the project's open session, as /web does it."""
     if not project.session or flags:
         await project.open(**flags)
-    project.host.has_screens = True
-    project.host.web = gateway = Gateway(project.host, project.session.project, Listening(port=0))
-    link = gateway.link(project.session.project)
+    project.host.web.running = gateway = Gateway(project.host, project.handle.workspace_handle, Listening(port=0))
+    link = gateway.link(project.handle.workspace_handle)
     async with Client(link.url, link.token) as client:
         client.link, client.hub = link, gateway.hub
         yield client

@@ -6,14 +6,18 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import psutil
 
 from support import preloading
 from wakeline.core import events as e
+from wakeline.core.commands import Resume, Submit
+from wakeline.host.front_end import FrontEnd
+from wakeline.host.handle.handle import Switched
+from wakeline.host.handle.updates import Progressed, Recorded
 from wakeline.host.host import Host
 from wakeline.host.launch import Launch
-from wakeline.host.slash.registry import submit
 
 WAKELINE = [sys.executable, "-m", "wakeline"]
 MODELS = {
@@ -58,10 +62,16 @@ def put(path, content):
     return path
 
 
+def session_of(handle):
+    return handle._session
+
+
 class Project:
     def __init__(self, root, home, model, worker):
         self.root, self.home, self.model, self.worker = root, home, model, worker
-        self.host = self.session = None
+        self.host = self.launch = self.front_end = self.handle = None
+        self.handles = {}  # Every one that a test has opened or been switched to, by its session's id.
+        self.while_asked = None  # What happens before an offer is answered.
         self.patience_s = PATIENCE_S
         self.told, self.updates, self.offers, self.children = [], [], [], []
 
@@ -89,24 +99,53 @@ class Project:
         path = "" if provider in ("anthropic", "ollama") else "/v1"
         return {"provider": provider, "model": MODELS.get(provider), "base_url": self.model.url + path, **more}
 
-    async def open(self, provider="openai", *, launch=None, agree=None, **flags):
+    async def open(self, provider="openai", *, launch=None, agree=None, start_web=None, **flags):
         """`provider=None` gives no flags for the model. `agree` answers offers; with None nobody can be asked."""
         await self.close()
 
         async def confirm(offer):
             self.offers.append(offer)
+            if self.while_asked:
+                await self.while_asked()
             return agree
 
         flags = self.flags(provider, **flags) if provider else flags
         if provider not in (None, "openai"):
             preloading.wait_until_loaded(preloading.WORKER)
-        launch = Launch(self.root, flags=flags, **(launch or {}))
-        self.host = Host(
-            launch, lambda notice: self.told.append(notice.text), None if agree is None else confirm, self.worker
+        self.launch = Launch(self.root, flags=flags, **(launch or {}))
+        self.front_end = FrontEnd(
+            confirm=None if agree is None else confirm, is_interactive=True, holds_several_sessions=True
         )
-        self.session = await self.host.start()
-        self.session.subscribe(lambda update, _: self.updates.append(update))
+        self.host = Host(
+            self.launch.host_options,
+            notify=lambda notice: self.told.append(notice.text),
+            worker=self.worker,
+            start_web=start_web,
+        )
+        await self.open_beside(self.launch.resume)
         return self
+
+    async def open_beside(self, resume=None):
+        """Go on with another session of the same host. The one before stays open."""
+        options = replace(self.launch.session_options, resume=resume)
+        self.handle = self._hold(await self.host.open(options, self.front_end))
+
+    def _hold(self, handle):
+        def on_update(update):
+            match update:
+                case Recorded(change) | Progressed(change):
+                    self.updates.append(change)
+                case Switched(other):
+                    self._hold(other)
+
+        handle.subscribe(on_update)
+        self.handles[handle.id] = handle
+        return handle
+
+    @property
+    def session(self):
+        """The session behind the handle, for looking inside it."""
+        return session_of(self.handle) if self.handle else None
 
     async def reopen(self, provider=None, **options):
         return await self.open(provider, launch={"resume": "last"}, **options)
@@ -114,25 +153,26 @@ class Project:
     async def close(self):
         if self.host:
             await self.host.close()
-        self.host = self.session = None
+        self.host = self.handle = None
+        self.handles = {}
 
     async def ask(self, text="Go on."):
         if not self.session:
             await self.open()
-        await self.session.send(text)
+        await self.session.messages.send(text)
         return await self.settled()
 
     async def resume(self):
-        await self.session.resume()
+        await self.handle.send(Resume())
         return await self.settled()
 
     async def answer(self, kind, *arguments):
-        await self.session.answer(kind(self.state.pending.call_id, *arguments))
+        await self.handle.send(kind(self.state.pending.call_id, *arguments))
         return await self.settled()
 
     async def settled(self):
         """Wait for the turn to end or to ask. A long turn may take its time, but not fall silent."""
-        idle = asyncio.create_task(self.session.idle())
+        idle = asyncio.create_task(self.handle.idle())
         try:
             while not idle.done():
                 heard = len(self.updates)
@@ -140,14 +180,25 @@ class Project:
                 assert idle.done() or len(self.updates) > heard, "the turn is stuck"
         finally:
             idle.cancel()
-        assert not self.session.failure
+        assert not idle.result().failure
         return self.state.turn
 
     async def slash(self, text):
         if not self.session:
             await self.open()
-        result = await submit(self.session, text, typed=True)
-        return result.text
+        return (await self.handle.send(Submit(text))).text
+
+    async def switch(self, command):
+        """Run a command that opens another session, and go on with that. The one before stays open."""
+        outcome = await self.handle.send(Submit(command))
+        self.handle = self.handles[outcome.switched_to]
+
+    async def fork(self, records):
+        """Go on with a fork of the session that has these records."""
+        session, context = self.session, self.handle._context
+        forked = await context.pool.fork(session, session.id, records, self.front_end)
+        await self.open_beside(forked.id)
+        await context.pool.release(forked, self.front_end)
 
     async def use(self, *replies):
         """Have the model make these calls, all approved, and give what it was told of the last."""

@@ -71,6 +71,11 @@ class Screen:
             await self.pilot.pause(0.1 if seen else 0.05)
             seen.append("".join(line for line in self.text.split("\n") if "Esc interrupts" not in line))
 
+    async def behind_the_app(self, work):
+        """Do something to the app's session on the host's thread, as another front end might."""
+        session = await self.app.link.current_session()
+        await session.ask(work)
+
     async def press(self, *keys):
         await self.pilot.press(*keys)
 
