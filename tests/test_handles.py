@@ -216,7 +216,6 @@ async def test_neither_the_host_nor_the_gateway_waits_for_the_disk_on_the_loop(p
         await project.settled()
     await project.switch("/fork")
     async with serving(project) as api:
-        disk_use_on_the_loop -= {place for place in disk_use_on_the_loop if "token" in place or "gateway" in place}
         for path in ("/about", "/sessions", "/runs", "/bundles", f"/sessions/{closed}/events/0"):
             await api.read(path)
         await api.read("/files/text", path="made")

@@ -23,7 +23,7 @@ EVERYWHERE = ("--host", "0.0.0.0", "--port", "0")
 async def share(project, options):
     """Run /web, and give the address of its server on loopback."""
     if not project.session:
-        await project.open(start_web=Gateway)
+        await project.open(start_web=Gateway.start)
     said = await project.slash(f"/web --port 0 {options}")
     return re.sub(r"//[^:]+", "//127.0.0.1", said.split()[-1].rstrip("."))
 
@@ -70,7 +70,7 @@ async def test_the_gateway_encrypts_with_a_kept_certificate_that_our_client_trus
 
 async def test_a_damaged_certificate_is_replaced_and_no_state_keeps_none(project):
     await project.open(launch={"no_state": True})
-    project.host.web.running = gateway = Gateway(project.host, project.handle.workspace_handle, Listening("0.0.0.0", 0))
+    project.host.web.running = gateway = await Gateway.start(project.host, project.handle.workspace_handle, Listening("0.0.0.0", 0))
     link = gateway.link(project.handle.workspace_handle)
     assert link.url.startswith("https://") and not project.home.exists()
     assert await fingerprint_at(link.url) == link.fingerprint

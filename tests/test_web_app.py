@@ -162,7 +162,7 @@ async def test_a_reload_in_mid_stream_and_a_second_browser_show_the_same(api, vi
 
 async def test_a_browser_and_the_terminal_steer_one_session(visit, project, model):
     model.will(command("touch made"), "Made it.", "You are welcome.")
-    async with opened(project, size=WIDE, start_web=Gateway) as terminal:
+    async with opened(project, size=WIDE, start_web=Gateway.start) as terminal:
         await terminal.send("Make it")
         await terminal.shows("Run this command?")
         await terminal.click("Ask, or")
@@ -366,7 +366,7 @@ async def test_a_page_reconnects_and_keeps_its_draft_and_earlier_messages(api, v
     await project.host.web.stop()
     await shows(page, "The connection is lost")
     await project.ask("Meanwhile")
-    project.host.web.running = Gateway(
+    project.host.web.running = await Gateway.start(
         project.host, project.handle.workspace_handle, Listening(port=int(api.url.rpartition(":")[2]))
     )
     await shows(page, "Meanwhile", "Done.")

@@ -8,12 +8,18 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 from wakeline.cli.arguments import SUBCOMMANDS, main_parser
 from wakeline.cli.subcommands import subcommand_parser
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.text import for_terminal
+
+if TYPE_CHECKING:  # --help and the quick commands do without these.
+    from wakeline.core.answers import Confirm, Listening
+    from wakeline.host.handle.workspace import WorkspaceHandle
+    from wakeline.host.host import Host
+    from wakeline.host.web_sharing import Web
 
 _MOST_PIPED_BYTES = 40_000_000  # More is over the limit on a message, however it decodes.
 
@@ -95,8 +101,10 @@ def _converse(args: Namespace) -> int:
         return run_app(launch, " ".join(args.text), colour=not args.no_color, start_web=_start_web)
 
 
-def _start_web(*given: Any) -> Any:
-    return import_module("wakeline.gateway.server").Gateway(*given, or_any_port=True)
+async def _start_web(host: "Host", workspace: "WorkspaceHandle", wanted: "Listening", confirm: "Confirm | None") -> "Web":
+    from wakeline.gateway.server import Gateway
+
+    return await Gateway.start(host, workspace, wanted, confirm, or_any_port=True)
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """Listening: for `wakeline serve`, and for /web beside the terminal app."""
 
+from wakeline.host.network.listener import Listener
+from pathlib import Path
 import asyncio
 import signal
 import socket
@@ -32,24 +34,32 @@ class _Server(uvicorn.Server):
 
 
 class Gateway:
-    def __init__(
-        self,
+    @classmethod
+    async def start(
+        cls,
         host: Host,
         workspace: WorkspaceHandle,
         wanted: Listening,
         confirm: Confirm | None = None,
         *,
         or_any_port: bool = False,
-    ) -> None:
-        """`confirm` asks the user of the terminal, if the gateway was started from one."""
-        self.wanted = wanted
+    ) -> "Gateway":
+        """Begin to serve. `confirm` asks the user of the terminal, if the gateway was started from one."""
         keep = not host.no_state
-        self.tokens = server_tokens("gateway", given_tokens(), keep=keep)
+        tokens = await asyncio.to_thread(lambda: server_tokens("gateway", given_tokens(), keep=keep))
         usual_port = workspace.config.fields.port
-        self._listener = listen(wanted, self.tokens, usual_port=usual_port, or_any_port=or_any_port, keep=keep)
-        self._address_file = address_file(self._listener.port) if keep else None
-        self._note_address()
-        self.hub = Hub(host, workspace, browser(confirm))
+        listener = await asyncio.to_thread(
+            listen, wanted, tokens, usual_port=usual_port, or_any_port=or_any_port, keep=keep
+        )
+        if keep:
+            await asyncio.to_thread(_note_address, listener)
+        return cls(Hub(host, workspace, browser(confirm)), wanted, tokens, listener)
+
+    def __init__(self, hub: Hub, wanted: Listening, tokens: ServerTokens, listener: Listener) -> None:
+        self.hub = hub
+        self.wanted = wanted
+        self.tokens = tokens
+        self._listener = listener
         machine = socket.gethostname()
         names = wanted.host, machine, f"{machine.partition('.')[0]}.local"
         config = uvicorn.Config(
@@ -80,19 +90,10 @@ class Gateway:
             fingerprint=listener.fingerprint,
         )
 
-    def _note_address(self) -> None:
-        """Let `wakeline gateway` on this machine find and trust us with no flags."""
-        url, fingerprint = self._listener.local_url, self._listener.fingerprint
-        if self._address_file:
-            with suppress(OSError):
-                write_private(
-                    self._address_file, (pinned(url, fingerprint) if fingerprint else url).encode(), sync=False
-                )
-
     async def close(self) -> None:
-        if self._address_file:
+        if not self.hub.host.no_state:
             with suppress(OSError):
-                self._address_file.unlink()
+                await asyncio.to_thread(address_file(self._listener.port).unlink)
         self.hub.end_streams()
         self._server.should_exit = True
         try:
@@ -100,6 +101,13 @@ class Gateway:
         finally:
             self._listener.socket.close()
             await self.hub.close()
+
+
+def _note_address(listener: Listener) -> None:
+    """Let `wakeline gateway` on this machine find and trust us with no flags."""
+    address = pinned(listener.local_url, listener.fingerprint) if listener.fingerprint else listener.local_url
+    with suppress(OSError):
+        write_private(address_file(listener.port), address.encode(), sync=False)
 
 
 async def serve(
@@ -116,7 +124,7 @@ async def serve(
         workspace = first.workspace_handle
         await workspace.check_rules()
         await first.close()
-        host.web.running = gateway = Gateway(host, workspace, wanted)
+        host.web.running = gateway = await Gateway.start(host, workspace, wanted)
         announce(gateway.link(workspace), gateway.tokens)
         host.warm_up()
         await carry_on_runs(gateway.hub)

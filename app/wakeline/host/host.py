@@ -1,7 +1,7 @@
 """The way in for a front end: opening sessions, and what one process shares between them."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from functools import partial
 
@@ -23,7 +23,7 @@ from wakeline.host.shared import GivenWorker, Shared
 from wakeline.host.storage.error_log import log_to
 from wakeline.host.web_sharing import Web, WebSharing
 
-StartWeb = Callable[["Host", WorkspaceHandle, Listening, Confirm | None], Web]
+StartWeb = Callable[["Host", WorkspaceHandle, Listening, Confirm | None], Awaitable[Web]]
 
 
 class Host:

@@ -1,6 +1,6 @@
 """The gateway that shares a host's sessions with browsers. It lies above the host, which is told how to start it."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 from wakeline.core.answers import Confirm, Listening, WebLink
@@ -18,7 +18,7 @@ class Web(Protocol):
 
 
 class WebSharing:
-    def __init__(self, start: Callable[[WorkspaceHandle, Listening, Confirm | None], Web] | None) -> None:
+    def __init__(self, start: Callable[[WorkspaceHandle, Listening, Confirm | None], Awaitable[Web]] | None) -> None:
         """The gateway puts its questions, such as whether to trust a folder, to the `Confirm` that `start` is given."""
         self.start = start
         self.running: Web | None = None

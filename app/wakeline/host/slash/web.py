@@ -35,7 +35,7 @@ async def web(context: Context, text: str) -> Result | str:
         await sharing.stop()
     workspace = WorkspaceHandle(session.checkout, session.options, session.shared)
     if not sharing.running:
-        sharing.running = sharing.start(workspace, wanted, context.front_end.confirm)
+        sharing.running = await sharing.start(workspace, wanted, context.front_end.confirm)
     link = sharing.running.link(workspace, session.id)
     return Result(f"The web app is at {link.url}.", screen=ShowWebLink(link))
 
