@@ -181,9 +181,9 @@ async def test_a_cell_that_times_out_keeps_its_variables_unless_it_will_not_stop
 )
 async def test_an_interrupt_stops_a_cell_and_what_it_started(codeact, model, how):
     model.will(cell("x = 1\n" + how.format("echo $$ > pid; exec sleep 300") + "\nopen('late', 'w')"), "Done.")
-    await codeact.session.send("Go")
+    await codeact.session.messages.send("Go")
     await until(lambda: codeact.has("pid") and codeact.read("pid"))
-    await codeact.session.stop()
+    await codeact.session.turns.stop()
     assert (codeact.state.status, codeact.state.calls, is_gone(codeact.read("pid"))) == ("interrupted", (), True)
     assert (await codeact.use(cell("x")), codeact.has("late")) == ("1", False)
 

@@ -179,9 +179,9 @@ async def test_a_bundle_is_installed_and_its_flow_run_woken_and_answered(api):
     run_id = await api.start(theirs["entrypoints"][0]["workflow_id"], n=3)
     assert (await api.until(run_id, status="waiting"))["waiting"]["reason"] == "event"
     await api.command(run_id, "emit_event", name="go", payload={"a": 1})
-    await until(lambda: api.hub.host.opened[run_id[:10]].state.flow.waiting_for(("other",)))
+    await until(lambda: api.hub.host.view(run_id[:10]).state.flow.waiting_for(("other",)))
     await api.command(run_id, "resume", wait_key="other", payload={})
-    await until(lambda: api.hub.host.opened[run_id[:10]].state.pending)
+    await until(lambda: api.hub.host.view(run_id[:10]).state.pending)
     await api.command(run_id, "resume", payload={"response": "Ann"})
     await api.until(run_id, status="completed")
     records = await api.ledger(run_id)
@@ -329,7 +329,7 @@ async def test_a_terminals_session_is_watched_and_each_hands_it_to_the_other(pro
     model.will(say("Thinking", calls=[("execute_command", {"command": "touch made"})]), "Made it.", "Bye.")
     async with served(project) as api:
         await project.open()
-        await project.session.send("Make it")
+        await project.session.messages.send("Make it")
         session_id = project.session.journal.id
         async with aclosing(api.events(f"/sessions/{session_id}/stream")) as events:
             async for name, data in events:

@@ -70,7 +70,9 @@ async def test_the_gateway_encrypts_with_a_kept_certificate_that_our_client_trus
 
 async def test_a_damaged_certificate_is_replaced_and_no_state_keeps_none(project):
     await project.open(launch={"no_state": True})
-    project.host.web.running = gateway = await Gateway.start(project.host, project.handle.workspace_handle, Listening("0.0.0.0", 0))
+    project.host.web.running = gateway = await Gateway.start(
+        project.host, project.handle.workspace_handle, Listening("0.0.0.0", 0)
+    )
     link = gateway.link(project.handle.workspace_handle)
     assert link.url.startswith("https://") and not project.home.exists()
     assert await fingerprint_at(link.url) == link.fingerprint

@@ -133,9 +133,9 @@ async def test_python_cells_are_confined_and_keep_their_variables_through_an_int
     assert "Read-only" in await boxed.use(call("execute_python", code="x = 41; open('../outside', 'w')"))
     assert "URLError" in await boxed.use(call("execute_python", code=fetch(web)))
     model.will(call("execute_python", code="import time; open('began', 'w').close(); time.sleep(60)"))
-    await boxed.session.send("Wait.")
+    await boxed.session.messages.send("Wait.")
     await until(lambda: boxed.has("began"))
-    await boxed.session.stop()
+    await boxed.session.turns.stop()
     assert await boxed.use(call("execute_python", code="x + 1")) == "42"
     await boxed.close()
     assert set(contents(boxed.root)) == {"began"}
@@ -235,9 +235,9 @@ async def test_an_interrupt_while_the_sandbox_is_prepared_runs_nothing_and_leave
 
     monkeypatch.setattr(Workspace, "places_to_hide", on_a_slow_disk)
     model.will(run("touch made", background=background))
-    await boxed.session.send("Go")
+    await boxed.session.messages.send("Go")
     await until(waiting.is_set)
-    stopping = asyncio.create_task(boxed.session.stop())
+    stopping = asyncio.create_task(boxed.session.turns.stop())
     await asyncio.wait([stopping], timeout=0.1)
     disk_answers.set()
     await stopping

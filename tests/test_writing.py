@@ -88,9 +88,9 @@ async def test_a_write_that_waits_holds_nothing_else_up_and_is_recorded_though_i
     model.will(call("edit_file", file_path="folder/f", pattern="old", replacement="new"))
     await project.open(approvals="auto")
     with folder_locked(project.root / "folder"):
-        await project.session.send("Go")
+        await project.session.messages.send("Go")
         await until(lambda: project.events(e.CallStarted))
-        stopping = asyncio.create_task(project.session.stop())
+        stopping = asyncio.create_task(project.session.turns.stop())
         await asyncio.wait([stopping], timeout=0.1)
         assert (stopping.done(), project.read("folder/f")) == (False, "old\n")
     await stopping

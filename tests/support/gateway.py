@@ -88,7 +88,9 @@ async def serving(project, **flags):
     """In this process, beside the project's open session, as /web does it."""
     if not project.session or flags:
         await project.open(**flags)
-    project.host.web.running = gateway = await Gateway.start(project.host, project.handle.workspace_handle, Listening(port=0))
+    project.host.web.running = gateway = await Gateway.start(
+        project.host, project.handle.workspace_handle, Listening(port=0)
+    )
     link = gateway.link(project.handle.workspace_handle)
     async with Client(link.url, link.token) as client:
         client.link, client.hub = link, gateway.hub

@@ -101,7 +101,9 @@ def _converse(args: Namespace) -> int:
         return run_app(launch, " ".join(args.text), colour=not args.no_color, start_web=_start_web)
 
 
-async def _start_web(host: "Host", workspace: "WorkspaceHandle", wanted: "Listening", confirm: "Confirm | None") -> "Web":
+async def _start_web(
+    host: "Host", workspace: "WorkspaceHandle", wanted: "Listening", confirm: "Confirm | None"
+) -> "Web":
     from wakeline.gateway.server import Gateway
 
     return await Gateway.start(host, workspace, wanted, confirm, or_any_port=True)

@@ -1,7 +1,5 @@
 """Listening: for `wakeline serve`, and for /web beside the terminal app."""
 
-from wakeline.host.network.listener import Listener
-from pathlib import Path
 import asyncio
 import signal
 import socket
@@ -21,7 +19,7 @@ from wakeline.gateway.guard.middleware import Guard
 from wakeline.gateway.hub import Hub
 from wakeline.host.handle.workspace import WorkspaceHandle
 from wakeline.host.host import Host
-from wakeline.host.network.listener import listen
+from wakeline.host.network.listener import Listener, listen
 from wakeline.host.network.server_tokens import ServerTokens, server_tokens
 from wakeline.host.options import SessionOptions
 
