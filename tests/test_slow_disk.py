@@ -26,7 +26,7 @@ async def stalled(project, model, monkeypatch):
         await project.open(approvals="auto")
         monkeypatch.setattr(os, "fsync", slow_fsync)
         model.will(reply, "Done.")
-        await project.session.send("Go on.")
+        await project.session.messages.send("Go on.")
         await until(waiting.is_set)
         return released
 
@@ -44,7 +44,7 @@ async def test_an_edit_waits_for_its_record_to_reach_the_disk_while_the_session_
 
 async def test_an_interrupt_during_that_wait_stops_the_command_and_is_not_taken_for_a_crash(project, stalled):
     released = await stalled(run("sleep 30"))
-    stopping = asyncio.create_task(project.session.stop())
+    stopping = asyncio.create_task(project.session.turns.stop())
     await asyncio.sleep(0.05)
     released.set()
     await stopping
