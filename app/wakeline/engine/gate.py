@@ -10,7 +10,7 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from difflib import get_close_matches
 from inspect import iscoroutinefunction
-from typing import Any, cast
+from typing import Any, assert_never, cast
 
 from wakeline.core import events as e
 from wakeline.core.errors import StorageError, ToolError
@@ -35,7 +35,7 @@ from wakeline.policy.approval import Allowed, Ask
 from wakeline.policy.budgets import BudgetSpentError
 from wakeline.tools.builtin.execute_command import EXECUTE_COMMAND
 from wakeline.tools.registry import TOOLS, traits_of
-from wakeline.tools.tool import Action, Question, Tool, ToolResult
+from wakeline.tools.tool import Action, NestedCall, Question, Redirect, RunResult, Suspended, Tool, ToolResult
 
 log = logging.getLogger(__name__)
 
@@ -231,32 +231,40 @@ class Gate:
                 )
                 await append_and_sync(self._journal, started, self._runtime.thread)
             began = time.monotonic()
-            try:
-                result = await action.run()
-            except (StorageError, BudgetSpentError):
-                raise
-            except Exception as error:
-                result = _failure(error)
+            result = await _attempt(action)
             duration_s = time.monotonic() - began
-            recording.output = safe.output = result.output
-            recording.wrote = bool(result.changed)
-        for remark in safe.remarks:
-            result = replace(result, output=f"{result.output}\n[{remark}]")
+            if isinstance(result, ToolResult):
+                recording.output = safe.output = result.output
+                recording.wrote = bool(result.changed)
+        match result:
+            case ToolResult():
+                output = "\n".join([result.output, *(f"[{remark}]" for remark in safe.remarks)])
+                await self._complete(open_call, replace(result, output=output), duration_s)
+            case NestedCall():
+                nested = ToolCall(call_id(self._runtime), result.tool, result.arguments)
+                self._runtime.append(e.CallNested(call.id, nested))
+            case Redirect() if open_call.edits.count("redirect") < _MOST_REDIRECTS:
+                self._runtime.append(e.CallEdited(replace(call, arguments=result.arguments), "redirect"))
+            case Redirect():
+                self._finish(open_call, ToolResult(f"{result.explanation} That is too many redirects.", "failed"))
+            case Suspended():
+                pass
+            case _:
+                assert_never(result)
+
+    async def _complete(self, open_call: OpenCall, result: ToolResult, duration_s: float) -> None:
+        """Record the result of a call that has run, and then run the user's hooks for it."""
+        call = open_call.call
+        images = await self._store_images(result)
         if result.event:
             self._runtime.append(result.event)
-        if result.nested:
-            self._runtime.append(e.CallNested(call.id, ToolCall(call_id(self._runtime), *result.nested)))
-        elif result.redirect and open_call.edits.count("redirect") < _MOST_REDIRECTS:
-            self._runtime.append(e.CallEdited(replace(call, arguments=result.redirect), "redirect"))
-        elif result.redirect:
-            self._finish(open_call, ToolResult(f"{result.output} That is too many redirects.", "failed"))
-        elif not result.waits:
-            finished = self._finish(open_call, result, duration_s, await self._store_images(result))
-            tool = self._runtime.all_tools.get(call.name)
-            task = asyncio.current_task()
-            if tool and not open_call.typed and result.outcome in ("ok", "failed") and not (task and task.cancelling()):
-                arguments = tool.normalise(self._journal.true_arguments(call) or {})
-                await hooks.after_tool(self._runtime, tool.true_name, arguments, finished)
+        finished = self._finish(open_call, result, duration_s=duration_s, images=images)
+        tool = self._runtime.all_tools.get(call.name)
+        task = asyncio.current_task()
+        is_interrupted = task and task.cancelling()
+        if tool and not open_call.typed and result.outcome in ("ok", "failed") and not is_interrupted:
+            arguments = tool.normalise(self._journal.true_arguments(call) or {})
+            await hooks.after_tool(self._runtime, tool.true_name, arguments, finished)
 
     def _recording(self, open_call: OpenCall, intent: Intent, effect: Effect) -> AbstractAsyncContextManager[Recording]:
         checkpoints, owner = self._runtime.services.checkpoints, (open_call.call.id, self._runtime.thread)
@@ -286,7 +294,7 @@ class Gate:
         return await wait_for_disk(store) if result.images else ()
 
     def _finish(
-        self, open_call: OpenCall, result: ToolResult, duration_s: float = 0, images: tuple[Image, ...] = ()
+        self, open_call: OpenCall, result: ToolResult, *, duration_s: float = 0, images: tuple[Image, ...] = ()
     ) -> e.CallFinished:
         call, output = open_call.call, result.output
         if open_call.edits and traits_of(call.name).kind is ToolKind.PLAN:
@@ -308,6 +316,16 @@ class Gate:
             checks=result.checks,
         )
         return cast(e.CallFinished, self._runtime.append(finished).event)
+
+
+async def _attempt(action: Action) -> RunResult:
+    """Run the action. An error becomes a failed result, unless it must stop the turn."""
+    try:
+        return await action.run()
+    except (StorageError, BudgetSpentError):
+        raise
+    except Exception as error:
+        return _failure(error)
 
 
 def _failure(error: Exception) -> ToolResult:

@@ -91,17 +91,38 @@ class ToolResult:
     changed: str | None = None
     exit_code: int | None = None
     checks: tuple[CheckRun, ...] = ()
-    redirect: Json | None = None  # the call is not over: these arguments must pass the gate in its place
-    nested: tuple[str, Json] | None = None  # nor here: it goes on once this call has had its result
-    waits: bool = False  # nor here: it goes on once the user has answered, or resumed
     event: Event | None = None  # to be recorded ahead of the result
+
+
+@dataclass(frozen=True, slots=True)
+class Redirect:
+    """The call is not over: these arguments must pass the gate in its place."""
+
+    arguments: Json
+    explanation: str  # The model is told this if there have been too many redirects.
+
+
+@dataclass(frozen=True, slots=True)
+class NestedCall:
+    """The call is not over: it is run again once this other call has had its result."""
+
+    tool: str
+    arguments: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Suspended:
+    """The call is not over: it is run again once the user has answered, or resumed."""
+
+
+RunResult = ToolResult | Redirect | NestedCall | Suspended
 
 
 @dataclass(frozen=True, slots=True)
 class Action:
     intent: Intent
     # When cancelled it may return what it has, with the outcome "interrupted", instead of raising.
-    run: Callable[[], Awaitable[ToolResult]]
+    run: Callable[[], Awaitable[RunResult]]
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from wakeline.core.intent import Intent
 from wakeline.core.text import one_line
 from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.core.values import Json
-from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult
+from wakeline.tools.tool import Action, Arguments, Suspended, Tool, ToolContext, ToolResult
 
 _SHAPE: Json = {
     "type": "object",
@@ -38,9 +38,9 @@ def _prepare(arguments: DelegateArguments, context: ToolContext) -> Action:
         for at, each in enumerate(arguments.tasks, 1)
     ]
 
-    async def run() -> ToolResult:
+    async def run() -> ToolResult | Suspended:
         reports = await context.engine.delegate(context.call_id, tasks)
-        return ToolResult(reports or "", waits=reports is None)
+        return Suspended() if reports is None else ToolResult(reports)
 
     preview = "\n\n".join(f"{label}: {task}" for label, task in tasks)
     return Action(

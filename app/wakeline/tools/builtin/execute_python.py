@@ -13,7 +13,7 @@ from wakeline.tools.builtin.sandbox_report import with_sandbox_report
 from wakeline.tools.execution.interpreter import Cell
 from wakeline.tools.execution.kernel_process import ToolRequested
 from wakeline.tools.execution.shells import placement
-from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult
+from wakeline.tools.tool import Action, Arguments, NestedCall, Tool, ToolContext, ToolResult
 
 
 class PythonArguments(Arguments):
@@ -40,7 +40,7 @@ def _prepare(arguments: PythonArguments, context: ToolContext) -> Action:
     return Action(intent, partial(_run, arguments, context))
 
 
-async def _run(arguments: PythonArguments, context: ToolContext) -> ToolResult:
+async def _run(arguments: PythonArguments, context: ToolContext) -> ToolResult | NestedCall:
     """Start the cell, or go on with it if a tool that it called has now given its result."""
     interpreter = context.engine.interpreter
     open_call = context.state.open_call(context.call_id)
@@ -49,7 +49,7 @@ async def _run(arguments: PythonArguments, context: ToolContext) -> ToolResult:
     else:
         step = await interpreter.run(_make_cell(arguments, context), context)
     if isinstance(step, ToolRequested):
-        return ToolResult("", nested=(step.tool, step.arguments))
+        return NestedCall(step.tool, step.arguments)
     return with_sandbox_report(ToolResult(step.output, step.outcome), context)
 
 

@@ -14,7 +14,7 @@ from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import to_json
 from wakeline.core.tool_traits import ToolKind, ToolTraits
-from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
+from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Redirect, Tool, ToolContext, ToolResult, Unlisted
 
 _LARGEST_BYTES = 5_000_000
 _MOST_REDIRECTS = 10
@@ -63,7 +63,7 @@ class _Connections:
                 raise ToolError(f"{self._host} should be public but leads to a private address, {address}.")
 
 
-async def _fetch(arguments: FetchArguments, url: httpx.URL, context: ToolContext) -> ToolResult:
+async def _fetch(arguments: FetchArguments, url: httpx.URL, context: ToolContext) -> ToolResult | Redirect:
     try:
         async with asyncio.timeout(arguments.timeout), http_client(timeout=None) as client:
             return await _follow(client, arguments, url, context)
@@ -79,7 +79,7 @@ async def _fetch(arguments: FetchArguments, url: httpx.URL, context: ToolContext
 
 async def _follow(
     client: httpx.AsyncClient, arguments: FetchArguments, url: httpx.URL, context: ToolContext
-) -> ToolResult:
+) -> ToolResult | Redirect:
     headers = {"User-Agent": arguments.user_agent, "Accept": "text/markdown, text/html;q=0.9, */*;q=0.8"}
     body: dict[str, Any] = {"json" if isinstance(arguments.data, dict) else "content": arguments.data}
     request = client.build_request(arguments.method.upper(), url, headers=headers | arguments.headers, **body)
@@ -108,7 +108,7 @@ async def _follow(
             }
             if connections.public_only:
                 onward["public_only"] = True
-            return ToolResult(f"{url} redirects to {request.url}.", redirect=onward)
+            return Redirect(onward, f"{url} redirects to {request.url}.")
     raise ToolError(f"{url} redirects more than {_MOST_REDIRECTS} times. Try another source.")
 
 
