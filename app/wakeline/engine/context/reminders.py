@@ -71,12 +71,15 @@ def _sandbox_network(runtime: Runtime) -> str:
     return f"{_SHARED_LOOPBACK} They reach no other host."
 
 
-def _last_reply(state: State) -> int:
-    return state.turn.reply.seq if state.turn and state.turn.reply else 0
-
-
-def _compactions(state: State) -> Iterator[e.Record]:
-    return (record for record in reversed(state.history) if isinstance(record.event, e.ConversationCompacted))
+def _was_just_compacted(state: State) -> bool:
+    """Tell whether the conversation has been summarised since the model's last reply."""
+    if not state.spans:  # This spares most steps a walk through the whole history.
+        return False
+    last_reply = state.turn.reply.seq if state.turn and state.turn.reply else 0
+    return any(
+        record.seq > last_reply and isinstance(record.event, e.ConversationCompacted)
+        for record in reversed(state.history)
+    )
 
 
 def _told(state: State) -> dict[str, str]:
@@ -99,7 +102,7 @@ async def _read_files(runtime: Runtime, *, first: bool) -> _FromFiles:
     state, workspace, rules = runtime.state, runtime.workspace, runtime.setup.rules
     assert state.prepared
     profile = state.prepared.profile
-    afresh = first or any(record.seq > _last_reply(state) for record in _compactions(state))
+    afresh = first or _was_just_compacted(state)
     skills = skill_list(runtime, profile) if afresh else ""
     result = _FromFiles()
 
