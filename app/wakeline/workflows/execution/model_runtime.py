@@ -11,6 +11,7 @@ from wakeline.core.state import State
 from wakeline.core.tokens import CAUTIOUS_BYTES, text_bytes
 from wakeline.core.values import Json, Settings
 from wakeline.engine.agents import Agent
+from wakeline.engine.call_styles.choice import style_for
 from wakeline.engine.runtime import Runtime
 from wakeline.tools.tool import Tool
 from wakeline.workflows.execution import structured_output
@@ -104,7 +105,7 @@ class ModelRuntime(StepRuntime):
 
     def _writes_calls_as_text(self) -> bool:
         prepared = self.state.prepared
-        return bool(prepared and prepared.tools and not prepared.profile.native_tools)
+        return bool(prepared and prepared.tools and not style_for(prepared.profile).has_tool_messages)
 
     def show(self, update: Live) -> None:
         if isinstance(update, ReplyGrew):
