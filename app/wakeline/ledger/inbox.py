@@ -38,12 +38,24 @@ class PendingRequest:
 
 def send(session_folder: Path, name: str, request: Request) -> Path:
     """Leave a request, and return its file. Sending the same name twice leaves one request."""
-    return post(session_folder, name, _encode(request))
+    path = session_folder / "inbox" / f"{name}.json"
+    try:
+        write_private(path, json.dumps(_encode(request)).encode())
+    except OSError as error:
+        raise StorageError(f"Cannot write to {path.parent}: {error.strerror}.") from error
+    return path
 
 
 def pending(session_folder: Path | None) -> list[PendingRequest]:
     """Return the requests that have not been acted on, in the order of their names."""
-    return [PendingRequest(path, _decode(data)) for path, data in letters(session_folder)]
+    if session_folder is None:
+        return []
+    requests = []
+    for path in sorted(session_folder.glob("inbox/*.json")):
+        with suppress(OSError, ValueError, TypeError):  # It has just been withdrawn, or is not a file of ours.
+            data = dict(json.loads(path.read_bytes()))
+            requests.append(PendingRequest(path, _decode(data)))
+    return requests
 
 
 def _encode(request: Request) -> Json:
@@ -61,22 +73,3 @@ def _decode(data: Json) -> Request | None:
         case {"do": "pause" | "unpause" | "cancel"}:
             return SteerRun(data["do"])
     return None
-
-
-def post(session_folder: Path, name: str, data: Json) -> Path:
-    path = session_folder / "inbox" / f"{name}.json"
-    try:
-        write_private(path, json.dumps(data).encode())
-    except OSError as error:
-        raise StorageError(f"Cannot write to {path.parent}: {error.strerror}.") from error
-    return path
-
-
-def letters(session_folder: Path | None) -> list[tuple[Path, Json]]:
-    if session_folder is None:
-        return []
-    files = []
-    for path in sorted(session_folder.glob("inbox/*.json")):
-        with suppress(OSError, ValueError, TypeError):  # It has just been withdrawn, or is not a file of ours.
-            files.append((path, dict(json.loads(path.read_bytes()))))
-    return files
