@@ -116,10 +116,12 @@ class SessionHandle(SessionView):
             await handle.close()
             raise ForbiddenError("That session is of another workspace, which a gateway's client cannot go to.")
         listeners = self._listeners
-        if not context.front_end.holds_several_sessions:
-            await self.close()  # This comes first, as the servers of both sessions may want the same port.
-        for listener in listeners:
-            listener(Switched(handle))
+        try:
+            if not context.front_end.holds_several_sessions:
+                await self.close()  # This comes first, as the servers of both sessions may want the same port.
+        finally:  # Whatever befalls the old session, the front end must be left with an open one.
+            for listener in listeners:
+                listener(Switched(handle))
         turn = other.state.turn
         if carry_on and turn and turn.unfinished and not other.work.is_running:
             await other.turns.resume()

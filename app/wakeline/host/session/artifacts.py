@@ -3,6 +3,7 @@
 import asyncio
 
 from wakeline.core import events as e
+from wakeline.core.masked_text import decode_and_mask
 from wakeline.core.text import is_binary, one_line, well_formed
 from wakeline.core.values import Artifact
 from wakeline.ledger.journal import Journal
@@ -41,7 +42,7 @@ async def store_artifact(journal: Journal, data: bytes, name: str, source_path: 
     def put() -> Artifact:
         kept = data
         if kind == TEXT:
-            kept = journal.secrets.mask(data.decode("utf-8-sig", "replace")).replace("\r\n", "\n").encode()
+            kept = decode_and_mask(data, journal.secrets).encode()
         shown_name = one_line(well_formed(name), _LONGEST_NAME) or "file"
         return Artifact(journal.blobs.put(kept), shown_name, kind, size=len(kept), source_path=source_path)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from wakeline.config import environment
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
+from wakeline.core.masked_text import decode_and_mask
 from wakeline.core.text import count, is_binary, size, well_formed
 from wakeline.core.values import PIPED, Attachment, Image
 from wakeline.engine import file_gate
@@ -73,7 +74,7 @@ class Attachments:
         elif is_binary(data):
             raise UsageError("Standard input is neither UTF-8 text nor an image. Nothing was sent.")
         else:
-            text = journal.secrets.mask(data.decode("utf-8-sig", "replace")).replace("\r\n", "\n")
+            text = decode_and_mask(data, journal.secrets)
             self._piped = Gathered(files=[Attachment(PIPED, journal.blobs.put(text.encode()))])
 
     def _image(self, data: bytes, media_type: str, name: str) -> Image:
@@ -171,7 +172,7 @@ class Attachments:
             return self._image(data, media_type, name)
         if is_binary(data) or data.startswith(b"%PDF-"):
             raise UsageError(f"{name} is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image.")
-        text = self._runtime.journal.secrets.mask(data.decode("utf-8-sig", "replace")).replace("\r\n", "\n")
+        text = decode_and_mask(data, self._runtime.journal.secrets)
         seen = name, hashlib.sha256(data).hexdigest()
         if first:
             lines = text.removesuffix("\n").split("\n")
