@@ -56,7 +56,7 @@ class KeyOrder:
 
         wrapped = held()
         weakref.finalize(wrapped, work.close)  # It may be replaced before it has begun.
-        weakref.finalize(wrapped, hold.cancel)
+        weakref.finalize(wrapped, _let_go, hold)
         return wrapped
 
     def _is_plain_text(self, event: Typed) -> bool:
@@ -113,6 +113,12 @@ class KeyOrder:
         if not self._app.screen_stack:  # The app is ending.
             return []
         return (self._app.focused or self._app.screen).ancestors_with_self
+
+
+def _let_go(hold: "asyncio.Future[None]") -> None:
+    """End a hold whose work was dropped. That may be noticed only after the app has ended."""
+    if not hold.get_loop().is_closed():
+        hold.cancel()
 
 
 async def _in_turn(node: DOMNode, work: Callable[[], Awaitable[None]] | None = None) -> None:
