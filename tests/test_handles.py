@@ -168,6 +168,26 @@ async def test_a_remote_front_end_is_refused_what_is_local_by_any_name(project):
             await remote.send(command)
 
 
+@pytest.mark.parametrize(("body", "folder"), [("$ARGUMENTS", None), ("Review @$1", "..")])
+async def test_a_remote_front_end_cannot_attach_an_outside_file_through_a_custom_command(project, model, body, folder):
+    outside = put(project.root.parent / "private.txt", "not for browsers")
+    put(project.home / "commands" / "look.md", body)
+    await project.open()
+    remote = await another_handle(project, is_remote=True, stays_open=True)
+    with pytest.raises(ForbiddenError, match="outside the workspace"):
+        await remote.send(Submit(f"/look {folder or outside.parent}/private.txt"))
+    assert model.requests == []
+
+
+async def test_a_command_may_itself_mention_an_outside_file_whoever_runs_it(project, model):
+    outside = put(project.root.parent / "style.txt", "Use tabs.")
+    put(project.home / "commands" / "tidy.md", f"Tidy $1 as @{outside} says.")
+    await project.open()
+    remote = await another_handle(project, is_remote=True)
+    await remote.send(Submit("/tidy main.py"))
+    assert (await project.settled()).status == "completed"
+
+
 # A turn's own steps are the engine's, and a line of the ledger must be on the disk before anything follows it.
 _NOT_THE_HOSTS = ("/wakeline/engine/", "/wakeline/providers/", "<frozen importlib")
 _disk_watchers = []

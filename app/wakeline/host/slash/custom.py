@@ -9,8 +9,10 @@ from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.config.front_matter import read_markdown
+from wakeline.config.workspace import Workspace
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
+from wakeline.host.remote_limits import check_paths, mentioned_paths
 from wakeline.host.session.session import Session
 from wakeline.host.slash.callers import ANYONE
 from wakeline.host.slash.command import Command, Context, Result
@@ -73,4 +75,14 @@ async def _send(body: str, context: Context, arguments: str) -> Result:
         return arguments if place[1] == "ARGUMENTS" else words[int(place[1]) - 1]
 
     text = _PLACE.sub(filled, body)
-    return await task(context, text if used else f"{text}\n\n{arguments}".strip())
+    message = text if used else f"{text}\n\n{arguments}".strip()
+    waiting = context.session.state.pending
+    if context.front_end.is_remote:
+        await asyncio.to_thread(_check_added_mentions, context.session.runtime.workspace, body, message)
+    return await task(context, message, unaware=context.session.state.pending != waiting)
+
+
+def _check_added_mentions(workspace: Workspace, body: str, message: str) -> None:
+    """Refuse a file outside the workspace that the arguments have made a mention of. The body's own are the user's."""
+    own = set(mentioned_paths(body))
+    check_paths(workspace, [path for path in mentioned_paths(message) if path not in own])
