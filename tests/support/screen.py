@@ -134,8 +134,8 @@ class Screen:
             await self.pilot.pause()
 
 
-def make_app(root, first_message="", **launch):
-    return WakelineApp(HostLink(Launch(root, **launch), warm_up=False), first_message)
+def make_app(root, first_message="", start_web=None, **launch):
+    return WakelineApp(HostLink(Launch(root, **launch), start_web=start_web, warm_up=False), first_message)
 
 
 @asynccontextmanager
