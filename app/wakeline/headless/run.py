@@ -86,7 +86,7 @@ class _Run:
             overrides = await work
         except asyncio.CancelledError:
             overrides = {"status": "interrupted"}
-            if self._session and self._signal == signal.SIGINT:
+            if self._session and not self._session.is_closed and self._signal == signal.SIGINT:
                 await self._session.send(Interrupt())
         except StorageError as error:
             overrides = {"status": "failed", "error": str(error)}

@@ -13,12 +13,12 @@ from wakeline.core.live import Update
 from wakeline.core.state import State
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.items import Notice
-from wakeline.host.handle.updates import Surroundings
-from wakeline.host.screens import Screen
 from wakeline.tui.linked_session import LinkedSession
 
-if TYPE_CHECKING:  # It brings the tools with it, which the first frame does not need.
+if TYPE_CHECKING:  # The first frame does not need these.
     from wakeline.host.display.files import Files
+    from wakeline.host.handle.updates import Surroundings
+    from wakeline.host.screens import Screen
 
 
 @dataclass
@@ -68,7 +68,7 @@ class Offered(Message):
 
 @dataclass
 class SurroundingsChanged(Message):
-    surroundings: Surroundings
+    surroundings: "Surroundings"
 
 
 @dataclass
@@ -90,7 +90,7 @@ class Measured(Message):
 
 @dataclass
 class ScreenWanted(Message):
-    screen: Screen
+    screen: "Screen"
     session: LinkedSession
     text: str = ""  # The command's, or for a preview that is shown again, why.
 

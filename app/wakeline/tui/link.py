@@ -13,7 +13,6 @@ from wakeline.core.errors import WakelineError
 from wakeline.host.display.items import Notice
 from wakeline.host.errors import StalePreviewError
 from wakeline.host.launch import Launch
-from wakeline.host.screens import PreviewRewind
 from wakeline.host.storage.drafts import DraftKeeper
 from wakeline.tui.host_messages import Ended, ScreenWanted, Told
 from wakeline.tui.host_thread import HostThread
@@ -22,6 +21,7 @@ from wakeline.tui.workers import Work, start
 
 if TYPE_CHECKING:  # The host is imported on its own thread, after the first frame.
     from wakeline.host.host import Host, StartWeb
+    from wakeline.host.screens import PreviewRewind
     from wakeline.tui.follower import Follower
 
 log = logging.getLogger(__name__)
@@ -83,7 +83,7 @@ class HostLink:
 
         self._enqueue(submit, unsent=text)
 
-    def confirm_preview(self, session: LinkedSession, command: str, again: PreviewRewind) -> None:
+    def confirm_preview(self, session: LinkedSession, command: str, again: "PreviewRewind") -> None:
         """Run the command that a preview closed with. If that preview is out of date, show it `again` and say why."""
 
         async def confirm() -> None:

@@ -60,7 +60,7 @@ class SessionHandle(SessionView):
         self._context = Context(session, front_end, pool, web)
         self._subscriptions: list[Subscription] = []
         self._listeners: list[Callable[[SessionUpdate], object]] = []
-        self._is_closed = False
+        self.is_closed = False
 
         self.files = SessionFiles(session)
         self.lookups = Lookups(session)
@@ -80,7 +80,7 @@ class SessionHandle(SessionView):
 
     async def send(self, command: SessionCommand) -> Outcome:
         """Carry out a command, or raise a WakelineError that says why not. Work that it starts goes on afterwards."""
-        if self._is_closed:
+        if self.is_closed:
             raise UsageError("Nothing was done, because that session is no longer open here.")
         result = await carry_out(self._context, command)
         for subscription in self._subscriptions:
@@ -100,9 +100,9 @@ class SessionHandle(SessionView):
 
         `as_it_stands` leaves a turn that is under way open, instead of interrupted.
         """
-        if self._is_closed:
+        if self.is_closed:
             return
-        self._is_closed = True
+        self.is_closed = True
         for subscription in self._subscriptions:
             subscription.stop()
         self._subscriptions = []
