@@ -335,10 +335,10 @@ def test_only_the_gate_can_reach_a_tool():
                 imports |= {f"{node.module.removeprefix('wakeline.tools')}.{each.name}" for each in node.names}
             assert not (isinstance(node, ast.Import) and "wakeline.tools" in ast.unparse(node))
     # The executor serves a gate elsewhere. The other two only judge an action, and never run it.
-    assert prepares == {"engine/gate.py", "executor/tools.py", "cli/rules.py", "engine/file_gate.py"}
+    assert prepares == {"engine/gate.py", "host/executor/tool_runner.py", "cli/rules.py", "engine/file_gate.py"}
     assert {each for each in runs if each[0] in prepares} == {
         ("engine/gate.py", "action"),
-        ("executor/tools.py", "action"),
+        ("host/executor/tool_runner.py", "action"),
         ("cli/rules.py", "asyncio"),
     }
     # A tool's declaration may be imported for its name. What is asserted above keeps it from being prepared there.
