@@ -14,7 +14,8 @@ from support.script import call, refuse, run
 from wakeline.cli.arguments import main_parser
 from wakeline.cli.launch_options import launch_of
 from wakeline.config import environment
-from wakeline.config.config import Budgets, load_config
+from wakeline.config.budgets import Budgets
+from wakeline.config.config import load_config
 from wakeline.config.settings import resolve_settings
 from wakeline.config.themes import chosen_theme, theme_files
 from wakeline.core import events as e

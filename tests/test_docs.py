@@ -12,7 +12,8 @@ import pytest
 from reference import PAGES, SCHEMA_FILE, renewed
 from wakeline.cli.arguments import SUBCOMMANDS, main_parser
 from wakeline.cli.subcommands import subcommand_parser
-from wakeline.config.config import BUDGET_FIELDS, Budgets, load_config
+from wakeline.config.budgets import BUDGET_FIELDS, Budgets
+from wakeline.config.config import load_config
 from wakeline.config.fields import ConfigFields
 from wakeline.config.json_schema import config_schema_text
 from wakeline.config.providers import PROVIDERS

@@ -6,7 +6,8 @@ import pytest
 
 from support.project import put
 from support.script import run
-from wakeline.config.config import Budgets, load_config
+from wakeline.config.budgets import Budgets
+from wakeline.config.config import load_config
 from wakeline.config.providers import PROVIDERS
 from wakeline.config.settings import resolve_settings
 from wakeline.config.settings_writer import save_config

@@ -9,9 +9,10 @@ import pytest
 
 from support.project import put
 from support.script import call, run
-from wakeline.config.config import Budgets, load_config
-from wakeline.config.files import parse_json
+from wakeline.config.budgets import Budgets
+from wakeline.config.config import load_config
 from wakeline.config.json_edits import edited
+from wakeline.config.json_files import parse_json
 from wakeline.config.settings_writer import save_config
 from wakeline.config.themes import load_theme
 from wakeline.core.errors import UsageError

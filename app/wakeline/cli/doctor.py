@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Iterator
 from wakeline.cli.launch_options import launch_of
 from wakeline.cli.output import say, say_json
 from wakeline.config import environment
-from wakeline.config.config import user_config_path
+from wakeline.config.environment import user_config_path
 from wakeline.config.providers import PROVIDERS
 from wakeline.config.settings import resolve_settings
 from wakeline.core.errors import WakelineError

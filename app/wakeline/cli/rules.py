@@ -6,7 +6,7 @@ from argparse import Namespace
 
 from wakeline.cli.launch_options import launch_of
 from wakeline.cli.output import say, say_json, warn
-from wakeline.config.files import parse_json
+from wakeline.config.json_files import parse_json
 from wakeline.config.settings import resolve_settings
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.intent import Intent

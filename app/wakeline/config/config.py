@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wakeline.config import environment
-from wakeline.config.files import read_object
+from wakeline.config.budgets import BUDGET_FIELDS, Budgets
+from wakeline.config.json_files import read_object
+from wakeline.config.problems import Problem
 from wakeline.config.servers import ServerSpec
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
@@ -28,41 +30,6 @@ _GUARDS = (
 )
 # These budgets stop no turn. Any other field under `budgets` is, or may have been meant as, a spending limit.
 _NOT_LIMITS = ("turnSoftInputTokens", "compactAtInputTokens", "nativeTaskBudgetTokens")
-
-
-@dataclass(frozen=True, slots=True)
-class Budgets:
-    """Limits on the work for one message. Each is off at 0."""
-
-    soft_input_tokens: int = 1_500_000
-    hard_input_tokens: int = 3_000_000
-    max_auto_continues: int = 2
-    compact_at_input_tokens: int = 110_000
-    native_task_tokens: int = 0
-    cost_usd: float = 0.0
-
-
-# For each field under "budgets" in config.json, this gives the attribute of `Budgets`.
-BUDGET_FIELDS = {
-    "turnSoftInputTokens": "soft_input_tokens",
-    "turnHardInputTokens": "hard_input_tokens",
-    "maxAutoContinues": "max_auto_continues",
-    "compactAtInputTokens": "compact_at_input_tokens",
-    "nativeTaskBudgetTokens": "native_task_tokens",
-    "turnCostUsd": "cost_usd",
-}
-
-
-@dataclass(frozen=True, slots=True)
-class Problem:
-    """Something in the settings that could not be read."""
-
-    place: tuple[str | int, ...]  # the names that lead to the field that was meant, or none for a whole file
-    text: str
-
-    def touches(self, *place: str) -> bool:
-        """Tell whether this concerns that field, a part of it, or something that holds it."""
-        return all(mine == theirs for mine, theirs in zip(self.place, place, strict=False))
 
 
 def _default_fields() -> "ConfigFields":
@@ -143,10 +110,6 @@ class Config:
         return text
 
 
-def user_config_path() -> Path:
-    return environment.home() / "config.json"
-
-
 def load_config(trusted_workspace: Path | None = None) -> Config:
     from wakeline.config.layers import merge_layers
 
@@ -159,16 +122,5 @@ def load_config(trusted_workspace: Path | None = None) -> Config:
 def as_written(name: str) -> object:
     """Return a field of the user's file unchecked, or None. This is for what cannot wait for the models to load."""
     with suppress(UsageError):
-        return read_object(user_config_path()).get(name)
+        return read_object(environment.user_config_path()).get(name)
     return None
-
-
-def merged(base: Json, override: Json) -> Json:
-    """Return `base` with the values of `override` in place of its own. Objects that both have are merged in turn."""
-    result = dict(base)
-    for name, value in override.items():
-        if isinstance(value, dict) and isinstance(base.get(name), dict):
-            result[name] = merged(base[name], value)
-        else:
-            result[name] = value
-    return result

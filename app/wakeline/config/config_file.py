@@ -9,11 +9,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from wakeline.config.allowed_hosts import read_entry
-from wakeline.config.config import Problem
 from wakeline.config.fields import BudgetFields, ConfigFields, ProviderEntry, Roles
-from wakeline.config.files import read_object
 from wakeline.config.hooks import Hooks
+from wakeline.config.json_files import read_object
 from wakeline.config.jsonc import children_of
+from wakeline.config.problems import Problem
 from wakeline.config.providers import canonical
 from wakeline.config.validation import Model, Place, describe_error, dotted, meant_by, normalise_name
 from wakeline.core.errors import UsageError

@@ -48,6 +48,10 @@ def home() -> Path:
     return path.absolute()
 
 
+def user_config_path() -> Path:
+    return home() / "config.json"
+
+
 def rules_folder() -> Path:
     return expanded(variable("RULES_DIR") or home() / "rules")
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, TypeAdapter, ValidationError
 
-from wakeline.config.config import Budgets
+from wakeline.config.budgets import Budgets
 from wakeline.config.defaults import DEFAULT_PORT, DEFAULT_THEME, HEX_COLOUR
 from wakeline.config.hooks import Hooks
 from wakeline.config.json_layout import is_note

@@ -1,11 +1,39 @@
 """A repository's commits, branches and tags, found by reading its files: running git can run a repository's code."""
 
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
 
+from wakeline.config.placeholders import is_placeholder
+
 _COMMIT_ID = re.compile(r"[0-9a-f]{40,64}")
 _PACKED_REF = re.compile(r"^([0-9a-f]{40,64}) (refs/.+)$", re.MULTILINE)
+_LONGEST_BRANCH_SHOWN = 100
+_SHORT_COMMIT_ID = 8
+
+
+def git_folder(start: Path) -> Path | None:
+    """Find the nearest repository's own folder, at or above `start`."""
+    for folder in (start, *start.parents):
+        marker = folder / ".git"
+        if marker.is_dir() and not is_placeholder(marker):
+            return marker
+        if marker.is_file() and os.access(marker, os.R_OK):
+            return folder / marker.read_text(errors="replace").removeprefix("gitdir:").strip()
+    return None
+
+
+def git_branch(start: Path) -> str | None:
+    """Return the branch that is checked out around `start`, or else the short id of the commit, for display."""
+    try:
+        folder = git_folder(start)
+        head = (folder / "HEAD").read_text(errors="replace").strip() if folder else ""
+    except OSError:
+        return None
+    if head.startswith("ref:"):
+        return head.removeprefix("ref: refs/heads/")[:_LONGEST_BRANCH_SHOWN] or None
+    return head[:_SHORT_COMMIT_ID] or None
 
 
 def _read_or_empty(path: Path) -> str:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
-from wakeline.config.git import common_folder
-from wakeline.config.workspace import Workspace, git_folder
+from wakeline.config.git import common_folder, git_folder
+from wakeline.config.workspace import Workspace
 
 # What tools make again by themselves, and nobody would miss.
 CACHES = frozenset(

@@ -9,8 +9,9 @@ from urllib.parse import unquote
 
 from wakeline.config import environment
 from wakeline.config.config import Config
-from wakeline.config.files import locked, read_json, write_private
+from wakeline.config.files import locked, write_private
 from wakeline.config.gateway import known_tokens
+from wakeline.config.json_files import read_json
 from wakeline.config.key_variables import key_variables
 from wakeline.config.secret_files import secret_files_under
 from wakeline.config.workspace import Workspace
@@ -62,7 +63,7 @@ def _in_config(config: Config) -> Iterator[str]:
             yield value.rpartition(" ")[2]  # This leaves out a scheme such as "Bearer".
     if config.problems:  # A file that cannot be parsed still holds its keys.
         with suppress(OSError):
-            file = environment.home() / "config.json"
+            file = environment.user_config_path()
             if file.is_file():
                 yield from values_to_mask(file.name, file.read_text(errors="replace"))
 

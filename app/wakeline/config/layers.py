@@ -4,14 +4,16 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wakeline.config.config import Problem, merged, user_config_path
 from wakeline.config.config_file import ConfigFile, read_config_file
+from wakeline.config.environment import user_config_path
 from wakeline.config.fields import ConfigFields
-from wakeline.config.files import read_object
+from wakeline.config.json_files import read_object
+from wakeline.config.json_merge import merged
+from wakeline.config.placeholders import is_placeholder
+from wakeline.config.problems import Problem
 from wakeline.config.providers import canonical
 from wakeline.config.server_entries import read_server
 from wakeline.config.servers import ServerSpec
-from wakeline.config.workspace import is_placeholder
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
 

@@ -5,9 +5,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from wakeline.config.config import user_config_path
-from wakeline.config.files import locked, parse_json, read_bytes, read_object, write_private
+from wakeline.config.environment import user_config_path
+from wakeline.config.files import locked, write_private
 from wakeline.config.json_edits import edited
+from wakeline.config.json_files import parse_json, read_bytes, read_object
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.values import Json
 

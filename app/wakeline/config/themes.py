@@ -9,7 +9,7 @@ from pathlib import Path
 from wakeline.config import environment
 from wakeline.config.config import Config, as_written
 from wakeline.config.defaults import DEFAULT_THEME, HEX_COLOUR
-from wakeline.config.files import read_object
+from wakeline.config.json_files import read_object
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
 

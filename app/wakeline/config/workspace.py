@@ -2,7 +2,6 @@
 
 import os
 import re
-import stat
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -10,8 +9,9 @@ from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.config.environment import expanded
-from wakeline.config.git import common_folder
+from wakeline.config.git import common_folder, git_folder
 from wakeline.config.git_controls import git_controls
+from wakeline.config.placeholders import is_placeholder
 from wakeline.config.real_paths import lies_in, real, wherever_links_lead
 from wakeline.config.secret_files import secret_files_under
 from wakeline.config.secret_paths import Secrecy
@@ -19,14 +19,10 @@ from wakeline.config.user_home import credential_stores, start_up_files, user_ho
 from wakeline.core.errors import ToolError
 
 MOUNT_NAME = re.compile(r"[A-Za-z0-9_-]{1,32}")
-PLACEHOLDER_MODE = 0o1700
-PLACEHOLDER_JSON = b"{}\n"
 
 GUARDED = {".git", ".wakeline", ".mcp.json"}
 
 _LONGEST_PATH = 4096  # characters
-_LONGEST_BRANCH_SHOWN = 100
-_SHORT_COMMIT_ID = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,7 +134,7 @@ _secrecy = lru_cache(maxsize=8)(Secrecy)
 
 def _our_config() -> Path:
     """Return where the user's config.json really is, since it may be a link into a repository of dotfiles."""
-    return real(environment.home() / "config.json")
+    return real(environment.user_config_path())
 
 
 def _has_git(folder: Path) -> bool:
@@ -160,39 +156,3 @@ def mounts_from_environment() -> tuple[dict[str, Path], list[str]]:
         else:
             warnings.append(f"The mount {line!r} is skipped: it must be name=/path, and the folder must exist.")
     return mounts, warnings
-
-
-def is_placeholder(path: str | Path) -> bool:
-    """Tell whether a file or folder is only there because a sandbox keeps its name from being taken."""
-    try:
-        status = os.lstat(path)
-        if stat.S_IMODE(status.st_mode) != PLACEHOLDER_MODE:
-            return False
-        if stat.S_ISDIR(status.st_mode):
-            return not os.listdir(path)  # noqa: PTH208
-        return status.st_size == len(PLACEHOLDER_JSON)
-    except OSError:
-        return False
-
-
-def git_folder(start: Path) -> Path | None:
-    """Find the nearest repository's own folder, by reading files: running git can run a repository's code."""
-    for folder in (start, *start.parents):
-        marker = folder / ".git"
-        if marker.is_dir() and not is_placeholder(marker):
-            return marker
-        if marker.is_file() and os.access(marker, os.R_OK):
-            return folder / marker.read_text(errors="replace").removeprefix("gitdir:").strip()
-    return None
-
-
-def git_branch(start: Path) -> str | None:
-    """Return the branch that is checked out around `start`, or else the short id of the commit, for display."""
-    try:
-        folder = git_folder(start)
-        head = (folder / "HEAD").read_text(errors="replace").strip() if folder else ""
-    except OSError:
-        return None
-    if head.startswith("ref:"):
-        return head.removeprefix("ref: refs/heads/")[:_LONGEST_BRANCH_SHOWN] or None
-    return head[:_SHORT_COMMIT_ID] or None

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
-from wakeline.config.config import Budgets
+from wakeline.config.budgets import Budgets
 from wakeline.core.text import to_json
 from wakeline.core.tokens import CAUTIOUS_BYTES, estimate_tokens
 from wakeline.core.values import Usage

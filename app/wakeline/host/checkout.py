@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wakeline.config import environment
-from wakeline.config.config import Config, Problem, load_config
+from wakeline.config.config import Config, load_config
+from wakeline.config.problems import Problem
 from wakeline.config.workspace import Workspace, mounts_from_environment
 from wakeline.core.answers import Confirm, Offer
 from wakeline.core.errors import UsageError

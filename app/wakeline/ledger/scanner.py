@@ -14,8 +14,10 @@ from pathlib import Path
 from wakeline.config.atomic_write import is_draft
 from wakeline.config.clock_ticks import tick_ns
 from wakeline.config.environment import expanded
+from wakeline.config.git import git_folder
 from wakeline.config.gitignore import CACHES, NEVER_WALKED, IgnoreFile, inherited_ignores, is_ignored, load_ignores
-from wakeline.config.workspace import GUARDED, Workspace, git_folder, is_placeholder
+from wakeline.config.placeholders import is_placeholder
+from wakeline.config.workspace import GUARDED, Workspace
 from wakeline.core.text import size
 from wakeline.core.versions import kind
 from wakeline.ledger.blobs import Blobs

@@ -5,8 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from wakeline.config.git import git_folder
 from wakeline.config.real_paths import lies_in, real
-from wakeline.config.workspace import Workspace, git_folder
+from wakeline.config.workspace import Workspace
 
 _PRINT_FILES = {"diff", "show", "blame", "annotate", "grep", "cat-file", "archive", "format-patch", "range-diff"}
 _PRINT_FILES_IF_ASKED = {"log", "whatchanged", "reflog", "stash", "diff-tree", "diff-index", "diff-files", "status"}

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from wakeline.config.config import Budgets
+from wakeline.config.budgets import Budgets
 from wakeline.core.errors import WakelineError
 from wakeline.core.state import Spent
 from wakeline.core.values import Usage

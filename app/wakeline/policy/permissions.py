@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from wakeline.config import environment
-from wakeline.config.files import locked, read_object, write_private
+from wakeline.config.files import locked, write_private
+from wakeline.config.json_files import read_object
+from wakeline.config.placeholders import is_placeholder
 from wakeline.config.settings_writer import rewritten
-from wakeline.config.workspace import is_placeholder
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.values import Grant, Json
 from wakeline.policy.permissions_file import PermissionsFile, SavedWorkspace, read_permissions

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from wakeline.config.files import read_object
+from wakeline.config.json_files import read_object
 from wakeline.config.validation import Model, Switch, Text, Texts, meant_by, one_of, validated
 
 _Kind = Literal["command", "tool", "host", "code"]

@@ -9,8 +9,9 @@ from itertools import islice
 from pathlib import Path
 
 from wakeline.config.environment import expanded
+from wakeline.config.git import git_folder
 from wakeline.config.real_paths import lies_in
-from wakeline.config.workspace import Workspace, git_folder
+from wakeline.config.workspace import Workspace
 from wakeline.policy.blocked_in_git import may_print_blocked
 from wakeline.policy.shell import Word
 

@@ -11,7 +11,7 @@ import regex
 
 from wakeline.config import environment
 from wakeline.config.config import Config
-from wakeline.config.files import read_json
+from wakeline.config.json_files import read_json
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
 from wakeline.policy import rule_files

@@ -12,7 +12,8 @@ from wakeline.config.addresses import (
     unread_address,
     variable_address,
 )
-from wakeline.config.config import Config, user_config_path
+from wakeline.config.config import Config
+from wakeline.config.environment import user_config_path
 from wakeline.config.providers import Provider
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 
 from wakeline.config import environment
 from wakeline.config.addresses import configured_address, provider_of, read_address, same_address, unread_address
-from wakeline.config.config import Config, merged
+from wakeline.config.config import Config
+from wakeline.config.json_merge import merged
 from wakeline.config.providers import PROVIDERS, Provider
 from wakeline.config.skipped_settings import why_address_is_unknown
 from wakeline.core.errors import UsageError

@@ -10,7 +10,8 @@ from typing import assert_never, get_args
 from textual.message import Message
 
 from wakeline.config import themes
-from wakeline.config.config import load_config, user_config_path
+from wakeline.config.config import load_config
+from wakeline.config.environment import user_config_path
 from wakeline.config.known_secrets import secrets_of
 from wakeline.core.answers import Offer
 from wakeline.core.commands import FindModel, SessionCommand, StartServers

@@ -5,8 +5,9 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
+from wakeline.config.git import git_branch
 from wakeline.config.skills import Skill
-from wakeline.config.workspace import Workspace, git_branch
+from wakeline.config.workspace import Workspace
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
 from wakeline.core.tokens import clipped

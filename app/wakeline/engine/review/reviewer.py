@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from wakeline.config.config import Config
-from wakeline.config.workspace import git_folder
+from wakeline.config.git import git_folder
 from wakeline.core import events as e
 from wakeline.core.checks import verdict_of
 from wakeline.core.errors import UsageError

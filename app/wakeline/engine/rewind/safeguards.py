@@ -7,7 +7,8 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wakeline.config.workspace import GUARDED, Workspace, is_placeholder
+from wakeline.config.placeholders import is_placeholder
+from wakeline.config.workspace import GUARDED, Workspace
 from wakeline.core import events as e
 from wakeline.core.cancellation import to_the_end
 from wakeline.core.intent import Intent

@@ -1,7 +1,7 @@
 """Speech to text and back, by the models that config gives those roles."""
 
-from wakeline.config.config import Config, user_config_path
-from wakeline.config.environment import with_tilde
+from wakeline.config.config import Config
+from wakeline.config.environment import user_config_path, with_tilde
 from wakeline.config.model_names import choose_model
 from wakeline.core.errors import UsageError
 from wakeline.core.text import well_formed

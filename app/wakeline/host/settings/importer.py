@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wakeline.config import environment
-from wakeline.config.config import merged, user_config_path
 from wakeline.config.config_file import checked
-from wakeline.config.files import read_json, read_object, write_private
+from wakeline.config.environment import user_config_path
+from wakeline.config.files import write_private
+from wakeline.config.json_files import read_json, read_object
+from wakeline.config.json_merge import merged
 from wakeline.config.settings_writer import rewritten
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.text import count

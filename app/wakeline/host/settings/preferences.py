@@ -6,9 +6,11 @@ from dataclasses import astuple, dataclass
 from typing import Any
 
 from wakeline.config.addresses import parse_address
-from wakeline.config.config import BUDGET_FIELDS, Budgets, as_written, load_config, merged
+from wakeline.config.budgets import BUDGET_FIELDS, Budgets
+from wakeline.config.config import as_written, load_config
 from wakeline.config.config_file import checked
 from wakeline.config.fields import ProviderEntry
+from wakeline.config.json_merge import merged
 from wakeline.config.providers import PROVIDERS, canonical
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json

@@ -6,8 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wakeline.config import themes
-from wakeline.config.config import user_config_path
-from wakeline.config.environment import expanded
+from wakeline.config.environment import expanded, user_config_path
 from wakeline.core.codec import encode
 from wakeline.core.errors import UsageError
 from wakeline.core.text import to_json, well_formed

@@ -11,10 +11,11 @@ from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.config.environment import expanded
-from wakeline.config.git import common_folder
+from wakeline.config.git import common_folder, git_folder
+from wakeline.config.placeholders import is_placeholder
 from wakeline.config.real_paths import real
 from wakeline.config.user_home import user_home
-from wakeline.config.workspace import Workspace, git_folder, is_placeholder
+from wakeline.config.workspace import Workspace
 from wakeline.tools.execution.placeholders import OUR_SETTINGS, hold_place
 
 # A change to one of these would make git run something outside.

@@ -5,7 +5,7 @@ import os
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from wakeline.config.workspace import PLACEHOLDER_JSON, PLACEHOLDER_MODE, is_placeholder
+from wakeline.config.placeholders import PLACEHOLDER_JSON, PLACEHOLDER_MODE, is_placeholder
 
 OUR_SETTINGS = (".wakeline", ".mcp.json")
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from wakeline.config.gitignore import NEVER_WALKED, inherited_ignores, is_ignored, load_ignores
+from wakeline.config.placeholders import is_placeholder
 from wakeline.config.real_paths import folded
-from wakeline.config.workspace import GUARDED, Workspace, is_placeholder
+from wakeline.config.workspace import GUARDED, Workspace
 from wakeline.core.errors import ToolError
 
 _MATCHES_NOTHING = "(?!)"

@@ -5,7 +5,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 
 from wakeline.config import environment
-from wakeline.config.files import read_json, write_private
+from wakeline.config.files import write_private
+from wakeline.config.json_files import read_json
 from wakeline.core.errors import UsageError
 
 PANES = ("chat", "plan", "ledger", "files")

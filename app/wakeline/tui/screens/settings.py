@@ -8,8 +8,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
 
-from wakeline.config.config import user_config_path
-from wakeline.config.environment import with_tilde
+from wakeline.config.environment import user_config_path, with_tilde
 from wakeline.core.commands import SaveConfig
 from wakeline.host.models.accounts import is_signed_in
 from wakeline.host.settings.preferences import Preference, changes_from

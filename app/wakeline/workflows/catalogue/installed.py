@@ -12,7 +12,8 @@ from packaging.version import InvalidVersion, Version
 
 from wakeline.config import environment
 from wakeline.config.environment import expanded
-from wakeline.config.files import locked, read_json, write_private
+from wakeline.config.files import locked, write_private
+from wakeline.config.json_files import read_json
 from wakeline.config.variable_names import OLD_BUNDLE_FOLDER_VARIABLES
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.json_values import as_object

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.config.environment import expanded
-from wakeline.config.files import read_json
+from wakeline.config.json_files import read_json
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
 from wakeline.workflows.catalogue.bundles import Bundle, read_bundle

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from wakeline.config.files import parse_json, read_json
+from wakeline.config.json_files import parse_json, read_json
 from wakeline.core.errors import UsageError
 from wakeline.core.json_values import parsed_if_json
 from wakeline.core.text import one_line
