@@ -23,7 +23,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.script import run
 from support.server import Server
 from terminal import KEYS, App
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.host.host import Host
 from wakeline.host.launch import Launch
 from wakeline.ledger.blobs import Blobs

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wakeline.cli.arguments import SUBCOMMANDS, main_parser
 from wakeline.cli.subcommands import subcommand_parser
-from wakeline.config.json_schema import config_schema_text
+from wakeline.config.schema.json_schema import config_schema_text
 from wakeline.core.codec import EVENT_TYPES
 from wakeline.host.slash.registry import COMMANDS
 from wakeline.tools.registry import TOOLS

@@ -15,8 +15,8 @@ from support.project import PATIENCE_S, Project, put
 from support.server import Server
 from support.worker import answer_in_process
 from wakeline import main
-from wakeline.config.providers import PROVIDERS
-from wakeline.engine import model_call
+from wakeline.config.models.providers import PROVIDERS
+from wakeline.engine.model import model_call
 from wakeline.engine.rewind import attribution
 from wakeline.providers.client import ModelWorker
 

@@ -14,9 +14,9 @@ from support.script import call, refuse, run
 from wakeline.cli.arguments import main_parser
 from wakeline.cli.launch_options import launch_of
 from wakeline.config import environment
-from wakeline.config.budgets import Budgets
 from wakeline.config.config import load_config
-from wakeline.config.settings import resolve_settings
+from wakeline.config.schema.budgets import Budgets
+from wakeline.config.session_settings import resolve_settings
 from wakeline.config.themes import chosen_theme, theme_files
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError

@@ -12,12 +12,12 @@ import pytest
 from reference import PAGES, SCHEMA_FILE, renewed
 from wakeline.cli.arguments import SUBCOMMANDS, main_parser
 from wakeline.cli.subcommands import subcommand_parser
-from wakeline.config.budgets import BUDGET_FIELDS, Budgets
 from wakeline.config.config import load_config
-from wakeline.config.fields import ConfigFields
-from wakeline.config.json_schema import config_schema_text
-from wakeline.config.providers import PROVIDERS
-from wakeline.config.settings import SETTINGS
+from wakeline.config.models.providers import PROVIDERS
+from wakeline.config.schema.budgets import BUDGET_FIELDS, Budgets
+from wakeline.config.schema.fields import ConfigFields
+from wakeline.config.schema.json_schema import config_schema_text
+from wakeline.config.session_settings import SETTINGS
 from wakeline.config.themes import theme_files
 from wakeline.gateway.app import make_app
 from wakeline.workflows.nodes import NODES, UNSUPPORTED

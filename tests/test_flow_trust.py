@@ -45,9 +45,9 @@ def test_every_flag_is_known_and_other_names_are_inputs():
     ours = {flag for flag in main_parser()._option_string_actions if flag.startswith("--")}
     for flag in ours - {"--prompt", "--version", "--help"}:
         with pytest.raises(UsageError):
-            inputs.gather(None, (), [flag], ())
+            inputs.gather_input(None, (), [flag], ())
     words = ["--lang", "en", "--version=2", "--mode", "x", "--prompt", "Hi", "sandbox=true"]
-    assert set(inputs.gather(None, (), words, ("mode",))) == {"lang", "version", "mode", "prompt", "sandbox"}
+    assert set(inputs.gather_input(None, (), words, ("mode",))) == {"lang", "version", "mode", "prompt", "sandbox"}
 
 
 async def test_a_repositorys_bundles_and_flows_never_replace_the_users(project, cli):

@@ -166,7 +166,7 @@ async def test_any_arguments_to_a_slash_command_give_a_result_or_a_sentence(proj
 
 def test_a_damaged_flow_loads_or_is_refused_in_words(tmp_path):
     flows, outcomes = (
-        [json.loads(x.read_text()) for x in sorted(environment.bundled("flows").glob("*.json"))],
+        [json.loads(x.read_text()) for x in sorted(environment.bundled_folder("flows").glob("*.json"))],
         Counter(),
     )
     for pick in picks(300):

@@ -12,7 +12,7 @@ from support import toy_front_end
 from support.gateway import serving
 from support.project import put, until
 from support.script import run, say
-from wakeline.config.server_entries import read_server
+from wakeline.config.schema.server_entries import read_server
 from wakeline.core.answers import Approve
 from wakeline.core.commands import Pause, RunFlow, SaveConfig, Submit, Unpause
 from wakeline.core.errors import UsageError

@@ -9,7 +9,7 @@ from support.project import MODELS, put
 from support.script import refuse, say
 from support.server import Server
 from wakeline.config.config import load_config
-from wakeline.config.providers import PROVIDERS
+from wakeline.config.models.providers import PROVIDERS
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Settings
 from wakeline.providers.client import ModelWorker

@@ -13,7 +13,7 @@ import pytest
 from conftest import OUTER_ENVIRONMENT
 from support.project import put, until
 from support.script import call
-from wakeline.config.files import locked
+from wakeline.config.disk.private_files import locked
 from wakeline.core.live import OutputGrew
 
 NPM = Path(__file__).parent / "servers"

@@ -8,7 +8,7 @@ import pytest
 import wakeline
 from support.project import put
 from support.script import call, run, say, together
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.answers import Approve
 from wakeline.core.intent import Intent
@@ -335,9 +335,14 @@ def test_only_the_gate_can_reach_a_tool():
                 imports |= {f"{node.module.removeprefix('wakeline.tools')}.{each.name}" for each in node.names}
             assert not (isinstance(node, ast.Import) and "wakeline.tools" in ast.unparse(node))
     # The executor serves a gate elsewhere. The other two only judge an action, and never run it.
-    assert prepares == {"engine/gate.py", "host/executor/tool_runner.py", "cli/rules.py", "engine/file_gate.py"}
+    assert prepares == {
+        "engine/calls/gate.py",
+        "host/executor/tool_runner.py",
+        "cli/rules.py",
+        "engine/calls/file_gate.py",
+    }
     assert {each for each in runs if each[0] in prepares} == {
-        ("engine/gate.py", "action"),
+        ("engine/calls/gate.py", "action"),
         ("host/executor/tool_runner.py", "action"),
         ("cli/rules.py", "asyncio"),
     }
@@ -348,20 +353,20 @@ def test_only_the_gate_can_reach_a_tool():
         ".mcp.server.Server",
         ".mcp.server.ServerState",
         ".mcp.servers.Servers",  # started and stopped, but called by their tools alone
-        *(f".mcp.executor_tools.{name}" for name in ("EFFECTS", "META", "PREVIEW")),
+        *(f".mcp.executor_tools.{name}" for name in ("EXECUTOR_EFFECTS", "META_KEY", "PREVIEW_TOOL")),
         ".execution.shells.Shell",  # for the user's hooks
         ".registry.TOOLS",
         ".registry.NODE_TOOLS",
         ".execution.processes",
         ".execution.processes.Leftovers",
-        ".execution.processes.Survivor",
+        ".execution.processes.Watchdog",
         ".execution.jobs.Jobs",  # held and stopped, but started by the tool alone
         ".execution.sandbox.Sandbox",
-        ".execution.mounts.READ_ONLY_IN_GIT",
-        ".execution.placeholders.remove_placeholders",
+        ".execution.sandbox.mounts.READ_ONLY_IN_GIT",
+        ".execution.sandbox.placeholders.remove_placeholders",
         ".files.writer.hash_on_disk",
         ".builtin.execute_python.callable_in_cells",
-        ".execution.interpreter.GONE",
+        ".execution.interpreter.INTERPRETER_GONE",
         ".execution.interpreter.Interpreter",  # held and stopped, but given code by the tool alone
         ".builtin.read_file.image_type",
         ".builtin.read_file.LARGEST_IMAGE_BYTES",

@@ -9,14 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.events import ModelRequested, Record
 from wakeline.core.secrets import MaskedStream, Secrets
 from wakeline.core.text import for_terminal, to_json
 from wakeline.engine.call_styles.text_parser import read_calls
 from wakeline.ledger.blobs import Blobs
-from wakeline.ledger.bodies import difference, rebuilt
-from wakeline.policy.shell import split
+from wakeline.ledger.bodies import diff_body, rebuild_requests
+from wakeline.policy.shell.parser import split
 from wakeline.tools.files.replacement import apply, find_places
 from wakeline.tools.files.walker import walk
 
@@ -142,10 +142,10 @@ def test_any_text_can_be_searched_for_calls(text):
 def test_every_request_is_rebuilt_byte_for_byte(texts):
     blobs, bodies, records, base = Blobs(None), [text.encode() for text in texts], [], None
     for seq, body in enumerate(bodies, 1):
-        records.append(Record(seq, "", ModelRequested("m", "u", difference(body, base, blobs))))
+        records.append(Record(seq, "", ModelRequested("m", "u", diff_body(body, base, blobs))))
         records[-1].event.body.middle.encode()  # whole characters, so that the ledger stays readable
         base = seq, body
-    assert [read() for _, read in rebuilt(records, blobs)] == bodies
+    assert [read() for _, read in rebuild_requests(records, blobs)] == bodies
 
 
 @seeded

@@ -8,8 +8,8 @@ import pytest
 
 from support.project import until
 from support.script import call, run
-from wakeline.config.network import http_client
-from wakeline.config.proxies import proxy_for
+from wakeline.config.network.clients import http_client
+from wakeline.config.network.proxies import proxy_for
 
 AWKWARD = "[::1], fd00::/8 ,[fe80::1]:8080,10.0.0.0/8,.corp.invalid,"
 

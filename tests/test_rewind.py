@@ -430,10 +430,10 @@ async def test_a_rewind_that_dies_half_way_is_finished_by_the_next_start(project
     def dying(*arguments):
         if next(left, None) is None:
             raise RuntimeError("killed")
-        return reading.look(*arguments)
+        return reading.read_version(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(RuntimeError):
-        patch.setattr(restorer, "look", dying)
+        patch.setattr(restorer, "read_version", dying)
         await project.slash("/rewind")
     await project.reopen()
     assert (contents(project.root), said(project)) == (before, [])

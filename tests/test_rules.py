@@ -11,11 +11,11 @@ from support.project import put
 from support.script import call, run
 from wakeline.config import environment
 from wakeline.config.config import load_config
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.tool_traits import ToolTraits
-from wakeline.engine.rule_checks import rule_inputs
+from wakeline.engine.calls.rule_checks import rule_inputs
 from wakeline.policy.rules import load_rules
 from wakeline.tools.registry import TOOLS, TRAITS
 
@@ -198,7 +198,7 @@ def test_the_built_in_rules_catch_disasters_only_and_can_be_disabled(blocked, ho
 
 
 def test_the_example_rules_do_not_depend_on_the_order_or_spelling_of_flags(blocked, monkeypatch, tmp_path):
-    monkeypatch.setenv("WAKELINE_RULES_DIR", str(environment.bundled("rules") / "examples"))
+    monkeypatch.setenv("WAKELINE_RULES_DIR", str(environment.bundled_folder("rules") / "examples"))
     stopped = ["git push -f", "git -C . push origin main --force", "git push -uf", "git push origin +main"]
     stopped += [
         "git reset HEAD~1 --hard",

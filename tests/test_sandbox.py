@@ -14,7 +14,7 @@ import pytest
 from support.project import put, until
 from support.script import call, run
 from support.trees import contents
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.answers import Approve
 from wakeline.tools.execution.sandbox import Sandbox

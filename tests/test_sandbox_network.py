@@ -13,7 +13,7 @@ import trustme
 
 from support.script import call, run
 from support.server import Server
-from wakeline.config.allowed_hosts import AllowedHosts
+from wakeline.config.network.allowed_hosts import AllowedHosts
 from wakeline.core import events as e
 from wakeline.tools.execution.sandbox import Sandbox
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from support.project import put
 from support.script import run
-from wakeline.config.secret_files import SecretFiles
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.secret_files import SecretFiles
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.intent import Intent
 from wakeline.core.secrets import MARKER, Secrets
 from wakeline.policy.approval import Approver, Ask

@@ -4,7 +4,7 @@ import pytest
 
 from support.project import put
 from support.script import call
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.policy.approval import Approver, Ask

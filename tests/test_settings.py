@@ -6,11 +6,11 @@ import pytest
 
 from support.project import put
 from support.script import run
-from wakeline.config.budgets import Budgets
 from wakeline.config.config import load_config
-from wakeline.config.providers import PROVIDERS
-from wakeline.config.settings import resolve_settings
-from wakeline.config.settings_writer import save_config
+from wakeline.config.models.providers import PROVIDERS
+from wakeline.config.schema.budgets import Budgets
+from wakeline.config.session_settings import resolve_settings
+from wakeline.config.settings_files.writer import save_config
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Settings
 from wakeline.policy.permissions import Permissions

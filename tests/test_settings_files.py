@@ -9,11 +9,11 @@ import pytest
 
 from support.project import put
 from support.script import call, run
-from wakeline.config.budgets import Budgets
 from wakeline.config.config import load_config
-from wakeline.config.json_edits import edited
-from wakeline.config.json_files import parse_json
-from wakeline.config.settings_writer import save_config
+from wakeline.config.formats.json_edits import edit_json
+from wakeline.config.formats.json_files import parse_json
+from wakeline.config.schema.budgets import Budgets
+from wakeline.config.settings_files.writer import save_config
 from wakeline.config.themes import load_theme
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Grant
@@ -319,7 +319,7 @@ def test_any_change_to_any_layout_gives_the_value_and_keeps_every_comment():
     for seed in range(300 * int(os.environ.get("FUZZ", 1))):
         pick, comments = random.Random(seed), []
         before, after = ({"a": random_value(pick), pick.choice("bc"): random_value(pick)} for _ in "12")
-        text = edited(loosely_written(before, pick, comments), before, after)
+        text = edit_json(loosely_written(before, pick, comments), before, after)
         assert parse_json(text.encode(), f"Seed {seed}") == after, seed
         assert [comment for comment in comments if comment not in text] == [], seed
 

@@ -43,9 +43,9 @@ async def test_every_session_and_request_reads_as_it_did(project, cli, printed, 
         assert len((await cli("logs", "runtime", name, "--json"))[1].splitlines()) == then["events"]
         calls = map(json.loads, (await cli("logs", "provider", name, "--json"))[1].splitlines())
         assert [bool(each["request"] and each["response"]) for each in calls] == [True] * then["calls"]
-    shelf, workspace = Store.at().shelf, str(PLACE / "workspace")
-    assert [note.text for note in shelf.read(Note, workspace)] == ["Ripe in May"]
-    assert Statement("current_context", "Likes pears") in shelf.read(Statement, workspace)
+    memory_store, workspace = Store.at().memory_store, str(PLACE / "workspace")
+    assert [note.text for note in memory_store.read(Note, workspace)] == ["Ripe in May"]
+    assert Statement("current_context", "Likes pears") in memory_store.read(Statement, workspace)
 
 
 async def test_a_pending_approval_is_answered(project, printed):

@@ -11,13 +11,13 @@ import pytest
 
 from support.project import until
 from support.script import call
-from wakeline.config.atomic_write import folder_locked
+from wakeline.config.disk.atomic_write import folder_locked
 from wakeline.core import events as e
 
 APPENDER = """if True:
     import asyncio, sys
     from pathlib import Path
-    from wakeline.config.workspace import Workspace
+    from wakeline.config.workspace.workspace import Workspace
     from wakeline.core.errors import ToolError
     from wakeline.tools.builtin.write_file import WRITE_FILE
     from wakeline.tools.tool import ToolContext

@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 from support.mcp_server import entry
 from support.project import put
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.secrets import Secrets
 from wakeline.core.values import Delta, Finding, FlowRun, Grant, Place, Profile, Settings, Step, ToolCall, Usage, Visit

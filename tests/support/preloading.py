@@ -128,7 +128,7 @@ def _load(program):
         _load_command()
     for name in ("anyio._backends._asyncio", "httpcore", "yaml"):
         import_module(name)
-    import_module("wakeline.config.network").trust()
+    import_module("wakeline.config.network.clients").tls_context()
     gc.freeze()
     gc.enable()
 

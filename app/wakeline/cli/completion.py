@@ -11,8 +11,8 @@ from argcomplete.completers import DirectoriesCompleter, FilesCompleter
 
 from wakeline.cli.arguments import SUBCOMMANDS, main_parser
 from wakeline.cli.subcommands import subcommand_parser
-from wakeline.config.config import as_written
-from wakeline.config.providers import PROVIDERS
+from wakeline.config.config import read_unchecked_field
+from wakeline.config.models.providers import PROVIDERS
 from wakeline.core.errors import WakelineError
 from wakeline.core.values import BUILT_IN_AGENTS
 
@@ -52,7 +52,7 @@ def _sessions() -> list[str]:
 
 
 def _names_in(field: str) -> list[str]:
-    entries = as_written(field)
+    entries = read_unchecked_field(field)
     return list(entries) if isinstance(entries, dict) else []
 
 

@@ -11,8 +11,8 @@ from wakeline.cli.launch_options import launch_of
 from wakeline.cli.output import say, say_json
 from wakeline.config import environment
 from wakeline.config.environment import user_config_path
-from wakeline.config.providers import PROVIDERS
-from wakeline.config.settings import resolve_settings
+from wakeline.config.models.providers import PROVIDERS
+from wakeline.config.session_settings import resolve_settings
 from wakeline.core.errors import WakelineError
 from wakeline.core.text import count, size, some_of
 from wakeline.host.checkout import Checkout

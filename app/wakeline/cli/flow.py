@@ -8,8 +8,8 @@ from pathlib import Path
 from wakeline.cli.launch_options import from_here, launch_of, workspace_of
 from wakeline.cli.output import say, say_json, warn
 from wakeline.config import environment
-from wakeline.config.atomic_write import drafting, write_new
-from wakeline.config.environment import expanded
+from wakeline.config.disk.atomic_write import drafting, write_new
+from wakeline.config.environment import expand_user
 from wakeline.core.commands import ContinueFlow, RunFlow
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.fold import replay
@@ -62,7 +62,7 @@ def run(args: Namespace) -> int:
 
 
 def _path(text: str | None) -> Path | None:
-    return expanded(text).absolute() if text else None
+    return expand_user(text).absolute() if text else None
 
 
 def _to_look_at(args: Namespace) -> Program:
@@ -87,7 +87,7 @@ def _start(args: Namespace) -> int:
     command = RunFlow(
         from_here(args.flow),
         flows_dir=_path(args.flows_dir),
-        input_json=inputs.json_from(args.input_json, _path(args.input_file), "input"),
+        input_json=inputs.read_json_flags(args.input_json, _path(args.input_file), "input"),
         params=tuple(args.param),
         words=tuple(args.inputs),
     )
@@ -155,7 +155,7 @@ def _steer(store: Store, args: Namespace) -> None:
 def _emit(store: Store, args: Namespace) -> int:
     named = _named(store, args)
     flow = replay(store.read(named.id).records).flow if named else None
-    payload = inputs.json_from(args.payload_json, _path(args.payload_file), "payload")
+    payload = inputs.read_json_flags(args.payload_json, _path(args.payload_file), "payload")
     request = flow_runs.event_for(flow, args.name, args.wait_key, args.scope, args.session_id, payload)
     # A literal key has no scope, so it is for one run.
     own = flow_runs.waiting_for(store, request.keys)
@@ -186,7 +186,7 @@ def _check(program: Program, _: Namespace) -> None:
 def _pack(program: Program, args: Namespace) -> None:
     bundle_id = args.id or program.root.id
     data, name = bundles.pack(program, bundle_id, args.version), f"{bundle_id}@{args.version}.flow"
-    path = expanded(args.out or ".")
+    path = expand_user(args.out or ".")
     path = path / name if path.is_dir() else path
     if path.suffix != ".flow":
         raise UsageError(f"A bundle's name must end in .flow, and {path} does not.")

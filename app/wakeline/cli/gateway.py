@@ -7,7 +7,7 @@ from argparse import Namespace
 from wakeline.cli.launch_options import launch_of
 from wakeline.cli.output import say, say_json, warn
 from wakeline.config.config import load_config
-from wakeline.config.environment import expanded
+from wakeline.config.environment import expand_user
 from wakeline.config.gateway import Gateway, given_gateway, own_gateway
 from wakeline.core.errors import UsageError
 from wakeline.headless.remote import Follower
@@ -40,10 +40,13 @@ def run(args: Namespace) -> int:
 
 
 def _start(gateway: Gateway, args: Namespace) -> str:
-    whole = inputs.json_from(args.input_json, args.input_file and expanded(args.input_file), "input")
+    whole = inputs.read_json_flags(args.input_json, args.input_file and expand_user(args.input_file), "input")
     if args.workspace:
         raise UsageError(f"--workspace does not apply here. {_ADVICE}".strip())
-    body = {"flow_id": args.flow, "input_data": inputs.gather(whole, args.param, args.inputs, _AGENTS_PINS, _ADVICE)}
+    body = {
+        "flow_id": args.flow,
+        "input_data": inputs.gather_input(whole, args.param, args.inputs, _AGENTS_PINS, _ADVICE),
+    }
     body |= {name: value for name in ("bundle_id", "session_id") if (value := getattr(args, name))}
     run_id = str(asyncio.run(ask_gateway(gateway, "POST", "runs/start", json=body)).get("run_id"))
     say(f"run_id={run_id}")

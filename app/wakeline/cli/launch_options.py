@@ -5,9 +5,9 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any, get_args
 
-from wakeline.config.addresses import parse_address
-from wakeline.config.environment import expanded
-from wakeline.config.settings import SETTINGS, SWITCH_WORDS, parse_setting
+from wakeline.config.environment import expand_user
+from wakeline.config.models.addresses import parse_address
+from wakeline.config.session_settings import SETTINGS, SWITCH_WORDS, parse_setting
 from wakeline.core.errors import UsageError
 from wakeline.core.values import BUILT_IN_AGENTS, Approvals, Effort, Settings
 from wakeline.host.launch import Launch
@@ -17,7 +17,7 @@ _CHOICES = {"agent": BUILT_IN_AGENTS, "approvals": get_args(Approvals), "effort"
 
 def workspace_of(args: Namespace) -> Path:
     try:
-        workspace = expanded(args.workspace or ".").resolve()
+        workspace = expand_user(args.workspace or ".").resolve()
     except (FileNotFoundError, RuntimeError):
         raise UsageError(f"The folder {args.workspace or 'that you are in'} does not exist.") from None
     if not workspace.is_dir():

@@ -10,8 +10,8 @@ from wakeline.cli.launch_options import launch_of
 from wakeline.cli.listen_options import listening_of
 from wakeline.cli.output import say, say_json, warn
 from wakeline.config import environment
-from wakeline.config.pinned_certificates import pinned
-from wakeline.config.settings import resolve_settings
+from wakeline.config.network.pinned_certificates import with_fingerprint
+from wakeline.config.session_settings import resolve_settings
 from wakeline.core.answers import Listening
 from wakeline.core.commands import Submit
 from wakeline.core.errors import UsageError, WakelineError
@@ -95,7 +95,8 @@ async def _serve(launch: Launch, args: Namespace) -> int:
     listener = listen(wanted, tokens, usual_port=DEFAULT_PORT, or_any_port=False, keep=True)
     url = f"{listener.url}/mcp"
     warn(
-        f"Serving {checkout.root} at {pinned(url, listener.fingerprint) if listener.fingerprint else url}", about_token
+        f"Serving {checkout.root} at {with_fingerprint(url, listener.fingerprint) if listener.fingerprint else url}",
+        about_token,
     )
     await serve_http(runner, listener, wanted, tokens.values[0])
     return 0

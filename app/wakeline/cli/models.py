@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 
 from wakeline.cli.launch_options import launch_of
 from wakeline.cli.output import say, say_json, warn
-from wakeline.config.settings import resolve_settings
+from wakeline.config.session_settings import resolve_settings
 from wakeline.host.checkout import Checkout
 from wakeline.host.models.availability import ProviderModels, available, survey
 from wakeline.ledger.store import Store

@@ -6,20 +6,20 @@ from argparse import Namespace
 
 from wakeline.cli.launch_options import launch_of
 from wakeline.cli.output import say, say_json, warn
-from wakeline.config.json_files import parse_json
-from wakeline.config.settings import resolve_settings
+from wakeline.config.formats.json_files import parse_json
+from wakeline.config.session_settings import resolve_settings
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.intent import Intent
 from wakeline.core.tool_names import as_wire_name, is_mcp
 from wakeline.core.values import Json
-from wakeline.engine.rule_checks import rule_inputs
+from wakeline.engine.calls.rule_checks import rule_inputs
 from wakeline.host.checkout import Checkout
 from wakeline.host.display.rule_text import list_rules
 from wakeline.host.launch import Launch
 from wakeline.ledger.store import Store
 from wakeline.policy.approval import Allowed, Approver, Ask
 from wakeline.policy.grants import parse_grant
-from wakeline.policy.tool_patterns import our_tools
+from wakeline.policy.tool_patterns import built_in_tools_covered
 from wakeline.tools.execution.sandbox import Sandbox
 from wakeline.tools.registry import TOOLS, TRAITS
 from wakeline.tools.tool import Action, ToolContext
@@ -48,7 +48,7 @@ def run(args: Namespace) -> int:
 
 def _foresee(name: str, arguments: Json, checkout: Checkout, launch: Launch) -> tuple[str, str]:
     if "*" not in name:
-        name = next(iter(our_tools(name, TRAITS)), name)
+        name = next(iter(built_in_tools_covered(name, TRAITS)), name)
     rules, tool = checkout.rules(), TOOLS.get(name)
     warn(*rules.warnings)
     if block := rules.check(name, *(rule_inputs(tool, arguments, checkout.workspace) if tool else [arguments])):

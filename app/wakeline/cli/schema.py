@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from wakeline.config.json_schema import config_schema_text
+from wakeline.config.schema.json_schema import config_schema_text
 
 
 def run(args: Namespace) -> int:

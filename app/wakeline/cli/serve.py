@@ -8,7 +8,7 @@ from functools import cache
 from wakeline.cli.launch_options import launch_of
 from wakeline.cli.listen_options import listening_of
 from wakeline.cli.output import say, warn
-from wakeline.config.pinned_certificates import pinned
+from wakeline.config.network.pinned_certificates import with_fingerprint
 from wakeline.core.answers import WebLink
 from wakeline.core.qr import qr_lines
 from wakeline.gateway.server import serve
@@ -23,7 +23,7 @@ def _announce(link: WebLink, tokens: ServerTokens) -> None:
     lines = [f"The gateway and the web app are at {link.url}"]
     if link.fingerprint:
         lines.append(f"Its certificate's SHA-256 fingerprint, to compare with a browser's, is {link.fingerprint}")
-        lines.append(f"wakeline trusts it with --gateway-url '{pinned(link.url, link.fingerprint)}'")
+        lines.append(f"wakeline trusts it with --gateway-url '{with_fingerprint(link.url, link.fingerprint)}'")
     if not on_screen:
         lines.append(tokens.whereabouts())
     elif tokens.is_ours:

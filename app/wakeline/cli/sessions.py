@@ -81,8 +81,8 @@ def _show(store: Store, summary: Summary, args: Namespace) -> None:
 
 
 def _export(store: Store, summary: Summary, args: Namespace) -> None:
-    from wakeline.config.known_secrets import secrets_of
-    from wakeline.config.workspace import Workspace
+    from wakeline.config.secrets.known_secrets import secrets_of
+    from wakeline.config.workspace.workspace import Workspace
 
     # Masked again, for a secret that has become known since.
     secrets = secrets_of(load_config(), Workspace(Path(summary.workspace)) if summary.workspace else None)

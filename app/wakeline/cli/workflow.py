@@ -4,21 +4,21 @@ from argparse import Namespace
 
 from wakeline.cli.launch_options import launch_of
 from wakeline.cli.output import say, say_json, warn
-from wakeline.config.environment import expanded
+from wakeline.config.environment import expand_user
 from wakeline.config.gateway import given_gateway
 from wakeline.core.json_values import as_list, as_object, as_text
 from wakeline.core.text import count, one_line
 from wakeline.core.values import Json
-from wakeline.workflows.catalogue.gateway_bundles import OnGateway
-from wakeline.workflows.catalogue.installed import Installed
+from wakeline.workflows.catalogue.gateway_bundles import GatewayBundles
+from wakeline.workflows.catalogue.installed import InstalledBundles
 
 
 def run(args: Namespace) -> int:
     launch = launch_of(args)
     gateway = given_gateway(launch.gateway_url, launch.gateway_token)
-    place = OnGateway(gateway) if gateway else Installed(launch.workspace, with_repository=True)
+    place = GatewayBundles(gateway) if gateway else InstalledBundles(launch.workspace, with_repository=True)
     if args.verb == "install":
-        answer = place.install(expanded(args.file), overwrite=args.overwrite)
+        answer = place.install(expand_user(args.file), overwrite=args.overwrite)
         lines = [f"Installed {answer.get('bundle_ref')}{f' on {gateway.url}' if gateway else ''}.", *_entries(answer)]
     elif args.verb == "list":
         answer = _having(

@@ -11,16 +11,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wakeline.config import environment
-from wakeline.config.budgets import BUDGET_FIELDS, Budgets
-from wakeline.config.json_files import read_object
-from wakeline.config.problems import Problem
-from wakeline.config.servers import ServerSpec
+from wakeline.config.formats.json_files import read_object
+from wakeline.config.schema.budgets import BUDGET_FIELDS, Budgets
+from wakeline.config.schema.servers import ServerSpec
+from wakeline.config.settings_files.problems import Problem
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
 
 if TYPE_CHECKING:
-    from wakeline.config.fields import ConfigFields, ProviderEntry
-    from wakeline.config.hooks import Hook
+    from wakeline.config.schema.fields import ConfigFields, ProviderEntry
+    from wakeline.config.schema.hooks import Hook
 
 # Without one of these fields, more could happen than the user meant.
 _GUARDS = (
@@ -33,7 +33,7 @@ _NOT_LIMITS = ("turnSoftInputTokens", "compactAtInputTokens", "nativeTaskBudgetT
 
 
 def _default_fields() -> "ConfigFields":
-    from wakeline.config.fields import ConfigFields
+    from wakeline.config.schema.fields import ConfigFields
 
     return ConfigFields()
 
@@ -111,7 +111,7 @@ class Config:
 
 
 def load_config(trusted_workspace: Path | None = None) -> Config:
-    from wakeline.config.layers import merge_layers
+    from wakeline.config.settings_files.layers import merge_layers
 
     layers = merge_layers(trusted_workspace)
     return Config(
@@ -119,7 +119,7 @@ def load_config(trusted_workspace: Path | None = None) -> Config:
     )
 
 
-def as_written(name: str) -> object:
+def read_unchecked_field(name: str) -> object:
     """Return a field of the user's file unchecked, or None. This is for what cannot wait for the models to load."""
     with suppress(UsageError):
         return read_object(environment.user_config_path()).get(name)

@@ -7,12 +7,12 @@ from wakeline.config.variable_names import FILE_VARIABLES, OLD_PREFIXES, full_na
 from wakeline.core.errors import UsageError
 
 
-def expanded(path: str | Path) -> Path:
+def expand_user(path: str | Path) -> Path:
     """Expand a leading ~. As in a shell, one that names no home stays as it is, where `Path.expanduser` raises."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
-def spelling(name: str) -> str | None:
+def name_in_use(name: str) -> str | None:
     """Return the full name under which a variable such as BASE_URL is set, or None if it is unset or blank."""
     for full_name in full_names(name):
         if os.environ.get(full_name, "").strip():
@@ -22,7 +22,7 @@ def spelling(name: str) -> str | None:
 
 def variable(name: str) -> str | None:
     """Return the value of a variable such as BASE_URL, under whichever of its names it is set."""
-    full_name = spelling(name)
+    full_name = name_in_use(name)
     return os.environ[full_name].strip() if full_name else None
 
 
@@ -37,12 +37,12 @@ def ignored_variables() -> list[str]:
 
 
 def chatgpt_store() -> Path:
-    return expanded(variable("CHATGPT_STORE") or home() / "chatgpt-auth.json").absolute()
+    return expand_user(variable("CHATGPT_STORE") or home() / "chatgpt-auth.json").absolute()
 
 
 def home() -> Path:
     """Return the folder that holds wakeline's settings and sessions."""
-    path = expanded(variable("HOME") or "~/.wakeline")
+    path = expand_user(variable("HOME") or "~/.wakeline")
     if path.is_relative_to("~"):  # The ~ could not be expanded.
         raise UsageError("There is no home folder. Set HOME, or WAKELINE_HOME to where settings and sessions go.")
     return path.absolute()
@@ -53,11 +53,11 @@ def user_config_path() -> Path:
 
 
 def rules_folder() -> Path:
-    return expanded(variable("RULES_DIR") or home() / "rules")
+    return expand_user(variable("RULES_DIR") or home() / "rules")
 
 
 def skills_folder() -> Path:
-    return expanded(variable("SKILLS_DIR") or home() / "skills").absolute()
+    return expand_user(variable("SKILLS_DIR") or home() / "skills").absolute()
 
 
 def flows_folder() -> Path:
@@ -69,7 +69,7 @@ def code_has_full_access() -> bool:
     return (variable("CODE_FULL_ACCESS") or "").lower() in ("1", "true", "yes", "on")
 
 
-def bundled(name: str) -> Path:
+def bundled_folder(name: str) -> Path:
     """Return a folder of data that we ship. It is inside the package in a wheel, and at the top in a checkout."""
     package = Path(__file__).parents[1]
     if (package / "data").is_dir():

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wakeline.config import environment
-from wakeline.config.addresses import same_address
-from wakeline.config.defaults import DEFAULT_PORT
+from wakeline.config.models.addresses import same_address
+from wakeline.config.schema.defaults import DEFAULT_PORT
 from wakeline.config.variable_names import IRREGULAR_NAMES, full_names
 
 
@@ -21,7 +21,7 @@ class Gateway:
         return {"Authorization": f"Bearer {self.token}"} if self.token else {}
 
     @property
-    def how_to_get_in(self) -> str:
+    def how_to_authenticate(self) -> str:
         if self.token:
             return "Check --gateway-token, or WAKELINE_GATEWAY_TOKEN."
         return (

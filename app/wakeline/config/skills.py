@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from wakeline.config import environment
-from wakeline.config.front_matter import read_markdown
-from wakeline.config.workspace import Workspace
+from wakeline.config.formats.front_matter import read_markdown
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.errors import UsageError
 from wakeline.core.secret_names import is_secret_name
 from wakeline.core.text import one_line
@@ -57,13 +57,16 @@ def load_skills(workspace: Workspace, *, trusted: bool) -> tuple[dict[str, Skill
 
     The workspace's replace the user's of the same name, and the user's replace ours.
     """
-    folders: dict[Path, Source] = {environment.bundled("skills"): "built in", environment.skills_folder(): "user"}
+    folders: dict[Path, Source] = {
+        environment.bundled_folder("skills"): "built in",
+        environment.skills_folder(): "user",
+    }
     if trusted:
         folders.setdefault(workspace.root / ".wakeline" / "skills", "workspace")
     skills: dict[str, Skill] = {}
     warnings: list[str] = []
     if environment.variable("SKILLS_DIR") and not environment.skills_folder().is_dir():
-        warnings.append(f"{environment.spelling('SKILLS_DIR')} names {environment.skills_folder()}, not a folder.")
+        warnings.append(f"{environment.name_in_use('SKILLS_DIR')} names {environment.skills_folder()}, not a folder.")
     for folder, source in folders.items():
         for path in sorted([*folder.glob("[!.]*.md"), *folder.glob("[!.]*/[Ss][Kk][Ii][Ll][Ll].md")]):
             try:

@@ -7,9 +7,9 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from wakeline.config import environment
-from wakeline.config.config import Config, as_written
-from wakeline.config.defaults import DEFAULT_THEME, HEX_COLOUR
-from wakeline.config.json_files import read_object
+from wakeline.config.config import Config, read_unchecked_field
+from wakeline.config.formats.json_files import read_object
+from wakeline.config.schema.defaults import DEFAULT_THEME, HEX_COLOUR
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
 
@@ -43,7 +43,7 @@ def user_themes_folder() -> Path:
 
 def theme_files() -> dict[str, Path]:
     """Return each theme's file by its name. The user's replace ours of the same name."""
-    folders = environment.bundled("themes"), user_themes_folder()
+    folders = environment.bundled_folder("themes"), user_themes_folder()
     return {file.stem.lower(): file for folder in folders for file in sorted(folder.glob("*.json"))}
 
 
@@ -86,7 +86,7 @@ def _read_theme(path: Path) -> Theme:
     if len(colours) == len(_COLOURS):
         return Theme(path.stem.lower(), **colours)
     base = str(data.get("base", DEFAULT_THEME)).strip().lower()
-    ours = {file.stem: file for file in environment.bundled("themes").glob("*.json")}
+    ours = {file.stem: file for file in environment.bundled_folder("themes").glob("*.json")}
     if base not in ours:
         raise UsageError(f"base in {path} must be one of: {', '.join(sorted(ours))}.")
     return replace(_read_theme(ours[base]), name=path.stem.lower(), **colours)
@@ -103,8 +103,8 @@ def chosen_theme(config: Config) -> tuple[Theme, list[str]]:
 
 def first_theme() -> Theme:
     """Return the theme for the app's first frame, which is drawn before config has been checked."""
-    colours = as_written("themeColors")
-    name = str(as_written("theme") or DEFAULT_THEME).strip()
+    colours = read_unchecked_field("themeColors")
+    name = str(read_unchecked_field("theme") or DEFAULT_THEME).strip()
     theme, _warnings = _build_theme(name, colours if isinstance(colours, dict) else {})
     return theme
 
@@ -115,14 +115,14 @@ def _build_theme(saved_name: str, saved_colours: Json) -> tuple[Theme, list[str]
     try:
         theme = load_theme(environment.variable("THEME") or saved_name)
     except UsageError as error:
-        theme = _read_theme(environment.bundled("themes") / f"{DEFAULT_THEME}.json")
+        theme = _read_theme(environment.bundled_folder("themes") / f"{DEFAULT_THEME}.json")
         warnings.append(f"{error} The default theme is used.")
     saved = {} if environment.variable("THEME") else saved_colours
     for name in ADJUSTABLE:
         variable = f"THEME_{name.upper()}"
         if value := environment.variable(variable) or saved.get(name):
             try:
-                theme = replace(theme, **{name: parse_colour(value, environment.spelling(variable) or name)})
+                theme = replace(theme, **{name: parse_colour(value, environment.name_in_use(variable) or name)})
             except UsageError as error:
                 warnings.append(str(error))
     return theme, warnings

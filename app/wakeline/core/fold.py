@@ -10,7 +10,7 @@ from wakeline.core.history import History
 from wakeline.core.state import CallOrigin, OpenCall, Snapshot, Spent, State, Subagent, Turn
 from wakeline.core.text import one_line
 from wakeline.core.values import Attachment, Settings, Status
-from wakeline.core.versions import netted
+from wakeline.core.versions import net_changes
 
 _MOST_ARCHIVED = 300  # enough for the loop guard to look back over
 _MOST_FOLDERS = 20
@@ -393,7 +393,7 @@ def _is_checking(state: State) -> bool:
 def _charged(turn: Turn, event: e.Event, share_of_time: float) -> Turn:
     """Only work that was timed counts: not the hours that an approval waited or a crashed session lay closed."""
     if isinstance(event, e.FilesChanged):
-        return replace(turn, files=netted(turn.files, event.changes))
+        return replace(turn, files=net_changes(turn.files, event.changes))
     if isinstance(event, e.ModelReplied | e.ModelFailed | e.ReplyCut):
         spent = replace(turn.spent, usage=turn.spent.usage + event.usage)
         turn = replace(turn, usage=turn.usage + event.usage, spent=spent)

@@ -96,7 +96,7 @@ def reverse(delta: Delta) -> Delta:
     return Delta(delta.path, before=delta.after, after=delta.before, name=delta.name)
 
 
-def netted(so_far: Mapping[str, Delta], later: Iterable[Delta]) -> dict[str, Delta]:
+def net_changes(so_far: Mapping[str, Delta], later: Iterable[Delta]) -> dict[str, Delta]:
     """Return one change for each path, from its first version to its last. A path that is as it was drops out."""
     net = dict(so_far)
     for delta in later:

@@ -9,17 +9,17 @@ from wakeline.core.state import State, Turn
 from wakeline.core.text import count
 from wakeline.engine import repetition
 from wakeline.engine.call_styles.choice import current_style
+from wakeline.engine.calls.gate import Gate
+from wakeline.engine.calls.mcp_tools import wait_for_servers
 from wakeline.engine.context import compaction, memact
 from wakeline.engine.context.messages import Transcript
 from wakeline.engine.context.reminders import remind
 from wakeline.engine.context.request_prefix import warn_once
 from wakeline.engine.context.summaries import SummaryError
 from wakeline.engine.context.window import Gauge
-from wakeline.engine.gate import Gate
-from wakeline.engine.mcp_tools import wait_for_servers
-from wakeline.engine.model_call import ask_model, get_ready
+from wakeline.engine.model.model_call import ask_model, get_ready
+from wakeline.engine.model.replies import AFTER_ENDLESS, WAS_ENDLESS
 from wakeline.engine.recovery import settle_started
-from wakeline.engine.replies import AFTER_ENDLESS, WAS_ENDLESS
 from wakeline.engine.review.reviewer import review_turn
 from wakeline.engine.runtime import Runtime
 from wakeline.policy import budgets
@@ -136,14 +136,14 @@ async def _continue_or_stop(runtime: Runtime, spent: budgets.BudgetSpentError) -
     plan_open = any(step.status != "done" for step in state.plan)
     if not (state.turn and plan_open and budgets.may_continue(runtime.setup.config.budgets, state.turn.spent)):
         return e.TurnEnded("limit", reason)
-    runtime.services.purse.is_renewing = True
+    runtime.services.spending.is_renewing = True
     try:
         await get_ready(runtime, first=False)
         await compaction.compact(runtime, "budget")
     except (ModelError, SummaryError, budgets.CostCapError) as error:
         return e.TurnEnded("limit", f"{reason} It could not continue, as the summary failed. {error}")
     finally:
-        runtime.services.purse.is_renewing = False
+        runtime.services.spending.is_renewing = False
     runtime.append(e.NoteAdded("continue", "You have a fresh token budget. Carry on with the plan's open steps."))
     return None
 
@@ -159,7 +159,7 @@ def _check_limits(runtime: Runtime, turn: Turn) -> e.TurnEnded | None:
         runtime.append(e.NoteAdded("conclude", CONCLUDE))
     if turn.concluding and turn.spent.steps > turn.concluding + 1:
         return e.TurnEnded("limit", "The turn stopped: the model went on calling tools after /conclude.")
-    if reason := budgets.exceeded(limits, whole.spent):
+    if reason := budgets.reason_to_stop(limits, whole.spent):
         raise budgets.BudgetSpentError(reason)
     times, tools = repetition.repeats(state)
     if times >= repetition.STOP_AT:

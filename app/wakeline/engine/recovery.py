@@ -3,13 +3,13 @@
 from contextlib import suppress
 from pathlib import Path
 
-from wakeline.config.atomic_write import remove_drafts
+from wakeline.config.disk.atomic_write import remove_drafts
 from wakeline.core import events as e
 from wakeline.core.state import OpenCall
 from wakeline.core.tokens import clipped
 from wakeline.core.values import FileChange, Outcome
+from wakeline.engine.calls.result_size import result_room
 from wakeline.engine.delegation import reports
-from wakeline.engine.result_size import result_room
 from wakeline.engine.runtime import Runtime, ThreadRuntime
 from wakeline.tools.files.writer import hash_on_disk
 

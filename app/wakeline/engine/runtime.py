@@ -7,15 +7,15 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from wakeline.config import environment
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.live import Live, ReplyGrew
 from wakeline.core.state import State
 from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import Brevity, Grant, Json, Settings
 from wakeline.engine.agents import AGENTS, SUBAGENT, Agent
-from wakeline.engine.services import Services
-from wakeline.engine.setup import Setup
+from wakeline.engine.session.services import Services
+from wakeline.engine.session.setup import Setup
 from wakeline.ledger.journal import Journal
 from wakeline.policy.approval import Approver
 from wakeline.tools.registry import NODE_TOOLS, TOOLS, TRAITS, traits_of

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from wakeline.config.settings import SWITCH_WORDS
+from wakeline.config.session_settings import SWITCH_WORDS
 from wakeline.core.errors import UsageError
 from wakeline.core.json_values import JsonValueError, as_json
 from wakeline.core.text import to_json

@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 
 import uvicorn
 
-from wakeline.config.files import write_private
+from wakeline.config.disk.private_files import write_private
 from wakeline.config.gateway import address_file, given_tokens
-from wakeline.config.pinned_certificates import pinned
+from wakeline.config.network.pinned_certificates import with_fingerprint
 from wakeline.core.answers import Confirm, Listening, WebLink
 from wakeline.gateway.app import make_app
 from wakeline.gateway.browser import browser
@@ -103,7 +103,7 @@ class Gateway:
 
 def _note_address(listener: Listener) -> None:
     """Let `wakeline gateway` on this machine find and trust us with no flags."""
-    address = pinned(listener.local_url, listener.fingerprint) if listener.fingerprint else listener.local_url
+    address = with_fingerprint(listener.local_url, listener.fingerprint) if listener.fingerprint else listener.local_url
     with suppress(OSError):
         write_private(address_file(listener.port), address.encode(), sync=False)
 

@@ -5,7 +5,7 @@ import math
 import os
 import termios
 
-from wakeline.config.json_files import parse_json
+from wakeline.config.formats.json_files import parse_json
 from wakeline.core import events as e
 from wakeline.core.answers import Answer, Approve, Deny, EditArguments, Offer, Reply, choice_lines, chosen, reply_to
 from wakeline.core.errors import UsageError

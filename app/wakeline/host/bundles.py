@@ -14,8 +14,8 @@ from wakeline.engine.agents import AGENTS
 from wakeline.host.errors import ConflictError, NotFoundError
 from wakeline.host.handle.workspace import WorkspaceHandle
 from wakeline.workflows.catalogue import bundles
-from wakeline.workflows.catalogue.installed import OUR_BUNDLE, AlreadyInstalledError, Installed
-from wakeline.workflows.catalogue.library import shipped
+from wakeline.workflows.catalogue.installed import OUR_BUNDLE, AlreadyInstalledError, InstalledBundles
+from wakeline.workflows.catalogue.library import load_shipped_flows
 from wakeline.workflows.definition.graph import AGENT_INTERFACE
 from wakeline.workflows.definition.program import Program
 
@@ -76,17 +76,17 @@ class Bundles:
                 copy.write(data)
                 copy.flush()
                 try:
-                    return Installed(self._root).install(Path(copy.name), overwrite=overwrite)
+                    return InstalledBundles(self._root).install(Path(copy.name), overwrite=overwrite)
                 except UsageError as error:
                     refusal = ConflictError if isinstance(error, AlreadyInstalledError) else UsageError
                     raise refusal(str(error).replace(copy.name, one_line(file_name))) from None
 
         return await asyncio.to_thread(install)
 
-    def _installed(self) -> Installed:
-        return Installed(self._root, with_repository=self._with_repository)
+    def _installed(self) -> InstalledBundles:
+        return InstalledBundles(self._root, with_repository=self._with_repository)
 
-    async def _act_on(self, reference: str, action: Callable[[Installed], Json]) -> Json:
+    async def _act_on(self, reference: str, action: Callable[[InstalledBundles], Json]) -> Json:
         def act() -> Json:
             installed = self._installed()
             if installed.named(reference):
@@ -104,8 +104,8 @@ class Bundles:
             name = flow_id or _DEFAULT_AGENT
             if name in AGENTS:
                 return EntryPoint.of_agent(name)
-            if name in shipped():
-                return EntryPoint(OUR_BUNDLE, __version__, name, shipped()[name])
+            if name in load_shipped_flows():
+                return EntryPoint(OUR_BUNDLE, __version__, name, load_shipped_flows()[name])
         return self._find_installed(bundle_id, version, flow_id)
 
     def _find_installed(self, bundle_id: str, version: str, flow_id: str) -> EntryPoint:
@@ -134,7 +134,7 @@ def _is_ours(reference: str) -> bool:
 def _our_bundle() -> Json:
     """Describe the agents, and the flows that wakeline ships, as one bundle."""
     descriptions = {name: agent.summary for name, agent in AGENTS.items()}
-    descriptions |= {name: program.root.description for name, program in shipped().items()}
+    descriptions |= {name: program.root.description for name, program in load_shipped_flows().items()}
     reference = f"{OUR_BUNDLE}@{__version__}"
     entry_points = [
         {

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.config.config import Config, load_config
-from wakeline.config.problems import Problem
-from wakeline.config.workspace import Workspace, mounts_from_environment
+from wakeline.config.settings_files.problems import Problem
+from wakeline.config.workspace.workspace import Workspace, mounts_from_environment
 from wakeline.core.answers import Confirm, Offer
 from wakeline.core.errors import UsageError
 from wakeline.core.text import revealed

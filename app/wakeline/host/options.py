@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from wakeline.config.servers import ServerSpec
+from wakeline.config.schema.servers import ServerSpec
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

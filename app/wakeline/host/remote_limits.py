@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.text import one_line
 from wakeline.host.errors import ForbiddenError
 from wakeline.host.session.mentions import dropped_files, find_mentions, split_range

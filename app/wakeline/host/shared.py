@@ -4,9 +4,9 @@ import asyncio
 from contextlib import AsyncExitStack
 
 from wakeline.config.config import Config
-from wakeline.config.known_secrets import secrets_of
-from wakeline.config.settings_writer import save_config
-from wakeline.config.workspace import Workspace
+from wakeline.config.secrets.known_secrets import secrets_of
+from wakeline.config.settings_files.writer import save_config
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.errors import WakelineError
 from wakeline.core.secrets import Secrets
 from wakeline.core.values import Json

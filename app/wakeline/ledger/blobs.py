@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from weakref import WeakSet
 
-from wakeline.config.atomic_write import drafting, write_new
-from wakeline.config.files import make_private_folder, sync_folder
+from wakeline.config.disk.atomic_write import drafting, write_new
+from wakeline.config.disk.private_files import make_private_folder, sync_folder
 from wakeline.core.errors import StorageError
 
 DAMAGED = "damaged"

@@ -25,7 +25,7 @@ class RebuiltRequest(NamedTuple):
     read: Callable[[], bytes | None]  # returns the body, or None if damage has lost it
 
 
-def difference(body: bytes, base: SentBody | None, blobs: Blobs) -> Body:
+def diff_body(body: bytes, base: SentBody | None, blobs: Blobs) -> Body:
     """Describe `body` by the head and the tail that it shares with `base`, and what lies between them."""
     base_seq, before = base or (None, b"")
     view = memoryview(body)  # Its slices are not copies.
@@ -68,7 +68,7 @@ def _longest_match(most: int, matches: Callable[[int, int], bool]) -> int:
     return known
 
 
-def rebuilt(records: Iterable[Record], blobs: Blobs) -> Iterator[RebuiltRequest]:
+def rebuild_requests(records: Iterable[Record], blobs: Blobs) -> Iterator[RebuiltRequest]:
     """Yield each request. Read its body before taking the next, since a thread's requests share one buffer."""
     buffers: dict[str, bytearray] = {}  # by thread
     for record in records:
@@ -88,7 +88,7 @@ def _copy_if_intact(buffer: bytearray, crc32: int) -> bytes | None:
 
 def last_sent_body(records: Iterable[Record], blobs: Blobs) -> SentBody | None:
     """Return the body of the main conversation's last request, or None if there is none or it is damaged."""
-    requests = list(rebuilt((record for record in records if not record.thread), blobs))
+    requests = list(rebuild_requests((record for record in records if not record.thread), blobs))
     if not requests:
         return None
     data = requests[-1].read()

@@ -52,7 +52,7 @@ def is_reachable(path: Path) -> bool:
     return os.path.realpath(path.parent) == str(path.parent)
 
 
-def look(root: Path, blobs: Blobs, name: str) -> str:
+def read_version(root: Path, blobs: Blobs, name: str) -> str:
     """Return the version of one path. Where the owner has only taken their own right to read it, it is read anyway."""
     path = root / name
     if not is_reachable(path):

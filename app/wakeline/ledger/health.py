@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.errors import WakelineError
 from wakeline.core.events import RecordsLost
 from wakeline.core.secrets import Secrets

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from wakeline.config.files import write_private
+from wakeline.config.disk.private_files import write_private
 from wakeline.core.errors import StorageError
 from wakeline.core.values import Json
 

@@ -14,7 +14,7 @@ from tinydb import TinyDB
 from tinydb.storages import Storage
 from tinydb.table import Table
 
-from wakeline.config.files import locked, write_private
+from wakeline.config.disk.private_files import locked, write_private
 from wakeline.core.codec import FORMAT, build, plain
 from wakeline.core.errors import UsageError
 from wakeline.core.state import Snapshot, State

@@ -72,7 +72,7 @@ class Journal:
         self.id = session_id
         self.blobs = store.blobs.for_session()
         self.secrets = secrets
-        self.shelf = store.shelf
+        self.memory_store = store.memory_store
         self.records = records
         self.opened_with = len(records)  # how many were there before this process
         self.state: State = replay(records)
@@ -202,7 +202,7 @@ class Journal:
             self._writer = writer
 
     def append_request(self, model: str, url: str, body: bytes, thread: str = "") -> None:
-        difference = bodies.difference(body, self._last_requests.get(thread), self.blobs)
+        difference = bodies.diff_body(body, self._last_requests.get(thread), self.blobs)
         record = self.append(e.ModelRequested(model, url, difference), thread)
         self._last_requests[thread] = bodies.SentBody(record.seq, body)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from wakeline.config.files import locked, write_private
+from wakeline.config.disk.private_files import locked, write_private
 from wakeline.core.codec import build, plain
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.values import Note, Statement

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Literal
 
 from wakeline.config import environment
-from wakeline.config.files import is_file_locked, make_private_folder, write_private
+from wakeline.config.disk.private_files import is_file_locked, make_private_folder, write_private
 from wakeline.core.codec import build, plain
 from wakeline.core.values import Delta
 

@@ -8,13 +8,13 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wakeline.config.atomic_write import drafting, folder_locked, give_owner, write_new
-from wakeline.config.files import sync_folder
-from wakeline.config.gitignore import CACHES
+from wakeline.config.disk.atomic_write import drafting, folder_locked, give_owner, write_new
+from wakeline.config.disk.private_files import sync_folder
+from wakeline.config.workspace.gitignore import CACHES
 from wakeline.core.values import Delta
 from wakeline.core.versions import blob_of, kind, mode_of
 from wakeline.ledger.blobs import Blobs
-from wakeline.ledger.contents import is_reachable, look, with_added_rights
+from wakeline.ledger.contents import is_reachable, read_version, with_added_rights
 
 
 class _RefusedError(Exception):
@@ -90,7 +90,7 @@ class _Restorer:
 
         This is asked just before each change, so that only contents of which there is a copy are ever overwritten.
         """
-        current = look(self._root, self._blobs, delta.path)
+        current = read_version(self._root, self._blobs, delta.path)
         if current == delta.after or _are_folders(current, delta.after):
             return False
         is_unchanged = current == delta.before or _are_folders(current, delta.before)
@@ -107,7 +107,7 @@ class _Restorer:
         return data
 
     def open_folder(self, delta: Delta, path: Path) -> None:
-        if kind(delta.before) == "folder" and look(self._root, self._blobs, delta.path) == delta.before:
+        if kind(delta.before) == "folder" and read_version(self._root, self._blobs, delta.path) == delta.before:
             path.chmod(mode_of(delta.before) | 0o700)
 
     def remove(self, delta: Delta, path: Path) -> None:

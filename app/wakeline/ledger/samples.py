@@ -7,8 +7,8 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Literal
 
-from wakeline.config.git import common_folder, head_branch, head_commit, stash_count
-from wakeline.config.gitignore import CACHES, NEVER_WALKED
+from wakeline.config.workspace.git import common_folder, head_branch, head_commit, stash_count
+from wakeline.config.workspace.gitignore import CACHES, NEVER_WALKED
 from wakeline.core.versions import GitState
 
 _MOST_LOOKED_AT = 500  # folders that are listed, and files whose time and size are taken

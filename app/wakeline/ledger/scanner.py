@@ -11,13 +11,20 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from wakeline.config.atomic_write import is_draft
-from wakeline.config.clock_ticks import tick_ns
-from wakeline.config.environment import expanded
-from wakeline.config.git import git_folder
-from wakeline.config.gitignore import CACHES, NEVER_WALKED, IgnoreFile, inherited_ignores, is_ignored, load_ignores
-from wakeline.config.placeholders import is_placeholder
-from wakeline.config.workspace import GUARDED, Workspace
+from wakeline.config.disk.atomic_write import is_draft
+from wakeline.config.disk.clock_ticks import tick_ns
+from wakeline.config.disk.placeholders import is_placeholder
+from wakeline.config.environment import expand_user
+from wakeline.config.workspace.git import git_folder
+from wakeline.config.workspace.gitignore import (
+    CACHES,
+    NEVER_WALKED,
+    IgnoreFile,
+    inherited_ignores,
+    is_ignored,
+    load_ignores,
+)
+from wakeline.config.workspace.workspace import GUARDED, Workspace
 from wakeline.core.text import size
 from wakeline.core.versions import kind
 from wakeline.ledger.blobs import Blobs
@@ -122,7 +129,7 @@ class Scanner:
         TooLargeError is raised before anything has been stored.
         """
         root = self._workspace.root
-        if Path(os.path.realpath(expanded("~"))).is_relative_to(root) and not (root / ".git").exists():
+        if Path(os.path.realpath(expand_user("~"))).is_relative_to(root) and not (root / ".git").exists():
             raise TooLargeError("is your home folder, or holds it")
         with self._lock:
             self._began_ns = time.time_ns()

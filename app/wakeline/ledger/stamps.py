@@ -8,7 +8,7 @@ from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
 
-from wakeline.config.files import write_private
+from wakeline.config.disk.private_files import write_private
 from wakeline.core.versions import blob_of
 from wakeline.ledger.blobs import Blobs
 

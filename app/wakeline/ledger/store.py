@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wakeline.config import environment
-from wakeline.config.environment import expanded
+from wakeline.config.environment import expand_user
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.events import Record
 from wakeline.core.fold import replay
@@ -39,14 +39,14 @@ class Store:
         self.folder = state_file.with_suffix(".d") if state_file else None
         self.notices: list[str] = []  # for the user, about repairs
         self.blobs = Blobs(self.folder / "blobs" if self.folder else None)
-        self.shelf = MemoryStore(self.folder / "memory" if self.folder else None)
+        self.memory_store = MemoryStore(self.folder / "memory" if self.folder else None)
         self._index = Index(state_file, self.folder, self.notices) if state_file and self.folder else None
 
     @classmethod
     def at(cls, state_file: str | None = None, *, no_state: bool = False) -> "Store":
         """Open the store that the flag names, or else the environment's, or else the one in the home folder."""
         chosen = state_file or environment.variable("STATE_FILE") or environment.home() / "state.json"
-        return cls(None if no_state else expanded(chosen).absolute())
+        return cls(None if no_state else expand_user(chosen).absolute())
 
     def check(self) -> None:
         if self._index:

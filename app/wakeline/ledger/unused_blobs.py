@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from wakeline.config.atomic_write import is_draft
-from wakeline.config.files import locked
+from wakeline.config.disk.atomic_write import is_draft
+from wakeline.config.disk.private_files import locked
 from wakeline.core.errors import StorageError
 from wakeline.ledger.blobs import DAMAGED, LEASES, LOCK
 from wakeline.ledger.references import DIGEST, References

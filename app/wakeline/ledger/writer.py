@@ -6,7 +6,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from wakeline.config.files import is_file_locked, make_private_folder, sync_folder
+from wakeline.config.disk.private_files import is_file_locked, make_private_folder, sync_folder
 from wakeline.core.codec import line_of
 from wakeline.core.errors import StorageError
 from wakeline.core.events import Record

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.intent import Intent
 from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import Approvals, Grant
-from wakeline.policy import shell
-from wakeline.policy.command_forms import TooTangledError, forms_of
 from wakeline.policy.grants import covers_call, covers_command, prefix_to_offer
-from wakeline.policy.read_only import READ_ONLY, read_only_name
+from wakeline.policy.shell import parser
+from wakeline.policy.shell.command_forms import TooTangledError, forms_of
+from wakeline.policy.shell.read_only import READ_ONLY, read_only_name
 from wakeline.policy.tool_patterns import Tools
 
 _MOST_FOLDERS = 16  # If a command may run in more folders than this, it is not taken for read-only.
@@ -148,7 +148,7 @@ class Approver:
 
     def _decide_shell_line(self, intent: Intent) -> Allowed | Ask:
         """Allow a line if each of its commands is granted or only reads."""
-        line = shell.split(intent.command)
+        line = parser.split(intent.command)
         if line.doubt:
             return Ask(f"It has {line.doubt}, so it always asks.")
         if not line.commands:
@@ -176,7 +176,7 @@ class Approver:
                 return Allowed("grant", str(grant))
         return None
 
-    def _allow_as_read_only(self, command: list[shell.Word], folders: set[Path], intent: Intent) -> Allowed | None:
+    def _allow_as_read_only(self, command: list[parser.Word], folders: set[Path], intent: Intent) -> Allowed | None:
         if intent.remote or self.mode == "strict" or len(folders) > _MOST_FOLDERS:
             return None
         name = read_only_name(command, folders, self.workspace)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from wakeline.config.budgets import Budgets
+from wakeline.config.schema.budgets import Budgets
 from wakeline.core.errors import WakelineError
 from wakeline.core.state import Spent
 from wakeline.core.values import Usage
@@ -33,7 +33,7 @@ class CommandOverBudgetError(WakelineError):
     exit_code = 4
 
 
-class Purse:
+class SpendingTracker:
     """What this process knows of a session's spending, beyond the ledger's account of the turn."""
 
     def __init__(self) -> None:
@@ -65,7 +65,7 @@ class Purse:
         await self._released.wait()
 
 
-def exceeded(budgets: Budgets, spent: Spent) -> str | None:
+def reason_to_stop(budgets: Budgets, spent: Spent) -> str | None:
     """Return why the turn must stop, or None if it may go on. A budget of 0 is no limit."""
     usage = spent.usage
     if 0 < budgets.hard_input_tokens <= usage.input_tokens:
@@ -87,4 +87,4 @@ def needs_nudge(budgets: Budgets, spent: Spent) -> bool:
 def may_continue(budgets: Budgets, spent: Spent) -> bool:
     """Tell whether a fresh count of input tokens is allowed, and is all that the turn lacks."""
     fresh = replace(spent, usage=replace(spent.usage, input_tokens=0))
-    return spent.continues < budgets.max_auto_continues and not exceeded(budgets, fresh)
+    return spent.continues < budgets.max_auto_continues and not reason_to_stop(budgets, fresh)

@@ -8,7 +8,7 @@ from wakeline.core.errors import UsageError
 from wakeline.core.intent import Intent
 from wakeline.core.tool_names import as_wire_name, is_mcp
 from wakeline.core.values import Grant
-from wakeline.policy.shell import SHELLS
+from wakeline.policy.shell.parser import SHELLS
 
 _WITH_SUBCOMMANDS = {
     *("git", "gh", "npm", "pnpm", "yarn", "bun", "npx", "cargo", "go", "pip", "pip3", "uv", "uvx", "poetry", "docker"),

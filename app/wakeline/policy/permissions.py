@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from wakeline.config import environment
-from wakeline.config.files import locked, write_private
-from wakeline.config.json_files import read_object
-from wakeline.config.placeholders import is_placeholder
-from wakeline.config.settings_writer import rewritten
+from wakeline.config.disk.placeholders import is_placeholder
+from wakeline.config.disk.private_files import locked, write_private
+from wakeline.config.formats.json_files import read_object
+from wakeline.config.settings_files.writer import rewrite_json
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.values import Grant, Json
 from wakeline.policy.permissions_file import PermissionsFile, SavedWorkspace, read_permissions
@@ -44,7 +44,7 @@ class Permissions:
                 self._file = read_permissions(self._path)
                 data = read_object(self._path)
                 yield data
-                write_private(self._path, rewritten(self._path, data))
+                write_private(self._path, rewrite_json(self._path, data))
                 self.reload()
         except OSError as error:
             raise StorageError(f"Cannot write to {self._path}: {error.strerror}.") from error

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from wakeline.config.json_files import read_object
-from wakeline.config.validation import Model, Switch, Text, Texts, meant_by, one_of, validated
+from wakeline.config.formats.json_files import read_object
+from wakeline.config.schema.validation import Model, Switch, Text, Texts, closest_name, one_of, validate_model
 
 _Kind = Literal["command", "tool", "host", "code"]
 
@@ -15,7 +15,7 @@ class _Object(Model):
     @model_validator(mode="after")
     def _has_no_misspelling(self) -> Self:
         for name in self.model_extra or ():
-            if meant := meant_by(name, self.names()):
+            if meant := closest_name(name, self.names()):
                 raise ValueError(f'has "{name}", which should probably be "{meant}"')
         return self
 
@@ -38,4 +38,4 @@ class PermissionsFile(_Object):
 
 
 def read_permissions(path: Path) -> PermissionsFile:
-    return validated(PermissionsFile, read_object(path), str(path))
+    return validate_model(PermissionsFile, read_object(path), str(path))

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 import regex
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
-from wakeline.config.validation import Model, Text, kind, lowered
+from wakeline.config.schema.validation import Model, Text, lowered, must_be
 
-_NonEmptyText = Annotated[Text, Field(min_length=1), kind("text, and not empty")]
+_NonEmptyText = Annotated[Text, Field(min_length=1), must_be("text, and not empty")]
 
 
 def _split_names(names: Any) -> Any:
@@ -38,10 +38,10 @@ class RuleEntry(Model):
         list[_NonEmptyText],
         Field(min_length=1),
         BeforeValidator(_split_names, json_schema_input_type=str | list[str]),
-        kind("a name, or a list of names"),
+        must_be("a name, or a list of names"),
     ] = Field(description="A tool's name, a prefix that ends in *, or a list of them.")
     input_matches: Annotated[str, AfterValidator(_checked_pattern)] = Field(
         default="", description="A regular expression, which ignores case. Without one, every call is blocked."
     )
-    action: Annotated[Literal["block"], kind('"block", which is the only action', lowered)]
+    action: Annotated[Literal["block"], must_be('"block", which is the only action', lowered)]
     message: _NonEmptyText = Field(description="The reason, which the model is told.")

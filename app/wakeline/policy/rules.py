@@ -11,12 +11,12 @@ import regex
 
 from wakeline.config import environment
 from wakeline.config.config import Config
-from wakeline.config.json_files import read_json
+from wakeline.config.formats.json_files import read_json
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
 from wakeline.policy import rule_files
-from wakeline.policy.command_forms import Form, TooTangledError, forms_of
-from wakeline.policy.tool_patterns import Tools, can_match, misspelt_tool, names_tool, with_their_names
+from wakeline.policy.shell.command_forms import Form, TooTangledError, forms_of
+from wakeline.policy.tool_patterns import Tools, can_match, covers_tool, misspelt_tool, with_their_names
 
 _SECONDS_PER_PATTERN = 1.0
 _NEGATIVE_LOOKAROUND = re.compile(r"\(\?<?!")
@@ -33,7 +33,7 @@ class Rule:
     pattern: "regex.Pattern[str] | None" = None
 
     def covers(self, tool: str, tools: Tools) -> bool:
-        return any(names_tool(name, tool, tools) for name in self.tools)
+        return any(covers_tool(name, tool, tools) for name in self.tools)
 
     def unmatched_warning(self, name: str) -> str:
         return f'The rule "{self.name}" in {self.file} names {name}, which matches no tool. /tools lists them.'
@@ -125,13 +125,13 @@ def load_rules(config: Config, workspace: Path, tools: Tools, *, trusted: bool) 
 
     A broken file raises UsageError, except in an untrusted workspace, which must not be able to stop all work.
     """
-    built_in = _read_file(environment.bundled("rules") / "defaults.json", tools)
+    built_in = _read_file(environment.bundled_folder("rules") / "defaults.json", tools)
     enabled = [rule for rule in built_in if rule.name not in config.fields.disabled_rules]
     rules = Rules(enabled, workspace=workspace, tools=tools)
     user_folder = environment.rules_folder()
     if environment.variable("RULES_DIR") and not user_folder.exists():
         raise UsageError(
-            f"{environment.spelling('RULES_DIR')} names {user_folder}, which is missing. Make it, or unset that."
+            f"{environment.name_in_use('RULES_DIR')} names {user_folder}, which is missing. Make it, or unset that."
         )
     for folder in dict.fromkeys([user_folder, workspace / ".wakeline" / "rules"]):
         problems = _add_folder(rules, folder)
@@ -172,10 +172,10 @@ def _read_file(file: Path, tools: Tools) -> list[Rule]:
 
 def parse_rule(data: Any, file: Path, place: str, tools: Tools) -> Rule:
     """Read one rule from JSON data. Raises UsageError, whose message begins with `place`."""
-    from wakeline.config.validation import validated
+    from wakeline.config.schema.validation import validate_model
     from wakeline.policy.rule_entry import RuleEntry, compile_pattern
 
-    entry = validated(RuleEntry, data, place)
+    entry = validate_model(RuleEntry, data, place)
     for name in entry.model_extra or ():
         if "match" in name.lower():  # With its pattern under another name, a rule would block every call of the tool.
             raise UsageError(f'{place} has "{name[:60]}". Did you mean "input_matches"?')

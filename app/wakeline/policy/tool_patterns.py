@@ -24,7 +24,7 @@ _SEPARATOR = re.compile(r"[-_. ]")
 _CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
-def names_tool(pattern: str, tool: str, tools: Tools) -> bool:
+def covers_tool(pattern: str, tool: str, tools: Tools) -> bool:
     """Tell whether a pattern covers a tool.
 
     An MCP tool is given as mcp::SERVER::TOOL. A whole name with no server in it covers any server's tool.
@@ -34,25 +34,25 @@ def names_tool(pattern: str, tool: str, tools: Tools) -> bool:
     return _covers(pattern, tool, _aliases_of(tool, tools))
 
 
-def our_tools(pattern: str, tools: Tools) -> list[str]:
+def built_in_tools_covered(pattern: str, tools: Tools) -> list[str]:
     """List the built-in tools that a pattern covers."""
-    return [tool for tool in (*tools, *_NODE_CALLS) if names_tool(pattern, tool, tools)]
+    return [tool for tool in (*tools, *_NODE_CALLS) if covers_tool(pattern, tool, tools)]
 
 
 def can_match(
     pattern: str, tools: Tools, *, mcp_tools: Iterable[str] = (), unlisted_servers: Iterable[str] = ()
 ) -> bool:
     """Tell whether a pattern covers a known tool, or may cover one of a server whose tools are not known."""
-    if our_tools(pattern, tools) or any(names_tool(pattern, tool, tools) for tool in mcp_tools):
+    if built_in_tools_covered(pattern, tools) or any(covers_tool(pattern, tool, tools) for tool in mcp_tools):
         return True
     return any(_may_cover_a_tool_of(server, pattern) for server in unlisted_servers)
 
 
 def misspelt_tool(pattern: str, tools: Tools) -> str | None:
     """Return the built-in tool that a name was probably meant for, if it covers none."""
-    if our_tools(pattern, tools) or is_mcp(pattern.lower()) or pattern.startswith("*"):
+    if built_in_tools_covered(pattern, tools) or is_mcp(pattern.lower()) or pattern.startswith("*"):
         return None
-    if covered := our_tools(pattern.partition("(")[0], tools):  # Claude Code writes Bash(git push:*).
+    if covered := built_in_tools_covered(pattern.partition("(")[0], tools):  # Claude Code writes Bash(git push:*).
         return covered[0]
     by_bare_name = {_bare(tool): tool for tool in (*tools, *_NODE_CALLS)}
     nearest = get_close_matches(_bare(pattern), by_bare_name, n=1, cutoff=_LIKENESS_OF_A_MISSPELLING)

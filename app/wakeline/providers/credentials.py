@@ -4,7 +4,9 @@ import os
 import re
 from dataclasses import dataclass, field
 
-from wakeline.config.addresses import (
+from wakeline.config.config import Config
+from wakeline.config.environment import user_config_path
+from wakeline.config.models.addresses import (
     is_providers_own,
     provider_of,
     same_address,
@@ -12,9 +14,7 @@ from wakeline.config.addresses import (
     unread_address,
     variable_address,
 )
-from wakeline.config.config import Config
-from wakeline.config.environment import user_config_path
-from wakeline.config.providers import Provider
+from wakeline.config.models.providers import Provider
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
 

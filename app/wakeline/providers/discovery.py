@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from wakeline.config.config import Config
-from wakeline.config.providers import PROVIDERS
-from wakeline.config.settings import with_default_model
-from wakeline.config.skipped_settings import why_not_to_guess
+from wakeline.config.models.providers import PROVIDERS
+from wakeline.config.models.skipped_settings import why_not_to_guess
+from wakeline.config.session_settings import with_default_model
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Settings
 from wakeline.providers.endpoint import Endpoint, address_for, endpoint_for
@@ -66,7 +66,7 @@ async def _served_models(endpoint: Endpoint) -> list[str]:
     problem = "does not answer" if served is None else "lists no model"
     advice = "Start it, or name a model with --model."
     if served is None and endpoint.credentials.how_to_pair:
-        advice += f" It may need a key. {endpoint.how_to_get_in}"
+        advice += f" It may need a key. {endpoint.how_to_authenticate}"
     raise UsageError(f"{endpoint.title} at {endpoint.address} {problem}. {advice}")
 
 

@@ -7,11 +7,11 @@ from typing import TypedDict, cast
 from urllib.parse import urlsplit
 
 from wakeline.config import environment
-from wakeline.config.addresses import configured_address, provider_of, read_address, same_address, unread_address
 from wakeline.config.config import Config
-from wakeline.config.json_merge import merged
-from wakeline.config.providers import PROVIDERS, Provider
-from wakeline.config.skipped_settings import why_address_is_unknown
+from wakeline.config.formats.json_merge import deep_merge
+from wakeline.config.models.addresses import configured_address, provider_of, read_address, same_address, unread_address
+from wakeline.config.models.providers import PROVIDERS, Provider
+from wakeline.config.models.skipped_settings import why_address_is_unknown
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json, Profile, Settings
 from wakeline.providers.credentials import Credentials, credentials_for, is_private_parameter
@@ -62,7 +62,7 @@ class Endpoint:
         return not re.fullmatch(self.provider.own_hosts, urlsplit(self.address).hostname or "")
 
     @property
-    def how_to_get_in(self) -> str:
+    def how_to_authenticate(self) -> str:
         """Return a sentence that tells the user how to give it a credential."""
         if self.credentials.how_to_pair:
             return self.credentials.how_to_pair
@@ -142,5 +142,5 @@ def endpoint_for(settings: Settings, config: Config) -> Endpoint:
 
 def _declared_for(model: str, entry: Json) -> Declared:
     """Return what a provider's entry says of all its models, overridden by what it says of this one."""
-    fields = merged(entry, entry.get("models", {}).get(model, {}))
+    fields = deep_merge(entry, entry.get("models", {}).get(model, {}))
     return cast(Declared, {name: fields[name] for name in Declared.__annotations__ if name in fields})

@@ -192,7 +192,7 @@ class ModelError(Exception):
     @classmethod
     def for_lack_of_key(cls, endpoint: Endpoint) -> "ModelError":
         needed = "sign-in" if endpoint.provider.signs_in else "key"
-        return cls("final", f"{endpoint.title} needs a {needed}. {endpoint.how_to_get_in}")
+        return cls("final", f"{endpoint.title} needs a {needed}. {endpoint.how_to_authenticate}")
 
     def __str__(self) -> str:
         return self.message

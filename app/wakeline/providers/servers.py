@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-from wakeline.config.network import http_client
+from wakeline.config.network.clients import http_client
 from wakeline.core.values import Json
 from wakeline.providers.endpoint import Endpoint
 from wakeline.providers.protocol import Facts

@@ -12,7 +12,7 @@ from textual.message import Message
 from wakeline.config import themes
 from wakeline.config.config import load_config
 from wakeline.config.environment import user_config_path
-from wakeline.config.known_secrets import secrets_of
+from wakeline.config.secrets.known_secrets import secrets_of
 from wakeline.core.answers import Offer
 from wakeline.core.commands import FindModel, SessionCommand, StartServers
 from wakeline.core.text import one_line

@@ -9,7 +9,7 @@ from textual.strip import Strip
 from textual.timer import Timer
 from textual.widgets import Static
 
-from wakeline.config.budgets import Budgets
+from wakeline.config.schema.budgets import Budgets
 from wakeline.core import events as e
 from wakeline.core.live import Progress, ReplyGrew, Update, WorkChanged
 from wakeline.core.state import State

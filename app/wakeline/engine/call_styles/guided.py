@@ -13,13 +13,13 @@ from typing import Any
 from wakeline.core.live import ReplyGrew
 from wakeline.core.values import Json
 from wakeline.engine.agents import Agent
+from wakeline.engine.call_styles.guidance import call_grammar, guided_edits
+from wakeline.engine.call_styles.guidance.relevant_files import show_what_matters
 from wakeline.engine.call_styles.style import ParsedReply, StreamFilter
 from wakeline.engine.call_styles.text import TextCalls
 from wakeline.engine.call_styles.text_parser import ANSWER_TOOL, read_bare_reply, words_so_far
 from wakeline.engine.call_styles.text_writer import signature
 from wakeline.engine.runtime import Runtime
-from wakeline.engine.small_models import call_grammar, guided_edits
-from wakeline.engine.small_models.relevant_files import show_what_matters
 from wakeline.providers.protocol import Completion, RawCall
 from wakeline.tools.builtin.edit_file import EDIT_FILE
 from wakeline.tools.builtin.execute_command import EXECUTE_COMMAND

@@ -10,17 +10,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from wakeline.config.model_names import choose_model
+from wakeline.config.models.names import choose_model
 from wakeline.core import events as e
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.live import Progress
 from wakeline.core.text import count
 from wakeline.core.values import Note, Settings
-from wakeline.engine import budget_checks
 from wakeline.engine.context.originals import original_records
 from wakeline.engine.context.request_prefix import digest, warn_once
 from wakeline.engine.context.steps import step_text, steps_of
-from wakeline.engine.model_call import Stream
+from wakeline.engine.model import budget_checks
+from wakeline.engine.model.model_call import Stream
 from wakeline.engine.runtime import Runtime, ThreadRuntime
 from wakeline.policy.budgets import BudgetSpentError, CommandOverBudgetError
 from wakeline.providers.endpoint import endpoint_for
@@ -79,7 +79,7 @@ def notes(runtime: Runtime) -> list[Note]:
     journal, found = runtime.journal, list(runtime.journal.state.notes)
     for place in (runtime.memory_key, ""):
         try:
-            found += journal.shelf.read(Note, place) or ()
+            found += journal.memory_store.read(Note, place) or ()
         except UsageError as error:
             warn_once(runtime, str(error))
     return sorted(found, key=lambda note: note.time)

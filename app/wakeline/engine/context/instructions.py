@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from wakeline.config import environment
-from wakeline.config.workspace import Workspace
-from wakeline.engine.rule_checks import rule_against_reading
+from wakeline.config.workspace.workspace import Workspace
+from wakeline.engine.calls.rule_checks import rule_against_reading
 from wakeline.policy.rules import Rules
 
 _NAMES = ("AGENTS.md", "CLAUDE.md")  # the second stands in where a folder lacks the first

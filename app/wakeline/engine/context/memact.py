@@ -1,4 +1,4 @@
-"""MemAct's memory: events in this session's ledger, and a copy on the shelf for the workspace's other sessions."""
+"""MemAct's memory: events in this session's ledger, and a copy in the store for the workspace's other sessions."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -22,7 +22,7 @@ def catch_up(runtime: Runtime) -> None:
     """With what other sessions have changed."""
     state = runtime.journal.state
     try:
-        stored = runtime.journal.shelf.read(Statement, runtime.memory_key)
+        stored = runtime.journal.memory_store.read(Statement, runtime.memory_key)
     except UsageError as error:
         return warn_once(runtime, str(error))
     stored = state.memory if stored is None else runtime.journal.secrets.mask_all(updated((), stored, ()))
@@ -58,7 +58,7 @@ def _store(runtime: Runtime, event: e.MemoryUpdated) -> str:
         return updated(own if stored is None else stored, event.added, event.removed)
 
     try:
-        runtime.journal.shelf.change(Statement, runtime.memory_key, update)
+        runtime.journal.memory_store.change(Statement, runtime.memory_key, update)
     except UsageError as error:
         return str(error)
     return ""

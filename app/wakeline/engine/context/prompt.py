@@ -5,9 +5,9 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
-from wakeline.config.git import git_branch
 from wakeline.config.skills import Skill
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.git import git_branch
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
 from wakeline.core.tokens import clipped
@@ -65,7 +65,9 @@ def skill_list(runtime: Runtime, profile: Profile) -> str:
 def _has_notes(runtime: Runtime) -> bool:
     state = runtime.journal.state
     try:
-        return bool(state.notes or any(runtime.journal.shelf.read(Note, place) for place in (runtime.memory_key, "")))
+        return bool(
+            state.notes or any(runtime.journal.memory_store.read(Note, place) for place in (runtime.memory_key, ""))
+        )
     except UsageError:  # a search says what is wrong
         return True
 

@@ -16,7 +16,7 @@ from wakeline.engine.context.request_prefix import digest, warn_once
 from wakeline.engine.runtime import Runtime
 from wakeline.tools.builtin.execute_python import EXECUTE_PYTHON
 from wakeline.tools.builtin.update_memory import UPDATE_MEMORY
-from wakeline.tools.execution.interpreter import GONE
+from wakeline.tools.execution.interpreter import INTERPRETER_GONE
 
 _REVIEWING = (
     "Review mode is on. A reviewer will check your answer against the real changes and what your commands showed."
@@ -147,7 +147,7 @@ def _standing(runtime: Runtime) -> Iterator[e.NoteAdded]:
         # The model sees its own changes being made, so the whole is shown again only after those of others.
         yield e.NoteAdded("memory", f"Your memory now holds:\n{text or '(nothing)'}", str(state.memory_corrected))
     if EXECUTE_PYTHON.name in runtime.tools and state.last_cell and not runtime.services.interpreter.alive:
-        yield e.NoteAdded("variables", GONE, state.last_cell)
+        yield e.NoteAdded("variables", INTERPRETER_GONE, state.last_cell)
     is_sandboxed = whole.settings.sandbox and not (runtime.services.sandbox.problem or whole.settings.executor)
     if is_sandboxed and wording.explains_sandbox:
         network = _sandbox_network(runtime)

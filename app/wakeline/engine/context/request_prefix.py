@@ -6,9 +6,9 @@ from wakeline.core import events as e
 from wakeline.core.live import Progress
 from wakeline.core.values import Profile
 from wakeline.engine.call_styles.choice import style_for
+from wakeline.engine.calls.mcp_tools import fitted
 from wakeline.engine.context.instructions import load_instructions
 from wakeline.engine.context.prompt import offered_tools, skill_list, surroundings, system_prompt, whereabouts
-from wakeline.engine.mcp_tools import fitted
 from wakeline.engine.runtime import Runtime
 from wakeline.providers.endpoint import Endpoint
 from wakeline.providers.profile import find_profile

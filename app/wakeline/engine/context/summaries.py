@@ -4,7 +4,7 @@ from wakeline.core.errors import WakelineError
 from wakeline.core.live import Progress
 from wakeline.core.tokens import CAUTIOUS_BYTES, clipped, text_bytes
 from wakeline.core.values import Brevity
-from wakeline.engine.model_call import ask_aside
+from wakeline.engine.model.model_call import ask_aside
 from wakeline.engine.runtime import Runtime
 from wakeline.providers.protocol import ModelError
 

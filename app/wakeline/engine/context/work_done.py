@@ -8,7 +8,7 @@ from wakeline.core.text import count, one_line
 from wakeline.core.tokens import clipped, text_bytes
 from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import CheckRun, Delta, ToolCall
-from wakeline.core.versions import is_of_a_file, netted, verb
+from wakeline.core.versions import is_of_a_file, net_changes, verb
 from wakeline.tools.registry import traits_of
 
 _ENDINGS = {
@@ -118,10 +118,10 @@ def _changed_files(records: Iterable[e.Record]) -> list[str]:
     for record in records:
         match event := record.event:
             case e.FilesChanged():
-                deltas = netted(deltas, event.changes)
+                deltas = net_changes(deltas, event.changes)
                 recorded.add(event.call_id)
             case e.RewindFinished():
-                deltas = netted(deltas, [each for each in event.changes if each.path in deltas or event.reverses])
+                deltas = net_changes(deltas, [each for each in event.changes if each.path in deltas or event.reverses])
             case e.CallFinished(changed=str(name)) if event.call_id not in recorded:
                 edited[name] = None
     verbs = dict.fromkeys(edited, "changed") | {

@@ -6,8 +6,8 @@ import subprocess
 import threading
 from pathlib import Path
 
-from wakeline.config.gitignore import CACHES
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.gitignore import CACHES
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.diffs import diff_of
 from wakeline.core.errors import UsageError
 from wakeline.core.secrets import Secrets

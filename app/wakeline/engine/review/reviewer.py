@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from wakeline.config.config import Config
-from wakeline.config.git import git_folder
+from wakeline.config.workspace.git import git_folder
 from wakeline.core import events as e
 from wakeline.core.checks import verdict_of
 from wakeline.core.errors import UsageError
@@ -18,14 +18,14 @@ from wakeline.core.text import count, one_line, some_of
 from wakeline.core.timeline import branch
 from wakeline.core.tokens import CAUTIOUS_BYTES, clipped, text_bytes
 from wakeline.core.values import Finding, ToolCall
-from wakeline.engine import file_gate
+from wakeline.engine.calls import file_gate
 from wakeline.engine.context.instructions import load_instructions
 from wakeline.engine.context.originals import original_records
 from wakeline.engine.context.user_words import fitted, words_bytes, words_in
 from wakeline.engine.context.window import limit_tokens
 from wakeline.engine.context.work_done import Command, commands_in, listing
-from wakeline.engine.model_call import ask_aside, get_ready
-from wakeline.engine.replies import call_id
+from wakeline.engine.model.model_call import ask_aside, get_ready
+from wakeline.engine.model.replies import call_id
 from wakeline.engine.review.git_changes import changes_in_git
 from wakeline.engine.review.verdicts import FORM, read_verdict
 from wakeline.engine.rewind import changes
@@ -67,7 +67,7 @@ async def review_turn(runtime: Runtime, turn: Turn) -> None:
     """Or, if the check has yet to run, start that."""
     if not turn.checked and not runtime.state.planning and start_check(runtime):
         return
-    if reason := budgets.exceeded(runtime.setup.config.budgets, turn.spent):
+    if reason := budgets.reason_to_stop(runtime.setup.config.budgets, turn.spent):
         raise budgets.BudgetSpentError(reason)
     records = await _records_since(runtime, turn.work_began)
     since_reply = [record for record in records if record.seq > (turn.reply.seq if turn.reply else turn.began)]

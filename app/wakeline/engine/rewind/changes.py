@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.diffs import diff_of
 from wakeline.core.secrets import Secrets
 from wakeline.core.text import is_binary, revealed
 from wakeline.core.timeline import trails
 from wakeline.core.values import Delta
-from wakeline.core.versions import NOT_KEPT, blob_of, is_beyond_rewinding, is_git, kind, mode_of, netted, verb
+from wakeline.core.versions import NOT_KEPT, blob_of, is_beyond_rewinding, is_git, kind, mode_of, net_changes, verb
 from wakeline.engine.rewind.git_account import branch_switch
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.journal import Journal
@@ -86,7 +86,7 @@ def lost_in(records: Sequence[e.Record]) -> list[Delta]:
     changes = (
         delta for record in records if isinstance(record.event, e.FilesChanged) for delta in record.event.changes
     )
-    return list(netted({}, filter(is_beyond_rewinding, changes)).values())
+    return list(net_changes({}, filter(is_beyond_rewinding, changes)).values())
 
 
 def unrecorded_in(records: Sequence[e.Record]) -> list[str]:

@@ -11,7 +11,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.cancellation import to_the_end
 from wakeline.core.live import Progress, Update
@@ -25,12 +25,12 @@ from wakeline.engine.rewind.changes import line_counts
 from wakeline.engine.rewind.mentions import Mentions
 from wakeline.engine.rewind.sources import Source
 from wakeline.engine.rewind.unrecorded import NamedPaths, with_fates
-from wakeline.ledger.contents import look
+from wakeline.ledger.contents import read_version
 from wakeline.ledger.journal import Journal
 from wakeline.ledger.presence import Presence
 from wakeline.ledger.scanner import Scanner, TooLargeError, Unrecorded
 from wakeline.ledger.trees import Tree, TreeWriter, differences, read_tree
-from wakeline.tools.execution.processes import Survivor
+from wakeline.tools.execution.processes import Watchdog
 from wakeline.tools.registry import traits_of
 from wakeline.tools.tool import in_thread
 
@@ -76,7 +76,7 @@ class Checkpoints:
         self._journal = journal
         self._root = workspace.root
         self.scanner, self._writer = Scanner(workspace, journal.blobs), TreeWriter(journal.blobs)
-        self.look = partial(look, workspace.root, journal.blobs)
+        self.look = partial(read_version, workspace.root, journal.blobs)
         self.presence = Presence(journal.id, workspace.root)
         self._scan: _Scan | None = None
         self._edited: set[str] | None = None  # by file tools, and so kept even if ignored or large
@@ -87,7 +87,7 @@ class Checkpoints:
         self._announced_jobs: dict[int, str] = {}  # the key of each one's activity, by its number
         self._too_large_in: int | None = None  # a turn
         self._one_at_a_time = asyncio.Lock()
-        self._witness: Survivor | None = None
+        self._witness: Watchdog | None = None
         journal.listeners.append(self._announce_jobs)
 
     @asynccontextmanager
@@ -268,7 +268,7 @@ class Checkpoints:
         if self._scan and not self._witness and (folder := self._journal.folder):
             (folder / _DIED).unlink(missing_ok=True)
             if self.presence.inbox:
-                self._witness = Survivor(_WITNESS, str(folder / _DIED), str(self.presence.inbox))
+                self._witness = Watchdog(_WITNESS, str(folder / _DIED), str(self.presence.inbox))
 
     def _announce_jobs(self, update: Update, _: object) -> None:
         """To another session, a job is a command that runs for as long as it lasts."""

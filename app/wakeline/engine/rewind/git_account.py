@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from wakeline.config.git import git_folder, head_branch, head_commit
+from wakeline.config.workspace.git import git_folder, head_branch, head_commit
 from wakeline.core.values import Delta
 from wakeline.core.versions import GitState, is_git
 

@@ -4,17 +4,17 @@ import re
 import threading
 from pathlib import Path
 
-from wakeline.config.git import has_valid_head, refs
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.git import has_valid_head, refs
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.text import some_of
 from wakeline.core.values import Delta
 from wakeline.core.versions import is_kept, kind
 from wakeline.ledger.blobs import Blobs
-from wakeline.ledger.contents import LARGEST_BYTES, look
+from wakeline.ledger.contents import LARGEST_BYTES, read_version
 from wakeline.ledger.restorer import restore
 from wakeline.ledger.scanner import Scanner
 from wakeline.ledger.trees import Tree, TreeWriter, read_tree
-from wakeline.tools.execution.mounts import READ_ONLY_IN_GIT
+from wakeline.tools.execution.sandbox.mounts import READ_ONLY_IN_GIT
 
 _OBJECT = re.compile(r"objects/[0-9a-f]{2}/[0-9a-f]{38,}")
 _NAMED_REF = re.compile(r"refs/(?:heads|tags)/")
@@ -53,7 +53,9 @@ class GitHistory:
         if not spoilt and not lost_refs and (self._git / "refs").is_dir():
             return ""
         missing = [path for path in differing if path not in after and not path.endswith(".lock")]
-        changes = {path: Delta(path, look(self._git, self._blobs, path), before[path]) for path in spoilt + missing}
+        changes = {
+            path: Delta(path, read_version(self._git, self._blobs, path), before[path]) for path in spoilt + missing
+        }
         changes |= {name: self._loose_ref(name, target, before) for name, target in lost_refs.items()}
         left = restore(self._git, self._blobs, list(changes.values()))
         if stuck := [*left.refused, *left.failed]:
@@ -67,7 +69,7 @@ class GitHistory:
         if kind(version) != "file":
             line = f"{target}\n".encode()
             version = f"file 644 {self._blobs.put(line, sync=False)}"
-        return Delta(name, look(self._git, self._blobs, name), version)
+        return Delta(name, read_version(self._git, self._blobs, name), version)
 
 
 def _was_renamed(target: str, before: dict[str, str], after: dict[str, str]) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from wakeline.core.text import some_of
 from wakeline.engine.rewind.sources import Source
-from wakeline.policy.shell import ASSIGNMENT, Step, Word
+from wakeline.policy.shell.parser import ASSIGNMENT, Step, Word
 
 # Builds and package managers write these, and can make them again.
 BUILD_OUTPUT = re.compile(

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from wakeline.core.values import Delta
 from wakeline.engine.rewind.sources import Source, tokens_in
-from wakeline.policy.checks import role_of
-from wakeline.policy.shell import Step, Word
+from wakeline.policy.shell.checks import role_of
+from wakeline.policy.shell.parser import Step, Word
 
 _RUNS_A_FILE = re.compile(
     r"(?:\S*/)?(?:python[\d.]*|node|deno|bun|tsx|ts-node|ruby|perl|php|java|Rscript|(?:ba|z|da)?sh"

@@ -138,11 +138,11 @@ def _copies(runtime: Runtime, made: Sequence[Delta]) -> list[str]:
 
 
 def _correct_memory(runtime: Runtime, event: e.Rewound) -> None:
-    """On the shelf, from where the next turn would otherwise bring it all back."""
+    """In the memory store, from where the next turn would otherwise bring it all back."""
     state = runtime.journal.state
     try:
         if event.remembered or event.forgotten:
-            runtime.journal.shelf.change(
+            runtime.journal.memory_store.change(
                 Statement,
                 state.workspace,
                 lambda stored: updated(state.memory if stored is None else stored, event.remembered, event.forgotten),

@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from wakeline.config.placeholders import is_placeholder
-from wakeline.config.workspace import GUARDED, Workspace
+from wakeline.config.disk.placeholders import is_placeholder
+from wakeline.config.workspace.workspace import GUARDED, Workspace
 from wakeline.core import events as e
 from wakeline.core.cancellation import to_the_end
 from wakeline.core.intent import Intent
@@ -19,7 +19,7 @@ from wakeline.engine.rewind.irreversible import is_build_output, may_delete, why
 from wakeline.engine.rewind.sources import Source
 from wakeline.ledger.journal import Journal
 from wakeline.ledger.scanner import TooLargeError
-from wakeline.policy.blocked_in_git import may_print_blocked
+from wakeline.policy.shell.blocked_in_git import may_print_blocked
 from wakeline.tools.execution.sandbox import Sandbox
 
 _MOST_MOUNTS = 1000

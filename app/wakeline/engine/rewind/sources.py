@@ -10,8 +10,8 @@ from itertools import islice
 from pathlib import Path
 
 from wakeline.core.intent import Intent
-from wakeline.policy import shell
-from wakeline.policy.shell import Step, Word
+from wakeline.policy.shell import parser
+from wakeline.policy.shell.parser import Step, Word
 
 _TOKEN = re.compile(r"""[^\s'"`,;:=()<>\[\]{}|&\0]+""")
 _PLACE_IN_A_FILE = re.compile(r""":\d|::|", line \d|\(\d+,\d+\)""")  # as a traceback or a compiler gives it
@@ -39,7 +39,7 @@ class Source:
 
     @cached_property
     def written_by_redirection(self) -> list[Word]:
-        redirections = shell.split(self.text).redirections if self.is_shell else []
+        redirections = parser.split(self.text).redirections if self.is_shell else []
         return [Word(each.partition(" ")[2]) for each in redirections if ">" in each.partition(" ")[0]]
 
     @cached_property
@@ -77,12 +77,12 @@ def tokens_in(text: str) -> set[str]:
 
 
 def _steps(line: str, depth: int) -> Iterator[Step]:
-    for step in shell.split(line).steps:
+    for step in parser.split(line).steps:
         words = [word.text for word in step.words]
         scripts = [
             script
             for program, option, script in zip(words, words[1:], words[2:], strict=False)
-            if program.rpartition("/")[2] in shell.SHELLS and re.fullmatch(r"-\w*c", option)
+            if program.rpartition("/")[2] in parser.SHELLS and re.fullmatch(r"-\w*c", option)
         ]
         if scripts and depth < 3:
             yield from _steps(scripts[0], depth + 1)

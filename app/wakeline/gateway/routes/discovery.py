@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from starlette.requests import Request
 
-from wakeline.config.providers import canonical
+from wakeline.config.models.providers import canonical
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
 from wakeline.gateway.http import RefusalError, field, switch

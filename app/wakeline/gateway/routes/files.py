@@ -7,7 +7,7 @@ from starlette.datastructures import UploadFile
 from starlette.requests import Request
 from starlette.responses import Response
 
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.fuzzy import best_matches
 from wakeline.core.text import one_line, revealed, size

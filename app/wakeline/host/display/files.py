@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from wakeline.config.git import git_branch
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.git import git_branch
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.secrets import Secrets
 from wakeline.core.text import is_binary, size
 from wakeline.tools.files.walker import walk

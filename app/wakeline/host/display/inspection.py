@@ -14,7 +14,7 @@ from wakeline.core.text import count
 from wakeline.core.values import Json, Usage
 from wakeline.host.display.request_parts import Part, parts_of
 from wakeline.ledger.blobs import Blobs
-from wakeline.ledger.bodies import rebuilt
+from wakeline.ledger.bodies import rebuild_requests
 
 OUTCOMES = (e.ModelReplied, e.ModelFailed, e.ReplyCut)
 _CAUSES = {
@@ -113,7 +113,7 @@ def inspect_call(records: list[e.Record], blobs: Blobs, secrets: Secrets, seq: i
     own = [record for record in records if record.thread == this.thread]
     earlier = [record for record in requests[:number] if record.thread == this.thread]
     before = earlier[-2] if len(earlier) > 1 else None
-    bodies = {record.seq: read() for record, read in rebuilt(earlier, blobs) if record in (this, before)}
+    bodies = {record.seq: read() for record, read in rebuild_requests(earlier, blobs) if record in (this, before)}
     # Masked again, for a secret that has become known since.
     texts = {at: secrets.mask(body.decode(errors="replace")) for at, body in bodies.items() if body}
     end = next((record.seq for record in requests[number:] if record.thread == this.thread), float("inf"))

@@ -7,7 +7,7 @@ from wakeline.core import events as e
 from wakeline.core.checks import runs_implied, verdict_of
 from wakeline.core.text import one_line, to_json
 from wakeline.core.values import Image, Json, Outcome
-from wakeline.policy.checks import find_checks
+from wakeline.policy.shell.checks import find_checks
 
 Stage = Literal["queued", "waiting", "running", "no_verdict"] | Outcome
 

@@ -8,9 +8,9 @@ from wakeline.core import events as e
 from wakeline.core.checks import Check, remarks, runs_implied, verdict_of
 from wakeline.core.text import count, dollars, revealed_start, short_count, some_of
 from wakeline.core.values import CheckRun, Delta, Usage
-from wakeline.core.versions import is_beyond_rewinding, is_git, is_of_a_file, netted, verb
+from wakeline.core.versions import is_beyond_rewinding, is_git, is_of_a_file, net_changes, verb
 from wakeline.engine.rewind.git_account import what_happened
-from wakeline.policy.checks import find_checks
+from wakeline.policy.shell.checks import find_checks
 
 _MOST_FILES = 8
 _MOST_COMMANDS = 5
@@ -139,7 +139,7 @@ class Receipts:
             self.checks.append(command)
 
     def _files_changed(self, event: e.FilesChanged) -> None:
-        self.files = netted(self.files, event.changes)
+        self.files = net_changes(self.files, event.changes)
         self.unrecorded |= event.unrecorded
         for delta in event.changes:
             (self._doubtful if delta.doubtful else self._certain).add(delta.path)

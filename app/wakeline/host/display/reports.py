@@ -16,7 +16,7 @@ from wakeline.host.display.flow_text import flow_message, wait_line
 from wakeline.host.display.items import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
 from wakeline.host.liveness import Liveness
 from wakeline.ledger.blobs import Blobs
-from wakeline.ledger.bodies import rebuilt
+from wakeline.ledger.bodies import rebuild_requests
 
 NOT_REVIEWED = e.ReviewFinished((), doubt="The answer was not reviewed.")
 
@@ -130,7 +130,7 @@ def model_calls(records: list[e.Record], blobs: Blobs) -> Iterator[Json]:
             latest[record.thread] = record.seq
         elif isinstance(record.event, e.ModelReplied | e.ModelFailed | e.ReplyCut):
             outcomes.setdefault(latest.get(record.thread, 0), record)
-    for record, read in rebuilt(records, blobs):
+    for record, read in rebuild_requests(records, blobs):
         assert isinstance(record.event, e.ModelRequested)
         body, outcome = read(), outcomes.get(record.seq)
         yield {

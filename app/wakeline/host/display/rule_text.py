@@ -38,7 +38,7 @@ def unused_hook_warnings(config: Config) -> list[str]:
 def list_rules(rules: Rules) -> str:
     lines = []
     for rule in rules.rules:
-        source = "built in" if rule.file.is_relative_to(environment.bundled("rules")) else rule.file
+        source = "built in" if rule.file.is_relative_to(environment.bundled_folder("rules")) else rule.file
         matching = f" matching {rule.pattern.pattern}" if rule.pattern and source != "built in" else ""
         lines.append(f"{rule.name} ({source})\n  blocks {', '.join(rule.tools)}{matching}\n  {rule.message}")
     where = f"Add rules as JSON files in {environment.rules_folder()} or .wakeline/rules."

@@ -4,10 +4,10 @@ import asyncio
 import tempfile
 from collections.abc import Iterable
 
-from wakeline.config.hooks import Hook
+from wakeline.config.schema.hooks import Hook
 from wakeline.core.text import one_line, to_json
 from wakeline.core.values import Json
-from wakeline.policy.tool_patterns import facts_for_hook, names_tool
+from wakeline.policy.tool_patterns import covers_tool, facts_for_hook
 from wakeline.tools.execution.shells import Shell
 from wakeline.tools.registry import TRAITS
 from wakeline.tools.tool import ToolContext
@@ -16,7 +16,7 @@ from wakeline.tools.tool import ToolContext
 async def before_tool(hooks: Iterable[Hook], tool: str, arguments: Json, context: ToolContext) -> str | None:
     """Say why the call is blocked, if it is. A hook that fails or runs out of time has not let it by."""
     for hook in hooks:
-        if hook.point == "beforeTool" and any(names_tool(pattern, tool, TRAITS) for pattern in hook.tools):
+        if hook.point == "beforeTool" and any(covers_tool(pattern, tool, TRAITS) for pattern in hook.tools):
             shell = _start(hook, tool, arguments, context)
             ending = await _failure(shell, hook.timeout_s)
             output = await shell.output.finish()

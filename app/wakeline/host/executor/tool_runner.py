@@ -9,30 +9,30 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from wakeline.config.child_environment import ChildEnvironment
-from wakeline.config.known_secrets import secrets_of
+from wakeline.config.secrets.child_environment import ChildEnvironment
+from wakeline.config.secrets.known_secrets import secrets_of
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.intent import Intent
 from wakeline.core.secrets import Secrets
 from wakeline.core.text import well_formed
 from wakeline.core.values import Json
+from wakeline.engine.calls.rule_checks import rule_inputs
 from wakeline.engine.context.instructions import load_instructions
 from wakeline.engine.context.prompt import place
-from wakeline.engine.rule_checks import rule_inputs
 from wakeline.host.checkout import Checkout
 from wakeline.host.executor import hooks
-from wakeline.policy.checks import find_checks
+from wakeline.policy.shell.checks import find_checks
 from wakeline.tools.execution.jobs import Jobs
-from wakeline.tools.execution.processes import Leftovers, Survivor
+from wakeline.tools.execution.processes import Leftovers, Watchdog
 from wakeline.tools.execution.sandbox import Sandbox
-from wakeline.tools.mcp.executor_tools import EFFECTS, META, PREVIEW
+from wakeline.tools.mcp.executor_tools import EXECUTOR_EFFECTS, META_KEY, PREVIEW_TOOL
 from wakeline.tools.registry import TOOLS
 from wakeline.tools.tool import Action, ToolContext, ToolResult
 
 _USUAL_ROOM = 40_000
 _LARGEST_ROOM = 500_000
 _PREVIEW_LISTED = {
-    "name": PREVIEW,
+    "name": PREVIEW_TOOL,
     "description": "Say what a call of another tool would do, without making it.",
     "inputSchema": {
         "type": "object",
@@ -44,7 +44,7 @@ _PREVIEW_LISTED = {
 
 def _offered(by_client: Any, name: str) -> list[str] | None:
     """Give the arguments that the client's model can use here. A client that does not say has our whole listing."""
-    if name not in EFFECTS or (isinstance(by_client, dict) and not isinstance(by_client.get(name), list)):
+    if name not in EXECUTOR_EFFECTS or (isinstance(by_client, dict) and not isinstance(by_client.get(name), list)):
         return None
     listed = by_client[name] if isinstance(by_client, dict) else TOOLS[name].parameters()["properties"]
     return [each for each in listed if isinstance(each, str) and each != "outside_sandbox"]
@@ -57,7 +57,7 @@ class ToolRunner:
         self._log = log
         self._jobs, self._leftovers = Jobs(lambda _: None, 0), Leftovers()
         self._marker, self._numbers = os.urandom(5).hex(), itertools.count()
-        self._survivor = Survivor.stopping(f"{self._marker}/")
+        self._survivor = Watchdog.stopping(f"{self._marker}/")
 
     @property
     def instructions(self) -> str:
@@ -69,7 +69,7 @@ class ToolRunner:
         return secrets_of(self._checkout.config, self._checkout.workspace, keep_key=True)
 
     def listing(self) -> list[Json]:
-        tools = (TOOLS[name] for name in EFFECTS)
+        tools = (TOOLS[name] for name in EXECUTOR_EFFECTS)
         return [
             *({"name": x.name, "description": x.description, "inputSchema": x.parameters()} for x in tools),
             _PREVIEW_LISTED,
@@ -77,7 +77,7 @@ class ToolRunner:
 
     async def call(self, name: str, given: Json, meta: Json, on_output: Callable[[str], None]) -> Json:
         """Gives an MCP result."""
-        previewing, wishes = name == PREVIEW, meta.get(META) if isinstance(meta.get(META), dict) else {}
+        previewing, wishes = name == PREVIEW_TOOL, meta.get(META_KEY) if isinstance(meta.get(META_KEY), dict) else {}
         assert wishes is not None
         try:
             if previewing:
@@ -105,8 +105,8 @@ class ToolRunner:
         return self._answer(result, details | {"checks": [asdict(run) for run in result.checks]})
 
     async def _prepare(self, name: str, given: Any, wishes: Json, on_output: Callable[[str], None]) -> Action:
-        if name not in EFFECTS or not isinstance(given, dict):
-            raise ToolError(f"There is no tool called {name!r}. The tools are: {', '.join(EFFECTS)}.")
+        if name not in EXECUTOR_EFFECTS or not isinstance(given, dict):
+            raise ToolError(f"There is no tool called {name!r}. The tools are: {', '.join(EXECUTOR_EFFECTS)}.")
         checkout, tool = self._checkout, TOOLS[name]
         await checkout.refresh(None, lambda *_: None)
         if checkout.config.unreadable:  # Elsewhere every call would ask, and here there is nobody to ask.
@@ -177,7 +177,7 @@ class ToolRunner:
         content: list[Json] = [{"type": "text", "text": well_formed(secrets.mask(result.output))}]
         content += ({"type": "image", "data": base64.b64encode(x[0]).decode(), "mimeType": x[1]} for x in result.images)
         details = {name: well_formed(x) if isinstance(x, str) else x for name, x in secrets.mask_all(details).items()}
-        return {"content": content, "isError": result.outcome != "ok", "_meta": {META: details}}
+        return {"content": content, "isError": result.outcome != "ok", "_meta": {META_KEY: details}}
 
     async def close(self) -> None:
         await self._jobs.close()

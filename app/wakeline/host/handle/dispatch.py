@@ -3,7 +3,7 @@
 import asyncio
 from typing import assert_never
 
-from wakeline.config.settings_writer import save_config
+from wakeline.config.settings_files.writer import save_config
 from wakeline.core import commands as c
 from wakeline.core.answers import Approve, Deny, EditArguments, Reply
 from wakeline.core.errors import UsageError

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
-from wakeline.config.model_names import choose_model
+from wakeline.config.models.names import choose_model
 from wakeline.core import events as e
 from wakeline.host.display.inspection import ModelCall, inspect_call
 from wakeline.host.models.availability import ProviderModels, survey, try_model

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from wakeline.config.git import git_branch
+from wakeline.config.workspace.git import git_branch
 from wakeline.core import events as e
 from wakeline.core.answers import Asked
 from wakeline.core.live import ServersChanged, Update, WorkChanged

@@ -1,6 +1,6 @@
 """An open session, for reading."""
 
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.secrets import Secrets
 from wakeline.core.state import State

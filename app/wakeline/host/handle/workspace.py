@@ -4,14 +4,14 @@ import asyncio
 from pathlib import Path
 
 from wakeline.config.config import Config
-from wakeline.config.known_secrets import secrets_of
-from wakeline.config.settings import resolve_settings
-from wakeline.config.workspace import Workspace
+from wakeline.config.secrets.known_secrets import secrets_of
+from wakeline.config.session_settings import resolve_settings
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.secrets import Secrets
 from wakeline.core.values import Settings
 from wakeline.engine.agents import AGENTS
-from wakeline.engine.rule_checks import rule_against_reading
-from wakeline.engine.session_workspace import workspace_of
+from wakeline.engine.calls.rule_checks import rule_against_reading
+from wakeline.engine.session.workspace import workspace_of
 from wakeline.host.checkout import Checkout
 from wakeline.host.models.offering import Offering
 from wakeline.host.options import SessionOptions

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 
 from wakeline.config.config import Config
-from wakeline.config.known_secrets import secrets_of
-from wakeline.config.providers import PROVIDERS, how_to_embed
+from wakeline.config.models.providers import PROVIDERS, how_to_embed
+from wakeline.config.secrets.known_secrets import secrets_of
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Settings
 from wakeline.providers.client import ModelWorker
@@ -53,7 +53,7 @@ async def available(settings: Settings, config: Config) -> ProviderModels:
     elif (models := await chat_models(endpoint)) is None:
         check = "is it running?" if endpoint.provider.free else "check the network and the key"
         if endpoint.credentials.how_to_pair and not endpoint.provider.free:
-            check = f"is it running, and does it need a key? {endpoint.how_to_get_in}"
+            check = f"is it running, and does it need a key? {endpoint.how_to_authenticate}"
         problem = f"no list of models from {endpoint.address or endpoint.title}; {check}"
     else:
         problem = "no models" + (f"; run `ollama pull {endpoint.model}`" if endpoint.provider.name == "ollama" else "")

@@ -8,8 +8,8 @@ import httpx
 
 from wakeline.config import environment
 from wakeline.config.gateway import Gateway, given_gateway
-from wakeline.config.network import http_client
-from wakeline.config.pinned_certificates import pinned_trust
+from wakeline.config.network.clients import http_client
+from wakeline.config.network.pinned_certificates import pinned_tls_context
 from wakeline.host.options import HostOptions
 
 
@@ -42,7 +42,7 @@ class GpuMeter:
     async def _from_gateway(self, gateway: Gateway) -> Reading:
         url = gateway.url
         try:
-            async with http_client(tls=pinned_trust(url), timeout=3) as client:
+            async with http_client(tls=pinned_tls_context(url), timeout=3) as client:
                 response = await client.get(gateway.address("host/metrics/gpu"), headers=gateway.headers)
             data = response.raise_for_status().json()
             if not data["supported"]:
@@ -51,7 +51,7 @@ class GpuMeter:
             return Reading(tuple((str(gpu.get("name", "GPU")), float(gpu["utilization_gpu_pct"])) for gpu in gpus))
         except httpx.HTTPStatusError as error:
             status = error.response.status_code
-            return Reading(problem=f"The gateway at {url} answered {status}. {gateway.how_to_get_in}")
+            return Reading(problem=f"The gateway at {url} answered {status}. {gateway.how_to_authenticate}")
         except (httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError, AttributeError):
             return Reading(problem=f"The gateway at {url} gave no GPU figures. Check its address.")
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from wakeline.config.config import Config
-from wakeline.config.model_names import choose_model
-from wakeline.config.providers import PROVIDERS
+from wakeline.config.models.names import choose_model
+from wakeline.config.models.providers import PROVIDERS
 from wakeline.core.values import Json, Settings
 from wakeline.host.models.availability import ProviderModels, available, survey
 from wakeline.providers.client import ModelWorker

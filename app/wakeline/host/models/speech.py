@@ -2,7 +2,7 @@
 
 from wakeline.config.config import Config
 from wakeline.config.environment import user_config_path, with_tilde
-from wakeline.config.model_names import choose_model
+from wakeline.config.models.names import choose_model
 from wakeline.core.errors import UsageError
 from wakeline.core.text import well_formed
 from wakeline.core.values import Settings

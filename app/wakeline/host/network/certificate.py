@@ -16,8 +16,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from wakeline.config import environment
-from wakeline.config.files import locked, write_private
-from wakeline.config.pinned_certificates import fingerprint_of
+from wakeline.config.disk.private_files import locked, write_private
+from wakeline.config.network.pinned_certificates import fingerprint_of
 from wakeline.core.errors import UsageError
 
 _LIFETIME = timedelta(days=3650)  # Clients trust it by its fingerprint, which a renewal would change.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from wakeline.config import environment
-from wakeline.config.files import write_private
+from wakeline.config.disk.private_files import write_private
 from wakeline.core.errors import UsageError
 
 _SHORTEST = 16

@@ -14,8 +14,8 @@ from wakeline.core.errors import UsageError
 from wakeline.core.masked_text import decode_and_mask
 from wakeline.core.text import count, is_binary, size, well_formed
 from wakeline.core.values import PIPED, Attachment, Image
-from wakeline.engine import file_gate
-from wakeline.engine.rule_checks import rule_against_reading
+from wakeline.engine.calls import file_gate
+from wakeline.engine.calls.rule_checks import rule_against_reading
 from wakeline.engine.runtime import Runtime
 from wakeline.host.session.mentions import dropped_files, find_mentions, split_range
 from wakeline.policy.approval import Allowed
@@ -27,7 +27,7 @@ _MOST_LISTED = 1000
 
 
 def largest_bytes() -> int:
-    name = environment.spelling("MAX_ATTACHMENT_BYTES")
+    name = environment.name_in_use("MAX_ATTACHMENT_BYTES")
     text = environment.variable("MAX_ATTACHMENT_BYTES") or str(25 * 1024**2)
     if not (text.isascii() and text.isdigit() and len(text) < 16):
         raise UsageError(f"{name} must be a number of bytes, not {text!r}.")

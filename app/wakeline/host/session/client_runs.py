@@ -4,7 +4,7 @@ import asyncio
 import json
 from dataclasses import dataclass, replace
 
-from wakeline.config.model_names import choose_model
+from wakeline.config.models.names import choose_model
 from wakeline.core import events as e
 from wakeline.core.codec import build, plain
 from wakeline.core.json_values import as_object
@@ -15,7 +15,7 @@ from wakeline.host.session.destination import at_earlier_address
 from wakeline.host.session.session import Session
 from wakeline.workflows.definition.graph import AGENT_INTERFACE
 from wakeline.workflows.definition.program import Program, as_agent
-from wakeline.workflows.execution import first_input
+from wakeline.workflows.execution import run_start
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -86,8 +86,8 @@ async def _with_flow(session: Session, program: Program, given: Json, message: e
     if is_agent:
         program = as_agent(program)
         await session.flows.find_model(program)
-        given = _over_usual_input(given, first_input.agent_input(session.runtime, program, message))
-    run = first_input.begin(session.runtime, program, given, is_agent=is_agent)
+        given = _over_usual_input(given, run_start.agent_input(session.runtime, program, message))
+    run = run_start.prepare_run(session.runtime, program, given, is_agent=is_agent)
     return replace(message, text=message.text or f"Run the flow {run.name}", flow=run)
 
 

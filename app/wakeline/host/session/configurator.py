@@ -3,13 +3,13 @@
 import asyncio
 from dataclasses import replace
 
-from wakeline.config.providers import PROVIDERS
+from wakeline.config.models.providers import PROVIDERS
 from wakeline.core import events as e
 from wakeline.core.answers import Offer
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Grant, Settings
 from wakeline.engine.runtime import Runtime
-from wakeline.engine.session_workspace import as_stored
+from wakeline.engine.session.workspace import as_stored
 from wakeline.host.checkout import Checkout
 from wakeline.host.session.audience import Audience
 from wakeline.host.session.modes import Modes, adds_a_guard

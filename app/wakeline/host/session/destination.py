@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from wakeline.config.addresses import configured_address, same_address, saved_address
 from wakeline.config.config import Config
-from wakeline.config.providers import PROVIDERS
+from wakeline.config.models.addresses import configured_address, same_address, saved_address
+from wakeline.config.models.providers import PROVIDERS
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Settings

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from wakeline.config.skipped_settings import why_not_to_guess
+from wakeline.config.models.skipped_settings import why_not_to_guess
 from wakeline.core import events as e
 from wakeline.core.commands import RunFlow
 from wakeline.core.errors import UsageError, WakelineError
@@ -27,7 +27,7 @@ from wakeline.workflows.catalogue.library import Library
 from wakeline.workflows.command_line import inputs
 from wakeline.workflows.definition.graph import AGENT_INTERFACE
 from wakeline.workflows.definition.program import Program, as_agent
-from wakeline.workflows.execution import first_input
+from wakeline.workflows.execution import run_start
 from wakeline.workflows.execution.driver import Driver
 
 _READ_INBOX_EVERY_S = 0.25
@@ -84,7 +84,7 @@ class Flows:
     async def start(self, command: RunFlow, advice: str = "") -> None:
         """Begin a turn with the flow. `advice` says where to set what one of our flags would, if the input has one."""
         program = await asyncio.to_thread(lambda: self._library(command.flows_dir).find(command.reference))
-        given = inputs.gather(command.input_json, command.params, command.words, program.pins, advice)
+        given = inputs.gather_input(command.input_json, command.params, command.words, program.pins, advice)
         await self._preparation.get_ready(needs_model=False)
         self._warn_of_unknown_pins(program, given)
         if program.calls_a_model:
@@ -93,14 +93,14 @@ class Flows:
             await self._require_model()
         shown = (f"{name}={to_json(brief(value, self._journal.secrets.mask))}" for name, value in given.items())
         text = one_line(" ".join(["Run the flow", program.root.name, *shown]), _LONGEST_MESSAGE)
-        self._turns.begin(e.MessageSent(text, flow=first_input.begin(self._runtime, program, given)))
+        self._turns.begin(e.MessageSent(text, flow=run_start.prepare_run(self._runtime, program, given)))
 
     async def for_message(self, message: e.MessageSent) -> FlowRun:
         """Return a run of the flow that is the session's agent."""
         program = await self.find_agent(self._state.settings.agent)
         await self.find_model(program)
-        given = first_input.agent_input(self._runtime, program, message)
-        return first_input.begin(self._runtime, program, given, is_agent=True)
+        given = run_start.agent_input(self._runtime, program, message)
+        return run_start.prepare_run(self._runtime, program, given, is_agent=True)
 
     async def find_model(self, program: Program) -> None:
         """Look for a model for an agent's variables. It may do without, since the flow may name one of its own."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
-from wakeline.config.environment import expanded
+from wakeline.config.environment import expand_user
 
 _RANGE = r"(?::L?|#L)(\d{1,9})(?::\d{1,9})?(?:-L?(\d{1,9}))?"
 _MENTION = re.compile(rf"""(?<![^\s(\["'*])@(?:["“]([^"”\n]+)["”]((?:{_RANGE})?)|((?:\\ |[^\s"“])+))""")
@@ -64,6 +64,6 @@ def dropped_files(pasted: str) -> list[str]:
         readings = [text.splitlines()]
     for words in readings:
         paths = [unquote(urlsplit(word).path) if word.startswith("file:///") else word for word in words]
-        if all(path.startswith(("/", "~/")) and os.path.exists(expanded(path)) for path in paths):  # noqa: PTH110
+        if all(path.startswith(("/", "~/")) and os.path.exists(expand_user(path)) for path in paths):  # noqa: PTH110
             return paths if all(path.count("/") > 1 or path[0] == "~" for path in paths) else []  # /help is a command
     return []

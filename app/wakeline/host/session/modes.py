@@ -85,7 +85,7 @@ class Modes:
             elif is_looser(name, lasting, than=default):
                 notices.append(_still_holds(name, lasting, default))
 
-            by_variable = bool(environment.spelling(name.upper())) and now == default and not chosen
+            by_variable = bool(environment.name_in_use(name.upper())) and now == default and not chosen
             settings = replace(settings, **{name: now})
             kept = _keeping(kept, name, lasting, chosen=chosen, flagged=now != lasting or by_variable)
         self._record(settings, kept)

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from wakeline.config.settings import resolve_settings
+from wakeline.config.session_settings import resolve_settings
 from wakeline.core.answers import Offer
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count, one_line
@@ -65,7 +65,7 @@ def _remembered_settings(session: Session, summary: Summary, defaults: Settings)
 async def _offer_to_stop_leftovers(session: Session, crashed: Summary) -> None:
     """Ask before the session recovers, so that all that a stopped command has changed is counted with its turn."""
     marker = f"{crashed.id}/"
-    leftovers = await asyncio.to_thread(processes.marked, marker)
+    leftovers = await asyncio.to_thread(processes.find_marked, marker)
     if not leftovers:
         return
     listing = "\n".join(
@@ -80,7 +80,7 @@ async def _offer_to_stop_leftovers(session: Session, crashed: Summary) -> None:
         return
     detail = f"{listing}\n\nIts session opens once you have chosen: {one_line(crashed.name or crashed.title, 60)}"
     if await confirm(Offer(title, detail, "Stop it", "Leave it running")):
-        await asyncio.to_thread(processes.stop, lambda: processes.marked(marker))
+        await asyncio.to_thread(processes.stop, lambda: processes.find_marked(marker))
 
 
 async def _recover(session: Session, front_end: FrontEnd) -> None:

@@ -24,7 +24,7 @@ from wakeline.host.shared import Shared
 from wakeline.host.storage import catalogue
 from wakeline.ledger.index import Summary
 from wakeline.ledger.journal import Journal, new_session_id
-from wakeline.tools.execution.placeholders import remove_placeholders
+from wakeline.tools.execution.sandbox.placeholders import remove_placeholders
 
 
 class SessionPool:

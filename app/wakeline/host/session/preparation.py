@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Container
 
-from wakeline.config.settings import resolve_settings
+from wakeline.config.session_settings import resolve_settings
 from wakeline.config.skills import load_skills
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError

@@ -11,8 +11,8 @@ from wakeline.core.live import ServersChanged
 from wakeline.core.state import State
 from wakeline.core.timeline import branch
 from wakeline.engine.runtime import Controls, Runtime
-from wakeline.engine.services import Services
-from wakeline.engine.setup import Setup
+from wakeline.engine.session.services import Services
+from wakeline.engine.session.setup import Setup
 from wakeline.host.checkout import Checkout
 from wakeline.host.front_end import FrontEnd
 from wakeline.host.liveness import Liveness
@@ -179,7 +179,7 @@ class Session:
 
     def _follow_audience(self) -> None:
         # With no later message to use them in, the turn has to wait for servers that are still starting.
-        self.runtime.services.servers.patient = not self.audience.stays_open
+        self.runtime.services.servers.waits_for_start = not self.audience.stays_open
 
     def _on_servers_changed(self, warning: str) -> None:
         if warning:

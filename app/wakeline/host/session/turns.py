@@ -10,7 +10,7 @@ from wakeline.core import events as e
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.state import State
 from wakeline.core.values import BUILT_IN_AGENTS, FlowRun, Status, ToolCall
-from wakeline.engine import hooks
+from wakeline.engine.calls import hooks
 from wakeline.engine.loop import deliver_queued, drive, run_typed
 from wakeline.engine.recovery import settle_all
 from wakeline.engine.runtime import Runtime

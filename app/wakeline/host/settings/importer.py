@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from wakeline.config import environment
-from wakeline.config.config_file import checked
+from wakeline.config.disk.private_files import write_private
 from wakeline.config.environment import user_config_path
-from wakeline.config.files import write_private
-from wakeline.config.json_files import read_json, read_object
-from wakeline.config.json_merge import merged
-from wakeline.config.settings_writer import rewritten
+from wakeline.config.formats.json_files import read_json, read_object
+from wakeline.config.formats.json_merge import deep_merge
+from wakeline.config.settings_files.reader import check_settings
+from wakeline.config.settings_files.writer import rewrite_json
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.text import count
 from wakeline.core.values import Json
@@ -36,8 +36,8 @@ def is_first_run() -> bool:
 
 
 def plan_import() -> Plan:
-    plan, abstract = Plan(), environment.expanded("~/.abstract")
-    _plan_config(plan, abstract / "config.json", environment.expanded("~/.abstractcode/state.config.json"))
+    plan, abstract = Plan(), environment.expand_user("~/.abstract")
+    _plan_config(plan, abstract / "config.json", environment.expand_user("~/.abstractcode/state.config.json"))
     _plan_rules(plan, abstract / "rules")
     skills = {
         environment.home() / file.relative_to(abstract): file
@@ -76,15 +76,15 @@ def _plan_config(plan: Plan, abstract: Path, abstractcode: Path) -> None:
         theirs["mcpServers"] = {name: _server(entry) for name, entry in servers.items() if isinstance(entry, dict)}
     if not theirs or (ours := _object_in(user_config_path(), plan)) is None:
         return
-    together = merged(theirs, ours)
+    together = deep_merge(theirs, ours)
     if added := [_FIELDS.get(name, name) for name in theirs if together[name] != ours.get(name)]:
-        plan.files[user_config_path()] = rewritten(user_config_path(), together)
+        plan.files[user_config_path()] = rewrite_json(user_config_path(), together)
         plan.lines.append(f"config: {', '.join(added)}")
 
 
 def _usable(fields: Json, path: Path, plan: Plan) -> Json:
     try:
-        file = checked(fields, f"{path}: ")
+        file = check_settings(fields, f"{path}: ")
     except UsageError as error:
         plan.problems.append(f"Skipped: {error}")
         return {}
@@ -118,7 +118,7 @@ def _plan_rules(plan: Plan, folder: Path) -> None:
                 plan.problems.append(f"Skipped: {error}")
         if not sound:
             continue
-        contents = rewritten(file, sound if isinstance(data, list) else data)
+        contents = rewrite_json(file, sound if isinstance(data, list) else data)
         if not target.exists():
             plan.files[target] = contents
             total += len(sound)

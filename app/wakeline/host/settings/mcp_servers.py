@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from wakeline.config.config import load_config
-from wakeline.config.server_entries import read_server
-from wakeline.config.settings_writer import save_config
+from wakeline.config.schema.server_entries import read_server
+from wakeline.config.settings_files.writer import save_config
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count, one_line, short_count, to_json
 from wakeline.core.values import Json
@@ -51,7 +51,7 @@ async def started_servers(session: Session) -> Servers:
         await session.preparation.reload()
     session.preparation.start_servers()
     servers = session.runtime.services.servers
-    await servers.settle(servers.all.values(), None if servers.patient else 0)
+    await servers.settle(servers.all.values(), None if servers.waits_for_start else 0)
     return servers
 
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from typing import Any
 
-from wakeline.config.addresses import parse_address
-from wakeline.config.budgets import BUDGET_FIELDS, Budgets
-from wakeline.config.config import as_written, load_config
-from wakeline.config.config_file import checked
-from wakeline.config.fields import ProviderEntry
-from wakeline.config.json_merge import merged
-from wakeline.config.providers import PROVIDERS, canonical
+from wakeline.config.config import load_config, read_unchecked_field
+from wakeline.config.formats.json_merge import deep_merge
+from wakeline.config.models.addresses import parse_address
+from wakeline.config.models.providers import PROVIDERS, canonical
+from wakeline.config.schema.budgets import BUDGET_FIELDS, Budgets
+from wakeline.config.schema.fields import ProviderEntry
+from wakeline.config.settings_files.reader import check_settings
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
 
@@ -43,7 +43,7 @@ def preferences() -> list[Preference]:
     saved = load_config().fields
     model = saved.roles.orchestrator
     fields = [Preference("New sessions", "Model", ("roles", "orchestrator"), model, "the first that is found")]
-    written = as_written("providers")
+    written = read_unchecked_field("providers")
     spellings = {canonical(name): name for name in written} if isinstance(written, dict) else {}
     for name in dict.fromkeys([*PROVIDERS, *saved.providers]):
         provider, place = PROVIDERS.get(name), ("providers", spellings.get(name, name))
@@ -76,7 +76,7 @@ def changes_from(typed: Mapping[Preference, str]) -> Json:
             change: Any = _parsed(preference, text.strip())
             for name in reversed(preference.place):
                 change = {name: change}
-            changes = merged(changes, change)
+            changes = deep_merge(changes, change)
     return changes
 
 
@@ -89,7 +89,7 @@ def _parsed(preference: Preference, text: str) -> object:
         raise UsageError(f"The key for {preference.label} has characters that no key has. Paste it again.")
     if preference.place[0] != "budgets":
         return text
-    if (file := checked({"budgets": {preference.place[1]: text}})).problems:
+    if (file := check_settings({"budgets": {preference.place[1]: text}})).problems:
         example = "2.50" if preference.place[1] == "turnCostUsd" else "500,000"
         raise UsageError(f"“{preference.label}” must be a number such as {example}, not {text!r}.")
     return file.values["budgets"][preference.place[1]]

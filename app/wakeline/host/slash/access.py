@@ -6,13 +6,13 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from wakeline.config.environment import expanded
-from wakeline.config.workspace import MOUNT_NAME
+from wakeline.config.environment import expand_user
+from wakeline.config.workspace.workspace import MOUNT_NAME
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
 from wakeline.core.tool_names import as_wire_name, is_mcp
 from wakeline.engine.runtime import is_allowed
-from wakeline.engine.session_workspace import as_stored
+from wakeline.engine.session.workspace import as_stored
 from wakeline.host.display import rule_text
 from wakeline.host.screens import FlashText
 from wakeline.host.settings.mcp_servers import started_servers
@@ -20,7 +20,7 @@ from wakeline.host.slash.callers import ANYONE, RemoteOnlyIf
 from wakeline.host.slash.command import ON_OFF, Command, Context, Result, number, switch, words_of
 from wakeline.host.slash.settings import change
 from wakeline.policy.grants import parse_grant
-from wakeline.policy.read_only import READ_ONLY
+from wakeline.policy.shell.read_only import READ_ONLY
 from wakeline.tools.registry import TOOLS
 
 
@@ -111,7 +111,7 @@ async def whitelist(context: Context, text: str) -> str:
     for word in [] if text == "reset" else words_of(text):
         name, equals, folder = word.partition("=")
         named = bool(equals and MOUNT_NAME.fullmatch(name))
-        path = Path(os.path.realpath(workspace.root / expanded(folder if named else word)))
+        path = Path(os.path.realpath(workspace.root / expand_user(folder if named else word)))
         if not path.is_dir():
             raise UsageError(f"{path} is not a folder.")
         name = name if named else re.sub(r"[^A-Za-z0-9_-]", "_", path.name)[:32] or "root"

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
-from wakeline.config.settings import SWITCH_WORDS
+from wakeline.config.session_settings import SWITCH_WORDS
 from wakeline.core.errors import UsageError
 from wakeline.host.front_end import FrontEnd
 from wakeline.host.screens import Screen

@@ -14,7 +14,7 @@ from wakeline.engine.context import archive
 from wakeline.engine.context.compaction import PRESERVED, compact_as_asked
 from wakeline.engine.context.summaries import BREVITIES
 from wakeline.engine.context.window import limit_tokens, used_tokens
-from wakeline.engine.model_call import get_ready
+from wakeline.engine.model.model_call import get_ready
 from wakeline.engine.runtime import Runtime
 from wakeline.host.display.notices import compaction_line
 from wakeline.host.display.reports import local_time

@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 from wakeline.config import environment
-from wakeline.config.front_matter import read_markdown
-from wakeline.config.workspace import Workspace
+from wakeline.config.formats.front_matter import read_markdown
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
 from wakeline.host.remote_limits import check_paths, mentioned_paths

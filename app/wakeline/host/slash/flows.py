@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from wakeline.config.environment import expanded
+from wakeline.config.environment import expand_user
 from wakeline.core.commands import RunFlow
 from wakeline.core.errors import UsageError
 from wakeline.core.flow_state import MAIN
@@ -33,11 +33,11 @@ _EMIT = "Use /flow emit NAME [--payload-json JSON] [--scope SCOPE], or --wait-ke
 
 
 def _path(session: Session, text: str) -> Path | None:
-    return session.checkout.root / expanded(text) if text else None
+    return session.checkout.root / expand_user(text) if text else None
 
 
 async def _run(session: Session, text: str) -> Result:
-    from wakeline.workflows.command_line.inputs import json_from
+    from wakeline.workflows.command_line.inputs import read_json_flags
 
     valued = "input-json-file", "input-json", "input-file", "flows-dir", "param", "verbosity"
     rest, given = options(text, _RUN, valued=valued, bare=("wait-until", "auto-approve", "accept-tools", "auto-accept"))
@@ -51,7 +51,7 @@ async def _run(session: Session, text: str) -> Result:
     command = RunFlow(
         words[0],
         flows_dir=_path(session, given.last("flows-dir")),
-        input_json=await asyncio.to_thread(json_from, given.last("input-json") or None, file, "input"),
+        input_json=await asyncio.to_thread(read_json_flags, given.last("input-json") or None, file, "input"),
         params=tuple(given.get("param", ())),
         words=tuple(words[1:]),
     )
@@ -61,13 +61,13 @@ async def _run(session: Session, text: str) -> Result:
 
 
 async def _emit(session: Session, text: str) -> Result | str:
-    from wakeline.workflows.command_line.inputs import json_from
+    from wakeline.workflows.command_line.inputs import read_json_flags
 
     rest, given = options(
         text, _EMIT, valued=("name", "wait-key", "scope", "session-id", "payload-json", "payload-file")
     )
     file = _path(session, given.last("payload-file"))
-    payload = await asyncio.to_thread(json_from, given.last("payload-json") or None, file, "payload")
+    payload = await asyncio.to_thread(read_json_flags, given.last("payload-json") or None, file, "payload")
     name, key, scope, session_id = (given.last(each) for each in ("name", "wait-key", "scope", "session-id"))
     request = flow_runs.event_for(session.state.flow, name or rest, key, scope or "session", session_id, payload)
     if not session.flows.deliver(request.event, request.keys):

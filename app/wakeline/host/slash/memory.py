@@ -115,7 +115,9 @@ async def memorize(context: Context, text: str) -> str:
     now, journal = datetime.now(UTC).isoformat(timespec="seconds"), session.journal
     note = journal.secrets.mask_all(Note(words, now, tuple(given.get("tag", ())), scope))
     if scope != "session":
-        await asyncio.to_thread(journal.shelf.change, Note, _place(session, note), lambda kept: (*(kept or ()), note))
+        await asyncio.to_thread(
+            journal.memory_store.change, Note, _place(session, note), lambda kept: (*(kept or ()), note)
+        )
     journal.append(e.NoteMemorized(note))
     where = "every workspace" if scope == "global" else f"this {scope}"
     return f"Kept for {where}, where /recall and the agent can find it: {one_line(words)}"
@@ -133,7 +135,7 @@ async def forget(context: Context, text: str) -> str:
             raise UsageError(f"There is no note {text}. /forget lists them.")
         [note] = chosen
         await asyncio.to_thread(
-            session.journal.shelf.change,
+            session.journal.memory_store.change,
             Note,
             _place(session, note),
             lambda kept: tuple(x for x in kept or () if x != note),

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from wakeline.config.environment import expanded
+from wakeline.config.environment import expand_user
 from wakeline.core import events as e
 from wakeline.core.answers import Offer
 from wakeline.core.errors import UsageError
@@ -54,7 +54,7 @@ class Wishes:
                 elif word == "--preview":
                     wishes.preview = value
                 else:
-                    wishes.choices[os.path.normpath(expanded(value))] = _CHOICES[word]
+                    wishes.choices[os.path.normpath(expand_user(value))] = _CHOICES[word]
             elif word in (*SCOPES, "--yes"):
                 flags.add(word)
             elif word.startswith("--"):

@@ -13,7 +13,7 @@ from wakeline.host.session.session import Session
 from wakeline.host.settings import mcp_servers as managing
 from wakeline.host.slash.callers import RemoteOnlyIf
 from wakeline.host.slash.command import Command, Context, Result, words_of
-from wakeline.tools.mcp.executor_tools import EFFECTS
+from wakeline.tools.mcp.executor_tools import EXECUTOR_EFFECTS
 from wakeline.tools.mcp.server import Server
 
 _USAGE = (
@@ -135,13 +135,14 @@ async def executor(context: Context, text: str) -> str:
             await server.settled.wait()
             if server.state != "ready":
                 raise UsageError(f"It cannot be the executor now. {_status(session, [server])}")
-            if not server.standing_in:
+            if not server.replacement_tools:
                 raise UsageError(f"{name} has none of our file and command tools. `wakeline mcp serve` has them all.")
             await _use(session, name)
         case ["list"]:
-            able = [each for each in (await managing.started_servers(session)).all.values() if each.standing_in]
+            able = [each for each in (await managing.started_servers(session)).all.values() if each.replacement_tools]
             return (
-                "\n".join(f"{each.name}: {', '.join(each.standing_in)}" for each in able) or "No server has our tools."
+                "\n".join(f"{each.name}: {', '.join(each.replacement_tools)}" for each in able)
+                or "No server has our tools."
             )
         case [] | ["status"]:
             pass
@@ -150,7 +151,7 @@ async def executor(context: Context, text: str) -> str:
     if not (name := session.state.settings.executor):
         return "The file and command tools run here."
     server = (await managing.started_servers(session)).find(name)
-    lacking = [tool for tool in EFFECTS if tool not in server.standing_in and server.state == "ready"]
+    lacking = [tool for tool in EXECUTOR_EFFECTS if tool not in server.replacement_tools and server.state == "ready"]
     said = f"The file and command tools run on {name} ({server.state}). A rewind cannot reach its files."
     said += " The sandbox here does not confine them." * session.state.settings.sandbox
     return said + f" It has no {', '.join(lacking)}." * bool(lacking)
@@ -162,7 +163,9 @@ async def _mcp_choices(session: Session) -> dict[str, str]:
 
 
 async def _executors(session: Session) -> dict[str, str]:
-    return {f"use {name}": "" for name, server in session.runtime.services.servers.all.items() if server.standing_in}
+    return {
+        f"use {name}": "" for name, server in session.runtime.services.servers.all.items() if server.replacement_tools
+    }
 
 
 COMMANDS = (

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from wakeline.config.config import Config, load_config
-from wakeline.config.environment import expanded, with_tilde
-from wakeline.config.skipped_settings import why_not_to_guess
+from wakeline.config.environment import expand_user, with_tilde
+from wakeline.config.models.skipped_settings import why_not_to_guess
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
 from wakeline.host.display.reports import local_time
@@ -78,7 +78,7 @@ async def sessions(context: Context, reference: str) -> Result:
 async def workspaces(context: Context, text: str) -> Result:
     if not text:
         return Result("\n".join(await recent(context.session)), screen=PickWorkspace())
-    folder = Path(os.path.realpath(context.session.checkout.root / expanded(text)))
+    folder = Path(os.path.realpath(context.session.checkout.root / expand_user(text)))
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder.")
     return await _start_in(context, folder)

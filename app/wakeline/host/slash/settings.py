@@ -4,8 +4,8 @@ import asyncio
 from dataclasses import replace
 
 from wakeline.config.config import load_config
-from wakeline.config.model_names import choose_model, name_to_save
-from wakeline.config.settings import parse_setting
+from wakeline.config.models.names import choose_model, name_to_save
+from wakeline.config.session_settings import parse_setting
 from wakeline.core.values import Settings
 from wakeline.engine.agents import AGENTS
 from wakeline.host.models.availability import is_on_own_server, survey

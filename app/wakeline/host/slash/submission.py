@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from errno import EACCES, ELOOP, ENAMETOOLONG
 from typing import assert_never
 
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.answers import Reply, labelled, reply_to
 from wakeline.core.commands import Submit
 from wakeline.core.errors import UsageError

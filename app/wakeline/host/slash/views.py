@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wakeline.config import themes
-from wakeline.config.environment import expanded, user_config_path
+from wakeline.config.environment import expand_user, user_config_path
 from wakeline.core.codec import encode
 from wakeline.core.errors import UsageError
 from wakeline.core.text import to_json, well_formed
@@ -53,7 +53,7 @@ async def copy(context: Context, text: str) -> Result:
 
 def save_text(name: str, text: str, folder: Path) -> Path:
     """Never over a file that is there."""
-    path = folder / expanded(name)
+    path = folder / expand_user(name)
     try:
         with path.open("x", encoding="utf-8", newline="") as file:
             file.write(well_formed(text))

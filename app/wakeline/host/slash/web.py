@@ -1,6 +1,6 @@
 """/web: this session in a browser too."""
 
-from wakeline.config.environment import expanded
+from wakeline.config.environment import expand_user
 from wakeline.core.answers import Listening
 from wakeline.core.errors import UsageError
 from wakeline.host.handle.workspace import WorkspaceHandle
@@ -20,7 +20,7 @@ async def web(context: Context, text: str) -> Result | str:
     address, port, *files = (given.last(name) for name in ("host", "port", "tls-cert", "tls-key"))
     if rest not in ("", "off") or (port and not (port.isdecimal() and len(port) < 6)):
         raise UsageError(_USAGE)
-    cert, key = (each and str(session.checkout.root / expanded(each)) for each in files)
+    cert, key = (each and str(session.checkout.root / expand_user(each)) for each in files)
     wanted = Listening(
         host=address or Listening().host,
         port=int(port) if port else None,

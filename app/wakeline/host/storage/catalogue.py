@@ -4,7 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 from wakeline.config.config import load_config
-from wakeline.config.known_secrets import secrets_of
+from wakeline.config.secrets.known_secrets import secrets_of
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line

@@ -13,7 +13,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO
 
-from wakeline.config.files import make_private_folder, write_private
+from wakeline.config.disk.private_files import make_private_folder, write_private
 from wakeline.core.secrets import Secrets
 from wakeline.host.storage.prompt_history import holds_a_secret
 

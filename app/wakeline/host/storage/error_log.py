@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from wakeline.config.config import load_config
-from wakeline.config.known_secrets import secrets_of
+from wakeline.config.secrets.known_secrets import secrets_of
 from wakeline.core.secrets import Secrets
 
 LOG = "wakeline.log"

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from wakeline.config.files import locked, write_private
+from wakeline.config.disk.private_files import locked, write_private
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.flow_state import FlowState
 from wakeline.core.json_values import JsonValueError
@@ -64,7 +64,7 @@ def event_for(
     flow: FlowState | None, name: str, wait_key: str, scope: str, session: str, payload: Any
 ) -> inbox.EmitEvent:
     """Return the request that emits an event, by its name or else by the key of a wait."""
-    from wakeline.workflows.execution.driver import envelope
+    from wakeline.workflows.execution.driver import make_event
     from wakeline.workflows.interpreter.needs import event_key
 
     if bool(name) == bool(wait_key):
@@ -80,7 +80,7 @@ def event_for(
     if wait_key.startswith("evt:") and wait_key.count(":") > 2:
         _, scope, _, name = wait_key.split(":", 3)
     try:
-        event = envelope(os.urandom(8).hex(), name, scope, ids.get("session", ""), payload, {"source": "user"})
+        event = make_event(os.urandom(8).hex(), name, scope, ids.get("session", ""), payload, {"source": "user"})
     except JsonValueError as error:
         raise UsageError(f"The payload cannot be used. {error}") from None
     return inbox.EmitEvent(event, tuple(keys))

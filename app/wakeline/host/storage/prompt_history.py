@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from wakeline.config.files import locked, write_private
+from wakeline.config.disk.private_files import locked, write_private
 from wakeline.core.secrets import Secrets
 
 log = logging.getLogger(__name__)

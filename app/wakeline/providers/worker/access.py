@@ -3,7 +3,7 @@
 import os
 import re
 
-from wakeline.config.providers import PROVIDERS
+from wakeline.config.models.providers import PROVIDERS
 from wakeline.core.values import Json
 from wakeline.providers.endpoint import Endpoint
 from wakeline.providers.protocol import ModelError

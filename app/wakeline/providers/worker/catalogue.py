@@ -2,7 +2,7 @@
 
 import litellm
 
-from wakeline.config.providers import PROVIDERS
+from wakeline.config.models.providers import PROVIDERS
 from wakeline.core.values import Json
 from wakeline.providers.endpoint import Endpoint
 from wakeline.providers.protocol import Describe, Facts, ModelError

@@ -7,7 +7,7 @@ from typing import Any
 
 from litellm.llms.chatgpt import authenticator, common_utils
 
-from wakeline.config.files import locked, write_private
+from wakeline.config.disk.private_files import locked, write_private
 from wakeline.core.text import one_line
 from wakeline.providers.endpoint import Endpoint, SignInPlace
 from wakeline.providers.protocol import DeviceCode, ModelError, OnNews, SignedIn
@@ -71,5 +71,5 @@ async def access_token(endpoint: Endpoint) -> str:
         return await asyncio.to_thread(read_or_renew, endpoint.sign_in)
     except common_utils.ChatGPTAuthError:
         raise ModelError(
-            "final", f"The sign-in could not be renewed. Check your network, or: {endpoint.how_to_get_in}"
+            "final", f"The sign-in could not be renewed. Check your network, or: {endpoint.how_to_authenticate}"
         ) from None

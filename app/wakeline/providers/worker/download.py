@@ -12,8 +12,8 @@ from huggingface_hub import is_offline_mode, set_client_factory, snapshot_downlo
 from huggingface_hub.errors import LocalEntryNotFoundError
 from tqdm.auto import tqdm
 
-from wakeline.config.environment import expanded
-from wakeline.config.network import blocking_transport
+from wakeline.config.environment import expand_user
+from wakeline.config.network.clients import blocking_transport
 from wakeline.core.events import NoticeShown
 from wakeline.core.live import Progress
 from wakeline.core.text import one_line, size
@@ -47,7 +47,7 @@ def _cached(model: str) -> Path | None:
 
 async def model_folder(model: str, on_news: OnNews) -> Path:
     """Return the model's folder. `model` is a folder, or a repository that is downloaded unless it already has been."""
-    folder = expanded(model)
+    folder = expand_user(model)
     if folder.is_dir():
         return folder
     if not is_offline_mode():  # It is the hub's own client that enforces that mode.

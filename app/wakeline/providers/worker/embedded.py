@@ -9,7 +9,7 @@ from typing import Any
 
 import litellm
 
-from wakeline.config.providers import PROVIDERS, how_to_embed
+from wakeline.config.models.providers import PROVIDERS, how_to_embed
 from wakeline.core.live import Progress
 from wakeline.core.text import one_line
 from wakeline.core.values import Json

@@ -136,14 +136,14 @@ def _explain_refusal(refusal: _Refusal, endpoint: Endpoint) -> ModelError:
 def _about_credentials(refusal: _Refusal, endpoint: Endpoint) -> ModelError | None:
     who = endpoint.title
     if refusal.status == 401 and endpoint.sign_in:
-        return ModelError("final", f"{who} rejected the sign-in. {endpoint.how_to_get_in}")
+        return ModelError("final", f"{who} rejected the sign-in. {endpoint.how_to_authenticate}")
     if refusal.status == 401 or (refusal.status in (400, 403) and refusal.says(_BAD_KEY)):
         if endpoint.key:
             return ModelError("final", f"{who} rejected the key. Check {endpoint.credentials.key_source}.")
         return ModelError.for_lack_of_key(endpoint)
     if refusal.status == 403 and endpoint.credentials.how_to_pair:
         return ModelError(
-            "final", f"{who} answered 403 ({refusal.message}), and was sent no key. {endpoint.how_to_get_in}"
+            "final", f"{who} answered 403 ({refusal.message}), and was sent no key. {endpoint.how_to_authenticate}"
         )
     return None
 

@@ -7,7 +7,7 @@ import httpx
 import litellm
 from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler, HTTPHandler
 
-from wakeline.config.network import blocking_transport, http_client
+from wakeline.config.network.clients import blocking_transport, http_client
 from wakeline.core.errors import WakelineError
 from wakeline.providers.protocol import Sent
 from wakeline.providers.worker.exchange import TIMEOUT, Exchange

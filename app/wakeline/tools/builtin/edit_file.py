@@ -10,10 +10,10 @@ from wakeline.core.text import count, some_of, well_formed
 from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.tools.files import replacement as matching
 from wakeline.tools.files.encodings import codec_for
-from wakeline.tools.files.file_change import change_action, current_bytes, telling, writable
+from wakeline.tools.files.file_change import change_action, current_bytes, read_only_action, text_to_write
 from wakeline.tools.files.hunks import Hunk, place_at, read_hunks
-from wakeline.tools.files.reader import decode, reach
-from wakeline.tools.files.replacement import Place
+from wakeline.tools.files.reader import decode, resolve_path
+from wakeline.tools.files.replacement import Replacement
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
 
 
@@ -30,13 +30,13 @@ class EditArguments(Arguments):
     flexible_whitespace: Unlisted[bool] = True
 
 
-def _regex_places(text: str, pattern: str, replacement: str) -> list[Place]:
+def _regex_places(text: str, pattern: str, replacement: str) -> list[Replacement]:
     ending = matching.line_ending(text)
     try:
         found = regex.finditer(pattern, text, regex.MULTILINE, timeout=5)
         # `.` and `$` take in the CR of a CRLF, which is not the model's to replace.
         return [
-            Place(
+            Replacement(
                 match.start(),
                 match.end() - match[0].endswith("\r"),
                 matching.with_ending(match.expand(replacement), ending).removesuffix("\r"),
@@ -55,7 +55,7 @@ class _Editor:
     def __init__(self, text: str, arguments: EditArguments, context: ToolContext) -> None:
         self.text = text
         self._arguments, self._context = arguments, context
-        self._others: list[Place] = []
+        self._others: list[Replacement] = []
 
     def replace(self, old: str, new: str) -> None:
         start, end = self._range()
@@ -65,7 +65,7 @@ class _Editor:
                 advice = self._context.advice("edit_file", "For the whole file use <write_file>.")
                 raise ToolError(f"pattern is empty. Give the text to replace.{advice}")
             new += "\n" if new and part.endswith("\n") and not new.endswith("\n") else ""
-            self._apply([Place(start, end, matching.with_ending(new, matching.line_ending(self.text)))])
+            self._apply([Replacement(start, end, matching.with_ending(new, matching.line_ending(self.text)))])
         elif self._arguments.use_regex:
             self._choose(_regex_places(part, old, new), old)
         else:
@@ -88,7 +88,7 @@ class _Editor:
             if lines and not (hunk.line and hunk.line <= len(lines) + 1):
                 raise ToolError("A hunk that only adds lines needs a line of context, or the number of a real line.")
             position = sum(map(len, lines[: (hunk.line or 1) - 1]))
-            self._apply([Place(position, position, matching.with_ending(hunk.new, ending))])
+            self._apply([Replacement(position, position, matching.with_ending(hunk.new, ending))])
         if lacks_last_break:
             self.text = self.text.removesuffix(ending)
 
@@ -104,14 +104,14 @@ class _Editor:
         start = offsets[min(max(self._arguments.start_line - 1, 0), len(offsets) - 1)]
         return start, offsets[min(self._arguments.end_line or len(offsets), len(offsets) - 1)]
 
-    def _lines_of(self, places: list[Place]) -> str:
+    def _lines_of(self, places: list[Replacement]) -> str:
         numbers = [str(number) for number in sorted(set(matching.line_numbers(self.text, places)))]
         return f"line {numbers[0]}" if len(numbers) == 1 else f"lines {some_of(numbers, 20)}"
 
-    def _choose(self, found: list[Place], old: str, line: int | None = None) -> None:
+    def _choose(self, found: list[Replacement], old: str, line: int | None = None) -> None:
         """Change those of the matches that were asked for. They were found within the range of lines."""
         start, end = self._range()
-        places = [Place(start + place.start, start + place.end, place.new) for place in found]
+        places = [Replacement(start + place.start, start + place.end, place.new) for place in found]
         most, mask = self._arguments.max_replacements, self._context.secrets.mask
         if not places:
             within = " in those lines" if end - start < len(self.text) else ""
@@ -134,13 +134,13 @@ class _Editor:
         self._others += [place for place in places if place not in changed]
         self._apply(chosen)
 
-    def _apply(self, places: list[Place]) -> None:
+    def _apply(self, places: list[Replacement]) -> None:
         self._others = matching.after_applying(places, list(dict.fromkeys(self._others)))
         self.text = matching.apply(self.text, places)
 
 
 def _prepare(arguments: EditArguments, context: ToolContext) -> Action:
-    path = reach(arguments.file_path, context)
+    path = resolve_path(arguments.file_path, context)
     name, before = context.workspace.name(path), current_bytes(path, context)
     old_text, codec = decode(before, arguments.encoding, name), codec_for(before, arguments.encoding)
     bom = "\ufeff" if old_text.startswith("\ufeff") else ""
@@ -148,7 +148,7 @@ def _prepare(arguments: EditArguments, context: ToolContext) -> Action:
     is_a_diff = arguments.replacement is None
     given = read_hunks(arguments.pattern) if is_a_diff else [Hunk(arguments.pattern, arguments.replacement or "", None)]
     hunks = [
-        replace(hunk, old=context.secrets.unmask(hunk.old, text), new=writable(hunk.new, text, codec, context))
+        replace(hunk, old=context.secrets.unmask(hunk.old, text), new=text_to_write(hunk.new, text, codec, context))
         for hunk in given
     ]
     editor = _Editor(text, arguments, context)
@@ -159,11 +159,13 @@ def _prepare(arguments: EditArguments, context: ToolContext) -> Action:
             else:
                 editor.replace(hunk.old, hunk.new)
     except ToolError as miss:
-        return telling(path, f"Edit {name}", ToolResult(well_formed(str(miss)), "failed"))
+        return read_only_action(path, f"Edit {name}", ToolResult(well_formed(str(miss)), "failed"))
     new_text = bom + editor.text
     if arguments.preview_only:
         diff = diff_of(name, old_text, new_text, context.secrets)[0]
-        return telling(path, f"Preview an edit of {name}", ToolResult(f"Nothing was changed.\n{diff[: context.room]}"))
+        return read_only_action(
+            path, f"Preview an edit of {name}", ToolResult(f"Nothing was changed.\n{diff[: context.room]}")
+        )
     return change_action(
         path,
         context,

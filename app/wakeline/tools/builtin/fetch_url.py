@@ -7,8 +7,8 @@ from typing import Any
 import httpx
 from pydantic import Field
 
-from wakeline.config.allowed_hosts import is_public
-from wakeline.config.network import http_client
+from wakeline.config.network.allowed_hosts import is_public
+from wakeline.config.network.clients import http_client
 from wakeline.core import __version__
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent

@@ -8,7 +8,7 @@ from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import some_of
 from wakeline.core.tool_traits import ToolKind, ToolTraits
-from wakeline.tools.files.reader import check_folder, listed_name, not_found, reach
+from wakeline.tools.files.reader import check_folder, listed_name, not_found, resolve_path
 from wakeline.tools.files.walker import glob_matcher, walk
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
 
@@ -65,7 +65,7 @@ def _list(arguments: ListArguments, folder: Path, context: ToolContext, abandone
 
 
 def _prepare(arguments: ListArguments, context: ToolContext) -> Action:
-    folder = reach(arguments.directory_path, context)
+    folder = resolve_path(arguments.directory_path, context)
     summary = f"List {context.workspace.name(folder)}" + (
         f" for {arguments.pattern}" if arguments.pattern != "*" else ""
     )

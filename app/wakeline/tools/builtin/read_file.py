@@ -7,7 +7,7 @@ from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import count, size, well_formed
 from wakeline.core.tool_traits import ToolKind, ToolTraits
-from wakeline.tools.files.reader import decode, reach, read_bytes, sha256
+from wakeline.tools.files.reader import decode, read_bytes, resolve_path, sha256
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
 
 _MOST_LINES = 2000
@@ -103,7 +103,7 @@ def _read(arguments: ReadArguments, path: Path, context: ToolContext) -> ToolRes
 
 
 def _prepare(arguments: ReadArguments, context: ToolContext) -> Action:
-    path = reach(arguments.file_path, context)
+    path = resolve_path(arguments.file_path, context)
     part = (
         f":{arguments.start_line}-{arguments.end_line or ''}" if arguments.start_line > 1 or arguments.end_line else ""
     )

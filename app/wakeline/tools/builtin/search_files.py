@@ -10,15 +10,15 @@ from typing import Literal
 import regex
 from pydantic import Field
 
-from wakeline.config.gitignore import CACHES, NEVER_WALKED
+from wakeline.config.workspace.gitignore import CACHES, NEVER_WALKED
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.secret_names import is_secret_name
 from wakeline.core.text import is_binary, some_of
 from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.tools.files.encodings import codec_for, is_wide
-from wakeline.tools.files.reader import check_folder, listed_name, not_found, reach
-from wakeline.tools.files.walker import Found, glob_matcher, walk
+from wakeline.tools.files.reader import check_folder, listed_name, not_found, resolve_path
+from wakeline.tools.files.walker import WalkEntry, glob_matcher, walk
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
 
 _LARGEST_BYTES = 8_000_000
@@ -113,7 +113,7 @@ class _Search:
         secrecy = workspace.secrecy()
         was_asked_about = secrecy.covers_folder(str(start))
 
-        def enters(folder: Found) -> bool:
+        def enters(folder: WalkEntry) -> bool:
             if folder.name in names:
                 return False
             if not was_asked_about and secrecy.covers_folder(folder.path):
@@ -212,7 +212,7 @@ class _Search:
 
 
 def _prepare(arguments: SearchArguments, context: ToolContext) -> Action:
-    start = reach(arguments.path, context)
+    start = resolve_path(arguments.path, context)
     place = "" if start == context.workspace.root else f" in {context.workspace.name(start)}"
     intent = Intent("read", f"Search for {arguments.pattern}{place}", path=start, repeatable=True)
     return Action(intent, partial(in_thread, lambda abandoned: _Search(arguments, context).run(start, abandoned)))

@@ -5,8 +5,8 @@ from typing import Literal
 import httpx
 from pydantic import Field
 
-from wakeline.config.network import ca_file, http_client
-from wakeline.config.proxies import proxy_for
+from wakeline.config.network.clients import ca_file, http_client
+from wakeline.config.network.proxies import proxy_for
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.intent import Intent
 from wakeline.core.text import one_line

@@ -3,8 +3,8 @@ from typing import Literal
 from wakeline.core.errors import ToolError
 from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.tools.files.encodings import codec_for
-from wakeline.tools.files.file_change import change_action, current_bytes, writable
-from wakeline.tools.files.reader import decode, reach
+from wakeline.tools.files.file_change import change_action, current_bytes, text_to_write
+from wakeline.tools.files.reader import decode, resolve_path
 from wakeline.tools.files.replacement import line_ending, with_ending
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, Unlisted
 
@@ -18,7 +18,7 @@ class WriteArguments(Arguments):
 
 
 def _prepare(arguments: WriteArguments, context: ToolContext) -> Action:
-    path = reach(arguments.file_path, context)
+    path = resolve_path(arguments.file_path, context)
     if arguments.file_path.endswith("/") or path.is_dir():
         raise ToolError(f"{arguments.file_path} names a folder. Give the path of a file; its folders are made for you.")
     if not arguments.create_dirs and not path.parent.is_dir():
@@ -26,7 +26,7 @@ def _prepare(arguments: WriteArguments, context: ToolContext) -> Action:
     before = current_bytes(path, context) if path.exists() else None
     old_text = decode(before or b"", arguments.encoding, context.workspace.name(path))
     codec = codec_for(before or b"", arguments.encoding)
-    content = writable(arguments.content, old_text, codec, context)
+    content = text_to_write(arguments.content, old_text, codec, context)
     if line_ending(old_text) == "\r\n":
         content = with_ending(content, "\r\n")
     if arguments.mode == "a":

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from wakeline.config.child_environment import ChildEnvironment
-from wakeline.config.workspace import Workspace
+from wakeline.config.secrets.child_environment import ChildEnvironment
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.secrets import Secrets
 from wakeline.tools.execution.processes import Leftovers
 from wakeline.tools.execution.sandbox import Sandbox

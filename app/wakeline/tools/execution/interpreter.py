@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from functools import partial
 
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.values import Outcome
 from wakeline.tools.execution import processes
 from wakeline.tools.execution.context import ExecutionContext
@@ -13,7 +13,7 @@ from wakeline.tools.execution.kernel_process import CellEnded, CellStopping, Ker
 from wakeline.tools.execution.output import LiveOutput
 from wakeline.tools.execution.shells import Placement, placement
 
-GONE = "The Python interpreter has ended, so your variables and imports are gone."
+INTERPRETER_GONE = "The Python interpreter has ended, so your variables and imports are gone."
 _RESTARTED = b"[This is a new interpreter: the variables of earlier cells are gone.]\n"
 _MOST_NESTED_CALLS = 1000
 
@@ -111,7 +111,7 @@ class Interpreter:
                 return await self._follow(kernel, running)
             if message is None:
                 self.close()
-                ending = f"Exit code {kernel.process.returncode}. {GONE}"
+                ending = f"Exit code {kernel.process.returncode}. {INTERPRETER_GONE}"
                 return CellResult(f"{self._end_cell(kernel, running)}\n[{ending}]", "failed")
             running.call_count += 1
             running.awaited_number = message.number
@@ -120,7 +120,7 @@ class Interpreter:
             reason = f"Stopped after {_MOST_NESTED_CALLS:,} tool calls, the most for one cell."
 
         await self._stop(kernel, running)
-        variables = "Your variables are kept." if self.alive else GONE
+        variables = "Your variables are kept." if self.alive else INTERPRETER_GONE
         return CellResult(f"{self._end_cell(kernel, running)}\n[{reason} {variables}]", outcome)
 
     def _end_cell(self, kernel: KernelProcess, running: _RunningCell) -> str:
@@ -147,7 +147,7 @@ class Interpreter:
                 message = await kernel.wait_for(CellEnded)
         finally:
             if not isinstance(message, CellEnded):
-                find_all = partial(processes.marked, running.marker, kernel.process.pid)
+                find_all = partial(processes.find_marked, running.marker, kernel.process.pid)
                 try:
                     await asyncio.shield(asyncio.to_thread(processes.stop, find_all))
                 finally:

@@ -13,7 +13,7 @@ from wakeline.core.values import CheckRun
 from wakeline.tools.execution.context import ExecutionContext
 from wakeline.tools.execution.exit_codes import WatchedLine
 from wakeline.tools.execution.output import Capture
-from wakeline.tools.execution.processes import Survivor, marked
+from wakeline.tools.execution.processes import Watchdog, find_marked
 from wakeline.tools.execution.shells import Shell
 
 log = logging.getLogger(__name__)
@@ -83,7 +83,7 @@ class Jobs:
         self.all: dict[int, Job] = {}
         self._append = append
         self._earlier = earlier
-        self._watchdogs: list[Survivor] = []  # for what ended jobs have left running
+        self._watchdogs: list[Watchdog] = []  # for what ended jobs have left running
         self._starting_count = 0
 
     @property
@@ -104,14 +104,14 @@ class Jobs:
             self._starting_count -= 1
         job = Job(max([self._earlier, *self.all]) + 1, watched.original, shell)
         self.all[job.number] = job
-        watchdog = Survivor.stopping(context.marker, shell.process.pid)
+        watchdog = Watchdog.stopping(context.marker, shell.process.pid)
         job.task = asyncio.create_task(self._record_end(job, watched, watchdog, marker=context.marker))
         self._append(e.JobStarted(job.number, job.command, context.call_id))
         with suppress(TimeoutError, asyncio.CancelledError):  # An interrupt ends the wait, and the job goes on.
             await asyncio.wait_for(asyncio.shield(job.task), _FIRST_WAIT_S)
         return job
 
-    async def _record_end(self, job: Job, watched: WatchedLine, watchdog: Survivor, *, marker: str) -> None:
+    async def _record_end(self, job: Job, watched: WatchedLine, watchdog: Watchdog, *, marker: str) -> None:
         try:
             await job.shell.listen()
             await job.shell.exited.wait()
@@ -121,8 +121,8 @@ class Jobs:
         except StorageError as error:
             log.warning("The end of a job was not recorded: %s", error)
         finally:
-            if await asyncio.to_thread(marked, marker):  # It has left something running.
-                self._watchdogs.append(Survivor.stopping(marker))
+            if await asyncio.to_thread(find_marked, marker):  # It has left something running.
+                self._watchdogs.append(Watchdog.stopping(marker))
             watchdog.dismiss()
 
     def find(self, number: int) -> Job:

@@ -165,7 +165,7 @@ class KernelProcess:
 
     def started_by(self, cell_marker: str) -> list[psutil.Process]:
         """Find a cell's processes. A fork has the interpreter's marker, and one given no environment has none."""
-        started = processes.marked(cell_marker)
+        started = processes.find_marked(cell_marker)
         with suppress(psutil.Error, ValueError):
             for child in self._find_python().children():
                 with suppress(psutil.Error):

@@ -50,7 +50,7 @@ def session_prefix(marker: str) -> str:
     return f"{session_id}/"
 
 
-def marked(prefix: str, leader: int | None = None) -> list[psutil.Process]:
+def find_marked(prefix: str, leader: int | None = None) -> list[psutil.Process]:
     """Find the processes whose marker starts with `prefix` or that are in `leader`'s session, and their descendants."""
     leaders = _session_leaders()
     wanted = {pid for pid in leaders if leaders[pid] == leader or (prefix and _has_marker(pid, prefix))}
@@ -227,7 +227,7 @@ def _alive(process: psutil.Process) -> bool:
         return False
 
 
-class Survivor:
+class Watchdog:
     """Runs a shell script when this process ends, even by a kill, unless it is dismissed first."""
 
     def __init__(self, script: str, *arguments: str) -> None:
@@ -244,12 +244,12 @@ class Survivor:
 
     @classmethod
     def stopping(cls, marker: str, leader: int | None = None) -> Self:
-        """Return one that stops the processes that `marked` finds."""
+        """Return one that stops the processes that `find_marked` finds."""
         script = 'exec "$@"'
         if leader:
             # Python takes a while to start, and by then a command may have died of its broken pipe and the next begun.
             script = f"kill -s STOP -- -{leader}; {script}"
-        code = f"from {__name__} import *; {stop.__name__}(lambda: {marked.__name__}({marker!r}, {leader}))"
+        code = f"from {__name__} import *; {stop.__name__}(lambda: {find_marked.__name__}({marker!r}, {leader}))"
         return cls(script, sys.executable, "-P", "-c", code)
 
     def dismiss(self) -> None:
@@ -271,6 +271,6 @@ class Leftovers:
 
     async def close(self) -> None:
         for prefix in self._prefixes:
-            await asyncio.to_thread(stop, partial(marked, prefix))
+            await asyncio.to_thread(stop, partial(find_marked, prefix))
         for pipe in self._pipes:
             pipe.close()

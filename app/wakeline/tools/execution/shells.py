@@ -140,7 +140,7 @@ class Shell:
         if leader:
             with suppress(OSError):
                 os.killpg(leader, signal.SIGSTOP)  # Finding the rest takes a moment.
-        find = partial(processes.marked, self._context.marker, leader)
+        find = partial(processes.find_marked, self._context.marker, leader)
         # A second interrupt must not leave them frozen.
         await asyncio.shield(asyncio.to_thread(processes.stop, find))
         with suppress(TimeoutError):

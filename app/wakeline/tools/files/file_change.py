@@ -34,7 +34,7 @@ def current_bytes(path: Path, context: ToolContext) -> bytes:
     return data
 
 
-def writable(new_text: str, old_text: str, codec: str, context: ToolContext) -> str:
+def text_to_write(new_text: str, old_text: str, codec: str, context: ToolContext) -> str:
     """Return the model's text with the file's secrets put back. Refuse text that would damage the file."""
     new_text = context.secrets.unmask(new_text, old_text)
     for marker in MARKER.findall(new_text):
@@ -116,7 +116,9 @@ def change_action(
         _check_may_create(path, context)
     after = _encode(new_text, codec)
     if after == before:
-        return telling(path, f"Edit {name}", ToolResult(f"{name} already has that content, so nothing was changed."))
+        return read_only_action(
+            path, f"Edit {name}", ToolResult(f"{name} already has that content, so nothing was changed.")
+        )
 
     diff, added, removed = diff_of(name, old_text, new_text, context.secrets)
     if before is None:
@@ -146,7 +148,7 @@ def change_action(
     return Action(intent, run)
 
 
-def telling(path: Path, summary: str, result: ToolResult) -> Action:
+def read_only_action(path: Path, summary: str, result: ToolResult) -> Action:
     """Return an action that changes nothing. Its result tells of a file's contents, so it passes the gate as a read."""
 
     async def run() -> ToolResult:

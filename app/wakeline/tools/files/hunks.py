@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from wakeline.core.errors import ToolError
-from wakeline.tools.files.replacement import Place, line_numbers
+from wakeline.tools.files.replacement import Replacement, line_numbers
 
 _HUNK_HEADER = re.compile(r"(?m)^@@(?: *-(\d{1,9}))?.*\n")
 _SLACK_LINES = 3  # Models miscount a little.
@@ -53,7 +53,7 @@ def _old_and_new(body: str) -> tuple[str, str]:
     return "".join(old), "".join(new)
 
 
-def place_at(line: int, text: str, places: list[Place]) -> Place | None:
+def place_at(line: int, text: str, places: list[Replacement]) -> Replacement | None:
     """Choose the match that begins at that line, or else the only one near it."""
     distances = [abs(number - line) for number in line_numbers(text, places)]
     if 0 in distances:

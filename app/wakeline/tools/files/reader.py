@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 
-from wakeline.config.workspace import Workspace
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.errors import ToolError
 from wakeline.core.text import is_binary, size
 from wakeline.tools.files.encodings import codec_for, error_handler, is_wide
@@ -31,7 +31,7 @@ def listed_name(name: str) -> str:
     return json.dumps(name) if name.splitlines() != [name] else name
 
 
-def reach(name: str, context: ToolContext) -> Path:
+def resolve_path(name: str, context: ToolContext) -> Path:
     """Resolve a path from the model. Under a folder that cannot be entered, nobody can tell whether it exists."""
     path = context.workspace.resolve(name)
     for folder in reversed(path.parents):

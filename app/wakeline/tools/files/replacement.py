@@ -23,7 +23,7 @@ _SHORT_FILE_LINES = 12  # A file of no more is shown whole if nothing in it is s
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class Replacement:
     """A range of a text, and what is to replace it."""
 
     start: int
@@ -40,7 +40,7 @@ def with_ending(text: str, ending: str) -> str:
     return text.replace("\r\n", "\n").replace("\n", ending)
 
 
-def apply(text: str, places: list[Place]) -> str:
+def apply(text: str, places: list[Replacement]) -> str:
     pieces = []
     position = 0
     for place in places:
@@ -49,15 +49,15 @@ def apply(text: str, places: list[Place]) -> str:
     return "".join([*pieces, text[position:]])
 
 
-def without_overlaps(places: list[Place]) -> list[Place]:
-    apart: list[Place] = []
+def without_overlaps(places: list[Replacement]) -> list[Replacement]:
+    apart: list[Replacement] = []
     for place in places:
         if not apart or place.start >= apart[-1].end:
             apart.append(place)
     return apart
 
 
-def after_applying(applied: list[Place], others: list[Place]) -> list[Place]:
+def after_applying(applied: list[Replacement], others: list[Replacement]) -> list[Replacement]:
     """Return where the `others` are once `applied` have been changed. Those that were changed with them drop out."""
     ends = [place.end for place in applied]
     shifts = [0, *accumulate(len(place.new) - (place.end - place.start) for place in applied)]
@@ -65,11 +65,13 @@ def after_applying(applied: list[Place], others: list[Place]) -> list[Place]:
     for other in others:
         earlier = bisect_right(ends, other.start)
         if earlier == len(applied) or applied[earlier].start >= other.end:
-            moved.append(Place(other.start + shifts[earlier], other.end + shifts[earlier], other.new))
+            moved.append(Replacement(other.start + shifts[earlier], other.end + shifts[earlier], other.new))
     return moved
 
 
-def find_places(text: str, old: str, new: str, *, flexible: bool = True, from_line_start: bool = False) -> list[Place]:
+def find_places(
+    text: str, old: str, new: str, *, flexible: bool = True, from_line_start: bool = False
+) -> list[Replacement]:
     """Find the exact matches if there are any, otherwise lines that differ only in the whitespace at their ends.
 
     Matches `from_line_start` may overlap, so that a line number can choose any of them.
@@ -82,7 +84,7 @@ def find_places(text: str, old: str, new: str, *, flexible: bool = True, from_li
     else:
         spans = [match.span() for match in re.finditer(exact, text)]
     places = [
-        Place(start, end, _in_file_style(text[start:end], old=old, new=new, usual_ending=usual_ending))
+        Replacement(start, end, _in_file_style(text[start:end], old=old, new=new, usual_ending=usual_ending))
         for start, end in spans
     ]
     if places or not flexible:
@@ -107,7 +109,7 @@ def _in_file_style(actual: str, *, old: str, new: str, usual_ending: str, reinde
     return "".join(result)
 
 
-def _loose_places(text: str, old: str, new: str, usual_ending: str) -> list[Place]:
+def _loose_places(text: str, old: str, new: str, usual_ending: str) -> list[Replacement]:
     """Find the runs of lines that equal `old` but for the whitespace at each line's ends."""
     old, new = _trim_blank_ends(old, new)
     wanted = [line.strip() for line in split_lines(old)]
@@ -116,7 +118,7 @@ def _loose_places(text: str, old: str, new: str, usual_ending: str) -> list[Plac
     lines = split_lines(text)
     offsets = [0, *accumulate(map(len, lines))]
     stripped = [line.strip() for line in lines]
-    places: list[Place] = []
+    places: list[Replacement] = []
     for index, line in enumerate(stripped):
         if line != wanted[0] or stripped[index : index + len(wanted)] != wanted:
             continue
@@ -130,7 +132,7 @@ def _loose_places(text: str, old: str, new: str, usual_ending: str) -> list[Plac
         if reindented is None:
             return []
         styled = _in_file_style(actual, old=old, new=new, usual_ending=usual_ending, reindented=reindented)
-        places.append(Place(start, start + len(actual), styled))
+        places.append(Replacement(start, start + len(actual), styled))
     return places
 
 
@@ -141,7 +143,7 @@ def _trim_blank_ends(old: str, new: str) -> tuple[str, str]:
     return old.strip("\n"), re.sub(rf"\A\n{{0,{leading}}}|\n{{0,{trailing}}}\Z", "", new)
 
 
-def line_numbers(text: str, places: list[Place]) -> list[int]:
+def line_numbers(text: str, places: list[Replacement]) -> list[int]:
     offsets = [0, *accumulate(map(len, split_lines(text)))]
     return [bisect_right(offsets, place.start) for place in places]
 

@@ -8,17 +8,17 @@ from pathlib import Path
 
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
-from wakeline.config.gitignore import NEVER_WALKED, inherited_ignores, is_ignored, load_ignores
-from wakeline.config.placeholders import is_placeholder
-from wakeline.config.real_paths import folded
-from wakeline.config.workspace import GUARDED, Workspace
+from wakeline.config.disk.placeholders import is_placeholder
+from wakeline.config.disk.real_paths import fold_case
+from wakeline.config.workspace.gitignore import NEVER_WALKED, inherited_ignores, is_ignored, load_ignores
+from wakeline.config.workspace.workspace import GUARDED, Workspace
 from wakeline.core.errors import ToolError
 
 _MATCHES_NOTHING = "(?!)"
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class WalkEntry:
     """A file or folder that a walk has come to."""
 
     path: str
@@ -34,14 +34,14 @@ def walk(
     *,
     recursive: bool = True,
     hidden: bool = True,
-    enters: Callable[[Found], bool] = lambda _: True,
+    enters: Callable[[WalkEntry], bool] = lambda _: True,
     on_unreadable: Callable[[str], None] = lambda _: None,
-) -> Iterator[Found]:
+) -> Iterator[WalkEntry]:
     """Yield what git would not ignore under `start`, without following links.
 
     The walk goes level by level and in order of name, so that a list that is cut short still shows the top.
     """
-    blocked = {folded(path) for path in workspace.blocked}
+    blocked = {fold_case(path) for path in workspace.blocked}
     prefix_length = len(str(start).rstrip("/")) + 1
     queue = [(str(start), inherited_ignores(start, workspace))]
     for folder, ignores in queue:
@@ -57,20 +57,20 @@ def walk(
             path = entry.path
             if name == ".git" or (name.startswith(".") and not hidden):
                 continue
-            if blocked and folded(path) in blocked and workspace.is_blocked(Path(path)):
+            if blocked and fold_case(path) in blocked and workspace.is_blocked(Path(path)):
                 continue
             if name in GUARDED and is_placeholder(path):
                 continue
             is_folder = entry.is_dir(follow_symlinks=False)
             if is_ignored(ignores, path, name, is_folder):
                 continue
-            child = Found(path, path[prefix_length:], name, is_folder=is_folder, is_link=entry.is_symlink())
+            child = WalkEntry(path, path[prefix_length:], name, is_folder=is_folder, is_link=entry.is_symlink())
             yield child
             if is_folder and recursive and name not in NEVER_WALKED and enters(child):
                 queue.append((path, ignores))
 
 
-def glob_matcher(patterns: str) -> Callable[[Found], bool]:
+def glob_matcher(patterns: str) -> Callable[[WalkEntry], bool]:
     """Return a test for globs that are separated by `|`. Case is ignored.
 
     A glob with a slash is matched against the path, and any other against the name.
@@ -84,7 +84,7 @@ def glob_matcher(patterns: str) -> Callable[[Found], bool]:
     except (ValueError, re.error):
         raise ToolError(f'{patterns!r} is not a valid glob. Use one such as "*.py" or "src/**/*.ts".') from None
 
-    def matches(entry: Found) -> bool:
+    def matches(entry: WalkEntry) -> bool:
         if any(regex.search(entry.name) for regex in name_regexes):
             return True
         return any(regex.search(entry.relative) for regex in path_regexes)

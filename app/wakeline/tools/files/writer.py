@@ -5,8 +5,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from wakeline.config.atomic_write import drafting, folder_locked, give_owner, lock_soon, write_new
-from wakeline.config.files import sync_folder
+from wakeline.config.disk.atomic_write import drafting, folder_locked, give_owner, lock_soon, write_new
+from wakeline.config.disk.private_files import sync_folder
 from wakeline.tools.files.reader import sha256
 
 

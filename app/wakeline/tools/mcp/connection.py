@@ -18,7 +18,7 @@ from mcp.client.oauth import AuthorizationRequiredError
 from mcp.shared.exceptions import ConnectionClosedError
 from mcp.shared.message import SessionMessage
 
-from wakeline.config.pinned_certificates import certificate_advice
+from wakeline.config.network.pinned_certificates import certificate_advice
 from wakeline.core import __version__
 from wakeline.core.errors import ToolError
 from wakeline.core.text import one_line

@@ -17,9 +17,11 @@ from wakeline.tools.registry import TOOLS, TRAITS
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult
 
 # What a call counts as is settled here by the tool's name, and not by anything that the executor says.
-EFFECTS: dict[str, Effect] = {name: traits.executor_effect for name, traits in TRAITS.items() if traits.executor_effect}
-PREVIEW = "wakeline_preview"  # the tool by which `wakeline mcp serve` says what a call would do
-META = "wakeline"  # our key in a call's or an answer's `_meta`
+EXECUTOR_EFFECTS: dict[str, Effect] = {
+    name: traits.executor_effect for name, traits in TRAITS.items() if traits.executor_effect
+}
+PREVIEW_TOOL = "wakeline_preview"  # the tool by which `wakeline mcp serve` says what a call would do
+META_KEY = "wakeline"  # our key in a call's or an answer's `_meta`
 _DIFF_HEADER_LINES = 2
 _PREVIEW_TIMEOUT_S = 60
 _USUAL_TIMEOUT_S = 300
@@ -33,8 +35,8 @@ def tools_on_executor(server: Server) -> dict[str, Tool[Any]]:
     their own arguments, and ask like all its tools.
     """
     listed = {entry["name"]: entry for entry in server.listing}
-    if PREVIEW in listed:
-        return {name: _forwarded(server, TOOLS[name]) for name in EFFECTS if name in listed}
+    if PREVIEW_TOOL in listed:
+        return {name: _forwarded(server, TOOLS[name]) for name in EXECUTOR_EFFECTS if name in listed}
     usable = [
         name
         for name, traits in TRAITS.items()
@@ -71,7 +73,7 @@ class _RemoteCall:
         self._arguments = arguments
         self._context = context
         # The executor's advice may name only the tools and arguments that the model has.
-        self._offered = {name: context.offered(name) for name in EFFECTS}
+        self._offered = {name: context.offered(name) for name in EXECUTOR_EFFECTS}
 
     async def prepare(self) -> Action:
         preview = await self._ask_for_preview()
@@ -83,7 +85,7 @@ class _RemoteCall:
                 raise ToolError(f"{change.path} has changed since you last read it. {advice}")
         unread = self._unread_lines_lost(preview)
 
-        effect = EFFECTS[self._tool.name]
+        effect = EXECUTOR_EFFECTS[self._tool.name]
         command = self._arguments.get("command", "")
         intent = Intent(
             effect,
@@ -101,17 +103,17 @@ class _RemoteCall:
 
     async def _ask_for_preview(self) -> _Preview:
         request = ServerCall(
-            PREVIEW,
+            PREVIEW_TOOL,
             {"tool": self._tool.name, "arguments": self._arguments},
             timeout_s=_PREVIEW_TIMEOUT_S,
-            meta={META: {"offered": self._offered}},
+            meta={META_KEY: {"offered": self._offered}},
         )
         answer = await call_server(self._server, request, self._context)
         if answer.result.outcome == "interrupted":
             raise ToolError("The user interrupted the turn before this call ran.")
         if answer.result.outcome != "ok":
             raise ToolError(answer.result.output)
-        fields = answer.meta[META]
+        fields = answer.meta[META_KEY]
         return _Preview(
             summary=fields["summary"],
             text=fields["preview"],
@@ -133,9 +135,9 @@ class _RemoteCall:
             "vision": self._context.vision,
             "change": asdict(change) if change else None,  # The executor makes no other change than this.
         }
-        request = ServerCall(self._tool.name, self._arguments, timeout_s=self._timeout_s(), meta={META: options})
+        request = ServerCall(self._tool.name, self._arguments, timeout_s=self._timeout_s(), meta={META_KEY: options})
         answer = await call_server(self._server, request, self._context)
-        result = self._with_details(answer.result, answer.meta.get(META, {}))
+        result = self._with_details(answer.result, answer.meta.get(META_KEY, {}))
         if result.outcome != "ok":
             return result
         if unread:

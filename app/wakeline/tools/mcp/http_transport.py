@@ -9,9 +9,9 @@ import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from wakeline.config.network import async_transport, trust
-from wakeline.config.pinned_certificates import pinned_trust
-from wakeline.config.servers import ServerSpec
+from wakeline.config.network.clients import async_transport, tls_context
+from wakeline.config.network.pinned_certificates import pinned_tls_context
+from wakeline.config.schema.servers import ServerSpec
 from wakeline.tools.mcp.transport import LARGEST_MESSAGE_BYTES, Streams
 
 _CONNECT_TIMEOUT_S = 15
@@ -49,4 +49,4 @@ async def open_http(
 
 
 def _load_certificates(url: str) -> ssl.SSLContext:
-    return pinned_trust(url) or trust()
+    return pinned_tls_context(url) or tls_context()

@@ -16,9 +16,9 @@ import httpx2
 from mcp.client.oauth import FileOAuthStore, InMemoryOAuthStore, OAuthApp, OAuthStore, UserAuth, authorize_in_browser
 
 from wakeline.config import environment
-from wakeline.config.files import make_private_folder
-from wakeline.config.network import async_transport
-from wakeline.config.servers import ServerSpec
+from wakeline.config.disk.private_files import make_private_folder
+from wakeline.config.network.clients import async_transport
+from wakeline.config.schema.servers import ServerSpec
 
 SIGN_IN_S = 300
 _REQUEST_TIMEOUT_S = 30

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Protocol
 
-from wakeline.config.servers import ServerSpec
+from wakeline.config.schema.servers import ServerSpec
 from wakeline.core.values import Json
 from wakeline.tools.tool import Tool
 
@@ -60,7 +60,9 @@ class Server:
     instructions: str = ""
     listing: list[Json] = field(default_factory=list)  # its tools, as it gave them
     tools: dict[str, Tool[Any]] = field(default_factory=dict)  # by its own names for them
-    standing_in: dict[str, Tool[Any]] = field(default_factory=dict)  # These replace ours while it is the executor.
+    replacement_tools: dict[str, Tool[Any]] = field(
+        default_factory=dict
+    )  # These replace ours while it is the executor.
     left_out: dict[str, str] = field(default_factory=dict)  # the reason for each tool that cannot be offered
     has_worked: bool = False  # If it fails after that, another start is worth trying.
     settled: asyncio.Event = field(default_factory=asyncio.Event)  # set while it is not starting or listing its tools

@@ -8,12 +8,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from wakeline.config.child_environment import ChildEnvironment
 from wakeline.config.config import Config
+from wakeline.config.secrets.child_environment import ChildEnvironment
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.tool_names import wire_name
 from wakeline.core.values import Json
-from wakeline.tools.mcp.executor_tools import PREVIEW, tools_on_executor
+from wakeline.tools.mcp.executor_tools import PREVIEW_TOOL, tools_on_executor
 from wakeline.tools.mcp.server import Server, ServerState, SignInNeededError
 from wakeline.tools.mcp.server_tool import foreign_tool
 from wakeline.tools.tool import Tool
@@ -25,7 +25,7 @@ class Servers:
     def __init__(self, root: Path) -> None:
         self.all: dict[str, Server] = {}
         self.on_change: Callable[[str], None] = lambda _: None  # It is given a warning for the user, or "".
-        self.patient = True  # whether a turn waits for the servers that are still starting, or only a moment
+        self.waits_for_start = True  # whether a turn waits for the servers that are still starting, or only a moment
         self.switches: dict[str, bool] = {}  # These are by SERVER or SERVER::TOOL, and overrule config.
         self._root = root
         self._config = Config()
@@ -82,7 +82,7 @@ class Servers:
         for server in self.all.values():
             if server.state is not ServerState.READY:
                 continue
-            tools = server.tools | server.standing_in if server.name == executor else server.tools
+            tools = server.tools | server.replacement_tools if server.name == executor else server.tools
             for own_name, tool in tools.items():
                 if self.is_on(server, own_name) and own_name not in server.left_out:
                     usable[tool.name] = tool
@@ -191,7 +191,7 @@ class Servers:
         server.left_out = {}
         for listed in listing:
             own_name = listed["name"]
-            if own_name == PREVIEW:
+            if own_name == PREVIEW_TOOL:
                 continue
             try:
                 server.tools[own_name] = foreign_tool(server, listed, wire_name(server.name, own_name))
@@ -199,7 +199,7 @@ class Servers:
                 self._leave_out(server, own_name, str(error))
             except RecursionError:
                 self._leave_out(server, own_name, "its schema is too deep")
-        server.standing_in = tools_on_executor(server)
+        server.replacement_tools = tools_on_executor(server)
 
     def _leave_out(self, server: Server, own_name: str, why: str) -> None:
         server.left_out[own_name] = why

@@ -96,7 +96,7 @@ async def open_stdio(
         env={**environment, **server.spec.env, processes.MARKER_VARIABLE: marker},
         start_new_session=True,
     )
-    watchdog = processes.Survivor.stopping(marker, process.get_pid())
+    watchdog = processes.Watchdog.stopping(marker, process.get_pid())
     stdin = cast(asyncio.WriteTransport, process.get_pipe_transport(_STDIN))
     outgoing, unsent = anyio.create_memory_object_stream[SessionMessage](0)
     writing = asyncio.create_task(_write_messages(unsent, stdin))
@@ -107,7 +107,7 @@ async def open_stdio(
             stdin.close()  # A good server ends when its input does.
             has_exited = await program.wait_for_exit() is not None
             leader = None if has_exited else process.get_pid()  # After its exit the number may be another's.
-            await asyncio.to_thread(processes.stop, partial(processes.marked, marker, leader))
+            await asyncio.to_thread(processes.stop, partial(processes.find_marked, marker, leader))
             await program.wait_for_log()
             writing.cancel()
             process.close()  # A pipe that is not read to its end would stay open.

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 
 from wakeline.config import environment
-from wakeline.config.files import write_private
-from wakeline.config.json_files import read_json
+from wakeline.config.disk.private_files import write_private
+from wakeline.config.formats.json_files import read_json
 from wakeline.core.errors import UsageError
 
 PANES = ("chat", "plan", "ledger", "files")

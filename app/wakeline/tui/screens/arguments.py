@@ -7,7 +7,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.widgets import TextArea
 
-from wakeline.config.json_files import parse_json
+from wakeline.config.formats.json_files import parse_json
 from wakeline.core.errors import UsageError
 from wakeline.core.plans import LONGEST_STEP, MOST_STEPS, read_checklist
 from wakeline.core.text import for_terminal, to_json

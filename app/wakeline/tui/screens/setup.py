@@ -9,7 +9,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.strip import Strip
 
-from wakeline.config.providers import PROVIDERS
+from wakeline.config.models.providers import PROVIDERS
 from wakeline.core.text import count
 from wakeline.host.models.availability import ProviderModels
 from wakeline.host.settings.preferences import preferences

@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from wakeline.config.json_files import MAX_SETTINGS_BYTES, parse_json
+from wakeline.config.formats.json_files import MAX_SETTINGS_BYTES, parse_json
 from wakeline.core.errors import UsageError
 from wakeline.core.json_values import as_list, as_object, as_text
 from wakeline.core.text import one_line, size, some_of

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from wakeline.config.json_files import read_json
+from wakeline.config.formats.json_files import read_json
 from wakeline.core.errors import UsageError
 from wakeline.core.json_values import JsonValueError, as_list, as_text
 from wakeline.core.text import some_of

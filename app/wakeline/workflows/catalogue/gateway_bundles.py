@@ -12,7 +12,7 @@ from wakeline.workflows.catalogue.bundles import read_bundle
 from wakeline.workflows.catalogue.gateway_client import ask_gateway
 
 
-class OnGateway:
+class GatewayBundles:
     def __init__(self, gateway: Gateway) -> None:
         self.warnings: list[str] = []
         self._gateway = gateway

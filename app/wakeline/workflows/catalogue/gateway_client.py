@@ -6,8 +6,8 @@ from typing import Any
 import httpx
 
 from wakeline.config.gateway import Gateway
-from wakeline.config.network import http_client
-from wakeline.config.pinned_certificates import certificate_advice, pinned_trust
+from wakeline.config.network.clients import http_client
+from wakeline.config.network.pinned_certificates import certificate_advice, pinned_tls_context
 from wakeline.core.errors import WakelineError
 from wakeline.core.json_values import as_object, as_text, parsed_if_json
 from wakeline.core.text import one_line
@@ -33,7 +33,9 @@ class GatewayError(WakelineError):
 async def ask_gateway(gateway: Gateway, method: str, route: str, **options: Any) -> Json:
     """Return the JSON object that the gateway answers. The options are httpx's. Raises GatewayError."""
     try:
-        async with http_client(tls=pinned_trust(gateway.url), timeout=_TIMEOUT_S, headers=gateway.headers) as client:
+        async with http_client(
+            tls=pinned_tls_context(gateway.url), timeout=_TIMEOUT_S, headers=gateway.headers
+        ) as client:
             response = await client.request(method, gateway.address(route), **options)
     except httpx.ProxyError as error:
         raise GatewayError(str(error), passing=True) from None
@@ -49,7 +51,7 @@ async def ask_gateway(gateway: Gateway, method: str, route: str, **options: Any)
     detail = one_line(as_text(as_object(body).get("detail")) or response.text, _LONGEST_DETAIL_CHARACTERS)
     message = f"The gateway answered {response.status_code}: {detail}"
     if response.status_code == HTTPStatus.UNAUTHORIZED:
-        message += f" {gateway.how_to_get_in}"
+        message += f" {gateway.how_to_authenticate}"
     retry_after = response.headers.get("retry-after", "")
     wait_s = float(retry_after) if retry_after.isdecimal() else 0
     raise GatewayError(message, passing=response.status_code in _TEMPORARY_STATUSES, wait_s=wait_s)

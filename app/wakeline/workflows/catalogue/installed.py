@@ -11,9 +11,9 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from wakeline.config import environment
-from wakeline.config.environment import expanded
-from wakeline.config.files import locked, write_private
-from wakeline.config.json_files import read_json
+from wakeline.config.disk.private_files import locked, write_private
+from wakeline.config.environment import expand_user
+from wakeline.config.formats.json_files import read_json
 from wakeline.config.variable_names import OLD_BUNDLE_FOLDER_VARIABLES
 from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.json_values import as_object
@@ -33,8 +33,8 @@ def _old_tools_folders(workspace: Path | None) -> list[Path]:
     """Return the folders where AbstractCode's tools keep bundles, which are only read. A repository's comes last."""
     for variable in OLD_BUNDLE_FOLDER_VARIABLES:
         if folder := os.environ.get(variable):
-            return [expanded(folder)]
-    usual = expanded("~/.abstractframework/workflows")
+            return [expand_user(folder)]
+    usual = expand_user("~/.abstractframework/workflows")
     return [usual, workspace / "flows" / "bundles"] if workspace else [usual]
 
 
@@ -46,7 +46,7 @@ def _version_order(bundle: Bundle) -> tuple[bool, Version, str]:
         return False, Version("0"), bundle.created
 
 
-class Installed:
+class InstalledBundles:
     def __init__(self, workspace: Path, *, with_repository: bool = False) -> None:
         """Look in the user's folders and then, if `with_repository`, in the workspace's `flows/bundles/`."""
         self.warnings: list[str] = []

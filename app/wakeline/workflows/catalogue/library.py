@@ -5,13 +5,13 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from wakeline.config import environment
-from wakeline.config.environment import expanded
-from wakeline.config.json_files import read_json
+from wakeline.config.environment import expand_user
+from wakeline.config.formats.json_files import read_json
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
 from wakeline.workflows.catalogue.bundles import Bundle, read_bundle
 from wakeline.workflows.catalogue.folders import FlowFolder
-from wakeline.workflows.catalogue.installed import Installed
+from wakeline.workflows.catalogue.installed import InstalledBundles
 from wakeline.workflows.definition.program import Program
 from wakeline.workflows.loading.loader import Document, load
 
@@ -33,15 +33,15 @@ class Library:
             raise UsageError(f"--flows-dir {flows_dir} is not a folder.")
         self._workspace = workspace
         self._flows_dir = flows_dir
-        self._user_bundles = Installed(workspace)
-        self._all_bundles = Installed(workspace, with_repository=True)
+        self._user_bundles = InstalledBundles(workspace)
+        self._all_bundles = InstalledBundles(workspace, with_repository=True)
 
         self._first_folders: list[FlowFolder] = []
         # These come after the bundles, so that no repository can put its own flow in the place of the user's.
         self._last_folders: list[FlowFolder] = []
         self._untrusted_folders: list[FlowFolder] = []
         if named := flows_dir or environment.variable("FLOWS_DIR"):
-            self._first_folders.append(FlowFolder(expanded(named).absolute()))
+            self._first_folders.append(FlowFolder(expand_user(named).absolute()))
         else:
             self._last_folders.append(FlowFolder(workspace / "flows"))
         project_folder = FlowFolder(workspace / ".wakeline" / "flows")
@@ -49,7 +49,7 @@ class Library:
             self._first_folders.append(project_folder)
         else:
             self._untrusted_folders.append(project_folder)
-        self._first_folders += [FlowFolder(environment.flows_folder()), FlowFolder(environment.bundled("flows"))]
+        self._first_folders += [FlowFolder(environment.flows_folder()), FlowFolder(environment.bundled_folder("flows"))]
 
     def find(self, reference: str, interface: str = "") -> Program:
         """Try a path, then an id or a name in the folders, then an installed bundle, then the repository's own."""
@@ -57,7 +57,7 @@ class Library:
         flow_id = ""
         if ".flow:" in reference:
             file_name, _, flow_id = reference.rpartition(":")
-        path = self._workspace / expanded(file_name)
+        path = self._workspace / expand_user(file_name)
         if path.suffix.lower() == ".flow":
             bundle = read_bundle(path)
             return bundle.program(bundle.flow_id_for(flow_id, interface))
@@ -136,7 +136,7 @@ def _with_warnings(message: str, warnings: list[str]) -> str:
     return " ".join([message, *distinct[:_MOST_SHOWN_WARNINGS]])
 
 
-def _find_installed(installed: Installed, reference: str, interface: str) -> Program | None:
+def _find_installed(installed: InstalledBundles, reference: str, interface: str) -> Program | None:
     matches = _matching_flows(installed, reference, interface)
     if not matches:
         return None
@@ -151,7 +151,7 @@ def _find_installed(installed: Installed, reference: str, interface: str) -> Pro
     return bundle.program(flow_id)
 
 
-def _matching_flows(installed: Installed, reference: str, interface: str) -> list[tuple[Bundle, str]]:
+def _matching_flows(installed: InstalledBundles, reference: str, interface: str) -> list[tuple[Bundle, str]]:
     """Return each bundle and flow id that the reference may mean: as BUNDLE[:FLOW], or else as an entry point."""
     name, _, flow_id = reference.partition(":")
     if bundles := installed.named(name):
@@ -164,8 +164,8 @@ def _matching_flows(installed: Installed, reference: str, interface: str) -> lis
     ]
 
 
-def shipped() -> dict[str, Program]:
+def load_shipped_flows() -> dict[str, Program]:
     """Return the flows that come with wakeline, by the names of their files."""
-    folder = environment.bundled("flows")
+    folder = environment.bundled_folder("flows")
     library = Library(folder, trusted=False)
     return {path.stem: library.find(str(path)) for path in sorted(folder.glob("*.json"))}

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from wakeline.config.json_files import parse_json, read_json
+from wakeline.config.formats.json_files import parse_json, read_json
 from wakeline.core.errors import UsageError
 from wakeline.core.json_values import parsed_if_json
 from wakeline.core.text import one_line
@@ -18,7 +18,7 @@ _KEYWORDS = {"true": True, "yes": True, "y": True, "false": False, "no": False, 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,2})?")
 
 
-def json_from(text: str | None, file: Path | None, flag: str) -> Any:
+def read_json_flags(text: str | None, file: Path | None, flag: str) -> Any:
     """Read the JSON of a pair of flags such as --input-json and --input-file. Return None if neither was given."""
     if text is not None and file:
         raise UsageError(f"Give --{flag}-json or --{flag}-file, not both.")
@@ -29,7 +29,9 @@ def json_from(text: str | None, file: Path | None, flag: str) -> Any:
     return parse_json(text.encode(errors="replace"), f"--{flag}-json")
 
 
-def gather(whole: Any, params: Sequence[str], words: Sequence[str], pins: Sequence[str], advice: str = "") -> Json:
+def gather_input(
+    whole: Any, params: Sequence[str], words: Sequence[str], pins: Sequence[str], advice: str = ""
+) -> Json:
     """Return a flow's input, from a `whole` JSON object, then each `k=v` of --param, then the other `words`.
 
     A later value wins. `advice` says where to set what one of our own flags would, if `words` holds one.

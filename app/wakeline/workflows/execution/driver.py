@@ -11,7 +11,7 @@ from wakeline.core.flow_state import MAIN, FlowState
 from wakeline.core.json_values import as_json, as_object
 from wakeline.core.text import count
 from wakeline.core.values import Json, Place
-from wakeline.engine.gate import Gate
+from wakeline.engine.calls.gate import Gate
 from wakeline.engine.loop import drive
 from wakeline.engine.review.reviewer import review_turn
 from wakeline.engine.runtime import Runtime
@@ -42,7 +42,7 @@ _REPORT_EVERY_NODES = 5000
 _LOOK_EVERY_S = 0.25  # at the clock, which may jump, and for a pause
 
 
-def envelope(event_id: str, name: str, scope: str, session: str, payload: object, emitter: Json) -> Json:
+def make_event(event_id: str, name: str, scope: str, session: str, payload: object, emitter: Json) -> Json:
     """Return an event as its listeners get it. Raises JsonValueError for a payload that is too large or deep."""
     if payload is None:
         payload = {}
@@ -243,7 +243,7 @@ class Driver:
 
     def _emit(self, place: Place, need: needs.Emit) -> e.EventEmitted:
         """Send the event to any other sessions that it is for, and return the record that wakes our own threads."""
-        event = envelope(
+        event = make_event(
             event_id=f"{place.run}-event{place.step}",
             name=need.name,
             scope=need.scope,
@@ -297,7 +297,7 @@ class Driver:
         state = self._runtime.state
         assert state.turn
         spent = state.turn.spent
-        if reason := budgets.exceeded(self._runtime.setup.config.budgets, spent):
+        if reason := budgets.reason_to_stop(self._runtime.setup.config.budgets, spent):
             raise budgets.BudgetSpentError(reason)
         if spent.steps >= state.settings.max_iterations:
             nodes = count(spent.steps, "model node")

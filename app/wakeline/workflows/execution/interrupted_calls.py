@@ -5,7 +5,7 @@ from typing import Literal
 from wakeline.core import events as e
 from wakeline.core.state import State, Subagent
 from wakeline.core.values import ToolCall
-from wakeline.engine.replies import call_id
+from wakeline.engine.model.replies import call_id
 from wakeline.engine.runtime import Runtime
 from wakeline.tools.builtin.ask_user import ASK_USER
 from wakeline.workflows.errors import NodeError

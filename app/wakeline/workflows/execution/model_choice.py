@@ -3,13 +3,13 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from wakeline.config.providers import PROVIDERS, canonical
-from wakeline.config.settings import with_default_model
-from wakeline.config.skipped_settings import why_not_to_guess
+from wakeline.config.models.providers import PROVIDERS, canonical
+from wakeline.config.models.skipped_settings import why_not_to_guess
+from wakeline.config.session_settings import with_default_model
 from wakeline.core import events as e
 from wakeline.core.values import Settings, ToolCall
 from wakeline.engine.context.request_prefix import warn_once
-from wakeline.engine.replies import call_id
+from wakeline.engine.model.replies import call_id
 from wakeline.engine.runtime import Runtime
 from wakeline.providers.discovery import NoModelError, complete_choice
 from wakeline.tools.builtin.ask_user import ASK_USER

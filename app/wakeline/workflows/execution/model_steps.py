@@ -12,9 +12,9 @@ from wakeline.engine.context.attachments import show_attachments
 from wakeline.engine.context.messages import Transcript
 from wakeline.engine.context.window import Gauge
 from wakeline.engine.loop import drive
-from wakeline.engine.model_call import ask_model, get_ready
+from wakeline.engine.model.model_call import ask_model, get_ready
+from wakeline.engine.model.replies import AFTER_ENDLESS, WAS_ENDLESS
 from wakeline.engine.recovery import settle_started
-from wakeline.engine.replies import AFTER_ENDLESS, WAS_ENDLESS
 from wakeline.engine.runtime import Runtime
 from wakeline.policy.budgets import BudgetSpentError
 from wakeline.providers.protocol import ModelError

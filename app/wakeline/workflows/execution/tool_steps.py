@@ -3,10 +3,10 @@
 from wakeline.core import events as e
 from wakeline.core.json_values import as_json
 from wakeline.core.values import Json, ToolCall
-from wakeline.engine.gate import Gate
+from wakeline.engine.calls.gate import Gate
 from wakeline.engine.loop import drive
+from wakeline.engine.model.replies import call_id
 from wakeline.engine.recovery import settle_started
-from wakeline.engine.replies import call_id
 from wakeline.workflows.errors import NodeError
 from wakeline.workflows.execution import interrupted_calls
 from wakeline.workflows.execution.step_runtime import StepRuntime

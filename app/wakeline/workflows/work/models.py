@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import httpx
 
-from wakeline.config.model_names import choose_model
-from wakeline.config.network import http_client
-from wakeline.config.providers import PROVIDERS, canonical
+from wakeline.config.models.names import choose_model
+from wakeline.config.models.providers import PROVIDERS, canonical
+from wakeline.config.network.clients import http_client
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json, Settings
 from wakeline.engine.runtime import Runtime

@@ -68,7 +68,7 @@ async def keep(note: Note, runtime: Runtime) -> Json:
 
     if note.scope != "session":
         memory_key = runtime.memory_key if note.scope == "workspace" else ""
-        await asyncio.to_thread(journal.shelf.change, Note, memory_key, with_note)
+        await asyncio.to_thread(journal.memory_store.change, Note, memory_key, with_note)
     journal.append(e.NoteMemorized(note))
     return {"span_id": note.id, "created_at": note.time}
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from wakeline.config.allowed_hosts import AllowedHosts
-from wakeline.config.workspace import Workspace
+from wakeline.config.network.allowed_hosts import AllowedHosts
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.cancellation import to_the_end
 from wakeline.core.text import some_of
 from wakeline.tools.execution.sandbox.bubblewrap import ISOLATION, UnavailableError, find_bubblewrap

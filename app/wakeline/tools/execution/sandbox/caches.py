@@ -9,11 +9,11 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from wakeline.config.environment import expanded
-from wakeline.config.real_paths import real
-from wakeline.config.workspace import Workspace
-from wakeline.tools.execution.mounts import Mount
+from wakeline.config.disk.real_paths import resolve_links
+from wakeline.config.environment import expand_user
+from wakeline.config.workspace.workspace import Workspace
 from wakeline.tools.execution.sandbox.bubblewrap import ISOLATION, TRIAL_TIMEOUT_S
+from wakeline.tools.execution.sandbox.mounts import Mount
 
 # Those that keep to XDG_CACHE_HOME, and npm, are simply given a folder in the session's /tmp.
 _CACHES = {
@@ -59,8 +59,8 @@ class Caches:
 
 
 def _existing_caches() -> set[Path]:
-    places = (expanded(os.environ.get(variable) or usual) for variable, usual in _CACHES.items())
-    return {real(place) for place in places if place.is_absolute() and os.path.isdir(place)}  # noqa: PTH112
+    places = (expand_user(os.environ.get(variable) or usual) for variable, usual in _CACHES.items())
+    return {resolve_links(place) for place in places if place.is_absolute() and os.path.isdir(place)}  # noqa: PTH112
 
 
 def _needs_a_layer(cache: Path, workspace: Workspace) -> bool:

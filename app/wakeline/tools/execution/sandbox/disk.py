@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
-from wakeline.config.workspace import Workspace
-from wakeline.tools.execution.mounts import guarded_in, mount_options
-from wakeline.tools.execution.processes import Survivor
+from wakeline.config.workspace.workspace import Workspace
+from wakeline.tools.execution.processes import Watchdog
 from wakeline.tools.execution.sandbox.caches import Caches
+from wakeline.tools.execution.sandbox.mounts import guarded_in, mount_options
 from wakeline.tools.execution.sandbox.quarantine import quarantine
 
 DISK_VARIABLES = {
@@ -24,7 +24,7 @@ class SandboxDisk:
     def __init__(self, bubblewrap: str) -> None:
         self._temporary = tempfile.TemporaryDirectory(prefix="wakeline-", ignore_cleanup_errors=True)
         self._folder = Path(self._temporary.name)
-        self._watchdog = Survivor('chmod -R u+rwX -- "$1"; rm -rf -- "$1"', self._temporary.name)
+        self._watchdog = Watchdog('chmod -R u+rwX -- "$1"; rm -rf -- "$1"', self._temporary.name)
         self._caches = Caches(bubblewrap, self._folder)
         self._quarantined: list[str] = []
 

@@ -9,9 +9,9 @@ from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from wakeline.config.allowed_hosts import Address, AllowedHosts, as_address, is_this_machine
-from wakeline.config.network import trust
-from wakeline.config.proxies import Proxy, proxy_for
+from wakeline.config.network.allowed_hosts import Address, AllowedHosts, as_address, is_this_machine
+from wakeline.config.network.clients import tls_context
+from wakeline.config.network.proxies import Proxy, proxy_for
 from wakeline.core.errors import UsageError
 
 _WAIT_FOR_EACH_ADDRESS_S = 10
@@ -92,7 +92,7 @@ async def _tunnel(proxy: Proxy, host: str, port: int) -> Streams:
         lines.append(f"Proxy-Authorization: Basic {base64.b64encode(credentials.encode()).decode()}")
 
     if parts.scheme == "https":
-        reader, writer = await asyncio.open_connection(parts.hostname, parts.port or HTTPS_PORT, ssl=trust())
+        reader, writer = await asyncio.open_connection(parts.hostname, parts.port or HTTPS_PORT, ssl=tls_context())
     else:
         reader, writer = await asyncio.open_connection(parts.hostname, parts.port or HTTP_PORT)
     try:

@@ -12,7 +12,7 @@ from http import HTTPStatus
 from http.client import HTTP_PORT
 from urllib.parse import urlsplit
 
-from wakeline.config.allowed_hosts import AllowedHosts
+from wakeline.config.network.allowed_hosts import AllowedHosts
 from wakeline.core.text import one_line
 from wakeline.tools.execution.sandbox.egress import HostRefusedError, Streams, connect, connect_locally
 from wakeline.tools.execution.sandbox.loopback import Loopback

@@ -7,7 +7,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from wakeline.config.placeholders import is_placeholder
+from wakeline.config.disk.placeholders import is_placeholder
 
 _SUFFIXES = (".from-sandbox", *(f".from-sandbox-{number}" for number in range(2, 100)))
 

@@ -1,0 +1,1 @@
+"""Writing and locking files safely, and comparing their paths and times."""

@@ -1,0 +1,1 @@
+"""Reading and editing what people write by hand: JSON with comments, front matter and URLs."""

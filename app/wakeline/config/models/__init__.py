@@ -1,0 +1,1 @@
+"""Which model is meant, and at which provider and address."""

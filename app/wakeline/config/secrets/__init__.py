@@ -1,0 +1,1 @@
+"""The keys and tokens that are masked, and kept from the programs that we start."""

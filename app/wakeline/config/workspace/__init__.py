@@ -1,0 +1,1 @@
+"""The folders that tools may work in: their repository, and what is ignored, guarded or secret there."""

@@ -1,0 +1,103 @@
+"""What a tool is given to work with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from wakeline.config.secrets.child_environment import ChildEnvironment
+from wakeline.core import events as e
+from wakeline.core.live import OutputGrew
+from wakeline.core.state import CallOrigin, OpenCall, State
+from wakeline.core.values import Statement
+from wakeline.engine import delegation
+from wakeline.engine.call_styles.choice import style_for
+from wakeline.engine.calls.result_size import result_room
+from wakeline.engine.context import archive, memact
+from wakeline.engine.context.seen_lines import unread_lines
+from wakeline.engine.runtime import Runtime
+from wakeline.policy.shell.checks import find_checks
+from wakeline.tools.execution.interpreter import Interpreter
+from wakeline.tools.tool import Tool, ToolContext
+
+_LARGEST_CELL_RESULT = 500_000
+_LARGEST_NODE_RESULT = 10_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class _Engine:
+    runtime: Runtime
+    drive: delegation.Drive
+
+    @property
+    def interpreter(self) -> Interpreter:
+        return self.runtime.services.interpreter
+
+    async def recall(self, query: str, span: int | None, offset: int, room: int) -> str:
+        return await archive.recall(self.runtime, query, span, offset, room)
+
+    async def remember(self, added: list[Statement], removed: list[Statement]) -> None:
+        await memact.change_in_turn(self.runtime, added, removed, "model")
+
+    async def delegate(self, call_id: str, tasks: list[tuple[str, str]]) -> str | None:
+        return await delegation.delegate(self.runtime, self.drive, call_id, tasks, result_room(self.runtime.state))
+
+
+def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) -> ToolContext:
+    state, journal, tools = runtime.state, runtime.journal, runtime.tools
+    call_id = open_call.call.id
+    return ToolContext(
+        runtime.workspace,
+        journal.secrets,
+        room=_room_for(open_call, state),
+        for_code=open_call.origin in (CallOrigin.CELL, CallOrigin.NODE),
+        vision=not state.prepared or state.prepared.profile.vision,
+        seen_hash=lambda name: _seen_hash(state, name),
+        unread=partial(unread_lines, state, open_call),
+        offered=partial(_offered, tools, state),
+        on_output=lambda text: runtime.show(OutputGrew(call_id, text)),
+        find_checks=partial(find_checks, configured=open_call.origin is CallOrigin.CHECK),
+        marker=f"{journal.id}/{call_id}",
+        environment=ChildEnvironment.of(runtime.setup.config, state.settings.provider),
+        searxng_url=runtime.setup.config.searxng_url,
+        leftovers=runtime.services.leftovers,
+        sandbox=runtime.services.sandbox if journal.state.settings.sandbox and open_call.is_agents else None,
+        jobs=runtime.services.jobs,
+        call_id=call_id,
+        state=state,
+        skills=runtime.setup.skills,
+        tools=tools,
+        session=_Engine(runtime, drive),
+    )
+
+
+def _room_for(open_call: OpenCall, state: State) -> int:
+    """Return how many characters the call's result may take."""
+    if open_call.origin is CallOrigin.NODE:
+        return _LARGEST_NODE_RESULT
+    if open_call.origin is CallOrigin.CELL:
+        return _LARGEST_CELL_RESULT
+    return result_room(state)
+
+
+def _offered(tools: Mapping[str, Tool[Any]], state: State, name: str) -> list[str] | None:
+    if name not in tools:
+        return None
+    brief = bool(state.prepared and style_for(state.prepared.profile).wording.brief)
+    return list(tools[name].parameters(brief=brief).get("properties", ()))
+
+
+def _seen_hash(state: State, name: str) -> str | None:
+    for record in reversed(state.history):
+        event = record.event
+        seen = (
+            event.seen
+            if isinstance(event, e.CallFinished)
+            else event.file.seen
+            if isinstance(event, e.FileShown)
+            else None
+        )
+        if seen and seen[0] == name:
+            was_dropped = isinstance(event, e.CallFinished) and event.call_id in state.dropped
+            return None if was_dropped else seen[1]
+    return None

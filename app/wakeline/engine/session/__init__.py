@@ -1,0 +1,1 @@
+"""The parts of a runtime that all of a session's threads share."""

@@ -1,0 +1,31 @@
+"""What a session reads from the user's files. The host reads it again before each turn."""
+
+from dataclasses import dataclass, field
+
+from wakeline.config.config import Config
+from wakeline.config.skills import Skill
+from wakeline.config.workspace.workspace import Workspace
+from wakeline.core.values import Settings
+from wakeline.engine.session.workspace import workspace_of
+from wakeline.policy.permissions import Permissions
+from wakeline.policy.rules import Rules
+
+
+@dataclass(slots=True)
+class Setup:
+    config: Config
+    base_workspace: Workspace  # It lacks the session's own mounts and blocked paths.
+    permissions: Permissions
+    rules: Rules = field(default_factory=Rules)
+    skills: dict[str, Skill] = field(default_factory=dict)  # Only the active ones.
+    memory_key: str | None = None  # Sessions with one key share notes and memory. By default it is the workspace.
+    _workspace: Workspace | None = field(default=None, init=False)
+    _workspace_sources: object = field(default=None, init=False)
+
+    def workspace_with(self, settings: Settings) -> Workspace:
+        """Return the workspace with the mounts and blocked paths of these settings."""
+        sources = self.base_workspace, settings.mounts, settings.blocked
+        if self._workspace is None or self._workspace_sources != sources:
+            self._workspace = workspace_of(self.base_workspace, settings)
+            self._workspace_sources = sources
+        return self._workspace

@@ -1,0 +1,1 @@
+"""What a shell line would do, judged without running it."""
