@@ -1,11 +1,11 @@
 """Recorded changes as diffs, for the user and for a review."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from wakeline.config.workspace.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.diffs import diff_of
+from wakeline.core.file_changes import FileDiff as FileDiff
 from wakeline.core.secrets import Secrets
 from wakeline.core.text import is_binary, revealed
 from wakeline.core.timeline import trails
@@ -16,16 +16,6 @@ from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.journal import Journal
 
 LARGEST_SHOWN_BYTES = 1_000_000
-
-
-@dataclass(frozen=True, slots=True)
-class FileDiff:
-    name: str
-    heading: str  # a sentence
-    diff: str = ""  # empty where there is no text to show
-
-    def __str__(self) -> str:
-        return f"{self.heading}\n{self.diff}".rstrip("\n")
 
 
 def as_text(data: bytes | None) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from wakeline.core import events as e
+from wakeline.core.file_changes import ConflictChoice
 from wakeline.core.fold import replay
 from wakeline.core.state import Snapshot
 from wakeline.core.text import count, one_line, some_of
@@ -13,7 +14,7 @@ from wakeline.core.values import Delta
 from wakeline.core.versions import can_be_reversed, is_of_a_file, reverse
 from wakeline.engine.rewind.changes import lost_in, unrecorded, unrecorded_in
 from wakeline.engine.rewind.only_copies import possible_only_copies
-from wakeline.engine.rewind.restorations import Choice, Restoration, is_all_of, restorations
+from wakeline.engine.rewind.restorations import Restoration, is_all_of, restorations
 from wakeline.engine.runtime import Runtime
 from wakeline.ledger.trees import Tree, read_tree
 
@@ -32,7 +33,7 @@ class Plan:
     files: tuple[Restoration, ...]
     lost: tuple[Delta, ...] = ()  # the changes that it cannot take back
 
-    def choice_for(self, file: Restoration, choices: Mapping[str, Choice]) -> Choice:
+    def choice_for(self, file: Restoration, choices: Mapping[str, ConflictChoice]) -> ConflictChoice:
         return choices.get(file.delta.path, "keep" if file.conflict else "restore")
 
 

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from wakeline.core.diffs import merge
+from wakeline.core.file_changes import ConflictChoice
 from wakeline.core.timeline import relocated
 from wakeline.core.values import Delta
 from wakeline.core.versions import UNRECORDED, is_kept, is_of_a_file, kind, mode_of, reverse
@@ -13,7 +13,7 @@ from wakeline.engine.rewind.attribution import MAY_BE_YOURS
 from wakeline.engine.rewind.changes import text_of, unrecorded
 from wakeline.engine.runtime import Runtime
 
-Choice = Literal["keep", "merge", "restore"]
+Choice = ConflictChoice
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +22,7 @@ class Restoration:
     conflict: str = ""  # why it may hold someone else's work
     merged: str = ""  # the version that keeps that work and takes back the agent's, if there is one
 
-    def chosen(self, choice: Choice) -> Delta | None:
+    def chosen(self, choice: ConflictChoice) -> Delta | None:
         if choice == "restore" or (not self.conflict and choice == "merge"):
             return replace(self.delta, doubtful=bool(self.conflict))
         return replace(self.delta, after=self.merged, doubtful=True) if choice == "merge" and self.merged else None

@@ -8,6 +8,7 @@ from pathlib import PurePath
 from wakeline.config.environment import with_tilde
 from wakeline.core import events as e
 from wakeline.core.errors import StorageError, UsageError
+from wakeline.core.file_changes import ConflictChoice
 from wakeline.core.memory import updated
 from wakeline.core.text import revealed, some_of
 from wakeline.core.values import Delta, Statement
@@ -15,14 +16,15 @@ from wakeline.core.versions import blob_of, is_of_a_file, is_worth_naming, kind
 from wakeline.engine.context.request_prefix import warn_once
 from wakeline.engine.rewind import git_account
 from wakeline.engine.rewind.plans import Plan
-from wakeline.engine.rewind.restorations import Choice
 from wakeline.engine.runtime import Runtime
 from wakeline.ledger.restorer import restore
 
 _MOST_COPIES_NAMED = 5
 
 
-async def carry_out(runtime: Runtime, plan: Plan, *, chat: bool, files: bool, choices: Mapping[str, Choice]) -> str:
+async def carry_out(
+    runtime: Runtime, plan: Plan, *, chat: bool, files: bool, choices: Mapping[str, ConflictChoice]
+) -> str:
     """Gives an account of it for the user."""
     event, journal = plan.event, runtime.journal
     turn_began = journal.state.turn.began if journal.state.turn else 0
