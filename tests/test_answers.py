@@ -134,8 +134,8 @@ async def test_a_sentence_that_starts_with_r_as_an_approval_appears_is_no_reason
     project, model, monkeypatch
 ):
     # However busy the machine is, the typing counts as coming just after the approval, and in one go.
-    monkeypatch.setattr("wakeline.tui.panels._UNSEEN_S", 60)
-    monkeypatch.setattr("wakeline.tui.pending_slot._ALONE_S", 60)
+    monkeypatch.setattr("wakeline.tui.pending.panel._UNSEEN_S", 60)
+    monkeypatch.setattr("wakeline.tui.pending.slot._ALONE_S", 60)
     reply, release = held_back(run("touch made"))
     model.will(reply, "Finished.")
     async with opened(project, "Begin") as screen:

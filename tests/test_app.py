@@ -12,10 +12,10 @@ from support.project import put, until
 from support.screen import WIDE, opened
 from support.script import call, refuse, run, say, together
 from wakeline.core import events as e
-from wakeline.tui import transcript
-from wakeline.tui.panels import Preview
-from wakeline.tui.prompt import Prompt
-from wakeline.tui.transcript import Transcript
+from wakeline.tui.composer.prompt import Prompt
+from wakeline.tui.panes import transcript
+from wakeline.tui.panes.transcript import Transcript
+from wakeline.tui.pending.panel import Preview
 
 
 async def test_a_task_from_message_to_answer(project, model):
@@ -319,7 +319,7 @@ async def test_words_and_double_clicks_approve_nothing_by_accident(project, mode
     model.will(together(*(run(f"touch {name}") for name in "abc")), "Done.")
     await project.ask()
     await project.close()
-    monkeypatch.setattr("wakeline.tui.panels._UNSEEN_S", 0)
+    monkeypatch.setattr("wakeline.tui.pending.panel._UNSEEN_S", 0)
     async with opened(project, resume="last") as screen:
         for words in ("wait", "stop", "actually", "you must not", "quite wrong"):
             await screen.shows("Run this command?")
@@ -328,7 +328,7 @@ async def test_words_and_double_clicks_approve_nothing_by_accident(project, mode
             await until(lambda words=words: screen.draft == words)
             await screen.keys("ctrl+c", "tab")
         assert list(project.root.iterdir()) == []
-        monkeypatch.setattr("wakeline.tui.panels._UNSEEN_S", 3600)
+        monkeypatch.setattr("wakeline.tui.pending.panel._UNSEEN_S", 3600)
         await screen.click("y Yes")
         await screen.shows("? Run touch b")
         await screen.settle()
@@ -363,7 +363,7 @@ async def test_typing_is_not_lost_to_tab_a_pane_or_a_refusal(project):
 
 @pytest.mark.slow
 async def test_a_screen_opens_once_and_a_double_click_stops_at_it(project, monkeypatch):
-    monkeypatch.setattr("wakeline.tui.clicks._DOUBLE_CLICK_S", 3600)
+    monkeypatch.setattr("wakeline.tui.input.click_guard._DOUBLE_CLICK_S", 3600)
     async with opened(project) as screen:
         await screen.shows("working in")
         for _ in range(2):

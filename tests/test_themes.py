@@ -10,7 +10,7 @@ from support.project import put
 from wakeline.config import themes
 from wakeline.config.config import load_config
 from wakeline.core.errors import UsageError
-from wakeline.tui.colours import palette_of
+from wakeline.tui.drawing.colours import palette_of
 
 PRESETS = "tokyo tokyo-night midnight dracula nord gruvbox-dark aurora ember ocean coral paper high-contrast"
 

@@ -11,7 +11,7 @@ from textual.css import stylesheet
 from support.project import until
 from wakeline.host.launch import Launch
 from wakeline.tui.app import WakelineApp
-from wakeline.tui.link import HostLink
+from wakeline.tui.link.host_link import HostLink
 
 WIDE = (160, 48)
 # After a key the pilot waits, for up to 2 s, until the process is this idle. Its own limit is seldom met.

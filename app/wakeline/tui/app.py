@@ -22,10 +22,17 @@ from wakeline.core.text import count, well_formed
 from wakeline.core.values import Settings
 from wakeline.host.display.items import Notice
 from wakeline.host.session.mentions import mention
-from wakeline.tui import clipboard
-from wakeline.tui.clicks import ClickGuard
-from wakeline.tui.composer import Composer
-from wakeline.tui.host_messages import (
+from wakeline.tui.bars.status_bar import StatusBar
+from wakeline.tui.bars.top_bar import TopBar
+from wakeline.tui.composer.composer import Composer
+from wakeline.tui.composer.prompt import Prompt
+from wakeline.tui.input import clipboard
+from wakeline.tui.input.click_guard import ClickGuard
+from wakeline.tui.input.key_order import KeyOrder, Typed
+from wakeline.tui.keys import KEYS
+from wakeline.tui.link.host_link import HostLink
+from wakeline.tui.link.linked_session import LinkedSession
+from wakeline.tui.link.messages import (
     ChatReplaced,
     Drafted,
     DraftFound,
@@ -40,27 +47,21 @@ from wakeline.tui.host_messages import (
     Told,
     Updated,
 )
-from wakeline.tui.key_order import KeyOrder, Typed
-from wakeline.tui.keys import KEYS
-from wakeline.tui.lines import Invoked
-from wakeline.tui.link import HostLink
-from wakeline.tui.linked_session import LinkedSession
-from wakeline.tui.panels import Answered, OfferPanel
 from wakeline.tui.panes.chat import ChatPane
 from wakeline.tui.panes.files import FilesPane
 from wakeline.tui.panes.ledger import LedgerPane
+from wakeline.tui.panes.pane_area import PaneArea
 from wakeline.tui.panes.plan import PlanPane
-from wakeline.tui.panes.top_bar import TopBar
-from wakeline.tui.panes.workbench import Bench
-from wakeline.tui.pending_slot import Slot
-from wakeline.tui.prompt import Prompt
-from wakeline.tui.status import StatusBar
-from wakeline.tui.theme_watcher import Theming
-from wakeline.tui.transcript import Transcript
+from wakeline.tui.panes.transcript import Transcript
+from wakeline.tui.pending.offer import OfferPanel
+from wakeline.tui.pending.panel import Answered
+from wakeline.tui.pending.slot import PendingSlot
+from wakeline.tui.theme_watcher import ThemeWatcher
+from wakeline.tui.widgets.base import Invoked
 from wakeline.tui.workers import start
 
 if TYPE_CHECKING:  # The screens are imported when the first is wanted.
-    from wakeline.tui.views import Views
+    from wakeline.tui.screens.opener import ScreenOpener
 
 _SECOND_PRESS_S = 2.0
 _DOUBLE_ESCAPE_S = 0.7
@@ -89,24 +90,24 @@ class WakelineApp(App[None]):
         super().__init__()
         self.link = link
         self._bell = True
-        self.theming = Theming(self, warn=lambda text: self.tell(text, "warning"))
+        self.theming = ThemeWatcher(self, warn=lambda text: self.tell(text, "warning"))
         named = {name: link.launch.flags[name] for name in ("provider", "model") if name in link.launch.flags}
         self.state = State(workspace=str(link.launch.workspace), settings=Settings(**named))
         self._first_message = first_message
         self._chat, self._plan, self._ledger, self._files = ChatPane(), PlanPane(), LedgerPane(), FilesPane()
         self._transcript = self._chat.transcript
-        self._bench = Bench(self._chat, self._plan, self._ledger, self._files, remember=not link.launch.no_state)
+        self._panes = PaneArea(self._chat, self._plan, self._ledger, self._files, remember=not link.launch.no_state)
         self._keys = KeyOrder(self, self._deliver)
         self._views_at_work = 0
         self.composer = Composer(link, self._keys)
         self._prompt, self._activity = self.composer.prompt, self.composer.activity
-        self._top, self._slot, self._status = TopBar(self._bench), Slot(self.composer), StatusBar(self.state)
+        self._top, self._slot, self._status = TopBar(self._panes), PendingSlot(self.composer), StatusBar(self.state)
         self._backed_out_at = self._escaped_at = float("-inf")
         self._has_mouse = True
         self._clicks = ClickGuard()
 
     def compose(self) -> ComposeResult:
-        yield from (self._top, self._bench, self._slot, self.composer, self._status, self._slot.too_small)
+        yield from (self._top, self._panes, self._slot, self.composer, self._status, self._slot.too_small)
 
     def on_mount(self) -> None:
         if threading.current_thread() is threading.main_thread() and not self.is_headless:
@@ -132,7 +133,7 @@ class WakelineApp(App[None]):
         self._transcript.give_way_to_key()
         if self._slot.takes(event):
             return
-        if self._bench.has_no_use_for(event):
+        if self._panes.has_no_use_for(event):
             self.screen.set_focus(self._prompt)
         await super().on_event(event)
 
@@ -160,7 +161,7 @@ class WakelineApp(App[None]):
 
     def on_chat_replaced(self, message: ChatReplaced) -> None:
         self._transcript.load(message.chat)
-        self._bench.reveal("chat")
+        self._panes.reveal("chat")
 
     def on_drafted(self, message: Drafted) -> None:
         self.composer.put_back(message.text)
@@ -226,7 +227,7 @@ class WakelineApp(App[None]):
         self._transcript.add(message.notice)
         if message.notice.level in ("output", "error"):  # the answer to something that the user has just done
             self._transcript.follow()
-            self._bench.reveal("chat")
+            self._panes.reveal("chat")
         if not self._prompt.text and (message.unsent[:1] not in "/" or " " in message.unsent.strip()):
             self._prompt.put(message.unsent)
 
@@ -239,15 +240,19 @@ class WakelineApp(App[None]):
     def on_first_run_found(self, message: FirstRunFound) -> None:
         self._with_views(lambda views: views.offer_setup(), message.session)
 
-    def _with_views(self, use: Callable[["Views"], Awaitable[None]], session: LinkedSession | None = None) -> None:
+    def _with_views(
+        self, use: Callable[["ScreenOpener"], Awaitable[None]], session: LinkedSession | None = None
+    ) -> None:
         """Use the screens of that session, or else of the current one."""
 
         async def run() -> None:
             try:
-                await asyncio.to_thread(import_module, "wakeline.tui.views")  # That would hold up the keys here.
-                from wakeline.tui.views import Views
+                await asyncio.to_thread(
+                    import_module, "wakeline.tui.screens.opener"
+                )  # That would hold up the keys here.
+                from wakeline.tui.screens.opener import ScreenOpener
 
-                await use(Views(self, self, session or await self.link.current_session()))
+                await use(ScreenOpener(self, self, session or await self.link.current_session()))
             finally:
                 self._views_at_work -= 1
 
@@ -278,7 +283,7 @@ class WakelineApp(App[None]):
 
     def on_prompt_submitted(self, message: Prompt.Submitted) -> None:
         if not message.text.startswith("/"):
-            self._bench.reveal("chat")
+            self._panes.reveal("chat")
         self._transcript.follow()
         self.link.submit_typed(message.text, self._slot.seen_by(message.begun_at))
         self._slot.after_message(message.begun_at)
@@ -298,7 +303,7 @@ class WakelineApp(App[None]):
         self.go_to_event(message.seq, focus=self._transcript.has_focus)
 
     def go_to_event(self, seq: int, *, focus: bool = True) -> None:
-        self._bench.reveal("ledger")
+        self._panes.reveal("ledger")
         self.call_after_refresh(self._ledger.go_to, seq, focus)
 
     def on_ledger_pane_inspect(self, message: LedgerPane.Inspect) -> None:
@@ -311,10 +316,10 @@ class WakelineApp(App[None]):
         else:
             self._with_views(lambda views: views.preview_file(message.path))
 
-    def on_bench_arranged(self) -> None:
+    def on_pane_area_arranged(self) -> None:
         self._top.redraw()
-        self._files.set_in_view("files" in self._bench.in_view)
-        if not self._bench.screen.focused:  # it was in a pane that is now hidden
+        self._files.set_in_view("files" in self._panes.in_view)
+        if not self._panes.screen.focused:  # it was in a pane that is now hidden
             self.action_to_prompt()
 
     def on_copy(self, message: clipboard.Copy) -> None:
@@ -361,19 +366,19 @@ class WakelineApp(App[None]):
         self._slot.focus_panel()
 
     def action_tab(self, name: str) -> None:
-        self._bench.toggle(name)
+        self._panes.toggle(name)
 
     def action_pane(self, name: str) -> None:
-        self._bench.visit(name)
+        self._panes.visit(name)
 
     def action_maximise(self) -> None:
-        self._bench.maximise()
+        self._panes.maximise()
 
     def action_reset_layout(self) -> None:
-        self._bench.reset()
+        self._panes.reset()
 
     async def action_search(self) -> None:
-        self._bench.reveal("chat")
+        self._panes.reveal("chat")
         await self._chat.search()
 
     def action_palette(self) -> None:

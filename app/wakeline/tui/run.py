@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from wakeline.core.text import for_terminal
 from wakeline.host.launch import Launch
 from wakeline.tui.app import WakelineApp
-from wakeline.tui.link import HostLink
+from wakeline.tui.link.host_link import HostLink
 
 if TYPE_CHECKING:  # The host is imported only after the first frame.
     from wakeline.host.host import StartWeb

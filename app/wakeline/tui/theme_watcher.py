@@ -10,10 +10,10 @@ from textual.timer import Timer
 from wakeline.config import themes
 from wakeline.config.themes import Theme
 from wakeline.core.errors import UsageError
-from wakeline.tui.colours import palette_of, textual_theme
+from wakeline.tui.drawing.colours import palette_of, textual_theme
 
 
-class Theming:
+class ThemeWatcher:
     def __init__(self, app: App[None], warn: Callable[[str], None]) -> None:
         self._app = app
         self._warn = warn

@@ -1,1 +1,1 @@
-"""The four panes, and the bench on which they are laid out."""
+"""The four panes, and the area in which they are laid out."""

@@ -8,9 +8,9 @@ from textual.containers import Horizontal
 from textual.widgets import Input
 
 from wakeline.host.display.items import Item, holds
-from wakeline.tui.controls import Choice, field, plain
-from wakeline.tui.panes.workbench import Pane
-from wakeline.tui.transcript import Transcript
+from wakeline.tui.panes.pane import Pane
+from wakeline.tui.panes.transcript import Transcript
+from wakeline.tui.widgets.controls import Choice, field, plain
 from wakeline.tui.workers import start
 
 

@@ -16,9 +16,9 @@ from textual.strip import Strip
 from wakeline.core import events as e
 from wakeline.core.timeline import trails
 from wakeline.core.versions import is_of_a_file
-from wakeline.tui.lines import RowList
-from wakeline.tui.panes.workbench import Pane
-from wakeline.tui.text import PLAIN, button, fit, spread
+from wakeline.tui.drawing.text import PLAIN, button, fit, spread
+from wakeline.tui.panes.pane import Pane
+from wakeline.tui.widgets.row_list import RowList
 from wakeline.tui.workers import start
 
 if TYPE_CHECKING:

@@ -15,10 +15,11 @@ from wakeline.core import events as e
 from wakeline.core.codec import encode
 from wakeline.core.text import count, to_json
 from wakeline.host.display.event_summaries import GROUPS, gist, kind_of, thread_name
-from wakeline.tui.controls import Tabs, field
-from wakeline.tui.lines import Invoked, RowList
-from wakeline.tui.panes.workbench import Pane
-from wakeline.tui.text import PLAIN, fit
+from wakeline.tui.drawing.text import PLAIN, fit
+from wakeline.tui.panes.pane import Pane
+from wakeline.tui.widgets.base import Invoked
+from wakeline.tui.widgets.controls import Tabs, field
+from wakeline.tui.widgets.row_list import RowList
 from wakeline.tui.workers import start
 
 

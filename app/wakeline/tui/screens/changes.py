@@ -5,29 +5,15 @@ from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
-from textual.strip import Strip
 
 from wakeline.host.display.file_changes import FileChange
-from wakeline.tui.clipboard import Copy
-from wakeline.tui.code import draw_diff
-from wakeline.tui.colours import Palette
-from wakeline.tui.controls import Tabs
-from wakeline.tui.lines import Invoked, TextView
-from wakeline.tui.linked_session import LinkedSession
+from wakeline.tui.drawing.file_changes import draw_diffs
+from wakeline.tui.input.clipboard import Copy
+from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.screens.dialog import Dialog
-from wakeline.tui.text import BLANK, BOLD, lines
-
-_MOST_DRAWN = 400_000  # characters of diffs
-
-
-def draw_diffs(diffs: list[FileChange], width: int, palette: Palette) -> list[Strip]:
-    strips: list[Strip] = []
-    room = _MOST_DRAWN
-    for each in diffs:
-        strips += lines(each.heading, width, BOLD)
-        if each.diff and (room := room - len(each.diff)) > 0:
-            strips += [*draw_diff(each.diff, width, palette), BLANK]
-    return strips + lines("There is too much to draw every diff.", width, palette.warning) * (room <= 0)
+from wakeline.tui.widgets.base import Invoked
+from wakeline.tui.widgets.controls import Tabs
+from wakeline.tui.widgets.text_view import TextView
 
 
 class ChangesScreen(Dialog[None]):

@@ -9,7 +9,7 @@ from textual.containers import Horizontal, Vertical
 from textual.screen import ModalScreen
 
 from wakeline.core.text import for_terminal
-from wakeline.tui.controls import Choice, plain
+from wakeline.tui.widgets.controls import Choice, plain
 from wakeline.tui.workers import Work, start
 
 T = TypeVar("T")

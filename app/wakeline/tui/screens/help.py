@@ -7,11 +7,11 @@ from textual.app import ComposeResult
 from textual.strip import Strip
 
 from wakeline.host.slash.command import CommandHelp
-from wakeline.tui.colours import Palette
+from wakeline.tui.drawing.colours import Palette
+from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, lines, wrap
 from wakeline.tui.keys import KEYS, OTHER_KEYS
-from wakeline.tui.lines import TextView
 from wakeline.tui.screens.dialog import Dialog
-from wakeline.tui.text import BLANK, BOLD, PLAIN, lines, wrap
+from wakeline.tui.widgets.text_view import TextView
 
 
 def _table(title: str, rows: Mapping[str, str], width: int, palette: Palette) -> list[Strip]:

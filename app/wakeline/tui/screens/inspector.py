@@ -16,14 +16,15 @@ from wakeline.core.text import to_json
 from wakeline.host.display.event_summaries import thread_name
 from wakeline.host.display.inspection import OUTCOMES
 from wakeline.host.display.reports import local_time
-from wakeline.tui.clipboard import Copy
-from wakeline.tui.controls import Tabs
-from wakeline.tui.lines import Invoked, TextView
-from wakeline.tui.linked_session import LinkedSession
+from wakeline.tui.input.clipboard import Copy
+from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.screens.inspector_pages import Page, call_pages, event_pages
 from wakeline.tui.screens.json_tree import JsonTree
 from wakeline.tui.screens.questions import AskText
+from wakeline.tui.widgets.base import Invoked
+from wakeline.tui.widgets.controls import Tabs
+from wakeline.tui.widgets.text_view import TextView
 
 
 class Inspector(Dialog[None]):

@@ -14,9 +14,10 @@ from wakeline.core.text import short_count, to_json
 from wakeline.host.display.inspection import ModelCall
 from wakeline.host.display.reports import usage_line
 from wakeline.host.display.request_parts import Part
-from wakeline.tui.code import draw_changes, draw_code, draw_diff
-from wakeline.tui.colours import Palette
-from wakeline.tui.text import BLANK, BOLD, PLAIN, Painter, fit, lines
+from wakeline.tui.drawing.code import draw_code
+from wakeline.tui.drawing.colours import Palette
+from wakeline.tui.drawing.diffs import draw_changes, draw_diff
+from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, Painter, fit, lines
 
 _LARGEST_PARTS = 15
 _KIND_NAMES = {"tools": "tool schemas", "results": "tool results", "system": "system prompt"}

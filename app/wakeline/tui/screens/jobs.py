@@ -7,11 +7,11 @@ from textual import events
 from textual.app import ComposeResult
 
 from wakeline.core.commands import StopJob
-from wakeline.tui.controls import Option, Options
-from wakeline.tui.lines import TextView
-from wakeline.tui.linked_session import LinkedSession
+from wakeline.tui.drawing.text import lines
+from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.screens.dialog import Dialog
-from wakeline.tui.text import lines
+from wakeline.tui.widgets.options import Option, Options
+from wakeline.tui.widgets.text_view import TextView
 
 _EVERY_S = 0.5
 

@@ -9,8 +9,8 @@ from textual import events
 from textual.strip import Strip
 
 from wakeline.core.text import count, to_json
-from wakeline.tui.lines import RowList
-from wakeline.tui.text import PLAIN, fit, wrap
+from wakeline.tui.drawing.text import PLAIN, fit, wrap
+from wakeline.tui.widgets.row_list import RowList
 
 Place = tuple[str | int, ...]
 _LONGEST_SHORT_TEXT = 40

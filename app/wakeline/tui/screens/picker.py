@@ -8,9 +8,10 @@ from textual.app import ComposeResult
 from textual.widgets import Input
 
 from wakeline.core.fuzzy import best_matches
-from wakeline.tui.controls import Option, Options, field
-from wakeline.tui.lines import RowList
 from wakeline.tui.screens.dialog import Dialog
+from wakeline.tui.widgets.controls import field
+from wakeline.tui.widgets.options import Option, Options
+from wakeline.tui.widgets.row_list import RowList
 
 
 class Picker(Dialog[str]):

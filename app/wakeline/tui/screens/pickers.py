@@ -6,11 +6,11 @@ from typing import ClassVar
 
 from wakeline.config import themes
 from wakeline.host.models.availability import ProviderModels
-from wakeline.tui.controls import Option
-from wakeline.tui.lines import RowList
-from wakeline.tui.linked_session import LinkedSession
+from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.screens.picker import Picker
-from wakeline.tui.theme_watcher import Theming
+from wakeline.tui.theme_watcher import ThemeWatcher
+from wakeline.tui.widgets.options import Option
+from wakeline.tui.widgets.row_list import RowList
 
 _EMBEDDED = "embedded; 3.4 GB, small tasks only"
 
@@ -55,7 +55,7 @@ class ThemePicker(Picker):
     PREVIEWS = True
     BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "Keep"}
 
-    def __init__(self, theming: Theming, names: Sequence[str]) -> None:
+    def __init__(self, theming: ThemeWatcher, names: Sequence[str]) -> None:
         super().__init__(
             "Theme", [Option(name, name, current=name == theming.chosen.name) for name in names], size="aside"
         )

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 
-from wakeline.tui.controls import field, plain
 from wakeline.tui.screens.dialog import Dialog
+from wakeline.tui.widgets.controls import field, plain
 
 
 class AskText(Dialog[str]):

@@ -17,14 +17,17 @@ from wakeline.core.timeline import Point
 from wakeline.host.handle.rewinds import FileToRestore, RewindPreview
 from wakeline.host.screens import LoadSnapshot, PreviewRewind, Redo, RewindScope, RewindTarget, RewindTo
 from wakeline.host.session import rewinds
-from wakeline.tui.colours import Palette
-from wakeline.tui.controls import Option, Options, Tabs
-from wakeline.tui.lines import Invoked, RowList, TextView
-from wakeline.tui.linked_session import LinkedSession
-from wakeline.tui.panes.workbench import NARROW
-from wakeline.tui.screens.changes import draw_diffs
+from wakeline.tui.drawing.colours import Palette
+from wakeline.tui.drawing.file_changes import draw_diffs
+from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, button, fit, lines
+from wakeline.tui.link.linked_session import LinkedSession
+from wakeline.tui.panes.pane_area import NARROW
 from wakeline.tui.screens.dialog import Dialog
-from wakeline.tui.text import BLANK, BOLD, PLAIN, button, fit, lines
+from wakeline.tui.widgets.base import Invoked
+from wakeline.tui.widgets.controls import Tabs
+from wakeline.tui.widgets.options import Option, Options
+from wakeline.tui.widgets.row_list import RowList
+from wakeline.tui.widgets.text_view import TextView
 
 Choice = Literal["keep", "merge", "restore"]  # for a file with a conflict
 
@@ -60,7 +63,7 @@ class Proposal:
     refusal: str = ""  # why the confirmation before this one was not carried out
 
 
-class GoBack(Dialog[str]):
+class RestoreScreen(Dialog[str]):
     """Closes with the command that does it."""
 
     BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "Go ahead"}
@@ -216,7 +219,7 @@ class GoBack(Dialog[str]):
         self.close(f"{_command_for(self.target)} --yes {shlex.join(options)}")
 
 
-class RewindScreen(GoBack):
+class RewindScreen(RestoreScreen):
     BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "Rewind", "ctrl+f": "Fork from here"}
 
     def pressed(self, key: str) -> None:
@@ -238,13 +241,13 @@ def _command_for(target: RewindTarget) -> str:
             assert_never(target)
 
 
-async def screen_for(session: LinkedSession, wanted: PreviewRewind, *, refusal: str) -> GoBack:
+async def screen_for(session: LinkedSession, wanted: PreviewRewind, *, refusal: str) -> RestoreScreen:
     target = wanted.target
     seen = await session.ask(lambda handle: handle.rewinds.position())
     if not isinstance(target, RewindTo):
         title = f"Load the snapshot “{target.name}”?" if isinstance(target, LoadSnapshot) else "Reverse the rewind?"
         only = Proposal(targets=[target], options=[Option("", "")], scope=wanted.scope, seen=seen, refusal=refusal)
-        return GoBack(session, title, only)
+        return RestoreScreen(session, title, only)
     points = await session.ask(lambda handle: handle.rewinds.points())
     if not points:
         raise UsageError("This conversation has no turn to rewind any more.")

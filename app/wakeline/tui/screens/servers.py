@@ -15,12 +15,13 @@ from wakeline.core.commands import RestartServer, ToggleServer
 from wakeline.core.text import short_count
 from wakeline.host.settings import mcp_servers
 from wakeline.host.settings.mcp_servers import ServerStatus, ServerTool
-from wakeline.tui.colours import Palette
-from wakeline.tui.lines import RowList, TextView
-from wakeline.tui.linked_session import LinkedSession
-from wakeline.tui.panes.workbench import NARROW
+from wakeline.tui.drawing.colours import Palette
+from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, button, fit, lines, spread
+from wakeline.tui.link.linked_session import LinkedSession
+from wakeline.tui.panes.pane_area import NARROW
 from wakeline.tui.screens.dialog import Dialog
-from wakeline.tui.text import BLANK, BOLD, PLAIN, button, fit, lines, spread
+from wakeline.tui.widgets.row_list import RowList
+from wakeline.tui.widgets.text_view import TextView
 
 _EVERY_S = 0.5
 

@@ -12,15 +12,15 @@ from wakeline.core.errors import UsageError
 from wakeline.core.text import count
 from wakeline.host.display.reports import local_time, usage_line
 from wakeline.host.handle.stored import StoredSession
-from wakeline.tui.colours import Palette
-from wakeline.tui.controls import Option
-from wakeline.tui.item_lines import draw_item
-from wakeline.tui.lines import TextView
-from wakeline.tui.link import HostLink
-from wakeline.tui.panes.workbench import NARROW
+from wakeline.tui.drawing.chat_items import draw_item
+from wakeline.tui.drawing.colours import Palette
+from wakeline.tui.drawing.text import BLANK, lines
+from wakeline.tui.link.host_link import HostLink
+from wakeline.tui.panes.pane_area import NARROW
 from wakeline.tui.screens.picker import Picker
 from wakeline.tui.screens.questions import AskText, ConfirmDeletion
-from wakeline.tui.text import BLANK, lines
+from wakeline.tui.widgets.options import Option
+from wakeline.tui.widgets.text_view import TextView
 
 _PREVIEWED_ITEMS = 12
 

@@ -12,11 +12,11 @@ from wakeline.config.environment import user_config_path, with_tilde
 from wakeline.core.commands import SaveConfig
 from wakeline.host.models.accounts import is_signed_in
 from wakeline.host.settings.preferences import Preference, changes_from
-from wakeline.tui.controls import field, plain
-from wakeline.tui.lines import Invoked
-from wakeline.tui.linked_session import LinkedSession
+from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.screens.pickers import ModelPicker
+from wakeline.tui.widgets.base import Invoked
+from wakeline.tui.widgets.controls import field, plain
 
 
 class SettingsScreen(Dialog[bool]):

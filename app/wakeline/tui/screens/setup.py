@@ -14,13 +14,15 @@ from wakeline.core.text import count
 from wakeline.host.models.availability import ProviderModels
 from wakeline.host.settings.preferences import preferences
 from wakeline.host.slash.settings import APPROVALS
-from wakeline.tui.controls import Option, Tabs, plain
-from wakeline.tui.lines import Bar, Invoked, RowList
-from wakeline.tui.linked_session import LinkedSession
+from wakeline.tui.drawing.text import PLAIN, fit
+from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.screens.picker import Picker
 from wakeline.tui.screens.pickers import look_for_models, model_options, typed_model
 from wakeline.tui.screens.settings import SettingsScreen
-from wakeline.tui.text import PLAIN, fit
+from wakeline.tui.widgets.base import Bar, Invoked
+from wakeline.tui.widgets.controls import Tabs, plain
+from wakeline.tui.widgets.options import Option
+from wakeline.tui.widgets.row_list import RowList
 
 
 class Findings(Bar):

@@ -8,9 +8,9 @@ from textual.containers import Horizontal, VerticalScroll
 
 from wakeline.core.answers import WebLink
 from wakeline.core.qr import qr_lines
-from wakeline.tui.clipboard import Copy
-from wakeline.tui.controls import plain
+from wakeline.tui.input.clipboard import Copy
 from wakeline.tui.screens.dialog import Dialog
+from wakeline.tui.widgets.controls import plain
 
 _ONLY_HERE = "Only this machine can reach it. For a phone: /web --host 0.0.0.0."
 _ADVICE = "Whoever has the link can run commands here. It works until you quit, or until /web off."

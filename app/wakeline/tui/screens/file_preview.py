@@ -8,14 +8,15 @@ from textual.app import ComposeResult
 from textual.strip import Strip
 
 from wakeline.host.display.file_changes import FileChange
-from wakeline.tui.clipboard import Copy
-from wakeline.tui.code import draw_code
-from wakeline.tui.colours import Palette
-from wakeline.tui.controls import Tabs
-from wakeline.tui.lines import Invoked, TextView
-from wakeline.tui.screens.changes import draw_diffs
+from wakeline.tui.drawing.code import draw_code
+from wakeline.tui.drawing.colours import Palette
+from wakeline.tui.drawing.file_changes import draw_diffs
+from wakeline.tui.drawing.text import lines
+from wakeline.tui.input.clipboard import Copy
 from wakeline.tui.screens.dialog import Dialog
-from wakeline.tui.text import lines
+from wakeline.tui.widgets.base import Invoked
+from wakeline.tui.widgets.controls import Tabs
+from wakeline.tui.widgets.text_view import TextView
 
 
 class FilePreview(Dialog[bool]):

@@ -9,27 +9,27 @@ from wakeline.core.state import State
 from wakeline.host import screens as s
 from wakeline.host.session.mentions import mention
 from wakeline.host.settings.preferences import preferences
-from wakeline.tui.clipboard import Copy
-from wakeline.tui.composer import Composer
-from wakeline.tui.controls import Option
+from wakeline.tui.composer.composer import Composer
+from wakeline.tui.input.clipboard import Copy
 from wakeline.tui.keys import KEYS
-from wakeline.tui.link import HostLink
-from wakeline.tui.linked_session import LinkedSession
+from wakeline.tui.link.host_link import HostLink
+from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.screens.changes import ChangesScreen
 from wakeline.tui.screens.dialog import Dialog
+from wakeline.tui.screens.file_preview import FilePreview
 from wakeline.tui.screens.help import HelpScreen
 from wakeline.tui.screens.inspector import Inspector
 from wakeline.tui.screens.jobs import JobsScreen
 from wakeline.tui.screens.picker import Picker
 from wakeline.tui.screens.pickers import ModelPicker, ThemePicker, WorkspacePicker
-from wakeline.tui.screens.preview import FilePreview
 from wakeline.tui.screens.rewind import screen_for
 from wakeline.tui.screens.servers import ServersScreen
 from wakeline.tui.screens.sessions import SessionsScreen
 from wakeline.tui.screens.settings import SettingsScreen
 from wakeline.tui.screens.setup import SetupScreen
 from wakeline.tui.screens.web import WebScreen
-from wakeline.tui.theme_watcher import Theming
+from wakeline.tui.theme_watcher import ThemeWatcher
+from wakeline.tui.widgets.options import Option
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ class MainWindow(Protocol):
     link: HostLink
     state: State
     composer: Composer
-    theming: Theming
+    theming: ThemeWatcher
 
     def tell(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None: ...
 
@@ -53,7 +53,7 @@ class MainWindow(Protocol):
     async def action_shortcut(self, action: str) -> None: ...
 
 
-class Views:
+class ScreenOpener:
     """The screens of one session."""
 
     def __init__(self, app: App[None], window: MainWindow, session: LinkedSession) -> None:

@@ -29,13 +29,13 @@ from wakeline.host.screens import Screen
 from wakeline.host.storage.catalogue import recent_workspaces
 from wakeline.host.storage.drafts import DraftKeeper
 from wakeline.host.storage.prompt_history import PromptHistory
-from wakeline.tui import host_messages as m
-from wakeline.tui.gpu_watcher import GpuWatcher
-from wakeline.tui.host_thread import HostThread
-from wakeline.tui.linked_session import LinkedSession
+from wakeline.tui.link import messages as m
+from wakeline.tui.link.gpu_watcher import GpuWatcher
+from wakeline.tui.link.host_thread import HostThread
+from wakeline.tui.link.linked_session import LinkedSession
 
 
-class Follower:
+class SessionFollower:
     def __init__(
         self,
         launch: Launch,
@@ -88,7 +88,7 @@ class Follower:
         self._gpu.follow(self.host.gpu)
         if warm_up:  # Any sooner, and it would take the processor from the first frame.
             self.host.warm_up()
-        import_module("wakeline.tui.markdown")  # here, or the first reply would keep the keyboard waiting
+        import_module("wakeline.tui.drawing.markdown")  # here, or the first reply would keep the keyboard waiting
         state = self.handle.state
         if greet and is_first_run and not state.settings.provider:
             self._post(m.FirstRunFound(session))

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from wakeline.core.commands import SessionCommand
-from wakeline.tui.host_thread import HostThread
+from wakeline.tui.link.host_thread import HostThread
 
 if TYPE_CHECKING:  # The host is imported only after the first frame.
     from wakeline.host.display.files import Files

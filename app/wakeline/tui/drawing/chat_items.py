@@ -8,8 +8,8 @@ from textual.strip import Strip
 
 from wakeline.core.text import count, revealed_start, to_json
 from wakeline.host.display.items import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
-from wakeline.tui.colours import Palette
-from wakeline.tui.text import BLANK, BOLD, PLAIN, button, fit, lines, wrap
+from wakeline.tui.drawing.colours import Palette
+from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, button, fit, lines, wrap
 
 _LIVE_LINES = 6
 _FAILURE_LINES = 8
@@ -75,7 +75,9 @@ def _receipt(receipt: Receipt, width: int, palette: Palette) -> list[Strip]:
 
 
 def _reply(reply: Reply, width: int, palette: Palette, opened: bool) -> list[Strip]:
-    from wakeline.tui.markdown import draw_markdown  # not before the first frame: it loads a parser and a highlighter
+    from wakeline.tui.drawing.markdown import (
+        draw_markdown,  # not before the first frame: it loads a parser and a highlighter
+    )
 
     strips: list[Strip] = []
     if reasoning := reply.reasoning.strip():
@@ -108,7 +110,7 @@ def _call(call: Call, width: int, palette: Palette, opened: bool) -> list[Strip]
     summary = fit(revealed_start(call.title, width * 2), max(width - 1 - len(mark + word), 4))
     strips = [Strip([Segment(f"{mark} ", style), Segment(summary, palette.muted), Segment(word, style)])]
     if opened and call.diff:
-        from wakeline.tui.code import draw_diff
+        from wakeline.tui.drawing.diffs import draw_diff
 
         return strips + [Strip([Segment("  ", PLAIN), *row]) for row in draw_diff(call.diff, width - 2, palette)]
     if opened:

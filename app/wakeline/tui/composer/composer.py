@@ -18,14 +18,15 @@ from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.fuzzy import best_matches
 from wakeline.core.state import State
 from wakeline.host.session.mentions import mention
-from wakeline.tui import clipboard
-from wakeline.tui.controls import Option, Options
-from wakeline.tui.key_order import KeyOrder
-from wakeline.tui.lines import Bar, Invoked, RowList
-from wakeline.tui.link import HostLink
-from wakeline.tui.prompt import Prompt
-from wakeline.tui.status import Activity
-from wakeline.tui.text import PLAIN, button, fit, spread
+from wakeline.tui.composer.activity import Activity
+from wakeline.tui.composer.prompt import Prompt
+from wakeline.tui.drawing.text import PLAIN, button, fit, spread
+from wakeline.tui.input import clipboard
+from wakeline.tui.input.key_order import KeyOrder
+from wakeline.tui.link.host_link import HostLink
+from wakeline.tui.widgets.base import Bar, Invoked
+from wakeline.tui.widgets.options import Option, Options
+from wakeline.tui.widgets.row_list import RowList
 from wakeline.tui.workers import start
 
 _COMMAND = re.compile(r"/([\w?-]*)(?: +(.*))?")
@@ -117,7 +118,7 @@ class Composer(Vertical):
             self.activity.flash("Nothing to paste. On Linux this needs wl-clipboard or xclip.")
 
     async def edit_draft(self) -> None:
-        from wakeline.tui.editor import edit
+        from wakeline.tui.composer.external_editor import edit
 
         self.prompt.focus()
         with self.app.suspend():  # which would not take the terminal back after an exception

@@ -9,7 +9,7 @@ from rich.style import Style
 from textual.strip import Strip
 
 from wakeline.core.text import for_terminal, one_line
-from wakeline.tui.colours import Palette
+from wakeline.tui.drawing.colours import Palette
 
 Painter = Callable[[int, Palette], list[Strip]]  # given the width
 BLANK = Strip([])

@@ -3,22 +3,22 @@
 from rich.segment import Segment
 from textual.strip import Strip
 
-from wakeline.tui.lines import Bar
+from wakeline.tui.drawing.text import BOLD, button, fit, spread
 from wakeline.tui.panes.layout import PANES
-from wakeline.tui.panes.workbench import Bench
-from wakeline.tui.text import BOLD, button, fit, spread
+from wakeline.tui.panes.pane_area import PaneArea
+from wakeline.tui.widgets.base import Bar
 
 
 class TopBar(Bar):
     """A tab for each pane, and the way to everything else."""
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: PaneArea) -> None:
         super().__init__()
-        self._bench = bench
+        self._panes = bench
         self.session_title = ""
 
     def draw(self, width: int) -> list[Strip]:
-        palette, shown = self.palette, self._bench.in_view
+        palette, shown = self.palette, self._panes.in_view
         tabs = [
             button(
                 f" {name.capitalize()} ", palette.accent + BOLD if name in shown else palette.muted, f"tab('{name}')"

@@ -17,10 +17,11 @@ from wakeline.core.live import Update
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.items import Call, Item, Notice, Receipt, Reply, source_of
 from wakeline.host.display.items import Message as UsersMessage
-from wakeline.tui.clipboard import Copy
-from wakeline.tui.item_lines import draw_item, is_cut_short
-from wakeline.tui.lines import Invoked, LineView
-from wakeline.tui.text import BLANK, PLAIN, button, marked
+from wakeline.tui.drawing.chat_items import draw_item, is_cut_short
+from wakeline.tui.drawing.text import BLANK, PLAIN, button, marked
+from wakeline.tui.input.clipboard import Copy
+from wakeline.tui.widgets.base import Invoked
+from wakeline.tui.widgets.text_view import LineView
 
 _FRAME_S = 1 / 20
 _WHILE_TYPING_S = 0.3
@@ -124,7 +125,7 @@ class Transcript(LineView, can_focus=True):
         elif action and isinstance(item, Receipt):
             self.post_message(Invoked(action))
         elif action and isinstance(item, Reply):
-            from wakeline.tui.markdown import COPY_CODE
+            from wakeline.tui.drawing.markdown import COPY_CODE
 
             above = self._strips(index)[: row - self._tops[index]]
             styles = (segment.style for strip in above for segment in strip if segment.style)
@@ -133,7 +134,7 @@ class Transcript(LineView, can_focus=True):
             self._toggle(index)
 
     def _copy_code(self, reply: Reply, number: int) -> None:
-        from wakeline.tui.markdown import code_blocks
+        from wakeline.tui.drawing.markdown import code_blocks
 
         for code in code_blocks(reply.text)[number : number + 1]:
             self.post_message(Copy(code))

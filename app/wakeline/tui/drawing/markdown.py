@@ -14,9 +14,9 @@ from rich.theme import Theme
 from textual.strip import Strip
 
 from wakeline.core.text import for_terminal
-from wakeline.tui.code import draw_code
-from wakeline.tui.colours import Palette
-from wakeline.tui.text import BLANK, PLAIN, button, fit, spread
+from wakeline.tui.drawing.code import draw_code
+from wakeline.tui.drawing.colours import Palette
+from wakeline.tui.drawing.text import BLANK, PLAIN, button, fit, spread
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])  # <div> is text, too
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")

@@ -13,7 +13,7 @@ from wakeline.core.live import Update
 from wakeline.core.state import State
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.items import Notice
-from wakeline.tui.linked_session import LinkedSession
+from wakeline.tui.link.linked_session import LinkedSession
 
 if TYPE_CHECKING:  # The first frame does not need these.
     from wakeline.host.display.files import Files

@@ -11,9 +11,12 @@ from wakeline.core import events as e
 from wakeline.core.answers import Asked
 from wakeline.core.commands import Seen
 from wakeline.core.state import State
-from wakeline.tui.composer import Composer
-from wakeline.tui.controls import plain
-from wakeline.tui.panels import ApprovalPanel, OfferPanel, Panel, Preview, QuestionPanel
+from wakeline.tui.composer.composer import Composer
+from wakeline.tui.pending.approval import ApprovalPanel
+from wakeline.tui.pending.offer import OfferPanel
+from wakeline.tui.pending.panel import Panel, Preview
+from wakeline.tui.pending.question import QuestionPanel
+from wakeline.tui.widgets.controls import plain
 
 _HOW_TO_ANSWER = "Press Tab or click to answer."
 _NOT_THE_ANSWER = "You began your draft before this question, so Enter queues it as a message."
@@ -23,7 +26,7 @@ _DEAF_S = 0.4
 _ALONE_S = 0.35
 
 
-class Slot(Vertical):
+class PendingSlot(Vertical):
     def __init__(self, composer: Composer) -> None:
         super().__init__()
         self.panel: Panel | None = None

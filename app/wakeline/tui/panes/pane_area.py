@@ -2,75 +2,24 @@
 
 import asyncio
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 from rich.segment import Segment
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.geometry import Offset
 from textual.message import Message
 from textual.strip import Strip
-from textual.widget import Widget
 from textual.widgets import Input
 
-from wakeline.tui.lines import Bar, Drawn, Invoked
+from wakeline.tui.drawing.text import PLAIN
 from wakeline.tui.panes.layout import PANES, Layout, load_layout, save_layout
-from wakeline.tui.text import BOLD, PLAIN, button, fit, spread
+from wakeline.tui.panes.pane import Pane
+from wakeline.tui.widgets.base import Drawn
 from wakeline.tui.workers import start
 
 NARROW = 100
 _STEP = 0.03
-
-
-class Heading(Bar):
-    def __init__(self, pane: "Pane") -> None:
-        super().__init__()
-        self._pane = pane
-
-    def draw(self, width: int) -> list[Strip]:
-        pane, palette = self._pane, self.palette
-        title = Segment(pane.key.capitalize(), BOLD + (palette.accent if pane.has_focus_within else palette.muted))
-        buttons = [button(" □ ", palette.muted, "maximise"), button(" × ", palette.muted, "hide")]
-        return [spread([title, Segment(f"  {fit(pane.remark, max(width - 16, 2))}", palette.muted)], buttons, width)]
-
-
-class Pane(Vertical):
-    key = ""
-    letters = ""  # those that do something here; any other is the start of a message
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "app.to_prompt", "Back to the prompt", id="pane.leave"),
-        *(Binding(f"alt+{way}", f"resize('{way}')", priority=True) for way in ("left", "right", "up", "down")),
-    ]
-
-    def __init__(self, *body: Widget) -> None:
-        self.remark = ""
-        self._heading = Heading(self)
-        super().__init__(self._heading, *body, id=self.key)
-
-    def enter(self) -> None:
-        """Take the focus."""
-        self.children[-1].focus()
-
-    def set_remark(self, text: str) -> None:
-        self.remark = text
-        self._heading.redraw()
-
-    def on_descendant_focus(self) -> None:
-        self._heading.redraw()
-
-    def on_descendant_blur(self) -> None:
-        self._heading.redraw()
-
-    def on_invoked(self, message: Invoked) -> None:
-        if message.action in ("maximise", "hide"):
-            message.stop()
-            bench = self.query_ancestor(Bench)
-            (bench.maximise if message.action == "maximise" else bench.hide)(self.key)
-
-    def action_resize(self, way: str) -> None:
-        self.query_ancestor(Bench).nudge(self.key, way)
 
 
 class Divider(Drawn):
@@ -100,7 +49,7 @@ class Divider(Drawn):
             self.post_message(self.Dragged(self._edge, event.screen_offset))
 
 
-class Bench(Horizontal):
+class PaneArea(Horizontal):
     class Arranged(Message):
         pass
 
@@ -166,11 +115,22 @@ class Bench(Horizontal):
         self._front = "chat"
         self._arrange(Layout())
 
-    def nudge(self, pane: str, way: str) -> None:
-        """Move the pane's divider a step."""
-        edge = "plan" if way in ("up", "down") else "files" if pane == "files" else "side"
-        step = (_STEP if way in ("right", "down") else -_STEP) * (-1 if edge == "side" else 1)
-        self._arrange(self.arrangement.resized(edge, getattr(self.arrangement, edge) + step))
+    def on_pane_maximise_wanted(self, message: Pane.MaximiseWanted) -> None:
+        self.maximise(message.pane)
+
+    def on_pane_hide_wanted(self, message: Pane.HideWanted) -> None:
+        self.hide(message.pane)
+
+    def on_pane_resize_wanted(self, message: Pane.ResizeWanted) -> None:
+        """Move the pane's divider a step in the direction of the arrow key."""
+        layout = self.arrangement
+        step = _STEP if message.direction in ("right", "down") else -_STEP
+        if message.direction in ("up", "down"):
+            self._arrange(layout.resized("plan", layout.plan + step))
+        elif message.pane == "files":
+            self._arrange(layout.resized("files", layout.files + step))
+        else:  # The side column is on the right, so it shrinks as its divider moves right.
+            self._arrange(layout.resized("side", layout.side - step))
 
     def on_divider_dragged(self, message: Divider.Dragged) -> None:
         (x, y), (width, height) = message.to - self.region.offset, self.size

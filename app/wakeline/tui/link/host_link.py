@@ -14,15 +14,15 @@ from wakeline.host.display.items import Notice
 from wakeline.host.errors import StalePreviewError
 from wakeline.host.launch import Launch
 from wakeline.host.storage.drafts import DraftKeeper
-from wakeline.tui.host_messages import Ended, ScreenWanted, Told
-from wakeline.tui.host_thread import HostThread
-from wakeline.tui.linked_session import LinkedSession
+from wakeline.tui.link.host_thread import HostThread
+from wakeline.tui.link.linked_session import LinkedSession
+from wakeline.tui.link.messages import Ended, ScreenWanted, Told
 from wakeline.tui.workers import Work, start
 
 if TYPE_CHECKING:  # The host is imported on its own thread, after the first frame.
     from wakeline.host.host import Host, StartWeb
     from wakeline.host.screens import PreviewRewind
-    from wakeline.tui.follower import Follower
+    from wakeline.tui.link.session_follower import SessionFollower
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -38,7 +38,7 @@ class HostLink:
         self._warm_up = warm_up
         self._greet = False
         self._post_to_app: Callable[[Message], object] | None = None
-        self._follower: Follower | None = None
+        self._follower: SessionFollower | None = None
         self._has_opened = asyncio.Event()
         self._thread = HostThread(clean_up=self._close_host)
         self._enqueue(self._open)  # It is first in line, ahead of anything typed before the first frame.
@@ -126,14 +126,14 @@ class HostLink:
     # The rest runs on the host's thread.
 
     @property
-    def _opened(self) -> "Follower":
+    def _opened(self) -> "SessionFollower":
         assert self._follower, "The host has not been made yet."
         return self._follower
 
     async def _open(self) -> None:
-        from wakeline.tui.follower import Follower
+        from wakeline.tui.link.session_follower import SessionFollower
 
-        self._follower = Follower(
+        self._follower = SessionFollower(
             self.launch,
             thread=self._thread,
             drafts=self.drafts,

@@ -1,0 +1,1 @@
+"""Where the user writes a message: the prompt, and what is shown just above it."""

@@ -1,0 +1,1 @@
+"""Keys, clicks and the clipboard, before they reach a widget."""

@@ -1,0 +1,78 @@
+"""What every pane has: a heading with buttons, and the keys that resize it."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from rich.segment import Segment
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.message import Message
+from textual.strip import Strip
+from textual.widget import Widget
+
+from wakeline.tui.drawing.text import BOLD, button, fit, spread
+from wakeline.tui.widgets.base import Bar, Invoked
+
+
+class Heading(Bar):
+    def __init__(self, pane: "Pane") -> None:
+        super().__init__()
+        self._pane = pane
+
+    def draw(self, width: int) -> list[Strip]:
+        pane, palette = self._pane, self.palette
+        title = Segment(pane.key.capitalize(), BOLD + (palette.accent if pane.has_focus_within else palette.muted))
+        buttons = [button(" □ ", palette.muted, "maximise"), button(" × ", palette.muted, "hide")]
+        return [spread([title, Segment(f"  {fit(pane.remark, max(width - 16, 2))}", palette.muted)], buttons, width)]
+
+
+class Pane(Vertical):
+    key = ""
+    letters = ""  # those that do something here; any other is the start of a message
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "app.to_prompt", "Back to the prompt", id="pane.leave"),
+        *(Binding(f"alt+{way}", f"resize('{way}')", priority=True) for way in ("left", "right", "up", "down")),
+    ]
+
+    @dataclass
+    class MaximiseWanted(Message):
+        pane: str
+
+    @dataclass
+    class HideWanted(Message):
+        pane: str
+
+    @dataclass
+    class ResizeWanted(Message):
+        pane: str
+        direction: str  # The name of the arrow key that was pressed.
+
+    def __init__(self, *body: Widget) -> None:
+        self.remark = ""
+        self._heading = Heading(self)
+        super().__init__(self._heading, *body, id=self.key)
+
+    def enter(self) -> None:
+        """Take the focus."""
+        self.children[-1].focus()
+
+    def set_remark(self, text: str) -> None:
+        self.remark = text
+        self._heading.redraw()
+
+    def on_descendant_focus(self) -> None:
+        self._heading.redraw()
+
+    def on_descendant_blur(self) -> None:
+        self._heading.redraw()
+
+    def on_invoked(self, message: Invoked) -> None:
+        if message.action == "maximise":
+            message.stop()
+            self.post_message(self.MaximiseWanted(self.key))
+        elif message.action == "hide":
+            message.stop()
+            self.post_message(self.HideWanted(self.key))
+
+    def action_resize(self, direction: str) -> None:
+        self.post_message(self.ResizeWanted(self.key, direction))

@@ -1,0 +1,35 @@
+"""The panel for a yes-or-no question that wakeline itself asks, such as whether to trust a folder."""
+
+from concurrent.futures import Future
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.message import Message
+
+from wakeline.core.answers import Offer
+from wakeline.core.text import revealed
+from wakeline.tui.drawing.text import lines
+from wakeline.tui.pending.panel import Panel
+from wakeline.tui.widgets.controls import Choice, plain
+
+
+class OfferPanel(Panel):
+    class Settled(Message):
+        pass
+
+    def __init__(self, offer: Offer, choice: "Future[bool]") -> None:
+        super().__init__()
+        self._offer = offer
+        self._choice = choice
+
+    def compose(self) -> ComposeResult:
+        yield plain(revealed(self._offer.title, inline=True), "title")
+        yield from self.previewing(lambda width, _: lines(revealed(self._offer.detail), width))
+        with Horizontal(classes="choices"):
+            yield Choice("y", self._offer.yes)
+            yield Choice("n", self._offer.no)
+
+    def choose(self, key: str) -> None:
+        if not self._choice.done() and (key != "y" or self.may_agree()):
+            self.post_message(self.Settled())
+            self._choice.set_result(key == "y")

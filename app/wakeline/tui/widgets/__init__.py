@@ -1,0 +1,1 @@
+"""General widgets, from which the panes, panels and screens are built."""
