@@ -10,6 +10,11 @@ class StalePreviewError(UsageError):
         super().__init__(f"Nothing was done, because {why}.")
 
 
+class SessionClosedError(UsageError):
+    def __init__(self) -> None:
+        super().__init__("Nothing was done, because that session is no longer open here.")
+
+
 class ForbiddenError(UsageError):
     """A remote front end has asked for what only a local one may do."""
 

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from functools import partial
+from pathlib import Path
 
 from wakeline.config import environment
 from wakeline.core.answers import Confirm, Listening
@@ -50,19 +51,26 @@ class Host:
         self.gpu = self._shared.gpu
         self.stored = StoredSessions(self._shared, self._pool)
         self._has_started = False
+        self._starting = asyncio.Lock()
         if notify:
             self.announcer.listeners.append(notify)
 
     async def open(self, options: SessionOptions, front_end: FrontEnd) -> SessionHandle:
         """Open a new or a stored session. One that is open already is shared, until its last handle is closed."""
-        if not self._has_started:
+        await self._start_once(options.folder, front_end.confirm)
+        session = await self._pool.open(options, front_end)
+        return SessionHandle(session, front_end, self._pool, self.web)
+
+    async def _start_once(self, folder: Path, confirm: Confirm | None) -> None:
+        """Check the state file, and offer the import on a first run, before any session opens."""
+        async with self._starting:
+            if self._has_started:
+                return
             await asyncio.to_thread(self._shared.store.check)
             self._has_started = True
             self.announcer.warn(*environment.ignored_variables())
             if not self.no_state:
-                await offer_import(options.folder, front_end.confirm, self.announcer)
-        session = await self._pool.open(options, front_end)
-        return SessionHandle(session, front_end, self._pool, self.web)
+                await offer_import(folder, confirm, self.announcer)
 
     def view(self, session_id: str) -> SessionView | None:
         """Return a view of the session, if it is open in this process."""

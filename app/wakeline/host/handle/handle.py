@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from wakeline.core.commands import SessionCommand
-from wakeline.core.errors import UsageError
-from wakeline.host.errors import ForbiddenError
+from wakeline.host.errors import ForbiddenError, SessionClosedError
 from wakeline.host.front_end import FrontEnd
 from wakeline.host.handle.dispatch import carry_out
 from wakeline.host.handle.files import SessionFiles
@@ -81,7 +80,7 @@ class SessionHandle(SessionView):
     async def send(self, command: SessionCommand) -> Outcome:
         """Carry out a command, or raise a WakelineError that says why not. Work that it starts goes on afterwards."""
         if self.is_closed:
-            raise UsageError("Nothing was done, because that session is no longer open here.")
+            raise SessionClosedError
         result = await carry_out(self._context, command)
         for subscription in self._subscriptions:
             subscription.refresh_surroundings()
@@ -112,6 +111,9 @@ class SessionHandle(SessionView):
     async def _switch_to(self, other: Session, *, carry_on: bool) -> None:
         context = self._context
         handle = SessionHandle(other, context.front_end, context.pool, context.web)
+        if self.is_closed:  # It was closed during the command, so nobody would hear of the new handle and close it.
+            await handle.close()
+            raise SessionClosedError
         if context.front_end.is_remote and other.checkout.root != self._session.checkout.root:
             await handle.close()
             raise ForbiddenError("That session is of another workspace, which a gateway's client cannot go to.")

@@ -65,6 +65,7 @@ class Messages:
         if not self._work.is_running:
             await self._preparation.get_ready(needs_model=False)
         gathered = await self._attachments.for_message(text, attached)
+        self._work.require_open()
         if gathered.alone:
             self._attachments.held = list(dict.fromkeys([*self._attachments.held, *gathered.paths]))
             for warning in gathered.warnings:
@@ -102,7 +103,9 @@ class Messages:
         event = event_for(answer, open_call, self._journal)
         for grant in _grants_given(answer, open_call):
             await self._configurator.grant(grant)
-        if self._asking_call(answer.call_id).asked is not open_call.asked:  # Saving a grant lets others in.
+        # Other tasks may have run while a grant was saved.
+        self._work.require_open()
+        if self._asking_call(answer.call_id).asked is not open_call.asked:
             raise UsageError(_ALREADY_ANSWERED)
         if self._state.status != "waiting":
             self._journal.append(e.TurnResumed())

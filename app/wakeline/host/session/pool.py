@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -16,6 +16,7 @@ from wakeline.core.secrets import Secrets
 from wakeline.core.state import State
 from wakeline.engine.recovery import settle_all
 from wakeline.host.checkout import Checkout
+from wakeline.host.errors import SessionClosedError
 from wakeline.host.front_end import FrontEnd
 from wakeline.host.options import SessionOptions
 from wakeline.host.session.opening import settle_in
@@ -35,6 +36,7 @@ class SessionPool:
         self._opened_before: set[str] = set()  # These have been given their flags.
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._changing: Counter[str] = Counter()  # The sessions that are being opened or closed.
+        self._is_closed = False
 
     def holds(self, session_id: str) -> bool:
         """Tell whether this process has the session open, or is opening or closing it."""
@@ -67,14 +69,13 @@ class SessionPool:
         )
         secrets = await self._shared.read_secrets(checkout.config, checkout.workspace, thorough=False)
         journal = await _open_off_the_loop(partial(Journal.fork, self._shared.store, secrets, parent, records))
-        with _closed_on_failure(journal):
-            session = self._make_session(beside.options, checkout, journal, front_end)
+        async with self._adding(beside.options, checkout, journal, front_end) as session:
             session.modes.copy(beside.modes)
             session.audience.warn(*warnings, await session.preparation.sandbox_warning())
             await session.turns.stop()
             settle_all(session.runtime, "the session was forked")
             await session.index.update()
-        return self._add(session)
+        return session
 
     async def release(self, session: Session, front_end: FrontEnd, *, as_it_stands: bool = False) -> None:
         """Let go of the session. `as_it_stands` is as for `Session.close`."""
@@ -103,6 +104,7 @@ class SessionPool:
 
     async def close(self) -> None:
         """Close every session, even if closing one of them fails."""
+        self._is_closed = True
         async with AsyncExitStack() as stack:
             for session in reversed(self.sessions.values()):
                 stack.push_async_callback(self._close_if_open, session.id)
@@ -124,10 +126,9 @@ class SessionPool:
             journal = await _open_off_the_loop(partial(Journal.open, store, secrets, session_id))
         else:
             journal = Journal.create(store, secrets, root, session_id)
-        with _closed_on_failure(journal):
-            session = self._make_session(options, checkout, journal, front_end)
+        async with self._adding(options, checkout, journal, front_end) as session:
             await settle_in(session, front_end, stored, had_flags=session_id in self._opened_before)
-        return self._add(session)
+        return session
 
     async def _check_out(
         self, root: Path, options: SessionOptions, confirm: Confirm | None, warn: Callable[..., None]
@@ -136,6 +137,22 @@ class SessionPool:
         await asyncio.to_thread(remove_placeholders, root)
         await checkout.refresh(confirm, warn)
         return checkout
+
+    @asynccontextmanager
+    async def _adding(
+        self, options: SessionOptions, checkout: Checkout, journal: Journal, front_end: FrontEnd
+    ) -> AsyncIterator[Session]:
+        """Make a session, and add it once the block has made it ready. On any failure, close all that was opened."""
+        async with AsyncExitStack() as on_failure:
+            on_failure.callback(journal.close)
+            session = self._make_session(options, checkout, journal, front_end)
+            on_failure.pop_all()  # From here on the session closes its journal.
+            on_failure.push_async_callback(session.close)
+            yield session
+            if self._is_closed:
+                raise SessionClosedError
+            on_failure.pop_all()
+        self._add(session)
 
     def _make_session(
         self, options: SessionOptions, checkout: Checkout, journal: Journal, front_end: FrontEnd
@@ -148,15 +165,14 @@ class SessionPool:
         session.attach(front_end)
         return session
 
-    def _add(self, session: Session) -> Session:
+    def _add(self, session: Session) -> None:
         def tell_observers(update: Update, _: State) -> None:
-            for observer in self.observers:
+            for observer in tuple(self.observers):
                 observer(session, update)
 
         session.journal.listeners.append(tell_observers)
         self.sessions[session.id] = session
         self._opened_before.add(session.id)
-        return session
 
     def _is_resting(self, session_id: str) -> bool:
         session = self.sessions.get(session_id)
@@ -201,13 +217,4 @@ async def _open_off_the_loop(open_journal: Callable[[], Journal]) -> Journal:
         await asyncio.wait([opening])
         if not opening.exception():
             opening.result().close()
-        raise
-
-
-@contextmanager
-def _closed_on_failure(journal: Journal) -> Iterator[None]:
-    try:
-        yield
-    except BaseException:
-        journal.close()
         raise

@@ -55,6 +55,7 @@ class Preparation:
             raise UsageError(f"{unread[0]} Nothing is spent without that limit. Mend it, then try again.")
         self._runtime.setup.rules = await asyncio.to_thread(self._checkout.rules)
         self._audience.warn(*unused_hook_warnings(self._checkout.config))
+        self._work.require_open()  # Nothing would stop a server that was started after the session had closed.
         self.start_servers()
         skill_warnings = await self._load_skills()
         self._audience.warn(*self._runtime.setup.rules.warnings, *skill_warnings, await self.sandbox_warning())

@@ -159,6 +159,7 @@ class Session:
 
         `as_it_stands` leaves a turn that is under way open too, instead of interrupted.
         """
+        self.work.close()
         async with AsyncExitStack() as stack:  # It closes them from the last to the first, whatever fails.
             stack.callback(self.journal.close)
             stack.push_async_callback(self.index.update)

@@ -87,12 +87,16 @@ class Turns:
         self.set_to_work()
 
     async def resume(self) -> None:
-        if not self._state.turn or not self._state.turn.unfinished:
-            raise UsageError("There is no unfinished turn to resume.")
+        self._require_unfinished_turn()
         await self._preparation.get_ready(needs_model=not self._state.flow)
+        self._require_unfinished_turn()  # Another front end may have cancelled it meanwhile.
         if self._state.status != "waiting":
             self._journal.append(e.TurnResumed())
         self.set_to_work()
+
+    def _require_unfinished_turn(self) -> None:
+        if not self._state.turn or not self._state.turn.unfinished:
+            raise UsageError("There is no unfinished turn to resume.")
 
     def set_to_work(self) -> None:
         """Carry the turn on from where the ledger has it. The session must be ready and idle."""

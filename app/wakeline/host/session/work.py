@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.live import WorkChanged
 from wakeline.engine.runtime import Runtime
+from wakeline.host.errors import SessionClosedError
 from wakeline.host.session.index_writer import IndexWriter
 
 log = logging.getLogger(__name__)
@@ -20,12 +21,22 @@ class Work:
         self._runtime = runtime
         self._index = index
         self._task: asyncio.Task[None] | None = None
+        self._is_closed = False
 
     @property
     def is_running(self) -> bool:
         return self._task is not None
 
+    def close(self) -> None:
+        """Refuse all further work. A command that is still preparing some finds out at its next check."""
+        self._is_closed = True
+
+    def require_open(self) -> None:
+        if self._is_closed:
+            raise SessionClosedError
+
     def require_idle(self) -> None:
+        self.require_open()
         if self.is_running:
             raise UsageError("wakeline is still working. Wait, or interrupt it with Esc.")
 

@@ -3,7 +3,8 @@
 import asyncio
 import re
 import shlex
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
@@ -39,6 +40,15 @@ class Context:
     async def open_new(self, folder: Path) -> Session:
         """Start another session. The command must give it as its result's `switch_to`."""
         return await self.pool.open(self.session.options.for_new(folder), self.front_end)
+
+    @asynccontextmanager
+    async def released_on_failure(self, opened: Session) -> AsyncIterator[None]:
+        """Let go of a session that the command has opened, if the command fails before it can switch to it."""
+        try:
+            yield
+        except BaseException:
+            await self.pool.release(opened, self.front_end)
+            raise
 
 
 @dataclass(frozen=True, slots=True)

@@ -43,14 +43,15 @@ async def _start_in(context: Context, folder: Path) -> Result:
     session = context.session
     session.work.require_idle()
     opened = await context.open_new(folder)
-    is_same_folder = folder == session.checkout.root
-    keeps_model = is_same_folder or not await asyncio.to_thread(_names_its_own_model, opened.checkout.config)
-    old = session.state.settings
-    if old.provider and keeps_model:
-        opened.configurator.change(
-            replace(opened.state.settings, provider=old.provider, model=old.model, base_url=old.base_url)
-        )
-    opened.configurator.inherit_guards(session.configurator)
+    async with context.released_on_failure(opened):
+        is_same_folder = folder == session.checkout.root
+        keeps_model = is_same_folder or not await asyncio.to_thread(_names_its_own_model, opened.checkout.config)
+        old = session.state.settings
+        if old.provider and keeps_model:
+            opened.configurator.change(
+                replace(opened.state.settings, provider=old.provider, model=old.model, base_url=old.base_url)
+            )
+        opened.configurator.inherit_guards(session.configurator)
     return Result(switch_to=opened)
 
 

@@ -93,8 +93,9 @@ async def _load(context: Context, saved: rewinds.Saved, wishes: Wishes) -> Resul
     history = await rewinds.history_of(session, saved)
     kept = [record for record in history if record.seq <= saved.snapshot.seq]
     forked = await context.pool.fork(session, saved.session_id, kept, context.front_end)
-    for_the_fork = await rewinds.for_load(forked, saved)
-    result = await follow(forked, replace(for_the_fork, files=plan.files), choices, wishes)
+    async with context.released_on_failure(forked):
+        for_the_fork = await rewinds.for_load(forked, saved)
+        result = await follow(forked, replace(for_the_fork, files=plan.files), choices, wishes)
     return replace(result, text=f"{result.text}\nThis is now session {forked.id}.", switch_to=forked)
 
 
