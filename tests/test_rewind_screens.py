@@ -118,8 +118,8 @@ async def test_the_status_bar_counts_jobs_and_their_screen_shows_and_stops_them(
 
 @pytest.mark.slow
 async def test_an_enter_pressed_while_one_point_is_compared_does_not_rewind_to_another(project, worked, monkeypatch):
-    compared, show = threading.Event(), rewinds.show
-    monkeypatch.setattr(rewinds, "show", lambda *given: compared.wait(60) and show(*given))
+    compared, show = threading.Event(), rewinds.preview_files
+    monkeypatch.setattr(rewinds, "preview_files", lambda *given: compared.wait(60) and show(*given))
     project.write("a b.txt", TEXT.replace("one", "1"))  # With no conflict, nothing else would hold it back.
     async with worked() as screen:
         await screen.send("/rewind")

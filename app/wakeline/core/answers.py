@@ -35,7 +35,7 @@ class EditArguments:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """To a question from the model or a flow. Its text is never taken for a choice's position."""
+    """The answer to a question from the model or a flow. Its text is never taken for a choice's position."""
 
     call_id: str
     text: str
@@ -46,7 +46,7 @@ Answer = Approve | Deny | EditArguments | Reply
 
 
 def chosen(question: QuestionAsked, text: str) -> str:
-    """Give the choice that the text spells, or else the text itself, if the question takes any answer."""
+    """Return the choice that the text spells, or else the text itself, if the question takes any answer."""
     if text in question.choices:
         return text
     if text.strip() in question.choices:
@@ -60,7 +60,7 @@ def chosen(question: QuestionAsked, text: str) -> str:
 
 
 def labelled(question: QuestionAsked) -> dict[str, str]:
-    """Give the choices by the labels that a terminal shows beside them, and that can be typed in their place.
+    """Return the choices by the labels that a terminal shows beside them, and that can be typed in their place.
 
     A label must not be mistaken for an answer. They are numbers, or letters if a choice has a digit in it. If letters
     could be mistaken too, there are none.
@@ -101,7 +101,7 @@ class Listening:
     """Where a gateway or an executor is to listen."""
 
     host: str = "127.0.0.1"
-    port: int | None = None  # None leaves it to config
+    port: int | None = None  # None leaves it to config.
     tls_cert: str = ""
     tls_key: str = ""
     behind_proxy: bool = False  # A proxy or a tunnel does the encrypting.
@@ -117,5 +117,6 @@ class WebLink:
 
     @property
     def whole(self) -> str:
-        """It pairs a browser. What follows the # is never sent, so no log or proxy sees the token."""
-        return f"{self.url}/#token={quote(self.token, safe='')}" + f"&session={self.session}" * bool(self.session)
+        """The link that pairs a browser. What follows the # is never sent, so no log or proxy sees the token."""
+        link = f"{self.url}/#token={quote(self.token, safe='')}"
+        return f"{link}&session={self.session}" if self.session else link

@@ -18,7 +18,7 @@ class Announcement:
 
 
 @dataclass(slots=True)
-class _Kept:
+class _Entry:
     number: int
     announcement: Announcement
     shown_by: set[Hashable] = field(default_factory=set)
@@ -29,11 +29,11 @@ class Backlog:
 
     def __init__(self) -> None:
         self.count = 0
-        self._kept: deque[_Kept] = deque(maxlen=_MOST_KEPT)
+        self._entries: deque[_Entry] = deque(maxlen=_MOST_KEPT)
 
     def add(self, announcement: Announcement) -> None:
         self.count += 1
-        self._kept.append(_Kept(self.count, announcement))
+        self._entries.append(_Entry(self.count, announcement))
 
     def take(self, session_id: str, front_end: Hashable, *, since: int) -> list[Announcement]:
         """Return the session's announcements that the front end has not shown yet.
@@ -41,11 +41,11 @@ class Backlog:
         It may show one session on several screens. Each passes the `count` at its last look, and also gets all since.
         """
         taken = []
-        for kept in self._kept:
-            is_new = front_end not in kept.shown_by or kept.number > since
-            if kept.announcement.session_id == session_id and is_new:
-                kept.shown_by.add(front_end)
-                taken.append(kept.announcement)
+        for entry in self._entries:
+            is_new = front_end not in entry.shown_by or entry.number > since
+            if entry.announcement.session_id == session_id and is_new:
+                entry.shown_by.add(front_end)
+                taken.append(entry.announcement)
         return taken
 
 

@@ -118,7 +118,7 @@ class Checkout:
         permissions = self.project.permissions
         try:
             detail = await asyncio.to_thread(self._describe, trust.undecided)
-            if await confirm(Offer(f"Trust the settings in {self.root}?", detail, "Trust", "Skip them")):
+            if await confirm(Offer(f"Trust the settings in {self.root}?", detail, yes="Trust", no="Skip them")):
                 await asyncio.to_thread(permissions.trust, trust.fingerprint)
                 return
             self._declined_fingerprint = trust.fingerprint
@@ -132,12 +132,16 @@ class Checkout:
         lines = [revealed(name, inline=True) for name in names[:_MOST_NAMES_OFFERED]]
         if len(names) > _MOST_NAMES_OFFERED:
             lines.append(f"and {len(names) - _MOST_NAMES_OFFERED:,} more")
-        theirs = load_config(self.root)
-        mine = load_config()
-        runs = [spec.shown for spec in theirs.servers.values() if spec not in mine.servers.values() and spec.shown]
-        runs += [hook.command for hook in theirs.hooks if hook not in mine.hooks]
-        if theirs.fields.check != mine.fields.check and theirs.fields.check:
-            runs.append(theirs.fields.check)
+        with_folder = load_config(self.root)
+        without_folder = load_config()
+        runs = [
+            spec.shown
+            for spec in with_folder.servers.values()
+            if spec not in without_folder.servers.values() and spec.shown
+        ]
+        runs += [hook.command for hook in with_folder.hooks if hook not in without_folder.hooks]
+        if with_folder.fields.check != without_folder.fields.check and with_folder.fields.check:
+            runs.append(with_folder.fields.check)
         if runs:
             lines += ["", "They run or connect to:", *(f"  {revealed(text, inline=True)}" for text in runs)]
         lines += [

@@ -20,7 +20,7 @@ from wakeline.host.options import HostOptions, SessionOptions
 from wakeline.host.session.pool import SessionPool
 from wakeline.host.session.session import Session
 from wakeline.host.settings.import_offer import offer_import
-from wakeline.host.shared import GivenWorker, Shared
+from wakeline.host.shared import GivenWorker, SharedServices
 from wakeline.host.storage.error_log import log_to
 from wakeline.host.web_sharing import Web, WebSharing
 
@@ -39,7 +39,7 @@ class Host:
         """`notify` hears every announcement, even of a session that has yet to open. /web needs `start_web`."""
         # The stack closes things from the last to the first.
         self._stack = AsyncExitStack()
-        self._shared = Shared(options or HostOptions(), worker, self._stack)
+        self._shared = SharedServices(options or HostOptions(), worker, self._stack)
         self._pool = SessionPool(self._shared)
         self._stack.callback(log_to(self._shared.store.folder, self._pool.secrets_by_session))
         self._stack.push_async_callback(self._pool.close)

@@ -21,7 +21,7 @@ from wakeline.providers.process import WorkerProcess
 GivenWorker = WorkerProcess | ModelWorker
 
 
-class Shared:
+class SharedServices:
     def __init__(self, options: HostOptions, worker: GivenWorker | None, stack: AsyncExitStack) -> None:
         """Whatever must be closed is put on the `stack`."""
         self.no_state = options.no_state

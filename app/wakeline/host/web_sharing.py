@@ -19,7 +19,7 @@ class Web(Protocol):
 
 class WebSharing:
     def __init__(self, start: Callable[[WorkspaceHandle, Listening, Confirm | None], Awaitable[Web]] | None) -> None:
-        """The gateway puts its questions, such as whether to trust a folder, to the `Confirm` that `start` is given."""
+        """`start` is given a `Confirm`, to which the gateway puts questions such as whether to trust a folder."""
         self.start = start
         self.running: Web | None = None
 

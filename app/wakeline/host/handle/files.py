@@ -8,8 +8,8 @@ from wakeline.engine.rewind.changes import diffs_in
 from wakeline.host.display.file_changes import FileChange
 from wakeline.host.display.files import Files
 from wakeline.host.session.session import Session
+from wakeline.host.slash.diff import find_changes
 from wakeline.host.slash.views import save_text
-from wakeline.host.slash.work import changes
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +28,7 @@ class SessionFiles:
 
     async def changes(self, span: str) -> Changes:
         """Return what the agent changed. `span` is as for /diff."""
-        diffs, remark = await asyncio.to_thread(changes, self._session, span)
+        diffs, remark = await asyncio.to_thread(find_changes, self._session, span)
         return Changes([FileChange.of(diff) for diff in diffs], remark)
 
     async def changes_to(self, path: str) -> list[FileChange]:

@@ -67,12 +67,12 @@ class SessionHandle(SessionView):
         self.remote = RemoteClient(session)
         self.workspace_handle = WorkspaceHandle(session.checkout, session.options, session.shared)
 
-    def subscribe(self, listener: Callable[[SessionUpdate], object], extras: Extras = Extras.NONE) -> None:
+    def subscribe(self, listener: Callable[[SessionUpdate], object], optional: Extras = Extras.NONE) -> None:
         """Tell the listener of all that happens until the handle is closed. The listener must not block.
 
         What `records` or `chat` gave since the last `await` is exactly what came before.
         """
-        subscription = Subscription(self._session, self._context.front_end, listener, extras)
+        subscription = Subscription(self._session, self._context.front_end, listener, optional)
         self._subscriptions.append(subscription)
         self._listeners.append(listener)
         subscription.start()
@@ -121,7 +121,7 @@ class SessionHandle(SessionView):
         try:
             if not context.front_end.holds_several_sessions:
                 await self.close()  # This comes first, as the servers of both sessions may want the same port.
-        finally:  # Whatever befalls the old session, the front end must be left with an open one.
+        finally:  # Whatever happens to the old session, the front end must be left with an open one.
             for listener in listeners:
                 listener(Switched(handle))
         turn = other.state.turn

@@ -9,7 +9,7 @@ from wakeline.host.display.file_changes import FileChange
 from wakeline.host.screens import RewindTarget
 from wakeline.host.session import rewinds
 from wakeline.host.session.session import Session
-from wakeline.host.slash.snapshots import listed
+from wakeline.host.slash.snapshots import describe_snapshots
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,25 +48,25 @@ class Rewinds:
 
     async def snapshots(self) -> dict[str, str]:
         """Return the names of this workspace's snapshots, each with a description."""
-        return await listed(self._session)
+        return await describe_snapshots(self._session)
 
     async def preview(self, target: RewindTarget) -> RewindPreview:
         session = self._session
         position = session.position
         plan = await rewinds.plan_for(session, target)
-        shown_files = await asyncio.to_thread(rewinds.show, session, plan)
+        previews = await asyncio.to_thread(rewinds.preview_files, session, plan)
         return RewindPreview(
             key=session.previews.keep(plan),
             position=position,
-            files=tuple(_file_to_restore(shown) for shown in shown_files),
+            files=tuple(_file_to_restore(preview) for preview in previews),
             remarks=tuple(Remark(text, is_minor=text.startswith(OTHER_COMMANDS)) for text in plan.event.remarks),
         )
 
 
-def _file_to_restore(shown: rewinds.Shown) -> FileToRestore:
+def _file_to_restore(preview: rewinds.FilePreview) -> FileToRestore:
     return FileToRestore(
-        path=shown.restoration.delta.path,
-        conflict=shown.restoration.conflict,
-        restored=FileChange.of(shown.restored),
-        merged=FileChange.of(shown.merged) if shown.merged else None,
+        path=preview.restoration.delta.path,
+        conflict=preview.restoration.conflict,
+        restored=FileChange.of(preview.restored),
+        merged=FileChange.of(preview.merged) if preview.merged else None,
     )

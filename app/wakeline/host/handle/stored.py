@@ -11,7 +11,7 @@ from wakeline.host.display.chat import Chat
 from wakeline.host.display.inspection import ModelCall, inspect_call
 from wakeline.host.liveness import Liveness
 from wakeline.host.session.pool import SessionPool
-from wakeline.host.shared import Shared
+from wakeline.host.shared import SharedServices
 from wakeline.host.storage import flow_runs
 from wakeline.ledger import inbox
 from wakeline.ledger.index import Summary
@@ -34,7 +34,7 @@ class StoredSession:
 
 
 class StoredSessions:
-    def __init__(self, shared: Shared, pool: SessionPool) -> None:
+    def __init__(self, shared: SharedServices, pool: SessionPool) -> None:
         self._shared = shared
         self._store = shared.store
         self._pool = pool
@@ -52,7 +52,9 @@ class StoredSessions:
     async def all(self, workspace: Path | None = None) -> list[StoredSession]:
         """Return the sessions of that workspace, or of every one, newest first."""
         summaries = await asyncio.to_thread(self._store.sessions)
-        return [_described(summary) for summary in summaries if not workspace or summary.workspace == str(workspace)]
+        return [
+            _stored_session_of(summary) for summary in summaries if not workspace or summary.workspace == str(workspace)
+        ]
 
     async def status_of(self, stored: StoredSession) -> Status | None:
         if session := self._pool.sessions.get(stored.id):
@@ -113,7 +115,7 @@ class StoredSessions:
         await asyncio.to_thread(delete_session, self._store, session_id)
 
 
-def _described(summary: Summary) -> StoredSession:
+def _stored_session_of(summary: Summary) -> StoredSession:
     return StoredSession(
         id=summary.id,
         workspace=summary.workspace,

@@ -24,28 +24,29 @@ from wakeline.host.handle.updates import (
 )
 from wakeline.host.handle.view import SessionView
 from wakeline.host.session.session import Session
+from wakeline.tools.mcp.server import ServerState
 
 
 class Subscription:
     def __init__(
-        self, session: Session, front_end: FrontEnd, listener: Callable[[Change], object], extras: Extras
+        self, session: Session, front_end: FrontEnd, listener: Callable[[Change], object], optional: Extras
     ) -> None:
         self._session = session
         self._front_end = front_end
         self._listener = listener
-        self._extras = extras
+        self._optional = optional
         self._announcer = session.shared.announcer
-        self._announcements_heard = self._announcer.backlog.count
+        self._announcements_seen = self._announcer.backlog.count
         self._waiting: Asked | None = None
-        self._calls = _CallTracker(SessionView(session).chat()) if Extras.CALLS in extras else None
+        self._calls = _CallTracker(SessionView(session).chat()) if Extras.CALLS in optional else None
         self._surroundings_task: asyncio.Task[None] | None = None
 
     def start(self) -> None:
         """Tell of what waits and what has been announced so far, and then of all that follows."""
         self._session.journal.listeners.append(self._on_update)
         self._announcer.listeners.append(self._on_announcement)
-        self._tell_of_waiting(self._session.state)
-        self._tell_of_announcements()
+        self._send_waiting(self._session.state)
+        self._send_announcements()
         self.refresh_surroundings()
 
     def stop(self) -> None:
@@ -55,11 +56,11 @@ class Subscription:
             self._surroundings_task.cancel()
 
     def refresh_surroundings(self) -> None:
-        if Extras.SURROUNDINGS not in self._extras:
+        if Extras.SURROUNDINGS not in self._optional:
             return
         if self._surroundings_task:
             self._surroundings_task.cancel()
-        self._surroundings_task = asyncio.create_task(self._tell_of_surroundings())
+        self._surroundings_task = asyncio.create_task(self._send_surroundings())
 
     def _on_update(self, update: Update, state: State) -> None:
         if isinstance(update, e.Record):
@@ -76,32 +77,32 @@ class Subscription:
         elif self._calls:
             for change in self._calls.follow(record):
                 self._listener(change)
-        self._tell_of_waiting(state)
+        self._send_waiting(state)
 
     def _on_conversation_replaced(self) -> None:
         records = self._session.journal.records
         if self._calls:
             self._calls = _CallTracker(Chat(records))
-        if Extras.CONVERSATION in self._extras:
+        if Extras.CONVERSATION in self._optional:
             self._listener(ConversationReplaced(Chat(records)))
 
     def _on_announcement(self, announcement: Announcement) -> None:
         if announcement.session_id == self._session.id:
-            self._tell_of_announcements()
+            self._send_announcements()
 
-    def _tell_of_announcements(self) -> None:
+    def _send_announcements(self) -> None:
         backlog = self._announcer.backlog
-        announcements = backlog.take(self._session.id, self._front_end, since=self._announcements_heard)
-        self._announcements_heard = backlog.count
+        announcements = backlog.take(self._session.id, self._front_end, since=self._announcements_seen)
+        self._announcements_seen = backlog.count
         for announcement in announcements:
             self._listener(announcement)
 
-    def _tell_of_waiting(self, state: State) -> None:
+    def _send_waiting(self, state: State) -> None:
         if state.pending != self._waiting:
             self._waiting = state.pending
             self._listener(WaitingChanged(self._waiting))
 
-    async def _tell_of_surroundings(self) -> None:
+    async def _send_surroundings(self) -> None:
         session = self._session
         branch = await asyncio.to_thread(git_branch, session.checkout.root)
         sandbox_warning = await session.preparation.sandbox_warning()
@@ -111,7 +112,7 @@ class Subscription:
             branch=branch,
             all_approved=session.runtime.controls.all_approved,
             sandbox_works=not sandbox_warning,
-            server_states=tuple(server.state for server in servers if server.state != "off"),
+            server_states=tuple(server.state for server in servers if server.state != ServerState.OFF),
         )
         self._listener(surroundings)
 
@@ -121,7 +122,7 @@ class _CallTracker:
 
     def __init__(self, chat: Chat) -> None:
         self._chat = chat
-        self._last_told: dict[str, CallChanged] = {}
+        self._last_sent: dict[str, CallChanged] = {}
 
     def follow(self, record: e.Record) -> list[CallChanged]:
         items_before = len(self._chat.items)
@@ -130,7 +131,7 @@ class _CallTracker:
         for item in [changed_item, *self._chat.items[items_before:]]:
             if isinstance(item, Call) and item.call_id:
                 change = CallChanged(item.call_id, item.tool, item.title, item.stage)
-                if change != self._last_told.get(item.call_id):
-                    self._last_told[item.call_id] = change
+                if change != self._last_sent.get(item.call_id):
+                    self._last_sent[item.call_id] = change
                     changes.append(change)
         return changes

@@ -15,11 +15,11 @@ from wakeline.engine.session.workspace import workspace_of
 from wakeline.host.checkout import Checkout
 from wakeline.host.models.offering import Offering
 from wakeline.host.options import SessionOptions
-from wakeline.host.shared import Shared
+from wakeline.host.shared import SharedServices
 
 
 class WorkspaceHandle:
-    def __init__(self, checkout: Checkout, options: SessionOptions, shared: Shared) -> None:
+    def __init__(self, checkout: Checkout, options: SessionOptions, shared: SharedServices) -> None:
         self.options = options  # Its further sessions are opened with these.
         self._checkout = checkout
         self._shared = shared

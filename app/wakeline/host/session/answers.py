@@ -11,18 +11,17 @@ from wakeline.ledger.journal import Journal
 
 
 def event_for(answer: Answer, open_call: OpenCall, journal: Journal) -> e.Event:
-    """Raises UsageError for one that does not fit what was asked."""
+    """Return the event that records the answer. Raise UsageError if it does not fit what was asked."""
     match answer, open_call.asked:
         case Approve(extent=extent), e.ApprovalRequested():
-            detail = {"once": "approved", "all": 'answered "all"'}.get(extent, f"always allowed in this {extent}")
-            return e.CallDecided(answer.call_id, True, "user", detail)
+            return e.CallDecided(answer.call_id, allowed=True, by="user", detail=_describe_approval(extent))
         case Deny(reason=reason), e.ApprovalRequested(effect="plan"):
             why = reason.strip() or "They gave no reason. Think again, or ask them."
             detail = f"The user sent the plan back: {why}\nChange nothing yet. Write a better plan with update_plan."
-            return e.CallDecided(answer.call_id, False, "user", detail)
+            return e.CallDecided(answer.call_id, allowed=False, by="user", detail=detail)
         case Deny(reason=reason), _:
             detail = f"Rejected by user: {reason.strip()}" if reason.strip() else "Rejected by user"
-            return e.CallDecided(answer.call_id, False, "user", detail)
+            return e.CallDecided(answer.call_id, allowed=False, by="user", detail=detail)
         case EditArguments(arguments=edited), e.ApprovalRequested():
             # The user saw markers where the call has secrets.
             original = json.dumps(journal.true_arguments(open_call.call))
@@ -31,3 +30,11 @@ def event_for(answer: Answer, open_call: OpenCall, journal: Journal) -> e.Event:
         case Reply(text=text), e.QuestionAsked() as question:
             return e.CallFinished(answer.call_id, open_call.call.name, "ok", chosen(question, text))
     raise UsageError("A question is waiting. Answer it with a message, as in --resume ID --prompt TEXT.")
+
+
+def _describe_approval(extent: str) -> str:
+    if extent == "once":
+        return "approved"
+    if extent == "all":
+        return 'answered "all"'
+    return f"always allowed in this {extent}"

@@ -23,13 +23,18 @@ from wakeline.tools.builtin.read_file import LARGEST_IMAGE_BYTES, image_type
 from wakeline.tools.files.walker import walk
 
 _MOST_FILES = 50
-_MOST_LISTED = 1000
+_MOST_LISTED = 1000  # entries of a folder
+_MOST_MENTIONS_READ = 2000
+_MOST_WARNINGS = 5
+_DEFAULT_LARGEST_BYTES = 25 * 1024**2
+_MOST_DIGITS = 15
 
 
 def largest_bytes() -> int:
+    """Return the size of the largest file that can be attached."""
     name = environment.name_in_use("MAX_ATTACHMENT_BYTES")
-    text = environment.variable("MAX_ATTACHMENT_BYTES") or str(25 * 1024**2)
-    if not (text.isascii() and text.isdigit() and len(text) < 16):
+    text = environment.variable("MAX_ATTACHMENT_BYTES") or str(_DEFAULT_LARGEST_BYTES)
+    if not (text.isascii() and text.isdigit() and len(text) <= _MOST_DIGITS):
         raise UsageError(f"{name} must be a number of bytes, not {text!r}.")
     return int(text)
 
@@ -41,17 +46,25 @@ def check_image_size(name: str, byte_count: int) -> None:
 
 @dataclass
 class Gathered:
+    """All that goes with one message."""
+
     paths: list[str] = field(default_factory=list)  # as they were mentioned
     images: list[Image] = field(default_factory=list)
     files: list[Attachment] = field(default_factory=list)
-    read: list[Path] = field(default_factory=list)  # where the images and files came from
+    sources: list[Path] = field(default_factory=list)  # Where the images and files were read from.
     warnings: list[str] = field(default_factory=list)
-    alone: bool = False  # the message is nothing but mentions
+    is_only_mentions: bool = False  # Whether the message says nothing else.
+
+    def add(self, item: Attachment | Image) -> None:
+        if isinstance(item, Image):
+            self.images.append(item)
+        else:
+            self.files.append(item)
 
 
 class Attachments:
     def __init__(self, runtime: Runtime) -> None:
-        self.held: list[str] = []  # mentions that go with the next message
+        self.held: list[str] = []  # The mentions that go with the next message.
         self._runtime = runtime
         self._pasted: list[Image] = []
         self._piped = Gathered()
@@ -67,7 +80,7 @@ class Attachments:
         return f"[Image {len(self._pasted) + 1}]"
 
     def pipe(self, data: bytes) -> None:
-        """It goes with the next message. Nothing in it is taken for a mention."""
+        """Keep piped input for the next message. Nothing in it is taken for a mention."""
         journal = self._runtime.journal
         if media_type := image_type(data):
             self._piped = Gathered(images=[self._image(data, media_type, PIPED)])
@@ -82,62 +95,83 @@ class Attachments:
         return Image(self._runtime.journal.blobs.put(data), media_type, name)
 
     async def for_message(self, text: str, attached: Sequence[Image | Attachment] = ()) -> Gathered:
-        """Gather what goes with a message, and put each file to the gate. Raises UsageError if one is refused."""
-        found = await asyncio.to_thread(self.gather, text, attached)
-        for path in [] if found.alone else found.read:  # Mentions alone are held, and read again when they are sent.
-            name, approval = self._runtime.workspace.name(path), Allowed("user", "attached it")
-            decision = await file_gate.decide(
-                self._runtime, "list_files" if path.is_dir() else "read_file", name, approval
-            )
-            if not decision.allowed:
-                self.held = [each for each in self.held if self._runtime.workspace.locate(split_range(each)[0]) != path]
-                raise UsageError(f"Reading {name} is {decision.detail}\nNothing was sent.")
-        return found
+        """Gather what goes with a message, and put each file to the gate. Raise UsageError if one is refused."""
+        gathered = await asyncio.to_thread(self.gather, text, attached)
+        if not gathered.is_only_mentions:  # Those are held, and read again when they are sent.
+            for path in gathered.sources:
+                await self._put_to_gate(path)
+        return gathered
+
+    async def _put_to_gate(self, path: Path) -> None:
+        name = self._runtime.workspace.name(path)
+        tool: file_gate.Reader = "list_files" if path.is_dir() else "read_file"
+        decision = await file_gate.decide(self._runtime, tool, name, Allowed("user", "attached it"))
+        if not decision.allowed:
+            self.held = [mention for mention in self.held if self._locate(mention) != path]
+            raise UsageError(f"Reading {name} is {decision.detail}\nNothing was sent.")
+
+    def _locate(self, mention: str) -> Path:
+        path, _, _ = split_range(mention)
+        return self._runtime.workspace.locate(path)
 
     def gather(self, text: str, attached: Sequence[Image | Attachment] = ()) -> Gathered:
-        """Reads the disk. Raises UsageError for what cannot be attached, so that nothing is sent without it."""
-        found = Gathered(dropped_files(text), [image for image in self._pasted if image.name in text])
-        rest: list[str] = []
-        end = len(text) if found.paths else 0
-        for each in islice(find_mentions(text[end:]), 2000):
-            if path := next(filter(self._exists, each.spellings), None):
-                found.paths.append(path)
-                rest, end = [*rest, text[end : each.start]], each.end
-            elif each.certain and len(found.warnings) < 5:
-                found.warnings.append(f"@{each.spellings[-1]} is not attached: there is no such file.")
-        found.alone = bool(found.paths) and not attached and not "".join([*rest, text[end:]]).strip(" \t\r\n,")
-        wanted = list(dict.fromkeys([*self.held, *found.paths]))
-        if len(wanted) > _MOST_FILES:
+        """Read from the disk what goes with a message. Raise UsageError rather than send it without some of that."""
+        gathered = Gathered(paths=dropped_files(text), images=[image for image in self._pasted if image.name in text])
+        other_text = "" if gathered.paths else self._take_mentions(text, gathered)
+        gathered.is_only_mentions = bool(gathered.paths) and not attached and not other_text.strip(" \t\r\n,")
+        mentions = list(dict.fromkeys([*self.held, *gathered.paths]))
+        if len(mentions) > _MOST_FILES:
             raise UsageError(
-                f"That is {len(wanted)} attachments, over the limit of {_MOST_FILES}. Mention their folder."
+                f"That is {len(mentions)} attachments, over the limit of {_MOST_FILES}. Mention their folder."
             )
-        for path in wanted:
+        for mention in mentions:
             try:
-                self._read(path, found)
+                self._read(mention, gathered)
             except (OSError, UsageError) as error:
-                why = f"{path} cannot be read: {error.strerror}." if isinstance(error, OSError) else str(error)
-                if path in found.paths:
+                why = f"{mention} cannot be read: {error.strerror}." if isinstance(error, OSError) else str(error)
+                if mention in gathered.paths:
                     raise UsageError(f"{why} Nothing was sent.") from None
-                found.warnings.append(f"{why} It is no longer attached.")
-                self.held.remove(path)
-        found.files += [*self._piped.files, *(each for each in attached if isinstance(each, Attachment))]
-        found.images += [*self._piped.images, *(each for each in attached if isinstance(each, Image))]
-        return found
+                gathered.warnings.append(f"{why} It is no longer attached.")
+                self.held.remove(mention)
+        gathered.files += self._piped.files
+        gathered.images += self._piped.images
+        for item in attached:
+            gathered.add(item)
+        return gathered
+
+    def _take_mentions(self, text: str, gathered: Gathered) -> str:
+        """Add the paths that the text mentions to `gathered`, and return the text without those mentions."""
+        between = []
+        position = 0
+        for mention in islice(find_mentions(text), _MOST_MENTIONS_READ):
+            if path := next(filter(self._exists, mention.spellings), None):
+                gathered.paths.append(path)
+                between.append(text[position : mention.start])
+                position = mention.end
+            elif mention.certain and len(gathered.warnings) < _MOST_WARNINGS:
+                gathered.warnings.append(f"@{mention.spellings[-1]} is not attached: there is no such file.")
+        return "".join(between) + text[position:]
 
     def sent(self, gathered: Gathered) -> None:
+        """Forget what went with one message only, and show the warnings."""
         self._piped = Gathered()
         keep = self._runtime.state.settings.files_keep
         self.held = list(dict.fromkeys([*self.held, *gathered.paths])) if keep else []
         for warning in gathered.warnings:
             self._runtime.append(e.NoticeShown(warning, "warning"))
 
-    def _exists(self, text: str) -> bool:
-        locate = self._runtime.workspace.locate
-        return "\0" not in text and any(os.path.exists(locate(each)) for each in (text, split_range(text)[0]))  # noqa: PTH110
+    def _exists(self, mention: str) -> bool:
+        if "\0" in mention:
+            return False
+        return self._is_whole_path(mention) or os.path.exists(self._locate(mention))  # noqa: PTH110
 
-    def _read(self, text: str, found: Gathered) -> None:
-        workspace, journal = self._runtime.workspace, self._runtime.journal
-        written, first, last = (text, 0, 0) if os.path.exists(workspace.locate(text)) else split_range(text)  # noqa: PTH110
+    def _is_whole_path(self, mention: str) -> bool:
+        """Tell whether a file has that very name, even if its end looks like a range of lines."""
+        return os.path.exists(self._runtime.workspace.locate(mention))  # noqa: PTH110
+
+    def _read(self, mention: str, gathered: Gathered) -> None:
+        workspace = self._runtime.workspace
+        written, first, last = (mention, 0, 0) if self._is_whole_path(mention) else split_range(mention)
         path = workspace.locate(written)
         name = workspace.name(path)
         if workspace.is_blocked(path):
@@ -145,24 +179,27 @@ class Attachments:
         if block := rule_against_reading(self._runtime.setup.rules, workspace, written):
             raise UsageError(f"Reading {name} is {block}")
         if workspace.may_hold_secrets(path):  # The text may be someone else's, pasted or piped in.
-            found.warnings.append(f"{name} is not attached, as it may hold secrets. The agent can ask to read it.")
+            gathered.warnings.append(f"{name} is not attached, as it may hold secrets. The agent can ask to read it.")
             return
-        made: Attachment | Image
-        if path.is_dir():
-            made = Attachment(f"{name}/", journal.blobs.put(well_formed(self._listing(path)).encode()), 0)
-        else:
-            made = self._file(path, name, first, last)
-        if made not in (*found.files, *found.images) and (text in found.paths or not self._in_view(made)):
-            found.images.append(made) if isinstance(made, Image) else found.files.append(made)
-            found.read.append(path)
+        item = self._folder(path, name) if path.is_dir() else self._file(path, name, first, last)
+        if item in gathered.files or item in gathered.images:
+            return
+        # A kept file is sent again only once it has changed, or has been compacted away.
+        if mention in gathered.paths or not self._model_has(item):
+            gathered.add(item)
+            gathered.sources.append(path)
 
-    def _listing(self, folder: Path) -> str:
+    def _folder(self, folder: Path, name: str) -> Attachment:
         entries = list(islice(walk(folder, self._runtime.workspace), _MOST_LISTED + 1))
-        names = sorted(each.relative + "/" * each.is_folder for each in entries[:_MOST_LISTED])
-        return "\n".join(names + ["… and more"] * (len(entries) > _MOST_LISTED)) or "(empty)"
+        lines = sorted(f"{entry.relative}/" if entry.is_folder else entry.relative for entry in entries[:_MOST_LISTED])
+        if len(entries) > _MOST_LISTED:
+            lines.append("… and more")
+        listing = well_formed("\n".join(lines) or "(empty)")
+        return Attachment(f"{name}/", self._runtime.journal.blobs.put(listing.encode()), 0)
 
     def _file(self, path: Path, name: str, first: int, last: int) -> Attachment | Image:
-        if (byte_count := path.stat().st_size) > largest_bytes():
+        byte_count = path.stat().st_size
+        if byte_count > largest_bytes():
             limit = f"{largest_bytes():,} bytes (WAKELINE_MAX_ATTACHMENT_BYTES)"
             raise UsageError(f"{name} is {size(byte_count)}, over the limit of {limit} for an attachment.")
         if not path.is_file():
@@ -180,14 +217,16 @@ class Attachments:
                 raise UsageError(f"The lines {first}-{last} of {name} are the wrong way round.")
             if first > len(lines):
                 raise UsageError(f"{name} has {count(len(lines), 'line')}, so there are no lines {first}-{last}.")
-            text, name = "\n".join(lines[first - 1 : last]), f"{name}:{first}-{min(last, len(lines))}"
+            text = "\n".join(lines[first - 1 : last])
+            name = f"{name}:{first}-{min(last, len(lines))}"
         return Attachment(name, self._runtime.journal.blobs.put(text.encode()), first or 1, seen)
 
-    def _in_view(self, made: Attachment | Image) -> bool:
-        """A kept file is sent again only once it has changed, or has been compacted away."""
+    def _model_has(self, item: Attachment | Image) -> bool:
+        """Tell whether the latest attachment of that name in the model's context is the same as this one."""
         for record in reversed(self._runtime.state.history):
-            if isinstance(event := record.event, e.MessageSent | e.MessageDelivered):
-                both: tuple[Attachment | Image, ...] = (*event.files, *event.images)
-                if earlier := next((each for each in both if each.name == made.name), None):
-                    return earlier == made
+            if isinstance(record.event, e.MessageSent | e.MessageDelivered):
+                earlier_items: tuple[Attachment | Image, ...] = (*record.event.files, *record.event.images)
+                for earlier in earlier_items:
+                    if earlier.name == item.name:
+                        return earlier == item
         return False

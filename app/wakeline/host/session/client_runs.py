@@ -81,18 +81,18 @@ def _with_model(session: Session, settings: Settings, request: RunRequest) -> Se
     return at_earlier_address(wanted, session.journal)
 
 
-async def _with_flow(session: Session, program: Program, given: Json, message: e.MessageSent) -> e.MessageSent:
+async def _with_flow(session: Session, program: Program, input_data: Json, message: e.MessageSent) -> e.MessageSent:
     is_agent = AGENT_INTERFACE in program.root.interfaces and bool(program.root.of_type("on_flow_end"))
     if is_agent:
         program = as_agent(program)
         await session.flows.find_model(program)
-        given = _over_usual_input(given, run_start.agent_input(session.runtime, program, message))
-    run = run_start.prepare_run(session.runtime, program, given, is_agent=is_agent)
+        input_data = _over_usual_input(input_data, run_start.agent_input(session.runtime, program, message))
+    run = run_start.prepare_run(session.runtime, program, input_data, is_agent=is_agent)
     return replace(message, text=message.text or f"Run the flow {run.name}", flow=run)
 
 
-def _over_usual_input(given: Json, usual: Json) -> Json:
+def _over_usual_input(input_data: Json, usual: Json) -> Json:
     """Lay what the client gave over an agent's usual input. The attachments stay those that we have checked."""
-    context = usual["context"] | {name: value for name, value in as_object(given.get("context")).items() if value}
+    context = usual["context"] | {name: value for name, value in as_object(input_data.get("context")).items() if value}
     context["attachments"] = usual["context"]["attachments"]
-    return usual | {name: value for name, value in given.items() if value not in (None, "")} | {"context": context}
+    return usual | {name: value for name, value in input_data.items() if value not in (None, "")} | {"context": context}

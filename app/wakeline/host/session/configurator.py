@@ -70,15 +70,17 @@ class Configurator:
         """Fill in a provider and a model where the settings leave them open."""
         before = self._current
         try:
-            found, explanation = await complete_choice(wanted or before, self._checkout.config)
+            completed, explanation = await complete_choice(wanted or before, self._checkout.config)
         except NoModelError:
             confirm = self._audience.confirm
             if not confirm or not await confirm(_LOCAL_OFFER):
                 raise
-            found = replace(before, provider="local", model=PROVIDERS["local"].default_model)
+            completed = replace(before, provider="local", model=PROVIDERS["local"].default_model)
             explanation = None
-        await self._require_known_provider(found)
-        self.change(replace(self._current, provider=found.provider, model=found.model, base_url=found.base_url))
+        await self._require_known_provider(completed)
+        self.change(
+            replace(self._current, provider=completed.provider, model=completed.model, base_url=completed.base_url)
+        )
         if explanation:
             self._audience.tell(explanation)
 

@@ -17,7 +17,7 @@ _REQUEST = re.compile(r"(https?://.+?)/(?:chat/completions|responses|v1/messages
 
 
 def with_address(journal: Journal, config: Config, edited_from: Config | None) -> Settings:
-    """Give the session's settings with the address that it must keep.
+    """Return the session's settings with the address that it must keep.
 
     `edited_from` is the config that was in use until now, if the user may have edited it since. An address that they
     change while the session is open applies to it.
@@ -38,6 +38,7 @@ def with_address(journal: Journal, config: Config, edited_from: Config | None) -
 
 
 def _edited_address(settings: Settings, before: Config, after: Config) -> str | None:
+    """Return the provider's new address, if the user has changed it in config and the session used the old one."""
     name = settings.provider
     if after.unread_models or saved_address(name, after) in (None, saved_address(name, before)):
         return None
@@ -46,22 +47,26 @@ def _edited_address(settings: Settings, before: Config, after: Config) -> str | 
 
 
 def at_earlier_address(wanted: Settings, journal: Journal) -> Settings:
-    """Going back to a provider goes back to the address at which the session last used it."""
+    """Fill in the address at which the session last used that provider, unless the settings name one."""
     if wanted.base_url or not wanted.provider:
         return wanted
-    stored = requested = None
+    stored = None
+    requested = None
     for record in journal.records:
         match record.event:
             case e.SettingsChanged(settings=settings) if settings.provider == wanted.provider:
                 stored = settings.base_url or stored
-            case e.ModelRequested(model=model, url=url) if model.startswith(f"{wanted.provider}/"):
-                requested = requested if record.thread else url
+            case e.ModelRequested(model=model, url=url) if (
+                model.startswith(f"{wanted.provider}/") and not record.thread
+            ):
+                requested = url
     return replace(wanted, base_url=stored or _address_in(requested, wanted.provider))
 
 
 def _address_in(url: str | None, name: str) -> str | None:
-    """Release 0.1.0 stored an address only if a flag gave it, but it stored each request's URL."""
-    if not url or name not in PROVIDERS or not (request := _REQUEST.fullmatch(url)):
+    """Return the address within a request's URL. Release 0.1.0 stored an address itself only if a flag gave it."""
+    request = _REQUEST.fullmatch(url or "")
+    if not url or not request or name not in PROVIDERS:
         return None
     usual = PROVIDERS[name].usual_address
     return usual if usual and urlsplit(usual).netloc == urlsplit(url).netloc else request[1]

@@ -84,23 +84,23 @@ class Flows:
     async def start(self, command: RunFlow, advice: str = "") -> None:
         """Begin a turn with the flow. `advice` says where to set what one of our flags would, if the input has one."""
         program = await asyncio.to_thread(lambda: self._library(command.flows_dir).find(command.reference))
-        given = inputs.gather_input(command.input_json, command.params, command.words, program.pins, advice)
+        input_data = inputs.gather_input(command.input_json, command.params, command.words, program.pins, advice)
         await self._preparation.get_ready(needs_model=False)
-        self._warn_of_unknown_pins(program, given)
+        self._warn_of_unknown_pins(program, input_data)
         if program.calls_a_model:
             self._runtime.services.worker.warm_up()
         if self._needs_model_at_once(program):
             await self._require_model()
-        shown = (f"{name}={to_json(brief(value, self._journal.secrets.mask))}" for name, value in given.items())
+        shown = (f"{name}={to_json(brief(value, self._journal.secrets.mask))}" for name, value in input_data.items())
         text = one_line(" ".join(["Run the flow", program.root.name, *shown]), _LONGEST_MESSAGE)
-        self._turns.begin(e.MessageSent(text, flow=run_start.prepare_run(self._runtime, program, given)))
+        self._turns.begin(e.MessageSent(text, flow=run_start.prepare_run(self._runtime, program, input_data)))
 
     async def for_message(self, message: e.MessageSent) -> FlowRun:
         """Return a run of the flow that is the session's agent."""
         program = await self.find_agent(self._state.settings.agent)
         await self.find_model(program)
-        given = run_start.agent_input(self._runtime, program, message)
-        return run_start.prepare_run(self._runtime, program, given, is_agent=True)
+        input_data = run_start.agent_input(self._runtime, program, message)
+        return run_start.prepare_run(self._runtime, program, input_data, is_agent=True)
 
     async def find_model(self, program: Program) -> None:
         """Look for a model for an agent's variables. It may do without, since the flow may name one of its own."""
@@ -108,12 +108,12 @@ class Flows:
             with suppress(UsageError):
                 await self._require_model()
 
-    def again(self, run: FlowRun) -> FlowRun:
+    def rerun_of(self, run: FlowRun) -> FlowRun:
         """Return a new run with the same flows and input."""
         return replace(run, id=f"{self._journal.id}-{self._state.seq + 1}")
 
-    def _warn_of_unknown_pins(self, program: Program, given: Json) -> None:
-        unknown = [name for name in given if name not in (*program.pins, "context")]
+    def _warn_of_unknown_pins(self, program: Program, input_data: Json) -> None:
+        unknown = [name for name in input_data if name not in (*program.pins, "context")]
         if program.pins and unknown:
             pins = some_of(program.pins, _MOST_PINS_NAMED)
             self._audience.tell(f"The flow has no pin {some_of(unknown)}. Its pins are {pins}.", "warning")

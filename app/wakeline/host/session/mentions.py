@@ -4,12 +4,15 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
 from wakeline.config.environment import expand_user
 
+# This is :3, :3-9 or #L3-L9. A column, as in :3:14, is ignored.
 _RANGE = r"(?::L?|#L)(\d{1,9})(?::\d{1,9})?(?:-L?(\d{1,9}))?"
+# Its groups 1 and 2 are a quoted path and its range. Group 5 is a path without quotes.
 _MENTION = re.compile(rf"""(?<![^\s(\["'*])@(?:["“]([^"”\n]+)["”]((?:{_RANGE})?)|((?:\\ |[^\s"“])+))""")
 _WITH_RANGE = re.compile(rf"(.+?){_RANGE}")
 _CODE = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)|`[^`\n]+`", re.DOTALL | re.MULTILINE)
@@ -20,50 +23,79 @@ _DECORATES = re.compile(
     r"|(?:public|private|protected) \w)"
 )
 _PUNCTUATION = ".,;:!?)]}'’…*"
+_LIKE_A_PATH = re.compile(r"^[.~]*/|/$|\.[A-Za-z]\w{0,3}$")
+_LONGEST_PATH = 4096  # characters
+_MOST_PUNCTUATION_TRIED = 4  # characters that may belong to the path
+_LONGEST_DROP = 20_000  # characters
 
 
 @dataclass(frozen=True, slots=True)
 class Mention:
-    spellings: tuple[str, ...]  # the path as written, and with less and less of the punctuation after it
+    spellings: tuple[str, ...]  # The path as written, and with less and less of the punctuation after it.
     start: int
     end: int
-    certain: bool  # that a file is meant, and not a person or a package
+    certain: bool  # Whether a file must be meant, and not a person or a package.
 
 
 def find_mentions(text: str) -> Iterator[Mention]:
-    prose = _CODE.sub(lambda code: "`" * len(code[0]), text) if "@" in text else ""
+    if "@" not in text:
+        return
+    prose = _CODE.sub(lambda code: "`" * len(code[0]), text)  # Code is blanked out, so that offsets stay true.
     for match in _MENTION.finditer(prose):
         if match[1]:
-            yield Mention((match[1] + match[2],), *match.span(), True)
-        elif len(word := match[5].replace("\\ ", " ")) <= 4096 and not _DECORATES.match(prose, match.end()):
-            bare = word.removesuffix("'s").rstrip(_PUNCTUATION)
-            spellings = [*(word[:end] for end in range(len(word), len(bare), -1)[-4:]), bare]
-            like_a_path = re.search(r"^[.~]*/|/$|\.[A-Za-z]\w{0,3}$", split_range(bare)[0]) and "(" not in bare
-            if bare:
-                yield Mention(tuple(spellings), *match.span(), bool(like_a_path))
+            yield Mention((match[1] + match[2],), match.start(), match.end(), certain=True)
+            continue
+        word = match[5].replace("\\ ", " ")
+        if len(word) > _LONGEST_PATH or _DECORATES.match(prose, match.end()):
+            continue
+        bare = word.removesuffix("'s").rstrip(_PUNCTUATION)
+        if bare:
+            yield Mention(_spellings(word, bare), match.start(), match.end(), certain=_looks_like_a_path(bare))
+
+
+def _spellings(word: str, bare: str) -> tuple[str, ...]:
+    longest = min(len(word), len(bare) + _MOST_PUNCTUATION_TRIED)
+    return tuple(word[:length] for length in reversed(range(len(bare), longest + 1)))
+
+
+def _looks_like_a_path(word: str) -> bool:
+    path, _, _ = split_range(word)
+    return bool(_LIKE_A_PATH.search(path)) and "(" not in word
 
 
 def split_range(text: str) -> tuple[str, int, int]:
-    """The path, and the first and last line, which are 0 if none are given."""
+    """Return the path, and the first and last line, which are 0 if none are given."""
     match = _WITH_RANGE.fullmatch(text)
-    return (match[1], max(int(match[2]), 1), int(match[3] or match[2])) if match else (text, 0, 0)
+    if not match:
+        return text, 0, 0
+    path, first, last = match.groups()
+    return path, max(int(first), 1), int(last or first)
 
 
 def mention(path: str) -> str:
+    """Return the text that mentions the path."""
     return f'@"{path}"' if re.search(r"\s", path) else f"@{path}"
 
 
 def dropped_files(pasted: str) -> list[str]:
-    """The paths, if that is all it is. Terminals paste a dropped file as its path: plain, quoted or as an address."""
+    """Return the paths, if the text is nothing else. A terminal pastes a dropped file plain, quoted or as a URL."""
     text = pasted.strip()
-    if len(text) > 20_000 or not text.lstrip("'\"").startswith(("/", "~/", "file://")):
+    if len(text) > _LONGEST_DROP or not text.lstrip("'\"").startswith(("/", "~/", "file://")):
         return []
-    try:
-        readings = [text.splitlines(), shlex.split(text)]
-    except ValueError:
-        readings = [text.splitlines()]
+    readings = [text.splitlines()]
+    with suppress(ValueError):
+        readings.append(shlex.split(text))
     for words in readings:
         paths = [unquote(urlsplit(word).path) if word.startswith("file:///") else word for word in words]
-        if all(path.startswith(("/", "~/")) and os.path.exists(expand_user(path)) for path in paths):  # noqa: PTH110
-            return paths if all(path.count("/") > 1 or path[0] == "~" for path in paths) else []  # /help is a command
+        if all(_is_existing_absolute_path(path) for path in paths):
+            return [] if any(_may_be_a_command(path) for path in paths) else paths
     return []
+
+
+def _is_existing_absolute_path(path: str) -> bool:
+    return path.startswith(("/", "~/")) and os.path.exists(expand_user(path))  # noqa: PTH110
+
+
+def _may_be_a_command(path: str) -> bool:
+    """Tell whether the path has the form of /help."""
+    return path.startswith("/") and path.count("/") == 1

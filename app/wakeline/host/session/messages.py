@@ -17,7 +17,7 @@ from wakeline.host.session.preparation import Preparation
 from wakeline.host.session.turns import Turns
 from wakeline.host.session.work import Work
 
-MOST_MESSAGE_CHARACTERS = 10_000_000
+_MOST_MESSAGE_CHARACTERS = 10_000_000
 _ALREADY_ANSWERED = "That has already been answered."
 
 
@@ -46,19 +46,19 @@ class Messages:
     def _state(self) -> State:
         return self._journal.state
 
-    async def send(self, text: str, attached: Sequence[Image | Attachment] = (), *, unaware: bool = False) -> bool:
+    async def send(self, text: str, attached: Sequence[Image | Attachment] = (), *, typed_ahead: bool = False) -> bool:
         """Start a turn, answer the model's open question, or, while the agent works, queue it for the next step.
 
-        `unaware` means that the text was begun before the question or approval that now waits had appeared. It is
+        `typed_ahead` means that the text was begun before the question or approval that now waits had appeared. It is
         then queued too, and neither answers that nor cancels it.
 
         Return False if it was only mentions, which are then held for the next message.
         """
         if not text.strip():
             raise UsageError("The message is empty. Say what you want done.")
-        if len(text) > MOST_MESSAGE_CHARACTERS:
+        if len(text) > _MOST_MESSAGE_CHARACTERS:
             raise UsageError("The message is over the limit of 10 million characters. Put it in a file, and name that.")
-        seen = None if unaware else self._state.pending
+        seen = None if typed_ahead else self._state.pending
         if isinstance(seen, e.QuestionAsked):
             await self._reply(Reply(seen.call_id, text), attached)
             return True
@@ -66,7 +66,7 @@ class Messages:
             await self._preparation.get_ready(needs_model=False)
         gathered = await self._attachments.for_message(text, attached)
         self._work.require_open()
-        if gathered.alone:
+        if gathered.is_only_mentions:
             self._attachments.held = list(dict.fromkeys([*self._attachments.held, *gathered.paths]))
             for warning in gathered.warnings:
                 self._audience.tell(warning, "warning")
@@ -116,7 +116,7 @@ class Messages:
             self._journal.append(then)
         self._runtime.controls.answered.set()
         if not self._work.is_running:
-            self._turns.set_to_work()
+            self._turns.start_work()
 
     def _asking_call(self, call_id: str) -> OpenCall:
         open_call = self._state.open_call(call_id)

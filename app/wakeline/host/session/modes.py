@@ -23,24 +23,34 @@ def _stricter(name: str, one: Any, other: Any) -> Any:
     return max(one, other, key=_VALUES[name].index)
 
 
-def is_looser(name: str, value: Any, *, than: Any) -> bool:
+def _is_looser(name: str, value: Any, *, than: Any) -> bool:
     return _VALUES[name].index(value) < _VALUES[name].index(than)
 
 
 def adds_a_guard(before: Settings, after: Settings) -> bool:
     """Tell whether the new settings block a further path, or have a stricter approval mode or the sandbox."""
-    stricter = any(is_looser(name, getattr(before, name), than=getattr(after, name)) for name in MODES)
+    stricter = any(_is_looser(name, getattr(before, name), than=getattr(after, name)) for name in MODES)
     return stricter or not set(after.blocked) <= set(before.blocked)
 
 
-def _keeping(kept: KeptModes, name: str, value: Any, *, chosen: bool, flagged: bool) -> KeptModes:
-    def marked(names: tuple[str, ...], is_marked: bool) -> tuple[str, ...]:
-        return tuple(each for each in MODES if (is_marked if each == name else each in names))
+def _with_mode(kept: KeptModes, name: str, value: Any, *, chosen: bool, flagged: bool) -> KeptModes:
+    """Return `kept` with that lasting value of the mode, and with whether the user chose it or a flag loosens it."""
+    return replace(
+        kept,
+        **{name: value},
+        chosen=_marked(kept.chosen, name, is_marked=chosen),
+        flagged=_marked(kept.flagged, name, is_marked=flagged),
+    )
 
-    return replace(kept, **{name: value}, chosen=marked(kept.chosen, chosen), flagged=marked(kept.flagged, flagged))
+
+def _marked(names: tuple[str, ...], name: str, *, is_marked: bool) -> tuple[str, ...]:
+    """Add the name to the names or take it out, keeping the order of `MODES`."""
+    marked = set(names) | {name} if is_marked else set(names) - {name}
+    return tuple(mode for mode in MODES if mode in marked)
 
 
 def _is_work(event: e.Event) -> bool:
+    """Tell whether the event shows that a turn was worked on in the modes of that moment."""
     if isinstance(event, e.CallDecided):
         return event.by == "mode" and not event.call
     return isinstance(event, e.MessageSent | e.TurnResumed | e.ApprovalRequested)
@@ -55,7 +65,7 @@ class Modes:
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._for_this_turn: set[str] = set()  # the modes that an earlier run's flags still loosen
+        self._for_this_turn: set[str] = set()  # The modes that an earlier run's flags still loosen.
 
     @property
     def kept(self) -> KeptModes:
@@ -65,29 +75,32 @@ class Modes:
     def begin_run(
         self, settings: Settings, *, stored: Settings, defaults: Settings, flags: Container[str]
     ) -> list[str]:
-        """Take up `settings`, in which the flags lie over what was stored. Give what the user should be told."""
-        kept, notices = self._journal.state.kept_modes or _kept_by(stored), []
+        """Apply `settings`, in which the flags lie over what was stored. Return what the user should be told."""
+        kept = self._journal.state.kept_modes or _kept_by(stored)
+        notices = []
         for name in MODES:
-            before, default = getattr(stored, name), getattr(defaults, name)
-            chosen = name in kept.chosen
-            lasting = getattr(kept, name) if chosen else _stricter(name, getattr(kept, name), default)
+            last_run = getattr(stored, name)
+            default = getattr(defaults, name)
+            is_chosen = name in kept.chosen
+            lasting = getattr(kept, name) if is_chosen else _stricter(name, getattr(kept, name), default)
 
             now = lasting
             if name in flags:
                 now = getattr(settings, name)
-                if is_looser(name, lasting, than=now):
-                    lasting, chosen = now, False
-            elif is_looser(name, before, than=lasting):
-                if name in kept.flagged and self._turn_is_open_in(name, before):
-                    now = before
+                if _is_looser(name, lasting, than=now):  # A flag that is stricter lasts.
+                    lasting = now
+                    is_chosen = False
+            elif _is_looser(name, last_run, than=lasting):
+                if name in kept.flagged and self._turn_is_open_in(name, last_run):
+                    now = last_run
                     self._for_this_turn.add(name)
-                notices.append(_has_ended(name, before, lasting, after_this_turn=name in self._for_this_turn))
-            elif is_looser(name, lasting, than=default):
-                notices.append(_still_holds(name, lasting, default))
+                notices.append(_ended_notice(name, last_run, lasting, after_this_turn=name in self._for_this_turn))
+            elif _is_looser(name, lasting, than=default):
+                notices.append(_still_holds_notice(name, lasting, default))
 
-            by_variable = bool(environment.name_in_use(name.upper())) and now == default and not chosen
+            is_by_variable = bool(environment.name_in_use(name.upper())) and now == default and not is_chosen
             settings = replace(settings, **{name: now})
-            kept = _keeping(kept, name, lasting, chosen=chosen, flagged=now != lasting or by_variable)
+            kept = _with_mode(kept, name, lasting, chosen=is_chosen, flagged=now != lasting or is_by_variable)
         self._record(settings, kept)
         return notices
 
@@ -96,8 +109,10 @@ class Modes:
         turn = self._journal.state.turn
         if not turn or not turn.unfinished:
             return False
-        current = worked_in = None
-        for event in (record.event for record in self._journal.records):
+        current = None
+        worked_in = None
+        for record in self._journal.records:
+            event = record.event
             if isinstance(event, e.SettingsChanged):
                 current = getattr(event.settings, name)
             elif _is_work(event):
@@ -107,12 +122,12 @@ class Modes:
         return bool(worked_in == value)
 
     def change(self, settings: Settings, chosen: str = "") -> None:
-        """A mode that this changes, or that `chosen` names, is the user's own choice for the session."""
+        """Record new settings. A mode that they change, or that `chosen` names, is the user's own choice."""
         kept = self.kept
         for name in MODES:
             if name == chosen or getattr(settings, name) != getattr(self._journal.state.settings, name):
                 self._for_this_turn.discard(name)
-                kept = _keeping(kept, name, getattr(settings, name), chosen=True, flagged=False)
+                kept = _with_mode(kept, name, getattr(settings, name), chosen=True, flagged=False)
         self._record(settings, kept)
 
     def end_turn(self) -> None:
@@ -122,7 +137,9 @@ class Modes:
             self._for_this_turn.clear()
 
     def _after_this_turn(self) -> tuple[Settings, KeptModes]:
-        kept, ending = self.kept, self._for_this_turn
+        """Return the settings and kept modes as they will be once an earlier run's flags have ended."""
+        kept = self.kept
+        ending = self._for_this_turn
         settings = replace(self._journal.state.settings, **{name: getattr(kept, name) for name in ending})
         return settings, replace(kept, flagged=tuple(name for name in kept.flagged if name not in ending))
 
@@ -130,21 +147,23 @@ class Modes:
         """Take all the settings of the session that this one is a fork of."""
         self._record(*other._after_this_turn())
 
-    def follow(self, defaults: Settings) -> None:
-        """Config that has become stricter, or has been mended or trusted, holds unless the user has said otherwise."""
+    def follow_config(self, defaults: Settings) -> None:
+        """Apply config that has become stricter, or has been mended or trusted, unless the user has said otherwise."""
         kept = self.kept
         names = [name for name in MODES if name not in (*kept.chosen, *kept.flagged)]
         self._tighten(names, defaults, _kept_by(defaults))
 
     def mark_provisional(self) -> None:
-        """Note that the settings are stand-ins for those of a config that cannot be read."""
+        """Note that the settings are provisional, since config cannot be read."""
         self._record(self._journal.state.settings, replace(self.kept, provisional=True))
 
-    def take_up(self, defaults: Settings, *, but_for: Container[str]) -> None:
-        """Replace the stand-ins with what config says, now that it can be read. `but_for` names the flags given."""
-        settings, stand_ins = self._journal.state.settings, Settings()
-        unset = (name for name in _OTHER_GUARDS if getattr(settings, name) == getattr(stand_ins, name))
-        settings = replace(settings, **{name: getattr(defaults, name) for name in unset if name not in but_for})
+    def replace_provisional(self, defaults: Settings, *, flags: Container[str]) -> None:
+        """Replace provisional settings, now that config can be read. What a flag or the user has set stays."""
+        settings = self._journal.state.settings
+        provisional = Settings()
+        for name in _OTHER_GUARDS:
+            if name not in flags and getattr(settings, name) == getattr(provisional, name):
+                settings = replace(settings, **{name: getattr(defaults, name)})
         self._record(settings, replace(self.kept, provisional=False))
 
     def inherit(self, other: "Modes") -> None:
@@ -152,13 +171,15 @@ class Modes:
         self._tighten(MODES, *other._after_this_turn())
 
     def _tighten(self, names: Iterable[str], least_now: Settings, least_kept: KeptModes) -> None:
-        settings, kept = self._journal.state.settings, self.kept
+        """Make those modes at least that strict, both for now and as they are kept."""
+        settings = self._journal.state.settings
+        kept = self.kept
         for name in names:
             now = _stricter(name, getattr(settings, name), getattr(least_now, name))
             lasting = _stricter(name, getattr(kept, name), getattr(least_kept, name))
             still_flagged = name in kept.flagged and now == getattr(settings, name)
             settings = replace(settings, **{name: now})
-            kept = _keeping(kept, name, lasting, chosen=name in kept.chosen, flagged=still_flagged or now != lasting)
+            kept = _with_mode(kept, name, lasting, chosen=name in kept.chosen, flagged=still_flagged or now != lasting)
         self._record(settings, kept)
 
     def _record(self, settings: Settings, kept: KeptModes) -> None:
@@ -166,7 +187,7 @@ class Modes:
             self._journal.append(e.SettingsChanged(settings, kept))
 
 
-def _has_ended(name: str, before: Any, lasting: Any, *, after_this_turn: bool) -> str:
+def _ended_notice(name: str, before: Any, lasting: Any, *, after_this_turn: bool) -> str:
     when = "Once its unfinished turn is over" if after_this_turn else "Now"
     if name == "sandbox":
         fact = f"This session last ran without the sandbox. {when} the sandbox is on"
@@ -175,7 +196,7 @@ def _has_ended(name: str, before: Any, lasting: Any, *, after_this_turn: bool) -
     return f"{fact}: --approvals {before} holds for one run, and /approvals {before} for the session."
 
 
-def _still_holds(name: str, value: Any, default: Any) -> str:
+def _still_holds_notice(name: str, value: Any, default: Any) -> str:
     if name == "sandbox":
         return "The sandbox is off, as you chose in this session. /sandbox on changes that."
     return f"Approvals are {value}, as you chose in this session. /approvals {default} changes that."

@@ -15,9 +15,11 @@ from wakeline.ledger.index import Summary
 from wakeline.tools.execution import processes
 
 _MOST_PROCESSES_LISTED = 10
+_COMMAND_EXCERPT = 150  # characters
+_TITLE_EXCERPT = 60  # characters
 
 
-async def settle_in(session: Session, front_end: FrontEnd, stored: Summary | None, *, had_flags: bool) -> None:
+async def make_ready(session: Session, front_end: FrontEnd, stored: Summary | None, *, had_flags: bool) -> None:
     """Apply the flags, and deal with what a crash left. `had_flags` says that this process has applied them before."""
     _apply_flags(session, stored, had_flags=had_flags)
     agent = session.state.settings.agent
@@ -30,7 +32,7 @@ async def settle_in(session: Session, front_end: FrontEnd, stored: Summary | Non
     if session.state.flow:
         await session.flows.read_inbox()
     session.audience.warn(await session.preparation.sandbox_warning())
-    await session.preparation.warn_of_neighbours()
+    await session.preparation.warn_of_other_sessions()
     if session.state.flow:
         session.flows.watch_inbox()
 
@@ -69,7 +71,7 @@ async def _offer_to_stop_leftovers(session: Session, crashed: Summary) -> None:
     if not leftovers:
         return
     listing = "\n".join(
-        f"{process.pid}  {one_line(processes.command_line(process), 150)}"
+        f"{process.pid}  {one_line(processes.command_line(process), _COMMAND_EXCERPT)}"
         for process in leftovers[:_MOST_PROCESSES_LISTED]
     )
     title = f"A command from before the crash is still running ({count(len(leftovers), 'process', 'processes')})"
@@ -78,8 +80,9 @@ async def _offer_to_stop_leftovers(session: Session, crashed: Summary) -> None:
         pids = " ".join(str(process.pid) for process in leftovers)
         session.audience.warn(f"{title}. To stop it: kill -KILL {pids}\n{listing}")
         return
-    detail = f"{listing}\n\nIts session opens once you have chosen: {one_line(crashed.name or crashed.title, 60)}"
-    if await confirm(Offer(title, detail, "Stop it", "Leave it running")):
+    name = one_line(crashed.name or crashed.title, _TITLE_EXCERPT)
+    detail = f"{listing}\n\nIts session opens once you have chosen: {name}"
+    if await confirm(Offer(title, detail, yes="Stop it", no="Leave it running")):
         await asyncio.to_thread(processes.stop, lambda: processes.find_marked(marker))
 
 

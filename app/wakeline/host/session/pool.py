@@ -19,9 +19,9 @@ from wakeline.host.checkout import Checkout
 from wakeline.host.errors import SessionClosedError
 from wakeline.host.front_end import FrontEnd
 from wakeline.host.options import SessionOptions
-from wakeline.host.session.opening import settle_in
+from wakeline.host.session.opening import make_ready
 from wakeline.host.session.session import Session
-from wakeline.host.shared import Shared
+from wakeline.host.shared import SharedServices
 from wakeline.host.storage import catalogue
 from wakeline.ledger.index import Summary
 from wakeline.ledger.journal import Journal, new_session_id
@@ -29,7 +29,7 @@ from wakeline.tools.execution.sandbox.placeholders import remove_placeholders
 
 
 class SessionPool:
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: SharedServices) -> None:
         self.sessions: dict[str, Session] = {}
         self.observers: list[Callable[[Session, Update], None]] = []  # Each hears of every open session.
         self._shared = shared
@@ -127,7 +127,7 @@ class SessionPool:
         else:
             journal = Journal.create(store, secrets, root, session_id)
         async with self._adding(options, checkout, journal, front_end) as session:
-            await settle_in(session, front_end, stored, had_flags=session_id in self._opened_before)
+            await make_ready(session, front_end, stored, had_flags=session_id in self._opened_before)
         return session
 
     async def _check_out(
@@ -160,7 +160,7 @@ class SessionPool:
         if journal.state.workspace != str(checkout.root):
             journal.append(e.WorkspaceMoved(str(checkout.root)))
         session = Session(
-            shared=self._shared, options=options, checkout=checkout, journal=journal, is_resting_here=self._is_resting
+            shared=self._shared, options=options, checkout=checkout, journal=journal, is_idle_here=self._is_idle
         )
         session.attach(front_end)
         return session
@@ -174,7 +174,7 @@ class SessionPool:
         self.sessions[session.id] = session
         self._opened_before.add(session.id)
 
-    def _is_resting(self, session_id: str) -> bool:
+    def _is_idle(self, session_id: str) -> bool:
         session = self.sessions.get(session_id)
         return session is not None and not session.work.is_running
 

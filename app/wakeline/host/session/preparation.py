@@ -17,7 +17,7 @@ from wakeline.host.session.configurator import Configurator
 from wakeline.host.session.destination import with_address
 from wakeline.host.session.modes import Modes
 from wakeline.host.session.work import Work
-from wakeline.host.shared import Shared
+from wakeline.host.shared import SharedServices
 
 
 class Preparation:
@@ -26,15 +26,15 @@ class Preparation:
         *,
         runtime: Runtime,
         checkout: Checkout,
-        shared: Shared,
+        shared: SharedServices,
         audience: Audience,
         modes: Modes,
         configurator: Configurator,
         work: Work,
         flags: Container[str],
-        is_resting_here: Callable[[str], bool],
+        is_idle_here: Callable[[str], bool],
     ) -> None:
-        """`is_resting_here` tells whether the session with that id is open in this process, and doing nothing."""
+        """`is_idle_here` tells whether the session with that id is open in this process, and doing nothing."""
         self._runtime = runtime
         self._checkout = checkout
         self._shared = shared
@@ -43,13 +43,13 @@ class Preparation:
         self._configurator = configurator
         self._work = work
         self._flags = flags
-        self._is_resting_here = is_resting_here
+        self._is_idle_here = is_idle_here
 
     async def get_ready(self, *, needs_model: bool = True) -> None:
         """Do all that comes before new work. The session is idle when this returns."""
         self._work.require_idle()
         await self.recover()
-        await self.warn_of_neighbours()
+        await self.warn_of_other_sessions()
         await self.reload()
         if unread := self._checkout.config.unread_limits:
             raise UsageError(f"{unread[0]} Nothing is spent without that limit. Mend it, then try again.")
@@ -74,9 +74,9 @@ class Preparation:
         journal.secrets = await self._shared.read_secrets(config, self._runtime.workspace, thorough=True)
         self._runtime.setup.config = config
         defaults = resolve_settings({}, config)
-        self._modes.follow(defaults)
+        self._modes.follow_config(defaults)
         if self._modes.kept.provisional and not config.unreadable:
-            self._modes.take_up(defaults, but_for=self._flags)
+            self._modes.replace_provisional(defaults, flags=self._flags)
         edited_from = config_before if checkout.trusted == was_trusted else None
         self._configurator.change(with_address(journal, config, edited_from))
 
@@ -97,13 +97,13 @@ class Preparation:
     def start_servers(self) -> None:
         self._runtime.services.servers.follow(self._checkout.config)
 
-    async def warn_of_neighbours(self) -> None:
+    async def warn_of_other_sessions(self) -> None:
         """Name the other sessions in this folder.
 
         Those of this process count only while they work: the user knows of them, or is leaving them.
         """
         for other in await asyncio.to_thread(self._runtime.services.checkpoints.presence.others):
-            if not self._is_resting_here(other):
+            if not self._is_idle_here(other):
                 self._audience.warn(
                     f"Session {other} is open in this folder too. A rewind here leaves its work alone, or asks."
                 )

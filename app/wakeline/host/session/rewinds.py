@@ -10,6 +10,7 @@ from wakeline.core.fuzzy import best_matches
 from wakeline.core.state import Snapshot
 from wakeline.core.text import one_line, revealed
 from wakeline.core.timeline import Point, branch, last_unreversed, points
+from wakeline.core.values import Delta
 from wakeline.core.versions import is_worth_naming
 from wakeline.engine.context import memact
 from wakeline.engine.rewind.changes import FileDiff, diff_for
@@ -21,16 +22,17 @@ from wakeline.host.screens import LoadSnapshot, Redo, RewindTarget, RewindTo
 from wakeline.host.session.session import Session
 
 _MOST_DIFFS = 200
+_MOST_NAMES_SUGGESTED = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Saved:
+class SavedSnapshot:
     session_id: str
     snapshot: Snapshot
 
 
 @dataclass(frozen=True, slots=True)
-class Shown:
+class FilePreview:
     """What would happen to one path."""
 
     restoration: Restoration
@@ -48,15 +50,22 @@ def describe(point: Point) -> str:
         return "/clear"
     if isinstance(event, e.NodeStarted):
         return f"{event.place.label} {event.task}".strip()
-    calls = event.calls if isinstance(event, e.ModelReplied) else ()
-    return (
-        point.message.text if point.message else "; ".join(describe_call(each.name, each.arguments) for each in calls)
-    )
+    if point.message:
+        return point.message.text
+    if isinstance(event, e.ModelReplied):
+        return "; ".join(describe_call(call.name, call.arguments) for call in event.calls)
+    return ""
+
+
+def is_load(record: e.Record) -> bool:
+    """Tell whether the record is of a snapshot being loaded."""
+    return isinstance(record.event, e.Rewound) and record.event.cause == "load"
 
 
 async def point_at(session: Session, seq: int) -> Point:
-    if found := next((point for point in await all_points(session) if point.record.seq == seq), None):
-        return found
+    for point in await all_points(session):
+        if point.record.seq == seq:
+            return point
     raise UsageError(f"Event {seq} is no message or step of this conversation.")
 
 
@@ -66,74 +75,84 @@ async def for_rewind(session: Session, seq: int) -> Plan:
 
 
 async def for_redo(session: Session, seq: int = 0) -> Plan:
-    """Of the rewind or load with that seq, or of the latest that stands."""
-    records = await asyncio.to_thread(lambda: list(session.journal.records))
-    named = (each for each in records if each.seq == seq and isinstance(each.event, e.Rewound))
-    if not (rewind := next(named, None) if seq else last_unreversed(records)):
+    """Plan to reverse the rewind or load with that seq, or else the latest that has not been reversed."""
+    records = list(session.journal.records)
+    rewind = _record_at(records, seq) if seq else last_unreversed(records)
+    if not rewind or not isinstance(rewind.event, e.Rewound):
         raise UsageError("There is no rewind to reverse.")
     return await asyncio.to_thread(plan_redo, session.runtime, rewind)
 
 
+def _record_at(records: list[e.Record], seq: int) -> e.Record | None:
+    return next((record for record in records if record.seq == seq), None)
+
+
 async def latest_if_rewind(session: Session) -> e.Record | None:
-    """The rewind or load that stands, if no message has been sent since."""
+    """Return the latest rewind or load that has not been reversed, if no message has been sent since."""
     records = await asyncio.to_thread(lambda: branch(session.journal.records))
-    sent = max((each.seq for each in records if isinstance(each.event, e.MessageSent)), default=0)
-    return rewind if (rewind := last_unreversed(records)) and rewind.seq > sent else None
+    last_message_seq = max((record.seq for record in records if isinstance(record.event, e.MessageSent)), default=0)
+    rewind = last_unreversed(records)
+    return rewind if rewind and rewind.seq > last_message_seq else None
 
 
-def cut_short(session: Session, front_end: FrontEnd) -> str:
-    """Name the command whose going back was cut short, if giving it again should only finish that. Else give "".
-
-    A script's process finishes it on opening the session, before it reads the command.
-    """
+def command_cut_short(session: Session, front_end: FrontEnd) -> str:
+    """Name the command whose going back was cut short, if giving it again should only finish that. Else return ""."""
     record = session.state.rewinding
-    if not record and front_end.stays_open:
+    if not record and not front_end.stays_open:  # A script's process finishes it before it reads the command.
+        record = _rewind_finished_on_opening(session)
+    if not record or not isinstance(record.event, e.Rewound):
         return ""
-    records, opened_with = session.journal.records, session.journal.opened_with
-    if not record:
-        last = records[-1].event if len(records) > opened_with else None
-        finished = last.rewind if isinstance(last, e.RewindFinished) else 0
-        record = next((each for each in records[:opened_with] if each.seq == finished), None)
-    if not record or not isinstance(event := record.event, e.Rewound):
-        return ""
-    undoes_a_load = any(x.seq == event.reverses and getattr(x.event, "cause", "") == "load" for x in records)
-    return "rewind" if undoes_a_load else event.cause
+    reversed_record = _record_at(session.journal.records, record.event.reverses)
+    if reversed_record and is_load(reversed_record):  # It is /rewind that takes a load back.
+        return "rewind"
+    return record.event.cause
 
 
-async def snapshots(session: Session) -> list[Saved]:
-    """Of all this workspace's sessions, newest first."""
-    own, others = session.id, await asyncio.to_thread(session.shared.store.sessions)
-    found = [Saved(own, each) for each in session.state.snapshots]
-    found += (
-        Saved(summary.id, each)
-        for summary in others
-        if summary.workspace == session.state.workspace and summary.id != own
-        for each in summary.snapshots
-    )
-    return sorted(found, key=lambda each: each.snapshot.time, reverse=True)
+def _rewind_finished_on_opening(session: Session) -> e.Record | None:
+    """Return the rewind that an earlier process began, if finishing it is the last thing that this one has done."""
+    records = session.journal.records
+    opened_with = session.journal.opened_with
+    if len(records) > opened_with and isinstance(records[-1].event, e.RewindFinished):
+        return _record_at(records[:opened_with], records[-1].event.rewind)
+    return None
 
 
-async def snapshot_named(session: Session, name: str) -> Saved:
-    """By its name in any case, or by a part of only one."""
-    known, wanted = await snapshots(session), name.casefold()
-    exact = [each for each in known if each.snapshot.name.casefold() == wanted]
-    partial = [each for each in known if wanted in each.snapshot.name.casefold()]
-    if exact or len({each.snapshot.name for each in partial}) == 1:
-        return (exact or partial)[0]
-    near = [each.snapshot.name for each in partial or best_matches(name, known, lambda each: each.snapshot.name)]
-    advice = f"Did you mean {' or '.join(near[:3])}?" if near else "/snapshot list shows them."
+async def snapshots(session: Session) -> list[SavedSnapshot]:
+    """Return the snapshots of all this workspace's sessions, newest first."""
+    summaries = await asyncio.to_thread(session.shared.store.sessions)
+    all_saved = [SavedSnapshot(session.id, snapshot) for snapshot in session.state.snapshots]
+    for summary in summaries:
+        if summary.workspace == session.state.workspace and summary.id != session.id:
+            all_saved += [SavedSnapshot(summary.id, snapshot) for snapshot in summary.snapshots]
+    return sorted(all_saved, key=lambda saved: saved.snapshot.time, reverse=True)
+
+
+async def snapshot_named(session: Session, name: str) -> SavedSnapshot:
+    """Find a snapshot by its name in any case, or by a part that only one name has."""
+    known = await snapshots(session)
+    wanted = name.casefold()
+    for saved in known:
+        if saved.snapshot.name.casefold() == wanted:
+            return saved
+    containing = [saved for saved in known if wanted in saved.snapshot.name.casefold()]
+    if len({saved.snapshot.name for saved in containing}) == 1:
+        return containing[0]
+    similar = containing or best_matches(name, known, lambda saved: saved.snapshot.name)
+    names = [saved.snapshot.name for saved in similar[:_MOST_NAMES_SUGGESTED]]
+    advice = f"Did you mean {' or '.join(names)}?" if names else "/snapshot list shows them."
     raise UsageError(f"No snapshot is called {one_line(name)!r}. {advice}")
 
 
-async def history_of(session: Session, saved: Saved) -> list[e.Record]:
+async def history_of(session: Session, saved: SavedSnapshot) -> list[e.Record]:
     if saved.session_id == session.id:
-        return await asyncio.to_thread(lambda: list(session.journal.records))
+        return list(session.journal.records)
     return (await asyncio.to_thread(session.shared.store.read, saved.session_id)).records
 
 
-async def for_load(session: Session, saved: Saved) -> Plan:
+async def for_load(session: Session, saved: SavedSnapshot) -> Plan:
     memact.catch_up(session.runtime)
-    history, now = await history_of(session, saved), await session.runtime.services.checkpoints.now()
+    history = await history_of(session, saved)
+    now = await session.runtime.services.checkpoints.now()
     return await asyncio.to_thread(plan_load, session.runtime, saved.snapshot, now, history)
 
 
@@ -149,17 +168,30 @@ async def plan_for(session: Session, target: RewindTarget) -> Plan:
             assert_never(target)
 
 
-def show(session: Session, plan: Plan) -> list[Shown]:
-    """Conflicts first. Call it from a thread."""
+def preview_files(session: Session, plan: Plan) -> list[FilePreview]:
+    """Show what the plan would do to each file, conflicts first. Call this from a thread."""
+    files = [file for file in plan.files if is_worth_naming(file.delta)] or list(plan.files)
+    files.sort(key=lambda file: not file.conflict)
+    with_diffs = [_preview_with_diff(session, file) for file in files[:_MOST_DIFFS]]
+    return with_diffs + [_preview_without_diff(file) for file in files[_MOST_DIFFS:]]
 
-    def shown(at: int, each: Restoration) -> Shown:
-        delta = each.delta
-        saying = "is removed" if not delta.after else "goes back" if delta.before else "comes back"
-        if at >= _MOST_DIFFS:
-            return Shown(each, FileDiff(delta.shown, f"{revealed(delta.shown, inline=True)} {saying}."), None)
-        where = session.journal, session.runtime.workspace
-        merged = diff_for(replace(delta, after=each.merged), *where, "keeps your changes") if each.merged else None
-        return Shown(each, diff_for(delta, *where, saying), merged)
 
-    files = [each for each in plan.files if is_worth_naming(each.delta)] or list(plan.files)
-    return [shown(at, each) for at, each in enumerate(sorted(files, key=lambda each: not each.conflict))]
+def _preview_with_diff(session: Session, file: Restoration) -> FilePreview:
+    journal = session.journal
+    workspace = session.runtime.workspace
+    merged = None
+    if file.merged:
+        merged = diff_for(replace(file.delta, after=file.merged), journal, workspace, "keeps your changes")
+    return FilePreview(file, diff_for(file.delta, journal, workspace, _what_happens(file.delta)), merged)
+
+
+def _preview_without_diff(file: Restoration) -> FilePreview:
+    name = file.delta.shown
+    sentence = f"{revealed(name, inline=True)} {_what_happens(file.delta)}."
+    return FilePreview(file, FileDiff(name, sentence), merged=None)
+
+
+def _what_happens(delta: Delta) -> str:
+    if not delta.after:
+        return "is removed"
+    return "goes back" if delta.before else "comes back"

@@ -27,7 +27,7 @@ from wakeline.host.session.preparation import Preparation
 from wakeline.host.session.previews import Previews, position
 from wakeline.host.session.turns import Turns
 from wakeline.host.session.work import Work
-from wakeline.host.shared import Shared
+from wakeline.host.shared import SharedServices
 from wakeline.ledger.journal import Journal
 from wakeline.policy.grants import parse_grant
 from wakeline.tools.registry import TOOLS
@@ -42,11 +42,11 @@ class Session:
     def __init__(
         self,
         *,
-        shared: Shared,
+        shared: SharedServices,
         options: SessionOptions,
         checkout: Checkout,
         journal: Journal,
-        is_resting_here: Callable[[str], bool],
+        is_idle_here: Callable[[str], bool],
     ) -> None:
         self.id = journal.id
         self.shared = shared
@@ -72,7 +72,7 @@ class Session:
             configurator=self.configurator,
             work=self.work,
             flags=options.flags,
-            is_resting_here=is_resting_here,
+            is_idle_here=is_idle_here,
         )
         self.turns = Turns(
             runtime=self.runtime,

@@ -84,7 +84,7 @@ class Turns:
             self._journal.append(e.NoticeShown(f"The flow {name} no longer waits, as a new turn begins."))
         self._modes.end_turn()
         self._journal.append(message)
-        self.set_to_work()
+        self.start_work()
 
     async def resume(self) -> None:
         self._require_unfinished_turn()
@@ -92,13 +92,13 @@ class Turns:
         self._require_unfinished_turn()  # Another front end may have cancelled it meanwhile.
         if self._state.status != "waiting":
             self._journal.append(e.TurnResumed())
-        self.set_to_work()
+        self.start_work()
 
     def _require_unfinished_turn(self) -> None:
         if not self._state.turn or not self._state.turn.unfinished:
             raise UsageError("There is no unfinished turn to resume.")
 
-    def set_to_work(self) -> None:
+    def start_work(self) -> None:
         """Carry the turn on from where the ledger has it. The session must be ready and idle."""
         self._start(self._run_turn)
 
@@ -142,7 +142,7 @@ class Turns:
         """Stop the work, and leave the turn open for a later process to carry on."""
         await self._cancel_work(None)
 
-    async def come_to_rest(self) -> None:
+    async def end_for_rewind(self) -> None:
         """End the turn and close every call, as a rewind needs."""
         self._work.require_idle()
         await self.stop()

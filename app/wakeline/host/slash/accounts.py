@@ -21,17 +21,17 @@ async def login(context: Context, text: str) -> Result | str:
 
     async def sign_in(runtime: Runtime) -> str:
         runtime.show(Progress("Waiting for you to sign in"))
-        said = await accounts.sign_in(session.shared.worker, runtime.setup.config, session.audience.tell)
+        report = await accounts.sign_in(session.shared.worker, runtime.setup.config, session.audience.tell)
         if context.front_end.stays_open:  # A script prints the report when the work ends.
-            session.audience.tell(said)
-        return said
+            session.audience.tell(report)
+        return report
 
     _require_chatgpt(text)
     session.work.require_idle()
     confirm = context.front_end.confirm
     if not confirm:
         session.audience.tell(accounts.CAUTION)
-    elif not await confirm(Offer("Sign in with ChatGPT?", accounts.CAUTION, "Sign in", "Not now")):
+    elif not await confirm(Offer("Sign in with ChatGPT?", accounts.CAUTION, yes="Sign in", no="Not now")):
         return ""
     await session.turns.start_side_job(sign_in, needs_model=False)
     return Result(started_side_job=True)

@@ -1,15 +1,11 @@
 """What a slash command is."""
 
 import asyncio
-import re
-import shlex
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
-from wakeline.config.session_settings import SWITCH_WORDS
-from wakeline.core.errors import UsageError
 from wakeline.host.front_end import FrontEnd
 from wakeline.host.screens import Screen
 from wakeline.host.session.pool import SessionPool
@@ -83,67 +79,14 @@ class Command:
     _: KW_ONLY
     callers: Callers  # It has no default, so that no command is open to browsers by oversight.
     aliases: tuple[str, ...] = ()
-    choices: Mapping[str, str] = field(default_factory=dict)  # arguments to offer, each with what it means
-    suggest: Callable[[Session], Awaitable[Mapping[str, str]]] | None = None  # those that depend on the moment
+    choices: Mapping[str, str] = field(default_factory=dict)  # The arguments to offer, each with what it means.
+    suggest: Callable[[Session], Awaitable[Mapping[str, str]]] | None = None  # It gives those that can change.
 
     @property
     def described(self) -> CommandHelp:
         return CommandHelp(name=self.name, usage=self.usage, help=self.help, choices=self.choices)
 
     async def arguments(self, session: Session) -> dict[str, str]:
-        return {**self.choices, **(await self.suggest(session) if self.suggest else {})}
-
-
-ON_OFF = {"on": "", "off": ""}
-
-
-def switch(text: str, current: bool) -> bool:
-    if text.lower() in ("", "toggle"):
-        return not current
-    if text.lower() not in SWITCH_WORDS:
-        raise UsageError(f"Give on or off, not {text!r}.")
-    return SWITCH_WORDS[text.lower()]
-
-
-def words_of(text: str) -> list[str]:
-    try:
-        return shlex.split(text)
-    except ValueError as error:
-        raise UsageError(f"{error}. Put a path with spaces in quotes.") from None
-
-
-def flow_paths_in(arguments: str) -> list[str]:
-    """Return whatever in a command's arguments could be the path of a flow, a bundle or an input file."""
-    words = [arguments.strip("'\""), *words_of(arguments)]
-    values = [word.partition("=")[2] if word.startswith("--") else word for word in words]
-    return [re.sub(r"(?<=\.flow):.*", "", value) for value in values if value]
-
-
-def number(text: str, default: int) -> int:
-    if text and not (text.isascii() and text.isdigit() and len(text) < 10 and int(text) > 0):
-        raise UsageError(f"Give a number, 1 or more, not {text!r}.")
-    return int(text or default)
-
-
-class Options(dict[str, list[str]]):
-    def last(self, name: str) -> str:
-        """The value that counts, for an option that takes one. Empty if it was not given."""
-        return self.get(name, [""])[-1]
-
-
-def options(text: str, usage: str, *, valued: tuple[str, ...] = (), bare: tuple[str, ...] = ()) -> tuple[str, Options]:
-    """The text without its --options, and the values of each. Only values take quotes, so apostrophes do no harm."""
-    found = Options()
-
-    def take(match: re.Match[str]) -> str:
-        name, value = match[1], match[2] or ""
-        if not value or value.startswith("--"):
-            raise UsageError(f"--{name} needs a value. {usage}")
-        found.setdefault(name, []).append(value[1:-1] if value[0] in "\"'" and value[-1] == value[0] else value)
-        return ""
-
-    for name in bare:
-        text, times = re.subn(rf"(?:^|\s)--{name}(?!\S)", "", text)
-        found |= {name: []} if times else {}
-    names = "|".join(valued) or "(?!)"
-    return re.sub(rf"""(?:^|\s)--({names})(?:(?:=|\s+)("[^"]*"|'[^']*'|\S+)|$)""", take, text).strip(), found
+        """Return the arguments to offer now, each with what it means."""
+        suggested = await self.suggest(session) if self.suggest else {}
+        return {**self.choices, **suggested}

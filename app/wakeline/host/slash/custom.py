@@ -1,4 +1,4 @@
-"""The user's own slash commands: Markdown files, each a message with places for arguments."""
+"""The user's own slash commands: Markdown files, each a message with placeholders for arguments."""
 
 import asyncio
 import re
@@ -19,7 +19,9 @@ from wakeline.host.slash.command import Command, Context, Result
 from wakeline.host.slash.turns import task
 
 _MOST_FILES = 500
-_PLACE = re.compile(r"\\?\$(ARGUMENTS\b|[1-9](?![\d.,]\d|\d))")
+_LONGEST_USAGE = 30  # characters
+# This is $ARGUMENTS, or $1 to $9 unless it begins a longer number. A backslash before it escapes it.
+_PLACEHOLDER = re.compile(r"\\?\$(ARGUMENTS\b|[1-9](?![\d.,]\d|\d))")
 
 
 async def own_commands(session: Session, taken: set[str]) -> list[Command]:
@@ -42,44 +44,54 @@ def _read_commands(folders: list[Path], taken: set[str]) -> tuple[list[Command],
                 if name in taken:
                     raise UsageError(f"/{name} is one of wakeline's own. Rename the file")
                 if path.is_file() and name != "readme":
-                    commands[name] = _command(name, path)
+                    commands[name] = _read_command(name, path)
             except (UsageError, OSError) as error:
                 warnings.append(f"The command {path} is not used: {getattr(error, 'strerror', error)}.")
     return list(commands.values()), warnings
 
 
-def _command(name: str, path: Path) -> Command:
+def _read_command(name: str, path: Path) -> Command:
     fields, body = read_markdown(path)
     if not body:
         raise UsageError("it is empty")
-    usage = fields.get("argument-hint") or "[ARGUMENTS]" * bool(_PLACE.search(body))
+    usage = fields.get("argument-hint") or ""
+    if not usage and _PLACEHOLDER.search(body):
+        usage = "[ARGUMENTS]"
     description = fields.get("description") or body.partition("\n")[0].lstrip("# ")
-    return Command(name, partial(_send, body), one_line(usage, 30), one_line(description), callers=ANYONE)
+    return Command(name, partial(_send, body), one_line(usage, _LONGEST_USAGE), one_line(description), callers=ANYONE)
 
 
 async def _send(body: str, context: Context, arguments: str) -> Result:
+    session = context.session
+    message = _fill_in(body, arguments)
+    waiting = session.state.pending
+    if context.front_end.is_remote:
+        await asyncio.to_thread(_check_added_mentions, session.runtime.workspace, body, message)
+    return await task(context, message, typed_ahead=session.state.pending != waiting)
+
+
+def _fill_in(body: str, arguments: str) -> str:
+    """Put the arguments in the body's placeholders, or after the body if it uses none of them."""
     try:
         words = shlex.split(arguments)
-    except ValueError:  # an apostrophe
+    except ValueError:  # An apostrophe looks like a quote that is never closed.
         words = arguments.split()
 
-    used = False
+    is_any_used = False
 
-    def filled(place: re.Match[str]) -> str:
-        nonlocal used
-        if place[0].startswith("\\"):
-            return place[0][1:]
-        if place[1] != "ARGUMENTS" and int(place[1]) > len(words):  # It may be a price, or a piece of shell.
-            return place[0]
-        used = True
-        return arguments if place[1] == "ARGUMENTS" else words[int(place[1]) - 1]
+    def value_of(placeholder: re.Match[str]) -> str:
+        nonlocal is_any_used
+        written = placeholder[0]
+        name = placeholder[1]
+        if written.startswith("\\"):
+            return written[1:]
+        if name != "ARGUMENTS" and int(name) > len(words):  # It may be a price, or a piece of shell.
+            return written
+        is_any_used = True
+        return arguments if name == "ARGUMENTS" else words[int(name) - 1]
 
-    text = _PLACE.sub(filled, body)
-    message = text if used else f"{text}\n\n{arguments}".strip()
-    waiting = context.session.state.pending
-    if context.front_end.is_remote:
-        await asyncio.to_thread(_check_added_mentions, context.session.runtime.workspace, body, message)
-    return await task(context, message, unaware=context.session.state.pending != waiting)
+    text = _PLACEHOLDER.sub(value_of, body)
+    return text if is_any_used else f"{text}\n\n{arguments}".strip()
 
 
 def _check_added_mentions(workspace: Workspace, body: str, message: str) -> None:

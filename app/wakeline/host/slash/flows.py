@@ -11,8 +11,14 @@ from wakeline.core.json_values import JsonValueError, as_json, lookup
 from wakeline.core.text import one_line, to_json
 from wakeline.host.session.session import Session
 from wakeline.host.slash import turns
+from wakeline.host.slash.arguments import (
+    flow_paths_in,
+    parse_options,
+    split_first_word,
+    split_words,
+)
 from wakeline.host.slash.callers import RemoteWithinWorkspace
-from wakeline.host.slash.command import Command, Context, Result, flow_paths_in, options, words_of
+from wakeline.host.slash.command import Command, Context, Result
 from wakeline.host.storage import flow_runs
 
 _VERBS = {
@@ -28,11 +34,12 @@ _VERBS = {
     "list": "List the flows that can be run by name",
 }
 _MOST_RUNS_LISTED = 20
-_RUN = "Use /flow run FLOW [NAME=VALUE …] [--input-json JSON] [--input-file PATH] [--flows-dir DIR]."
-_EMIT = "Use /flow emit NAME [--payload-json JSON] [--scope SCOPE], or --wait-key KEY in place of the name."
+_APPROVAL_FLAGS = ("auto-approve", "accept-tools", "auto-accept")
+_RUN_USAGE = "Use /flow run FLOW [NAME=VALUE …] [--input-json JSON] [--input-file PATH] [--flows-dir DIR]."
+_EMIT_USAGE = "Use /flow emit NAME [--payload-json JSON] [--scope SCOPE], or --wait-key KEY in place of the name."
 
 
-def _path(session: Session, text: str) -> Path | None:
+def _optional_path(session: Session, text: str) -> Path | None:
     return session.checkout.root / expand_user(text) if text else None
 
 
@@ -40,19 +47,20 @@ async def _run(session: Session, text: str) -> Result:
     from wakeline.workflows.command_line.inputs import read_json_flags
 
     valued = "input-json-file", "input-json", "input-file", "flows-dir", "param", "verbosity"
-    rest, given = options(text, _RUN, valued=valued, bare=("wait-until", "auto-approve", "accept-tools", "auto-accept"))
-    if not (words := words_of(rest)):
-        raise UsageError(_RUN)
-    if {"auto-approve", "accept-tools", "auto-accept"} & given.keys():
+    rest, options = parse_options(text, _RUN_USAGE, valued=valued, bare=("wait-until", *_APPROVAL_FLAGS))
+    words = split_words(rest)
+    if not words:
+        raise UsageError(_RUN_USAGE)
+    if any(flag in options for flag in _APPROVAL_FLAGS):
         raise UsageError("In a conversation its own approval mode holds. /auto-accept changes that.")
     session.work.require_idle()
     await session.preparation.reload()
-    file = _path(session, given.last("input-file") or given.last("input-json-file"))
+    file = _optional_path(session, options.last("input-file") or options.last("input-json-file"))
     command = RunFlow(
         words[0],
-        flows_dir=_path(session, given.last("flows-dir")),
-        input_json=await asyncio.to_thread(read_json_flags, given.last("input-json") or None, file, "input"),
-        params=tuple(given.get("param", ())),
+        flows_dir=_optional_path(session, options.last("flows-dir")),
+        input_json=await asyncio.to_thread(read_json_flags, options.last("input-json") or None, file, "input"),
+        params=tuple(options.get("param", ())),
         words=tuple(words[1:]),
     )
     advice = "In a conversation its own modes hold, and commands such as /sandbox change them. "
@@ -63,21 +71,22 @@ async def _run(session: Session, text: str) -> Result:
 async def _emit(session: Session, text: str) -> Result | str:
     from wakeline.workflows.command_line.inputs import read_json_flags
 
-    rest, given = options(
-        text, _EMIT, valued=("name", "wait-key", "scope", "session-id", "payload-json", "payload-file")
+    rest, options = parse_options(
+        text, _EMIT_USAGE, valued=("name", "wait-key", "scope", "session-id", "payload-json", "payload-file")
     )
-    file = _path(session, given.last("payload-file"))
-    payload = await asyncio.to_thread(read_json_flags, given.last("payload-json") or None, file, "payload")
-    name, key, scope, session_id = (given.last(each) for each in ("name", "wait-key", "scope", "session-id"))
-    request = flow_runs.event_for(session.state.flow, name or rest, key, scope or "session", session_id, payload)
+    file = _optional_path(session, options.last("payload-file"))
+    payload = await asyncio.to_thread(read_json_flags, options.last("payload-json") or None, file, "payload")
+    name = options.last("name") or rest
+    key = options.last("wait-key")
+    scope = options.last("scope") or "session"
+    session_id = options.last("session-id")
+    request = flow_runs.event_for(session.state.flow, name, key, scope, session_id, payload)
     if not session.flows.deliver(request.event, request.keys):
-        raise UsageError(f"Nothing in this run waits for {one_line(name or rest or key)!r}. /status says what does.")
+        raise UsageError(f"Nothing in this run waits for {one_line(name or key)!r}. /status says what does.")
     await session.flows.carry_on()
-    return (
-        Result(started_turn=True)
-        if session.work.is_running
-        else "The run has the event, and /flow resume carries it on."
-    )
+    if session.work.is_running:
+        return Result(started_turn=True)
+    return "The run has the event, and /flow resume carries it on."
 
 
 async def _variables(session: Session, path: str) -> str:
@@ -106,21 +115,26 @@ async def _attach(context: Context, reference: str) -> Result | str:
 
 async def flow(context: Context, text: str) -> Result | str:
     session = context.session
-    verb, rest = [*text.split(maxsplit=1), "", ""][:2]
+    verb, rest = split_first_word(text)
+    if not verb:
+        return "\n".join(f"/flow {name:<12}{meaning}" for name, meaning in _VERBS.items())
     if verb not in _VERBS:
-        listing = "\n".join(f"/flow {name:<12}{meaning}" for name, meaning in _VERBS.items())
-        if verb:
-            raise UsageError(f"/flow has no {one_line(verb)!r}. To run a flow: /flow run {one_line(text)}")
-        return listing
+        raise UsageError(f"/flow has no {one_line(verb)!r}. To run a flow: /flow run {one_line(text)}")
     if verb == "run":
         return await _run(session, rest)
     if verb == "list":
         known = await session.flows.listing()
-        return "\n".join(f"{name}  {what}" for name, what in known.items())
+        return "\n".join(f"{name}  {description}" for name, description in known.items())
     if verb == "runs":
         return await asyncio.to_thread(_list_runs, session)
     if verb == "attach":
         return await _attach(context, rest)
+    return await _steer_run(context, verb, rest)
+
+
+async def _steer_run(context: Context, verb: str, rest: str) -> Result | str:
+    """Carry out one of the verbs that act on this conversation's run."""
+    session = context.session
     if not session.state.flow:
         raise UsageError("The last turn was no flow's. /flow run starts one, and /flow attach ID opens a stored run.")
     if verb == "emit":
@@ -139,7 +153,7 @@ async def flow(context: Context, text: str) -> Result | str:
 
 async def _runnable(session: Session) -> dict[str, str]:
     known = await session.flows.listing()
-    return {f"run {name}": what for name, what in known.items()}
+    return {f"run {name}": description for name, description in known.items()}
 
 
 COMMANDS = (

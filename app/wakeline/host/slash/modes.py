@@ -10,30 +10,36 @@ from wakeline.engine.runtime import Runtime
 from wakeline.host.display.notices import review_lines
 from wakeline.host.screens import FlashText
 from wakeline.host.session.session import Session
+from wakeline.host.slash.arguments import (
+    ON_OFF,
+    parse_number,
+    parse_switch,
+    split_first_word,
+)
 from wakeline.host.slash.callers import ANYONE
-from wakeline.host.slash.command import ON_OFF, Command, Context, Result, number, switch
-from wakeline.host.slash.settings import PLAN_MODE, change
+from wakeline.host.slash.command import Command, Context, Result
+from wakeline.host.slash.settings import PLAN_MODE, change_setting
 
 
 async def plan(context: Context, text: str) -> Result:
     session = context.session
     if text:
-        await change(session, "plan", switch(text, session.state.settings.plan))
+        await change_setting(session, "plan", parse_switch(text, session.state.settings.plan))
     sentence = f"Plan mode: on. {PLAN_MODE}." if session.state.settings.plan else "Plan mode: off"
-    return (
-        Result(sentence, screen=FlashText()) if text else Result(f"{sentence}\n{checklist(session.state.plan)}".strip())
-    )
+    if text:
+        return Result(sentence, screen=FlashText())
+    return Result(f"{sentence}\n{checklist(session.state.plan)}".strip())
 
 
 async def review(context: Context, text: str) -> Result:
     session = context.session
-    word, rest = [*text.split(maxsplit=1), "", ""][:2]
+    word, rest = split_first_word(text)
     if word.lower() == "now":
         return await _review_now(session, rest)
-    rounds = number(rest, session.state.settings.review_max_rounds)
+    rounds = parse_number(rest, session.state.settings.review_max_rounds)
     if word and word.lower() != "rounds":
-        await change(session, "review", switch(word, session.state.settings.review))
-    await change(session, "review_max_rounds", rounds)
+        await change_setting(session, "review", parse_switch(word, session.state.settings.review))
+    await change_setting(session, "review_max_rounds", rounds)
     state = "on" if session.state.settings.review else "off"
     return Result(f"Review mode: {state}, with up to {count(rounds, 'round')}", screen=FlashText() if text else None)
 
@@ -42,7 +48,8 @@ async def _review_now(session: Session, base: str) -> Result:
     async def work(runtime: Runtime) -> str:
         if runtime.approver.unreadable:  # The check would have to ask, which only a turn can do.
             raise UsageError(f"{' '.join(runtime.approver.unreadable)} Mend that, then try again.")
-        diffs, began = await reviewer.gather(runtime, base), runtime.state.seq
+        diffs = await reviewer.gather(runtime, base)
+        began = runtime.state.seq
         settle_all(runtime, "the user asked for a review instead")
         reviewer.start_check(runtime)
         await run_typed(runtime)

@@ -8,9 +8,12 @@ from wakeline.host.slash import (
     access,
     accounts,
     context,
+    diff,
     flows,
+    jobs,
     memory,
     modes,
+    notes,
     rewind,
     servers,
     sessions,
@@ -19,20 +22,19 @@ from wakeline.host.slash import (
     turns,
     views,
     web,
-    work,
 )
 from wakeline.host.slash.callers import ANYONE, LOCAL_ONLY, LocalOnly
 from wakeline.host.slash.command import Command, CommandHelp, Context, Result
 from wakeline.host.slash.custom import own_commands
 
-_TYPED = re.compile(r"/([\w?-]+)(?:\s+(.*))?", re.DOTALL)
+_COMMAND_FORM = re.compile(r"/([\w?-]+)(?:\s+(.*))?", re.DOTALL)
 
 
 async def _help(context: Context, _: str) -> Result:
     commands = await commands_for(context.session)
-    heads = [f"/{command.name} {command.usage}" for command in commands]
-    width = max(map(len, heads)) + 2
-    lines = (f"{head:<{width}}{command.help}" for head, command in zip(heads, commands, strict=True))
+    synopses = [f"/{command.name} {command.usage}" for command in commands]
+    width = max(map(len, synopses)) + 2
+    lines = (f"{synopsis:<{width}}{command.help}" for synopsis, command in zip(synopses, commands, strict=True))
     return Result("\n".join(lines), screen=ShowHelp())
 
 
@@ -44,13 +46,15 @@ COMMANDS = (
     *turns.COMMANDS,
     *rewind.COMMANDS,
     *snapshots.COMMANDS,
-    *work.COMMANDS,
+    *diff.COMMANDS,
+    *jobs.COMMANDS,
     *sessions.COMMANDS,
     *settings.COMMANDS,
     *modes.COMMANDS,
     *flows.COMMANDS,
     *context.COMMANDS,
     *memory.COMMANDS,
+    *notes.COMMANDS,
     *access.COMMANDS,
     *servers.COMMANDS,
     *accounts.COMMANDS,
@@ -73,7 +77,7 @@ def remote_commands() -> list[CommandHelp]:
 
 def split_command(text: str) -> tuple[str, str]:
     """Return the name and the arguments of a text in the form of a command. Both are empty for any other."""
-    match = _TYPED.fullmatch(text.strip())
+    match = _COMMAND_FORM.fullmatch(text.strip())
     if not match:
         return "", ""
     return match[1], (match[2] or "").strip()

@@ -10,54 +10,96 @@ from wakeline.core.text import one_line
 from wakeline.engine.runtime import Runtime
 from wakeline.host.screens import ShowServers
 from wakeline.host.session.session import Session
-from wakeline.host.settings import mcp_servers as managing
+from wakeline.host.settings import mcp_servers
+from wakeline.host.slash.arguments import (
+    split_words,
+)
 from wakeline.host.slash.callers import RemoteOnlyIf
-from wakeline.host.slash.command import Command, Context, Result, words_of
+from wakeline.host.slash.command import Command, Context, Result
 from wakeline.tools.mcp.executor_tools import EXECUTOR_EFFECTS
-from wakeline.tools.mcp.server import Server
+from wakeline.tools.mcp.server import Server, ServerState
 
 _USAGE = (
-    f"Use /mcp {managing.ADD_USAGE}; list; sync [NAME]; remove, tools, log, login or logout NAME; "
+    f"Use /mcp {mcp_servers.ADD_USAGE}; list; sync [NAME]; remove, tools, log, login or logout NAME; "
     "or enable or disable NAME [TOOL]."
 )
+_LONGEST_DESCRIPTION = 80  # characters
 
 
 def _status(session: Session, servers: Sequence[Server]) -> str:
-    lines = (managing.status_text(managing.describe(session, each)) for each in servers)
-    advice = "\n/mcp shows how it goes." * any(each.state == "starting" for each in servers)
-    return "\n".join(lines) + advice or f"There are no MCP servers. Use /mcp {managing.ADD_USAGE}"
+    if not servers:
+        return f"There are no MCP servers. Use /mcp {mcp_servers.ADD_USAGE}"
+    lines = [mcp_servers.status_text(mcp_servers.describe(session, server)) for server in servers]
+    if any(server.state == ServerState.STARTING for server in servers):
+        lines.append("/mcp shows how it goes.")
+    return "\n".join(lines)
+
+
+async def _find(session: Session, name: str) -> Server:
+    servers = await mcp_servers.started_servers(session)
+    return servers.find(name)
+
+
+async def _all_servers(session: Session) -> list[Server]:
+    servers = await mcp_servers.started_servers(session)
+    return list(servers.all.values())
 
 
 async def mcp(context: Context, text: str) -> Result | str:
     session = context.session
-    match words_of(text):
+    match split_words(text):
         case [] | ["list" | "ls" | "status"]:
-            known = list((await managing.started_servers(session)).all.values())
-            return Result(_status(session, known), screen=ShowServers() if known and not text else None)
+            servers = await _all_servers(session)
+            return Result(_status(session, servers), screen=ShowServers() if servers and not text else None)
         case ["add", *words]:
-            _require_config(session)
-            name = await asyncio.to_thread(managing.add_server, words)
-            await session.preparation.reload(ask=not session.work.is_running)
-            server = (await managing.started_servers(session)).find(name)
-            return f"Added {name}.\n{_status(session, [server])}"
+            return await _add(session, words)
         case ["remove" | "rm" | "delete", name]:
-            _require_config(session)
-            if session.state.settings.executor == name:
-                raise UsageError(f"{name} is the executor. Use /executor off first.")
-            await asyncio.to_thread(managing.remove_server, name, name in session.checkout.config.servers)
-            await session.preparation.reload(ask=not session.work.is_running)
-            if session.runtime.services.servers.all:
-                session.preparation.start_servers()
-            return f"Removed {name}."
-        case ["sync" | "restart", *names] if len(names) < 2:
-            return await _sync(session, "".join(names))
-        case ["enable" | "disable" as verb, name, *tool] if len(tool) < 2:
-            server = (await managing.started_servers(session)).find(name)
-            await managing.switch(session, server, "".join(tool), on=verb == "enable")
-            return f"{' '.join([name, *tool])} is {'on' if verb == 'enable' else 'off'}."
-        case ["tools" | "log" | "login" | "logout" as verb, name]:
-            return await _about_one(context, verb, (await managing.started_servers(session)).find(name))
+            return await _remove(session, name)
+        case ["sync" | "restart"]:
+            return await _sync(session, "all")
+        case ["sync" | "restart", name]:
+            return await _sync(session, name)
+        case ["enable" | "disable" as verb, name]:
+            return await _switch(session, name, None, on=verb == "enable")
+        case ["enable" | "disable" as verb, name, tool]:
+            return await _switch(session, name, tool, on=verb == "enable")
+        case ["log", name]:
+            server = await _find(session, name)
+            return mcp_servers.describe(session, server).log.strip() or f"{server.name} has logged nothing."
+        case ["tools", name]:
+            return _list_tools(session, await _find(session, name))
+        case ["login", name]:
+            return await _login(context, await _find_with_address(session, name))
+        case ["logout", name]:
+            server = await _find_with_address(session, name)
+            await session.runtime.services.servers.sign_out(server)
+            return f"Signed out of {server.name}."
     raise UsageError(_USAGE)
+
+
+async def _add(session: Session, words: list[str]) -> str:
+    _require_config(session)
+    name = await asyncio.to_thread(mcp_servers.add_server, words)
+    await session.preparation.reload(ask=not session.work.is_running)
+    server = await _find(session, name)
+    return f"Added {name}.\n{_status(session, [server])}"
+
+
+async def _remove(session: Session, name: str) -> str:
+    _require_config(session)
+    if session.state.settings.executor == name:
+        raise UsageError(f"{name} is the executor. Use /executor off first.")
+    await asyncio.to_thread(mcp_servers.remove_server, name, name in session.checkout.config.servers)
+    await session.preparation.reload(ask=not session.work.is_running)
+    if session.runtime.services.servers.all:
+        session.preparation.start_servers()
+    return f"Removed {name}."
+
+
+async def _switch(session: Session, name: str, tool: str | None, *, on: bool) -> str:
+    await mcp_servers.switch(session, await _find(session, name), tool or "", on=on)
+    subject = name if tool is None else f"{name} {tool}"
+    return f"{subject} is {'on' if on else 'off'}."
 
 
 def _require_config(session: Session) -> None:
@@ -67,32 +109,35 @@ def _require_config(session: Session) -> None:
 
 async def _sync(session: Session, name: str) -> str:
     running = set(session.runtime.services.servers.all.values())
-    servers = await managing.started_servers(session)
+    servers = await mcp_servers.started_servers(session)
     chosen = list(servers.all.values()) if name in ("", "all") else [servers.find(name)]
     for server in chosen:
-        if server in running and server.state != "off":
+        if server in running and server.state != ServerState.OFF:
             servers.restart(server)
-    await managing.started_servers(session)
+    await mcp_servers.started_servers(session)
     return _status(session, chosen)
 
 
-async def _about_one(context: Context, verb: str, server: Server) -> Result | str:
-    session = context.session
-    status = managing.describe(session, server)
-    servers = session.runtime.services.servers
-    if verb == "log":
-        return status.log.strip() or f"{server.name} has logged nothing."
-    if verb == "tools":
-        rows = (
-            f"{'on ' if tool.on else 'off'} {tool.name}  ~{tool.tokens} tokens  {one_line(tool.description, 80)}"
-            for tool in status.tools
-        )
-        return "\n".join([managing.status_text(status), *rows])
+def _list_tools(session: Session, server: Server) -> str:
+    status = mcp_servers.describe(session, server)
+    lines = [mcp_servers.status_text(status)]
+    for tool in status.tools:
+        state = "on" if tool.on else "off"
+        description = one_line(tool.description, _LONGEST_DESCRIPTION)
+        lines.append(f"{state:<3} {tool.name}  ~{tool.tokens} tokens  {description}")
+    return "\n".join(lines)
+
+
+async def _find_with_address(session: Session, name: str) -> Server:
+    server = await _find(session, name)
     if not server.spec.url:
         raise UsageError(f"{server.name} is a program here, and only a server with an address has a sign-in.")
-    if verb == "logout":
-        await servers.sign_out(server)
-        return f"Signed out of {server.name}."
+    return server
+
+
+async def _login(context: Context, server: Server) -> Result:
+    session = context.session
+    servers = session.runtime.services.servers
 
     def show_address(address: str) -> None:
         session.runtime.show(Progress("Waiting for you to sign in"))
@@ -103,20 +148,20 @@ async def _about_one(context: Context, verb: str, server: Server) -> Result | st
         try:
             await server.settled.wait()
         finally:
-            if server.state == "starting":  # The user gave up.
+            if server.state == ServerState.STARTING:  # The user gave up.
                 servers.restart(server)
-        if server.state != "ready":
+        if server.state != ServerState.READY:
             raise WakelineError(f"Signing in to {server.name} failed. {server.problem}")
-        said = _status(session, [server])
+        report = _status(session, [server])
         if context.front_end.stays_open:  # A script prints the report when the work ends.
-            session.audience.tell(said)
-        return said
+            session.audience.tell(report)
+        return report
 
     await session.turns.start_side_job(sign_in, needs_model=False)
     return Result(started_side_job=True)
 
 
-async def _use(session: Session, name: str) -> None:
+async def _set_executor(session: Session, name: str) -> None:
     session.configurator.change(replace(session.state.settings, executor=name))
     if not session.shared.no_state:
         await asyncio.to_thread(session.checkout.project.permissions.set_executor, name)
@@ -124,37 +169,48 @@ async def _use(session: Session, name: str) -> None:
 
 async def executor(context: Context, text: str) -> str:
     session = context.session
-    words = words_of(text)
-    if words[:1] in (["use"], ["off"]) and (session.work.is_running or session.state.calls):
+    words = split_words(text)
+    moves_the_tools = bool(words) and words[0] in ("use", "off")
+    if moves_the_tools and (session.work.is_running or session.state.calls):
         raise UsageError("A call is under way or waiting, and was meant for where the tools are now. Finish it first.")
     match words:
         case ["off"] | ["use", "off" | "local"]:
-            await _use(session, "")
+            await _set_executor(session, "")
         case ["use", name]:
-            server = (await managing.started_servers(session)).find(name)
-            await server.settled.wait()
-            if server.state != "ready":
-                raise UsageError(f"It cannot be the executor now. {_status(session, [server])}")
-            if not server.replacement_tools:
-                raise UsageError(f"{name} has none of our file and command tools. `wakeline mcp serve` has them all.")
-            await _use(session, name)
+            await _require_fit_executor(session, name)
+            await _set_executor(session, name)
         case ["list"]:
-            able = [each for each in (await managing.started_servers(session)).all.values() if each.replacement_tools]
-            return (
-                "\n".join(f"{each.name}: {', '.join(each.replacement_tools)}" for each in able)
-                or "No server has our tools."
-            )
+            servers = [server for server in await _all_servers(session) if server.replacement_tools]
+            lines = [f"{server.name}: {', '.join(server.replacement_tools)}" for server in servers]
+            return "\n".join(lines) or "No server has our tools."
         case [] | ["status"]:
             pass
         case _:
             raise UsageError("Use /executor use NAME, list, status or off.")
-    if not (name := session.state.settings.executor):
+    return await _executor_status(session)
+
+
+async def _require_fit_executor(session: Session, name: str) -> None:
+    server = await _find(session, name)
+    await server.settled.wait()
+    if server.state != ServerState.READY:
+        raise UsageError(f"It cannot be the executor now. {_status(session, [server])}")
+    if not server.replacement_tools:
+        raise UsageError(f"{name} has none of our file and command tools. `wakeline mcp serve` has them all.")
+
+
+async def _executor_status(session: Session) -> str:
+    name = session.state.settings.executor
+    if not name:
         return "The file and command tools run here."
-    server = (await managing.started_servers(session)).find(name)
-    lacking = [tool for tool in EXECUTOR_EFFECTS if tool not in server.replacement_tools and server.state == "ready"]
-    said = f"The file and command tools run on {name} ({server.state}). A rewind cannot reach its files."
-    said += " The sandbox here does not confine them." * session.state.settings.sandbox
-    return said + f" It has no {', '.join(lacking)}." * bool(lacking)
+    server = await _find(session, name)
+    report = f"The file and command tools run on {name} ({server.state}). A rewind cannot reach its files."
+    if session.state.settings.sandbox:
+        report += " The sandbox here does not confine them."
+    missing = [tool for tool in EXECUTOR_EFFECTS if tool not in server.replacement_tools]
+    if missing and server.state == ServerState.READY:
+        report += f" It has no {', '.join(missing)}."
+    return report
 
 
 async def _mcp_choices(session: Session) -> dict[str, str]:

@@ -17,14 +17,20 @@ from wakeline.host.slash.callers import ANYONE, LOCAL_ONLY
 from wakeline.host.slash.command import Command, Context, Result
 from wakeline.host.storage import catalogue
 
+_TITLE_EXCERPT = 60  # characters
 
-async def stored(session: Session) -> dict[str, str]:
+
+async def stored_sessions(session: Session) -> dict[str, str]:
+    """Return the name or id of each of this workspace's sessions, with a description."""
     summaries = await asyncio.to_thread(session.shared.store.sessions)
-    here = (each for each in summaries if each.workspace == session.state.workspace)
-    return {each.name or each.id: f"{local_time(each.updated)}  {one_line(each.title, 60)}" for each in here}
+    return {
+        summary.name or summary.id: f"{local_time(summary.updated)}  {one_line(summary.title, _TITLE_EXCERPT)}"
+        for summary in summaries
+        if summary.workspace == session.state.workspace
+    }
 
 
-async def recent(session: Session) -> dict[str, str]:
+async def _recent_workspaces(session: Session) -> dict[str, str]:
     def read() -> dict[str, str]:
         folders = catalogue.recent_workspaces(session.checkout.root)
         return {with_tilde(folder): "" if Path(folder).is_dir() else "no longer there" for folder in folders}
@@ -67,7 +73,7 @@ async def rename(context: Context, text: str) -> str:
 async def sessions(context: Context, reference: str) -> Result:
     session = context.session
     if not reference:
-        lines = [f"{name}  {detail}" for name, detail in (await stored(session)).items()]
+        lines = [f"{name}  {detail}" for name, detail in (await stored_sessions(session)).items()]
         return Result("\n".join(lines) or "No sessions here yet.", screen=PickSession())
     session_id = await context.find_stored(reference)
     if session_id == session.id:
@@ -78,7 +84,7 @@ async def sessions(context: Context, reference: str) -> Result:
 
 async def workspaces(context: Context, text: str) -> Result:
     if not text:
-        return Result("\n".join(await recent(context.session)), screen=PickWorkspace())
+        return Result("\n".join(await _recent_workspaces(context.session)), screen=PickWorkspace())
     folder = Path(os.path.realpath(context.session.checkout.root / expand_user(text)))
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder.")
@@ -89,7 +95,12 @@ COMMANDS = (
     Command("new", new, "", "Start a new session in this folder", callers=ANYONE),
     Command("rename", rename, "NAME", "Name this session", callers=ANYONE),
     Command(
-        "sessions", sessions, "[ID|NAME]", "Search, open, rename or delete sessions", callers=ANYONE, suggest=stored
+        "sessions",
+        sessions,
+        "[ID|NAME]",
+        "Search, open, rename or delete sessions",
+        callers=ANYONE,
+        suggest=stored_sessions,
     ),
     Command(
         "workspaces",
@@ -98,6 +109,6 @@ COMMANDS = (
         "Start a session in another folder",
         callers=LOCAL_ONLY,
         aliases=("workspace",),
-        suggest=recent,
+        suggest=_recent_workspaces,
     ),
 )

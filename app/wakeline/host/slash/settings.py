@@ -12,8 +12,13 @@ from wakeline.host.models.availability import is_on_own_server, survey
 from wakeline.host.screens import FlashText, PickArgument, PickModel
 from wakeline.host.session.destination import at_earlier_address
 from wakeline.host.session.session import Session
+from wakeline.host.slash.arguments import (
+    ON_OFF,
+    flow_paths_in,
+    parse_switch,
+)
 from wakeline.host.slash.callers import ANYONE, RemoteWithinWorkspace
-from wakeline.host.slash.command import ON_OFF, Command, Context, Result, flow_paths_in, switch
+from wakeline.host.slash.command import Command, Context, Result
 
 APPROVALS = {
     "strict": "Ask before every call, reads included",
@@ -26,39 +31,42 @@ _EFFORTS = {"default": "Leave it to the model", "off": "No reasoning", "low": ""
 _CACHING = {"auto": "Where the provider is known to take it", "on": "Send cache markers to any server", "off": ""}
 
 
-async def change(session: Session, name: str, value: object) -> None:
+async def change_setting(session: Session, name: str, value: object) -> None:
+    """Set a field of Settings, as the user's own choice."""
     session.configurator.change(replace(session.state.settings, **{name: value}), chosen=name)  # type: ignore[arg-type]
     if name == "approvals":
         session.runtime.controls.all_approved = False
-    if (
-        (name in ("approvals", "sandbox") or (name == "plan" and value))
-        and session.state.status == "waiting"
-        and not session.work.is_running
-    ):
-        await session.turns.resume()  # the new mode may allow what was waiting, or rule it out
+    # The new mode may allow the call that waits, or rule it out.
+    bears_on_approval = name in ("approvals", "sandbox") or (name == "plan" and bool(value))
+    if bears_on_approval and session.state.status == "waiting" and not session.work.is_running:
+        await session.turns.resume()
 
 
-def _setting(word: str, name: str, label: str, help: str, choices: dict[str, str]) -> Command:
+def _choice_command(word: str, *, name: str, label: str, help: str, choices: dict[str, str]) -> Command:
+    """Make the command /word, which shows the setting with that name or sets it to one of the choices."""
+
     async def run(context: Context, text: str) -> Result:
         session = context.session
         if text == "list":
             return Result("\n".join(f"{choice:<9}{meaning}".rstrip() for choice, meaning in choices.items()))
-        if text:
-            default = (name, text) == ("effort", "default")
-            await change(session, name, None if default else parse_setting(name, text, label))
+        if name == "effort" and text == "default":
+            await change_setting(session, name, None)
+        elif text:
+            await change_setting(session, name, parse_setting(name, text, label))
         value = getattr(session.state.settings, name) or "default"
         return Result(f"{label}: {value}", screen=FlashText() if text else PickArgument(word, label, value))
 
     return Command(word, run, f"[{'|'.join(choices)}]", help, callers=ANYONE, choices=choices)
 
 
-def _limit(word: str, help: str) -> Command:
+def _limit_command(word: str, help: str) -> Command:
+    """Make the command /word, which shows or sets the limit of the same name."""
     name = word.replace("-", "_")
 
     async def run(context: Context, text: str) -> str:
         session = context.session
         if text:
-            await change(session, name, parse_setting(name, text.replace(",", ""), f"/{word}"))
+            await change_setting(session, name, parse_setting(name, text.replace(",", ""), f"/{word}"))
         return f"{word}: {getattr(session.state.settings, name)}"
 
     return Command(word, run, "[N]", help, callers=ANYONE, aliases=(name,))
@@ -67,29 +75,43 @@ def _limit(word: str, help: str) -> Command:
 async def system(context: Context, text: str) -> str:
     session = context.session
     if text:
-        await change(session, "system_prompt", "" if text.lower() in ("clear", "reset") else text)
-    own, prepared = session.state.settings.system_prompt, session.state.prepared
+        await change_setting(session, "system_prompt", "" if text.lower() in ("clear", "reset") else text)
+    own = session.state.settings.system_prompt
     if own:
         return f"The system prompt starts with yours. /system clear restores wakeline's.\n\n{own}"
-    return "The system prompt is wakeline's own." + (f"\n\n{prepared.system}" if prepared and not text else "")
+    if session.state.prepared and not text:
+        return f"The system prompt is wakeline's own.\n\n{session.state.prepared.system}"
+    return "The system prompt is wakeline's own."
 
 
 def cycle_mode(session: Session) -> str:
-    """Ask, edits, plan, and ask again. Gives a sentence on the one reached."""
+    """Go from ask mode to edits, from edits to plan, and from any other to ask. Return a sentence on the new mode.
+
+    A call that waits goes on waiting, since the user may only be passing through edits on the way to plan.
+    """
     settings = session.state.settings
-    mode = "ask" if settings.plan else {"ask": "edits", "edits": "plan"}.get(settings.approvals, "ask")
-    session.configurator.change(replace(settings, plan=mode == "plan", approvals="edits" if mode == "edits" else "ask"))
-    session.runtime.controls.all_approved = (
-        False  # A waiting call goes on waiting: the way to plan leads through edits.
-    )
-    return f"Plan mode: on. {PLAN_MODE}." if mode == "plan" else f"Approvals: {mode}. {APPROVALS[mode]}."
+    if settings.approvals == "ask" and not settings.plan:
+        settings = replace(settings, approvals="edits")
+    elif settings.approvals == "edits" and not settings.plan:
+        settings = replace(settings, approvals="ask", plan=True)
+    else:
+        settings = replace(settings, approvals="ask", plan=False)
+    session.configurator.change(settings)
+    session.runtime.controls.all_approved = False
+    if settings.plan:
+        return f"Plan mode: on. {PLAN_MODE}."
+    return f"Approvals: {settings.approvals}. {APPROVALS[settings.approvals]}."
 
 
 async def auto_accept(context: Context, text: str) -> str:
     session = context.session
     mode = session.state.settings.approvals
-    wanted = switch(text, mode == "auto" or session.runtime.controls.all_approved)
-    await change(session, "approvals", "auto" if wanted else "ask" if mode == "auto" else mode)
+    is_on = mode == "auto" or session.runtime.controls.all_approved
+    if parse_switch(text, is_on):
+        mode = "auto"
+    elif mode == "auto":
+        mode = "ask"
+    await change_setting(session, "approvals", mode)
     return f"Approvals: {session.state.settings.approvals}"
 
 
@@ -97,20 +119,20 @@ async def model(context: Context, text: str) -> Result | str:
     session = context.session
     settings = session.state.settings
     if not text:
-        now = (
-            f"Model: {settings.model_name}" if settings.model else "No model is chosen. Give one: /model PROVIDER/MODEL"
-        )
-        return Result(now, screen=PickModel())
-    await session.configurator.choose_model(await _meant_by(text, session))
-    await change(session, "model_named", True)
+        if settings.model:
+            return Result(f"Model: {settings.model_name}", screen=PickModel())
+        return Result("No model is chosen. Give one: /model PROVIDER/MODEL", screen=PickModel())
+    await session.configurator.choose_model(await _settings_for_model(text, session))
+    await change_setting(session, "model_named", True)
     settings = session.state.settings
     name = name_to_save(settings, await asyncio.to_thread(load_config))
     await session.shared.save_choice({"roles": {"orchestrator": name}}, about=session.id)
     return f"Model: {name}" if name == settings.model_name else f"Model: {settings.model_name} at {settings.base_url}"
 
 
-async def _meant_by(name: str, session: Session) -> Settings:
-    settings, config = session.state.settings, session.checkout.config
+async def _settings_for_model(name: str, session: Session) -> Settings:
+    settings = session.state.settings
+    config = session.checkout.config
     wanted = choose_model(settings, None, name, config, settings.base_url)
     if wanted.provider == settings.provider or wanted.base_url:
         return wanted
@@ -123,7 +145,8 @@ async def _agents(session: Session) -> dict[str, str]:
     from wakeline.workflows.definition.graph import AGENT_INTERFACE
 
     flows = await session.flows.listing(AGENT_INTERFACE)
-    return {name: each.summary for name, each in AGENTS.items()} | {k: v for k, v in flows.items() if k not in AGENTS}
+    summaries = {name: built_in.summary for name, built_in in AGENTS.items()}
+    return summaries | {name: description for name, description in flows.items() if name not in AGENTS}
 
 
 async def agent(context: Context, text: str) -> Result | str:
@@ -132,14 +155,15 @@ async def agent(context: Context, text: str) -> Result | str:
         await session.preparation.reload()
     if text == "list":
         known = await _agents(session)
-        return "\n".join(f"{name:<{max(map(len, known)) + 2}}{summary}" for name, summary in known.items())
+        width = max(map(len, known)) + 2
+        return "\n".join(f"{name:<{width}}{summary}" for name, summary in known.items())
     if text == "reload":
         return "A flow is read afresh for each message."
     if text:
         name = parse_setting("agent", text.strip("'\""), "Agent")
         if name not in AGENTS:
             await session.flows.find_agent(name)
-        await change(session, "agent", name)
+        await change_setting(session, "agent", name)
     name = session.state.settings.agent
     return Result(f"Agent: {name}", screen=FlashText() if text else PickArgument("agent", "Agent", name))
 
@@ -166,9 +190,13 @@ COMMANDS = (
         callers=RemoteWithinWorkspace(flow_paths_in),
         suggest=_agents,
     ),
-    _setting("effort", "effort", "Effort", "How hard the model reasons", _EFFORTS),
-    _setting("cache", "prompt_cache", "Prompt cache", "The provider's prompt caching", _CACHING),
-    _setting("approvals", "approvals", "Approvals", "What runs without asking", APPROVALS),
+    _choice_command("effort", name="effort", label="Effort", help="How hard the model reasons", choices=_EFFORTS),
+    _choice_command(
+        "cache", name="prompt_cache", label="Prompt cache", help="The provider's prompt caching", choices=_CACHING
+    ),
+    _choice_command(
+        "approvals", name="approvals", label="Approvals", help="What runs without asking", choices=APPROVALS
+    ),
     Command(
         "auto-accept",
         auto_accept,
@@ -186,7 +214,7 @@ COMMANDS = (
         callers=ANYONE,
         choices={"clear": ""},
     ),
-    _limit("max-tokens", "The context window to plan with; -1 for the model's own"),
-    _limit("max-messages", "The most messages that the model is sent; -1 for no limit"),
-    _limit("max-iterations", "The most model calls for one message"),
+    _limit_command("max-tokens", "The context window to plan with; -1 for the model's own"),
+    _limit_command("max-messages", "The most messages that the model is sent; -1 for no limit"),
+    _limit_command("max-iterations", "The most model calls for one message"),
 )

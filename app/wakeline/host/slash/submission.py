@@ -22,6 +22,8 @@ from wakeline.host.slash.command import Command, Context, Result
 from wakeline.host.slash.registry import BY_NAME, commands_for, is_built_in, split_command
 
 _COMMANDS_OFTEN_TYPED_BARE = ("help", "quit", "exit", "clear")
+_COMMAND_EXCERPT = 60  # characters
+_PATH_EXCERPT = 200  # characters
 _PATH_ERRORS = (ENAMETOOLONG, EACCES, ELOOP)  # Even asking whether a path exists can raise these.
 
 
@@ -31,7 +33,8 @@ async def submit(context: Context, submitted: Submit) -> Result:
     waiting = session.state.pending
     has_seen_waiting = not submitted.seen or submitted.seen.waiting == waiting
 
-    if has_seen_waiting and not submitted.attached and (reply := _plain_reply(context, text)):
+    reply = _plain_reply(context, text) if has_seen_waiting and not submitted.attached else None
+    if reply:
         await session.messages.answer(reply)  # No file is read for it, so it may name any.
         return Result(started_turn=True)
 
@@ -39,26 +42,27 @@ async def submit(context: Context, submitted: Submit) -> Result:
     known = await _commands_by_name(session, name) if not submitted.attached else BY_NAME
     command = known.get(name.lower())
     if context.front_end.is_remote:
-        await asyncio.to_thread(_check_remote, session.runtime.workspace, text, command, arguments)
+        workspace = session.runtime.workspace
+        await asyncio.to_thread(_check_remote, workspace, text, command, arguments)
 
     # Something else may have come to wait while the disk was read.
-    unaware = not has_seen_waiting or session.state.pending != waiting
+    typed_ahead = not has_seen_waiting or session.state.pending != waiting
     if submitted.attached:
-        return Result(started_turn=await session.messages.send(text, submitted.attached, unaware=unaware))
+        return Result(started_turn=await session.messages.send(text, submitted.attached, typed_ahead=typed_ahead))
     if command:
         if "\0" in text:
             raise UsageError("A command cannot hold a NUL character.")
-        if unaware and session.state.pending and not is_built_in(text):
+        if typed_ahead and session.state.pending and not is_built_in(text):
             raise UsageError("Something is waiting for your answer, which came while you typed. Give that first.")
         return await _run(context, command, arguments)
 
-    is_answer = isinstance(waiting, QuestionAsked) and not unaware
+    is_answer = isinstance(waiting, QuestionAsked) and not typed_ahead
     if context.front_end.is_interactive and not is_answer:
         if text.startswith("!"):
             await session.turns.run_command(text[1:])
             return Result(started_turn=True)
         _refuse_mistyped_command(session, text, name, known)
-    return await turns.task(context, text, unaware=unaware)
+    return await turns.task(context, text, typed_ahead=typed_ahead)
 
 
 def _plain_reply(context: Context, text: str) -> Reply | None:
@@ -87,7 +91,7 @@ def _check_remote(workspace: Workspace, text: str, command: Command | None, argu
     if not command:
         check_mentions(workspace, text)
         return
-    refusal = ForbiddenError(f"{one_line(text.strip(), 60)} works only in the terminal.")
+    refusal = ForbiddenError(f"{one_line(text.strip(), _COMMAND_EXCERPT)} works only in the terminal.")
     match command.callers:
         case Anyone():
             pass
@@ -110,7 +114,7 @@ async def _run(context: Context, command: Command, arguments: str) -> Result:
     except OSError as error:
         if error.errno not in _PATH_ERRORS:
             raise
-        raise UsageError(f"Cannot use {one_line(str(error.filename), 200)}: {error.strerror}.") from error
+        raise UsageError(f"Cannot use {one_line(str(error.filename), _PATH_EXCERPT)}: {error.strerror}.") from error
     if isinstance(result, str):
         result = Result(result)
     return replace(result, text=context.session.journal.secrets.mask(result.text))

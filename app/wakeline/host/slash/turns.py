@@ -6,11 +6,15 @@ from wakeline.core.state import Spent
 from wakeline.engine.loop import CONCLUDE
 from wakeline.host.display import reports
 from wakeline.host.screens import CopyText
+from wakeline.host.slash.arguments import (
+    parse_number,
+)
 from wakeline.host.slash.callers import ANYONE
-from wakeline.host.slash.command import Command, Context, Result, number
-from wakeline.host.slash.sessions import stored
+from wakeline.host.slash.command import Command, Context, Result
+from wakeline.host.slash.sessions import stored_sessions
 from wakeline.policy.budgets import LONGEST_TURN_S
 
+_MESSAGES_SHOWN = 12
 _INIT = """\
 Write an AGENTS.md at the top of this project, for coding assistants that will work in it. If there is one, improve it.
 First read the README, the build and CI files, and enough of the code. Then put down, in under 60 lines and only as \
@@ -18,9 +22,9 @@ far as you have seen it: what the project is, the exact commands to build, test 
 and the conventions and traps that a newcomer would not guess."""
 
 
-async def task(context: Context, text: str, *, unaware: bool = False) -> Result:
+async def task(context: Context, text: str, *, typed_ahead: bool = False) -> Result:
     session = context.session
-    if await session.messages.send(text, unaware=unaware):
+    if await session.messages.send(text, typed_ahead=typed_ahead):
         return Result(started_turn=True)
     if not context.front_end.stays_open:
         raise UsageError("The message only names files. Say what you want done with them.")
@@ -96,12 +100,14 @@ async def history(context: Context, text: str) -> Result | str:
     if text == "copy":
         whole = reports.conversation(session.conversation, full=True)
         return Result(whole, screen=CopyText())
-    return reports.conversation(session.conversation, last=number(text, 12)) or "Nothing has been said yet."
+    how_many = parse_number(text, _MESSAGES_SHOWN)
+    return reports.conversation(session.conversation, last=how_many) or "Nothing has been said yet."
 
 
 async def budget(context: Context, _: str) -> str:
     session = context.session
-    limits, state = session.checkout.config.budgets, session.state
+    limits = session.checkout.config.budgets
+    state = session.state
     spent = state.turn.spent if state.turn else Spent()
     tokens = f"{spent.usage.input_tokens:,}" + (" (estimated)" if spent.usage.estimated else "")
     cost = f"${spent.usage.cost_usd:.4f}" + (" (price unknown)" if spent.usage.unpriced else "")
@@ -130,7 +136,7 @@ COMMANDS = (
         "[ID|NAME]",
         "Carry on the unfinished turn, or open another session",
         callers=ANYONE,
-        suggest=stored,
+        suggest=stored_sessions,
     ),
     Command("init", init, "[WISHES]", "Have the agent write an AGENTS.md for this project", callers=ANYONE),
     Command("pause", pause, "", "Stop after the current step", callers=ANYONE),

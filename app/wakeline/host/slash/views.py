@@ -2,7 +2,7 @@
 
 import asyncio
 import shlex
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wakeline.config import themes
@@ -24,35 +24,57 @@ from wakeline.host.screens import (
     UseTheme,
 )
 from wakeline.host.session.session import Session
+from wakeline.host.slash.arguments import (
+    ON_OFF,
+    parse_number,
+    parse_switch,
+    split_words,
+)
 from wakeline.host.slash.callers import ANYONE, LOCAL_ONLY, RemoteOnlyIf
-from wakeline.host.slash.command import ON_OFF, Command, Context, Result, number, switch, words_of
+from wakeline.host.slash.command import Command, Context, Result
 
 _LOGS = {"runtime": "runtime", "rt": "runtime", "provider": "provider", "wire": "provider"}
+_LOG_OPTIONS = {"copy", "--last", "--no-tool-defs", "--save", "--json-only", "--run"}
+
+
+@dataclass(frozen=True, slots=True)
+class _Turn:
+    message: Message
+    replies: list[Reply]
 
 
 async def copy(context: Context, text: str) -> Result:
     who, _, which = text.partition(" ")
     if who not in ("", "assistant", "user", "turn"):
         raise UsageError("Use /copy, or /copy user|assistant|turn [N], where N counts your messages from 1.")
-    turns: list[list[Message | Reply]] = []
-    for item in Chat(context.session.conversation).items:
-        if isinstance(item, Message):
-            turns.append([item])
-        elif isinstance(item, Reply) and item.text.strip() and turns:
-            turns[-1].append(item)
-    if not which and who in ("", "assistant"):
-        turns = [turn for turn in turns if len(turn) > 1]
-    chosen = turns[number(which.strip(), len(turns)) - 1 :][:1]
-    items = {"user": chosen[0][:1], "turn": chosen[0]}.get(who, chosen[0][1:][-1:]) if chosen else []
-    if not items:
+    wants_answer = who in ("", "assistant")
+    turns = _turns_of(context.session)
+    if wants_answer and not which:
+        turns = [turn for turn in turns if turn.replies]
+    number = parse_number(which.strip(), len(turns))
+    turn = turns[number - 1] if 1 <= number <= len(turns) else None
+    if not turn or (wants_answer and not turn.replies):
         raise UsageError("There is no such message to copy.")
-    return Result(
-        "\n\n".join(reports.item_text(item) if who == "turn" else item.text for item in items), screen=CopyText()
-    )
+    if wants_answer:
+        return Result(turn.replies[-1].text, screen=CopyText())
+    if who == "user":
+        return Result(turn.message.text, screen=CopyText())
+    parts = [reports.item_text(turn.message), *map(reports.item_text, turn.replies)]
+    return Result("\n\n".join(parts), screen=CopyText())
+
+
+def _turns_of(session: Session) -> list[_Turn]:
+    turns: list[_Turn] = []
+    for item in Chat(session.conversation).items:
+        if isinstance(item, Message):
+            turns.append(_Turn(item, replies=[]))
+        elif isinstance(item, Reply) and item.text.strip() and turns:
+            turns[-1].replies.append(item)
+    return turns
 
 
 def save_text(name: str, text: str, folder: Path) -> Path:
-    """Never over a file that is there."""
+    """Write a new file, and return its path. One that is already there is never replaced."""
     path = folder / expand_user(name)
     try:
         with path.open("x", encoding="utf-8", newline="") as file:
@@ -70,7 +92,7 @@ async def logs(context: Context, text: str) -> Result | str:
         target = words.pop(words.index("--save") + 1) if "--save" in words else None
     except (ValueError, IndexError):
         raise UsageError(usage) from None
-    if kind not in _LOGS or set(words) - {"copy", "--last", "--no-tool-defs", "--save", "--json-only", "--run"}:
+    if kind not in _LOGS or not _LOG_OPTIONS.issuperset(words):
         raise UsageError(usage)
     is_provider = _LOGS[kind] == "provider"
     is_shown = not target and "copy" not in words
@@ -105,7 +127,8 @@ async def theme(context: Context, text: str) -> Result | str:
     if name == "custom":
         if len(colours) != len(themes.ADJUSTABLE):
             raise UsageError("Give four colours: /theme custom PRIMARY SECONDARY SURFACE MUTED, each as #rrggbb.")
-        own = {role: themes.parse_colour(each, role) for role, each in zip(themes.ADJUSTABLE, colours, strict=True)}
+        by_role = zip(themes.ADJUSTABLE, colours, strict=True)
+        own = {role: themes.parse_colour(colour, role) for role, colour in by_role}
         await session.preparation.reload()
         base, _ = await asyncio.to_thread(themes.chosen_theme, session.checkout.config)
         chosen = replace(base, **own)
@@ -113,7 +136,8 @@ async def theme(context: Context, text: str) -> Result | str:
         chosen = await asyncio.to_thread(themes.load_theme, text)
         own = {}
     await session.shared.save_choice({"theme": chosen.name, "themeColors": own or None}, about=session.id)
-    return Result(f"Theme: {chosen.name}" + ", with your colours" * bool(own), screen=UseTheme(chosen))
+    report = f"Theme: {chosen.name}, with your colours" if own else f"Theme: {chosen.name}"
+    return Result(report, screen=UseTheme(chosen))
 
 
 async def _theme_names(_: Session) -> dict[str, str]:
@@ -123,8 +147,11 @@ async def _theme_names(_: Session) -> dict[str, str]:
 async def gpu(context: Context, text: str) -> str:
     meter = context.session.shared.gpu
     if text not in ("", "status"):
-        meter.on = switch(text, meter.on)
-    return f"GPU meter: {'on' if meter.on else 'off'}" + ("" if text == "off" else f"\n{await meter.read()}")
+        meter.on = parse_switch(text, meter.on)
+    report = f"GPU meter: {'on' if meter.on else 'off'}"
+    if text == "off":
+        return report
+    return f"{report}\n{await meter.read()}"
 
 
 async def settings(_: Context, __: str) -> Result:
@@ -140,7 +167,7 @@ async def mouse(_: Context, __: str) -> Result:
 
 
 def _saves_nothing(arguments: str) -> bool:
-    return "--save" not in words_of(arguments)
+    return "--save" not in split_words(arguments)
 
 
 COMMANDS = (
