@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping, Sequence
 
 from wakeline.core import events as e
+from wakeline.core.file_changes import ConflictChoice
 from wakeline.core.text import some_of
 from wakeline.core.values import Delta
 from wakeline.engine.rewind.plans import Plan
-from wakeline.engine.rewind.restorations import Choice
 from wakeline.host.errors import StalePreviewError
 
 _MOST_KEPT = 16
@@ -43,7 +43,7 @@ def require_same_position(seen: str, now: str) -> None:
         raise StalePreviewError("the conversation has moved on since you were shown this")
 
 
-def require_same_outcome(shown: Plan, fresh: Plan, choices: Mapping[str, Choice], *, files: bool) -> None:
+def require_same_outcome(shown: Plan, fresh: Plan, choices: Mapping[str, ConflictChoice], *, files: bool) -> None:
     """Refuse unless both plans do the same, given these choices. A file that is left alone may change freely."""
     if _destination(shown) != _destination(fresh):
         raise StalePreviewError("it would no longer go back to where you were shown")
@@ -58,7 +58,7 @@ def _destination(plan: Plan) -> tuple[str, int | None, int]:
     return plan.event.cause, plan.event.to, plan.event.reverses
 
 
-def _changes(plan: Plan, choices: Mapping[str, Choice]) -> set[Delta]:
+def _changes(plan: Plan, choices: Mapping[str, ConflictChoice]) -> set[Delta]:
     chosen = (file.chosen(plan.choice_for(file, choices)) for file in plan.files)
     return {delta for delta in chosen if delta}
 

@@ -6,6 +6,7 @@ from typing import assert_never
 
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
+from wakeline.core.file_changes import FileDiff
 from wakeline.core.fuzzy import best_matches
 from wakeline.core.state import Snapshot
 from wakeline.core.text import one_line, revealed
@@ -13,7 +14,7 @@ from wakeline.core.timeline import Point, branch, last_unreversed, points
 from wakeline.core.values import Delta
 from wakeline.core.versions import is_worth_naming
 from wakeline.engine.context import memact
-from wakeline.engine.rewind.changes import FileDiff, diff_for
+from wakeline.engine.rewind.changes import diff_for
 from wakeline.engine.rewind.plans import Plan, plan_load, plan_redo, plan_rewind
 from wakeline.engine.rewind.restorations import Restoration
 from wakeline.host.display.items import describe_call

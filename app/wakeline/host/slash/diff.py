@@ -5,9 +5,10 @@ from itertools import takewhile
 
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
+from wakeline.core.file_changes import FileDiff
 from wakeline.core.text import count, some_of
 from wakeline.core.timeline import points
-from wakeline.engine.rewind.changes import FileDiff, diffs_in, unrecorded_in
+from wakeline.engine.rewind.changes import diffs_in, unrecorded_in
 from wakeline.host.screens import ShowDiff
 from wakeline.host.session.session import Session
 from wakeline.host.slash.arguments import parse_number

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from wakeline.config.environment import expand_user
 from wakeline.core.errors import UsageError
+from wakeline.core.file_changes import ConflictChoice
 from wakeline.core.text import one_line
-from wakeline.engine.rewind.restorations import Choice
 from wakeline.host.screens import RewindScope
 from wakeline.host.slash.arguments import parse_number, split_words
 
 SCOPES = {"--files": "Only the files", "--chat": "Only the conversation"}
-_CHOICES: dict[str, Choice] = {"--keep": "keep", "--merge": "merge", "--restore": "restore"}
+_CHOICES: dict[str, ConflictChoice] = {"--keep": "keep", "--merge": "merge", "--restore": "restore"}
 _WITH_A_VALUE = (*_CHOICES, "--to", "--seen", "--preview")
 _LISTING = "--files, --chat, --yes, --to EVENT, and --keep, --merge or --restore PATH"
 
@@ -23,7 +23,7 @@ class RewindOptions:
     files: bool = True
     skips_questions: bool = False
     to_seq: int = 0
-    choices: dict[str, Choice] = field(default_factory=dict)  # By path, with * for every conflict.
+    choices: dict[str, ConflictChoice] = field(default_factory=dict)  # By path, with * for every conflict.
     seen: str = ""  # The session's position when a screen showed it.
     preview: str = ""  # The key of the plan that the screen showed.
 

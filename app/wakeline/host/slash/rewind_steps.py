@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 
 from wakeline.core.answers import Offer
 from wakeline.core.errors import UsageError
+from wakeline.core.file_changes import ConflictChoice
 from wakeline.engine.rewind.plans import Plan
-from wakeline.engine.rewind.restorations import Choice
 from wakeline.engine.rewind.rewinder import carry_out
 from wakeline.host.screens import PreviewRewind, WentBack
 from wakeline.host.session import rewinds
@@ -48,7 +48,9 @@ async def go_back(session: Session, planner: Planner, options: RewindOptions) ->
     return await carry_out_plan(session, plan, choices, options)
 
 
-async def agree_on_plan(session: Session, planner: Planner, options: RewindOptions) -> tuple[Plan, dict[str, Choice]]:
+async def agree_on_plan(
+    session: Session, planner: Planner, options: RewindOptions
+) -> tuple[Plan, dict[str, ConflictChoice]]:
     """Return the plan and the user's choices, or refuse if it would no longer do what the user was shown.
 
     Each conflict that the options leave open is put to the user, if there is one. This changes nothing.
@@ -69,7 +71,7 @@ async def agree_on_plan(session: Session, planner: Planner, options: RewindOptio
     return plan, choices
 
 
-def _choices_by_path(session: Session, plan: Plan, typed: dict[str, Choice]) -> dict[str, Choice]:
+def _choices_by_path(session: Session, plan: Plan, typed: dict[str, ConflictChoice]) -> dict[str, ConflictChoice]:
     """Return the choices that the user typed, by the paths that the plan uses."""
     paths_by_spelling = {}
     for file in plan.files:
@@ -85,14 +87,16 @@ def _conflicts(plan: Plan) -> set[str]:
     return {file.delta.path for file in plan.files if file.conflict}
 
 
-async def _ask_about_conflicts(session: Session, plan: Plan, settled: dict[str, Choice]) -> dict[str, Choice]:
+async def _ask_about_conflicts(
+    session: Session, plan: Plan, settled: dict[str, ConflictChoice]
+) -> dict[str, ConflictChoice]:
     unsettled = _conflicts(plan) - settled.keys()
     confirm = session.audience.confirm
     if not confirm or not unsettled:
         return {}
     previews = await asyncio.to_thread(rewinds.preview_files, session, plan)
     to_ask = [preview for preview in previews if preview.restoration.delta.path in unsettled]
-    answers: dict[str, Choice] = {}
+    answers: dict[str, ConflictChoice] = {}
     for preview in to_ask[:_MOST_CONFLICTS_ASKED]:
         is_agreed = await confirm(_question_about(preview))
         answers[preview.restoration.delta.path] = "restore" if is_agreed else "keep"
@@ -114,7 +118,9 @@ def _question_about(conflict: rewinds.FilePreview) -> Offer:
     return Offer(title, "\n".join(lines), yes="Go ahead, and keep a copy", no="Leave it")
 
 
-async def carry_out_plan(session: Session, plan: Plan, choices: dict[str, Choice], options: RewindOptions) -> Result:
+async def carry_out_plan(
+    session: Session, plan: Plan, choices: dict[str, ConflictChoice], options: RewindOptions
+) -> Result:
     changes_chat = options.chat and plan.event.to is not None
     changes_files = options.files and bool(plan.files)
     if changes_chat or changes_files:
