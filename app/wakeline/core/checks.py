@@ -12,21 +12,21 @@ Verdict = Literal["passed", "failed", "unknown"]
 
 @dataclass(frozen=True, slots=True)
 class Check:
-    """A test runner, linter or build, as it stands in a command line."""
+    """A check is a test runner, linter or build. This describes how it stands in a command line."""
 
     command: str
-    span: tuple[int, int] | None = None  # its place in the line, or None if its exit code cannot be taken there
-    pipe: str = ""  # "|" or "|&", if its output goes to another command
-    after_cd: tuple[str, ...] = ()  # where the line has changed to before it
+    span: tuple[int, int] | None = None  # Its place in the line, or None if its exit code cannot be taken there.
+    pipe: str = ""  # This is "|" or "|&" if its output goes to another command.
+    after_cd: tuple[str, ...] = ()  # The folders that the line changes to before it.
     is_whole_line: bool = False
-    passes_if_line_does: bool = False  # as in `cd app && pytest`
-    edit_may_precede: bool = False  # within the line
+    passes_if_line_does: bool = False  # This holds in `cd app && pytest`, for example.
+    edit_may_precede: bool = False  # An earlier part of the line may change files.
     edit_may_follow: bool = False
-    edits: bool = False  # as `ruff check --fix` does
+    edits: bool = False  # It changes files itself, as `ruff check --fix` does.
 
 
 def runs_implied(checks: Sequence[Check], line_exit_code: int | None) -> tuple[CheckRun, ...]:
-    """Give what the exit code of the whole line proves about each of its checks, which is often nothing."""
+    """Return what the exit code of the whole line proves about each of its checks, which is often nothing."""
     runs = []
     for check in checks:
         is_proven = check.is_whole_line or (check.passes_if_line_does and line_exit_code == 0)
@@ -46,11 +46,11 @@ def verdict_of(runs: Iterable[CheckRun]) -> Verdict | None:
 
 def remarks(runs: Iterable[CheckRun], line_exit_code: int | None) -> list[str]:
     """Say what a reader would get wrong about these checks from the line's exit code alone."""
-    said = []
+    sentences = []
     for run in runs:
         name = f"`{one_line(run.command, 60)}`"
         if run.exit_code is None and line_exit_code == 0:
-            said.append(f"The exit code of {name} itself is not known")
+            sentences.append(f"The exit code of {name} itself is not known")
         elif run.exit_code is not None and run.exit_code != line_exit_code and (run.exit_code or line_exit_code):
-            said.append(f"{name} itself exited with {run.exit_code}")
-    return said
+            sentences.append(f"{name} itself exited with {run.exit_code}")
+    return sentences

@@ -1,4 +1,4 @@
-"""Records to and from the JSON of a ledger line."""
+"""Converting records to and from the JSON of a ledger line."""
 
 import re
 import zlib
@@ -17,6 +17,7 @@ from wakeline.core.values import Json
 FORMAT = 2
 T = TypeVar("T")
 
+# A ledger names each event by its class, in snake case.
 EVENT_TYPES: dict[str, type[Event]] = {
     re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower(): kind
     for name, kind in vars(events).items()
@@ -26,7 +27,7 @@ _NAMES = {kind: name for name, kind in EVENT_TYPES.items()}
 
 
 class NewerFormatError(Exception):
-    """Not damage: a later wakeline wrote this, and skipping it could change what the session means."""
+    """A later wakeline wrote this record. It is not damage, and skipping it could change what the session means."""
 
 
 def type_name(event: Event) -> str:
@@ -35,33 +36,35 @@ def type_name(event: Event) -> str:
 
 def encode(record: Record) -> Json:
     head = {"seq": record.seq, "time": record.time, "type": type_name(record.event), "v": FORMAT}
-    return {**head, **({"thread": record.thread} if record.thread else {}), **plain(record.event)}
+    if record.thread:
+        head["thread"] = record.thread
+    return {**head, **plain(record.event)}
 
 
 def line_of(record: Record) -> str:
-    """Give the record as a ledger has it, without the newline. Its last field is a checksum of the bytes before."""
-    fields = to_json(encode(record)).removesuffix("}")
-    return f'{fields},"crc":"{zlib.crc32(fields.encode()):08x}"}}'
+    """Return the record's line in a ledger, without the newline. Its last field is a checksum of the bytes before."""
+    unclosed = to_json(encode(record)).removesuffix("}")
+    return f'{unclosed},"crc":"{zlib.crc32(unclosed.encode()):08x}"}}'
 
 
 def decode(data: Json) -> Record:
-    """Raises KeyError, TypeError or ValueError for what is not a record."""
+    """Return the record that the data holds. Raises KeyError, TypeError or ValueError if it holds none."""
     if data["v"] > FORMAT:
         raise NewerFormatError
-    _checked(tzinfo, datetime.fromisoformat(data["time"]).tzinfo)
+    _checked(tzinfo, datetime.fromisoformat(data["time"]).tzinfo)  # The time must have a zone.
     event = build(EVENT_TYPES[data["type"]], data)
     return Record(_checked(int, data["seq"]), data["time"], event, _checked(str, data.get("thread", "")))
 
 
 def plain(value: Any) -> Any:
-    """A dataclass as JSON data."""
+    """Convert a dataclass, and all that it holds, to JSON data."""
     if is_dataclass(value):
         return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
     return [plain(item) for item in value] if isinstance(value, tuple) else value
 
 
 def build(kind: type[T], data: Json) -> T:
-    """The reverse of `plain`. Unknown fields are ignored."""
+    """Make a dataclass from JSON data, which reverses `plain`. Unknown fields are ignored."""
     return kind(**{name: read(data[name]) for name, read in _readers(kind) if name in data})  # type: ignore[arg-type]
 
 
@@ -71,6 +74,7 @@ def _readers(kind: Any) -> list[tuple[str, Callable[[Any], Any]]]:
 
 
 def _reader(hint: Any) -> Callable[[Any], Any]:
+    """Return a function that checks a JSON value against a field's type, and converts it to that type."""
     if isinstance(hint, type) and is_dataclass(hint):
         return lambda value: build(hint, value)
     if get_origin(hint) is tuple:
@@ -83,12 +87,21 @@ def _reader(hint: Any) -> Callable[[Any], Any]:
         read = _reader(next(option for option in get_args(hint) if option is not NoneType))
         return lambda value: None if value is None else read(value)
     if get_origin(hint) is Literal:
-        return lambda value: get_args(hint)[get_args(hint).index(value)]
-    return partial(_checked, {Any: object, float: (int, float)}.get(hint) or get_origin(hint) or hint)
+        return partial(_one_of, get_args(hint))
+    if hint is Any:
+        return partial(_checked, object)
+    if hint is float:
+        return partial(_checked, (int, float))
+    return partial(_checked, get_origin(hint) or hint)
+
+
+def _one_of(options: tuple[T, ...], value: Any) -> T:
+    """Return the option that equals the value. Raises ValueError if none does."""
+    return options[options.index(value)]
 
 
 def _checked(kind: Any, value: T) -> T:
-    """Damage that leaves valid JSON must not get as far as the code that trusts these types."""
+    """Return the value if it is of that type, so that damage which leaves valid JSON gets no further."""
     if not isinstance(value, kind):
         raise TypeError(kind)
     return value

@@ -2,13 +2,13 @@
 
 
 class WakelineError(Exception):
-    """Shown to the user as it is, without a traceback."""
+    """The message is shown to the user as it is, without a traceback."""
 
     exit_code = 1
 
 
 class UsageError(WakelineError):
-    """Wrong flags, config or rules: nothing ran."""
+    """The flags, the config or the rules are wrong, so nothing ran."""
 
     exit_code = 2
 
@@ -18,4 +18,4 @@ class StorageError(WakelineError):
 
 
 class ToolError(Exception):
-    """A call that cannot be carried out. The message goes to the model, so it teaches the next move."""
+    """A call cannot be carried out. The message goes to the model, so it should say what to do next."""

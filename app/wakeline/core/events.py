@@ -1,4 +1,8 @@
-"""Everything that can happen in a session. Old ledgers outlive the code, so a new field needs a default."""
+"""Everything that can happen in a session, as its ledger stores it.
+
+Ledgers hold the names of these classes and of their fields, so none can be renamed. Old ledgers outlive the code, so a
+new field needs a default. A blob is content that is stored beside the ledger, and is named by its hash.
+"""
 
 from dataclasses import dataclass, field
 from typing import Literal, NewType
@@ -31,7 +35,7 @@ from wakeline.core.values import (
     Visit,
 )
 
-ENDLESS = "repetition"  # the finish reason of a reply that was stopped because it only repeated itself
+ENDLESS = "repetition"  # This is the finish reason of a reply that was stopped because it only repeated itself
 
 
 # What a note for the model is about. Ledgers hold these words, so none can be changed.
@@ -69,73 +73,89 @@ CallEditor = Literal["user", "redirect"]
 
 
 class Event:
+    """Something happened in a session. Each subclass is frozen, and its docstring says what happened."""
+
     __slots__ = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """An event in its place in a ledger."""
+    """A record is one line of a ledger: an event, with its number, its time and its thread."""
 
-    seq: int
-    time: str  # ISO 8601, in UTC
+    seq: int  # Its number in the ledger. Events refer to each other by these.
+    time: str  # ISO 8601, in UTC.
     event: Event
-    thread: str = ""  # a sub-agent's, a flow's, or that of a call made on the side; empty for the conversation itself
+    # This names a sub-agent, a flow or a side call such as a summary. It is empty for the main conversation.
+    thread: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class SessionStarted(Event):
+    """A new session began."""
+
     session_id: str
     workspace: str
-    wakeline: str
+    wakeline: str  # The version of wakeline that began it.
 
 
 @dataclass(frozen=True, slots=True)
 class SessionForked(Event):
-    """The records before this are a copy of another session's."""
+    """This session was forked from another. The records before this one are copies of the other's."""
 
-    parent: str
+    parent: str  # The other session's id.
 
 
 @dataclass(frozen=True, slots=True)
 class SessionRenamed(Event):
+    """The session was given a name."""
+
     name: str
 
 
 @dataclass(frozen=True, slots=True)
 class WorkspaceMoved(Event):
+    """The session's workspace is now another folder."""
+
     workspace: str
 
 
 @dataclass(frozen=True, slots=True)
 class SettingsChanged(Event):
+    """The session's settings were replaced by these."""
+
     settings: Settings
-    kept: KeptModes | None = None  # None leaves them as they were.
+    kept: KeptModes | None = None  # The modes that later runs start with. None leaves them as they were.
 
 
 @dataclass(frozen=True, slots=True)
 class ConversationCleared(Event):
-    pass
+    """The user cleared the conversation. Its records stay in the ledger, but the model no longer sees them."""
 
 
 @dataclass(frozen=True, slots=True)
 class RecordsLost(Event):
-    """Damage was found on opening the ledger."""
+    """Some records were found to be damaged or missing when the ledger was opened."""
 
     seqs: tuple[int, ...]
-    text: str
-    torn_end: bool = False  # the last of `seqs` was being written when the process ended
+    text: str  # What the user is told of it.
+    torn_end: bool = False  # The last of `seqs` was still being written when the process ended.
+
+    @property
+    def damaged_seqs(self) -> tuple[int, ...]:
+        """Return the seqs without that of a torn end, which never reached the disk and so was never acted on."""
+        return self.seqs[:-1] if self.torn_end else self.seqs
 
 
 @dataclass(frozen=True, slots=True)
 class ClockLagged(Event):
-    """The clock is behind what other sessions recorded, so time alone would not make this one the newest."""
+    """The clock was behind other sessions' records, so time alone would not make this session the newest."""
 
-    place: str  # the time that this session counts as last used at
+    place: str  # The time at which this session counts as last used.
 
 
 @dataclass(frozen=True, slots=True)
 class NoticeShown(Event):
-    """For the user; the model does not see it."""
+    """The user was shown a notice. The model does not see it."""
 
     text: str
     level: Literal["info", "warning"] = "info"
@@ -143,40 +163,40 @@ class NoticeShown(Event):
 
 @dataclass(frozen=True, slots=True)
 class ModelPrepared(Event):
-    """The start of every request from here on: the only event that replaces the system prompt or the tools."""
+    """The system prompt and the tools were fixed for all later requests. No other event replaces them."""
 
     profile: Profile
-    system: str
-    tools: tuple[str, ...]
-    surroundings: str = ""  # the date and branch that `system` gives
-    instructions: str = ""  # a hash of the AGENTS.md text that `system` gives
-    skills: str = ""  # a hash of the list of skills that `system` gives
-    voice: str = ""  # a hash of the agent's name and the user's own system prompt, with the executor and `foreign`
-    foreign: tuple[Json, ...] = ()  # the schemas of those tools that MCP servers describe
+    system: str  # The system prompt.
+    tools: tuple[str, ...]  # The names of the tools that are offered.
+    surroundings: str = ""  # The date and the git branch that the system prompt gives.
+    instructions: str = ""  # A hash of the AGENTS.md text in the system prompt.
+    skills: str = ""  # A hash of the list of skills in the system prompt.
+    voice: str = ""  # A hash of the agent's name, the user's own system prompt, where the tools work, and `foreign`.
+    foreign: tuple[Json, ...] = ()  # The schemas of the offered tools that come from MCP servers.
 
 
 @dataclass(frozen=True, slots=True)
 class NoteAdded(Event):
-    """For the model, from wakeline."""
+    """wakeline added a note to the conversation, for the model to read."""
 
     kind: NoteKind | OtherNoteKind
     text: str
-    basis: str = ""  # for a note that stands until the next of its kind: what it was made from
+    basis: str = ""  # What a standing note was made from. The note is sent again only when this changes.
 
 
 @dataclass(frozen=True, slots=True)
 class MessageSent(Event):
-    """The user's message, which starts a turn."""
+    """The user sent a message, which starts a turn."""
 
     text: str
     images: tuple[Image, ...] = ()
     files: tuple[Attachment, ...] = ()
-    flow: FlowRun | None = None  # it takes the turn, in place of an agent
+    flow: FlowRun | None = None  # The flow that takes the turn, if an agent does not.
 
 
 @dataclass(frozen=True, slots=True)
 class MessageQueued(Event):
-    """Sent while the agent worked. The model sees nothing of it until it is delivered."""
+    """The user sent a message while the agent worked. The model sees nothing of it until it is delivered."""
 
     text: str
     images: tuple[Image, ...] = ()
@@ -185,14 +205,16 @@ class MessageQueued(Event):
 
 @dataclass(frozen=True, slots=True)
 class MessageTakenBack(Event):
-    queued: int  # the `seq` at which it was queued
+    """The user withdrew a queued message before it was delivered."""
+
+    queued: int  # The seq of its `MessageQueued`.
 
 
 @dataclass(frozen=True, slots=True)
 class MessageDelivered(Event):
-    """A queued message joins the turn, between two steps."""
+    """A queued message joined the turn, between two steps."""
 
-    queued: int
+    queued: int  # The seq of its `MessageQueued`.
     text: str
     images: tuple[Image, ...] = ()
     files: tuple[Attachment, ...] = ()
@@ -200,7 +222,7 @@ class MessageDelivered(Event):
 
 @dataclass(frozen=True, slots=True)
 class FileShown(Event):
-    """As much of an attachment as the model's window has room for."""
+    """The model was shown an attachment, or as much of it as its window has room for."""
 
     file: Attachment
     text: str
@@ -208,68 +230,78 @@ class FileShown(Event):
 
 @dataclass(frozen=True, slots=True)
 class CommandTyped(Event):
-    """The user's own `!command`. It is a call like the model's, but outside any turn."""
+    """The user typed a `!command`. It becomes a call like the model's, but outside any turn."""
 
     call: ToolCall
-    check: bool = False  # it is the `check` command from config, run for a review
+    check: bool = False  # It was not typed, but is the `check` command from config, run for a review.
 
 
 @dataclass(frozen=True, slots=True)
 class CallNested(Event):
     """A Python cell called a tool, and waits for the result."""
 
-    cell: str  # its call's id
+    cell: str  # The id of the call that runs the cell.
     call: ToolCall
 
 
 @dataclass(frozen=True, slots=True)
 class PlanUpdated(Event):
-    steps: tuple[Step, ...]  # the whole plan
-    accepted: bool = False  # which, in plan mode, lets the work begin
+    """The plan was replaced."""
+
+    steps: tuple[Step, ...]  # The whole plan, and not only what changed.
+    accepted: bool = False  # The plan was accepted, which in plan mode lets the work begin.
 
 
 @dataclass(frozen=True, slots=True)
 class ReviewFinished(Event):
-    findings: tuple[Finding, ...]  # all that are open
-    round: int = 1  # 0 for one on demand
-    sent_back: bool = False  # the agent is to mend them
-    doubt: str = ""  # why this is no pass, even with no findings
+    """A review of the agent's work came to its findings."""
+
+    findings: tuple[Finding, ...]  # All that are still open.
+    round: int = 1  # This counts a turn's reviews from 1. It is 0 for a review that the user asked for.
+    sent_back: bool = False  # The agent is to mend what was found.
+    doubt: str = ""  # Why the work has not passed, even if there are no findings.
 
 
 @dataclass(frozen=True, slots=True)
 class UserWords:
-    """One thing that the user said, word for word."""
+    """This holds one thing that the user said, word for word. It is part of an event, and not one itself."""
 
     text: str
-    occasion: str = ""  # the question, call or plan that it responds to; empty for a message
+    occasion: str = ""  # The question, call or plan that it responds to. It is empty for a message.
 
 
 @dataclass(frozen=True, slots=True)
 class ConversationCompacted(Event):
-    """The model sees this in place of the conversation up to `last`. Those records, a span, stay in the ledger."""
+    """The older part of the conversation was summarised, and the model now sees this event in its place.
 
-    span: int
-    first: int
-    last: int
+    The records from `first` to `last` stay in the ledger. They are called a span, and can be searched and recalled.
+    """
+
+    span: int  # The span's number, counted from 1 since the conversation was last cleared.
+    first: int  # The seq of its first record.
+    last: int  # The seq of its last record.
     summary: str
     cause: Literal["asked", "size", "refusal", "budget", "messages"]
-    said: tuple[str, ...] = ()  # some of the user's messages, which release 0.1.0 stored in place of `words`
+    said: tuple[str, ...] = ()  # Some of the user's messages, which release 0.1.0 stored in place of `words`.
     plan: tuple[Step, ...] = ()
-    messages: int = 0
+    messages: int = 0  # How many messages the span holds.
     tokens_before: int = 0
     tokens_after: int = 0
-    words: tuple[UserWords, ...] = ()  # all that the user said in this span and earlier ones
-    work_done: str = ""  # the files changed and the commands run in them, by the ledger
+    words: tuple[UserWords, ...] = ()  # All that the user said in this span and earlier ones.
+    work_done: str = ""  # The files that those spans changed and the commands that they ran, according to the ledger.
 
 
 @dataclass(frozen=True, slots=True)
 class ResultsDropped(Event):
-    """The model sees a short line in place of each of these calls' results. They stay in the ledger, as a span."""
+    """Old tool results were dropped to make room, and the model now sees a short line in place of each.
+
+    They stay in the ledger as a span, like that of a `ConversationCompacted`.
+    """
 
     span: int
     first: int
     last: int
-    calls: tuple[str, ...]
+    calls: tuple[str, ...]  # The ids of the calls whose results were dropped.
     tokens_before: int = 0
     tokens_after: int = 0
 
@@ -284,36 +316,41 @@ class ResultsDropped(Event):
 
 @dataclass(frozen=True, slots=True)
 class MemoryUpdated(Event):
+    """Statements were added to MemAct's memory, or removed from it."""
+
     added: tuple[Statement, ...]
     removed: tuple[Statement, ...]
-    by: Literal["model", "user", "turn", "workspace"]  # the last: it came from other sessions
+    # "turn" is the entry that each turn leaves in the history. "workspace" is what other sessions changed.
+    by: Literal["model", "user", "turn", "workspace"]
 
 
 @dataclass(frozen=True, slots=True)
 class NoteMemorized(Event):
+    """A note was saved, by /memorize or by a flow's memory node."""
+
     note: Note
 
 
 @dataclass(frozen=True, slots=True)
 class SubagentStarted(Event):
-    """The first record of its thread."""
+    """A sub-agent was given a task. This is the first record of its thread."""
 
-    call_id: str  # of the `delegate` call that waits for it
+    call_id: str  # The id of the `delegate` call that waits for it.
     label: str
     task: str
 
 
 @dataclass(frozen=True, slots=True)
 class NodesPassed(Event):
-    """The way that a flow has come. It is only an account: running the flow again gives the same."""
+    """A flow ran these nodes. This is only for showing progress, since running the flow again gives the same."""
 
-    visits: tuple[Visit, ...]  # the latest last
-    total: int  # of the nodes that have run in this thread
+    visits: tuple[Visit, ...]  # The latest is last.
+    total: int  # How many nodes have run in this thread.
 
 
 @dataclass(frozen=True, slots=True)
 class NodeStarted(Event):
-    """A step that calls a model or a tool. Until it is finished, its thread is a conversation of its own."""
+    """A flow began a step that calls a model or a tool. Until it ends, its thread is a separate conversation."""
 
     place: Place
     task: str = ""
@@ -323,21 +360,25 @@ class NodeStarted(Event):
 
 @dataclass(frozen=True, slots=True)
 class NodeCalled(Event):
+    """A flow's node called a tool."""
+
     call: ToolCall
-    own: bool = False  # it is the node's own work, such as its code, and not a call of an agent's tool
+    own: bool = False  # The call is the node's own work, such as its code, and not a call of an agent's tool.
 
 
 @dataclass(frozen=True, slots=True)
 class NodeWaited(Event):
+    """A flow's node began to wait for an event or for a time."""
+
     place: Place
-    key: str = ""  # of the event that it waits for
-    until: str = ""  # or the time
-    idle: bool = False  # it is a listener, which keeps no run from ending
+    key: str = ""  # The key of the event that it waits for, if any.
+    until: str = ""  # The time that it waits for, if any.
+    idle: bool = False  # It is a listener, which does not keep the run from ending.
 
 
 @dataclass(frozen=True, slots=True)
 class NodeFinished(Event):
-    """What a step gave. A resumed run is given this again, and does not repeat the step."""
+    """A flow's step gave its result. A resumed run is given this result again, and does not repeat the step."""
 
     place: Place
     result: Json
@@ -345,23 +386,32 @@ class NodeFinished(Event):
 
 @dataclass(frozen=True, slots=True)
 class EventEmitted(Event):
-    """It is the result of the step that emits it and of every wait that it ends, so a crash cannot part them."""
+    """A flow event was emitted.
 
-    place: Place | None  # None: it came from outside the run
+    This one record is the result of the step that emitted it and of every wait that it ends, so a crash cannot separate
+    them.
+    """
+
+    place: Place | None  # This is None if the event came from outside the run.
     event: Json
-    woke: tuple[tuple[str, str], ...] = ()  # each a thread, and the run that waited in it
-    elsewhere: tuple[str, ...] = ()  # the other sessions that it was sent to
+    # For each wait that it ended, the thread and the id of the run that waited in it.
+    woke: tuple[tuple[str, str], ...] = ()
+    elsewhere: tuple[str, ...] = ()  # The other sessions that it was sent to.
 
 
 @dataclass(frozen=True, slots=True)
 class FlowFinished(Event):
+    """A flow's run came to its end."""
+
     output: Json
-    answer: str
+    answer: str  # The text that stands in the conversation as the turn's reply.
     success: bool = True
 
 
 @dataclass(frozen=True, slots=True)
 class ModelRequested(Event):
+    """A request was sent to the model's provider."""
+
     model: str
     url: str
     body: Body
@@ -369,19 +419,20 @@ class ModelRequested(Event):
 
 @dataclass(frozen=True, slots=True)
 class ModelReplied(Event):
-    """A reply that the provider finished, or an endless one without its repeats."""
+    """The model finished a reply, or was stopped in an endless one, which is stored without its repeats."""
 
     model: str
     text: str
     calls: tuple[ToolCall, ...] = ()
     reasoning: str = ""
-    reasoning_returns: bool = False  # it came as a field of its own, and goes back as one
-    signed: Json = field(default_factory=dict)  # goes back to the same model untouched
+    reasoning_returns: bool = False  # The reasoning came as a field of its own, and is sent back as one.
+    # Data that the provider signed, which goes back to the same model untouched.
+    signed: Json = field(default_factory=dict)
     finish_reason: str = "stop"
     usage: Usage = field(default_factory=Usage)
     duration_s: float = 0.0
-    final: bool = False  # `text` is the answer although there are calls
-    announces: str = ""  # the file that a small model will write out in its next reply
+    final: bool = False  # `text` is the answer, although there are calls.
+    announces: str = ""  # The file that a small model will write out in its next reply.
 
     @property
     def is_answer(self) -> bool:
@@ -394,51 +445,59 @@ class ModelReplied(Event):
 
 @dataclass(frozen=True, slots=True)
 class ModelFailed(Event):
+    """A request to the model failed."""
+
     error: str
     attempt: int
-    retry_in_s: float | None = None
-    partial: str = ""
-    usage: Usage = field(default_factory=Usage)  # what the reply had cost by then
+    retry_in_s: float | None = None  # This is None if it will not be tried again.
+    partial: str = ""  # The text that had arrived by then.
+    usage: Usage = field(default_factory=Usage)  # What the reply had cost by then.
 
 
 @dataclass(frozen=True, slots=True)
 class ContentWithheld(Event):
-    """The provider refused some of what came before this, so none of that kind is sent again."""
+    """The provider refused earlier content of this kind, so none from before this record is sent again."""
 
     kind: Literal["reasoning", "images"]
 
 
 @dataclass(frozen=True, slots=True)
 class ReplyCut(Event):
+    """The model's reply was interrupted while it streamed. This holds as much as had arrived."""
+
     text: str
     reasoning: str = ""
-    usage: Usage = field(default_factory=Usage)  # what the reply had cost by then
+    usage: Usage = field(default_factory=Usage)  # What the reply had cost by then.
 
 
 @dataclass(frozen=True, slots=True)
 class ApprovalRequested(Event):
+    """The user was asked to allow a call."""
+
     call_id: str
     tool: str
     arguments: Json
     effect: Effect
     summary: str
-    reason: str
-    preview: str = ""  # the diff, the command or the address
+    reason: str  # Why the user has to be asked.
+    preview: str = ""  # The diff, the command or the address.
     change: FileChange | None = None
-    always: tuple[Grant, ...] = ()  # what "always allow" would grant
+    always: tuple[Grant, ...] = ()  # What "always allow" would grant.
 
 
 @dataclass(frozen=True, slots=True)
 class QuestionAsked(Event):
+    """A call asked the user a question, and waits for the answer."""
+
     call_id: str
     question: str
     choices: tuple[str, ...] = ()
-    free_text: bool = True  # the answer need not be one of them
+    free_text: bool = True  # The answer need not be one of the choices.
 
 
 @dataclass(frozen=True, slots=True)
 class CallEdited(Event):
-    """A call got new arguments, and passes the gate again."""
+    """A call was given new arguments, and has to pass the gate again."""
 
     call: ToolCall
     by: CallEditor
@@ -446,104 +505,116 @@ class CallEdited(Event):
 
 @dataclass(frozen=True, slots=True)
 class CallDecided(Event):
+    """A call was allowed or refused."""
+
     call_id: str
     allowed: bool
     by: Literal["rule", "hook", "mode", "grant", "user"]
     detail: str
-    call: ToolCall | None = None  # for a read that wakeline makes by itself, which no other event tells of
+    call: ToolCall | None = None  # This is set for a read that wakeline makes by itself, which no other event records.
 
     @property
     def outcome(self) -> Outcome:
-        """Of the call, when this refuses it."""
+        """Return the outcome that the call has if this decision refuses it."""
         return "denied" if self.by == "user" else "blocked"
 
 
 @dataclass(frozen=True, slots=True)
 class CallStarted(Event):
-    """On disk before the effect begins."""
+    """A call was about to run. This record is on disk before the call has any effect."""
 
     call_id: str
     tool: str
     summary: str
-    repeatable: bool = False
-    change: FileChange | None = None
-    folder: str = ""  # where it works, if that is beneath the workspace's top
-    effect: Effect = "read"  # a command that is known only to read counts as a read
-    checkpoint: str = ""  # the blob that lists the workspace's files as the call found them
+    repeatable: bool = False  # It is harmless to run again after a crash.
+    change: FileChange | None = None  # The edit that it is about to make, if it is one.
+    folder: str = ""  # Where it works, if that is beneath the workspace's top.
+    effect: Effect = "read"  # A command that is known only to read counts as a read.
+    checkpoint: str = ""  # The blob that lists the workspace's files as the call found them.
     sandboxed: bool = False
-    remote: str = ""  # the executor
-    history: str = ""  # for a sandboxed call, the blob that lists the files of .git as it found them
+    remote: str = ""  # The name of the executor that it runs on, if any.
+    history: str = ""  # For a sandboxed call, the blob that lists the files of .git as it found them.
 
 
 @dataclass(frozen=True, slots=True)
 class CallFinished(Event):
+    """A call got its result. Every call gets one, even if it was refused or never ran."""
+
     call_id: str
     tool: str
     outcome: Outcome
-    output: str  # what the model is told
+    output: str  # What the model is told.
     duration_s: float = 0.0
     diff: str = ""
     images: tuple[Image, ...] = ()
-    seen: tuple[str, str] | None = None  # the path and SHA-256 of the file as the model now knows it
-    changed: str | None = None  # the path of the file that it changed
+    seen: tuple[str, str] | None = None  # The path and the SHA-256 of the file as the model now knows it.
+    changed: str | None = None  # The path of the file that it changed.
     exit_code: int | None = None
-    checks: tuple[CheckRun, ...] = ()
+    checks: tuple[CheckRun, ...] = ()  # The test runners, linters and builds in its command line.
 
 
 @dataclass(frozen=True, slots=True)
 class FilesChanged(Event):
-    """While a call ran."""
+    """Files changed while a call ran."""
 
     call_id: str
     changes: tuple[Delta, ...]
-    sealed: str | None = None  # the blob with the true changes, when a name in these is masked
-    unrecorded: bool = False  # the workspace was too large to look at, so anything may have changed
-    recovered: bool = False  # they were found after a crash
+    sealed: str | None = None  # The blob with the true changes, when a name in `changes` is masked.
+    unrecorded: bool = False  # The workspace was too large to scan, so anything may have changed.
+    recovered: bool = False  # The changes were found after a crash.
 
 
 @dataclass(frozen=True, slots=True)
 class Rewound(Event):
-    """On disk before any file is touched. The conversation goes back at once, and the files by `RewindFinished`."""
+    """A rewind, a redo or the loading of a snapshot began.
+
+    This record is on disk before any file is touched. The conversation goes back at once, and the files have gone back
+    when `RewindFinished` follows.
+    """
 
     cause: Literal["rewind", "redo", "load"]
     headline: str
-    to: int | None  # the conversation becomes what it was after the record with this seq
-    changes: tuple[Delta, ...] = ()
-    remarks: tuple[str, ...] = ()  # on what stays as it is
-    note: str = ""  # for the model, where the files are not as the conversation left them
-    message: int = 0  # the seq of the message that it went back to
-    reverses: int = 0  # the seq of the rewind that it undoes
-    remembered: tuple[Statement, ...] = ()
-    forgotten: tuple[Statement, ...] = ()
-    sealed: str | None = None
+    to: int | None  # The conversation becomes what it was after the record with this seq. None leaves it as it is.
+    changes: tuple[Delta, ...] = ()  # What is to be done to the files.
+    remarks: tuple[str, ...] = ()  # What the user is told of the things that stay as they are.
+    note: str = ""  # What the model is told, if the files are not as the conversation left them.
+    message: int = 0  # The seq of the message that it went back to, or 0.
+    reverses: int = 0  # The seq of the rewind that it undoes, or 0.
+    remembered: tuple[Statement, ...] = ()  # What returns to MemAct's memory.
+    forgotten: tuple[Statement, ...] = ()  # What leaves it.
+    sealed: str | None = None  # The blob with the true changes, when a name in `changes` is masked.
 
 
 @dataclass(frozen=True, slots=True)
 class RewindFinished(Event):
-    rewind: int  # its seq
-    changes: tuple[Delta, ...]  # those that were made
-    text: str
-    reverses: int = 0
-    whole: bool = True  # nothing had to stay as it is
-    sealed: str | None = None
+    """A rewind finished restoring the files."""
+
+    rewind: int  # The seq of its `Rewound`.
+    changes: tuple[Delta, ...]  # The changes that were in fact made.
+    text: str  # The report for the user.
+    reverses: int = 0  # The seq of the rewind that it undid, or 0.
+    whole: bool = True  # Nothing had to stay as it was.
+    sealed: str | None = None  # The blob with the true changes, when a name in `changes` is masked.
 
 
 @dataclass(frozen=True, slots=True)
 class SnapshotSaved(Event):
-    """Its conversation, plan and memory are the session's at this record."""
+    """The user saved a snapshot. Its conversation, plan and memory are the session's at this record."""
 
     name: str
-    checkpoint: str  # empty if the workspace was too large
+    checkpoint: str  # The blob that lists the workspace's files. It is empty if the workspace was too large.
 
 
 @dataclass(frozen=True, slots=True)
 class SnapshotDeleted(Event):
+    """The user deleted a snapshot."""
+
     name: str
 
 
 @dataclass(frozen=True, slots=True)
 class JobStarted(Event):
-    """A command goes on in the background."""
+    """A command was left running in the background, as a job."""
 
     number: int
     command: str
@@ -552,13 +623,17 @@ class JobStarted(Event):
 
 @dataclass(frozen=True, slots=True)
 class JobEnded(Event):
+    """A background job exited, or was stopped."""
+
     number: int
-    exit_code: int | None  # None: it was stopped
+    exit_code: int | None  # This is None if it was stopped.
     checks: tuple[CheckRun, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class HookStarted(Event):
+    """One of the user's hooks began to run."""
+
     point: HookPoint
     command: str
     call_id: str = ""
@@ -566,48 +641,61 @@ class HookStarted(Event):
 
 @dataclass(frozen=True, slots=True)
 class HookFinished(Event):
+    """One of the user's hooks ended."""
+
     point: HookPoint
     command: str
     call_id: str
-    ending: str  # in words
+    ending: str  # How it ended, in words.
     ok: bool
     output: str
     duration_s: float = 0.0
-    changed: tuple[str, ...] = ()  # files
+    changed: tuple[str, ...] = ()  # The files that it changed.
 
 
 @dataclass(frozen=True, slots=True)
 class CommandReceived(Event):
-    """From a gateway's client. It follows the events that it caused, and keeps a repeat from causing them again."""
+    """A gateway's client sent a command.
+
+    This record follows the events that the command caused, and keeps a repeat of the command from causing them again.
+    """
 
     command_id: str
     kind: str
     payload: Json
-    applied: bool = True  # or it came too late
+    applied: bool = True  # This is False if the command came too late.
 
 
 @dataclass(frozen=True, slots=True)
 class ArtifactStored(Event):
+    """A file was stored that a gateway's client has sent, or may fetch."""
+
     artifact: Artifact
 
 
 @dataclass(frozen=True, slots=True)
 class GrantAdded(Event):
+    """The user chose to always allow something."""
+
     grant: Grant
 
 
 @dataclass(frozen=True, slots=True)
 class GrantRevoked(Event):
+    """The user withdrew an "always allow"."""
+
     grant: Grant
 
 
 @dataclass(frozen=True, slots=True)
 class TurnResumed(Event):
-    pass
+    """A turn that had stopped was taken up again."""
 
 
 @dataclass(frozen=True, slots=True)
 class TurnEnded(Event):
+    """The turn stopped. Unless it was completed or cancelled, it can be resumed."""
+
     status: Status
     error: str | None = None
 

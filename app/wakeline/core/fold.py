@@ -9,11 +9,14 @@ from wakeline.core import flow_state, memory
 from wakeline.core.history import History
 from wakeline.core.state import CallOrigin, OpenCall, Snapshot, Spent, State, Subagent, Turn
 from wakeline.core.text import one_line
-from wakeline.core.values import Attachment, Settings, Status
+from wakeline.core.values import Attachment, Settings, Status, Usage
 from wakeline.core.versions import net_changes
 
-_MOST_ARCHIVED = 300  # enough for the loop guard to look back over
+_MOST_ARCHIVED = 300  # This is enough records for the loop guard to look back over.
 _MOST_FOLDERS = 20
+_TITLE_CHARACTERS = 60
+
+_Fields = dict[str, Any]  # These are new values for some of the fields of `State`, by name.
 
 
 class _StoredToolName:
@@ -23,53 +26,79 @@ class _StoredToolName:
     DELEGATION = "delegate"
 
 
-# What a rewind takes back. Settings, grants, notes and what has been spent are the user's, and stay.
-_CONVERSATION = (
-    *("history", "archived", "turn", "turns", "context_tokens", "plan", "review", "cleared_at", "spans", "unshown"),
-    *("folders", "last_cell", "memory", "memory_corrected", "dropped"),
-)
-
-
 def replay(records: Sequence[e.Record]) -> State:
-    """A rewind needs a state from earlier in the ledger, so only this can fold one, and `fold` by itself cannot."""
+    """Return the state after a whole ledger.
+
+    A rewind needs a state from earlier in the ledger, so `fold` alone cannot apply one, and this must be used.
+    """
     events = (record.event for record in records)
-    wanted = sorted({each.to for each in events if isinstance(each, e.Rewound) and each.to is not None}, reverse=True)
-    state, earlier = State(), {}
+    targets = {event.to for event in events if isinstance(event, e.Rewound) and event.to is not None}
+    targets_ahead = sorted(targets, reverse=True)
+    state_after: dict[int, State] = {}
+    state = State()
     for record in records:
-        while wanted and wanted[-1] < record.seq:
-            earlier[wanted.pop()] = state
-        if isinstance(record.event, e.Rewound) and record.event.to in earlier:
-            state = _as_it_was(state, earlier[record.event.to])
+        while targets_ahead and targets_ahead[-1] < record.seq:
+            state_after[targets_ahead.pop()] = state
+        if isinstance(record.event, e.Rewound) and record.event.to in state_after:
+            state = _rewound(state, state_after[record.event.to])
         state = fold(state, record)
     return state
 
 
-def _as_it_was(state: State, earlier: State) -> State:
-    nodes = tuple(each for each in earlier.subagents if each.is_node)
-    state = replace(state, calls=(), subagents=nodes, **{name: getattr(earlier, name) for name in _CONVERSATION})
-    if state.turn and state.turn.status in ("running", "waiting"):
-        return replace(state, turn=replace(state.turn, status="interrupted"))
-    return state
+def _rewound(state: State, earlier: State) -> State:
+    """Take the conversation back. Settings, grants, notes and what has been spent are the user's, and stay."""
+    turn = earlier.turn
+    if turn and turn.status in ("running", "waiting"):
+        turn = replace(turn, status="interrupted")
+    return replace(
+        state,
+        calls=(),
+        subagents=tuple(subagent for subagent in earlier.subagents if subagent.is_node),
+        turn=turn,
+        turns=earlier.turns,
+        history=earlier.history,
+        archived=earlier.archived,
+        context_tokens=earlier.context_tokens,
+        plan=earlier.plan,
+        review=earlier.review,
+        cleared_at=earlier.cleared_at,
+        spans=earlier.spans,
+        dropped=earlier.dropped,
+        unshown=earlier.unshown,
+        folders=earlier.folders,
+        last_cell=earlier.last_cell,
+        memory=earlier.memory,
+        memory_corrected=earlier.memory_corrected,
+    )
 
 
 def fold(state: State, record: e.Record) -> State:
-    """Total: any record may follow any state, because a damaged ledger can have lost those between."""
-    state = _other_thread(state, record) if record.thread else _own_thread(state, record)
-    if (turn := state.turn) and turn.flow and (flow := flow_state.folded(turn.flow, record)) is not turn.flow:
-        state = replace(state, turn=(turn := replace(turn, flow=flow)))
+    """Return the state after one more record.
+
+    Any record may follow any state, because a damaged ledger can have lost the records between.
+    """
+    state = _fold_other_thread(state, record) if record.thread else _fold_own_thread(state, record)
+    turn = state.turn
+    if turn and turn.flow:
+        flow = flow_state.fold_flow(turn.flow, record)
+        if flow is not turn.flow:
+            turn = replace(turn, flow=flow)
+            state = replace(state, turn=turn)
     if turn and turn.status in ("running", "waiting"):
         status: Status = "waiting" if state.waits else "running"
         return state if turn.status == status else replace(state, turn=replace(turn, status=status))
     return state
 
 
-def _own_thread(state: State, record: e.Record) -> State:
-    event, calls = record.event, _calls(state, record)
-    subagents = tuple(filter(None, (_following(each, record, calls) for each in state.subagents)))
+def _fold_own_thread(state: State, record: e.Record) -> State:
+    """Apply a record of the conversation that this is the state of."""
+    calls = _calls(state, record)
+    subagents = tuple(filter(None, (_subagent_after(subagent, record, calls) for subagent in state.subagents)))
+    begins_session = not state.created or isinstance(record.event, e.SessionForked)
     return replace(
         state,
         seq=record.seq,
-        created=record.time if isinstance(event, e.SessionForked) else state.created or record.time,
+        created=record.time if begins_session else state.created,
         updated=record.time,
         last_used=_last_used(state, record),
         calls=calls,
@@ -80,9 +109,9 @@ def _own_thread(state: State, record: e.Record) -> State:
     )
 
 
-def _following(subagent: Subagent, record: e.Record, calls: tuple[OpenCall, ...]) -> Subagent | None:
-    """What a record of the conversation itself means for a thread. None if that is over."""
-    if not subagent.is_node and not any(subagent.started.call_id == each.call.id for each in calls):
+def _subagent_after(subagent: Subagent, record: e.Record, calls: tuple[OpenCall, ...]) -> Subagent | None:
+    """Apply a record of the main conversation to an open thread. Return None if the record ends that thread."""
+    if not subagent.is_node and not any(subagent.started.call_id == open_call.call.id for open_call in calls):
         return None
     match record.event:
         case e.SettingsChanged() | e.WorkspaceMoved() | e.RecordsLost():
@@ -97,33 +126,45 @@ def _following(subagent: Subagent, record: e.Record, calls: tuple[OpenCall, ...]
     return subagent
 
 
-def _opened(state: State, record: e.Record, event: e.SubagentStarted | e.NodeStarted) -> Subagent:
-    def fresh(message: e.MessageSent) -> State:
+def _new_subagent(state: State, record: e.Record, event: e.SubagentStarted | e.NodeStarted) -> Subagent:
+    """Open a thread, whose conversation begins with its task as a message."""
+
+    def state_after(message: e.MessageSent) -> State:
         return fold(State(settings=state.settings), e.Record(record.seq, record.time, message))
 
     if isinstance(event, e.SubagentStarted):
-        return Subagent(record.thread, event, fresh(e.MessageSent(event.task)))
-    started, message = e.SubagentStarted("", event.place.label, event.task), (event.task, event.images, event.files)
-    return Subagent(record.thread, started, fresh(e.MessageSent(*message)), event.place.step)
+        return Subagent(record.thread, event, state_after(e.MessageSent(event.task)))
+    return Subagent(
+        thread=record.thread,
+        started=e.SubagentStarted(call_id="", label=event.place.label, task=event.task),
+        state=state_after(e.MessageSent(event.task, event.images, event.files)),
+        step=event.place.step,
+    )
 
 
-def _other_thread(state: State, record: e.Record) -> State:
-    """What is spent and changed there counts here too."""
-    event, subagents, turn, usage = record.event, state.subagents, state.turn, state.usage
+def _fold_other_thread(state: State, record: e.Record) -> State:
+    """Apply a record of a sub-agent, a flow or a side call. What it spends and changes counts here too."""
+    event = record.event
+    subagents = state.subagents
+    turn = state.turn
+    usage = state.usage
     if isinstance(event, e.SubagentStarted | e.NodeStarted):
-        subagents = (*(each for each in subagents if each.thread != record.thread), _opened(state, record, event))
+        subagents = (
+            *(other for other in subagents if other.thread != record.thread),
+            _new_subagent(state, record, event),
+        )
         if turn and isinstance(event, e.NodeStarted) and event.place.kind in ("model", "agent"):
             turn = replace(turn, spent=replace(turn.spent, steps=turn.spent.steps + 1))
     elif isinstance(event, e.NodeFinished):
-        subagents = tuple(each for each in subagents if each.thread != record.thread)
+        subagents = tuple(other for other in subagents if other.thread != record.thread)
     elif subagent := state.subagent(record.thread):
-        moved = replace(subagent, state=fold(subagent.state, replace(record, thread="")))
-        subagents = tuple(moved if each is subagent else each for each in subagents)
+        updated = replace(subagent, state=fold(subagent.state, replace(record, thread="")))
+        subagents = tuple(updated if other is subagent else other for other in subagents)
     if isinstance(event, e.ModelReplied | e.ModelFailed | e.ReplyCut):
         usage += event.usage
     if turn and (turn.status in ("running", "waiting") or isinstance(event, e.FilesChanged)):
         # Sub-agents work side by side, so each gets its share of the clock.
-        turn = _charged(turn, event, 1 / max(len(subagents), 1))
+        turn = _charged(turn, event, share_of_time=1 / max(len(subagents), 1))
     return replace(
         state,
         seq=record.seq,
@@ -140,21 +181,21 @@ def _last_used(state: State, record: e.Record) -> str:
     return max(state.last_used, used)
 
 
-def _history(state: State, record: e.Record) -> dict[str, Any]:
+def _history(state: State, record: e.Record) -> _Fields:
     match record.event:
         case e.ConversationCleared():
             return {"history": History().add(record), "archived": ()}
         case e.ConversationCompacted(last=last):
-            records = [each for each in state.history if not isinstance(each.event, e.ConversationCompacted)]
-            archived = (*state.archived, *(each for each in records if each.seq <= last))[-_MOST_ARCHIVED:]
+            records = [earlier for earlier in state.history if not isinstance(earlier.event, e.ConversationCompacted)]
+            archived = (*state.archived, *(earlier for earlier in records if earlier.seq <= last))[-_MOST_ARCHIVED:]
             return {
-                "history": History.of([record, *(each for each in records if each.seq > last)]),
+                "history": History.of([record, *(earlier for earlier in records if earlier.seq > last)]),
                 "archived": archived,
             }
     return {"history": state.history.add(record)}
 
 
-def _session(state: State, record: e.Record) -> dict[str, Any]:
+def _session(state: State, record: e.Record) -> _Fields:
     """Return the fields of the state that a record changes, apart from the history, the open calls and the turn.
 
     Every event is named here. For a new one, see too whether `_history`, `_calls` or `_turn` must know of it.
@@ -164,15 +205,12 @@ def _session(state: State, record: e.Record) -> dict[str, Any]:
         case e.SessionStarted(session_id=session_id, workspace=workspace):
             return {"id": session_id, "workspace": workspace}
         case e.SessionForked():
-            names = "name", "usage", "snapshots", "jobs", "queued", "rewinding"
-            return {name: getattr(State(), name) for name in names}
-        case e.SnapshotSaved() | e.SnapshotDeleted():
-            others = tuple(each for each in state.snapshots if each.name.casefold() != event.name.casefold())
-            if isinstance(event, e.SnapshotDeleted):
-                return {"snapshots": others}
-            return {
-                "snapshots": (*others, Snapshot(event.name, record.seq, record.time, state.turns, event.checkpoint))
-            }
+            return {"name": "", "usage": Usage(), "snapshots": (), "jobs": (), "queued": (), "rewinding": None}
+        case e.SnapshotSaved(name=name):
+            snapshot = Snapshot(name, seq=record.seq, time=record.time, turns=state.turns, checkpoint=event.checkpoint)
+            return {"snapshots": (*_snapshots_without(state, name), snapshot)}
+        case e.SnapshotDeleted(name=name):
+            return {"snapshots": _snapshots_without(state, name)}
         case e.Rewound():
             return {"rewinding": record}
         case e.RewindFinished():
@@ -192,29 +230,41 @@ def _session(state: State, record: e.Record) -> dict[str, Any]:
         case e.ModelPrepared():
             return {"prepared": event}
         case e.ConversationCleared():
-            lost = "prepared", "context_tokens", "queued", "plan", "review", "spans", "unshown", "folders", "last_cell"
-            return {name: getattr(State(), name) for name in lost} | {"cleared_at": record.seq, "dropped": frozenset()}
+            return {
+                "cleared_at": record.seq,
+                "prepared": None,
+                "context_tokens": 0,
+                "queued": (),
+                "plan": (),
+                "review": None,
+                "spans": 0,
+                "dropped": frozenset(),
+                "unshown": (),
+                "folders": (),
+                "last_cell": "",
+            }
         case e.ConversationCompacted():
-            kept = (each.event for each in state.history if each.seq > event.last)
-            dropped = state.dropped.intersection(each.call_id for each in kept if isinstance(each, e.CallFinished))
+            remaining = (later.event for later in state.history if later.seq > event.last)
+            finished_calls = (result.call_id for result in remaining if isinstance(result, e.CallFinished))
+            dropped = state.dropped.intersection(finished_calls)
             return {"spans": event.span, "context_tokens": event.tokens_after, "dropped": dropped}
         case e.ResultsDropped(calls=calls):
             return {"spans": event.span, "context_tokens": event.tokens_after, "dropped": state.dropped.union(calls)}
         case e.MessageQueued():
             return {"queued": (*state.queued, (record.seq, event))}
         case e.MessageTakenBack(queued=seq):
-            return {"queued": tuple(each for each in state.queued if each[0] != seq)}
+            return {"queued": _queue_without(state, seq)}
         case e.MessageDelivered(queued=seq):
-            return {"queued": tuple(each for each in state.queued if each[0] != seq), **_attached(state, event.files)}
+            return {"queued": _queue_without(state, seq), **_attachment_fields(state, event.files)}
         case e.MessageSent(text=text):
-            news = {
-                "title": state.title if state.turns else one_line(text, 60),
+            return {
+                "title": state.title if state.turns else one_line(text, _TITLE_CHARACTERS),
                 "turns": state.turns + 1,
                 "review": None,
+                **_attachment_fields(state, event.files),
             }
-            return news | _attached(state, event.files)
         case e.FileShown(file=file):
-            return {"unshown": tuple(each for each in state.unshown if each != file)}
+            return {"unshown": tuple(other for other in state.unshown if other != file)}
         case e.PlanUpdated(steps=steps):
             return {"plan": steps}
         case e.ReviewFinished():
@@ -232,7 +282,7 @@ def _session(state: State, record: e.Record) -> dict[str, Any]:
             corrected = record.seq if by in ("user", "workspace") else state.memory_corrected
             return {"memory": memory.updated(state.memory, event.added, event.removed), "memory_corrected": corrected}
         case e.NoteMemorized(note=note) if note.scope == "session":
-            return {"notes": (*(each for each in state.notes if not note.id or each.id != note.id), note)}
+            return {"notes": (*(other for other in state.notes if not note.id or other.id != note.id), note)}
         case e.GrantAdded(grant=grant) if grant.scope == "session" and grant not in state.grants:
             return {"grants": (*state.grants, grant)}
         case e.GrantRevoked(grant=grant):
@@ -275,13 +325,22 @@ def _session(state: State, record: e.Record) -> dict[str, Any]:
             assert_never(event)
 
 
-def _attached(state: State, files: tuple[Attachment, ...]) -> dict[str, Any]:
-    folders = [(file.seen[0] if file.seen else file.name).rpartition("/")[0] for file in files]
+def _snapshots_without(state: State, name: str) -> tuple[Snapshot, ...]:
+    return tuple(snapshot for snapshot in state.snapshots if snapshot.name.casefold() != name.casefold())
+
+
+def _queue_without(state: State, seq: int) -> tuple[tuple[int, e.MessageQueued], ...]:
+    return tuple((queued_at, message) for queued_at, message in state.queued if queued_at != seq)
+
+
+def _attachment_fields(state: State, files: tuple[Attachment, ...]) -> _Fields:
+    """Queue the attachments to be shown, and count their folders among those that the agent works in."""
+    folders = [file.path.rpartition("/")[0] for file in files]
     return {"unshown": (*state.unshown, *files), "folders": _with_folders(state, list(filter(None, folders)))}
 
 
 def _with_folders(state: State, new: list[str]) -> tuple[str, ...]:
-    return (*(each for each in state.folders if each not in new), *new)[-_MOST_FOLDERS:]
+    return (*(folder for folder in state.folders if folder not in new), *new)[-_MOST_FOLDERS:]
 
 
 def _model_choice(settings: Settings) -> tuple[object, ...]:
@@ -289,6 +348,8 @@ def _model_choice(settings: Settings) -> tuple[object, ...]:
 
 
 def _calls(state: State, record: e.Record) -> tuple[OpenCall, ...]:
+    """Return the calls that are open after a record."""
+
     def change(call_id: str, **values: Any) -> tuple[OpenCall, ...]:
         return tuple(replace(call, **values) if call.call.id == call_id else call for call in state.calls)
 
@@ -322,13 +383,13 @@ def _calls(state: State, record: e.Record) -> tuple[OpenCall, ...]:
         case e.CallStarted():
             return change(event.call_id, phase="started", started=event, started_at=record.seq)
         case e.CallFinished() if finished := state.open_call(event.call_id):
-            return tuple(call for call in change(finished.cell, nested_result=event) if call.call.id != event.call_id)
+            with_cell_told = change(finished.cell, nested_result=event)
+            return tuple(call for call in with_cell_told if call.call.id != event.call_id)
         case e.RecordsLost() if any(call.typed for call in state.calls):
             return tuple(replace(call, phase="proposed", doubtful=True) for call in state.calls)
         case e.RecordsLost() if state.turn and state.turn.reply:
             # A record torn by a crash was not yet on disk, so the effect that waited for it never began.
-            lost = event.seqs[:-1] if event.torn_end else event.seqs
-            if any(seq > state.turn.reply.seq for seq in lost):
+            if any(seq > state.turn.reply.seq for seq in event.damaged_seqs):
                 return tuple(replace(call, phase="proposed", doubtful=True) for call in state.calls)
         case e.MessageSent() | e.ConversationCleared() | e.ModelRequested() | e.TurnEnded(status="completed"):
             return ()
@@ -336,17 +397,20 @@ def _calls(state: State, record: e.Record) -> tuple[OpenCall, ...]:
 
 
 def _turn(state: State, record: e.Record) -> Turn | None:
-    event, turn = record.event, state.turn
+    """Return the turn after a record."""
+    event = record.event
+    turn = state.turn
     if isinstance(event, e.MessageSent):
-        began = turn.work_began if turn and turn.unfinished else record.seq
-        return Turn(record.seq, event.text, began, flow=flow_state.FlowState(event.flow) if event.flow else None)
+        work_began = turn.work_began if turn and turn.unfinished else record.seq
+        flow = flow_state.FlowState(event.flow) if event.flow else None
+        return Turn(began=record.seq, request=event.text, work_began=work_began, flow=flow)
     if isinstance(event, e.ConversationCleared):
         return None
     if turn is None:
         if not isinstance(event, e.ModelReplied):
             return None
-        turn = Turn(record.seq, work_began=record.seq)
-    turn = _charged(turn, event, 1)
+        turn = Turn(began=record.seq, work_began=record.seq)  # The record of its message was lost.
+    turn = _charged(turn, event, share_of_time=1)
     match event:
         case e.ModelReplied():
             spent = replace(turn.spent, steps=turn.spent.steps + 1)
@@ -361,7 +425,8 @@ def _turn(state: State, record: e.Record) -> Turn | None:
         case e.NoteAdded(kind="budget"):
             return replace(turn, spent=replace(turn.spent, nudged=True))
         case e.NoteAdded(kind="continue"):
-            usage, continues = replace(turn.spent.usage, input_tokens=0), turn.spent.continues + 1
+            usage = replace(turn.spent.usage, input_tokens=0)
+            continues = turn.spent.continues + 1
             return replace(turn, spent=replace(turn.spent, usage=usage, nudged=False, continues=continues))
         case e.NoteAdded(kind="conclude"):
             return replace(turn, concluding=turn.spent.steps + 1)
@@ -381,7 +446,8 @@ def _turn(state: State, record: e.Record) -> Turn | None:
         case e.TurnEnded(status=status, error=error):
             return replace(turn, status=status, error=error)
         case e.TurnResumed():
-            turn = replace(turn, spent=Spent(), concluding=0) if turn.status == "limit" else turn
+            if turn.status == "limit":
+                turn = replace(turn, spent=Spent(), concluding=0)
             return replace(turn, status="running", error=None)
     return turn
 
@@ -391,7 +457,10 @@ def _is_checking(state: State) -> bool:
 
 
 def _charged(turn: Turn, event: e.Event, share_of_time: float) -> Turn:
-    """Only work that was timed counts: not the hours that an approval waited or a crashed session lay closed."""
+    """Add an event's tokens, time and changed files to the turn.
+
+    Only work that was timed counts, and not the hours that an approval waited or a crashed session lay closed.
+    """
     if isinstance(event, e.FilesChanged):
         return replace(turn, files=net_changes(turn.files, event.changes))
     if isinstance(event, e.ModelReplied | e.ModelFailed | e.ReplyCut):
@@ -399,7 +468,7 @@ def _charged(turn: Turn, event: e.Event, share_of_time: float) -> Turn:
         turn = replace(turn, usage=turn.usage + event.usage, spent=spent)
     if not isinstance(event, e.ModelReplied | e.CallFinished | e.ModelFailed):
         return turn
-    seconds = event.retry_in_s or 0 if isinstance(event, e.ModelFailed) else event.duration_s
+    seconds = (event.retry_in_s or 0) if isinstance(event, e.ModelFailed) else event.duration_s
     if isinstance(event, e.CallFinished) and event.tool == _StoredToolName.DELEGATION:
         return turn  # Its sub-agents have been charged already.
     return replace(turn, spent=replace(turn.spent, seconds=turn.spent.seconds + seconds * share_of_time))

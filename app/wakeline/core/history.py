@@ -20,8 +20,9 @@ class History:
         return History(record, self)
 
     def since(self, earlier: "History") -> list[Record] | None:
-        """What has been added to that. None if this did not grow from it."""
-        added, link = [], self
+        """Return the records added since an earlier history, or None if this one did not grow from it."""
+        added = []
+        link = self
         while link is not earlier and link.last and link.before:
             added.append(link.last)
             link = link.before

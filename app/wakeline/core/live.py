@@ -9,19 +9,25 @@ from wakeline.core.state import State
 
 @dataclass(frozen=True, slots=True)
 class ReplyGrew:
+    """More of the model's reply arrived."""
+
     text: str = ""
     reasoning: str = ""
-    replaces: bool = False  # what came before was reasoning after all, and this is the whole reply so far
+    replaces: bool = False  # What came before was reasoning after all, and this is the whole reply so far.
 
 
 @dataclass(frozen=True, slots=True)
 class OutputGrew:
+    """A running call printed more."""
+
     call_id: str
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class Progress:
+    """Something slow is under way, such as a download or a summary."""
+
     label: str
     done_bytes: int = 0
     total_bytes: int = 0
@@ -32,7 +38,7 @@ class WorkChanged:
     """The agent began or stopped working."""
 
     working: bool
-    error: str | None = None  # a failure that the ledger could not take, such as a full disk
+    error: str | None = None  # A failure that could not be written to the ledger, such as a full disk.
 
 
 @dataclass(frozen=True, slots=True)

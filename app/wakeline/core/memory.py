@@ -13,17 +13,19 @@ BLOCKS = {
     "references": (80, "files, commands and links"),
     "history": (200, "what was done; only ever added to"),
 }
-LONGEST_STATEMENT = 500
+LONGEST_STATEMENT = 500  # characters
 
 
 def updated(
     memory: tuple[Statement, ...], added: Iterable[Statement], removed: Iterable[Statement]
 ) -> tuple[Statement, ...]:
-    """Oldest first. A block that is full loses its oldest."""
+    """Return the memory after a change, oldest first. A block that is full loses its oldest statements."""
     gone = set(removed)
     room = {block: most for block, (most, _) in BLOCKS.items()}
+    remaining = [statement for statement in memory if statement not in gone]
+    without_repeats = dict.fromkeys([*remaining, *added])
     kept = []
-    for statement in reversed(dict.fromkeys([*(each for each in memory if each not in gone), *added])):
+    for statement in reversed(without_repeats):
         if room.get(statement.block):
             room[statement.block] -= 1
             kept.append(statement)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from wakeline.core.values import Step
 
 MOST_STEPS = 20
-LONGEST_STEP = 500
+LONGEST_STEP = 500  # characters
 _MARKS = {"pending": " ", "in_progress": ">", "done": "x"}
 _LINE = re.compile(r"\s*(?:(?:[-*+]|\d+[.)])\s+){0,2}(?:\[([ >xX]?)\]\s*)?(.*)")
 
@@ -16,10 +16,17 @@ def checklist(steps: Iterable[Step]) -> str:
 
 
 def read_checklist(text: str) -> tuple[Step, ...]:
-    """Each line is a step. Its bullet and its box may be left out."""
-    matches = filter(None, map(_LINE.match, text.splitlines()))
-    return tuple(
-        Step(match[2].strip(), "done" if match[1] in ("x", "X") else "in_progress" if match[1] == ">" else "pending")
-        for match in matches
-        if match[2].strip()
-    )
+    """Read each line as a step. Its bullet and its box may be left out."""
+    steps = []
+    for match in filter(None, map(_LINE.match, text.splitlines())):
+        mark = match[1]
+        content = match[2].strip()
+        if not content:
+            continue
+        if mark in ("x", "X"):
+            steps.append(Step(content, "done"))
+        elif mark == ">":
+            steps.append(Step(content, "in_progress"))
+        else:
+            steps.append(Step(content, "pending"))
+    return tuple(steps)

@@ -25,7 +25,7 @@ from wakeline.core.versions import is_of_a_file
 
 
 class CallOrigin(Enum):
-    """Who made a call."""
+    """This says who made a call."""
 
     AGENT = auto()  # The model did, or a flow that calls one of an agent's tools.
     CELL = auto()  # A Python cell did.
@@ -36,7 +36,7 @@ class CallOrigin(Enum):
 
 @dataclass(frozen=True, slots=True)
 class OpenCall:
-    """A call that has no result yet."""
+    """An open call is one that has no result yet."""
 
     call: ToolCall
     origin: CallOrigin = CallOrigin.AGENT
@@ -53,7 +53,7 @@ class OpenCall:
 
     @property
     def typed(self) -> bool:
-        """Whether the user wrote the command, at the prompt or in config."""
+        """Tell whether the user wrote the command, at the prompt or in config."""
         return self.origin in (CallOrigin.USER, CallOrigin.CHECK)
 
     @property
@@ -62,40 +62,43 @@ class OpenCall:
 
     @property
     def is_agents(self) -> bool:
-        """Whether its changes count as the agent's. Those of a `!command` do not, so no rewind undoes them."""
+        """Tell whether its changes count as the agent's. Those of a `!command` do not, so no rewind undoes them."""
         return self.origin is not CallOrigin.USER
 
 
 @dataclass(frozen=True, slots=True)
 class Spent:
-    """What counts against the limits. Resuming after a limit starts it again."""
+    """This is what a turn has spent against its limits. Resuming after a limit starts the count again."""
 
     steps: int = 0
     usage: Usage = field(default_factory=Usage)
-    seconds: float = 0.0  # at work, not waiting for the user
-    nudged: bool = False
-    continues: int = 0  # how many times the count of input tokens has begun again
+    seconds: float = 0.0  # Time at work, without any spent waiting for the user.
+    nudged: bool = False  # The model has been told that the budget is running out.
+    continues: int = 0  # How many times the count of input tokens has begun again.
 
 
 @dataclass(frozen=True, slots=True)
 class Turn:
-    began: int = 0  # the seq of its message
-    request: str = ""
-    work_began: int = 0  # the same, or that of the unfinished turn whose work it carries on
+    """A turn is the work on one message of the user's."""
+
+    began: int = 0  # The seq of its message.
+    request: str = ""  # The text of that message.
+    work_began: int = 0  # The same as `began`, or that of the unfinished turn whose work it carries on.
     status: Status = "running"
     usage: Usage = field(default_factory=Usage)
     spent: Spent = field(default_factory=Spent)
-    reply: e.Record | None = None  # the model's latest, unless a note has been sent since
-    response: str = ""
-    files: Mapping[str, Delta] = field(default_factory=dict)  # what its changes come to, by path
+    # The model's latest reply, unless the model has since been sent something to respond to.
+    reply: e.Record | None = None
+    response: str = ""  # The text of the answer, once there is one.
+    files: Mapping[str, Delta] = field(default_factory=dict)  # The net change to each path.
     error: str | None = None
     plan_accepted: bool = False
-    concluding: int = 0  # the step at which the user asked for the answer now, counted from 1
-    checked: bool = False  # the `check` command has been started since the latest reply
-    reviewed: bool = False  # the latest reply has had its review
+    concluding: int = 0  # The step at which the user asked for the answer now, counted from 1. Otherwise it is 0.
+    checked: bool = False  # The `check` command has been started since the latest reply.
+    reviewed: bool = False  # The latest reply has had its review.
     reviews: int = 0
     flow: FlowState | None = None
-    steered_remotely: bool = False  # so a gateway that starts carries it on
+    steered_remotely: bool = False  # A gateway's client has sent it a command, so a gateway that starts carries it on.
 
     @property
     def unfinished(self) -> bool:
@@ -117,14 +120,16 @@ class Snapshot:
 
 @dataclass(frozen=True, slots=True)
 class Subagent:
+    """This is an open thread with a conversation of its own: a sub-agent's, or that of a flow's step."""
+
     thread: str
     started: e.SubagentStarted
     state: "State"
-    step: int = 0  # a flow's
+    step: int = 0  # For a flow's step, its number.
 
     @property
     def is_node(self) -> bool:
-        """A flow's, which no `delegate` call waits for."""
+        """Tell whether it is a flow's step, for which no `delegate` call waits."""
         return not self.started.call_id
 
     @property
@@ -136,44 +141,44 @@ class Subagent:
 class State:
     id: str = ""
     workspace: str = ""
-    name: str = ""
-    title: str = ""
+    name: str = ""  # The user's name for the session, if any.
+    title: str = ""  # The start of the first message.
     created: str = ""
     updated: str = ""
-    last_used: str = ""  # `updated`, or later where the clock has been set back
-    seq: int = 0
+    last_used: str = ""  # The same as `updated`, or later if the clock has been set back.
+    seq: int = 0  # That of the latest record.
     settings: Settings = field(default_factory=Settings)
     kept_modes: KeptModes | None = None
     prepared: e.ModelPrepared | None = None
-    history: History = field(default_factory=History)  # what the model's messages are made from
-    archived: tuple[e.Record, ...] = ()  # the last few records that compaction took from it
+    history: History = field(default_factory=History)  # The records that the model's messages are made from.
+    archived: tuple[e.Record, ...] = ()  # The last few records that compaction took from the history.
     turn: Turn | None = None
     turns: int = 0
-    calls: tuple[OpenCall, ...] = ()
+    calls: tuple[OpenCall, ...] = ()  # Those that are open in this thread.
     grants: tuple[Grant, ...] = ()
     usage: Usage = field(default_factory=Usage)
-    context_tokens: int = 0
-    queued: tuple[tuple[int, e.MessageQueued], ...] = ()  # each with its seq
+    context_tokens: int = 0  # How full the window was at the latest reply or compaction.
+    queued: tuple[tuple[int, e.MessageQueued], ...] = ()  # Each waiting message, after its seq.
     plan: tuple[Step, ...] = ()
     review: e.ReviewFinished | None = None
-    cleared_at: int = 0
-    spans: int = 0  # since then
-    dropped: frozenset[str] = frozenset()  # the calls in `history` whose results the model no longer sees
-    unshown: tuple[Attachment, ...] = ()
-    folders: tuple[str, ...] = ()  # the latest that the agent has worked in
-    last_cell: str = ""
+    cleared_at: int = 0  # The seq of the latest /clear.
+    spans: int = 0  # How many spans have been archived since then.
+    dropped: frozenset[str] = frozenset()  # The calls in `history` whose results the model no longer sees.
+    unshown: tuple[Attachment, ...] = ()  # The attachments that the model has yet to be shown.
+    folders: tuple[str, ...] = ()  # The latest folders that the agent has worked in.
+    last_cell: str = ""  # The id of the latest call that ran Python.
     memory: tuple[Statement, ...] = ()
-    memory_corrected: int = 0  # the seq of the latest change to it that the model did not see being made
+    memory_corrected: int = 0  # The seq of the latest change to the memory that the model did not see being made.
     notes: tuple[Note, ...] = ()
-    subagents: tuple[Subagent, ...] = ()  # those of the `delegate` call that is open, or a flow's open steps
+    subagents: tuple[Subagent, ...] = ()  # Those of the `delegate` call that is open, or a flow's open steps.
     snapshots: tuple[Snapshot, ...] = ()
-    rewinding: e.Record | None = None  # a rewind whose files are not yet all restored
-    jobs: tuple[e.JobStarted, ...] = ()  # those that are running
+    rewinding: e.Record | None = None  # A rewind whose files are not yet all restored.
+    jobs: tuple[e.JobStarted, ...] = ()  # Those that are running.
     jobs_started: int = 0
 
     @property
     def pending(self) -> e.ApprovalRequested | e.QuestionAsked | None:
-        """What the user is being asked."""
+        """Return what the user is being asked, if anything."""
         return next((call.asked for call in self.all_calls if call.phase == "asking"), None)
 
     @property
@@ -182,7 +187,7 @@ class State:
 
     @property
     def planning(self) -> bool:
-        """Whether nothing may be changed yet."""
+        """Tell whether plan mode still forbids changes."""
         return self.settings.plan and not (self.turn and self.turn.plan_accepted)
 
     @property
@@ -191,7 +196,7 @@ class State:
 
     @property
     def steps(self) -> tuple[Step, ...]:
-        """What a plan pane shows."""
+        """Return the steps that a plan pane shows: a flow's nodes, or else the plan."""
         return self.flow.progress if self.flow else self.plan
 
     @property
@@ -200,7 +205,7 @@ class State:
 
     @property
     def waits(self) -> bool:
-        """For the user, or a flow's event or timer."""
+        """Tell whether the turn waits for the user, or for a flow's event or timer."""
         return bool(self.pending or (self.flow and self.flow.awaited and not self.subagents))
 
     @property
@@ -211,7 +216,7 @@ class State:
         return next((call for call in self.all_calls if call.call.id == call_id), None)
 
     def subagent(self, thread: str) -> Subagent | None:
-        return next((each for each in self.subagents if each.thread == thread), None)
+        return next((subagent for subagent in self.subagents if subagent.thread == thread), None)
 
     def subagent_with(self, call_id: str) -> Subagent | None:
-        return next((each for each in self.subagents if each.state.open_call(call_id)), None)
+        return next((subagent for subagent in self.subagents if subagent.state.open_call(call_id)), None)

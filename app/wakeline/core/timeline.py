@@ -1,7 +1,8 @@
-"""Finding one's way in a ledger that rewinds have branched. Nothing is ever taken out of it."""
+"""Reading a ledger that rewinds have branched. A rewind removes no record, so abandoned ones lie among the rest."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from wakeline.core import events as e
 from wakeline.core.values import Delta
@@ -10,45 +11,64 @@ from wakeline.core.versions import can_be_reversed
 
 @dataclass(frozen=True, slots=True)
 class Point:
-    """A record to before which the session can go back: a message, a step of an agent or a flow, or a /clear."""
+    """The session can go back to just before this record: a message, a step of an agent or a flow, or a /clear."""
 
     record: e.Record
-    turn: int  # counted from 1
+    turn: int  # This is counted from 1.
 
     @property
     def message(self) -> e.MessageSent | e.MessageDelivered | None:
-        return event if isinstance(event := self.record.event, e.MessageSent | e.MessageDelivered) else None
+        event = self.record.event
+        return event if isinstance(event, e.MessageSent | e.MessageDelivered) else None
 
     @property
     def begins_turn(self) -> bool:
         return isinstance(self.record.event, e.MessageSent)
 
 
+class _ChangeSet(NamedTuple):
+    changes: tuple[Delta, ...]
+    rewind: int = 0  # The seq of the rewind that made them, or 0 if a call did.
+    reverses: int = 0  # The seq of the rewind that they undo, or 0.
+
+
+class _Change(NamedTuple):
+    delta: Delta
+    rewind: int  # The seq of the rewind that made it, or 0 if a call did.
+
+
 def branch(records: Sequence[e.Record]) -> list[e.Record]:
-    """Those that lead to the conversation as it stands."""
-    found, last = [], float("inf")
+    """Return the records that lead to the conversation as it stands, without those that rewinds abandoned."""
+    newest_first = []
+    last_seq = float("inf")
     for record in reversed(records):
-        if record.seq <= last:
-            found.append(record)
+        if record.seq <= last_seq:
+            newest_first.append(record)
             if isinstance(record.event, e.Rewound) and record.event.to is not None:
-                last = record.event.to
-    return found[::-1]
+                last_seq = record.event.to
+    return newest_first[::-1]
 
 
 def points(records: Sequence[e.Record]) -> list[Point]:
-    found, turn = [], 0
+    """Return every point that the session can go back to, oldest first."""
+    rewind_points = []
+    turn = 0
     for record in branch(records):
-        event = record.event
-        turn += isinstance(event, e.MessageSent)
-        is_step = isinstance(event, e.ModelReplied) and event.calls and not record.thread
-        is_step = is_step or isinstance(event, e.NodeStarted)
-        if is_step or isinstance(event, e.MessageSent | e.MessageDelivered | e.ConversationCleared):
-            found.append(Point(record, turn))
-    return found
+        if isinstance(record.event, e.MessageSent):
+            turn += 1
+        if _is_point(record):
+            rewind_points.append(Point(record, turn))
+    return rewind_points
+
+
+def _is_point(record: e.Record) -> bool:
+    if isinstance(record.event, e.ModelReplied):
+        return bool(record.event.calls) and not record.thread
+    return isinstance(record.event, e.MessageSent | e.MessageDelivered | e.NodeStarted | e.ConversationCleared)
 
 
 def last_unreversed(records: Iterable[e.Record]) -> e.Record | None:
-    """The rewind or load that /redo would reverse."""
+    """Return the record of the rewind or load that /redo would reverse."""
     standing: dict[int, e.Record] = {}
     for record in records:
         if isinstance(event := record.event, e.Rewound):
@@ -59,59 +79,66 @@ def last_unreversed(records: Iterable[e.Record]) -> e.Record | None:
     return next(reversed(standing.values()), None)
 
 
-def _changes(records: Iterable[e.Record]) -> Iterator[tuple[int, int, tuple[Delta, ...]]]:
-    """Give each set of changes, with the seq of the rewind that made it and of the one that that reverses, or 0.
+def _change_sets(records: Iterable[e.Record]) -> Iterator[_ChangeSet]:
+    """Yield the changes of each call and each rewind.
 
-    The redo of an earlier rewind is left out, since it may have brought back the user's own work.
+    The redo of a rewind from before these records is left out, since it may have brought back the user's own work.
     """
-    rewinds = {0}
-    for event in (record.event for record in records):
+    rewinds = set()
+    for record in records:
+        event = record.event
         if isinstance(event, e.FilesChanged):
-            yield 0, 0, event.changes
+            yield _ChangeSet(event.changes)
         elif isinstance(event, e.RewindFinished):
             rewinds.add(event.rewind)
-            if event.reverses in rewinds:
-                yield event.rewind, event.reverses, event.changes
+            if not event.reverses or event.reverses in rewinds:
+                yield _ChangeSet(event.changes, event.rewind, event.reverses)
 
 
 def trails(records: Iterable[e.Record]) -> dict[str, list[Delta]]:
-    """For each path, give the changes that these records made and left standing, oldest first.
+    """Return each path's trail: the changes that these records made to it and left standing, oldest first.
 
     Changes that follow on from each other are joined, so wherever a path has two, someone else came between them
     or may have. What lies in something that was moved goes by the path that it had before.
     """
-    origins: dict[str, str] = {}  # of the things that have been moved, by where they are
-    steps: dict[str, list[tuple[int, Delta]]] = {}  # each with the seq of the rewind that made it, or 0
-    for rewind, reverses, changes in _changes(records):
+    origins: dict[str, str] = {}  # For each thing that has been moved, this maps where it is to where it first was.
+    by_path: dict[str, list[_Change]] = {}
+    for changes, rewind, reverses in _change_sets(records):
         origins |= {delta.moved_to: origins.pop(delta.path, delta.path) for delta in changes if delta.moved_to}
         for delta in filter(can_be_reversed, changes):
             if origins:
                 delta = replace(delta, path=relocated(delta.path, origins))
-            made = steps.setdefault(delta.path, [])
-            undone = [
-                (seq, each)
-                for seq, each in (made if reverses else ())
-                if (seq, each.after, each.before) == (reverses, delta.before, delta.after)
-            ]
+            earlier = by_path.setdefault(delta.path, [])
+            undone = _undone_by_redo(delta, earlier, reverses) if reverses else None
             if undone:
-                made.remove(undone[0])  # The two are as if they had never been.
+                earlier.remove(undone)  # The rewind and its redo cancel out.
             else:
-                made.append((rewind, delta))
-    return {path: trail for path, made in steps.items() if (trail := _joined(made))}
+                earlier.append(_Change(delta, rewind))
+    joined = {path: _joined(_left_standing(made)) for path, made in by_path.items()}
+    return {path: trail for path, trail in joined.items() if trail}
+
+
+def _undone_by_redo(redo: Delta, earlier: list[_Change], rewind: int) -> _Change | None:
+    """Find the change of that rewind which a redo exactly reverses."""
+    for change in earlier:
+        if change.rewind == rewind and change.delta.after == redo.before and change.delta.before == redo.after:
+            return change
+    return None
 
 
 def moves(records: Iterable[e.Record]) -> list[Delta]:
-    """Give the unrecorded things that these records moved, each from where it first was to where it is now."""
+    """Return the unrecorded things that these records moved, each from where it first was to where it is now."""
     by_inode: dict[int, Delta] = {}
-    for _, _, changes in _changes(records):
-        for delta in (each for each in changes if each.moved_to):
-            first = by_inode.get(delta.inode, delta)
-            by_inode[delta.inode] = replace(_with_doubt(first, delta), moved_to=delta.moved_to)
+    for change_set in _change_sets(records):
+        for delta in change_set.changes:
+            if delta.moved_to:
+                first = by_inode.get(delta.inode, delta)
+                by_inode[delta.inode] = replace(_with_doubt(first, delta), moved_to=delta.moved_to)
     return [delta for delta in by_inode.values() if delta.path != delta.moved_to]
 
 
 def relocated(path: str, places: Mapping[str, str]) -> str:
-    """Give the path that this one becomes when each key of `places` moves to its value."""
+    """Return the path that this one becomes when each key of `places` moves to its value."""
     place = path
     while place and place not in places:
         place = place.rpartition("/")[0]
@@ -122,14 +149,25 @@ def _with_doubt(delta: Delta, other: Delta) -> Delta:
     return replace(delta, doubtful=delta.doubtful or other.doubtful, doubt=delta.doubt or other.doubt)
 
 
-def _joined(steps: list[tuple[int, Delta]]) -> list[Delta]:
+def _left_standing(changes: list[_Change]) -> list[Delta]:
+    """Leave out each rewind that brought back an earlier version, with all the changes since that version."""
     standing: list[Delta] = []
-    for rewind, delta in steps:
-        undone = [at for at, earlier in enumerate(standing) if earlier.before == delta.after] if rewind else []
-        standing[undone[-1] if undone else len(standing) :] = [] if undone else [delta]
+    for delta, rewind in changes:
+        undone = []
+        if rewind:
+            undone = [index for index, earlier in enumerate(standing) if earlier.before == delta.after]
+        if undone:
+            del standing[undone[-1] :]
+        else:
+            standing.append(delta)
+    return standing
+
+
+def _joined(standing: list[Delta]) -> list[Delta]:
+    """Join each change to the one that it follows on from, unless only one of the two is doubtful."""
     trail: list[Delta] = []
     for delta in standing:
-        if trail and (trail[-1].after, trail[-1].doubtful) == (delta.before, delta.doubtful):
+        if trail and trail[-1].after == delta.before and trail[-1].doubtful == delta.doubtful:
             earlier = trail.pop()
             delta = _with_doubt(replace(delta, before=earlier.before, lines=()), earlier)
         if delta.before != delta.after:

@@ -1,11 +1,16 @@
-"""Guessing at token counts, where no server has given them."""
+"""Estimating token counts, where no server has given them."""
 
 import re
 
-CAUTIOUS_BYTES = 3  # to a token, for what must fit; prose takes about four
+# These are bytes to a token. The cautious figure is for what must fit.
+TYPICAL_BYTES = 4
+CAUTIOUS_BYTES = 3
+
+IMAGE_BYTES = 4000  # An image costs about as many tokens as this much text, whatever the size of its file.
 
 _ENCODED_IMAGE = re.compile(rb"[A-Za-z0-9+/]{4000,}")
-_IMAGE_BYTES = b"." * 4000  # an image costs about a thousand tokens, whatever the size of its file
+_IMAGE_STAND_IN = b"." * IMAGE_BYTES
+_OMISSION_MARK_BYTES = 40
 
 
 def text_bytes(text: str) -> int:
@@ -13,12 +18,14 @@ def text_bytes(text: str) -> int:
 
 
 def clipped(text: str, most_bytes: int) -> str:
-    """Its start and its end, if it is longer than that."""
-    if (whole := text_bytes(text)) <= most_bytes:
+    """Return the text whole if it fits, and otherwise its start and its end, with a mark for what is left out."""
+    whole_bytes = text_bytes(text)
+    if whole_bytes <= most_bytes:
         return text
-    half = max(len(text) * (most_bytes - 40) // whole // 2, 1)
+    kept_characters = len(text) * (most_bytes - _OMISSION_MARK_BYTES) // whole_bytes
+    half = max(kept_characters // 2, 1)
     return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"
 
 
 def estimate_tokens(data: bytes) -> int:
-    return len(_ENCODED_IMAGE.sub(_IMAGE_BYTES, data)) // 4
+    return len(_ENCODED_IMAGE.sub(_IMAGE_STAND_IN, data)) // TYPICAL_BYTES

@@ -3,26 +3,31 @@
 import hashlib
 import re
 
-_LONGEST = 64
-_UNFIT = re.compile(r"[^A-Za-z0-9_-]")
+_LONGEST_NAME = 64
+_HASH_DIGITS = 8
+_FORBIDDEN_CHARACTER = re.compile(r"[^A-Za-z0-9_-]")
 
 
 def wire_name(server: str, tool: str) -> str:
-    """It depends on nothing else, so a rule or a grant for it holds whatever other tools come and go."""
+    """Return the name by which providers know a server's tool.
+
+    It depends on nothing else, so a rule or a grant for it holds whatever other tools come and go.
+    """
     name = f"mcp__{server}__{tool}"
-    if len(name) <= _LONGEST and not _UNFIT.search(name) and "__" not in f"{server}_":
+    is_ambiguous = "__" in f"{server}_"  # The name would not show where the server's part ends.
+    if len(name) <= _LONGEST_NAME and not _FORBIDDEN_CHARACTER.search(name) and not is_ambiguous:
         return name
-    mark = hashlib.sha256(f"{server}\0{tool}".encode(errors="replace")).hexdigest()[:8]
-    return f"{_UNFIT.sub('_', name)[: _LONGEST - 9]}_{mark}"
+    suffix = "_" + hashlib.sha256(f"{server}\0{tool}".encode(errors="replace")).hexdigest()[:_HASH_DIGITS]
+    return _FORBIDDEN_CHARACTER.sub("_", name)[: _LONGEST_NAME - len(suffix)] + suffix
 
 
 def as_wire_name(text: str) -> str:
-    """Of a name or a pattern that may be spelt mcp::SERVER::TOOL. The server alone means all its tools."""
+    """Convert a name or a pattern that may be spelt mcp::SERVER::TOOL. The server alone means all its tools."""
     if not text.startswith("mcp::"):
         return text
     server, _, tool = text.removeprefix("mcp::").partition("::")
     if "*" in text or not tool:
-        return "*".join(_UNFIT.sub("_", part) for part in f"mcp__{server}__{tool or '*'}".split("*"))
+        return "*".join(_FORBIDDEN_CHARACTER.sub("_", part) for part in f"mcp__{server}__{tool or '*'}".split("*"))
     return wire_name(server, tool)
 
 

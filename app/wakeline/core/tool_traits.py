@@ -79,10 +79,10 @@ class ToolTraits:
 
     @property
     def executor_effect(self) -> Effect | None:
-        """What a call counts as on wakeline's own executor. It is None for a tool that this does not serve."""
+        """Return what a call counts as on wakeline's own executor, or None for a tool that it does not serve."""
         return _EFFECTS_ON_AN_EXECUTOR.get(self.kind)
 
     @property
     def belongs_on_executor(self) -> bool:
-        """Whether it works where the workspace is, and so may not run here while an executor is in use."""
+        """Tell whether it works where the workspace is, and so may not run here while an executor is in use."""
         return self.executor_effect is not None or self.kind is ToolKind.PYTHON

@@ -1,4 +1,4 @@
-"""The values that events carry."""
+"""The values that events carry. Ledgers hold the names of their fields, so none can be renamed."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -7,21 +7,21 @@ Json = dict[str, Any]
 Approvals = Literal["strict", "ask", "edits", "auto"]
 Effort = Literal["off", "low", "medium", "high"]
 PromptCache = Literal["auto", "on", "off"]
-# "session" changes only what wakeline keeps; "plan" asks for leave to start changing things.
+# What a call does. "session" changes only what wakeline keeps, and "plan" asks for permission to start changing things.
 Effect = Literal["read", "edit", "command", "web", "session", "plan", "mcp"]
 HookPoint = Literal["beforeTool", "afterTool", "turnEnd"]
 Brevity = Literal["light", "standard", "heavy"]
 Outcome = Literal["ok", "failed", "denied", "blocked", "interrupted", "not_run", "may_have_run"]
 Status = Literal["running", "waiting", "completed", "failed", "limit", "interrupted", "paused", "cancelled"]
 
-BUILT_IN_AGENTS = ("react", "codeact", "memact")  # any other names a flow
-PIPED = "standard input"  # the name of an attachment that is no file
-SMALL_WINDOW = 8192  # tokens; a model with no more than this is taken for a small one
+BUILT_IN_AGENTS = ("react", "codeact", "memact")  # Any other agent's name is that of a flow.
+PIPED = "standard input"  # This is the name of an attachment that was piped in, and so is no file.
+SMALL_WINDOW = 8192  # A model whose window has no more tokens than this is taken for a small one.
 
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    """What a session remembers, so that resuming needs no flags. Never a key."""
+    """A session remembers these, so that resuming it needs no flags. They never include a key."""
 
     provider: str = ""
     model: str = ""
@@ -31,21 +31,21 @@ class Settings:
     effort: Effort | None = None
     prompt_cache: PromptCache = "auto"
     max_iterations: int = 200
-    max_tokens: int = -1
+    max_tokens: int = -1  # The size of the model's window. With -1, wakeline finds it out.
     disabled_tools: tuple[str, ...] = ()
-    only_tools: tuple[str, ...] = ()  # if there are any, no other is offered, not even one that comes later
-    plan: bool = False
-    review: bool = False
+    only_tools: tuple[str, ...] = ()  # If there are any, no other tool is offered, not even one that appears later.
+    plan: bool = False  # Plan mode is on.
+    review: bool = False  # Review mode is on.
     review_max_rounds: int = 3
-    max_messages: int = -1
-    system_prompt: str = ""  # in place of ours
-    files_keep: bool = False
+    max_messages: int = -1  # The most messages that the model is sent. With -1 there is no limit.
+    system_prompt: str = ""  # The user's own, which replaces wakeline's.
+    files_keep: bool = False  # Attached files stay attached for later messages.
     sandbox: bool = False
-    executor: str = ""  # the MCP server on which the file and command tools run
-    model_named: bool = False  # by a flag or /model, and so it takes the place of any that a flow names
-    blocked: tuple[str, ...] = ()  # the paths of /blacklist, relative to the workspace where they are inside it
-    mounts: tuple[tuple[str, str], ...] = ()  # the name and the folder of each mount from /whitelist
-    flow_providers: tuple[str, ...] = ()  # those that the user has let flows use here, besides the session's
+    executor: str = ""  # The MCP server on which the file and command tools run.
+    model_named: bool = False  # A flag or /model chose the model, so it replaces any that a flow names.
+    blocked: tuple[str, ...] = ()  # The paths of /blacklist. Those inside the workspace are relative to it.
+    mounts: tuple[tuple[str, str], ...] = ()  # The name and the folder of each mount from /whitelist.
+    flow_providers: tuple[str, ...] = ()  # The providers, besides the session's, that the user has let flows use.
 
     @property
     def model_name(self) -> str:
@@ -54,56 +54,60 @@ class Settings:
 
 @dataclass(frozen=True, slots=True)
 class KeptModes:
-    """The modes that a session keeps for later runs, whatever a flag has loosened in this one."""
+    """A session keeps these modes for later runs, whatever a flag has loosened in this one."""
 
     approvals: Approvals = "ask"
     sandbox: bool = False
-    chosen: tuple[str, ...] = ()  # which of the two the user set in the session, so that they hold against config
-    flagged: tuple[str, ...] = ()  # which of the two a flag or a variable has set for this run
-    provisional: bool = False  # the session began while config could not be read, and has yet to take that up
+    chosen: tuple[str, ...] = ()  # Which of the two the user set in the session. Those hold against config.
+    flagged: tuple[str, ...] = ()  # Which of the two a flag or a variable has set for this run.
+    provisional: bool = False  # The session began while config could not be read, and has yet to take its modes.
 
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    """What a model can do, as far as anyone has said."""
+    """A profile says what a model can do, as far as that is known."""
 
-    window: int
+    window: int  # In tokens.
     native_tools: bool = True
     vision: bool = True
-    reasoning: bool | None = None  # None: unknown
+    reasoning: bool | None = None  # This is None if it is not known.
     is_ollama: bool = False  # The server is Ollama under another provider's name, so its native route is used.
 
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    input_tokens: int = 0  # cached tokens included
+    """This counts the tokens and the cost of one or more requests."""
+
+    input_tokens: int = 0  # This includes the cached tokens.
     output_tokens: int = 0
     cached_tokens: int = 0
     cost_usd: float = 0.0
-    estimated: bool = False  # the server sent no counts
-    unpriced: bool = False  # no price is known, so `cost_usd` is too low
+    estimated: bool = False  # The server sent no counts.
+    unpriced: bool = False  # No price is known, so `cost_usd` is too low.
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
-            self.input_tokens + other.input_tokens,
-            self.output_tokens + other.output_tokens,
-            self.cached_tokens + other.cached_tokens,
-            round(self.cost_usd + other.cost_usd, 10),
-            self.estimated or other.estimated,
-            self.unpriced or other.unpriced,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            cost_usd=round(self.cost_usd + other.cost_usd, 10),
+            estimated=self.estimated or other.estimated,
+            unpriced=self.unpriced or other.unpriced,
         )
 
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
-    id: str  # ours, unique in the session
+    id: str  # wakeline's own id for the call, which is unique in the session.
     name: str
     arguments: Json
-    provider_id: str | None = None
-    fault: str | None = None  # why the arguments could not be read
-    signed: Json = field(default_factory=dict)  # goes back to the same model untouched
-    sealed: str | None = None  # the blob with the true arguments, when these are masked
-    written: bool = False  # read from the reply's own text, such as a fenced block, and so not sent back as a call
+    provider_id: str | None = None  # The id that the provider gave it.
+    fault: str | None = None  # Why the arguments could not be read.
+    # Data that the provider signed, which goes back to the same model untouched.
+    signed: Json = field(default_factory=dict)
+    sealed: str | None = None  # The blob with the true arguments, when `arguments` is masked.
+    # It was read from the reply's text, as from a fenced block, so it is not sent back as a call.
+    written: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,49 +119,54 @@ class Image:
 
 @dataclass(frozen=True, slots=True)
 class Attachment:
-    """A file's text or a folder's listing, as it was when the user sent it."""
+    """An attachment is a file's text or a folder's listing, as it was when the user sent it."""
 
     name: str
     blob: str
-    first_line: int = 1  # 0 for a folder
-    seen: tuple[str, str] | None = None  # the file's path and SHA-256
+    first_line: int = 1  # This is 0 for a folder.
+    seen: tuple[str, str] | None = None  # The file's path and SHA-256.
+
+    @property
+    def path(self) -> str:
+        """Return the file's path, or the name of an attachment that is no file."""
+        return self.seen[0] if self.seen else self.name
 
 
 @dataclass(frozen=True, slots=True)
 class Artifact:
-    """A file that a gateway's client has sent, or may fetch."""
+    """An artifact is a file that a gateway's client has sent, or may fetch."""
 
     blob: str
     name: str
     media_type: str
-    size: int = 0
-    source_path: str = ""  # in the workspace
+    size: int = 0  # In bytes.
+    source_path: str = ""  # Where it lies in the workspace, if it came from there.
 
 
 @dataclass(frozen=True, slots=True)
 class Statement:
-    """One entry of MemAct's memory."""
+    """A statement is one entry of MemAct's memory."""
 
-    block: str
+    block: str  # One of `memory.BLOCKS`.
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    """What /memorize, or a flow's memory node, keeps."""
+    """A note is a text that /memorize, or a flow's memory node, has saved."""
 
     text: str
     time: str
-    tags: tuple[str, ...] = ()  # each key=value
+    tags: tuple[str, ...] = ()  # Each is written as key=value.
     scope: Literal["session", "workspace", "global"] = "session"
-    id: str = ""  # a later note with the same one takes its place
-    run: str = ""  # the flow run that made it
-    messages: tuple[Json, ...] = ()  # those that it archives
+    id: str = ""  # A later note with the same id replaces this one.
+    run: str = ""  # The id of the flow run that made it.
+    messages: tuple[Json, ...] = ()  # The messages that it archives.
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One item of the plan."""
+    """A step is one item of the plan."""
 
     content: str
     status: Literal["pending", "in_progress", "done"] = "pending"
@@ -165,43 +174,43 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """Something that a review wants mended."""
+    """A finding is something that a review wants mended."""
 
     text: str
-    place: str = ""  # path:line
+    place: str = ""  # This is written as path:line.
 
 
 @dataclass(frozen=True, slots=True)
 class CheckRun:
-    """A test runner, linter or build within a command line, with its own exit code and not that of the line."""
+    """A test runner, linter or build ran within a command line."""
 
     command: str
-    exit_code: int | None = None  # None: it is not known
+    exit_code: int | None = None  # Its own exit code, and not that of the line. It is None if that is not known.
 
 
 @dataclass(frozen=True, slots=True)
 class FileChange:
-    """A file's SHA-256 before and after an edit, which settles after a crash whether the edit happened."""
+    """These are a file's SHA-256 before and after an edit. After a crash they show whether the edit happened."""
 
     path: str
-    before: str | None
+    before: str | None  # This is None if the edit creates the file.
     after: str
 
 
 @dataclass(frozen=True, slots=True)
 class Delta:
-    """A path's version, as `versions` describes them, before and after a change."""
+    """A delta is a change to one path. `before` and `after` are versions, which `core.versions` explains."""
 
-    path: str  # relative to the workspace, or absolute if it is in a mount
+    path: str  # This is relative to the workspace, or absolute if it is in a mount.
     before: str
     after: str
-    name: str = ""  # what it is shown as, where that is not its path
-    doubtful: bool = False  # it may not be the agent's to take back
-    lines: tuple[int, ...] = ()  # added and removed since the turn began, for a text file
-    doubt: str = ""  # why it is doubtful
-    moved_to: str = ""  # where it went, for something that is not recorded and so can only be moved back
-    inode: int = 0  # of what was moved, by which it is known again
-    destroyed: Literal["", "deleted", "overwritten"] = ""  # what became of contents that are not recorded
+    name: str = ""  # What it is shown as, if that is not its path.
+    doubtful: bool = False  # Someone other than the agent may have made the change.
+    lines: tuple[int, ...] = ()  # For a text file, how many lines were added and how many removed since the turn began.
+    doubt: str = ""  # Why it is doubtful.
+    moved_to: str = ""  # Where it went, for something that is not recorded and so can only be moved back.
+    inode: int = 0  # The inode of what was moved, by which it is recognised again.
+    destroyed: Literal["", "deleted", "overwritten"] = ""  # What became of contents that are not recorded.
 
     def __post_init__(self) -> None:
         if len(self.lines) not in (0, 2):
@@ -214,10 +223,10 @@ class Delta:
 
 @dataclass(frozen=True, slots=True)
 class Grant:
-    """An "always allow"."""
+    """A grant is something that the user has chosen to always allow."""
 
-    kind: Literal["command", "tool", "host", "code"]  # the pattern of the last is a hash
-    pattern: str
+    kind: Literal["command", "tool", "host", "code"]
+    pattern: str  # For "code", this is a hash of the code.
     scope: Literal["run", "session", "workspace"] = "session"
 
     @property
@@ -230,38 +239,38 @@ class Grant:
 
 @dataclass(frozen=True, slots=True)
 class Body:
-    """A request's bytes, as their difference from those of an earlier request."""
+    """A request's bytes are stored as their difference from those of an earlier request, the base."""
 
-    base: int | None  # the `seq` of that request; None when the middle is all of it
-    head: int  # bytes kept from its start
-    tail: int  # bytes kept from its end
+    base: int | None  # The seq of that request. It is None when the middle is the whole body.
+    head: int  # How many bytes are kept from the base's start.
+    tail: int  # How many bytes are kept from its end.
     crc32: int
-    middle: str = ""
-    blob: str | None = None  # holds the middle when it is long
+    middle: str = ""  # What lies between those.
+    blob: str | None = None  # This holds the middle when that is long.
 
 
 @dataclass(frozen=True, slots=True)
 class FlowRun:
-    """All that a run of a flow depends on, besides what its nodes get from outside."""
+    """This holds all that a run of a flow depends on, besides what its nodes get from outside."""
 
     id: str
-    flow: str  # the id in its file
+    flow: str  # The flow's id, as its file gives it.
     name: str
-    source: str  # the file or the bundle
-    session: str  # the scope of its events
-    program: str  # the blob with its flows and its true input
+    source: str  # The file or the bundle that it came from.
+    session: str  # The scope of its events.
+    program: str  # The blob with its flows and its unmasked input.
     input: Json
-    seed: int  # of every random value
-    outline: tuple[tuple[str, str], ...] = ()  # the id and label of each node that can run, in order
+    seed: int  # Every random value in the run follows from this.
+    outline: tuple[tuple[str, str], ...] = ()  # The id and the label of each node that can run, in order.
     is_agent: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Place:
-    """A step at which a node needs something from outside the flow."""
+    """A place identifies a step of a flow's run at which a node needs something from outside the flow."""
 
-    step: int  # counted from 1 in its thread
-    kind: str  # what it needs
+    step: int  # This is counted from 1 in its thread.
+    kind: str  # What the node needs, such as "model" or "agent".
     run: str
     flow: str
     node: str
@@ -270,8 +279,10 @@ class Place:
 
 @dataclass(frozen=True, slots=True)
 class Visit:
+    """A flow's node ran, once or several times."""
+
     flow: str
     node: str
     label: str
     times: int
-    gave: Any = None  # the last time, cut short
+    gave: Any = None  # Its output the last time, cut short.

@@ -1,4 +1,4 @@
-"""Putting attachments before the model, as far as its window has room."""
+"""Showing attachments to the model, as far as its window has room."""
 
 from wakeline.core import events as e
 from wakeline.core.text import count, fenced, one_line
@@ -9,42 +9,78 @@ from wakeline.engine.context.request_prefix import warn_once
 from wakeline.engine.context.window import limit_tokens, start_tokens
 from wakeline.engine.runtime import Runtime
 
+_LEAST_ROOM_TOKENS = 600
+
 
 def show_attachments(runtime: Runtime) -> None:
+    """Append the text of each attachment that the model has yet to see. Together they get two thirds of the room."""
     state = runtime.state
     assert state.prepared
-    for record in () if state.prepared.profile.vision else reversed(state.history):
-        if isinstance(record.event, e.ModelReplied):
-            break
-        for image in getattr(record.event, "images", ()):
-            warn_once(runtime, f"{state.settings.model} cannot see images, so {image.name} is left out.")
+    if not state.prepared.profile.vision:
+        _warn_of_images(runtime)
     if not state.unshown:
         return
-    room = max(limit_tokens(runtime) - start_tokens(state), 600) * CAUTIOUS_BYTES * 2 // 3
+    room_tokens = max(limit_tokens(runtime) - start_tokens(state), _LEAST_ROOM_TOKENS)
     contents = {file: runtime.journal.blobs.get(file.blob) for file in state.unshown}
-    # Short ones are whole, and the long share what those leave.
-    shares = {}
-    for left, file in enumerate(sorted(contents, key=lambda each: len(contents[each] or b"")), -len(contents)):
-        shares[file] = min(len(contents[file] or b""), room // -left)
-        room -= shares[file]
+    sizes = {file: len(data or b"") for file, data in contents.items()}
+    shares = _share_out(room_tokens * CAUTIOUS_BYTES * 2 // 3, sizes)
     for file, data in contents.items():
-        runtime.append(e.FileShown(file, _shown(runtime, file, data, shares[file])))
+        runtime.append(e.FileShown(file, _text_to_show(runtime, file, data, room_bytes=shares[file])))
     if style_for(state.prepared.profile).wording.repeats_request and state.turn:
         runtime.append(e.NoteAdded("request", f"My request was: {one_line(state.turn.request, 300)}"))
 
 
-def _shown(runtime: Runtime, file: Attachment, data: bytes | None, room: int) -> str:
+def _warn_of_images(runtime: Runtime) -> None:
+    """Warn of each image since the model's last reply, for a model that cannot see them."""
+    state = runtime.state
+    for record in reversed(state.history):
+        event = record.event
+        if isinstance(event, e.ModelReplied):
+            break
+        if isinstance(event, e.MessageSent | e.MessageQueued | e.MessageDelivered | e.NodeStarted | e.CallFinished):
+            for image in event.images:
+                warn_once(runtime, f"{state.settings.model} cannot see images, so {image.name} is left out.")
+
+
+def _share_out(room_bytes: int, sizes: dict[Attachment, int]) -> dict[Attachment, int]:
+    """Give short files all the bytes that they need, and long ones equal shares of what is left."""
+    shares: dict[Attachment, int] = {}
+    for file in sorted(sizes, key=lambda file: sizes[file]):
+        files_left = len(sizes) - len(shares)
+        shares[file] = min(sizes[file], room_bytes // files_left)
+        room_bytes -= shares[file]
+    return shares
+
+
+def _text_to_show(runtime: Runtime, file: Attachment, data: bytes | None, *, room_bytes: int) -> str:
+    """Return what the model is told of an attachment, and warn the user if that is not all of it."""
     if data is None:
         warn_once(runtime, f"The stored copy of {file.name} was lost, so it is not attached.")
         return f"[The user attached {file.name}, but it was lost. Read it if you need it.]"
-    text = data[:room].decode(errors="ignore" if len(data) > room else "replace")
-    if len(data) <= room:
-        return f"[The user attached {file.name}:]\n{fenced(text.removesuffix(chr(10)))}"
+    if len(data) <= room_bytes:
+        text = data.decode(errors="replace").removesuffix("\n")
+        return f"[The user attached {file.name}:]\n{fenced(text)}"
+
+    text = data[:room_bytes].decode(errors="ignore")  # The cut may fall within a character.
+    lines_shown = text.count("\n")
     whole_lines = text.rpartition("\n")[0]
-    text = whole_lines if text_bytes(whole_lines) > room // 2 else text
-    shown, total = text.count("\n") + (text is whole_lines), data.rstrip(b"\n").count(b"\n") + 1
-    part = f"the first {shown:,} of its {total:,} lines" if shown else f"its first {count(len(text), 'character')}"
+    if text_bytes(whole_lines) > room_bytes // 2:
+        text = whole_lines
+    if lines_shown:
+        total_lines = data.rstrip(b"\n").count(b"\n") + 1
+        part = f"the first {lines_shown:,} of its {total_lines:,} lines"
+    else:
+        part = f"its first {count(len(text), 'character')}"
     runtime.append(e.NoticeShown(f"{file.name} is too long for the model's window, so it gets only {part}.", "warning"))
-    rest = f"Read on with read_file and start_line={file.first_line + shown}" if file.first_line else "Use list_files"
-    rest = "The rest cannot be had" if file.name == PIPED and not file.seen else rest
-    return f"[The user attached {file.name}. Here is only {part}. {rest}.]\n{fenced(text)}"
+    return (
+        f"[The user attached {file.name}. Here is only {part}. {_how_to_read_on(file, lines_shown)}.]\n{fenced(text)}"
+    )
+
+
+def _how_to_read_on(file: Attachment, lines_shown: int) -> str:
+    if file.name == PIPED and not file.seen:
+        return "The rest cannot be had"
+    is_folder = file.first_line == 0
+    if is_folder:
+        return "Use list_files"
+    return f"Read on with read_file and start_line={file.first_line + lines_shown}"

@@ -1,13 +1,13 @@
 """Making room in the window: the older steps become a span in the ledger, and the model gets a summary of them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.state import State
-from wakeline.core.tokens import CAUTIOUS_BYTES, clipped
+from wakeline.core.tokens import CAUTIOUS_BYTES, TYPICAL_BYTES, clipped
 from wakeline.core.values import Brevity
 from wakeline.engine.context.old_results import plan_drop
 from wakeline.engine.context.originals import original_records
@@ -29,26 +29,46 @@ from wakeline.engine.runtime import Runtime
 from wakeline.providers.protocol import ModelError
 
 Cause = Literal["asked", "size", "refusal", "budget", "messages"]
-PRESERVED = 6  # messages
-_WORDS_SHARE = 0.6  # of the room, that the user's words may take
+PRESERVED = 6  # This many of the latest messages stay as they are, unless the user says otherwise.
+
+# These are shares of the room that a request has for the conversation.
+_WORDS_SHARE = 0.6  # The user's own words may take this much.
+_LATEST_STEP_SHARE = 0.6  # The latest step stays if it takes no more.
+_KEPT_STEPS_SHARE = 0.4  # Earlier ones stay too, while all that stay take no more.
+
+_MARGIN = 1.1  # Something must have grown by this factor before it is worth another try.
 _MOST_ACCOUNT_BYTES = 16_000
+_DROPPED_RESULT_BYTES = 300
+_SMALLEST_BELIEVABLE_WINDOW = 1024  # tokens
+_LEAST_LIMIT_TOKENS = 800
 _WORDS_SHORTENED = (
     "What you have said no longer fits in the model's window, so the model sees some of it shortened. "
     "/recall finds the whole."
 )
 
 
+@dataclass(frozen=True, slots=True)
+class _Conversation:
+    """This is what the model now sees, divided into steps."""
+
+    compacted: e.ConversationCompacted | None  # The latest compaction, which the steps follow.
+    steps: list[list[e.Record]]
+    step_bytes: list[int]  # What each step adds to a request.
+
+
 async def compact(
     runtime: Runtime,
     cause: Cause,
+    *,
     brevity: Brevity = "standard",
     preserve: int = PRESERVED,
     focus: str = "",
     limit: int = 0,
 ) -> e.ConversationCompacted | None:
-    """None if there is nothing to archive. After a SummaryError, or an interrupt, the conversation is as it was.
+    """Replace the older steps by a summary, and return the event. Return None if there is nothing to archive.
 
-    `limit` is the most tokens in a request, where the server has shown that to be less than we thought.
+    After a SummaryError, or an interrupt, the conversation is as it was. `limit` is the most tokens in a request,
+    where the server has shown that to be less than we thought.
     """
     state = runtime.state
     assert state.prepared
@@ -57,30 +77,37 @@ async def compact(
     words_room = int(_room_bytes(state, limit or most_request_tokens(window)) * _WORDS_SHARE)
     limit = limit or limit_tokens(runtime)
     room = _room_bytes(state, limit)
-    earlier, steps, step_bytes = _sized_steps(state)
+    conversation = _conversation_of(state)
+    earlier = conversation.compacted
     originals = await original_records(runtime)
 
     if cause == "messages":
-        steps_room = sum(step_bytes) * 3
+        steps_room = sum(conversation.step_bytes) * 3  # This is so much that only the number of messages decides.
     else:
         steps_room = room - min(words_bytes(words_in(originals)), int(room * _WORDS_SHARE))
-    cut = _cut(state, steps, step_bytes, preserve, steps_room, cause)
-    if any(map(message_count, steps[:cut])):
-        first, last = steps[0][0].seq, steps[cut - 1][-1].seq
-    elif earlier and cause in ("size", "refusal") and words_bytes(earlier.words) > words_room * 1.1:
-        cut, first, last = 0, earlier.last + 1, earlier.last  # What was kept for a larger window has to shrink.
+    cut = _first_kept_step(state, conversation, preserve=preserve, room_bytes=steps_room, cause=cause)
+    old_steps = conversation.steps[:cut]
+    if any(map(message_count, old_steps)):
+        first = old_steps[0][0].seq
+        last = old_steps[-1][-1].seq
+    elif earlier and cause in ("size", "refusal") and words_bytes(earlier.words) > words_room * _MARGIN:
+        # No step can go, but the words that were kept for a larger window have to shrink. The new span is empty.
+        old_steps = []
+        first = earlier.last + 1
+        last = earlier.last
     else:
         return None
 
     summary = earlier.summary if earlier else ""
     if cause != "messages":
-        texts = [text for step in steps[:cut] if (text := step_text(_as_last_seen(step, state)))]
+        texts = _texts_to_summarise(old_steps, state)
         try:
-            summary = await summarise(runtime, summary, texts, brevity, focus, limit)
+            summary = await summarise(runtime, earlier=summary, steps=texts, brevity=brevity, focus=focus, limit=limit)
         except SummaryCutOffError as error:
-            if cause != "refusal" and not (cause == "size" and used_tokens(state) >= window):
+            is_window_full = cause == "refusal" or (cause == "size" and used_tokens(state) >= window)
+            if not is_window_full:
                 raise
-            # With the window full, the only way on is with the user's words and the ledger's account alone.
+            # The only way on is with the user's words and the ledger's account alone.
             summary = f"{summary}\n\nThere is no summary of the latest part of the conversation.".lstrip()
             runtime.append(e.NoticeShown(f"{error} The conversation goes on without one.", "warning"))
 
@@ -97,13 +124,14 @@ async def compact(
         summary=summary,
         cause=cause,
         plan=runtime.state.plan,
-        messages=sum(map(message_count, steps[:cut])),
+        messages=sum(map(message_count, old_steps)),
         tokens_before=used_tokens(state),
         words=tuple(fitted(words, words_room)),
         work_done=account(archived, min(room // 8, _MOST_ACCOUNT_BYTES)),
     )
-    after = start_tokens(state) + (sent_bytes(event) + sum(step_bytes[cut:])) // 4
-    stored = runtime.append(replace(event, tokens_after=after)).event
+    kept_bytes = sum(conversation.step_bytes[len(old_steps) :])
+    tokens_after = start_tokens(state) + (sent_bytes(event) + kept_bytes) // TYPICAL_BYTES
+    stored = runtime.append(replace(event, tokens_after=tokens_after)).event
     assert isinstance(stored, e.ConversationCompacted)
     runtime.local.summary_failed_at_tokens = 0
     return stored
@@ -112,57 +140,77 @@ async def compact(
 def _drop_old_results(runtime: Runtime, limit: int) -> bool:
     """Try to make room without a model call, and say whether that was enough."""
     state = runtime.state
-    _, steps, step_bytes = _sized_steps(state)
-    cut = _cut(state, steps, step_bytes, PRESERVED, _room_bytes(state, limit), "size")
-    if event := plan_drop(state, [record for step in steps[:cut] for record in step], limit):
+    conversation = _conversation_of(state)
+    cut = _first_kept_step(state, conversation, preserve=PRESERVED, room_bytes=_room_bytes(state, limit), cause="size")
+    old_records = [record for step in conversation.steps[:cut] for record in step]
+    event = plan_drop(state, old_records, limit)
+    if event:
         runtime.append(event)
-    return bool(event)
+    return event is not None
 
 
 def _room_bytes(state: State, limit: int) -> int:
-    """Give what a request of that many tokens has for the conversation."""
+    """Return the bytes that a request of `limit` tokens has for the conversation, which are at least a quarter."""
     return max(limit - start_tokens(state), limit // 4) * CAUTIOUS_BYTES
 
 
-def _sized_steps(state: State) -> tuple[e.ConversationCompacted | None, list[list[e.Record]], list[int]]:
-    """Give the latest compaction, the steps since, and the bytes that each of them adds to a request."""
+def _conversation_of(state: State) -> _Conversation:
     sized = sizes(state)
-    earlier = next((record.event for record, _ in sized[:1] if isinstance(record.event, e.ConversationCompacted)), None)
-    steps = steps_of(record for record, _ in (sized[1:] if earlier else sized))
+    records = [record for record, _ in sized]
+    compacted = None
+    if records and isinstance(records[0].event, e.ConversationCompacted):
+        compacted = records[0].event
+        del records[0]
+    steps = steps_of(records)
     size_of = {record.seq: size for record, size in sized}
-    return earlier, steps, [sum(size_of[record.seq] for record in step) for step in steps]
+    return _Conversation(compacted, steps, [sum(size_of[record.seq] for record in step) for step in steps])
 
 
-def _as_last_seen(step: list[e.Record], state: State) -> Iterator[e.Record]:
-    """Results that were dropped can fill many windows, so only their ends are summarised."""
+def _texts_to_summarise(steps: list[list[e.Record]], state: State) -> list[str]:
+    texts = (step_text(_with_dropped_results_clipped(step, state)) for step in steps)
+    return [text for text in texts if text]
+
+
+def _with_dropped_results_clipped(step: list[e.Record], state: State) -> Iterator[e.Record]:
+    """Keep only the start and the end of each result that was dropped, since those can fill many windows."""
     for record in step:
-        if isinstance(event := record.event, e.CallFinished) and event.call_id in state.dropped:
-            yield replace(record, event=replace(event, output=clipped(event.output, 300)))
+        event = record.event
+        if isinstance(event, e.CallFinished) and event.call_id in state.dropped:
+            yield replace(record, event=replace(event, output=clipped(event.output, _DROPPED_RESULT_BYTES)))
         else:
             yield record
 
 
 def _first_message_and_this_turn(records: list[e.Record], state: State) -> list[e.Record]:
-    """With a limit on messages, the user has asked for the others to be left out."""
+    """Keep only the first message and this turn. By limiting messages, the user asked for the rest to be left out."""
     first = next((record.seq for record in records if isinstance(record.event, e.MessageSent)), 0)
     began = state.turn.began if state.turn else 0
     return [record for record in records if record.seq == first or record.seq >= began]
 
 
-def _cut(
-    state: State, steps: list[list[e.Record]], step_bytes: list[int], preserve: int, room: int, cause: Cause
-) -> int:
-    """The first step that stays. Those that stay leave most of the room free, or the next step would fill it again."""
-    cut, messages, size = len(steps), 0, 0
-    while cut and messages < preserve:
-        messages, size = messages + message_count(steps[cut - 1]), size + step_bytes[cut - 1]
-        latest = cut == len(steps)
-        if size > room * (0.6 if latest else 0.4) or (cause == "messages" and messages > preserve and not latest):
+def _first_kept_step(state: State, conversation: _Conversation, *, preserve: int, room_bytes: int, cause: Cause) -> int:
+    """Return the index of the first step that stays.
+
+    The steps that stay leave most of the room free, or the next step would fill it again.
+    """
+    steps = conversation.steps
+    cut = len(steps)
+    kept_messages = kept_bytes = 0
+    while cut > 0 and kept_messages < preserve:
+        kept_messages += message_count(steps[cut - 1])
+        kept_bytes += conversation.step_bytes[cut - 1]
+        is_latest = cut == len(steps)
+        share = _LATEST_STEP_SHARE if is_latest else _KEPT_STEPS_SHARE
+        if kept_bytes > room_bytes * share:
+            break
+        if cause == "messages" and kept_messages > preserve and not is_latest:
             break
         cut -= 1
     # Calls that are open need their reply, and what the user has just sent must be seen as it is.
-    unanswered = steps and state.turn and state.turn.unfinished and not _has_reply(steps[-1])
-    return min(cut, len(steps) - 1) if state.calls or unanswered else cut
+    is_unanswered = steps and state.turn and state.turn.unfinished and not _has_reply(steps[-1])
+    if state.calls or is_unanswered:
+        return min(cut, len(steps) - 1)
+    return cut
 
 
 def _has_reply(step: list[e.Record]) -> bool:
@@ -170,7 +218,7 @@ def _has_reply(step: list[e.Record]) -> bool:
 
 
 async def make_room(runtime: Runtime, gauge: Gauge) -> bool:
-    """Before a request. Whether room was made."""
+    """Compact the conversation before a request, if that is wanted or needed. Tell whether room was made."""
     state = runtime.state
     assert state.prepared
     if wanted := runtime.local.compaction_wanted:
@@ -180,14 +228,24 @@ async def make_room(runtime: Runtime, gauge: Gauge) -> bool:
         except (UsageError, SummaryError) as error:
             runtime.append(e.NoticeShown(str(error), "warning"))
             return False
-    most = state.settings.max_messages
-    # Down to three quarters, so that a provider's cache holds for the next few steps.
-    if 0 < most < message_count(list(state.history)) and await compact(runtime, "messages", preserve=most - most // 4):
-        return True
-    used, limit, window = gauge.used_tokens(state), limit_tokens(runtime), state.prepared.profile.window
-    if used <= limit or (
-        used < window and (used < runtime.local.summary_failed_at_tokens * 1.1 or not _has_grown(state, limit))
-    ):
+    most_messages = state.settings.max_messages
+    if 0 < most_messages < message_count(list(state.history)):
+        # Going down to three quarters lets a provider's cache hold for the next few steps.
+        preserve = most_messages - most_messages // 4
+        if await compact(runtime, "messages", preserve=preserve):
+            return True
+    return await _keep_within_limit(runtime, state, gauge.used_tokens(state))
+
+
+async def _keep_within_limit(runtime: Runtime, state: State, used: int) -> bool:
+    """Drop old results, or else summarise, if `used` tokens are too many. Tell whether room was made."""
+    assert state.prepared
+    window = state.prepared.profile.window
+    limit = limit_tokens(runtime)
+    if used <= limit:
+        return False
+    has_just_failed = used < runtime.local.summary_failed_at_tokens * _MARGIN
+    if used < window and (has_just_failed or not _has_grown(state, limit)):
         return False
     if _drop_old_results(runtime, limit):
         return True
@@ -209,14 +267,14 @@ async def make_room(runtime: Runtime, gauge: Gauge) -> bool:
 
 
 def _has_grown(state: State, limit: int) -> bool:
-    """Enough since the last compaction for another to be worth its call."""
+    """Tell whether enough has been added since the last compaction for another to be worth its call."""
     first = next(iter(state.history)).event
     return not isinstance(first, e.ConversationCompacted) or used_tokens(state) > first.tokens_after + limit // 8
 
 
 async def compact_as_asked(runtime: Runtime, brevity: Brevity, preserve: int, focus: str) -> e.ConversationCompacted:
     try:
-        event = await compact(runtime, "asked", brevity, preserve, focus)
+        event = await compact(runtime, "asked", brevity=brevity, preserve=preserve, focus=focus)
     except SummaryError as error:
         raise SummaryError(f"The summary failed, so the conversation is as it was. {error}") from None
     if not event:
@@ -225,16 +283,22 @@ async def compact_as_asked(runtime: Runtime, brevity: Brevity, preserve: int, fo
 
 
 async def recover_from_refusal(runtime: Runtime, error: ModelError) -> None:
-    """The server says that the request is too long, so its window is smaller, or its count higher, than we thought."""
-    prepared, refused = runtime.state.prepared, used_tokens(runtime.state)
-    if not prepared:  # the model has been changed since
+    """Make room after the server refused a request as too long, or raise if none can be made.
+
+    The refusal shows that its window is smaller, or its count of tokens higher, than we thought.
+    """
+    prepared = runtime.state.prepared
+    refused_tokens = used_tokens(runtime.state)
+    if not prepared:  # The model has been changed since.
         return
-    if learnt := error.window and 1024 <= error.window < prepared.profile.window:
-        prepare(runtime, replace(prepared.profile, window=error.window or 0))
-        runtime.append(e.NoticeShown(f"The server takes only {error.window:,} tokens, so that is the window now."))
-    limit = max(min(limit_tokens(runtime), refused * 3 // 4), 800)
+    window = error.window or 0
+    has_learnt_window = _SMALLEST_BELIEVABLE_WINDOW <= window < prepared.profile.window
+    if has_learnt_window:
+        prepare(runtime, replace(prepared.profile, window=window))
+        runtime.append(e.NoticeShown(f"The server takes only {window:,} tokens, so that is the window now."))
+    limit = max(min(limit_tokens(runtime), refused_tokens * 3 // 4), _LEAST_LIMIT_TOKENS)
     if _drop_old_results(runtime, limit):
         return
-    if not await compact(runtime, "refusal", limit=limit) and not learnt:
+    if not await compact(runtime, "refusal", limit=limit) and not has_learnt_window:
         advice = "There is nothing left to summarise. Send less, or use a model with a larger window."
         raise replace(error, message=f"{error} {advice}")

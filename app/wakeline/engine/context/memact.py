@@ -1,6 +1,6 @@
 """MemAct's memory: events in this session's ledger, and a copy in the store for the workspace's other sessions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from functools import partial
 from typing import Literal
@@ -19,18 +19,18 @@ Author = Literal["model", "user", "turn"]
 
 
 def catch_up(runtime: Runtime) -> None:
-    """With what other sessions have changed."""
+    """Bring this session's memory up to date with what other sessions have changed."""
     state = runtime.journal.state
     try:
         stored = runtime.journal.memory_store.read(Statement, runtime.memory_key)
     except UsageError as error:
-        return warn_once(runtime, str(error))
+        warn_once(runtime, str(error))
+        return
     stored = state.memory if stored is None else runtime.journal.secrets.mask_all(updated((), stored, ()))
-    added = tuple(each for each in stored if each not in state.memory)
-    removed = tuple(each for each in state.memory if each not in stored)
+    added = tuple(statement for statement in stored if statement not in state.memory)
+    removed = tuple(statement for statement in state.memory if statement not in stored)
     if added or removed:
         runtime.append(e.MemoryUpdated(added, removed, "workspace"))
-    return None
 
 
 def change(runtime: Runtime, added: Sequence[Statement], removed: Sequence[Statement], by: Author) -> None:
@@ -71,25 +71,36 @@ def _record(runtime: Runtime, event: e.MemoryUpdated, warning: str) -> None:
 
 
 async def record_turn(runtime: Runtime) -> None:
+    """Add the turn's request and answer to the memory's history."""
     if turn := runtime.state.turn:
-        request, response = one_line(turn.request, 200), one_line(turn.response, 200)
+        request = one_line(turn.request, 200)
+        response = one_line(turn.response, 200)
         text = f"{date.today().isoformat()}: Asked: {request} Answered: {response}"
         await change_in_turn(runtime, [Statement("history", text)], [], "turn")
 
 
 def memory_text(memory: Sequence[Statement], room_bytes: int) -> str:
-    """Where not all fits, each block gives its newest, in turn."""
-    blocks = {block: [each for each in memory if each.block == block] for block in BLOCKS}
-    ages = {each: age for statements in blocks.values() for age, each in enumerate(reversed(statements))}
-    shown = {
-        each
-        for each in sorted(ages, key=ages.__getitem__)
-        if (room_bytes := room_bytes - text_bytes(each.text) - 3) >= 0
-    }
+    """List the memory block by block, as far as there is room."""
+    blocks = {block: [statement for statement in memory if statement.block == block] for block in BLOCKS}
+    shown = _newest_that_fit(blocks.values(), room_bytes)
     lines = []
     for block, statements in blocks.items():
-        if statements:
-            hidden = sum(each not in shown for each in statements)
-            lines.append(f"{block}{f' ({hidden} older ones are left out)' * bool(hidden)}:")
-            lines += [f"- {each.text}" for each in statements if each in shown]
+        if not statements:
+            continue
+        items = [f"- {statement.text}" for statement in statements if statement in shown]
+        left_out = len(statements) - len(items)
+        lines.append(f"{block} ({left_out} older ones are left out):" if left_out else f"{block}:")
+        lines += items
     return "\n".join(lines)
+
+
+def _newest_that_fit(blocks: Iterable[list[Statement]], room_bytes: int) -> set[Statement]:
+    """Take the newest statement of each block, then the next newest of each, and so on until the room is full."""
+    ages = {statement: age for statements in blocks for age, statement in enumerate(reversed(statements))}
+    fitting = set()
+    for statement in sorted(ages, key=lambda statement: ages[statement]):
+        room_bytes -= text_bytes(f"- {statement.text}\n")
+        if room_bytes < 0:
+            break
+        fitting.add(statement)
+    return fitting

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Literal
 
 from wakeline.core import events as e
 from wakeline.core.plans import checklist
@@ -21,10 +22,12 @@ from wakeline.tools.builtin.update_plan import UPDATE_PLAN
 _LOST = "The record of this call's result was lost. It may have run: check before repeating it."
 _REFUSED_IMAGE = "[It is left out, as the provider refused an image. A smaller copy may be taken.]"
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
+_LONGEST_TOOL_NAME = 64
+_MOST_CHANGED_FILES_NAMED = 20
 
 
 class Transcript:
-    """Carries on from the messages that it made last, so that a step costs only what is new."""
+    """This makes a request's messages. It carries on from those it made last, so a step costs only what is new."""
 
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
@@ -32,28 +35,34 @@ class Transcript:
         self._last: tuple[State, _Builder] | None = None
 
     def messages(self, state: State, earlier: Sequence[Json] = ()) -> list[Json]:
-        """They hold until the next call."""
+        """Return the conversation's messages, after any `earlier` ones. They are valid only until the next call."""
         assert state.prepared
         if earlier != self._earlier:
-            self._earlier, self._last = earlier, None
-        builder, records = self._carried_on(state) or self._begun(state)
+            self._earlier = earlier
+            self._last = None
+        builder, records = self._continue(state) or self._start(state)
         builder.extend([record.event for record in records])
-        self._last = None if builder.lacked_a_result else (state, builder)  # which may yet come
+        # A missing result may yet come, and then the messages have to be made again.
+        self._last = None if builder.lacked_a_result else (state, builder)
         return builder.messages if state.prepared.system else builder.messages[1:]
 
-    def _carried_on(self, state: State) -> "tuple[_Builder, Iterable[e.Record]] | None":
+    def _continue(self, state: State) -> "tuple[_Builder, Iterable[e.Record]] | None":
+        """Return the last builder and the records that are new to it, or None if its messages no longer hold."""
         if not self._last:
             return None
         before, builder = self._last
-        same = (before.prepared, before.settings.model_name) == (state.prepared, state.settings.model_name)
-        added = state.history.since(before.history) if same and before.dropped is state.dropped else None
+        is_same_model = before.prepared == state.prepared and before.settings.model_name == state.settings.model_name
+        if not is_same_model or before.dropped is not state.dropped:
+            return None
+        added = state.history.since(before.history)
         return None if added is None else (builder, added)
 
-    def _begun(self, state: State) -> "tuple[_Builder, Iterable[e.Record]]":
+    def _start(self, state: State) -> "tuple[_Builder, Iterable[e.Record]]":
+        """Return a new builder, and all the records."""
         assert state.prepared
-        builder = _Builder(state.prepared, state.settings.model_name, self._blobs, state.dropped)
+        builder = _Builder(state.prepared, model=state.settings.model_name, blobs=self._blobs, dropped=state.dropped)
         for message in self._earlier:
-            builder.say(message["role"], message["content"])
+            builder.add_plain(message["role"], message["content"])
         return builder, state.history
 
 
@@ -74,7 +83,7 @@ def summary_text(event: e.ConversationCompacted) -> str:
 
 
 def dropped_text(result: e.CallFinished, *, can_recall: bool = True) -> str:
-    """Give what the model sees in place of a result that was dropped."""
+    """Return what the model sees in place of a result that was dropped."""
     text = f"[This old result ({result.outcome}) was dropped to make room."
     if result.exit_code is not None:
         last_line = result.output.rpartition("\n")[2]
@@ -85,22 +94,27 @@ def dropped_text(result: e.CallFinished, *, can_recall: bool = True) -> str:
 
 
 def review_text(event: e.ReviewFinished) -> str:
-    listing = "\n".join(f"- {each.place}: {each.text}" if each.place else f"- {each.text}" for each in event.findings)
+    listing = "\n".join(
+        f"- {finding.place}: {finding.text}" if finding.place else f"- {finding.text}" for finding in event.findings
+    )
     if event.sent_back:
         return f"A review of your work found this:\n{listing}\nMend it, or say why it is wrong. Then give your answer."
     return f"A review found this, and the user has seen it:\n{listing}"
 
 
 def hook_text(event: e.HookFinished) -> str:
-    """Empty for one that the model need not hear of."""
+    """Return what the model is told of a hook's run, or "" if it need not hear of it."""
     if event.point != "afterTool" or (event.ok and not event.output and not event.changed):
         return ""
-    changed = f" It changed {', '.join(event.changed[:20])}, so read that again before an edit." * bool(event.changed)
-    said = f"After that call the user's hook `{event.command}` ran: {event.ending.lower()}."
-    return f"{said}{changed}\n{event.output}".strip()
+    text = f"After that call the user's hook `{event.command}` ran: {event.ending.lower()}."
+    if event.changed:
+        text += (
+            f" It changed {', '.join(event.changed[:_MOST_CHANGED_FILES_NAMED])}, so read that again before an edit."
+        )
+    return f"{text}\n{event.output}".strip()
 
 
-def _without(kind: str, message: Json) -> Json:
+def _without(kind: Literal["reasoning", "images"], message: Json) -> Json:
     if kind == "reasoning":
         return {name: value for name, value in message.items() if not name.startswith(("thinking_", "reasoning_"))}
     if isinstance(message["content"], list):
@@ -108,7 +122,13 @@ def _without(kind: str, message: Json) -> Json:
     return message
 
 
+def _output_of(result: e.CallFinished | None) -> str:
+    return result.output if result else _LOST
+
+
 class _Builder:
+    """This turns events into messages, in the form that one model takes."""
+
     def __init__(self, prepared: e.ModelPrepared, model: str, blobs: Blobs, dropped: frozenset[str]) -> None:
         self.messages: list[Json] = [{"role": "system", "content": prepared.system}]
         style = style_for(prepared.profile)
@@ -118,12 +138,12 @@ class _Builder:
         self._vision = prepared.profile.vision
         self._request = ""
         self._planning = False
-        self._failures = 0  # in a row
+        self._failures_in_a_row = 0
         self._model = model
-        self._results: dict[str, e.CallFinished] = {}  # those not yet placed
+        self._results: dict[str, e.CallFinished] = {}  # These have yet to be placed after their calls.
         self.lacked_a_result = False
         self._blobs = blobs
-        self._ids: set[str] = set()
+        self._used_call_ids: set[str] = set()
         self._dropped = dropped
         self._can_recall = RECALL_MEMORY.name in prepared.tools
 
@@ -132,9 +152,10 @@ class _Builder:
         for event in events:
             self._add(event)
 
-    def _result_of(self, call: ToolCall) -> e.CallFinished | None:
-        self.lacked_a_result |= call.id not in self._results
+    def _take_result(self, call: ToolCall) -> e.CallFinished | None:
         result = self._results.pop(call.id, None)
+        if result is None:
+            self.lacked_a_result = True
         if result and call.id in self._dropped:
             return replace(result, output=dropped_text(result, can_recall=self._can_recall))
         return result
@@ -142,57 +163,58 @@ class _Builder:
     def _add(self, event: e.Event) -> None:
         match event:
             case e.ModelReplied() if event.calls or event.text.strip():
-                self._reply(event)
+                self._add_reply(event)
             case e.MessageSent(text=text, images=images) | e.MessageDelivered(text=text, images=images):
                 self._request = text
                 for image in images:
-                    self._image(image)
-                self._user(text)
+                    self._add_image(image)
+                self._add_user_text(text)
             case e.ConversationCompacted():
-                self._request = next((each.text for each in reversed(_words_of(event)) if not each.occasion), "")
-                self._user(summary_text(event))
+                self._request = next((words.text for words in reversed(_words_of(event)) if not words.occasion), "")
+                self._add_user_text(summary_text(event))
             case e.ContentWithheld(kind=kind):
                 self.messages = [_without(kind, message) for message in self.messages]
             case e.FileShown(text=text):
-                self._user(text)
+                self._add_user_text(text)
             case e.FlowFinished(answer=answer) if answer.strip():
-                self.say("assistant", answer)
+                self.add_plain("assistant", answer)
             case e.ReviewFinished() if event.findings:
-                self._note(review_text(event))
+                self._add_note(review_text(event))
             case e.HookFinished() if text := hook_text(event):
-                self._note(text)
+                self._add_note(text)
             case e.PlanUpdated(accepted=True):
                 self._planning = False
             case e.CallNested(call=call) | e.CommandTyped(call=call, check=True) | e.NodeCalled(call=call):
-                self._result_of(call)  # It is for the cell, the review or the flow.
+                self._take_result(call)  # It is for the cell, the review or the flow.
             case e.CommandTyped(call=call):
-                output = result.output if (result := self._result_of(call)) else _LOST
-                self._note(f"The user ran this command themselves:\n$ {call.arguments.get('command')}\n{output}")
+                output = _output_of(self._take_result(call))
+                self._add_note(f"The user ran this command themselves:\n$ {call.arguments.get('command')}\n{output}")
             case e.NoteAdded(text=text):
-                self._planning = bool(event.basis) if event.kind == "plan" else self._planning
-                self._note(text)
+                if event.kind == "plan":
+                    self._planning = bool(event.basis)  # The note that ends plan mode has no basis.
+                self._add_note(text)
             case e.ReplyCut(text=text) if text.strip():
-                self._note(f"Your reply was cut off before it was finished. The user saw this much:\n{text}")
-            case e.RecordsLost(torn_end=torn, seqs=seqs) if len(seqs) > torn:
-                self._note("Some of this conversation's records were lost, so parts of it may be missing.")
+                self._add_note(f"Your reply was cut off before it was finished. The user saw this much:\n{text}")
+            case e.RecordsLost() if event.damaged_seqs:
+                self._add_note("Some of this conversation's records were lost, so parts of it may be missing.")
             case e.CallFinished() if event.call_id in self._results:
-                self._note(f"The result of a {event.tool} call whose own record was lost:\n{event.output}")
+                self._add_note(f"The result of a {event.tool} call whose own record was lost:\n{event.output}")
 
-    def say(self, role: str, text: str) -> None:
-        """A message that no reply of this conversation's model made."""
+    def add_plain(self, role: str, text: str) -> None:
+        """Add a message that did not come from a reply of this conversation's model."""
         if role != "assistant":
-            self._user(text)
+            self._add_user_text(text)
         elif self.messages[-1]["role"] == "assistant":
             self.messages[-1]["content"] += f"\n\n{text}"
         else:
             if len(self.messages) == 1:
-                self._note("The conversation begins with your message.")
+                self._add_note("The conversation begins with your message.")
             self.messages.append({"role": "assistant", "content": text})
 
-    def _note(self, text: str) -> None:
-        self._user(self._wording.note_format.format(text))
+    def _add_note(self, text: str) -> None:
+        self._add_user_text(self._wording.note_format.format(text))
 
-    def _user(self, text: str) -> None:
+    def _add_user_text(self, text: str) -> None:
         last = self.messages[-1]
         # The chat templates of models without native tools often insist that the roles take turns.
         if not self._has_tool_messages and last["role"] == "user" and isinstance(last["content"], str):
@@ -200,53 +222,68 @@ class _Builder:
         else:
             self.messages.append({"role": "user", "content": text})
 
-    def _reply(self, reply: e.ModelReplied) -> None:
+    def _add_reply(self, reply: e.ModelReplied) -> None:
         if len(self.messages) == 1:
-            self._note("The user's message was lost.")
+            self._add_note("The user's message was lost.")
         elif self.messages[-1]["role"] == "assistant":
-            self._note("A message was lost here.")
-        finished = [self._result_of(call) for call in reply.calls]
-        outputs = [result.output if result else _LOST for result in finished]
+            self._add_note("A message was lost here.")
+        results = [self._take_result(call) for call in reply.calls]
         message: Json = {"role": "assistant", "content": reply.text if reply.text.strip() else ""}
-        own = reply.model == self._model  # another model would reject its signatures, and perhaps its ids
-        if own:
+        is_same_model = reply.model == self._model  # Another model would reject its signatures, and perhaps its ids.
+        if is_same_model:
             message |= reply.signed
             if reply.reasoning_returns and "thinking_blocks" not in reply.signed:
                 message["reasoning_content"] = reply.reasoning
         self.messages.append(message)
-        written = any(call.written for call in reply.calls)
-        if reply.calls and self._has_tool_messages and not written:
-            message["tool_calls"] = calls = [self._native_call(call, own) for call in reply.calls]
-            self.messages += (
-                {"role": "tool", "tool_call_id": call["id"], "content": output}
-                for call, output in zip(calls, outputs, strict=True)
+        if not reply.calls:
+            return
+        were_written = any(call.written for call in reply.calls)
+        if self._has_tool_messages and not were_written:
+            message["tool_calls"] = [self._native_call(call, is_same_model=is_same_model) for call in reply.calls]
+            for call, result in zip(message["tool_calls"], results, strict=True):
+                self.messages.append({"role": "tool", "tool_call_id": call["id"], "content": _output_of(result)})
+        else:
+            if not were_written or not message["content"]:
+                calls_as_text = write_calls(reply.calls, bare=self._wording.brief)
+                message["content"] = f"{message['content']}\n{calls_as_text}".lstrip()
+            self._add_results_as_text(reply, results)
+        for result in filter(None, results):
+            for image in result.images:
+                self._add_image(image)
+
+    def _add_results_as_text(self, reply: e.ModelReplied, results: list[e.CallFinished | None]) -> None:
+        """Add the results as a user's message, which ends by telling the model what to do next."""
+        if results[-1] and results[-1].outcome == "failed":
+            self._failures_in_a_row += 1
+        else:
+            self._failures_in_a_row = 0
+        text = write_results(zip(reply.calls, map(_output_of, results), strict=True))
+        if not reply.final:
+            accepted = any(result and result.tool == UPDATE_PLAN.name and result.outcome == "ok" for result in results)
+            text += "\n" + next_move(
+                reply.calls[-1],
+                self._request,
+                brief=self._wording.brief,
+                planning=self._planning and not accepted,
+                retry=self._failures_in_a_row == 1,
             )
-        elif reply.calls:
-            if not written or not message["content"]:
-                message["content"] = (
-                    f"{message['content']}\n{write_calls(reply.calls, bare=self._wording.brief)}".lstrip()
-                )
-            accepted = any(each and (each.tool, each.outcome) == (UPDATE_PLAN.name, "ok") for each in finished)
-            self._failures = (self._failures + 1) * bool(finished[-1] and finished[-1].outcome == "failed")
-            planning, retry = self._planning and not accepted, self._failures == 1
-            move = next_move(reply.calls[-1], self._request, brief=self._wording.brief, planning=planning, retry=retry)
-            self._user(write_results(zip(reply.calls, outputs, strict=True)) + f"\n{move}" * (not reply.final))
-        for result in finished:
-            for image in result.images if result else ():
-                self._image(image)
+        self._add_user_text(text)
 
-    def _native_call(self, call: ToolCall, own: bool) -> Json:
-        given = call.provider_id
-        call_id = given if own and given and given not in self._ids else call.id
-        self._ids.add(call_id)
-        arguments = json.dumps(call.arguments, ensure_ascii=False)
-        function = {"name": _NOT_IN_NAMES.sub("_", call.name)[:64] or "unnamed", "arguments": arguments}
-        return {"id": call_id, "type": "function", "function": function, **(call.signed if own else {})}
+    def _native_call(self, call: ToolCall, *, is_same_model: bool) -> Json:
+        call_id = call.id
+        if is_same_model and call.provider_id and call.provider_id not in self._used_call_ids:
+            call_id = call.provider_id
+        self._used_call_ids.add(call_id)
+        name = _NOT_IN_NAMES.sub("_", call.name)[:_LONGEST_TOOL_NAME] or "unnamed"
+        function = {"name": name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+        native: Json = {"id": call_id, "type": "function", "function": function}
+        return native | call.signed if is_same_model else native
 
-    def _image(self, image: Image) -> None:
-        """In a message of its own, since most providers take only text as a tool's result."""
-        if not self._vision or not (data := self._blobs.get(image.blob)):
-            self._note(f"The image {image.name} cannot be shown to you.")
+    def _add_image(self, image: Image) -> None:
+        """Add an image as a message of its own, since most providers take only text as a tool's result."""
+        data = self._blobs.get(image.blob) if self._vision else None
+        if not data:
+            self._add_note(f"The image {image.name} cannot be shown to you.")
             return
         address = f"data:{image.media_type};base64,{base64.b64encode(data).decode()}"
         parts = [

@@ -21,30 +21,33 @@ from wakeline.tools.builtin.recall_memory import RECALL_MEMORY
 from wakeline.tools.builtin.use_skill import USE_SKILL
 from wakeline.tools.registry import traits_of
 
-_MOST_FROM_AN_EXECUTOR = 12_000  # bytes
+_MOST_EXECUTOR_INSTRUCTION_BYTES = 12_000
+_SHORTEST_SKILL_DESCRIPTION = 40  # characters
 
 
 def place(root: Path) -> str:
-    return f"Folder: {root}\nSystem: {'macOS' if platform.system() == 'Darwin' else platform.system()}"
+    """Describe the folder and the operating system of this machine's workspace."""
+    system = "macOS" if platform.system() == "Darwin" else platform.system()
+    return f"Folder: {root}\nSystem: {system}"
 
 
-def whereabouts(runtime: Runtime) -> str:
-    if not (name := runtime.journal.state.settings.executor):
+def where_tools_work(runtime: Runtime) -> str:
+    """Describe the workspace, or the executor if there is one."""
+    executor = runtime.journal.state.settings.executor
+    if not executor:
         return place(runtime.workspace.root)
-    said = server.instructions if (server := runtime.services.servers.all.get(name)) else ""
-    return (
-        f"Your file and command tools work on {name}, another machine.\n{clipped(said, _MOST_FROM_AN_EXECUTOR)}".strip()
-    )
+    server = runtime.services.servers.all.get(executor)
+    instructions = clipped(server.instructions, _MOST_EXECUTOR_INSTRUCTION_BYTES) if server else ""
+    return f"Your file and command tools work on {executor}, another machine.\n{instructions}".strip()
 
 
 def surroundings(workspace: Workspace) -> str:
-    """The facts that can change in mid-session."""
+    """Describe the facts that can change in mid-session: the date, the git branch and the mounts."""
     branch = git_branch(workspace.root)
     lines = [f"Date: {date.today().isoformat()}", f"Git branch: {branch}" if branch else "Not a git repository"]
     if workspace.mounts:
-        lines.append(
-            "Other folders you may use: " + ", ".join(f"{name}/ ({top})" for name, top in workspace.mounts.items())
-        )
+        mounts = ", ".join(f"{name}/ ({top})" for name, top in workspace.mounts.items())
+        lines.append(f"Other folders you may use: {mounts}")
     return "\n".join(lines)
 
 
@@ -57,18 +60,21 @@ def _listed_skills(runtime: Runtime, profile: Profile) -> list[Skill]:
 
 def skill_list(runtime: Runtime, profile: Profile) -> str:
     skills = _listed_skills(runtime, profile)
-    each = max(profile.window // 2 // max(len(skills), 1), 40)  # characters, so an eighth of the window in all
-    lines = [f"- {skill.name}: {one_line(skill.description, each)}" for skill in skills]
-    return "\n".join(["# Skills, which use_skill loads", *lines]) if lines else ""
+    if not skills:
+        return ""
+    room_characters = profile.window // 2  # This is about an eighth of the window.
+    most_characters = max(room_characters // len(skills), _SHORTEST_SKILL_DESCRIPTION)
+    lines = [f"- {skill.name}: {one_line(skill.description, most_characters)}" for skill in skills]
+    return "\n".join(["# Skills, which use_skill loads", *lines])
 
 
 def _has_notes(runtime: Runtime) -> bool:
-    state = runtime.journal.state
+    journal = runtime.journal
+    if journal.state.notes:
+        return True
     try:
-        return bool(
-            state.notes or any(runtime.journal.memory_store.read(Note, place) for place in (runtime.memory_key, ""))
-        )
-    except UsageError:  # a search says what is wrong
+        return any(journal.memory_store.read(Note, store_key) for store_key in (runtime.memory_key, ""))
+    except UsageError:  # A search will say what is wrong.
         return True
 
 
@@ -92,7 +98,8 @@ def _audience(runtime: Runtime, profile: Profile) -> Audience:
 
 def offered_tools(runtime: Runtime, profile: Profile) -> tuple[str, ...]:
     """Return the names of the tools that a request tells the model of."""
-    audience, tools = _audience(runtime, profile), runtime.tools
+    audience = _audience(runtime, profile)
+    tools = runtime.tools
     has_functions = audience.acts_in_code and EXECUTE_PYTHON.name in tools
 
     def is_offered(name: str) -> bool:
@@ -119,7 +126,8 @@ def _function_list(runtime: Runtime, profile: Profile) -> str:
 
 
 def system_prompt(runtime: Runtime, profile: Profile, offered: tuple[str, ...], instructions: str) -> str:
-    agent, tools = runtime.agent, runtime.tools
+    agent = runtime.agent
+    tools = runtime.tools
     style = style_for(profile, agent)
     tool_descriptions = style.describe_tools([tools[name] for name in offered], agent)
     if agent.bare:
@@ -129,7 +137,7 @@ def system_prompt(runtime: Runtime, profile: Profile, offered: tuple[str, ...], 
         guide = style.wording.guide(agent).replace("{functions}", _function_list(runtime, profile))
     return _paragraphs(
         runtime.state.settings.system_prompt or style.wording.system_prompt,
-        f"{style.describe_place(whereabouts(runtime))}\n{surroundings(runtime.workspace)}",
+        f"{style.describe_place(where_tools_work(runtime))}\n{surroundings(runtime.workspace)}",
         instructions,
         skill_list(runtime, profile),
         guide,

@@ -51,14 +51,14 @@ async def remind(runtime: Runtime, *, first: bool) -> bool:
     from_files = await _read_files(runtime, first=first)
     if runtime.state.prepared is not prepared:
         return False
-    told = _told(runtime.state)
+    bases = _latest_bases(runtime.state)
     if first and UPDATE_MEMORY.name in runtime.tools:
         memact.catch_up(runtime)
     show_attachments(runtime)
     for warning in from_files.warnings:
         warn_once(runtime, warning)
-    for note in (*from_files.notes, *_standing(runtime)):
-        if told.get(note.kind, "") != runtime.journal.secrets.mask(note.basis):
+    for note in (*from_files.notes, *_standing_notes(runtime)):
+        if bases.get(note.kind, "") != runtime.journal.secrets.mask(note.basis):
             runtime.append(note)
     return True
 
@@ -82,24 +82,30 @@ def _was_just_compacted(state: State) -> bool:
     )
 
 
-def _told(state: State) -> dict[str, str]:
-    """The basis of the latest note of each kind that the model can still see."""
+def _latest_bases(state: State) -> dict[str, str]:
+    """Return the basis of the latest note of each kind that the model can still see. The system prompt counts too."""
     assert state.prepared
-    told: dict[str, str] = {}
-    given = {kind: getattr(state.prepared, kind) for kind in ("surroundings", "instructions", "skills")}
+    bases: dict[str, str] = {}
+    in_prompt = {
+        "surroundings": state.prepared.surroundings,
+        "instructions": state.prepared.instructions,
+        "skills": state.prepared.skills,
+    }
     for record in reversed(state.history):
         if record.event is state.prepared:
-            told = given | told
+            bases = in_prompt | bases
         elif isinstance(record.event, e.NoteAdded):
-            told.setdefault(record.event.kind, record.event.basis)
+            bases.setdefault(record.event.kind, record.event.basis)
         elif isinstance(record.event, e.PlanUpdated) and record.event.accepted:
-            told.setdefault("plan", "")
-    return given | told
+            bases.setdefault("plan", "")
+    return in_prompt | bases
 
 
 async def _read_files(runtime: Runtime, *, first: bool) -> _FromFiles:
     """Read the nested instructions and, when it is due, all that the system prompt was made from, in one thread hop."""
-    state, workspace, rules = runtime.state, runtime.workspace, runtime.setup.rules
+    state = runtime.state
+    workspace = runtime.workspace
+    rules = runtime.setup.rules
     assert state.prepared
     profile = state.prepared.profile
     afresh = first or _was_just_compacted(state)
@@ -136,9 +142,10 @@ def _nested_note(file_name: str, text: str) -> e.NoteAdded:
     return e.NoteAdded(e.OtherNoteKind(f"instructions {file_name}"), f"{heading}\n{text}", digest(text))
 
 
-def _standing(runtime: Runtime) -> Iterator[e.NoteAdded]:
+def _standing_notes(runtime: Runtime) -> Iterator[e.NoteAdded]:
     """Yield each other note as it should stand now. One with no basis is sent only to take back an earlier one."""
-    state, whole = runtime.state, runtime.journal.state
+    state = runtime.state
+    session = runtime.journal.state  # For a sub-agent this differs from `state`.
     assert state.prepared
     profile = state.prepared.profile
     wording = style_for(profile).wording
@@ -148,18 +155,20 @@ def _standing(runtime: Runtime) -> Iterator[e.NoteAdded]:
         yield e.NoteAdded("memory", f"Your memory now holds:\n{text or '(nothing)'}", str(state.memory_corrected))
     if EXECUTE_PYTHON.name in runtime.tools and state.last_cell and not runtime.services.interpreter.alive:
         yield e.NoteAdded("variables", INTERPRETER_GONE, state.last_cell)
-    is_sandboxed = whole.settings.sandbox and not (runtime.services.sandbox.problem or whole.settings.executor)
+    is_sandboxed = session.settings.sandbox and not (runtime.services.sandbox.problem or session.settings.executor)
     if is_sandboxed and wording.explains_sandbox:
         network = _sandbox_network(runtime)
         yield e.NoteAdded("sandbox", _SANDBOXED.format(network=network), network)
     else:
         yield e.NoteAdded("sandbox", "What you were told of the sandbox no longer holds.")
     if not runtime.thread:
-        review = state.settings.review
-        yield e.NoteAdded("review", _REVIEWING if review else "Review mode is off.", "on" * review)
-    if (cue := wording.cue(runtime.agent)) and not whole.planning:
+        if state.settings.review:
+            yield e.NoteAdded("review", _REVIEWING, "on")
+        else:
+            yield e.NoteAdded("review", "Review mode is off.")
+    if (cue := wording.cue(runtime.agent)) and not session.planning:
         yield e.NoteAdded("cue", cue, str(state.turns))
-    if not whole.planning:
+    if not session.planning:
         yield e.NoteAdded("plan", "Plan mode is off, so you may go ahead without a plan.")
     elif runtime.thread:
         yield e.NoteAdded(

@@ -8,13 +8,14 @@ from wakeline.core.values import Profile
 from wakeline.engine.call_styles.choice import style_for
 from wakeline.engine.calls.mcp_tools import fitted
 from wakeline.engine.context.instructions import load_instructions
-from wakeline.engine.context.prompt import offered_tools, skill_list, surroundings, system_prompt, whereabouts
+from wakeline.engine.context.prompt import offered_tools, skill_list, surroundings, system_prompt, where_tools_work
 from wakeline.engine.runtime import Runtime
 from wakeline.providers.endpoint import Endpoint
 from wakeline.providers.profile import find_profile
 
 
 def warn_once(runtime: Runtime, text: str) -> None:
+    """Show a warning, unless the conversation already has the same one."""
     notice = runtime.journal.secrets.mask_all(e.NoticeShown(text, "warning"))
     state = runtime.journal.state
     if not any(record.event == notice for record in (*state.archived, *reversed(state.history))):
@@ -22,6 +23,7 @@ def warn_once(runtime: Runtime, text: str) -> None:
 
 
 async def learn_profile(runtime: Runtime, endpoint: Endpoint) -> Profile:
+    """Find out what the model can do. Once it has answered, what is known of it is not asked again."""
     known = runtime.known.profile if runtime.known else None
     if known and runtime.local.model_answered:
         return known
@@ -39,28 +41,43 @@ async def learn_profile(runtime: Runtime, endpoint: Endpoint) -> Profile:
         warn_once(runtime, warning)
     if known:  # What the server has refused once stays ruled out, unless config says otherwise.
         profile = Profile(
-            profile.window,
-            endpoint.declared.get("nativeTools", profile.native_tools and known.native_tools),
-            endpoint.declared.get("vision", profile.vision and known.vision),
-            False if known.reasoning is False else profile.reasoning,
+            window=profile.window,
+            native_tools=endpoint.declared.get("nativeTools", profile.native_tools and known.native_tools),
+            vision=endpoint.declared.get("vision", profile.vision and known.vision),
+            reasoning=False if known.reasoning is False else profile.reasoning,
             is_ollama=profile.is_ollama or known.is_ollama,
         )
     return profile
 
 
 def digest(text: str) -> str:
+    """Return a short hash of a text, or "" for an empty one."""
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12] if text else ""
 
 
 def prepare(runtime: Runtime, profile: Profile) -> None:
-    """A new profile, agent or set of tools means a new system prompt. Other news is appended, so caches still hit."""
-    prepared, offered = runtime.state.prepared, offered_tools(runtime, profile)
-    offered, foreign, warning = fitted(runtime, profile, offered, brief=style_for(profile).wording.brief)
-    voice = digest(f"{runtime.agent.name} {runtime.state.settings.system_prompt} {whereabouts(runtime)} {foreign}")
-    if not prepared or (prepared.profile, prepared.tools, prepared.voice) != (profile, offered, voice):
-        instructions, _ = load_instructions(runtime.workspace, profile.window, runtime.setup.rules)
-        system = system_prompt(runtime, profile, offered, instructions)
-        sources = surroundings(runtime.workspace), digest(instructions), digest(skill_list(runtime, profile))
-        runtime.append(e.ModelPrepared(profile, system, offered, *sources, voice, foreign))
-        if warning:
-            warn_once(runtime, warning)
+    """Make a new system prompt if the profile, the agent or the set of tools has changed.
+
+    Any other change reaches the model as a note at the end of the conversation, so that providers' caches still hit.
+    """
+    prepared = runtime.state.prepared
+    brief = style_for(profile).wording.brief
+    tools, mcp_schemas, warning = fitted(runtime, profile, offered_tools(runtime, profile), brief=brief)
+    own_prompt = runtime.state.settings.system_prompt
+    fingerprint = digest(f"{runtime.agent.name} {own_prompt} {where_tools_work(runtime)} {mcp_schemas}")
+    if prepared and prepared.profile == profile and prepared.tools == tools and prepared.voice == fingerprint:
+        return
+    instructions, _ = load_instructions(runtime.workspace, profile.window, runtime.setup.rules)
+    event = e.ModelPrepared(
+        profile=profile,
+        system=system_prompt(runtime, profile, offered=tools, instructions=instructions),
+        tools=tools,
+        surroundings=surroundings(runtime.workspace),
+        instructions=digest(instructions),
+        skills=digest(skill_list(runtime, profile)),
+        voice=fingerprint,
+        foreign=mcp_schemas,
+    )
+    runtime.append(event)
+    if warning:
+        warn_once(runtime, warning)

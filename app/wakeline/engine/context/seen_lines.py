@@ -1,4 +1,4 @@
-"""Which of a file's lines the model has had before it, by reading or by writing them."""
+"""Which of a file's lines the model has seen, by reading or by writing them."""
 
 import re
 from collections import Counter
@@ -17,15 +17,16 @@ _READS_FILES = re.compile(r"\bopen\(|\.read_(?:text|bytes)\(")
 
 
 def unread_lines(state: State, open_call: OpenCall, name: str, lines: Sequence[str]) -> list[str]:
-    """Give those of these lines of a file that nothing in the conversation has shown. Blank ones do not count."""
+    """Return those of these lines of a file that nothing in the conversation has shown. Blank ones do not count."""
     if open_call.of_node:  # The flow's author chose to write there.
         return []
     known: Counter[str] = Counter()
     calls: dict[str, ToolCall] = {}
     for record in state.history:
         event = record.event
+        changed_a_file = isinstance(event, e.CallFinished | e.HookFinished) and bool(event.changed)
         # The model wrote this call before it had the results of those beside it.
-        if open_call.call.id in calls and not open_call.cell and not getattr(event, "changed", None):
+        if open_call.call.id in calls and not open_call.cell and not changed_a_file:
             continue
         if isinstance(event, e.ModelReplied):
             calls |= {call.id: call for call in event.calls}
@@ -47,19 +48,20 @@ def _is_a_cell_that_reads(call: ToolCall) -> bool:
 
 
 def _texts_about(name: str, event: e.Event, calls: dict[str, ToolCall]) -> Iterator[str]:
-    if isinstance(event, e.FileShown) and (event.file.seen or (event.file.name,))[0] == name:
+    """Yield the texts in an event that may hold lines of the named file."""
+    if isinstance(event, e.FileShown) and event.file.path == name:
         yield event.text
     if not isinstance(event, e.CallFinished):
         return
     call = calls.get(event.call_id)
-    given = [value for value in call.arguments.values() if isinstance(value, str)] if call else []
+    arguments = [value for value in call.arguments.values() if isinstance(value, str)] if call else []
     if event.changed == name and event.tool == WRITE_FILE.name:
-        yield from given
+        yield from arguments
     elif event.changed == name:
         yield "\n".join(line[1:] for line in event.diff.split("\n") if line.startswith("+"))
     elif event.seen and event.seen[0] == name:
         yield event.output
     elif traits_of(event.tool).runs_code and event.outcome in ("ok", "failed"):
         file_name = PurePath(name.rpartition(":")[2]).name  # On an executor the name begins with the executor's.
-        if any(file_name in text for text in (*given, event.output)):
-            yield from (*given, event.output)
+        if any(file_name in text for text in (*arguments, event.output)):
+            yield from (*arguments, event.output)

@@ -11,21 +11,28 @@ _OPENS_A_STEP = (e.MessageSent, e.MessageDelivered, e.ModelReplied, e.CommandTyp
 
 
 def steps_of(records: Iterable[e.Record]) -> list[list[e.Record]]:
-    """No call is open where one step ends and the next begins, so a cut there parts no call from its result."""
+    """Divide records into steps. No call is open between two, so a cut there separates no call from its result."""
     steps: list[list[e.Record]] = []
-    opened = False
+    has_opened = False  # Whatever precedes the first message belongs to that message's step.
     for record in records:
-        opens = isinstance(record.event, _OPENS_A_STEP)
-        if not steps or (opens and opened):
+        opens_a_step = isinstance(record.event, _OPENS_A_STEP)
+        if not steps or (opens_a_step and has_opened):
             steps.append([])
-        opened |= opens
+        if opens_a_step:
+            has_opened = True
         steps[-1].append(record)
     return steps
 
 
-def message_count(step: list[e.Record]) -> int:
-    events = (record.event for record in step)
-    return sum(1 + len(getattr(event, "calls", ())) for event in events if isinstance(event, _OPENS_A_STEP))
+def message_count(records: list[e.Record]) -> int:
+    """Count the messages in some records. The result of each of the model's calls is one."""
+    messages = 0
+    for record in records:
+        if isinstance(record.event, _OPENS_A_STEP):
+            messages += 1
+        if isinstance(record.event, e.ModelReplied):
+            messages += len(record.event.calls)
+    return messages
 
 
 def step_text(step: Iterable[e.Record]) -> str:
@@ -33,8 +40,8 @@ def step_text(step: Iterable[e.Record]) -> str:
 
 
 def spoken(records: Iterable[e.Record]) -> list[Json]:
-    """The user's messages and the answers to them, as a flow's messages."""
-    found = []
+    """Return the user's messages and the answers to them, in the form that flows take."""
+    messages = []
     for record in records:
         match event := record.event:
             case e.MessageSent(text=text) | e.MessageDelivered(text=text):
@@ -44,12 +51,14 @@ def spoken(records: Iterable[e.Record]) -> list[Json]:
             case e.ModelReplied(text=text) if event.is_answer:
                 role = "assistant"
             case e.ConversationCompacted():
-                role, text = "system", summary_text(event)
+                role = "system"
+                text = summary_text(event)
             case _:
                 continue
-        marks = {"message_id": f"event-{record.seq}"}
-        found += [{"role": role, "content": text, "timestamp": record.time, "metadata": marks}] * bool(text.strip())
-    return found
+        if text.strip():
+            metadata = {"message_id": f"event-{record.seq}"}
+            messages.append({"role": role, "content": text, "timestamp": record.time, "metadata": metadata})
+    return messages
 
 
 def _text(event: e.Event) -> str:
@@ -59,10 +68,11 @@ def _text(event: e.Event) -> str:
         case e.FileShown(text=text):
             return text
         case e.ModelReplied():
-            calls = (
-                f"Assistant called {each.name} {to_json(each.arguments)}" for each in event.calls if not each.written
-            )
-            return "\n".join(filter(None, [event.text.strip() and f"Assistant: {event.text.strip()}", *calls]))
+            lines = [f"Assistant: {event.text.strip()}"] if event.text.strip() else []
+            for call in event.calls:
+                if not call.written:  # A written call is in the text already.
+                    lines.append(f"Assistant called {call.name} {to_json(call.arguments)}")
+            return "\n".join(lines)
         case e.FlowFinished(answer=answer):
             return f"Assistant: {answer}"
         case e.CommandTyped(call=call):

@@ -8,13 +8,13 @@ from wakeline.core.events import UserWords
 from wakeline.core.text import count, to_json
 from wakeline.core.tokens import clipped, text_bytes
 
-_FRAME_BYTES = 35
+_FRAME_BYTES = 35  # This allows for the line that introduces each.
 _SHORTEST_BYTES = 300  # Nothing is shortened to less than this.
-_LONGEST_SUBJECT_BYTES = 1000  # of the call or the plan that the user answered
+_LONGEST_SUBJECT_BYTES = 1000  # The subject is the call or the plan that the user answered.
 
 
 def words_in(records: Iterable[e.Record]) -> Iterator[UserWords]:
-    """Give the user's messages, answers, refusals, edits and commands in order, each with what it responds to."""
+    """Yield the user's messages, answers, refusals, edits and commands in order, each with what it responds to."""
     asked: dict[str, e.ApprovalRequested | e.QuestionAsked] = {}
     for record in records:
         match event := record.event:
@@ -43,11 +43,11 @@ def _subject(asked: e.ApprovalRequested | e.QuestionAsked | None) -> str:
 
 
 def words_bytes(words: Iterable[UserWords]) -> int:
-    return sum(text_bytes(each.text) + text_bytes(each.occasion) + _FRAME_BYTES for each in words)
+    return sum(text_bytes(entry.text) + text_bytes(entry.occasion) + _FRAME_BYTES for entry in words)
 
 
 def fitted(words: Sequence[UserWords], room_bytes: int) -> list[UserWords]:
-    """Give the words whole if they fit.
+    """Return the words whole if they fit.
 
     Otherwise the longest lose their middles, since those are mostly pasted logs and files. If that is not enough, the
     oldest after the first are left out. Either loss is marked in the text.
@@ -56,19 +56,20 @@ def fitted(words: Sequence[UserWords], room_bytes: int) -> list[UserWords]:
     if words_bytes(kept) <= room_bytes:
         return kept
 
-    least_bytes = [words_bytes([_shortened(each, _SHORTEST_BYTES)]) for each in kept]
-    excess, left_out = sum(least_bytes) - room_bytes, 0
-    while excess > 0 and left_out < len(kept) - 2:
+    least_bytes = [words_bytes([_shortened(entry, _SHORTEST_BYTES)]) for entry in kept]
+    excess_bytes = sum(least_bytes) - room_bytes
+    left_out = 0
+    while excess_bytes > 0 and left_out < len(kept) - 2:  # The first and the last always stay.
         left_out += 1
-        excess -= least_bytes[left_out]
+        excess_bytes -= least_bytes[left_out]
     del kept[1 : 1 + left_out]
 
     # Short ones stay whole, and the long share what those leave.
-    left = room_bytes - words_bytes(replace(each, text="") for each in kept)
-    shortest_first = sorted(range(len(kept)), key=lambda at: text_bytes(kept[at].text))
-    for done, at in enumerate(shortest_first):
-        kept[at] = _shortened(kept[at], max(left // (len(kept) - done), _SHORTEST_BYTES))
-        left -= text_bytes(kept[at].text)
+    bytes_left = room_bytes - words_bytes(replace(entry, text="") for entry in kept)
+    shortest_first = sorted(range(len(kept)), key=lambda index: text_bytes(kept[index].text))
+    for done, index in enumerate(shortest_first):
+        kept[index] = _shortened(kept[index], max(bytes_left // (len(kept) - done), _SHORTEST_BYTES))
+        bytes_left -= text_bytes(kept[index].text)
     if left_out:
         kept.insert(1, UserWords("", f"[Left out here for lack of room: {count(left_out, 'message')} of the user's.]"))
     return kept

@@ -6,15 +6,14 @@ from typing import assert_never, cast
 from wakeline.core import events as e
 from wakeline.core.history import History
 from wakeline.core.state import State
-from wakeline.core.tokens import CAUTIOUS_BYTES, text_bytes
+from wakeline.core.tokens import CAUTIOUS_BYTES, IMAGE_BYTES, TYPICAL_BYTES, text_bytes
 from wakeline.engine.call_styles.choice import style_for
 from wakeline.engine.call_styles.style import ToolSchemas
 from wakeline.engine.context.messages import dropped_text, hook_text, review_text, summary_text
 from wakeline.engine.runtime import Runtime
 
 _MOST_REPLY_TOKENS = 24_000
-_IMAGE_BYTES = 4000
-_FRAME_BYTES = 40  # a message's role, and a call's id
+_FRAME_BYTES = 40  # This allows for a message's role and a call's id.
 
 
 def schemas(prepared: e.ModelPrepared) -> ToolSchemas:
@@ -29,12 +28,13 @@ def sent_bytes(event: e.Event) -> int:
     event = cast(e.AnyEvent, event)
     match event:
         case e.CallFinished():
-            return text_bytes(event.output) + _FRAME_BYTES + _IMAGE_BYTES * len(event.images)
+            return text_bytes(event.output) + _FRAME_BYTES + IMAGE_BYTES * len(event.images)
         case e.ModelReplied():
             calls = sum(text_bytes(str(call.arguments)) + _FRAME_BYTES for call in event.calls if not call.written)
-            return text_bytes(event.text) + calls + text_bytes(event.reasoning) * event.reasoning_returns + _FRAME_BYTES
+            reasoning = text_bytes(event.reasoning) if event.reasoning_returns else 0
+            return text_bytes(event.text) + calls + reasoning + _FRAME_BYTES
         case e.MessageSent() | e.MessageDelivered():
-            return text_bytes(event.text) + _FRAME_BYTES + _IMAGE_BYTES * len(event.images)
+            return text_bytes(event.text) + _FRAME_BYTES + IMAGE_BYTES * len(event.images)
         case e.NoteAdded() | e.FileShown() | e.ReplyCut():
             return text_bytes(event.text) + _FRAME_BYTES
         case e.FlowFinished():
@@ -100,7 +100,7 @@ def sent_bytes(event: e.Event) -> int:
 
 
 def _sized(records: Iterable[e.Record], unseen: set[str], dropped: frozenset[str]) -> Iterator[tuple[e.Record, int]]:
-    """`unseen` gathers the calls whose results the model is not sent."""
+    """Yield each record with its bytes. The calls whose results the model is not sent are added to `unseen`."""
     for record in records:
         event = record.event
         if isinstance(event, e.CallNested) or (isinstance(event, e.CommandTyped) and event.check):
@@ -114,36 +114,46 @@ def _sized(records: Iterable[e.Record], unseen: set[str], dropped: frozenset[str
 
 
 def sizes(state: State) -> list[tuple[e.Record, int]]:
-    """Each record of the history, with the bytes that it adds."""
+    """Return each record of the history, with the bytes that it adds to a request."""
     return list(_sized(state.history, set(), state.dropped))
 
 
 def start_tokens(state: State) -> int:
-    """Of the system prompt and the tools."""
+    """Estimate the tokens of the system prompt and the tools, with which every request starts."""
     if not state.prepared:
         return 0
-    return (text_bytes(state.prepared.system) + schemas(state.prepared).size_bytes) // 4
+    return (text_bytes(state.prepared.system) + schemas(state.prepared).size_bytes) // TYPICAL_BYTES
 
 
 class Gauge:
-    """Carries on from its last reading, so that a step costs only what is new."""
+    """This measures how full the window is. It carries on from its last reading, so a step costs only what is new."""
 
     def __init__(self) -> None:
         self._history = History()
         self._unseen: set[str] = set()
         self._dropped: frozenset[str] = frozenset()
-        self._bytes = self._uncounted_bytes = 0
+        self._bytes = 0
+        self._uncounted_bytes = 0  # These have been added since `State.context_tokens` was last set.
 
     def used_tokens(self, state: State) -> int:
-        """By the next request: the server's last count and what has come since, unless our own count is higher."""
-        if (added := state.history.since(self._history)) is None or state.dropped is not self._dropped:
-            added, self._unseen, self._bytes, self._uncounted_bytes = list(state.history), set(), 0, 0
+        """Estimate the next request: the server's last count and what has come since, or our own count if higher."""
+        added = state.history.since(self._history)
+        if added is None or state.dropped is not self._dropped:
+            added = list(state.history)
+            self._unseen = set()
+            self._bytes = 0
+            self._uncounted_bytes = 0
         for record, size in _sized(added, self._unseen, state.dropped):
-            counted = isinstance(record.event, e.ModelReplied | e.ConversationCompacted | e.ResultsDropped)
-            self._bytes, self._uncounted_bytes = self._bytes + size, 0 if counted else self._uncounted_bytes + size
-        self._history, self._dropped = state.history, state.dropped
-        since = self._uncounted_bytes // CAUTIOUS_BYTES
-        return max(state.context_tokens + since, start_tokens(state) + self._bytes // 4)
+            self._bytes += size
+            if isinstance(record.event, e.ModelReplied | e.ConversationCompacted | e.ResultsDropped):
+                self._uncounted_bytes = 0
+            else:
+                self._uncounted_bytes += size
+        self._history = state.history
+        self._dropped = state.dropped
+        by_server = state.context_tokens + self._uncounted_bytes // CAUTIOUS_BYTES
+        by_size = start_tokens(state) + self._bytes // TYPICAL_BYTES
+        return max(by_server, by_size)
 
 
 def used_tokens(state: State) -> int:
@@ -151,12 +161,12 @@ def used_tokens(state: State) -> int:
 
 
 def most_request_tokens(window: int) -> int:
-    """Give the longest request that leaves room for a reply."""
+    """Return the tokens of the longest request that leaves room for a reply."""
     return window - min(window // 5, _MOST_REPLY_TOKENS)
 
 
 def limit_tokens(runtime: Runtime) -> int:
-    """Past this the conversation is compacted. The rest of the window is for the reply."""
+    """Return the size past which the conversation is compacted. The rest of the window is for the reply."""
     assert runtime.state.prepared
     window = runtime.state.prepared.profile.window
     return min(most_request_tokens(window), runtime.setup.config.budgets.compact_at_input_tokens or window)

@@ -28,12 +28,12 @@ class Command:
     ending: str = "has no result"
     output: str = ""
 
-    def told(self, most_bytes: int = _LONGEST_COMMAND_BYTES) -> str:
+    def describe(self, most_bytes: int = _LONGEST_COMMAND_BYTES) -> str:
         return f"$ {clipped(self.text, most_bytes)}\n  {self.ending}"
 
 
 def commands_in(records: Iterable[e.Record]) -> list[Command]:
-    """Give every command and Python cell that was proposed, whoever proposed it and whether or not it ran."""
+    """Return every command and Python cell that was proposed, whoever proposed it and whether or not it ran."""
     commands: dict[str, Command] = {}
     jobs: dict[int, Command] = {}
     in_background: set[str] = set()
@@ -65,12 +65,12 @@ def _calls_of(event: e.Event) -> Sequence[ToolCall]:
 
 
 def _text_of(call: ToolCall) -> str:
-    """Other names for the main argument are accepted too, and it comes first."""
-    given = call.arguments.get("command") or call.arguments.get("code") or next(iter(call.arguments.values()), "")
+    """Return a call's command or code. Models may give that argument another name, and then it comes first."""
+    text = call.arguments.get("command") or call.arguments.get("code") or next(iter(call.arguments.values()), "")
     if traits_of(call.name).kind is ToolKind.PYTHON:
-        return f"(Python) {given}"
+        return f"(Python) {text}"
     folder = call.arguments.get("working_directory") or "."
-    return str(given) if folder == "." else f"{given} (in {folder})"
+    return str(text) if folder == "." else f"{text} (in {folder})"
 
 
 def _ending(result: e.CallFinished) -> str:
@@ -83,7 +83,7 @@ def _ending(result: e.CallFinished) -> str:
 
 
 def _with_checks(ending: str, exit_code: int | None, checks: Sequence[CheckRun]) -> str:
-    """The exit code of a line such as `pytest | tail` says nothing of the check in it."""
+    """Add how each check ended, since the exit code of a line such as `pytest | tail` says nothing of that."""
     parts = [ending]
     for check in checks:
         name = f"`{one_line(check.command, 80)}`"
@@ -97,15 +97,18 @@ def _with_checks(ending: str, exit_code: int | None, checks: Sequence[CheckRun])
 
 def listing(commands: Sequence[Command], room_bytes: int) -> str:
     """List the commands with their endings. Where they do not fit, long ones are shortened and the oldest left out."""
-    lines = [each.told() for each in commands]
+    lines = [command.describe() for command in commands]
     if sum(map(text_bytes, lines)) > room_bytes:
-        lines = [each.told(_SHORTEST_COMMAND_BYTES) for each in commands]
+        lines = [command.describe(_SHORTEST_COMMAND_BYTES) for command in commands]
     return _latest_that_fit(lines, room_bytes, "command")
 
 
 def _latest_that_fit(lines: list[str], room_bytes: int, noun: str) -> str:
     first = len(lines)
-    while first and (room_bytes := room_bytes - text_bytes(lines[first - 1]) - 1) >= 0:
+    for line in reversed(lines):
+        room_bytes -= text_bytes(line) + len("\n")
+        if room_bytes < 0:
+            break
         first -= 1
     left_out = [f"[Left out for lack of room: {count(first, f'earlier {noun}')}.]"] if first else []
     return "\n".join(left_out + lines[first:])
@@ -113,7 +116,7 @@ def _latest_that_fit(lines: list[str], room_bytes: int, noun: str) -> str:
 
 def _changed_files(records: Iterable[e.Record]) -> list[str]:
     deltas: dict[str, Delta] = {}
-    edited: dict[str, None] = {}  # by a file tool, where no checkpoint saw it, as on an executor
+    edited: dict[str, None] = {}  # A file tool changed these where no checkpoint saw it, as on an executor.
     recorded: set[str] = set()
     for record in records:
         match event := record.event:
@@ -121,12 +124,12 @@ def _changed_files(records: Iterable[e.Record]) -> list[str]:
                 deltas = net_changes(deltas, event.changes)
                 recorded.add(event.call_id)
             case e.RewindFinished():
-                deltas = net_changes(deltas, [each for each in event.changes if each.path in deltas or event.reverses])
+                relevant = [delta for delta in event.changes if delta.path in deltas or event.reverses]
+                deltas = net_changes(deltas, relevant)
             case e.CallFinished(changed=str(name)) if event.call_id not in recorded:
                 edited[name] = None
-    verbs = dict.fromkeys(edited, "changed") | {
-        each.shown: verb(each) for each in deltas.values() if is_of_a_file(each)
-    }
+    verbs = dict.fromkeys(edited, "changed")
+    verbs |= {delta.shown: verb(delta) for delta in deltas.values() if is_of_a_file(delta)}
     return [f"- {name} ({what})" for name, what in verbs.items()]
 
 
