@@ -1,4 +1,4 @@
-"""Who changed it: sorting what changed while a command ran into this session's, another's, and what is in doubt."""
+"""Deciding whether what changed while a command ran is this session's work, another's, or in doubt."""
 
 import os
 from collections.abc import Sequence
@@ -15,32 +15,43 @@ MAY_BE_YOURS = "it may be yours"
 
 
 def doubted(delta: Delta, why: str) -> Delta:
-    """The first reason stands."""
+    """Mark a change as doubtful. One that is already so keeps its first reason."""
     return delta if delta.doubtful else replace(delta, doubtful=True, doubt=why)
 
 
-def apart_from_other_sessions(found: Sequence[Delta], others: Sequence[Activity], root: Path) -> list[Delta]:
+def apart_from_other_sessions(changes: Sequence[Delta], others: Sequence[Activity], root: Path) -> list[Delta]:
     """Leave out what other sessions wrote, and put in doubt what their commands may have changed."""
     if not others:
-        return list(found)
+        return list(changes)
     theirs: dict[str, list[tuple[Activity, Delta]]] = {}
     for activity in others:
         for delta in activity.changes or ():
             theirs.setdefault(delta.path.removeprefix(f"{root}/"), []).append((activity, delta))
-    unknown = next((activity for activity in others if activity.changes is None), None)
-    robbed = _whose_file_has_gone(theirs, root)
+    with_unknown_changes = next((activity for activity in others if activity.changes is None), None)
+    with_missing_file = _whose_file_has_gone(theirs, root)
     ours = []
-    for delta in found:
+    for delta in changes:
         rest, suspects = _without_writes(delta, theirs.get(delta.path, []))
-        suspect = unknown or next(iter(suspects), None) or (robbed if rest.after else None)
-        if rest.before != rest.after:
-            ours.append(doubted(rest, _may_be_theirs(suspect)) if suspect else rest)
+        if rest.before == rest.after:
+            continue
+        if with_unknown_changes:
+            ours.append(doubted(rest, _may_be_theirs(with_unknown_changes)))
+        elif suspects:
+            ours.append(doubted(rest, _may_be_theirs(suspects[0])))
+        elif with_missing_file and rest.after:
+            ours.append(doubted(rest, _may_be_theirs(with_missing_file)))
+        else:
+            ours.append(rest)
     return ours
 
 
 def _without_writes(delta: Delta, theirs: list[tuple[Activity, Delta]]) -> tuple[Delta, list[Activity]]:
-    """Take their exact writes off both ends of a change. Give what is left, and who else may have had a part in it."""
-    before, after, unexplained = delta.before, delta.after, list(theirs)
+    """Take other sessions' exact writes off both ends of a change.
+
+    Return the rest, and who else may have had a part in it.
+    """
+    before, after = delta.before, delta.after
+    unexplained = list(theirs)
     writes = [(activity, write) for activity, write in theirs if activity.kind == "write" and activity.is_over]
     for activity, write in writes:
         if before != after and write.before == before:
@@ -54,7 +65,10 @@ def _without_writes(delta: Delta, theirs: list[tuple[Activity, Delta]]) -> tuple
 
 
 def _whose_file_has_gone(theirs: dict[str, list[tuple[Activity, Delta]]], root: Path) -> Activity | None:
-    """Our command may have moved what another session had just written, so any file that it made may hold that."""
+    """Find another session whose newly written file is missing.
+
+    Our command may have moved it, so any file that our command made may hold that work.
+    """
     for path, changes in theirs.items():
         activity, last = changes[-1]
         if kind(last.after) == "file" and not os.path.lexists(root / path):
@@ -66,15 +80,15 @@ def _may_be_theirs(activity: Activity) -> str:
     return f"it may be session {activity.session}'s" if activity.session else "it may be another session's"
 
 
-def apart_from_the_user(found: Sequence[Delta], mentions: Mentions, ignored: set[str]) -> list[Delta]:
+def apart_from_the_user(changes: Sequence[Delta], mentions: Mentions, ignored: set[str]) -> list[Delta]:
     """For a command that left a person time to save a file, put in doubt each change that it does not name."""
-    unnamed = set(mentions.unnamed(found, ignored))
-    sorted_out = []
-    for delta in found:
+    unnamed = set(mentions.unnamed(changes, ignored))
+    attributed = []
+    for delta in changes:
         if delta not in unnamed:
-            sorted_out.append(delta)
+            attributed.append(delta)
         elif delta.path in ignored and not delta.before:
-            sorted_out.append(replace(delta, after=UNRECORDED))  # A build makes many such. They stay, unasked.
+            attributed.append(replace(delta, after=UNRECORDED))  # A build makes many such. They stay, unasked.
         else:
-            sorted_out.append(doubted(delta, f"{MAY_BE_YOURS}, saved while a command ran"))
-    return sorted_out
+            attributed.append(doubted(delta, f"{MAY_BE_YOURS}, saved while a command ran"))
+    return attributed

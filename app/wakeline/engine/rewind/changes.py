@@ -19,60 +19,79 @@ LARGEST_SHOWN_BYTES = 1_000_000
 
 
 def as_text(data: bytes | None) -> str | None:
-    """None for what is too large to compare, or binary."""
+    """Decode a file's contents. Return None if they are missing, binary or too large to compare."""
     if data is None or len(data) > LARGEST_SHOWN_BYTES or is_binary(data):
         return None
     return data.decode(errors="surrogateescape")
 
 
 def text_of(version: str, blobs: Blobs) -> str | None:
-    return as_text(blobs.get(blob_of(version))) if kind(version) == "file" else None if version else ""
+    """Return the text of a version: "" where there was nothing, and None for what has no text to compare."""
+    if not version:
+        return ""
+    return as_text(blobs.get(blob_of(version))) if kind(version) == "file" else None
 
 
 def line_counts(before: str, after: str, blobs: Blobs) -> tuple[int, ...]:
+    """Return how many lines were added and how many removed between two versions."""
     old, new = text_of(before, blobs), text_of(after, blobs)
-    return (0, 0) if old is None or new is None else diff_of("", old, new, Secrets())[1:]
+    if old is None or new is None:
+        return 0, 0
+    diff = diff_of("", old, new, Secrets())
+    return diff.added, diff.removed
 
 
 def diff_for(delta: Delta, journal: Journal, workspace: Workspace, saying: str = "") -> FileDiff:
-    """`saying` replaces the words for what happened."""
-    blobs, path, name = journal.blobs, workspace.root / delta.path, journal.secrets.mask(delta.shown)
-
-    def shown(text: str) -> str:
-        return revealed(journal.secrets.mask(text), inline=True)
-
+    """Return a change in the form in which it is shown. `saying` replaces words such as "was changed"."""
+    name = journal.secrets.mask(delta.shown)
     if delta.moved_to:
-        return FileDiff(name, f"{shown(name)} moves back to {shown(delta.moved_to)}.")
-    kinds = [kind(version) for version in (delta.before, delta.after)]
-    facts = [f"{shown(name)}{'/' * (set(kinds) <= {'folder', ''})} {saying or 'was ' + verb(delta)}."]
-    if all(kinds) and kinds[0] != kinds[1]:
-        facts.append(f"A {kinds[0]} becomes a {kinds[1]}.")
-    elif kinds[0] == kinds[1] != "link" and mode_of(delta.before) != mode_of(delta.after):
-        facts.append(f"Its mode goes from {mode_of(delta.before):o} to {mode_of(delta.after):o}.")
-    if kinds[1] == "link":
-        target = (blobs.get(blob_of(delta.after)) or b"?").decode(errors="replace")
-        facts.append(f"It links to {shown(target)}")
-    if "file" not in kinds or blob_of(delta.before) == blob_of(delta.after):
-        return FileDiff(name, " ".join(facts))
-    old, new = (text_of(each * (kind(each) == "file"), blobs) for each in (delta.before, delta.after))
+        return FileDiff(name, f"{_safe(name, journal)} moves back to {_safe(delta.moved_to, journal)}.")
+    heading = _heading(delta, name, journal, saying=saying or f"was {verb(delta)}")
+    if "file" not in (kind(delta.before), kind(delta.after)) or blob_of(delta.before) == blob_of(delta.after):
+        return FileDiff(name, heading)
+    old = text_of(delta.before, journal.blobs) if kind(delta.before) == "file" else ""
+    new = text_of(delta.after, journal.blobs) if kind(delta.after) == "file" else ""
+    path = workspace.root / delta.path
     if old is None or new is None or workspace.may_hold_secrets(path) or workspace.is_blocked(path):
-        return FileDiff(name, " ".join([*facts, "Its contents are not shown."]))
-    return FileDiff(name, " ".join(facts), diff_of(name, old, new, journal.secrets)[0] if old != new else "")
+        return FileDiff(name, f"{heading} Its contents are not shown.")
+    if old == new:
+        return FileDiff(name, heading)
+    return FileDiff(name, heading, diff_of(name, old, new, journal.secrets).text)
+
+
+def _heading(delta: Delta, name: str, journal: Journal, *, saying: str) -> str:
+    """Say what happened to a path, with all that a diff of its text would not show."""
+    old_kind, new_kind = kind(delta.before), kind(delta.after)
+    slash = "/" if {old_kind, new_kind} <= {"folder", ""} else ""
+    sentences = [f"{_safe(name, journal)}{slash} {saying}."]
+    if old_kind and new_kind and old_kind != new_kind:
+        sentences.append(f"A {old_kind} becomes a {new_kind}.")
+    elif old_kind == new_kind and new_kind != "link" and mode_of(delta.before) != mode_of(delta.after):
+        sentences.append(f"Its mode goes from {mode_of(delta.before):o} to {mode_of(delta.after):o}.")
+    if new_kind == "link":
+        target = (journal.blobs.get(blob_of(delta.after)) or b"?").decode(errors="replace")
+        sentences.append(f"It links to {_safe(target, journal)}")
+    return " ".join(sentences)
+
+
+def _safe(name: str, journal: Journal) -> str:
+    return revealed(journal.secrets.mask(name), inline=True)
 
 
 def diffs_in(records: Iterable[e.Record], journal: Journal, workspace: Workspace, path: str = "") -> list[FileDiff]:
-    """Of what these records changed and left standing, in all or at one path. The user's own edits are left out."""
-    found = trails(map(journal.unsealed, records))
+    """Return what these records changed and left standing, in all or at one path, without the user's own edits."""
+    by_path = trails(map(journal.unsealed, records))
+    names = [name for name in sorted(by_path) if not path or name == path]
     return [
         diff_for(delta, journal, workspace)
-        for name in sorted(found)
-        for delta in (found[name] if path in ("", name) else ())
+        for name in names
+        for delta in by_path[name]
         if any(kind(version) in ("file", "link") for version in (delta.before, delta.after))
     ]
 
 
 def lost_in(records: Sequence[e.Record]) -> list[Delta]:
-    """Give what these records changed beyond recall."""
+    """Return the changes in these records that no rewind can take back."""
     changes = (
         delta for record in records if isinstance(record.event, e.FilesChanged) for delta in record.event.changes
     )
@@ -80,15 +99,19 @@ def lost_in(records: Sequence[e.Record]) -> list[Delta]:
 
 
 def unrecorded_in(records: Sequence[e.Record]) -> list[str]:
-    """Name what these records changed beyond recall, each with the reason."""
-    names = [unrecorded(delta) for delta in lost_in(records)]
+    """Name the changes in these records that no rewind can take back, each with the reason."""
+    names = [describe_unrecorded(delta) for delta in lost_in(records)]
     if any(isinstance(record.event, e.FilesChanged) and record.event.unrecorded for record in records):
         names.insert(0, "whatever commands changed (the workspace was not recorded)")
     return names
 
 
-def unrecorded(delta: Delta) -> str:
-    why = NOT_KEPT.get(kind(delta.before)) or NOT_KEPT[kind(delta.after)]
-    if is_git(delta.path):
-        why = "its history is gone" if delta.destroyed else branch_switch(delta) or "commits and the index stay"
+def describe_unrecorded(delta: Delta) -> str:
+    """Name a change that cannot be taken back, with the reason, as in "build (deleted; ignored)"."""
+    if not is_git(delta.path):
+        why = NOT_KEPT.get(kind(delta.before)) or NOT_KEPT[kind(delta.after)]
+    elif delta.destroyed:
+        why = "its history is gone"
+    else:
+        why = branch_switch(delta) or "commits and the index stay"
     return f"{delta.shown.rstrip('/')} ({verb(delta)}; {why})"

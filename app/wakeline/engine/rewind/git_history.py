@@ -21,50 +21,57 @@ _NAMED_REF = re.compile(r"refs/(?:heads|tags)/")
 
 
 class GitHistory:
-    """Records the writable part of .git before a command, and puts back what the command destroyed."""
+    """This records the writable part of .git before a command, and puts back what the command destroyed."""
 
     def __init__(self, git: Path, blobs: Blobs) -> None:
-        self._git, self._blobs = git, blobs
+        self._git = git
+        self._blobs = blobs
         writable_part = Workspace(git, own=tuple(git / name for name in READ_ONLY_IN_GIT))
         self._scanner = Scanner(writable_part, blobs, inherited_rules=[], largest_bytes=LARGEST_BYTES)
         self._writer = TreeWriter(blobs)
 
     def record(self) -> tuple[str, dict[str, str]]:
-        """Give the blob that lists the files, and the refs. Raises TooLargeError."""
+        """Return the blob that lists the files, and the refs. Raises TooLargeError."""
         listing = self._writer.write(self._scanner.scan(threading.Event()))
         self._blobs.sync_all()
         return listing, refs(self._git)
 
     def repair(self, checkpoint: str, guarded_refs: dict[str, str]) -> str:
-        """Put back lost objects, HEAD and any of these refs. Give a sentence about that, or "" if nothing was lost."""
-        if not (before := read_tree(checkpoint, self._blobs)):
+        """Put back lost objects, HEAD and any of these refs.
+
+        Return a sentence about that, or "" if nothing was lost.
+        """
+        before = read_tree(checkpoint, self._blobs)
+        if not before:
             return ""
         after = self._scanner.scan(threading.Event())
         differing = [path for path, version in before.items() if is_kept(version) and after.get(path) != version]
-        spoilt = [path for path in differing if _OBJECT.fullmatch(path)]
+        damaged = [path for path in differing if _OBJECT.fullmatch(path)]
         if "HEAD" in differing and not has_valid_head(self._git):
-            spoilt.append("HEAD")
+            damaged.append("HEAD")
         refs_now = refs(self._git)
         lost_refs = {
             name: target
             for name, target in guarded_refs.items()
             if _NAMED_REF.match(name) and name not in refs_now and not _was_renamed(target, guarded_refs, refs_now)
         }
-        if not spoilt and not lost_refs and (self._git / "refs").is_dir():
+        if not damaged and not lost_refs and (self._git / "refs").is_dir():
             return ""
         missing = [path for path in differing if path not in after and not path.endswith(".lock")]
         changes = {
-            path: Delta(path, read_version(self._git, self._blobs, path), before[path]) for path in spoilt + missing
+            path: Delta(path, read_version(self._git, self._blobs, path), before[path]) for path in damaged + missing
         }
         changes |= {name: self._loose_ref(name, target, before) for name, target in lost_refs.items()}
         left = restore(self._git, self._blobs, list(changes.values()))
         if stuck := [*left.refused, *left.failed]:
             return f"The command destroyed part of git's history, and this could not be put back: {some_of(stuck)}."
-        what = some_of([name.split("/", 2)[2] for name in lost_refs]) if not spoilt and lost_refs else "history"
+        what = "history"
+        if lost_refs and not damaged:
+            what = some_of([_NAMED_REF.sub("", name, count=1) for name in lost_refs])
         return f"The command deleted git's {what}, which the sandbox does not allow, so that has been put back."
 
     def _loose_ref(self, name: str, target: str, before: Tree) -> Delta:
-        """It may have been a line of packed-refs, and a file of its own takes the place of that."""
+        """Return the change that brings back a ref as a file of its own, even if it was a line of packed-refs."""
         version = before.get(name, "")
         if kind(version) != "file":
             line = f"{target}\n".encode()

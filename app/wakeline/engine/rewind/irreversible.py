@@ -1,6 +1,7 @@
 """What a sandboxed command must not do unasked, because no rewind could take it back.
 
-The sandbox makes what is not recorded read-only. A line that plainly deletes such a thing asks first, and may then.
+The sandbox makes what is not recorded read-only. A line that plainly deletes such a thing asks first, and if the
+user agrees it runs without that protection.
 """
 
 import re
@@ -20,6 +21,7 @@ BUILD_OUTPUT = re.compile(
     r"|bin|obj|_site|coverage|htmlcov|logs?|te?mp",
     re.IGNORECASE,
 )
+_LONGEST_LINE = 2000  # characters
 _DELETES = {"rm", "rmdir", "unlink", "shred", "truncate", "rimraf"}
 _WRAPPERS = {"sudo", "env", "command", "xargs", "find", "time", "timeout", "nice", "nohup", "npx", "busybox"}
 _GIT_DELETES_IGNORED = re.compile(r"\bgit\b.* (?:clean\b.* -\w*(?:[xX]|ff)|stash\b.* (?:--all|-a)\b)")
@@ -33,7 +35,8 @@ def is_build_output(path: Path) -> bool:
     if path.is_dir():
         is_marked = any((path / name).exists() for name in ("CACHEDIR.TAG", "pyvenv.cfg"))
         return is_marked or bool(BUILD_OUTPUT.fullmatch(path.name)) or not any(path.iterdir())
-    return bool(path.stat().st_mode & 0o111) or path.suffix in (".o", ".a", ".so", ".log")
+    is_executable = bool(path.stat().st_mode & 0o111)
+    return is_executable or path.suffix in (".o", ".a", ".so", ".log")
 
 
 def may_delete(source: Source) -> bool:
@@ -42,7 +45,10 @@ def may_delete(source: Source) -> bool:
 
 
 def why_irreversible(source: Source, ignored: Collection[Path], read_only: Collection[Path], root: Path) -> str:
-    """`ignored` is all that the user would not find in git or in a checkpoint, and `read_only` is a part of it."""
+    """Say what the command may destroy that no rewind could bring back, or return "".
+
+    `ignored` is all that the user would not find in git or in a checkpoint, and `read_only` is a part of that.
+    """
     harmed: set[Path] = set()
     for step in source.steps:
         line = _line(step)
@@ -62,13 +68,13 @@ def why_irreversible(source: Source, ignored: Collection[Path], read_only: Colle
 
 
 def _line(step: Step) -> str:
-    """Give its words with none of the spaces within them, so that a commit's message is one word."""
-    return " ".join("_".join(word.text.split()) for word in step.words)[:2000]
+    """Join a step's words, with no spaces left within them, so that a commit's message counts as one word."""
+    return " ".join("_".join(word.text.split()) for word in step.words)[:_LONGEST_LINE]
 
 
 def _programs(step: Step) -> set[str]:
-    """After a wrapper such as `xargs` or `find -exec`, any word may be the program."""
-    names = [word.text.rpartition("/")[2] for word in step.words if not ASSIGNMENT.match(word.text)]
+    """Return the words that may name the program. After a wrapper such as `xargs` or `find -exec`, any may."""
+    names = [word.rpartition("/")[2] for word in step.argv if not ASSIGNMENT.match(word)]
     return set(names if names and names[0] in _WRAPPERS else names[:1])
 
 
@@ -83,21 +89,23 @@ def _is_destructive(step: Step) -> bool:
 
 
 def _targets(step: Step) -> list[Word]:
-    """What comes through a pipe may be anywhere in the folder."""
+    """Return the words that may name what is deleted. What comes through a pipe may be anywhere in the folder."""
     return [*step.words[1:], Word(".")] if "xargs" in _programs(step) else step.words[1:]
 
 
-def _matching(step: Step, paths: Iterable[Path]) -> Iterator[Path]:
-    """A `find` with -name deletes only what has such a name. What lies deeper is read-only, or a build's."""
-    words = [word.text for word in step.words]
+def _matching(step: Step, paths: Iterable[Path]) -> Iterable[Path]:
+    """Keep only the paths that a `find` with -name would delete. What lies deeper is read-only, or a build's."""
+    words = step.argv
     patterns = [pattern for option, pattern in pairwise(words) if option in ("-name", "-iname")]
-    is_narrowed = patterns and not {"!", "-not"} & set(words)
-    return (path for path in paths if not is_narrowed or any(fnmatch(path.name, each) for each in patterns))
+    if not patterns or "!" in words or "-not" in words:
+        return paths
+    return (path for path in paths if any(fnmatch(path.name, pattern) for pattern in patterns))
 
 
 def _reached(
     source: Source, words: Sequence[Word], places: Collection[Path], *, through_folders: bool = True
 ) -> Iterator[Path]:
+    """Yield what the words name at or within `places` and, with `through_folders`, the places within what they name."""
     for target in source.paths_of(words):
         if target in places or any(folder in places for folder in target.parents):
             yield target

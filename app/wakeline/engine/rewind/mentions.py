@@ -18,7 +18,11 @@ _LISTS_FILES = re.compile(r"(?:git (?:--no-pager )?(?:status|diff|ls-files|grep)
 # What git or a package manager rewrites without saying so.
 _MANIFESTS = {
     r"(?:npm|pnpm|yarn|bun) (?:install|i|add|remove|uninstall|update|upgrade)": (
-        *("package.json", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock"),
+        "package.json",
+        "package-lock.json",
+        "pnpm-lock.yaml",
+        "yarn.lock",
+        "bun.lock",
     ),
     r"(?:uv|poetry|pdm|pipenv) (?:add|remove)": ("pyproject.toml", "Pipfile"),
     r"uv|poetry|pdm|pipenv": ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock"),
@@ -32,6 +36,8 @@ _MANIFESTS = {
 
 
 class _Names:
+    """This collects the words and globs that may be paths, and tells whether they name a given one."""
+
     def __init__(self, root: Path) -> None:
         self._prefix = f"{root}/"
         self._words: set[str] = set()
@@ -41,36 +47,40 @@ class _Names:
     def add_text(self, text: str) -> None:
         text = text.replace(self._prefix, "")
         self._texts.append(text)
-        self._words.update(self._plain(token.rstrip(".")) for token in tokens_in(text))
+        self._words.update(self._relative(token.rstrip(".")) for token in tokens_in(text))
 
     def add_words(self, words: Sequence[Word]) -> None:
         for word in words:
             self.add_text(word.text)
-            self._words.add(self._plain(word.text))
+            self._words.add(self._relative(word.text))
             if word.glob:
-                self._globs.add(self._plain(word.glob))
+                self._globs.add(self._relative(word.glob))
 
-    def _plain(self, name: str) -> str:
+    def _relative(self, name: str) -> str:
         return re.sub(r"^(?:\.\.?/)+", "", name.removeprefix(self._prefix)).rstrip("/")
 
     def __contains__(self, path: str) -> bool:
-        """The end of a path is enough, since a command may have changed its folder."""
+        """Tell whether a path is named. Its end is enough, since a command may have changed its folder."""
         parts = path.rstrip("/").split("/")
         endings = ["/".join(parts[start:]) for start in range(len(parts))]
         if not self._words.isdisjoint(endings):
             return True
-        if any(fnmatchcase(end, x) for x in self._globs for end in endings if end.count("/") == x.count("/")):
-            return True
+        for glob in self._globs:
+            if any(fnmatchcase(ending, glob) for ending in endings if ending.count("/") == glob.count("/")):
+                return True
         is_one_word = tokens_in(path) == {path}
         return not is_one_word and any(path in text for text in self._texts)
 
 
 class Mentions:
-    """Naming a file is not always a sign of changing it: a test run names the very files that the user is editing."""
+    """This holds the files that some commands name as ones that they change.
+
+    Naming a file is not always a sign of changing it: a test run names the very files that the user is editing.
+    """
 
     def __init__(self, sources: Sequence[Source], output: str, root: Path) -> None:
-        self._changed = _Names(root)  # by a command that may change any file
-        self._made = _Names(root)  # by a check or a build, which makes new files and changes none of the user's
+        self._changed = _Names(root)  # These are named by a command that may change any file.
+        self._made = _Names(root)  # These are named by a check or a build, which only makes new files.
         roles = set()
         for source in sources:
             if not source.is_shell:
@@ -78,8 +88,9 @@ class Mentions:
                 self._changed.add_text(source.text)
             self._changed.add_words(source.written_by_redirection)
             for step in source.steps:
-                line = " ".join(word.text for word in step.words)
-                roles.add(role := "lists" if _LISTS_FILES.match(line) else role_of(step))
+                line = " ".join(step.argv)
+                role = "lists" if _LISTS_FILES.match(line) else role_of(step)
+                roles.add(role)
                 self._changed.add_words([Word(name) for name in _manifests_of(line)])
                 if role == "writes":
                     self._changed.add_words(_without_the_program(step))
@@ -93,7 +104,7 @@ class Mentions:
             self._made.add_text(output)
 
     def unnamed(self, changes: Sequence[Delta], ignored: set[str]) -> list[Delta]:
-        """Give the changes that nothing names. A folder that came or went stands for all that is in it."""
+        """Return the changes that nothing names. A folder that came or went stands for all that is in it."""
         whole_folders = {delta.path for delta in changes if not delta.before or not delta.after}
 
         def is_named(path: str, *, is_new: bool) -> bool:
@@ -112,13 +123,16 @@ def _manifests_of(line: str) -> list[str]:
 
 
 def _without_the_program(step: Step) -> list[Word]:
-    """A script that is run is named, and is not changed by that. It is the first file after what runs it."""
+    """Return a step's arguments without the script that it runs, which is named but not changed.
+
+    The script is the first file after an interpreter, or after a wrapper such as `timeout`.
+    """
     words = step.words
-    runner = next((at for at, word in enumerate(words) if _RUNS_A_FILE.fullmatch(word.text)), len(words))
-    for at in range(runner + 1, len(words)):
-        text = words[at].text
+    runner = next((index for index, word in enumerate(words) if _RUNS_A_FILE.fullmatch(word.text)), len(words))
+    for index in range(runner + 1, len(words)):
+        text = words[index].text
         if text in ("-c", "-e"):  # The program is in the line, and may write what it names.
             break
         if re.search(r"\.[A-Za-z]|/", text) and not text.startswith("-") and not _RUNS_A_FILE.fullmatch(text):
-            return words[1:at] + words[at + 1 :]
+            return words[1:index] + words[index + 1 :]
     return words[1:]

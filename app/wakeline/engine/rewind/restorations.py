@@ -10,7 +10,7 @@ from wakeline.core.timeline import relocated
 from wakeline.core.values import Delta
 from wakeline.core.versions import UNRECORDED, is_kept, is_of_a_file, kind, mode_of, reverse
 from wakeline.engine.rewind.attribution import MAY_BE_YOURS
-from wakeline.engine.rewind.changes import text_of, unrecorded
+from wakeline.engine.rewind.changes import describe_unrecorded, text_of
 from wakeline.engine.runtime import Runtime
 
 Choice = ConflictChoice
@@ -18,14 +18,19 @@ Choice = ConflictChoice
 
 @dataclass(frozen=True, slots=True)
 class Restoration:
-    delta: Delta  # from what is there now
-    conflict: str = ""  # why it may hold someone else's work
-    merged: str = ""  # the version that keeps that work and takes back the agent's, if there is one
+    """This is what putting one path back would do."""
+
+    delta: Delta  # It leads from what is there now to the earlier version.
+    conflict: str = ""  # Why the path may hold someone else's work.
+    merged: str = ""  # The version that keeps that work and takes back the agent's, if there is one.
 
     def chosen(self, choice: ConflictChoice) -> Delta | None:
-        if choice == "restore" or (not self.conflict and choice == "merge"):
+        """Return the change that a choice comes to, or None if the path stays as it is."""
+        if choice == "keep":
+            return None
+        if choice == "restore" or not self.conflict:
             return replace(self.delta, doubtful=bool(self.conflict))
-        return replace(self.delta, after=self.merged, doubtful=True) if choice == "merge" and self.merged else None
+        return replace(self.delta, after=self.merged, doubtful=True) if self.merged else None
 
 
 def restorations(
@@ -36,45 +41,59 @@ def restorations(
     doubts: Mapping[str, str],
     since: str,
 ) -> tuple[tuple[Restoration, ...], list[str]]:
-    """Work out how to take back these trails and moves. Also name what cannot be set aside, and so is left.
+    """Work out how to take back these trails and moves. Also name what cannot be restored, and so stays.
 
     A path in `made` is where the file will be once things have been moved back. `since` is when the changes began.
     """
-    root, places_now = runtime.workspace.root, {delta.path: delta.moved_to for delta in moved}
-    files, stuck, who = [], [], _who_else(runtime, since)
+    root = runtime.workspace.root
+    places_now = {delta.path: delta.moved_to for delta in moved}
+    who_else = _who_else(runtime, since)
+    files = []
+    unrestorable = []
     for path in sorted(made):
-        trail, now = made[path], runtime.services.checkpoints.look(relocated(path, places_now))
-        delta = Delta(path, now, trail[0].before, trail[0].name)
-        if not is_kept(now):
-            stuck.append(unrecorded(reverse(delta)))
+        trail = made[path]
+        now = runtime.services.checkpoints.version_of(relocated(path, places_now))
+        delta = Delta(path, before=now, after=trail[0].before, name=trail[0].name)
+        if not is_kept(now):  # No copy could be kept of what is there, so it is not overwritten.
+            unrestorable.append(describe_unrecorded(reverse(delta)))
         elif now == delta.after:
             continue
-        elif is_all_of(trail, reverse(delta)):
+        elif is_agents_alone(reverse(delta), trail):
             files.append(Restoration(delta, doubts.get(path, "") if is_of_a_file(delta) else ""))
         else:
-            doubt = next(filter(None, map(_doubt_about, trail)), "") if now == trail[-1].after else ""
-            conflict = doubt or (f"{who} changed it too" if now else f"{who} deleted it")
-            files.append(Restoration(delta, conflict, _merged(runtime, trail, now)))
+            files.append(Restoration(delta, _conflict(trail, now, who_else), _merged(runtime, trail, now)))
     for delta in moved:
         if os.path.lexists(root / delta.moved_to):
             back = Delta(delta.moved_to, UNRECORDED, "", moved_to=delta.path, inode=delta.inode)
             files.append(Restoration(back, _doubt_about(delta)))
         elif not os.path.lexists(root / delta.path) and delta.path not in made:
-            stuck.append(unrecorded(delta))
-    return tuple(files), stuck
+            unrestorable.append(describe_unrecorded(delta))
+    return tuple(files), unrestorable
 
 
-def is_all_of(trail: list[Delta], whole: Delta) -> bool:
-    """Tell whether the agent alone made that change. A folder by itself holds nothing to lose, so it counts as such."""
+def is_agents_alone(whole: Delta, trail: list[Delta]) -> bool:
+    """Tell whether the agent alone made a change. A folder by itself holds nothing to lose, so it counts as such."""
     if {kind(whole.before), kind(whole.after)} <= {"folder", ""}:
         return True
-    return [(each.before, each.after, each.doubtful) for each in trail] == [(whole.before, whole.after, False)]
+    if len(trail) != 1:
+        return False
+    return trail[0].before == whole.before and trail[0].after == whole.after and not trail[0].doubtful
+
+
+def _conflict(trail: list[Delta], now: str, who_else: str) -> str:
+    """Say why a path may hold more than the agent's work."""
+    if now == trail[-1].after:
+        for delta in trail:
+            if delta.doubtful:
+                return _doubt_about(delta)
+    return f"{who_else} changed it too" if now else f"{who_else} deleted it"
 
 
 def _who_else(runtime: Runtime, since: str) -> str:
     """Say who can have changed a file since then, besides the agent."""
     journal = runtime.journal
-    if runtime.services.checkpoints.presence.others() or any(each.recency > since for each in journal.other_sessions()):
+    others_are_open = runtime.services.checkpoints.presence.others()
+    if others_are_open or any(session.recency > since for session in journal.other_sessions()):
         return "you or another session"
     return "you or a job" if journal.state.jobs_started else "you"
 
@@ -84,15 +103,21 @@ def _doubt_about(delta: Delta) -> str:
 
 
 def _merged(runtime: Runtime, trail: list[Delta], now: str) -> str:
-    """Give the version that lacks only the changes that are surely the agent's, or "" if there is no such version."""
+    """Return the version without the changes that are surely the agent's, or "" if there is no such version."""
     blobs = runtime.journal.blobs
     sure = [delta for delta in trail if not delta.doubtful]
     if not sure or any(kind(version) != "file" for delta in sure for version in (now, delta.before, delta.after)):
         return ""
-    text, mode = text_of(now, blobs), mode_of(now)
+    text = text_of(now, blobs)
+    mode = mode_of(now)
     for delta in reversed(sure):
-        theirs, base = text_of(delta.before, blobs), text_of(delta.after, blobs)
-        if text is None or base is None or theirs is None:
+        before, after = text_of(delta.before, blobs), text_of(delta.after, blobs)
+        if text is None or before is None or after is None:
             return ""
-        text, mode = merge(base, text, theirs), mode_of(delta.before) if mode == mode_of(delta.after) else mode
-    return "" if text is None else f"file {mode:o} {blobs.put(text.encode(errors='surrogateescape'), sync=False)}"
+        text = merge(base=after, ours=text, theirs=before)
+        if mode == mode_of(delta.after):
+            mode = mode_of(delta.before)
+    if text is None:
+        return ""
+    blob = blobs.put(text.encode(errors="surrogateescape"), sync=False)
+    return f"file {mode:o} {blob}"

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from pathlib import PurePath
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
 
 from wakeline.config.environment import with_tilde
 from wakeline.core import events as e
@@ -16,54 +16,103 @@ from wakeline.core.versions import blob_of, is_of_a_file, is_worth_naming, kind
 from wakeline.engine.context.request_prefix import warn_once
 from wakeline.engine.rewind import git_account
 from wakeline.engine.rewind.plans import Plan
+from wakeline.engine.rewind.restorations import Restoration
 from wakeline.engine.runtime import Runtime
 from wakeline.ledger.restorer import restore
 
 _MOST_COPIES_NAMED = 5
 
 
+@dataclass(frozen=True, slots=True)
+class _Selection:
+    """This is what the user's choices come to, for the files of a plan."""
+
+    changes: tuple[Delta, ...]
+    staying: list[Restoration]  # These are left as they are.
+    merged: list[Delta]  # These keep the user's own changes.
+
+
 async def carry_out(
     runtime: Runtime, plan: Plan, *, chat: bool, files: bool, choices: Mapping[str, ConflictChoice]
 ) -> str:
-    """Gives an account of it for the user."""
-    event, journal = plan.event, runtime.journal
+    """Take back the conversation, the files or both, as planned. Return a report for the user."""
+    journal = runtime.journal
     turn_began = journal.state.turn.began if journal.state.turn else 0
-    chosen = {each: each.chosen(plan.choice_for(each, choices)) if files else None for each in plan.files}
-    changes = tuple(delta for delta in chosen.values() if delta and delta.before != delta.after)
-    staying = [each for each, delta in chosen.items() if not delta and is_worth_naming(each.delta)]
-    changes = _without_folders_around([each.delta.path for each in staying], changes)
+    event = plan.event
     if not chat or event.to is None:
         event = replace(event, to=None, message=0, remembered=(), forgotten=())
-    if files:
-        conflicts = [f"{each.delta.shown} ({each.conflict or 'as you asked'})" for each in staying]
-        remarks = *[f"Left as it is: {some_of(conflicts)}"] * bool(conflicts), *event.remarks
-        restored = [delta.path for delta in changes if is_of_a_file(delta)]
-        remarks += tuple(git_account.advice(plan.lost, restored, runtime.workspace.root))
-    else:
-        remarks = (f"The files stay as they are: {some_of([x.delta.shown for x in staying])}",) * bool(staying)
-    if event.to is None and not changes and not event.reverses:
-        advice = ["/rewind N --files goes further back."] * (event.cause == "rewind" and not plan.files)
-        return "\n".join(["No file was restored, so nothing has changed.", *remarks, *advice])
-    if event.to is None:
-        note = f"The user has put these files back as they were earlier: {_names(changes)}." * bool(changes)
-    else:
-        unlike = [each.delta for each in staying] + [delta for delta in changes if delta.doubtful and delta.after]
-        note = f"These files may have changed since you last saw them: {_names(unlike)}." * bool(unlike)
-    merged = [each.delta for each, delta in chosen.items() if delta and delta.after != each.delta.after]
-    remarks = *[f"With your own changes kept: {_names(merged)}"] * bool(merged), *remarks
-    scope = " (the conversation only)" if not files else " (the files only)" * (not chat)
-    await asyncio.to_thread(journal.blobs.sync, [blob_of(delta.before) for delta in changes])
+    selection = _select(plan, choices, files=files)
+    remarks = _remarks_on_files(plan, selection, runtime.workspace.root) if files else _files_stay(selection)
+    if event.to is None and not selection.changes and not event.reverses:
+        lines = ["No file was restored, so nothing has changed.", *remarks]
+        if event.cause == "rewind" and not plan.files:
+            lines.append("/rewind N --files goes further back.")
+        return "\n".join(lines)
+    if selection.merged:
+        remarks.insert(0, f"With your own changes kept: {_names(selection.merged)}")
+    headline = event.headline
+    if not files:
+        headline += " (the conversation only)"
+    elif not chat:
+        headline += " (the files only)"
+    note = _note_for_model(selection, conversation_goes_back=event.to is not None)
+
+    await asyncio.to_thread(journal.blobs.sync, [blob_of(delta.before) for delta in selection.changes])
     await runtime.services.interpreter.settled()
     if journal.state.turn and journal.state.turn.began != turn_began:
         raise UsageError("Nothing was done, because a turn has just begun.")
-    if event.to is not None:  # Its variables come from cells that the model will no longer know of.
+    if event.to is not None:  # Python's variables come from cells that the model will no longer know of.
         runtime.services.interpreter.close()
-    journal.append(replace(event, headline=event.headline + scope, changes=changes, remarks=remarks, note=note))
+    journal.append(replace(event, headline=headline, changes=selection.changes, remarks=tuple(remarks), note=note))
     return await finish(runtime)
 
 
-def _without_folders_around(staying: list[str], changes: tuple[Delta, ...]) -> tuple[Delta, ...]:
-    """A new folder in which a file stays keeps its empty folders too, which a repository cannot do without."""
+def _select(plan: Plan, choices: Mapping[str, ConflictChoice], *, files: bool) -> _Selection:
+    changes = []
+    staying = []
+    merged = []
+    for file in plan.files:
+        delta = file.chosen(plan.choice_for(file, choices)) if files else None
+        if delta is None:
+            if is_worth_naming(file.delta):
+                staying.append(file)
+            continue
+        if delta.before != delta.after:
+            changes.append(delta)
+        if delta.after != file.delta.after:
+            merged.append(file.delta)
+    return _Selection(_without_folders_around([file.delta.path for file in staying], changes), staying, merged)
+
+
+def _remarks_on_files(plan: Plan, selection: _Selection, root: Path) -> list[str]:
+    """Say what stays as it is, although the files go back."""
+    remarks = []
+    if selection.staying:
+        conflicts = [f"{file.delta.shown} ({file.conflict or 'as you asked'})" for file in selection.staying]
+        remarks.append(f"Left as it is: {some_of(conflicts)}")
+    restored = [delta.path for delta in selection.changes if is_of_a_file(delta)]
+    return [*remarks, *plan.event.remarks, *git_account.advice(plan.lost, restored, root)]
+
+
+def _files_stay(selection: _Selection) -> list[str]:
+    """Return the remarks for a rewind of the conversation alone."""
+    names = [file.delta.shown for file in selection.staying]
+    return [f"The files stay as they are: {some_of(names)}"] if names else []
+
+
+def _note_for_model(selection: _Selection, *, conversation_goes_back: bool) -> str:
+    """Name the files that will not be as the conversation left them, if there are any."""
+    if conversation_goes_back:
+        differing = [file.delta for file in selection.staying]
+        differing += [delta for delta in selection.changes if delta.doubtful and delta.after]
+        return f"These files may have changed since you last saw them: {_names(differing)}." if differing else ""
+    if selection.changes:
+        return f"The user has put these files back as they were earlier: {_names(selection.changes)}."
+    return ""
+
+
+def _without_folders_around(staying: list[str], changes: list[Delta]) -> tuple[Delta, ...]:
+    """Do not remove a new folder in which a file stays, nor the empty folders in it, which a repository needs."""
     removed = {delta.path for delta in changes if kind(delta.before) == "folder" and not delta.after}
     needed = {str(folder) for path in staying for folder in PurePath(path).parents} & removed
     kept = {path for path in removed if path in needed or needed.intersection(map(str, PurePath(path).parents))}
@@ -79,12 +128,14 @@ async def finish(runtime: Runtime, *, give_up: bool = False) -> str:
 
     With `give_up`, a file that the system refuses to restore is left as it is, and named.
     """
-    journal, presence = runtime.journal, runtime.services.checkpoints.presence
+    journal = runtime.journal
+    presence = runtime.services.checkpoints.presence
     assert journal.state.rewinding
     record = journal.unsealed(journal.state.rewinding)
     event = record.event
     assert isinstance(event, e.Rewound)
-    activity, made = presence.begin("write", event.changes), None
+    activity = presence.begin("write", event.changes)
+    made = None
     try:
         left = await asyncio.to_thread(restore, runtime.workspace.root, journal.blobs, event.changes)
         made = tuple(delta for delta in event.changes if delta.path not in left)
@@ -92,24 +143,33 @@ async def finish(runtime: Runtime, *, give_up: bool = False) -> str:
         has_moves = any(delta.moved_to for delta in event.changes)  # What those held is not known.
         presence.end(activity, None if has_moves else made)
     if left.failed and not give_up:
-        failed = some_of([f"{x.shown} ({left.failed[x.path]})" for x in event.changes if x.path in left.failed])
+        failed = _with_reasons(event.changes, left.failed)
         advice = "Put that right and give the same command again to finish. Any other step leaves them as they are."
         raise RewindCutShortError(journal.secrets.mask(f"These could not be restored: {failed}. {advice}"))
     _correct_memory(runtime, event)
     reasons = left.refused | left.failed
     stuck = [delta for delta in event.changes if delta.path in reasons]
     lines = [f"{event.headline}.", *_what_was_done(made), *_copies(runtime, made)]
+    note = event.note
     if stuck:
-        lines.append(f"Had to stay as it is: {some_of([f'{x.shown} ({reasons[x.path]})' for x in stuck])}")
+        lines.append(f"Had to stay as it is: {_with_reasons(stuck, reasons)}")
+        note = f"{note} These could not be put back: {_names(stuck)}.".strip()
     lines += event.remarks
-    lines += {"rewind": ["/redo reverses this."], "load": ["/undo reverses this."]}.get(event.cause, [])
-    note = f"{event.note} These could not be put back: {_names(stuck)}.".strip() if stuck else event.note
+    if event.cause == "rewind":
+        lines.append("/redo reverses this.")
+    elif event.cause == "load":
+        lines.append("/undo reverses this.")
+    text = "\n".join(lines)
     if note:
         journal.append(e.NoteAdded("rewound", note))
     whole = not stuck and not any(remark.startswith(("Left", "Not recorded")) for remark in event.remarks)
-    journal.append(e.RewindFinished(record.seq, made, text := "\n".join(lines), event.reverses, whole))
+    journal.append(e.RewindFinished(rewind=record.seq, changes=made, text=text, reverses=event.reverses, whole=whole))
     journal.update_index()
     return journal.secrets.mask(text)
+
+
+def _with_reasons(changes: Sequence[Delta], reasons: Mapping[str, str]) -> str:
+    return some_of([f"{delta.shown} ({reasons[delta.path]})" for delta in changes if delta.path in reasons])
 
 
 def _what_was_done(made: Sequence[Delta]) -> list[str]:
@@ -129,18 +189,22 @@ def _names(changes: Sequence[Delta]) -> str:
 
 
 def _copies(runtime: Runtime, made: Sequence[Delta]) -> list[str]:
-    """Where the user's own versions are, of the files that they let go."""
+    """Say where the user's own versions are kept, of the files that they chose to overwrite."""
     blobs = runtime.journal.blobs
-    theirs = [delta for delta in made if delta.doubtful and kind(delta.before) == "file" and blobs.folder]
+    if not blobs.folder:
+        return []
+    overwritten = [delta for delta in made if delta.doubtful and kind(delta.before) == "file"]
     lines = [
-        f"Your {revealed(x.shown, inline=True)} is kept as {with_tilde(blobs.path(blob_of(x.before)))}" for x in theirs
+        f"Your {revealed(delta.shown, inline=True)} is kept as {with_tilde(blobs.path(blob_of(delta.before)))}"
+        for delta in overwritten[:_MOST_COPIES_NAMED]
     ]
-    more = f"Your versions of {_names(theirs[_MOST_COPIES_NAMED:])} are kept too."
-    return lines[:_MOST_COPIES_NAMED] + [more] * (len(lines) > _MOST_COPIES_NAMED)
+    if others := overwritten[_MOST_COPIES_NAMED:]:
+        lines.append(f"Your versions of {_names(others)} are kept too.")
+    return lines
 
 
 def _correct_memory(runtime: Runtime, event: e.Rewound) -> None:
-    """In the memory store, from where the next turn would otherwise bring it all back."""
+    """Apply the rewind to the shared memory store, from which the next turn would otherwise bring it all back."""
     state = runtime.journal.state
     try:
         if event.remembered or event.forgotten:

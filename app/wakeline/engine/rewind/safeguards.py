@@ -31,31 +31,34 @@ _ABSOLUTE_PATH = re.compile(r"(?<![\w.~/])/\w")
 
 @dataclass
 class Safeguarded:
-    history: str = ""  # the blob that lists the files of .git as the command found them
+    """This stands for a sandboxed command while it runs."""
+
+    history: str = ""  # The blob that lists the files of .git as the command found them.
     output: str = ""  # Whoever runs the command fills this in.
-    remarks: list[str] = field(default_factory=list)  # for the model, once it has ended
+    remarks: list[str] = field(default_factory=list)  # What the model is to be told once the command has ended.
 
 
 class Safeguards:
     def __init__(self, journal: Journal, root: Path, checkpoints: Checkpoints, sandbox: Sandbox) -> None:
-        self._journal, self._root = journal, root
-        self._checkpoints, self._sandbox = checkpoints, sandbox
+        self._journal = journal
+        self._root = root
+        self._checkpoints = checkpoints
+        self._sandbox = sandbox
         self._git = root / ".git"
         self._history = GitHistory(self._git, journal.blobs)
-        self._one_at_a_time = asyncio.Lock()
-        self._refused: dict[str, str] = {}  # the commands that failed on something read-only, each with its names
+        self._history_lock = asyncio.Lock()
+        self._refused: dict[str, str] = {}  # For each command that failed on read-only paths, this names them.
 
     async def objection(self, intent: Intent, workspace: Workspace) -> str:
-        """Say why this command must ask although it is confined, as when no rewind could take it back, or give ""."""
+        """Say why this command must ask although it is confined, as when no rewind could take it back, or return ""."""
         if names := self._refused.get(intent.command):
             return f"It asks to change what a rewind cannot bring back: {names}."
         source = Source.of(intent, self._root)
-        commands = ([word.text for word in step.words] for step in source.steps)
-        if any(may_print_blocked(words, folder, workspace) for words in commands for folder in source.folders):
+        if any(may_print_blocked(step.argv, folder, workspace) for step in source.steps for folder in source.folders):
             return "Git may print a file that you have blocked."
-        if may_delete(source) or not self._checkpoints.has_looked:
+        if may_delete(source) or not self._checkpoints.has_scan:
             await self._checkpoints.now(try_again=False)
-        if not self._checkpoints.has_looked:
+        if not self._checkpoints.has_scan:
             return "This workspace is too large to record, so a rewind could not take it back."
 
         def judge() -> str:
@@ -65,21 +68,25 @@ class Safeguards:
             if not may_delete(source):
                 return ""
             scanner = self._checkpoints.scanner
-            ignored = self._users([*scanner.unrecorded, *scanner.ignored_files()]) | set(workspace.mounts.values())
+            ignored = self._users_own([*scanner.unrecorded, *scanner.ignored_files()]) | set(workspace.mounts.values())
             return why_irreversible(source, ignored, read_only, self._root)
 
         return await asyncio.to_thread(judge)
 
     @asynccontextmanager
     async def around(self, call_id: str, intent: Intent) -> AsyncIterator[Safeguarded]:
-        """Where the user has said yes to the command, or to all, only git's history stays protected."""
-        safeguarded, refs = Safeguarded(), dict[str, str]()
-        has_leave = bool(intent.irreversible) or self._journal.state.settings.approvals in ("auto", "strict")
-        read_only = [] if has_leave else sorted(await asyncio.to_thread(self._read_only))
+        """Make what is not recorded read-only while a command runs, and repair git's history afterwards.
+
+        Where the user has said yes to the command, or to all, only git's history stays protected.
+        """
+        safeguarded = Safeguarded()
+        refs: dict[str, str] = {}
+        is_approved = bool(intent.irreversible) or self._journal.state.settings.approvals in ("auto", "strict")
+        read_only = [] if is_approved else sorted(await asyncio.to_thread(self._read_only))
         if self._git.is_dir() and not is_placeholder(self._git):
             with suppress(TooLargeError):
                 if not intent.background:  # Nothing would repair what a job does later.
-                    async with self._one_at_a_time:
+                    async with self._history_lock:
                         safeguarded.history, refs = await asyncio.to_thread(self._history.record)
             if not safeguarded.history:
                 read_only.append(self._git)
@@ -88,8 +95,9 @@ class Safeguards:
             yield safeguarded
         finally:
             del self._sandbox.read_only[call_id]
-            if said := await to_the_end(self.repair(safeguarded.history, {} if intent.irreversible else refs)):
-                safeguarded.remarks.append(said)
+            guarded_refs = {} if intent.irreversible else refs
+            if report := await to_the_end(self.repair(safeguarded.history, guarded_refs)):
+                safeguarded.remarks.append(report)
             if intent.command:
                 self._offer_to_ask(intent.command, [path for path in read_only if path != self._git], safeguarded)
 
@@ -98,33 +106,37 @@ class Safeguards:
         refusals = [line for line in safeguarded.output.split("\n") if _WAS_REFUSED.search(line)]
         refusals = [line for line in refusals if str(self._root) in line or not _names_an_absolute_path(line)]
         errors = "\n".join(line for line in refusals if not any(name in line for name in GUARDED))
-        if errors and (suspects := [path for path in read_only if path.name in errors] or read_only):
-            names = self._refused[command] = some_of([str(path.relative_to(self._root)) for path in suspects], 5)
-            advice = "If it must change that, run the same command again, and the user will be asked."
-            safeguarded.remarks.append(f"Read-only here, since no rewind could restore it: {names}. {advice}")
+        if not errors or not read_only:
+            return
+        suspects = [path for path in read_only if path.name in errors] or read_only
+        names = some_of([str(path.relative_to(self._root)) for path in suspects], 5)
+        self._refused[command] = names
+        advice = "If it must change that, run the same command again, and the user will be asked."
+        safeguarded.remarks.append(f"Read-only here, since no rewind could restore it: {names}. {advice}")
 
     async def repair(self, history: str, refs: dict[str, str]) -> str:
         """Put back what a command destroyed of git's history, and tell the user."""
         if not history:
             return ""
-        async with self._one_at_a_time:
+        async with self._history_lock:
             try:
-                said = await asyncio.to_thread(self._history.repair, history, refs)
+                report = await asyncio.to_thread(self._history.repair, history, refs)
             except TooLargeError as error:
-                said = f"Git's history could not be checked after that command: .git {error}."
-        if said:
-            self._journal.append(e.NoticeShown(said, "warning"))
-        return said
+                report = f"Git's history could not be checked after that command: .git {error}."
+        if report:
+            self._journal.append(e.NoticeShown(report, "warning"))
+        return report
 
     def _read_only(self) -> set[Path]:
+        """Return the user's paths of which there is no copy, except those that a build can make again."""
         protected = set()
-        for path in self._users(list(self._checkpoints.scanner.unrecorded)):
+        for path in self._users_own(list(self._checkpoints.scanner.unrecorded)):
             with suppress(OSError):
                 if not path.is_symlink() and not is_build_output(path):
                     protected.add(path)
         return protected
 
-    def _users(self, names: list[str]) -> set[Path]:
+    def _users_own(self, names: list[str]) -> set[Path]:
         """Leave out the workspace's own .git, which has its own protection, and what this session made."""
         return {self._root / name for name in names if name != ".git" and not self._checkpoints.is_own(name)}
 

@@ -20,17 +20,17 @@ _MOST_WATCHED = 200
 _NEVER_WATCHED = ("/tmp", "/dev", "/proc", "/sys", "/run")  # Things come and go there all the time.
 
 
-def with_fates(
-    found: Sequence[Delta], before: Mapping[str, Unrecorded], after: Mapping[str, Unrecorded], root: Path
+def with_moves_and_losses(
+    changes: Sequence[Delta], *, before: Mapping[str, Unrecorded], after: Mapping[str, Unrecorded], root: Path
 ) -> list[Delta]:
     """Mark each change to something unrecorded as a move, or as a loss if it is one."""
-    gone = {delta.path: before[delta.path] for delta in found if delta.path in before and not delta.after}
-    moved_to = _moves(gone, [delta.path for delta in found if not delta.before], root)
+    gone = {delta.path: before[delta.path] for delta in changes if delta.path in before and not delta.after}
+    moved_to = _moves(gone, [delta.path for delta in changes if not delta.before], root)
     came_from = {place: origin for origin, place in moved_to.items()}
-    versions_before = {delta.path: delta.before for delta in found}
+    versions_before = {delta.path: delta.before for delta in changes}
     inside_moved = tuple(f"{place}/" for place in (*moved_to, *came_from))
     marked = []
-    for delta in found:
+    for delta in changes:
         origin = came_from.get(delta.path, delta.path)
         if delta.path in moved_to:
             version = UNRECORDED if is_kept(delta.before) else delta.before
@@ -39,10 +39,10 @@ def with_fates(
         # It may be ignored in one place and recorded in the other, but it is moved back and not made or removed.
         if delta.path.startswith(inside_moved) or (delta.path in came_from and is_kept(delta.after)):
             continue
-        if delta.path in came_from and not is_kept(versions_before[origin]):
+        if delta.path in came_from:
+            if is_kept(versions_before[origin]):
+                continue
             delta = replace(delta, before=versions_before[origin])
-        elif delta.path in came_from:
-            continue
         if is_kept(delta.before):
             marked.append(delta)
         elif delta.before != delta.after:
@@ -52,9 +52,11 @@ def with_fates(
 
 def _moves(gone: Mapping[str, Unrecorded], new_paths: Sequence[str], root: Path) -> dict[str, str]:
     """Find where things went by their inodes. A freed inode is soon reused, so the name or time must match too."""
+    if not gone:
+        return {}
     by_inode = {thing.inode: (path, thing) for path, thing in gone.items()}
     moved_to = {}
-    for new_path in new_paths if by_inode else ():
+    for new_path in new_paths:
         try:
             status = os.lstat(root / new_path)
         except OSError:
@@ -69,6 +71,7 @@ def _moves(gone: Mapping[str, Unrecorded], new_paths: Sequence[str], root: Path)
 def _loss(
     delta: Delta, before: Unrecorded | None, after: Unrecorded | None, root: Path
 ) -> Literal["", "deleted", "overwritten"]:
+    """Say what a change did to the unrecorded contents of a path."""
     if kind(delta.before) == "unreadable":
         return ""
     if not delta.after:
@@ -83,7 +86,7 @@ def _loss(
 
 
 class NamedPaths:
-    """Watches what a command names and no scan covers: paths outside the workspace, or deep in an ignored folder."""
+    """This watches what a command names and no scan covers: paths outside the workspace, or deep in ignored folders."""
 
     def __init__(self, source: Source, tree: Tree, root: Path) -> None:
         self._root = root
@@ -97,13 +100,13 @@ class NamedPaths:
         return not self._root.is_relative_to(path) and str(path) not in _NEVER_WATCHED
 
     def losses(self, moved: Sequence[str]) -> list[Delta]:
-        """Give a change for each that has gone, or lost entries. `moved` are the paths known only to have moved."""
+        """Return a change for each that has gone, or lost entries. `moved` are the paths known only to have moved."""
         lost = []
         for path, sample in self._samples.items():
             is_inside = path.is_relative_to(self._root)
             name = str(path.relative_to(self._root) if is_inside else path)
             version = UNRECORDED if is_inside else OUTSIDE
-            if any(path.is_relative_to(self._root / each) for each in moved):
+            if any(path.is_relative_to(self._root / moved_path) for moved_path in moved):
                 continue
             if not os.path.lexists(path):
                 lost.append(Delta(name, version, "", destroyed="deleted"))
