@@ -9,6 +9,7 @@ import pytest
 from support.project import PATIENCE_S, until
 from support.script import call, run
 from wakeline.core import events as e
+from wakeline.engine.disk import wait_for_disk
 
 
 @pytest.fixture
@@ -49,3 +50,19 @@ async def test_an_interrupt_during_that_wait_stops_the_command_and_is_not_taken_
     released.set()
     await stopping
     assert (project.state.status, project.events(e.CallFinished)[-1].outcome) == ("interrupted", "interrupted")
+
+
+async def test_an_interrupt_outlasts_two_writes_in_a_row_and_lands_after_them():
+    released, written = threading.Event(), []
+
+    async def write_twice():
+        await wait_for_disk(lambda: released.wait(PATIENCE_S))
+        written.append(await wait_for_disk(lambda: "second"))
+        await asyncio.sleep(PATIENCE_S)
+
+    writing = asyncio.create_task(write_twice())
+    await asyncio.sleep(0)
+    writing.cancel()
+    released.set()
+    await asyncio.wait([writing])
+    assert (written, writing.cancelled(), writing.cancelling()) == (["second"], True, 1)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable
-from contextlib import suppress
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -13,8 +12,29 @@ async def to_the_end(work: Awaitable[T]) -> T:
 
     The cancellation is not raised here. The gate's task group passes it on once the call has its result.
     """
-    task = asyncio.ensure_future(work)
-    while not task.done():
-        with suppress(asyncio.CancelledError):
-            await asyncio.wait([task])
-    return task.result()
+    future = asyncio.ensure_future(work)
+    await _wait_until_done(future)
+    return future.result()
+
+
+async def postpone_cancellation(work: Awaitable[T]) -> T:
+    """Return the result of `work`. If this task is cancelled meanwhile, the caller's next `await` raises that."""
+    task = asyncio.current_task()
+    assert task
+    future = asyncio.ensure_future(work)
+    was_cancelled = await _wait_until_done(future)
+    if was_cancelled:
+        task.uncancel()  # It is still one request to cancel, and must not be counted twice.
+        task.cancel()
+    return future.result()
+
+
+async def _wait_until_done(future: asyncio.Future[T]) -> bool:
+    """Wait for the future whatever happens, and tell whether this task was cancelled meanwhile."""
+    was_cancelled = False
+    while not future.done():
+        try:
+            await asyncio.wait([future])
+        except asyncio.CancelledError:
+            was_cancelled = True
+    return was_cancelled

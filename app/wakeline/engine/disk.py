@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
+from wakeline.core.cancellation import postpone_cancellation
 from wakeline.core.events import Event, Record
 from wakeline.ledger.journal import Journal
 
@@ -16,19 +17,7 @@ async def wait_for_disk(work: Callable[[], T]) -> T:
     An interrupt that comes meanwhile is held back until the caller's next `await`, just as if the work had blocked.
     So it cannot fall between a write and the record of that write, or between a record and the effect that it tells of.
     """
-    task = asyncio.current_task()
-    assert task
-    job = asyncio.get_running_loop().run_in_executor(None, work)
-    was_interrupted = False
-    while not job.done():
-        try:
-            await asyncio.wait([job])
-        except asyncio.CancelledError:
-            was_interrupted = True
-    if was_interrupted:
-        task.uncancel()
-        task.cancel()
-    return job.result()
+    return await postpone_cancellation(asyncio.get_running_loop().run_in_executor(None, work))
 
 
 async def append_and_sync(journal: Journal, event: Event, thread: str) -> Record:
