@@ -355,6 +355,7 @@ def test_only_the_gate_can_reach_a_tool():
         ".mcp.servers.Servers",  # started and stopped, but called by their tools alone
         *(f".mcp.executor_tools.{name}" for name in ("EXECUTOR_EFFECTS", "META_KEY", "PREVIEW_TOOL")),
         ".execution.shells.Shell",  # for the user's hooks
+        ".execution.context.ExecutionContext",
         ".registry.TOOLS",
         ".registry.NODE_TOOLS",
         ".execution.processes",

@@ -10,6 +10,7 @@ from wakeline.core.errors import ToolError
 from wakeline.core.state import OpenCall
 from wakeline.core.values import ToolCall
 from wakeline.engine.calls import hooks
+from wakeline.engine.calls.hook_process import hooks_for_tool
 from wakeline.engine.calls.rule_checks import rule_inputs
 from wakeline.engine.runtime import Runtime
 from wakeline.policy.approval import Allowed
@@ -20,48 +21,60 @@ Reader = Literal["read_file", "list_files"]
 _PATH_ARGUMENT = {"read_file": "file_path", "list_files": "directory_path"}
 
 
-def _call(runtime: Runtime, tool: Reader, path: str) -> ToolCall:
+def _call_that_reads(runtime: Runtime, tool: Reader, path: str) -> ToolCall:
     return ToolCall(f"v{runtime.journal.state.seq + 1:08x}", tool, {_PATH_ARGUMENT[tool]: path})
 
 
-def _decide(runtime: Runtime, call: ToolCall, approval: Allowed | None) -> e.CallDecided:
+def _allowed(call: ToolCall, approval: Allowed) -> e.CallDecided:
+    return e.CallDecided(call.id, allowed=True, by=approval.by, detail=approval.detail, call=call)
+
+
+def _refused(call: ToolCall, by: Literal["rule", "hook", "mode"], reason: str) -> e.CallDecided:
+    return e.CallDecided(call.id, allowed=False, by=by, detail=reason, call=call)
+
+
+def _apply_policy(runtime: Runtime, call: ToolCall, approval: Allowed | None) -> e.CallDecided:
     """Put the call to the rules and to approval. That leaves the hooks, which are programs."""
-    tool, workspace = TOOLS[call.name], runtime.workspace
+    tool = TOOLS[call.name]
+    workspace = runtime.workspace
     if block := runtime.setup.rules.check(call.name, *rule_inputs(tool, call.arguments, workspace)):
-        return e.CallDecided(call.id, False, "rule", str(block), call)
+        return _refused(call, "rule", str(block))
     if approval:
-        return e.CallDecided(call.id, True, approval.by, approval.detail, call)
+        return _allowed(call, approval)
     try:
         action = cast(Action, tool.prepare(tool.parse(call.arguments), ToolContext(workspace, runtime.journal.secrets)))
     except (ToolError, OSError) as error:
-        return e.CallDecided(call.id, False, "mode", str(error), call)
+        return _refused(call, "mode", str(error))
     verdict = runtime.approver.decide(call.name, action.intent)
     if isinstance(verdict, Allowed):
-        return e.CallDecided(call.id, True, verdict.by, verdict.detail, call)
-    return e.CallDecided(call.id, False, "mode", f"It is not shown, since a read would ask. {verdict.reason}", call)
+        return _allowed(call, verdict)
+    return _refused(call, "mode", f"It is not shown, since a read would ask. {verdict.reason}")
 
 
 async def decide(runtime: Runtime, tool: Reader, path: str, approval: Allowed | None = None) -> e.CallDecided:
     """Decide whether the path may be shown, and record that. `approval` is for what the user has asked to be shown."""
-    call = _call(runtime, tool, path)
-    decision = _decide(runtime, call, approval)
-    if decision.allowed and (why := await hooks.before_tool(runtime, OpenCall(call), tool, call.arguments)):
-        decision = e.CallDecided(call.id, False, "hook", why, call)
+    call = _call_that_reads(runtime, tool, path)
+    decision = _apply_policy(runtime, call, approval)
+    if decision.allowed:
+        reason = await hooks.before_tool(runtime, OpenCall(call), tool, call.arguments)
+        if reason:
+            decision = _refused(call, "hook", reason)
     runtime.append(decision)
     return decision
 
 
 def is_cleared(runtime: Runtime, path: str) -> bool:
     """Tell, without running a hook, whether the file may be read unasked. Hooks must have let it by in this turn."""
-    call, state = _call(runtime, "read_file", path), runtime.state
-    if not _decide(runtime, call, None).allowed:
+    call = _call_that_reads(runtime, "read_file", path)
+    if not _apply_policy(runtime, call, approval=None).allowed:
         return False
-    if not hooks.hooks_for(runtime, "beforeTool", call.name):
+    if not hooks_for_tool(runtime.setup.config.hooks, "beforeTool", call.name):
         return True
-    for record in reversed(state.history):
-        if isinstance(record.event, e.MessageSent):
+    for record in reversed(runtime.state.history):
+        event = record.event
+        if isinstance(event, e.MessageSent):
             break
-        if isinstance(event := record.event, e.CallDecided) and event.call and event.call.arguments == call.arguments:
+        if isinstance(event, e.CallDecided) and event.call and event.call.arguments == call.arguments:
             return event.allowed
     return False
 

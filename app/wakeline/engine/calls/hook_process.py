@@ -1,0 +1,79 @@
+"""Running one hook's command. This needs no session, so an executor uses it too."""
+
+import asyncio
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from wakeline.config.schema.hooks import Hook
+from wakeline.core.text import one_line, to_json
+from wakeline.core.values import HookPoint, Json
+from wakeline.policy.tool_patterns import covers_tool
+from wakeline.tools.execution.context import ExecutionContext
+from wakeline.tools.execution.shells import Shell
+from wakeline.tools.registry import TRAITS
+
+
+@dataclass(frozen=True, slots=True)
+class HookResult:
+    ending: str  # This says in words how the command ended.
+    ok: bool
+    output: str
+    interrupt: asyncio.CancelledError | None  # The caller must raise this, once it has recorded the result.
+
+
+def hooks_for_tool(hooks: Iterable[Hook], point: HookPoint, tool: str) -> list[Hook]:
+    return [
+        hook
+        for hook in hooks
+        if hook.point == point and any(covers_tool(pattern, tool, TRAITS) for pattern in hook.tools)
+    ]
+
+
+def file_argument(arguments: Json) -> str | None:
+    """Return the path of the file that a call is about, or None if it names none."""
+    path = arguments.get("file_path")
+    return path if isinstance(path, str) and "\0" not in path else None
+
+
+def reason_for_block(hook: Hook, output: str) -> str:
+    return output or f"`{one_line(hook.command)}` gave no reason"
+
+
+async def run_hook(
+    hook: Hook,
+    facts: Json,
+    context: ExecutionContext,
+    *,
+    file: str | None,
+    session_id: str | None = None,
+    executor: str | None = None,
+) -> HookResult:
+    """Run the hook outside the sandbox, with the facts as JSON on its standard input and `file` in WAKELINE_FILE.
+
+    It is stopped if it runs out of time, or if this task is cancelled.
+    """
+    root = context.workspace.root
+    common_facts = {"event": hook.point, "session_id": session_id, "workspace": str(root), "executor": executor}
+    variables = {"WAKELINE_FILE": "" if file is None else str(context.workspace.locate(file))}
+    with tempfile.TemporaryFile() as stdin:
+        stdin.write(to_json(common_facts | facts).encode() + b"\n")
+        stdin.seek(0)
+        shell = Shell(hook.command, root, context, outside=True, stdin=stdin, variables=variables)
+
+    ok = False
+    interrupt = None
+    try:
+        await shell.listen()
+        await asyncio.wait_for(shell.exited.wait(), hook.timeout_s)
+        ending = shell.ending
+        ok = shell.process.returncode == 0
+    except TimeoutError:
+        ending = f"Timed out after {hook.timeout_s:g} s"
+    except asyncio.CancelledError as error:
+        ending = "Interrupted"
+        interrupt = error
+    finally:
+        if not shell.exited.is_set():
+            await shell.stop()
+    return HookResult(ending=ending, ok=ok, output=await shell.output.finish(), interrupt=interrupt)
