@@ -16,7 +16,7 @@ from support.server import Server
 from support.worker import answer_in_process
 from wakeline import main
 from wakeline.config.models.providers import PROVIDERS
-from wakeline.engine.model import model_call
+from wakeline.engine.model import retries
 from wakeline.engine.rewind import attribution
 from wakeline.providers.client import ModelWorker
 
@@ -108,7 +108,7 @@ def cold(project, monkeypatch):
 def home(tmp_path, monkeypatch):
     (tmp_path / "home").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    monkeypatch.setattr(model_call, "FIRST_WAIT_S", 0.01)
+    monkeypatch.setattr(retries, "FIRST_WAIT_S", 0.01)
     monkeypatch.setattr(attribution, "TIME_TO_SAVE_S", 1000)  # On a busy machine any command can take seconds.
     return tmp_path / "home" / ".wakeline"
 

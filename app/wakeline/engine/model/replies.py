@@ -20,16 +20,17 @@ AFTER_ENDLESS = (
     "Your last reply was stopped because it repeated itself without end, and none of its calls ran. Take another "
     "approach. If much repetitive text is really needed, have a command or a script generate it."
 )
-_DEEPEST = 50
+_DEEPEST_NESTING = 50
+_MOST_QUOTED_CHARACTERS = 200
 
 
 def call_id(runtime: Runtime, index: int = 0) -> str:
-    """For a call of the next event. Nine letters and digits, which is all that the strictest provider takes."""
+    """Make the id for a call of the next event. It has nine characters, which is all the strictest provider takes."""
     return f"c{runtime.journal.state.seq + 1:05x}{index:03x}"
 
 
 def plain_reply_event(completion: Completion, model: str, duration_s: float) -> ModelReplied:
-    """Record a reply in whose text no calls are to be looked for."""
+    """Make the event for a reply in whose text no calls are to be looked for."""
     return ModelReplied(
         model,
         completion.text,
@@ -43,20 +44,23 @@ def plain_reply_event(completion: Completion, model: str, duration_s: float) -> 
 def reply_event(
     runtime: Runtime, completion: Completion, model: str, duration_s: float, *, concluding: bool
 ) -> ModelReplied:
-    """`concluding` is whether the request asked for the answer now, which makes any code in it a quotation."""
+    """Make the event for a reply, with the calls that it makes or stands for.
+
+    `concluding` is whether the request asked for the answer now, which makes any code in the reply a quotation.
+    """
     if completion.finish_reason == ENDLESS:
         return plain_reply_event(completion, model, duration_s)
     style = current_style(runtime)
     parsed = style.parse_reply(runtime, completion)
     cut_off = completion.finish_reason == "length"
-    calls = [_call(call_id(runtime, index), raw, cut_off=cut_off) for index, raw in enumerate(parsed.calls)]
+    calls = [_to_tool_call(call_id(runtime, index), raw, cut_off=cut_off) for index, raw in enumerate(parsed.calls)]
     # An answer that was given as a call is not read again, or code that it quotes would run.
     if calls or parsed.text != completion.text:
         reading = Reading(parsed.text)
     else:
-        reading = _read(runtime, style.wording, parsed.text, concluding=concluding)
+        reading = _interpret(runtime, style.wording, parsed.text, concluding=concluding)
     for index, (name, arguments) in enumerate(reading.calls):
-        call = _call(call_id(runtime, index), RawCall(None, name, json.dumps(arguments)), cut_off=False)
+        call = _to_tool_call(call_id(runtime, index), RawCall(None, name, json.dumps(arguments)), cut_off=False)
         calls.append(replace(call, written=True))
     return ModelReplied(
         model,
@@ -73,47 +77,54 @@ def reply_event(
     )
 
 
-def _read(runtime: Runtime, wording: Wording, text: str, *, concluding: bool) -> Reading:
+def _interpret(runtime: Runtime, wording: Wording, text: str, *, concluding: bool) -> Reading:
     """Find what a reply with no call in it stands for: a file, a plan, or whatever the agent reads in it."""
     # The ledger says whether a file is awaited. The user may have changed the model, and so the style, since.
     if written := guided_edits.read_the_file(runtime, text):
         return written
     wants_plan = runtime.state.planning and not (runtime.thread or concluding)
-    if wants_plan and (steps := wording.find_plan(text)):
+    steps = wording.find_plan(text) if wants_plan else []
+    if steps:
         return Reading(text, [(UPDATE_PLAN.name, {"todos": steps})])
     reading = runtime.agent.read(text)
-    wanted = reading.final or not concluding
-    return replace(reading, calls=[call for call in reading.calls if wanted and call[0] in runtime.tools])
+    if concluding and not reading.final:
+        return replace(reading, calls=[])
+    return replace(reading, calls=[(tool, arguments) for tool, arguments in reading.calls if tool in runtime.tools])
 
 
-def _call(own_id: str, raw: RawCall, *, cut_off: bool) -> ToolCall:
-    try:
-        if raw.fault:
-            raise ValueError(raw.fault)
-        return ToolCall(own_id, raw.name, _arguments(raw.arguments), raw.id, None, raw.signed)
-    except (ValueError, RecursionError) as error:
-        fault = (
-            "The reply reached its length limit in the middle of this call. Do the work in smaller pieces."
-            if cut_off
-            else f"The arguments are not a valid JSON object ({error}): {one_line(raw.arguments, 200)}\n"
-            "Make the call again with valid JSON."
-        )
-        return ToolCall(own_id, raw.name, {}, raw.id, fault, raw.signed)
+def _to_tool_call(own_id: str, raw: RawCall, *, cut_off: bool) -> ToolCall:
+    """Parse a call's arguments. If they cannot be read, the call has a `fault`, which the model will be told."""
+    call = ToolCall(own_id, raw.name, arguments={}, provider_id=raw.id, signed=raw.signed)
+    problem = raw.fault
+    if not problem:
+        try:
+            return replace(call, arguments=_parse_arguments(raw.arguments))
+        except (ValueError, RecursionError) as error:
+            problem = str(error)
+    if cut_off:
+        fault = "The reply reached its length limit in the middle of this call. Do the work in smaller pieces."
+    else:
+        quoted = one_line(raw.arguments, _MOST_QUOTED_CHARACTERS)
+        fault = f"The arguments are not a valid JSON object ({problem}): {quoted}\nMake the call again with valid JSON."
+    return replace(call, fault=fault)
 
 
-def _refuse(constant: str) -> NoReturn:
+def _refuse_constant(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is not JSON")
 
 
 def _depth(value: object) -> int:
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return 1 + max(map(_depth, items), default=0)
+    if isinstance(value, dict):
+        return 1 + max(map(_depth, value.values()), default=0)
+    if isinstance(value, list):
+        return 1 + max(map(_depth, value), default=0)
+    return 1
 
 
-def _arguments(text: str) -> Json:
-    value = json.loads(text.strip() or "{}", strict=False, parse_constant=_refuse)
-    if isinstance(value, str) and value.lstrip().startswith("{"):  # encoded twice
-        return _arguments(value)
-    if not isinstance(value, dict | None) or _depth(value) > _DEEPEST:
+def _parse_arguments(text: str) -> Json:
+    value = json.loads(text.strip() or "{}", strict=False, parse_constant=_refuse_constant)
+    if isinstance(value, str) and value.lstrip().startswith("{"):  # The model has encoded it twice.
+        return _parse_arguments(value)
+    if not isinstance(value, dict | None) or _depth(value) > _DEEPEST_NESTING:
         raise ValueError("expected {…}")
     return value or {}
