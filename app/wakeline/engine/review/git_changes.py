@@ -15,10 +15,12 @@ from wakeline.core.text import one_line, revealed
 from wakeline.engine.rewind.changes import LARGEST_SHOWN_BYTES, as_text
 
 _GIT_TIMEOUT_S = 120
+_MOST_FILES = 2000
+_MOST_ERROR_CHARACTERS = 300
 
 
-def _text(path: Path) -> str | None:
-    """None for what a review is not shown: links, and files that are large or binary."""
+def _current_text(path: Path) -> str | None:
+    """Return a file's text, or None for what a review is not shown: links, and files that are large or binary."""
     try:
         status = path.lstat()
         is_small_file = stat.S_ISREG(status.st_mode) and status.st_size <= LARGEST_SHOWN_BYTES
@@ -44,37 +46,69 @@ def _git(root: Path, *arguments: str) -> "subprocess.CompletedProcess[bytes]":
 
 
 def changes_in_git(base: str, workspace: Workspace, secrets: Secrets, abandoned: threading.Event) -> dict[str, str]:
-    """The working tree, new files included, against HEAD or against where the branch left `base`."""
+    """Return a diff for each file, new ones included, against HEAD or against where the branch left `base`."""
     root = workspace.root
-    start = _git(root, "merge-base", "--end-of-options", base or "HEAD", "HEAD").stdout.decode().strip()
-    if base and not start:
+    merge_base = _git(root, "merge-base", "--end-of-options", base or "HEAD", "HEAD")
+    commit = merge_base.stdout.decode().strip()  # This is empty in a repository that has no commit yet.
+    if base and not commit:
         raise UsageError(f"git knows no branch or commit {one_line(base)!r} that shares history with this one.")
-    listings = [_git(root, "ls-files", "-z", "--others", "--exclude-standard", *["--cached"] * (not start))]
-    if start:
-        listings.append(_git(root, "diff", "-z", "--name-only", "--no-renames", "--relative", start, "--"))
-    if failed := next((each for each in listings if each.returncode), None):
-        raise UsageError(f"git failed: {one_line(failed.stderr.decode(errors='replace'), 300)}")
-    names = sorted({os.fsdecode(name) for each in listings for name in each.stdout.split(b"\0") if name})
-    names = [name for name in names if not workspace.is_blocked(root / name) and not set(name.split("/")) & CACHES]
-    if len(names) > 2000:
-        raise UsageError(f"{len(names):,} files differ, and a review takes at most 2,000. Choose a nearer base.")
+    names = [
+        name
+        for name in _changed_names(root, commit)
+        if not workspace.is_blocked(root / name) and CACHES.isdisjoint(name.split("/"))
+    ]
+    if len(names) > _MOST_FILES:
+        limit = f"a review takes at most {_MOST_FILES:,}"
+        raise UsageError(f"{len(names):,} files differ, and {limit}. Choose a nearer base.")
     diffs = {}
     for name in names:
         if abandoned.is_set():
             break
-        old = _git(root, "cat-file", "blob", f"{start}:./{name}") if start else None
-        before = old.stdout if old and not old.returncode else None
-        what = "created" if before is None else "changed" if os.path.lexists(root / name) else "deleted"
-        shown = revealed(name, inline=True)
-        was, now = as_text(before or b""), _text(root / name)
-        if was and now and "\r\n" not in was:  # git may be converting them
-            now = now.replace("\r\n", "\n")
-        if was is None or now is None or workspace.may_hold_secrets(root / name):
-            diffs[name] = f"{shown} was {what}. Its contents are not shown."
-        elif was != now:
-            diffs[name] = f"{shown} was {what}.\n{diff_of(name, was, now, secrets)[0]}"
-        else:
-            diffs[name] = f"{shown} was {what}" + (
-                " only in its mode or its line endings." if what == "changed" else "."
-            )
+        diffs[name] = _describe_change(name, commit, workspace, secrets)
     return diffs
+
+
+def _changed_names(root: Path, commit: str) -> list[str]:
+    list_new_files = ["ls-files", "-z", "--others", "--exclude-standard"]
+    if commit:
+        commands = [list_new_files, ["diff", "-z", "--name-only", "--no-renames", "--relative", commit, "--"]]
+    else:
+        commands = [[*list_new_files, "--cached"]]
+    names: set[str] = set()
+    for command in commands:
+        listing = _git(root, *command)
+        if listing.returncode:
+            raise UsageError(f"git failed: {one_line(listing.stderr.decode(errors='replace'), _MOST_ERROR_CHARACTERS)}")
+        names.update(os.fsdecode(name) for name in listing.stdout.split(b"\0") if name)
+    return sorted(names)
+
+
+def _committed_bytes(root: Path, commit: str, name: str) -> bytes | None:
+    if not commit:
+        return None
+    blob = _git(root, "cat-file", "blob", f"{commit}:./{name}")
+    return None if blob.returncode else blob.stdout
+
+
+def _describe_change(name: str, commit: str, workspace: Workspace, secrets: Secrets) -> str:
+    path = workspace.root / name
+    committed = _committed_bytes(workspace.root, commit, name)
+    if committed is None:
+        verb = "created"
+    elif os.path.lexists(path):
+        verb = "changed"
+    else:
+        verb = "deleted"
+    heading = f"{revealed(name, inline=True)} was {verb}"
+
+    old_text = as_text(committed or b"")
+    new_text = _current_text(path)
+    if old_text is None or new_text is None or workspace.may_hold_secrets(path):
+        return f"{heading}. Its contents are not shown."
+    if old_text and "\r\n" not in old_text:  # git may be converting the line endings.
+        new_text = new_text.replace("\r\n", "\n")
+    if old_text != new_text:
+        return f"{heading}.\n{diff_of(name, old_text, new_text, secrets).text}"
+    if verb == "changed":
+        return f"{heading} only in its mode or its line endings."
+    return f"{heading}."

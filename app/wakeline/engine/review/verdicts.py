@@ -2,45 +2,65 @@
 
 import json
 import re
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 from wakeline.core.text import one_line
-from wakeline.core.values import Finding
+from wakeline.core.values import Finding, Json
 
-_SAMPLE = Finding("what is wrong", "file:line")  # which a small model copies
-FORM = (
+_SAMPLE = Finding("what is wrong", "file:line")  # A small model may copy this.
+VERDICT_FORMAT = (
     'Reply with JSON alone. If all is well: {"complete": true, "findings": []}\n'
     f"If not: {json.dumps({'complete': False, 'findings': [asdict(_SAMPLE)]})}"
 )
 _MOST_FINDINGS = 20
+_MOST_SEARCHED_CHARACTERS = 100_000
+_MOST_TEXT_CHARACTERS = 1000
+_MOST_PLACE_CHARACTERS = 200
+_OBJECT_START = re.compile(r'\{\s*"')
+_DECODER = json.JSONDecoder(strict=False)
 
 
 def read_verdict(text: str) -> tuple[Finding, ...] | None:
-    """None if there is no verdict in it, or there are some that disagree."""
-    verdicts, end = [], 0
-    for opening in re.finditer(r'\{\s*"', text[:100_000]):
-        if opening.start() >= end:
-            with suppress(ValueError, RecursionError):
-                data, end = json.JSONDecoder(strict=False).raw_decode(text, opening.start())
-                if isinstance(data.get("complete"), bool):
-                    verdicts.append(_findings(data))
-    if len(set(map(bool, verdicts))) != 1 or any(each.text == _SAMPLE.text for each in verdicts[-1]):
+    """Return a reply's findings, of which a pass has none. Return None if it has no verdict, or some that disagree."""
+    verdicts = list(_verdicts_in(text))
+    if not verdicts:
+        return None
+    if any(verdicts) and not all(verdicts):  # One passes the work, and another does not.
+        return None
+    if any(finding.text == _SAMPLE.text for finding in verdicts[-1]):
         return None
     return verdicts[-1]
 
 
-def _findings(data: dict[str, Any]) -> tuple[Finding, ...]:
-    listed = data.get("findings") or data.get("missing") or []
-    findings = [_finding(each) for each in (listed if isinstance(listed, list) else [listed]) if each]
-    if not findings and not data["complete"]:
-        findings = [_finding(data.get("next_prompt") or "The reviewer finds the task unfinished, and gives no reason.")]
+def _verdicts_in(text: str) -> Iterator[tuple[Finding, ...]]:
+    end = 0
+    for opening in _OBJECT_START.finditer(text[:_MOST_SEARCHED_CHARACTERS]):
+        if opening.start() < end:  # It is inside the object that was last read.
+            continue
+        try:
+            verdict, end = _DECODER.raw_decode(text, opening.start())
+            if isinstance(verdict.get("complete"), bool):
+                yield _findings_of(verdict)
+        except (ValueError, RecursionError):
+            continue
+
+
+def _findings_of(verdict: Json) -> tuple[Finding, ...]:
+    entries = verdict.get("findings") or verdict.get("missing") or []
+    if not isinstance(entries, list):
+        entries = [entries]
+    findings = [_to_finding(entry) for entry in entries if entry]
+    if not findings and not verdict["complete"]:
+        reason = verdict.get("next_prompt") or "The reviewer finds the task unfinished, and gives no reason."
+        findings = [_to_finding(reason)]
     return tuple(dict.fromkeys(findings))[:_MOST_FINDINGS]
 
 
-def _finding(given: Any) -> Finding:
-    if isinstance(given, dict) and isinstance(given.get("text"), str) and given["text"].strip():
-        place = one_line(str(given.get("place") or ""), 200)
-        return Finding(one_line(given["text"], 1000), place * (place != _SAMPLE.place))
-    return Finding(one_line(given if isinstance(given, str) else json.dumps(given, ensure_ascii=False), 1000))
+def _to_finding(entry: Any) -> Finding:
+    if isinstance(entry, dict) and isinstance(entry.get("text"), str) and entry["text"].strip():
+        place = one_line(str(entry.get("place") or ""), _MOST_PLACE_CHARACTERS)
+        return Finding(one_line(entry["text"], _MOST_TEXT_CHARACTERS), "" if place == _SAMPLE.place else place)
+    text = entry if isinstance(entry, str) else json.dumps(entry, ensure_ascii=False)
+    return Finding(one_line(text, _MOST_TEXT_CHARACTERS))

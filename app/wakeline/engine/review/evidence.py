@@ -1,0 +1,116 @@
+"""What a reviewer is shown, and how that is fitted into its requests. All room is counted in bytes."""
+
+import re
+from dataclasses import dataclass, field
+
+from wakeline.core import events as e
+from wakeline.core.plans import checklist
+from wakeline.core.secret_names import is_secret_file
+from wakeline.core.state import Turn
+from wakeline.core.text import one_line, some_of
+from wakeline.core.tokens import clipped, text_bytes
+from wakeline.core.values import Finding
+from wakeline.engine.context.user_words import fitted, words_bytes, words_in
+from wakeline.engine.context.work_done import Command, commands_in, listing
+from wakeline.engine.rewind import changes
+from wakeline.engine.runtime import Runtime
+
+_MOST_OUTPUTS = 8
+_MOST_OUTPUT_BYTES = 3000
+_FEWEST_OUTPUT_BYTES = 100
+
+
+@dataclass(kw_only=True)
+class Evidence:
+    sections: dict[str, str]  # The key is the title.
+    diffs: dict[str, str]  # The key is the file's name.
+    failures: list[Finding] = field(default_factory=list)  # These stand whatever the reviewer says.
+    task: list[e.UserWords] = field(default_factory=list)
+    said_earlier: list[e.UserWords] = field(default_factory=list)
+    commands: list[Command] = field(default_factory=list)
+
+
+def evidence_of_turn(runtime: Runtime, turn: Turn, records: list[e.Record]) -> Evidence:
+    """Collect what the turn's records show. This reads the disk."""
+    state = runtime.state
+    events = [record.event for record in records]
+    has_plan = any(isinstance(event, e.PlanUpdated) for event in events)
+    last_findings = state.review.findings if state.review else ()
+    reads = [event.summary for event in events if isinstance(event, e.CallStarted) and event.repeatable]
+    sections = {
+        "Plan": checklist(state.plan) if has_plan else "",
+        "What the last review found": "\n".join(f"- {finding.text}" for finding in last_findings),
+        "The assistant's answer": turn.response,
+        "What it read": "\n".join(dict.fromkeys(reads)),
+    }
+    if unrecorded := changes.unrecorded_in(records):
+        sections["Changed too, and not shown below"] = some_of(unrecorded)
+    return Evidence(
+        sections=sections,
+        diffs=diffs_by_file(runtime, records),
+        task=list(words_in(records)),
+        commands=commands_in(records),
+    )
+
+
+def diffs_by_file(runtime: Runtime, records: list[e.Record]) -> dict[str, str]:
+    """Return the changes that the records tell of, here or on an executor. This reads the disk."""
+    diffs: dict[str, str] = {}
+    for diff in changes.diffs_in(records, runtime.journal, runtime.workspace):
+        diffs[diff.name] = f"{diffs.get(diff.name, '')}\n{diff}".strip("\n")
+    if not runtime.state.settings.executor:
+        return diffs
+    for record in records:
+        event = record.event
+        if isinstance(event, e.CallFinished) and event.changed and event.diff:
+            is_secret = is_secret_file(re.split("[:/]", event.changed))  # The path follows the executor's name.
+            shown = "It was changed." if is_secret else event.diff
+            diffs[event.changed] = f"{diffs.get(event.changed, '')}\n{shown}".strip()
+    return diffs
+
+
+def write_background(evidence: Evidence, instructions: str, room: int) -> str:
+    """Put together all that the reviewer is given besides the changes, which get the room that is left."""
+    task = fitted(evidence.task, room // 3)
+    earlier = fitted(evidence.said_earlier, room * 2 // 5 - words_bytes(task))
+    commands = listing(evidence.commands, room // 5)
+    section_room = room // 20
+    sections = {
+        "The project's instructions": clipped(instructions, section_room),
+        "What the user said earlier": _write_words(earlier),
+        "Task": _write_words(task),
+        **{title: clipped(text, section_room) for title, text in evidence.sections.items()},
+        "Every command, and how it ended": commands or "No command was run.",
+        "What the latest commands printed": _write_outputs(evidence.commands, room // 4 - text_bytes(commands)),
+    }
+    return "\n\n".join(f"# {title}\n{text}" for title, text in sections.items() if text)
+
+
+def _write_words(messages: list[e.UserWords]) -> str:
+    return "\n\n".join(f"{words.occasion}\n{words.text}" if words.occasion else words.text for words in messages)
+
+
+def _write_outputs(commands: list[Command], room: int) -> str:
+    latest = [command for command in commands if command.output][-_MOST_OUTPUTS:]
+    if not latest:
+        return ""
+    share = max(min(room // len(latest), _MOST_OUTPUT_BYTES), _FEWEST_OUTPUT_BYTES)
+    return "\n\n".join(f"$ {one_line(command.text)}\n{clipped(command.output, share)}" for command in latest)
+
+
+def split_into_parts(diffs: list[str], room: int) -> list[str]:
+    """Share the diffs among requests, as whole files where they fit, and otherwise as whole lines."""
+    parts: list[list[str]] = [[]]
+    room_left = room
+    for diff in diffs:
+        lines = diff.split("\n")
+        fits = text_bytes(diff) <= room
+        chunks = [diff] if fits else [clipped(line, room // 2) for line in lines]
+        for chunk in chunks:
+            if text_bytes(chunk) > room_left and parts[-1]:
+                begins_the_file = diff.startswith(chunk)
+                parts.append([] if begins_the_file else [f"(continued) {lines[0]}"])
+                room_left = room
+            parts[-1].append(chunk)
+            room_left -= text_bytes(chunk) + 1
+    return ["\n".join(part) for part in parts]
