@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import itertools
 import os
 import signal
 from contextlib import suppress
@@ -21,21 +22,23 @@ from wakeline.host.executor.tool_runner import ToolRunner
 from wakeline.host.network.listener import Listener
 
 _LARGEST_REQUEST_BYTES = 64_000_000
+_MOST_QUEUED_OUTPUTS = 100  # Any more that a slow client has not taken are left out of its progress.
+_SIGNAL_EXIT_BASE = 128  # A process that a signal ends exits with this plus the signal's number.
 
 
-def _server(runner: ToolRunner) -> Server[Any]:
-    async def list_tools(_: Any, __: Any) -> types.ListToolsResult:
+def _make_server(runner: ToolRunner) -> Server[Any]:
+    async def list_tools(_context: Any, _params: Any) -> types.ListToolsResult:
         return types.ListToolsResult.model_validate({"tools": runner.listing()})
 
     async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
-        printed: asyncio.Queue[str] = asyncio.Queue(100)
+        printed: asyncio.Queue[str] = asyncio.Queue(_MOST_QUEUED_OUTPUTS)
 
         def on_output(text: str) -> None:
             with suppress(asyncio.QueueFull):
                 printed.put_nowait(text)
 
         async def report() -> None:
-            for number in range(1, 1 << 30):
+            for number in itertools.count(1):
                 await context.session.report_progress(number, None, well_formed(await printed.get()))
 
         reporting = asyncio.create_task(report())
@@ -57,9 +60,10 @@ def _server(runner: ToolRunner) -> Server[Any]:
 async def serve_stdio(runner: ToolRunner) -> None:
     async def leave(number: int) -> None:
         await runner.close()
-        os._exit(128 + number)  # The SDK's thread would wait for a line of input.
+        os._exit(_SIGNAL_EXIT_BASE + number)  # A usual exit would wait for the SDK's thread to read a line.
 
-    server, loop = _server(runner), asyncio.get_running_loop()
+    server = _make_server(runner)
+    loop = asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         loop.add_signal_handler(number, lambda number=number: loop.create_task(leave(number)))  # type: ignore[misc]
     try:
@@ -69,16 +73,20 @@ async def serve_stdio(runner: ToolRunner) -> None:
         await runner.close()
 
 
-async def serve_http(runner: ToolRunner, listener: Listener, wanted: Listening, token: str) -> None:
+def _has_token(scope: Scope, token: str) -> bool:
+    headers: dict[bytes, bytes] = dict(scope.get("headers", ()))
+    scheme, _, credentials = headers.get(b"authorization", b"").partition(b" ")
+    return scheme.lower() == b"bearer" and hmac.compare_digest(credentials.strip(), token.encode())
+
+
+async def serve_http(runner: ToolRunner, listener: Listener, listening: Listening, token: str) -> None:
     # Told that it is on loopback, the SDK would refuse the host name that a proxy passes on.
-    host = "0.0.0.0" if wanted.behind_proxy else wanted.host
-    inner = _server(runner).streamable_http_app(host=host, max_request_body_size=_LARGEST_REQUEST_BYTES)
+    host = "0.0.0.0" if listening.behind_proxy else listening.host
+    mcp_app = _make_server(runner).streamable_http_app(host=host, max_request_body_size=_LARGEST_REQUEST_BYTES)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        scheme, _, given = dict(scope.get("headers", ())).get(b"authorization", b"").partition(b" ")
-        has_token = scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), token.encode())
-        if has_token or scope["type"] == "lifespan":
-            await inner(scope, receive, send)
+        if scope["type"] == "lifespan" or _has_token(scope, token):
+            await mcp_app(scope, receive, send)
         else:
             await JSONResponse({"error": "The token is missing or wrong."}, 401)(scope, receive, send)
 

@@ -9,13 +9,19 @@ from wakeline.tools.builtin.read_file import READ_FILE
 from wakeline.tools.tool import Tool
 
 
-def rule_inputs(tool: Tool[Any], given: Json, workspace: Workspace) -> list[Json]:
-    """The arguments as given and as meant: another name for one, a link or a `..` must not hide it from a rule."""
-    forms = [given, normal := tool.normalise(given)]
-    for name, value in normal.items():
+def rule_inputs(tool: Tool[Any], arguments: Json, workspace: Workspace) -> list[Json]:
+    """Return every form of the arguments that rules are tried on. No alias, link or `..` may hide one from a rule."""
+    normalised = tool.normalise(arguments)
+    return [arguments, normalised, *with_true_paths(normalised, workspace)]
+
+
+def with_true_paths(arguments: Json, workspace: Workspace) -> list[Json]:
+    """Return two copies of the arguments for each path among them: with its name in the workspace, and absolute."""
+    forms = []
+    for name, value in arguments.items():
         if name.endswith("path") and isinstance(value, str) and "\0" not in value:
             path = workspace.locate(value)
-            forms += [normal | {name: workspace.name(path)}, normal | {name: str(path)}]
+            forms += [arguments | {name: workspace.name(path)}, arguments | {name: str(path)}]
     return forms
 
 

@@ -6,7 +6,6 @@ import itertools
 import os
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 from wakeline.config.secrets.child_environment import ChildEnvironment
@@ -16,12 +15,14 @@ from wakeline.core.intent import Intent
 from wakeline.core.secrets import Secrets
 from wakeline.core.text import well_formed
 from wakeline.core.values import Json
-from wakeline.engine.calls.rule_checks import rule_inputs
+from wakeline.engine.calls.rule_checks import rule_inputs, with_true_paths
 from wakeline.engine.context.instructions import load_instructions
 from wakeline.engine.context.prompt import place
 from wakeline.host.checkout import Checkout
 from wakeline.host.executor import hooks
+from wakeline.host.executor.client_options import ClientOptions
 from wakeline.policy.shell.checks import find_checks
+from wakeline.tools.execution.context import ExecutionContext
 from wakeline.tools.execution.jobs import Jobs
 from wakeline.tools.execution.processes import Leftovers, Watchdog
 from wakeline.tools.execution.sandbox import Sandbox
@@ -29,9 +30,8 @@ from wakeline.tools.mcp.executor_tools import EXECUTOR_EFFECTS, META_KEY, PREVIE
 from wakeline.tools.registry import TOOLS
 from wakeline.tools.tool import Action, ToolContext, ToolResult
 
-_USUAL_ROOM = 40_000
-_LARGEST_ROOM = 500_000
-_PREVIEW_LISTED = {
+_ASSUMED_WINDOW_TOKENS = 32_000  # The project's instructions are cut to suit this, as the client's model is unknown.
+_PREVIEW_LISTING = {
     "name": PREVIEW_TOOL,
     "description": "Say what a call of another tool would do, without making it.",
     "inputSchema": {
@@ -42,12 +42,8 @@ _PREVIEW_LISTED = {
 }
 
 
-def _offered(by_client: Any, name: str) -> list[str] | None:
-    """Give the arguments that the client's model can use here. A client that does not say has our whole listing."""
-    if name not in EXECUTOR_EFFECTS or (isinstance(by_client, dict) and not isinstance(by_client.get(name), list)):
-        return None
-    listed = by_client[name] if isinstance(by_client, dict) else TOOLS[name].parameters()["properties"]
-    return [each for each in listed if isinstance(each, str) and each != "outside_sandbox"]
+def _change_of(intent: Intent) -> Json | None:
+    return asdict(intent.change) if intent.change else None
 
 
 class ToolRunner:
@@ -55,101 +51,126 @@ class ToolRunner:
         self._checkout = checkout
         self._sandbox = sandbox
         self._log = log
-        self._jobs, self._leftovers = Jobs(lambda _: None, 0), Leftovers()
-        self._marker, self._numbers = os.urandom(5).hex(), itertools.count()
-        self._survivor = Watchdog.stopping(f"{self._marker}/")
+        self._jobs = Jobs(lambda _event: None, 0)  # There is no ledger to record them in.
+        self._leftovers = Leftovers()
+        self._marker = os.urandom(5).hex()
+        self._call_numbers = itertools.count()
+        self._watchdog = Watchdog.stopping(f"{self._marker}/")
 
     @property
     def instructions(self) -> str:
         workspace = self._checkout.workspace
-        said = f"{place(workspace.root)}\n{load_instructions(workspace, 32_000)[0]}".strip()
-        return well_formed(self._secrets().mask(said))
+        text = f"{place(workspace.root)}\n{load_instructions(workspace, _ASSUMED_WINDOW_TOKENS)[0]}".strip()
+        return well_formed(self._secrets().mask(text))
 
     def _secrets(self) -> Secrets:
         return secrets_of(self._checkout.config, self._checkout.workspace, keep_key=True)
 
     def listing(self) -> list[Json]:
-        tools = (TOOLS[name] for name in EXECUTOR_EFFECTS)
-        return [
-            *({"name": x.name, "description": x.description, "inputSchema": x.parameters()} for x in tools),
-            _PREVIEW_LISTED,
+        """Return the tools as MCP lists them."""
+        tools = [TOOLS[name] for name in EXECUTOR_EFFECTS]
+        entries = [
+            {"name": tool.name, "description": tool.description, "inputSchema": tool.parameters()} for tool in tools
         ]
+        return [*entries, _PREVIEW_LISTING]
 
-    async def call(self, name: str, given: Json, meta: Json, on_output: Callable[[str], None]) -> Json:
-        """Gives an MCP result."""
-        previewing, wishes = name == PREVIEW_TOOL, meta.get(META_KEY) if isinstance(meta.get(META_KEY), dict) else {}
-        assert wishes is not None
+    async def call(self, name: str, arguments: Json, meta: Json, on_output: Callable[[str], None]) -> Json:
+        """Carry out a call, or preview one, and return the result in MCP's form."""
+        options = ClientOptions.of(meta)
         try:
-            if previewing:
-                name, given = str(given.get("tool")), given.get("arguments") or {}
-            action = await self._prepare(name, given, wishes, on_output)
-            intent = action.intent
-            change = intent.change and asdict(intent.change)
-            if previewing:
-                facts: Json = {"summary": intent.summary, "preview": intent.preview, "change": change}
-                facts["forms"] = rule_inputs(TOOLS[name], given, self._checkout.workspace)[2:]
-                return self._answer(ToolResult(intent.summary), facts | {"caution": self._caution(intent)})
-            if wishes.get("change", change) != change:
-                raise ToolError("The file has just been changed by someone else. Read it again, then redo the change.")
-            self._log(self._secrets().mask(intent.summary))
-            # A task of its own: a tool that is cancelled tidies up, and the SDK's way of cancelling would not let it.
-            running = asyncio.ensure_future(action.run())
-            try:
-                result = await asyncio.shield(running)
-                assert isinstance(result, ToolResult)
-            finally:
-                running.cancel()
+            if name == PREVIEW_TOOL:
+                return await self._preview(str(arguments.get("tool")), arguments.get("arguments") or {}, options)
+            action = await self._prepare(name, arguments, options, on_output)
+            result = await self._run(action, options)
         except (ToolError, UsageError, OSError) as error:
             result = ToolResult(str(error), "failed")
-        details = {"diff": result.diff, "seen": result.seen, "exit_code": result.exit_code}
-        return self._answer(result, details | {"checks": [asdict(run) for run in result.checks]})
+        details = {
+            "diff": result.diff,
+            "seen": result.seen,
+            "exit_code": result.exit_code,
+            "checks": [asdict(check) for check in result.checks],
+        }
+        return self._to_mcp_result(result, details)
 
-    async def _prepare(self, name: str, given: Any, wishes: Json, on_output: Callable[[str], None]) -> Action:
-        if name not in EXECUTOR_EFFECTS or not isinstance(given, dict):
+    async def _preview(self, name: str, arguments: Any, options: ClientOptions) -> Json:
+        action = await self._prepare(name, arguments, options, on_output=lambda _: None)
+        intent = action.intent
+        details = {
+            "summary": intent.summary,
+            "preview": intent.preview,
+            "change": _change_of(intent),
+            "forms": with_true_paths(TOOLS[name].normalise(arguments), self._checkout.workspace),
+            "caution": self._caution(intent),
+        }
+        return self._to_mcp_result(ToolResult(intent.summary), details)
+
+    async def _run(self, action: Action, options: ClientOptions) -> ToolResult:
+        if not options.expects(_change_of(action.intent)):
+            raise ToolError("The file has just been changed by someone else. Read it again, then redo the change.")
+        self._log(self._secrets().mask(action.intent.summary))
+        # It gets a task of its own, since a cancelled tool tidies up, and the SDK's way of cancelling would not let it.
+        running = asyncio.ensure_future(action.run())
+        try:
+            result = await asyncio.shield(running)
+        finally:
+            running.cancel()
+        assert isinstance(result, ToolResult)
+        return result
+
+    async def _prepare(
+        self, name: str, arguments: Any, options: ClientOptions, on_output: Callable[[str], None]
+    ) -> Action:
+        """Put a call to the rules, the hooks and the sandbox. Return its action, or raise ToolError."""
+        if name not in EXECUTOR_EFFECTS or not isinstance(arguments, dict):
             raise ToolError(f"There is no tool called {name!r}. The tools are: {', '.join(EXECUTOR_EFFECTS)}.")
-        checkout, tool = self._checkout, TOOLS[name]
-        await checkout.refresh(None, lambda *_: None)
-        if checkout.config.unreadable:  # Elsewhere every call would ask, and here there is nobody to ask.
-            raise ToolError(
-                f"The executor runs nothing until its settings can be read. {' '.join(checkout.config.unreadable)}"
-            )
-        rules = await asyncio.to_thread(checkout.rules)
-        if block := rules.check(name, *rule_inputs(tool, given, checkout.workspace)):
-            self._log(f"{name} was {block}")
-            raise ToolError(f"On the executor this is {block}")
+        tool = TOOLS[name]
+        await self._check_rules(name, arguments)
         secrets = self._secrets()
         await asyncio.to_thread(secrets.refresh, thorough=True)
-        await self._pass_hooks(name, tool.normalise(given), secrets)
-        room = wishes.get("room")
+        await self._check_hooks(name, tool.normalise(arguments), secrets)
         context = ToolContext(
-            checkout.workspace,
+            self._checkout.workspace,
             secrets,
-            max(min(room, _LARGEST_ROOM), 300) if isinstance(room, int) else _USUAL_ROOM,
-            vision=wishes.get("vision") is not False,
-            offered=partial(_offered, wishes.get("offered")),
+            room=options.room,
+            vision=options.vision,
+            offered=options.offered,
             on_output=on_output,
             find_checks=find_checks,
             marker=self._new_marker(),
-            environment=ChildEnvironment.of(checkout.config),
+            environment=ChildEnvironment.of(self._checkout.config),
             leftovers=self._leftovers,
             sandbox=self._sandbox,
             jobs=self._jobs,
         )
-        action = await asyncio.to_thread(tool.prepare, tool.parse(given), context)
+        action = await asyncio.to_thread(tool.prepare, tool.parse(arguments), context)
         assert isinstance(action, Action)
-        if action.intent.sandbox == "leaves":
-            raise ToolError("This executor runs commands only in its sandbox.")
-        if self._sandbox and action.intent.effect != "command" and (path := action.intent.path):
-            # Or the file tools would be a way round it.
-            editing = action.intent.effect == "edit"
-            if checkout.workspace.is_own(path) or (editing and checkout.workspace.is_guarded(path)):
-                raise ToolError("This executor's sandbox keeps that file from you.")
+        self._check_sandbox(action.intent)
         return action
 
-    async def _pass_hooks(self, name: str, arguments: Json, secrets: Secrets) -> None:
-        """A preview passes them too, since it can show a file's text."""
+    async def _check_rules(self, name: str, arguments: Json) -> None:
+        checkout = self._checkout
+        await checkout.refresh(None, lambda *_: None)
+        if checkout.config.unreadable:  # Elsewhere every call would ask, and here there is nobody to ask.
+            problems = " ".join(checkout.config.unreadable)
+            raise ToolError(f"The executor runs nothing until its settings can be read. {problems}")
+        rules = await asyncio.to_thread(checkout.rules)
+        if block := rules.check(name, *rule_inputs(TOOLS[name], arguments, checkout.workspace)):
+            self._log(f"{name} was {block}")
+            raise ToolError(f"On the executor this is {block}")
+
+    def _check_sandbox(self, intent: Intent) -> None:
+        if intent.sandbox == "leaves":
+            raise ToolError("This executor runs commands only in its sandbox.")
+        # The file tools are held to the sandbox's limits too, or they would be a way round it.
+        if self._sandbox and intent.effect != "command" and intent.path:
+            workspace = self._checkout.workspace
+            if workspace.is_own(intent.path) or (intent.effect == "edit" and workspace.is_guarded(intent.path)):
+                raise ToolError("This executor's sandbox keeps that file from you.")
+
+    async def _check_hooks(self, name: str, arguments: Json, secrets: Secrets) -> None:
+        """Run the beforeTool hooks. A preview must pass them too, since it can show a file's text."""
         config = self._checkout.config
-        context = ToolContext(
+        context = ExecutionContext(
             self._checkout.workspace,
             secrets,
             marker=self._new_marker(),
@@ -161,27 +182,35 @@ class ToolRunner:
             raise ToolError(f"On the executor this is {block}")
 
     def _new_marker(self) -> str:
-        return f"{self._marker}/{next(self._numbers):08x}"
+        return f"{self._marker}/{next(self._call_numbers):08x}"
 
     def _caution(self, intent: Intent) -> str:
-        workspace, path = self._checkout.workspace, intent.effect != "command" and intent.path
-        if path and workspace.may_hold_secrets(path):
+        """Say why the client should ask its user about this file, or return "" if there is no reason to."""
+        workspace = self._checkout.workspace
+        path = intent.path
+        if not path or intent.effect == "command":
+            return ""
+        if workspace.may_hold_secrets(path):
             return "Files like this usually hold secrets."
-        if path and intent.effect == "edit" and (workspace.is_guarded(path) or not path.is_relative_to(workspace.root)):
+        if intent.effect == "edit" and (workspace.is_guarded(path) or not path.is_relative_to(workspace.root)):
             return "This file controls git or wakeline, or is in a mount."
         return ""
 
-    def _answer(self, result: ToolResult, details: Json) -> Json:
+    def _to_mcp_result(self, result: ToolResult, details: Json) -> Json:
         secrets = self._secrets()
         secrets.refresh()
         content: list[Json] = [{"type": "text", "text": well_formed(secrets.mask(result.output))}]
-        content += ({"type": "image", "data": base64.b64encode(x[0]).decode(), "mimeType": x[1]} for x in result.images)
-        details = {name: well_formed(x) if isinstance(x, str) else x for name, x in secrets.mask_all(details).items()}
-        return {"content": content, "isError": result.outcome != "ok", "_meta": {META_KEY: details}}
+        for data, media_type, _name in result.images:
+            content.append({"type": "image", "data": base64.b64encode(data).decode(), "mimeType": media_type})
+        masked_details = {
+            name: well_formed(value) if isinstance(value, str) else value
+            for name, value in secrets.mask_all(details).items()
+        }
+        return {"content": content, "isError": result.outcome != "ok", "_meta": {META_KEY: masked_details}}
 
     async def close(self) -> None:
         await self._jobs.close()
         await self._leftovers.close()
-        self._survivor.dismiss()
+        self._watchdog.dismiss()
         if self._sandbox:
             self._sandbox.close()
