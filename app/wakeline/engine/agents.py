@@ -12,57 +12,75 @@ from wakeline.tools.builtin.execute_python import EXECUTE_PYTHON
 from wakeline.tools.builtin.update_memory import UPDATE_MEMORY
 
 # A fence's own length and indentation close it, so a block that only quotes one is passed over whole.
-FENCED = re.compile(r"^([ \t]*)(`{3,})[ \t]*(\w*)[^\n`]*\n(.*?)^\1\2[ \t]*$", re.DOTALL | re.MULTILINE)
+FENCED = re.compile(
+    r"^([ \t]*)(`{3,})[ \t]*(?P<language>\w*)[^\n`]*\n(?P<body>.*?)^\1\2[ \t]*$", re.DOTALL | re.MULTILINE
+)
+_PYTHON_LANGUAGES = ("python", "py", "python3")
 _BARE_CALL = re.compile(r"(?:\w+_files?|execute_command)\([\"'].*\)", re.DOTALL)
-_FINAL = re.compile(r"(?:^[ \t]*\**FINAL|(?:\A|(?<=```\n))\s*\**Final)\**:\**\s*", re.MULTILINE)
+_FINAL_MARK = re.compile(r"(?:^[ \t]*\**FINAL|(?:\A|(?<=```\n))\s*\**Final)\**:\**\s*", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """What a reply that makes no tool call comes to."""
+    """What a reply that makes no tool call is taken to mean."""
 
     text: str
-    calls: list[tuple[str, Json]] = field(default_factory=list)
-    final: bool = False  # `text` is the answer, to be given once the calls are done
+    calls: list[tuple[str, Json]] = field(default_factory=list)  # Each is a tool's name and its arguments.
+    final: bool = False  # `text` is the answer, to be given once the calls are done.
 
 
 @dataclass(frozen=True, slots=True)
 class Agent:
     name: str
     summary: str
-    guide: str = ""  # follows the system prompt
-    brief_guide: str = ""  # for a small window
+    guide: str = ""  # This follows the system prompt.
+    brief_guide: str = ""  # A model with a small window gets this guide instead.
     own_tools: tuple[str, ...] = ()  # The opt-in tools that it may call.
     acts_in_code: bool = False  # It calls tools as functions, from Python cells.
-    read: Callable[[str], Reading] = Reading
-    brief_cue: str = ""  # follows each request, for a small window
-    bare: bool = False  # its guide is the whole system prompt
+    read: Callable[[str], Reading] = Reading  # This interprets a reply that makes no tool call.
+    brief_cue: str = ""  # For a model with a small window, this follows each request.
+    bare: bool = False  # Its guide is the whole system prompt.
 
 
 def _read_code(text: str) -> Reading:
-    """Code before FINAL: runs, since that answer has not seen its result. Code after it is only quoted."""
+    """Take the Python blocks before FINAL: as one call. Those after it are only quoted.
+
+    If there is code to run then the answer is dropped, since it has not seen the result.
+    """
     if _BARE_CALL.fullmatch(text.strip()):  # A small model forgets the fence.
         return Reading(text, [(EXECUTE_PYTHON.name, {"code": text.strip()})])
-    prose = FENCED.sub(lambda block: "`" * len(block[0]), text)
-    final = _FINAL.search(prose)
-    python = (each for each in FENCED.finditer(text) if each[3].lower() in ("python", "py", "python3"))
-    code = "\n".join(dedent(each[4]) for each in python if not final or each.start() < final.start()).strip("\n")
-    said, answer = (text[: final.start()], text[final.end() :]) if final else (text, "")
-    return Reading(said.rstrip(), [(EXECUTE_PYTHON.name, {"code": code})]) if code.strip() else Reading(said + answer)
+
+    # The blocks are blanked out at their own length, so that a mark inside one does not count.
+    mark = _FINAL_MARK.search(FENCED.sub(lambda block: "`" * len(block[0]), text))
+    working = text[: mark.start()] if mark else text
+    answer = text[mark.end() :] if mark else ""
+    blocks = [
+        dedent(block["body"])
+        for block in FENCED.finditer(text)
+        if block["language"].lower() in _PYTHON_LANGUAGES and block.start() < len(working)
+    ]
+    code = "\n".join(blocks).strip("\n")
+    if not code.strip():
+        return Reading(working + answer)
+    return Reading(working.rstrip(), [(EXECUTE_PYTHON.name, {"code": code})])
 
 
 def _read_memory_envelope(text: str) -> Reading:
-    """An answer may come as {"content": …, BLOCK: {"added": […], "removed": […]}}."""
-    block = FENCED.fullmatch(text.strip())
+    """Unpack an answer that comes as {"content": …, BLOCK: {"added": […], "removed": […]}}."""
+    fenced = FENCED.fullmatch(text.strip())
     try:
-        data = json.loads(block[4] if block else text)
+        envelope = json.loads(fenced["body"] if fenced else text)
     except (ValueError, RecursionError):
         return Reading(text)
-    if not isinstance(data, dict) or not isinstance(data.get("content"), str) or data.keys() - {"content", *BLOCKS}:
+    has_answer = isinstance(envelope, dict) and isinstance(envelope.get("content"), str)
+    if not has_answer or not envelope.keys() <= {"content", *BLOCKS}:
         return Reading(text)
-    changes = {name: data[name] for name in BLOCKS if isinstance(data.get(name), dict) and any(data[name].values())}
-    calls = [(UPDATE_MEMORY.name, change | {"block": name}) for name, change in changes.items()]
-    return Reading(data["content"], calls, final=True)
+    calls = []
+    for block in BLOCKS:
+        change = envelope.get(block)
+        if isinstance(change, dict) and any(change.values()):
+            calls.append((UPDATE_MEMORY.name, change | {"block": block}))
+    return Reading(envelope["content"], calls, final=True)
 
 
 _CODEACT = """\
@@ -94,10 +112,11 @@ print(len(open("data.txt").readlines()))
 Your reply MUST be one ```python block, with no other text. When you have seen the result, reply with FINAL: and your \
 answer."""
 
+_BLOCK_LIST = "\n".join(f"- {name}: {purpose}" for name, (_, purpose) in BLOCKS.items())
 _MEMACT = f"""\
 # Memory
 You have a memory that lasts across sessions in this workspace. It is shown to you in a note, in these blocks:
-{chr(10).join(f"- {name}: {purpose}" for name, (_, purpose) in BLOCKS.items())}
+{_BLOCK_LIST}
 Before you give an answer, call update_memory with whatever you have learnt that a later session would need, as short \
 statements that stand alone, and remove what is no longer true. A line is added to history for you after each task. \
 Memory can be out of date: what the user says and the files show comes first."""
@@ -130,4 +149,4 @@ _SUBAGENT = (
     "You are a sub-agent: another agent gave you this task, and nobody can answer questions. Do the task and nothing "
     "else. Your answer is all that it will see, so say what you found, what you changed and what is left."
 )
-SUBAGENT = Agent("sub-agent", "", _SUBAGENT, _SUBAGENT)
+SUBAGENT = Agent("sub-agent", summary="", guide=_SUBAGENT, brief_guide=_SUBAGENT)

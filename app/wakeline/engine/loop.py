@@ -7,7 +7,6 @@ from wakeline.core import events as e
 from wakeline.core.errors import StorageError, WakelineError
 from wakeline.core.state import State, Turn
 from wakeline.core.text import count
-from wakeline.engine import repetition
 from wakeline.engine.call_styles.choice import current_style
 from wakeline.engine.calls.gate import Gate
 from wakeline.engine.calls.mcp_tools import wait_for_servers
@@ -17,9 +16,11 @@ from wakeline.engine.context.reminders import remind
 from wakeline.engine.context.request_prefix import warn_once
 from wakeline.engine.context.summaries import SummaryError
 from wakeline.engine.context.window import Gauge
+from wakeline.engine.model.budget_checks import check_turn_budgets
 from wakeline.engine.model.model_call import ask_model, get_ready
 from wakeline.engine.model.replies import AFTER_ENDLESS, WAS_ENDLESS
 from wakeline.engine.recovery import settle_started
+from wakeline.engine.repetition import NUDGE_AT_TIMES, STOP_AT_TIMES, find_repetition
 from wakeline.engine.review.reviewer import review_turn
 from wakeline.engine.runtime import Runtime
 from wakeline.policy import budgets
@@ -28,17 +29,18 @@ from wakeline.tools.builtin.update_memory import UPDATE_MEMORY
 from wakeline.tools.mcp.server import ServerState
 
 CONCLUDE = "Call no more tools. Give your answer now: what you did, what you doubt and what is left."
-MOST_SUBAGENT_STEPS = 80
-_MOST_REFUSALS = 4  # in a row, of a request as too long
+_MOST_SUBAGENT_STEPS = 80
+_MOST_REFUSALS = 4  # The provider may refuse a request as too long this many times in a row.
 
 
 async def drive(runtime: Runtime) -> None:
     """Carry the turn on until it ends or waits for the user. If it is cancelled, the caller settles what is open."""
     loop = _Loop(runtime)
-    reconsider = True  # what was waiting, since the rules, the mode or the file may have changed
-    while (turn := runtime.state.turn) and (turn.status == "running" or (reconsider and turn.status == "waiting")):
-        reconsider = False
-        await asyncio.sleep(0)  # a step that needs no waiting must not keep an interrupt out
+    # A call that waits is tried once more, since the rules, the mode or the file may have changed.
+    retry_waiting = True
+    while runtime.state.status == "running" or (retry_waiting and runtime.state.status == "waiting"):
+        retry_waiting = False
+        await asyncio.sleep(0)  # A step that needs no waiting must not keep an interrupt out.
         if runtime.controls.pause_wanted and runtime.thread:
             return
         try:
@@ -47,7 +49,7 @@ async def drive(runtime: Runtime) -> None:
             if runtime.thread:  # It is the lead's turn that stops or continues, and this with it.
                 raise
             ending = await _continue_or_stop(runtime, error)
-            reconsider = not ending
+            retry_waiting = ending is None
         except StorageError:
             raise
         except (ModelError, WakelineError) as error:
@@ -60,43 +62,48 @@ class _Loop:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._gate = Gate(runtime, drive)
-        self._transcript, self._gauge = Transcript(runtime.journal.blobs), Gauge()
-        self._first = True
+        self._transcript = Transcript(runtime.journal.blobs)
+        self._gauge = Gauge()
+        self._is_first_request = True
         self._refusals = 0
 
     async def step(self) -> e.TurnEnded | None:
+        """Take the next step. If that ends the turn, return the event that says so."""
         runtime = self._runtime
         settle_started(runtime)
-        state, turn = runtime.state, runtime.state.turn
+        state = runtime.state
+        turn = state.turn
         assert turn
+        reply = turn.reply.event if turn.reply else None
         if runtime.controls.pause_wanted:
             return e.TurnEnded("paused")
         if state.calls:
             await self._gate.advance()
         elif state.queued:
             deliver_queued(runtime)
-        elif turn.reply and isinstance(reply := turn.reply.event, e.ModelReplied) and reply.is_answer:
-            return await _conclude(runtime, turn, reply)
+        elif isinstance(reply, e.ModelReplied) and reply.is_answer:
+            return await _handle_answer(runtime, turn, reply)
         elif ending := _check_limits(runtime, turn):
             return ending
         else:
-            await self._ask()
+            await self._ask_model()
         return None
 
-    async def _ask(self) -> None:
+    async def _ask_model(self) -> None:
+        """Make the next request. If the model was changed meanwhile, or room had to be made, a later step does."""
         runtime = self._runtime
         await runtime.services.interpreter.settled()
-        await wait_for_servers(runtime, first=self._first)
-        if self._first:
+        await wait_for_servers(runtime, first=self._is_first_request)
+        if self._is_first_request:
             _warn_of_unmatched_rules(runtime)
-        await get_ready(runtime, first=self._first)
+        await get_ready(runtime, first=self._is_first_request)
         await current_style(runtime).prepare_request(runtime)
-        if not await remind(runtime, first=self._first):
+        if not await remind(runtime, first=self._is_first_request):
             return
         if await compaction.make_room(runtime, self._gauge):
             return
         try:
-            await ask_model(runtime, self._transcript, self._gauge, first=self._first)
+            await ask_model(runtime, self._transcript, self._gauge, first=self._is_first_request)
         except ModelError as error:
             self._refusals += 1
             if error.kind != "too_long" or self._refusals > _MOST_REFUSALS:
@@ -104,16 +111,19 @@ class _Loop:
             await compaction.recover_from_refusal(runtime, error)
         else:
             self._refusals = 0
-        self._first = False
+        self._is_first_request = False
 
 
 def _warn_of_unmatched_rules(runtime: Runtime) -> None:
-    """Only now that the MCP servers have listed their tools can a rule for one of them be found to match nothing."""
+    """Warn of rules for MCP tools that do not exist. That is known only once the servers have listed theirs."""
+    rules = runtime.setup.rules
     servers = runtime.services.servers.all.values()
     tools = [f"mcp::{server.name}::{name}" for server in servers for name in server.tools]
+    if not tools:
+        return
     unlisted = [server.name for server in servers if server.state is not ServerState.READY]
-    for warning in runtime.setup.rules.unmatched(tools, unlisted) if tools else ():
-        if warning not in runtime.setup.rules.warnings:
+    for warning in rules.unmatched(tools, unlisted):
+        if warning not in rules.warnings:
             warn_once(runtime, warning)
 
 
@@ -129,8 +139,9 @@ async def run_typed(runtime: Runtime) -> None:
 
 
 async def _continue_or_stop(runtime: Runtime, spent: budgets.BudgetSpentError) -> e.TurnEnded | None:
-    """At the ceiling with the plan still open, the earlier steps are summarised and the count begins again."""
-    state, reason = runtime.state, str(spent)
+    """End a turn whose budget is spent. If its plan is still open, summarise it and begin the count again instead."""
+    state = runtime.state
+    reason = str(spent)
     if isinstance(spent, budgets.CostCapError):
         return e.TurnEnded("limit", reason)
     plan_open = any(step.status != "done" for step in state.plan)
@@ -149,46 +160,52 @@ async def _continue_or_stop(runtime: Runtime, spent: budgets.BudgetSpentError) -
 
 
 def _check_limits(runtime: Runtime, turn: Turn) -> e.TurnEnded | None:
-    state, limits, whole = runtime.state, runtime.setup.config.budgets, runtime.journal.state.turn or turn
+    """Return the ending of a turn that has reached a limit. Tell the model of any limit that is near."""
+    state = runtime.state
+    lead_turn = runtime.journal.state.turn or turn  # Its spending includes that of every sub-agent.
     steps = count(turn.spent.steps, "step")
     if turn.spent.steps >= state.settings.max_iterations:
         return e.TurnEnded("limit", f"The turn stopped after {steps}, its --max-iterations.")
-    if runtime.is_subagent and turn.spent.steps >= MOST_SUBAGENT_STEPS:
+    if runtime.is_subagent and turn.spent.steps >= _MOST_SUBAGENT_STEPS:
         return e.TurnEnded("limit", f"The sub-agent was stopped after {steps}.")
-    if whole.concluding and not turn.concluding:
+    if lead_turn.concluding and not turn.concluding:
         runtime.append(e.NoteAdded("conclude", CONCLUDE))
     if turn.concluding and turn.spent.steps > turn.concluding + 1:
         return e.TurnEnded("limit", "The turn stopped: the model went on calling tools after /conclude.")
-    if reason := budgets.reason_to_stop(limits, whole.spent):
-        raise budgets.BudgetSpentError(reason)
-    times, tools = repetition.repeats(state)
-    if times >= repetition.STOP_AT:
-        return e.TurnEnded("limit", f"The turn stopped: the model repeated {tools} {times} times with the same result.")
-    if times == repetition.NUDGE_AT and not _was_told(state, "repetition", replies_ago=repetition.STOP_AT):
-        advice = "Use the result that you have, try something else, or say what is in your way."
-        runtime.append(e.NoteAdded("repetition", f"You have repeated {tools} with the same result. {advice}"))
-    if budgets.needs_nudge(limits, whole.spent) and not turn.spent.nudged:
+    check_turn_budgets(runtime, lead_turn)
+    if ending := _check_repetition(runtime, state):
+        return ending
+    if budgets.needs_nudge(runtime.setup.config.budgets, lead_turn.spent) and not turn.spent.nudged:
         runtime.append(e.NoteAdded("budget", budgets.SOFT_NUDGE))
     return None
 
 
-async def _conclude(runtime: Runtime, turn: Turn, reply: e.ModelReplied) -> e.TurnEnded | None:
-    """For a reply that is an answer. None if there is more to do first."""
+def _check_repetition(runtime: Runtime, state: State) -> e.TurnEnded | None:
+    repetition = find_repetition(state)
+    if repetition.times >= STOP_AT_TIMES:
+        reason = f"the model repeated {repetition.tools} {repetition.times} times with the same result"
+        return e.TurnEnded("limit", f"The turn stopped: {reason}.")
+    if repetition.times == NUDGE_AT_TIMES and not _was_told(state, "repetition", replies_ago=STOP_AT_TIMES):
+        advice = "Use the result that you have, try something else, or say what is in your way."
+        note = f"You have repeated {repetition.tools} with the same result. {advice}"
+        runtime.append(e.NoteAdded("repetition", note))
+    return None
+
+
+async def _handle_answer(runtime: Runtime, turn: Turn, reply: e.ModelReplied) -> e.TurnEnded | None:
+    """End the turn with this answer, or return None if there is more to do first."""
     if reply.finish_reason == e.ENDLESS:
-        runtime.append(e.NoteAdded("try_again", AFTER_ENDLESS))  # so that resuming asks again
+        runtime.append(e.NoteAdded("try_again", AFTER_ENDLESS))  # With this note, resuming asks again.
         return e.TurnEnded("limit", WAS_ENDLESS)
     may_retry = not _was_told(runtime.state, "try_again", replies_ago=1)
     if not reply.text.strip():
-        if may_retry and reply.finish_reason != "content_filter":
-            runtime.append(e.NoteAdded("try_again", "Your reply was empty. Make a tool call, or give your answer."))
+        return _handle_empty_answer(runtime, reply, may_retry=may_retry)
+    if may_retry:
+        advice = current_style(runtime).advice_on_stray_call(reply.text, runtime.tools)
+        if advice:
+            runtime.append(e.NoteAdded("try_again", advice))
             return None
-        cause = f"The model gave no answer (its reply ended with {reply.finish_reason!r})"
-        ending = e.TurnEnded("failed", f"{cause}. Put it another way, or try another model.")
-        runtime.append(e.NoteAdded("try_again", "Your reply was empty."))  # so that resuming asks again
-        return ending
-    if may_retry and (advice := current_style(runtime).advice_on_stray_call(reply.text, runtime.tools)):
-        runtime.append(e.NoteAdded("try_again", advice))
-        return None
+
     await runtime.services.checkpoints.follow_jobs()
     if runtime.state.settings.review and not (runtime.thread or turn.reviewed or turn.concluding):
         await review_turn(runtime, turn)
@@ -201,11 +218,24 @@ async def _conclude(runtime: Runtime, turn: Turn, reply: e.ModelReplied) -> e.Tu
     return e.TurnEnded("completed")
 
 
+def _handle_empty_answer(runtime: Runtime, reply: e.ModelReplied, *, may_retry: bool) -> e.TurnEnded | None:
+    if may_retry and reply.finish_reason != "content_filter":
+        runtime.append(e.NoteAdded("try_again", "Your reply was empty. Make a tool call, or give your answer."))
+        return None
+    runtime.append(e.NoteAdded("try_again", "Your reply was empty."))  # With this note, resuming asks again.
+    cause = f"The model gave no answer (its reply ended with {reply.finish_reason!r})"
+    return e.TurnEnded("failed", f"{cause}. Put it another way, or try another model.")
+
+
 def _was_told(state: State, kind: e.NoteKind, *, replies_ago: int) -> bool:
+    """Tell whether this turn has a note of that kind, with at most `replies_ago` replies after it."""
+    replies = 0
     for record in chain(reversed(state.history), reversed(state.archived)):
-        replies_ago -= isinstance(record.event, e.ModelReplied)
-        if replies_ago < 0 or isinstance(record.event, e.MessageSent):
+        event = record.event
+        if isinstance(event, e.ModelReplied):
+            replies += 1
+        if replies > replies_ago or isinstance(event, e.MessageSent):
             break
-        if isinstance(record.event, e.NoteAdded) and record.event.kind == kind:
+        if isinstance(event, e.NoteAdded) and event.kind == kind:
             return True
     return False

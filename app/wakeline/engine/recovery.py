@@ -1,6 +1,5 @@
 """Giving a result to calls that a crash or an interruption left open, without running anything."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from wakeline.config.disk.atomic_write import remove_drafts
@@ -18,36 +17,60 @@ _MAY_HAVE_RUN = (
     "again. Check what it did before you repeat it."
 )
 _AFTER_DOUBT = "This call never ran, because it may depend on the one before, whose outcome is unknown."
+_MOST_NESTED_OUTPUT_BYTES = 2000
 
 
-def _close(
-    runtime: Runtime, open_call: OpenCall, outcome: Outcome, output: str, change: FileChange | None = None
-) -> None:
-    seen, changed = ((change.path, change.after), change.path) if change else (None, None)
-    runtime.append(e.CallFinished(open_call.call.id, open_call.call.name, outcome, output, seen=seen, changed=changed))
+def _close(runtime: Runtime, open_call: OpenCall, outcome: Outcome, output: str) -> None:
+    runtime.append(e.CallFinished(open_call.call.id, open_call.call.name, outcome, output))
+
+
+def _close_as_edited(runtime: Runtime, open_call: OpenCall, change: FileChange) -> None:
+    finished = e.CallFinished(
+        open_call.call.id,
+        open_call.call.name,
+        outcome="ok",
+        output=f"The change to {change.path} was made before wakeline stopped.",
+        seen=(change.path, change.after),
+        changed=change.path,
+    )
+    runtime.append(finished)
+
+
+def _close_as_unknown(runtime: Runtime, open_call: OpenCall) -> None:
+    _close(runtime, open_call, "may_have_run", _MAY_HAVE_RUN + _describe_last_nested_call(open_call))
 
 
 def _edit_happened(change: FileChange, path: Path) -> bool | None:
+    """Tell from the file's hash whether the edit was made. Return None if that does not show."""
     remove_drafts(path)
-    with suppress(OSError):
-        return {change.before: False, change.after: True}.get(hash_on_disk(path))
+    try:
+        current_hash = hash_on_disk(path)
+    except OSError:
+        return None
+    if current_hash == change.after:
+        return True
+    if current_hash == change.before:
+        return False
     return None
 
 
+def _is_waiting_cell(runtime: Runtime, open_call: OpenCall) -> bool:
+    """Tell whether this is a Python cell that waits for a tool. Its open call counts even if the cell has gone."""
+    cell_id = open_call.call.id
+    return runtime.services.interpreter.holds(cell_id) or any(other.cell == cell_id for other in runtime.state.calls)
+
+
+def _may_have_had_effect(open_call: OpenCall) -> bool:
+    return open_call.doubtful or (open_call.started is not None and not open_call.started.repeatable)
+
+
 async def find_unrecorded(runtime: Runtime) -> None:
-    """What the calls that a crash left open had done to the files. The sooner it looks, the less is in doubt."""
+    """Record what the calls that a crash left open did to the files. The sooner this looks, the less is in doubt."""
     for open_call in runtime.state.calls:
         started = open_call.started
-        resting = runtime.services.interpreter.holds(open_call.call.id) or any(
-            c.cell == open_call.call.id for c in runtime.state.calls
-        )
-        if (
-            started
-            and started.effect in ("edit", "command", "mcp")
-            and not started.remote
-            and not resting
-            and open_call.is_agents
-        ):
+        if not started or started.remote or started.effect not in ("edit", "command", "mcp"):
+            continue
+        if open_call.is_agents and not _is_waiting_cell(runtime, open_call):
             await runtime.services.safeguards.repair(started.history, {})
             await runtime.services.checkpoints.recover(open_call, runtime.thread, runtime.workspace)
     for subagent in runtime.state.subagents:
@@ -57,60 +80,62 @@ async def find_unrecorded(runtime: Runtime) -> None:
 def settle_started(runtime: Runtime) -> None:
     """Settle what started and has no result. A read, or an edit that left no trace, stays open to be carried on."""
     for open_call in runtime.state.calls:
-        started = open_call.started
-        if not open_call.doubtful and (not started or started.repeatable):
+        if not _may_have_had_effect(open_call):
             continue
-        # A cell may be waiting for a tool. Even if the cell has gone that call comes first, and its result is told.
-        if not (open_call := runtime.state.open_call(open_call.call.id) or open_call).doubtful and (
-            runtime.services.interpreter.holds(open_call.call.id)
-            or any(c.cell == open_call.call.id for c in runtime.state.calls)
-        ):
-            continue
-        change = started.change if started else None
+        current = runtime.state.open_call(open_call.call.id) or open_call  # Settling another may have changed it.
+        if not current.doubtful and _is_waiting_cell(runtime, current):
+            continue  # The call that it waits for comes first, so that its result can be told.
+        change = open_call.started.change if open_call.started else None
         happened = _edit_happened(change, runtime.workspace.locate(change.path)) if change else None
         if change and happened:
-            _close(runtime, open_call, "ok", f"The change to {change.path} was made before wakeline stopped.", change)
+            _close_as_edited(runtime, current, change)
         elif happened is None:
-            # The later calls first: a crash in here must not leave them looking free to run.
-            calls = runtime.state.calls
-            for later in calls[calls.index(open_call) + 1 :] if open_call in calls else ():
-                if (
-                    later.call.id != open_call.cell
-                    and not later.doubtful
-                    and not (later.started and not later.started.repeatable)
-                ):
-                    _close(runtime, later, "not_run", _AFTER_DOUBT)
-            _close(runtime, open_call, "may_have_run", _MAY_HAVE_RUN + _last_nested(open_call))
+            # The later calls are closed first, as a crash in here must not leave them looking free to run.
+            _cancel_calls_after(runtime, current)
+            _close_as_unknown(runtime, current)
 
 
-def _last_nested(cell: OpenCall) -> str:
-    if not (result := cell.nested_result):
+def _cancel_calls_after(runtime: Runtime, open_call: OpenCall) -> None:
+    calls = runtime.state.calls
+    if open_call not in calls:
+        return
+    for later in calls[calls.index(open_call) + 1 :]:
+        if later.call.id != open_call.cell and not _may_have_had_effect(later):
+            _close(runtime, later, "not_run", _AFTER_DOUBT)
+
+
+def _describe_last_nested_call(cell: OpenCall) -> str:
+    result = cell.nested_result
+    if not result:
         return ""
-    return f"\nIt got as far as a call of {result.tool} ({result.outcome}), which gave:\n{clipped(result.output, 2000)}"
+    output = clipped(result.output, _MOST_NESTED_OUTPUT_BYTES)
+    return f"\nIt got as far as a call of {result.tool} ({result.outcome}), which gave:\n{output}"
 
 
 def settle_all(runtime: Runtime, why: str) -> None:
-    """`why` ends the sentence "This call never ran, because"."""
+    """Give every open call a result. `why` ends the sentence "This call never ran, because"."""
     settle_started(runtime)
     for subagent in runtime.state.subagents:
         settle_all(ThreadRuntime(runtime, subagent.thread), why)
         if subagent.state.status in ("running", "waiting"):
             runtime.journal.append(e.TurnEnded("interrupted"), subagent.thread)
     while runtime.state.calls:
-        open_call, stopped = runtime.state.calls[0], f"This call did not finish, because {why}."
-        if refusal := open_call.refusal:
-            _close(runtime, open_call, refusal.outcome, refusal.detail)
-        elif runtime.services.interpreter.holds(open_call.call.id):
-            printed = runtime.services.interpreter.abandon()
-            _close(runtime, open_call, "interrupted", f"{printed}\n[{stopped} It ran in part.]".lstrip())
-        elif open_call.started and open_call.started.repeatable:
-            _close(
-                runtime,
-                open_call,
-                "interrupted",
-                f"{stopped}\n{reports(runtime.state, result_room(runtime.state))}".strip(),
-            )
-        elif open_call.started and not open_call.started.change:  # a cell from before a crash
-            _close(runtime, open_call, "may_have_run", _MAY_HAVE_RUN + _last_nested(open_call))
-        else:
-            _close(runtime, open_call, "not_run", f"This call never ran, because {why}.")
+        _abandon(runtime, runtime.state.calls[0], why)
+
+
+def _abandon(runtime: Runtime, open_call: OpenCall, why: str) -> None:
+    interpreter = runtime.services.interpreter
+    started = open_call.started
+    unfinished = f"This call did not finish, because {why}."
+    if refusal := open_call.refusal:
+        _close(runtime, open_call, refusal.outcome, refusal.detail)
+    elif interpreter.holds(open_call.call.id):
+        printed = interpreter.abandon()
+        _close(runtime, open_call, "interrupted", f"{printed}\n[{unfinished} It ran in part.]".lstrip())
+    elif started and started.repeatable:
+        subagent_reports = reports(runtime.state, result_room(runtime.state))
+        _close(runtime, open_call, "interrupted", f"{unfinished}\n{subagent_reports}".strip())
+    elif started and not started.change:  # This is a cell from before a crash.
+        _close_as_unknown(runtime, open_call)
+    else:
+        _close(runtime, open_call, "not_run", f"This call never ran, because {why}.")

@@ -68,43 +68,44 @@ class Runtime:
 
     @property
     def state(self) -> State:
-        """This thread's state. The journal's is the whole session's."""
+        """Return this thread's state. The journal's is the whole session's."""
         return self.journal.state
 
     @property
     def workspace(self) -> Workspace:
-        """The workspace, with the session's own mounts and blocked paths."""
+        """Return the workspace, with the session's own mounts and blocked paths."""
         return self.setup.workspace_with(self.journal.state.settings)
 
     @property
     def memory_key(self) -> str:
-        """The key under which the notes and the memory that outlast this session are stored."""
+        """Return the key under which the notes and the memory that outlast this session are stored."""
         return self.setup.memory_key or self.journal.state.workspace
 
     @property
     def conversation(self) -> "Runtime":
-        """The one whose state this has: itself, unless it is for a call on the side."""
+        """Return the runtime that owns this state. That is this one, unless it serves a summary or a review."""
         return self
 
     @property
     def known(self) -> e.ModelPrepared | None:
-        """The latest word on what this thread's model can do."""
+        """Return the latest record of what this thread's model can do."""
         return self.state.prepared or self.journal.state.prepared
 
     @property
     def earlier(self) -> Sequence[Json]:
-        """Messages that go ahead of its own."""
+        """Return the messages that go ahead of this thread's own in a request."""
         return ()
 
     @property
     def sampling(self) -> Json:
-        """Arguments for litellm, such as the temperature."""
+        """Return further arguments for litellm, such as the temperature."""
         return {}
 
     def append(self, event: e.Event) -> e.Record:
         return self.journal.append(event, self.thread)
 
     def show(self, update: Live) -> None:
+        """Pass a live update to the front ends. Only the main thread's replies are streamed."""
         if not (self.thread and isinstance(update, ReplyGrew)):
             self.journal.show(update)
 
@@ -114,7 +115,7 @@ class Runtime:
 
     @property
     def all_tools(self) -> dict[str, Tool[Any]]:
-        """Every tool there is. What an executor lacks is dropped, as nothing that was meant for there may run here."""
+        """Return every tool there is, less any that the executor lacks: what was meant for there may not run here."""
         executor = self.journal.state.settings.executor
         remote = self.services.servers.tools(executor)
         if not executor:
@@ -124,8 +125,9 @@ class Runtime:
 
     @property
     def tools(self) -> Mapping[str, Tool[Any]]:
-        """The tools that this thread may call, which are more than a request offers."""
-        settings, agent = self.state.settings, self.agent
+        """Return the tools that this thread may call, which are more than a request offers."""
+        settings = self.state.settings
+        agent = self.agent
         return {name: tool for name, tool in self.all_tools.items() if self._may_call(name, settings, agent)}
 
     def _may_call(self, tool: str, settings: Settings, agent: Agent) -> bool:
@@ -143,7 +145,7 @@ class Runtime:
 
     @property
     def node_tools(self) -> Mapping[str, Tool[Any]]:
-        """Those that do a flow node's own work."""
+        """Return the tools that do a flow node's own work."""
         return NODE_TOOLS
 
     @property

@@ -25,12 +25,20 @@ from wakeline.tools.execution.interpreter import Interpreter
 from wakeline.tools.execution.jobs import Jobs
 
 T = TypeVar("T")
-Unlisted = Annotated[T, SkipJsonSchema()]  # accepted, but not worth its tokens in every request
+Unlisted = Annotated[T, SkipJsonSchema()]  # Such an argument is accepted, but not worth its tokens in every request.
+ESSENTIAL: Json = {"essential": True}  # This marks an optional argument that even a small model is told of.
 _MARKED_NAME = re.compile(r"<(\w+)>")
+_MOST_PROBLEMS_TOLD = 5
 
 
 class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+
+@dataclass(frozen=True, slots=True)
+class SubagentTask:
+    label: str
+    text: str
 
 
 class Engine(Protocol):
@@ -43,24 +51,30 @@ class Engine(Protocol):
 
     async def remember(self, added: list[Statement], removed: list[Statement]) -> None: ...
 
-    async def delegate(self, call_id: str, tasks: list[tuple[str, str]]) -> str | None:
-        """Each task has a label. Gives the reports, or None while any sub-agent waits."""
+    async def delegate(self, call_id: str, tasks: list[SubagentTask]) -> str | None:
+        """Give each task to a sub-agent. Return their reports, or None while any of them waits."""
 
 
 @dataclass(frozen=True, slots=True)
 class ToolContext(ExecutionContext):
-    for_code: bool = False  # the result goes to a Python cell or a flow's node, and not to the model
-    vision: bool = True
-    seen_hash: Callable[[str], str | None] = lambda _: None  # of a file, when the model last saw it
-    unread: Callable[[str, Sequence[str]], list[str]] = lambda _name, _lines: []  # which of a file's lines it never saw
-    offered: Callable[[str], Collection[str] | None] = lambda _: None  # a tool's arguments as the model was sent them
-    find_checks: Callable[[str], list[Check]] = lambda _: []  # in a command line
+    """What a tool is given to work with, for one call."""
+
+    for_code: bool = False  # The result goes to a Python cell or a flow's node, and not to the model.
+    vision: bool = True  # The model can see images.
+    # This returns the hash that a file had when the model last saw it.
+    seen_hash: Callable[[str], str | None] = lambda _file: None
+    # This returns those of a file's lines that the model has never seen.
+    unread: Callable[[str, Sequence[str]], list[str]] = lambda _file, _lines: []
+    # This returns the arguments of a tool that the model was told of, or None if it cannot call that tool.
+    offered: Callable[[str], Collection[str] | None] = lambda _tool: None
+    # This finds the tests, linters and builds in a command line.
+    find_checks: Callable[[str], list[Check]] = lambda _command: []
     searxng_url: str | None = None
     jobs: Jobs | None = None
     state: State = field(default_factory=State)
     skills: Mapping[str, Skill] = field(default_factory=dict)
     tools: Mapping[str, "Tool[Any]"] = field(default_factory=dict)
-    session: Engine | None = None  # None where a call is only judged
+    session: Engine | None = None  # This is None where a call is only judged, and on an executor.
 
     @property
     def engine(self) -> Engine:
@@ -86,12 +100,12 @@ class ToolResult:
     output: str
     outcome: Outcome = "ok"
     diff: str = ""
-    images: tuple[tuple[bytes, str, str], ...] = ()  # each the data, its media type and its name
-    seen: tuple[str, str] | None = None
-    changed: str | None = None
+    images: tuple[tuple[bytes, str, str], ...] = ()  # Each is the data, its media type and its name.
+    seen: tuple[str, str] | None = None  # The name and hash of a file whose contents the model now knows.
+    changed: str | None = None  # The name of the file that the call wrote.
     exit_code: int | None = None
     checks: tuple[CheckRun, ...] = ()
-    event: Event | None = None  # to be recorded ahead of the result
+    event: Event | None = None  # This is recorded ahead of the result.
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +134,8 @@ RunResult = ToolResult | Redirect | NestedCall | Suspended
 
 @dataclass(frozen=True, slots=True)
 class Action:
+    """A prepared call: what it means to do, for policy to judge and the user to see, and how to do it."""
+
     intent: Intent
     # When cancelled it may return what it has, with the outcome "interrupted", instead of raising.
     run: Callable[[], Awaitable[RunResult]]
@@ -127,6 +143,8 @@ class Action:
 
 @dataclass(frozen=True, slots=True)
 class Question:
+    """A prepared call whose result is the user's answer."""
+
     text: str
     choices: tuple[str, ...]
     free_text: bool = True
@@ -138,29 +156,30 @@ A = TypeVar("A", bound=Arguments)
 @dataclass(frozen=True, slots=True)
 class Tool(Generic[A]):
     name: str
-    description: str  # its first sentence stands alone for models with a small window
+    description: str  # A model with a small window gets only the first sentence.
     arguments: type[A]
-    prepare: Callable[[A, ToolContext], Action | Question | Awaitable[Action]]  # may read, and must change nothing
-    side_by_side: bool = False
-    in_stages: bool = False  # a started call may return without a result, and is then run again to go on
-    in_code: str = ""  # its description as a Python function, where that differs
+    prepare: Callable[[A, ToolContext], Action | Question | Awaitable[Action]]  # It may read, but must change nothing.
+    side_by_side: bool = False  # Several calls may run at once, and `prepare` is quick enough for the event loop.
+    in_stages: bool = False  # A started call may return without a result, and is then run again to go on.
+    in_code: str = ""  # This is its description as a Python function, where that differs.
     traits: ToolTraits = field(default_factory=ToolTraits)
 
     @property
     def true_name(self) -> str:
-        """The name that rules and hooks are tried on."""
+        """Return the name that rules and hooks are tried on."""
         return self.name
 
     @property
     def accepted_arguments(self) -> list[str]:
-        """The names of all the arguments that a call may give, whether or not they are offered."""
+        """Return the names of all the arguments that a call may give, whether or not they are offered."""
         return [*self.arguments.model_fields, *IGNORED_ARGUMENTS.get(self.name, ())]
 
     def parameters(self, *, brief: bool = False) -> Json:
+        """Return the JSON schema of the arguments. A `brief` one has only those that are required or essential."""
         schema = _json_schema(self.arguments)
         required = list(schema.get("required", []))
         properties = {
-            name: _lean(entry, brief)
+            name: _trim_schema(entry, brief=brief)
             for name, entry in schema["properties"].items()
             if not brief or name in required or entry.get("essential")
         }
@@ -173,29 +192,24 @@ class Tool(Generic[A]):
 
     def normalise(self, given: Mapping[str, Any]) -> Json:
         """Return the arguments under our names, and without nulls, which models send to mean "the default"."""
-        known = self.arguments.model_fields
+        declared = self.arguments.model_fields
         aliases = {**SHARED_ALIASES, **self.traits.argument_aliases}
-        renamed = {alias: name for name in known if name not in given for alias in aliases.get(name, ())}
-        return {
-            name if name in known else renamed.get(name, name): value
-            for name, value in given.items()
-            if value is not None
-        }
+        missing = [name for name in declared if name not in given]
+        our_names = {alias: name for name in missing for alias in aliases.get(name, ()) if alias not in declared}
+        return {our_names.get(name, name): value for name, value in given.items() if value is not None}
 
     def parse(self, given: Mapping[str, Any], offered: Collection[str] | None = None) -> A:
+        """Validate a call's arguments, or raise a ToolError that lists those which the model was `offered`."""
         ignored = IGNORED_ARGUMENTS.get(self.name, ())
         arguments = {name: value for name, value in self.normalise(given).items() if name not in ignored}
         try:
             return self.arguments.model_validate(arguments)
         except ValidationError as error:
-            problems = "; ".join(_problem(dict(each)) for each in error.errors()[:5])
+            problems = "; ".join(_describe_problem(dict(details)) for details in error.errors()[:_MOST_PROBLEMS_TOLD])
             parameters = self.parameters()
             names = offered or parameters["properties"]
             takes = (name if name in parameters["required"] else f"{name} (optional)" for name in names)
             raise ToolError(f"Wrong arguments: {problems}. {self.name} takes: {', '.join(takes)}.") from None
-
-
-ESSENTIAL: Json = {"essential": True}  # marks an optional argument that even a small model is told of
 
 
 @cache
@@ -203,21 +217,25 @@ def _json_schema(arguments: type[Arguments]) -> Json:
     return arguments.model_json_schema()
 
 
-def _lean(entry: Json, brief: bool) -> Json:
+def _trim_schema(entry: Json, *, brief: bool) -> Json:
+    """Keep only what a model needs of one argument's schema. That it may be null is left out."""
     if options := entry.get("anyOf"):
         entry = entry | next(option for option in options if option.get("type") != "null")
     kept = ("type", "enum", "items") if brief else ("type", "enum", "items", "description")
     return {key: entry[key] for key in kept if key in entry}
 
 
-def _problem(error: Json) -> str:
+def _describe_problem(error: Json) -> str:
     name = ".".join(map(str, error["loc"]))
-    sentences = {"missing": f"{name} is missing", "extra_forbidden": f"there is no argument called {name}"}
-    return sentences.get(error["type"], f"{name}: {error['msg']}")
+    if error["type"] == "missing":
+        return f"{name} is missing"
+    if error["type"] == "extra_forbidden":
+        return f"there is no argument called {name}"
+    return f"{name}: {error['msg']}"
 
 
 async def in_thread(work: Callable[[threading.Event], T]) -> T:
-    """`work` is given an event that is set when nobody waits for it any more."""
+    """Run `work` on a thread. It is given an event that is set when nobody waits for it any more."""
     abandoned = threading.Event()
     try:
         return await asyncio.to_thread(work, abandoned)

@@ -10,7 +10,7 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from difflib import get_close_matches
 from inspect import iscoroutinefunction
-from typing import Any, assert_never, cast
+from typing import Any, Literal, assert_never, cast
 
 from wakeline.core import events as e
 from wakeline.core.errors import StorageError, ToolError
@@ -25,12 +25,12 @@ from wakeline.engine.calls.rule_checks import rule_inputs
 from wakeline.engine.calls.tool_context import context_for
 from wakeline.engine.delegation import Drive
 from wakeline.engine.disk import append_and_sync, wait_for_disk
+from wakeline.engine.model.budget_checks import check_turn_budgets
 from wakeline.engine.model.replies import call_id
 from wakeline.engine.rewind.checkpoints import Recording
 from wakeline.engine.rewind.safeguards import Safeguarded
 from wakeline.engine.rewind.sources import Source
 from wakeline.engine.runtime import Runtime
-from wakeline.policy import budgets
 from wakeline.policy.approval import Allowed, Ask
 from wakeline.policy.budgets import BudgetSpentError
 from wakeline.tools.builtin.execute_command import EXECUTE_COMMAND
@@ -39,74 +39,85 @@ from wakeline.tools.tool import Action, NestedCall, Question, Redirect, RunResul
 
 log = logging.getLogger(__name__)
 
-_MOST_SIDE_BY_SIDE = 8
+_MOST_CALLS_AT_ONCE = 8
 _MOST_REDIRECTS = 5
+_MOST_SUMMARY_CHARACTERS = 300
+_MOST_ARGUMENT_CHARACTERS = 2000
+_LEAST_LIKENESS = 0.8  # A tool's name must be this like a wrong one, out of 1, to be suggested.
 _PLAN_FIRST = "Plan mode allows only reading until the user has accepted a plan."
 _ANSWER_NOW = "The user has asked for your answer now, with no more tool calls."
 
 
 class Gate:
     def __init__(self, runtime: Runtime, drive: Drive) -> None:
-        """`drive` is the loop, for sub-agents."""
+        """Make a gate for one thread. `drive` is the loop that sub-agents run."""
         self._runtime = runtime
         self._drive = drive
         self._journal = runtime.journal
 
     async def advance(self) -> None:
-        """Deal with the next open call, and with it any reads that follow. Stops at one that needs the user."""
+        """Deal with the next open call, and with it any reads that follow. Stop at one that needs the user."""
         first = self._runtime.state.calls[0]
         if first.is_agents:
             await wait_for_tool(self._runtime, first.call.name)
-        cleared: list[tuple[OpenCall, Action]] = []
-        for open_call in self._runtime.state.calls[:_MOST_SIDE_BY_SIDE]:
-            tool = self._runtime.tools.get(open_call.call.name)
-            alone = bool(tool and not tool.side_by_side)
-            if cleared and (alone or cleared[-1][0].cell):
-                break
-            action = await self._clear(open_call, may_ask=not cleared)
-            if action:
-                cleared.append((open_call, action))
-            if not action or alone or not action.intent.repeatable:
-                break
+        batch = await self._admit_batch()
         try:
             async with asyncio.TaskGroup() as group:
-                for open_call, action in cleared:
+                for open_call, action in batch:
                     group.create_task(self._run(open_call, action))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
 
-    async def _clear(self, open_call: OpenCall, *, may_ask: bool) -> Action | None:
-        """The action, if it may run now. Otherwise the call has been given its result, or waits for the user."""
+    async def _admit_batch(self) -> list[tuple[OpenCall, Action]]:
+        """Admit as many of the next open calls as may run side by side."""
+        batch: list[tuple[OpenCall, Action]] = []
+        for open_call in self._runtime.state.calls[:_MOST_CALLS_AT_ONCE]:
+            tool = self._runtime.tools.get(open_call.call.name)
+            runs_alone = tool is not None and not tool.side_by_side
+            if batch and runs_alone:
+                break
+            action = await self._admit(open_call, may_ask=not batch)
+            if not action:
+                break
+            batch.append((open_call, action))
+            if runs_alone or open_call.cell or not action.intent.repeatable:
+                break
+        return batch
+
+    async def _admit(self, open_call: OpenCall, *, may_ask: bool) -> Action | None:
+        """Return the action if it may run now. If not, the call has been given its result, or waits for the user."""
         try:
-            action = await self._past_rules(open_call)
+            action = await self._check_and_prepare(open_call)
         except StorageError:
             raise
         except Exception as error:
-            self._finish(open_call, _failure(error))
+            self._finish(open_call, _failed_result(error))
             return None
-        turn = None if open_call.typed else self._journal.state.turn
-        if action and turn and (reason := budgets.reason_to_stop(self._runtime.setup.config.budgets, turn.spent)):
-            raise BudgetSpentError(reason)
+        if not action:
+            return None
+        turn = self._journal.state.turn
+        if turn and not open_call.typed:
+            check_turn_budgets(self._runtime, turn)
         if isinstance(action, Question):
             self._ask(open_call, e.QuestionAsked(open_call.call.id, action.text, action.choices, action.free_text))
             return None
-        if not action or self._goes_on(open_call):
+        if self._is_resuming(open_call):
             return action
-        if reason := self._ruled_out(open_call, action.intent):
-            self._runtime.append(e.CallDecided(open_call.call.id, False, "mode", reason))
-            self._finish(open_call, ToolResult(reason, "blocked"))
+        if reason := self._refusal_by_mode(open_call, action.intent):
+            self._block(open_call, "mode", reason)
             return None
         if action.intent.sandbox == "inside" and not self._runtime.approver.only_reads(action.intent):
             objection = await self._runtime.services.safeguards.objection(action.intent, self._runtime.workspace)
             action = replace(action, intent=replace(action.intent, irreversible=objection))
-        return action if self._is_approved(open_call, action, may_ask) else None
+        is_approved = self._seek_approval(open_call, action.intent, may_ask=may_ask)
+        return action if is_approved else None
 
-    def _goes_on(self, open_call: OpenCall) -> bool:
-        """It has passed the gate before, and each thing that it does in its later stages passes by itself."""
+    def _is_resuming(self, open_call: OpenCall) -> bool:
+        """Tell whether a call in stages has passed the gate before. What it does in later stages passes by itself."""
         tool = TOOLS.get(open_call.call.name)
         return open_call.phase == "started" and bool(tool and tool.in_stages) and not open_call.of_node
 
-    def _ruled_out(self, open_call: OpenCall, intent: Intent) -> str | None:
+    def _refusal_by_mode(self, open_call: OpenCall, intent: Intent) -> str | None:
         state = self._journal.state
         if open_call.typed:
             return None
@@ -119,7 +130,7 @@ class Gate:
         return None
 
     def _tools_for(self, open_call: OpenCall) -> Mapping[str, Tool[Any]]:
-        if self._goes_on(open_call):
+        if self._is_resuming(open_call):
             return TOOLS
         match open_call.origin:
             case CallOrigin.USER:  # It runs here, even with an executor.
@@ -131,95 +142,130 @@ class Gate:
             case CallOrigin.AGENT | CallOrigin.CELL:
                 return self._runtime.tools
 
-    async def _past_rules(self, open_call: OpenCall) -> Action | Question | None:
-        call, runtime = open_call.call, self._runtime
-        tools = self._tools_for(open_call)
+    async def _check_and_prepare(self, open_call: OpenCall) -> Action | Question | None:
+        """Put the call to the rules and the hooks, and have its tool prepare it. Return None if it was refused."""
+        call = open_call.call
         if refusal := open_call.refusal:
             self._finish(open_call, ToolResult(refusal.detail, refusal.outcome))
             return None
-        if not (tool := tools.get(call.name)):
-            raise ToolError(f"There is no tool called {call.name!r}. {self._instead_of(call.name)}")
+        tool = self._tools_for(open_call).get(call.name)
+        if not tool:
+            raise ToolError(f"There is no tool called {call.name!r}. {self._suggest_instead_of(call.name)}")
         if call.fault:
             raise ToolError(call.fault)
-        if (given := self._journal.true_arguments(call)) is None:
+        raw_arguments = self._journal.true_arguments(call)
+        if raw_arguments is None:
             raise ToolError("This call's stored arguments were lost, so it did not run. Make it again.")
-        forms = rule_inputs(tool, given, self._runtime.workspace)
-        if not self._goes_on(open_call) and self._is_blocked(open_call, tool, forms):
+
+        is_resuming = self._is_resuming(open_call)
+        forms = rule_inputs(tool, raw_arguments, self._runtime.workspace)
+        if not is_resuming and self._block_by_rule(open_call, tool, forms):
             return None
         context = context_for(self._runtime, self._drive, open_call)
-        arguments = tool.parse(given, None if open_call.of_node else context.offered(call.name))
-        hooked = not open_call.typed and not self._goes_on(open_call)
-        if hooked and (why := await hooks.before_tool(runtime, open_call, tool.true_name, tool.normalise(given))):
-            runtime.append(e.CallDecided(call.id, False, "hook", why))
-            self._finish(open_call, ToolResult(why, "blocked"))
-            return None
+        arguments = tool.parse(raw_arguments, offered=None if open_call.of_node else context.offered(call.name))
+        if not open_call.typed and not is_resuming:
+            reason = await hooks.before_tool(self._runtime, open_call, tool.true_name, tool.normalise(raw_arguments))
+            if reason:
+                self._block(open_call, "hook", reason)
+                return None
+
         if iscoroutinefunction(tool.prepare):
             action: Action = await tool.prepare(arguments, context)
-            return None if self._is_blocked(open_call, tool, action.intent.forms) else action
+            # An executor has only now said where the paths really lead.
+            return None if self._block_by_rule(open_call, tool, action.intent.forms) else action
         if tool.side_by_side:
             return cast(Action | Question, tool.prepare(arguments, context))
         # Preparing an edit reads and compares files, so it goes to a thread, where it can be interrupted.
         return cast(Action | Question, await asyncio.to_thread(tool.prepare, arguments, context))
 
-    def _instead_of(self, name: str) -> str:
-        runtime = self._runtime
-        offered = [each for each in runtime.tools if not runtime.state.prepared or each in runtime.state.prepared.tools]
-        if why := runtime.services.servers.why_missing(name):
-            return why
-        if near := get_close_matches(name, runtime.tools, 1, 0.8):
-            return f"Did you mean {near[0]}?"
+    def _suggest_instead_of(self, name: str) -> str:
+        """Advise a model that has called a tool which does not exist."""
+        tools = self._runtime.tools
+        prepared = self._runtime.state.prepared
+        offered = [tool for tool in tools if not prepared or tool in prepared.tools]
+        if reason := self._runtime.services.servers.why_missing(name):
+            return reason
+        if similar := get_close_matches(name, tools, n=1, cutoff=_LEAST_LIKENESS):
+            return f"Did you mean {similar[0]}?"
         if EXECUTE_COMMAND.name in offered and name.isidentifier() and shutil.which(name):
             return f'To run a program, call execute_command with {{"command": "{name} ..."}}.'
         return f"The tools are: {', '.join(offered) or 'none'}."
 
-    def _is_blocked(self, open_call: OpenCall, tool: Tool[Any], forms: Sequence[Json]) -> bool:
-        if block := self._runtime.setup.rules.check(tool.true_name, *forms):
-            self._runtime.append(e.CallDecided(open_call.call.id, False, "rule", str(block)))
-            self._finish(open_call, ToolResult(str(block), "blocked"))
+    def _block_by_rule(self, open_call: OpenCall, tool: Tool[Any], forms: Sequence[Json]) -> bool:
+        """Block the call if a rule forbids any of these forms of its arguments, and tell whether one did."""
+        block = self._runtime.setup.rules.check(tool.true_name, *forms)
+        if block:
+            self._block(open_call, "rule", str(block))
         return bool(block)
 
-    def _is_approved(self, open_call: OpenCall, action: Action, may_ask: bool) -> bool:
-        call, intent, asked = open_call.call, action.intent, open_call.asked
+    def _block(self, open_call: OpenCall, by: Literal["rule", "hook", "mode"], reason: str) -> None:
+        self._runtime.append(e.CallDecided(open_call.call.id, allowed=False, by=by, detail=reason))
+        self._finish(open_call, ToolResult(reason, "blocked"))
+
+    def _seek_approval(self, open_call: OpenCall, intent: Intent, *, may_ask: bool) -> bool:
+        """Tell whether the call is approved, and record what approved it. If nothing has, ask the user."""
+        call = open_call.call
+        asked = open_call.asked
         if open_call.phase in ("allowed", "started") and isinstance(asked, e.ApprovalRequested):
-            shown = self._journal.secrets.mask(intent.summary)
-            if (asked.change, asked.summary) == (intent.change, shown):
+            if asked.change == intent.change and asked.summary == self._journal.secrets.mask(intent.summary):
                 return True
             verdict: Allowed | Ask = Ask("The file has changed since you approved this.")
-        elif open_call.origin is CallOrigin.CHECK and self._runtime.approver.unreadable:
-            verdict = Ask(self._runtime.approver.why_all_asks)
-        elif open_call.origin is CallOrigin.CHECK:
-            verdict = Allowed("user", "set it as the check")
-        elif open_call.origin is CallOrigin.USER:
-            verdict = Allowed("user", "typed it")
-        elif open_call.edits[-1:] == ("user",):
-            plan = intent.effect == "plan"
-            verdict = Allowed("user", "edited and accepted it") if plan else Ask("These are your edited arguments.")
         else:
-            verdict = self._runtime.approver.decide(call.name, intent)
+            verdict = self._decide(open_call, intent)
+
         if isinstance(verdict, Allowed):
-            self._runtime.append(e.CallDecided(call.id, True, verdict.by, verdict.detail))
-        elif may_ask:
-            reason = "The page redirects to another host." if open_call.edits[-1:] == ("redirect",) else verdict.reason
-            details = intent.effect, intent.summary, reason, intent.preview, intent.change, verdict.always
-            self._ask(open_call, e.ApprovalRequested(call.id, call.name, call.arguments, *details))
-        return isinstance(verdict, Allowed)
+            self._runtime.append(e.CallDecided(call.id, allowed=True, by=verdict.by, detail=verdict.detail))
+            return True
+        if may_ask:
+            was_redirected = _last_editor(open_call) == "redirect"
+            request = e.ApprovalRequested(
+                call_id=call.id,
+                tool=call.name,
+                arguments=call.arguments,
+                effect=intent.effect,
+                summary=intent.summary,
+                reason="The page redirects to another host." if was_redirected else verdict.reason,
+                preview=intent.preview,
+                change=intent.change,
+                always=verdict.always,
+            )
+            self._ask(open_call, request)
+        return False
+
+    def _decide(self, open_call: OpenCall, intent: Intent) -> Allowed | Ask:
+        approver = self._runtime.approver
+        if open_call.origin is CallOrigin.CHECK:
+            if approver.unreadable:
+                return Ask(approver.why_all_asks)
+            return Allowed("user", "set it as the check")
+        if open_call.origin is CallOrigin.USER:
+            return Allowed("user", "typed it")
+        if _last_editor(open_call) == "user":
+            if intent.effect == "plan":
+                return Allowed("user", "edited and accepted it")
+            return Ask("These are your edited arguments.")
+        return approver.decide(open_call.call.name, intent)
 
     def _ask(self, open_call: OpenCall, request: e.ApprovalRequested | e.QuestionAsked) -> None:
+        """Put the request to the user, unless the same one is already waiting."""
         if open_call.phase != "asking" or open_call.asked != self._journal.secrets.mask_all(request):
             self._runtime.append(request)
 
     async def _run(self, open_call: OpenCall, action: Action) -> None:
-        call, intent = open_call.call, action.intent
-        effect = "read" if intent.effect == "command" and self._runtime.approver.only_reads(intent) else intent.effect
+        call = open_call.call
+        intent = action.intent
+        effect = intent.effect
+        if effect == "command" and self._runtime.approver.only_reads(intent):
+            effect = "read"
         async with (
             self._recording(open_call, intent, effect) as recording,
-            self._safeguards(call, intent, effect) as safe,
+            self._safeguards(call, intent, effect) as safeguarded,
         ):
-            if not self._goes_on(open_call):
+            if not self._is_resuming(open_call):
                 started = e.CallStarted(
                     call.id,
                     call.name,
-                    one_line(self._journal.secrets.mask(intent.summary), 300),
+                    one_line(self._journal.secrets.mask(intent.summary), _MOST_SUMMARY_CHARACTERS),
                     repeatable=intent.repeatable,
                     change=None if intent.remote else intent.change,  # After a crash we could not look there.
                     folder=self._folder_of(intent),
@@ -227,30 +273,37 @@ class Gate:
                     checkpoint=recording.checkpoint,
                     sandboxed=intent.sandbox == "inside",
                     remote=intent.remote,
-                    history=safe.history,
+                    history=safeguarded.history,
                 )
                 await append_and_sync(self._journal, started, self._runtime.thread)
             began = time.monotonic()
             result = await _attempt(action)
             duration_s = time.monotonic() - began
             if isinstance(result, ToolResult):
-                recording.output = safe.output = result.output
+                recording.output = result.output
                 recording.wrote = bool(result.changed)
-        match result:
-            case ToolResult():
-                output = "\n".join([result.output, *(f"[{remark}]" for remark in safe.remarks)])
-                await self._complete(open_call, replace(result, output=output), duration_s)
+                safeguarded.output = result.output
+        if isinstance(result, ToolResult):
+            output = "\n".join([result.output, *(f"[{remark}]" for remark in safeguarded.remarks)])
+            await self._complete(open_call, replace(result, output=output), duration_s)
+        else:
+            self._record_next_stage(open_call, result)
+
+    def _record_next_stage(self, open_call: OpenCall, stage: NestedCall | Redirect | Suspended) -> None:
+        """Record what must happen next for a call that has run and has no result yet."""
+        call = open_call.call
+        match stage:
             case NestedCall():
-                nested = ToolCall(call_id(self._runtime), result.tool, result.arguments)
+                nested = ToolCall(call_id(self._runtime), stage.tool, stage.arguments)
                 self._runtime.append(e.CallNested(call.id, nested))
             case Redirect() if open_call.edits.count("redirect") < _MOST_REDIRECTS:
-                self._runtime.append(e.CallEdited(replace(call, arguments=result.arguments), "redirect"))
+                self._runtime.append(e.CallEdited(replace(call, arguments=stage.arguments), "redirect"))
             case Redirect():
-                self._finish(open_call, ToolResult(f"{result.explanation} That is too many redirects.", "failed"))
+                self._finish(open_call, ToolResult(f"{stage.explanation} That is too many redirects.", "failed"))
             case Suspended():
                 pass
             case _:
-                assert_never(result)
+                assert_never(stage)
 
     async def _complete(self, open_call: OpenCall, result: ToolResult, duration_s: float) -> None:
         """Record the result of a call that has run, and then run the user's hooks for it."""
@@ -267,7 +320,8 @@ class Gate:
             await hooks.after_tool(self._runtime, tool.true_name, arguments, finished)
 
     def _recording(self, open_call: OpenCall, intent: Intent, effect: Effect) -> AbstractAsyncContextManager[Recording]:
-        checkpoints, owner = self._runtime.services.checkpoints, (open_call.call.id, self._runtime.thread)
+        checkpoints = self._runtime.services.checkpoints
+        owner = (open_call.call.id, self._runtime.thread)
         if intent.change and intent.path:
             return checkpoints.around_edit(owner, intent.path, intent.change)
         if effect not in ("command", "mcp") or intent.remote:
@@ -282,9 +336,12 @@ class Gate:
         return nullcontext(Safeguarded())
 
     def _folder_of(self, intent: Intent) -> str:
+        """Return the subfolder of the workspace that the call works in, or "" if it works in none."""
+        if not intent.path:
+            return ""
         root = self._runtime.workspace.root
-        folder = intent.path and (intent.path if os.path.isdir(intent.path) else intent.path.parent)  # noqa: PTH112
-        return str(folder.relative_to(root)) if folder and root in folder.parents else ""
+        folder = intent.path if os.path.isdir(intent.path) else intent.path.parent  # noqa: PTH112
+        return str(folder.relative_to(root)) if root in folder.parents else ""
 
     async def _store_images(self, result: ToolResult) -> tuple[Image, ...]:
         def store() -> tuple[Image, ...]:
@@ -296,12 +353,13 @@ class Gate:
     def _finish(
         self, open_call: OpenCall, result: ToolResult, *, duration_s: float = 0, images: tuple[Image, ...] = ()
     ) -> e.CallFinished:
-        call, output = open_call.call, result.output
+        call = open_call.call
+        output = result.output
         if open_call.edits and traits_of(call.name).kind is ToolKind.PLAN:
             output = f"The user edited the plan. {output}"
         elif open_call.edits:
             who = "The user changed the arguments" if "user" in open_call.edits else "This was redirected"
-            output += f"\n[{who} to {one_line(to_json(call.arguments), 2000)}]"
+            output += f"\n[{who} to {one_line(to_json(call.arguments), _MOST_ARGUMENT_CHARACTERS)}]"
         finished = e.CallFinished(
             call.id,
             call.name,
@@ -318,6 +376,10 @@ class Gate:
         return cast(e.CallFinished, self._runtime.append(finished).event)
 
 
+def _last_editor(open_call: OpenCall) -> e.CallEditor | None:
+    return open_call.edits[-1] if open_call.edits else None
+
+
 async def _attempt(action: Action) -> RunResult:
     """Run the action. An error becomes a failed result, unless it must stop the turn."""
     try:
@@ -325,10 +387,10 @@ async def _attempt(action: Action) -> RunResult:
     except (StorageError, BudgetSpentError):
         raise
     except Exception as error:
-        return _failure(error)
+        return _failed_result(error)
 
 
-def _failure(error: Exception) -> ToolResult:
+def _failed_result(error: Exception) -> ToolResult:
     if isinstance(error, ToolError):
         return ToolResult(str(error), "failed")
     if isinstance(error, OSError):

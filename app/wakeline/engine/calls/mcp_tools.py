@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from typing import NamedTuple
 
 from wakeline.core.errors import WakelineError
 from wakeline.core.live import Progress
@@ -12,65 +13,94 @@ from wakeline.tools.mcp.server import ServerState
 from wakeline.tools.mcp.server_tool import ForeignTool
 from wakeline.tools.registry import TOOLS
 
-MOST_TOOLS = 128  # the most that OpenAI takes
+_MOST_TOOLS = 128  # OpenAI takes no more.
 _BRIEF_WAIT_S = 2
-_NUMBERED = re.compile(r"(?:tools|function_declarations)(?:\[|\.)(\d{1,4})")
+_TOOL_POSITION = re.compile(r"(?:tools|function_declarations)(?:\[|\.)(\d{1,4})")
+
+
+class FittedTools(NamedTuple):
+    """The tools that a request has room for."""
+
+    names: tuple[str, ...]
+    mcp_schemas: tuple[Json, ...]
+    warning: str  # This is empty unless a tool is left out.
 
 
 async def wait_for_servers(runtime: Runtime, *, first: bool) -> None:
-    """Before a request. Raises WakelineError if the executor cannot be used."""
+    """Wait for the servers whose tools the next request may offer. Raise WakelineError if the executor is unusable."""
     servers = runtime.services.servers
-    waited = [x for x in servers.all.values() if not x.settled.is_set() and (first or x.state is ServerState.READY)]
-    if starting := [each.name for each in waited if each.state is ServerState.STARTING]:
+    awaited = [server for server in servers.all.values() if not server.settled.is_set()]
+    if not first:
+        awaited = [server for server in awaited if server.state is ServerState.READY]
+    if starting := [server.name for server in awaited if server.state is ServerState.STARTING]:
         runtime.show(Progress(f"Waiting for {some_of(starting)}"))
-    await servers.settle(waited, None if servers.waits_for_start else _BRIEF_WAIT_S)
+    await servers.settle(awaited, None if servers.waits_for_start else _BRIEF_WAIT_S)
     await _wait_for_executor(runtime)
 
 
 async def wait_for_tool(runtime: Runtime, name: str) -> None:
-    """A call that was left open by an earlier process may be for a server that this one has only just started."""
+    """Wait for the tool's server. An earlier process may have left the call open, and this one only just started it."""
     if name.startswith("mcp__") and name not in runtime.tools:
         await runtime.services.servers.settle(runtime.services.servers.all.values())
     await _wait_for_executor(runtime)
 
 
 async def _wait_for_executor(runtime: Runtime) -> None:
-    if not (name := runtime.journal.state.settings.executor):
+    name = runtime.journal.state.settings.executor
+    if not name:
         return
-    if (server := runtime.services.servers.all.get(name)) and not server.settled.is_set():
+    server = runtime.services.servers.all.get(name)
+    if server and not server.settled.is_set():
         runtime.show(Progress(f"Waiting for {name}"))
         await server.settled.wait()
-    if not server or server.state is not ServerState.READY:
-        why = "No MCP server has that name." if not server else server.problem or "It is switched off."
-        raise WakelineError(f"The executor {name} cannot be used. {why} Mend that and /resume, or use /executor off.")
+    if not server:
+        problem = "No MCP server has that name."
+    elif server.state is not ServerState.READY:
+        problem = server.problem or "It is switched off."
+    else:
+        return
+    raise WakelineError(f"The executor {name} cannot be used. {problem} Mend that and /resume, or use /executor off.")
 
 
-def fitted(
-    runtime: Runtime, profile: Profile, names: tuple[str, ...], *, brief: bool
-) -> tuple[tuple[str, ...], tuple[Json, ...], str]:
-    """Those that there is room for, the schemas of the servers' among them, and a warning if any is left out."""
+def fitted(runtime: Runtime, profile: Profile, names: tuple[str, ...], *, brief: bool) -> FittedTools:
+    """Choose which of the named tools a request has room for. Only those of MCP servers are ever left out."""
     tools = runtime.tools
+    room_characters = profile.window * 4 // 3  # This is a third of the window, at four characters a token.
+    most_schemas = _MOST_TOOLS - sum(name in TOOLS for name in names)
+    mcp_names = [name for name in names if isinstance(tools[name], ForeignTool)]
+    tool_counts = Counter(_server_of(name) for name in mcp_names)
+
     schemas: list[Json] = []
     left_out: list[str] = []
-    room, places = profile.window * 4 // 3, MOST_TOOLS - sum(name in TOOLS for name in names)  # a third of the window
-    foreign = [name for name in names if isinstance(tools[name], ForeignTool)]
-    sizes = Counter(name.split("__")[:2][-1] for name in foreign)
-    # Small servers first, so that a large one cannot crowd them out.
-    for name in sorted(foreign, key=lambda name: sizes[name.split("__")[:2][-1]]):
+    # Small servers come first, so that a large one cannot crowd them out.
+    for name in sorted(mcp_names, key=lambda name: tool_counts[_server_of(name)]):
         schema = tools[name].schema(brief=brief)
-        if (size := len(to_json(schema))) <= room and len(schemas) < places:
-            schemas, room = [*schemas, schema], room - size
+        size = len(to_json(schema))
+        if size <= room_characters and len(schemas) < most_schemas:
+            schemas.append(schema)
+            room_characters -= size
         else:
             left_out.append(name)
-    warning = (
-        f"There is no room in the request for {count(len(left_out), 'MCP tool')}: {some_of(left_out, 4)}. "
-        "Switch others off with /mcp."
-    )
-    return tuple(name for name in names if name not in left_out), tuple(schemas), warning * bool(left_out)
+
+    warning = ""
+    if left_out:
+        warning = (
+            f"There is no room in the request for {count(len(left_out), 'MCP tool')}: {some_of(left_out, 4)}. "
+            "Switch others off with /mcp."
+        )
+    return FittedTools(tuple(name for name in names if name not in left_out), tuple(schemas), warning)
+
+
+def _server_of(tool: str) -> str:
+    """Return SERVER for mcp__SERVER__TOOL. A name of any other form is returned as it is."""
+    parts = tool.split("__")
+    return parts[1] if len(parts) > 1 else tool
 
 
 def refused_tools(message: str, offered: tuple[str, ...]) -> list[str]:
-    """The servers' tools that a provider's refusal points to, by name or by their place in the request."""
-    named = [name for name in offered if re.search(rf"(?<![\w-]){name}(?![\w-])", message)]
-    numbered = [offered[int(number)] for number in _NUMBERED.findall(message)[-1:] if int(number) < len(offered)]
-    return [name for name in named or numbered if name.startswith("mcp__")]
+    """Return the MCP tools that a provider's refusal points to, by name or by their position in the request."""
+    refused = [name for name in offered if re.search(rf"(?<![\w-]){name}(?![\w-])", message)]
+    positions = [int(digits) for digits in _TOOL_POSITION.findall(message)]
+    if not refused and positions and positions[-1] < len(offered):
+        refused = [offered[positions[-1]]]
+    return [name for name in refused if name.startswith("mcp__")]

@@ -3,13 +3,19 @@
 from wakeline.core import events as e
 from wakeline.core.state import State
 
-_LARGEST_RESULT = 50_000
+_MOST_CHARACTERS = 50_000
+_FEWEST_CHARACTERS = 300
 
 
 def result_room(state: State) -> int:
-    """In characters: about a fifth of the window, and twice that for all the results of one reply."""
+    """Return how many characters one result may take.
+
+    That is about a fifth of the window, and all the results of one reply together get twice as much.
+    """
     if not state.prepared:
-        return _LARGEST_RESULT // 4
+        return _MOST_CHARACTERS // 4
     reply = state.turn.reply.event if state.turn and state.turn.reply else None
-    calls = len(reply.calls) if isinstance(reply, e.ModelReplied) else 1
-    return max(min(state.prepared.profile.window * 3 // 2 // max(calls, 2), _LARGEST_RESULT), 300)
+    call_count = len(reply.calls) if isinstance(reply, e.ModelReplied) else 1
+    room_for_all = state.prepared.profile.window * 3 // 2
+    share = room_for_all // max(call_count, 2)
+    return max(min(share, _MOST_CHARACTERS), _FEWEST_CHARACTERS)

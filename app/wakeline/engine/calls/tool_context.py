@@ -18,10 +18,10 @@ from wakeline.engine.context.seen_lines import unread_lines
 from wakeline.engine.runtime import Runtime
 from wakeline.policy.shell.checks import find_checks
 from wakeline.tools.execution.interpreter import Interpreter
-from wakeline.tools.tool import Tool, ToolContext
+from wakeline.tools.tool import SubagentTask, Tool, ToolContext
 
-_LARGEST_CELL_RESULT = 500_000
-_LARGEST_NODE_RESULT = 10_000_000
+_MOST_CELL_RESULT_CHARACTERS = 500_000
+_MOST_NODE_RESULT_CHARACTERS = 10_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,12 +39,15 @@ class _Engine:
     async def remember(self, added: list[Statement], removed: list[Statement]) -> None:
         await memact.change_in_turn(self.runtime, added, removed, "model")
 
-    async def delegate(self, call_id: str, tasks: list[tuple[str, str]]) -> str | None:
-        return await delegation.delegate(self.runtime, self.drive, call_id, tasks, result_room(self.runtime.state))
+    async def delegate(self, call_id: str, tasks: list[SubagentTask]) -> str | None:
+        room = result_room(self.runtime.state)
+        return await delegation.delegate(self.runtime, self.drive, call_id=call_id, tasks=tasks, room=room)
 
 
 def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) -> ToolContext:
-    state, journal, tools = runtime.state, runtime.journal, runtime.tools
+    state = runtime.state
+    journal = runtime.journal
+    tools = runtime.tools
     call_id = open_call.call.id
     return ToolContext(
         runtime.workspace,
@@ -54,7 +57,7 @@ def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) 
         vision=not state.prepared or state.prepared.profile.vision,
         seen_hash=lambda name: _seen_hash(state, name),
         unread=partial(unread_lines, state, open_call),
-        offered=partial(_offered, tools, state),
+        offered=partial(_offered_arguments, tools, state),
         on_output=lambda text: runtime.show(OutputGrew(call_id, text)),
         find_checks=partial(find_checks, configured=open_call.origin is CallOrigin.CHECK),
         marker=f"{journal.id}/{call_id}",
@@ -74,13 +77,13 @@ def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) 
 def _room_for(open_call: OpenCall, state: State) -> int:
     """Return how many characters the call's result may take."""
     if open_call.origin is CallOrigin.NODE:
-        return _LARGEST_NODE_RESULT
+        return _MOST_NODE_RESULT_CHARACTERS
     if open_call.origin is CallOrigin.CELL:
-        return _LARGEST_CELL_RESULT
+        return _MOST_CELL_RESULT_CHARACTERS
     return result_room(state)
 
 
-def _offered(tools: Mapping[str, Tool[Any]], state: State, name: str) -> list[str] | None:
+def _offered_arguments(tools: Mapping[str, Tool[Any]], state: State, name: str) -> list[str] | None:
     if name not in tools:
         return None
     brief = bool(state.prepared and style_for(state.prepared.profile).wording.brief)
@@ -88,16 +91,19 @@ def _offered(tools: Mapping[str, Tool[Any]], state: State, name: str) -> list[st
 
 
 def _seen_hash(state: State, name: str) -> str | None:
+    """Return the hash that a file had when the model last saw it, or None if the model does not see it now."""
     for record in reversed(state.history):
         event = record.event
-        seen = (
-            event.seen
-            if isinstance(event, e.CallFinished)
-            else event.file.seen
-            if isinstance(event, e.FileShown)
-            else None
-        )
-        if seen and seen[0] == name:
+        if isinstance(event, e.CallFinished):
+            seen = event.seen
+        elif isinstance(event, e.FileShown):
+            seen = event.file.seen
+        else:
+            continue
+        if not seen:
+            continue
+        seen_name, seen_hash = seen
+        if seen_name == name:
             was_dropped = isinstance(event, e.CallFinished) and event.call_id in state.dropped
-            return None if was_dropped else seen[1]
+            return None if was_dropped else seen_hash
     return None

@@ -11,7 +11,7 @@ from wakeline.core.values import Settings
 
 
 def as_stored(path: Path, root: Path) -> str:
-    """A path inside the workspace is stored relative to it, so that it stays blocked when the workspace moves."""
+    """Return a path as settings hold it. One in the workspace is relative, so it stays blocked if that moves."""
     return str(path.relative_to(root) if path.is_relative_to(root) else path)
 
 
@@ -27,6 +27,6 @@ def workspace_of(base: Workspace, settings: Settings) -> Workspace:
 
 
 def _blocked_path(text: str, root: Path) -> Path:
-    """Where the ledger has masked a name as a secret, the folder that holds it is blocked instead."""
+    """Return the path to block. If the ledger has masked a name in it as a secret, that is the folder above."""
     known = takewhile(lambda part: not MARKER.search(part), Path(text).parts)
     return Path(os.path.realpath(root.joinpath(*known)))

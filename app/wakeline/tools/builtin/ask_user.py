@@ -28,8 +28,8 @@ class NodeQuestion(Arguments):
     free_text: bool = True
 
 
-def _for_node(arguments: NodeQuestion, _: ToolContext) -> Question:
+def _prepare_for_node(arguments: NodeQuestion, _: ToolContext) -> Question:
     return Question(arguments.question, tuple(arguments.choices), arguments.free_text or not arguments.choices)
 
 
-NODE_QUESTION = Tool("ask_user", "Ask a flow's question.", NodeQuestion, _for_node)
+NODE_QUESTION = Tool("ask_user", "Ask a flow's question.", NodeQuestion, _prepare_for_node)

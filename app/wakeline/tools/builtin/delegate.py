@@ -4,9 +4,10 @@ from wakeline.core.intent import Intent
 from wakeline.core.text import one_line
 from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.core.values import Json
-from wakeline.tools.tool import Action, Arguments, Suspended, Tool, ToolContext, ToolResult
+from wakeline.tools.tool import Action, Arguments, SubagentTask, Suspended, Tool, ToolContext, ToolResult
 
-_SHAPE: Json = {
+_MOST_LABEL_CHARACTERS = 30
+_TASK_SCHEMA: Json = {
     "type": "object",
     "properties": {name: {"type": "string"} for name in ("label", "task", "context")},
     "required": ["label", "task"],
@@ -25,27 +26,27 @@ class DelegateArguments(Arguments):
         min_length=1,
         max_length=4,
         description="Each with label, task and context",
-        json_schema_extra={"items": _SHAPE},
+        json_schema_extra={"items": _TASK_SCHEMA},
     )
 
 
+def _for_subagent(task: Task, number: int) -> SubagentTask:
+    label = one_line(task.label or f"task {number}", _MOST_LABEL_CHARACTERS)
+    if task.context:
+        return SubagentTask(label, f"{task.task}\n\nContext:\n{task.context}")
+    return SubagentTask(label, task.task)
+
+
 def _prepare(arguments: DelegateArguments, context: ToolContext) -> Action:
-    tasks = [
-        (
-            one_line(each.label or f"task {at}", 30),
-            f"{each.task}\n\nContext:\n{each.context}" if each.context else each.task,
-        )
-        for at, each in enumerate(arguments.tasks, 1)
-    ]
+    tasks = [_for_subagent(task, number) for number, task in enumerate(arguments.tasks, 1)]
 
     async def run() -> ToolResult | Suspended:
         reports = await context.engine.delegate(context.call_id, tasks)
         return Suspended() if reports is None else ToolResult(reports)
 
-    preview = "\n\n".join(f"{label}: {task}" for label, task in tasks)
-    return Action(
-        Intent("session", f"Delegate {', '.join(label for label, _ in tasks)}", preview, repeatable=True), run
-    )
+    summary = f"Delegate {', '.join(task.label for task in tasks)}"
+    preview = "\n\n".join(f"{task.label}: {task.text}" for task in tasks)
+    return Action(Intent("session", summary, preview, repeatable=True), run)
 
 
 DELEGATE = Tool(

@@ -16,6 +16,9 @@ from wakeline.tools.files.reader import decode, resolve_path
 from wakeline.tools.files.replacement import Replacement
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
 
+_REGEX_TIMEOUT_S = 5
+_MOST_LINES_LISTED = 20
+
 
 class EditArguments(Arguments):
     file_path: str
@@ -32,21 +35,17 @@ class EditArguments(Arguments):
 
 def _regex_places(text: str, pattern: str, replacement: str) -> list[Replacement]:
     ending = matching.line_ending(text)
+    places = []
     try:
-        found = regex.finditer(pattern, text, regex.MULTILINE, timeout=5)
-        # `.` and `$` take in the CR of a CRLF, which is not the model's to replace.
-        return [
-            Replacement(
-                match.start(),
-                match.end() - match[0].endswith("\r"),
-                matching.with_ending(match.expand(replacement), ending).removesuffix("\r"),
-            )
-            for match in found
-        ]
+        for match in regex.finditer(pattern, text, regex.MULTILINE, timeout=_REGEX_TIMEOUT_S):
+            # `.` and `$` take in the CR of a CRLF, which is not the model's to replace.
+            end = match.end() - 1 if match[0].endswith("\r") else match.end()
+            new = matching.with_ending(match.expand(replacement), ending).removesuffix("\r")
+            places.append(Replacement(match.start(), end, new))
     except (regex.error, IndexError, TimeoutError) as error:
-        raise ToolError(
-            f"The regular expression failed ({error}). Leave out use_regex and give the exact text."
-        ) from None
+        advice = "Leave out use_regex and give the exact text."
+        raise ToolError(f"The regular expression failed ({error}). {advice}") from None
+    return places
 
 
 class _Editor:
@@ -54,35 +53,40 @@ class _Editor:
 
     def __init__(self, text: str, arguments: EditArguments, context: ToolContext) -> None:
         self.text = text
-        self._arguments, self._context = arguments, context
-        self._others: list[Replacement] = []
+        self._arguments = arguments
+        self._context = context
+        self._left_alone: list[Replacement] = []
 
     def replace(self, old: str, new: str) -> None:
-        start, end = self._range()
+        """Replace `old` by `new`. If `old` is empty, replace the whole range of lines, or fill an empty file."""
+        start, end = self._span()
         part = self.text[start:end]
         if not old.removeprefix("\ufeff"):
             if self.text and not (self._arguments.end_line and part):
                 advice = self._context.advice("edit_file", "For the whole file use <write_file>.")
                 raise ToolError(f"pattern is empty. Give the text to replace.{advice}")
-            new += "\n" if new and part.endswith("\n") and not new.endswith("\n") else ""
+            if new and part.endswith("\n") and not new.endswith("\n"):
+                new += "\n"
             self._apply([Replacement(start, end, matching.with_ending(new, matching.line_ending(self.text)))])
         elif self._arguments.use_regex:
-            self._choose(_regex_places(part, old, new), old)
+            self._replace_chosen(_regex_places(part, old, new), old)
         else:
-            self._choose(matching.find_places(part, old, new, flexible=self._arguments.flexible_whitespace), old)
+            places = matching.find_places(part, old, new, flexible=self._arguments.flexible_whitespace)
+            self._replace_chosen(places, old)
 
     def patch(self, hunk: Hunk) -> None:
+        """Apply one hunk of a diff."""
         ending = matching.line_ending(self.text)
         lacks_last_break = bool(self.text) and not self.text.endswith("\n")
         if lacks_last_break:
             self.text += ending
         if hunk.old:
-            start, end = self._range()
+            start, end = self._span()
             flexible = self._arguments.flexible_whitespace
             places = matching.find_places(
                 self.text[start:end], hunk.old, hunk.new, flexible=flexible, from_line_start=True
             )
-            self._choose(places, hunk.old, hunk.line)
+            self._replace_chosen(places, hunk.old, hunk.line)
         else:
             lines = split_lines(self.text)
             if lines and not (hunk.line and hunk.line <= len(lines) + 1):
@@ -94,62 +98,76 @@ class _Editor:
 
     @property
     def remark(self) -> str:
-        if not self._others:
+        if not self._left_alone:
             return ""
-        places = count(len(self._others), "other place")
-        return f"The text also matches {places}, left unchanged, on {self._lines_of(self._others)}."
+        places = count(len(self._left_alone), "other place")
+        return f"The text also matches {places}, left unchanged, on {self._lines_of(self._left_alone)}."
 
-    def _range(self) -> tuple[int, int]:
-        offsets = [0, *accumulate(map(len, split_lines(self.text)))]
-        start = offsets[min(max(self._arguments.start_line - 1, 0), len(offsets) - 1)]
-        return start, offsets[min(self._arguments.end_line or len(offsets), len(offsets) - 1)]
+    def _span(self) -> tuple[int, int]:
+        """Return where in the text the call's range of lines starts and ends."""
+        line_starts = [0, *accumulate(map(len, split_lines(self.text)))]
+        line_count = len(line_starts) - 1
+        lines_before = min(max(self._arguments.start_line - 1, 0), line_count)
+        last_line = min(self._arguments.end_line or line_count, line_count)
+        return line_starts[lines_before], line_starts[last_line]
 
     def _lines_of(self, places: list[Replacement]) -> str:
         numbers = [str(number) for number in sorted(set(matching.line_numbers(self.text, places)))]
-        return f"line {numbers[0]}" if len(numbers) == 1 else f"lines {some_of(numbers, 20)}"
+        return f"line {numbers[0]}" if len(numbers) == 1 else f"lines {some_of(numbers, _MOST_LINES_LISTED)}"
 
-    def _choose(self, found: list[Replacement], old: str, line: int | None = None) -> None:
-        """Change those of the matches that were asked for. They were found within the range of lines."""
-        start, end = self._range()
-        places = [Replacement(start + place.start, start + place.end, place.new) for place in found]
-        most, mask = self._arguments.max_replacements, self._context.secrets.mask
-        if not places:
+    def _replace_chosen(self, matches: list[Replacement], old: str, line: int | None = None) -> None:
+        """Change those of the matches that were asked for. Their positions count from the start of the range."""
+        start, end = self._span()
+        if not matches:
+            mask = self._context.secrets.mask
             within = " in those lines" if end - start < len(self.text) else ""
             nearest = matching.nearest_lines(mask(self.text), mask(old))
             raise ToolError(f"That text is not in {self._arguments.file_path}{within}. {nearest}")
-        if line is not None and most in (None, 0, 1) and (meant := place_at(line, self.text, places)):
-            chosen = [meant]
-        elif len(places) == 1 or most == -1:
-            chosen = matching.without_overlaps(places)
-        elif most:
-            chosen = matching.without_overlaps(places)[:most]
-        else:
-            advice = self._context.advice(
-                "edit_file",
-                "Add a nearby line to pattern to pick one, or give <max_replacements>=-1 to change them all.",
-                "Add a nearby line to pattern to pick one.",
-            )
-            raise ToolError(f"That text matches {len(places)} places, on {self._lines_of(places)}.{advice}")
+        places = [Replacement(start + match.start, start + match.end, match.new) for match in matches]
+        chosen = self._choose(places, line)
         changed = set(chosen)
-        self._others += [place for place in places if place not in changed]
+        self._left_alone += [place for place in places if place not in changed]
         self._apply(chosen)
 
+    def _choose(self, places: list[Replacement], line: int | None) -> list[Replacement]:
+        """Pick the places to change, or raise ToolError if that is unclear. `line` is where a hunk says it belongs."""
+        most = self._arguments.max_replacements
+        if line is not None and most in (None, 0, 1):
+            meant = place_at(line, self.text, places)
+            if meant:
+                return [meant]
+        if len(places) == 1 or most == -1:
+            return matching.without_overlaps(places)
+        if most:
+            return matching.without_overlaps(places)[:most]
+        advice = self._context.advice(
+            "edit_file",
+            "Add a nearby line to pattern to pick one, or give <max_replacements>=-1 to change them all.",
+            "Add a nearby line to pattern to pick one.",
+        )
+        raise ToolError(f"That text matches {len(places)} places, on {self._lines_of(places)}.{advice}")
+
     def _apply(self, places: list[Replacement]) -> None:
-        self._others = matching.after_applying(places, list(dict.fromkeys(self._others)))
+        self._left_alone = matching.after_applying(places, list(dict.fromkeys(self._left_alone)))
         self.text = matching.apply(self.text, places)
 
 
 def _prepare(arguments: EditArguments, context: ToolContext) -> Action:
     path = resolve_path(arguments.file_path, context)
-    name, before = context.workspace.name(path), current_bytes(path, context)
-    old_text, codec = decode(before, arguments.encoding, name), codec_for(before, arguments.encoding)
+    name = context.workspace.name(path)
+    before = current_bytes(path, context)
+    old_text = decode(before, arguments.encoding, name)
+    codec = codec_for(before, arguments.encoding)
     bom = "\ufeff" if old_text.startswith("\ufeff") else ""
     text = old_text.removeprefix(bom)
     is_a_diff = arguments.replacement is None
-    given = read_hunks(arguments.pattern) if is_a_diff else [Hunk(arguments.pattern, arguments.replacement or "", None)]
+    if is_a_diff:
+        masked_hunks = read_hunks(arguments.pattern)
+    else:
+        masked_hunks = [Hunk(arguments.pattern, arguments.replacement or "", line=None)]
     hunks = [
         replace(hunk, old=context.secrets.unmask(hunk.old, text), new=text_to_write(hunk.new, text, codec, context))
-        for hunk in given
+        for hunk in masked_hunks
     ]
     editor = _Editor(text, arguments, context)
     try:
@@ -159,13 +177,13 @@ def _prepare(arguments: EditArguments, context: ToolContext) -> Action:
             else:
                 editor.replace(hunk.old, hunk.new)
     except ToolError as miss:
+        # The message may quote the file, so it must pass the gate as a read.
         return read_only_action(path, f"Edit {name}", ToolResult(well_formed(str(miss)), "failed"))
     new_text = bom + editor.text
     if arguments.preview_only:
-        diff = diff_of(name, old_text, new_text, context.secrets)[0]
-        return read_only_action(
-            path, f"Preview an edit of {name}", ToolResult(f"Nothing was changed.\n{diff[: context.room]}")
-        )
+        diff = diff_of(name, old_text, new_text, context.secrets).text
+        preview = ToolResult(f"Nothing was changed.\n{diff[: context.room]}")
+        return read_only_action(path, f"Preview an edit of {name}", preview)
     return change_action(
         path,
         context,

@@ -18,6 +18,8 @@ from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Redirect, Tool, To
 
 _LARGEST_BYTES = 5_000_000
 _MOST_REDIRECTS = 10
+_MOST_ERROR_PAGE_CHARACTERS = 1000
+_HIGHEST_PORT = 65535
 _TEXT_TYPES = ("text/", "json", "xml", "javascript", "yaml", "toml")
 
 
@@ -35,10 +37,10 @@ class FetchArguments(Arguments):
 
 async def _is_private(host: str) -> bool:
     try:
-        found = await asyncio.get_running_loop().getaddrinfo(host, None)
-    except (socket.gaierror, UnicodeError):  # perhaps only a proxy can find it
+        addresses = await asyncio.get_running_loop().getaddrinfo(host, None)
+    except (socket.gaierror, UnicodeError):  # Perhaps only a proxy can find it.
         return False
-    return any(not is_public(ip_address(entry[4][0])) for entry in found)
+    return any(not is_public(ip_address(socket_address[0])) for *_, socket_address in addresses)
 
 
 class _Connections:
@@ -50,7 +52,7 @@ class _Connections:
         self.public_only = public_only
 
     async def trace(self, event: str, facts: dict[str, Any]) -> None:
-        """httpx calls this at each stage of a request. A proxy's own address is the user's choice."""
+        """Follow a request's stages, as httpx reports them. A proxy's address is the user's choice, and unchecked."""
         if event == "connection.connect_tcp.started":
             self._is_direct = facts["host"] == self._host
         elif event == "connection.connect_tcp.complete" and self._is_direct:
@@ -66,7 +68,7 @@ class _Connections:
 async def _fetch(arguments: FetchArguments, url: httpx.URL, context: ToolContext) -> ToolResult | Redirect:
     try:
         async with asyncio.timeout(arguments.timeout), http_client(timeout=None) as client:
-            return await _follow(client, arguments, url, context)
+            return await _follow_redirects(client, arguments, url, context)
     except TimeoutError:
         raise ToolError(
             f"{url.host} did not finish answering in {arguments.timeout:g} s. Try another source."
@@ -77,12 +79,15 @@ async def _fetch(arguments: FetchArguments, url: httpx.URL, context: ToolContext
         ) from None
 
 
-async def _follow(
+async def _follow_redirects(
     client: httpx.AsyncClient, arguments: FetchArguments, url: httpx.URL, context: ToolContext
 ) -> ToolResult | Redirect:
     headers = {"User-Agent": arguments.user_agent, "Accept": "text/markdown, text/html;q=0.9, */*;q=0.8"}
-    body: dict[str, Any] = {"json" if isinstance(arguments.data, dict) else "content": arguments.data}
-    request = client.build_request(arguments.method.upper(), url, headers=headers | arguments.headers, **body)
+    headers |= arguments.headers
+    if isinstance(arguments.data, dict):
+        request = client.build_request(arguments.method.upper(), url, headers=headers, json=arguments.data)
+    else:
+        request = client.build_request(arguments.method.upper(), url, headers=headers, content=arguments.data)
     is_private = await _is_private(url.host)
     if is_private and arguments.public_only:
         raise ToolError(f"{url.host} should be public but leads to a private address.")
@@ -92,7 +97,7 @@ async def _follow(
         response = await client.send(request, stream=True)
         try:
             if not response.next_request:
-                return await _read(response, arguments, context)
+                return await _read_page(response, arguments, context)
         finally:
             await response.aclose()
         request = response.next_request
@@ -112,25 +117,33 @@ async def _follow(
     raise ToolError(f"{url} redirects more than {_MOST_REDIRECTS} times. Try another source.")
 
 
-async def _read(response: httpx.Response, arguments: FetchArguments, context: ToolContext) -> ToolResult:
-    kind = response.headers.get("content-type", "text/plain").partition(";")[0].strip().lower()
-    download = context.advice("", "If you need all of it, download it with <execute_command>.")
-    if not any(part in kind for part in _TEXT_TYPES):
-        raise ToolError(f"{response.url} is {kind}, not text.{download}")
+async def _download(response: httpx.Response) -> bytes:
+    """Read the body, as far as the limit."""
     data = bytearray()
     async for piece in response.aiter_bytes():
         data += piece[: _LARGEST_BYTES - len(data)]
         if len(data) == _LARGEST_BYTES:
             break
-    if "html" in kind:
+    return bytes(data)
+
+
+async def _read_page(response: httpx.Response, arguments: FetchArguments, context: ToolContext) -> ToolResult:
+    media_type = response.headers.get("content-type", "text/plain").partition(";")[0].strip().lower()
+    advice = context.advice("", "If you need all of it, download it with <execute_command>.")
+    if not any(part in media_type for part in _TEXT_TYPES):
+        raise ToolError(f"{response.url} is {media_type}, not text.{advice}")
+    data = await _download(response)
+    if "html" in media_type:
         from wakeline.tools.builtin.pages import to_markdown
 
-        address, encoding = str(response.url), response.charset_encoding
-        text = await asyncio.to_thread(to_markdown, bytes(data), encoding, address, links=arguments.keep_links)
+        text = await asyncio.to_thread(
+            to_markdown, data, response.charset_encoding, address=str(response.url), links=arguments.keep_links
+        )
     else:
         text = data.decode(response.encoding or "utf-8", errors="replace")
     text = context.secrets.mask(text)
-    end = arguments.offset + (min(context.room, 1000) if response.is_error else context.room)
+    room = min(context.room, _MOST_ERROR_PAGE_CHARACTERS) if response.is_error else context.room
+    end = arguments.offset + room
     output = text[arguments.offset : end] or f"(nothing: the page has {len(text):,} characters of text)"
     if response.is_error:
         return ToolResult(
@@ -139,7 +152,7 @@ async def _read(response: httpx.Response, arguments: FetchArguments, context: To
     if end < len(text):
         output += f"\n[Cut at {end:,} of {len(text):,} characters. For the rest call fetch_url with offset={end}.]"
     if len(data) == _LARGEST_BYTES:
-        output += f"\n[Only the first 5 MB were fetched.{download}]"
+        output += f"\n[Only the first 5 MB were fetched.{advice}]"
     return ToolResult(output)
 
 
@@ -148,13 +161,14 @@ def _prepare(arguments: FetchArguments, context: ToolContext) -> Action:
         url = httpx.URL(arguments.url if "://" in arguments.url else f"https://{arguments.url}")
     except (httpx.InvalidURL, UnicodeError):
         url = httpx.URL()
-    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
-        raise ToolError(
-            f"{arguments.url!r} is not an http or https address." + context.advice("", "For a file use <read_file>.")
-        )
+    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > _HIGHEST_PORT:
+        advice = context.advice("", "For a file use <read_file>.")
+        raise ToolError(f"{arguments.url!r} is not an http or https address.{advice}")
     method = arguments.method.upper()
     sent = arguments.model_dump(include={"headers", "data"}, exclude_defaults=True)
-    preview = f"{method} {url}" + (f"\n{to_json(sent, indent=2)}" if sent else "")
+    preview = f"{method} {url}"
+    if sent:
+        preview += f"\n{to_json(sent, indent=2)}"
     summary = f"Fetch {url}" if method == "GET" else f"{method} {url}"
     intent = Intent("web", summary, preview, host=url.netloc.decode(), repeatable=method in ("GET", "HEAD"))
     return Action(intent, partial(_fetch, arguments, url, context))

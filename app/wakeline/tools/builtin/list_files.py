@@ -26,49 +26,69 @@ def _list(arguments: ListArguments, folder: Path, context: ToolContext, abandone
     if not folder.is_dir():
         if not folder.exists():
             raise not_found(folder, context)
-        raise ToolError(f"{workspace.name(folder)} is a file." + context.advice("", "Read it with <read_file>."))
+        advice = context.advice("", "Read it with <read_file>.")
+        raise ToolError(f"{workspace.name(folder)} is a file.{advice}")
     check_folder(folder, context)
+
     matches = glob_matcher(arguments.pattern)
     recursive = arguments.recursive or "/" in arguments.pattern
     hidden = arguments.include_hidden or arguments.pattern.startswith(".")
     prefix = "" if folder == workspace.root else workspace.name(folder) + "/"
     lines: list[str] = []
     unreadable: list[str] = []
-    total = used = 0
-    for found in walk(folder, workspace, recursive=recursive, hidden=hidden, on_unreadable=unreadable.append):
+    match_count = 0
+    room = context.room
+    for entry in walk(folder, workspace, recursive=recursive, hidden=hidden, on_unreadable=unreadable.append):
         if abandoned.is_set():
             break
-        if matches(found):
-            total += 1
-            if total <= arguments.head_limit and used < context.room:
-                lines.append(listed_name(prefix + found.relative + ("/" if found.is_folder else "")))
-                used += len(lines[-1]) + 1
+        if not matches(entry):
+            continue
+        match_count += 1
+        if match_count <= arguments.head_limit and room > 0:
+            suffix = "/" if entry.is_folder else ""
+            line = listed_name(prefix + entry.relative + suffix)
+            lines.append(line)
+            room -= len(line) + 1
     lines.sort()
-    if total > len(lines):
-        wordings = ["For the rest give a subfolder or a narrower <pattern>.", "Give a subfolder to see what it holds."]
-        if len(lines) == arguments.head_limit:
-            wordings.insert(0, "For the rest give a higher <head_limit>, a subfolder or a narrower <pattern>.")
-        advice = context.advice("list_files", *wordings, given=arguments.model_fields_set)
-        lines.append(f"[{len(lines)} of {total:,} shown.{advice}]")
+
+    if match_count > len(lines):
+        lines.append(_note_on_the_rest(arguments, context, shown=len(lines), total=match_count))
     if folder == workspace.root:
         lines += [f"{name}/ (mount)" for name in workspace.mounts]
     if not lines:
-        wider = [f"<{name}>=true" for name, on in (("recursive", recursive), ("include_hidden", hidden)) if not on]
-        advice = (
-            context.advice("list_files", f"Try {' or '.join(wider)}.") if wider and arguments.pattern != "*" else ""
-        )
-        lines.append(f"Nothing found. {'Ignored' if hidden else 'Hidden and ignored'} files are left out.{advice}")
+        lines.append(_note_on_nothing_found(arguments, context, recursive=recursive, hidden=hidden))
     if unreadable:
         names = [listed_name(f"{workspace.name(Path(path))}/") for path in unreadable]
         lines.append(f"[Not listed, as they cannot be read: {some_of(names)}]")
     return ToolResult("\n".join(lines))
 
 
+def _note_on_the_rest(arguments: ListArguments, context: ToolContext, *, shown: int, total: int) -> str:
+    wordings = ["For the rest give a subfolder or a narrower <pattern>.", "Give a subfolder to see what it holds."]
+    if shown == arguments.head_limit:
+        wordings.insert(0, "For the rest give a higher <head_limit>, a subfolder or a narrower <pattern>.")
+    advice = context.advice("list_files", *wordings, given=arguments.model_fields_set)
+    return f"[{shown} of {total:,} shown.{advice}]"
+
+
+def _note_on_nothing_found(arguments: ListArguments, context: ToolContext, *, recursive: bool, hidden: bool) -> str:
+    untried = []
+    if not recursive:
+        untried.append("<recursive>=true")
+    if not hidden:
+        untried.append("<include_hidden>=true")
+    advice = ""
+    if untried and arguments.pattern != "*":
+        advice = context.advice("list_files", f"Try {' or '.join(untried)}.")
+    left_out = "Ignored" if hidden else "Hidden and ignored"
+    return f"Nothing found. {left_out} files are left out.{advice}"
+
+
 def _prepare(arguments: ListArguments, context: ToolContext) -> Action:
     folder = resolve_path(arguments.directory_path, context)
-    summary = f"List {context.workspace.name(folder)}" + (
-        f" for {arguments.pattern}" if arguments.pattern != "*" else ""
-    )
+    summary = f"List {context.workspace.name(folder)}"
+    if arguments.pattern != "*":
+        summary += f" for {arguments.pattern}"
     intent = Intent("read", summary, path=folder, repeatable=True)
     return Action(intent, partial(in_thread, partial(_list, arguments, folder, context)))
 

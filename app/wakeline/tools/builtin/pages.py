@@ -6,13 +6,13 @@ from urllib.parse import urljoin
 from bs4 import BeautifulSoup
 from markdownify import MarkdownConverter
 
-_FURNITURE = ["script", "style", "noscript", "template", "svg", "iframe", "nav", "footer", "button", "select", "head"]
+_NOT_CONTENT = ["script", "style", "noscript", "template", "svg", "iframe", "nav", "footer", "button", "select", "head"]
 
 
 def to_markdown(html: bytes, encoding: str | None, address: str, *, links: bool) -> str:
     page = BeautifulSoup(html, "html.parser", from_encoding=encoding)
     title = page.title.get_text().strip() if page.title else ""
-    for element in page([*_FURNITURE, "title"]):
+    for element in page([*_NOT_CONTENT, "title"]):
         element.decompose()
     main = page.find("main") or page
     for link in main.select("a[href]"):

@@ -11,8 +11,8 @@ from wakeline.tools.files.reader import decode, read_bytes, resolve_path, sha256
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
 
 _MOST_LINES = 2000
-_LONGEST_LINE = 2000
-LARGEST_IMAGE_BYTES = 3_750_000  # 5 MB as base64, which is the least that the large providers take
+_MOST_LINE_CHARACTERS = 2000
+LARGEST_IMAGE_BYTES = 3_750_000  # That is 5 MB as base64, the lowest limit among the large providers.
 _IMAGE_TYPES = {
     b"\x89PNG\r\n": "image/png",
     b"\xff\xd8\xff": "image/jpeg",
@@ -30,12 +30,13 @@ class ReadArguments(Arguments):
 
 
 def image_type(data: bytes) -> str | None:
+    """Return the media type of an image that models can see, or None for any other data."""
     if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
         return "image/webp"
     return next((media_type for magic, media_type in _IMAGE_TYPES.items() if data.startswith(magic)), None)
 
 
-def _image(data: bytes, media_type: str, name: str, context: ToolContext) -> ToolResult:
+def _image_result(data: bytes, media_type: str, name: str, context: ToolContext) -> ToolResult:
     if not context.vision:
         raise ToolError(f"{name} is an image, and this model cannot see images. Tell the user so.")
     if len(data) > LARGEST_IMAGE_BYTES:
@@ -43,55 +44,75 @@ def _image(data: bytes, media_type: str, name: str, context: ToolContext) -> Too
     return ToolResult(f"{name} is an image ({size(len(data))}).", images=((data, media_type, name),))
 
 
-def _exactly(text: str, name: str, context: ToolContext) -> str:
-    """Code may write back what it reads, so it gets all of the text or none."""
-    room = context.room
-    if len(text) > room or well_formed(text) != text:
-        why = f"has over {room:,} characters" if len(text) > room else "is not UTF-8"
-        raise ToolError(
-            f"{name} {why}. Read it with open()." + context.advice("read_file", "Change it with <edit_file>.")
-        )
-    return text
-
-
 def _read(arguments: ReadArguments, path: Path, context: ToolContext) -> ToolResult:
-    name, data = context.workspace.name(path), read_bytes(path, context)
+    name = context.workspace.name(path)
+    data = read_bytes(path, context)
     if media_type := image_type(data):
-        return _image(data, media_type, name, context)
-    seen = name, sha256(data)
+        return _image_result(data, media_type, name, context)
+    seen = (name, sha256(data))
     true_text = decode(data, arguments.encoding, name).removeprefix("\ufeff")
     text = context.secrets.mask(true_text)
-    if text != true_text and any(each.cell for each in context.state.calls if each.call.id == context.call_id):
+    if text != true_text and _is_called_by_a_cell(context):
         # The cell could write the markers back, where no tool would see it.
         advice = context.advice("read_file", "Change it with <edit_file>.")
         raise ToolError(f"{name} holds a secret, so its exact text cannot be given. Read it with open().{advice}")
     if not text:
         return ToolResult("" if context.for_code else f"{name} is empty.", seen=seen)
+
     lines = text.removesuffix("\n").split("\n")
-    first, last = max(arguments.start_line, 1), arguments.end_line or -1
+    first, last = _line_range(arguments, name, len(lines))
+    if not context.for_code:
+        return ToolResult(_numbered_lines(lines, first, last, context), seen=seen)
+    exact_text = "\n".join(lines[first - 1 : last])
+    if last < len(lines) or text.endswith("\n"):
+        exact_text += "\n"
+    _check_can_be_exact(exact_text, name, context)
+    return ToolResult(exact_text, seen=seen)
+
+
+def _is_called_by_a_cell(context: ToolContext) -> bool:
+    open_call = context.state.open_call(context.call_id)
+    return bool(open_call and open_call.cell)
+
+
+def _line_range(arguments: ReadArguments, name: str, line_count: int) -> tuple[int, int]:
+    """Return the numbers of the first and the last line to read."""
     if arguments.should_read_entire_file:
-        first, last = 1, -1
-    last = len(lines) if last < 0 else min(last, len(lines))
+        return 1, line_count
+    first = max(arguments.start_line, 1)
+    last = line_count
+    if arguments.end_line and arguments.end_line > 0:
+        last = min(arguments.end_line, line_count)
     if first > last:
-        limit = "that" if first > len(lines) else f"{last}, where the range ends"
-        raise ToolError(f"{name} has {count(len(lines), 'line')}. Give a start_line up to {limit}.")
-    if context.for_code:
-        ending = "\n" * (last < len(lines) or text.endswith("\n"))
-        return ToolResult(_exactly("\n".join(lines[first - 1 : last]) + ending, name, context), seen=seen)
+        limit = "that" if first > line_count else f"{last}, where the range ends"
+        raise ToolError(f"{name} has {count(line_count, 'line')}. Give a start_line up to {limit}.")
+    return first, last
+
+
+def _check_can_be_exact(text: str, name: str, context: ToolContext) -> None:
+    """Refuse text that could not be given as it is. Code may write back what it reads, so it gets all or nothing."""
+    if len(text) > context.room:
+        problem = f"has over {context.room:,} characters"
+    elif well_formed(text) != text:
+        problem = "is not UTF-8"
+    else:
+        return
+    advice = context.advice("read_file", "Change it with <edit_file>.")
+    raise ToolError(f"{name} {problem}. Read it with open().{advice}")
+
+
+def _numbered_lines(lines: list[str], first: int, last: int, context: ToolContext) -> str:
+    """Write out as much of the range as there is room for, and say how to get the rest."""
     shown: list[str] = []
     room = context.room
     for number in range(first, min(last, first + _MOST_LINES - 1) + 1):
-        line = lines[number - 1].removesuffix("\r")
-        longest = context.room if first == last else _LONGEST_LINE
-        if len(line) > longest:
-            alone = [] if first == last else ["Read this line alone, with <end_line>."]
-            advice = context.advice("read_file", *alone, "Use cut with <execute_command>.")
-            line = f"{line[:longest]}[{len(line) - longest:,} more characters.{advice}]"
+        line = _shortened(lines[number - 1].removesuffix("\r"), context, is_alone=first == last)
         if shown and len(line) > room:
             break
         shown.append(f"{number}\t{line}")
         room -= len(shown[-1]) + 1
-    if (end := first + len(shown) - 1) < last:
+    end = first + len(shown) - 1
+    if end < last:
         shown.append(f"[Lines {first}-{end} of {len(lines)}. For the rest call read_file with start_line={end + 1}.]")
     elif end < len(lines):
         shown.append(f"[Lines {first}-{end} of {len(lines)}.]")
@@ -99,15 +120,26 @@ def _read(arguments: ReadArguments, path: Path, context: ToolContext) -> ToolRes
     if well_formed(output) != output:
         advice = context.advice("read_file", "To see them, run iconv on the file with <execute_command>.")
         output += f"\n[Some bytes are not UTF-8 and show as \ufffd.{advice}]"
-    return ToolResult(well_formed(output), seen=seen)
+    return well_formed(output)
+
+
+def _shortened(line: str, context: ToolContext, *, is_alone: bool) -> str:
+    """Cut a line that is too long. One that is read alone may take all the room."""
+    longest = context.room if is_alone else _MOST_LINE_CHARACTERS
+    if len(line) <= longest:
+        return line
+    wordings = ["Use cut with <execute_command>."]
+    if not is_alone:
+        wordings.insert(0, "Read this line alone, with <end_line>.")
+    return f"{line[:longest]}[{len(line) - longest:,} more characters.{context.advice('read_file', *wordings)}]"
 
 
 def _prepare(arguments: ReadArguments, context: ToolContext) -> Action:
     path = resolve_path(arguments.file_path, context)
-    part = (
-        f":{arguments.start_line}-{arguments.end_line or ''}" if arguments.start_line > 1 or arguments.end_line else ""
-    )
-    intent = Intent("read", f"Read {context.workspace.name(path)}{part}", path=path, repeatable=True)
+    summary = f"Read {context.workspace.name(path)}"
+    if arguments.start_line > 1 or arguments.end_line:
+        summary += f":{arguments.start_line}-{arguments.end_line or ''}"
+    intent = Intent("read", summary, path=path, repeatable=True)
     return Action(intent, partial(in_thread, lambda _: _read(arguments, path, context)))
 
 

@@ -14,14 +14,16 @@ class RecallArguments(Arguments):
 
 
 def _prepare(arguments: RecallArguments, context: ToolContext) -> Action:
-    query, span = arguments.query.strip(), arguments.span_id
+    query = arguments.query.strip()
+    span = arguments.span_id
     if not query and span is None:
         raise ToolError("Give a query with the words to look for.")
 
     async def run() -> ToolResult:
         return ToolResult(await context.engine.recall(query, span, arguments.offset, context.room))
 
-    return Action(Intent("read", f"Recall {one_line(query) or f'span {span}'}", repeatable=True), run)
+    subject = one_line(query) or f"span {span}"
+    return Action(Intent("read", f"Recall {subject}", repeatable=True), run)
 
 
 RECALL_MEMORY = Tool(

@@ -22,9 +22,12 @@ from wakeline.tools.files.walker import WalkEntry, glob_matcher, walk
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
 
 _LARGEST_BYTES = 8_000_000
-_LONGEST_LINE = 240
-_SECONDS_PER_FILE = 2
-_SECONDS = 60
+_MOST_LINE_CHARACTERS = 240
+_FILE_TIMEOUT_S = 2
+_TIMEOUT_S = 60
+_CHARACTERS_BEFORE_MATCH = 60  # This much is kept where a long line is cut.
+
+# These are the reasons for which a file or folder is not searched.
 _MAY_HOLD_SECRETS = "they may hold secrets"
 _UNREADABLE = "they cannot be read"
 _TOO_LARGE = "they are over 8 MB"
@@ -39,8 +42,8 @@ class SearchArguments(Arguments):
     context_lines: int = Field(0, ge=0, le=100)
     case_sensitive: bool = False
     output_mode: Literal["content", "files_with_matches", "count"] = "content"
-    head_limit: Unlisted[int] = Field(20, ge=1)  # lines for each file
-    max_hits: Unlisted[int] = Field(50, ge=1)  # files
+    head_limit: Unlisted[int] = Field(20, ge=1)  # This counts lines in each file.
+    max_hits: Unlisted[int] = Field(50, ge=1)  # This counts files.
     multiline: Unlisted[bool] = False
     include_hidden: Unlisted[bool] = True
     ignore_dirs: Unlisted[list[str] | str] = ""
@@ -51,10 +54,13 @@ class _Search:
         self.arguments = arguments
         self.context = context
         self.notes: list[str] = []
-        self.skipped: dict[str, list[str]] = {}  # the names, by why
-        self.most_lines: int | None = arguments.head_limit  # for each file
-        flags = regex.MULTILINE | (0 if arguments.case_sensitive else regex.IGNORECASE)
-        flags |= regex.DOTALL if arguments.multiline else 0
+        self.skipped: dict[str, list[str]] = {}  # These are names, by the reason for skipping them.
+        self.most_lines: int | None = arguments.head_limit
+        flags: int = regex.MULTILINE
+        if not arguments.case_sensitive:
+            flags |= regex.IGNORECASE
+        if arguments.multiline:
+            flags |= regex.DOTALL
         try:
             self.regex = regex.compile(arguments.pattern, flags)
         except regex.error as error:
@@ -67,21 +73,27 @@ class _Search:
         if start.is_dir():
             check_folder(start, self.context)
         elif "head_limit" not in self.arguments.model_fields_set:
-            self.most_lines = None
-        deadline = time.monotonic() + _SECONDS
+            self.most_lines = None  # A search of one file shows all its matches.
+        deadline = time.monotonic() + _TIMEOUT_S
         sections: list[str] = []
         room = self.context.room
-        for path in self._files(start):
+        for path in self._files_to_search(start):
             if abandoned.is_set() or time.monotonic() > deadline:
                 advice = self._advice("For the rest give a narrower <path> or <file_pattern>.")
-                self.notes.append(f"[Stopped after {_SECONDS} s.{advice}]")
+                self.notes.append(f"[Stopped after {_TIMEOUT_S} s.{advice}]")
                 break
-            if not (section := self._search(path)):
+            section = self._search_file(path)
+            if not section:
                 continue
-            if len(sections) == self.arguments.max_hits or (sections and len(section) > room):
-                more = ["For the rest give a higher <max_hits>."] if len(sections) == self.arguments.max_hits else []
-                narrower = "For the rest give a narrower pattern, <path> or <file_pattern>.", "Give a narrower pattern."
-                self.notes.append(f"[More files match.{self._advice(*more, *narrower)}]")
+            is_at_max_hits = len(sections) == self.arguments.max_hits
+            if is_at_max_hits or (sections and len(section) > room):
+                wordings = [
+                    "For the rest give a narrower pattern, <path> or <file_pattern>.",
+                    "Give a narrower pattern.",
+                ]
+                if is_at_max_hits:
+                    wordings.insert(0, "For the rest give a higher <max_hits>.")
+                self.notes.append(f"[More files match.{self._advice(*wordings)}]")
                 break
             if len(section) > room:
                 advice = self._advice("For the rest use <read_file> from this line on.")
@@ -90,8 +102,9 @@ class _Search:
             room -= len(section)
         for why, names in self.skipped.items():
             self.notes.append(f"[Not searched, as {why}: {some_of(sorted(names))}]")
-        nothing = "No matches. Ignored and binary files are not searched."
-        return ToolResult("\n".join((sections or [nothing]) + self.notes))
+        if not sections:
+            sections.append("No matches. Ignored and binary files are not searched.")
+        return ToolResult("\n".join(sections + self.notes))
 
     def _advice(self, *wordings: str) -> str:
         return self.context.advice("search_files", *wordings, given=self.arguments.model_fields_set)
@@ -101,20 +114,21 @@ class _Search:
         is_folder = why != _LINKED and os.path.isdir(path)  # noqa: PTH112
         self.skipped.setdefault(why, []).append(f"{name}/" if is_folder else name)
 
-    def _files(self, start: Path) -> Iterator[str]:
+    def _files_to_search(self, start: Path) -> Iterator[str]:
         if not start.is_dir():
             yield str(start)
             return
-        arguments, workspace = self.arguments, self.context.workspace
+        arguments = self.arguments
+        workspace = self.context.workspace
         matches = glob_matcher(arguments.file_pattern)
         left_out = arguments.ignore_dirs.split(",") if isinstance(arguments.ignore_dirs, str) else arguments.ignore_dirs
-        names = {name.strip() for name in left_out}
+        ignored_names = {name.strip() for name in left_out}
         # A search is not asked about, so it must not show what a read of the file would have asked about.
         secrecy = workspace.secrecy()
         was_asked_about = secrecy.covers_folder(str(start))
 
         def enters(folder: WalkEntry) -> bool:
-            if folder.name in names:
+            if folder.name in ignored_names:
                 return False
             if not was_asked_about and secrecy.covers_folder(folder.path):
                 self._skip(folder.path, _MAY_HOLD_SECRETS)
@@ -122,26 +136,27 @@ class _Search:
             return True
 
         on_unreadable = partial(self._skip, why=_UNREADABLE)
-        for found in walk(
+        for entry in walk(
             start, workspace, hidden=arguments.include_hidden, enters=enters, on_unreadable=on_unreadable
         ):
-            if found.name in names:
+            if entry.name in ignored_names:
                 continue
-            if found.is_folder:
-                if found.name in NEVER_WALKED - CACHES:
-                    self._skip(found.path, _INSTALLED)
-            elif found.is_link:
-                leads_out = not Path(os.path.realpath(found.path)).is_relative_to(start)
-                if leads_out and (matches(found) or os.path.isdir(found.path)):  # noqa: PTH112
-                    self._skip(found.path, _LINKED)
-            elif matches(found):
-                if is_secret_name(found.name) if was_asked_about else secrecy.covers_file(found.path):
-                    self._skip(found.path, _MAY_HOLD_SECRETS)
+            if entry.is_folder:
+                if entry.name in NEVER_WALKED - CACHES:
+                    self._skip(entry.path, _INSTALLED)
+            elif entry.is_link:
+                leads_out = not Path(os.path.realpath(entry.path)).is_relative_to(start)
+                if leads_out and (matches(entry) or os.path.isdir(entry.path)):  # noqa: PTH112
+                    self._skip(entry.path, _LINKED)
+            elif matches(entry):
+                is_secret = is_secret_name(entry.name) if was_asked_about else secrecy.covers_file(entry.path)
+                if is_secret:
+                    self._skip(entry.path, _MAY_HOLD_SECRETS)
                 else:
-                    yield found.path
+                    yield entry.path
 
-    def _text(self, path: str) -> str:
-        """Read with system calls alone, as this runs for each of tens of thousands of files."""
+    def _read_text(self, path: str) -> str:
+        """Return a file's text, or "" if it has none. This uses bare system calls, as it runs for very many files."""
         try:
             descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
             try:
@@ -162,27 +177,30 @@ class _Search:
             return ""
         return data.decode(codec, "replace").removeprefix("\ufeff").replace("\r\n", "\n")
 
-    def _search(self, path: str) -> str:
-        text = self._text(path)
+    def _search_file(self, path: str) -> str:
+        """Return the result's section for one file, or "" if nothing in it matches."""
+        text = self._read_text(path)
         try:
-            if not text or not self.regex.search(text, timeout=_SECONDS_PER_FILE):
+            if not text or not self.regex.search(text, timeout=_FILE_TIMEOUT_S):
                 return ""
             text = self.context.secrets.mask(text)
-            hits = self._hits(text)
+            hits = self._find_hits(text)
         except TimeoutError:
             raise ToolError("That regular expression takes too long. Simplify it: avoid nested * and +.") from None
         if not hits:
             return ""
         name = listed_name(self.context.workspace.name(Path(path)))
-        if self.arguments.output_mode != "content":
-            return f"{name}: {len(hits)}" if self.arguments.output_mode == "count" else name
+        if self.arguments.output_mode == "files_with_matches":
+            return name
+        if self.arguments.output_mode == "count":
+            return f"{name}: {len(hits)}"
         return "\n".join([name, *self._excerpt(text.removesuffix("\n").split("\n"), hits)])
 
-    def _hits(self, text: str) -> dict[int, int]:
-        """The index of each matching line, and the column of its first match."""
+    def _find_hits(self, text: str) -> dict[int, int]:
+        """Map the index of each matching line to the column of its first match."""
         hits: dict[int, int] = {}
         line = position = 0
-        for match in self.regex.finditer(text, timeout=_SECONDS_PER_FILE):
+        for match in self.regex.finditer(text, timeout=_FILE_TIMEOUT_S):
             if match.start() == len(text) and text.endswith("\n"):
                 break
             line += text.count("\n", position, match.start())
@@ -194,14 +212,18 @@ class _Search:
         return hits
 
     def _excerpt(self, lines: list[str], hits: dict[int, int]) -> Iterator[str]:
-        shown, around = sorted(hits)[: self.most_lines], self.arguments.context_lines
-        wanted = {near for hit in shown for near in range(max(hit - around, 0), min(hit + around + 1, len(lines)))}
+        """Yield the matching lines and those around them, numbered as grep does."""
+        shown = sorted(hits)[: self.most_lines]
+        around = self.arguments.context_lines
+        wanted: set[int] = set()
+        for hit in shown:
+            wanted.update(range(max(hit - around, 0), min(hit + around + 1, len(lines))))
         for index in sorted(wanted):
             line = lines[index]
-            if len(line) > _LONGEST_LINE:
-                start = max(hits.get(index, 0) - 60, 0)
-                line = "…" * (start > 0) + line[start : start + _LONGEST_LINE] + "…"
-            yield f"{index + 1}{':' if index in hits else '-'} {line}"
+            if len(line) > _MOST_LINE_CHARACTERS:
+                line = _cut_around(line, column=hits.get(index, 0))
+            separator = ":" if index in hits else "-"
+            yield f"{index + 1}{separator} {line}"
         if len(hits) > len(shown):
             advice = self._advice(
                 "For those give a higher <head_limit>.",
@@ -209,6 +231,12 @@ class _Search:
                 "For those use <read_file>.",
             )
             yield f"[{len(hits) - len(shown):,} more lines match.{advice}]"
+
+
+def _cut_around(line: str, *, column: int) -> str:
+    start = max(column - _CHARACTERS_BEFORE_MATCH, 0)
+    kept = line[start : start + _MOST_LINE_CHARACTERS]
+    return f"…{kept}…" if start else f"{kept}…"
 
 
 def _prepare(arguments: SearchArguments, context: ToolContext) -> Action:

@@ -18,32 +18,36 @@ class MemoryArguments(Arguments):
 
     @field_validator("added", "removed", mode="before")
     @classmethod
-    def _one_alone(cls, given: Any) -> Any:
+    def _accept_one_string(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given
+
+
+def _to_statements(texts: list[str], block: str, context: ToolContext) -> list[Statement]:
+    return [Statement(block, " ".join(context.secrets.mask(text).split())) for text in texts if text.strip()]
 
 
 def _prepare(arguments: MemoryArguments, context: ToolContext) -> Action:
     block = arguments.block.strip().lower()
     if block not in BLOCKS:
         raise ToolError(f"There is no block called {one_line(arguments.block)!r}. The blocks are: {', '.join(BLOCKS)}.")
-    added, removed = (
-        [Statement(block, " ".join(context.secrets.mask(text).split())) for text in texts if text.strip()]
-        for texts in (arguments.added, arguments.removed)
-    )
+    added = _to_statements(arguments.added, block, context)
+    removed = _to_statements(arguments.removed, block, context)
     if not added and not removed:
         raise ToolError("Give the statements to keep as added, or those to forget as removed.")
     if removed and block == "history":
         raise ToolError("history is only ever added to. Add a statement that corrects it.")
-    if any(len(each.text) > LONGEST_STATEMENT for each in added):
+    if any(len(statement.text) > LONGEST_STATEMENT for statement in added):
         raise ToolError(f"A statement may have {LONGEST_STATEMENT} characters. Make it shorter, or split it.")
-    unknown = [each.text for each in removed if each not in context.state.memory]
+    unknown = [statement.text for statement in removed if statement not in context.state.memory]
 
     async def run() -> ToolResult:
         await context.engine.remember(added, removed)
-        return ToolResult("Saved." + f" These were not in {block}: {'; '.join(unknown)}" * bool(unknown))
+        if unknown:
+            return ToolResult(f"Saved. These were not in {block}: {'; '.join(unknown)}")
+        return ToolResult("Saved.")
 
-    changes = [*(f"+ {each.text}" for each in added), *(f"- {each.text}" for each in removed)]
-    summary = f"Memory, {block}: {one_line(' '.join(changes), 200)}"
+    changes = [*(f"+ {statement.text}" for statement in added), *(f"- {statement.text}" for statement in removed)]
+    summary = f"Memory, {block}: {one_line(' '.join(changes), limit=200)}"
     return Action(Intent("session", summary, "\n".join(changes), repeatable=True), run)
 
 

@@ -12,8 +12,8 @@ from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.core.values import Json, Step
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult
 
-_OTHER_WORDS = {"completed": "done", "complete": "done", "todo": "pending", "in-progress": "in_progress"}
-_SHAPE: Json = {
+_STATUS_ALIASES = {"completed": "done", "complete": "done", "todo": "pending", "in-progress": "in_progress"}
+_TODO_SCHEMA: Json = {
     "type": "object",
     "properties": {
         "content": {"type": "string"},
@@ -31,35 +31,44 @@ class Todo(BaseModel):
 
     @field_validator("status", mode="before")
     @classmethod
-    def _in_our_words(cls, word: Any) -> Any:
-        return _OTHER_WORDS.get(word.lower(), word.lower()) if isinstance(word, str) else word or "pending"
+    def _accept_aliases(cls, status: Any) -> Any:
+        if isinstance(status, str):
+            return _STATUS_ALIASES.get(status.lower(), status.lower())
+        return status or "pending"
 
 
 class PlanArguments(Arguments):
     todos: list[Todo] = Field(
         max_length=MOST_STEPS,
         description="Every step, each with content and status",
-        json_schema_extra={"items": _SHAPE},
+        json_schema_extra={"items": _TODO_SCHEMA},
     )
 
     @field_validator("todos", mode="before")
     @classmethod
-    def _from_lines(cls, given: Any) -> Any:
-        items = [given] if isinstance(given, str) and not given.lstrip().startswith("[{") else given
-        if not isinstance(items, list):
-            return given
-        lists = (map(asdict, read_checklist(item)) if isinstance(item, str) else [item] for item in items)
-        return [todo for todos in lists for todo in todos]
+    def _accept_checklists(cls, value: Any) -> Any:
+        """Read a text, whether alone or in the list, as a checklist. A list encoded as JSON is left to be refused."""
+        if isinstance(value, str) and not value.lstrip().startswith("[{"):
+            value = [value]
+        if not isinstance(value, list):
+            return value
+        todos = []
+        for item in value:
+            if isinstance(item, str):
+                todos += [asdict(step) for step in read_checklist(item)]
+            else:
+                todos.append(item)
+        return todos
 
 
 def _remarks(todos: list[Todo], before: tuple[Step, ...]) -> list[str]:
+    """Return what the model should be told about its new plan, given the plan before it."""
+    remarks = []
+    unfinished = {f"t{number}": todo for number, todo in enumerate(todos, 1) if todo.status != "done"}
+    for todo_id, todo in unfinished.items():
+        if blockers := unfinished.keys() & set(todo.blocked_by or ()):
+            remarks.append(f"{todo_id} is blocked by {', '.join(sorted(blockers))}.")
     kept = {todo.content for todo in todos}
-    unfinished = {f"t{at}" for at, todo in enumerate(todos, 1) if todo.status != "done"}
-    remarks = [
-        f"t{at} is blocked by {', '.join(blockers)}."
-        for at, todo in enumerate(todos, 1)
-        if todo.status != "done" and (blockers := sorted(unfinished.intersection(todo.blocked_by or ())))
-    ]
     if dropped := [step.content for step in before if step.status != "done" and step.content not in kept]:
         remarks.append(f"These unfinished steps were dropped: {'; '.join(dropped)}")
     if sum(todo.status == "in_progress" for todo in todos) > 1:
@@ -68,11 +77,13 @@ def _remarks(todos: list[Todo], before: tuple[Step, ...]) -> list[str]:
 
 
 def _prepare(arguments: PlanArguments, context: ToolContext) -> Action:
-    state, steps = context.state, tuple(Step(" ".join(todo.content.split()), todo.status) for todo in arguments.todos)
+    state = context.state
+    steps = tuple(Step(" ".join(todo.content.split()), todo.status) for todo in arguments.todos)
     done = sum(step.status == "done" for step in steps)
     summary = f"Plan: {done} of {len(steps)} done" if done else f"Plan: {count(len(steps), 'step')}"
     if not state.planning:
-        output = " ".join([f"{summary}." if steps else "The plan is cleared.", *_remarks(arguments.todos, state.plan)])
+        heading = f"{summary}." if steps else "The plan is cleared."
+        output = " ".join([heading, *_remarks(arguments.todos, state.plan)])
     elif steps:
         output = f"The plan is accepted. Carry it out now, starting with the first step.\n{checklist(steps)}"
     else:

@@ -1,6 +1,6 @@
 import asyncio
 from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import httpx
 from pydantic import Field
@@ -13,8 +13,18 @@ from wakeline.core.text import one_line
 from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
 
-_SECONDS = 15
-Hit = tuple[str, str, str]  # title, address, excerpt
+_TIMEOUT_S = 15
+_MOST_URL_CHARACTERS = 500
+_USUAL_ENTRY_CHARACTERS = 500
+_FEWEST_ENTRIES = 3  # So many are shown however little room there is.
+_SEARXNG_SAFE_SEARCH = {"off": "0", "moderate": "1", "on": "2", "strict": "2"}
+_SEARXNG_TIME_RANGES = {"h": "day", "d": "day", "w": "week", "m": "month", "y": "year"}
+
+
+class Hit(NamedTuple):
+    title: str
+    url: str
+    excerpt: str
 
 
 class WebSearchArguments(Arguments):
@@ -25,7 +35,7 @@ class WebSearchArguments(Arguments):
     region: Unlisted[str] = "wt-wt"
 
 
-def _duckduckgo(arguments: WebSearchArguments) -> list[Hit]:
+def _search_duckduckgo(arguments: WebSearchArguments) -> list[Hit]:
     from ddgs import DDGS
     from ddgs.exceptions import DDGSException
 
@@ -34,12 +44,12 @@ def _duckduckgo(arguments: WebSearchArguments) -> list[Hit]:
     except UsageError as error:
         raise ToolError(str(error)) from None
     try:
-        found = DDGS(proxy.url if proxy else None, _SECONDS, verify=ca_file() or True).text(
+        results = DDGS(proxy.url if proxy else None, _TIMEOUT_S, verify=ca_file() or True).text(
             arguments.query,
             backend="duckduckgo",
             region=arguments.region,
-            safesearch=arguments.safe_search.replace("strict", "on"),
-            timelimit=arguments.time_range and arguments.time_range.replace("h", "d"),
+            safesearch="on" if arguments.safe_search == "strict" else arguments.safe_search,
+            timelimit="d" if arguments.time_range == "h" else arguments.time_range,
             max_results=arguments.num_results,
         )
     except DDGSException as error:
@@ -47,22 +57,22 @@ def _duckduckgo(arguments: WebSearchArguments) -> list[Hit]:
             f"DuckDuckGo gave nothing ({one_line(str(error), 150)}). Try other words once. If it keeps failing, "
             "tell the user that searxngURL in config.json sets another search service."
         ) from None
-    return [(hit.get("title", ""), hit.get("href", ""), hit.get("body", "")) for hit in found]
+    return [Hit(hit.get("title", ""), hit.get("href", ""), hit.get("body", "")) for hit in results]
 
 
-async def _searxng(arguments: WebSearchArguments, address: str) -> list[Hit]:
+async def _search_searxng(arguments: WebSearchArguments, address: str) -> list[Hit]:
     query = {
         "q": arguments.query,
         "format": "json",
-        "safesearch": {"off": "0", "moderate": "1"}.get(arguments.safe_search, "2"),
+        "safesearch": _SEARXNG_SAFE_SEARCH[arguments.safe_search],
     }
     if arguments.time_range:
-        query["time_range"] = {"w": "week", "m": "month", "y": "year"}.get(arguments.time_range, "day")
+        query["time_range"] = _SEARXNG_TIME_RANGES[arguments.time_range]
     try:
-        async with http_client(timeout=_SECONDS, follow_redirects=True) as client:
+        async with http_client(timeout=_TIMEOUT_S, follow_redirects=True) as client:
             response = await client.get(address.rstrip("/").removesuffix("/search") + "/search", params=query)
-        found = response.raise_for_status().json()["results"]
-        return [(hit.get("title") or "", hit["url"], hit.get("content") or "") for hit in found]
+        results = response.raise_for_status().json()["results"]
+        return [Hit(hit.get("title") or "", hit["url"], hit.get("content") or "") for hit in results]
     except (httpx.HTTPError, httpx.InvalidURL, ValueError, KeyError, TypeError) as error:
         raise ToolError(
             f"The SearXNG server failed ({one_line(str(error) or type(error).__name__, 150)}). "
@@ -70,14 +80,18 @@ async def _searxng(arguments: WebSearchArguments, address: str) -> list[Hit]:
         ) from None
 
 
+def _describe(hit: Hit) -> str:
+    return f"{one_line(hit.title, limit=150)}\n{hit.url[:_MOST_URL_CHARACTERS]}\n{one_line(hit.excerpt, limit=300)}"
+
+
 async def _search(arguments: WebSearchArguments, context: ToolContext) -> ToolResult:
-    address = context.searxng_url
-    hits = await (_searxng(arguments, address) if address else asyncio.to_thread(_duckduckgo, arguments))
-    entries = [
-        f"{number}. {one_line(title, 150)}\n{url[:500]}\n{one_line(excerpt, 300)}"
-        for number, (title, url, excerpt) in enumerate(hits[: arguments.num_results], 1)
-    ]
-    return ToolResult("\n\n".join(entries[: max(context.room // 500, 3)]) or "No results. Try other words.")
+    if context.searxng_url:
+        hits = await _search_searxng(arguments, context.searxng_url)
+    else:
+        hits = await asyncio.to_thread(_search_duckduckgo, arguments)
+    most_entries = max(context.room // _USUAL_ENTRY_CHARACTERS, _FEWEST_ENTRIES)
+    entries = [f"{number}. {_describe(hit)}" for number, hit in enumerate(hits[: arguments.num_results], 1)]
+    return ToolResult("\n\n".join(entries[:most_entries]) or "No results. Try other words.")
 
 
 def _prepare(arguments: WebSearchArguments, context: ToolContext) -> Action:
