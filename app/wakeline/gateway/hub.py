@@ -141,6 +141,8 @@ class Hub:
 
     async def _see_who_holds(self, mirror: Mirror) -> None:
         is_held = await self.host.stored.is_held_elsewhere(mirror.id)
+        if not is_held and mirror.state.status == "running":
+            await self._catch_up(mirror)  # Its process may have finished the turn and exited since the last reading.
         if is_held != mirror.held_elsewhere:
             mirror.held_elsewhere = is_held
             mirror.wake()
@@ -153,7 +155,8 @@ class Hub:
                 mirror.add(update, view.state)
             elif view.state.seq > mirror.state.seq:
                 _add_news(mirror, view.records())
-            mirror.read_bytes = view.ledger_bytes
+            if mirror.state.seq == view.state.seq:  # Otherwise it still lacks what was recorded during the opening.
+                mirror.read_bytes = view.ledger_bytes
         except Exception:  # A fault in a view must not fail the turn that it shows.
             log.exception("A mirror failed")
 
@@ -225,7 +228,7 @@ class Hub:
                     await self._catch_up(mirror)
                 if time.monotonic() - tidied_at >= _TIDY_EVERY_S:
                     tidied_at = time.monotonic()
-                    for mirror in tailed:
+                    for mirror in [mirror for mirror in self._mirrors.values() if mirror.watchers]:
                         await self._see_who_holds(mirror)
                     await self._let_go_of_sessions()
                     self._drop_spare_mirrors()
@@ -270,6 +273,8 @@ class Hub:
         self._tending.cancel()
         self._stop_watching()
         self.host.announcer.listeners.remove(self._on_notice)
+        while self._duplicates:  # These go first, so that none is the last handle, which would interrupt the turn.
+            await self._duplicates.pop().close()
         while self._held:
             _, held = self._held.popitem()
             await held.handle.close(as_it_stands=True)
