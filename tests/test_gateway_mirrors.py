@@ -1,9 +1,13 @@
 """The gateway's copy of a session stays true while the session moves between processes."""
 
+from datetime import datetime, timedelta
 
 from support.gateway import serving
 from support.project import until
+from support.script import run as command
+from wakeline.core import events as e
 from wakeline.core.live import ServersChanged
+from wakeline.ledger import journal
 
 
 async def stored_turn(project):
@@ -48,3 +52,21 @@ async def test_what_was_recorded_while_a_session_opened_is_shown_after_it_has_cl
             listener(ServersChanged(), project.state)
         await project.handle.close()
         assert (await api.hub.mirror(session_id)).state.name == "Greeting"
+
+
+async def test_a_run_is_shown_although_the_clock_was_set_back(project, model, monkeypatch):
+    class Yesterday(datetime):
+        @classmethod
+        def now(cls, zone=None):
+            return datetime.now(zone) - timedelta(days=1)
+
+    model.will(command("touch a"), "Done.")
+    session_id, _ = await stored_turn(project)
+    await project.ask("Something else")
+    monkeypatch.setattr(journal, "datetime", Yesterday)
+    await project.open(launch={"resume": session_id})
+    await project.ask("Never mind")
+    assert project.events(e.ClockLagged)
+    async with serving(project) as api:
+        runs = (await api.read("/runs", session_id=session_id))["items"]
+        assert sorted(run["status"] for run in runs) == ["cancelled", "completed"]

@@ -231,7 +231,7 @@ class RunView:
                 self._end(record, call.id, {"mode": "executed", "results": [result]})
 
     def _follow_flow(self, record: e.Record) -> None:
-        if place := getattr(record.event, "place", None):
+        if not isinstance(record.event, e.ClockLagged) and (place := getattr(record.event, "place", None)):
             self._nodes[record.thread] = place.node
         match event := record.event:
             case e.NodeWaited(idle=False):
