@@ -11,9 +11,9 @@ from support.gateway import Client, served, serving
 from support.project import put, until
 from support.script import run as command
 from wakeline.core.commands import Submit
-from wakeline.gateway import hub
 from wakeline.gateway.app import make_app
 from wakeline.gateway.guard import tokens
+from wakeline.gateway.sessions import hub
 
 
 @pytest.fixture

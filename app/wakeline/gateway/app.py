@@ -10,8 +10,21 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from wakeline.gateway.http import RefusalError
-from wakeline.gateway.hub import Hub
-from wakeline.gateway.routes import bundles, discovery, files, inspector, rewinds, runs, sessions, web_commands
+from wakeline.gateway.routes import (
+    attachments,
+    bundles,
+    discovery,
+    files,
+    inspector,
+    rewinds,
+    run_ledgers,
+    run_start,
+    runs,
+    sessions,
+    speech,
+    web_commands,
+)
+from wakeline.gateway.sessions.hub import Hub
 from wakeline.host.failures import EXPECTED_ERRORS, Failure, classify
 
 _STATUSES = {
@@ -22,7 +35,20 @@ _STATUSES = {
     Failure.INTERNAL: 500,
     Failure.PROVIDER: 502,
 }
-_ROUTE_MODULES = (runs, files, bundles, discovery, sessions, inspector, rewinds, web_commands)
+_ROUTE_MODULES = (
+    run_start,
+    runs,
+    run_ledgers,
+    attachments,
+    speech,
+    files,
+    bundles,
+    discovery,
+    sessions,
+    inspector,
+    rewinds,
+    web_commands,
+)
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 
 

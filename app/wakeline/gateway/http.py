@@ -1,14 +1,12 @@
 """Reading requests and writing responses, the same way on every route."""
 
-import asyncio
 import json
-from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
+from starlette.datastructures import FormData, UploadFile
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
 
 from wakeline.config.session_settings import SWITCH_WORDS
 from wakeline.core.errors import UsageError
@@ -19,13 +17,19 @@ from wakeline.core.values import Json
 T = TypeVar("T")
 
 PREFIX = "/api/gateway"
-_STALLED_S = 60
+MOST_FORM_FIELDS = 20
+LARGEST_NUMBER = 10**12
+
+_MOST_DIGITS = len(str(LARGEST_NUMBER))
+_TYPES_IN_WORDS: dict[type, str] = {str: "text", dict: "an object", list: "a list", bool: "true or false"}
 
 
 class RefusalError(Exception):
     def __init__(self, status: int, detail: str, **headers: str) -> None:
+        """An underscore in the name of a header stands for a hyphen."""
         super().__init__(detail)
-        self.status, self.headers = status, {name.replace("_", "-"): value for name, value in headers.items()}
+        self.status = status
+        self.headers = {name.replace("_", "-"): value for name, value in headers.items()}
 
     @property
     def response(self) -> Response:
@@ -33,12 +37,13 @@ class RefusalError(Exception):
 
 
 def json_response(data: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    return Response(to_json(data), status, headers, "application/json")
+    return Response(to_json(data), status_code=status, headers=headers, media_type="application/json")
 
 
 async def body_of(request: Request) -> Json:
+    body = await request.body() or b"{}"
     try:
-        data = as_json(json.loads((await request.body() or b"{}").decode("utf-8-sig")))
+        data = as_json(json.loads(body.decode("utf-8-sig")))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"The request's body is not valid JSON: {error}.") from None
     except JsonValueError as error:
@@ -48,58 +53,31 @@ async def body_of(request: Request) -> Json:
     return data
 
 
-def field(data: Any, name: str, kind: type[T], default: T | None = None) -> T:
-    """With no default it is required. Null counts as absent."""
-    value = data.get(name)
+def field(fields: Mapping[str, Any], name: str, kind: type[T], *, default: T | None = None) -> T:
+    """Return a field of a body, a query or a form. One with no default is required, and null counts as absent."""
+    value = fields.get(name)
     if value is None and default is not None:
         return default
-    if not isinstance(value, kind) or (default is None and value == ""):
-        words = {str: "text", dict: "an object", list: "a list", bool: "true or false"}
-        raise UsageError(f"{name} must be {words.get(kind, 'a number')}.")
+    is_required_but_empty = default is None and value == ""
+    if not isinstance(value, kind) or is_required_but_empty:
+        raise UsageError(f"{name} must be {_TYPES_IN_WORDS.get(kind, 'a number')}.")
     return value
 
 
-def number(request: Request, name: str, default: int, most: int = 10**12) -> int:
+def query_number(request: Request, name: str, default: int, *, most: int = LARGEST_NUMBER) -> int:
     text = request.query_params.get(name) or str(default)
-    if not (text.isascii() and text.isdigit() and len(text) < 14):
+    if not (text.isascii() and text.isdigit() and len(text) <= _MOST_DIGITS):
         raise UsageError(f"{name} must be a whole number, 0 or more.")
     return min(int(text), most)
 
 
-def switch(given: Any, name: str, default: bool = False) -> bool:
-    """Of a query or a form."""
-    return SWITCH_WORDS.get(str(given.get(name, default)).lower(), default)
+def flag(fields: Mapping[str, Any], name: str, *, default: bool = False) -> bool:
+    """Return a true-or-false field of a query or a form. A word that means neither gives the default."""
+    return SWITCH_WORDS.get(str(fields.get(name, default)).lower(), default)
 
 
-def event(name: str, data: object, cursor: int | None = None) -> str:
-    return (f"id: {cursor}\n" if cursor else "") + f"event: {name}\ndata: {to_json(data)}\n\n"
-
-
-class EventStream(Response):
-    """The generator is only asked for more once the client has taken the last, so one that stalls holds nothing up."""
-
-    def __init__(self, events: AsyncGenerator[str, None]) -> None:
-        self._events = events
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def until_gone() -> None:
-            while (await receive())["type"] != "http.disconnect":
-                pass
-
-        async def pour() -> None:
-            headers = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"x-accel-buffering", b"no")]
-            await send({"type": "http.response.start", "status": 200, "headers": headers})
-            with suppress(TimeoutError, OSError):
-                async with aclosing(self._events):
-                    async for text in self._events:
-                        async with asyncio.timeout(_STALLED_S):
-                            await send({"type": "http.response.body", "body": text.encode(), "more_body": True})
-                await send({"type": "http.response.body", "body": b""})
-
-        tasks = asyncio.create_task(pour()), asyncio.create_task(until_gone())
-        try:
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            done.pop().result()
-        finally:
-            for task in tasks:
-                task.cancel()
+def uploaded_file(form: FormData) -> UploadFile:
+    file = form.get("file")
+    if not isinstance(file, UploadFile):
+        raise UsageError("The form needs a file.")
+    return file

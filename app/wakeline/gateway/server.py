@@ -1,4 +1,4 @@
-"""Listening: for `wakeline serve`, and for /web beside the terminal app."""
+"""The HTTP server, for `wakeline serve` and for /web beside the terminal app."""
 
 import asyncio
 import signal
@@ -13,10 +13,10 @@ from wakeline.config.gateway import address_file, given_tokens
 from wakeline.config.network.pinned_certificates import with_fingerprint
 from wakeline.core.answers import Confirm, Listening, WebLink
 from wakeline.gateway.app import make_app
-from wakeline.gateway.browser import browser
-from wakeline.gateway.client_commands import carry_on_runs
+from wakeline.gateway.browser.front_end import browser_front_end
 from wakeline.gateway.guard.middleware import Guard
-from wakeline.gateway.hub import Hub
+from wakeline.gateway.sessions.hub import Hub
+from wakeline.gateway.sessions.recovery import carry_on_runs
 from wakeline.host.handle.workspace import WorkspaceHandle
 from wakeline.host.host import Host
 from wakeline.host.network.listener import Listener, listen
@@ -27,7 +27,7 @@ from wakeline.host.options import SessionOptions
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """They are ours to handle."""
+        """Leave the signals alone, since we handle them ourselves."""
         yield
 
 
@@ -51,7 +51,7 @@ class Gateway:
         )
         if keep:
             await asyncio.to_thread(_note_address, listener)
-        return cls(Hub(host, workspace, browser(confirm)), wanted, tokens, listener)
+        return cls(Hub(host, workspace, browser_front_end(confirm)), wanted, tokens, listener)
 
     def __init__(self, hub: Hub, wanted: Listening, tokens: ServerTokens, listener: Listener) -> None:
         self.hub = hub
@@ -59,9 +59,10 @@ class Gateway:
         self.tokens = tokens
         self._listener = listener
         machine = socket.gethostname()
-        names = wanted.host, machine, f"{machine.partition('.')[0]}.local"
+        short_name = machine.partition(".")[0]
+        machine_names = wanted.host, machine, f"{short_name}.local"
         config = uvicorn.Config(
-            Guard(make_app(self.hub), self.tokens.values, names),
+            Guard(make_app(self.hub), self.tokens.values, machine_names),
             interface="asgi3",
             http="h11",
             ws="none",
@@ -108,21 +109,28 @@ def _note_address(listener: Listener) -> None:
         write_private(address_file(listener.port), address.encode(), sync=False)
 
 
+def _call_on_signals(stop: Callable[[], None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        is_ignored = signal.getsignal(number) == signal.SIG_IGN  # nohup arranges that, for one.
+        if number == signal.SIGINT or not is_ignored:
+            with suppress(RuntimeError, ValueError):  # Only the main thread can handle signals.
+                asyncio.get_running_loop().add_signal_handler(number, stop)
+
+
 async def serve(
     host: Host, options: SessionOptions, wanted: Listening, announce: Callable[[WebLink, ServerTokens], None]
 ) -> None:
     """Serve until a signal comes."""
     stopped = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:  # as under nohup
-            with suppress(RuntimeError, ValueError):  # not the main thread
-                asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+    _call_on_signals(stopped.set)
     try:
-        first = await host.open(options, browser(None))  # This checks the flags and the config, as any start does.
+        # Opening a session checks the flags and the config, as any start does.
+        first = await host.open(options, browser_front_end(None))
         workspace = first.workspace_handle
         await workspace.check_rules()
         await first.close()
-        host.web.running = gateway = await Gateway.start(host, workspace, wanted)
+        gateway = await Gateway.start(host, workspace, wanted)
+        host.web.running = gateway
         announce(gateway.link(workspace), gateway.tokens)
         host.warm_up()
         await carry_on_runs(gateway.hub)

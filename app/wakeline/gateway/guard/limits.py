@@ -14,7 +14,7 @@ from wakeline.host.session.attachments import largest_bytes
 
 MOST_OPEN = {"streams": 256, "requests": 64}
 LARGEST_BODY_BYTES = 256_000
-_FORM_BYTES = 10_000  # around a file
+_FORM_BYTES = 10_000  # A form takes this much besides its file.
 
 
 class Limits:
@@ -25,7 +25,7 @@ class Limits:
         }
         self._open: Counter[str] = Counter()
 
-    def bounded(self, path: str, headers: Headers, receive: Receive) -> Receive:
+    def limit_body(self, path: str, headers: Headers, receive: Receive) -> Receive:
         """Wrap `receive` so that it refuses a body that is too large, whatever length the request has stated."""
         most_bytes = self._largest_uploads.get(path, LARGEST_BODY_BYTES)
         too_large = RefusalError(413, f"The request is over the limit of {size(most_bytes)}.")

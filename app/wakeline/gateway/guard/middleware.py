@@ -1,4 +1,8 @@
-"""Putting every request through the checks, and the headers that protect a browser on every response."""
+"""Putting every request through the checks, and the headers that protect a browser on every response.
+
+Starlette's CORSMiddleware would not do. It only withholds headers from a page that is not allowed, and lets the request
+run. It also cannot tell our own page, whose origin follows from the Host header.
+"""
 
 from collections.abc import Iterable
 
@@ -68,6 +72,6 @@ class Guard:
         headers = Headers(scope=scope)
         peer = scope["client"][0] if scope.get("client") else ""
         await self._tokens.check(headers, peer)
-        receive = self._limits.bounded(scope["path"], headers, receive)
+        receive = self._limits.limit_body(scope["path"], headers, receive)
         with self._limits.counting(scope["path"]):
             await self._app(scope, receive, send)

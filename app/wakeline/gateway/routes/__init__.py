@@ -1,1 +1,1 @@
-"""Each module has the routes of one subject, as `ROUTES`."""
+"""Each module has the routes of one subject, as `ROUTES`. endpoint.py makes them."""

@@ -8,21 +8,21 @@ from starlette.requests import Request
 from wakeline.config.models.providers import canonical
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
-from wakeline.gateway.http import RefusalError, field, switch
-from wakeline.gateway.hub import Hub
-from wakeline.gateway.routing import route
+from wakeline.gateway.http import RefusalError, field, flag
+from wakeline.gateway.routes.endpoint import route
+from wakeline.gateway.sessions.hub import Hub
 from wakeline.host.models.gpu import read_driver
 
 
-async def tools(hub: Hub, _: Request) -> Json:
+async def list_tools(hub: Hub, _: Request) -> Json:
     offering = hub.workspace.offering
     mode = "local" if offering.defaults.approvals == "auto" else "approval"
     return {"items": offering.tool_schemas, "tool_mode": mode}
 
 
-async def providers(hub: Hub, request: Request) -> Json:
+async def list_providers(hub: Hub, request: Request) -> Json:
     offering = hub.workspace.offering
-    if switch(request.query_params, "include_models"):
+    if flag(request.query_params, "include_models"):
         items = [{"name": entry.provider, **asdict(entry)} for entry in await offering.all_models()]
     else:
         items = [{"name": name} for name in offering.provider_names]
@@ -30,7 +30,7 @@ async def providers(hub: Hub, request: Request) -> Json:
     return {"items": items, "default_provider": defaults.provider or None, "default_model": defaults.model or None}
 
 
-async def models(hub: Hub, request: Request) -> Json:
+async def list_models(hub: Hub, request: Request) -> Json:
     offering = hub.workspace.offering
     name = canonical(request.path_params["provider"])
     if name not in offering.provider_names:
@@ -38,7 +38,7 @@ async def models(hub: Hub, request: Request) -> Json:
     return asdict(await offering.models_of(name))
 
 
-async def capabilities(hub: Hub, request: Request) -> Json:
+async def get_capabilities(hub: Hub, request: Request) -> Json:
     name = field(request.query_params, "model_name", str)
     known = await hub.workspace.offering.capabilities(name)
     if not known:
@@ -52,7 +52,7 @@ async def capabilities(hub: Hub, request: Request) -> Json:
     return {"model": name, "capabilities": described}
 
 
-async def gpu(_: Hub, __: Request) -> Json:
+async def get_gpu_use(_: Hub, __: Request) -> Json:
     reading = await asyncio.to_thread(read_driver)
     if not reading.gpus:
         return {"supported": False, "reason": reading.problem}
@@ -63,9 +63,9 @@ async def gpu(_: Hub, __: Request) -> Json:
 
 
 ROUTES = (
-    route("GET", "/discovery/tools", tools),
-    route("GET", "/discovery/providers", providers),
-    route("GET", "/discovery/providers/{provider}/models", models),
-    route("GET", "/discovery/models/capabilities", capabilities),
-    route("GET", "/host/metrics/gpu", gpu),
+    route("GET", "/discovery/tools", list_tools),
+    route("GET", "/discovery/providers", list_providers),
+    route("GET", "/discovery/providers/{provider}/models", list_models),
+    route("GET", "/discovery/models/capabilities", get_capabilities),
+    route("GET", "/host/metrics/gpu", get_gpu_use),
 )

@@ -8,24 +8,23 @@ from wakeline.core import events as e
 from wakeline.core.codec import encode
 from wakeline.core.text import for_terminal, one_line, to_json
 from wakeline.core.values import Json
-from wakeline.gateway import markup
-from wakeline.gateway.http import RefusalError, number
-from wakeline.gateway.hub import Hub
-from wakeline.gateway.routing import route
+from wakeline.gateway.browser import markup
+from wakeline.gateway.http import LARGEST_NUMBER, RefusalError, query_number
+from wakeline.gateway.routes.endpoint import route
+from wakeline.gateway.sessions.hub import Hub
 from wakeline.host.display.event_summaries import gist, kind_of, thread_name
 from wakeline.host.display.inspection import ModelCall
 
 _EVENTS_AT_ONCE = 500
-_BEYOND_ANY_SEQ = 10**12
 _LONGEST_SUMMARY = 200
 _LARGEST_PARTS_SHOWN = 20
 
 
-async def events(hub: Hub, request: Request) -> Json:
+async def list_events(hub: Hub, request: Request) -> Json:
     """Return the latest of the events between `after` and `before`."""
     mirror = await hub.mirror(request.path_params["session"])
-    start = mirror.place_of(number(request, "after", 0) + 1)
-    end = mirror.place_of(number(request, "before", _BEYOND_ANY_SEQ))
+    start = mirror.index_of(query_number(request, "after", default=0) + 1)
+    end = mirror.index_of(query_number(request, "before", default=LARGEST_NUMBER))
     return {"items": [_summary(record) for record in mirror.records[max(start, end - _EVENTS_AT_ONCE) : end]]}
 
 
@@ -79,6 +78,6 @@ def _json_tree(value: object) -> markup.Tree:
 
 
 ROUTES = (
-    route("GET", "/sessions/{session}/events", events),
+    route("GET", "/sessions/{session}/events", list_events),
     route("GET", "/sessions/{session}/events/{seq:int}", inspect),
 )

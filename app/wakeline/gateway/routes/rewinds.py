@@ -5,16 +5,16 @@ from starlette.requests import Request
 from wakeline.core.text import for_terminal, one_line
 from wakeline.core.timeline import points
 from wakeline.core.values import Json
-from wakeline.gateway import markup
+from wakeline.gateway.browser import markup
 from wakeline.gateway.http import field
-from wakeline.gateway.hub import Hub
-from wakeline.gateway.routing import route
+from wakeline.gateway.routes.endpoint import route
+from wakeline.gateway.sessions.hub import Hub
 from wakeline.host.screens import LoadSnapshot, Redo, RewindTarget, RewindTo
 from wakeline.host.session.previews import position
 from wakeline.host.session.rewinds import describe
 
 
-async def rewind_points(hub: Hub, request: Request) -> Json:
+async def list_points(hub: Hub, request: Request) -> Json:
     mirror = await hub.mirror(request.path_params["session"])
     items = [
         {"seq": point.record.seq, "step": not point.message, "text": for_terminal(one_line(describe(point)))}
@@ -23,15 +23,15 @@ async def rewind_points(hub: Hub, request: Request) -> Json:
     return {"items": items, "seen": position(mirror.id, mirror.records)}
 
 
-async def rewind_plan(hub: Hub, request: Request) -> Json:
+async def preview_rewind(hub: Hub, request: Request) -> Json:
     return await _preview(hub, request, RewindTo(request.path_params["seq"]))
 
 
-async def redo_plan(hub: Hub, request: Request) -> Json:
+async def preview_redo(hub: Hub, request: Request) -> Json:
     return await _preview(hub, request, Redo(request.path_params["seq"]))
 
 
-async def load_plan(hub: Hub, request: Request) -> Json:
+async def preview_load(hub: Hub, request: Request) -> Json:
     return await _preview(hub, request, LoadSnapshot(field(request.query_params, "name", str)))
 
 
@@ -53,8 +53,8 @@ async def _preview(hub: Hub, request: Request, target: RewindTarget) -> Json:
 
 
 ROUTES = (
-    route("GET", "/sessions/{session}/rewind", rewind_points),
-    route("GET", "/sessions/{session}/rewind/{seq:int}", rewind_plan),
-    route("GET", "/sessions/{session}/redo/{seq:int}", redo_plan),
-    route("GET", "/sessions/{session}/load", load_plan),
+    route("GET", "/sessions/{session}/rewind", list_points),
+    route("GET", "/sessions/{session}/rewind/{seq:int}", preview_rewind),
+    route("GET", "/sessions/{session}/redo/{seq:int}", preview_redo),
+    route("GET", "/sessions/{session}/load", preview_load),
 )

@@ -11,10 +11,12 @@ from wakeline.config import themes
 from wakeline.config.environment import with_tilde
 from wakeline.core.text import for_terminal
 from wakeline.core.values import Json
-from wakeline.gateway import web_data
-from wakeline.gateway.http import EventStream, number
-from wakeline.gateway.hub import Hub
-from wakeline.gateway.routing import route
+from wakeline.gateway.browser.page_data import ITEMS_AT_ONCE, item_data
+from wakeline.gateway.browser.viewer import Viewer
+from wakeline.gateway.event_stream import KEEP_ALIVE, EventStream
+from wakeline.gateway.http import query_number
+from wakeline.gateway.routes.endpoint import route
+from wakeline.gateway.sessions.hub import Hub
 from wakeline.host.models import speech
 from wakeline.host.slash.registry import remote_commands
 
@@ -22,7 +24,7 @@ _FRAME_S = 0.025
 _HEARTBEAT_S = 10
 
 
-async def about(hub: Hub, _: Request) -> Json:
+async def describe_gateway(hub: Hub, _: Request) -> Json:
     workspace = hub.workspace
     await workspace.refresh()
     theme, _warnings = await asyncio.to_thread(themes.chosen_theme, workspace.config)
@@ -36,7 +38,7 @@ async def about(hub: Hub, _: Request) -> Json:
     }
 
 
-async def listing(hub: Hub, _: Request) -> Json:
+async def list_sessions(hub: Hub, _: Request) -> Json:
     items = [
         {
             "id": stored.id,
@@ -44,46 +46,46 @@ async def listing(hub: Hub, _: Request) -> Json:
             "updated": stored.updated,
             "status": await hub.host.stored.status_of(stored),
         }
-        for stored in await hub.stored()
+        for stored in await hub.stored_sessions()
         if stored.turns or stored.name
     ]
     return {"items": items}
 
 
-async def create(hub: Hub, _: Request) -> Json:
+async def create_session(hub: Hub, _: Request) -> Json:
     async with hub.holding(hub.host.stored.new_id(), create=True) as handle:
         hub.host.warm_up()
         return {"id": handle.id}
 
 
-async def stream(hub: Hub, request: Request) -> Response:
+async def stream_session(hub: Hub, request: Request) -> Response:
     mirror = await hub.mirror(request.path_params["session"])
 
     async def events() -> AsyncGenerator[str, None]:
         with hub.watching(mirror):
-            viewer = web_data.Viewer(hub, mirror)
+            viewer = Viewer(hub, mirror)
             while not hub.closing:
-                yield "".join(viewer.news()) or ": keep-alive\n\n"
+                yield "".join(viewer.take_events()) or KEEP_ALIVE
                 await asyncio.sleep(_FRAME_S)
-                await mirror.moved_on(viewer.version, _HEARTBEAT_S)
+                await mirror.wait_for_change(viewer.version, timeout_s=_HEARTBEAT_S)
 
     return EventStream(events())
 
 
-async def earlier(hub: Hub, request: Request) -> Json:
-    """Return the chat's items just before the place that `before` gives."""
+async def list_earlier_items(hub: Hub, request: Request) -> Json:
+    """Return the chat's items just before the index that `before` gives."""
     mirror = await hub.mirror(request.path_params["session"])
     items = mirror.chat.items
-    end = number(request, "before", 0, len(items))
-    places = range(max(end - web_data.ITEMS_AT_ONCE, 0), end)
+    end = query_number(request, "before", default=0, most=len(items))
+    indexes = range(max(end - ITEMS_AT_ONCE, 0), end)
     liveness = hub.liveness(mirror)
-    return {"items": [web_data.item_data(items[place], place, liveness) for place in places]}
+    return {"items": [item_data(items[index], index, liveness) for index in indexes]}
 
 
 ROUTES = (
-    route("GET", "/about", about),
-    route("GET", "/sessions", listing),
-    route("POST", "/sessions", create),
-    route("GET", "/sessions/{session}/stream", stream),
-    route("GET", "/sessions/{session}/chat", earlier),
+    route("GET", "/about", describe_gateway),
+    route("GET", "/sessions", list_sessions),
+    route("POST", "/sessions", create_session),
+    route("GET", "/sessions/{session}/stream", stream_session),
+    route("GET", "/sessions/{session}/chat", list_earlier_items),
 )

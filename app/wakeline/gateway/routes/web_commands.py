@@ -7,20 +7,21 @@ from wakeline.core.commands import Interrupt, Seen, Submit, TakeBack
 from wakeline.core.errors import UsageError
 from wakeline.core.text import for_terminal
 from wakeline.core.values import Json
-from wakeline.gateway import artifacts, client_commands, markup
-from wakeline.gateway.browser import view_of
+from wakeline.gateway.browser import markup
+from wakeline.gateway.browser.front_end import view_of
 from wakeline.gateway.http import body_of, field
-from wakeline.gateway.hub import Hub
-from wakeline.gateway.mirror import Mirror
-from wakeline.gateway.routing import route
+from wakeline.gateway.routes.endpoint import route
+from wakeline.gateway.sessions import artifacts, commands
+from wakeline.gateway.sessions.hub import Hub
+from wakeline.gateway.sessions.mirror import Mirror
 from wakeline.host.handle.handle import SessionHandle
 from wakeline.host.screens import CopyText, ShowDiff
 
 
-async def command(hub: Hub, request: Request) -> Json:
+async def apply_command(hub: Hub, request: Request) -> Json:
     body = await body_of(request)
     kind = field(body, "type", str)
-    payload = field(body, "payload", dict, {})
+    payload = field(body, "payload", dict, default={})
 
     async def apply(handle: SessionHandle, mirror: Mirror) -> Json | None:
         match kind:
@@ -28,7 +29,7 @@ async def command(hub: Hub, request: Request) -> Json:
                 return await _submit(handle, mirror, payload)
             case "answer":
                 wait_key = field(payload, "wait_key", str)
-                await client_commands.answer(handle, mirror, wait_key, field(payload, "payload", dict))
+                await commands.answer(handle, mirror, wait_key, field(payload, "payload", dict))
             case "interrupt":
                 await handle.send(Interrupt())
             case "take_back":
@@ -37,12 +38,12 @@ async def command(hub: Hub, request: Request) -> Json:
                 raise UsageError("type must be submit, answer, interrupt or take_back.")
         return None
 
-    return await client_commands.once(hub, request.path_params["session"], body, apply)
+    return await commands.apply_once(hub, request.path_params["session"], body, apply)
 
 
 async def _submit(handle: SessionHandle, mirror: Mirror, payload: Json) -> Json:
     text = field(payload, "text", str)
-    attached = artifacts.attached(mirror, field(payload, "attachments", list, []))
+    attached = artifacts.as_attachments(mirror, field(payload, "attachments", list, default=[]))
     outcome = await handle.send(Submit(text, attached, _seen(handle, mirror, payload)))
     if attached:
         return {}
@@ -58,30 +59,30 @@ async def _submit(handle: SessionHandle, mirror: Mirror, payload: Json) -> Json:
     if outcome.switched_to:
         answer["switch_to"] = outcome.switched_to
     elif outcome.draft and (message := _rewound_message(mirror)):
-        answer["attachments"] = artifacts.carried_by(mirror, message)
+        answer["attachments"] = artifacts.references_in(mirror, message)
     return answer
 
 
 def _seen(handle: SessionHandle, mirror: Mirror, payload: Json) -> Seen:
     """Work out from its wait key whether the browser showed what waits now."""
     pending = handle.state.pending
-    current_key = mirror.asked[pending.call_id] if pending else ""
-    is_current = field(payload, "wait_key", str, current_key) == current_key
+    current_key = mirror.wait_keys[pending.call_id] if pending else ""
+    is_current = field(payload, "wait_key", str, default=current_key) == current_key
     return Seen(pending if is_current else None)
 
 
 def _rewound_message(mirror: Mirror) -> e.MessageSent | e.MessageDelivered | None:
     rewind = next(record.event for record in reversed(mirror.records) if isinstance(record.event, e.Rewound))
-    event = mirror.records[mirror.place_of(rewind.message)].event
+    event = mirror.records[mirror.index_of(rewind.message)].event
     return event if isinstance(event, e.MessageSent | e.MessageDelivered) else None
 
 
 async def _take_back(handle: SessionHandle, mirror: Mirror) -> Json:
     attachments = []
     for _, message in handle.state.queued:
-        attachments += artifacts.carried_by(mirror, message)
+        attachments += artifacts.references_in(mirror, message)
     outcome = await handle.send(TakeBack())
     return {"draft": outcome.draft, "attachments": attachments}
 
 
-ROUTES = (route("POST", "/sessions/{session}/commands", command),)
+ROUTES = (route("POST", "/sessions/{session}/commands", apply_command),)

@@ -8,7 +8,7 @@ from starlette.routing import Route
 
 from wakeline.core.values import Json
 from wakeline.gateway.http import PREFIX, json_response
-from wakeline.gateway.hub import Hub
+from wakeline.gateway.sessions.hub import Hub
 
 
 def route(method: str, path: str, handler: Callable[[Hub, Request], Awaitable[Json | Response]]) -> Route:

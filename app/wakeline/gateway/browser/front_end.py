@@ -8,14 +8,24 @@ from wakeline.core.text import to_json
 from wakeline.host import screens as s
 from wakeline.host.front_end import FrontEnd
 
-# Those that `views` in web/main.js has.
+# These are the screens that `VIEWS` in web/main.js has.
 _SCREENS: tuple[type[s.Screen], ...] = (
-    *(s.CopyText, s.FlashText, s.PickModel, s.PickSession, s.PickTheme, s.PreviewRewind),
-    *(s.ShowDiff, s.ShowHelp, s.ShowInspector, s.ShowLedger, s.UseTheme, s.WentBack),
+    s.CopyText,
+    s.FlashText,
+    s.PickModel,
+    s.PickSession,
+    s.PickTheme,
+    s.PreviewRewind,
+    s.ShowDiff,
+    s.ShowHelp,
+    s.ShowInspector,
+    s.ShowLedger,
+    s.UseTheme,
+    s.WentBack,
 )
 
 
-def browser(confirm: Confirm | None) -> FrontEnd:
+def browser_front_end(confirm: Confirm | None) -> FrontEnd:
     """Describe the gateway's clients. They cannot be asked anything, so `confirm` is that of a terminal beside them."""
     return FrontEnd(
         confirm=confirm,

@@ -1,0 +1,1 @@
+"""What the web app is sent. The app itself is in ../web."""

@@ -1,0 +1,192 @@
+"""A session as the data that the web app draws."""
+
+from dataclasses import asdict
+from typing import assert_never
+
+from wakeline.core import events as e
+from wakeline.core.text import for_terminal, one_line, revealed, to_json
+from wakeline.core.tokens import clipped
+from wakeline.core.values import Json
+from wakeline.gateway.browser import markup
+from wakeline.gateway.sessions.mirror import Mirror
+from wakeline.host.display.approval_text import as_shown
+from wakeline.host.display.items import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
+from wakeline.host.display.notices import review_verdict
+from wakeline.host.handle.view import SessionView
+from wakeline.host.liveness import Liveness
+
+ITEMS_AT_ONCE = 100
+
+_LONGEST_SHOWN = 60_000
+_LONGEST_UNCUT_ARGUMENTS = 150  # With more than this, a call's title is cut.
+_LONGEST_QUESTION_TITLE = 200
+_LONGEST_QUEUED = 300
+
+
+def _shown(text: str) -> str:
+    return for_terminal(clipped(text, _LONGEST_SHOWN))
+
+
+def settled_length(reply: Reply) -> int:
+    """Return how much of a reply is drawn as Markdown. The paragraph that is still arriving is sent as it comes."""
+    if reply.stage == "streaming":
+        return max(reply.text.rfind("\n\n"), 0)
+    return len(reply.text)
+
+
+def item_data(item: Item, index: int, liveness: Liveness) -> Json:
+    data: Json = {"index": index, "kind": type(item).__name__.lower(), "seq": item.seq}
+    match item:
+        case Message():
+            images = [{"id": image.blob, "name": for_terminal(image.name)} for image in item.images]
+            return data | {"text": _shown(item.text), "images": images}
+        case Reply():
+            return data | _reply_data(item)
+        case Call():
+            return data | _call_data(item, liveness)
+        case Notice():
+            return data | {"text": _shown(item.text), "level": item.level}
+        case Receipt():
+            return data | {"text": for_terminal(item.text), "turn": item.turn, "changed": item.changed}
+        case _:
+            assert_never(item)
+
+
+def _reply_data(reply: Reply) -> Json:
+    settled = settled_length(reply)
+    return {
+        "text": reply.text,
+        "tail": for_terminal(reply.text[settled:]),
+        "reasoning": _shown(reply.reasoning),
+        "tree": markup.markdown(reply.text[:settled]),
+        "stage": reply.stage,
+    }
+
+
+def _call_data(call: Call, liveness: Liveness) -> Json:
+    stage = liveness.stage(call)
+    return {
+        "title": revealed(call.title, inline=True),
+        "stage": stage,
+        "word": OUTCOME_WORDS.get(stage, stage),
+        "given": _shown(_arguments_text(call)),
+        "output": _shown(call.output),
+        "nested": call.nested,
+        "diff": markup.diff(clipped(call.diff, _LONGEST_SHOWN)) if call.diff else None,
+        "open": call.typed or call.tool == "ask_user" or stage in ("failed", "blocked"),
+    }
+
+
+def _arguments_text(call: Call) -> str:
+    """Return what is shown of a call's arguments when it is unfolded."""
+    main_argument = call.arguments.get("code" if call.tool == "execute_python" else "task")
+    if isinstance(main_argument, str):
+        text = main_argument
+    elif call.tool:
+        text = to_json(call.arguments, indent=2)
+    else:
+        text = ""
+    if not call.typed and call.tool != "ask_user":
+        return text
+    # The title says it all, unless that is cut.
+    if call.stage == "ok" and len(text) > _LONGEST_UNCUT_ARGUMENTS:
+        return str(call.arguments.get("question", ""))
+    return ""
+
+
+def _pending_data(mirror: Mirror) -> Json | None:
+    asked = mirror.state.pending
+    if not asked:
+        return None
+    asker = mirror.state.subagent_with(asked.call_id)
+    data = {"key": mirror.wait_keys[asked.call_id], "asker": for_terminal(asker.name) if asker else ""}
+    if isinstance(asked, e.QuestionAsked):
+        return data | _question_data(asked)
+    return data | _approval_data(asked)
+
+
+def _question_data(asked: e.QuestionAsked) -> Json:
+    return {
+        "title": for_terminal(one_line(asked.question, _LONGEST_QUESTION_TITLE)),
+        "question": markup.markdown(asked.question),
+        "choices": asked.choices,
+        "labels": [for_terminal(choice) for choice in asked.choices],
+    }
+
+
+def _approval_data(asked: e.ApprovalRequested) -> Json:
+    shown = as_shown(asked)
+    return {
+        "title": _approval_title(shown),
+        "reason": for_terminal(_approval_reason(shown)),
+        "preview": markup.code(shown.preview, _preview_language(shown)) if shown.preview else None,
+        "arguments": {"todos": asked.preview} if asked.effect == "plan" else asked.arguments,  # These can be edited.
+        "always": for_terminal(", ".join(grant.subject for grant in shown.always)),
+    }
+
+
+def _approval_title(asked: e.ApprovalRequested) -> str:
+    if asked.effect == "command":
+        return "Run this?"
+    if asked.effect == "plan":
+        return "Accept this plan?"
+    return f"{for_terminal(asked.summary)}?"
+
+
+def _approval_reason(asked: e.ApprovalRequested) -> str:
+    """Return why it asks. A command's summary is not in its title, so it goes here if it adds to the preview."""
+    lines = []
+    if asked.effect == "command" and asked.summary not in ("", f"Run {asked.preview}"):
+        lines.append(asked.summary)
+    if asked.reason:
+        lines.append(asked.reason)
+    return "\n".join(lines)
+
+
+def _preview_language(asked: e.ApprovalRequested) -> str:
+    match asked.effect:
+        case "edit":
+            return "diff"
+        case "command":
+            return "python" if asked.tool == "execute_python" else "bash"
+        case "mcp":
+            return "json"
+        case _:
+            return ""
+
+
+def state_data(mirror: Mirror, view: SessionView | None) -> Json:
+    """Describe all but the chat. `view` is the session's, if it is open in this process."""
+    state = mirror.state
+    settings = state.settings
+    is_working = view.is_working if view else mirror.held_elsewhere and state.status == "running"
+    return {
+        "id": mirror.id,
+        "title": for_terminal(state.name or state.title),
+        "seq": state.seq,
+        "status": state.status,
+        "working": is_working,
+        "resumable": bool(state.turn and state.turn.unfinished and not is_working and state.status != "waiting"),
+        "watched_only": mirror.held_elsewhere,
+        "doing": for_terminal(mirror.progress_label or mirror.flow_status),
+        "model": settings.model_name if settings.model else "",
+        "approvals": "all" if view and view.all_approved else settings.approvals,
+        "agent": settings.agent,
+        "plan": settings.plan,
+        "review": settings.review,
+        "steps": [{"content": for_terminal(step.content), "status": step.status} for step in state.steps],
+        **_review_data(state.review),
+        "usage": asdict(state.usage),
+        "context": state.context_share,
+        "queued": [for_terminal(message.text[:_LONGEST_QUEUED]) for _, message in state.queued],
+        "pending": _pending_data(mirror),
+    }
+
+
+def _review_data(review: e.ReviewFinished | None) -> Json:
+    if not review:
+        return {"verdict": None, "findings": []}
+    return {
+        "verdict": for_terminal(review.doubt or review_verdict(review)),
+        "findings": [for_terminal(f"{finding.place} {finding.text}".strip()) for finding in review.findings],
+    }
