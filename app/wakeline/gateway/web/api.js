@@ -1,7 +1,9 @@
 // Talking to the gateway.
 
 const ATTEMPTS = 4;
-const SILENCE_MS = 25_000; // more than two of the gateway's heartbeats
+const SILENCE_MS = 25_000; // This is more than two of the gateway's heartbeats.
+const RESEND_STEP_MS = 500;
+const FIRST_WAIT_MS = 250;
 const LONGEST_WAIT_MS = 5000;
 
 export const saved = {
@@ -49,11 +51,15 @@ export async function get(path, query = {}) {
 }
 
 export async function post(path, data = {}) {
-  const json = { body: JSON.stringify(data), headers: { "Content-Type": "application/json" } };
-  return (await request(path, { method: "POST", ...(data instanceof FormData ? { body: data } : json) })).json();
+  const content =
+    data instanceof FormData
+      ? { body: data }
+      : { body: JSON.stringify(data), headers: { "Content-Type": "application/json" } };
+  const response = await request(path, { method: "POST", ...content });
+  return response.json();
 }
 
-/** It has an id, so it is safe to send again when the network drops it. */
+/** Send a command. It has an id, so it is safe to send again when the network drops it. */
 export async function command(session, type, payload = {}) {
   const body = { command_id: crypto.getRandomValues(new Uint32Array(4)).join("-"), type, payload };
   for (let attempt = 1; ; attempt++) {
@@ -61,12 +67,13 @@ export async function command(session, type, payload = {}) {
       return await post(`/sessions/${session}/commands`, body);
     } catch (error) {
       if (error.status !== 0 || attempt === ATTEMPTS) throw error;
-      await sleep(attempt * 500);
+      await sleep(attempt * RESEND_STEP_MS);
     }
   }
 }
 
-export const holder = (session) => `/runs/session_memory_${session}`;
+/** Return the path of the run that holds a session's artifacts. */
+export const artifactsRunPath = (session) => `/runs/session_memory_${session}`;
 
 export async function upload(session, blob, name) {
   const form = new FormData();
@@ -76,7 +83,7 @@ export async function upload(session, blob, name) {
 }
 
 export async function download(session, id) {
-  return (await request(`${holder(session)}/artifacts/${id}/content`)).blob();
+  return (await request(`${artifactsRunPath(session)}/artifacts/${id}/content`)).blob();
 }
 
 async function readStream(path, handlers, signal) {
@@ -88,7 +95,8 @@ async function readStream(path, handlers, signal) {
     const response = await request(path, { signal: connection.signal });
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     handlers.connected();
-    for (let unread = ""; ; ) {
+    let unread = "";
+    while (true) {
       const { value, done } = await reader.read();
       if (done || signal.aborted) return;
       clearTimeout(watchdog);
@@ -107,12 +115,12 @@ async function readStream(path, handlers, signal) {
   }
 }
 
-/** Until it is aborted, or refused for good. */
+/** Read a stream, and connect again whenever it ends, until it is aborted or refused for good. */
 export async function follow(path, handlers, signal) {
-  for (let waitMs = 250; !signal.aborted; waitMs = Math.min(waitMs * 2, LONGEST_WAIT_MS)) {
+  for (let waitMs = FIRST_WAIT_MS; !signal.aborted; waitMs = Math.min(waitMs * 2, LONGEST_WAIT_MS)) {
     let retryAfterS = 0;
     const connected = () => {
-      waitMs = 250;
+      waitMs = FIRST_WAIT_MS;
       handlers.connected();
     };
     try {

@@ -1,26 +1,29 @@
 // The conversation.
 
 import { download, get } from "./api.js";
-import { announce, attempting, button, byId, copy, draw, el, fill } from "./dom.js";
-import { current, on, submit, tell } from "./session.js";
+import { announce, button, byId, copy, draw, el, fill, showingErrors, symbolButton } from "./dom.js";
+import { current, emit, on, submit } from "./session.js";
 import { speak } from "./voice.js";
 
 const MARKS = { queued: "○", waiting: "?", running: "●", ok: "✓", failed: "✗", blocked: "✗" };
 const NEAR_THE_END_PX = 60;
+const LIVE_OUTPUT_LINES = 4;
 
-const [scroller, list, earlier] = ["scroller", "chat", "earlier"].map(byId);
-const rows = new Map(); // by index
-const pictures = new Map(); // the address of each that has been fetched
-let following = true;
+const scroller = byId("scroller");
+const list = byId("chat");
+const earlierButton = byId("earlier");
+const rows = new Map(); // By the item's index.
+const pictures = new Map(); // The promise of the address of each that has been asked for.
+let firstIndex = 0; // Of the earliest item that is in the page.
+let following = true; // Whether the view stays at the end as the chat grows.
 let lastAnswer = "";
 
-function picture({ id, name }) {
+function drawPicture({ id, name }) {
   const image = el("img", { alt: name, onload: keepFollowing });
-  if (!pictures.has(id))
-    pictures.set(
-      id,
-      download(current.id, id).then(URL.createObjectURL, () => ""),
-    );
+  if (!pictures.has(id)) {
+    const address = download(current.id, id).then(URL.createObjectURL, () => "");
+    pictures.set(id, address);
+  }
   pictures.get(id).then((address) => {
     image.src = address;
   });
@@ -28,70 +31,92 @@ function picture({ id, name }) {
 }
 
 function eventLink(seq) {
-  return (
-    seq &&
-    Object.assign(
-      button(`#${seq}`, () => tell("inspect", seq), "quiet"),
-      { ariaLabel: `Inspect event ${seq}` },
-    )
+  if (!seq) return null;
+  return symbolButton(`#${seq}`, `Inspect event ${seq}`, () => emit("inspect", seq));
+}
+
+function drawMessage(item) {
+  return [
+    el("span", { className: "unseen" }, "You: "),
+    el("p", { className: "plain" }, item.text),
+    item.images.map(drawPicture),
+  ];
+}
+
+function drawReply(item) {
+  const reasoning = el(
+    "details",
+    { className: "reasoning", hidden: !item.reasoning },
+    el("summary", {}, "Reasoning"),
+    el("p", { className: "plain" }, item.reasoning),
+  );
+  return [reasoning, draw(item.tree), drawReplyEnding(item)];
+}
+
+function drawReplyEnding(item) {
+  if (item.stage === "streaming") return el("p", { className: "plain tail" }, item.tail);
+  if (item.stage === "cut") return el("p", { className: "muted" }, "(cut off)");
+  if (item.stage !== "finished" || !item.text.trim()) return null;
+  return el(
+    "div",
+    { className: "actions" },
+    button("Copy", () => copy(item.text), "quiet"),
+    button("Speak", () => speak(textToSpeak(item)), "quiet"),
+    eventLink(item.seq),
   );
 }
 
-const drawers = {
-  message: (item) => [
-    el("span", { className: "unseen" }, "You: "),
-    el("p", { className: "plain" }, item.text),
-    item.images.map(picture),
-  ],
-  reply: (item) => [
-    el(
-      "details",
-      { className: "reasoning", hidden: !item.reasoning },
-      el("summary", {}, "Reasoning"),
-      el("p", { className: "plain" }, item.reasoning),
-    ),
-    draw(item.tree),
-    item.stage === "streaming" && el("p", { className: "plain tail" }, item.tail),
-    item.stage === "cut" && el("p", { className: "muted" }, "(cut off)"),
-    item.stage === "finished" &&
-      item.text.trim() &&
-      el(
-        "div",
-        { className: "actions" },
-        button("Copy", () => copy(item.text), "quiet"),
-        button("Speak", () => speak(spoken(item)), "quiet"),
-        eventLink(item.seq),
-      ),
-  ],
-  call: (item) => [
-    el(
-      "details",
-      { open: item.open, className: item.stage },
-      el(
-        "summary",
-        {},
-        el("span", { className: "mark", "aria-hidden": "true" }, MARKS[item.stage] ?? "!"),
-        el("span", { className: "what" }, item.title),
-        el("span", { className: ["ok", "queued"].includes(item.stage) ? "unseen" : "mark" }, item.word),
-      ),
-      item.diff ? draw(item.diff) : item.given && el("pre", { className: "muted" }, item.given),
-      item.output && !item.diff && el("pre", { tabIndex: 0 }, item.output),
-      eventLink(item.seq),
-    ),
-    item.stage === "running" &&
-      item.output &&
-      el("pre", { className: "live" }, item.output.trimEnd().split("\n").slice(-4).join("\n")),
-  ],
-  notice: (item) => [el(item.level === "output" ? "pre" : "p", { className: `plain ${item.level}` }, item.text)],
-  receipt: (item) => [
+function drawCall(item) {
+  const summary = el(
+    "summary",
+    {},
+    el("span", { className: "mark", "aria-hidden": "true" }, MARKS[item.stage] ?? "!"),
+    el("span", { className: "what" }, item.title),
+    el("span", { className: ["ok", "queued"].includes(item.stage) ? "unseen" : "mark" }, item.word),
+  );
+  const details = el(
+    "details",
+    { open: item.open, className: item.stage },
+    summary,
+    drawCallBody(item),
+    eventLink(item.seq),
+  );
+  if (item.stage !== "running" || !item.output) return [details];
+  const lastLines = item.output.trimEnd().split("\n").slice(-LIVE_OUTPUT_LINES);
+  return [details, el("pre", { className: "live" }, lastLines.join("\n"))];
+}
+
+function drawCallBody(item) {
+  if (item.diff) return [draw(item.diff)];
+  return [
+    item.given && el("pre", { className: "muted" }, item.given),
+    item.output && el("pre", { tabIndex: 0 }, item.output),
+  ];
+}
+
+function drawNotice(item) {
+  const tag = item.level === "output" ? "pre" : "p";
+  return [el(tag, { className: `plain ${item.level}` }, item.text)];
+}
+
+function drawReceipt(item) {
+  return [
     el("p", { className: "plain" }, item.text),
     item.changed && button("Diff", () => submit(`/diff #${item.turn}`)),
-    button("Rewind", () => tell("rewind", item.turn)),
-  ],
+    button("Rewind", () => emit("rewind", item.turn)),
+  ];
+}
+
+const DRAW_BY_KIND = {
+  message: drawMessage,
+  reply: drawReply,
+  call: drawCall,
+  notice: drawNotice,
+  receipt: drawReceipt,
 };
 
-/** Without its code, which nobody wants read out. */
-function spoken(item) {
+/** Return a reply's text without its code, which nobody wants read out. */
+function textToSpeak(item) {
   const drawn = draw(item.tree);
   for (const block of drawn.querySelectorAll("pre")) block.remove();
   for (const part of drawn.querySelectorAll("p, li, br, td, h1, h2, h3, h4")) part.after("\n");
@@ -99,23 +124,25 @@ function spoken(item) {
 }
 
 function rowFor(item) {
-  const row = el("article", { className: `${item.kind}${item.nested ? " nested" : ""}` }, ...drawers[item.kind](item));
+  const className = item.nested ? `${item.kind} nested` : item.kind;
+  const row = el("article", { className }, ...DRAW_BY_KIND[item.kind](item));
   const old = rows.get(item.index);
   if (old?.querySelector("details")?.open) row.querySelector("details").open = true;
   if (item.index !== undefined) rows.set(item.index, row);
   return row;
 }
 
-/** The blocks that have not changed stay in the page, and with them whatever the reader has selected. */
-function grown(old, fresh) {
-  const [kept, blocks] = [old.children[1], [...fresh.children[1].childNodes]];
-  const same = [...kept.childNodes].findIndex((block, at) => !block.isEqualNode(blocks[at] ?? null));
-  while (same >= 0 && kept.childNodes.length > same) kept.lastChild.remove();
-  kept.append(...blocks.slice(kept.childNodes.length));
-  while (kept.nextSibling) kept.nextSibling.remove();
-  old.append(...[...fresh.children].slice(2));
-  old.firstChild.replaceWith(fresh.firstChild);
-  return old;
+/** Make a reply's row like a fresh one. Blocks that have not changed stay, and with them what the reader has selected. */
+function patchReply(row, freshRow) {
+  const [reasoning, body] = row.children;
+  const [freshReasoning, freshBody, ...freshEnding] = freshRow.children;
+  const freshBlocks = [...freshBody.childNodes];
+  const firstChanged = [...body.childNodes].findIndex((block, index) => !block.isEqualNode(freshBlocks[index] ?? null));
+  while (firstChanged >= 0 && body.childNodes.length > firstChanged) body.lastChild.remove();
+  body.append(...freshBlocks.slice(body.childNodes.length));
+  while (body.nextSibling) body.nextSibling.remove();
+  row.append(...freshEnding);
+  reasoning.replaceWith(freshReasoning);
 }
 
 function keepFollowing() {
@@ -123,29 +150,40 @@ function keepFollowing() {
   if (following) scroller.scrollTop = scroller.scrollHeight;
 }
 
-let first = 0;
-
 function setFirst(index) {
-  first = index;
-  earlier.hidden = first === 0;
+  firstIndex = index;
+  earlierButton.hidden = firstIndex === 0;
+}
+
+function replaceItems(items) {
+  fill(list, items.map(rowFor));
+  for (const [index, row] of rows) {
+    if (!row.isConnected) rows.delete(index);
+  }
+  setFirst(items[0]?.index ?? 0);
+}
+
+function updateItem(item) {
+  if (item.index < firstIndex) return;
+  const old = rows.get(item.index);
+  const hadFocus = old?.contains(document.activeElement);
+  const fresh = rowFor(item);
+  if (!old) {
+    list.append(fresh);
+  } else if (old.matches(".reply") && item.kind === "reply") {
+    patchReply(old, fresh);
+    rows.set(item.index, old);
+  } else {
+    old.replaceWith(fresh);
+  }
+  if (hadFocus) rows.get(item.index).querySelector("summary, button")?.focus();
+  if (item.kind === "reply" && item.stage === "finished") lastAnswer = textToSpeak(item);
+  if (item.kind === "notice" && item.level === "error") announce(item.text);
 }
 
 on("chat", ({ afresh, items }) => {
-  if (afresh) {
-    fill(list, items.map(rowFor));
-    for (const [index, row] of rows) if (!row.isConnected) rows.delete(index);
-    setFirst(items[0]?.index ?? 0);
-  }
-  for (const item of afresh ? [] : items.filter((each) => each.index >= first)) {
-    const old = rows.get(item.index);
-    const hadFocus = old?.contains(document.activeElement);
-    if (old?.matches(".reply") && item.kind === "reply") rows.set(item.index, grown(old, rowFor(item)));
-    else if (old) old.replaceWith(rowFor(item));
-    else list.append(rowFor(item));
-    if (hadFocus) rows.get(item.index).querySelector("summary, button")?.focus();
-    if (item.kind === "reply" && item.stage === "finished") lastAnswer = spoken(item);
-    if (item.kind === "notice" && item.level === "error") announce(item.text);
-  }
+  if (afresh) replaceItems(items);
+  else items.forEach(updateItem);
   keepFollowing();
 });
 
@@ -161,14 +199,14 @@ on("delta", ({ index, text, reasoning }) => {
 
 on("notice", (notice) => {
   list.append(rowFor({ kind: "notice", ...notice }));
-  following ||= notice.level === "output";
+  if (notice.level === "output") following = true;
   announce(notice.text);
   keepFollowing();
 });
 
 on("state", (state) => {
   if (lastAnswer && !state.working) {
-    if (state.status === "completed") tell("answered", lastAnswer);
+    if (state.status === "completed") emit("answered", lastAnswer);
     lastAnswer = "";
   }
 });
@@ -195,10 +233,10 @@ scroller.onscroll = () => {
 };
 new ResizeObserver(keepFollowing).observe(scroller);
 
-earlier.onclick = attempting(async () => {
-  const before = first;
+earlierButton.onclick = showingErrors(async () => {
+  const before = firstIndex;
   const { items } = await get(`/sessions/${current.id}/chat`, { before });
-  if (before !== first) return;
+  if (before !== firstIndex) return;
   const fromTheEnd = scroller.scrollHeight - scroller.scrollTop;
   list.prepend(...items.map(rowFor));
   setFirst(items[0]?.index ?? 0);

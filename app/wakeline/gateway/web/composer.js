@@ -2,21 +2,23 @@
 
 import { get } from "./api.js";
 import * as attachments from "./attachments.js";
-import { attempting, byId, el, fill } from "./dom.js";
-import { act, current, keepDraft, on, tell } from "./session.js";
+import { byId, el, fill, showingErrors } from "./dom.js";
+import { current, emit, keepDraft, on, sendCommand } from "./session.js";
 
 const MOST_SUGGESTIONS = 8;
 
-const [prompt, menu, sender] = ["prompt", "suggestions", "send"].map(byId);
+const prompt = byId("prompt");
+const menu = byId("suggestions");
+const sendButton = byId("send");
 let suggestions = [];
-let chosen = 0;
-let wasSteered = false; // by the arrows, to the chosen suggestion
-let seenKey = ""; // of the question or approval that was on the screen when the draft was begun
+let chosenIndex = 0;
+let usedArrows = false; // Whether the user moved to the chosen suggestion with the arrows.
+let seenKey = ""; // The key of the question or approval that was on the screen when the draft was begun.
 
 const waitingKey = () => current.state?.pending?.key ?? "";
 const isAnswering = () => Boolean(current.state?.pending?.question) && seenKey === waitingKey();
 
-/** A draft answers or cancels only what was there before it. Otherwise the gateway queues it. */
+/** Note what waited before the draft. A draft answers or cancels only that, and is otherwise queued. */
 function setSeen(key) {
   seenKey = key;
   sessionStorage.setItem(`seen ${current.id}`, key);
@@ -33,24 +35,29 @@ function setText(text) {
   sessionStorage.setItem(`draft ${current.id}`, text);
 }
 
-function offer(found) {
-  suggestions = found.slice(0, MOST_SUGGESTIONS);
-  wasSteered = false;
+function offer(candidates) {
+  suggestions = candidates.slice(0, MOST_SUGGESTIONS);
+  usedArrows = false;
   choose(0);
 }
 
-function choose(at) {
-  chosen = (at + suggestions.length) % suggestions.length;
+function choose(wanted) {
+  chosenIndex = (wanted + suggestions.length) % suggestions.length;
   menu.hidden = !suggestions.length;
-  const option = (each, index) => {
-    const properties = { id: `suggestion-${index}`, role: "option", "aria-selected": index === chosen };
-    const row = el("div", properties, el("span", {}, each.label), el("span", { className: "muted" }, each.help));
+  const option = (suggestion, index) => {
+    const properties = { id: `suggestion-${index}`, role: "option", "aria-selected": index === chosenIndex };
+    const row = el(
+      "div",
+      properties,
+      el("span", {}, suggestion.label),
+      el("span", { className: "muted" }, suggestion.help),
+    );
     row.onpointerdown = (event) => event.preventDefault(); // The prompt keeps the focus.
-    row.onclick = () => accept(each);
+    row.onclick = () => accept(suggestion);
     return row;
   };
   fill(menu, suggestions.map(option));
-  if (suggestions.length) prompt.setAttribute("aria-activedescendant", `suggestion-${chosen}`);
+  if (suggestions.length) prompt.setAttribute("aria-activedescendant", `suggestion-${chosenIndex}`);
   else prompt.removeAttribute("aria-activedescendant");
 }
 
@@ -60,56 +67,76 @@ function accept({ text, rest = "" }) {
   offer([]);
 }
 
+function suggestionsForChoices({ name, choices }) {
+  return Object.entries(choices).map(([choice, help]) => ({
+    label: `/${name} ${choice}`,
+    help,
+    text: `/${name} ${choice} `,
+  }));
+}
+
+function suggestionForCommand({ name, usage, help }) {
+  return { label: `/${name} ${usage}`, help, text: `/${name} ` };
+}
+
 function commandsFor(text) {
-  const lines = current.about.commands.flatMap(({ name, usage, help, choices }) =>
-    text.includes(" ")
-      ? Object.entries(choices).map(([choice, meaning]) => ({
-          label: `/${name} ${choice}`,
-          help: meaning,
-          text: `/${name} ${choice} `,
-        }))
-      : [{ label: `/${name} ${usage}`, help, text: `/${name} ` }],
-  );
-  return lines
-    .filter((each) => each.text.startsWith(text) && each.text !== text)
+  const { commands } = current.about;
+  const candidates = text.includes(" ") ? commands.flatMap(suggestionsForChoices) : commands.map(suggestionForCommand);
+  return candidates
+    .filter((candidate) => candidate.text.startsWith(text) && candidate.text !== text)
     .sort((a, b) => a.text.length - b.text.length);
 }
 
 async function suggest() {
   const text = prompt.value;
+  const beforeCursor = text.slice(0, prompt.selectionStart);
   const rest = text.slice(prompt.selectionStart);
-  const [typed, query] = text.slice(0, prompt.selectionStart).match(/(?<=^|\s)@(\S*)$/) ?? [];
-  if (!typed) return offer(text.startsWith("/") ? commandsFor(text) : []);
+  const begunMention = beforeCursor.match(/(?<=^|\s)@(\S*)$/);
+  if (!begunMention) return offer(text.startsWith("/") ? commandsFor(text) : []);
+  const query = begunMention[1];
   const { items } = await get("/files/search", { query, limit: MOST_SUGGESTIONS, session_id: current.id });
-  const before = text.slice(0, -typed.length - rest.length);
-  if (prompt.value === text)
-    offer(items.map(({ path }) => ({ label: path, text: `${before}${mention(path)} `, rest })));
+  if (prompt.value !== text) return;
+  const beforeMention = beforeCursor.slice(0, begunMention.index);
+  offer(items.map(({ path }) => ({ label: path, text: `${beforeMention}${mention(path)} `, rest })));
 }
 
-const send = attempting(async () => {
-  if (sender.disabled) return;
-  const [typed, session, wait_key] = [prompt.value, current.id, seenKey];
-  sender.disabled = true;
+/** Tell whether the text is a command. An answer to a question may begin with a slash and not be one. */
+function isCommand(text) {
+  if (!isAnswering()) return /^(\/[\w-]+(\s|$)|!)/.test(text);
+  const [firstWord] = text.split(/\s/, 1);
+  return current.about.commands.some(({ name }) => firstWord === `/${name}`);
+}
+
+/** Put back a message that could not be sent, so that nothing that was typed is lost. */
+function restoreDraft(session, typed, waitKey) {
+  if (session === current.id) {
+    setText(typed + prompt.value);
+    setSeen(waitKey);
+  } else {
+    keepDraft(session, typed);
+  }
+}
+
+const send = showingErrors(async () => {
+  if (sendButton.disabled) return;
+  const typed = prompt.value;
+  const session = current.id;
+  const waitKey = seenKey;
+  sendButton.disabled = true;
   offer([]);
   try {
-    const isOurs = current.about.commands.some(({ name }) => typed.split(/\s/, 1)[0] === `/${name}`);
-    const isCommand = isAnswering() ? isOurs : /^(\/[\w-]+(\s|$)|!)/.test(typed);
-    const attached = isCommand ? [] : await attachments.references();
-    const text = typed.trim() ? typed : attached.map((each) => `Look at ${each.filename}.`).join(" ");
+    const attached = isCommand(typed) ? [] : await attachments.references();
+    const text = typed.trim() ? typed : attached.map(({ filename }) => `Look at ${filename}.`).join(" ");
     if (!text || session !== current.id) return; // If it was left during an upload, the text is still its draft.
     setText(prompt.value.slice(typed.length));
-    tell("sent");
-    await act("submit", { text, attachments: attached, wait_key }, session).catch((error) => {
-      if (session !== current.id) keepDraft(session, typed);
-      else {
-        setText(typed + prompt.value); // Nothing that was typed is lost.
-        setSeen(wait_key);
-      }
+    emit("sent");
+    await sendCommand("submit", { text, attachments: attached, wait_key: waitKey }, session).catch((error) => {
+      restoreDraft(session, typed, waitKey);
       throw error;
     });
     attachments.clear(attached);
   } finally {
-    sender.disabled = false;
+    sendButton.disabled = false;
   }
 });
 
@@ -123,21 +150,36 @@ prompt.oninput = () => {
   suggest().catch(() => offer([]));
 };
 
+const isEnter = (event) => event.key === "Enter" && !event.shiftKey && !event.altKey;
+
+/** Let the menu of suggestions use a key, and tell whether it did. */
+function handleMenuKey(event) {
+  const suggestion = suggestions[chosenIndex];
+  if (!suggestion) return false;
+  const isAnswer = isAnswering() && prompt.value.startsWith("/") && !usedArrows;
+  const enterCompletes = !isAnswer && suggestion.text.trim() !== prompt.value;
+  if (event.key === "Tab" || (isEnter(event) && enterCompletes)) {
+    accept(suggestion);
+  } else if (event.key === "Escape") {
+    offer([]);
+  } else if (event.key === "ArrowUp" || event.key === "ArrowDown") {
+    usedArrows = true;
+    choose(chosenIndex + (event.key === "ArrowUp" ? -1 : 1));
+  } else {
+    return false;
+  }
+  return true;
+}
+
 prompt.onkeydown = (event) => {
   if (event.isComposing) return;
-  const isEnter = event.key === "Enter" && !event.shiftKey && !event.altKey;
-  const picked = suggestions[chosen];
-  const isAnswer = isAnswering() && prompt.value.startsWith("/") && !wasSteered;
-  const completes = isEnter && !isAnswer && picked?.text.trim() !== prompt.value;
-  if (picked && (event.key === "Tab" || completes)) accept(picked);
-  else if (picked && event.key === "Escape") offer([]);
-  else if (picked && ["ArrowUp", "ArrowDown"].includes(event.key)) {
-    wasSteered = true;
-    choose(chosen + (event.key === "ArrowUp" ? -1 : 1));
-  } else if (isEnter && (event.ctrlKey || !matchMedia("(pointer: coarse)").matches))
-    send(); // A phone has no Shift.
-  else return;
-  event.preventDefault();
+  const isPhone = matchMedia("(pointer: coarse)").matches; // A phone has no Shift, so there Enter makes a new line.
+  if (handleMenuKey(event)) {
+    event.preventDefault();
+  } else if (isEnter(event) && (event.ctrlKey || !isPhone)) {
+    send();
+    event.preventDefault();
+  }
 };
 
 document.addEventListener("keydown", (event) => {
@@ -152,7 +194,7 @@ document.addEventListener("keydown", (event) => {
   if (isText && !event.target.closest("dialog, textarea, input:not([type=checkbox])")) prompt.focus();
 });
 prompt.onblur = () => offer([]);
-byId("stop").onclick = attempting(() => act("interrupt"));
+byId("stop").onclick = showingErrors(() => sendCommand("interrupt"));
 byId("composer").onsubmit = (event) => {
   event.preventDefault();
   send();
@@ -165,7 +207,9 @@ function insert(text) {
 
 on("dictated", insert);
 on("mention", (path) => insert(`${mention(path)} `));
-on("result", ({ draft }) => draft && insert(draft));
+on("result", ({ draft }) => {
+  if (draft) insert(draft);
+});
 on("opened", () => {
   setSeen(sessionStorage.getItem(`seen ${current.id}`) ?? "");
   setText(sessionStorage.getItem(`draft ${current.id}`) ?? "");

@@ -17,49 +17,68 @@ export function el(tag, properties = {}, ...children) {
   return element;
 }
 
+/** Replace the children. Arrays are flattened and false values are left out, so `condition && child` works. */
 export function fill(element, ...children) {
   element.replaceChildren(...children.flat().filter(Boolean));
 }
 
+export const hasMouse = () => matchMedia("(pointer: fine)").matches;
+
 export function button(label, work, className = "") {
-  return el("button", { type: "button", className, onclick: attempting(work) }, label);
+  return el("button", { type: "button", className, onclick: showingErrors(work) }, label);
 }
 
-/** A tree from the gateway, which may be any that the settings name, so only harmless parts of it are taken. */
+/** Make a quiet button whose label would mean nothing to a screen reader, which says the description instead. */
+export function symbolButton(label, description, work) {
+  const element = button(label, work, "quiet");
+  element.ariaLabel = description;
+  return element;
+}
+
+/** Build elements from a tree. It comes from whichever gateway the settings name, so only harmless parts are taken. */
 export function draw(tree) {
   if (!Array.isArray(tree)) return document.createTextNode(tree ?? "");
-  const [tag, given, ...children] = tree;
+  const [tag, attributes, ...children] = tree;
   const element = el(TAGS.has(tag) ? tag : "span");
   for (const child of children) element.append(draw(child));
-  if (CLASSES.test(given.class)) element.className = given.class;
-  if (tag === "ol" && given.start) element.start = given.start;
-  if (tag === "pre" || tag === "table") element.tabIndex = 0; // so that keys can scroll it
-  if (tag === "a" && /^(https?:\/\/|mailto:)/i.test(given.href)) {
-    Object.assign(element, { href: given.href, title: given.href, target: "_blank", rel: "noopener noreferrer" });
+  if (CLASSES.test(attributes.class)) element.className = attributes.class;
+  if (tag === "ol" && attributes.start) element.start = attributes.start;
+  if (tag === "pre" || tag === "table") element.tabIndex = 0; // This lets keys scroll it.
+  if (tag === "a" && /^(https?:\/\/|mailto:)/i.test(attributes.href)) {
+    Object.assign(element, {
+      href: attributes.href,
+      title: attributes.href,
+      target: "_blank",
+      rel: "noopener noreferrer",
+    });
   }
   return element;
 }
 
+/** Have a screen reader say the text. */
 export function announce(text) {
   byId("announcer").textContent = text;
 }
 
-/** In the dialog that is on top, or else above the prompt. */
-export function complain(text) {
-  ([...document.querySelectorAll("dialog[open] .problem")].at(-1) ?? byId("problem")).textContent = text;
+/** Show a problem in the dialog that is on top, or else above the prompt. */
+export function showProblem(text) {
+  const inTopDialog = [...document.querySelectorAll("dialog[open] .problem")].at(-1);
+  const line = inTopDialog ?? byId("problem");
+  line.textContent = text;
 }
 
-export function attempting(work) {
-  return async (...given) => {
+/** Wrap a function so that whatever it throws is shown to the user. */
+export function showingErrors(work) {
+  return async (...args) => {
     try {
-      return await work(...given);
+      return await work(...args);
     } catch (error) {
-      complain(error.message);
+      showProblem(error.message);
     }
   };
 }
 
-/** Gives its body, and a function that closes it. */
+/** Open a dialog. Return its body, and a function that closes it. */
 export function dialog(title, className = "") {
   const body = el("div", { className: "body" });
   const close = () => frame.close();

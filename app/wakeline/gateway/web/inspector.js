@@ -1,7 +1,7 @@
 // An event, and for a model call exactly what was sent.
 
 import { get } from "./api.js";
-import { attempting, button, byId, copy, dialog, draw, el, fill } from "./dom.js";
+import { button, byId, copy, dialog, draw, el, fill, showingErrors } from "./dom.js";
 import { current, on } from "./session.js";
 
 const table = (rows) =>
@@ -26,42 +26,44 @@ const PAGES = {
   Event: ({ event }) => [draw(event)],
 };
 
-/** The seq 0 is for the latest model call. */
+/** Open the inspector at an event. The seq 0 means the latest model call. */
 export async function inspect(seq) {
   const session = current.id;
-  const load = (at) => get(`/sessions/${session}/events/${at}`);
+  const load = (eventSeq) => get(`/sessions/${session}/events/${eventSeq}`);
   let data = await load(seq);
   if (session !== current.id) return;
   if (!data.event && !data.call)
     throw new Error("The model has not been called yet, so there is no request to inspect.");
   const { body } = dialog("Inspector", "large");
-  const [where, page] = [el("span", { className: "muted" }), el("div", { tabIndex: 0, className: "page" })];
+  const position = el("span", { className: "muted" });
+  const page = el("div", { tabIndex: 0, className: "page" });
   const names = Object.keys(PAGES).filter((name) => (name === "Event" ? data.event : data.call));
-  let open = names[0];
+  let openPage = names[0];
   const tabs = names.map((name) => button(name, () => show(name), "quiet"));
-  const steps = Object.entries({ "Earlier call": -1, "Later call": 1 }).map(([label, by]) =>
-    button(label, async () => {
-      const wanted = data.call.requests[data.call.number - 1 + by];
-      if (wanted) data = await load(wanted);
-      show(open);
-    }),
-  );
+  const steps = [button("Earlier call", () => moveBy(-1)), button("Later call", () => moveBy(1))];
+
+  async function moveBy(calls) {
+    const index = data.call.number - 1;
+    const wanted = data.call.requests[index + calls];
+    if (wanted) data = await load(wanted);
+    show(openPage);
+  }
 
   function show(name) {
-    open = name;
+    openPage = name;
     for (const tab of tabs) tab.ariaPressed = String(tab.textContent === name);
-    where.textContent = data.call ? `Call ${data.call.number} of ${data.call.requests.length}` : `Event ${seq}`;
+    position.textContent = data.call ? `Call ${data.call.number} of ${data.call.requests.length}` : `Event ${seq}`;
     fill(page, PAGES[name](data));
   }
 
   fill(
     body,
-    el("div", { className: "choices" }, data.call && steps, where),
+    el("div", { className: "choices" }, data.call && steps, position),
     el("div", { className: "tabs" }, tabs),
     page,
   );
-  show(open);
+  show(openPage);
 }
 
-byId("open-inspector").onclick = attempting(() => inspect(0));
-on("inspect", attempting(inspect));
+byId("open-inspector").onclick = showingErrors(() => inspect(0));
+on("inspect", showingErrors(inspect));

@@ -1,43 +1,85 @@
 // Connects to the gateway, and opens the session that the address names.
 
-import "./asking.js";
+import "./pending.js";
 import "./chat.js";
 import "./composer.js";
+import "./status.js";
 import { follow, get, post, saved } from "./api.js";
-import { announce, attempting, byId, closeDialogs, complain, copy, dialog, draw, el, fill } from "./dom.js";
+import {
+  announce,
+  byId,
+  closeDialogs,
+  copy,
+  dialog,
+  draw,
+  el,
+  fill,
+  hasMouse,
+  showingErrors,
+  showProblem,
+} from "./dom.js";
 import { inspect } from "./inspector.js";
+import { chooseModel } from "./models.js";
 import { showPane } from "./panes.js";
 import { goBack } from "./rewind.js";
-import { current, on, once, submit, tell } from "./session.js";
+import { current, emit, on, once, submit } from "./session.js";
 import { showDrawer } from "./sessions.js";
 import { openSettings, useTheme } from "./settings.js";
-import { chooseModel } from "./status.js";
 
 let connection = new AbortController();
 
-const named = () => new URLSearchParams(location.hash.slice(1));
+const hashParameters = () => new URLSearchParams(location.hash.slice(1));
 
-/** The token comes after the #, which a browser never sends, and leaves the address at once. */
+/** Save the token from the address, and remove it there. It comes after the #, which a browser never sends. */
 function pair() {
-  const given = named();
-  if (!given.has("token")) return;
-  saved.set("token", given.get("token"));
+  const parameters = hashParameters();
+  if (!parameters.has("token")) return;
+  saved.set("token", parameters.get("token"));
   saved.set("address", "");
-  given.delete("token");
-  history.replaceState(null, "", `#${given}`);
+  parameters.delete("token");
+  history.replaceState(null, "", `#${parameters}`);
 }
 
 function watch(id, signal) {
   if (current.id) closeDialogs();
   Object.assign(current, { id, state: null });
   history.replaceState(null, "", `#session=${id}`);
-  tell("opened");
-  const events = Object.fromEntries(["chat", "delta", "notice"].map((name) => [name, (data) => tell(name, data)]));
-  events.state = (state) => {
-    current.state = state;
-    tell("state", state);
+  emit("opened");
+  const events = {
+    chat: (data) => emit("chat", data),
+    delta: (data) => emit("delta", data),
+    notice: (data) => emit("notice", data),
+    state: (state) => {
+      current.state = state;
+      emit("state", state);
+    },
   };
-  return follow(`/sessions/${id}/stream`, { events, connected: () => complain(""), lost: () => tell("lost") }, signal);
+  return follow(
+    `/sessions/${id}/stream`,
+    { events, connected: () => showProblem(""), lost: () => emit("lost") },
+    signal,
+  );
+}
+
+/** Watch the session that the address names, or a new one if the gateway has no such session. */
+async function watchNamedOrNew(signal) {
+  const wanted = hashParameters().get("session")?.match(/^\w+$/)?.[0];
+  const wasShown = sessionStorage.getItem(`draft ${wanted}`) !== null;
+  if (wanted && !signal.aborted) {
+    await watch(wanted, signal).catch((error) => {
+      if (error.status !== 404) throw error; // One with no message yet is not stored, so a restart loses it.
+    });
+  }
+  if (signal.aborted) return;
+  const draft = sessionStorage.getItem(`draft ${wanted}`);
+  const created = await post("/sessions");
+  if (signal.aborted) return;
+  if (draft) sessionStorage.setItem(`draft ${created.id}`, draft);
+  const watching = watch(created.id, signal);
+  if (wanted && !wasShown) {
+    once("chat", () => showProblem(`This workspace has no session ${wanted}. This is a new one.`));
+  }
+  await watching;
 }
 
 async function connect() {
@@ -51,34 +93,20 @@ async function connect() {
     current.about = await get("/about");
     useTheme();
     byId("workspace").textContent = current.about.workspace;
-    const wanted = named().get("session")?.match(/^\w+$/)?.[0];
-    const wasShown = sessionStorage.getItem(`draft ${wanted}`) !== null;
-    if (wanted && !signal.aborted) {
-      await watch(wanted, signal).catch((error) => {
-        if (error.status !== 404) throw error; // One with no message yet is not stored, so a restart loses it.
-      });
-    }
-    const draft = sessionStorage.getItem(`draft ${wanted}`);
-    const fresh = signal.aborted ? null : await post("/sessions");
-    if (signal.aborted) return;
-    if (draft) sessionStorage.setItem(`draft ${fresh.id}`, draft);
-    const watching = watch(fresh.id, signal);
-    if (wanted && !wasShown)
-      once("chat", () => complain(`This workspace has no session ${wanted}. This is a new one.`));
-    await watching;
+    await watchNamedOrNew(signal);
   } catch (error) {
     current.state = null;
     if (!signal.aborted) openSettings(error.message);
   }
 }
 
-/** The subject is a scope, and then what to go back to. */
+/** Show what going back would do. The subject is a scope, and then what to go back to. */
 function showPreview({ view, subject }) {
   const [, scope, target] = subject.match(/^(\w+) (.*)$/s);
   return goBack(view, target, scope);
 }
 
-const views = {
+const VIEWS = {
   copy: ({ text }) => copy(text),
   diff: ({ tree }) => fill(dialog("Changes", "large").body, draw(tree)),
   help: () => {
@@ -100,18 +128,18 @@ const views = {
 
 on(
   "result",
-  attempting(async (result) => {
+  showingErrors(async (result) => {
     if (result.switch_to) location.hash = `session=${result.switch_to}`;
-    else if (Object.hasOwn(views, result.view)) await views[result.view](result);
-    else if (result.text) tell("notice", { text: result.text, level: "output" });
+    else if (Object.hasOwn(VIEWS, result.view)) await VIEWS[result.view](result);
+    else if (result.text) emit("notice", { text: result.text, level: "output" });
   }),
 );
 on("reconnect", connect);
 window.addEventListener("hashchange", connect);
-byId("new-session").onclick = attempting(async () => {
+byId("new-session").onclick = showingErrors(async () => {
   showDrawer(false);
   if (current.state?.working || current.state?.watched_only) location.hash = "";
-  else await submit("/new"); // which keeps the model
+  else await submit("/new"); // This keeps the model.
 });
-if (matchMedia("(pointer: fine)").matches) byId("prompt").focus();
+if (hasMouse()) byId("prompt").focus();
 connect();

@@ -1,42 +1,35 @@
 // The plan, ledger and file panes: beside the chat on a wide screen, and in its place on a narrow one.
 
 import { get } from "./api.js";
-import { attempting, button, byId, dialog, draw, el, fill } from "./dom.js";
-import { current, on, tell } from "./session.js";
+import { button, byId, dialog, draw, el, fill, showingErrors } from "./dom.js";
+import { current, emit, on } from "./session.js";
 
 const STEP_WORDS = { done: "done", in_progress: "in progress", pending: "to do" };
 const STEP_MARKS = { done: "✓", in_progress: "●", pending: "○" };
+const NO_PLAN = "No plan yet. The agent's steps show here. Switch on plan to have it plan first.";
 const MOST_ROWS = 2000;
+const NEAR_THE_END_PX = 40;
 
 const wide = matchMedia("(min-width: 1100px)");
 const events = byId("events");
 const shown = document.body.dataset;
 const openFolders = new Set();
-let ledger = { seq: 0, busy: false };
-let filesAt = "";
+let ledger = { seq: 0, busy: false }; // It is replaced when another session opens, which ends any loading.
+let filesKey = ""; // The files are listed again when this would change.
 
-const inView = () => (wide.matches ? shown.side : shown.pane);
+const visiblePane = () => (wide.matches ? shown.side : shown.pane);
+
+function drawStep({ content, status }) {
+  const mark = el("span", { className: "mark", role: "img", "aria-label": STEP_WORDS[status] }, STEP_MARKS[status]);
+  return el("li", { className: status }, mark, content);
+}
 
 function showPlan({ steps, verdict, findings }) {
-  const step = ({ content, status }) =>
-    el(
-      "li",
-      { className: status },
-      el("span", { className: "mark", role: "img", "aria-label": STEP_WORDS[status] }, STEP_MARKS[status]),
-      content,
-    );
-  byId("plan-count").textContent = steps.length
-    ? `${steps.filter((each) => each.status === "done").length}/${steps.length}`
-    : "";
+  const done = steps.filter(({ status }) => status === "done");
+  byId("plan-count").textContent = steps.length ? `${done.length}/${steps.length}` : "";
   fill(
     byId("plan"),
-    steps.length
-      ? el("ol", {}, steps.map(step))
-      : el(
-          "p",
-          { className: "muted" },
-          "No plan yet. The agent's steps show here. Switch on plan to have it plan first.",
-        ),
+    steps.length ? el("ol", {}, steps.map(drawStep)) : el("p", { className: "muted" }, NO_PLAN),
     verdict && el("h2", {}, `Review: ${verdict}`),
     findings.map((text) => el("p", { className: "plain warning" }, text)),
   );
@@ -53,38 +46,33 @@ function eventRow({ seq, group, kind, thread, gist }) {
     el("span", { className: `group-${group}` }, `${kind} `),
     el("span", {}, thread ? `[${thread}] ${gist}` : gist),
   ];
-  return filterRow(
-    el(
-      "li",
-      { value: seq },
-      button(parts, () => tell("inspect", seq)),
-    ),
-  );
+  const link = button(parts, () => emit("inspect", seq));
+  return filterRow(el("li", { value: seq }, link));
 }
 
 async function showLedger() {
-  const own = ledger;
-  if (own.busy) return;
-  own.busy = true;
+  const loading = ledger;
+  if (loading.busy) return;
+  loading.busy = true;
   try {
-    while (own === ledger && own.seq < current.state.seq) {
-      const { items } = await get(`/sessions/${current.id}/events`, { after: own.seq });
-      if (own !== ledger || !items.length) return;
+    while (loading === ledger && loading.seq < current.state.seq) {
+      const { items } = await get(`/sessions/${current.id}/events`, { after: loading.seq });
+      if (loading !== ledger || !items.length) return;
       const pane = events.closest("aside");
-      const atTheEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 40 || !own.seq;
-      if (items[0].seq > own.seq + 1) fill(events);
+      const atTheEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < NEAR_THE_END_PX || !loading.seq;
+      if (items[0].seq > loading.seq + 1) fill(events);
       events.append(...items.map(eventRow));
       while (atTheEnd && events.children.length > MOST_ROWS) events.firstChild.remove();
       byId("earlier-events").hidden = events.firstChild.value <= 1;
-      own.seq = items.at(-1).seq;
+      loading.seq = items.at(-1).seq;
       if (atTheEnd) pane.scrollTop = pane.scrollHeight;
     }
   } finally {
-    own.busy = false;
+    loading.busy = false;
   }
 }
 
-async function preview(path) {
+async function previewFile(path) {
   const session_id = current.id;
   const { tree, remark } = await get("/files/text", { path, session_id });
   if (session_id !== current.id) return;
@@ -92,7 +80,7 @@ async function preview(path) {
   const attach = () => {
     close();
     showPane("chat");
-    tell("mention", path);
+    emit("mention", path);
   };
   fill(
     body,
@@ -105,26 +93,28 @@ async function preview(path) {
 async function listFolder(path) {
   const { items, more } = await get("/files/list", { path, session_id: current.id });
   const rows = items.map((entry) => {
-    if (!entry.folder) return button(entry.name, () => preview(entry.path));
+    if (!entry.folder) return button(entry.name, () => previewFile(entry.path));
     const summary = el("summary", {}, entry.name);
     const folder = el("details", { open: openFolders.has(entry.path) }, summary);
-    folder.ontoggle = attempting(async () => {
-      openFolders[folder.open ? "add" : "delete"](entry.path);
+    folder.ontoggle = showingErrors(async () => {
+      if (folder.open) openFolders.add(entry.path);
+      else openFolders.delete(entry.path);
       if (folder.open && folder.children.length === 1) folder.append(await listFolder(entry.path));
     });
     return folder;
   });
-  const remark = more ? `and ${more} more` : !rows.length && "Nothing is here.";
-  return el("div", { className: "rows" }, rows, remark && el("p", { className: "muted" }, remark));
+  if (more) rows.push(el("p", { className: "muted" }, `and ${more} more`));
+  if (!rows.length) rows.push(el("p", { className: "muted" }, "Nothing is here."));
+  return el("div", { className: "rows" }, rows);
 }
 
-const refresh = attempting(async () => {
-  for (const tab of byId("tabs").children) tab.ariaPressed = String(tab.dataset.pane === inView());
+const refresh = showingErrors(async () => {
+  for (const tab of byId("tabs").children) tab.ariaPressed = String(tab.dataset.pane === visiblePane());
   if (!current.state) return;
-  if (inView() === "ledger") await showLedger();
-  const moment = `${current.id} ${current.state.working || current.state.seq}`;
-  if (inView() === "files" && moment !== filesAt) {
-    filesAt = moment;
+  if (visiblePane() === "ledger") await showLedger();
+  const key = `${current.id} ${current.state.working || current.state.seq}`;
+  if (visiblePane() === "files" && key !== filesKey) {
+    filesKey = key;
     fill(byId("files"), await listFolder(""));
   }
 });
@@ -132,14 +122,16 @@ const refresh = attempting(async () => {
 export function showPane(name) {
   shown.pane = name;
   if (name !== "chat") shown.side = name;
-  filesAt = "";
+  filesKey = "";
   refresh();
 }
 
 for (const tab of byId("tabs").children) tab.onclick = () => showPane(tab.dataset.pane);
 wide.onchange = refresh;
-byId("ledger-filter").oninput = () => [...events.children].map(filterRow);
-byId("earlier-events").onclick = attempting(async () => {
+byId("ledger-filter").oninput = () => {
+  for (const row of events.children) filterRow(row);
+};
+byId("earlier-events").onclick = showingErrors(async () => {
   const { items } = await get(`/sessions/${current.id}/events`, { before: events.firstChild.value });
   events.prepend(...items.map(eventRow));
   byId("earlier-events").hidden = !items.length || items[0].seq <= 1;

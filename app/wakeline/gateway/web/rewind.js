@@ -1,7 +1,7 @@
 // Going back: where to, what that would do to the files, and then the command that does it.
 
 import { get } from "./api.js";
-import { attempting, button, byId, complain, dialog, draw, el, fill } from "./dom.js";
+import { button, byId, dialog, draw, el, fill, showingErrors, showProblem } from "./dom.js";
 import { current, on, submit } from "./session.js";
 
 const SCOPES = { both: "The conversation and the files", chat: "Only the conversation", files: "Only the files" };
@@ -11,7 +11,7 @@ const CHOICES = {
   restore: "Restore it, and keep a copy of mine",
 };
 
-const quoted = (text) => `'${text.replaceAll("'", `'"'"'`)}'`;
+const shellQuote = (text) => `'${text.replaceAll("'", `'"'"'`)}'`;
 
 const VIEWS = {
   rewind: {
@@ -44,7 +44,7 @@ function select(label, options, value) {
   return element;
 }
 
-/** `choices` gets the menu for a conflict, under its path. */
+/** Draw what would happen to a file. The menu for a conflict is also put in `choices`, under the file's path. */
 function fileSection({ path, heading, conflict, can_merge, diff }, choices) {
   const offered = Object.entries(CHOICES).filter(([key]) => key !== "merge" || can_merge);
   if (conflict) choices.set(path, select(`What to do with ${path}`, Object.fromEntries(offered), "keep"));
@@ -63,97 +63,102 @@ async function pointsOf(session) {
   return points;
 }
 
-function extent(items, seq) {
-  const turns = items.filter((each) => !each.step && each.seq >= Number(seq)).length;
-  return turns && `This takes back ${turns === 1 ? "the last turn" : `the last ${turns} turns`}.`;
+function describeExtent(items, seq) {
+  const turns = items.filter((point) => !point.step && point.seq >= Number(seq)).length;
+  if (!turns) return "";
+  return turns === 1 ? "This takes back the last turn." : `This takes back the last ${turns} turns.`;
 }
 
-/** `view` is rewind, redo or load. The gateway refuses the command if it would no longer do what is shown. */
+/** Preview a rewind, redo or load. The gateway refuses the command if it would no longer do what is shown. */
 export async function goBack(view, target, scope = "both") {
   const session = current.id;
   const { title, verb, preview, command } = VIEWS[view];
   let points = view === "rewind" ? await pointsOf(session) : null;
   if (session !== current.id) return;
   const { body, close } = dialog(title(target), "large");
-  const menu = el("select", { "aria-label": "Go back to before" });
-  const what = select("What goes back", SCOPES, scope);
-  const forAll = select("What to do with every conflict", CHOICES, "keep");
-  for (const option of forAll.options) option.prepend("All conflicts: ");
+  const pointMenu = el("select", { "aria-label": "Go back to before" });
+  const scopeMenu = select("What goes back", SCOPES, scope);
+  const allConflictsMenu = select("What to do with every conflict", CHOICES, "keep");
+  for (const option of allConflictsMenu.options) option.prepend("All conflicts: ");
   const effects = el("div");
   const choices = new Map();
-  const go = button(verb, confirm, "primary");
-  let shown = null;
+  const confirmButton = button(verb, confirm, "primary");
+  let shownPlan = null;
 
   function listPoints() {
     const { items } = points;
     fill(
-      menu,
-      items.map((each) => el("option", { value: each.seq }, `${each.step ? " ↳ " : ""}${each.text}`)),
+      pointMenu,
+      items.map((point) => el("option", { value: point.seq }, `${point.step ? " ↳ " : ""}${point.text}`)),
     );
-    const picked = items.find((each) => each.seq === Number(target)) ?? items.findLast((each) => !each.step);
-    menu.value = (picked ?? items[0]).seq;
-    target = menu.value;
+    const picked = items.find((point) => point.seq === Number(target)) ?? items.findLast((point) => !point.step);
+    pointMenu.value = (picked ?? items[0]).seq;
+    target = pointMenu.value;
   }
 
-  async function look() {
+  async function showEffects() {
     const wanted = target;
-    go.disabled = true;
+    confirmButton.disabled = true;
     const plan = await preview(session, wanted);
     if (wanted !== target) return;
-    shown = plan;
+    shownPlan = plan;
     choices.clear();
-    const words = [points && extent(points.items, target), !plan.files.length && "No file would change."];
+    const remarks = [];
+    if (points) remarks.push(describeExtent(points.items, target));
+    if (!plan.files.length) remarks.push("No file would change.");
+    remarks.push(...plan.remarks);
     fill(
       effects,
-      [...words, ...plan.remarks].filter(Boolean).map((text) => el("p", { className: "muted" }, text)),
+      remarks.filter(Boolean).map((text) => el("p", { className: "muted" }, text)),
       plan.files.map((file) => fileSection(file, choices)),
     );
-    forAll.value = "keep";
-    forAll.hidden = choices.size < 2;
-    go.disabled = false;
+    allConflictsMenu.value = "keep";
+    allConflictsMenu.hidden = choices.size < 2;
+    confirmButton.disabled = false;
   }
 
   async function confirm(event) {
     if (event.detail > 1) return; // The second click of two must not confirm a preview that has only just come.
-    const options = ["--yes", `--seen ${(points ?? shown).seen}`, `--preview ${shown.preview}`];
-    if (what.value !== "both") options.push(`--${what.value}`);
-    options.push(`--${forAll.value} '*'`);
-    for (const [path, { value }] of choices) if (value !== forAll.value) options.push(`--${value} ${quoted(path)}`);
-    go.disabled = true;
+    const options = ["--yes", `--seen ${(points ?? shownPlan).seen}`, `--preview ${shownPlan.preview}`];
+    if (scopeMenu.value !== "both") options.push(`--${scopeMenu.value}`);
+    options.push(`--${allConflictsMenu.value} '*'`);
+    for (const [path, { value }] of choices)
+      if (value !== allConflictsMenu.value) options.push(`--${value} ${shellQuote(path)}`);
+    confirmButton.disabled = true;
     try {
       await submit(`${command(target)} ${options.join(" ")}`, session);
       close();
     } catch (error) {
       if (error.status !== 409) {
-        go.disabled = false;
+        confirmButton.disabled = false;
         throw error;
       }
       if (points) {
         points = await pointsOf(session);
         listPoints();
       }
-      await look();
-      complain(`${error.message} This is what it would do now.`);
+      await showEffects();
+      showProblem(`${error.message} This is what it would do now.`);
     }
   }
 
-  menu.onchange = attempting(() => {
-    target = menu.value;
-    return look();
+  pointMenu.onchange = showingErrors(() => {
+    target = pointMenu.value;
+    return showEffects();
   });
-  forAll.onchange = () => {
+  allConflictsMenu.onchange = () => {
     for (const choice of choices.values()) {
-      choice.value = forAll.value;
+      choice.value = allConflictsMenu.value;
       choice.value ||= "keep"; // Not every file can be merged.
     }
   };
-  forAll.hidden = true;
+  allConflictsMenu.hidden = true;
   if (points) listPoints();
-  const controls = el("div", { className: "choices" }, what, forAll, go);
-  fill(body, points && el("label", {}, "Go back to before", menu), controls, effects);
-  await look();
+  const controls = el("div", { className: "choices" }, scopeMenu, allConflictsMenu, confirmButton);
+  fill(body, points && el("label", {}, "Go back to before", pointMenu), controls, effects);
+  await showEffects();
 }
 
-const rewind = attempting((seq) => goBack("rewind", seq));
+const rewind = showingErrors((seq) => goBack("rewind", seq));
 byId("open-rewind").onclick = () => rewind();
 on("rewind", rewind);

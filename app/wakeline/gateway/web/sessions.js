@@ -15,11 +15,18 @@ const UNFINISHED = {
   limit: "at a limit",
 };
 
-const when = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
-const [list, filter, opener] = ["session-list", "session-filter", "open-sessions"].map(byId);
-let known = [];
-let shown = "";
-let last = "";
+const DATE_FORMAT = new Intl.DateTimeFormat(undefined, {
+  month: "short",
+  day: "numeric",
+  hour: "2-digit",
+  minute: "2-digit",
+});
+const list = byId("session-list");
+const filter = byId("session-filter");
+const opener = byId("open-sessions");
+let sessions = [];
+let drawnKey = ""; // The list is drawn again only when this would change.
+let stateKey = ""; // The list is fetched again at once when this would change.
 
 function row({ id, title, updated, status }) {
   const link = el(
@@ -29,7 +36,7 @@ function row({ id, title, updated, status }) {
     el(
       "small",
       { className: "muted" },
-      when.format(new Date(updated)),
+      DATE_FORMAT.format(new Date(updated)),
       UNFINISHED[status] && el("b", { className: status }, ` · ${UNFINISHED[status]}`),
     ),
   );
@@ -37,25 +44,21 @@ function row({ id, title, updated, status }) {
 }
 
 function draw() {
-  const fitting = known
-    .filter((each) => each.title.toLowerCase().includes(filter.value.toLowerCase()))
-    .slice(0, MOST_SHOWN);
-  const key = JSON.stringify([fitting, current.id]);
-  if (key === shown) return;
-  shown = key;
-  const focused = list.contains(document.activeElement) && document.activeElement.hash;
-  fill(
-    list,
-    fitting.length
-      ? fitting.map(row)
-      : el("li", { className: "muted" }, known.length ? "None matches." : "No sessions yet."),
-  );
-  [...list.querySelectorAll("a")].find((link) => link.hash === focused)?.focus();
+  const query = filter.value.toLowerCase();
+  const matches = sessions.filter((session) => session.title.toLowerCase().includes(query)).slice(0, MOST_SHOWN);
+  const key = JSON.stringify([matches, current.id]);
+  if (key === drawnKey) return;
+  drawnKey = key;
+  const focusedHash = list.contains(document.activeElement) ? document.activeElement.hash : null;
+  if (matches.length) fill(list, matches.map(row));
+  else fill(list, el("li", { className: "muted" }, sessions.length ? "None matches." : "No sessions yet."));
+  [...list.querySelectorAll("a")].find((link) => link.hash === focusedHash)?.focus();
 }
 
 async function refresh() {
   if (!current.state || document.hidden) return;
-  known = (await get("/sessions").catch(() => ({ items: known }))).items;
+  const listing = await get("/sessions").catch(() => null);
+  if (listing) sessions = listing.items;
   draw();
 }
 
@@ -71,13 +74,13 @@ opener.onclick = () => showDrawer(true);
 byId("shade").onclick = () => showDrawer(false);
 byId("sessions").addEventListener("keydown", (event) => {
   if (event.key !== "Escape" || opener.ariaExpanded !== "true") return;
-  event.preventDefault(); // so that it does not stop the turn too
+  event.preventDefault(); // Otherwise Escape would stop the turn too.
   showDrawer(false);
 });
 filter.oninput = draw;
 setInterval(refresh, REFRESH_MS);
 on("state", ({ id, title, status }) => {
   const key = `${id} ${title} ${status}`;
-  if (key !== last) refresh();
-  last = key;
+  if (key !== stateKey) refresh();
+  stateKey = key;
 });

@@ -1,21 +1,25 @@
 // What this browser remembers: its gateway, the theme, and whether replies are spoken.
 
 import { request, saved } from "./api.js";
-import { attempting, byId, complain, dialog, el, fill } from "./dom.js";
-import { current, tell } from "./session.js";
+import { byId, dialog, el, fill, showingErrors, showProblem } from "./dom.js";
+import { current, emit } from "./session.js";
 
 const COLOURS = ["background", "surface", "foreground", "muted", "primary", "secondary", "success", "warning", "error"];
 
-export function useTheme(given) {
-  const theme = given ?? current.about.themes.find((each) => each.name === saved.get("theme")) ?? current.about.theme;
-  const root = document.documentElement.style;
-  for (const name of COLOURS) root.setProperty(`--${name}`, theme[name]);
-  root.colorScheme = theme.background > theme.foreground ? "light" : "dark";
-  document.querySelector("meta[name=theme-color]").content = theme.background;
-  saved.set("colours", JSON.stringify(theme)); // for the moment before the gateway answers
+function savedTheme() {
+  return current.about.themes.find(({ name }) => name === saved.get("theme")) ?? current.about.theme;
 }
 
-function addressOf(text) {
+export function useTheme(theme = savedTheme()) {
+  const root = document.documentElement.style;
+  for (const name of COLOURS) root.setProperty(`--${name}`, theme[name]);
+  // Both are written as #rrggbb, so the lighter one sorts later.
+  root.colorScheme = theme.background > theme.foreground ? "light" : "dark";
+  document.querySelector("meta[name=theme-color]").content = theme.background;
+  saved.set("colours", JSON.stringify(theme)); // These are used until the gateway answers.
+}
+
+function parseAddress(text) {
   if (!text.trim()) return "";
   const address = text.includes("://") ? text.trim() : `http://${text.trim()}`;
   if (!/^https?:/.test(address) || !URL.canParse(address))
@@ -34,7 +38,7 @@ export function openSettings(problem = "") {
     autocapitalize: "off",
   });
   const token = el("input", { value: saved.get("token"), type: "password", autocomplete: "off", required: true });
-  const names = ["", ...(current.about?.themes.map((each) => each.name) ?? [])];
+  const names = ["", ...(current.about?.themes.map(({ name }) => name) ?? [])];
   const theme = el(
     "select",
     {},
@@ -50,16 +54,17 @@ export function openSettings(problem = "") {
   address.oninput = () => {
     if (token.value === saved.get("token")) token.value = ""; // One gateway's token is not for another.
   };
-  const connect = attempting(async (event) => {
+  const connect = showingErrors(async (event) => {
     event.preventDefault();
-    const gateway = { address: addressOf(address.value), token: token.value.trim() };
+    const gateway = { address: parseAddress(address.value), token: token.value.trim() };
     await request("/about", {}, gateway).catch((error) => {
       throw [404, 501].includes(error.status) ? new Error("That is not a wakeline gateway.") : error;
     });
     if (gateway.address !== saved.get("address")) history.replaceState(null, "", location.pathname);
-    for (const [name, value] of Object.entries(gateway)) saved.set(name, value);
+    saved.set("address", gateway.address);
+    saved.set("token", gateway.token);
     close();
-    tell("reconnect");
+    emit("reconnect");
   });
   const fields = [
     el("label", {}, "Gateway address", address),
@@ -72,7 +77,7 @@ export function openSettings(problem = "") {
     el("label", {}, "Theme", theme),
     el("label", { className: "check" }, speak, "Speak each answer"),
   );
-  complain(problem);
+  showProblem(problem);
 }
 
 if (saved.get("colours")) useTheme(JSON.parse(saved.get("colours")));

@@ -1,49 +1,72 @@
 // The title, what is going on, and the switches for the model and the modes.
 
-import { get } from "./api.js";
-import { attempting, button, byId, dialog, el, fill } from "./dom.js";
-import { act, current, on, submit } from "./session.js";
+import { button, byId, el, fill, showingErrors } from "./dom.js";
+import { current, on, sendCommand, submit } from "./session.js";
 
-const compact = new Intl.NumberFormat("en", { notation: "compact" });
-const short = (number) => compact.format(number).replace("K", "k"); // as in receipts
+const NARROW_PX = 500;
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact" });
 let shownActivity = "";
 
-/** A menu jumps to the option that begins with what is typed. No key types this invisible word joiner. */
+/** Write a count as receipts do. */
+const shortCount = (count) => COMPACT.format(count).replace("K", "k");
+
+/** Make an option that typing cannot jump to. It begins with an invisible word joiner, which no key types. */
 const option = (value, text = value) => el("option", { value, hidden: value === "all" }, `\u2060${text}`);
 
-function activity(state) {
-  if (state.watched_only)
+const words = (text) => el("span", { className: "words" }, text);
+
+function drawActivity(state) {
+  if (state.watched_only) {
     return ["Another process has this session open, so you can only watch. /web there gives a link that can steer it."];
-  const words = (text) => text && el("span", { className: "words" }, text);
-  const queued = state.queued.length && [
-    words(`Queued: ${state.queued.join(" · ")}`),
-    button("Take back", () => act("take_back", {}, state.id), "quiet"),
-  ];
-  if (state.working) return [el("span", { className: "pulse" }), words(state.doing || "Working"), queued];
-  const resume = [words("This turn is unfinished."), button("Resume", () => submit("/resume", state.id), "quiet")];
-  return [state.resumable ? resume : words(state.doing), queued];
+  }
+  const parts = [];
+  if (state.working) {
+    parts.push(el("span", { className: "pulse" }), words(state.doing || "Working"));
+  } else if (state.resumable) {
+    const resume = button("Resume", () => submit("/resume", state.id), "quiet");
+    parts.push(words("This turn is unfinished."), resume);
+  } else if (state.doing) {
+    parts.push(words(state.doing));
+  }
+  if (state.queued.length) {
+    const takeBack = button("Take back", () => sendCommand("take_back", {}, state.id), "quiet");
+    parts.push(words(`Queued: ${state.queued.join(" · ")}`), takeBack);
+  }
+  return parts;
 }
 
-function show(state) {
+function showTitle(state) {
   byId("title").textContent = state.title || "New session";
-  document.title = `${state.pending ? "● " : ""}${state.title ? `${state.title} · ` : ""}wakeline`;
+  const title = state.title ? `${state.title} · wakeline` : "wakeline";
+  document.title = state.pending ? `● ${title}` : title;
+}
+
+function showActivity(state) {
   const key = JSON.stringify([state.id, state.watched_only, state.queued, state.working, state.resumable, state.doing]);
-  if (key !== shownActivity) fill(byId("activity"), ...activity(state));
+  if (key !== shownActivity) fill(byId("activity"), drawActivity(state));
   shownActivity = key;
-  const { input_tokens, output_tokens, cost_usd } = state.usage;
-  const meters = [
-    state.context && `context ${Math.round(state.context * 100)}%`,
-    input_tokens && innerWidth > 500 && `${short(input_tokens)} in ${short(output_tokens)} out`,
-    cost_usd && `$${cost_usd.toFixed(cost_usd < 0.1 ? 3 : 2)}`,
-  ];
-  byId("meters").textContent = meters.filter(Boolean).join(" · ");
+}
+
+function showMeters({ context, usage }) {
+  const meters = [];
+  if (context) meters.push(`context ${Math.round(context * 100)}%`);
+  if (usage.input_tokens && innerWidth > NARROW_PX) {
+    meters.push(`${shortCount(usage.input_tokens)} in ${shortCount(usage.output_tokens)} out`);
+  }
+  if (usage.cost_usd) {
+    const decimals = usage.cost_usd < 0.1 ? 3 : 2;
+    meters.push(`$${usage.cost_usd.toFixed(decimals)}`);
+  }
+  byId("meters").textContent = meters.join(" · ");
+}
+
+function showSwitches(state) {
   byId("model").textContent = state.model || "Choose a model";
   const agents = [...new Set([...current.about.agents, state.agent])];
-  if (agents.join() !== [...byId("agent").options].map((each) => each.value).join()) {
-    fill(
-      byId("agent"),
-      agents.map((value) => option(value, value.split("/").at(-1))),
-    );
+  const listedAgents = [...byId("agent").options].map(({ value }) => value);
+  if (agents.join() !== listedAgents.join()) {
+    const options = agents.map((agent) => option(agent, agent.split("/").at(-1)));
+    fill(byId("agent"), options);
   }
   byId("agent").value = state.agent;
   byId("approvals").value = state.approvals;
@@ -53,52 +76,21 @@ function show(state) {
   byId("switches").disabled = state.watched_only;
 }
 
-export async function chooseModel() {
-  const session = current.id;
-  const { body, close } = dialog("Model", "small");
-  const use = async (name) => {
-    await submit(`/model ${name}`, session);
-    close();
-  };
-  const input = el("input", { placeholder: "Filter, or type provider/model and press Enter", "aria-label": "Model" });
-  const list = el("div", { className: "rows" }, el("p", { className: "muted" }, "Asking the providers…"));
-  body.addEventListener(
-    "keydown",
-    attempting(async (event) => {
-      const [rows, typed] = [[input, ...list.querySelectorAll("button")], input.value.trim()];
-      const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-      if (by) rows[rows.indexOf(event.target) + by]?.focus();
-      if (event.key !== "Enter" || event.target !== input || !typed) return;
-      if (!typed.includes("/") && !rows[1]) throw new Error("No model matches. Give it as provider/model.");
-      await use(typed.includes("/") ? typed : rows[1].textContent);
-    }),
-  );
-  fill(body, input, list);
-  input.focus();
-  const { items } = await get("/discovery/providers", { include_models: true });
-  const names = items.flatMap(({ name, models }) => models.map((model) => `${name}/${model}`));
-  const absent = items
-    .filter((each) => each.problem)
-    .map((each) => el("p", { className: "muted" }, `${each.name}: ${each.problem}`));
-  input.oninput = () => {
-    const fitting = names.filter((name) => name.toLowerCase().includes(input.value.toLowerCase()));
-    fill(
-      list,
-      fitting.map((name) => button(name, () => use(name))),
-      input.value ? [] : absent,
-    );
-  };
-  input.oninput();
+function show(state) {
+  showTitle(state);
+  showActivity(state);
+  showMeters(state);
+  showSwitches(state);
 }
 
-const commands = {
+const COMMANDS_BY_SWITCH = {
   agent: ({ value }) => `/agent ${value}`,
   approvals: ({ value }) => `/approvals ${value}`,
   "plan-mode": ({ checked }) => `/plan ${checked ? "on" : "off"}`,
   "review-mode": ({ checked }) => `/review ${checked ? "on" : "off"}`,
 };
-for (const [id, commandFor] of Object.entries(commands)) {
-  byId(id).onchange = attempting(({ target }) =>
+for (const [id, commandFor] of Object.entries(COMMANDS_BY_SWITCH)) {
+  byId(id).onchange = showingErrors(({ target }) =>
     submit(commandFor(target)).catch((error) => {
       show(current.state);
       throw error;
@@ -117,7 +109,6 @@ for (const menu of ["agent", "approvals"].map(byId)) {
     if (["ArrowUp", "ArrowDown"].includes(event.key)) menu.showPicker?.();
   };
 }
-byId("model").onclick = attempting(chooseModel);
 
 on("state", show);
 on("opened", () => {

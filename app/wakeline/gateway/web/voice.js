@@ -1,34 +1,44 @@
 // Push-to-talk, and spoken replies.
 
-import { download, get, holder, post, saved, upload } from "./api.js";
-import { announce, attempting, byId, complain } from "./dom.js";
-import { current, on, tell } from "./session.js";
+import { artifactsRunPath, download, get, post, saved, upload } from "./api.js";
+import { announce, byId, showingErrors, showProblem } from "./dom.js";
+import { current, emit, on } from "./session.js";
 
-const RATE = 16_000;
+const SAMPLE_RATE_HZ = 16_000;
+const SAMPLE_BYTES = 2;
 const SHORTEST_S = 0.3;
-const LONGEST_MS = 600_000; // which, as WAV, is within the limit on an attachment
+const LONGEST_MS = 600_000; // As WAV, this is within the limit on an attachment.
 const MOST_SPOKEN = 4000;
 
-const talk = byId("talk");
+const talkButton = byId("talk");
 const player = new Audio();
-let release = null; // ends the recording that is under way
-let speeches = 0;
+let stopRecording = null; // It ends the recording that is under way.
+let stopCount = 0; // Speech that was asked for before the latest stop is not played.
 
-/** Browsers record in different formats, and mono WAV is the one that every speech server reads. */
+/** Convert a recording to mono WAV, which every speech server reads. Browsers record in different formats. */
 async function asWav(recording) {
-  const sound = await new OfflineAudioContext(1, 1, RATE)
+  const sound = await new OfflineAudioContext(1, 1, SAMPLE_RATE_HZ)
     .decodeAudioData(await recording.arrayBuffer())
     .catch(() => null);
   if (!sound || sound.duration < SHORTEST_S) throw new Error("Hold the button, or F2, for as long as you speak.");
   const samples = Int16Array.from(sound.getChannelData(0), (value) => Math.max(-1, Math.min(1, value)) * 0x7fff);
-  const [u16, u32] = [Uint16Array, Uint32Array].map(
-    (kind) =>
-      (...values) =>
-        kind.of(...values),
-  );
-  const format = [u32(16), u16(1, 1), u32(RATE, RATE * 2), u16(2, 16)];
-  const parts = ["RIFF", u32(36 + samples.byteLength), "WAVEfmt ", ...format, "data", u32(samples.byteLength), samples];
-  return new Blob(parts, { type: "audio/wav" });
+  return new Blob([...wavHeader(samples.byteLength), samples], { type: "audio/wav" });
+}
+
+function wavHeader(dataBytes) {
+  const u16 = (value) => Uint16Array.of(value);
+  const u32 = (value) => Uint32Array.of(value);
+  const format = [
+    u16(1), // PCM
+    u16(1), // One channel
+    u32(SAMPLE_RATE_HZ),
+    u32(SAMPLE_RATE_HZ * SAMPLE_BYTES),
+    u16(SAMPLE_BYTES),
+    u16(SAMPLE_BYTES * 8),
+  ];
+  const formatBytes = 16;
+  const restOfHeaderBytes = 36;
+  return ["RIFF", u32(restOfHeaderBytes + dataBytes), "WAVEfmt ", u32(formatBytes), ...format, "data", u32(dataBytes)];
 }
 
 async function record(released) {
@@ -42,103 +52,113 @@ async function record(released) {
     recorder.ondataavailable = ({ data }) => resolve(data);
   });
   recorder.start();
-  talk.ariaPressed = "true";
+  talkButton.ariaPressed = "true";
   await released;
-  talk.ariaPressed = "false";
+  talkButton.ariaPressed = "false";
   recorder.stop();
   for (const track of stream.getTracks()) track.stop();
   return recorded;
 }
 
-const listen = attempting(async () => {
-  if (release || talk.ariaBusy === "true") return;
+const listen = showingErrors(async () => {
+  if (stopRecording || talkButton.ariaBusy === "true") return;
   const session = current.id;
   const released = new Promise((resolve) => {
-    release = resolve;
+    stopRecording = resolve;
   });
-  const limit = setTimeout(release, LONGEST_MS);
+  const limit = setTimeout(stopRecording, LONGEST_MS);
   try {
-    complain("");
+    showProblem("");
     if (current.about.voice.transcription) current.about = await get("/about"); // It may have been set since.
     if (current.about.voice.transcription) throw new Error(current.about.voice.transcription);
-    hush();
+    stopSpeaking();
     const wav = await asWav(await record(released));
-    talk.ariaBusy = "true";
-    const { text } = await post(`${holder(session)}/audio/transcribe`, {
+    talkButton.ariaBusy = "true";
+    const { text } = await post(`${artifactsRunPath(session)}/audio/transcribe`, {
       audio_artifact: await upload(session, wav, "dictation.wav"),
     });
     if (!text) throw new Error("Nothing was heard.");
-    tell("dictated", text);
+    emit("dictated", text);
     announce(text);
   } finally {
     clearTimeout(limit);
-    release = null;
-    talk.ariaBusy = "false";
+    stopRecording = null;
+    talkButton.ariaBusy = "false";
   }
 });
 
-function hush() {
-  speeches++;
+function stopSpeaking() {
+  stopCount++;
   player.pause();
   window.speechSynthesis?.cancel();
 }
 
-function inOwnVoice(text) {
+function speakInBrowser(text) {
   if (!window.speechSynthesis) throw new Error(current.about.voice.speech || "This browser has no voice of its own.");
   const utterance = new SpeechSynthesisUtterance(text);
   utterance.onerror = ({ error }) => {
     if (!["canceled", "interrupted"].includes(error))
-      complain(`The browser could not speak. ${current.about.voice.speech}`);
+      showProblem(`The browser could not speak. ${current.about.voice.speech}`);
   };
   speechSynthesis.speak(utterance);
 }
 
-/** If something is being said, this only stops that. */
+/** Say the text. If something is being said already, only stop that. */
 export async function speak(text) {
   const wasSpeaking = !player.paused || window.speechSynthesis?.speaking;
-  hush();
+  stopSpeaking();
   if (wasSpeaking || !text) return;
-  if (current.about.voice.speech) return inOwnVoice(text);
-  const own = speeches;
+  if (current.about.voice.speech) return speakInBrowser(text);
+  const stopCountAtStart = stopCount;
   try {
-    const { audio_artifact } = await post(`${holder(current.id)}/voice/tts`, { text: text.slice(0, MOST_SPOKEN) });
+    const { audio_artifact } = await post(`${artifactsRunPath(current.id)}/voice/tts`, {
+      text: text.slice(0, MOST_SPOKEN),
+    });
     const sound = await download(current.id, audio_artifact.$artifact);
-    if (own !== speeches) return;
+    if (stopCount !== stopCountAtStart) return;
     URL.revokeObjectURL(player.src);
     player.src = URL.createObjectURL(sound);
     await player.play();
   } catch (error) {
-    if (own !== speeches) return;
-    complain(`${error.message} The browser's own voice is used instead.`);
-    inOwnVoice(text);
+    if (stopCount !== stopCountAtStart) return;
+    showProblem(`${error.message} The browser's own voice is used instead.`);
+    speakInBrowser(text);
   }
 }
 
-const isTalkKey = (event) => event.key === "F2" || (event.target === talk && [" ", "Enter"].includes(event.key));
+const isTalkKey = (event) => event.key === "F2" || (event.target === talkButton && [" ", "Enter"].includes(event.key));
 
-talk.onpointerdown = (event) => {
-  talk.setPointerCapture(event.pointerId);
+talkButton.onpointerdown = (event) => {
+  talkButton.setPointerCapture(event.pointerId);
   listen();
 };
-talk.oncontextmenu = (event) => event.preventDefault();
+talkButton.oncontextmenu = (event) => event.preventDefault();
 // A screen reader can only click, so there one click starts and the next stops.
-talk.addEventListener("click", (event) => event.detail === 0 && (release ?? listen)());
-for (const name of ["pointerup", "pointercancel"]) talk.addEventListener(name, () => release?.());
-for (const name of ["keydown", "keyup"]) {
-  document.addEventListener(name, (event) => {
-    if (!isTalkKey(event)) return;
-    event.preventDefault();
-    if (name === "keyup") release?.();
-    else if (!event.repeat) listen();
-  });
-}
-window.addEventListener("blur", () => release?.());
+talkButton.addEventListener("click", (event) => {
+  const isFromPointer = event.detail > 0;
+  if (isFromPointer) return;
+  if (stopRecording) stopRecording();
+  else listen();
+});
+talkButton.addEventListener("pointerup", () => stopRecording?.());
+talkButton.addEventListener("pointercancel", () => stopRecording?.());
+document.addEventListener("keydown", (event) => {
+  if (!isTalkKey(event)) return;
+  event.preventDefault();
+  if (!event.repeat) listen();
+});
+document.addEventListener("keyup", (event) => {
+  if (!isTalkKey(event)) return;
+  event.preventDefault();
+  stopRecording?.();
+});
+window.addEventListener("blur", () => stopRecording?.());
 
 on(
   "answered",
-  attempting((text) => {
+  showingErrors((text) => {
     if (!saved.get("speak")) return announce(text);
-    hush();
+    stopSpeaking();
     return speak(text);
   }),
 );
