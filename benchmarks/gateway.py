@@ -11,7 +11,6 @@ import argparse
 import asyncio
 import json
 import os
-import shutil
 import socket
 import statistics
 import subprocess
@@ -28,6 +27,7 @@ from playwright.async_api import async_playwright
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from support.chromium import find_chromium
 from support.gateway import TOKEN, Client
 from support.project import WAKELINE, put
 from support.script import say
@@ -121,7 +121,7 @@ class Round:
 async def measure(url, process, home, rounds):
     async with Client(url) as api, async_playwright() as playwright:
         flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-gpu"]
-        page = await (await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)).new_page()
+        page = await (await playwright.chromium.launch(executable_path=find_chromium(), args=flags)).new_page()
         await page.goto(f"{url}/#token={TOKEN}")
         await page.evaluate(_NOTE_FRAMES)
         large = await api.start(prompt="Its records are more than a socket can buffer. " * 5000)

@@ -4,13 +4,13 @@ import asyncio
 import base64
 import os
 import re
-import shutil
 import threading
 from dataclasses import replace
 
 import pytest
 from playwright.async_api import async_playwright, expect
 
+from support.chromium import find_chromium
 from support.gateway import PNG, TOKEN, WAV, served, serving
 from support.project import PATIENCE_S
 from support.screen import WIDE, opened
@@ -33,7 +33,7 @@ expect.set_options(timeout=1000 * PATIENCE_S)
 
 @pytest.fixture(scope="module")
 async def browser():
-    program = shutil.which("chromium-headless-shell") or shutil.which("chromium")  # The first does half the work.
+    program = find_chromium()
     if not program:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed.")
     async with async_playwright() as playwright:
