@@ -9,7 +9,7 @@ CAUTIOUS_BYTES = 3
 IMAGE_BYTES = 4000  # An image costs about as many tokens as this much text, whatever the size of its file.
 
 _ENCODED_IMAGE = re.compile(rb"[A-Za-z0-9+/]{4000,}")
-_IMAGE_STAND_IN = b"." * IMAGE_BYTES
+_IMAGE_FILLER = b"." * IMAGE_BYTES
 _OMISSION_MARK_BYTES = 40
 
 
@@ -28,4 +28,4 @@ def clipped(text: str, most_bytes: int) -> str:
 
 
 def estimate_tokens(data: bytes) -> int:
-    return len(_ENCODED_IMAGE.sub(_IMAGE_STAND_IN, data)) // TYPICAL_BYTES
+    return len(_ENCODED_IMAGE.sub(_IMAGE_FILLER, data)) // TYPICAL_BYTES

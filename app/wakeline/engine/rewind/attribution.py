@@ -81,7 +81,7 @@ def _may_be_theirs(activity: Activity) -> str:
 
 
 def apart_from_the_user(changes: Sequence[Delta], mentions: Mentions, ignored: set[str]) -> list[Delta]:
-    """For a command that left a person time to save a file, put in doubt each change that it does not name."""
+    """Put in doubt each change that a command does not name. This is for one that left a person time to save a file."""
     unnamed = set(mentions.unnamed(changes, ignored))
     attributed = []
     for delta in changes:

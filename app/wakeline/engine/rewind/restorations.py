@@ -13,8 +13,6 @@ from wakeline.engine.rewind.attribution import MAY_BE_YOURS
 from wakeline.engine.rewind.changes import describe_unrecorded, text_of
 from wakeline.engine.runtime import Runtime
 
-Choice = ConflictChoice
-
 
 @dataclass(frozen=True, slots=True)
 class Restoration:
