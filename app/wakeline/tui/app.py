@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widgets import Input
+from textual.widgets import Input, TextArea
 
 from wakeline.config.environment import with_tilde
 from wakeline.core import events as e
-from wakeline.core.commands import CycleMode, Interrupt
 from wakeline.core.live import WorkChanged
 from wakeline.core.state import State
 from wakeline.core.text import count, well_formed
@@ -28,24 +27,24 @@ from wakeline.tui.composer.composer import Composer
 from wakeline.tui.composer.prompt import Prompt
 from wakeline.tui.input import clipboard
 from wakeline.tui.input.click_guard import ClickGuard
-from wakeline.tui.input.key_order import KeyOrder, Typed
+from wakeline.tui.input.key_order import KeyOrder, TypedEvent
 from wakeline.tui.keys import KEYS
 from wakeline.tui.link.host_link import HostLink
 from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.link.messages import (
     ChatReplaced,
-    Drafted,
     DraftFound,
+    DraftReturned,
     FirstRunFound,
-    Measured,
-    Offered,
-    Opened,
-    Recalled,
+    GpuMeasured,
+    HistoryLoaded,
+    NoticePosted,
+    OfferMade,
     ScreenWanted,
+    SessionOpened,
+    SessionUpdated,
     SurroundingsChanged,
     ThemeFound,
-    Told,
-    Updated,
 )
 from wakeline.tui.panes.chat import ChatPane
 from wakeline.tui.panes.files import FilesPane
@@ -54,19 +53,23 @@ from wakeline.tui.panes.pane_area import PaneArea
 from wakeline.tui.panes.plan import PlanPane
 from wakeline.tui.panes.transcript import Transcript
 from wakeline.tui.pending.offer import OfferPanel
-from wakeline.tui.pending.panel import Answered
+from wakeline.tui.pending.panel import Answered, Preview
 from wakeline.tui.pending.slot import PendingSlot
 from wakeline.tui.theme_watcher import ThemeWatcher
 from wakeline.tui.widgets.base import Invoked
-from wakeline.tui.workers import start
+from wakeline.tui.workers import start_worker
 
 if TYPE_CHECKING:  # The screens are imported when the first is wanted.
     from wakeline.tui.screens.opener import ScreenOpener
 
 _SECOND_PRESS_S = 2.0
 _DOUBLE_ESCAPE_S = 0.7
-_LOOK_EVERY_S = 0.01
-LONG_TURN_S = 10.0  # after which the user has probably looked away
+_POLL_EVERY_S = 0.01
+LONG_TURN_S = 10.0  # After this long, the user has probably looked away.
+_NEVER = float("-inf")
+# These turn the terminal's reports of clicks, and of every movement, on and off.
+_MOUSE_ON = "\x1b[?1000h\x1b[?1003h"
+_MOUSE_OFF = "\x1b[?1000l\x1b[?1003l"
 
 
 class WakelineApp(App[None]):
@@ -80,31 +83,40 @@ class WakelineApp(App[None]):
         Binding("tab", "to_question", "Answer", id="answer", priority=True),
         Binding("ctrl+c", "back_out", "Clear, interrupt or quit", id="back-out", priority=True),
         Binding("ctrl+d", "leave", "Quit", id="leave", priority=True),
-        Binding("pageup", "scroll_chat(-1, True)", "Page up", id="chat.page-up", priority=True),
-        Binding("pagedown", "scroll_chat(1, True)", "Page down", id="chat.page-down", priority=True),
-        Binding("ctrl+up", "scroll_chat(-1, False)", "Scroll up", id="chat.up"),
-        Binding("ctrl+down", "scroll_chat(1, False)", "Scroll down", id="chat.down"),
+        Binding("pageup", "page_chat(-1)", "Page up", id="chat.page-up", priority=True),
+        Binding("pagedown", "page_chat(1)", "Page down", id="chat.page-down", priority=True),
+        Binding("ctrl+up", "scroll_chat(-1)", "Scroll up", id="chat.up"),
+        Binding("ctrl+down", "scroll_chat(1)", "Scroll down", id="chat.down"),
     ]
 
     def __init__(self, link: HostLink, first_message: str = "") -> None:
         super().__init__()
+        launch = link.launch
         self.link = link
-        self._bell = True
         self.theming = ThemeWatcher(self, warn=lambda text: self.tell(text, "warning"))
-        named = {name: link.launch.flags[name] for name in ("provider", "model") if name in link.launch.flags}
-        self.state = State(workspace=str(link.launch.workspace), settings=Settings(**named))
+        model_flags = {name: launch.flags[name] for name in ("provider", "model") if name in launch.flags}
+        self.state = State(workspace=str(launch.workspace), settings=Settings(**model_flags))
         self._first_message = first_message
-        self._chat, self._plan, self._ledger, self._files = ChatPane(), PlanPane(), LedgerPane(), FilesPane()
-        self._transcript = self._chat.transcript
-        self._panes = PaneArea(self._chat, self._plan, self._ledger, self._files, remember=not link.launch.no_state)
         self._keys = KeyOrder(self, self._deliver)
-        self._views_at_work = 0
-        self.composer = Composer(link, self._keys)
-        self._prompt, self._activity = self.composer.prompt, self.composer.activity
-        self._top, self._slot, self._status = TopBar(self._panes), PendingSlot(self.composer), StatusBar(self.state)
-        self._backed_out_at = self._escaped_at = float("-inf")
-        self._has_mouse = True
         self._clicks = ClickGuard()
+
+        self._chat = ChatPane()
+        self._plan = PlanPane()
+        self._ledger = LedgerPane()
+        self._files = FilesPane()
+        self._panes = PaneArea([self._chat, self._plan, self._ledger, self._files], remember=not launch.no_state)
+        self._transcript = self._chat.transcript
+        self.composer = Composer(link, self._keys)
+        self._prompt = self.composer.prompt
+        self._activity = self.composer.activity
+        self._top = TopBar(self._panes)
+        self._slot = PendingSlot(self.composer)
+        self._status = StatusBar(self.state)
+
+        self._bell = True
+        self._has_mouse = True
+        self._opener_jobs = 0  # So many screens are open or on their way.
+        self._backed_out_at = self._escaped_at = _NEVER
 
     def compose(self) -> ComposeResult:
         yield from (self._top, self._panes, self._slot, self.composer, self._status, self._slot.too_small)
@@ -120,18 +132,17 @@ class WakelineApp(App[None]):
             self.link.submit(self._first_message)
 
     async def on_event(self, event: events.Event) -> None:
-        if event.is_forwarded:  # on its way back up
-            pass
-        elif isinstance(event, events.Key | events.Paste):
-            await self._keys.take(event)
-            return
-        elif isinstance(event, events.MouseDown | events.MouseUp) and self._clicks.drops(event, self.screen):
-            return
+        if not event.is_forwarded:  # A forwarded event has been through here, and is on its way back up.
+            if isinstance(event, events.Key | events.Paste):
+                await self._keys.take(event)
+                return
+            if isinstance(event, events.MouseDown | events.MouseUp) and self._clicks.should_drop(event, self.screen):
+                return
         await super().on_event(event)
 
-    async def _deliver(self, event: Typed) -> None:
+    async def _deliver(self, event: TypedEvent) -> None:
         self._transcript.give_way_to_key()
-        if self._slot.takes(event):
+        if self._slot.take_key(event):
             return
         if self._panes.has_no_use_for(event):
             self.screen.set_focus(self._prompt)
@@ -142,8 +153,8 @@ class WakelineApp(App[None]):
 
     # What the host says
 
-    def on_opened(self, message: Opened) -> None:
-        if not self.state.seq:  # what was said while the first session opened still applies
+    def on_session_opened(self, message: SessionOpened) -> None:
+        if not self.state.seq:  # What was said while the first session opened still applies.
             message.chat.items += self._transcript.chat.items
         else:
             self._close_dialogs()
@@ -155,7 +166,7 @@ class WakelineApp(App[None]):
         self._show_state(message.state)
 
     def _close_dialogs(self) -> None:
-        """They were about the session that has been left."""
+        """Close every dialog, since they were about the session that has been left."""
         for screen in reversed(self.screen_stack[1:]):
             screen.dismiss()
 
@@ -163,27 +174,28 @@ class WakelineApp(App[None]):
         self._transcript.load(message.chat)
         self._panes.reveal("chat")
 
-    def on_drafted(self, message: Drafted) -> None:
+    def on_draft_returned(self, message: DraftReturned) -> None:
         self.composer.put_back(message.text)
         self.action_to_prompt()
 
     def on_draft_found(self, message: DraftFound) -> None:
         self.composer.restore(message.text)
 
-    def on_updated(self, message: Updated) -> None:
+    def on_session_updated(self, message: SessionUpdated) -> None:
         update = message.update
         if isinstance(update, WorkChanged) and not update.working:
-            self._call_user("needs your answer" if message.state.pending else "has finished")
+            self._alert_user("needs your answer" if message.state.pending else "has finished")
         elif isinstance(update, e.Record) and update.thread and isinstance(update.event, e.ApprovalRequested):
-            self._call_user("needs your answer")  # while other sub-agents may work on
+            self._alert_user("needs your answer")  # A sub-agent asks, while others may work on.
         self._transcript.apply(update)
         self._activity.apply(update)
         if isinstance(update, e.Record):
             self._ledger.add(update)
             self._files.add(update)
             self._show_state(message.state)
-            if isinstance(update.event, e.MessageSent) or getattr(update.event, "cause", "") == "redo":
-                self.composer.withdraw()
+            is_redo = isinstance(update.event, e.Rewound) and update.event.cause == "redo"
+            if is_redo or isinstance(update.event, e.MessageSent):
+                self.composer.clear_put_back()
 
     def _show_state(self, state: State) -> None:
         self.state = self._status.state = state
@@ -194,11 +206,11 @@ class WakelineApp(App[None]):
         self.composer.show(state)
         self._slot.show_pending(state)
 
-    def _call_user(self, news: str) -> None:
+    def _alert_user(self, news: str) -> None:
         if self._bell and (self._activity.elapsed_s >= LONG_TURN_S or not self.app_focus):
             self.bell()
             if self._driver and not self.app_focus:
-                self._driver.write(f"\x1b]9;wakeline {news}\a")  # a desktop notification, in terminals that have them
+                self._driver.write(f"\x1b]9;wakeline {news}\a")  # Some terminals show this as a desktop notification.
 
     def on_theme_found(self, message: ThemeFound) -> None:
         self.theming.choose(message.theme, message.file_name)
@@ -213,34 +225,35 @@ class WakelineApp(App[None]):
         self._status.servers = surroundings.server_states
         self._status.redraw()
 
-    def on_measured(self, message: Measured) -> None:
+    def on_gpu_measured(self, message: GpuMeasured) -> None:
         self._status.gpu_percent = message.gpu_percent
         self._status.redraw()
 
-    def on_recalled(self, message: Recalled) -> None:
+    def on_history_loaded(self, message: HistoryLoaded) -> None:
         if message.is_whole:
             self._prompt.replace_history(message.history)
         else:
             self._prompt.sent[:0] = message.history
 
-    def on_told(self, message: Told) -> None:
+    def on_notice_posted(self, message: NoticePosted) -> None:
         self._transcript.add(message.notice)
-        if message.notice.level in ("output", "error"):  # the answer to something that the user has just done
+        if message.notice.level in ("output", "error"):  # It answers something that the user has just done.
             self._transcript.follow()
             self._panes.reveal("chat")
-        if not self._prompt.text and (message.unsent[:1] not in "/" or " " in message.unsent.strip()):
+        is_bare_command = message.unsent.startswith("/") and " " not in message.unsent.strip()
+        if message.unsent and not is_bare_command and not self._prompt.text:
             self._prompt.put(message.unsent)
 
-    def on_offered(self, message: Offered) -> None:
+    def on_offer_made(self, message: OfferMade) -> None:
         self._slot.show(OfferPanel(message.offer, message.choice), message.offer)
 
     def on_screen_wanted(self, message: ScreenWanted) -> None:
-        self._with_views(lambda views: views.show(message.screen, message.text), message.session)
+        self._with_opener(lambda opener: opener.show(message.screen, message.text), message.session)
 
     def on_first_run_found(self, message: FirstRunFound) -> None:
-        self._with_views(lambda views: views.offer_setup(), message.session)
+        self._with_opener(lambda opener: opener.offer_setup(), message.session)
 
-    def _with_views(
+    def _with_opener(
         self, use: Callable[["ScreenOpener"], Awaitable[None]], session: LinkedSession | None = None
     ) -> None:
         """Use the screens of that session, or else of the current one."""
@@ -254,18 +267,18 @@ class WakelineApp(App[None]):
 
                 await use(ScreenOpener(self, self, session or await self.link.current_session()))
             finally:
-                self._views_at_work -= 1
+                self._opener_jobs -= 1
 
-        self._views_at_work += 1
+        self._opener_jobs += 1
         self.link.attempt(self, run())
 
     async def _screen_opened(self) -> None:
         """Wait until the screen that a key has asked for is open, or until it is clear that none will be."""
         await self.link.caught_up()
-        while self._views_at_work and len(self.screen_stack) == 1:
-            await asyncio.sleep(_LOOK_EVERY_S)
+        while self._opener_jobs and len(self.screen_stack) == 1:
+            await asyncio.sleep(_POLL_EVERY_S)
 
-    def on_ended(self) -> None:
+    def on_quit_wanted(self) -> None:
         self.exit()
 
     # What the widgets say
@@ -274,12 +287,9 @@ class WakelineApp(App[None]):
         self._slot.show(None, None)
         self._slot.show_pending(self.state)
 
-    def on_left(self) -> None:
-        self.exit()
-
     def on_answered(self, message: Answered) -> None:
         self._transcript.follow()
-        self.link.send(message.answer)
+        self.link.answer(message.answer)
 
     def on_prompt_submitted(self, message: Prompt.Submitted) -> None:
         if not message.text.startswith("/"):
@@ -294,7 +304,8 @@ class WakelineApp(App[None]):
             self._slot.draft_cleared()
 
     def on_composer_scrolled(self, message: Composer.Scrolled) -> None:
-        self._transcript.scroll_to(y=self._transcript.max_scroll_y * message.to_end, animate=False, immediate=True)
+        row = self._transcript.max_scroll_y if message.to_end else 0
+        self._transcript.scroll_to(y=row, animate=False, immediate=True)
 
     async def on_invoked(self, message: Invoked) -> None:
         await self.action_shortcut(message.action)
@@ -307,19 +318,19 @@ class WakelineApp(App[None]):
         self.call_after_refresh(self._ledger.go_to, seq, focus)
 
     def on_ledger_pane_inspect(self, message: LedgerPane.Inspect) -> None:
-        self._with_views(lambda views: views.inspect(message.seq))
+        self._with_opener(lambda opener: opener.inspect(message.seq))
 
     def on_files_pane_picked(self, message: FilesPane.Picked) -> None:
         if message.attach:
             self._prompt.add_word(mention(message.path))
             self.action_to_prompt()
         else:
-            self._with_views(lambda views: views.preview_file(message.path))
+            self._with_opener(lambda opener: opener.preview_file(message.path))
 
     def on_pane_area_arranged(self) -> None:
         self._top.redraw()
         self._files.set_in_view("files" in self._panes.in_view)
-        if not self._panes.screen.focused:  # it was in a pane that is now hidden
+        if not self._panes.screen.focused:  # The focus was in a pane that is now hidden.
             self.action_to_prompt()
 
     def on_copy(self, message: clipboard.Copy) -> None:
@@ -330,26 +341,38 @@ class WakelineApp(App[None]):
             self.copy_to_clipboard(text)
 
     def copy_to_clipboard(self, text: str) -> None:
-        """Both ways, since neither says whether it worked."""
-        super().copy_to_clipboard(text := well_formed(text))
-        start(self, asyncio.to_thread(clipboard.copy, text))
-        getattr(self.screen, "say", self._activity.flash)(f"Copied {count(len(text), 'character')}.")
+        """Copy through the terminal and through the system's program, since neither says whether it worked."""
+        from wakeline.tui.screens.dialog import Dialog  # The first frame needs no screen.
+
+        text = well_formed(text)
+        super().copy_to_clipboard(text)
+        start_worker(self, asyncio.to_thread(clipboard.copy, text))
+        report = f"Copied {count(len(text), 'character')}."
+        if isinstance(self.screen, Dialog):
+            self.screen.show_message(report)
+        else:
+            self._activity.flash(report)
 
     # Keys
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if len(self.screen_stack) > 1:
-            return action not in ("shortcut", "to_question", "leave", "scroll_chat")
-        panel, focused = self._slot.panel, self.focused
-        if action == "leave":
-            return not self._prompt.text and focused in (self._prompt, panel)  # otherwise it deletes a character
+        """Tell whether an action applies now. If it does not, its key goes to the widget that has the focus."""
+        if self._has_dialog:
+            return action not in ("shortcut", "to_question", "leave", "scroll_chat", "page_chat")
+        panel = self._slot.panel
+        if action == "leave":  # Otherwise Ctrl+D deletes a character.
+            return not self._prompt.text and self.focused in (self._prompt, panel)
         if action == "to_question":
             return bool(panel and panel.can_focus and not panel.has_focus_within and not self.composer.completing)
-        if action == "scroll_chat" and parameters[1]:
+        if action == "page_chat":
             if panel and panel.has_focus:
-                return not any(preview.max_scroll_y for preview in panel.query("Preview"))
-            return focused is self._prompt or self._chat.has_focus_within
+                return not any(preview.max_scroll_y for preview in panel.query(Preview))
+            return self.focused is self._prompt or self._chat.has_focus_within
         return True
+
+    @property
+    def _has_dialog(self) -> bool:
+        return len(self.screen_stack) > 1
 
     async def action_shortcut(self, action: str) -> None:
         if action.startswith("/"):
@@ -382,13 +405,13 @@ class WakelineApp(App[None]):
         await self._chat.search()
 
     def action_palette(self) -> None:
-        self._with_views(lambda views: views.palette())
+        self._with_opener(lambda opener: opener.palette())
 
     def action_context(self) -> None:
-        self._with_views(lambda views: views.inspect(None, "Tokens"))
+        self._with_opener(lambda opener: opener.inspect(None, "Tokens"))
 
     def action_cycle_mode(self) -> None:
-        self.link.send(CycleMode())
+        self.link.cycle_mode()
 
     def action_wipe(self) -> None:
         self._transcript.wipe()
@@ -401,36 +424,43 @@ class WakelineApp(App[None]):
 
     def toggle_mouse(self) -> None:
         self._has_mouse = not self._has_mouse
-        if self._driver:  # Reports of clicks, of drags and of every movement.
-            self._driver.write("".join(f"\x1b[?{mode}{'h' if self._has_mouse else 'l'}" for mode in (1000, 1003)))
+        if self._driver:
+            self._driver.write(_MOUSE_ON if self._has_mouse else _MOUSE_OFF)
         self.tell("wakeline has the mouse." if self._has_mouse else "The terminal has the mouse. /mouse takes it back.")
 
     def action_interrupt(self) -> None:
+        """Decline an offer, or stop the work. Pressed twice while nothing is going on, open the rewind screen."""
         if isinstance(self._slot.panel, OfferPanel):
             self._slot.panel.choose("n")
             return
-        # An Esc that stops something is not the first of two.
-        now, idle = time.monotonic(), not self._activity.working and self.state.status != "waiting"
-        if idle and self.state.turns and now - self._escaped_at < _DOUBLE_ESCAPE_S:
-            self._escaped_at = float("-inf")
+        now = time.monotonic()
+        is_idle = not self._activity.working and self.state.status != "waiting"
+        if is_idle and self.state.turns and now - self._escaped_at < _DOUBLE_ESCAPE_S:
+            self._escaped_at = _NEVER
             self.link.submit("/rewind 1")
             return
-        self._escaped_at = now if idle else float("-inf")
-        self.link.send(Interrupt())
+        self._escaped_at = now if is_idle else _NEVER  # An Esc that stops something is not the first of two.
+        self.link.interrupt()
         self.composer.take_back()
 
+    def _selected_text(self) -> str:
+        if text := self.screen.get_selected_text():
+            return text
+        return self.focused.selected_text if isinstance(self.focused, Input | TextArea) else ""
+
     def action_back_out(self) -> None:
-        again = time.monotonic() - self._backed_out_at < _SECOND_PRESS_S
-        if text := self.screen.get_selected_text() or getattr(self.focused, "selected_text", ""):
+        """Do the first that applies: copy, close a dialog, clear a field, quit on a second press, or interrupt."""
+        is_second_press = time.monotonic() - self._backed_out_at < _SECOND_PRESS_S
+        if text := self._selected_text():
             self.copy_to_clipboard(text)
             self.screen.clear_selection()
-        elif len(self.screen_stack) > 1:
+        elif self._has_dialog:
             self.screen.post_message(events.Key("escape", None))
         elif isinstance(self.focused, Input) and self.focused.value:
             self.focused.clear()
         elif self._prompt.text:
             self._prompt.clear()
-        elif again:
+        elif is_second_press:
             self.exit()
         else:
             self._backed_out_at = time.monotonic()
@@ -441,6 +471,9 @@ class WakelineApp(App[None]):
     def action_leave(self) -> None:
         self.exit()
 
-    def action_scroll_chat(self, direction: int, by_page: bool) -> None:
-        rows = max(self._transcript.size.height - 2, 1) if by_page else 1
-        self._transcript.scroll_relative(y=direction * rows, animate=False, immediate=True)
+    def action_scroll_chat(self, rows: int) -> None:
+        self._transcript.scroll_relative(y=rows, animate=False, immediate=True)
+
+    def action_page_chat(self, pages: int) -> None:
+        page_rows = max(self._transcript.size.height - 2, 1)  # Two rows stay in view.
+        self.action_scroll_chat(pages * page_rows)

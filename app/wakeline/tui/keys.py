@@ -8,7 +8,7 @@ from textual.binding import Binding
 @dataclass(frozen=True, slots=True)
 class Key:
     key: str
-    action: str  # an action of the app, or a slash command
+    action: str  # This is an action of the app, or a slash command.
     help: str
     opens_screen: bool = False
 
@@ -42,7 +42,7 @@ KEYS = (
     Key("", "reset_layout", "Put the panes back as they were at first"),
 )
 
-# Those that the widgets themselves take.
+# The widgets handle these keys themselves. They are listed here for the help screen.
 OTHER_KEYS = {
     "In the prompt": {
         "Enter": "Send. While the agent works, queue for its next step",

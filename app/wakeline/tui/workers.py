@@ -11,16 +11,21 @@ from wakeline.core.errors import WakelineError
 Work = Coroutine[Any, Any, object]
 
 
-def start(owner: DOMNode, work: Work, *, instead_of: str = "", refused: Callable[[str], object] | None = None) -> None:
-    """It ends with `owner`, or when more work comes under the name `instead_of`. `refused` is told of an error."""
+def start_worker(
+    owner: DOMNode, work: Work, *, exclusive_group: str = "", on_error: Callable[[str], object] | None = None
+) -> None:
+    """Run `work` until it ends, `owner` is removed, or other work is started in the same `exclusive_group`.
+
+    `on_error` is given the message of an expected error, which would otherwise end the app.
+    """
 
     async def run() -> None:
         try:
             await work
         except WakelineError as error:
-            if not refused:
+            if not on_error:
                 raise
-            refused(str(error))
+            on_error(str(error))
 
-    weakref.finalize(run, work.close)  # It may be replaced before it has begun.
-    owner.run_worker(run, group=instead_of or "default", exclusive=bool(instead_of))  # type: ignore[arg-type]
+    weakref.finalize(run, work.close)  # The work may be replaced before it has begun.
+    owner.run_worker(run, group=exclusive_group or "default", exclusive=bool(exclusive_group))  # type: ignore[arg-type]

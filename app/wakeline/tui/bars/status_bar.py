@@ -12,9 +12,15 @@ from wakeline.core.text import count, dollars, short_count
 from wakeline.tui.drawing.text import BOLD, PLAIN, button, fit, spread
 from wakeline.tui.widgets.base import Bar
 
+_METER_CELLS = 5
+# A meter changes colour when these shares of its limit have been used.
+_WARNING_SHARE = 0.7
+_ALARM_SHARE = 0.9
+_GAP = Segment("  ", PLAIN)
+
 
 class StatusBar(Bar):
-    """Everything in it is a button. Where one line is too short it takes two."""
+    """Everything in the bar is a button. Where one line is too short it takes two."""
 
     def __init__(self, state: State) -> None:
         super().__init__()
@@ -27,63 +33,118 @@ class StatusBar(Bar):
         self.gpu_percent: float | None = None
 
     def draw(self, width: int) -> list[Strip]:
-        state, settings, palette = self.state, self.state.settings, self.palette
-        folder = fit(Path(state.workspace).name or "/", 20) + (f" ({fit(self.branch, 18)})" if self.branch else "")
-        place = [[button(folder, palette.muted, "/workspaces")]]
-        approvals = "all" if self.all_approved else settings.approvals
-        modes = [
-            [button(fit(Path(settings.agent).name.removesuffix(".json"), 24), palette.muted, "/agent")],
-            *[[button(f"effort {settings.effort}", palette.muted, "/effort")]] * bool(settings.effort),
-            [button(approvals, palette.warning if approvals in ("auto", "all") else PLAIN, "/approvals")],
-        ]
-        if settings.executor:
-            place = [[button(f"tools on {fit(settings.executor, 20)}", palette.warning + BOLD, "/executor status")]]
-        if servers := self.servers:
-            failing = any(each not in ("ready", "starting") for each in servers)
-            label = f"mcp {servers.count('ready')}/{len(servers)}"
-            place.append([button(label, palette.bad if failing else palette.muted, "/mcp")])
-        if settings.sandbox and not settings.executor:
-            label, style = ("sandbox", palette.good) if self.sandbox_works else ("no sandbox", palette.bad)
-            modes.append([button(label, style, "/sandbox")])
-        place += [[button(count(len(state.jobs), "job"), palette.accent, "/jobs")]] * bool(state.jobs)
-        switches = [self._switch("plan", settings.plan), self._switch("review", settings.review)]
+        settings = self.state.settings
+        place = self._place_buttons()
+        modes = self._mode_buttons()
+        switches = [self._switch("plan", is_on=settings.plan), self._switch("review", is_on=settings.review)]
         meters = self._meters()
-        name = settings.model_name if settings.model else "choose a model" if state.seq else "…"
-        whole = self._joined([*place, [button(fit(name, 48), palette.accent, "/model")], *modes, *switches])
-        if whole.cell_length + meters.cell_length + 2 <= width:
-            return [spread(whole, meters, width)]
-        room = max(width - self._joined([*modes, *switches]).cell_length - 4, 8)
-        model = [button(fit(name, room), palette.accent, "/model")]
+        one_line = _join([*place, self._model_button(width=48), *modes, *switches])
+        if one_line.cell_length + _GAP.cell_length + meters.cell_length <= width:
+            return [spread(one_line, meters, width)]
+        model = self._model_button(width=max(width - _join([*modes, *switches]).cell_length - 4, 8))
         return [
-            spread(self._joined([model, *modes]), self._joined(switches), width),
-            spread(self._joined(place), [Segment(" ", PLAIN), *meters], width),
+            spread(_join([model, *modes]), _join(switches), width),
+            spread(_join(place), [Segment(" ", PLAIN), *meters], width),
         ]
 
-    def _joined(self, items: list[list[Segment]]) -> Strip:
-        return Strip([segment for item in items for segment in (Segment("  ", PLAIN), *item)][1:])
+    def _place_buttons(self) -> list[Segment]:
+        """Return the buttons that say where tools run, and which servers and jobs there are."""
+        palette = self.palette
+        if executor := self.state.settings.executor:
+            buttons = [button(f"tools on {fit(executor, 20)}", palette.warning + BOLD, "/executor status")]
+        else:
+            folder = fit(Path(self.state.workspace).name or "/", 20)
+            if self.branch:
+                folder += f" ({fit(self.branch, 18)})"
+            buttons = [button(folder, palette.muted, "/workspaces")]
+        if self.servers:
+            is_failing = any(state not in ("ready", "starting") for state in self.servers)
+            label = f"mcp {self.servers.count('ready')}/{len(self.servers)}"
+            buttons.append(button(label, palette.bad if is_failing else palette.muted, "/mcp"))
+        if self.state.jobs:
+            buttons.append(button(count(len(self.state.jobs), "job"), palette.accent, "/jobs"))
+        return buttons
 
-    def _switch(self, name: str, on: bool) -> list[Segment]:
-        style = self.palette.good + BOLD if on else self.palette.muted
-        return [button(f"{'●' if on else '○'} {name}", style, f"/{name} toggle")]
+    def _model_button(self, width: int) -> Segment:
+        if self.state.settings.model:
+            name = self.state.settings.model_name
+        elif self.state.seq:
+            name = "choose a model"
+        else:  # The session has yet to open.
+            name = "…"
+        return button(fit(name, width), self.palette.accent, "/model")
 
-    def _pressure(self, share: float) -> Style:
-        return self.palette.bad if share >= 0.9 else self.palette.warning if share >= 0.7 else self.palette.muted
+    def _mode_buttons(self) -> list[Segment]:
+        settings = self.state.settings
+        palette = self.palette
+        agent = Path(settings.agent).name.removesuffix(".json")
+        buttons = [button(fit(agent, 24), palette.muted, "/agent")]
+        if settings.effort:
+            buttons.append(button(f"effort {settings.effort}", palette.muted, "/effort"))
+        approvals = "all" if self.all_approved else settings.approvals
+        buttons.append(button(approvals, palette.warning if approvals in ("auto", "all") else PLAIN, "/approvals"))
+        if settings.sandbox and not settings.executor:
+            if self.sandbox_works:
+                buttons.append(button("sandbox", palette.good, "/sandbox"))
+            else:
+                buttons.append(button("no sandbox", palette.bad, "/sandbox"))
+        return buttons
+
+    def _switch(self, name: str, *, is_on: bool) -> Segment:
+        if is_on:
+            return button(f"● {name}", self.palette.good + BOLD, f"/{name} toggle")
+        return button(f"○ {name}", self.palette.muted, f"/{name} toggle")
 
     def _meters(self) -> Strip:
-        state, usage, muted = self.state, self.state.usage, self.palette.muted
-        share = state.context_share
-        full = min(round(share * 5 + 0.49), 5)
-        context = [("━" * full, self._pressure(share) if share >= 0.7 else self.palette.accent)]
-        context += [("─" * (5 - full), self.palette.faint), (f" {share:.0%}", self._pressure(share))]
-        tokens = f"{'~' * usage.estimated}{short_count(usage.input_tokens)} in {short_count(usage.output_tokens)} out"
-        items = [[button(text, style, "context") for text, style in context], [button(tokens, muted, "/status")]]
+        usage = self.state.usage
+        muted = self.palette.muted
+        tokens = f"{short_count(usage.input_tokens)} in {short_count(usage.output_tokens)} out"
+        if usage.estimated:
+            tokens = f"~{tokens}"
+        figures = [button(tokens, muted, "/status")]
         if usage.cost_usd:
-            items.append([button(dollars(usage.cost_usd), muted, "/status")])
-        if state.turn:
-            spent, limits = state.turn.spent.usage, self.budgets
-            pairs = (spent.input_tokens, limits.hard_input_tokens), (spent.cost_usd, limits.cost_usd)
-            if shares := [used / limit for used, limit in pairs if limit]:
-                items.append([button(f"budget {max(shares):.0%}", self._pressure(max(shares)), "/budget")])
+            figures.append(button(dollars(usage.cost_usd), muted, "/status"))
+        budget_share = self._budget_share()
+        if budget_share is not None:
+            figures.append(button(f"budget {budget_share:.0%}", self._style_for_share(budget_share), "/budget"))
         if self.gpu_percent is not None:
-            items.append([button(f"GPU {self.gpu_percent:.0f}%", muted, "/gpu status")])
-        return self._joined(items)
+            figures.append(button(f"GPU {self.gpu_percent:.0f}%", muted, "/gpu status"))
+        return Strip([*self._context_meter(), _GAP, *_join(figures)])
+
+    def _context_meter(self) -> list[Segment]:
+        share = self.state.context_share
+        filled = min(round(share * _METER_CELLS + 0.49), _METER_CELLS)  # A cell that is begun counts as filled.
+        style = self._style_for_share(share)
+        return [
+            button("━" * filled, style if share >= _WARNING_SHARE else self.palette.accent, "context"),
+            button("─" * (_METER_CELLS - filled), self.palette.faint, "context"),
+            button(f" {share:.0%}", style, "context"),
+        ]
+
+    def _budget_share(self) -> float | None:
+        """Return how much the turn has used of the budget that is nearest its limit, or None if it has none."""
+        if not self.state.turn:
+            return None
+        spent = self.state.turn.spent.usage
+        shares = []
+        if self.budgets.hard_input_tokens:
+            shares.append(spent.input_tokens / self.budgets.hard_input_tokens)
+        if self.budgets.cost_usd:
+            shares.append(spent.cost_usd / self.budgets.cost_usd)
+        return max(shares, default=None)
+
+    def _style_for_share(self, share: float) -> Style:
+        if share >= _ALARM_SHARE:
+            return self.palette.bad
+        if share >= _WARNING_SHARE:
+            return self.palette.warning
+        return self.palette.muted
+
+
+def _join(buttons: list[Segment]) -> Strip:
+    segments: list[Segment] = []
+    for segment in buttons:
+        if segments:
+            segments.append(_GAP)
+        segments.append(segment)
+    return Strip(segments)

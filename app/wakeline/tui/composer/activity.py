@@ -11,6 +11,8 @@ from wakeline.core.text import for_terminal, progress_bar
 from wakeline.host.display.flow_text import flow_status
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_FRAMES_A_SECOND = 10
+_FRAME_S = 1 / _FRAMES_A_SECOND
 
 
 class Activity(Static):
@@ -22,18 +24,23 @@ class Activity(Static):
         self._timer: Timer | None = None
 
     def on_mount(self) -> None:
-        self._timer = self.set_interval(0.1, self._tick, pause=True)
+        self._timer = self.set_interval(_FRAME_S, self._tick, pause=True)
 
-    def rest(self, hint: str) -> None:
-        """What to show while no work is going on."""
+    def set_hint(self, hint: str) -> None:
+        """Set what is shown while no work is going on."""
         self._hint = hint
         self._tick()
 
     def apply(self, update: Update) -> None:
         match update.event if isinstance(update, e.Record) else update:
             case WorkChanged(working=working) if self._timer:
-                self.working, self._doing, self._since = working, "Starting", time.monotonic()
-                (self._timer.resume if working else self._timer.pause)()
+                self.working = working
+                self._doing = "Starting"
+                self._since = time.monotonic()
+                if working:
+                    self._timer.resume()
+                else:
+                    self._timer.pause()
                 self._tick()
             case Progress(label=label, done_bytes=done, total_bytes=total):
                 self._doing = f"{label} {progress_bar(done, total)}".strip() or "Starting"
@@ -46,8 +53,10 @@ class Activity(Static):
             case e.EventEmitted() as event if status := flow_status(event):
                 self.flash(*status)
             case e.ModelRequested() | e.ModelReplied() if isinstance(update, e.Record) and update.thread:
-                self._doing = "Sub-agents at work" if "." in update.thread else self._doing
-                self._doing = "Working" if self._doing == "Starting" else self._doing  # a node that is resumed
+                if "." in update.thread:
+                    self._doing = "Sub-agents at work"
+                elif self._doing == "Starting":  # A flow's node has been resumed.
+                    self._doing = "Working"
             case e.ModelRequested():
                 self._doing = "Waiting for the model"
             case ReplyGrew(text=text, reasoning=reasoning) if text or reasoning:
@@ -62,22 +71,26 @@ class Activity(Static):
                 self._doing = "Working"
 
     def flash(self, text: str, seconds: float = 3) -> None:
-        """For a moment, whether or not work is going on. With negative seconds it stays."""
+        """Show a text for a moment, whether or not work is going on. With negative seconds it stays."""
         self._flashed = text = for_terminal(text)
         self._tick()
 
         def fade() -> None:
-            self._flashed = "" if self._flashed is text else self._flashed
+            if self._flashed is text:  # No other text has taken its place.
+                self._flashed = ""
             self._tick()
 
         if seconds >= 0:
-            self.set_timer(max(seconds, 0.1), fade)
+            self.set_timer(max(seconds, _FRAME_S), fade)
 
     @property
     def elapsed_s(self) -> float:
         return time.monotonic() - self._since
 
     def _tick(self) -> None:
-        frame = _SPINNER[int(self.elapsed_s * 10) % len(_SPINNER)]
-        doing = f"{frame} {self._doing} · {self.elapsed_s:.0f} s · {self._flashed or 'Esc interrupts'}"
-        self.update(doing if self.working else self._flashed or self._hint, layout=False)
+        if self.working:
+            spinner = _SPINNER[int(self.elapsed_s * _FRAMES_A_SECOND) % len(_SPINNER)]
+            text = f"{spinner} {self._doing} · {self.elapsed_s:.0f} s · {self._flashed or 'Esc interrupts'}"
+        else:
+            text = self._flashed or self._hint
+        self.update(text, layout=False)

@@ -1,9 +1,7 @@
 """The prompt, with its completions and the messages that wait in the queue."""
 
 import asyncio
-import re
 import time
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from rich.segment import Segment
@@ -13,12 +11,10 @@ from textual.containers import Vertical
 from textual.message import Message
 from textual.strip import Strip
 
-from wakeline.core.commands import TakeBack
-from wakeline.core.errors import UsageError, WakelineError
-from wakeline.core.fuzzy import best_matches
+from wakeline.core.errors import UsageError
 from wakeline.core.state import State
-from wakeline.host.session.mentions import mention
 from wakeline.tui.composer.activity import Activity
+from wakeline.tui.composer.completions import Completer, can_complete
 from wakeline.tui.composer.prompt import Prompt
 from wakeline.tui.drawing.text import PLAIN, button, fit, spread
 from wakeline.tui.input import clipboard
@@ -27,11 +23,9 @@ from wakeline.tui.link.host_link import HostLink
 from wakeline.tui.widgets.base import Bar, Invoked
 from wakeline.tui.widgets.options import Option, Options
 from wakeline.tui.widgets.row_list import RowList
-from wakeline.tui.workers import start
+from wakeline.tui.workers import start_worker
 
-_COMMAND = re.compile(r"/([\w?-]*)(?: +(.*))?")
-_MENTION = re.compile(r"(?:^|\s)(@[^\s\"]*)$")
-_MOST_OFFERED = 200
+_QUEUE_ROWS = 4
 _NOTE_S = 8
 _MENU_ROWS = 7
 _MENU_KEYS = ("tab", "escape", "up", "down")  # What they do depends on whether there are completions.
@@ -40,18 +34,15 @@ _MENU_KEYS = ("tab", "escape", "up", "down")  # What they do depends on whether 
 class Queue(Bar):
     def __init__(self) -> None:
         super().__init__()
-        self.texts: dict[int, str] = {}
+        self.texts: dict[int, str] = {}  # Each queued message is under the seq of its event.
 
     def draw(self, width: int) -> list[Strip]:
         palette = self.palette
-        return [
-            spread(
-                [Segment("Queued  ", palette.muted), Segment(fit(text, max(width - 22, 4)), PLAIN)],
-                [button("↑ take back", palette.accent, str(seq))],
-                width,
-            )
-            for seq, text in list(self.texts.items())[-4:]
-        ]
+        rows = []
+        for seq, text in list(self.texts.items())[-_QUEUE_ROWS:]:
+            message = [Segment("Queued  ", palette.muted), Segment(fit(text, max(width - 22, 4)), PLAIN)]
+            rows.append(spread(message, [button("↑ take back", palette.accent, str(seq))], width))
+        return rows
 
 
 class Composer(Vertical):
@@ -61,14 +52,19 @@ class Composer(Vertical):
 
     def __init__(self, link: HostLink, keys: KeyOrder) -> None:
         super().__init__()
-        self.prompt, self.activity = Prompt(self._steer), Activity()
-        self._link, self._keys = link, keys
-        self._queue, self._menu = Queue(), Options()
+        self.prompt = Prompt(self._intercept_key)
+        self.activity = Activity()
+        self._link = link
+        self._keys = keys
+        self._queue = Queue()
+        self._put_back = ""
+        self._completer = Completer(link)
+        self._menu = Options()
         self._menu.display = False
-        self._typed = self._offered_for = self._put_back = ""
-        self._steered = False
+        self._typed = ""  # This is the part of the draft that a completion would replace.
+        self._offered_for = ""  # This is all that stood before the cursor when the menu was filled.
         self._offered_at = 0.0
-        self._fetched: dict[str, asyncio.Future[list[Option]]] = {}  # for this draft
+        self._picked_with_arrows = False
 
     def compose(self) -> ComposeResult:
         yield from (self._queue, self.activity, self._menu, self.prompt)
@@ -78,10 +74,13 @@ class Composer(Vertical):
         self._queue.redraw()
 
     def put_back(self, text: str) -> None:
-        """A message that a rewind took back, ahead of any draft."""
-        self.withdraw()
-        self.prompt.put("\n\n".join(filter(None, (text, self.prompt.whole_text))))
+        """Put a message that a rewind took back into the prompt, ahead of any draft."""
+        self.clear_put_back()
+        self._put_before_draft(text)
         self._put_back = text
+
+    def _put_before_draft(self, text: str) -> None:
+        self.prompt.put("\n\n".join(part for part in (text, self.prompt.whole_text) if part))
 
     def restore(self, text: str) -> None:
         """Bring back a draft from an earlier run, but never into the middle of a new one."""
@@ -93,19 +92,24 @@ class Composer(Vertical):
             self.prompt.put(text)
             self.activity.flash("You left this draft here last time. Ctrl+C clears it.", _NOTE_S)
 
-    def withdraw(self) -> None:
-        """What `put_back` left, if the user has not touched it."""
+    def clear_put_back(self) -> None:
+        """Remove what `put_back` left, if the user has not touched it."""
         if self._put_back and self.prompt.whole_text == self._put_back:
             self.prompt.clear()
         self._put_back = ""
 
     def take_back(self, seq: int | None = None) -> None:
+        """Move a queued message, or all of them, back into the prompt."""
+
         async def take() -> None:
             session = await self._link.current_session()
-            if text := (await session.send(TakeBack(seq))).draft:
-                self.prompt.put("\n\n".join(filter(None, (text, self.prompt.whole_text))))
+            if text := await session.take_back(seq):
+                self._put_before_draft(text)
 
-        self._link.attempt(self, self._keys.ahead_of_keys(take()) if self._queue.texts else take())
+        if self._queue.texts:  # The next keys are meant for the text that comes back.
+            self._link.attempt(self, self._keys.ahead_of_keys(take()))
+        else:
+            self._link.attempt(self, take())
 
     async def paste(self) -> None:
         self.prompt.focus()
@@ -121,10 +125,14 @@ class Composer(Vertical):
         from wakeline.tui.composer.external_editor import edit
 
         self.prompt.focus()
-        with self.app.suspend():  # which would not take the terminal back after an exception
-            text, problem = edit(self.prompt.whole_text)
-        if problem:
-            raise UsageError(problem)
+        failure = None
+        with self.app.suspend():  # An exception that passed through this would leave the app suspended.
+            try:
+                text = edit(self.prompt.whole_text)
+            except UsageError as error:
+                failure = error
+        if failure:
+            raise failure
         self.prompt.put(text)
 
     def on_invoked(self, message: Invoked) -> None:
@@ -135,87 +143,72 @@ class Composer(Vertical):
     def completing(self) -> bool:
         return self._menu.display
 
-    def _steer(self, event: events.Key) -> bool:
-        """Takes the keys of the completions while they show, and those of the queue and the chat with no draft."""
-        key = event.key
-        if key == "tab" and not self.completing:
+    def _intercept_key(self, event: events.Key) -> bool:
+        """Act on a key that is for the completions, the queue or the chat, and tell whether it is used up."""
+        if event.key == "tab" and not self.completing:
             return True
         if option := self._menu.highlighted:
-            # Enter never runs a guess: only a command that was typed out, or picked with the arrows.
-            # It takes a path only if that was on offer by the time it was pressed.
-            saw_path = self._typed[:1] == "@" and self._offered_at <= event.time
-            picks = self._offered_for == self.prompt.before_cursor and (self._steered or saw_path)
-            if key == "tab" or (key == "enter" and picks):
-                self._accept(option)
-                return key == "tab" or self._typed[:1] == "@"
-            if key == "escape":
-                self._offer([])
-            elif key in ("up", "down"):
-                self._steered = self._menu.steer(key)
-            return key in ("escape", "up", "down")
-        if self.prompt.text or key not in ("home", "end", "up"):
+            return self._take_menu_key(event, option)
+        if self.prompt.text:
             return False
-        if key != "up":
-            self.post_message(self.Scrolled(key == "end"))
-        elif self._queue.texts:
+        if event.key in ("home", "end"):
+            self.post_message(self.Scrolled(to_end=event.key == "end"))
+            return True
+        if event.key == "up" and self._queue.texts:
             self.take_back()
-        return key != "up" or bool(self._queue.texts)
+            return True
+        return False
+
+    def _take_menu_key(self, event: events.Key, highlighted: Option) -> bool:
+        if event.key == "tab":
+            self._accept(highlighted)
+        elif event.key == "enter" and self._does_enter_accept(event):
+            self._accept(highlighted)
+            return self._typed.startswith("@")  # After a command is completed, Enter goes on to send it.
+        elif event.key == "escape":
+            self._offer([])
+        elif event.key in ("up", "down"):
+            self._menu.move_by_key(event.key)
+            self._picked_with_arrows = True
+        else:
+            return False
+        return True
+
+    def _does_enter_accept(self, enter: events.Key) -> bool:
+        # Enter never runs a guess: only a command that was typed out, or picked with the arrows.
+        # It takes a path only if that was on offer by the time it was pressed.
+        saw_path = self._typed.startswith("@") and self._offered_at <= enter.time
+        return self._offered_for == self.prompt.before_cursor and (self._picked_with_arrows or saw_path)
 
     def on_row_list_chosen(self, message: RowList.Chosen) -> None:
         self._accept(self._menu.options[message.index])
 
     def _accept(self, option: Option) -> None:
         if self._offered_for == self.prompt.before_cursor:
-            self.prompt.complete(self._typed, option.value + " " * (not option.value.endswith("/")))
+            is_folder = option.value.endswith("/")
+            self.prompt.complete(self._typed, option.value if is_folder else f"{option.value} ")
             self._offer([])
 
     def on_text_area_changed(self) -> None:
-        before = self.prompt.before_cursor
+        before_cursor = self.prompt.before_cursor
         if not self.prompt.is_recalling:
             self._link.drafts.keep(self.prompt.whole_text)
         if not self.prompt.text:
-            self._fetched = {}
-        if not self.prompt.is_recalling and (_COMMAND.fullmatch(before) or _MENTION.search(before[-500:])):
-            start(self, self._keys.ahead_of_keys(self._complete(before), only=_MENU_KEYS), instead_of="completion")
+            self._completer.forget()
+        if not self.prompt.is_recalling and can_complete(before_cursor):
+            work = self._keys.ahead_of_keys(self._complete(before_cursor), only=_MENU_KEYS)
+            start_worker(self, work, exclusive_group="completion")
         else:
             self.workers.cancel_group(self, "completion")
             self._offer([])
 
-    async def _complete(self, before: str) -> None:
-        if at := _MENTION.search(before[-500:]):
-            typed, options = at[1], await self._fetch("@", self._paths)
-        elif (command := _COMMAND.fullmatch(before)) and command[2] is not None:
-            typed, options = command[2], await self._fetch(command[1], lambda: self._arguments(command[1]))
-        else:
-            typed, options = before, await self._fetch("/", self._commands)
-        query = typed[1:] if at else typed
-        matches = await asyncio.to_thread(best_matches, query, options, lambda option: option.label)
-        self._typed, self._offered_for, self._steered = typed, before, False
+    async def _complete(self, before_cursor: str) -> None:
+        completions = await self._completer.complete(before_cursor)
+        self._typed = completions.typed
+        self._offered_for = before_cursor
         self._offered_at = time.monotonic()
-        self._offer([] if any(each.value == typed for each in matches[:1]) and at else matches[:_MOST_OFFERED])
-
-    async def _fetch(self, name: str, load: Callable[[], Awaitable[list[Option]]]) -> list[Option]:
-        if name not in self._fetched:
-            self._fetched[name] = asyncio.ensure_future(load())
-        try:
-            return await asyncio.shield(self._fetched[name])
-        except WakelineError:  # the command itself says so, if it is sent
-            return []
-
-    async def _commands(self) -> list[Option]:
-        session = await self._link.current_session()
-        commands = await session.ask(lambda handle: handle.lookups.commands())
-        return [Option(f"/{command.name}", f"/{command.name}", command.help) for command in commands]
-
-    async def _arguments(self, word: str) -> list[Option]:
-        session = await self._link.current_session()
-        arguments = await session.ask(lambda handle: handle.lookups.arguments(word))
-        return [Option(name, name, detail) for name, detail in arguments.items()]
-
-    async def _paths(self) -> list[Option]:
-        session = await self._link.current_session()
-        files = await session.files()
-        return await asyncio.to_thread(lambda: [Option(mention(path), path) for path in files.paths()])
+        self._picked_with_arrows = False
+        self._offer(completions.options)
 
     def _offer(self, options: list[Option]) -> None:
         if options or self._menu.display:

@@ -12,8 +12,12 @@ from textual.widgets import TextArea
 from wakeline.core.text import count, for_terminal
 from wakeline.host.session.mentions import dropped_files, mention
 
+# A longer text is shown as a label.
 _MOST_PASTED_LINES = 20
-_IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+_MOST_PUT_LINES = 200
+_CHARACTERS_A_LINE = 100
+_LONGEST_LABEL = 40
+_IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _PASTE_LABEL = re.compile(r"\[Paste \d+: [\d,]+ \w+\]")
 _LAST_LABEL = re.compile(rf"({_PASTE_LABEL.pattern}|\[Image \d+\])\Z")
 
@@ -24,22 +28,23 @@ class Prompt(TextArea):
         text: str
         begun_at: float
 
-    def __init__(self, steer: Callable[[events.Key], bool]) -> None:
-        """`steer` may take a key for itself. It is called, not posted to, or the next key could overtake it."""
+    def __init__(self, intercept_key: Callable[[events.Key], bool]) -> None:
+        """`intercept_key` may take a key for itself. It is called, not posted to, or the next key could overtake it."""
         super().__init__(
             placeholder="Ask, or describe a task.  / commands  @ files  ! shell", highlight_cursor_line=False
         )
-        self.cursor_blink = False  # a blink would wake an idle app twice a second
+        self.cursor_blink = False  # A blink would wake an idle app twice a second.
         self.sent: list[str] = []
-        self.begun_at = 0.0  # when the present text was begun, by the monotonic clock
-        self.is_answering = False  # a question waits
-        self._steer = steer
-        self._recalled = 0  # how far back in `sent`
+        self.begun_at = 0.0  # This is when the present text was begun, by the monotonic clock.
+        self.is_answering = False  # A question waits for its answer.
+        self._intercept_key = intercept_key
+        self._recall_depth = 0  # The text shown is this far back in `sent`.
         self._draft = ""
-        self._pastes: dict[str, str] = {}
+        self._pastes: dict[str, str] = {}  # This holds the text that each label stands for.
 
     @property
     def whole_text(self) -> str:
+        """The text, with each label replaced by what it stands for."""
         return _PASTE_LABEL.sub(lambda label: self._pastes.get(label[0], label[0]), self.text)
 
     @property
@@ -48,14 +53,15 @@ class Prompt(TextArea):
 
     @property
     def is_recalling(self) -> bool:
-        return bool(self._recalled) and self.text == self.sent[-self._recalled]
+        return bool(self._recall_depth) and self.text == self.sent[-self._recall_depth]
 
     def replace_history(self, history: list[str]) -> None:
-        self.sent, self._recalled = history, 0
+        self.sent = history
+        self._recall_depth = 0
 
     def put(self, text: str) -> None:
         self._note_beginning(time.monotonic())
-        self.text = self._held(text, _MOST_PASTED_LINES * 10)
+        self.text = self._label_if_needed(text, _MOST_PUT_LINES)
         self.move_cursor(self.document.end)
 
     def _note_beginning(self, now: float) -> None:
@@ -64,47 +70,61 @@ class Prompt(TextArea):
 
     def add_word(self, word: str) -> None:
         self._note_beginning(time.monotonic())
-        self.insert(" " * bool(self.before_cursor[-1:].strip()) + self._held(word) + " ")
+        text = f"{self._label_if_needed(word)} "
+        if self.before_cursor[-1:].strip():  # The cursor is at the end of another word.
+            text = f" {text}"
+        self.insert(text)
 
     def complete(self, typed: str, whole: str) -> None:
         """Put `whole` in place of `typed`, which ends at the cursor."""
         row, column = self.cursor_location
-        self.replace(self._held(whole), (row, column - len(typed)), (row, column), maintain_selection_offset=False)
+        self.replace(
+            self._label_if_needed(whole), (row, column - len(typed)), (row, column), maintain_selection_offset=False
+        )
 
     def paste(self, text: str) -> None:
-        """A dropped file is attached. In answer to a question a path is the answer, unless it is an image's."""
+        """Insert the text or, if it is the paths of files that were dropped on the terminal, attach those."""
         self._note_beginning(time.monotonic())
-        if (
-            self.text[:1] not in ("/", "!")
-            and not self.before_cursor.endswith(("@", '@"'))
-            and (paths := dropped_files(text))
-            and (not self.is_answering or all(path.lower().endswith(_IMAGES) for path in paths))
-        ):
+        if paths := self._paths_to_attach(text):
             self.add_word(" ".join(map(mention, paths)))
             return
-        text = self._held(text.replace("\r\n", "\n").replace("\r", "\n"))
+        text = self._label_if_needed(text.replace("\r\n", "\n").replace("\r", "\n"))
         self.replace(text, *self.selection, maintain_selection_offset=False)
 
-    def _held(self, text: str, most_lines: int = _MOST_PASTED_LINES) -> str:
-        """Text that is long, or that a terminal would act on, is kept aside and shown as a label."""
-        lines = text.count("\n") + (not text.endswith("\n"))
-        if lines <= most_lines and len(text) <= most_lines * 100 and for_terminal(text) == text:
+    def _paths_to_attach(self, pasted: str) -> list[str]:
+        if self.text.startswith(("/", "!")) or self.before_cursor.endswith(("@", '@"')):
+            return []
+        paths = dropped_files(pasted)
+        if self.is_answering and not all(path.lower().endswith(_IMAGE_ENDINGS) for path in paths):
+            return []  # A path may be the answer to a question, unless it is an image's.
+        return paths
+
+    def _label_if_needed(self, text: str, most_lines: int = _MOST_PASTED_LINES) -> str:
+        """Return the text, or a label that stands for it if it is long or a terminal would act on it."""
+        lines = text.removesuffix("\n").count("\n") + 1
+        if lines <= most_lines and len(text) <= most_lines * _CHARACTERS_A_LINE and for_terminal(text) == text:
             return text
-        label = (
-            f"[Paste {len(self._pastes) + 1}: {count(lines, 'line') if lines > 1 else count(len(text), 'character')}]"
-        )
+        size = count(lines, "line") if lines > 1 else count(len(text), "character")
+        label = f"[Paste {len(self._pastes) + 1}: {size}]"
         self._pastes[label] = text
         return label
 
+    def _label_before_cursor(self) -> str:
+        label = _LAST_LABEL.search(self.before_cursor[-_LONGEST_LABEL:])
+        return label[0] if label else ""
+
     async def _on_key(self, event: events.Key) -> None:
-        key = event.key
         self._note_beginning(event.time)
-        if self._steer(event):
-            pass
-        elif key == "enter":
+        if self._intercept_key(event) or self._take_key(event.key):
+            event.stop()
+            event.prevent_default()
+
+    def _take_key(self, key: str) -> bool:
+        """Act on a key that does something else here than in any text area, and tell whether it was one."""
+        if key == "enter":
             self.submit()
-        elif key == "backspace" and self.selection.is_empty and (label := _LAST_LABEL.search(self.before_cursor[-40:])):
-            self.complete(label[0], "")
+        elif key == "backspace" and self.selection.is_empty and self._label_before_cursor():
+            self.complete(self._label_before_cursor(), "")
         elif key in ("shift+enter", "alt+enter", "ctrl+j"):
             self.insert("\n")
         elif key == "up" and self.navigator.is_first_wrapped_line(self.cursor_location):
@@ -112,9 +132,8 @@ class Prompt(TextArea):
         elif key == "down" and self.navigator.is_last_wrapped_line(self.cursor_location):
             self._recall(-1)
         else:
-            return
-        event.stop()
-        event.prevent_default()
+            return False
+        return True
 
     async def _on_paste(self, event: events.Paste) -> None:
         self.paste(event.text)
@@ -122,14 +141,19 @@ class Prompt(TextArea):
         event.prevent_default()
 
     def submit(self) -> None:
-        if (text := self.whole_text).strip():
+        text = self.whole_text
+        if text.strip():
             self.sent = [*(earlier for earlier in self.sent if earlier != text), text]
-            self._recalled = 0
+            self._recall_depth = 0
             self.post_message(self.Submitted(text, self.begun_at))
             self.clear()
 
     def _recall(self, step: int) -> None:
-        if 0 <= self._recalled + step <= len(self.sent):
-            self._draft = self._draft if self._recalled else self.text
-            self._recalled += step
-            self.put(self.sent[-self._recalled] if self._recalled else self._draft)
+        """Go a step further back through what was sent, or forward again as far as the draft."""
+        depth = self._recall_depth + step
+        if not 0 <= depth <= len(self.sent):
+            return
+        if not self._recall_depth:
+            self._draft = self.text
+        self._recall_depth = depth
+        self.put(self.sent[-depth] if depth else self._draft)

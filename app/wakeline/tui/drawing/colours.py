@@ -9,66 +9,71 @@ from textual.theme import Theme as TextualTheme
 
 from wakeline.config.themes import Theme
 
+_FAINT_SHARE = 0.22
+_SELECTED_SHARE = 0.3
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Palette:
     # Colours of text
     muted: Style
     accent: Style
-    second: Style
+    secondary: Style
     good: Style
     warning: Style
     bad: Style
-    faint: Style  # lines and empty meters, never words
-    # Grounds
+    faint: Style  # This is for lines and empty meters, and never for words.
+    # Backgrounds
     raised: Style
     cursor: Style
     added: Style
     removed: Style
-    # Both
+    # Text and background together
     added_word: Style
     removed_word: Style
     selected: Style
-    found: Style
+    match: Style  # This marks what a search has found.
 
 
 def _tint(theme: Theme, colour: str, share: float) -> str:
+    """Return the theme's background with that share of the colour mixed in."""
     return Color.parse(theme.background).blend(Color.parse(colour), share).hex
 
 
 @lru_cache(maxsize=32)
 def palette_of(theme: Theme) -> Palette:
-    def ground(colour: str, share: float, ink: str | None = None) -> Style:
-        return Style(color=ink, bgcolor=_tint(theme, colour, share))
+    def tinted(colour: str, share: float, text_colour: str | None = None) -> Style:
+        return Style(color=text_colour, bgcolor=_tint(theme, colour, share))
 
     return Palette(
         muted=Style(color=theme.muted),
         accent=Style(color=theme.primary),
-        second=Style(color=theme.secondary),
+        secondary=Style(color=theme.secondary),
         good=Style(color=theme.success),
         warning=Style(color=theme.warning),
         bad=Style(color=theme.error),
-        faint=Style(color=_tint(theme, theme.foreground, 0.22)),
+        faint=Style(color=_tint(theme, theme.foreground, _FAINT_SHARE)),
         raised=Style(bgcolor=theme.surface),
-        cursor=ground(theme.primary, 0.12),
-        added=ground(theme.success, 0.1),
-        removed=ground(theme.error, 0.1),
-        added_word=ground(theme.success, 0.28, theme.foreground),
-        removed_word=ground(theme.error, 0.28, theme.foreground),
-        selected=ground(theme.primary, 0.3, theme.foreground),
-        found=Style(color=theme.background, bgcolor=theme.warning, underline=True),
+        cursor=tinted(theme.primary, 0.12),
+        added=tinted(theme.success, 0.1),
+        removed=tinted(theme.error, 0.1),
+        added_word=tinted(theme.success, 0.28, theme.foreground),
+        removed_word=tinted(theme.error, 0.28, theme.foreground),
+        selected=tinted(theme.primary, _SELECTED_SHARE, theme.foreground),
+        match=Style(color=theme.background, bgcolor=theme.warning, underline=True),
     )
 
 
 def textual_theme(theme: Theme, name: str) -> TextualTheme:
-    faint, selected = _tint(theme, theme.foreground, 0.22), _tint(theme, theme.primary, 0.3)
+    faint = _tint(theme, theme.foreground, _FAINT_SHARE)
+    selected = _tint(theme, theme.primary, _SELECTED_SHARE)
     return TextualTheme(
-        name,
-        theme.primary,
-        theme.secondary,
-        theme.warning,
-        theme.error,
-        theme.success,
+        name=name,
+        primary=theme.primary,
+        secondary=theme.secondary,
+        warning=theme.warning,
+        error=theme.error,
+        success=theme.success,
         accent=theme.primary,
         foreground=theme.foreground,
         background=theme.background,

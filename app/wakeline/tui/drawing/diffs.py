@@ -5,62 +5,95 @@ from difflib import SequenceMatcher
 from itertools import accumulate, groupby, pairwise
 
 from rich.segment import Segment
-from rich.style import Style
 from textual.strip import Strip
 
-from wakeline.tui.drawing.code import coloured, folded
+from wakeline.tui.drawing.code import highlight, wrap_strip
 from wakeline.tui.drawing.colours import Palette
-from wakeline.tui.drawing.text import PLAIN, marked, wrap
+from wakeline.tui.drawing.text import BOLD, PLAIN, restyle, wrap
 
-_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
+_HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _WORD = re.compile(r"\w+|\W")
-
-
-def _mark_words(old: Strip, new: Strip, palette: Palette) -> tuple[Strip, Strip]:
-    was, now = _WORD.findall(old.text), _WORD.findall(new.text)
-    if max(len(was), len(now)) > 200 or (matcher := SequenceMatcher(None, was, now)).ratio() < 0.5:
-        return old, new
-    starts = [[0, *accumulate(map(len, words))] for words in (was, now)]
-    for verb, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-        if verb != "equal":
-            old = marked(old, starts[0][old_start], starts[0][old_end], palette.removed_word)
-            new = marked(new, starts[1][new_start], starts[1][new_end], palette.added_word)
-    return old, new
+_LEAST_SIMILARITY = 0.5  # In lines that are less alike than this, nearly every word would be marked.
+# Comparing words is slow, so it has limits. A run is a series of lines with the same sign.
+_MOST_RUNS_COMPARED = 400
+_MOST_LINES_COMPARED_IN_A_RUN = 20
+_MOST_WORDS_COMPARED_IN_A_LINE = 200
 
 
 def draw_diff(diff: str, width: int, palette: Palette) -> list[Strip]:
-    """A file's unified diff. Its name picks the colours, and is not drawn."""
-    head, _, *body = diff.split("\n")
-    return draw_changes(body, width, palette, head.removeprefix("--- "))
+    """Draw a file's unified diff. The file's name picks the colours, and is not drawn."""
+    old_file_header, _, *lines = diff.split("\n")
+    return draw_changes(lines, width, palette, language=old_file_header.removeprefix("--- "))
 
 
-def draw_changes(body: list[str], width: int, palette: Palette, language: str = "") -> list[Strip]:
-    """Lines that start with +, -, a space or @@. Those under a hunk's header are numbered."""
-    code = coloured(
-        "\n".join("" if line[:1] == "@" else line[1:].removesuffix("\r") for line in body), language, palette
-    )
-    runs = [(sign, [at for at, _ in run]) for sign, run in groupby(enumerate(body), lambda pair: pair[1][:1])]
-    for (first, old), (second, new) in pairwise(runs[:400]):
-        for was, now in zip(old[:20], new, strict=False) if first + second == "-+" else ():
-            code[was], code[now] = _mark_words(code[was], code[now], palette)
-    hunks = [int(number) for line in body if (hunk := _HUNK.match(line)) for number in hunk.groups()]
-    margin = len(str(max(hunks) + len(body))) + 1 if hunks else 0
-    looks = {"+": (palette.good, palette.added), "-": (palette.bad, palette.removed)}
+def draw_changes(lines: list[str], width: int, palette: Palette, *, language: str = "") -> list[Strip]:
+    """Draw lines that start with +, -, a space or @@. Those under a hunk's header are numbered."""
+    code = highlight("\n".join(map(_code_of, lines)), language, palette)
+    _mark_changed_words(lines, code, palette)
+    margin = _margin_for_numbers(lines)
+    sign_styles = {"+": palette.good, "-": palette.bad, " ": palette.muted}
+    backgrounds = {"+": palette.added, "-": palette.removed, " ": PLAIN}
     strips: list[Strip] = []
     old_number = new_number = 0
-    for line, strip in zip(body, code, strict=False):
+    for line, highlighted in zip(lines, code, strict=False):
         sign = line[:1]
-        if hunk := _HUNK.match(line):
+        if hunk := _HUNK_HEADER.match(line):
             old_number, new_number = map(int, hunk.groups())
-            strips += [Strip([Segment("…".rjust(margin - 1), palette.muted)])] * bool(strips)
-        elif sign not in ("+", "-", " "):
-            title = Style(bold=True) + palette.accent
-            strips += [Strip([Segment(row, title)]) for row in wrap(line.removeprefix("@@ "), width)]
+            if strips:
+                strips.append(Strip([Segment("…".rjust(margin - 1), palette.muted)]))
+        elif sign not in sign_styles:
+            strips += [Strip([Segment(row, BOLD + palette.accent)]) for row in wrap(line.removeprefix("@@ "), width)]
         else:
-            ink, ground = looks.get(sign, (palette.muted, PLAIN))
-            number = f"{old_number if sign == '-' else new_number} " if margin else ""
-            for at, row in enumerate(folded(strip, width - margin - 2)):
-                lead = [Segment(("" if at else number).rjust(margin), palette.muted), Segment(f"{sign} ", ink)]
-                strips.append(Strip([*lead, *row]).adjust_cell_length(width, PLAIN).apply_style(ground))
-            old_number, new_number = old_number + (sign != "+"), new_number + (sign != "-")
+            number = old_number if sign == "-" else new_number
+            label = f"{number} " if margin else ""
+            for row in wrap_strip(highlighted, width - margin - 2):
+                lead = [Segment(label.rjust(margin), palette.muted), Segment(f"{sign} ", sign_styles[sign])]
+                strips.append(Strip([*lead, *row]).adjust_cell_length(width, PLAIN).apply_style(backgrounds[sign]))
+                label = ""  # Only a line's first row has its number.
+            if sign != "+":
+                old_number += 1
+            if sign != "-":
+                new_number += 1
     return strips
+
+
+def _code_of(line: str) -> str:
+    return "" if line.startswith("@") else line[1:].removesuffix("\r")
+
+
+def _margin_for_numbers(lines: list[str]) -> int:
+    """Return a width that holds any of the line numbers, or 0 if there is no hunk to count from."""
+    first_numbers: list[int] = []
+    for line in lines:
+        if hunk := _HUNK_HEADER.match(line):
+            first_numbers += map(int, hunk.groups())
+    if not first_numbers:
+        return 0
+    return len(str(max(first_numbers) + len(lines))) + 1
+
+
+def _mark_changed_words(lines: list[str], code: list[Strip], palette: Palette) -> None:
+    """Pair each removed line with the added one that takes its place, and mark in `code` where the two differ."""
+    by_sign = groupby(range(len(lines)), key=lambda index: lines[index][:1])
+    runs = [(sign, list(indexes)) for sign, indexes in by_sign]
+    for (sign, removed), (next_sign, added) in pairwise(runs[:_MOST_RUNS_COMPARED]):
+        if sign == "-" and next_sign == "+":
+            for old, new in zip(removed[:_MOST_LINES_COMPARED_IN_A_RUN], added, strict=False):
+                code[old], code[new] = _mark_pair(code[old], code[new], palette)
+
+
+def _mark_pair(old: Strip, new: Strip, palette: Palette) -> tuple[Strip, Strip]:
+    old_words = _WORD.findall(old.text)
+    new_words = _WORD.findall(new.text)
+    if max(len(old_words), len(new_words)) > _MOST_WORDS_COMPARED_IN_A_LINE:
+        return old, new
+    matcher = SequenceMatcher(None, old_words, new_words)
+    if matcher.ratio() < _LEAST_SIMILARITY:
+        return old, new
+    old_offsets = [0, *accumulate(map(len, old_words))]
+    new_offsets = [0, *accumulate(map(len, new_words))]
+    for operation, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if operation != "equal":
+            old = restyle(old, palette.removed_word, start=old_offsets[old_start], end=old_offsets[old_end])
+            new = restyle(new, palette.added_word, start=new_offsets[new_start], end=new_offsets[new_end])
+    return old, new

@@ -5,16 +5,21 @@ from textual.strip import Strip
 from wakeline.host.display.file_changes import FileChange
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.diffs import draw_diff
-from wakeline.tui.drawing.text import BLANK, BOLD, lines
+from wakeline.tui.drawing.text import BLANK, BOLD, draw_text
 
-_MOST_DRAWN = 400_000  # characters of diffs
+_MOST_DRAWN_CHARACTERS = 400_000
 
 
-def draw_diffs(diffs: list[FileChange], width: int, palette: Palette) -> list[Strip]:
+def draw_diffs(changes: list[FileChange], width: int, palette: Palette) -> list[Strip]:
+    """Draw each file's heading, and its diff for as long as there is room."""
     strips: list[Strip] = []
-    room = _MOST_DRAWN
-    for each in diffs:
-        strips += lines(each.heading, width, BOLD)
-        if each.diff and (room := room - len(each.diff)) > 0:
-            strips += [*draw_diff(each.diff, width, palette), BLANK]
-    return strips + lines("There is too much to draw every diff.", width, palette.warning) * (room <= 0)
+    room = _MOST_DRAWN_CHARACTERS
+    for change in changes:
+        strips += draw_text(change.heading, width, BOLD)
+        if change.diff:
+            room -= len(change.diff)
+            if room > 0:
+                strips += [*draw_diff(change.diff, width, palette), BLANK]
+    if room <= 0:
+        strips += draw_text("There is too much to draw every diff.", width, palette.warning)
+    return strips

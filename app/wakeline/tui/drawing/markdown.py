@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -18,11 +18,13 @@ from wakeline.tui.drawing.code import draw_code
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.text import BLANK, PLAIN, button, fit, spread
 
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])  # <div> is text, too
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])  # HTML is shown as text.
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")
-_CONTINUES = re.compile(r"\s|[-*+] |\d+[.)] ")
+_INDENT_OR_LIST_ITEM = re.compile(r"\s|[-*+] |\d+[.)] ")
 _CODE_LINES_IN_A_PIECE = 100
-_CONTINUED = "\x01"  # after a fence's language: this goes on from the piece before. No cleaned text holds it.
+# This follows a fence's language if the code goes on from the piece before. No cleaned text holds the character.
+_CONTINUED = "\x01"
+_LONGEST_LANGUAGE_NAME = 30
 COPY_CODE = "copy_code"
 
 
@@ -38,10 +40,13 @@ class _Heading(Heading):
 class _Code(CodeBlock):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         assert isinstance(console, _Console)
-        palette, width, language = console.palette, options.max_width, self.lexer_name
-        rows = draw_code(self.text.plain[:-1], language.removesuffix(_CONTINUED), max(width - 2, 2), palette)
-        if not language.endswith(_CONTINUED):
-            name = Segment(fit("" if language == "text" else language, 30), palette.muted)
+        palette = console.palette
+        width = options.max_width
+        language = self.lexer_name.removesuffix(_CONTINUED)
+        code = self.text.plain[:-1]  # The last character is always a line end.
+        rows = draw_code(code, language, width=max(width - 2, 2), palette=palette)
+        if not self.lexer_name.endswith(_CONTINUED):
+            name = Segment(fit("" if language == "text" else language, _LONGEST_LANGUAGE_NAME), palette.muted)
             rows.insert(0, spread([name], [button("copy", palette.accent, COPY_CODE)], width - 2))
         for row in rows:
             yield from Strip([Segment(" ", PLAIN), *row]).adjust_cell_length(width, PLAIN).apply_style(palette.raised)
@@ -59,53 +64,77 @@ class _Markdown(Markdown):
     def __init__(self, text: str) -> None:
         super().__init__("", hyperlinks=False)
         self.parsed = _PARSER.parse(text)
-        for token in (child for block in self.parsed for child in block.children or ()):
-            token.content = for_terminal(token.content)  # an entity such as &#x202e; has only now become a character
-            if token.type == "softbreak":  # in a chat, a line break is meant
-                token.type = "hardbreak"
+        for block in self.parsed:
+            for token in block.children or ():
+                # An entity such as &#x202e; has only now become a character.
+                token.content = for_terminal(token.content)
+                if token.type == "softbreak":  # In a chat, a line break is meant as one.
+                    token.type = "hardbreak"
 
 
-def _pieces(text: str) -> Iterator[tuple[str, bool]]:
-    """Each can be drawn alone. With each comes whether a blank line goes before it."""
+class _Piece(NamedTuple):
+    text: str
+    follows_gap: bool  # A blank line is drawn before it.
+
+
+def _split_into_pieces(text: str) -> Iterator[_Piece]:
+    """Split Markdown into pieces that can each be drawn alone: between blocks, and within long code."""
     lines: list[str] = []
-    fence = opening = ""
-    gap = False
+    fence = ""  # These are the backticks or tildes that opened the present code block.
+    opening_line = ""
+    follows_gap = False
     for line in text.split("\n"):
-        if not fence and line and lines and not lines[-1].strip() and not _CONTINUES.match(line):
-            yield "\n".join(lines), gap
-            lines, gap = [], True
-        elif fence and len(lines) >= _CODE_LINES_IN_A_PIECE and opening[0] in "`~" and not _FENCE.match(line):
-            yield "\n".join([*lines, fence]), gap
-            lines, gap = [fence + "".join(opening[len(fence) :].split()[:1]) + _CONTINUED], False
+        if fence:
+            is_unindented = opening_line.startswith(fence)
+            if len(lines) >= _CODE_LINES_IN_A_PIECE and is_unindented and not _FENCE.match(line):
+                yield _Piece("\n".join([*lines, fence]), follows_gap)
+                words = opening_line.removeprefix(fence).split()
+                language = words[0] if words else ""
+                lines = [fence + language + _CONTINUED]
+                follows_gap = False
+        elif line and lines and not lines[-1].strip() and not _INDENT_OR_LIST_ITEM.match(line):
+            yield _Piece("\n".join(lines), follows_gap)
+            lines = []
+            follows_gap = True
         lines.append(line)
-        if marker := _FENCE.fullmatch(line):
-            if not fence and "`" not in marker[2]:
-                fence, opening = marker[1], line
-            elif marker[1].startswith(fence) and not marker[2].strip():
+        if fence_line := _FENCE.fullmatch(line):
+            marks, info = fence_line.groups()
+            if not fence and "`" not in info:
+                fence = marks
+                opening_line = line
+            elif marks.startswith(fence) and not info.strip():
                 fence = ""
-    yield "\n".join(lines), gap
+    yield _Piece("\n".join(lines), follows_gap)
 
 
 @lru_cache(maxsize=4)
 def _console(palette: Palette) -> Console:
-    accent, muted = palette.accent, palette.muted
-    styles = {f"markdown.h{level}": accent + Style(bold=True) for level in range(1, 7)}
-    styles |= dict.fromkeys(("markdown.code", "markdown.link", "markdown.item.number", "markdown.table.header"), accent)
-    styles |= dict.fromkeys(
-        ("markdown.link_url", "markdown.block_quote", "markdown.hr", "markdown.table.border"), muted
-    )
-    styles |= {"markdown.code_block": PLAIN, "markdown.list": PLAIN, "markdown.item.bullet": muted}
+    styles = {
+        "markdown.code": palette.accent,
+        "markdown.link": palette.accent,
+        "markdown.item.number": palette.accent,
+        "markdown.table.header": palette.accent,
+        "markdown.link_url": palette.muted,
+        "markdown.block_quote": palette.muted,
+        "markdown.hr": palette.muted,
+        "markdown.table.border": palette.muted,
+        "markdown.item.bullet": palette.muted,
+        "markdown.code_block": PLAIN,
+        "markdown.list": PLAIN,
+    }
+    for level in range(1, 7):
+        styles[f"markdown.h{level}"] = palette.accent + Style(bold=True)
     console = _Console(theme=Theme(styles), color_system="truecolor", force_terminal=True, no_color=False)
     console.palette = palette
     return console
 
 
 @lru_cache(maxsize=512)
-def _draw(piece: str, width: int, palette: Palette) -> list[Strip]:
+def _draw_piece(piece: str, width: int, palette: Palette) -> list[Strip]:
     console = _console(palette)
     lines = console.render_lines(_Markdown(piece), console.options.update(width=width), pad=False)
     strips = [Strip(Segment(segment.text, segment.style or Style()) for segment in line) for line in lines]
-    if piece.lstrip()[:1] not in "`~":  # Rich puts blank lines around lists and tables
+    if piece.lstrip()[:1] not in "`~":  # Rich puts blank lines around lists and tables.
         while strips and not strips[0].text.strip():
             del strips[0]
         while strips and not strips[-1].text.strip():
@@ -114,12 +143,14 @@ def _draw(piece: str, width: int, palette: Palette) -> list[Strip]:
 
 
 def code_blocks(text: str) -> list[str]:
-    """The source of each, in the order of their copy buttons."""
+    """Return the source of each code block, in the order of their copy buttons."""
     return [token.content.removesuffix("\n") for token in _PARSER.parse(text) if token.type in ("fence", "code_block")]
 
 
 def draw_markdown(text: str, width: int, palette: Palette) -> list[Strip]:
     strips: list[Strip] = []
-    for piece, gap in _pieces(for_terminal(text).strip("\n")):
-        strips += [BLANK] * gap + _draw(piece, width, palette)
+    for piece in _split_into_pieces(for_terminal(text).strip("\n")):
+        if piece.follows_gap:
+            strips.append(BLANK)
+        strips += _draw_piece(piece.text, width, palette)
     return strips

@@ -3,24 +3,31 @@
 from textual import events
 from textual.errors import NoWidget
 from textual.screen import Screen
+from textual.widget import Widget
 
 _DOUBLE_CLICK_S = 0.4
 
 
 class ClickGuard:
     def __init__(self) -> None:
-        self._last: events.MouseDown | None = None
-        self._target: object = None
-        self._dropping = False
+        self._last_press: events.MouseDown | None = None
+        self._last_target: Widget | None = None
+        self._is_dropping = False
 
-    def drops(self, event: events.MouseDown | events.MouseUp, screen: Screen[object]) -> bool:
+    def should_drop(self, event: events.MouseDown | events.MouseUp, screen: Screen[object]) -> bool:
+        """Tell whether the event is part of a second click that lands on another widget than the first did."""
         if isinstance(event, events.MouseDown):
             try:
-                target = screen.get_widget_at(event.x, event.y)[0]
+                target, _ = screen.get_widget_at(event.x, event.y)
             except NoWidget:
                 target = None
-            last = self._last
-            again = last and last.screen_offset == event.screen_offset and event.time - last.time < _DOUBLE_CLICK_S
-            self._dropping = bool(again and target is not self._target)
-            self._last, self._target = event, target
-        return self._dropping
+            self._is_dropping = self._is_second_click(event) and target is not self._last_target
+            self._last_press = event
+            self._last_target = target
+        return self._is_dropping
+
+    def _is_second_click(self, press: events.MouseDown) -> bool:
+        last = self._last_press
+        if not last or last.screen_offset != press.screen_offset:
+            return False
+        return press.time - last.time < _DOUBLE_CLICK_S

@@ -4,56 +4,87 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from textual.message import Message
 
-_MAC_IMAGE = ["osascript", "-e", "the clipboard as «class PNGf»"]
-# For each: the variable that shows that it has a desktop to talk to, then how to copy, paste text and paste an image.
-_PROGRAMS: list[tuple[str, list[str], list[str], list[str]]] = [
-    ("WAYLAND_DISPLAY", ["wl-copy"], ["wl-paste", "-n", "-t", "text"], ["wl-paste", "-t", "image/png"]),
-    (
-        "DISPLAY",
-        ["xclip", "-selection", "clipboard"],
-        ["xclip", "-selection", "clipboard", "-o"],
-        ["xclip", "-selection", "clipboard", "-o", "-t", "image/png"],
-    ),
-    ("DISPLAY", ["xsel", "-ib"], ["xsel", "-ob"], []),
-    *[("HOME", ["pbcopy"], ["pbpaste"], _MAC_IMAGE)] * (sys.platform == "darwin"),
-]
+_TIMEOUT_S = 5
 
 
 @dataclass
 class Copy(Message):
+    """A widget posts this to have the app copy a text."""
+
     text: str
 
 
-def _programs() -> tuple[list[str], ...]:
-    usable = (each[1:] for each in _PROGRAMS if os.environ.get(each[0]) and shutil.which(each[1][0]))
-    return next(usable, ([], [], []))
+class _Program(NamedTuple):
+    desktop_variable: str  # If this is set, the program has a desktop to talk to.
+    copy: list[str]
+    paste_text: list[str]
+    paste_image: list[str] | None
 
 
-def _run(command: list[str], data: bytes | None = None) -> bytes:
-    # One that copies stays in the background to serve the text, and would hold a pipe open.
-    output = subprocess.PIPE if data is None else subprocess.DEVNULL
-    with suppress(OSError, subprocess.SubprocessError):
-        if command:
-            options = {"stdout": output, "stderr": subprocess.DEVNULL}
-            return subprocess.run(command, input=data or b"", timeout=5, check=True, **options).stdout or b""  # type: ignore[call-overload]
-    return b""
+_WAYLAND = _Program(
+    desktop_variable="WAYLAND_DISPLAY",
+    copy=["wl-copy"],
+    paste_text=["wl-paste", "-n", "-t", "text"],
+    paste_image=["wl-paste", "-t", "image/png"],
+)
+_XCLIP = _Program(
+    desktop_variable="DISPLAY",
+    copy=["xclip", "-selection", "clipboard"],
+    paste_text=["xclip", "-selection", "clipboard", "-o"],
+    paste_image=["xclip", "-selection", "clipboard", "-o", "-t", "image/png"],
+)
+_XSEL = _Program(desktop_variable="DISPLAY", copy=["xsel", "-ib"], paste_text=["xsel", "-ob"], paste_image=None)
+_MAC = _Program(
+    desktop_variable="HOME",
+    copy=["pbcopy"],
+    paste_text=["pbpaste"],
+    paste_image=["osascript", "-e", "the clipboard as «class PNGf»"],
+)
 
 
 def copy(text: str) -> None:
-    _run(_programs()[0], text.encode())
+    if program := _find_program():
+        _run(program.copy, text.encode())
 
 
 def pasted_text() -> str:
-    return _run(_programs()[1]).decode(errors="replace")
+    program = _find_program()
+    return _run(program.paste_text).decode(errors="replace") if program else ""
 
 
 def pasted_png() -> bytes | None:
-    data = _run(command := _programs()[2])
-    if command is _MAC_IMAGE:  # It prints «data PNGf89504E…».
+    program = _find_program()
+    if not program or not program.paste_image:
+        return None
+    data = _run(program.paste_image)
+    if program is _MAC:  # It prints «data PNGf89504E…».
         data = bytes.fromhex(data.decode().strip().removeprefix("«data PNGf").removesuffix("»"))
     return data if data.startswith(b"\x89PNG") else None
+
+
+def _find_program() -> _Program | None:
+    programs = [_WAYLAND, _XCLIP, _XSEL]
+    if sys.platform == "darwin":
+        programs.append(_MAC)
+    for program in programs:
+        if os.environ.get(program.desktop_variable) and shutil.which(program.copy[0]):
+            return program
+    return None
+
+
+def _run(command: list[str], data: bytes | None = None) -> bytes:
+    """Return what the command prints, or nothing if it fails."""
+    # A program that copies stays in the background to serve the text, and would hold a pipe open.
+    output = subprocess.PIPE if data is None else subprocess.DEVNULL
+    try:
+        finished = subprocess.run(
+            command, input=data or b"", stdout=output, stderr=subprocess.DEVNULL, timeout=_TIMEOUT_S, check=True
+        )
+    except (OSError, subprocess.SubprocessError):
+        return b""
+    return finished.stdout or b""

@@ -16,24 +16,26 @@ from textual.widgets import Input, TextArea
 
 from wakeline.tui.workers import Work
 
-Typed = events.Key | events.Paste
+TypedEvent = events.Key | events.Paste
 
-# A key, the message that it causes, and what that causes in turn, such as a change of focus.
+# A round is needed for a key, for the message that it causes, and for what that causes, such as a change of focus.
 _ROUNDS = 3
 _LONGEST_HOLD_S = 3.0
 _SAME_BURST_S = 0.02
 
 
 class KeyOrder:
-    def __init__(self, app: App[None], deliver: Callable[[Typed], Awaitable[None]]) -> None:
-        self._app, self._deliver = app, deliver
-        self._waiting: deque[Typed] = deque()
-        self._holds: dict[asyncio.Future[None], tuple[str, ...]] = {}  # each with the keys that it holds back, or all
+    def __init__(self, app: App[None], deliver: Callable[[TypedEvent], Awaitable[None]]) -> None:
+        self._app = app
+        self._deliver = deliver
+        self._waiting: deque[TypedEvent] = deque()
+        # Each hold names the keys that it holds back. One that names none holds back all.
+        self._holds: dict[asyncio.Future[None], tuple[str, ...]] = {}
         self._is_busy = False
         self._text_in_flight = False  # Some was passed on without waiting for it to act.
 
-    async def take(self, event: Typed) -> None:
-        if not self._is_busy and self._is_plain_text(event) and not self._holding_back(event):
+    async def take(self, event: TypedEvent) -> None:
+        if not self._is_busy and self._is_plain_text(event) and not self._holds_for(event):
             self._text_in_flight = True
             await self._deliver(event)
             return
@@ -56,30 +58,30 @@ class KeyOrder:
 
         wrapped = held()
         weakref.finalize(wrapped, work.close)  # It may be replaced before it has begun.
-        weakref.finalize(wrapped, _let_go, hold)
+        weakref.finalize(wrapped, _release_hold, hold)
         return wrapped
 
-    def _is_plain_text(self, event: Typed) -> bool:
-        """A field takes such keys in order by itself."""
-        is_letter = isinstance(event, events.Key) and event.is_printable and not event.key.startswith("alt+")
-        return is_letter and isinstance(self._app.focused, Input | TextArea)
+    def _is_plain_text(self, event: TypedEvent) -> bool:
+        """Tell whether the event is a character typed into a field, which takes those in order by itself."""
+        is_character = isinstance(event, events.Key) and event.is_printable and not event.key.startswith("alt+")
+        return is_character and isinstance(self._app.focused, Input | TextArea)
 
     async def _pass_on(self) -> None:
         while self._waiting:
-            await self._tell_escape_from_alt()
+            await self._split_escape_from_alt()
             if self._text_in_flight:
                 self._text_in_flight = False
                 await self._let_queues_run()
-            while holds := self._holding_back(self._waiting[0]):
+            while holds := self._holds_for(self._waiting[0]):
                 await asyncio.wait(holds, timeout=_LONGEST_HOLD_S)
                 for hold in holds:
                     hold.cancel()
                 await self._let_queues_run()
-            await _in_turn(self._app, self._deliver_next)
+            await _drain_queue(self._app, self._deliver_next)
             await self._let_queues_run()
         self._is_busy = False
 
-    def _holding_back(self, event: Typed) -> list[asyncio.Future[None]]:
+    def _holds_for(self, event: TypedEvent) -> list[asyncio.Future[None]]:
         key = event.key if isinstance(event, events.Key) else ""
         return [hold for hold, only in self._holds.items() if not only or key in only]
 
@@ -90,8 +92,8 @@ class KeyOrder:
         while is_run and self._waiting and self._is_plain_text(self._waiting[0]):
             await self._deliver(self._waiting.popleft())
 
-    async def _tell_escape_from_alt(self) -> None:
-        """Most terminals send Esc and then a letter just as they send Alt with it. With more behind it, it was Esc."""
+    async def _split_escape_from_alt(self) -> None:
+        """Split an Alt key into Esc and a character if more keys came with it. Most terminals send the two alike."""
         first = self._waiting[0]
         if not (isinstance(first, events.Key) and first.key.startswith("alt+") and first.is_printable):
             return
@@ -104,24 +106,27 @@ class KeyOrder:
         """Wait until what is on its way from the focus up to the app has arrived."""
         rounds_left = _ROUNDS
         while rounds_left:
-            path = self._path()
+            path = self._focus_path()
             for node in path:
-                await _in_turn(node)
-            rounds_left = rounds_left - 1 if path == self._path() else _ROUNDS
+                await _drain_queue(node)
+            if path == self._focus_path():
+                rounds_left -= 1
+            else:  # The focus has moved, so there are other queues to wait for.
+                rounds_left = _ROUNDS
 
-    def _path(self) -> list[DOMNode]:
+    def _focus_path(self) -> list[DOMNode]:
         if not self._app.screen_stack:  # The app is ending.
             return []
         return (self._app.focused or self._app.screen).ancestors_with_self
 
 
-def _let_go(hold: "asyncio.Future[None]") -> None:
+def _release_hold(hold: "asyncio.Future[None]") -> None:
     """End a hold whose work was dropped. That may be noticed only after the app has ended."""
     if not hold.get_loop().is_closed():
         hold.cancel()
 
 
-async def _in_turn(node: DOMNode, work: Callable[[], Awaitable[None]] | None = None) -> None:
+async def _drain_queue(node: DOMNode, work: Callable[[], Awaitable[None]] | None = None) -> None:
     """Wait until the node has dealt with all that is in its queue, and then done `work`, or until it is removed."""
     done = asyncio.get_running_loop().create_future()
 

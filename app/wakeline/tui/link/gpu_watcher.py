@@ -12,7 +12,7 @@ _RETRY_EVERY_S = 10
 
 
 class GpuWatcher:
-    """It runs on the host's thread."""
+    """The watcher runs on the host's thread."""
 
     def __init__(self, show_percent: Callable[[float | None], object]) -> None:
         self._show_percent = show_percent

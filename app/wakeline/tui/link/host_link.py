@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 from textual.dom import DOMNode
 from textual.message import Message
 
-from wakeline.core.commands import Seen, SessionCommand, Submit
+from wakeline.core.answers import Answer, Asked
 from wakeline.core.errors import WakelineError
 from wakeline.host.display.items import Notice
 from wakeline.host.errors import StalePreviewError
@@ -16,8 +16,8 @@ from wakeline.host.launch import Launch
 from wakeline.host.storage.drafts import DraftKeeper
 from wakeline.tui.link.host_thread import HostThread
 from wakeline.tui.link.linked_session import LinkedSession
-from wakeline.tui.link.messages import Ended, ScreenWanted, Told
-from wakeline.tui.workers import Work, start
+from wakeline.tui.link.messages import NoticePosted, QuitWanted, ScreenWanted
+from wakeline.tui.workers import Work, start_worker
 
 if TYPE_CHECKING:  # The host is imported on its own thread, after the first frame.
     from wakeline.host.host import Host, StartWeb
@@ -32,7 +32,7 @@ class HostLink:
     def __init__(self, launch: Launch, *, start_web: "StartWeb | None" = None, warm_up: bool = True) -> None:
         """Without `warm_up`, litellm is loaded only when a model is called."""
         self.launch = launch
-        self.fatal: WakelineError | None = None  # Why no session could be opened.
+        self.fatal: WakelineError | None = None  # This says why no session could be opened.
         self.drafts = DraftKeeper()
         self._start_web = start_web
         self._warm_up = warm_up
@@ -65,30 +65,32 @@ class HostLink:
         views = self._follower.host.views() if self._follower else []
         return [view.id for view in views if view.is_working and view.id != self.session_id]
 
-    # These commands are carried out one at a time, in the order given.
+    # These commands are carried out one at a time, in the order given, by whichever session is then current.
 
-    def send(self, command: SessionCommand) -> None:
-        """Send a command to whichever session is current when its turn comes."""
-        self._enqueue(lambda: self._opened.carry_out(command))
+    def answer(self, answer: Answer) -> None:
+        self._enqueue(lambda: self._opened.carry_out(answer))
+
+    def interrupt(self) -> None:
+        self._enqueue(lambda: self._opened.interrupt())
+
+    def cycle_mode(self) -> None:
+        self._enqueue(lambda: self._opened.cycle_mode())
 
     def submit(self, text: str, *, to: LinkedSession | None = None) -> None:
         """Submit the first message, or a command that a key or a screen gives. A screen names its own session."""
         unsent = "" if text.startswith("/") else text
-        self._enqueue(lambda: self._opened.carry_out(Submit(text), to), unsent)
+        self._enqueue(lambda: self._opened.submit(text, to), unsent)
 
-    def submit_typed(self, text: str, seen: Seen) -> None:
-        async def submit() -> None:
-            await self._opened.remember(text)
-            await self._opened.carry_out(Submit(text, seen=seen))
-
-        self._enqueue(submit, unsent=text)
+    def submit_typed(self, text: str, seen: Asked | None) -> None:
+        """Submit what the user typed. `seen` is the question or approval that was on the screen when they began."""
+        self._enqueue(lambda: self._opened.submit_typed(text, seen), unsent=text)
 
     def confirm_preview(self, session: LinkedSession, command: str, again: "PreviewRewind") -> None:
         """Run the command that a preview closed with. If that preview is out of date, show it `again` and say why."""
 
         async def confirm() -> None:
             try:
-                await self._opened.carry_out(Submit(command), session)
+                await self._opened.submit(command, session)
             except StalePreviewError as error:
                 if session is not self._opened.session:
                     raise
@@ -121,7 +123,7 @@ class HostLink:
 
     def attempt(self, owner: DOMNode, work: Work) -> None:
         """Run `work` in the app for as long as `owner` lasts. If it is refused, the chat says why."""
-        start(owner, work, refused=lambda why: self._post(Told(Notice(why, "error"))))
+        start_worker(owner, work, on_error=lambda why: self._post(NoticePosted(Notice(why, "error"))))
 
     # The rest runs on the host's thread.
 
@@ -170,7 +172,7 @@ class HostLink:
 
     def _report(self, error: WakelineError, unsent: str) -> None:
         if self.session_id:
-            self._post(Told(Notice(str(error), "error"), unsent))
+            self._post(NoticePosted(Notice(str(error), "error"), unsent))
         else:
             self.fatal = error
-            self._post(Ended())
+            self._post(QuitWanted())

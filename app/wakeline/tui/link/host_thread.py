@@ -15,7 +15,9 @@ class HostThread:
     def __init__(self, clean_up: Job[None]) -> None:
         self._clean_up = clean_up
         self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=lambda: self._loop.run_until_complete(self._live()), name="host")
+        self._thread = threading.Thread(
+            target=lambda: self._loop.run_until_complete(self._run_until_closed()), name="host"
+        )
         self._closing = asyncio.Event()
         self._one_at_a_time = asyncio.Lock()
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -46,7 +48,7 @@ class HostThread:
             self._thread.join()
         self._loop.close()
 
-    async def _live(self) -> None:
+    async def _run_until_closed(self) -> None:
         await self._closing.wait()
         tasks = list(self._tasks)
         for task in tasks:

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
-from wakeline.core.commands import SessionCommand
 from wakeline.tui.link.host_thread import HostThread
 
 if TYPE_CHECKING:  # The host is imported only after the first frame.
+    from wakeline.core.commands import SessionCommand
     from wakeline.host.display.files import Files
     from wakeline.host.handle.handle import Outcome, SessionHandle
 
@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 class LinkedSession:
-    """It stays with its session when the app moves on to another."""
+    """A linked session stays with its session when the app moves on to another."""
 
     def __init__(self, handle: "SessionHandle", thread: HostThread) -> None:
         self.id = handle.id
@@ -26,9 +26,15 @@ class LinkedSession:
         """Call one of the handle's reading methods on the host's thread."""
         return await self._thread.run(lambda: request(self._handle))
 
-    async def send(self, command: SessionCommand) -> "Outcome":
+    async def send(self, command: "SessionCommand") -> "Outcome":
         """Have a command carried out. It is finished even if the screen that sent it closes first."""
         return await asyncio.shield(self.ask(lambda handle: handle.send(command)))
+
+    async def take_back(self, seq: int | None) -> str:
+        """Take a queued message out of the queue, or all of them, and return their text."""
+        from wakeline.core.commands import TakeBack  # The first frame does not need the commands.
+
+        return (await self.send(TakeBack(seq))).draft
 
     async def files(self) -> "Files":
         async def browser(handle: "SessionHandle") -> "Files":

@@ -22,7 +22,7 @@ if TYPE_CHECKING:  # The first frame does not need these.
 
 
 @dataclass
-class Opened(Message):
+class SessionOpened(Message):
     chat: Chat
     state: State
     records: list[Record]
@@ -30,7 +30,7 @@ class Opened(Message):
 
 
 @dataclass
-class Updated(Message):
+class SessionUpdated(Message):
     update: Update
     state: State
 
@@ -43,7 +43,9 @@ class ChatReplaced(Message):
 
 
 @dataclass
-class Drafted(Message):
+class DraftReturned(Message):
+    """A command, such as a rewind, has handed a message back to be edited."""
+
     text: str
 
 
@@ -55,13 +57,13 @@ class DraftFound(Message):
 
 
 @dataclass
-class Told(Message):
+class NoticePosted(Message):
     notice: Notice
-    unsent: str = ""  # The user's text, to be put back in the prompt.
+    unsent: str = ""  # This text of the user's is to be put back in the prompt.
 
 
 @dataclass
-class Offered(Message):
+class OfferMade(Message):
     offer: Offer
     choice: "Future[bool]"
 
@@ -74,17 +76,17 @@ class SurroundingsChanged(Message):
 @dataclass
 class ThemeFound(Message):
     theme: Theme
-    file_name: str  # The one that config names, even if that file is broken.
+    file_name: str  # This is the theme that the config names, even if its file is broken.
 
 
 @dataclass
-class Recalled(Message):
+class HistoryLoaded(Message):
     history: list[str]
     is_whole: bool = False  # It replaces what the prompt holds, some of which has been deleted.
 
 
 @dataclass
-class Measured(Message):
+class GpuMeasured(Message):
     gpu_percent: float | None
 
 
@@ -92,7 +94,7 @@ class Measured(Message):
 class ScreenWanted(Message):
     screen: "Screen"
     session: LinkedSession
-    text: str = ""  # The command's, or for a preview that is shown again, why.
+    text: str = ""  # This is the command's output, or the reason why a preview is shown again.
 
 
 @dataclass
@@ -102,5 +104,5 @@ class FirstRunFound(Message):
     session: LinkedSession
 
 
-class Ended(Message):
-    pass
+class QuitWanted(Message):
+    """The app is to end. A call that is pending stays so."""

@@ -13,8 +13,8 @@ from wakeline.config import themes
 from wakeline.config.config import load_config
 from wakeline.config.environment import user_config_path
 from wakeline.config.secrets.known_secrets import secrets_of
-from wakeline.core.answers import Offer
-from wakeline.core.commands import FindModel, SessionCommand, StartServers
+from wakeline.core.answers import Asked, Offer
+from wakeline.core.commands import CycleMode, FindModel, Interrupt, Seen, SessionCommand, StartServers, Submit
 from wakeline.core.text import one_line
 from wakeline.host.announcements import Announcement
 from wakeline.host.display.items import Notice
@@ -54,7 +54,7 @@ class SessionFollower:
         self._post = post
         self._has_opened = has_opened
         self._history = PromptHistory(self.host.stored.folder)
-        self._gpu = GpuWatcher(lambda percent: post(m.Measured(percent)))
+        self._gpu = GpuWatcher(lambda percent: post(m.GpuMeasured(percent)))
         self._handle: SessionHandle | None = None
 
     @property
@@ -65,7 +65,7 @@ class SessionFollower:
     async def open(self, *, greet: bool, warm_up: bool) -> None:
         """Open the first session. To `greet` is to offer an unfinished turn, and to look for a model."""
         launch = self._launch
-        self._post(m.Recalled(await asyncio.to_thread(self._history.read)))
+        self._post(m.HistoryLoaded(await asyncio.to_thread(self._history.read)))
         if not launch.resume:  # Opening may take a while, or ask something, and the user can already type.
             self._drafts.secrets = await asyncio.to_thread(lambda: secrets_of(load_config()))
             await self._keep_drafts_for(launch.workspace)
@@ -80,7 +80,7 @@ class SessionFollower:
         )
         session = self._follow(await self.host.open(launch.session_options, terminal))
         self._has_opened.set()
-        await self._settle_in()
+        await self._prepare_session()
         if launch.resume:
             self._say_if_unfinished()
         elif greet:
@@ -88,7 +88,9 @@ class SessionFollower:
         self._gpu.follow(self.host.gpu)
         if warm_up:  # Any sooner, and it would take the processor from the first frame.
             self.host.warm_up()
-        import_module("wakeline.tui.drawing.markdown")  # here, or the first reply would keep the keyboard waiting
+        # If the app's thread had to import these, the first reply would keep the keyboard waiting.
+        import_module("wakeline.tui.drawing.markdown")
+        import_module("wakeline.tui.drawing.diffs")
         state = self.handle.state
         if greet and is_first_run and not state.settings.provider:
             self._post(m.FirstRunFound(session))
@@ -104,11 +106,24 @@ class SessionFollower:
             outcome = await before.send(command)
         finally:
             if self.handle is not before:  # The switch stands, even if the turn there could not be resumed.
-                await self._settle_in()
+                await self._prepare_session()
         self._gpu.follow(self.host.gpu)
         if outcome.switched_to and not outcome.started_turn:
             self._say_if_unfinished()
         self._show(outcome)
+
+    async def submit(self, text: str, session: LinkedSession | None) -> None:
+        await self.carry_out(Submit(text), session)
+
+    async def submit_typed(self, text: str, seen: Asked | None) -> None:
+        await self.remember(text)
+        await self.carry_out(Submit(text, seen=Seen(seen)))
+
+    async def interrupt(self) -> None:
+        await self.carry_out(Interrupt())
+
+    async def cycle_mode(self) -> None:
+        await self.carry_out(CycleMode())
 
     async def remember(self, text: str) -> None:
         """Add the text to the prompts that later runs can recall."""
@@ -119,7 +134,7 @@ class SessionFollower:
 
     async def delete_session(self, session_id: str) -> None:
         await self.host.stored.delete(session_id)
-        self._post(m.Recalled(await asyncio.to_thread(self._history.read), is_whole=True))
+        self._post(m.HistoryLoaded(await asyncio.to_thread(self._history.read), is_whole=True))
 
     async def close(self) -> None:
         await self._gpu.close()
@@ -131,15 +146,15 @@ class SessionFollower:
         self.session = LinkedSession(handle, self._thread)
         self._drafts.session_id = handle.id
         self._drafts.secrets = handle.secrets
-        self._post(m.Opened(handle.chat(), handle.state, handle.records(), handle.files.browser()))
+        self._post(m.SessionOpened(handle.chat(), handle.state, handle.records(), handle.files.browser()))
         handle.subscribe(self._on_update, u.Extras.CONVERSATION | u.Extras.SURROUNDINGS)
         lines = open_calls(handle.state)
         lines_in_the_panel = 1 if handle.state.pending else 0
         if len(lines) > lines_in_the_panel and not handle.is_working:
-            self._post(m.Told(Notice("\n  ".join(["Where the turn stopped:", *lines]))))
+            self._post(m.NoticePosted(Notice("\n  ".join(["Where the turn stopped:", *lines]))))
         return self.session
 
-    async def _settle_in(self) -> None:
+    async def _prepare_session(self) -> None:
         """Do what a newly shown session needs from the disk, and start its servers."""
         handle = self.handle
         workspace = handle.workspace_handle
@@ -159,30 +174,31 @@ class SessionFollower:
     def _say_if_unfinished(self) -> None:
         state = self.handle.state
         if state.turn and state.turn.unfinished and not state.pending:
-            self._post(m.Told(Notice("This turn is unfinished. /resume carries it on.")))
+            self._post(m.NoticePosted(Notice("This turn is unfinished. /resume carries it on.")))
 
     async def _say_if_another_is_unfinished(self) -> None:
-        if left := await self.host.stored.left_unfinished(self.handle.workspace_handle.root):
-            which = f"{one_line(left.name or left.title, 60)} ({local_time(left.updated)})"
-            self._post(m.Told(Notice(f"A turn was left unfinished here: {which}. /resume carries it on.", "warning")))
+        if session := await self.host.stored.left_unfinished(self.handle.workspace_handle.root):
+            description = f"{one_line(session.name or session.title, 60)} ({local_time(session.updated)})"
+            text = f"A turn was left unfinished here: {description}. /resume carries it on."
+            self._post(m.NoticePosted(Notice(text, "warning")))
 
     def _show(self, outcome: Outcome) -> None:
         assert self.session
         if outcome.screen:
             self._post(m.ScreenWanted(outcome.screen, self.session, outcome.text))
         elif outcome.text:
-            self._post(m.Told(Notice(outcome.text, "output")))
+            self._post(m.NoticePosted(Notice(outcome.text, "output")))
         if outcome.draft:
-            self._post(m.Drafted(outcome.draft))
+            self._post(m.DraftReturned(outcome.draft))
         if outcome.quit:
-            self._post(m.Ended())
+            self._post(m.QuitWanted())
 
     def _on_update(self, update: SessionUpdate) -> None:
         match update:
             case u.Recorded(change, state) | u.Progressed(change, state):
-                self._post(m.Updated(change, state))
+                self._post(m.SessionUpdated(change, state))
             case Announcement(text, level):
-                self._post(m.Told(Notice(text, level)))
+                self._post(m.NoticePosted(Notice(text, level)))
             case u.ConversationReplaced(chat):
                 self._post(m.ChatReplaced(chat))
             case u.Surroundings():
@@ -198,9 +214,9 @@ class SessionFollower:
     def _on_announcement(self, announcement: Announcement) -> None:
         """Show what concerns the whole process. A session's announcements come through its handle."""
         if not announcement.session_id:
-            self._post(m.Told(Notice(announcement.text, announcement.level)))
+            self._post(m.NoticePosted(Notice(announcement.text, announcement.level)))
 
     async def _confirm(self, offer: Offer) -> bool:
         choice: Future[bool] = Future()
-        self._post(m.Offered(offer, choice))
+        self._post(m.OfferMade(offer, choice))
         return await asyncio.wrap_future(choice)

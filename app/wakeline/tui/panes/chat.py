@@ -10,8 +10,8 @@ from textual.widgets import Input
 from wakeline.host.display.items import Item, holds
 from wakeline.tui.panes.pane import Pane
 from wakeline.tui.panes.transcript import Transcript
-from wakeline.tui.widgets.controls import Choice, field, plain
-from wakeline.tui.workers import start
+from wakeline.tui.widgets.controls import Choice, plain_text, text_field
+from wakeline.tui.workers import start_worker
 
 
 class Search(Horizontal):
@@ -22,21 +22,21 @@ class Search(Horizontal):
     ]
 
     def __init__(self, transcript: Transcript) -> None:
-        self.field, self._tally = field("Search the conversation"), plain("", "tally")
-        super().__init__(
-            self.field, self._tally, Choice("↑", "Earlier"), Choice("↓", "Later"), Choice("escape", "Close")
-        )
+        self.field = text_field("Search the conversation")
+        self._tally = plain_text("", "tally")
+        buttons = [Choice("↑", "Earlier"), Choice("↓", "Later"), Choice("escape", "Close")]
+        super().__init__(self.field, self._tally, *buttons)
         self._transcript = transcript
         self._matches: list[Item] = []
-        self._at = 0
+        self._match_index = 0
 
     def on_input_changed(self, message: Input.Changed) -> None:
         async def find(text: str, items: list[Item]) -> None:
             self._matches = await asyncio.to_thread(lambda: [item for item in items if text and holds(item, text)])
-            self._at = 0
+            self._match_index = 0
             self.action_step(-1)
 
-        start(self, find(message.value.lower(), list(self._transcript.chat.items)), instead_of="earlier")
+        start_worker(self, find(message.value.lower(), list(self._transcript.chat.items)), exclusive_group="latest")
 
     def on_input_submitted(self) -> None:
         self.action_step(-1)
@@ -48,10 +48,14 @@ class Search(Horizontal):
             self.action_step(-1 if message.key == "↑" else 1)
 
     def action_step(self, step: int) -> None:
-        matches, text = self._matches, self.field.value
-        self._at = (self._at + step) % max(len(matches), 1)
-        self._tally.update(f"{self._at + 1} of {len(matches):,}" if matches else "no match" * bool(text))
-        self._transcript.seek(text, matches[self._at] if matches else None)
+        text = self.field.value
+        if self._matches:
+            self._match_index = (self._match_index + step) % len(self._matches)
+            self._tally.update(f"{self._match_index + 1} of {len(self._matches):,}")
+            self._transcript.seek(text, self._matches[self._match_index])
+        else:
+            self._tally.update("no match" if text else "")
+            self._transcript.seek(text, None)
 
     def action_close(self) -> None:
         self._transcript.seek("", None)
@@ -61,11 +65,13 @@ class Search(Horizontal):
 
 class ChatPane(Pane):
     key = "chat"
-    letters = "ce123456789"
 
     def __init__(self) -> None:
         self.transcript = Transcript()
         super().__init__(self.transcript)
+
+    def uses_character(self, character: str) -> bool:
+        return character in "ce123456789"
 
     def enter(self) -> None:
         self.transcript.focus()

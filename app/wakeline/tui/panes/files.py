@@ -19,10 +19,31 @@ from wakeline.core.versions import is_of_a_file
 from wakeline.tui.drawing.text import PLAIN, button, fit, spread
 from wakeline.tui.panes.pane import Pane
 from wakeline.tui.widgets.row_list import RowList
-from wakeline.tui.workers import start
+from wakeline.tui.workers import start_worker
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # The host is imported only after the first frame.
     from wakeline.host.display.files import Entry, Files
+
+_ADDED = "A"
+_MODIFIED = "M"
+_HOLDS_CHANGES = "•"
+_WATCH_AGAIN_S = 2
+
+
+def _changes_files(record: e.Record) -> bool:
+    return isinstance(record.event, e.FilesChanged | e.RewindFinished)
+
+
+def _marks_for(records: list[e.Record]) -> dict[str, str]:
+    """Return a mark for each file that the agent has changed, and for the folders that hold them."""
+    folders = {}
+    files = {}
+    for path, trail in trails(records).items():
+        if any(map(is_of_a_file, trail)):
+            files[path] = _MODIFIED if trail[0].before else _ADDED
+            for folder in PurePath(path).parents:
+                folders[str(folder)] = _HOLDS_CHANGES
+    return folders | files
 
 
 class FileTree(RowList):
@@ -30,123 +51,143 @@ class FileTree(RowList):
         super().__init__("No files here.")
         self.entries: list[Entry] = []
         self.opened: set[str] = set()
-        self.marks: dict[str, str] = {}  # for the agent's changes, and the folders that hold them
+        self.marks: dict[str, str] = {}
 
     def draw_row(self, index: int, width: int) -> Strip:
-        entry, palette = self.entries[index], self.palette
+        entry = self.entries[index]
+        palette = self.palette
         mark = self.marks.get(entry.path, "")
-        colour = {"A": palette.good, "M": palette.warning}.get(mark, PLAIN)
-        lead = "  " * entry.path.count("/") + (
-            "  " if not entry.is_folder else "▾ " if entry.path in self.opened else "▸ "
-        )
+        if entry.is_folder:
+            arrow = "▾ " if entry.path in self.opened else "▸ "
+            name_style = palette.accent
+            mark_style = palette.warning
+        else:
+            arrow = "  "
+            name_style = mark_style = {_ADDED: palette.good, _MODIFIED: palette.warning}.get(mark, PLAIN)
+        lead = "  " * entry.path.count("/") + arrow
         name = fit(entry.name, max(width - len(lead) - 5, 2))
-        left = [Segment(lead, palette.muted), Segment(name, palette.accent if entry.is_folder else colour)]
-        attach = button(" @ ", palette.muted, "attach")
-        return spread(left, [Segment(mark, palette.warning if entry.is_folder else colour), attach], width)
+        left = [Segment(lead, palette.muted), Segment(name, name_style)]
+        right = [Segment(mark, mark_style), button(" @ ", palette.muted, "attach")]
+        return spread(left, right, width)
+
+    def show(self, entries: list["Entry"]) -> None:
+        """Show other entries. The cursor stays on its entry, if that is still there."""
+        if self.count and self.entries[self.cursor] in entries:
+            self.cursor = entries.index(self.entries[self.cursor])
+        self.entries = entries
+        self.set_count(len(entries))
+
+    def move_to_parent(self) -> None:
+        parent = str(PurePath(self.entries[self.cursor].path).parent)
+        paths = [entry.path for entry in self.entries]
+        self.move_to(paths.index(parent) if parent in paths else self.cursor)
 
 
 class FilesPane(Pane):
     key = "files"
-    letters = "@"
 
     @dataclass
     class Picked(Message):
         path: str
-        attach: bool  # or else preview
+        attach: bool  # Otherwise the file is to be previewed.
 
     def __init__(self) -> None:
         self._tree = FileTree()
         super().__init__(self._tree)
         self._files: Files | None = None
         self._in_view = False
-        self._changing: list[e.Record] = []
+        self._change_records: list[e.Record] = []
+
+    def uses_character(self, character: str) -> bool:
+        return character == "@"
 
     def load(self, files: "Files", records: list[e.Record]) -> None:
-        self._files, self._tree.opened = files, set()
-        self._changing = [each for each in records if isinstance(each.event, e.FilesChanged | e.RewindFinished)]
-        self._mark()
-        self._keep_current()
+        self._files = files
+        self._tree.opened = set()
+        self._change_records = [record for record in records if _changes_files(record)]
+        self._update_marks()
+        self._restart_watch()
 
     def add(self, record: e.Record) -> None:
-        if isinstance(record.event, e.FilesChanged | e.RewindFinished):
-            self._changing.append(record)
-            self._mark()
+        if _changes_files(record):
+            self._change_records.append(record)
+            self._update_marks()
 
-    def _mark(self) -> None:
-        def marks_of(records: list[e.Record]) -> dict[str, str]:
-            made = {path: trail for path, trail in trails(records).items() if any(map(is_of_a_file, trail))}
-            folders = {str(folder): "•" for path in made for folder in PurePath(path).parents}
-            return folders | {path: "M" if trail[0].before else "A" for path, trail in made.items()}
-
-        async def mark() -> None:
-            self._tree.marks = await asyncio.to_thread(marks_of, list(self._changing))
-            changed = sum(mark != "•" for mark in self._tree.marks.values())
-            self.set_remark(f"{changed} changed" * bool(changed))
+    def _update_marks(self) -> None:
+        async def update() -> None:
+            self._tree.marks = await asyncio.to_thread(_marks_for, list(self._change_records))
+            changed = sum(mark != _HOLDS_CHANGES for mark in self._tree.marks.values())
+            self.set_remark(f"{changed} changed" if changed else "")
             self._tree.refresh()
 
-        start(self._tree, mark(), instead_of="marks")
+        start_worker(self._tree, update(), exclusive_group="marks")
 
     def set_in_view(self, in_view: bool) -> None:
         if in_view != self._in_view:
             self._in_view = in_view
-            self._keep_current()
+            self._restart_watch()
 
-    def _keep_current(self) -> None:
+    def _restart_watch(self) -> None:
         self.workers.cancel_node(self)
         if self._files and self._in_view:
-            start(self, self._watch(self._files))
+            start_worker(self, self._watch(self._files))
 
     async def _watch(self, files: "Files") -> None:
         folders = await self._read(files)
         watchfiles = await asyncio.to_thread(import_module, "watchfiles")
         paths = [files.workspace.root / folder for folder in folders]
         options = {"recursive": False, "watch_filter": None, "debounce": 400, "step": 150}
-        with suppress(OSError, RuntimeError):  # a folder has gone, or the system has no watches left
+        with suppress(OSError, RuntimeError):  # A folder has gone, or the system has no watches left.
             changes = watchfiles.awatch(*paths, rust_timeout=500, yield_on_timeout=True, **options)
-            caught_up = False  # with what changed before the watch began
+            caught_up = False  # Something may have changed before the watch began.
             async for changed in changes:
                 if changed or not caught_up:
                     caught_up = True
                     if await self._read(files) != folders:
-                        self.call_later(self._keep_current)
+                        self.call_later(self._restart_watch)
                         return
-        self.set_timer(2, self._keep_current)
+        self.set_timer(_WATCH_AGAIN_S, self._restart_watch)
 
     async def _read(self, files: "Files") -> list[str]:
-        """Gives the folders that show their contents."""
-        tree, opened = self._tree, set(self._tree.opened)
+        """Fill the tree from the disk, and return the folders whose contents it shows."""
+        opened = set(self._tree.opened)
 
-        def below(folder: str) -> Iterator["Entry"]:
+        def walk(folder: str) -> Iterator["Entry"]:
             for entry in files.listing(folder):
                 yield entry
                 if entry.is_folder and entry.path in opened:
-                    yield from below(entry.path)
+                    yield from walk(entry.path)
 
-        entries = await asyncio.to_thread(lambda: list(below(".")))
-        at = tree.entries[tree.cursor] if tree.count else None
-        tree.entries = entries
-        tree.cursor = entries.index(at) if at and at in entries else tree.cursor
-        tree.set_count(len(entries))
+        entries = await asyncio.to_thread(lambda: list(walk(".")))
+        self._tree.show(entries)
         return [".", *(entry.path for entry in entries if entry.is_folder and entry.path in opened)]
 
     def on_row_list_chosen(self, message: RowList.Chosen) -> None:
         entry = self._tree.entries[message.index]
-        if message.action == "attach" or not entry.is_folder:
-            self.post_message(self.Picked(entry.path + "/" * entry.is_folder, message.action == "attach"))
+        if message.action == "attach":
+            self._attach_entry(entry)
+        elif entry.is_folder:
+            self._toggle_folder(entry)
         else:
-            self._tree.opened ^= {entry.path}
-            self._keep_current()
+            self.post_message(self.Picked(entry.path, attach=False))
+
+    def _attach_entry(self, entry: "Entry") -> None:
+        path = f"{entry.path}/" if entry.is_folder else entry.path
+        self.post_message(self.Picked(path, attach=True))
+
+    def _toggle_folder(self, folder: "Entry") -> None:
+        self._tree.opened ^= {folder.path}
+        self._restart_watch()
 
     def on_key(self, event: events.Key) -> None:
         tree = self._tree
         if not tree.count:
             return
         entry = tree.entries[tree.cursor]
-        is_open = entry.path in tree.opened
+        toggling_key = "left" if entry.path in tree.opened else "right"
         if event.character == "@":
-            self.on_row_list_chosen(RowList.Chosen(tree.cursor, "attach"))
-        elif entry.is_folder and event.key == ("left" if is_open else "right"):
-            self.on_row_list_chosen(RowList.Chosen(tree.cursor))
+            self._attach_entry(entry)
+        elif entry.is_folder and event.key == toggling_key:
+            self._toggle_folder(entry)
         elif event.key == "left":
-            parent = str(PurePath(entry.path).parent)
-            tree.move_to(next((at for at, each in enumerate(tree.entries) if each.path == parent), tree.cursor))
+            tree.move_to_parent()

@@ -1,8 +1,10 @@
 """Which panes show and how large they are, kept from one run to the next."""
 
 import json
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from typing import Literal
 
 from wakeline.config import environment
 from wakeline.config.disk.private_files import write_private
@@ -10,8 +12,11 @@ from wakeline.config.formats.json_files import read_json
 from wakeline.core.errors import UsageError
 
 PANES = ("chat", "plan", "ledger", "files")
-# As shares of the width for the files and for the column of plan and ledger, and of that column's height for the plan.
-_LIMITS = {"files": (0.08, 0.35), "side": (0.15, 0.55), "plan": (0.1, 0.85)}
+
+# Each divider sets one size. "files" and "side", which is the column of plan and ledger, are shares of the width.
+# "plan" is a share of that column's height.
+Edge = Literal["files", "side", "plan"]
+_LIMITS: dict[Edge, tuple[float, float]] = {"files": (0.08, 0.35), "side": (0.15, 0.55), "plan": (0.1, 0.85)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,24 +27,37 @@ class Layout:
     side: float = 0.32
     plan: float = 0.3
 
-    def resized(self, name: str, share: float) -> "Layout":
-        least, most = _LIMITS[name]
-        return replace(self, **{name: round(min(most, max(least, share)), 3)})  # type: ignore[arg-type]
+    def resized(self, edge: Edge, share: float) -> "Layout":
+        least, most = _LIMITS[edge]
+        share = round(min(most, max(least, share)), 3)
+        match edge:
+            case "files":
+                return replace(self, files=share)
+            case "side":
+                return replace(self, side=share)
+            case "plan":
+                return replace(self, plan=share)
 
-    def showing(self, pane: str, shown: bool) -> "Layout":
-        """One pane always stays."""
-        panes = tuple(each for each in PANES if (shown if each == pane else each in self.shown))
-        return replace(self, shown=panes or ("chat",), maximised=None)
+    def showing(self, pane: str) -> "Layout":
+        return replace(self, shown=_in_order({*self.shown, pane}), maximised=None)
+
+    def hiding(self, pane: str) -> "Layout":
+        return replace(self, shown=_in_order(set(self.shown) - {pane}), maximised=None)
+
+
+def _in_order(panes: Container[str]) -> tuple[str, ...]:
+    """Return the panes in their usual order. One always stays, so the chat stands in for none."""
+    return tuple(pane for pane in PANES if pane in panes) or ("chat",)
 
 
 def load_layout() -> Layout:
-    """Only wakeline writes the file, so one that does not fit is simply not used."""
+    """Read the saved layout. Only wakeline writes the file, so one that does not fit is simply not used."""
     with suppress(UsageError, LookupError, TypeError):
-        data = read_json(environment.home() / "layout.json")
-        shown = tuple(pane for pane in PANES if pane in data["shown"])
-        layout = Layout(shown or ("chat",), data["maximised"] if data["maximised"] in PANES else None)
-        for name in _LIMITS:
-            layout = layout.resized(name, data[name])
+        saved = read_json(environment.home() / "layout.json")
+        maximised = saved["maximised"] if saved["maximised"] in PANES else None
+        layout = Layout(_in_order(saved["shown"]), maximised)
+        for edge in _LIMITS:
+            layout = layout.resized(edge, saved[edge])
         return layout
     return Layout()
 

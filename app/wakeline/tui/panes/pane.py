@@ -20,18 +20,20 @@ class Heading(Bar):
         self._pane = pane
 
     def draw(self, width: int) -> list[Strip]:
-        pane, palette = self._pane, self.palette
-        title = Segment(pane.key.capitalize(), BOLD + (palette.accent if pane.has_focus_within else palette.muted))
+        palette = self.palette
+        colour = palette.accent if self._pane.has_focus_within else palette.muted
+        title = Segment(self._pane.key.capitalize(), BOLD + colour)
+        remark = Segment(f"  {fit(self._pane.remark, max(width - 16, 2))}", palette.muted)
         buttons = [button(" □ ", palette.muted, "maximise"), button(" × ", palette.muted, "hide")]
-        return [spread([title, Segment(f"  {fit(pane.remark, max(width - 16, 2))}", palette.muted)], buttons, width)]
+        return [spread([title, remark], buttons, width)]
 
 
 class Pane(Vertical):
     key = ""
-    letters = ""  # those that do something here; any other is the start of a message
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "app.to_prompt", "Back to the prompt", id="pane.leave"),
-        *(Binding(f"alt+{way}", f"resize('{way}')", priority=True) for way in ("left", "right", "up", "down")),
+        *(Binding(f"alt+{arrow}", f"resize('{arrow}')", priority=True) for arrow in ("left", "right", "up", "down")),
     ]
 
     @dataclass
@@ -51,6 +53,10 @@ class Pane(Vertical):
         self.remark = ""
         self._heading = Heading(self)
         super().__init__(self._heading, *body, id=self.key)
+
+    def uses_character(self, character: str) -> bool:
+        """Tell whether typing this does something here. Any other character is the start of a message."""
+        return False
 
     def enter(self) -> None:
         """Take the focus."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, replace
+from typing import get_args
 
 from rich.segment import Segment
 from textual import events
@@ -13,29 +14,31 @@ from textual.strip import Strip
 from textual.widgets import Input
 
 from wakeline.tui.drawing.text import PLAIN
-from wakeline.tui.panes.layout import PANES, Layout, load_layout, save_layout
+from wakeline.tui.panes.layout import PANES, Edge, Layout, load_layout, save_layout
 from wakeline.tui.panes.pane import Pane
-from wakeline.tui.widgets.base import Drawn
-from wakeline.tui.workers import start
+from wakeline.tui.widgets.base import DrawnWidget
+from wakeline.tui.workers import start_worker
 
-NARROW = 100
-_STEP = 0.03
+NARROW_COLUMNS = 100
+_RESIZE_STEP = 0.03  # A key moves a divider by this share of the width or height.
+_SAVE_AFTER_S = 0.5
 
 
-class Divider(Drawn):
+class Divider(DrawnWidget):
     ALLOW_SELECT = False
 
     @dataclass
     class Dragged(Message):
-        edge: str
+        edge: Edge
         to: Offset
 
-    def __init__(self, edge: str) -> None:
+    def __init__(self, edge: Edge) -> None:
         super().__init__(id=f"{edge}-edge")
         self._edge = edge
 
     def render_line(self, y: int) -> Strip:
-        return self.finished(Strip([Segment("─" * self.size.width if self._edge == "plan" else "│", PLAIN)]))
+        line = "─" * self.size.width if self._edge == "plan" else "│"
+        return self.finish_line(Strip([Segment(line, PLAIN)]))
 
     def on_mouse_down(self) -> None:
         self.capture_mouse()
@@ -44,7 +47,7 @@ class Divider(Drawn):
         self.release_mouse()
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
-        event.prevent_default()  # the pointer keeps its arrows
+        event.prevent_default()  # The pointer is to keep its arrows.
         if self.app.mouse_captured is self:
             self.post_message(self.Dragged(self._edge, event.screen_offset))
 
@@ -53,13 +56,13 @@ class PaneArea(Horizontal):
     class Arranged(Message):
         pass
 
-    def __init__(self, *panes: Pane, remember: bool) -> None:
+    def __init__(self, panes: list[Pane], *, remember: bool) -> None:
         super().__init__()
         self.arrangement = self._saved = load_layout()
         self._remember = remember
         self.panes = {pane.key: pane for pane in panes}
-        self._front = "chat"  # when it is narrow
-        self._edges = {edge: Divider(edge) for edge in ("files", "side", "plan")}
+        self._front = "chat"  # This is the one pane that a narrow screen shows.
+        self._edges = {edge: Divider(edge) for edge in get_args(Edge)}
         self._side = Vertical(self.panes["plan"], self._edges["plan"], self.panes["ledger"])
 
     def compose(self) -> ComposeResult:
@@ -68,7 +71,7 @@ class PaneArea(Horizontal):
 
     @property
     def narrow(self) -> bool:
-        return self.app.size.width < NARROW
+        return self.app.size.width < NARROW_COLUMNS
 
     @property
     def in_view(self) -> tuple[str, ...]:
@@ -78,26 +81,33 @@ class PaneArea(Horizontal):
     def reveal(self, pane: str) -> None:
         if pane not in self.in_view:
             self._front = pane
-            self._arrange(self.arrangement if self.narrow else self.arrangement.showing(pane, True))
+            self._arrange(self.arrangement if self.narrow else self.arrangement.showing(pane))
 
     def hide(self, pane: str) -> None:
         self._front = "chat"
-        self._arrange(self.arrangement if self.narrow else self.arrangement.showing(pane, False))
+        self._arrange(self.arrangement if self.narrow else self.arrangement.hiding(pane))
+
+    @property
+    def _focused_pane(self) -> Pane | None:
+        return next((pane for pane in self.panes.values() if pane.has_focus_within), None)
 
     def has_no_use_for(self, event: events.Key | events.Paste) -> bool:
-        """Whether it is text that would be lost in the pane that has the focus."""
-        pane = next((pane for pane in self.panes.values() if pane.has_focus_within), None)
+        """Tell whether the event is text that would be lost in the pane that has the focus."""
+        pane = self._focused_pane
         if not pane or not self.screen.is_active or isinstance(self.screen.focused, Input):
             return False
         if isinstance(event, events.Paste):
             return True
-        return event.is_printable and pane.letters != "all" and (event.character or "") not in pane.letters
+        return event.is_printable and not pane.uses_character(event.character or "")
 
     def toggle(self, pane: str) -> None:
-        (self.hide if pane in self.in_view and not self.narrow else self.reveal)(pane)
+        if pane in self.in_view and not self.narrow:
+            self.hide(pane)
+        else:
+            self.reveal(pane)
 
     def visit(self, pane: str) -> None:
-        """Give it the focus or, if it has that, hide it."""
+        """Give a pane the focus or, if it has that already, hide it."""
         if self.panes[pane].has_focus_within:
             self.screen.set_focus(None)
             self.hide(pane)
@@ -106,10 +116,15 @@ class PaneArea(Horizontal):
             self.call_after_refresh(self.panes[pane].enter)
 
     def maximise(self, pane: str | None = None) -> None:
-        """By default the one with the focus. If one is maximised already, this brings the others back."""
-        pane = pane or next((name for name, each in self.panes.items() if each.has_focus_within), self.in_view[0])
-        if not self.narrow:
-            self._arrange(replace(self.arrangement, maximised=None if self.arrangement.maximised else pane))
+        """Show one pane alone, by default the one with the focus. If one is alone already, bring the others back."""
+        if self.narrow:
+            return
+        if self.arrangement.maximised:
+            pane = None
+        elif not pane:
+            focused = self._focused_pane
+            pane = focused.key if focused else self.in_view[0]
+        self._arrange(replace(self.arrangement, maximised=pane))
 
     def reset(self) -> None:
         self._front = "chat"
@@ -124,7 +139,7 @@ class PaneArea(Horizontal):
     def on_pane_resize_wanted(self, message: Pane.ResizeWanted) -> None:
         """Move the pane's divider a step in the direction of the arrow key."""
         layout = self.arrangement
-        step = _STEP if message.direction in ("right", "down") else -_STEP
+        step = _RESIZE_STEP if message.direction in ("right", "down") else -_RESIZE_STEP
         if message.direction in ("up", "down"):
             self._arrange(layout.resized("plan", layout.plan + step))
         elif message.pane == "files":
@@ -133,35 +148,49 @@ class PaneArea(Horizontal):
             self._arrange(layout.resized("side", layout.side - step))
 
     def on_divider_dragged(self, message: Divider.Dragged) -> None:
-        (x, y), (width, height) = message.to - self.region.offset, self.size
-        shares = {"files": x / width, "side": (width - x - 1) / width, "plan": y / height}
-        self._arrange(self.arrangement.resized(message.edge, shares[message.edge]))
+        x, y = message.to - self.region.offset
+        width, height = self.size
+        match message.edge:
+            case "files":
+                share = x / width
+            case "side":
+                share = (width - x - 1) / width
+            case "plan":
+                share = y / height
+        self._arrange(self.arrangement.resized(message.edge, share))
 
     def on_resize(self) -> None:
         self._arrange()
 
     def _arrange(self, layout: Layout | None = None) -> None:
-        self.arrangement = layout = layout or self.arrangement
+        if layout:
+            self.arrangement = layout
         shown = self.in_view
         for name in PANES:
             if name not in shown and self.is_mounted and self.panes[name].has_focus_within:
                 self.screen.set_focus(None)
             self.panes[name].display = name in shown
-        side, width = [name for name in ("plan", "ledger") if name in shown], self.app.size.width
-        self._side.display = bool(side)
-        self._edges["files"].display = "files" in shown and len(shown) > 1
-        self._edges["side"].display = bool(side) and "chat" in shown
-        self._edges["plan"].display = len(side) == 2
-        self.panes["files"].styles.width = round(layout.files * width) if len(shown) > 1 else "1fr"
-        self._side.styles.width = round(layout.side * width) if "chat" in shown else "1fr"
-        self.panes["plan"].styles.height = max(round(layout.plan * self.size.height), 2) if len(side) == 2 else "1fr"
+        self._place_dividers(shown)
         self.set_class(self.narrow, "-narrow")
         self.post_message(self.Arranged())
-        if layout != self._saved:
-            start(self, self._save_soon(), instead_of="saving")
+        if self.arrangement != self._saved:
+            start_worker(self, self._save_soon(), exclusive_group="saving")
+
+    def _place_dividers(self, shown: tuple[str, ...]) -> None:
+        layout = self.arrangement
+        width = self.app.size.width
+        has_side = "plan" in shown or "ledger" in shown
+        is_side_split = "plan" in shown and "ledger" in shown
+        self._side.display = has_side
+        self._edges["files"].display = "files" in shown and len(shown) > 1
+        self._edges["side"].display = has_side and "chat" in shown
+        self._edges["plan"].display = is_side_split
+        self.panes["files"].styles.width = round(layout.files * width) if len(shown) > 1 else "1fr"
+        self._side.styles.width = round(layout.side * width) if "chat" in shown else "1fr"
+        self.panes["plan"].styles.height = max(round(layout.plan * self.size.height), 2) if is_side_split else "1fr"
 
     async def _save_soon(self) -> None:
-        await asyncio.sleep(0.5)
+        await asyncio.sleep(_SAVE_AFTER_S)
         await asyncio.to_thread(self._save)
 
     def on_unmount(self) -> None:

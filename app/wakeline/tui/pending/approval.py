@@ -1,49 +1,58 @@
 """The panel that asks whether a tool call may run."""
 
+from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
-from textual.message import Message
 from textual.strip import Strip
 from textual.widgets import Input
 
 from wakeline.core import events as e
-from wakeline.core.answers import Answer, Approve, Deny, EditArguments
+from wakeline.core.answers import Approve, Deny, EditArguments
 from wakeline.core.plans import read_checklist
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
 from wakeline.host.display.approval_text import as_shown
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.plan import draw_steps
-from wakeline.tui.drawing.text import Painter
+from wakeline.tui.link.messages import QuitWanted
 from wakeline.tui.pending.panel import WHAT_IS_ASKED, Answered, Panel
-from wakeline.tui.widgets.controls import Choice, plain
+from wakeline.tui.widgets.controls import Choice, plain_text
 
 _LONGEST_TITLE = 200
+_LONGEST_HINT = 200
+_LANGUAGES = {"execute_command": "bash", "execute_python": "python"}
 _CHOICES = {"y": "Yes", "n": "No", "r": "No, with a reason", "a": "All", "e": "Edit", "q": "Quit"}
 _PLAN_CHOICES = {"y": "Accept", "e": "Edit", "r": "Send back with a reason", "n": "Send back", "q": "Quit"}
 
 
-class Left(Message):
-    """Quit, leaving the call pending."""
+def _title_of(asked: e.ApprovalRequested) -> str:
+    if asked.effect == "plan":
+        return "Accept this plan"
+    if asked.effect == "mcp":
+        name, _, _ = asked.summary.partition(" {")
+        return f"Call {one_line(name, _LONGEST_TITLE)}"
+    if asked.tool == "execute_command":
+        circumstances = asked.summary.removeprefix(f"Run {asked.preview}")
+        return f"Run this command{circumstances}"
+    if asked.tool == "execute_python":
+        return "Run this Python"
+    return one_line(asked.summary, _LONGEST_TITLE)
 
 
-def _painter_of(asked: e.ApprovalRequested) -> Painter:
-    def paint(width: int, palette: Palette) -> list[Strip]:
-        from wakeline.tui.drawing.code import draw_code
-        from wakeline.tui.drawing.diffs import draw_diff
+def _draw_preview(asked: e.ApprovalRequested, width: int, palette: Palette) -> list[Strip]:
+    # The first frame does not need a highlighter.
+    from wakeline.tui.drawing.code import draw_code
+    from wakeline.tui.drawing.diffs import draw_diff
 
-        if asked.effect == "edit":
-            return draw_diff(asked.preview, width, palette)
-        if asked.effect == "plan":
-            return draw_steps(read_checklist(asked.preview), width, palette)
-        language = {"execute_command": "bash", "execute_python": "python"}.get(asked.tool, "")
-        language = "json" if asked.effect == "mcp" else language
-        return draw_code(asked.preview or asked.summary, language, width, palette)
-
-    return paint
+    if asked.effect == "edit":
+        return draw_diff(asked.preview, width, palette)
+    if asked.effect == "plan":
+        return draw_steps(read_checklist(asked.preview), width, palette)
+    language = "json" if asked.effect == "mcp" else _LANGUAGES.get(asked.tool, "")
+    return draw_code(asked.preview or asked.summary, language, width, palette)
 
 
 class ApprovalPanel(Panel):
@@ -55,59 +64,62 @@ class ApprovalPanel(Panel):
 
     def compose(self) -> ComposeResult:
         asked = as_shown(self._asked)
-        titles = {
-            "execute_command": f"Run this command{asked.summary.removeprefix(f'Run {asked.preview}')}",
-            "execute_python": "Run this Python",
-        }
-        by_effect = {"plan": "Accept this plan", "mcp": f"Call {one_line(asked.summary.partition(' {')[0], 200)}"}
-        title = by_effect.get(asked.effect) or titles.get(asked.tool) or one_line(asked.summary, _LONGEST_TITLE)
-        yield plain(f"{title}?" + f"  ({self._asker})" * bool(self._asker), "title")
+        title = _title_of(asked)
+        yield plain_text(f"{title}?  ({self._asker})" if self._asker else f"{title}?", "title")
         if asked.reason:
-            yield plain(asked.reason, "reason")
+            yield plain_text(asked.reason, "reason")
         is_in_title = asked.effect == "web" and asked.preview.removeprefix("GET ") in title
         if (asked.preview and not is_in_title) or len(asked.summary) > _LONGEST_TITLE:
-            yield from self.previewing(_painter_of(asked))
+            yield from self.compose_preview(partial(_draw_preview, asked))
         else:
-            yield plain("", "more")
+            yield plain_text("", "more")
+        choices = _PLAN_CHOICES if asked.effect == "plan" else _CHOICES
         with Horizontal(classes="choices"):
-            for key, label in (_PLAN_CHOICES if asked.effect == "plan" else _CHOICES).items():
+            for key, label in choices.items():
                 yield Choice(key, label)
         if asked.always:
-            edits = asked.effect == "edit"
+            is_edit = asked.effect == "edit"
+            subjects = ", ".join(grant.subject for grant in asked.always)
             with Horizontal(classes="choices always"):
-                yield Choice("s", "Allow edits in this session" if edits else "Always in this session")
+                yield Choice("s", "Allow edits in this session" if is_edit else "Always in this session")
                 yield Choice("w", "Always in this workspace")
-                yield plain("" if edits else one_line(", ".join(grant.subject for grant in asked.always), 200), "hint")
+                yield plain_text("" if is_edit else one_line(subjects, _LONGEST_HINT), "hint")
 
     def choose(self, key: str) -> None:
         call_id = self._asked.call_id
-        answers: dict[str, Answer] = {
-            "y": Approve(call_id),
-            "a": Approve(call_id, "all"),
-            "s": Approve(call_id, "session"),
-            "w": Approve(call_id, "workspace"),
-            "n": Deny(call_id),
-        }
-        if key in ("y", "a") and not self.may_agree():
-            return
-        if key in ("s", "w") and not self.may_agree(f"{WHAT_IS_ASKED}, .always .hint"):
-            return
-        if key in answers:
-            self.post_message(Answered(answers[key]))
-        elif key == "r" and not self.query(Input):
-            self.mount(reason := Reason(placeholder="Tell the model why, or what to do instead, then press Enter"))
-            reason.cursor_blink = False
-            reason.focus()
-        elif key == "e":
-            from wakeline.tui.screens.arguments import ArgumentsEditor, PlanEditor
+        with_grants = f"{WHAT_IS_ASKED}, .always .hint"
+        match key:
+            case "y" if self.may_agree():
+                self.post_message(Answered(Approve(call_id)))
+            case "a" if self.may_agree():
+                self.post_message(Answered(Approve(call_id, "all")))
+            case "s" if self.may_agree(with_grants):
+                self.post_message(Answered(Approve(call_id, "session")))
+            case "w" if self.may_agree(with_grants):
+                self.post_message(Answered(Approve(call_id, "workspace")))
+            case "n":
+                self.post_message(Answered(Deny(call_id)))
+            case "r" if not self.query(Input):
+                self._ask_for_reason()
+            case "e":
+                self._open_editor()
+            case "q":
+                self.post_message(QuitWanted())
 
-            asked = self._asked
-            editor = (
-                PlanEditor(asked.preview) if asked.effect == "plan" else ArgumentsEditor(asked.tool, asked.arguments)
-            )
-            self.app.push_screen(editor, self._on_edited)
-        elif key == "q":
-            self.post_message(Left())
+    def _ask_for_reason(self) -> None:
+        reason = Reason(placeholder="Tell the model why, or what to do instead, then press Enter")
+        self.mount(reason)
+        reason.cursor_blink = False
+        reason.focus()
+
+    def _open_editor(self) -> None:
+        from wakeline.tui.screens.arguments import ArgumentsEditor, PlanEditor
+
+        asked = self._asked
+        if asked.effect == "plan":
+            self.app.push_screen(PlanEditor(asked.preview), self._on_edited)
+        else:
+            self.app.push_screen(ArgumentsEditor(asked.tool, asked.arguments), self._on_edited)
 
     def _on_edited(self, arguments: Json | None) -> None:
         if arguments is not None:

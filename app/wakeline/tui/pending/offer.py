@@ -8,9 +8,9 @@ from textual.message import Message
 
 from wakeline.core.answers import Offer
 from wakeline.core.text import revealed
-from wakeline.tui.drawing.text import lines
+from wakeline.tui.drawing.text import draw_text
 from wakeline.tui.pending.panel import Panel
-from wakeline.tui.widgets.controls import Choice, plain
+from wakeline.tui.widgets.controls import Choice, plain_text
 
 
 class OfferPanel(Panel):
@@ -23,13 +23,15 @@ class OfferPanel(Panel):
         self._choice = choice
 
     def compose(self) -> ComposeResult:
-        yield plain(revealed(self._offer.title, inline=True), "title")
-        yield from self.previewing(lambda width, _: lines(revealed(self._offer.detail), width))
+        yield plain_text(revealed(self._offer.title, inline=True), "title")
+        yield from self.compose_preview(lambda width, _: draw_text(revealed(self._offer.detail), width))
         with Horizontal(classes="choices"):
             yield Choice("y", self._offer.yes)
             yield Choice("n", self._offer.no)
 
     def choose(self, key: str) -> None:
-        if not self._choice.done() and (key != "y" or self.may_agree()):
-            self.post_message(self.Settled())
-            self._choice.set_result(key == "y")
+        agrees = key == "y"
+        if self._choice.done() or (agrees and not self.may_agree()):
+            return
+        self.post_message(self.Settled())
+        self._choice.set_result(agrees)

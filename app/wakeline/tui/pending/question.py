@@ -5,11 +5,11 @@ from textual.app import ComposeResult
 from wakeline.core import events as e
 from wakeline.core.answers import Reply, labelled
 from wakeline.tui.pending.panel import Answered, Panel
-from wakeline.tui.widgets.controls import Choice, plain
+from wakeline.tui.widgets.controls import Choice, plain_text
 
 
 class QuestionPanel(Panel):
-    """Answered by a click, or in the prompt."""
+    """The question is answered by a click, or in the prompt."""
 
     def __init__(self, asked: e.QuestionAsked) -> None:
         super().__init__()
@@ -17,16 +17,16 @@ class QuestionPanel(Panel):
         self.can_focus = False
 
     def compose(self) -> ComposeResult:
-        yield plain(self._asked.question, "title")
+        yield plain_text(self._asked.question, "title")
         labels = list(labelled(self._asked))
-        for at, choice in enumerate(self._asked.choices):
-            yield Choice(str(at), choice, shown_key=labels[at] if labels else "-")
+        for index, choice in enumerate(self._asked.choices):
+            yield Choice(str(index), choice, shown_key=labels[index] if labels else "-")
         ways = []
         if labels:
             ways.append("a number" if labels[0].isdigit() else "a letter")
         if self._asked.free_text:
             ways.append("your own answer" if labels else "your answer")
-        yield plain(f"Type {' or '.join(ways) or 'one of them'} below.", "hint")
+        yield plain_text(f"Type {' or '.join(ways) or 'one of them'} below.", "hint")
 
     def choose(self, key: str) -> None:
         self.post_message(Answered(Reply(self._asked.call_id, self._asked.choices[int(key)])))

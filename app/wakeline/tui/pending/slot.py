@@ -1,6 +1,7 @@
 """The place above the prompt for whatever waits on the user, and the care that a stray key answers nothing."""
 
 import time
+from typing import NamedTuple
 
 from textual import events
 from textual.containers import Vertical
@@ -8,22 +9,28 @@ from textual.geometry import Size
 from textual.timer import Timer
 
 from wakeline.core import events as e
-from wakeline.core.answers import Asked
-from wakeline.core.commands import Seen
+from wakeline.core.answers import Asked, Offer
 from wakeline.core.state import State
 from wakeline.tui.composer.composer import Composer
 from wakeline.tui.pending.approval import ApprovalPanel
 from wakeline.tui.pending.offer import OfferPanel
 from wakeline.tui.pending.panel import Panel, Preview
 from wakeline.tui.pending.question import QuestionPanel
-from wakeline.tui.widgets.controls import plain
+from wakeline.tui.widgets.controls import plain_text
 
 _HOW_TO_ANSWER = "Press Tab or click to answer."
 _NOT_THE_ANSWER = "You began your draft before this question, so Enter queues it as a message."
 _TOO_SMALL = "Too small to show what is asked. Enlarge the terminal."
-_ROOMY = Size(72, 20)
-_DEAF_S = 0.4
-_ALONE_S = 0.35
+_ROOMY = Size(72, 20)  # On a smaller screen the panel is made compact.
+_IGNORE_KEYS_S = 0.4  # A panel that appears while the user is typing ignores keys for this long.
+_ALONE_S = 0.35  # A key answers only if no other follows it within this time.
+
+
+class _HeldKey(NamedTuple):
+    """A key that will answer when its timer runs out, unless another follows."""
+
+    key: str
+    timer: Timer
 
 
 class PendingSlot(Vertical):
@@ -31,10 +38,10 @@ class PendingSlot(Vertical):
         super().__init__()
         self.panel: Panel | None = None
         self._composer = composer
-        self._asked: object = None  # what the panel shows
+        self._subject: Asked | Offer | None = None  # This is what the panel shows.
         self._keyed_at = float("-inf")
-        self._held: tuple[str, Timer] | None = None  # a key that answers unless another follows
-        self.too_small = plain(_TOO_SMALL, "too-small")  # It lies over the top of the screen.
+        self._held: _HeldKey | None = None
+        self.too_small = plain_text(_TOO_SMALL, "too-small")  # It lies over the top of the screen.
         self.too_small.display = False
 
     def on_mount(self) -> None:
@@ -48,105 +55,118 @@ class PendingSlot(Vertical):
 
     def _fit(self) -> None:
         """Make the panel compact on a small screen, and say so if it still does not fit."""
-        size, panel = self.screen.size, self.panel
+        size = self.screen.size
+        panel = self.panel
         self.set_class(size.height < _ROOMY.height, "-short")
         self.set_class(size.width < _ROOMY.width, "-narrow")
         for preview in self.query(Preview):
-            preview.update_sign()
-        is_drawn = panel and panel.region.area and not panel.has_class("-unpainted")
-        is_cut = bool(panel and is_drawn and panel.has_focus_within and not panel.is_in_view())
+            preview.update_scroll_hint()
+        is_cut = False
+        if panel and panel.region.area and panel.is_painted and panel.has_focus_within:
+            is_cut = not panel.is_in_view()
         if is_cut:
             # A screen that is too short for everything scrolls, and may have stayed at the prompt.
             self.screen.scroll_to(y=self.virtual_region.y, animate=False, immediate=True)
         self.too_small.display = is_cut
 
-    def takes(self, event: events.Key | events.Paste) -> bool:
-        """Asked before an event is passed on. A letter answers only if it stands alone: "wait" is not w."""
-        now, prompt, panel = time.monotonic(), self._composer.prompt, self.panel
+    def take_key(self, event: events.Key | events.Paste) -> bool:
+        """Look at an event before it is delivered, and tell whether it was used up as an answer.
+
+        A key answers only if it stands alone: typing "wait" is not pressing w.
+        """
         key = event.key if isinstance(event, events.Key) else ""
-        is_text = not isinstance(event, events.Key) or event.is_printable
-        self._keyed_at = self._keyed_at if key == "enter" else now
+        if key != "enter":
+            self._keyed_at = time.monotonic()
+        panel = self.panel
         if not panel or self.screen.focused is not panel or not self.screen.is_active:
             return False
-        held = self._release()
-        if held and key == "enter":
-            panel.choose(held)
-        elif not held and panel.has_choice(key) and event.time >= panel.deaf_until:
+        held_key = self._release()
+        if held_key and key == "enter":
+            panel.choose(held_key)
+            return True
+        if not held_key and panel.has_choice(key) and event.time >= panel.ignores_keys_until:
             # The reason may follow at once, unless the panel is so new that this could be the start of a message.
             if key == "r" and event.time >= panel.clickable_at:
                 panel.choose(key)
             else:
-                self._held = key, panel.set_timer(_ALONE_S, lambda: self._answer(panel))
-        elif is_text:
-            self.screen.set_focus(prompt)
-            prompt.paste(held)
-            self._composer.activity.rest(_HOW_TO_ANSWER)
-            return False
-        else:
-            return False
-        return True
+                self._held = _HeldKey(key, panel.set_timer(_ALONE_S, lambda: self._answer(panel)))
+            return True
+        if isinstance(event, events.Paste) or event.is_printable:  # The user is writing a message.
+            self.screen.set_focus(self._composer.prompt)
+            self._composer.prompt.paste(held_key)
+            self._composer.activity.set_hint(_HOW_TO_ANSWER)
+        return False
 
     def _release(self) -> str:
-        held, self._held = self._held, None
-        if held:
-            held[1].stop()
-        return held[0] if held else ""
+        """Stop the held key from answering, and return it, or "" if there is none."""
+        held = self._held
+        if not held:
+            return ""
+        self._held = None
+        held.timer.stop()
+        return held.key
 
     def _answer(self, panel: Panel) -> None:
-        held, self._held = self._held, None
+        held = self._held
+        self._held = None
         if held and panel is self.panel:
-            panel.choose(held[0])
+            panel.choose(held.key)
 
     def show_pending(self, state: State) -> None:
         asked = state.pending
-        if asked is not self._asked and not isinstance(self.panel, OfferPanel):
-            if isinstance(asked, e.ApprovalRequested):
-                asker = state.subagent_with(asked.call_id)
-                self.show(ApprovalPanel(asked, asker.name if asker else ""), asked)
-            else:
-                self.show(QuestionPanel(asked) if asked else None, asked)
+        if asked is self._subject or isinstance(self.panel, OfferPanel):
+            return
+        if isinstance(asked, e.ApprovalRequested):
+            asker = state.subagent_with(asked.call_id)
+            self.show(ApprovalPanel(asked, asker.name if asker else ""), asked)
+        elif asked:
+            self.show(QuestionPanel(asked), asked)
+        else:
+            self.show(None, None)
 
-    def show(self, panel: Panel | None, asked: object) -> None:
-        prompt, activity = self._composer.prompt, self._composer.activity
+    def show(self, panel: Panel | None, subject: Asked | Offer | None) -> None:
+        prompt = self._composer.prompt
+        activity = self._composer.activity
         if self.panel:
             if self.panel.has_focus_within:
                 self.screen.set_focus(prompt)
             self.panel.remove()
-        self.panel, self._asked = panel, asked
+        self.panel = panel
+        self._subject = subject
         prompt.is_answering = isinstance(panel, QuestionPanel)
         self._release()
-        activity.rest("")
+        activity.set_hint("")
         if not panel:
             return
         self.mount(panel)
-        if time.monotonic() - self._keyed_at < _DEAF_S:
-            panel.deaf_until = time.monotonic() + _DEAF_S
+        if time.monotonic() - self._keyed_at < _IGNORE_KEYS_S:
+            panel.ignores_keys_until = time.monotonic() + _IGNORE_KEYS_S
         # In mid-sentence, in a pane or under a screen, the next letter is not an answer.
         if panel.can_focus and not prompt.text and self.screen.focused is prompt and self.screen.is_active:
             panel.focus()
         elif panel.can_focus:
-            activity.rest(_HOW_TO_ANSWER)
+            activity.set_hint(_HOW_TO_ANSWER)
         elif prompt.text:
-            activity.rest(_NOT_THE_ANSWER)
+            activity.set_hint(_NOT_THE_ANSWER)
 
-    def seen_by(self, begun_at: float) -> Seen:
+    def seen_by(self, begun_at: float) -> Asked | None:
         """Return the question or approval that waits, if it was on the screen when a message was begun."""
-        was_shown = self.panel is not None and self.panel.shown_at <= begun_at
-        return Seen(self._asked if was_shown and isinstance(self._asked, Asked) else None)
+        if self.panel and self.panel.shown_at <= begun_at and isinstance(self._subject, Asked):
+            return self._subject
+        return None
 
     def after_message(self, begun_at: float) -> None:
-        """The panel gets the keys. If it came in mid-sentence, the user may not have looked up, and may type on."""
+        """Give the panel the focus. If it came in mid-sentence, the user may not have looked up, and may type on."""
         if self.panel and self.panel.shown_at > begun_at:
-            self.panel.deaf_until = time.monotonic() + _DEAF_S
-        self._composer.activity.rest("")
+            self.panel.ignores_keys_until = time.monotonic() + _IGNORE_KEYS_S
+        self._composer.activity.set_hint("")
         self.focus_panel()
 
     def draft_cleared(self) -> None:
         if isinstance(self.panel, QuestionPanel):
-            self._composer.activity.rest("")
+            self._composer.activity.set_hint("")
 
-    def focus_panel(self) -> bool:
+    def focus_panel(self) -> None:
         if self.panel and self.panel.can_focus:
             self.panel.focus()
-            self._composer.activity.rest("")
-        return bool(self.panel and self.panel.can_focus)
+            self._composer.activity.set_hint("")

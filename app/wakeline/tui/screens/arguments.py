@@ -32,12 +32,14 @@ class PlanEditor(Dialog[Json]):
     def body(self) -> ComposeResult:
         yield self._editor
 
-    def pressed(self, key: str) -> None:
+    def press_button(self, key: str) -> None:
         steps = read_checklist(self._editor.text)
         if 0 < len(steps) <= MOST_STEPS and all(len(step.content) <= LONGEST_STEP for step in steps):
             self.close({"todos": list(map(asdict, steps))})
         else:
-            self.say(f"A plan has 1 to {MOST_STEPS} steps, of up to {LONGEST_STEP} characters each.", problem=True)
+            self.show_message(
+                f"A plan has 1 to {MOST_STEPS} steps, of up to {LONGEST_STEP} characters each.", problem=True
+            )
 
 
 class ArgumentsEditor(Dialog[Json]):
@@ -51,13 +53,13 @@ class ArgumentsEditor(Dialog[Json]):
     def body(self) -> ComposeResult:
         yield self._editor
 
-    def pressed(self, key: str) -> None:
+    def press_button(self, key: str) -> None:
         try:
             arguments = parse_json(self._editor.text.encode(errors="replace"), "The text")
         except UsageError as error:
-            self.say(f"That is not JSON. {error}", problem=True)
+            self.show_message(f"That is not JSON. {error}", problem=True)
             return
         if isinstance(arguments, dict):
             self.close(arguments)
         else:
-            self.say("The arguments must be one JSON object.", problem=True)
+            self.show_message("The arguments must be one JSON object.", problem=True)

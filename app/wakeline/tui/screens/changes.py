@@ -1,6 +1,7 @@
 """What a turn or the session changed."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import ClassVar
 
 from textual import events
@@ -20,7 +21,7 @@ class ChangesScreen(Dialog[None]):
     BUTTONS: ClassVar[Mapping[str, str]] = {"c": "Copy"}
 
     def __init__(self, session: LinkedSession, span: str) -> None:
-        """`span` is as for /diff."""
+        """`span` is the argument of /diff."""
         super().__init__("What the agent changed", size="full")
         self._session = session
         self._spans = {"Turn": "" if span == "session" else span, "Session": "session"}
@@ -37,19 +38,25 @@ class ChangesScreen(Dialog[None]):
     async def _load(self) -> None:
         span = self._spans[self._tabs.current]
         changes = await self._session.ask(lambda handle: handle.files.changes(span))
-        self._diffs = diffs = changes.files
-        self.say(changes.remark or ("" if diffs else "No file was changed."))
-        self._view.show(lambda width, palette: draw_diffs(diffs, width, palette))
+        self._diffs = changes.files
+        if changes.remark or changes.files:
+            self.show_message(changes.remark)
+        else:
+            self.show_message("No file was changed.")
+        self._view.show(partial(draw_diffs, changes.files))
+
+    def _select_tab(self, name: str) -> None:
+        self._tabs.select(name)
+        self.attempt(self._load())
 
     def on_invoked(self, message: Invoked) -> None:
         message.stop()
-        self._tabs.select(message.action)
-        self.attempt(self._load())
+        self._select_tab(message.action)
 
     def on_key(self, event: events.Key) -> None:
-        if event.key in ("1", "2", "tab"):
+        if tab := self._tabs.name_for_key(event.key):
             event.stop()
-            self.on_invoked(Invoked({"1": "Turn", "2": "Session"}.get(event.key, self._tabs.beside(1))))
+            self._select_tab(tab)
 
-    def pressed(self, key: str) -> None:
+    def press_button(self, key: str) -> None:
         self.post_message(Copy("\n\n".join(map(str, self._diffs))))

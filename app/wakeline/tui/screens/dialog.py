@@ -1,7 +1,7 @@
 """The frame that every screen has: a title, a body, and buttons that name their keys."""
 
 from collections.abc import Mapping
-from typing import ClassVar, TypeVar
+from typing import ClassVar, Literal, TypeVar
 
 from textual import events
 from textual.app import ComposeResult
@@ -9,28 +9,30 @@ from textual.containers import Horizontal, Vertical
 from textual.screen import ModalScreen
 
 from wakeline.core.text import for_terminal
-from wakeline.tui.widgets.controls import Choice, plain
-from wakeline.tui.workers import Work, start
+from wakeline.tui.widgets.controls import Choice, plain_text
+from wakeline.tui.workers import Work, start_worker
 
 T = TypeVar("T")
+# app.tcss gives each of these its measurements.
+DialogSize = Literal["small", "short", "medium", "tall", "full", "link", "sidebar"]
 
 
 class Dialog(ModalScreen[T | None]):
-    """Esc, or a click beside it, closes it with None."""
+    """A screen over the panes. Esc, or a click beside it, closes it with None."""
 
-    BUTTONS: ClassVar[Mapping[str, str]] = {}
+    BUTTONS: ClassVar[Mapping[str, str]] = {}  # Each button's label is under its key.
 
-    def __init__(self, title: str, *, size: str = "medium") -> None:
-        """`size` is one of those in app.tcss."""
+    def __init__(self, title: str, *, size: DialogSize = "medium") -> None:
         super().__init__(classes=f"-{size}")
-        self._title, self._message = plain(title, "title"), plain("", "message")
+        self._title = plain_text(title, "title")
+        self._message = plain_text("", "message")
         self._message.display = False
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
 
-    def pressed(self, key: str) -> None:
-        """One of BUTTONS."""
+    def press_button(self, key: str) -> None:
+        """Act on one of the `BUTTONS`, which has been clicked or whose key has been pressed."""
 
     def compose(self) -> ComposeResult:
         with Vertical(id="frame"):
@@ -44,24 +46,24 @@ class Dialog(ModalScreen[T | None]):
     def retitle(self, title: str) -> None:
         self._title.update(for_terminal(title))
 
-    def say(self, text: str, *, problem: bool = False) -> None:
+    def show_message(self, text: str, *, problem: bool = False) -> None:
         self._message.update(for_terminal(text))
         self._message.set_class(problem, "problem")
         self._message.display = bool(text)
 
     def attempt(self, work: Work, group: str = "default") -> None:
-        """It replaces earlier work of its group. If it is refused, the dialog says why."""
-        start(self, work, instead_of=group, refused=lambda why: self.say(why, problem=True))
+        """Start work, in place of earlier work of its group. If it is refused, the dialog says why."""
+        start_worker(self, work, exclusive_group=group, on_error=lambda why: self.show_message(why, problem=True))
 
     def close(self, result: T | None = None) -> None:
-        if self.is_active:  # a second click may already be on its way
+        if self.is_active:  # A second click may already be on its way.
             self.dismiss(result)
 
     def _press(self, key: str) -> None:
         if key == "escape":
             self.close()
         else:
-            self.pressed(key)
+            self.press_button(key)
 
     def on_key(self, event: events.Key) -> None:
         if event.key == "escape" or event.key in self.BUTTONS:
@@ -73,5 +75,5 @@ class Dialog(ModalScreen[T | None]):
         self._press(message.key)
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
-        if event.widget is self and not self.has_class("-form"):  # a stray click must not lose what was typed
+        if event.widget is self and not self.has_class("-form"):  # A stray click must not lose what was typed.
             self.close()

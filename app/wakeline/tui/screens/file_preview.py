@@ -11,7 +11,7 @@ from wakeline.host.display.file_changes import FileChange
 from wakeline.tui.drawing.code import draw_code
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.file_changes import draw_diffs
-from wakeline.tui.drawing.text import lines
+from wakeline.tui.drawing.text import draw_text
 from wakeline.tui.input.clipboard import Copy
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.widgets.base import Invoked
@@ -20,13 +20,16 @@ from wakeline.tui.widgets.text_view import TextView
 
 
 class FilePreview(Dialog[bool]):
-    """Closes with True to attach the file."""
+    """The screen closes with True to attach the file."""
 
     BUTTONS: ClassVar[Mapping[str, str]] = {"a": "Attach", "c": "Copy"}
 
     def __init__(self, path: str, text: str, remark: str, diffs: list[FileChange]) -> None:
         super().__init__(path, size="full")
-        self._path, self._text, self._remark, self._diffs = path, text, remark, diffs
+        self._path = path
+        self._text = text
+        self._remark = remark
+        self._diffs = diffs
         self._tabs = Tabs(["Changes", "File"], "Changes" if diffs else "File", numbered=True)
         self._tabs.display = bool(diffs)
         self._view = TextView(self._paint)
@@ -35,23 +38,34 @@ class FilePreview(Dialog[bool]):
         yield from (self._tabs, self._view)
 
     def _paint(self, width: int, palette: Palette) -> list[Strip]:
-        if self._tabs.current == "File":
-            code = draw_code(self._text.removesuffix("\n"), self._path, width, palette, numbered=True)
-            return lines(self._remark, width, palette.warning) * bool(self._remark) + code * bool(self._text)
-        return draw_diffs(self._diffs, width, palette)
+        if self._tabs.current == "Changes":
+            return draw_diffs(self._diffs, width, palette)
+        strips = []
+        if self._remark:
+            strips += draw_text(self._remark, width, palette.warning)
+        if self._text:
+            code = self._text.removesuffix("\n")
+            strips += draw_code(code, language=self._path, width=width, palette=palette, numbered=True)
+        return strips
+
+    def _select_tab(self, name: str) -> None:
+        self._tabs.select(name)
+        self._view.show(self._paint)
 
     def on_invoked(self, message: Invoked) -> None:
         message.stop()
-        self._tabs.select(message.action)
-        self._view.show(self._paint)
+        self._select_tab(message.action)
 
     def on_key(self, event: events.Key) -> None:
-        if self._diffs and event.key in ("1", "2", "tab"):
+        tab = self._tabs.name_for_key(event.key)
+        if tab and self._diffs:
             event.stop()
-            self.on_invoked(Invoked({"1": "Changes", "2": "File"}.get(event.key, self._tabs.beside(1))))
+            self._select_tab(tab)
 
-    def pressed(self, key: str) -> None:
+    def press_button(self, key: str) -> None:
         if key == "a":
             self.close(True)
+        elif self._tabs.current == "File":
+            self.post_message(Copy(self._text))
         else:
-            self.post_message(Copy(self._text if self._tabs.current == "File" else "\n".join(map(str, self._diffs))))
+            self.post_message(Copy("\n".join(map(str, self._diffs))))

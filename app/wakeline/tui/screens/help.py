@@ -8,20 +8,23 @@ from textual.strip import Strip
 
 from wakeline.host.slash.command import CommandHelp
 from wakeline.tui.drawing.colours import Palette
-from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, lines, wrap
+from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, draw_text, wrap
 from wakeline.tui.keys import KEYS, OTHER_KEYS
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.widgets.text_view import TextView
 
 
-def _table(title: str, rows: Mapping[str, str], width: int, palette: Palette) -> list[Strip]:
+def _draw_table(title: str, rows: Mapping[str, str], width: int, palette: Palette) -> list[Strip]:
     column = min(max(width // 3, 22), width // 2)
-    strips = lines(title, width, BOLD)
+    strips = draw_text(title, width, BOLD)
     for name, meaning in rows.items():
-        if len(name) >= column:
-            strips, name = strips + lines(name, width, palette.accent), ""
-        for at, row in enumerate(wrap(meaning, width - column)):
-            strips.append(Strip([Segment(("" if at else name).ljust(column), palette.accent), Segment(row, PLAIN)]))
+        label = name
+        if len(name) >= column:  # A long name gets a line of its own.
+            strips += draw_text(name, width, palette.accent)
+            label = ""
+        for line in wrap(meaning, width - column):
+            strips.append(Strip([Segment(label.ljust(column), palette.accent), Segment(line, PLAIN)]))
+            label = ""
     return [*strips, BLANK]
 
 
@@ -35,6 +38,10 @@ class HelpScreen(Dialog[None]):
         }
 
     def body(self) -> ComposeResult:
-        yield TextView(
-            lambda width, palette: [row for pair in self._tables.items() for row in _table(*pair, width, palette)]
-        )
+        yield TextView(self._paint)
+
+    def _paint(self, width: int, palette: Palette) -> list[Strip]:
+        strips = []
+        for title, rows in self._tables.items():
+            strips += _draw_table(title, rows, width, palette)
+        return strips

@@ -31,13 +31,15 @@ class Inspector(Dialog[None]):
     BUTTONS: ClassVar[Mapping[str, str]] = {"p": "Previous", "n": "Next", "c": "Copy", "s": "Save"}
 
     def __init__(self, session: LinkedSession, seq: int | None = None, page: str = "Text") -> None:
-        """With no `seq`, the latest model call."""
+        """Without a `seq`, the latest model call is shown."""
         super().__init__("Inspector", size="full")
         self._session = session
         self._seq = seq
-        self._series: list[int] = []  # what Previous and Next go through: the requests, or every event
+        self._series: list[int] = []  # Previous and Next go through these seqs: the requests, or every event.
         self._pages: dict[str, Page] = {}
-        self._tabs, self._view, self._tree = Tabs([], page, numbered=True), TextView(), JsonTree()
+        self._tabs = Tabs([], page, numbered=True)
+        self._view = TextView()
+        self._tree = JsonTree()
         self._tree.display = False
 
     def body(self) -> ComposeResult:
@@ -47,21 +49,28 @@ class Inspector(Dialog[None]):
         self.attempt(self._load(self._seq, as_call=True))
 
     async def _load(self, seq: int | None, *, as_call: bool) -> None:
+        """Show an event. With `as_call`, a request or its outcome is shown as the whole model call."""
         records = await self._session.ask(lambda handle: handle.lookups.records())
-        record = records[bisect_left(records, seq, key=lambda each: each.seq)] if seq else None
-        is_call = not record or (as_call and isinstance(record.event, (e.ModelRequested, *OUTCOMES)))
-        if is_call and (call := await self._session.ask(lambda handle: handle.lookups.model_call(seq))):
-            self._pages, self._series, record = await asyncio.to_thread(call_pages, call), call.requests, call.record
-            assert isinstance(record.event, e.ModelRequested)
-            title = f"Model call {call.number} of {len(call.requests)} · {record.event.model}"
+        record = records[bisect_left(records, seq, key=lambda record: record.seq)] if seq else None
+        call = None
+        if not record or (as_call and isinstance(record.event, (e.ModelRequested, *OUTCOMES))):
+            call = await self._session.ask(lambda handle: handle.lookups.model_call(seq))
+        if call:
+            self._pages = await asyncio.to_thread(call_pages, call)
+            self._series = call.requests
+            assert isinstance(call.record.event, e.ModelRequested)
+            self._show(call.record, f"Model call {call.number} of {len(call.requests)} · {call.record.event.model}")
         elif record:
             self._pages = await self._pages_of_event(record)
-            self._series = [earlier.seq for earlier in records]
-            title = type_name(record.event).replace("_", " ").capitalize()
+            self._series = [other.seq for other in records]
+            self._show(record, type_name(record.event).replace("_", " ").capitalize())
         else:
             raise UsageError("No model has been called yet. Send a message, and its request will be here.")
+
+    def _show(self, record: e.Record, title: str) -> None:
         self._seq = record.seq
-        title += f" · {thread_name(record.thread)}" * bool(record.thread)
+        if record.thread:
+            title += f" · {thread_name(record.thread)}"
         self.retitle(f"{title} · #{record.seq} · {local_time(record.time, '%H:%M:%S')}")
         self._tabs.names = list(self._pages)
         self._turn_to(self._tabs.current if self._tabs.current in self._pages else self._tabs.names[0])
@@ -71,14 +80,16 @@ class Inspector(Dialog[None]):
 
     def _turn_to(self, name: str) -> None:
         page = self._pages[name]
-        self.say("")
+        self.show_message("")
         self._tabs.select(name)
-        self._view.display, self._tree.display = bool(page.paint), not page.paint
+        self._view.display = page.paint is not None
+        self._tree.display = page.paint is None
         if page.paint:
             self._view.show(page.paint)
+            self._view.focus()
         else:
             self._tree.show(page.data)
-        (self._view if page.paint else self._tree).focus()
+            self._tree.focus()
 
     def on_invoked(self, message: Invoked) -> None:
         message.stop()
@@ -90,24 +101,31 @@ class Inspector(Dialog[None]):
             self._turn_to(numbered[event.key])
         elif event.key in ("tab", "shift+tab") and self._pages:
             event.stop()
-            self._turn_to(self._tabs.beside(1 if event.key == "tab" else -1))
+            self._turn_to(self._tabs.neighbour(1 if event.key == "tab" else -1))
         elif event.key == "v" and self._tree.display:
             value = self._tree.value_at_cursor
             self.post_message(Copy(value if isinstance(value, str) else to_json(value, indent=2)))
 
-    def pressed(self, key: str) -> None:
+    def press_button(self, key: str) -> None:
         if not self._pages or not self._seq:
             return
-        if key in ("c", "s"):
-            self.attempt(self._hand_over(self._pages[self._tabs.current], save=key == "s"))
-        elif 0 <= (at := self._series.index(self._seq) + (1 if key == "n" else -1)) < len(self._series):
-            self.attempt(self._load(self._series[at], as_call="Event" not in self._pages))
+        page = self._pages[self._tabs.current]
+        if key == "c":
+            self.attempt(self._copy(page))
+        elif key == "s":
+            self.attempt(self._save(page))
+        else:
+            step = 1 if key == "n" else -1
+            index = self._series.index(self._seq) + step
+            if 0 <= index < len(self._series):
+                self.attempt(self._load(self._series[index], as_call="Event" not in self._pages))
 
-    async def _hand_over(self, page: Page, *, save: bool) -> None:
+    async def _copy(self, page: Page) -> None:
+        self.post_message(Copy(await asyncio.to_thread(page.text)))
+
+    async def _save(self, page: Page) -> None:
         text = await asyncio.to_thread(page.text)
-        offered = f"{self._session.id}-{self._seq}-{self._tabs.current.lower()}.{page.ending}"
-        if not save:
-            self.post_message(Copy(text))
-        elif name := await self.app.push_screen_wait(AskText("Save this page as", offered)):
+        suggested = f"{self._session.id}-{self._seq}-{self._tabs.current.lower()}.{page.ending}"
+        if name := await self.app.push_screen_wait(AskText("Save this page as", suggested)):
             path = await self._session.ask(lambda handle: handle.files.save_text(name, text))
-            self.say(f"Saved to {with_tilde(path)}.")
+            self.show_message(f"Saved to {with_tilde(path)}.")

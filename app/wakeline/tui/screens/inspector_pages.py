@@ -17,118 +17,153 @@ from wakeline.host.display.request_parts import Part
 from wakeline.tui.drawing.code import draw_code
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.diffs import draw_changes, draw_diff
-from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, Painter, fit, lines
+from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, Painter, draw_text, fit
 
 _LARGEST_PARTS = 15
+_NAME_COLUMNS = 24
+_CHARACTERS_A_TOKEN = 4
+_LATE_KINDS = {"tools": 1, "parameters": 2}  # These parts are shown after the conversation, in this order.
 _KIND_NAMES = {"tools": "tool schemas", "results": "tool results", "system": "system prompt"}
 
 
 @dataclass(frozen=True)
 class Page:
     text: Callable[[], str]
-    paint: Painter | None = None  # without one, it is `data` as a tree
+    paint: Painter | None = None  # Without a painter, the page shows `data` as a tree.
     data: Any = None
-    ending: str = "txt"
+    ending: str = "txt"  # The page is saved in a file with this ending.
 
 
-def _tree(data: Any) -> Page:
+def _tree_page(data: Any) -> Page:
     return Page(lambda: to_json(data, indent=2), data=data, ending="json")
 
 
 def event_pages(record: e.Record) -> dict[str, Page]:
-    pages = {"Event": _tree(encode(record))}
-    event = record.event
-    diff = (
-        event.preview
-        if isinstance(event, e.ApprovalRequested) and event.effect == "edit"
-        else getattr(event, "diff", "")
-    )
-    if diff:
+    pages = {"Event": _tree_page(encode(record))}
+    if diff := _diff_in(record.event):
         pages["Diff"] = Page(lambda: diff, partial(draw_diff, diff), ending="diff")
     return pages
+
+
+def _diff_in(event: e.Event) -> str:
+    match event:
+        case e.ApprovalRequested(effect="edit"):
+            return event.preview
+        case e.CallFinished():
+            return event.diff
+    return ""
 
 
 def call_pages(call: ModelCall) -> dict[str, Page]:
     if call.raw is None:
         lost = "This request cannot be rebuilt, because a record or a blob that it needs was lost."
-        return {"Text": Page(lambda: lost, lambda width, _: lines(lost, width)), "Response": _tree(call.response)}
-    raw, parts, compare = call.raw, [*call.parts[1:], *_reply(call), call.parts[0]], cache(call.compare)
-    parts.sort(key=lambda part: {"tools": 1, "parameters": 2}.get(part.kind, 0))  # the conversation first
-
-    def paint_diff(width: int, palette: Palette) -> list[Strip]:
-        verdict = lines(compare().verdict, width, palette.good if compare().appends_only else palette.warning)
-        return [*verdict, BLANK, *draw_changes(compare().lines, width, palette)]
-
-    def paint_raw(width: int, palette: Palette) -> list[Strip]:
-        heads = f"POST {call.record.event.url}", "The response, put together from its stream"  # type: ignore[attr-defined]
-        response = draw_code(to_json(call.response), "json", width, palette)
-        return [
-            *lines(heads[0], width, BOLD),
-            *lines(raw, width, words=False),
-            BLANK,
-            *lines(heads[1], width, BOLD),
-            *response,
-        ]
-
-    def tokens_text() -> str:
-        return "\n".join(f"{tokens:>8,}  {name}" for rows in call.tokens() for name, tokens in rows)
-
+        lost_page = Page(lambda: lost, lambda width, _: draw_text(lost, width))
+        return {"Text": lost_page, "Response": _tree_page(call.response)}
     return {
-        "Text": Page(
-            lambda: "\n\n".join(f"## {part.title}\n{part.text}" for part in parts), partial(_paint_parts, parts)
-        ),
-        "Request": _tree(call.body),
-        "Response": _tree(call.response),
-        "Raw": Page(lambda: raw, paint_raw, ending="json"),
-        "Tokens": Page(tokens_text, partial(_paint_tokens, call)),
-        "Diff": Page(lambda: "\n".join([compare().verdict, *compare().lines]), paint_diff, ending="diff"),
+        "Text": _text_page(call),
+        "Request": _tree_page(call.body),
+        "Response": _tree_page(call.response),
+        "Raw": _raw_page(call, call.raw),
+        "Tokens": Page(partial(_tokens_text, call), partial(_paint_tokens, call)),
+        "Diff": _diff_page(call),
     }
 
 
-def _reply(call: ModelCall) -> list[Part]:
-    match call.outcome.event if call.outcome else None:
+def _text_page(call: ModelCall) -> Page:
+    first, *others = call.parts
+    parts = [*others, *_reply_parts(call), first]
+    parts.sort(key=lambda part: _LATE_KINDS.get(part.kind, 0))
+    return Page(lambda: "\n\n".join(f"## {part.title}\n{part.text}" for part in parts), partial(_paint_parts, parts))
+
+
+def _raw_page(call: ModelCall, raw: str) -> Page:
+    request = call.record.event
+    assert isinstance(request, e.ModelRequested)
+
+    def paint(width: int, palette: Palette) -> list[Strip]:
+        return [
+            *draw_text(f"POST {request.url}", width, BOLD),
+            *draw_text(raw, width, words=False),
+            BLANK,
+            *draw_text("The response, put together from its stream", width, BOLD),
+            *draw_code(to_json(call.response), "json", width, palette),
+        ]
+
+    return Page(lambda: raw, paint, ending="json")
+
+
+def _diff_page(call: ModelCall) -> Page:
+    compare = cache(call.compare)  # Comparing is slow, so it waits until the page is wanted.
+
+    def paint(width: int, palette: Palette) -> list[Strip]:
+        comparison = compare()
+        verdict = draw_text(comparison.verdict, width, palette.good if comparison.appends_only else palette.warning)
+        return [*verdict, BLANK, *draw_changes(comparison.lines, width, palette)]
+
+    return Page(lambda: "\n".join([compare().verdict, *compare().lines]), paint, ending="diff")
+
+
+def _tokens_text(call: ModelCall) -> str:
+    by_kind, by_part = call.tokens()
+    return "\n".join(f"{tokens:>8,}  {name}" for name, tokens in by_kind + by_part)
+
+
+def _reply_parts(call: ModelCall) -> list[Part]:
+    if not call.outcome:
+        return []
+    match call.outcome.event:
         case e.ModelReplied() as reply:
-            calls = (f"→ {each.name} {to_json(each.arguments)}" for each in reply.calls)
-            text = "\n".join(filter(None, [reply.reasoning and f"[reasoning: {reply.reasoning}]", reply.text, *calls]))
-            return [Part("reply", "the reply", text, reply.usage.output_tokens)]
+            return [Part(kind="reply", title="the reply", text=_reply_text(reply), tokens=reply.usage.output_tokens)]
         case e.ReplyCut(text=text):
-            return [Part("reply", "the reply, cut off", text, len(text) // 4)]
+            return [Part(kind="reply", title="the reply, cut off", text=text, tokens=len(text) // _CHARACTERS_A_TOKEN)]
         case e.ModelFailed(error=error):
-            return [Part("reply", "the failure", error, 0)]
+            return [Part(kind="reply", title="the failure", text=error, tokens=0)]
     return []
 
 
+def _reply_text(reply: e.ModelReplied) -> str:
+    lines = []
+    if reply.reasoning:
+        lines.append(f"[reasoning: {reply.reasoning}]")
+    if reply.text:
+        lines.append(reply.text)
+    lines += [f"→ {call.name} {to_json(call.arguments)}" for call in reply.calls]
+    return "\n".join(lines)
+
+
 def _paint_parts(parts: list[Part], width: int, palette: Palette) -> list[Strip]:
-    colours = {"user": palette.second, "results": palette.good, "assistant": palette.accent, "reply": palette.accent}
+    colours = {"user": palette.secondary, "results": palette.good, "assistant": palette.accent, "reply": palette.accent}
     strips: list[Strip] = []
     for part in parts:
-        title, size = f"{fit(part.title, width - 20)} ", f" ~{short_count(part.tokens)} tokens" * bool(part.tokens)
+        title = f"{fit(part.title, width - 20)} "
+        size = f" ~{short_count(part.tokens)} tokens" if part.tokens else ""
         head = Segment(title, BOLD + colours.get(part.kind, palette.warning))
         rule = Segment("─" * (width - head.cell_length - len(size)), palette.faint)
-        strips += [Strip([head, rule, Segment(size, palette.muted)]), *lines(part.text, width), BLANK]
+        strips += [Strip([head, rule, Segment(size, palette.muted)]), *draw_text(part.text, width), BLANK]
     return strips
 
 
 def _paint_tokens(call: ModelCall, width: int, palette: Palette) -> list[Strip]:
     by_kind, by_part = call.tokens()
-    total, bar = max(sum(tokens for _, tokens in by_kind), 1), max(min(width - 42, 50), 0)
+    total = max(sum(tokens for _, tokens in by_kind), 1)
+    bar_columns = max(min(width - 42, 50), 0)
 
-    def row(name: str, tokens: int) -> Strip:
-        full = round(bar * tokens / total)
-        label = Strip([Segment(fit(_KIND_NAMES.get(name, name), 24), PLAIN)]).adjust_cell_length(24, PLAIN)
+    def draw_row(name: str, tokens: int) -> Strip:
+        label = Strip([Segment(fit(_KIND_NAMES.get(name, name), _NAME_COLUMNS), PLAIN)])
         figures = Segment(f"{tokens:>9,} {tokens / total:>5.0%}  ", PLAIN)
-        return Strip([*label, figures, Segment("━" * full, palette.accent), Segment("─" * (bar - full), palette.faint)])
+        filled = round(bar_columns * tokens / total)
+        bar = [Segment("━" * filled, palette.accent), Segment("─" * (bar_columns - filled), palette.faint)]
+        return Strip([*label.adjust_cell_length(_NAME_COLUMNS, PLAIN), figures, *bar])
 
-    counted = call.usage and not call.usage.estimated
-    basis = (
-        "The total is the server's. It is shared out by length." if counted else "Estimated at four characters a token."
-    )
-    return [
-        *(lines(usage_line(call.usage), width, BOLD) if call.usage else []),
-        *lines(basis, width, palette.muted),
-        BLANK,
-        *(row(*each) for each in by_kind),
-        BLANK,
-        *lines("The largest parts", width, BOLD),
-        *(row(*each) for each in by_part[:_LARGEST_PARTS]),
-    ]
+    strips = []
+    if call.usage:
+        strips += draw_text(usage_line(call.usage), width, BOLD)
+    if call.usage and not call.usage.estimated:
+        strips += draw_text("The total is the server's. It is shared out by length.", width, palette.muted)
+    else:
+        strips += draw_text("Estimated at four characters a token.", width, palette.muted)
+    strips.append(BLANK)
+    strips += [draw_row(name, tokens) for name, tokens in by_kind]
+    strips += [BLANK, *draw_text("The largest parts", width, BOLD)]
+    strips += [draw_row(name, tokens) for name, tokens in by_part[:_LARGEST_PARTS]]
+    return strips

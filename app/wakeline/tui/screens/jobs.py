@@ -7,13 +7,13 @@ from textual import events
 from textual.app import ComposeResult
 
 from wakeline.core.commands import StopJob
-from wakeline.tui.drawing.text import lines
+from wakeline.tui.drawing.text import draw_text
 from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.widgets.options import Option, Options
 from wakeline.tui.widgets.text_view import TextView
 
-_EVERY_S = 0.5
+_RELOAD_EVERY_S = 0.5
 
 
 class JobsScreen(Dialog[None]):
@@ -22,7 +22,8 @@ class JobsScreen(Dialog[None]):
     def __init__(self, session: LinkedSession) -> None:
         super().__init__("Commands in the background")
         self._session = session
-        self._list, self._output = Options(click_chooses=False), TextView()
+        self._list = Options(click_chooses=False)
+        self._output = TextView()
         self._output.can_focus = False
         self._printed: str | None = None
 
@@ -30,8 +31,8 @@ class JobsScreen(Dialog[None]):
         yield from (self._list, self._output)
 
     def on_mount(self) -> None:
-        self.on_row_list_moved()
-        self.set_interval(_EVERY_S, self.on_row_list_moved)
+        self.attempt(self._load())
+        self.set_interval(_RELOAD_EVERY_S, lambda: self.attempt(self._load()))
 
     def on_row_list_moved(self) -> None:
         self.attempt(self._load())
@@ -47,12 +48,12 @@ class JobsScreen(Dialog[None]):
         printed = jobs[self._list.cursor].recent_output.strip("\n") or "(no output)"
         if printed != self._printed:
             self._printed = printed
-            self._output.follow(lambda width, _: lines(printed, width, words=False))
+            self._output.follow(lambda width, _: draw_text(printed, width, words=False))
 
     def on_key(self, event: events.Key) -> None:
-        if self._list.steer(event.key):
+        if self._list.move_by_key(event.key):
             event.stop()
 
-    def pressed(self, key: str) -> None:
+    def press_button(self, key: str) -> None:
         if option := self._list.highlighted:
             self.attempt(self._session.send(StopJob(int(option.value))), "stop")

@@ -22,7 +22,7 @@ from wakeline.tui.screens.inspector import Inspector
 from wakeline.tui.screens.jobs import JobsScreen
 from wakeline.tui.screens.picker import Picker
 from wakeline.tui.screens.pickers import ModelPicker, ThemePicker, WorkspacePicker
-from wakeline.tui.screens.rewind import screen_for
+from wakeline.tui.screens.rewind import make_restore_screen
 from wakeline.tui.screens.servers import ServersScreen
 from wakeline.tui.screens.sessions import SessionsScreen
 from wakeline.tui.screens.settings import SettingsScreen
@@ -54,7 +54,7 @@ class MainWindow(Protocol):
 
 
 class ScreenOpener:
-    """The screens of one session."""
+    """This opens the screens of one session."""
 
     def __init__(self, app: App[None], window: MainWindow, session: LinkedSession) -> None:
         self._app = app
@@ -63,7 +63,7 @@ class ScreenOpener:
         self._session = session
 
     async def show(self, screen: s.Screen, text: str) -> None:
-        """`text` is that of the command that asked for it."""
+        """Show a screen. `text` is the output of the command that asked for it."""
         window = self._window
         session = self._session
         match screen:
@@ -86,7 +86,7 @@ class ScreenOpener:
                 folders = await session.ask(lambda handle: handle.lookups.arguments("workspaces"))
                 self._submit("workspaces", await self._ask(WorkspacePicker(folders)))
             case s.PreviewRewind():
-                preview = await screen_for(session, screen, refusal=text)
+                preview = await make_restore_screen(session, screen, refusal=text)
                 if command := await self._ask(preview):
                     self._link.confirm_preview(session, command, again=preview.as_it_is)
             case s.ShowDiff(span):
@@ -132,7 +132,7 @@ class ScreenOpener:
         files = await self._session.files()
         changes = await self._session.ask(lambda handle: handle.files.changes_to(path))
         text, remark = await asyncio.to_thread(files.text, path)
-        if await self._ask(FilePreview(path, text, remark, changes)):
+        if await self._ask(FilePreview(path, text, remark, diffs=changes)):
             self._window.composer.prompt.add_word(mention(path))
             self._window.action_to_prompt()
 

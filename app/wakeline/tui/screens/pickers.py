@@ -20,16 +20,23 @@ async def look_for_models(session: LinkedSession) -> list[ProviderModels]:
 
 
 def model_options(entries: list[ProviderModels], current: str = "") -> list[Option]:
-    """The embedded model comes last."""
+    """Return an option for each model, with the embedded one last."""
     ordered = sorted(entries, key=lambda entry: entry.provider == "local")
     names = [f"{entry.provider}/{model}" for entry in ordered for model in entry.models]
-    names = [current] * bool(current and current not in names) + names
-    return [Option(name, name, _EMBEDDED * name.startswith("local/"), name == current) for name in names]
+    if current and current not in names:
+        names.insert(0, current)
+    options = []
+    for name in names:
+        detail = _EMBEDDED if name.startswith("local/") else ""
+        options.append(Option(name, name, detail, current=name == current))
+    return options
 
 
 def typed_model(text: str) -> Option | None:
-    """Only a folder, for the embedded provider, can have a space in its name."""
-    return Option(text, text, "not listed; use it anyway") if " " not in text or text.startswith("local/") else None
+    """Return an option for a model that is not listed, if the text could be the name of one."""
+    if " " in text and not text.startswith("local/"):  # Only a folder, for the embedded provider, can have a space.
+        return None
+    return Option(text, text, "not listed; use it anyway")
 
 
 class ModelPicker(Picker):
@@ -45,9 +52,9 @@ class ModelPicker(Picker):
         entries = await look_for_models(self._session)
         self.offer(model_options(entries, self._current), "No model was found.")
         if missing := [entry.provider for entry in entries if entry.problem]:
-            self.say(f"Not reached: {', '.join(missing)}. Keys and addresses are in /settings.")
+            self.show_message(f"Not reached: {', '.join(missing)}. Keys and addresses are in /settings.")
 
-    def as_typed(self, text: str) -> Option | None:
+    def option_for_text(self, text: str) -> Option | None:
         return typed_model(text)
 
 
@@ -56,14 +63,13 @@ class ThemePicker(Picker):
     BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "Keep"}
 
     def __init__(self, theming: ThemeWatcher, names: Sequence[str]) -> None:
-        super().__init__(
-            "Theme", [Option(name, name, current=name == theming.chosen.name) for name in names], size="aside"
-        )
+        options = [Option(name, name, current=name == theming.chosen.name) for name in names]
+        super().__init__("Theme", options, size="sidebar")
         self._theming = theming
 
     def on_row_list_moved(self, message: RowList.Moved) -> None:
         async def preview(option: Option) -> None:
-            self.say("")
+            self.show_message("")
             theme = self._theming.chosen if option.current else await asyncio.to_thread(themes.load_theme, option.value)
             self._theming.show(theme)
 
@@ -81,8 +87,9 @@ class WorkspacePicker(Picker):
     BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "Open"}
 
     def __init__(self, folders: Mapping[str, str]) -> None:
-        options = [Option(name, name, detail, not at) for at, (name, detail) in enumerate(folders.items())]
+        current = next(iter(folders), None)  # The open workspace is listed first.
+        options = [Option(name, name, detail, current=name == current) for name, detail in folders.items()]
         super().__init__("Workspaces", options, hint="Search the recent ones, or type a folder's path", size="small")
 
-    def as_typed(self, text: str) -> Option:
+    def option_for_text(self, text: str) -> Option:
         return Option(text, text, "open this folder")

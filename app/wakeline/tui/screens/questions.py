@@ -6,7 +6,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 
 from wakeline.tui.screens.dialog import Dialog
-from wakeline.tui.widgets.controls import field, plain
+from wakeline.tui.widgets.controls import plain_text, text_field
 
 
 class AskText(Dialog[str]):
@@ -14,12 +14,12 @@ class AskText(Dialog[str]):
 
     def __init__(self, title: str, value: str) -> None:
         super().__init__(title, size="small")
-        self._field = field("", value)
+        self._field = text_field("", value)
 
     def body(self) -> ComposeResult:
         yield self._field
 
-    def pressed(self, key: str) -> None:
+    def press_button(self, key: str) -> None:
         self.close(self._field.value)
 
 
@@ -30,7 +30,7 @@ class ConfirmDeletion(Dialog[bool]):
         super().__init__(f"Delete “{name}”?", size="small")
 
     def body(self) -> ComposeResult:
-        yield plain("Its conversation, checkpoints and prompts go for good. Your files are not touched.")
+        yield plain_text("Its conversation, checkpoints and prompts go for good. Your files are not touched.")
 
-    def pressed(self, key: str) -> None:
+    def press_button(self, key: str) -> None:
         self.close(True)

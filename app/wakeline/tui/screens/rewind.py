@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Literal, assert_never
+from typing import ClassVar, Literal, NamedTuple, assert_never
 
 from rich.segment import Segment
 from textual import events
@@ -19,36 +19,39 @@ from wakeline.host.screens import LoadSnapshot, PreviewRewind, Redo, RewindScope
 from wakeline.host.session import rewinds
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.file_changes import draw_diffs
-from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, button, fit, lines
+from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, action_of, button, draw_text, fit
 from wakeline.tui.link.linked_session import LinkedSession
-from wakeline.tui.panes.pane_area import NARROW
+from wakeline.tui.panes.pane_area import NARROW_COLUMNS
 from wakeline.tui.screens.dialog import Dialog
-from wakeline.tui.widgets.base import Invoked
+from wakeline.tui.widgets.base import Invoked, rows_for_key
 from wakeline.tui.widgets.controls import Tabs
-from wakeline.tui.widgets.options import Option, Options
+from wakeline.tui.widgets.options import Option, Options, index_of_current
 from wakeline.tui.widgets.row_list import RowList
 from wakeline.tui.widgets.text_view import TextView
 
-Choice = Literal["keep", "merge", "restore"]  # for a file with a conflict
+Resolution = Literal["keep", "merge", "restore"]  # This is what is done with a file that has a conflict.
 
 _SCOPES: dict[RewindScope, str] = {"both": "Files and conversation", "files": "Files only", "chat": "Conversation only"}
-_LABELS: dict[Choice, str] = {"keep": "k Keep mine", "merge": "m Merge", "restore": "r Restore"}
+_LABELS: dict[Resolution, str] = {"keep": "k Keep mine", "merge": "m Merge", "restore": "r Restore"}
+_RESOLUTION_KEYS: dict[str, Resolution] = {"k": "keep", "m": "merge", "r": "restore"}
+_STEP_MARK = "· "  # A label starts with this if its target is a step within a turn.
+_LONGEST_LABEL = 300
 
 
-class Targets(Options):
+class TargetList(Options):
     """Turns, with their steps beneath them."""
 
     def draw_row(self, index: int, width: int) -> Strip:
         label = self.options[index].label
         style = BOLD if index == self.cursor else PLAIN
-        if label.startswith("· "):
-            return Strip([Segment("   " + fit(label[2:], width - 4), self.palette.muted + style)])
+        if label.startswith(_STEP_MARK):
+            return Strip([Segment("   " + fit(label.removeprefix(_STEP_MARK), width - 4), self.palette.muted + style)])
         return Strip([Segment(fit(label, width - 1), style)])
 
 
-class Outcome(TextView, can_focus=False):
+class PreviewView(TextView, can_focus=False):
     def on_click(self, event: events.Click) -> None:
-        if action := event.style.meta.get("do"):
+        if action := action_of(event.style):
             self.post_message(Invoked(action))
 
 
@@ -59,37 +62,45 @@ class Proposal:
     targets: list[RewindTarget]
     options: list[Option]  # There is one for each target. The one that is marked `current` is picked at first.
     scope: RewindScope
-    seen: str  # the session's position
-    refusal: str = ""  # why the confirmation before this one was not carried out
+    seen: str  # This is the session's position when the screen opened.
+    refusal: str = ""  # This says why the confirmation before this one was not carried out.
+
+
+class _Loaded(NamedTuple):
+    """A preview that has come from the host, with the target that it is for."""
+
+    target: RewindTarget
+    preview: RewindPreview
 
 
 class RestoreScreen(Dialog[str]):
-    """Closes with the command that does it."""
+    """The preview of a rewind, a redo or a snapshot's loading. It closes with the command that carries that out."""
 
     BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "Go ahead"}
 
     def __init__(self, session: LinkedSession, title: str, proposal: Proposal) -> None:
         super().__init__(title, size="full")
-        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
+        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW_COLUMNS, "-wide")]
         self._session = session
         self._proposal = proposal
         self._tabs = Tabs(list(_SCOPES.values()), _SCOPES[proposal.scope], numbered=True)
-        self._list, self._preview = Targets(click_chooses=False), Outcome()
-        self.set_class(not isinstance(proposal.targets[0], RewindTo), "-single")
-        self._planned: tuple[RewindTarget, RewindPreview] | None = None  # with its target
-        self._choices: dict[str, Choice] = {}
-        self._conflict = 0  # the one that the keys settle
+        self._list = TargetList(click_chooses=False)
+        self._view = PreviewView()
+        self._has_list = isinstance(proposal.targets[0], RewindTo)
+        self.set_class(not self._has_list, "-single")
+        self._loaded: _Loaded | None = None
+        self._resolutions: dict[str, Resolution] = {}
+        self._next_conflict = 0  # This is the one that the keys settle.
         self._conflict_rows: list[int] = []
-        self._confirmed: RewindTarget | None = None  # the target for which Enter was pressed before its plan had come
+        self._confirmed_early: RewindTarget | None = None  # Enter was pressed for this before its preview had come.
 
     def body(self) -> ComposeResult:
         yield self._tabs
-        yield Container(self._list, self._preview, id="split")
+        yield Container(self._list, self._view, id="split")
 
     def on_mount(self) -> None:
-        first = next((at for at, each in enumerate(self._proposal.options) if each.current), 0)
-        self._list.show(self._proposal.options, first)
-        self.say(self._proposal.refusal, problem=True)
+        self._list.show(self._proposal.options, index_of_current(self._proposal.options))
+        self.show_message(self._proposal.refusal, problem=True)
 
     @property
     def target(self) -> RewindTarget:
@@ -102,131 +113,163 @@ class RestoreScreen(Dialog[str]):
 
     @property
     def _scope(self) -> RewindScope:
-        return next(name for name, label in _SCOPES.items() if label == self._tabs.current)
+        return next(scope for scope, label in _SCOPES.items() if label == self._tabs.current)
 
     @property
     def _conflicts(self) -> list[FileToRestore]:
-        shown = self._planned[1].files if self._planned and self._scope != "chat" else ()
-        return [each for each in shown if each.conflict]
+        if not self._loaded or self._scope == "chat":
+            return []
+        return [file for file in self._loaded.preview.files if file.conflict]
 
     def on_row_list_moved(self) -> None:
-        if self._confirmed != self.target:
-            self._confirmed = None
-        if not self._planned or self._planned[0] != self.target:
-            self.attempt(self._look(self.target))
+        if self._confirmed_early != self.target:
+            self._confirmed_early = None
+        if not self._loaded or self._loaded.target != self.target:
+            self.attempt(self._load_preview(self.target))
 
-    async def _look(self, target: RewindTarget) -> None:
-        self._planned, self._choices, self._conflict = None, {}, 0
-        self._preview.show(lambda width, palette: lines("Comparing…", width, palette.muted))
-        self._planned = target, await self._session.ask(lambda handle: handle.rewinds.preview(target))
-        self._preview.show(self._paint)
-        if self._confirmed == target == self.target and not self._conflicts:
-            self.pressed("enter")
-        self._confirmed = None
+    async def _load_preview(self, target: RewindTarget) -> None:
+        self._loaded = None
+        self._resolutions = {}
+        self._next_conflict = 0
+        self._view.show(lambda width, palette: draw_text("Comparing…", width, palette.muted))
+        self._loaded = _Loaded(target, await self._session.ask(lambda handle: handle.rewinds.preview(target)))
+        self._view.show(self._paint)
+        if self._confirmed_early == target == self.target and not self._conflicts:
+            self.press_button("enter")
+        self._confirmed_early = None
 
     def _paint(self, width: int, palette: Palette) -> list[Strip]:
-        if not self._planned:
+        if not self._loaded:
             return []
-        _, preview = self._planned
-        shown = preview.files
+        preview = self._loaded.preview
         conflicts = self._conflicts
         if self._scope == "chat":
-            said = f"{self._extent()}Only the conversation goes back. The files stay as they are."
-            return lines(said, width, palette.muted)
-        head = f"{count(len(shown), 'file')} to restore" if shown else "No file needs restoring"
+            summary = "Only the conversation goes back. The files stay as they are."
+            return draw_text(f"{self._extent()}{summary}", width, palette.muted)
+        summary = f"{count(len(preview.files), 'file')} to restore" if preview.files else "No file needs restoring"
         if conflicts:
-            head += f", {len(conflicts)} with a conflict"
-        strips = lines(f"{self._extent()}{head}.", width, palette.muted)
-        minor = [remark.text for remark in preview.remarks if remark.is_minor]
+            summary += f", {len(conflicts)} with a conflict"
+        strips = draw_text(f"{self._extent()}{summary}.", width, palette.muted)
         for remark in preview.remarks:
             if not remark.is_minor:
-                strips += lines(remark.text, width, palette.warning)
+                strips += draw_text(remark.text, width, palette.warning)
         self._conflict_rows = []
-        for at, each in enumerate(conflicts):
-            choice = self._choices.get(each.path, "keep")
-            mark = "▸ " * (at == self._conflict and len(conflicts) > 1)
-            title = f"{mark}{each.restored.name}: {each.conflict}"
-            self._conflict_rows.append(len(strips) + 1)
-            strips += [BLANK, *lines(title, width, palette.warning + BOLD), self._buttons(at, each, choice, palette)]
-            diff = each.merged if choice == "merge" and each.merged else each.restored
-            strips += lines("It stays as it is. Restoring would do this:", width, palette.muted) * (choice == "keep")
-            strips += draw_diffs([diff], width, palette)[choice == "keep" :]
-        strips += [BLANK, *draw_diffs([each.restored for each in shown[len(conflicts) :]], width, palette)]
-        return strips + [row for remark in minor for row in lines(remark, width, palette.muted)]
+        for index in range(len(conflicts)):
+            strips.append(BLANK)
+            self._conflict_rows.append(len(strips))
+            strips += self._draw_conflict(conflicts, index, width, palette)
+        other_files = preview.files[len(conflicts) :]  # Those with a conflict are listed first.
+        strips += [BLANK, *draw_diffs([file.restored for file in other_files], width, palette)]
+        for remark in preview.remarks:
+            if remark.is_minor:
+                strips += draw_text(remark.text, width, palette.muted)
+        return strips
+
+    def _draw_conflict(self, conflicts: list[FileToRestore], index: int, width: int, palette: Palette) -> list[Strip]:
+        file = conflicts[index]
+        chosen = self._resolutions.get(file.path, "keep")
+        title = f"{file.restored.name}: {file.conflict}"
+        if index == self._next_conflict and len(conflicts) > 1:
+            title = f"▸ {title}"
+        strips = draw_text(title, width, palette.warning + BOLD)
+        strips.append(_draw_buttons(file, index, chosen, palette))
+        if chosen == "keep":
+            strips += draw_text("It stays as it is. Restoring would do this:", width, palette.muted)
+            strips += draw_diffs([file.restored], width, palette)[1:]  # That sentence takes the heading's place.
+        elif chosen == "merge" and file.merged:
+            strips += draw_diffs([file.merged], width, palette)
+        else:
+            strips += draw_diffs([file.restored], width, palette)
+        return strips
 
     def _extent(self) -> str:
         """Say how many turns go, if it is several, as the later ones may be out of sight in the list."""
-        turns = sum(not each.label.startswith("· ") for each in self._proposal.options[self._list.cursor :])
+        undone = self._proposal.options[self._list.cursor :]
+        turns = sum(not option.label.startswith(_STEP_MARK) for option in undone)
         return f"The last {turns} turns. " if turns > 1 else ""
-
-    def _buttons(self, at: int, shown: FileToRestore, chosen: Choice, palette: Palette) -> Strip:
-        segments = []
-        for choice, label in _LABELS.items():
-            style = palette.accent + palette.cursor + BOLD if choice == chosen else palette.muted + palette.raised
-            if choice != "merge" or shown.merged:
-                segments += [
-                    button(f" {'●' if choice == chosen else '○'} {label} ", style, f"{choice} {at}"),
-                    Segment(" ", PLAIN),
-                ]
-        return Strip(segments)
 
     def on_invoked(self, message: Invoked) -> None:
         message.stop()
-        word, _, at = message.action.partition(" ")
-        if choice := next((each for each in _LABELS if each == word), None):
-            self._choose(int(at), choice)
+        if message.action in self._tabs.names:
+            self._select_scope(message.action)
         else:
-            self._tabs.select(message.action)
-            self._preview.show(self._paint)
+            key, index = message.action.split()
+            self._resolve(int(index), _RESOLUTION_KEYS[key])
 
-    def _choose(self, at: int, choice: Choice, *, go_on: bool = False) -> None:
-        if at >= len(conflicts := self._conflicts):
+    def _select_scope(self, label: str) -> None:
+        self._tabs.select(label)
+        self._view.show(self._paint)
+
+    def _resolve(self, index: int, resolution: Resolution, *, scroll_to_next: bool = False) -> None:
+        conflicts = self._conflicts
+        if index >= len(conflicts):
             return
-        if choice == "merge" and not conflicts[at].merged:
-            self.say(f"{conflicts[at].restored.name} cannot be merged. Keep it, or restore it.")
+        file = conflicts[index]
+        if resolution == "merge" and not file.merged:
+            self.show_message(f"{file.restored.name} cannot be merged. Keep it, or restore it.")
             return
-        self.say("")
-        self._choices[conflicts[at].path] = choice
-        self._conflict = (at + 1) % len(conflicts)
-        self._preview.show(
-            self._paint, from_top=False, to_row=lambda: self._conflict_rows[self._conflict] if go_on else None
-        )
+        self.show_message("")
+        self._resolutions[file.path] = resolution
+        self._next_conflict = (index + 1) % len(conflicts)
+        if scroll_to_next:
+            self._view.show(self._paint, from_top=False, to_row=lambda: self._conflict_rows[self._next_conflict])
+        else:
+            self._view.show(self._paint, from_top=False)
 
     def on_key(self, event: events.Key) -> None:
-        key, page = event.key, max(self._preview.size.height - 1, 1)
-        steps = {"pageup": -page, "pagedown": page} | ({"up": -1, "down": 1} if self.has_class("-single") else {})
-        if key in steps:
-            self._preview.scroll_relative(y=steps[key], animate=False)
-        elif key in ("1", "2", "3", "tab"):
-            self.on_invoked(Invoked(self._tabs.beside(1) if key == "tab" else self._tabs.names[int(key) - 1]))
-        elif choice := next((each for each in _LABELS if each[0] == key), None):
-            self._choose(self._conflict, choice, go_on=True)
-        elif not self._list.steer(key):
+        key = event.key
+        is_for_list = self._has_list and key in ("up", "down")
+        if not is_for_list and (rows := rows_for_key(key, self._view)):
+            self._view.scroll_relative(y=rows, animate=False)
+        elif tab := self._tabs.name_for_key(key):
+            self._select_scope(tab)
+        elif key in _RESOLUTION_KEYS:
+            self._resolve(self._next_conflict, _RESOLUTION_KEYS[key], scroll_to_next=True)
+        elif not self._list.move_by_key(key):
             return
         event.stop()
 
     def on_row_list_chosen(self, message: RowList.Chosen) -> None:
         message.stop()  # A second click is too easily made for it to change files.
 
-    def pressed(self, key: str) -> None:
-        if not self._planned or self._planned[0] != self.target:
-            if not self._proposal.refusal:  # After one, the fresh preview has to be seen.
-                self._confirmed = self.target
+    def press_button(self, key: str) -> None:
+        if not self._loaded or self._loaded.target != self.target:
+            if not self._proposal.refusal:  # After a refusal, the fresh preview has to be seen.
+                self._confirmed_early = self.target
             return
-        options = [f"--{self._scope}"] * (self._scope != "both")
-        options += (word for path, choice in self._choices.items() for word in (f"--{choice}", path))
-        options += ["--seen", self._proposal.seen, "--preview", self._planned[1].key]
+        options = []
+        if self._scope != "both":
+            options.append(f"--{self._scope}")
+        for path, resolution in self._resolutions.items():
+            options += [f"--{resolution}", path]
+        options += ["--seen", self._proposal.seen, "--preview", self._loaded.preview.key]
         self.close(f"{_command_for(self.target)} --yes {shlex.join(options)}")
 
 
 class RewindScreen(RestoreScreen):
     BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "Rewind", "ctrl+f": "Fork from here"}
 
-    def pressed(self, key: str) -> None:
+    def press_button(self, key: str) -> None:
         if key == "ctrl+f" and isinstance(self.target, RewindTo):
             self.close(f"/fork --to {self.target.seq} --seen {self._proposal.seen}")
         else:
-            super().pressed(key)
+            super().press_button(key)
+
+
+def _draw_buttons(file: FileToRestore, index: int, chosen: Resolution, palette: Palette) -> Strip:
+    """Draw the buttons of a conflict. Each one's action is its key and the conflict's index."""
+    segments = []
+    for key, resolution in _RESOLUTION_KEYS.items():
+        if resolution == "merge" and not file.merged:
+            continue
+        if resolution == chosen:
+            label = f" ● {_LABELS[resolution]} "
+            style = palette.accent + palette.cursor + BOLD
+        else:
+            label = f" ○ {_LABELS[resolution]} "
+            style = palette.muted + palette.raised
+        segments += [button(label, style, f"{key} {index}"), Segment(" ", PLAIN)]
+    return Strip(segments)
 
 
 def _command_for(target: RewindTarget) -> str:
@@ -241,7 +284,7 @@ def _command_for(target: RewindTarget) -> str:
             assert_never(target)
 
 
-async def screen_for(session: LinkedSession, wanted: PreviewRewind, *, refusal: str) -> RestoreScreen:
+async def make_restore_screen(session: LinkedSession, wanted: PreviewRewind, *, refusal: str) -> RestoreScreen:
     target = wanted.target
     seen = await session.ask(lambda handle: handle.rewinds.position())
     if not isinstance(target, RewindTo):
@@ -264,5 +307,5 @@ async def screen_for(session: LinkedSession, wanted: PreviewRewind, *, refusal: 
 
 
 def _label_of(point: Point) -> str:
-    mark = f"{point.turn}." if point.begins_turn else "·"
-    return f"{mark} {rewinds.describe(point)[:300]}"
+    mark = f"{point.turn}. " if point.begins_turn else _STEP_MARK
+    return mark + rewinds.describe(point)[:_LONGEST_LABEL]

@@ -14,9 +14,9 @@ from wakeline.host.display.reports import local_time, usage_line
 from wakeline.host.handle.stored import StoredSession
 from wakeline.tui.drawing.chat_items import draw_item
 from wakeline.tui.drawing.colours import Palette
-from wakeline.tui.drawing.text import BLANK, lines
+from wakeline.tui.drawing.text import BLANK, draw_text
 from wakeline.tui.link.host_link import HostLink
-from wakeline.tui.panes.pane_area import NARROW
+from wakeline.tui.panes.pane_area import NARROW_COLUMNS
 from wakeline.tui.screens.picker import Picker
 from wakeline.tui.screens.questions import AskText, ConfirmDeletion
 from wakeline.tui.widgets.options import Option
@@ -26,6 +26,8 @@ _PREVIEWED_ITEMS = 12
 
 
 class SessionsScreen(Picker):
+    """The screen closes with a session's id, or with "" for a new one."""
+
     PREVIEWS = True
     BUTTONS: ClassVar[Mapping[str, str]] = {
         "enter": "Open",
@@ -36,9 +38,9 @@ class SessionsScreen(Picker):
     }
 
     def __init__(self, link: HostLink, current_id: str, workspace: str) -> None:
-        """Closes with a session's id, or with "" for a new one."""
+
         super().__init__("Sessions", None, hint="Search by name, first message or id", size="full")
-        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW, "-wide")]
+        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW_COLUMNS, "-wide")]
         self._link = link
         self._current_id = current_id
         self._workspace = workspace
@@ -55,37 +57,45 @@ class SessionsScreen(Picker):
         self.attempt(self._load())
 
     async def _load(self) -> None:
-        found = await self._link.ask_host(lambda host: host.stored.all())
-        self._summaries = {each.id: each for each in found if self._everywhere or each.workspace == self._workspace}
-        self.retitle("Sessions in " + ("every folder" if self._everywhere else with_tilde(self._workspace)))
+        summaries = await self._link.ask_host(lambda host: host.stored.all())
+        if self._everywhere:
+            self.retitle("Sessions in every folder")
+        else:
+            self.retitle(f"Sessions in {with_tilde(self._workspace)}")
+            summaries = [summary for summary in summaries if summary.workspace == self._workspace]
+        self._summaries = {summary.id: summary for summary in summaries}
         self._preview.show(lambda *_: [])
-        self.offer([self._option(each) for each in self._summaries.values()], "No session here matches.")
+        self.offer([self._option(summary) for summary in self._summaries.values()], "No session here matches.")
 
     def _option(self, summary: StoredSession) -> Option:
-        detail = [local_time(summary.updated), summary.id, summary.title * bool(summary.name)]
-        title = summary.name or summary.title or "(no message)"
-        return Option(summary.id, title, "  ".join(detail), summary.id == self._current_id)
+        label = summary.name or summary.title or "(no message)"
+        title = summary.title if summary.name else ""  # Without a name, the title is the label already.
+        detail = f"{local_time(summary.updated)}  {summary.id}  {title}"
+        return Option(summary.id, label, detail, current=summary.id == self._current_id)
 
     def on_row_list_moved(self) -> None:
         if option := self.list.highlighted:
-            self.attempt(self._look_into(self._summaries[option.value]), "preview")
+            self.attempt(self._show_preview(self._summaries[option.value]), "preview")
 
-    async def _look_into(self, summary: StoredSession) -> None:
-        items = (await self._link.ask_host(lambda host: host.stored.chat(summary.id))).items
-        facts = [with_tilde(summary.workspace), summary.model_name, count(summary.turns, "turn")]
-        head = " · ".join(filter(None, [*facts, summary.recorded_status])) + "\n" + usage_line(summary.usage)
+    async def _show_preview(self, summary: StoredSession) -> None:
+        chat = await self._link.ask_host(lambda host: host.stored.chat(summary.id))
+        turns = count(summary.turns, "turn")
+        facts = [with_tilde(summary.workspace), summary.model_name, turns, summary.recorded_status]
+        heading = " · ".join(fact for fact in facts if fact) + "\n" + usage_line(summary.usage)
+        if len(chat.items) > _PREVIEWED_ITEMS:
+            heading += "\n…"
 
         def paint(width: int, palette: Palette) -> list[Strip]:
-            strips = lines(head + "\n…" * (len(items) > _PREVIEWED_ITEMS), width, palette.muted)
-            for item in items[-_PREVIEWED_ITEMS:]:
-                drawn = draw_item(item, width, palette, toggled=False)
-                strips += [BLANK] * bool(drawn) + drawn
+            strips = draw_text(heading, width, palette.muted)
+            for item in chat.items[-_PREVIEWED_ITEMS:]:
+                if drawn := draw_item(item, width, palette, expanded=False):
+                    strips += [BLANK, *drawn]
             return strips
 
         self._preview.show(paint)
 
-    def pressed(self, key: str) -> None:
-        self.say("")
+    def press_button(self, key: str) -> None:
+        self.show_message("")
         option = self.list.highlighted
         if key == "ctrl+n":
             self.close("")
@@ -97,7 +107,7 @@ class SessionsScreen(Picker):
         elif key == "ctrl+d" and option:
             self.attempt(self._delete(option))
         else:
-            super().pressed(key)
+            super().press_button(key)
 
     async def _rename(self, option: Option) -> None:
         if name := await self.app.push_screen_wait(AskText("A name for this session", option.label)):

@@ -16,11 +16,11 @@ from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.screens.pickers import ModelPicker
 from wakeline.tui.widgets.base import Invoked
-from wakeline.tui.widgets.controls import field, plain
+from wakeline.tui.widgets.controls import plain_text, text_field
 
 
 class SettingsScreen(Dialog[bool]):
-    """Closes with True once it has saved."""
+    """The screen closes with True once it has saved."""
 
     AUTO_FOCUS = "Input"
     BUTTONS: ClassVar[Mapping[str, str]] = {
@@ -35,38 +35,50 @@ class SettingsScreen(Dialog[bool]):
         self.add_class("-form")
         self._session = session
         self._signed_in = is_signed_in()
-        self._fields = {each: field(each.hint, each.value, password=each.is_key) for each in preferences}
+        self._fields = {
+            preference: text_field(preference.hint, preference.value, password=preference.is_key)
+            for preference in preferences
+        }
 
     def body(self) -> ComposeResult:
         with VerticalScroll(can_focus=False):
-            for section, preferences in groupby(self._fields, lambda each: each.section):
+            for section, preferences in groupby(self._fields, lambda preference: preference.section):
                 if section == "Addresses":
-                    said = "signed in; ^g signs out" if self._signed_in else "not signed in; ^g signs in"
-                    yield Horizontal(plain("ChatGPT", "label"), plain(f" {said}", "hint"), classes="field")
-                yield plain(section, "section")
+                    status = "signed in; ^g signs out" if self._signed_in else "not signed in; ^g signs in"
+                    yield Horizontal(plain_text("ChatGPT", "label"), plain_text(f" {status}", "hint"), classes="field")
+                yield plain_text(section, "section")
                 for preference in preferences:
-                    yield Horizontal(plain(preference.label, "label"), self._fields[preference], classes="field")
+                    yield Horizontal(plain_text(preference.label, "label"), self._fields[preference], classes="field")
 
     def on_key(self, event: events.Key) -> None:
         if event.key in ("up", "down", "enter"):
             event.stop()
-            (self.focus_previous if event.key == "up" else self.focus_next)()
+            if event.key == "up":
+                self.focus_previous()
+            else:
+                self.focus_next()
 
-    def pressed(self, key: str) -> None:
-        if key == "ctrl+t":
+    def press_button(self, key: str) -> None:
+        if key == "ctrl+s":
+            self.attempt(self._save())
+        elif key == "ctrl+o":
+            self.attempt(self._pick_model())
+        elif key == "ctrl+t":
             self.app.post_message(Invoked("/theme"))
-        elif key == "ctrl+g" and any(each.value != widget.value for each, widget in self._fields.items()):
-            self.say("Save what you have typed first.", problem=True)
         elif key == "ctrl+g":
-            self.app.post_message(Invoked("/logout" if self._signed_in else "/login"))
-            self.close()
-        else:
-            self.attempt(self._save() if key == "ctrl+s" else self._pick_model())
+            self._sign_in_or_out()
+
+    def _sign_in_or_out(self) -> None:
+        if any(preference.value != field.value for preference, field in self._fields.items()):
+            self.show_message("Save what you have typed first.", problem=True)
+            return
+        self.app.post_message(Invoked("/logout" if self._signed_in else "/login"))
+        self.close()
 
     async def _pick_model(self) -> None:
-        model = next(iter(self._fields.values()))
-        chosen = await self.app.push_screen_wait(ModelPicker(self._session, model.value))
-        model.value = chosen or model.value
+        field = next(iter(self._fields.values()))  # The model is the first setting.
+        if chosen := await self.app.push_screen_wait(ModelPicker(self._session, field.value)):
+            field.value = chosen
 
     async def _save(self) -> None:
         changes = changes_from({preference: widget.value for preference, widget in self._fields.items()})

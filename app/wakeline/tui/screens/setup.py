@@ -20,30 +20,41 @@ from wakeline.tui.screens.picker import Picker
 from wakeline.tui.screens.pickers import look_for_models, model_options, typed_model
 from wakeline.tui.screens.settings import SettingsScreen
 from wakeline.tui.widgets.base import Bar, Invoked
-from wakeline.tui.widgets.controls import Tabs, plain
+from wakeline.tui.widgets.controls import Tabs, plain_text
 from wakeline.tui.widgets.options import Option
 from wakeline.tui.widgets.row_list import RowList
 
 
+def _title_of(provider: str) -> str:
+    if provider == "local":
+        return "Embedded"
+    return PROVIDERS[provider].title if provider in PROVIDERS else provider
+
+
 class Findings(Bar):
+    """A line for each provider, with how many models it has or why it has none."""
+
     def __init__(self) -> None:
         super().__init__()
         self.entries: list[ProviderModels] = []
 
     def draw(self, width: int) -> list[Strip]:
-        palette, rows = self.palette, []
+        palette = self.palette
+        rows = []
         for entry in self.entries:
-            name, found = entry.provider, entry.models
-            title = "Embedded" if name == "local" else PROVIDERS[name].title if name in PROVIDERS else name
-            words = count(len(found), "model") if found else (entry.problem or "").partition(", or providers.")[0]
-            mark = Segment("✓ ", palette.good) if found else Segment("· ", palette.muted)
-            head = Segment(f"{fit(title, 11):<12}", PLAIN if found else palette.muted)
-            rows.append(Strip([mark, head, Segment(fit(words, width - 14), palette.muted)]))
+            title = f"{fit(_title_of(entry.provider), 11):<12}"
+            if entry.models:
+                lead = [Segment("✓ ", palette.good), Segment(title, PLAIN)]
+                finding = count(len(entry.models), "model")
+            else:
+                lead = [Segment("· ", palette.muted), Segment(title, palette.muted)]
+                finding, _, _ = (entry.problem or "").partition(", or providers.")  # The line has room for one remedy.
+            rows.append(Strip([*lead, Segment(fit(finding, width - 14), palette.muted)]))
         return rows
 
 
 class SetupScreen(Picker):
-    """Closes with the model. The approval mode is `approvals`."""
+    """The screen closes with the model. The approval mode that was picked is then in `approvals`."""
 
     PREVIEWS = True
     BUTTONS: ClassVar[Mapping[str, str]] = {
@@ -58,8 +69,9 @@ class SetupScreen(Picker):
         self.add_class("-form")
         self._session = session
         self._current = current
-        self._findings, self._modes = Findings(), Tabs(list(APPROVALS), approvals)
-        self._meaning = plain("", "hint")
+        self._findings = Findings()
+        self._modes = Tabs(list(APPROVALS), approvals)
+        self._meaning = plain_text("", "hint")
 
     @property
     def approvals(self) -> str:
@@ -69,13 +81,13 @@ class SetupScreen(Picker):
         yield from (self._findings, self.field, self.list, self._modes, self._meaning)
 
     def on_mount(self) -> None:
-        self.on_invoked(Invoked(self.approvals))
-        self.attempt(self._look())
+        self._select_mode(self.approvals)
+        self.attempt(self._find_models())
 
-    def as_typed(self, text: str) -> Option | None:
+    def option_for_text(self, text: str) -> Option | None:
         return typed_model(text)
 
-    async def _look(self) -> None:
+    async def _find_models(self) -> None:
         self._findings.entries = entries = await look_for_models(self._session)
         self._findings.redraw()
         usual = {f"{name}/{provider.default_model}" for name, provider in PROVIDERS.items() if name != "local"}
@@ -84,32 +96,37 @@ class SetupScreen(Picker):
 
     def on_invoked(self, message: Invoked) -> None:
         message.stop()
-        self._modes.select(message.action)
-        self._meaning.update(f"Approvals (Tab changes): {APPROVALS[message.action].lower()}")
+        self._select_mode(message.action)
+
+    def _select_mode(self, mode: str) -> None:
+        self._modes.select(mode)
+        self._meaning.update(f"Approvals (Tab changes): {APPROVALS[mode].lower()}")
 
     def on_key(self, event: events.Key) -> None:
         if event.key in ("tab", "shift+tab"):
             event.stop()
-            self.on_invoked(Invoked(self._modes.beside(1 if event.key == "tab" else -1)))
+            self._select_mode(self._modes.neighbour(1 if event.key == "tab" else -1))
 
     def on_row_list_chosen(self, message: RowList.Chosen) -> None:
-        message.prevent_default()  # there is more to choose than the model
+        message.prevent_default()  # There is more to choose than the model.
 
-    def pressed(self, key: str) -> None:
-        self.say("")
+    def press_button(self, key: str) -> None:
+        self.show_message("")
         if key == "enter":
-            super().pressed(key)
+            super().press_button(key)
         elif key == "ctrl+t" and (option := self.list.highlighted):
             self.attempt(self._test(option.value), "test")
-        elif key != "ctrl+t":
-            self.attempt(self._add_key() if key == "ctrl+s" else self._look())
+        elif key == "ctrl+s":
+            self.attempt(self._add_key())
+        elif key == "ctrl+r":
+            self.attempt(self._find_models())
 
     async def _add_key(self) -> None:
         fields = await asyncio.to_thread(preferences)
         if await self.app.push_screen_wait(SettingsScreen(self._session, fields)):
-            await self._look()
+            await self._find_models()
 
     async def _test(self, model: str) -> None:
-        self.say(f"Asking {model} for one word…")
+        self.show_message(f"Asking {model} for one word…")
         report = await self._session.ask(lambda handle: handle.lookups.try_model(model))
-        self.say(f"✓ {report}")
+        self.show_message(f"✓ {report}")

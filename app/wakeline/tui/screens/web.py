@@ -10,7 +10,7 @@ from wakeline.core.answers import WebLink
 from wakeline.core.qr import qr_lines
 from wakeline.tui.input.clipboard import Copy
 from wakeline.tui.screens.dialog import Dialog
-from wakeline.tui.widgets.controls import plain
+from wakeline.tui.widgets.controls import plain_text
 
 _ONLY_HERE = "Only this machine can reach it. For a phone: /web --host 0.0.0.0."
 _ADVICE = "Whoever has the link can run commands here. It works until you quit, or until /web off."
@@ -26,13 +26,13 @@ class WebScreen(Dialog[None]):
     def body(self) -> ComposeResult:
         link = self._link
         with VerticalScroll(), Horizontal(id="pairing"):
-            yield plain("\n".join(qr_lines(link.whole)), "qr")
-            words = ["Open the link or scan the code to see and steer this session.", _ADVICE]
+            yield plain_text("\n".join(qr_lines(link.whole)), "qr")
+            paragraphs = ["Open the link or scan the code to see and steer this session.", _ADVICE]
             if link.fingerprint:
-                words.append(f"If the browser asks about the certificate, its SHA-256 is {link.fingerprint}")
+                paragraphs.append(f"If the browser asks about the certificate, its SHA-256 is {link.fingerprint}")
             if not link.reachable:
-                words.append(_ONLY_HERE)
-            yield plain("\n\n".join(words), "words")
+                paragraphs.append(_ONLY_HERE)
+            yield plain_text("\n\n".join(paragraphs), "words")
 
-    def pressed(self, key: str) -> None:
+    def press_button(self, key: str) -> None:
         self.post_message(Copy(self._link.whole))

@@ -12,7 +12,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from wakeline.tui.drawing.colours import Palette
-from wakeline.tui.drawing.text import BLANK, PLAIN
+from wakeline.tui.drawing.text import PLAIN, action_of, line_at
 from wakeline.tui.theme_watcher import ThemeWatcher
 
 
@@ -22,96 +22,112 @@ class _ThemedApp(Protocol):
 
 @dataclass
 class Invoked(Message):
-    """A click on a `text.button`."""
+    """The user has clicked a `button` in some drawn text."""
 
     action: str
 
 
-class Drawn(Widget):
-    _ground: tuple[int, Style] | None = None
+class DrawnWidget(Widget):
+    """A widget that draws its own lines, in the theme's colours."""
+
+    _width_and_style: tuple[int, Style] | None = None
 
     @property
     def palette(self) -> Palette:
         return cast(_ThemedApp, self.app).theming.palette
 
     def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self.recoloured())
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.recolour())
 
-    def recoloured(self) -> None:
+    def recolour(self) -> None:
+        """Draw again, since the theme has changed."""
         self.refresh()
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        self._ground = None
+        self._width_and_style = None
         return super().render_lines(crop)
 
-    def finished(self, strip: Strip) -> Strip:
-        # Too slow to work out for each line, or when none has changed.
-        width, style = self._ground = self._ground or (self.scrollable_content_region.width, self.rich_style)
+    def finish_line(self, strip: Strip) -> Strip:
+        """Give a line the widget's width and background."""
+        if not self._width_and_style:  # These are too slow to work out for each line, or when no line has changed.
+            self._width_and_style = self.scrollable_content_region.width, self.rich_style
+        width, style = self._width_and_style
         return strip.adjust_cell_length(width, PLAIN).apply_style(style)
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
-        self.styles.pointer = "pointer" if "do" in event.style.meta else "default"
+        self.styles.pointer = "pointer" if action_of(event.style) else "default"
 
 
-class Bar(Drawn):
+class Bar(DrawnWidget):
     """A few lines with buttons in them."""
 
     ALLOW_SELECT = False
 
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
-        self._drawn: tuple[int, list[Strip]] | None = None
+        self._drawn: list[Strip] | None = None
+        self._drawn_width = 0
 
     def draw(self, width: int) -> list[Strip]:
         raise NotImplementedError
 
     def _rows(self, width: int) -> list[Strip]:
-        if not self._drawn or self._drawn[0] != width:
-            self._drawn = width, self.draw(width)
-        return self._drawn[1]
+        if self._drawn is None or self._drawn_width != width:
+            self._drawn = self.draw(width)
+            self._drawn_width = width
+        return self._drawn
 
     def redraw(self) -> None:
-        """Costs a layout only when the number of lines changes, and nothing when they are all as they were."""
-        before, self._drawn = self._drawn, None
-        if not before or (now := self._rows(before[0])) != before[1]:
-            self.refresh(layout=not before or len(now) != len(before[1]))
+        """Draw again. It costs a layout only if the number of lines changes, and no refresh if no line does."""
+        before = self._drawn
+        if before is None:
+            self.refresh(layout=True)
+            return
+        self._drawn = self.draw(self._drawn_width)
+        if self._drawn != before:
+            self.refresh(layout=len(self._drawn) != len(before))
 
-    def recoloured(self) -> None:
+    def recolour(self) -> None:
         self.redraw()
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return len(self._rows(width))
 
     def render_line(self, y: int) -> Strip:
-        rows = self._rows(self.size.width)
-        return self.finished(rows[y] if y < len(rows) else BLANK)
+        return self.finish_line(line_at(self._rows(self.size.width), y))
 
     def on_click(self, event: events.Click) -> None:
-        if action := event.style.meta.get("do"):
+        if action := action_of(event.style):
             self.post_message(Invoked(action))
 
 
-class Scroller(Drawn, ScrollView):
+class Scroller(DrawnWidget, ScrollView):
     FOCUS_ON_CLICK = False  # Someone who uses the mouse goes on typing in the prompt.
-    _told_size = Size()
+    _size_at_last_resize = Size()
 
     def on_resize(self) -> None:
-        self._told_size = self.outer_size
+        self._size_at_last_resize = self.outer_size
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        if self._told_size != self.outer_size:
+        if self._size_at_last_resize != self.outer_size:
             self.call_later(self._resize_if_missed)
         return super().render_lines(crop)
 
     def _resize_if_missed(self) -> None:
-        """Textual sends no Resize if anything looked a widget up between its mounting and the next layout."""
-        if self._told_size != self.outer_size:
+        """Post the Resize that Textual leaves out if a widget was looked up before its first layout."""
+        if self._size_at_last_resize != self.outer_size:
             self.post_message(events.Resize(self.outer_size, self.virtual_size, self.container_size))
 
     def set_height(self, rows: int) -> None:
-        """Of all that there is to scroll through. The screen is laid out again only if the scrollbar comes or goes."""
+        """Set how many rows there are to scroll through. This costs a layout only if the scrollbar comes or goes."""
         if min(rows, self.virtual_size.height) > self.size.height > 0:
             self.set_reactive(Widget.virtual_size, Size(0, rows))
             self.vertical_scrollbar.window_virtual_size = rows
         else:
             self.virtual_size = Size(0, rows)
+
+
+def rows_for_key(key: str, widget: Widget) -> int:
+    """Return how many rows down an arrow or a page key moves in a widget, or 0 for any other key."""
+    page = max(widget.size.height - 1, 1)  # One row stays in view.
+    return {"up": -1, "down": 1, "pageup": -page, "pagedown": page}.get(key, 0)

@@ -3,26 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rich.style import Style
 from textual.content import Content
 from textual.message import Message
 from textual.strip import Strip
 from textual.widgets import Input, Static
 
 from wakeline.core.text import for_terminal
-from wakeline.tui.drawing.text import button
+from wakeline.tui.drawing.text import BOLD, button
 from wakeline.tui.widgets.base import Bar
 
 _KEY_NAMES = {"escape": "esc", "delete": "del", "left_square_bracket": "[", "right_square_bracket": "]"}
 
 
-def plain(text: str, classes: str = "") -> Static:
+def plain_text(text: str, classes: str = "") -> Static:
     return Static(for_terminal(text), markup=False, classes=classes)
 
 
-def field(placeholder: str, value: str = "", *, id: str | None = None, password: bool = False) -> Input:
+def text_field(placeholder: str, value: str = "", *, id: str | None = None, password: bool = False) -> Input:
     widget = Input(for_terminal(value), for_terminal(placeholder), id=id, password=password, compact=True)
-    widget.cursor_blink = False  # a blink would wake an idle app twice a second
+    widget.cursor_blink = False  # A blink would wake an idle app twice a second.
     return widget
 
 
@@ -45,7 +44,7 @@ class Choice(Static):
 
 
 class Tabs(Bar):
-    """One of a few names. A click posts `Invoked` with the name."""
+    """A row of names, one of which is current. A click posts `Invoked` with the name."""
 
     def __init__(self, names: Sequence[str], current: str, *, numbered: bool = False) -> None:
         super().__init__()
@@ -57,14 +56,26 @@ class Tabs(Bar):
         self.current = name
         self.redraw()
 
-    def beside(self, step: int) -> str:
+    def neighbour(self, step: int) -> str:
+        """Return the name after the current one, or before it if `step` is -1, going round at the ends."""
         return self.names[(self.names.index(self.current) + step) % len(self.names)]
 
-    def draw(self, width: int) -> list[Strip]:
-        palette, rows = self.palette, [Strip([])]
+    def name_for_key(self, key: str) -> str | None:
+        """Return the name that a digit or Tab picks, or None for any other key."""
+        if key == "tab":
+            return self.neighbour(1)
         for number, name in enumerate(self.names, 1):
-            style = palette.accent + palette.cursor + Style(bold=True) if name == self.current else palette.muted
-            tab = Strip([button(f" {number} {name} " if self._numbered else f" {name} ", style, name)])
+            if key == str(number):
+                return name
+        return None
+
+    def draw(self, width: int) -> list[Strip]:
+        palette = self.palette
+        rows = [Strip([])]
+        for number, name in enumerate(self.names, 1):
+            style = palette.accent + palette.cursor + BOLD if name == self.current else palette.muted
+            label = f" {number} {name} " if self._numbered else f" {name} "
+            tab = Strip([button(label, style, name)])
             if rows[-1].cell_length + tab.cell_length > width:
                 rows.append(Strip([]))
             rows[-1] = Strip.join([rows[-1], tab])

@@ -8,6 +8,8 @@ from textual.strip import Strip
 from wakeline.tui.drawing.text import BOLD, PLAIN, fit
 from wakeline.tui.widgets.row_list import RowList
 
+_MOST_MEASURED = 500  # The first options are enough to place the column of details.
+
 
 @dataclass(frozen=True, slots=True)
 class Option:
@@ -17,17 +19,21 @@ class Option:
     current: bool = False
 
     @property
+    def tick(self) -> str:
+        return " ✓" if self.current else ""
+
+    @property
     def width(self) -> int:
-        return Segment(self.label).cell_length + 2 * self.current
+        return Segment(self.label).cell_length + len(self.tick)
 
 
 class Options(RowList, can_focus=False):
-    """A list that is steered from a field beside it."""
+    """A list whose cursor is moved from a field beside it, which keeps the focus."""
 
     def __init__(self, empty: str = "", *, click_chooses: bool = True) -> None:
         super().__init__(empty, click_chooses=click_chooses)
         self.options: list[Option] = []
-        self._column = 0  # of the details. A few long labels reach past it.
+        self._detail_column = 0  # A few long labels reach past it.
 
     @property
     def highlighted(self) -> Option | None:
@@ -35,16 +41,23 @@ class Options(RowList, can_focus=False):
 
     def show(self, options: list[Option], cursor: int = 0) -> None:
         self.options = options
-        widths = sorted(option.width for option in options[:500] if option.detail)
-        self._column = max((width for width in widths if width <= 2 * widths[len(widths) // 2]), default=0)
+        widths = sorted(option.width for option in options[:_MOST_MEASURED] if option.detail)
+        median = widths[len(widths) // 2] if widths else 0
+        self._detail_column = max((width for width in widths if width <= 2 * median), default=0)
         self.set_count(len(options))
         self.move_to(cursor)
 
     def draw_row(self, index: int, width: int) -> Strip:
-        option, palette = self.options[index], self.palette
-        room = min(self._column, width * 3 // 5) if option.detail else width - 1
-        if option.width > self._column:
+        option = self.options[index]
+        room = min(self._detail_column, width * 3 // 5) if option.detail else width - 1
+        if option.width > self._detail_column:  # A long label may take whatever its detail leaves.
             room = max(room, min(option.width, width - len(option.detail) - 3))
-        label = Segment(fit(option.label, room - 2 * option.current), BOLD if index == self.cursor else PLAIN)
-        left = Strip([label, Segment(" ✓" * option.current, palette.good)]).adjust_cell_length(room, PLAIN)
-        return Strip([*left, Segment("  " + fit(option.detail, max(width - room - 3, 2)), palette.muted)])
+        label = Segment(fit(option.label, room - len(option.tick)), BOLD if index == self.cursor else PLAIN)
+        left = Strip([label, Segment(option.tick, self.palette.good)]).adjust_cell_length(room, PLAIN)
+        detail = fit(option.detail, max(width - room - 3, 2))
+        return Strip([*left, Segment(f"  {detail}", self.palette.muted)])
+
+
+def index_of_current(options: list[Option]) -> int:
+    """Return the place of the option that is marked as current, or else of the first."""
+    return next((index for index, option in enumerate(options) if option.current), 0)

@@ -10,12 +10,12 @@ from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
 
-from wakeline.tui.drawing.text import BLANK, PLAIN, lines
-from wakeline.tui.widgets.base import Scroller
+from wakeline.tui.drawing.text import BLANK, PLAIN, action_of, draw_text, line_at
+from wakeline.tui.widgets.base import Scroller, rows_for_key
 
 
 class RowList(Scroller, can_focus=True):
-    """One line for each of any number of things, and a cursor. Only those in view are drawn."""
+    """A list of any length, with one line for each entry."""
 
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -29,15 +29,15 @@ class RowList(Scroller, can_focus=True):
     @dataclass
     class Chosen(Message):
         index: int
-        action: str = ""  # of the button in the row, if that is what was clicked
+        action: str = ""  # This is set if a button in the row was clicked.
 
     def __init__(self, empty: str = "", *, click_chooses: bool = True) -> None:
-        """`empty` is shown while there are no rows. Without `click_chooses`, that takes a second click."""
+        """`empty` is shown while there are no rows. Without `click_chooses`, choosing a row takes two clicks."""
         super().__init__()
         self.empty = empty
         self.count = self.cursor = 0
         self._click_chooses = click_chooses
-        self._hovered = -1
+        self._hovered: int | None = None
 
     def draw_row(self, index: int, width: int) -> Strip:
         raise NotImplementedError
@@ -47,7 +47,8 @@ class RowList(Scroller, can_focus=True):
         return self.has_focus or not self.can_focus
 
     def set_count(self, count: int) -> None:
-        self.count, self.cursor = count, max(min(self.cursor, count - 1), 0)
+        self.count = count
+        self.cursor = max(min(self.cursor, count - 1), 0)
         self.set_height(count)
         self.refresh()
 
@@ -61,48 +62,66 @@ class RowList(Scroller, can_focus=True):
     def _reveal(self) -> None:
         self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, immediate=True, x_axis=False)
 
-    def steer(self, key: str) -> bool:
-        """Whether it is a key that moves the cursor."""
-        page = max(self.size.height - 1, 1)
-        steps = {"up": -1, "down": 1, "pageup": -page, "pagedown": page, "home": -self.count, "end": self.count}
-        if key in steps:
-            self.move_to(self.cursor + steps[key])
-        return key in steps
+    def move_by_key(self, key: str) -> bool:
+        """Move the cursor if this is a key that does so, and tell whether it was."""
+        if key == "home":
+            self.move_to(0)
+        elif key == "end":
+            self.move_to(self.count - 1)
+        elif rows := rows_for_key(key, self):
+            self.move_to(self.cursor + rows)
+        else:
+            return False
+        return True
 
     def on_key(self, event: events.Key) -> None:
-        if self.steer(event.key):
+        if self.move_by_key(event.key):
             event.stop()
 
     def action_choose(self) -> None:
         if self.count:
             self.post_message(self.Chosen(self.cursor))
 
-    def _index_under(self, event: events.MouseEvent) -> int:
+    def _index_under(self, event: events.MouseEvent) -> int | None:
         offset = event.get_content_offset(self)
-        return index if offset and (index := self.scroll_offset.y + offset.y) < self.count else -1
+        if not offset:
+            return None
+        index = self.scroll_offset.y + offset.y
+        return index if index < self.count else None
 
     def on_click(self, event: events.Click) -> None:
-        if (index := self._index_under(event)) >= 0:
-            chooses = self._click_chooses or index == self.cursor
-            self.move_to(index)
-            if chooses:
-                self.post_message(self.Chosen(index, event.style.meta.get("do", "")))
+        index = self._index_under(event)
+        if index is None:
+            return
+        chooses = self._click_chooses or index == self.cursor
+        self.move_to(index)
+        if chooses:
+            self.post_message(self.Chosen(index, action_of(event.style)))
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
-        if (index := self._index_under(event)) != self._hovered:
+        index = self._index_under(event)
+        if index != self._hovered:
             self._hovered = index
             self.refresh()
 
     def on_leave(self) -> None:
-        self._hovered = -1
+        self._hovered = None
         self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        index, width, palette = self.scroll_offset.y + y, self.scrollable_content_region.width, self.palette
+        index = self.scroll_offset.y + y
+        width = self.scrollable_content_region.width
+        palette = self.palette
+        if not self.count:
+            return self.finish_line(line_at(draw_text(self.empty, width, palette.muted, indent=" "), y))
         if index >= self.count:
-            rows = [] if self.count else lines(self.empty, width, palette.muted, " ")
-            return self.finished(rows[y] if y < len(rows) else BLANK)
-        here = index == self.cursor and self.shows_cursor
-        strip = Strip([Segment("▌" if here else " ", palette.accent), *self.draw_row(index, width - 1)])
-        ground = palette.cursor if here else palette.raised if index == self._hovered else PLAIN
-        return self.finished(strip.adjust_cell_length(width, PLAIN).apply_style(ground))
+            return self.finish_line(BLANK)
+        has_cursor = index == self.cursor and self.shows_cursor
+        if has_cursor:
+            background = palette.cursor
+        elif index == self._hovered:
+            background = palette.raised
+        else:
+            background = PLAIN
+        strip = Strip([Segment("▌" if has_cursor else " ", palette.accent), *self.draw_row(index, width - 1)])
+        return self.finish_line(strip.adjust_cell_length(width, PLAIN).apply_style(background))

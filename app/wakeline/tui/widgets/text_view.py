@@ -7,38 +7,49 @@ from textual.geometry import Size
 from textual.selection import Selection
 from textual.strip import Strip
 
-from wakeline.tui.drawing.text import BLANK, Painter, marked
+from wakeline.tui.drawing.text import Painter, line_at, restyle
 from wakeline.tui.widgets.base import Scroller
-from wakeline.tui.workers import start
+from wakeline.tui.workers import start_worker
+
+_NARROWEST_COLUMNS = 8  # Nothing is drawn in less room than this.
 
 
 class LineView(Scroller):
-    """Scrolls, and its text can be selected with the mouse."""
+    """A view that scrolls, and whose text can be selected with the mouse."""
 
     def strip_at(self, row: int) -> Strip:
         raise NotImplementedError
 
     def with_selection(self, row: int, strip: Strip) -> Strip:
-        if self.text_selection and (span := self.text_selection.get_span(row)):
-            return marked(strip, span[0], len(strip.text) if span[1] < 0 else span[1], self.palette.selected)
-        return strip
+        span = self.text_selection.get_span(row) if self.text_selection else None
+        if not span:
+            return strip
+        start, end = span
+        if end < 0:  # The selection goes on into the next row.
+            end = len(strip.text)
+        return restyle(strip, self.palette.selected, start=start, end=end)
 
     def render_line(self, y: int) -> Strip:
         row = self.scroll_offset.y + y
-        return self.finished(self.with_selection(row, self.strip_at(row))).apply_offsets(0, row)
+        return self.finish_line(self.with_selection(row, self.strip_at(row))).apply_offsets(0, row)
 
     def get_selection(self, selection: Selection) -> tuple[str, str] | None:
         first = selection.start.y if selection.start else self.scroll_offset.y
         last = selection.end.y if selection.end else self.scroll_offset.y + self.size.height - 1
-        spans = ((self.strip_at(row).text, selection.get_span(row) or (0, 0)) for row in range(first, last + 1))
-        return "\n".join(text[start : None if end < 0 else end].rstrip() for text, (start, end) in spans), "\n"
+        lines = []
+        for row in range(first, last + 1):
+            text = self.strip_at(row).text
+            start, end = selection.get_span(row) or (0, 0)
+            selected = text[start:] if end < 0 else text[start:end]
+            lines.append(selected.rstrip())
+        return "\n".join(lines), "\n"
 
     def text_select_all(self) -> None:
-        """Two quick clicks are two clicks."""
+        """Do nothing, so that two quick clicks count as two clicks."""
 
 
 class TextView(LineView, can_focus=True):
-    """Any amount of text. It is laid out on a thread."""
+    """A view of any amount of text, which is laid out on a thread."""
 
     def __init__(self, painter: Painter | None = None, *, id: str | None = None) -> None:
         super().__init__(id=id)
@@ -49,26 +60,26 @@ class TextView(LineView, can_focus=True):
     def show(
         self, painter: Painter, *, from_top: bool = True, to_row: Callable[[], float | None] = lambda: None
     ) -> None:
-        """`to_row` is asked, once it has been laid out, where to scroll to."""
+        """Show what the painter draws. Unless it is shown from the top, `to_row` then says where to scroll to."""
         self._painter = painter
-        start(self, self._paint(from_top, to_row), instead_of="earlier")
+        start_worker(self, self._paint(from_top, to_row), exclusive_group="latest")
 
     def follow(self, painter: Painter) -> None:
-        """For text that grows. A reader who is at its end stays there."""
+        """Show a text that has grown. A reader who is at its end stays there."""
         at_end = self.scroll_y >= self.max_scroll_y
         self.show(painter, from_top=False, to_row=lambda: len(self._strips) if at_end else None)
 
     def on_resize(self) -> None:
         if self.scrollable_content_region.width != self._width:
-            self.recoloured()
+            self.recolour()
 
-    def recoloured(self) -> None:
+    def recolour(self) -> None:
         if self._painter:
             self.show(self._painter, from_top=False)
 
     async def _paint(self, from_top: bool, to_row: Callable[[], float | None]) -> None:
         self._width = width = self.scrollable_content_region.width
-        if self._painter and width >= 8:
+        if self._painter and width >= _NARROWEST_COLUMNS:
             self._strips = await asyncio.to_thread(self._painter, width, self.palette)
             self.virtual_size = Size(width, len(self._strips))
             if from_top:
@@ -76,10 +87,10 @@ class TextView(LineView, can_focus=True):
             elif (row := to_row()) is not None:
                 self.scroll_to(y=row, animate=False)
             self.refresh(layout=True)
-            self.painted()
+            self.after_paint()
 
-    def painted(self) -> None:
-        """Called whenever the text has been laid out."""
+    def after_paint(self) -> None:
+        """Let a subclass act whenever the text has been laid out."""
 
     def strip_at(self, row: int) -> Strip:
-        return self._strips[row] if row < len(self._strips) else BLANK
+        return line_at(self._strips, row)

@@ -1,0 +1,95 @@
+"""A tool call in the chat as lines of the screen."""
+
+from rich.segment import Segment
+from textual.strip import Strip
+
+from wakeline.core.text import revealed_start, to_json
+from wakeline.host.display.items import OUTCOME_WORDS, Call
+from wakeline.tui.drawing.colours import Palette
+from wakeline.tui.drawing.text import PLAIN, draw_text, fit
+
+_OUTPUT_INDENT = "  │ "
+_PROSE_TOOLS = ("", "sub-agent", "delegate", "node")  # What these are given and return is wrapped at words.
+_MAIN_ARGUMENTS = {"execute_python": "code", "sub-agent": "task", "node": "task"}
+# These limit the output that is shown of a call that has not been expanded.
+_EXCERPT_CHARACTERS = 4000
+_LIVE_LINES = 6
+_FAILURE_LINES = 8
+_TYPED_LINES = 30
+
+
+def draw_call(call: Call, width: int, palette: Palette, *, expanded: bool) -> list[Strip]:
+    heading = _draw_heading(call, width, palette)
+    if expanded:
+        return [heading, *_draw_details(call, width, palette)]
+    return [heading, *_draw_excerpt(call, width, palette)]
+
+
+def _mark_of(call: Call, palette: Palette) -> Segment:
+    match call.stage:
+        case "queued":
+            return Segment("○", palette.muted)
+        case "waiting":
+            return Segment("?", palette.warning)
+        case "running":
+            return Segment("●", palette.accent)
+        case "ok":
+            return Segment("✓", palette.good)
+        case "failed" | "blocked":
+            return Segment("✗", palette.bad)
+        case _:
+            return Segment("!", palette.warning)
+
+
+def _draw_heading(call: Call, width: int, palette: Palette) -> Strip:
+    mark = _mark_of(call, palette)
+    lead = f"  {mark.text} " if call.nested else f"{mark.text} "
+    outcome = ""
+    if call.stage not in ("queued", "waiting", "running", "ok"):
+        outcome = f"  {OUTCOME_WORDS.get(call.stage, call.stage)}"
+    title = fit(revealed_start(call.title, width * 2), max(width - len(lead) - len(outcome), 4))
+    return Strip([Segment(lead, mark.style), Segment(title, palette.muted), Segment(outcome, mark.style)])
+
+
+def _draw_details(call: Call, width: int, palette: Palette) -> list[Strip]:
+    """Draw the call's diff, or else all that it was given and all that it returned."""
+    if call.diff:
+        from wakeline.tui.drawing.diffs import draw_diff  # The first frame does not need a highlighter.
+
+        return [Strip([Segment("  ", PLAIN), *row]) for row in draw_diff(call.diff, width - 2, palette)]
+    is_prose = call.tool in _PROSE_TOOLS
+    strips = []
+    if arguments := _describe_arguments(call):
+        strips += draw_text(arguments, width, palette.muted, indent=_OUTPUT_INDENT, words=is_prose)
+    if call.output:
+        strips += draw_text(call.output, width, indent=_OUTPUT_INDENT, words=is_prose)
+    return strips
+
+
+def _describe_arguments(call: Call) -> str:
+    main_argument = call.arguments.get(_MAIN_ARGUMENTS.get(call.tool, ""))
+    if isinstance(main_argument, str):
+        return main_argument
+    return f"{call.tool} {to_json(call.arguments)}" if call.tool else ""
+
+
+def _draw_excerpt(call: Call, width: int, palette: Palette) -> list[Strip]:
+    """Draw the part of the output that the user should see without asking for it."""
+    most_lines = _excerpt_lines(call)
+    if not most_lines or not call.output.strip():
+        return []
+    output = call.output.strip("\n")
+    if call.tool.startswith("execute_") and call.stage != "blocked":  # A command reports its failure at the end.
+        end = output[-_EXCERPT_CHARACTERS:]
+        return draw_text(end, width, palette.muted, indent=_OUTPUT_INDENT, words=False)[-most_lines:]
+    start = output[:_EXCERPT_CHARACTERS]
+    return draw_text(start, width, palette.muted, indent=_OUTPUT_INDENT)[:most_lines]
+
+
+def _excerpt_lines(call: Call) -> int:
+    if call.typed:
+        return _TYPED_LINES
+    has_users_words = call.tool == "ask_user" or (call.stage == "denied" and ":" in call.output)
+    if has_users_words or call.stage in ("failed", "interrupted", "blocked"):
+        return _FAILURE_LINES
+    return _LIVE_LINES if call.stage == "running" else 0
