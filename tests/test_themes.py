@@ -41,7 +41,7 @@ def test_every_text_colour_can_be_read_on_every_ground(name):
         *(s.bgcolor.name for s in (palette.raised, palette.cursor, palette.added, palette.removed)),
     ]
     pairs = [(ink, ground) for ink in inks for ground in grounds]
-    marks = palette.added_word, palette.removed_word, palette.selected, palette.found
+    marks = palette.added_word, palette.removed_word, palette.selected, palette.match
     pairs += [(style.color.name, style.bgcolor.name) for style in marks]
     assert {pair: round(contrast(*pair), 2) for pair in pairs if contrast(*pair) < least} == {}
 

@@ -1,4 +1,4 @@
-"""How the app reaches the host. No method holds the app up: what comes of the plain ones is posted to it."""
+"""How the app reaches the host. No method holds the app up: what comes of those that are not async is posted to it."""
 
 import asyncio
 import logging

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Literal, NamedTuple, assert_never
+from typing import ClassVar, NamedTuple, assert_never
 
 from rich.segment import Segment
 from textual import events
@@ -12,6 +12,7 @@ from textual.containers import Container
 from textual.strip import Strip
 
 from wakeline.core.errors import UsageError
+from wakeline.core.file_changes import ConflictChoice
 from wakeline.core.text import count
 from wakeline.core.timeline import Point
 from wakeline.host.handle.rewinds import FileToRestore, RewindPreview
@@ -29,11 +30,9 @@ from wakeline.tui.widgets.options import Option, Options, index_of_current
 from wakeline.tui.widgets.row_list import RowList
 from wakeline.tui.widgets.text_view import TextView
 
-Resolution = Literal["keep", "merge", "restore"]  # This is what is done with a file that has a conflict.
-
 _SCOPES: dict[RewindScope, str] = {"both": "Files and conversation", "files": "Files only", "chat": "Conversation only"}
-_LABELS: dict[Resolution, str] = {"keep": "k Keep mine", "merge": "m Merge", "restore": "r Restore"}
-_RESOLUTION_KEYS: dict[str, Resolution] = {"k": "keep", "m": "merge", "r": "restore"}
+_LABELS: dict[ConflictChoice, str] = {"keep": "k Keep mine", "merge": "m Merge", "restore": "r Restore"}
+_CHOICE_KEYS: dict[str, ConflictChoice] = {"k": "keep", "m": "merge", "r": "restore"}
 _STEP_MARK = "· "  # A label starts with this if its target is a step within a turn.
 _LONGEST_LABEL = 300
 
@@ -89,7 +88,7 @@ class RestoreScreen(Dialog[str]):
         self._has_list = isinstance(proposal.targets[0], RewindTo)
         self.set_class(not self._has_list, "-single")
         self._loaded: _Loaded | None = None
-        self._resolutions: dict[str, Resolution] = {}
+        self._choices: dict[str, ConflictChoice] = {}
         self._next_conflict = 0  # This is the one that the keys settle.
         self._conflict_rows: list[int] = []
         self._confirmed_early: RewindTarget | None = None  # Enter was pressed for this before its preview had come.
@@ -129,7 +128,7 @@ class RestoreScreen(Dialog[str]):
 
     async def _load_preview(self, target: RewindTarget) -> None:
         self._loaded = None
-        self._resolutions = {}
+        self._choices = {}
         self._next_conflict = 0
         self._view.show(lambda width, palette: draw_text("Comparing…", width, palette.muted))
         self._loaded = _Loaded(target, await self._session.ask(lambda handle: handle.rewinds.preview(target)))
@@ -167,7 +166,7 @@ class RestoreScreen(Dialog[str]):
 
     def _draw_conflict(self, conflicts: list[FileToRestore], index: int, width: int, palette: Palette) -> list[Strip]:
         file = conflicts[index]
-        chosen = self._resolutions.get(file.path, "keep")
+        chosen = self._choices.get(file.path, "keep")
         title = f"{file.restored.name}: {file.conflict}"
         if index == self._next_conflict and len(conflicts) > 1:
             title = f"▸ {title}"
@@ -194,22 +193,22 @@ class RestoreScreen(Dialog[str]):
             self._select_scope(message.action)
         else:
             key, index = message.action.split()
-            self._resolve(int(index), _RESOLUTION_KEYS[key])
+            self._resolve(int(index), _CHOICE_KEYS[key])
 
     def _select_scope(self, label: str) -> None:
         self._tabs.select(label)
         self._view.show(self._paint)
 
-    def _resolve(self, index: int, resolution: Resolution, *, scroll_to_next: bool = False) -> None:
+    def _resolve(self, index: int, choice: ConflictChoice, *, scroll_to_next: bool = False) -> None:
         conflicts = self._conflicts
         if index >= len(conflicts):
             return
         file = conflicts[index]
-        if resolution == "merge" and not file.merged:
+        if choice == "merge" and not file.merged:
             self.show_message(f"{file.restored.name} cannot be merged. Keep it, or restore it.")
             return
         self.show_message("")
-        self._resolutions[file.path] = resolution
+        self._choices[file.path] = choice
         self._next_conflict = (index + 1) % len(conflicts)
         if scroll_to_next:
             self._view.show(self._paint, from_top=False, to_row=lambda: self._conflict_rows[self._next_conflict])
@@ -223,8 +222,8 @@ class RestoreScreen(Dialog[str]):
             self._view.scroll_relative(y=rows, animate=False)
         elif tab := self._tabs.name_for_key(key):
             self._select_scope(tab)
-        elif key in _RESOLUTION_KEYS:
-            self._resolve(self._next_conflict, _RESOLUTION_KEYS[key], scroll_to_next=True)
+        elif key in _CHOICE_KEYS:
+            self._resolve(self._next_conflict, _CHOICE_KEYS[key], scroll_to_next=True)
         elif not self._list.move_by_key(key):
             return
         event.stop()
@@ -240,8 +239,8 @@ class RestoreScreen(Dialog[str]):
         options = []
         if self._scope != "both":
             options.append(f"--{self._scope}")
-        for path, resolution in self._resolutions.items():
-            options += [f"--{resolution}", path]
+        for path, choice in self._choices.items():
+            options += [f"--{choice}", path]
         options += ["--seen", self._proposal.seen, "--preview", self._loaded.preview.key]
         self.close(f"{_command_for(self.target)} --yes {shlex.join(options)}")
 
@@ -256,17 +255,17 @@ class RewindScreen(RestoreScreen):
             super().press_button(key)
 
 
-def _draw_buttons(file: FileToRestore, index: int, chosen: Resolution, palette: Palette) -> Strip:
+def _draw_buttons(file: FileToRestore, index: int, chosen: ConflictChoice, palette: Palette) -> Strip:
     """Draw the buttons of a conflict. Each one's action is its key and the conflict's index."""
     segments = []
-    for key, resolution in _RESOLUTION_KEYS.items():
-        if resolution == "merge" and not file.merged:
+    for key, choice in _CHOICE_KEYS.items():
+        if choice == "merge" and not file.merged:
             continue
-        if resolution == chosen:
-            label = f" ● {_LABELS[resolution]} "
+        if choice == chosen:
+            label = f" ● {_LABELS[choice]} "
             style = palette.accent + palette.cursor + BOLD
         else:
-            label = f" ○ {_LABELS[resolution]} "
+            label = f" ○ {_LABELS[choice]} "
             style = palette.muted + palette.raised
         segments += [button(label, style, f"{key} {index}"), Segment(" ", PLAIN)]
     return Strip(segments)
