@@ -6,8 +6,8 @@ from collections import Counter
 from dataclasses import MISSING, fields
 from pathlib import Path
 
-from wakeline.cli.arguments import SUBCOMMANDS, main_parser
-from wakeline.cli.subcommands import subcommand_parser
+from wakeline.cli.arguments import main_parser
+from wakeline.cli.subcommands import SUBCOMMANDS, subcommand_parser
 from wakeline.config.schema.json_schema import config_schema_text
 from wakeline.core.codec import EVENT_TYPES
 from wakeline.host.slash.registry import COMMANDS

@@ -14,7 +14,7 @@ import pytest
 from support.project import WAKELINE, is_gone, put, until
 from support.script import call, refuse, run, say
 from support.terminal import PseudoTerminal
-from wakeline.cli.arguments import SUBCOMMANDS
+from wakeline.cli.subcommands import SUBCOMMANDS
 
 WRITE = call("write_file", file_path="docs/é.txt", content="hi\n")
 
@@ -238,6 +238,15 @@ async def test_another_state_file_has_its_own_folder(cli, project, tmp_path):
     assert (tmp_path / "elsewhere" / "work.d" / "sessions" / project.state.id / "ledger.jsonl").exists()
     assert not project.home.exists()
     assert "Over here" in (await cli("--state-file", state, "sessions", "list"))[1]
+
+
+@pytest.mark.slow
+def test_help_for_every_subcommand_loads_none_of_their_work(project):
+    script = f"import sys; from wakeline import main; [main([name, '--help']) for name in {list(SUBCOMMANDS)}]"
+    script += "; print(*sys.modules, file=sys.stderr)"
+    loaded = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True).stderr.split()
+    assert "wakeline.cli.commands.flow" in loaded
+    assert {"wakeline.cli.actions", "wakeline.config", "wakeline.core.events", "wakeline.host"}.isdisjoint(loaded)
 
 
 @pytest.mark.slow

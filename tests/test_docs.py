@@ -10,8 +10,8 @@ import jsonschema
 import pytest
 
 from reference import PAGES, SCHEMA_FILE, renewed
-from wakeline.cli.arguments import SUBCOMMANDS, main_parser
-from wakeline.cli.subcommands import subcommand_parser
+from wakeline.cli.arguments import main_parser
+from wakeline.cli.subcommands import SUBCOMMANDS, subcommand_parser
 from wakeline.config.config import load_config
 from wakeline.config.models.providers import PROVIDERS
 from wakeline.config.schema.budgets import BUDGET_FIELDS, Budgets

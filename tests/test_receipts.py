@@ -8,7 +8,7 @@ from support.script import call, run, say
 from wakeline.core.answers import Approve, Deny
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.items import Receipt
-from wakeline.host.display.receipts import is_a_check
+from wakeline.policy.shell.checks import find_checks
 
 
 def receipts(project):
@@ -83,7 +83,7 @@ def test_checks_are_told_from_other_commands():
         "npm i",
         "pytest --version",
     ]
-    assert list(filter(is_a_check, checks + others)) == checks
+    assert list(filter(find_checks, checks + others)) == checks
 
 
 async def test_a_turn_that_only_read_has_no_receipt(project):

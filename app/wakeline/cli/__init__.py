@@ -1,1 +1,1 @@
-"""Arguments and subcommands. Each imports what it needs only when it is chosen."""
+"""The command line: its arguments, and the subcommands."""

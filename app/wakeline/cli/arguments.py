@@ -1,48 +1,25 @@
-"""The command line, and the groups of flags that subcommands share with it."""
+"""The arguments of `wakeline` itself, and the groups of flags that several commands share."""
 
 import argparse
-import re
-from difflib import get_close_matches
-from typing import Any, NoReturn
 
+from wakeline.cli.parser import Parser
+from wakeline.cli.subcommands import SUBCOMMANDS
 from wakeline.core import __version__
-from wakeline.core.errors import UsageError
 
-SUBCOMMANDS = {
-    "sessions": "list, show, resume, export, rename, delete or prune sessions",
-    "logs": "a session's events, or its requests exactly as sent",
-    "models": "the models that can be used here",
-    "rules": "list the rules, or try a call against them",
-    "flow": "run, steer, check, draw or pack VisualFlow workflows",
-    "workflow": "install, list or remove workflow bundles, here or on a gateway",
-    "serve": "the gateway and the web app",
-    "gateway": "start or follow a run on a gateway",
-    "mcp": "add, list or remove MCP servers, or serve this workspace's tools",
-    "login": "sign in with a ChatGPT subscription",
-    "logout": "forget that sign-in",
-    "completion": "print the script that makes Tab complete in your shell",
-    "doctor": "what is wrong, and how to mend it",
-    "schema": "print the JSON Schema of config.json, for your editor",
-    "import": "bring over settings from abstract and AbstractCode",
-}
+ABOUT_INPUTS = "any other --NAME VALUE or NAME=VALUE is its input, unless it is or resembles one of wakeline's flags"
 
 
-class Parser(argparse.ArgumentParser):
-    def __init__(self, **options: Any) -> None:
-        # A shortened flag that works today would break when another is added.
-        super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
-
-    def error(self, message: str) -> NoReturn:
-        unknown = re.search(r"unrecognized arguments: .*?(--[\w-]+)", message)
-        near = get_close_matches(unknown[1], self._option_string_actions, 1) if unknown else []
-        advice = f"Did you mean {near[0]}?" if near else f"See `{self.prog} --help`."
-        raise UsageError(f"{message[0].upper()}{message[1:]}. {advice}")
+def add_json(parser: Parser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
 
 
-def add_places(parser: Parser, *other_names: str) -> None:
+def add_places(parser: Parser, *state_file_aliases: str) -> None:
     parser.add_argument("--workspace", metavar="DIR", help="the folder to work in (default: the current one)")
     parser.add_argument(
-        "--state-file", *other_names, metavar="PATH", help="where sessions are kept (default: ~/.wakeline/state.json)"
+        "--state-file",
+        *state_file_aliases,
+        metavar="PATH",
+        help="where sessions are kept (default: ~/.wakeline/state.json)",
     )
 
 
@@ -61,14 +38,14 @@ def add_model(parser: Parser) -> None:
     group.add_argument("--prompt-cache", metavar="auto|on|off", help="the provider's prompt caching (default: auto)")
 
 
-def add_access(parser: Parser, *other_names: str) -> None:
+def add_access(parser: Parser, *auto_approve_aliases: str) -> None:
     group = parser.add_argument_group("what may run")
     modes = group.add_mutually_exclusive_group()
     modes.add_argument("--approvals", metavar="strict|ask|edits|auto", help="what runs without asking (default: ask)")
     modes.add_argument(
         "--auto-approve",
         "--auto-accept",
-        *other_names,
+        *auto_approve_aliases,
         dest="approvals",
         action="store_const",
         const="auto",
@@ -103,23 +80,39 @@ def add_decision(parser: Parser) -> "argparse._MutuallyExclusiveGroup":
     return decisions
 
 
+def add_decision_or_answer(parser: Parser) -> None:
+    add_decision(parser).add_argument("--answer", metavar="TEXT", help="to the pending question")
+
+
+def add_inputs(parser: Parser) -> None:
+    parser.add_argument("--input-json", metavar="JSON", help="the input, as one object")
+    parser.add_argument("--input-file", "--input-json-file", metavar="PATH", help="the same from a file")
+    parser.add_argument("--param", metavar="NAME=VALUE", action="append", default=[], help="one input; may be repeated")
+
+
+def add_listening(parser: Parser, usual_port: str) -> None:
+    parser.add_argument(
+        "--host", metavar="ADDRESS", help="default: 127.0.0.1, this machine only; any other is served over HTTPS"
+    )
+    parser.add_argument("--port", metavar="N", type=int, help=f"default: {usual_port}; 0 picks a free one")
+    parser.add_argument("--tls-cert", metavar="PATH", default="", help="a certificate in PEM, in place of our own")
+    parser.add_argument("--tls-key", metavar="PATH", default="", help="its key")
+    parser.add_argument("--behind-proxy", action="store_true", help="serve plain HTTP, as a proxy or tunnel encrypts")
+
+
 def add_gateway(parser: Parser, purpose: str) -> None:
     parser.add_argument("--gateway-url", metavar="URL", help=f"the gateway {purpose}")
     parser.add_argument("--gateway-token", metavar="TOKEN", help="its token")
 
 
-def add_turn(parser: Parser) -> None:
-    add_output(parser)
-    add_agent(parser)
+def _add_mode(parser: Parser, name: str, summary: str) -> None:
+    parser.add_argument(f"--{name}", action="store_const", const="on", help=summary)
+    parser.add_argument(f"--no-{name}", dest=name, action="store_const", const="off", help=f"turn {name} mode off")
 
 
 def add_modes(parser: Parser) -> None:
-    for name, text in {
-        "plan": "only read until a plan is accepted",
-        "review": "check the work before concluding",
-    }.items():
-        parser.add_argument(f"--{name}", action="store_const", const="on", help=text)
-        parser.add_argument(f"--no-{name}", dest=name, action="store_const", const="off", help=f"turn {name} mode off")
+    _add_mode(parser, "plan", "only read until a plan is accepted")
+    _add_mode(parser, "review", "check the work before concluding")
     parser.add_argument("--review-max-rounds", metavar="N", help="the most reviews for one message (default: 3)")
     parser.add_argument("--executor", metavar="SERVER|off", help="run the file and command tools on that MCP server")
 
@@ -138,7 +131,7 @@ def main_parser() -> Parser:
         prog="wakeline",
         usage="wakeline [options] [TEXT]\n       wakeline COMMAND …",
         description="A coding assistant that you can interrupt, kill, inspect and rewind without losing anything.",
-        epilog="commands:\n" + "\n".join(f"  {name:<12}{text}" for name, text in SUBCOMMANDS.items()),
+        epilog="commands:\n" + "\n".join(f"  {name:<12}{command.summary}" for name, command in SUBCOMMANDS.items()),
     )
     parser.add_argument("text", nargs="*", metavar="TEXT", help="a first message for the app")
     parser.add_argument("--version", action="version", version=f"wakeline {__version__}")
@@ -148,5 +141,6 @@ def main_parser() -> Parser:
     add_places(parser)
     parser.add_argument("--no-state", action="store_true", help="keep nothing on disk")
     add_gateway(parser, "whose GPU the meter shows")
-    add_turn(parser)
+    add_output(parser)
+    add_agent(parser)
     return parser

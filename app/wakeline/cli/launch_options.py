@@ -25,14 +25,20 @@ def workspace_of(args: Namespace) -> Path:
     return workspace
 
 
-def from_here(reference: str) -> str:
-    """A flow's path starts at the current folder, which may not be the workspace."""
+def optional_path(text: str | None) -> Path | None:
+    return expand_user(text).absolute() if text else None
+
+
+def absolute_flow_reference(reference: str) -> str:
+    """Make a flow's path absolute, since it starts at the current folder and not the workspace. Leave a name alone."""
     path = reference.rpartition(":")[0] if ".flow:" in reference else reference
-    is_path = ("/" in path or path.lower().endswith((".json", ".flow"))) and os.path.isfile(path)  # noqa: PTH113
-    return str(Path(reference).absolute()) if is_path else reference
+    looks_like_path = "/" in path or path.lower().endswith((".json", ".flow"))
+    if looks_like_path and os.path.isfile(path):  # noqa: PTH113
+        return str(Path(reference).absolute())
+    return reference
 
 
-def _setting(name: str, text: str) -> Any:
+def _parse_flag(name: str, text: str) -> Any:
     """Read a flag. The usual ones are read without pydantic, which would delay the first frame and the worker."""
     if isinstance(getattr(Settings(), name), bool) and text in SWITCH_WORDS:
         return SWITCH_WORDS[text]
@@ -41,25 +47,32 @@ def _setting(name: str, text: str) -> Any:
     return parse_setting(name, text, f"--{name.replace('_', '-')}")
 
 
+def _settings_in(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields of Settings that the command line sets."""
+    settings: dict[str, Any] = {name: options[name].strip() for name in ("provider", "model") if name in options}
+    settings |= {name: _parse_flag(name, options[name]) for name in SETTINGS if name in options}
+    if "agent" in settings and settings["agent"] not in BUILT_IN_AGENTS:
+        settings["agent"] = absolute_flow_reference(settings["agent"])
+    if "base_url" in options:
+        settings["base_url"] = parse_address(options["base_url"], "--base-url")
+    return settings
+
+
 def launch_of(args: Namespace) -> Launch:
-    given = {name: value for name, value in vars(args).items() if value is not None}
-    flags: dict[str, Any] = {name: given[name].strip() for name in ("provider", "model") if name in given}
-    flags |= {name: _setting(name, given[name]) for name in SETTINGS if name in given}
-    if flags.get("agent", "react") not in BUILT_IN_AGENTS:
-        flags["agent"] = from_here(flags["agent"])
-    if "base_url" in given:
-        flags["base_url"] = parse_address(given["base_url"], "--base-url")
-    if given.get("no_state") and (given.get("resume") or given.get("state_file")):
+    # Each command has only some of the options.
+    options = {name: value for name, value in vars(args).items() if value is not None}
+    flags = _settings_in(options)
+    if options.get("no_state") and (options.get("resume") or options.get("state_file")):
         raise UsageError("--no-state keeps no sessions, so it cannot go with --resume or --state-file.")
     return Launch(
-        workspace_of(args),
-        "workspace" in given,
-        flags,
-        given.get("state_file"),
-        given.get("no_state", False),
-        given.get("resume") or given.get("session"),
-        given.get("trust", False),
-        tuple(given.get("allow", ())),
-        parse_address(given["gateway_url"], "--gateway-url") if "gateway_url" in given else None,
-        given.get("gateway_token"),
+        workspace=workspace_of(args),
+        workspace_given="workspace" in options,
+        flags=flags,
+        state_file=options.get("state_file"),
+        no_state=options.get("no_state", False),
+        resume=options.get("resume") or options.get("session"),
+        trust=options.get("trust", False),
+        allow=tuple(options.get("allow", ())),
+        gateway_url=parse_address(options["gateway_url"], "--gateway-url") if "gateway_url" in options else None,
+        gateway_token=options.get("gateway_token"),
     )

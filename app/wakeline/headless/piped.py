@@ -17,6 +17,7 @@ from wakeline.core.text import one_line, size
 NOTICE_AFTER_S = 2
 LONGEST_SILENCE_S = 300
 _MOST_ANSWER_BYTES = 10_000_000
+_READ_BYTES = 1 << 20
 _ADVICE = "If nothing will come, give wakeline </dev/null."
 
 
@@ -42,7 +43,7 @@ class StandardInput:
         return data.decode("utf-8-sig", "replace").replace("\r\n", "\n").rstrip("\n")
 
     async def attachment(self, most_bytes: int) -> bytes | None:
-        """Read all that is piped in beside a prompt. None if there is no pipe, as with /dev/null."""
+        """Read all that is piped in beside a prompt. Return None if there is no pipe, as with /dev/null."""
         if not self._is_piped():
             return None
         notice = f"Waiting for standard input to end, to attach it to the message. {_ADVICE}"
@@ -50,7 +51,7 @@ class StandardInput:
         return bytes(self._unread)
 
     async def answer_to(self, question: str) -> str | None:
-        """Give the next line that is not blank, as soon as it has come. None if there is none."""
+        """Return the next line that is not blank as soon as it has come, or None if there is none."""
         notice = f"{one_line(question, 200)}\nWaiting for the answer on standard input. {_ADVICE}"
         while True:
             if b"\n" not in self._unread and self._is_piped():
@@ -61,11 +62,13 @@ class StandardInput:
                     return None
             if not self._unread:
                 return None
-            line = self._unread[: self._unread.find(b"\n") + 1 or None]
-            del self._unread[: len(line)]
-            text = line.decode("utf-8-sig", "replace").rstrip("\r\n")
+            text = self._take_line()
             if text.strip():
                 return text
+
+    def _take_line(self) -> str:
+        line, _, self._unread = self._unread.partition(b"\n")
+        return line.decode("utf-8-sig", "replace").rstrip("\r")
 
     def _is_piped(self) -> bool:
         """Tell whether there is more to read from a pipe, a file, or a socket that has something on it."""
@@ -84,15 +87,16 @@ class StandardInput:
 
     def _read(self, most_bytes: int, notice: str, *, to_line_end: bool = False) -> None:
         descriptor = sys.stdin.fileno()
-        began = heard = time.monotonic()
+        began = last_read = time.monotonic()
         has_told = False
         while not self._has_ended:
             if not has_told and time.monotonic() - began >= NOTICE_AFTER_S:
                 self._tell(notice)
                 has_told = True
-            deadline = heard + LONGEST_SILENCE_S if has_told else began + NOTICE_AFTER_S
+            deadline = last_read + LONGEST_SILENCE_S if has_told else began + NOTICE_AFTER_S
             if _is_readable(descriptor, deadline - time.monotonic()):
-                piece, heard = _next_piece(descriptor), time.monotonic()
+                piece = _next_piece(descriptor)
+                last_read = time.monotonic()
                 self._unread += piece
                 self._has_ended = not piece
                 if len(self._unread) > most_bytes:
@@ -107,12 +111,13 @@ class StandardInput:
 
 
 def _is_readable(descriptor: int, within_s: float) -> bool:
-    return bool(select.select([descriptor], [], [], max(within_s, 0))[0])
+    readable, _, _ = select.select([descriptor], [], [], max(within_s, 0))
+    return bool(readable)
 
 
 def _next_piece(descriptor: int) -> bytes:
     try:
-        return os.read(descriptor, 1 << 20)
+        return os.read(descriptor, _READ_BYTES)
     except OSError as error:
         if error.errno == errno.EBADF:  # It is open only for writing, as under nohup.
             return b""
@@ -120,7 +125,7 @@ def _next_piece(descriptor: int) -> bytes:
 
 
 async def _on_a_thread(work: Callable[[], None]) -> None:
-    """Use a thread of our own, since one of asyncio's would be waited for after Ctrl+C."""
+    """Run the work in a thread of our own, since one of asyncio's would be waited for after Ctrl+C."""
     outcome: Future[None] = Future()
 
     def run() -> None:

@@ -31,6 +31,8 @@ from wakeline.host.session.attachments import largest_bytes
 from wakeline.host.shared import GivenWorker
 from wakeline.host.slash.registry import is_built_in
 
+Decision = Literal["approve", "deny"]
+
 EXIT_CODES = {"completed": 0, "failed": 1, "waiting": 3, "limit": 4, "interrupted": 130}
 EXIT_REVIEW_NOT_PASSED = 5
 _EMPTY_PIPE = b"(The pipe was empty. If the message is about piped text, say that none came. Otherwise ignore this.)"
@@ -38,9 +40,9 @@ _EMPTY_PIPE = b"(The pipe was empty. If the message is about piped text, say tha
 
 @dataclass(frozen=True, slots=True)
 class FlowOptions:
-    """Of the `flow` commands."""
+    """What the `flow` commands add to a job."""
 
-    start: SessionCommand | None = None  # None carries on the run that there is
+    start: SessionCommand | None = None  # None carries on the run that there is.
     verbosity: Verbosity = "default"
     waits_for_timers: bool = False
     answer: str | None = None  # to the question that is pending at the start
@@ -48,9 +50,9 @@ class FlowOptions:
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    prompt: str | None  # None finishes the session's unfinished turn
+    prompt: str | None  # None finishes the session's unfinished turn.
     output: Literal["text", "json", "events"] = "text"
-    decision: Literal["approve", "deny"] | None = None  # for the approval that is pending at the start
+    decision: Decision | None = None  # for the approval that is pending at the start
     takes_stdin: bool = False  # as an attachment
     flow: FlowOptions | None = None
 
@@ -59,7 +61,7 @@ def run_headless(launch: Launch, job: Job, worker: GivenWorker | None) -> int:
     return asyncio.run(_Run(launch, job, worker).run())
 
 
-def _without_turn(session: SessionHandle, text: str, error: str | None = None) -> Json:
+def _result_without_turn(session: SessionHandle, text: str, error: str | None = None) -> Json:
     status = "failed" if error else "completed"
     return reports.turn_result(session.id, State()) | {"status": status, "response": text, "error": error}
 
@@ -78,10 +80,7 @@ class _Run:
 
     async def run(self) -> int:
         work = asyncio.create_task(self._work())
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:  # as under nohup
-                    asyncio.get_running_loop().add_signal_handler(number, self._on_signal, number, work)
+        self._cancel_on_signals(work)
         try:
             overrides = await work
         except asyncio.CancelledError:
@@ -97,6 +96,14 @@ class _Run:
             if self._terminal:
                 self._terminal.close()
         return self._report(overrides)
+
+    def _cancel_on_signals(self, work: "asyncio.Task[Json]") -> None:
+        if threading.current_thread() is not threading.main_thread():
+            return
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            is_ignored = signal.getsignal(number) == signal.SIG_IGN  # as under nohup
+            if number == signal.SIGINT or not is_ignored:
+                asyncio.get_running_loop().add_signal_handler(number, self._on_signal, number, work)
 
     def _on_signal(self, number: signal.Signals, work: "asyncio.Task[Json]") -> None:
         self._signal = self._signal or number
@@ -157,12 +164,12 @@ class _Run:
             outcome = await session.send(Submit(prompt))
         except StorageError as error:  # No turn has begun, so the last one's result would mislead.
             self._log.line(str(error))
-            return _without_turn(self._current, "", str(error))
+            return _result_without_turn(self._current, "", str(error))
         session = self._current
         if outcome.started_side_job:
             return await self._side_job_result(session)
         if not outcome.started_turn and not session.is_working:
-            return _without_turn(session, outcome.text)
+            return _result_without_turn(session, outcome.text)
         if outcome.switched_to:
             self._require_turn(session)
         return None
@@ -177,8 +184,9 @@ class _Run:
         """Wait for the turn, and answer what it asks for as long as someone can."""
         session = self._current
         while True:
-            if failure := (await session.idle()).failure:
-                raise StorageError(failure)
+            work = await session.idle()
+            if work.failure:
+                raise StorageError(work.failure)
             asked = session.state.pending if session.state.status == "waiting" else None
             self._log.clear()
             answer = await self._answer(asked) if asked else None
@@ -187,7 +195,7 @@ class _Run:
             await session.send(answer)
 
     async def _answer(self, asked: e.ApprovalRequested | e.QuestionAsked) -> Answer | None:
-        """Lines that are piped to a `flow` command answer its questions, but never approve anything."""
+        """Get an answer. Lines that are piped to a `flow` command answer its questions, but never approve anything."""
         if self._job.flow and isinstance(asked, e.QuestionAsked):
             line = await self._input.answer_to(asked.question)
             if line is not None:
@@ -211,12 +219,16 @@ class _Run:
         work = await session.idle()
         if work.failure:
             self._log.line(work.failure)
-        result = _without_turn(session, work.report, work.failure)
+        result = _result_without_turn(session, work.report, work.failure)
+        after = session.state
         result["usage"] = {
-            name: getattr(session.state.usage, name) - getattr(before.usage, name) for name in result["usage"]
+            "input_tokens": after.usage.input_tokens - before.usage.input_tokens,
+            "output_tokens": after.usage.output_tokens - before.usage.output_tokens,
+            "cost_usd": after.usage.cost_usd - before.usage.cost_usd,
         }
-        review = session.state.review
-        return result | ({"review": reports.review_result(review)} if review and review is not before.review else {})
+        if after.review and after.review is not before.review:
+            result["review"] = reports.review_result(after.review)
+        return result
 
     def _require_turn(self, session: SessionHandle) -> Turn:
         turn = session.state.turn
@@ -229,7 +241,8 @@ class _Run:
     async def _carry_on(self, session: SessionHandle) -> None:
         turn = self._require_turn(session)
         asked = session.state.pending
-        if self._job.flow and (answer := self._job.flow.answer) is not None:
+        answer = self._job.flow.answer if self._job.flow else None
+        if answer is not None:
             if not isinstance(asked, e.QuestionAsked):
                 raise UsageError("That run is not asking a question, so there is nothing for --answer to answer.")
             await session.send(reply_to(asked, answer))
@@ -239,45 +252,70 @@ class _Run:
             await session.send(Resume())
 
     def _report(self, overrides: Json) -> int:
+        """Print the result, and return the exit code."""
         session = self._session
-        whole = "session_id" in overrides  # a command's, with nothing of the session's last turn
-        state = session.state if session and not whole else State()
+        is_command_result = "session_id" in overrides  # It is complete, and has nothing of the session's last turn.
+        state = session.state if session and not is_command_result else State()
         result = reports.turn_result(session.id if session else "", state) | overrides
-        ended = state.status == "cancelled" or (state.flow and state.flow.finished)
-        if session and not whole and result["status"] != "completed" and not ended:
-            self._log.line(self._next_step(session, result["status"]))
-        if self._job.output == "json":
-            print(to_json(result))
-        elif self._job.output == "text" and result["response"]:
-            if not (sys.stdout.isatty() and self._log.has_just_shown(result["response"])):
-                print(for_terminal(result["response"]).strip("\n"))
-        elif self._job.output == "events" and overrides.get("response"):
-            self._log.line(result["response"])
+        status = result["status"]
+        has_ended = status == "completed" or state.status == "cancelled" or (state.flow and state.flow.finished)
+        if session and not is_command_result and not has_ended:
+            self._log.line(self._next_step(session, status))
+        self._print_result(result, is_command_result=is_command_result)
         # An earlier review, of a turn that has now been finished without one, says nothing about this run.
-        was_asked_for = whole or state.settings.review or bool(state.turn and state.turn.reviewed)
-        if result["status"] == "completed" and was_asked_for and not result.get("review", {}).get("passed", True):
-            self._log.line(reports.review_failure(result["review"]))
+        review_counts = is_command_result or state.settings.review or bool(state.turn and state.turn.reviewed)
+        review = result.get("review")
+        if status == "completed" and review_counts and review and not review["passed"]:
+            self._log.line(reports.review_failure(review))
             return EXIT_REVIEW_NOT_PASSED
-        return EXIT_CODES[result["status"]]
+        return EXIT_CODES[status]
+
+    def _print_result(self, result: Json, *, is_command_result: bool) -> None:
+        response = result["response"]
+        match self._job.output:
+            case "json":
+                print(to_json(result))
+            case "text" if response:
+                is_on_screen = sys.stdout.isatty() and self._log.has_just_shown(response)
+                if not is_on_screen:
+                    print(for_terminal(response).strip("\n"))
+            case "events" if response and is_command_result:  # No event holds a command's response.
+                self._log.line(response)
 
     def _next_step(self, session: SessionHandle, status: str) -> str:
-        asked, launch = session.state.pending, self._launch
-        which = launch.naming(session.id)
-        flow = session.state.flow
-        resume = f"wakeline {'flow' if flow else 'sessions'} resume {which}"
-        if isinstance(asked, e.QuestionAsked):
-            choices = "".join(f"{line}\n" for line in choice_lines(asked))
-            need = f"The {'flow' if flow else 'model'} asks: {asked.question}\n{choices}"
-            command = f"{resume} --answer TEXT" if flow else f"wakeline --resume {which} --prompt ANSWER"
-        elif asked and status == "waiting":
-            need = f"Approval is needed: {in_words(asked)}\n"
-            command = f"{resume} --approve (or --deny)"
-        elif flow and status == "waiting" and flow.awaited:
-            wait, need = flow.awaited[-1], ""
-            emit = f"wakeline flow emit {which} --wait-key {shlex.quote(wait.key)} --payload-json JSON"
-            command = emit if wait.key else f"{resume} --wait-until"
-        else:
-            need, command = "It is paused. " * (session.state.status == "paused"), resume
-        if launch.no_state or not session.state.turn:
-            return f"{need}Nothing was saved" + (", because of --no-state." if launch.no_state else ".")
-        return f"{need}The session is saved. To carry on: {command}"
+        """Say what an unfinished turn waits for, and how to carry it on."""
+        state = session.state
+        reason = _why_stopped(state, status)
+        if self._launch.no_state:
+            return f"{reason}Nothing was saved, because of --no-state."
+        if not state.turn:
+            return f"{reason}Nothing was saved."
+        command = _resume_command(state, status, self._launch.naming(session.id))
+        return f"{reason}The session is saved. To carry on: {command}"
+
+
+def _why_stopped(state: State, status: str) -> str:
+    asked = state.pending
+    if isinstance(asked, e.QuestionAsked):
+        asker = "flow" if state.flow else "model"
+        choices = "".join(f"{line}\n" for line in choice_lines(asked))
+        return f"The {asker} asks: {asked.question}\n{choices}"
+    if asked and status == "waiting":
+        return f"Approval is needed: {in_words(asked)}\n"
+    return "It is paused. " if state.status == "paused" else ""
+
+
+def _resume_command(state: State, status: str, session_arguments: str) -> str:
+    flow = state.flow
+    resume = f"wakeline {'flow' if flow else 'sessions'} resume {session_arguments}"
+    if isinstance(state.pending, e.QuestionAsked):
+        return f"{resume} --answer TEXT" if flow else f"wakeline --resume {session_arguments} --prompt ANSWER"
+    if status != "waiting":
+        return resume
+    if state.pending:
+        return f"{resume} --approve (or --deny)"
+    if not flow or not flow.awaited:
+        return resume
+    if key := flow.awaited[-1].key:
+        return f"wakeline flow emit {session_arguments} --wait-key {shlex.quote(key)} --payload-json JSON"
+    return f"{resume} --wait-until"

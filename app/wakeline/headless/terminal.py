@@ -13,17 +13,19 @@ from wakeline.core.text import count, for_terminal, revealed, to_json
 from wakeline.host.display.approval_text import as_shown, in_words
 
 _APPROVAL_PROMPT = "[y]es, [n]o (a reason may follow), [a]ll, [e]dit, [q]uit: "
+_SCROLL_UP = "[There is more: scroll up for {} above the screen.]"
 _TOO_SMALL = "The terminal is too small to show this. Enlarge it, then answer again.\n"
 _FEWEST_ROWS_IN_VIEW = 3
+_READ_BYTES = 65536
 
 
 class Terminal:
-    """Its own handle on the terminal, since the standard streams may be carrying the prompt and the answer."""
+    """This opens the terminal itself, since the standard streams may be carrying the prompt and the answer."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         self._typed = b""
-        self._asked = ""  # the open question
+        self._question_text = ""
         self._was_readable = True  # Enough of it was in view to be agreed to.
 
     @classmethod
@@ -44,33 +46,36 @@ class Terminal:
             screen.write(for_terminal(text))
 
     def _open_question(self, text: str, prompt: str) -> None:
-        """Show the text, with a sign if it and the prompt that will follow are more than the screen holds."""
-        termios.tcflush(self._descriptor, termios.TCIFLUSH)  # what was typed before it appeared is no answer to it
-        self._typed, self._asked = b"", text
+        """Show the text, with a hint if it and the prompt that will follow are more than the screen holds."""
+        termios.tcflush(self._descriptor, termios.TCIFLUSH)  # What was typed before it appeared is no answer.
+        self._typed = b""
+        self._question_text = text
         size = os.get_terminal_size(self._descriptor)
-        columns, room = size.columns or 80, size.lines or 24
-        room -= _rows(prompt, columns)
-        rows, sign = _rows(text, columns), ""
-        if rows > room:
-            sign = "[There is more: scroll up for {} above the screen.]\n"
-            room -= _rows(sign.format(count(rows, "line")).rstrip(), columns)
-            sign = sign.format(count(rows - max(room, 0), "line"))
-        self._was_readable = room >= min(rows, _FEWEST_ROWS_IN_VIEW)
-        self._say(f"\n{text}\n{sign}")
+        columns = size.columns or 80
+        free_rows = (size.lines or 24) - _rows(prompt, columns)
+        text_rows = _rows(text, columns)
+        hint = ""
+        if text_rows > free_rows:
+            free_rows -= _rows(_SCROLL_UP.format(count(text_rows, "line")), columns)
+            hidden_rows = text_rows - max(free_rows, 0)
+            hint = _SCROLL_UP.format(count(hidden_rows, "line")) + "\n"
+        self._was_readable = free_rows >= min(text_rows, _FEWEST_ROWS_IN_VIEW)
+        self._say(f"\n{text}\n{hint}")
 
     def _may_agree(self, prompt: str) -> bool:
         """Refuse a yes to what could not be read, and show it again, as the terminal may have grown."""
         if self._was_readable:
             return True
-        self._open_question(self._asked, prompt)
+        self._open_question(self._question_text, prompt)
         if not self._was_readable:
             self._say(_TOO_SMALL)
         return False
 
-    async def _line(self, prompt: str) -> str | None:
-        """None at Ctrl+D."""
+    async def _read_line(self, prompt: str) -> str | None:
+        """Return the line that the user types, or None at Ctrl+D."""
         self._say(prompt)
-        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+        loop = asyncio.get_running_loop()
+        ready = asyncio.Event()
         while b"\n" not in self._typed:
             loop.add_reader(self._descriptor, ready.set)
             try:
@@ -78,7 +83,8 @@ class Terminal:
             finally:
                 loop.remove_reader(self._descriptor)
                 ready.clear()
-            if not (data := os.read(self._descriptor, 65536)):
+            data = os.read(self._descriptor, _READ_BYTES)
+            if not data:
                 return None
             self._typed += data
         line, _, self._typed = self._typed.partition(b"\n")
@@ -87,24 +93,26 @@ class Terminal:
     async def confirm(self, offer: Offer) -> bool:
         prompt = f"{offer.yes}? [y/N] "
         self._open_question(f"{revealed(offer.title, inline=True)}\n{revealed(offer.detail)}", prompt)
-        while (await self._line(prompt) or "").lower() in ("y", "yes"):
+        while (await self._read_line(prompt) or "").lower() in ("y", "yes"):
             if self._may_agree(prompt):
                 return True
         return False
 
     async def answer(self, asked: e.ApprovalRequested | e.QuestionAsked) -> Answer | None:
-        """None to quit, which leaves it pending."""
+        """Return the user's answer, or None if they quit, which leaves it pending."""
         if isinstance(asked, e.ApprovalRequested):
             return await self._approval(asked)
         return await self.question(asked)
 
     async def question(self, asked: e.QuestionAsked, *, approves: bool = False) -> Reply | None:
-        """`approves` is for a gateway's approval, which comes as a question with yes and no."""
+        """Ask a question. `approves` is for a gateway's approval, which comes as a question with yes and no."""
         prompt = "Your answer (Ctrl+D to quit): "
         self._open_question("\n".join([asked.question, *choice_lines(asked)]), prompt)
-        while (line := await self._line(prompt)) is not None:
+        while (line := await self._read_line(prompt)) is not None:
+            if not line:
+                continue
             try:
-                text = line and chosen(asked, reply_to(asked, line).text)
+                text = chosen(asked, reply_to(asked, line).text)
             except UsageError as error:
                 self._say(f"{error}\n")
                 continue
@@ -119,7 +127,7 @@ class Terminal:
         if always:
             text += f"\nAlways allow {always}: in this [s]ession, in this [w]orkspace"
         self._open_question(text, _APPROVAL_PROMPT)
-        while (line := await self._line(_APPROVAL_PROMPT)) is not None:
+        while (line := await self._read_line(_APPROVAL_PROMPT)) is not None:
             word, _, rest = line.partition(" ")
             approval = None
             match word.lower().rstrip(",:."):
@@ -133,7 +141,7 @@ class Terminal:
                     approval = Approve(asked.call_id, "workspace")
                 case "n" | "no":
                     return Deny(asked.call_id, rest)
-                case "e" | "edit" if edited := await self._edited(asked):
+                case "e" | "edit" if edited := await self._ask_for_edit(asked):
                     return edited
                 case "q" | "quit":
                     break
@@ -141,15 +149,15 @@ class Terminal:
                 return approval
         return None
 
-    async def _edited(self, asked: e.ApprovalRequested) -> EditArguments | None:
+    async def _ask_for_edit(self, asked: e.ApprovalRequested) -> EditArguments | None:
         if asked.effect == "plan":
             self._say("Type the plan, a step on each line, and end with an empty line.\n")
             steps = []
-            while line := await self._line("- "):
+            while line := await self._read_line("- "):
                 steps.append(line)
             return EditArguments(asked.call_id, {"todos": steps}) if steps else None
         self._say(f"{to_json(asked.arguments)}\n")
-        typed = await self._line("New arguments, as JSON on one line: ") or ""
+        typed = await self._read_line("New arguments, as JSON on one line: ") or ""
         try:
             arguments = parse_json(typed.encode(), "That")
         except UsageError as error:
@@ -169,8 +177,8 @@ def _rows(text: str, columns: int) -> int:
 
 
 def _in_background(stream: int) -> bool:
-    """Where reading the terminal would stop the process."""
+    """Tell whether this is a background job, which reading the terminal would stop."""
     try:
         return os.tcgetpgrp(stream) != os.getpgrp()
-    except OSError:  # not our controlling terminal, so job control does not apply
+    except OSError:  # It is not our controlling terminal, so job control does not apply
         return False

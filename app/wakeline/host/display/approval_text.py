@@ -7,11 +7,12 @@ from wakeline.core.text import revealed
 
 
 def as_shown(asked: ApprovalRequested) -> ApprovalRequested:
-    """Give a copy to draw from. Its arguments stay exact."""
+    """Return a copy to draw from, in which hidden characters are visible. Its arguments stay exact."""
     preview = _revealed_diff(asked.preview) if asked.effect == "edit" else revealed(asked.preview)
-    before, command, after = asked.summary.partition(f"Run {asked.preview}")
-    if asked.preview and command and not before:
-        summary = f"Run {preview}{revealed(after, inline=True)}"
+    run_command = f"Run {asked.preview}"
+    if asked.preview and asked.summary.startswith(run_command):
+        rest = asked.summary.removeprefix(run_command)
+        summary = f"Run {preview}{revealed(rest, inline=True)}"
     else:
         summary = revealed(asked.summary, inline=True)
     always = tuple(replace(grant, pattern=revealed(grant.pattern, inline=True)) for grant in asked.always)
@@ -19,13 +20,13 @@ def as_shown(asked: ApprovalRequested) -> ApprovalRequested:
 
 
 def in_words(asked: ApprovalRequested) -> str:
-    """Give all of it as plain text."""
+    """Return the whole request as plain text."""
     shown = as_shown(asked)
     preview = "" if shown.preview in shown.summary else shown.preview
     return "\n".join(filter(None, [shown.summary, preview, shown.reason]))
 
 
 def _revealed_diff(diff: str) -> str:
-    """Each line keeps its place and its sign, which the line numbers and colours go by."""
+    """Reveal a diff so that each line keeps its place and its sign, which line numbers and colours go by."""
     lines = diff.split("\n")
-    return "\n".join(line[0] + revealed(line[1:]) if line.startswith(" ") else revealed(line) for line in lines)
+    return "\n".join(" " + revealed(line[1:]) if line.startswith(" ") else revealed(line) for line in lines)

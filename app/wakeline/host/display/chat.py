@@ -1,7 +1,7 @@
 """A session's events as the conversation that a person reads. Every front end, and the export, draws from this."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, assert_never, cast
 
 from wakeline.core import events as e
 from wakeline.core.codec import plain
@@ -10,22 +10,36 @@ from wakeline.core.live import Live, OutputGrew, ReplyGrew, Update, WorkChanged
 from wakeline.core.text import one_line, to_json
 from wakeline.core.timeline import branch
 from wakeline.core.values import Place, ToolCall
-from wakeline.host.display.flow_text import flow_cards, flow_message
-from wakeline.host.display.items import Call, Item, Message, Notice, Receipt, Reply, describe_call, stage_of
+from wakeline.host.display.flow_text import FlowCard, flow_cards, flow_message
+from wakeline.host.display.items import (
+    LONGEST_SUMMARY,
+    Call,
+    Item,
+    Message,
+    Notice,
+    Receipt,
+    Reply,
+    Stage,
+    describe_call,
+    stage_of,
+)
 from wakeline.host.display.notices import compaction_line, notice_for
 from wakeline.host.display.receipts import Receipts
 
-_MOST_LIVE_OUTPUT = 8000
+_MOST_LIVE_OUTPUT_CHARACTERS = 8000
 
 
 class Chat:
+    """The items of a conversation. The methods that take an event return the item that it changed in place, if any."""
+
     def __init__(self, records: list[e.Record] | None = None) -> None:
         self.items: list[Item] = []
-        self._calls: dict[str, Call] = {}
+        self._calls: dict[str, Call] = {}  # Tool calls are here by id, and the nodes that call a model by thread.
         self._subagents: dict[str, Call] = {}  # by thread
         self._places: dict[str, Place] = {}  # of each flow thread's latest step
         self._streaming: Reply | None = None
-        self._receipts, self._turn = Receipts(), 0
+        self._receipts = Receipts()
+        self._turn_seq = 0  # of the message that began the latest turn
         for record in branch(records or ()):
             self.apply(record)
 
@@ -33,186 +47,347 @@ class Chat:
         self.items.append(item)
 
     def wipe(self) -> None:
-        """Keep only what is still going on."""
-        open_calls = [call for call in self._calls.values() if call.stage in ("queued", "waiting", "running")]
-        self.items = [*open_calls, *filter(None, [self._streaming])]
+        """Remove every item but those that are still going on."""
+        self.items = [call for call in self._calls.values() if call.stage in ("queued", "waiting", "running")]
+        if self._streaming:
+            self.add(self._streaming)
 
     def apply(self, update: Update) -> Item | None:
-        """Items are added at the end, or all cleared. Gives the item that was changed in place, if one was.
+        """Take in an update, and return the item that it changed in place, if any.
 
-        After a rewind of the conversation, make a new Chat from all the records.
+        Items are only added at the end, or all cleared. After a rewind of the conversation, make a new Chat from all
+        the records.
         """
         if not isinstance(update, e.Record):
-            return self._apply(update)
-        known = len(self.items)
+            return self._apply_live(update)
+        count_before = len(self.items)
         if is_flow_thread(update.thread):
-            changed = self._apply_to_flow(update)
+            changed = self._apply_to_flow(update.event, update.thread)
+        elif update.thread:
+            changed = self._apply_to_side_thread(update.event, update.thread)
         else:
-            changed = self._apply_aside(update) if update.thread else self._apply(update.event)
-        self._turn = update.seq if isinstance(update.event, e.MessageSent) else self._turn
-        if text := self._receipts.add(update):
-            self.add(Receipt(text, self._turn, bool(self._receipts.files)))
-        for item in filter(None, [changed, *self.items[known:]]):
+            changed = self._apply_to_conversation(cast(e.AnyEvent, update.event))
+        if isinstance(update.event, e.MessageSent):
+            self._turn_seq = update.seq
+        if receipt := self._receipts.add(update):
+            self.add(Receipt(receipt, turn=self._turn_seq, changed=bool(self._receipts.files)))
+        if changed:
+            changed.seq = update.seq
+        for item in self.items[count_before:]:
             item.seq = update.seq
         return changed
 
-    def _apply_aside(self, record: e.Record) -> Item | None:
-        """A sub-agent shows as one item, which opens to its report, and its calls. A call on the side does not show."""
-        event, own = record.event, self._subagents.get(record.thread)
-        if isinstance(event, e.SubagentStarted):
-            summary = f"Sub-agent {event.label}: {one_line(event.task, 300)}"
-            self._subagents[record.thread] = Call("sub-agent", summary, plain(event), "running", nested=True)
-            self.add(self._subagents[record.thread])
-        elif isinstance(event, e.ModelReplied) and own:
-            self._add_calls(event.calls, nested=True, by=own.arguments["label"])
-            own.output = "" if event.calls else event.text
-            return own
-        elif isinstance(event, e.TurnEnded) and own:
-            own.stage = "ok" if event.status == "completed" else "failed" if event.error else "interrupted"
-            own.output = event.error or own.output
-            return own
-        elif isinstance(event, e.ModelFailed | e.NoticeShown) and (notice := notice_for(event)):
-            self.add(notice)
-        return self._apply_to_call(event)
+    # The conversation itself
 
-    def _apply_to_flow(self, record: e.Record) -> Item | None:
-        """A node that calls a model shows as one item, like a sub-agent. Plain nodes show only in the plan."""
-        event, thread = record.event, record.thread
-        if said := flow_message(event):
-            self.add(Reply(said[0], stage="finished") if said[1] == "info" else Notice(*said))
-        match event:
-            case e.NodeStarted(place=place):
-                self._places[thread] = place
-                if place.kind != "call":
-                    summary = f"{place.label}: {one_line(event.task, 300)}"
-                    self._calls[thread] = Call("node", summary, {"task": event.task}, "running")
-                    self.add(self._calls[thread])
-            case e.NodeCalled(call=call):
-                self._add_calls([call], by=self._places[thread].label if thread in self._places else "")
-            case e.ModelReplied() if (own := self._calls.get(thread)) and thread in self._places:
-                self._add_calls(event.calls if self._places[thread].kind == "agent" else (), nested=True)
-                own.output = "" if event.calls else event.text
-                return own
-            case e.ModelRequested() if own := self._calls.get(thread):
-                own.stage, own.output = "running", ""
-                return own
-            case e.NodeFinished() if own := self._calls.pop(thread, None):
-                own.stage = "ok" if event.result.get("success", True) else "failed"
-                given = event.result.get("content")
-                own.output = str(given) if given else to_json(event.result.get("tool_calls", ""))
-                return own
-            case e.TurnEnded(status="interrupted") if own := self._calls.get(thread):
-                own.stage = "interrupted"
-                return own
-            case e.EventEmitted():
-                for card in flow_cards(event):
-                    self._add_card(*card)
-            case e.CallNested(call=call):
-                self._add_calls([call], nested=True)
-            case e.ModelFailed() | e.NoticeShown() | e.NodeWaited() if notice := notice_for(event):
-                self.add(notice)
-        return self._apply_to_call(event)
-
-    def _add_card(self, tool: str, text: str, ok: bool | None) -> None:
-        """Of a call that a flow only tells of."""
-        summary = f"{tool} {one_line(text, 300)}" if ok is None else f"Result of {tool}"
-        self.add(Call("", summary, stage="failed" if ok is False else "ok", output=text, by="The flow says"))
-
-    def _add_calls(self, calls: Iterable[ToolCall], *, nested: bool = False, by: str = "") -> None:
-        for call in calls:
-            summary = describe_call(call.name, call.arguments)
-            self._calls[call.id] = Call(call.name, summary, call.arguments, by=by, nested=nested, call_id=call.id)
-            self.add(self._calls[call.id])
-
-    def _apply(self, event: e.Event | Live) -> Item | None:
-        match event:
-            case e.MessageSent(text=text) | e.MessageDelivered(text=text):
-                self.add(Message(text, images=event.images))
-            case e.CommandTyped(call=call):
-                self._calls[call.id] = Call(
-                    call.name, f"Run {call.arguments['command']}", call.arguments, call_id=call.id
-                )
-                self._calls[call.id].typed, self._calls[call.id].by = not event.check, "Check" * event.check
-                self.add(self._calls[call.id])
+    def _apply_live(self, update: Live) -> Item | None:
+        match update:
             case ReplyGrew(text=text, reasoning=reasoning, replaces=True):
-                # A new item, since front ends take a streaming reply only to grow.
-                replaced = self._end_reply("", "", "finished")
-                reply = self._reply()
-                reply.text, reply.reasoning = text, reasoning
+                # This needs a new item, since front ends expect a streaming reply only to grow.
+                replaced = self._discard_reply()
+                reply = self._open_reply()
+                reply.text = text
+                reply.reasoning = reasoning
                 return replaced
             case ReplyGrew(text=text, reasoning=reasoning):
-                reply = self._reply()
+                reply = self._open_reply()
                 reply.text += text
                 reply.reasoning += reasoning
                 return reply
+            case OutputGrew(call_id=call_id, text=text) if call := self._calls.get(call_id):
+                call.output = (call.output + text)[-_MOST_LIVE_OUTPUT_CHARACTERS:]
+                return call
+            case WorkChanged(error=str(error)):
+                self.add(Notice(error, "error"))
+                if self._streaming:
+                    return self._end_reply(self._streaming.text, self._streaming.reasoning, "cut")
+        return None
+
+    def _apply_to_conversation(self, event: e.AnyEvent) -> Item | None:
+        match event:
+            case e.MessageSent() | e.MessageDelivered():
+                self.add(Message(event.text, images=event.images))
             case e.ModelReplied():
                 reply = self._end_reply(event.text, event.reasoning, "finished")
                 self._add_calls(event.calls)
                 return reply
-            case e.CallNested(call=call):
-                self._add_calls([call], nested=True)
-            case e.FlowFinished(answer=answer) if answer.strip():
-                if not any(isinstance(x, Reply) and x.text == answer for x in self.items[-1:]):
-                    self.add(Reply(answer, stage="finished"))
-            case e.TurnEnded(status="failed" | "limit" | "paused") if own := self._node_at_work():
-                own.stage, own.output = "failed" if event.error else "interrupted", ""
-                self.add(notice_for(event) or Notice(""))
-                return own
+            case e.ReplyCut():
+                return self._end_reply(event.text, event.reasoning, "cut")
+            case e.ModelFailed():
+                return self._add_retry(event)
+            case e.CommandTyped():
+                self._add_typed_command(event)
+            case e.CallNested():
+                self._add_calls([event.call], nested=True)
+            case e.FlowFinished():
+                self._add_flow_answer(event)
+            case e.TurnEnded():
+                return self._end_turn(event)
             case e.ConversationCompacted():
                 self.add(Call("", compaction_line(event), stage="ok", output=event.summary))
             case e.RewindFinished():
                 self.add(Notice(event.text, "info" if event.whole else "warning"))
-            case e.SessionForked(parent=parent):
-                self.add(Notice(f"This is a fork of session {parent}. Both work on the same files."))
-            case e.ReplyCut():
-                return self._end_reply(event.text, event.reasoning, "cut")
+            case e.SessionForked():
+                self.add(Notice(f"This is a fork of session {event.parent}. Both work on the same files."))
             case e.ConversationCleared():
-                self.items, self._calls = [], {}
-            case WorkChanged(error=str(error)):
-                self.add(Notice(error, "error"))
-                return self._streaming and self._end_reply(self._streaming.text, self._streaming.reasoning, "cut")
-            case e.Event() if notice := notice_for(event):
-                # What streamed before a retry is no part of the conversation.
-                emptied = self._streaming if isinstance(event, e.ModelFailed) else None
-                if emptied:
-                    self._end_reply("", "", "finished")
-                self.add(notice)
-                return emptied
-        return self._apply_to_call(event)
+                self.items = []
+                self._calls = {}
+            case (
+                e.ApprovalRequested()
+                | e.QuestionAsked()
+                | e.CallEdited()
+                | e.CallDecided()
+                | e.CallStarted()
+                | e.CallFinished()
+                | e.FilesChanged()
+                | e.JobStarted()
+                | e.SubagentStarted()
+            ):
+                return self._apply_to_call(event)
+            case (
+                e.NoticeShown()
+                | e.RecordsLost()
+                | e.ResultsDropped()
+                | e.GrantAdded()
+                | e.NoteAdded()
+                | e.PlanUpdated()
+                | e.ReviewFinished()
+                | e.HookFinished()
+                | e.JobEnded()
+                | e.FileShown()
+                | e.NodeWaited()
+            ):
+                self._add_notice(event)
+            case (
+                e.SessionStarted()
+                | e.SessionRenamed()
+                | e.WorkspaceMoved()
+                | e.SettingsChanged()
+                | e.ClockLagged()
+                | e.ModelPrepared()
+                | e.ModelRequested()
+                | e.ContentWithheld()
+                | e.MessageQueued()
+                | e.MessageTakenBack()
+                | e.MemoryUpdated()
+                | e.NoteMemorized()
+                | e.NodesPassed()
+                | e.NodeStarted()
+                | e.NodeCalled()
+                | e.NodeFinished()
+                | e.EventEmitted()
+                | e.Rewound()
+                | e.SnapshotSaved()
+                | e.SnapshotDeleted()
+                | e.HookStarted()
+                | e.CommandReceived()
+                | e.ArtifactStored()
+                | e.GrantRevoked()
+                | e.TurnResumed()
+            ):
+                pass  # These do not show in the conversation.
+            case _:
+                assert_never(event)
+        return None
 
-    def _node_at_work(self) -> Call | None:
-        return next((own for each in self._places if (own := self._calls.get(each)) and own.stage == "running"), None)
+    def _add_notice(self, event: e.Event) -> None:
+        if notice := notice_for(event):
+            self.add(notice)
 
-    def _reply(self) -> Reply:
+    def _add_retry(self, event: e.ModelFailed) -> Reply | None:
+        notice = notice_for(event)
+        if not notice:
+            return None
+        # What streamed before a retry is no part of the conversation.
+        discarded = self._discard_reply() if self._streaming else None
+        self.add(notice)
+        return discarded
+
+    def _add_typed_command(self, event: e.CommandTyped) -> None:
+        call = event.call
+        item = Call(call.name, f"Run {call.arguments['command']}", call.arguments, call_id=call.id)
+        if event.check:
+            item.by = "Check"
+        else:
+            item.typed = True
+        self._add_call(call.id, item)
+
+    def _add_flow_answer(self, event: e.FlowFinished) -> None:
+        last = self.items[-1] if self.items else None
+        was_just_shown = isinstance(last, Reply) and last.text == event.answer
+        if not event.answer.strip():
+            self._add_notice(event)
+        elif not was_just_shown:
+            self.add(Reply(event.answer, stage="finished"))
+
+    def _end_turn(self, event: e.TurnEnded) -> Call | None:
+        self._add_notice(event)
+        if event.status not in ("failed", "limit", "paused"):
+            return None
+        node = self._running_node()
+        if node:
+            node.stage = "failed" if event.error else "interrupted"
+            node.output = ""
+        return node
+
+    def _open_reply(self) -> Reply:
+        """Return the reply that is streaming, having begun one if none is."""
         if not self._streaming:
             self._streaming = Reply()
             self.add(self._streaming)
         return self._streaming
 
     def _end_reply(self, text: str, reasoning: str, stage: Literal["finished", "cut"]) -> Reply:
-        reply = self._reply()
-        reply.text, reply.reasoning, reply.stage = text, reasoning, stage
+        reply = self._open_reply()
+        reply.text = text
+        reply.reasoning = reasoning
+        reply.stage = stage
         self._streaming = None
         return reply
 
-    def _apply_to_call(self, event: object) -> Call | None:
-        call_id = event.call.id if isinstance(event, e.CallEdited) else getattr(event, "call_id", "")
-        if isinstance(event, e.CallFinished) and call_id not in self._calls:  # its reply's record was lost
-            self._calls[call_id] = Call(event.tool, event.tool, call_id=call_id)
-            self.add(self._calls[call_id])
-        if not (call := self._calls.get(call_id)) or isinstance(event, e.HookStarted | e.HookFinished):
+    def _discard_reply(self) -> Reply:
+        return self._end_reply(text="", reasoning="", stage="finished")
+
+    # Sub-agents and flows
+
+    def _apply_to_side_thread(self, event: e.Event, thread: str) -> Item | None:
+        """Show a sub-agent as one item, which opens to its report, and its calls. Other side threads have no item."""
+        subagent = self._subagents.get(thread)
+        match event:
+            case e.SubagentStarted():
+                summary = f"Sub-agent {event.label}: {one_line(event.task, LONGEST_SUMMARY)}"
+                self._subagents[thread] = Call("sub-agent", summary, plain(event), stage="running", nested=True)
+                self.add(self._subagents[thread])
+            case e.ModelReplied() if subagent:
+                self._add_calls(event.calls, nested=True, by=subagent.arguments["label"])
+                subagent.output = "" if event.calls else event.text
+                return subagent
+            case e.TurnEnded() if subagent:
+                subagent.stage = _final_stage(event)
+                subagent.output = event.error or subagent.output
+                return subagent
+            case e.ModelFailed() | e.NoticeShown():
+                self._add_notice(event)
+        return self._apply_to_call(event)
+
+    def _apply_to_flow(self, event: e.Event, thread: str) -> Item | None:
+        """Show a node that calls a model as one item, like a sub-agent. Plain nodes show only in the plan."""
+        if message := flow_message(event):
+            if message.level == "info":
+                self.add(Reply(message.text, stage="finished"))
+            else:
+                self.add(Notice(message.text, message.level))
+        node = self._calls.get(thread)
+        place = self._places.get(thread)
+        match event:
+            case e.NodeStarted():
+                self._start_node(event, thread)
+            case e.NodeCalled():
+                self._add_calls([event.call], by=place.label if place else "")
+            case e.ModelReplied() if node and place:
+                if place.kind == "agent":
+                    self._add_calls(event.calls, nested=True)
+                node.output = "" if event.calls else event.text
+                return node
+            case e.ModelRequested() if node:
+                node.stage = "running"
+                node.output = ""
+                return node
+            case e.NodeFinished() if node:
+                del self._calls[thread]
+                node.stage = "ok" if event.result.get("success", True) else "failed"
+                content = event.result.get("content")
+                node.output = str(content) if content else to_json(event.result.get("tool_calls", ""))
+                return node
+            case e.TurnEnded(status="interrupted") if node:
+                node.stage = "interrupted"
+                return node
+            case e.EventEmitted():
+                for card in flow_cards(event):
+                    self._add_card(card)
+            case e.CallNested():
+                self._add_calls([event.call], nested=True)
+            case e.ModelFailed() | e.NoticeShown() | e.NodeWaited():
+                self._add_notice(event)
+        return self._apply_to_call(event)
+
+    def _start_node(self, event: e.NodeStarted, thread: str) -> None:
+        self._places[thread] = event.place
+        if event.place.kind != "call":
+            summary = f"{event.place.label}: {one_line(event.task, LONGEST_SUMMARY)}"
+            self._add_call(thread, Call("node", summary, {"task": event.task}, stage="running"))
+
+    def _running_node(self) -> Call | None:
+        for thread in self._places:
+            node = self._calls.get(thread)
+            if node and node.stage == "running":
+                return node
+        return None
+
+    def _add_card(self, card: FlowCard) -> None:
+        if card.succeeded is None:
+            summary = f"{card.tool} {one_line(card.text, LONGEST_SUMMARY)}"
+        else:
+            summary = f"Result of {card.tool}"
+        stage: Stage = "failed" if card.succeeded is False else "ok"
+        self.add(Call("", summary, stage=stage, output=card.text, by="The flow says"))
+
+    # Tool calls, in any thread
+
+    def _add_call(self, key: str, item: Call) -> None:
+        self._calls[key] = item
+        self.add(item)
+
+    def _add_calls(self, calls: Iterable[ToolCall], *, nested: bool = False, by: str = "") -> None:
+        for call in calls:
+            summary = describe_call(call.name, call.arguments)
+            self._add_call(call.id, Call(call.name, summary, call.arguments, by=by, nested=nested, call_id=call.id))
+
+    def _apply_to_call(self, event: e.Event) -> Call | None:
+        if isinstance(event, e.CallFinished) and event.call_id not in self._calls:  # Its reply's record was lost.
+            self._add_call(event.call_id, Call(event.tool, event.tool, call_id=event.call_id))
+        call = self._calls.get(_call_id_of(event))
+        if not call:
             return None
         match event:
-            case e.ApprovalRequested(summary=summary):
-                call.summary, call.stage = summary, "waiting"
-            case e.QuestionAsked(question=question):
-                call.summary, call.stage = f"Ask: {question}", "waiting"
+            case e.ApprovalRequested():
+                call.summary = event.summary
+                call.stage = "waiting"
+            case e.QuestionAsked():
+                call.summary = f"Ask: {event.question}"
+                call.stage = "waiting"
             case e.CallEdited():
-                call.arguments, call.stage = event.call.arguments, "queued"
-            case e.CallStarted(summary=summary):
-                call.summary, call.stage = summary, "running"
-            case OutputGrew(text=text):
-                call.output = (call.output + text)[-_MOST_LIVE_OUTPUT:]
+                call.arguments = event.call.arguments
+                call.stage = "queued"
+            case e.CallStarted():
+                call.summary = event.summary
+                call.stage = "running"
             case e.CallFinished():
-                call.stage, call.output, call.diff = stage_of(event, call.arguments), event.output, event.diff
+                call.stage = stage_of(event, call.arguments)
+                call.output = event.output
+                call.diff = event.diff
         return call
+
+
+def _call_id_of(event: e.Event) -> str:
+    """Return the id of the call whose item the event belongs to. A hook's events belong to none."""
+    match event:
+        case e.CallEdited():
+            return event.call.id
+        case (
+            e.ApprovalRequested()
+            | e.QuestionAsked()
+            | e.CallDecided()
+            | e.CallStarted()
+            | e.CallFinished()
+            | e.FilesChanged()
+            | e.JobStarted()
+            | e.SubagentStarted()
+        ):
+            return event.call_id
+    return ""
+
+
+def _final_stage(event: e.TurnEnded) -> Stage:
+    if event.status == "completed":
+        return "ok"
+    return "failed" if event.error else "interrupted"

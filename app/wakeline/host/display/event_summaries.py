@@ -1,95 +1,101 @@
 """Each event in a few words, for lists of them."""
 
 from dataclasses import asdict
+from typing import NamedTuple, assert_never, cast
 
 from wakeline.core import events as e
 from wakeline.core.codec import plain, type_name
 from wakeline.core.text import count, dollars, short_count, some_of, to_json
 from wakeline.core.values import Settings
 from wakeline.core.versions import verb
-from wakeline.host.display.flow_text import wait_line
+from wakeline.host.display.flow_text import visit_label, wait_line
 from wakeline.host.display.items import describe_call
 from wakeline.host.display.notices import compaction_line
 
 GROUPS = ("chat", "model", "tools", "gate", "other")
-_KINDS: dict[type[e.Event], tuple[str, str]] = {
-    e.MessageSent: ("chat", "message"),
-    e.MessageQueued: ("chat", "queued"),
-    e.MessageTakenBack: ("chat", "unqueued"),
-    e.MessageDelivered: ("chat", "message"),
-    e.QuestionAsked: ("chat", "question"),
-    e.NoteAdded: ("chat", "note"),
-    e.FileShown: ("chat", "attached"),
-    e.SubagentStarted: ("chat", "subagent"),
-    e.ConversationCompacted: ("model", "compact"),
-    e.ResultsDropped: ("model", "drop"),
-    e.CallNested: ("tools", "nested"),
-    e.NoteMemorized: ("other", "memorize"),
-    e.ModelPrepared: ("model", "prompt"),
-    e.ModelRequested: ("model", "request"),
-    e.ModelReplied: ("model", "reply"),
-    e.ModelFailed: ("model", "failure"),
-    e.ContentWithheld: ("model", "withheld"),
-    e.ReplyCut: ("model", "cut"),
-    e.CommandTyped: ("tools", "typed"),
-    e.CallStarted: ("tools", "start"),
-    e.CallFinished: ("tools", "result"),
-    e.ApprovalRequested: ("gate", "asked"),
-    e.CallEdited: ("gate", "edited"),
-    e.CallDecided: ("gate", "decision"),
-    e.GrantAdded: ("gate", "grant"),
-    e.GrantRevoked: ("gate", "revoked"),
-    e.ConversationCleared: ("other", "cleared"),
-    e.WorkspaceMoved: ("other", "moved"),
-    e.FilesChanged: ("tools", "files"),
-    e.RewindFinished: ("other", "restored"),
-    e.HookStarted: ("gate", "hook"),
-    e.HookFinished: ("gate", "hook"),
-    e.JobStarted: ("tools", "job"),
-    e.JobEnded: ("tools", "job"),
-    e.SessionForked: ("other", "fork"),
-    e.NodesPassed: ("other", "nodes"),
-    e.NodeCalled: ("tools", "call"),
-    e.NodeWaited: ("other", "wait"),
-    e.NodeFinished: ("other", "gave"),
-    e.FlowFinished: ("chat", "output"),
-    e.CommandReceived: ("gate", "remote"),
-    e.RecordsLost: ("other", "damage"),
+
+
+class EventKind(NamedTuple):
+    group: str  # one of GROUPS
+    word: str
+
+
+# An event that is not listed is in the group "other", and goes by the first word of its name.
+_KINDS: dict[type[e.Event], EventKind] = {
+    e.MessageSent: EventKind("chat", "message"),
+    e.MessageQueued: EventKind("chat", "queued"),
+    e.MessageTakenBack: EventKind("chat", "unqueued"),
+    e.MessageDelivered: EventKind("chat", "message"),
+    e.QuestionAsked: EventKind("chat", "question"),
+    e.NoteAdded: EventKind("chat", "note"),
+    e.FileShown: EventKind("chat", "attached"),
+    e.SubagentStarted: EventKind("chat", "subagent"),
+    e.ConversationCompacted: EventKind("model", "compact"),
+    e.ResultsDropped: EventKind("model", "drop"),
+    e.CallNested: EventKind("tools", "nested"),
+    e.NoteMemorized: EventKind("other", "memorize"),
+    e.ModelPrepared: EventKind("model", "prompt"),
+    e.ModelRequested: EventKind("model", "request"),
+    e.ModelReplied: EventKind("model", "reply"),
+    e.ModelFailed: EventKind("model", "failure"),
+    e.ContentWithheld: EventKind("model", "withheld"),
+    e.ReplyCut: EventKind("model", "cut"),
+    e.CommandTyped: EventKind("tools", "typed"),
+    e.CallStarted: EventKind("tools", "start"),
+    e.CallFinished: EventKind("tools", "result"),
+    e.ApprovalRequested: EventKind("gate", "asked"),
+    e.CallEdited: EventKind("gate", "edited"),
+    e.CallDecided: EventKind("gate", "decision"),
+    e.GrantAdded: EventKind("gate", "grant"),
+    e.GrantRevoked: EventKind("gate", "revoked"),
+    e.ConversationCleared: EventKind("other", "cleared"),
+    e.WorkspaceMoved: EventKind("other", "moved"),
+    e.FilesChanged: EventKind("tools", "files"),
+    e.RewindFinished: EventKind("other", "restored"),
+    e.HookStarted: EventKind("gate", "hook"),
+    e.HookFinished: EventKind("gate", "hook"),
+    e.JobStarted: EventKind("tools", "job"),
+    e.JobEnded: EventKind("tools", "job"),
+    e.SessionForked: EventKind("other", "fork"),
+    e.NodesPassed: EventKind("other", "nodes"),
+    e.NodeCalled: EventKind("tools", "call"),
+    e.NodeWaited: EventKind("other", "wait"),
+    e.NodeFinished: EventKind("other", "gave"),
+    e.FlowFinished: EventKind("chat", "output"),
+    e.CommandReceived: EventKind("gate", "remote"),
+    e.RecordsLost: EventKind("other", "damage"),
 }
 
 
-def kind_of(event: e.Event) -> tuple[str, str]:
-    """Its group, and one word for it."""
-    return _KINDS.get(type(event)) or ("other", type_name(event).partition("_")[0])
+def kind_of(event: e.Event) -> EventKind:
+    if kind := _KINDS.get(type(event)):
+        return kind
+    first_word, _, _ = type_name(event).partition("_")
+    return EventKind("other", first_word)
 
 
 def thread_name(thread: str) -> str:
-    """A sub-agent's thread is its `delegate` call's id and its number, of which the second is enough on a screen."""
-    return f"agent {thread.partition('.')[2]}" if "." in thread else thread
+    """Name a thread for a screen. A sub-agent's is its `delegate` call's id and a number, and the number is enough."""
+    _, dot, number = thread.partition(".")
+    return f"agent {number}" if dot else thread
 
 
 def gist(event: e.Event) -> str:
+    """Say what an event holds. The text may be long, so callers shorten it."""
+    event = cast(e.AnyEvent, event)
     match event:
         case e.SessionStarted():
             return event.session_id
-        case e.SettingsChanged(settings=settings):
-            usual = asdict(Settings(settings.provider, settings.model, settings.base_url))
-            changed = [
-                name if value is True else f"{name} {value}"
-                for name, value in asdict(settings).items()
-                if value != usual[name] and name != "model_named"
-            ]
-            return ", ".join([settings.model_name if settings.model else "no model", *changed])
+        case e.SettingsChanged():
+            return _describe_settings(event.settings)
         case e.MessageSent() | e.MessageQueued() | e.MessageDelivered() | e.NoteAdded() | e.NoticeShown():
             return event.text
         case e.QuestionAsked():
             return event.question
         case e.ModelRequested():
             return event.model
-        case e.ModelReplied(usage=usage):
-            tokens = f"{'~' * usage.estimated}{short_count(usage.input_tokens)}→{short_count(usage.output_tokens)}"
-            calls = "; ".join(describe_call(call.name, call.arguments) for call in event.calls)
-            return " ".join(filter(None, (tokens, dollars(usage.cost_usd) * bool(usage.cost_usd), calls or event.text)))
+        case e.ModelReplied():
+            return _describe_reply(event)
         case e.ModelPrepared(profile=profile):
             style = "native" if profile.native_tools else "prompted"
             return f"window {profile.window:,}, {len(event.tools)} {style} tools"
@@ -112,11 +118,12 @@ def gist(event: e.Event) -> str:
         case e.SubagentStarted():
             return f"{event.label}: {event.task}"
         case e.CommandReceived():
-            return f"{event.kind}{' (too late)' * (not event.applied)} {to_json(event.payload)}"
+            kind = event.kind if event.applied else f"{event.kind} (too late)"
+            return f"{kind} {to_json(event.payload)}"
         case e.ArtifactStored(artifact=artifact):
             return f"{artifact.name} ({artifact.media_type})"
         case e.NodesPassed():
-            return " → ".join(each.label + f" ×{each.times:,}" * (each.times > 1) for each in event.visits)
+            return " → ".join(map(visit_label, event.visits))
         case e.NodeStarted(place=place):
             return f"{place.label}: {event.task}".removesuffix(": ")
         case e.NodeWaited():
@@ -142,10 +149,54 @@ def gist(event: e.Event) -> str:
         case e.JobStarted():
             return f"{event.number} started: {event.command}"
         case e.JobEnded():
-            return f"{event.number} " + ("stopped" if event.exit_code is None else f"ended: exit {event.exit_code}")
+            ending = "stopped" if event.exit_code is None else f"ended: exit {event.exit_code}"
+            return f"{event.number} {ending}"
         case e.NoteMemorized(note=note):
             return note.text
         case e.MemoryUpdated():
-            changes = [*(f"+ {each.text}" for each in event.added), *(f"- {each.text}" for each in event.removed)]
-            return f"by {event.by}: {' '.join(changes)}"
-    return " ".join(value if isinstance(value, str) else to_json(value) for value in plain(event).values() if value)
+            added = [f"+ {statement.text}" for statement in event.added]
+            removed = [f"- {statement.text}" for statement in event.removed]
+            return f"by {event.by}: {' '.join(added + removed)}"
+        case (
+            e.SessionForked()
+            | e.SessionRenamed()
+            | e.WorkspaceMoved()
+            | e.ConversationCleared()
+            | e.RecordsLost()
+            | e.ClockLagged()
+            | e.MessageTakenBack()
+            | e.ModelFailed()
+            | e.ContentWithheld()
+            | e.ReplyCut()
+            | e.GrantAdded()
+            | e.GrantRevoked()
+            | e.TurnResumed()
+            | e.TurnEnded()
+        ):
+            return _list_fields(event)
+        case _:
+            assert_never(event)
+
+
+def _describe_settings(settings: Settings) -> str:
+    """Name the model, and each setting that is not at its default."""
+    defaults = asdict(Settings(settings.provider, settings.model, settings.base_url))
+    parts = [settings.model_name if settings.model else "no model"]
+    for name, value in asdict(settings).items():
+        if value != defaults[name] and name != "model_named":
+            parts.append(name if value is True else f"{name} {value}")
+    return ", ".join(parts)
+
+
+def _describe_reply(reply: e.ModelReplied) -> str:
+    usage = reply.usage
+    about = "~" if usage.estimated else ""
+    tokens = f"{about}{short_count(usage.input_tokens)}→{short_count(usage.output_tokens)}"
+    cost = dollars(usage.cost_usd) if usage.cost_usd else ""
+    calls = "; ".join(describe_call(call.name, call.arguments) for call in reply.calls)
+    return " ".join(filter(None, [tokens, cost, calls or reply.text]))
+
+
+def _list_fields(event: e.Event) -> str:
+    values = [value for value in plain(event).values() if value]
+    return " ".join(value if isinstance(value, str) else to_json(value) for value in values)

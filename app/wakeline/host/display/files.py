@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from wakeline.config.workspace.git import git_branch
 from wakeline.config.workspace.workspace import Workspace
@@ -12,6 +13,7 @@ from wakeline.tools.files.walker import walk
 
 _MOST_PATHS = 200_000
 _LARGEST_PREVIEW_BYTES = 1_000_000
+_LONGEST_SECRET = 8000  # characters
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,43 +23,51 @@ class Entry:
     is_folder: bool
 
 
+class Preview(NamedTuple):
+    text: str
+    remark: str = ""  # a sentence, if the text is empty or is not the whole file
+
+
 @dataclass(frozen=True, slots=True)
 class Files:
     workspace: Workspace
     secrets: Secrets
 
     def listing(self, folder: str) -> list[Entry]:
-        """Folders first, and nothing that git would ignore."""
-        found = walk(self.workspace.root / folder, self.workspace, recursive=False)
-        entries = (Entry(str(Path(folder, each.name)), each.name, each.is_folder) for each in found)
+        """List a folder, with its folders first and nothing that git would ignore."""
+        children = walk(self.workspace.root / folder, self.workspace, recursive=False)
+        entries = (Entry(str(Path(folder, child.name)), child.name, child.is_folder) for child in children)
         return sorted(entries, key=lambda entry: (not entry.is_folder, entry.name.casefold()))
 
     def paths(self) -> list[str]:
-        """For completion, mounts included. A folder's ends in a slash."""
-        tops = {"": self.workspace.root} | {f"{name}/": top for name, top in self.workspace.mounts.items()}
-        return [
-            prefix + each.relative + "/" * each.is_folder
-            for prefix, top in tops.items()
-            for each in islice(walk(top, self.workspace), _MOST_PATHS)
-        ]
+        """List the paths for completion, mounts included. A folder's path ends in a slash."""
+        roots = {"": self.workspace.root} | {f"{name}/": root for name, root in self.workspace.mounts.items()}
+        paths = []
+        for prefix, root in roots.items():
+            for entry in islice(walk(root, self.workspace), _MOST_PATHS):
+                path = prefix + entry.relative
+                paths.append(f"{path}/" if entry.is_folder else path)
+        return paths
 
     def branch(self) -> str | None:
         return git_branch(self.workspace.root)
 
-    def text(self, name: str) -> tuple[str, str]:
-        """What can be shown of a file, and a sentence if that is not all of it."""
+    def text(self, name: str) -> Preview:
+        """Return what can be shown of a file."""
         path = self.workspace.locate(name)
         try:
             if not path.is_file():
-                return "", "This is not a regular file." if path.exists() else "This file is gone."
+                return Preview("", "This is not a regular file." if path.exists() else "This file is gone.")
             with path.open("rb") as file:
                 data = file.read(_LARGEST_PREVIEW_BYTES)
-            whole = path.stat().st_size
+            file_bytes = path.stat().st_size
         except OSError as error:
-            return "", f"It cannot be read: {error.strerror}."
+            return Preview("", f"It cannot be read: {error.strerror}.")
         if is_binary(data):
-            return "", f"A binary file of {size(whole)}."
+            return Preview("", f"A binary file of {size(file_bytes)}.")
         text = self.secrets.mask(data.decode("utf-8-sig", "surrogateescape"))
-        if whole > len(data):  # The cut may fall inside a secret, which could then not be recognised.
-            return text[:-8000], f"Only the first 1 MB of {size(whole)} is shown."
-        return text, "" if text else "This file is empty."
+        if file_bytes > len(data):  # The cut may fall inside a secret, which could then not be recognised.
+            return Preview(text[:-_LONGEST_SECRET], f"Only the first 1 MB of {size(file_bytes)} is shown.")
+        if not text:
+            return Preview("", "This file is empty.")
+        return Preview(text)

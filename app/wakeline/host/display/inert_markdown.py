@@ -15,7 +15,7 @@ _OPENS_HTML_OR_IMAGE = re.compile(
 _ENTITIES = {"<": "&lt;", "!": "&#33;", "[": "&#91;"}
 
 
-class _Reader(MarkdownIt):
+class _Parser(MarkdownIt):
     def __init__(self, *, html: bool) -> None:
         super().__init__("commonmark", {"html": html})
         self.enable("table")
@@ -29,30 +29,38 @@ def inert(markdown: str) -> str:
     """Turn HTML into text and images into links. Code stays exactly as it is."""
     markdown = for_terminal(markdown)
     lines = markdown.split("\n")
-    in_code = {
-        number
-        for token in _Reader(html=False).parse(markdown)
-        if token.type in ("fence", "code_block") and token.map
-        for number in range(*token.map)
-    }
-    prose = set(range(len(lines))) - in_code
-    safe = [_outside_spans(line) if number in prose else line for number, line in enumerate(lines)]
+    prose = set(range(len(lines))) - _code_lines(markdown)
+    safe = [_escape_outside_spans(line) if number in prose else line for number, line in enumerate(lines)]
     # A line is still live if what looked like a code span is none, or if a link leads to a script.
-    for doubtful in (_live_lines(safe) & prose, prose):
-        for number in doubtful:
-            safe[number] = lines[number].replace("<", _ENTITIES["<"]).replace("[", _ENTITIES["["])
-        if not doubtful or not _live_lines(safe):
-            break
+    still_live = _live_lines(safe) & prose
+    for number in still_live:
+        safe[number] = _escape_everywhere(lines[number])
+    if still_live and _live_lines(safe):  # Escaping those lines has changed how others are read.
+        for number in prose:
+            safe[number] = _escape_everywhere(lines[number])
     return "\n".join(safe)
 
 
-def _outside_spans(line: str) -> str:
+def _code_lines(markdown: str) -> set[int]:
+    numbers: set[int] = set()
+    for token in _Parser(html=False).parse(markdown):
+        if token.type in ("fence", "code_block") and token.map:
+            numbers.update(range(*token.map))
+    return numbers
+
+
+def _escape_everywhere(line: str) -> str:
+    return line.replace("<", _ENTITIES["<"]).replace("[", _ENTITIES["["])
+
+
+def _escape_outside_spans(line: str) -> str:
     return _OPENS_HTML_OR_IMAGE.sub(lambda match: match["kept"] or _ENTITIES[match[0]], line)
 
 
 def _live_lines(lines: list[str]) -> set[int]:
+    """Return the numbers of the lines that would run or fetch something."""
     live: set[int] = set()
-    for block in _Reader(html=True).parse("\n".join(lines)):
+    for block in _Parser(html=True).parse("\n".join(lines)):
         if any(map(_is_live, [block, *(block.children or ())])):
             live.update(range(*block.map) if block.map else range(len(lines)))
     return live

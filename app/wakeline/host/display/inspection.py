@@ -1,4 +1,4 @@
-"""One model call, laid open: what was sent, where its tokens go, and how it differs from the call before."""
+"""One model call in detail: what was sent, where its tokens go, and how it differs from the call before."""
 
 import json
 from collections import Counter
@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher, unified_diff
 from functools import cached_property
+from typing import NamedTuple
 
 from wakeline.core import events as e
 from wakeline.core.codec import encode
@@ -28,7 +29,8 @@ _CAUSES = {
     e.NodeStarted: "a node of the flow began",
     e.RecordsLost: "records were lost",
 }
-_MOST_COMPARED_LINES = 3000  # comparing is quadratic at worst
+_MOST_COMPARED_LINES = 3000  # Comparing takes quadratic time at worst.
+_DIFF_HEADER_LINES = 3  # These are the two file names and the first hunk's range.
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,20 @@ class Comparison:
     lines: list[str]  # a diff, from the first change on
 
 
+class TokenShares(NamedTuple):
+    """Where a request's input tokens go. Each list has names and numbers of tokens, largest first."""
+
+    by_kind: list[tuple[str, int]]
+    by_part: list[tuple[str, int]]
+
+
 @dataclass(frozen=True)
 class ModelCall:
     record: e.Record
     number: int
     requests: list[int]  # the seq of every request in the session
-    raw: str | None  # None when damage has lost it
-    previous: str | None
+    raw: str | None  # The request's body, or None if damage has lost it.
+    previous: str | None  # the body of the thread's request before
     outcome: e.Record | None
     causes: list[str]  # what happened since the call before that could change a request's start
     first_of_thread: bool
@@ -63,97 +72,159 @@ class ModelCall:
 
     @property
     def usage(self) -> Usage | None:
-        return self.outcome.event.usage if self.outcome and isinstance(self.outcome.event, e.ModelReplied) else None
+        if self.outcome and isinstance(self.outcome.event, e.ModelReplied):
+            return self.outcome.event.usage
+        return None
 
-    def tokens(self) -> tuple[list[tuple[str, int]], list[tuple[str, int]]]:
-        """By kind and by part, largest first. Servers give only the total, which is shared out by length."""
-        guessed = sum(part.tokens for part in self.parts)
-        scale = self.usage.input_tokens / guessed if self.usage and guessed else 1
-        kinds: Counter[str] = Counter()
+    def tokens(self) -> TokenShares:
+        """Say where the input tokens go. Servers give only the total, which is shared out by length."""
+        estimated = sum(part.tokens for part in self.parts)
+        scale = self.usage.input_tokens / estimated if self.usage and estimated else 1
+        by_kind: Counter[str] = Counter()
         for part in self.parts:
-            kinds[part.kind] += part.tokens
-        largest = sorted(((part.title, part.tokens) for part in self.parts), key=lambda pair: -pair[1])
-        by_kind, by_part = (
-            [(name, round(n * scale)) for name, n in rows if n] for rows in (kinds.most_common(), largest)
+            by_kind[part.kind] += part.tokens
+        largest_first = sorted(self.parts, key=lambda part: part.tokens, reverse=True)
+        return TokenShares(
+            by_kind=[(kind, round(tokens * scale)) for kind, tokens in by_kind.most_common() if tokens],
+            by_part=[(part.title, round(part.tokens * scale)) for part in largest_first if part.tokens],
         )
-        return by_kind, by_part
 
     def compare(self) -> Comparison:
+        """Compare the request with the one before it in its thread."""
         if not self.previous or not self.raw:
-            first = "This is the first request" + " of its thread" * (self.number > 1)
-            why = first if self.first_of_thread else "A request was lost to damage"
-            return Comparison(f"{why}, so there is nothing to compare.", True, [])
-        before, after = parts_of(json.loads(self.previous)), self.parts
-        same = _same_for(before, after)
-        lines = list(_diff(before[same:], after[same:]))
-        if same == len(before):
-            added = count(len(after) - same, "message")
+            return Comparison(f"{self._why_alone()}, so there is nothing to compare.", appends_only=True, lines=[])
+        before = parts_of(json.loads(self.previous))
+        after = self.parts
+        shared = _common_prefix_length(before, after)
+        lines = list(_diff(before[shared:], after[shared:]))
+        if shared < len(before):
+            return Comparison(self._describe_first_change(before, shared), appends_only=False, lines=lines)
+        if lines:
+            added = count(len(after) - shared, "message")
             verdict = f"Only appends {added}, so a cache can serve all that came before."
-            return Comparison(verdict if lines else "The same as the request before.", True, lines)
-        old, new = before[same], after[same] if same < len(after) else None
+        else:
+            verdict = "The same as the request before."
+        return Comparison(verdict, appends_only=True, lines=lines)
+
+    def _why_alone(self) -> str:
+        if not self.first_of_thread:
+            return "A request was lost to damage"
+        return "This is the first request of its thread" if self.number > 1 else "This is the first request"
+
+    def _describe_first_change(self, before: list[Part], index: int) -> str:
+        old = before[index]
+        new = self.parts[index] if index < len(self.parts) else None
         place = f"“{old.title}”"
         if new and new.title == old.title:
-            place += f", line {_same_for(old.text.splitlines(), new.text.splitlines()) + 1}"
-        kept, whole = sum(part.tokens for part in after[:same]), max(sum(part.tokens for part in after), 1)
-        verdict = f"The first change is in {place}, {kept / whole:.0%} of the way in. A cache misses from there."
+            line_number = _common_prefix_length(old.text.splitlines(), new.text.splitlines()) + 1
+            place += f", line {line_number}"
+        unchanged_tokens = sum(part.tokens for part in self.parts[:index])
+        share = unchanged_tokens / max(sum(part.tokens for part in self.parts), 1)
+        verdict = f"The first change is in {place}, {share:.0%} of the way in. A cache misses from there."
         if self.causes:
             verdict += f" Since the request before, {' and '.join(self.causes)}."
-        return Comparison(verdict, False, lines)
+        return verdict
 
 
 def inspect_call(records: list[e.Record], blobs: Blobs, secrets: Secrets, seq: int | None = None) -> ModelCall | None:
-    """The last call of that event's thread that began at or before `seq`. By default the conversation's latest."""
+    """Return the last call that began at or before the record `seq`, in its thread if that has one.
+
+    By default, return the conversation's latest call.
+    """
     requests = [record for record in records if isinstance(record.event, e.ModelRequested)]
-    number = sum(seq is None or record.seq <= seq for record in requests)
-    if not number:
+    begun = [request for request in requests if seq is None or request.seq <= seq]
+    if not begun:
         return None
     thread = next((record.thread for record in records if record.seq == seq), "")
-    number = next((at for at in range(number, 0, -1) if requests[at - 1].thread == thread), number)
-    this = requests[number - 1]
-    own = [record for record in records if record.thread == this.thread]
-    earlier = [record for record in requests[:number] if record.thread == this.thread]
-    before = earlier[-2] if len(earlier) > 1 else None
-    bodies = {record.seq: read() for record, read in rebuild_requests(earlier, blobs) if record in (this, before)}
-    # Masked again, for a secret that has become known since.
-    texts = {at: secrets.mask(body.decode(errors="replace")) for at, body in bodies.items() if body}
-    end = next((record.seq for record in requests[number:] if record.thread == this.thread), float("inf"))
-    outcome = next((each for each in own if this.seq < each.seq < end and isinstance(each.event, OUTCOMES)), None)
-    between = (each for each in own if before and before.seq < each.seq < this.seq)
-    causes = {_CAUSES[type(each.event)]: each.seq for each in between if type(each.event) in _CAUSES}
+    request = next((candidate for candidate in reversed(begun) if candidate.thread == thread), begun[-1])
+    request_seqs = [record.seq for record in requests]
+    number = request_seqs.index(request.seq) + 1
+
+    thread_records = [record for record in records if record.thread == request.thread]
+    thread_requests = [record for record in requests[:number] if record.thread == request.thread]
+    previous = thread_requests[-2] if len(thread_requests) > 1 else None
+    bodies = _read_last_two_bodies(thread_requests, blobs, secrets)
     return ModelCall(
-        this,
-        number,
-        [record.seq for record in requests],
-        texts.get(this.seq),
-        texts.get(before.seq) if before else None,
-        secrets.mask_all(outcome),
-        [f"{cause} (#{at})" for cause, at in causes.items()],
-        before is None,
+        record=request,
+        number=number,
+        requests=request_seqs,
+        raw=bodies.get(request.seq),
+        previous=bodies.get(previous.seq) if previous else None,
+        outcome=secrets.mask_all(_outcome_of(request, thread_records)),
+        causes=_causes_between(previous, request, thread_records) if previous else [],
+        first_of_thread=previous is None,
     )
 
 
-def _same_for(old: Sequence[object], new: Sequence[object]) -> int:
-    pairs = enumerate(zip(old, new, strict=False))
-    return next((at for at, (was, now) in pairs if was != now), min(len(old), len(new)))
+def _read_last_two_bodies(requests: list[e.Record], blobs: Blobs, secrets: Secrets) -> dict[int, str]:
+    """Return the bodies by seq. They are masked again, since a secret may have become known after they were stored."""
+    last_two = requests[-2:]
+    bodies = {}
+    for request in rebuild_requests(requests, blobs):
+        if request.record in last_two and (body := request.read()):
+            bodies[request.record.seq] = secrets.mask(body.decode(errors="replace"))
+    return bodies
+
+
+def _outcome_of(request: e.Record, thread_records: list[e.Record]) -> e.Record | None:
+    for record in thread_records:
+        if record.seq <= request.seq:
+            continue
+        if isinstance(record.event, e.ModelRequested):
+            break
+        if isinstance(record.event, OUTCOMES):
+            return record
+    return None
+
+
+def _causes_between(previous: e.Record, request: e.Record, thread_records: list[e.Record]) -> list[str]:
+    latest_seqs = {}  # by cause
+    for record in thread_records:
+        cause = _CAUSES.get(type(record.event))
+        if cause and previous.seq < record.seq < request.seq:
+            latest_seqs[cause] = record.seq
+    return [f"{cause} (#{seq})" for cause, seq in latest_seqs.items()]
+
+
+def _common_prefix_length(old: Sequence[object], new: Sequence[object]) -> int:
+    for index, (old_item, new_item) in enumerate(zip(old, new, strict=False)):
+        if old_item != new_item:
+            return index
+    return min(len(old), len(new))
 
 
 def _diff(before: list[Part], after: list[Part]) -> Iterator[str]:
     # Titles are left out of the matching, since dropping one message renumbers all that follow.
-    old_keys, new_keys = ([(part.kind, part.text) for part in parts] for parts in (before, after))
-    for verb, old_start, old_end, new_start, new_end in SequenceMatcher(None, old_keys, new_keys).get_opcodes():
-        old, new = before[old_start:old_end], after[new_start:new_end]
-        if verb == "equal":
-            yield f"@@ {count(len(new), 'part')} unchanged"
+    old_keys = [(part.kind, part.text) for part in before]
+    new_keys = [(part.kind, part.text) for part in after]
+    for operation, old_start, old_end, new_start, new_end in SequenceMatcher(None, old_keys, new_keys).get_opcodes():
+        old_parts = before[old_start:old_end]
+        new_parts = after[new_start:new_end]
+        if operation == "equal":
+            yield f"@@ {count(len(new_parts), 'part')} unchanged"
             continue
-        while old and new and old[0].kind == new[0].kind:
-            was, now = old.pop(0).text.split("\n"), new[0].text.split("\n")
-            yield f"@@ changed: {new.pop(0).title}"
-            if max(len(was), len(now)) > _MOST_COMPARED_LINES:
-                same = _same_for(was, now)
-                yield from [*(f"-{line}" for line in was[same:]), *(f"+{line}" for line in now[same:])]
-            else:
-                yield from (" …" if line[0] == "@" else line for line in list(unified_diff(was, now, n=2))[3:])
-        for sign, word, parts in (("-", "dropped", old), ("+", "added", new)):
-            for part in parts:
-                yield f"@@ {word}: {part.title}"
-                yield from (sign + line for line in part.text.split("\n"))
+        while old_parts and new_parts and old_parts[0].kind == new_parts[0].kind:
+            yield from _diff_one_part(old_parts.pop(0), new_parts.pop(0))
+        for part in old_parts:
+            yield f"@@ dropped: {part.title}"
+            yield from _signed("-", part.text.split("\n"))
+        for part in new_parts:
+            yield f"@@ added: {part.title}"
+            yield from _signed("+", part.text.split("\n"))
+
+
+def _diff_one_part(old: Part, new: Part) -> Iterator[str]:
+    yield f"@@ changed: {new.title}"
+    old_lines = old.text.split("\n")
+    new_lines = new.text.split("\n")
+    if max(len(old_lines), len(new_lines)) > _MOST_COMPARED_LINES:
+        shared = _common_prefix_length(old_lines, new_lines)
+        yield from _signed("-", old_lines[shared:])
+        yield from _signed("+", new_lines[shared:])
+        return
+    for line in list(unified_diff(old_lines, new_lines, n=2))[_DIFF_HEADER_LINES:]:
+        yield " …" if line.startswith("@") else line
+
+
+def _signed(sign: str, lines: list[str]) -> list[str]:
+    return [sign + line for line in lines]

@@ -12,12 +12,13 @@ from wakeline.policy.shell.checks import find_checks
 Stage = Literal["queued", "waiting", "running", "no_verdict"] | Outcome
 
 OUTCOME_WORDS = {"not_run": "never ran", "may_have_run": "may have run", "no_verdict": "no verdict"}
+LONGEST_SUMMARY = 300  # characters
 
 
 @dataclass(eq=False, slots=True)
 class Message:
     text: str
-    seq: int = 0  # here and below: the event that says most about it, or 0 for none
+    seq: int = 0  # In every item, this is the record that says most about it, or 0 for none.
     images: tuple[Image, ...] = ()
 
 
@@ -37,7 +38,7 @@ class Call:
     stage: Stage = "queued"
     output: str = ""
     diff: str = ""
-    typed: bool = False
+    typed: bool = False  # It is the user's own `!command`.
     seq: int = 0
     by: str = ""  # the sub-agent that made it
     nested: bool = False  # within a cell or a `delegate`
@@ -67,16 +68,18 @@ Item = Message | Reply | Call | Notice | Receipt
 
 
 def describe_call(tool: str, arguments: Json) -> str:
-    """For a call that the gate has not yet put into words."""
-    main = next(iter(arguments.values()), "")
-    return one_line(f"{tool} {main if isinstance(main, str) else to_json(main)}", 300)
+    """Describe a call that the gate has not yet summarised, by its tool and its first argument."""
+    first_argument = next(iter(arguments.values()), "")
+    text = first_argument if isinstance(first_argument, str) else to_json(first_argument)
+    return one_line(f"{tool} {text}", LONGEST_SUMMARY)
 
 
 def stage_of(finished: e.CallFinished, arguments: Json | None = None) -> Outcome | Literal["no_verdict"]:
-    """Give the mark of a finished call. A line that holds checks earns its tick only if they passed."""
+    """Return the stage of a finished call. A command that holds checks is "ok" only if they passed."""
     if finished.outcome != "ok" or finished.exit_code is None:
         return finished.outcome
-    checks, command = finished.checks, (arguments or {}).get("command")
+    checks = finished.checks
+    command = arguments.get("command") if arguments else None
     if not checks and isinstance(command, str):  # Older records have only the exit code of the line.
         checks = runs_implied(find_checks(command), finished.exit_code)
     match verdict_of(checks):
@@ -88,10 +91,17 @@ def stage_of(finished: e.CallFinished, arguments: Json | None = None) -> Outcome
 
 
 def source_of(item: Item) -> str:
-    """What copying it gives."""
-    return item.diff or item.output if isinstance(item, Call) else item.text
+    """Return the text that copying the item gives."""
+    if isinstance(item, Call):
+        return item.diff or item.output
+    return item.text
 
 
 def holds(item: Item, lower_case: str) -> bool:
-    more = item.title if isinstance(item, Call) else item.reasoning if isinstance(item, Reply) else ""
-    return lower_case in source_of(item).lower() or lower_case in more.lower()
+    """Tell whether a search for this text, which must be in lower case, finds the item."""
+    texts = [source_of(item)]
+    if isinstance(item, Call):
+        texts.append(item.title)
+    elif isinstance(item, Reply):
+        texts.append(item.reasoning)
+    return any(lower_case in text.lower() for text in texts)

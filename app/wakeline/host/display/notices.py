@@ -12,16 +12,22 @@ _ENDINGS = {"interrupted": "Interrupted.", "paused": "Paused.", "cancelled": "Ca
 
 
 def review_verdict(event: e.ReviewFinished) -> str:
-    return count(len(event.findings), "finding") if event.findings else "no pass" if event.doubt else "nothing found"
+    if event.findings:
+        return count(len(event.findings), "finding")
+    return "no pass" if event.doubt else "nothing found"
 
 
 def review_lines(event: e.ReviewFinished) -> str:
-    name, found = f"Review {event.round}" if event.round else "Review", count(len(event.findings), "finding")
+    name = f"Review {event.round}" if event.round else "Review"
     if not event.findings:
         return f"{name} is no pass. {event.doubt}" if event.doubt else f"{name} found nothing."
-    head = f"{name} sends {found} back to the agent" if event.sent_back else f"{name} leaves {found} open"
-    lines = (f"- {each.place}: {each.text}" if each.place else f"- {each.text}" for each in event.findings)
-    return "\n".join(filter(None, [f"{head}:", *lines, event.doubt]))
+    findings = count(len(event.findings), "finding")
+    lines = [f"{name} sends {findings} back to the agent:" if event.sent_back else f"{name} leaves {findings} open:"]
+    for finding in event.findings:
+        lines.append(f"- {finding.place}: {finding.text}" if finding.place else f"- {finding.text}")
+    if event.doubt:
+        lines.append(event.doubt)
+    return "\n".join(lines)
 
 
 def compaction_line(event: e.ConversationCompacted | e.ResultsDropped) -> str:
@@ -33,6 +39,7 @@ def compaction_line(event: e.ConversationCompacted | e.ResultsDropped) -> str:
 
 
 def notice_for(event: e.Event) -> Notice | None:
+    """Return the notice that an event gives rise to, if any. `Chat` lists the kinds of event that it asks about."""
     match event:
         case e.NoticeShown(text=text, level=level):
             return Notice(text, level)
@@ -57,7 +64,8 @@ def notice_for(event: e.Event) -> Notice | None:
             return Notice(text.strip(), "info" if event.ok else "warning")
         case e.JobEnded(exit_code=int(code)):
             text = ". ".join([f"Job {event.number} has ended with exit code {code}", *remarks(event.checks, code)])
-            return Notice(f"{text}.", "warning" if code or verdict_of(event.checks) == "failed" else "info")
+            has_failed = code != 0 or verdict_of(event.checks) == "failed"
+            return Notice(f"{text}.", "warning" if has_failed else "info")
         case e.FileShown(file=file):
             return Notice(f"Attached {file.name}")
         case e.FlowFinished(answer=answer) if not answer.strip():

@@ -1,247 +1,290 @@
 """What a turn did, by its events alone. Nothing that the model says counts."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from wakeline.core import events as e
-from wakeline.core.checks import Check, remarks, runs_implied, verdict_of
 from wakeline.core.text import count, dollars, revealed_start, short_count, some_of
-from wakeline.core.values import CheckRun, Delta, Usage
+from wakeline.core.values import CheckRun, Delta, Json, ToolCall, Usage
 from wakeline.core.versions import is_beyond_rewinding, is_git, is_of_a_file, net_changes, verb
 from wakeline.engine.rewind.git_account import what_happened
+from wakeline.host.display.command_runs import CommandRun
 from wakeline.policy.shell.checks import find_checks
 
 _MOST_FILES = 8
 _MOST_COMMANDS = 5
-_LETTERS = {"created": "A", "changed": "M", "deleted": "D"}
-_ENDINGS = {"interrupted": "interrupted", "may_have_run": "may have run", "not_run": "never ran"}
-# The time up to one of these was spent working, and not waiting for the user or lying closed.
-_ENDS_WORK = (e.ModelRequested, e.ModelReplied, e.ModelFailed, e.ReplyCut, e.CallStarted, e.FilesChanged)
+_STATUS_LETTERS = {"created": "A", "changed": "M", "deleted": "D"}
+_ENDINGS = {"may_have_run": "may have run", "not_run": "never ran"}
 
 
-def is_a_check(command: str) -> bool:
-    """Tell whether a line runs a well-known test runner, linter or build."""
-    return bool(find_checks(command))
+class Receipts:
+    """Takes a session's records one by one, and makes a receipt at the end of each turn."""
 
-
-@dataclass
-class _Command:
-    text: str
-    checks: list[Check] = field(default_factory=list)
-    folder: str = ""
-    configured: bool = False  # it is the user's `check`
-    ending: str = "running"
-    ok: bool = True
-    runs: tuple[CheckRun, ...] = ()  # of its checks, once it has ended
-    may_have_changed_files: bool = False
-
-    def end(self, ending: str, *, ok: bool, exit_code: int | None, runs: tuple[CheckRun, ...]) -> None:
-        self.runs = runs or runs_implied(self.checks, exit_code)
-        if self.configured and exit_code and verdict_of(self.runs) != "failed":
-            self.checks, self.runs = [Check(self.text)], (CheckRun(self.text, exit_code),)
-        self.ending = ". ".join([ending, *remarks(self.runs, exit_code)])
-        self.ok = ok and verdict_of(self.runs) != "failed"
+    def __init__(self) -> None:
+        self._turn = _TurnActivity()
+        self._previous_time: datetime | None = None
 
     @property
-    def only_checks(self) -> bool:
-        """Tell whether any files that it changed are only what checks leave behind."""
-        return bool(self.checks) and not any(
-            check.edits or check.edit_may_precede or check.edit_may_follow for check in self.checks
-        )
-
-    def standing_runs(self) -> Iterator[tuple[Check, CheckRun]]:
-        """Give each check that ran. One that the line itself may have outdated by an edit has no exit code."""
-        checks = iter(self.checks)
-        for run in self.runs:
-            check = next((each for each in checks if each.command == run.command), None)
-            if check is None:
-                check = Check(run.command, edit_may_follow=not self.only_checks)
-            # Between `git stash` and `git stash pop` a check sees other files, though none has changed in the end.
-            is_outdated = check.edit_may_follow and (self.may_have_changed_files or check.edit_may_precede)
-            yield check, CheckRun(run.command) if is_outdated else run
-
-
-@dataclass
-class Receipts:
-    """Give it each record in turn."""
-
-    files: dict[str, Delta] = field(default_factory=dict)
-    commands: dict[str, _Command] = field(default_factory=dict)  # by call
-    refusals: list[str] = field(default_factory=list)
-    checks: list[_Command] = field(default_factory=list)  # since the last edit
-    usage: Usage = field(default_factory=Usage)
-    seconds: float = 0
-    unrecorded: bool = False
-    remote: bool = False  # something ran on an executor
-    _certain: set[str] = field(default_factory=set)  # the paths that this turn is known to have changed
-    _doubtful: set[str] = field(default_factory=set)  # those that someone else may have changed
-    _calls: dict[str, tuple[str, bool]] = field(default_factory=dict)  # in words, and whether it is config's check
-    _jobs: dict[int, _Command] = field(default_factory=dict)
-    _time: datetime | None = None
+    def files(self) -> dict[str, Delta]:
+        """The net changes of the latest turn, by path."""
+        return self._turn.files
 
     def add(self, record: e.Record) -> str:
-        """Gives the receipt, if this ends a turn that did something."""
-        event, before, self._time = record.event, self._time, datetime.fromisoformat(record.time)
-        worked = isinstance(event, _ENDS_WORK) or (
-            isinstance(event, e.CallFinished | e.HookFinished) and event.duration_s
-        )
-        if before and worked and not getattr(event, "recovered", False):
-            self.seconds += (self._time - before).total_seconds()
-        self.remote |= isinstance(event, e.CallStarted) and bool(event.remote)
-        match event:
-            case e.MessageSent():
-                vars(self).update(vars(Receipts(_time=self._time)))
-            case e.ModelReplied():
-                self.usage += event.usage
-                self._calls |= {call.id: (_in_words(call.name, call.arguments), False) for call in event.calls}
-            case (
-                e.CallEdited(call=call)
-                | e.CallNested(call=call)
-                | e.NodeCalled(call=call)
-                | e.CommandTyped(call=call, check=True)
-            ):
-                self._calls[call.id] = _in_words(call.name, call.arguments), isinstance(event, e.CommandTyped)
-            case e.CallDecided(allowed=False) if event.call_id in self._calls:
-                self.refusals.append(
-                    f"{event.outcome.capitalize()}: {revealed_start(self._calls[event.call_id][0], 80)}"
-                )
-            case e.CallStarted() if event.tool.startswith("execute_") and event.call_id in self._calls:
-                self._command_started(event)
-            case e.CallStarted(effect="mcp"):
-                self.commands[event.call_id] = _Command(event.summary)
-            case e.FilesChanged():
-                self._files_changed(event)
-            case e.JobStarted() if event.call_id in self.commands:
-                self._jobs[event.number] = self.commands[event.call_id]
-                self._jobs[event.number].ending = f"running as job {event.number}"
-                self._jobs[event.number].may_have_changed_files = True  # No record says when a job does.
-            case e.JobEnded(exit_code=code) if job := self._jobs.get(event.number):
-                job.end("stopped" if code is None else f"exit {code}", ok=not code, exit_code=code, runs=event.checks)
-            case e.CallFinished(exit_code=code) if (
-                command := self.commands.get(event.call_id)
-            ) and command.ending == "running":
-                ending = f"exit {code}" if code is not None else _ENDINGS.get(event.outcome, event.outcome)
-                command.end(ending, ok=event.outcome == "ok", exit_code=code, runs=event.checks)
-            case e.TurnEnded() if not record.thread and (self.files or self.commands or self.refusals):
-                return "\n".join([self._totals(), *self._file_lines(), *self._command_lines(), *self._verdict()])
+        """Take in a record. Return the receipt if it ends a turn that did something, and "" otherwise."""
+        event = record.event
+        time = datetime.fromisoformat(record.time)
+        if self._previous_time and _ends_work(event):
+            self._turn.worked_s += (time - self._previous_time).total_seconds()
+        self._previous_time = time
+        if isinstance(event, e.MessageSent):
+            self._turn = _TurnActivity()
+        elif isinstance(event, e.TurnEnded) and not record.thread:
+            return self._turn.receipt()
+        else:
+            self._turn.add(event)
         return ""
 
-    def _command_started(self, event: e.CallStarted) -> None:
-        text, configured = self._calls[event.call_id]
-        if event.tool != "execute_command":
-            self.commands[event.call_id] = _Command(event.summary)
+
+def _ends_work(event: e.Event) -> bool:
+    """Tell whether the time up to this event was spent working, and not waiting for the user or lying closed."""
+    match event:
+        case e.ModelRequested() | e.ModelReplied() | e.ModelFailed() | e.ReplyCut() | e.CallStarted():
+            return True
+        case e.FilesChanged():
+            return not event.recovered
+        case e.CallFinished() | e.HookFinished():
+            return bool(event.duration_s)
+    return False
+
+
+class _ProposedCall(NamedTuple):
+    text: str
+    is_configured_check: bool
+
+
+class _TurnActivity:
+    def __init__(self) -> None:
+        self.files: dict[str, Delta] = {}
+        self.worked_s = 0.0
+        self._usage = Usage()
+        self._proposed: dict[str, _ProposedCall] = {}  # by call id
+        self._commands: dict[str, CommandRun] = {}  # by call id
+        self._jobs: dict[int, CommandRun] = {}  # by number
+        self._checks_since_edit: list[CommandRun] = []
+        self._refusals: list[str] = []
+        self._certain_paths: set[str] = set()  # This turn is known to have changed these.
+        self._doubtful_paths: set[str] = set()  # Someone else may have changed these.
+        self._has_unrecorded_changes = False
+        self._used_executor = False
+
+    # Taking in events
+
+    def add(self, event: e.Event) -> None:
+        match event:
+            case e.ModelReplied():
+                self._usage += event.usage
+                for call in event.calls:
+                    self._note_proposed(call)
+            case e.CallEdited() | e.CallNested() | e.NodeCalled():
+                self._note_proposed(event.call)
+            case e.CommandTyped(check=True):
+                self._note_proposed(event.call, is_configured_check=True)
+            case e.CallDecided(allowed=False) if proposed := self._proposed.get(event.call_id):
+                self._refusals.append(f"{event.outcome.capitalize()}: {revealed_start(proposed.text, 80)}")
+            case e.CallStarted():
+                self._start_call(event)
+            case e.CallFinished():
+                self._finish_call(event)
+            case e.FilesChanged():
+                self._note_changes(event)
+            case e.JobStarted() if command := self._commands.get(event.call_id):
+                command.become_job(event.number)
+                self._jobs[event.number] = command
+            case e.JobEnded(exit_code=code) if job := self._jobs.get(event.number):
+                ending = "stopped" if code is None else f"exit {code}"
+                job.end(ending, ok=not code, exit_code=code, check_runs=event.checks)
+
+    def _note_proposed(self, call: ToolCall, *, is_configured_check: bool = False) -> None:
+        self._proposed[call.id] = _ProposedCall(_call_text(call.name, call.arguments), is_configured_check)
+
+    def _start_call(self, event: e.CallStarted) -> None:
+        if event.remote:
+            self._used_executor = True
+        proposed = self._proposed.get(event.call_id)
+        if proposed and event.tool == "execute_command":
+            command = CommandRun(
+                text=proposed.text,
+                checks=find_checks(proposed.text, configured=proposed.is_configured_check),
+                folder=event.folder,
+                is_configured_check=proposed.is_configured_check,
+                may_have_changed_files=bool(event.remote),
+            )
+            self._commands[event.call_id] = command
+            if command.checks:
+                self._checks_since_edit.append(command)
+        elif (proposed and event.tool.startswith("execute_")) or event.effect == "mcp":
+            self._commands[event.call_id] = CommandRun(event.summary)
+
+    def _finish_call(self, event: e.CallFinished) -> None:
+        command = self._commands.get(event.call_id)
+        if not command or not command.is_running or command.job_number is not None:
             return
-        command = _Command(text, find_checks(text, configured=configured), event.folder, configured)
-        command.may_have_changed_files = bool(event.remote)
-        self.commands[event.call_id] = command
-        if command.checks:
-            self.checks.append(command)
+        code = event.exit_code
+        ending = _ENDINGS.get(event.outcome, event.outcome) if code is None else f"exit {code}"
+        command.end(ending, ok=event.outcome == "ok", exit_code=code, check_runs=event.checks)
 
-    def _files_changed(self, event: e.FilesChanged) -> None:
+    def _note_changes(self, event: e.FilesChanged) -> None:
         self.files = net_changes(self.files, event.changes)
-        self.unrecorded |= event.unrecorded
+        self._has_unrecorded_changes |= event.unrecorded
         for delta in event.changes:
-            (self._doubtful if delta.doubtful else self._certain).add(delta.path)
-        maker = self.commands.get(event.call_id)
-        changed = any(map(is_of_a_file, event.changes))
-        if maker and (changed or event.unrecorded):
-            maker.may_have_changed_files = True
+            if delta.doubtful:
+                self._doubtful_paths.add(delta.path)
+            else:
+                self._certain_paths.add(delta.path)
+        command = self._commands.get(event.call_id)
+        changed_a_file = any(map(is_of_a_file, event.changes))
+        if command and (changed_a_file or event.unrecorded):
+            command.may_have_changed_files = True
+        if not changed_a_file:
+            return
         # A hook's changes come under the call that it follows, which has ended by then.
-        is_at_work = maker is not None and maker.ending.startswith("running")
-        if changed and not (maker and is_at_work and maker.only_checks):
-            self.checks = [each for each in self.checks if each is maker and is_at_work]
+        if not command or not command.is_running:
+            self._checks_since_edit = []
+        elif not command.only_runs_checks:
+            self._checks_since_edit = [check for check in self._checks_since_edit if check is command]
 
-    def _doubt_about(self, delta: Delta) -> str:
-        if delta.path not in self._doubtful:
+    # Writing the receipt
+
+    def receipt(self) -> str:
+        if not (self.files or self._commands or self._refusals):
             return ""
-        return "may not all be this turn's" if delta.path in self._certain else "may not be this turn's"
+        lines = [self._totals(), *self._file_lines(), *self._command_lines(), *self._refusal_lines(), *self._verdict()]
+        return "\n".join(lines)
 
     def _totals(self) -> str:
-        changed = [each for each in self.files.values() if is_of_a_file(each)]
-        files, usage = [each for each in changed if each.path in self._certain], self.usage
-        counted = [each.lines for each in files if each.lines and not self._doubt_about(each)]
-        lines = ""
-        if files and len(counted) == len(files):
-            lines = f" +{sum(each[0] for each in counted):,} -{sum(each[1] for each in counted):,}"
-        if files or self.unrecorded:
-            about_files = f"{count(len(files), 'file')} changed{lines}"
-        elif changed:
-            about_files = "No change is known to be this turn's"
-        else:
-            about_files = "No file changed here" if self.remote else "No file changed"
-        minutes, seconds = divmod(round(self.seconds), 60)
-        parts = [
-            about_files,
-            count(len(self.commands), "command") * bool(self.commands),
-            f"{'~' * usage.estimated}{short_count(usage.input_tokens)} in {short_count(usage.output_tokens)} out",
-            dollars(usage.cost_usd) * bool(usage.cost_usd),
-            f"{minutes} min {seconds} s" if minutes else f"{seconds} s" if seconds else "under 1 s",
-        ]
-        return " · ".join(filter(None, parts))
+        usage = self._usage
+        parts = [self._file_totals()]
+        if self._commands:
+            parts.append(count(len(self._commands), "command"))
+        about = "~" if usage.estimated else ""
+        parts.append(f"{about}{short_count(usage.input_tokens)} in {short_count(usage.output_tokens)} out")
+        if usage.cost_usd:
+            parts.append(dollars(usage.cost_usd))
+        parts.append(_duration_text(self.worked_s))
+        return " · ".join(parts)
+
+    def _file_totals(self) -> str:
+        changed = [delta for delta in self.files.values() if is_of_a_file(delta)]
+        own = [delta for delta in changed if delta.path in self._certain_paths]
+        if own or self._has_unrecorded_changes:
+            return f"{count(len(own), 'file')} changed{self._line_totals(own)}"
+        if changed:
+            return "No change is known to be this turn's"
+        return "No file changed here" if self._used_executor else "No file changed"
+
+    def _line_totals(self, deltas: list[Delta]) -> str:
+        """Return the numbers of lines added and removed, if they are known for every file."""
+        if not deltas or any(not delta.lines or self._doubt_about(delta) for delta in deltas):
+            return ""
+        added = sum(delta.lines[0] for delta in deltas)
+        removed = sum(delta.lines[1] for delta in deltas)
+        return f" +{added:,} -{removed:,}"
+
+    def _doubt_about(self, delta: Delta) -> str:
+        if delta.path not in self._doubtful_paths:
+            return ""
+        return "may not all be this turn's" if delta.path in self._certain_paths else "may not be this turn's"
 
     def _file_lines(self) -> list[str]:
-        files = sorted(filter(is_of_a_file, self.files.values()), key=lambda delta: delta.shown)
+        deltas = self.files.values()
+        files = sorted(filter(is_of_a_file, deltas), key=lambda delta: delta.shown)
+        moved = [revealed_start(f"{delta.shown} to {delta.moved_to}") for delta in deltas if delta.moved_to]
+        lost = [self._describe_loss(delta) for delta in deltas if is_beyond_rewinding(delta)]
         lines = [self._file_line(delta) for delta in files[:_MOST_FILES]]
-        lost = [self._loss(delta) for delta in self.files.values() if is_beyond_rewinding(delta)]
-        if moved := [revealed_start(f"{x.shown} to {x.moved_to}") for x in self.files.values() if x.moved_to]:
+        if moved:
             lines.append(f"Moved: {some_of(moved, 5)}")
-        return [
-            *lines,
-            *[f"… and {count(len(files) - _MOST_FILES, 'more file')}"] * (len(files) > _MOST_FILES),
-            *[f"Changed beyond rewinding: {some_of(lost, 5)}"] * bool(lost),
-            *["What commands changed was not recorded."] * self.unrecorded,
-        ]
+        if len(files) > _MOST_FILES:
+            lines.append(f"… and {count(len(files) - _MOST_FILES, 'more file')}")
+        if lost:
+            lines.append(f"Changed beyond rewinding: {some_of(lost, 5)}")
+        if self._has_unrecorded_changes:
+            lines.append("What commands changed was not recorded.")
+        return lines
 
-    def _loss(self, delta: Delta) -> str:
+    def _describe_loss(self, delta: Delta) -> str:
         in_git = what_happened(delta) if is_git(delta.path) else ""
         details = "; ".join(filter(None, [in_git, self._doubt_about(delta)]))
         name = revealed_start(delta.shown.rstrip("/"))
         return f"{name} ({details})" if details else name
 
     def _file_line(self, delta: Delta) -> str:
-        line = f"{_LETTERS[verb(delta)]} {revealed_start(delta.shown, 200)}"
+        line = f"{_STATUS_LETTERS[verb(delta)]} {revealed_start(delta.shown, 200)}"
         if doubt := self._doubt_about(delta):
             return f"{line}  ({doubt})"
-        return f"{line}  +{delta.lines[0]} -{delta.lines[1]}" if any(delta.lines) else line
+        if not any(delta.lines):
+            return line
+        added, removed = delta.lines
+        return f"{line}  +{added} -{removed}"
 
     def _command_lines(self) -> list[str]:
-        commands = list(self.commands.values())
-        earlier, refusals = commands[:-_MOST_COMMANDS], list(dict.fromkeys(self.refusals))
-        failed = f", of which {sum(not each.ok for each in earlier)} failed" * any(not each.ok for each in earlier)
-        return [
-            *[f"… {count(len(earlier), 'earlier command')}{failed}"] * bool(earlier),
-            *(f"$ {revealed_start(each.text, 80)}  ({each.ending})" for each in commands[-_MOST_COMMANDS:]),
-            *refusals[:_MOST_COMMANDS],
-            *[f"… and {len(refusals) - _MOST_COMMANDS} more refused"] * (len(refusals) > _MOST_COMMANDS),
-        ]
+        commands = list(self._commands.values())
+        lines = []
+        if earlier := commands[:-_MOST_COMMANDS]:
+            line = f"… {count(len(earlier), 'earlier command')}"
+            failures = sum(not command.ok for command in earlier)
+            lines.append(f"{line}, of which {failures} failed" if failures else line)
+        for command in commands[-_MOST_COMMANDS:]:
+            lines.append(f"$ {revealed_start(command.text, 80)}  ({command.status})")
+        return lines
+
+    def _refusal_lines(self) -> list[str]:
+        refusals = list(dict.fromkeys(self._refusals))
+        lines = refusals[:_MOST_COMMANDS]
+        if len(refusals) > _MOST_COMMANDS:
+            lines.append(f"… and {len(refusals) - _MOST_COMMANDS} more refused")
+        return lines
 
     def _verdict(self) -> list[str]:
         if not any(map(is_of_a_file, self.files.values())):
             return []
-        latest: dict[tuple[str, ...], CheckRun] = {}  # A check that is run again in the same place replaces itself.
-        for command in self.checks:
-            for check, run in command.standing_runs():
+        runs = self._latest_check_runs()
+        if not runs:
+            return ["No check ran after the last edit."]
+        if failed := [run for run in runs if run.exit_code]:
+            return [f"A check failed after the last edit: {_name_checks(failed)}"]
+        lines = []
+        if unknown := [run for run in runs if run.exit_code is None]:
+            lines.append(f"No verdict after the last edit: {_name_checks(unknown)}")
+        if passed := [run for run in runs if run.exit_code == 0]:
+            lines.append(f"A check passed after the last edit: {_name_checks(passed)}")
+        return lines
+
+    def _latest_check_runs(self) -> list[CheckRun]:
+        """Return the checks since the last edit. One that is run again in the same folder replaces itself."""
+        latest: dict[tuple[str, ...], CheckRun] = {}
+        for command in self._checks_since_edit:
+            for check, run in command.check_results():
                 key = (command.folder, *check.after_cd, run.command)
                 if run.exit_code is not None or key not in latest:
                     latest[key] = run
-        if not latest:
-            return ["No check ran after the last edit."]
-        failed = [run for run in latest.values() if run.exit_code]
-        passed = [run for run in latest.values() if run.exit_code == 0]
-        unknown = [run for run in latest.values() if run.exit_code is None]
-        if failed:
-            return [f"A check failed after the last edit: {_named(failed)}"]
-        lines = [f"No verdict after the last edit: {_named(unknown)}"] if unknown else []
-        if passed:
-            lines.append(f"A check passed after the last edit: {_named(passed)}")
-        return lines
+        return list(latest.values())
 
 
-def _named(runs: list[CheckRun]) -> str:
+def _duration_text(duration_s: float) -> str:
+    minutes, seconds = divmod(round(duration_s), 60)
+    if minutes:
+        return f"{minutes} min {seconds} s"
+    return f"{seconds} s" if seconds else "under 1 s"
+
+
+def _name_checks(runs: list[CheckRun]) -> str:
     return some_of([revealed_start(run.command, 50) for run in runs], 3)
 
 
-def _in_words(tool: str, arguments: dict[str, object]) -> str:
-    main = arguments.get("command", arguments.get("cmd")) if tool == "execute_command" else None
-    return main if isinstance(main, str) else f"{tool} {next(iter(arguments.values()), '')}"
+def _call_text(tool: str, arguments: Json) -> str:
+    """Return a shell command as it is, and any other call as its tool and its first argument."""
+    command = arguments.get("command", arguments.get("cmd"))
+    if tool == "execute_command" and isinstance(command, str):
+        return command
+    first_argument = next(iter(arguments.values()), "")
+    return f"{tool} {first_argument}"

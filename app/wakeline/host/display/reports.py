@@ -10,7 +10,7 @@ from wakeline.core.codec import encode
 from wakeline.core.flow_state import FlowState
 from wakeline.core.state import State
 from wakeline.core.text import count, fenced, revealed, revealed_start
-from wakeline.core.values import Json, Usage
+from wakeline.core.values import Json, Settings, Usage
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.flow_text import flow_message, wait_line
 from wakeline.host.display.items import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
@@ -19,6 +19,13 @@ from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.bodies import rebuild_requests
 
 NOT_REVIEWED = e.ReviewFinished((), doubt="The answer was not reviewed.")
+_STAGE_WORDS = {
+    "ok": "finished",
+    "failed": "finished",
+    "queued": "never started",
+    "waiting": "waits for you",
+    **OUTCOME_WORDS,
+}
 
 
 def local_time(stamp: str, form: str = "%Y-%m-%d %H:%M") -> str:
@@ -28,8 +35,12 @@ def local_time(stamp: str, form: str = "%Y-%m-%d %H:%M") -> str:
 def usage_line(usage: Usage) -> str:
     about = "about " if usage.estimated else ""
     cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
-    cost = ", price unknown" if usage.unpriced else f", ${usage.cost_usd:.4f}" if usage.cost_usd else ""
-    return f"{about}{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out{cost}"
+    line = f"{about}{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
+    if usage.unpriced:
+        return f"{line}, price unknown"
+    if usage.cost_usd:
+        return f"{line}, ${usage.cost_usd:.4f}"
+    return line
 
 
 def pending_calls(state: State) -> list[Json]:
@@ -38,37 +49,33 @@ def pending_calls(state: State) -> list[Json]:
 
 
 def open_calls(state: State, *, live: bool = False) -> list[str]:
-    """Where each call of the latest reply stands, while any of them has no result. `live`: it is at work now."""
+    """Say where each call of the latest reply stands, while any of them has no result.
+
+    `live` is whether a process is working on the session now.
+    """
     if not state.calls or not state.turn or not state.turn.reply:
         return []
     since = [record for record in state.history if record.seq >= state.turn.reply.seq]
     calls = (item for item in Chat(since).items if isinstance(item, Call) and item.tool)
-    words = {"ok": "finished", "failed": "finished", "queued": "never started", "waiting": "waits for you"}
-    words |= OUTCOME_WORDS
     liveness = Liveness.of_process(is_alive=live)
     lines = []
     for call in calls:
         stage = liveness.stage(call)
-        word = "under way" if call.tool == "delegate" and call.stage == "running" else words.get(stage, stage)
+        word = "under way" if call.tool == "delegate" and call.stage == "running" else _STAGE_WORDS.get(stage, stage)
         lines.append(f"{word}: {revealed_start(call.summary)}")
-    return lines + [
-        f"{line} ({each.started.label})" for each in state.subagents for line in open_calls(each.state, live=live)
-    ]
+    for subagent in state.subagents:
+        lines += [f"{line} ({subagent.started.label})" for line in open_calls(subagent.state, live=live)]
+    return lines
 
 
 def status_lines(session_id: str, state: State, *, live: bool) -> list[str]:
-    settings, turn = state.settings, state.turn
-    model = settings.model_name if settings.model else "not chosen yet"
+    turn = state.turn
     window = f" of {state.prepared.profile.window:,}" if state.prepared else ""
     lines = [
         f"Session    {session_id}  {revealed(state.name or state.title, inline=True)}".rstrip(),
         f"Workspace  {revealed(state.workspace, inline=True)}",
-        f"Model      {model}" + (f" at {settings.base_url}" if settings.base_url else ""),
-        f"Modes      approvals {settings.approvals}, effort {settings.effort or 'default'}, agent {settings.agent}"
-        + ", plan" * settings.plan
-        + ", review" * settings.review
-        + ", sandbox" * settings.sandbox
-        + f", tools on {settings.executor}" * bool(settings.executor),
+        f"Model      {_describe_model(state.settings)}",
+        f"Modes      {_describe_modes(state.settings)}",
         f"Context    {state.context_tokens:,}{window} tokens",
         f"Used       {usage_line(state.usage)} in {count(state.turns, 'turn')}",
     ]
@@ -78,22 +85,46 @@ def status_lines(session_id: str, state: State, *, live: bool) -> list[str]:
     waits = []
     if flow := state.flow:
         lines.append(f"Flow       {flow.run.name} ({flow.run.source})")
-        waits = [wait_line(each) for each in flow.waits.values()]
+        waits = [wait_line(wait) for wait in flow.waits.values()]
     return lines + [f"           {line}" for line in (*waits, *open_calls(state, live=live))]
 
 
+def _describe_model(settings: Settings) -> str:
+    model = settings.model_name if settings.model else "not chosen yet"
+    return f"{model} at {settings.base_url}" if settings.base_url else model
+
+
+def _describe_modes(settings: Settings) -> str:
+    modes = [f"approvals {settings.approvals}", f"effort {settings.effort or 'default'}", f"agent {settings.agent}"]
+    if settings.plan:
+        modes.append("plan")
+    if settings.review:
+        modes.append("review")
+    if settings.sandbox:
+        modes.append("sandbox")
+    if settings.executor:
+        modes.append(f"tools on {settings.executor}")
+    return ", ".join(modes)
+
+
 def item_text(item: Item, *, full: bool = False) -> str:
-    """Markdown, which also reads well as it is. `full` adds each call's diff or output."""
+    """Return an item as Markdown, which also reads well as it is. `full` adds each call's diff or output."""
     match item:
         case Message(text=text):
             return f"## You\n\n{text}" if full else f"You: {text}"
         case Reply(text=text, stage=stage):
-            text += "\n\n*(cut off)*" if stage == "cut" else ""
-            return text and (f"## wakeline\n\n{text}" if full else f"wakeline: {text}")
+            if stage == "cut":
+                text += "\n\n*(cut off)*"
+            if not text:
+                return ""
+            return f"## wakeline\n\n{text}" if full else f"wakeline: {text}"
         case Call():
             line = f"- {revealed_start(item.title, 200)} ({OUTCOME_WORDS.get(item.stage, item.stage)})"
-            detail = fenced(item.diff, "diff") if item.diff else fenced(item.output) if item.output else ""
-            return f"{line}\n\n{detail}" if full and detail else line
+            if full and item.diff:
+                return f"{line}\n\n{fenced(item.diff, 'diff')}"
+            if full and item.output:
+                return f"{line}\n\n{fenced(item.output)}"
+            return line
         case Notice(text=text):
             return "> " + text.replace("\n", "\n> ")
         case Receipt(text=text):
@@ -101,16 +132,16 @@ def item_text(item: Item, *, full: bool = False) -> str:
 
 
 def conversation(records: list[e.Record], *, last: int | None = None, full: bool = False) -> str:
-    """`last` counts the user's messages and the model's answers."""
+    """Return the conversation as text. `last` keeps only that many of the user's messages and the model's answers."""
     items = Chat(records).items
-    spoken = [at for at, item in enumerate(items) if isinstance(item, Message | Reply) and item.text]
-    start = spoken[-last] if last and len(spoken) > last else 0
+    message_indexes = [index for index, item in enumerate(items) if isinstance(item, Message | Reply) and item.text]
+    start = message_indexes[-last] if last and len(message_indexes) > last else 0
     text = "\n\n".join(filter(None, (item_text(item, full=full) for item in items[start:])))
     return _inert(text) if full else text
 
 
 def export(title: str, records: list[e.Record]) -> str:
-    """Give the whole conversation as a Markdown document with no live HTML."""
+    """Return the whole conversation as a Markdown document with no live HTML."""
     heading = _inert(f"# {revealed(title, inline=True)}")
     return f"{heading}\n\n{conversation(records, full=True)}"
 
@@ -122,26 +153,34 @@ def _inert(markdown: str) -> str:
 
 
 def model_calls(records: list[e.Record], blobs: Blobs) -> Iterator[Json]:
-    """Each request as it went out, with what came of it. `request` is None if damage has lost it."""
-    outcomes: dict[int, e.Record] = {}
-    latest: dict[str, int] = {}
-    for record in records:
-        if isinstance(record.event, e.ModelRequested):
-            latest[record.thread] = record.seq
-        elif isinstance(record.event, e.ModelReplied | e.ModelFailed | e.ReplyCut):
-            outcomes.setdefault(latest.get(record.thread, 0), record)
-    for record, read in rebuild_requests(records, blobs):
+    """Yield each request as it went out, with what came of it. `request` is None if damage has lost it."""
+    outcomes = _outcomes_by_request(records)
+    for request in rebuild_requests(records, blobs):
+        record = request.record
         assert isinstance(record.event, e.ModelRequested)
-        body, outcome = read(), outcomes.get(record.seq)
-        yield {
-            "seq": record.seq,
-            "time": record.time,
-            **({"thread": record.thread} if record.thread else {}),
+        body = request.read()
+        outcome = outcomes.get(record.seq)
+        call: Json = {"seq": record.seq, "time": record.time}
+        if record.thread:
+            call["thread"] = record.thread
+        yield call | {
             "model": record.event.model,
             "url": record.event.url,
             "request": json.loads(body) if body else None,
             "response": encode(outcome) if outcome else None,
         }
+
+
+def _outcomes_by_request(records: list[e.Record]) -> dict[int, e.Record]:
+    """Return the reply or failure that each request came to, by the request's seq."""
+    outcomes: dict[int, e.Record] = {}
+    latest_request: dict[str, int] = {}  # by thread
+    for record in records:
+        if isinstance(record.event, e.ModelRequested):
+            latest_request[record.thread] = record.seq
+        elif isinstance(record.event, e.ModelReplied | e.ModelFailed | e.ReplyCut):
+            outcomes.setdefault(latest_request.get(record.thread, 0), record)
+    return outcomes
 
 
 def review_result(review: e.ReviewFinished) -> Json:
@@ -155,8 +194,8 @@ def review_failure(result: Json) -> str:
     return " ".join(filter(None, ["The review did not pass.", left_open, result.get("doubt")]))
 
 
-def _standing_review(state: State) -> e.ReviewFinished | None:
-    """Give the latest review. In review mode, an answer that has had none counts as one that did not pass."""
+def _current_review(state: State) -> e.ReviewFinished | None:
+    """Return the latest review. In review mode, an answer that has had none counts as one that did not pass."""
     turn = state.turn
     has_answered = turn and (turn.response or turn.status == "completed")
     if turn and has_answered and state.settings.review and not turn.reviewed:
@@ -165,26 +204,31 @@ def _standing_review(state: State) -> e.ReviewFinished | None:
 
 
 def turn_result(session_id: str, state: State) -> Json:
-    """What `--output json` prints."""
-    turn, review = state.turn, _standing_review(state)
-    usage = asdict(turn.usage if turn else Usage())
-    return {
+    """Return what `--output json` prints."""
+    turn = state.turn
+    status = turn.status if turn else None
+    usage = turn.usage if turn else Usage()
+    result: Json = {
         "session_id": session_id,
-        "status": "interrupted" if turn and turn.status in ("paused", "cancelled") else turn and turn.status,
+        "status": "interrupted" if status in ("paused", "cancelled") else status,
         "response": turn.response if turn else "",
-        "usage": {name: usage[name] for name in ("input_tokens", "output_tokens", "cost_usd")},
+        "usage": {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens, "cost_usd": usage.cost_usd},
         "files_changed": sorted(turn.files_changed) if turn else [],
         "pending": pending_calls(state),
         "error": turn.error if turn else None,
-        **({"review": review_result(review)} if review else {}),
-        **(flow_result(state.flow) if state.flow else {}),
     }
+    if review := _current_review(state):
+        result["review"] = review_result(review)
+    if state.flow:
+        result |= flow_result(state.flow)
+    return result
 
 
 def flow_result(flow: FlowState) -> Json:
-    waits = ({"node": each.place.node, "key": each.key or None, "until": each.until or None} for each in flow.awaited)
+    messages = [flow_message(record.event) for record in flow.results]
+    waits = [{"node": wait.place.node, "key": wait.key or None, "until": wait.until or None} for wait in flow.awaited]
     return {
         "output": flow.finished.output if flow.finished else None,
-        "messages": [said[0] for record in flow.results if (said := flow_message(record.event))],
-        "waits": list(waits),
+        "messages": [message.text for message in messages if message],
+        "waits": waits,
     }

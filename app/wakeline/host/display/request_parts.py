@@ -2,96 +2,139 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from wakeline.core.text import size, to_json
 from wakeline.core.values import Json
 
-_SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction")
-_MESSAGES = ("messages", "contents", "input")
-_RESULTS = ("tool_result", "function_call_output")
-_MARKERS = ("cache_control", "cachePoint")  # they move with every request, and break no cache
+PartKind = Literal["parameters", "tools", "system", "user", "assistant", "results", "reply"]
+
+# Providers have different names for the same thing.
+_SYSTEM_FIELDS = ("system", "instructions", "system_instruction", "systemInstruction")
+_MESSAGES_FIELDS = ("messages", "contents", "input")
+_CONTENT_FIELDS = ("text", "content", "parts", "tool_calls", "output")
+_RESULT_FIELDS = ("function_response", "functionResponse", "toolResult")
+_RESULT_TYPES = ("tool_result", "function_call_output")
+_CACHE_MARKERS = ("cache_control", "cachePoint")  # They move with every request, and break no cache.
+
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{4000,}=*")
-_IMAGE_TOKENS = 1000
+_BYTES_PER_BASE64_CHARACTER = 3 / 4
+_CHARACTERS_PER_TOKEN = 4
+_TOKENS_PER_IMAGE = 1000
 
 
 @dataclass(frozen=True, slots=True)
 class Part:
-    kind: str  # parameters, tools, system, user, assistant or results
+    kind: PartKind
     title: str
     text: str
     tokens: int  # estimated
 
 
 def parts_of(body: Json) -> list[Part]:
-    """Nothing is left out but cache markers and the bytes of images."""
-    others = {name: value for name, value in body.items() if name not in (*_SYSTEM, *_MESSAGES, "tools")}
-    parts = [Part("parameters", "parameters", "\n".join(f"{key}: {to_json(each)}" for key, each in others.items()), 0)]
-    for entry in body.get("tools") or ():
-        for tool in entry.get("function_declarations") or entry.get("functionDeclarations") or [entry]:
-            parts.append(_tool(tool.get("function", tool)))
-    parts += [_part("system", "system", _text(body[name])) for name in _SYSTEM if name in body]
-    messages: list[Any] = next((body[name] for name in _MESSAGES if isinstance(body.get(name), list)), [])
-    for number, message in enumerate(messages, 1):
-        message = message if isinstance(message, dict) else {"role": "user", "content": message}  # a text to embed
-        role = str(message.get("role") or message.get("type", ""))
-        text = _text({name: value for name, value in message.items() if name != "role"})
-        parts.append(
-            _part(kind := _kind(role, message), f"{number}. {'tool result' if kind == 'results' else role}", text)
-        )
+    """Split a request into its parts. Nothing is left out but cache markers and the bytes of images."""
+    parts = [_parameters_part(body)]
+    parts += [_tool_part(tool) for tool in _tools_in(body)]
+    parts += [_text_part("system", "system", _text(body[name])) for name in _SYSTEM_FIELDS if name in body]
+    parts += [_message_part(number, message) for number, message in enumerate(_messages_in(body), 1)]
     return parts
 
 
-def _part(kind: str, title: str, text: str) -> Part:
-    text, images = _BASE64.subn(lambda match: f"<{size(len(match[0]) * 3 / 4)} of base64>", text)
-    return Part(kind, title, text, len(text) // 4 + images * _IMAGE_TOKENS)
+def _parameters_part(body: Json) -> Part:
+    in_other_parts = (*_SYSTEM_FIELDS, *_MESSAGES_FIELDS, "tools")
+    lines = [f"{name}: {to_json(value)}" for name, value in body.items() if name not in in_other_parts]
+    return Part(kind="parameters", title="parameters", text="\n".join(lines), tokens=0)
 
 
-def _kind(role: str, message: Json) -> str:
-    content = message.get("content") or message.get("parts")
-    first = content[0] if isinstance(content, list) and isinstance(content[0], dict) else {}
-    is_result = first.get("type") in _RESULTS or first.keys() & {"function_response", "functionResponse", "toolResult"}
-    if role in ("tool", *_RESULTS) or is_result:
-        return "results"
-    return {"system": "system", "developer": "system", "user": "user"}.get(role, "assistant")
+def _tools_in(body: Json) -> list[Json]:
+    tools = []
+    for entry in body.get("tools") or ():
+        declarations = entry.get("function_declarations") or entry.get("functionDeclarations") or [entry]
+        tools += [declaration.get("function", declaration) for declaration in declarations]
+    return tools
 
 
-def _tool(tool: Json) -> Part:
+def _tool_part(tool: Json) -> Part:
     schema = tool.get("parameters") or tool.get("input_schema") or {}
     lines = [str(tool.get("description", ""))]
-    for name, entry in schema.get("properties", {}).items():
-        needed = "" if name in schema.get("required", ()) else ", optional"
-        more = {key: value for key, value in entry.items() if key not in ("type", "description")}
-        words = [
-            f"  {name} ({entry.get('type', 'any')}{needed})",
-            entry.get("description"),
-            to_json(more) if more else "",
-        ]
-        lines.append(" ".join(filter(None, words)))
-    return Part("tools", f"tool {tool.get('name', '')}", "\n".join(lines), len(to_json(tool)) // 4)
+    for name, argument in schema.get("properties", {}).items():
+        optional = "" if name in schema.get("required", ()) else ", optional"
+        words = [f"  {name} ({argument.get('type', 'any')}{optional})"]
+        if description := argument.get("description"):
+            words.append(description)
+        if constraints := _without(argument, "type", "description"):
+            words.append(to_json(constraints))
+        lines.append(" ".join(words))
+    tokens = len(to_json(tool)) // _CHARACTERS_PER_TOKEN
+    return Part(kind="tools", title=f"tool {tool.get('name', '')}", text="\n".join(lines), tokens=tokens)
 
 
-def _text(value: Any) -> str:
-    if isinstance(value, list):
-        return "\n".join(filter(None, map(_text, value)))
-    if not isinstance(value, dict):
-        return "" if value is None else str(value)
-    fields = {name: each for name, each in value.items() if name not in _MARKERS and each not in (None, [])}
+def _messages_in(body: Json) -> list[Any]:
+    return next((body[name] for name in _MESSAGES_FIELDS if isinstance(body.get(name), list)), [])
+
+
+def _message_part(number: int, message: Any) -> Part:
+    if not isinstance(message, dict):  # It is a text to embed.
+        message = {"role": "user", "content": message}
+    role = str(message.get("role") or message.get("type", ""))
+    kind = _message_kind(role, message)
+    title = "tool result" if kind == "results" else role
+    return _text_part(kind, f"{number}. {title}", _text(_without(message, "role")))
+
+
+def _message_kind(role: str, message: Json) -> PartKind:
+    content = message.get("content") or message.get("parts")
+    first_block = content[0] if isinstance(content, list) and isinstance(content[0], dict) else {}
+    holds_result = first_block.get("type") in _RESULT_TYPES or any(name in first_block for name in _RESULT_FIELDS)
+    if role in ("tool", *_RESULT_TYPES) or holds_result:
+        return "results"
+    if role in ("system", "developer"):
+        return "system"
+    return "user" if role == "user" else "assistant"
+
+
+def _text_part(kind: PartKind, title: str, text: str) -> Part:
+    text, image_count = _BASE64.subn(_base64_placeholder, text)
+    tokens = len(text) // _CHARACTERS_PER_TOKEN + image_count * _TOKENS_PER_IMAGE
+    return Part(kind, title, text, tokens)
+
+
+def _base64_placeholder(match: re.Match[str]) -> str:
+    return f"<{size(len(match[0]) * _BYTES_PER_BASE64_CHARACTER)} of base64>"
+
+
+def _text(content: Any) -> str:
+    """Return a message's content, however it is nested, as readable text."""
+    if content is None:
+        return ""
+    if isinstance(content, list):
+        return "\n".join(filter(None, map(_text, content)))
+    if isinstance(content, dict):
+        return _block_text(content)
+    return str(content)
+
+
+def _block_text(block: Json) -> str:
+    fields = {name: value for name, value in block.items() if name not in _CACHE_MARKERS and value not in (None, [])}
     match fields:
-        case {"function": {"name": name, "arguments": given}} | {"name": name, "input": given}:
-            head = f"→ {name} {given if isinstance(given, str) else to_json(given)}"
-            rest = {key: each for key, each in fields.items() if key not in ("function", "name", "input", "type")}
-            return "\n".join([head, *(f"  [{key}: {_brief(each)}]" for key, each in rest.items())])
-        case {"function_response": {"response": {"content": result}} as answer}:
-            return f"[result of {answer.get('name')}, {answer.get('id')}]\n{_text(result)}"
+        case {"function": {"name": tool, "arguments": arguments}} | {"name": tool, "input": arguments}:
+            others = _without(fields, "function", "name", "input", "type")
+            details = [f"  [{name}: {_as_text(value)}]" for name, value in others.items()]
+            return "\n".join([f"→ {tool} {_as_text(arguments)}", *details])
+        case {"function_response": {"response": {"content": result}} as response}:
+            return f"[result of {response.get('name')}, {response.get('id')}]\n{_text(result)}"
     lines = []
-    for name, each in fields.items():
-        if name in ("text", "content", "parts", "tool_calls", "output"):
-            lines.append(_text(each))
+    for name, value in fields.items():
+        if name in _CONTENT_FIELDS:
+            lines.append(_text(value))
         elif name != "type":
-            lines.append(f"[{name}: {_brief(each)}]")
+            lines.append(f"[{name}: {_as_text(value)}]")
     return "\n".join(filter(None, lines))
 
 
-def _brief(value: Any) -> str:
+def _without(fields: Json, *names: str) -> Json:
+    return {name: value for name, value in fields.items() if name not in names}
+
+
+def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else to_json(value)

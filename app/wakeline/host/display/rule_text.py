@@ -13,6 +13,8 @@ from wakeline.policy.rules import Rules
 from wakeline.policy.tool_patterns import can_match
 from wakeline.tools.registry import TRAITS
 
+_DECIDERS = {"user": "you", "rule": "a rule", "hook": "a hook", "mode": "the mode", "grant": "a grant"}
+
 
 def unused_rule_warnings(rules: Rules) -> list[str]:
     """Name the rules that only an MCP server's tool could match, though they do not say so."""
@@ -38,16 +40,17 @@ def unused_hook_warnings(config: Config) -> list[str]:
 def list_rules(rules: Rules) -> str:
     lines = []
     for rule in rules.rules:
-        source = "built in" if rule.file.is_relative_to(environment.bundled_folder("rules")) else rule.file
-        matching = f" matching {rule.pattern.pattern}" if rule.pattern and source != "built in" else ""
+        is_built_in = rule.file.is_relative_to(environment.bundled_folder("rules"))
+        source = "built in" if is_built_in else rule.file
+        matching = f" matching {rule.pattern.pattern}" if rule.pattern and not is_built_in else ""
         lines.append(f"{rule.name} ({source})\n  blocks {', '.join(rule.tools)}{matching}\n  {rule.message}")
     where = f"Add rules as JSON files in {environment.rules_folder()} or .wakeline/rules."
     return "\n".join([*lines, *rules.warnings, *unused_rule_warnings(rules), where])
 
 
 def decisions(records: Iterable[e.Record]) -> list[str]:
-    """Oldest first."""
-    calls: dict[str, str] = {}
+    """Describe each decision of the gate, oldest first."""
+    calls: dict[str, str] = {}  # their descriptions, by id
     lines = []
     for record in records:
         match record.event:
@@ -57,12 +60,11 @@ def decisions(records: Iterable[e.Record]) -> list[str]:
                 e.CallEdited(call=call) | e.CommandTyped(call=call) | e.CallNested(call=call) | e.NodeCalled(call=call)
             ):
                 calls[call.id] = describe_call(call.name, call.arguments)
-            case e.CallDecided(call_id=call_id, allowed=allowed, by=by, detail=detail, call=own_call):
-                if own_call:
-                    calls[call_id] = describe_call(own_call.name, own_call.arguments)
-                who = {"user": "you", "rule": "a rule", "hook": "a hook", "mode": "the mode", "grant": "a grant"}[by]
-                lines.append(
-                    f"{local_time(record.time, '%Y-%m-%d %H:%M:%S')}  {one_line(calls.get(call_id, call_id))}\n"
-                    f"  {'allowed' if allowed else 'refused'} by {who}: {detail}"
-                )
+            case e.CallDecided() as decision:
+                if decision.call:
+                    calls[decision.call_id] = describe_call(decision.call.name, decision.call.arguments)
+                time = local_time(record.time, "%Y-%m-%d %H:%M:%S")
+                subject = one_line(calls.get(decision.call_id, decision.call_id))
+                verdict = "allowed" if decision.allowed else "refused"
+                lines.append(f"{time}  {subject}\n  {verdict} by {_DECIDERS[decision.by]}: {decision.detail}")
     return lines

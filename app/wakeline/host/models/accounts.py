@@ -8,7 +8,7 @@ from wakeline.core.errors import StorageError, WakelineError
 from wakeline.core.values import Settings
 from wakeline.providers.client import ModelWorker
 from wakeline.providers.endpoint import endpoint_for
-from wakeline.providers.protocol import DeviceCode, ModelError, SignedIn, SignIn
+from wakeline.providers.protocol import DeviceCode, ModelError, News, SignedIn, SignIn
 
 CAUTION = (
     "This sign-in is litellm's. It presents itself to OpenAI as their Codex CLI, and sends Codex's instructions ahead "
@@ -21,7 +21,7 @@ def is_signed_in() -> bool:
 
 
 async def sign_in(worker: ModelWorker, config: Config, tell: Callable[[str], None]) -> str:
-    def on_news(news: object) -> None:
+    def on_news(news: News) -> None:
         if isinstance(news, DeviceCode):
             tell(f"Open {news.address} and enter the code {news.code}. Give that code to nobody else.")
 

@@ -11,7 +11,7 @@ from wakeline.config.secrets.known_secrets import secrets_of
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Settings
 from wakeline.providers.client import ModelWorker
-from wakeline.providers.endpoint import endpoint_for
+from wakeline.providers.endpoint import Endpoint, endpoint_for
 from wakeline.providers.profile import find_profile
 from wakeline.providers.protocol import Complete, Completion, ModelError
 from wakeline.providers.servers import chat_models
@@ -25,39 +25,52 @@ class ProviderModels:
 
 
 async def survey(settings: Settings, config: Config) -> list[ProviderModels]:
-    """Every provider. The one in `settings` is asked at the address given there."""
+    """Ask every provider for its models. The one in `settings` is asked at the address given there."""
     names = dict.fromkeys(filter(None, [*PROVIDERS, *config.fields.providers, settings.provider]))
     choices = [settings if name == settings.provider else Settings(name) for name in names]
     return list(await asyncio.gather(*(available(choice, config) for choice in choices)))
 
 
 async def available(settings: Settings, config: Config) -> ProviderModels:
-    """A provider's models, or why it has none."""
+    """Return a provider's models, or why it has none."""
     try:
         endpoint = endpoint_for(settings, config)
     except UsageError as error:
         return ProviderModels(settings.provider, (), str(error))
-    models: list[str] | None = None
+    if problem := _why_not_listable(endpoint):
+        return ProviderModels(settings.provider, (), problem)
+    if endpoint.provider.name == "local" or endpoint.sign_in:
+        return ProviderModels(settings.provider, (endpoint.model,), None)
+    models = await chat_models(endpoint)
+    if models is None:
+        return ProviderModels(settings.provider, (), _why_no_answer(endpoint))
+    if not models:
+        advice = f"; run `ollama pull {endpoint.model}`" if endpoint.provider.name == "ollama" else ""
+        return ProviderModels(settings.provider, (), f"no models{advice}")
+    return ProviderModels(settings.provider, tuple(models), None)
+
+
+def _why_not_listable(endpoint: Endpoint) -> str | None:
+    """Return the problem, if there is one that is known without asking a server."""
     if endpoint.provider.name == "local":
-        models = [endpoint.model] if find_spec("mistralrs") else None
-        problem = f"not installed; {how_to_embed()}"
-    elif endpoint.sign_in:
-        models, problem = (
-            None if endpoint.lacks_key else [endpoint.model],
-            "not signed in; run `wakeline login chatgpt`",
-        )
-    elif endpoint.lacks_key:
-        problem = endpoint.credentials.how_to_pair or f"no key; set {endpoint.credentials.key_source}"
-    elif endpoint.provider.name not in PROVIDERS:
-        problem = "its models cannot be listed"
-    elif (models := await chat_models(endpoint)) is None:
-        check = "is it running?" if endpoint.provider.free else "check the network and the key"
-        if endpoint.credentials.how_to_pair and not endpoint.provider.free:
-            check = f"is it running, and does it need a key? {endpoint.how_to_authenticate}"
-        problem = f"no list of models from {endpoint.address or endpoint.title}; {check}"
+        return None if find_spec("mistralrs") else f"not installed; {how_to_embed()}"
+    if endpoint.sign_in:
+        return "not signed in; run `wakeline login chatgpt`" if endpoint.lacks_key else None
+    if endpoint.lacks_key:
+        return endpoint.credentials.how_to_pair or f"no key; set {endpoint.credentials.key_source}"
+    if endpoint.provider.name not in PROVIDERS:
+        return "its models cannot be listed"
+    return None
+
+
+def _why_no_answer(endpoint: Endpoint) -> str:
+    if endpoint.provider.free:
+        advice = "is it running?"
+    elif endpoint.credentials.how_to_pair:
+        advice = f"is it running, and does it need a key? {endpoint.how_to_authenticate}"
     else:
-        problem = "no models" + (f"; run `ollama pull {endpoint.model}`" if endpoint.provider.name == "ollama" else "")
-    return ProviderModels(settings.provider, tuple(models or ()), None if models else problem)
+        advice = "check the network and the key"
+    return f"no list of models from {endpoint.address or endpoint.title}; {advice}"
 
 
 async def is_on_own_server(name: str, settings: Settings, config: Config) -> bool:
@@ -72,13 +85,14 @@ async def is_on_own_server(name: str, settings: Settings, config: Config) -> boo
 
 
 async def try_model(settings: Settings, config: Config, worker: ModelWorker) -> str:
-    """Ask it for one word. Gives a sentence, or raises UsageError with the cause."""
+    """Ask a model for one word. Return a sentence on how that went, or raise UsageError with the cause."""
     endpoint = endpoint_for(settings, config)
     if endpoint.provider.name == "local":
         return "It is installed. Its 3.4 GB are downloaded with your first message."
     try:
-        profile, _ = await find_profile(endpoint, settings.max_tokens, worker, lambda _: None)
-        began, question = time.monotonic(), [{"role": "user", "content": "Reply with the one word OK."}]
+        profile = (await find_profile(endpoint, settings.max_tokens, worker, lambda _: None)).profile
+        began = time.monotonic()
+        question = [{"role": "user", "content": "Reply with the one word OK."}]
         request = Complete(endpoint.as_found(profile), question, [], profile.window, "", prompt_cache="off")
         await worker.run(request, Completion, lambda _: None)
     except ModelError as error:

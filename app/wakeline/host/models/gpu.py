@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import httpx
 
@@ -13,14 +14,19 @@ from wakeline.config.network.pinned_certificates import pinned_tls_context
 from wakeline.host.options import HostOptions
 
 
+class GpuLoad(NamedTuple):
+    name: str
+    percent: float
+
+
 @dataclass(frozen=True, slots=True)
 class Reading:
-    gpus: tuple[tuple[str, float], ...] = ()  # each one's name, and how busy it is in percent
+    gpus: tuple[GpuLoad, ...] = ()
     problem: str = ""
 
     @property
     def percent(self) -> float | None:
-        return sum(percent for _, percent in self.gpus) / len(self.gpus) if self.gpus else None
+        return sum(gpu.percent for gpu in self.gpus) / len(self.gpus) if self.gpus else None
 
     def __str__(self) -> str:
         return "\n".join(f"{name}: {percent:.0f}% busy" for name, percent in self.gpus) or self.problem
@@ -37,7 +43,9 @@ class GpuMeter:
         return cls(on, given_gateway(options.gateway_url, options.gateway_token))
 
     async def read(self) -> Reading:
-        return await self._from_gateway(self.gateway) if self.gateway else await asyncio.to_thread(read_driver)
+        if self.gateway:
+            return await self._from_gateway(self.gateway)
+        return await asyncio.to_thread(read_driver)
 
     async def _from_gateway(self, gateway: Gateway) -> Reading:
         url = gateway.url
@@ -48,7 +56,9 @@ class GpuMeter:
             if not data["supported"]:
                 return Reading(problem=f"The gateway has no GPU to show: {data.get('reason', 'no reason given')}")
             gpus = data.get("gpus") or [data]
-            return Reading(tuple((str(gpu.get("name", "GPU")), float(gpu["utilization_gpu_pct"])) for gpu in gpus))
+            return Reading(
+                tuple(GpuLoad(str(gpu.get("name", "GPU")), float(gpu["utilization_gpu_pct"])) for gpu in gpus)
+            )
         except httpx.HTTPStatusError as error:
             status = error.response.status_code
             return Reading(problem=f"The gateway at {url} answered {status}. {gateway.how_to_authenticate}")
@@ -69,7 +79,11 @@ def read_driver() -> Reading:
     try:
         _start_driver()
         cards = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
-        gpus = [(pynvml.nvmlDeviceGetName(card), pynvml.nvmlDeviceGetUtilizationRates(card).gpu) for card in cards]
+        gpus = [
+            GpuLoad(pynvml.nvmlDeviceGetName(card), pynvml.nvmlDeviceGetUtilizationRates(card).gpu) for card in cards
+        ]
     except pynvml.NVMLError as error:
         return Reading(problem=f"No NVIDIA GPU can be read here: {error}.")
-    return Reading(tuple(gpus), "" if gpus else "There is no NVIDIA GPU here.")
+    if not gpus:
+        return Reading(problem="There is no NVIDIA GPU here.")
+    return Reading(tuple(gpus))

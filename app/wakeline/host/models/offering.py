@@ -13,6 +13,8 @@ from wakeline.providers.profile import find_profile
 from wakeline.providers.protocol import ModelError
 from wakeline.tools.registry import TOOLS
 
+_MODELS_OWN_WINDOW = -1  # as a value of `max_tokens`
+
 
 @dataclass(frozen=True, slots=True)
 class Capabilities:
@@ -46,12 +48,12 @@ class Offering:
 
     async def capabilities(self, model: str) -> Capabilities | None:
         """Ask what a model can do. Return None if that cannot be found out."""
-        usual = replace(self.defaults, provider=self.defaults.provider or "ollama")
-        endpoint = endpoint_for(choose_model(usual, None, model, self._config, usual.base_url), self._config)
+        defaults = replace(self.defaults, provider=self.defaults.provider or "ollama")
+        endpoint = endpoint_for(choose_model(defaults, None, model, self._config, defaults.base_url), self._config)
         if endpoint.provider.name == "local":  # Asking would download it.
             return None
         try:
-            profile, _ = await find_profile(endpoint, -1, self._worker, lambda _: None)
+            profile = (await find_profile(endpoint, _MODELS_OWN_WINDOW, self._worker, lambda _: None)).profile
         except ModelError:
             return None
         return Capabilities(

@@ -40,7 +40,7 @@ def given_certificate(certificate: Path, key: Path) -> Certificate:
 
 
 def own_certificate(names: Iterable[str], *, keep: bool) -> Certificate:
-    """Give the kept certificate. If there is none that works, make one for this machine and these names."""
+    """Return the kept certificate. If there is none that works, make one for this machine and these names."""
     folder = environment.home() / "tls"
     if kept := _kept_in(folder):
         return kept
@@ -66,18 +66,20 @@ def _kept_in(folder: Path) -> Certificate | None:
 
 def _alternative_names(names: Iterable[str]) -> list[x509.GeneralName]:
     machine = socket.gethostname()
-    found: list[x509.GeneralName] = []
-    for name in dict.fromkeys([*names, machine, f"{machine.partition('.')[0]}.local", "localhost", "127.0.0.1", "::1"]):
+    entries: list[x509.GeneralName] = []
+    mdns_name = f"{machine.partition('.')[0]}.local"
+    for name in dict.fromkeys([*names, machine, mdns_name, "localhost", "127.0.0.1", "::1"]):
         try:
-            found.append(x509.IPAddress(ipaddress.ip_address(name)))
+            entries.append(x509.IPAddress(ipaddress.ip_address(name)))
         except ValueError:
             if name.isascii():
-                found.append(x509.DNSName(name))
-    return found
+                entries.append(x509.DNSName(name))
+    return entries
 
 
 def _make_in(folder: Path, names: Iterable[str]) -> Certificate:
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    key = ec.generate_private_key(ec.SECP256R1())
+    now = datetime.now(UTC)
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "wakeline")])
     certificate = (
         x509.CertificateBuilder()

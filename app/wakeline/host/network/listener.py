@@ -14,7 +14,10 @@ from wakeline.core.errors import UsageError
 from wakeline.host.network.server_tokens import ServerTokens
 
 if TYPE_CHECKING:
-    from wakeline.host.network.certificate import Certificate
+    from wakeline.host.network.certificate import Certificate  # Loopback is spared this slow import.
+
+_VIRTUAL_INTERFACES = ("docker", "br-", "veth", "virbr", "tun", "utun")
+_LOCAL_PREFIXES = ("127.", "169.254.")  # loopback and link-local addresses
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,25 +42,32 @@ class Listener:
         return {"ssl_context_factory": lambda *_: certificate.context} if certificate else {}
 
 
-def listen(wanted: Listening, tokens: ServerTokens, *, usual_port: int, or_any_port: bool, keep: bool) -> Listener:
-    """`or_any_port` is for when the usual port is taken. `keep` is whether a certificate that we make stays on disk."""
-    if bool(wanted.tls_cert) != bool(wanted.tls_key):
+def listen(listening: Listening, tokens: ServerTokens, *, usual_port: int, or_any_port: bool, keep: bool) -> Listener:
+    """Open the port.
+
+    With `or_any_port`, a free one is used if the usual one is taken. With `keep`, a certificate that we make stays on
+    disk.
+    """
+    if bool(listening.tls_cert) != bool(listening.tls_key):
         raise UsageError("--tls-cert and --tls-key go together.")
-    if wanted.port is None:
-        bound = _bind(wanted.host, usual_port, or_any=or_any_port)
+    if listening.port is None:
+        bound = _bind(listening.host, usual_port, or_any=or_any_port)
     else:
-        bound = _bind(wanted.host, wanted.port, or_any=False)
+        bound = _bind(listening.host, listening.port, or_any=False)
     try:
         # What is judged is the address that the name came to.
-        address, port = ipaddress.ip_address(bound.getsockname()[0]), bound.getsockname()[1]
-        name = local_name = wanted.host
+        bound_host, port, *_ = bound.getsockname()
+        address = ipaddress.ip_address(bound_host)
         if address.is_unspecified:
-            name, local_name = own_address(), "::1" if address.version == 6 else "127.0.0.1"
-        if wanted.behind_proxy or not address.is_loopback:
+            name = own_address()
+            local_name = "::1" if address.version == 6 else "127.0.0.1"
+        else:
+            name = local_name = listening.host
+        if listening.behind_proxy or not address.is_loopback:
             tokens.refuse_short()
         certificate = None
-        if wanted.tls_cert or not (address.is_loopback or wanted.behind_proxy):
-            certificate = _certificate(wanted, name, keep=keep)
+        if listening.tls_cert or not (address.is_loopback or listening.behind_proxy):
+            certificate = _certificate(listening, name, keep=keep)
     except BaseException:
         bound.close()
         raise
@@ -71,11 +81,11 @@ def listen(wanted: Listening, tokens: ServerTokens, *, usual_port: int, or_any_p
     )
 
 
-def _certificate(wanted: Listening, name: str, *, keep: bool) -> "Certificate":
+def _certificate(listening: Listening, name: str, *, keep: bool) -> "Certificate":
     from wakeline.host.network.certificate import given_certificate, own_certificate  # Loopback is spared this import.
 
-    if wanted.tls_cert:
-        return given_certificate(Path(wanted.tls_cert), Path(wanted.tls_key))
+    if listening.tls_cert:
+        return given_certificate(Path(listening.tls_cert), Path(listening.tls_key))
     return own_certificate([name, own_address()], keep=keep)
 
 
@@ -84,25 +94,27 @@ def _url(scheme: str, name: str, port: int) -> str:
 
 
 def _bind(host: str, port: int, *, or_any: bool) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=512
-        )
-    except (OSError, OverflowError, UnicodeError) as error:
-        if or_any and getattr(error, "errno", 0) == errno.EADDRINUSE:
+        return socket.create_server((host, port), family=family, backlog=512)
+    except OSError as error:
+        if or_any and error.errno == errno.EADDRINUSE:
             return _bind(host, 0, or_any=False)
-        why = getattr(error, "strerror", None) or error
-        raise UsageError(f"Cannot listen on {host}, port {port}: {why}. Choose another with --port.") from None
+        why = error.strerror or str(error)
+    except (OverflowError, UnicodeError) as error:
+        why = str(error)
+    raise UsageError(f"Cannot listen on {host}, port {port}: {why}. Choose another with --port.")
 
 
 def own_address() -> str:
-    """The one that a phone on the same network is likeliest to reach."""
-    links = psutil.net_if_stats()
-    found = [
-        (name.startswith(("docker", "br-", "veth", "virbr", "tun", "utun")), each.address)
-        for name, addresses in psutil.net_if_addrs().items()
-        for each in addresses
-        if each.family == socket.AF_INET and name in links and links[name].isup
-        if not each.address.startswith(("127.", "169.254."))
-    ]
-    return min(found, key=lambda pair: pair[0])[1] if found else "127.0.0.1"
+    """Return the address of this machine that a phone on the same network is likeliest to reach."""
+    statuses = psutil.net_if_stats()
+    interfaces = psutil.net_if_addrs()
+    real_first = sorted(interfaces, key=lambda name: name.startswith(_VIRTUAL_INTERFACES))
+    for name in real_first:
+        if name not in statuses or not statuses[name].isup:
+            continue
+        for entry in interfaces[name]:
+            if entry.family == socket.AF_INET and not entry.address.startswith(_LOCAL_PREFIXES):
+                return entry.address
+    return "127.0.0.1"

@@ -1,4 +1,4 @@
-"""Reading and answering the runs of a gateway, with patience for one that is restarting."""
+"""Reading and answering the runs of a gateway, with retries while it restarts."""
 
 import asyncio
 import time
@@ -12,7 +12,7 @@ from wakeline.core.values import Json
 from wakeline.workflows.catalogue.gateway_client import GatewayError, ask_gateway
 from wakeline.workflows.execution.results import answer_in
 
-_PATIENCE_S = 60  # with a gateway that has gone away
+_RETRY_FOR_S = 60
 
 
 class RemoteRuns:
@@ -43,9 +43,9 @@ class RemoteRuns:
                 answer = await ask_gateway(self._gateway, method, route, **options)
             except GatewayError as error:
                 may_come_back = error.passing and self._was_reached
-                if not may_come_back or time.monotonic() - began > _PATIENCE_S:
+                if not may_come_back or time.monotonic() - began > _RETRY_FOR_S:
                     raise
-                await asyncio.sleep(min(max(error.wait_s, 1), _PATIENCE_S))
+                await asyncio.sleep(min(max(error.wait_s, 1), _RETRY_FOR_S))
             else:
                 self._was_reached = True
                 return answer

@@ -10,7 +10,7 @@ from wakeline.config import environment
 from wakeline.config.disk.private_files import write_private
 from wakeline.core.errors import UsageError
 
-_SHORTEST = 16
+_FEWEST_CHARACTERS = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,16 +21,15 @@ class ServerTokens:
     file: str = ""  # where ours is kept, if it is
 
     def refuse_short(self) -> None:
-        if min(map(len, self.values)) >= _SHORTEST:
+        if min(map(len, self.values)) >= _FEWEST_CHARACTERS:
             return
-        remedy = (
-            f"Delete {self.file}, and a new one is made."
-            if self.is_ours
-            else f"Set {self.variable} to the output of `openssl rand -hex 16` and unset any other, or set none."
-        )
+        if self.is_ours:
+            remedy = f"Delete {self.file}, and a new one is made."
+        else:
+            remedy = f"Set {self.variable} to the output of `openssl rand -hex 16` and unset any other, or set none."
         raise UsageError(
             f"Other machines could reach this, and whoever guesses its token can run commands here, so every token "
-            f"needs at least {_SHORTEST} characters. {remedy}"
+            f"needs at least {_FEWEST_CHARACTERS} characters. {remedy}"
         )
 
     def whereabouts(self) -> str:
@@ -45,16 +44,17 @@ class ServerTokens:
         return f"The token is kept in {self.file}"
 
 
-def server_tokens(server: Literal["gateway", "executor"], given: Sequence[str], *, keep: bool) -> ServerTokens:
-    """Give the user's tokens, or else one of our making. Keeping it keeps its clients paired."""
+def server_tokens(server: Literal["gateway", "executor"], users_tokens: Sequence[str], *, keep: bool) -> ServerTokens:
+    """Return the user's tokens, or else one of our making. Keeping it keeps its clients paired."""
     variable = f"WAKELINE_{server.upper()}_TOKEN"
-    if given:
-        return ServerTokens(tuple(given), variable, is_ours=False)
+    if users_tokens:
+        return ServerTokens(tuple(users_tokens), variable, is_ours=False)
     path = environment.home() / f"{server}-token"
     with suppress(OSError, ValueError):
         if kept := path.read_text(encoding="utf-8-sig").strip():
             return ServerTokens((kept,), variable, is_ours=True, file=str(path))
-    token, file = secrets.token_urlsafe(18), ""
+    token = secrets.token_urlsafe(18)
+    file = ""
     if keep:
         with suppress(OSError):
             write_private(path, token.encode())

@@ -24,7 +24,7 @@ async def offer_import(folder: Path, confirm: Confirm | None, announcer: Announc
         return
     detail = "\n".join([*plan.lines, *plan.problems, "", "The originals are only read."])
     if await confirm(Offer("Import your settings from abstract and AbstractCode?", detail, "Import", "Not now")):
-        await asyncio.to_thread(importer.carry_out, plan)
+        await asyncio.to_thread(importer.apply_plan, plan)
         announcer.tell(f"Imported into {environment.home()}.")
     else:
         announcer.tell("`wakeline import` does it whenever you like.")

@@ -16,7 +16,7 @@ from wakeline.core.values import Json
 from wakeline.policy.rules import parse_rule
 from wakeline.tools.registry import TRAITS
 
-_FIELDS = {
+_FIELD_LABELS = {
     "providers": "keys and addresses",
     "roles": "model choice",
     "budgets": "budgets",
@@ -30,27 +30,25 @@ class Plan:
     lines: list[str] = field(default_factory=list)  # what would come over
     problems: list[str] = field(default_factory=list)
 
+    def skip(self, reason: object) -> None:
+        self.problems.append(f"Skipped: {reason}")
+
 
 def is_first_run() -> bool:
     return not user_config_path().exists()
 
 
 def plan_import() -> Plan:
-    plan, abstract = Plan(), environment.expand_user("~/.abstract")
+    """Work out what there is to import, without writing anything."""
+    plan = Plan()
+    abstract = environment.expand_user("~/.abstract")
     _plan_config(plan, abstract / "config.json", environment.expand_user("~/.abstractcode/state.config.json"))
     _plan_rules(plan, abstract / "rules")
-    skills = {
-        environment.home() / file.relative_to(abstract): file
-        for file in (abstract / "skills").rglob("*")
-        if file.is_file()
-    }
-    if new := {target: file.read_bytes() for target, file in skills.items() if not target.exists()}:
-        plan.files |= new
-        plan.lines.append(f"skills: {count(len(new), 'file')}")
+    _plan_skills(plan, abstract / "skills")
     return plan
 
 
-def carry_out(plan: Plan) -> None:
+def apply_plan(plan: Plan) -> None:
     for path, data in plan.files.items():
         try:
             write_private(path, data)
@@ -58,79 +56,108 @@ def carry_out(plan: Plan) -> None:
             raise StorageError(f"Cannot write to {path}: {error.strerror}.") from error
 
 
-def _object_in(path: Path, plan: Plan) -> Json | None:
+def _read_or_skip(plan: Plan, path: Path) -> Json | None:
     try:
-        data = read_object(path)
+        return read_object(path)
     except UsageError as error:
-        plan.problems.append(f"Skipped: {error}")
+        plan.skip(error)
         return None
-    return data
 
 
-def _plan_config(plan: Plan, abstract: Path, abstractcode: Path) -> None:
-    theirs = _object_in(abstract, plan) or {}
-    theirs = {name: theirs[name] for name in (*_FIELDS, "port", "recentWorkspaces") if name in theirs}
-    theirs = _usable(theirs, abstract, plan)
-    servers = (_object_in(abstractcode, plan) or {}).get("mcp_servers")
+def _plan_config(plan: Plan, abstract_file: Path, abstractcode_file: Path) -> None:
+    theirs = _abstract_settings(plan, abstract_file)
+    abstractcode = _read_or_skip(plan, abstractcode_file) or {}
+    servers = abstractcode.get("mcp_servers")
     if isinstance(servers, dict) and servers:
-        theirs["mcpServers"] = {name: _server(entry) for name, entry in servers.items() if isinstance(entry, dict)}
-    if not theirs or (ours := _object_in(user_config_path(), plan)) is None:
+        theirs["mcpServers"] = {
+            name: _convert_server(entry) for name, entry in servers.items() if isinstance(entry, dict)
+        }
+    if not theirs:
         return
-    together = deep_merge(theirs, ours)
-    if added := [_FIELDS.get(name, name) for name in theirs if together[name] != ours.get(name)]:
-        plan.files[user_config_path()] = rewrite_json(user_config_path(), together)
+    ours = _read_or_skip(plan, user_config_path())
+    if ours is None:
+        return
+    merged = deep_merge(theirs, ours)
+    added = [_FIELD_LABELS.get(name, name) for name in theirs if merged[name] != ours.get(name)]
+    if added:
+        plan.files[user_config_path()] = rewrite_json(user_config_path(), merged)
         plan.lines.append(f"config: {', '.join(added)}")
 
 
-def _usable(fields: Json, path: Path, plan: Plan) -> Json:
+def _abstract_settings(plan: Plan, path: Path) -> Json:
+    """Return those of abstract's settings that we have too, and whose values are valid here."""
+    config = _read_or_skip(plan, path) or {}
+    shared = {name: config[name] for name in (*_FIELD_LABELS, "port", "recentWorkspaces") if name in config}
     try:
-        file = check_settings(fields, f"{path}: ")
+        checked = check_settings(shared, f"{path}: ")
     except UsageError as error:
-        plan.problems.append(f"Skipped: {error}")
+        plan.skip(error)
         return {}
-    plan.problems += [f"Skipped: {problem.text}" for problem in file.problems]
-    return file.values
+    for problem in checked.problems:
+        plan.skip(problem.text)
+    return checked.values
 
 
-def _server(entry: Json) -> Json:
+def _convert_server(entry: Json) -> Json:
     server = {name: entry[name] for name in ("command", "env", "cwd", "url", "headers") if entry.get(name)}
-    if isinstance(command := server.get("command"), list):
+    command = server.get("command")
+    if isinstance(command, list):
         server |= {"command": command[0], "args": command[1:]}
     return server
 
 
 def _plan_rules(plan: Plan, folder: Path) -> None:
-    """abstract skips a broken rule, where here it would stop every turn, so only sound ones come over."""
-    total = 0
-    for file in sorted(folder.glob("*.json")):
-        target = environment.home() / "rules" / file.name
-        sound = []
-        try:
-            data = read_json(file)
-        except UsageError as error:
-            plan.problems.append(f"Skipped: {error}")
-            continue
-        for number, entry in enumerate(data if isinstance(data, list) else [data], 1):
-            try:
-                parse_rule(entry, file, f"{file}, rule {number}", TRAITS)
-                sound.append(entry)
-            except UsageError as error:
-                plan.problems.append(f"Skipped: {error}")
-        if not sound:
-            continue
-        contents = rewrite_json(file, sound if isinstance(data, list) else data)
-        if not target.exists():
-            plan.files[target] = contents
-            total += len(sound)
-        elif _rules_in(target) != sound:
-            plan.problems.append(f"Skipped: {file}, because {target} exists and differs.")
-    if total:
-        plan.lines.append(count(total, "rule"))
+    rule_count = sum(_plan_rule_file(plan, file) for file in sorted(folder.glob("*.json")))
+    if rule_count:
+        plan.lines.append(count(rule_count, "rule"))
 
 
-def _rules_in(file: Path) -> object:
+def _plan_rule_file(plan: Plan, file: Path) -> int:
+    """Plan to copy a file's valid rules, and return their number.
+
+    abstract skips a broken rule, but here it would stop every turn, so it is left behind.
+    """
     try:
         data = read_json(file)
+    except UsageError as error:
+        plan.skip(error)
+        return 0
+    valid = []
+    for number, entry in enumerate(_as_rule_list(data), 1):
+        try:
+            parse_rule(entry, file, f"{file}, rule {number}", TRAITS)
+            valid.append(entry)
+        except UsageError as error:
+            plan.skip(error)
+    if not valid:
+        return 0
+    contents = rewrite_json(file, valid if isinstance(data, list) else data)
+    target = environment.home() / "rules" / file.name
+    if not target.exists():
+        plan.files[target] = contents
+        return len(valid)
+    if not _holds_rules(target, valid):
+        plan.skip(f"{file}, because {target} exists and differs.")
+    return 0
+
+
+def _holds_rules(file: Path, rules: list[object]) -> bool:
+    try:
+        return _as_rule_list(read_json(file)) == rules
     except UsageError:
-        return None
+        return False
+
+
+def _as_rule_list(data: object) -> list[object]:
     return data if isinstance(data, list) else [data]
+
+
+def _plan_skills(plan: Plan, folder: Path) -> None:
+    new_files = {}
+    for file in folder.rglob("*"):
+        target = environment.home() / "skills" / file.relative_to(folder)
+        if file.is_file() and not target.exists():
+            new_files[target] = file.read_bytes()
+    if new_files:
+        plan.files |= new_files
+        plan.lines.append(f"skills: {count(len(new_files), 'file')}")

@@ -8,9 +8,9 @@ from typing import Any
 from wakeline.config.config import load_config, read_unchecked_field
 from wakeline.config.formats.json_merge import deep_merge
 from wakeline.config.models.addresses import parse_address
-from wakeline.config.models.providers import PROVIDERS, canonical
+from wakeline.config.models.providers import PROVIDERS, Provider, canonical
 from wakeline.config.schema.budgets import BUDGET_FIELDS, Budgets
-from wakeline.config.schema.fields import ProviderEntry
+from wakeline.config.schema.fields import ConfigFields, ProviderEntry
 from wakeline.config.settings_files.reader import check_settings
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Json
@@ -29,8 +29,8 @@ _BUDGET_LABELS = {
 class Preference:
     section: str
     label: str
-    place: tuple[str, ...]
-    value: str  # never a key's
+    place: tuple[str, ...]  # the path to it in config.json
+    value: str  # It is always empty for a key.
     hint: str  # what applies while it is empty
 
     @property
@@ -39,57 +39,93 @@ class Preference:
 
 
 def preferences() -> list[Preference]:
-    """Those of the user's own file, which is the one that is saved to."""
+    """Return the fields of the user's own file, which is the one that is saved to, section by section."""
     saved = load_config().fields
-    model = saved.roles.orchestrator
-    fields = [Preference("New sessions", "Model", ("roles", "orchestrator"), model, "the first that is found")]
+    model = Preference(
+        section="New sessions",
+        label="Model",
+        place=("roles", "orchestrator"),
+        value=saved.roles.orchestrator,
+        hint="the first that is found",
+    )
+    return [model, *_provider_preferences(saved), *_budget_preferences(saved)]
+
+
+def _provider_preferences(saved: ConfigFields) -> list[Preference]:
+    """Return the keys, and then the addresses. Each is saved under the provider's name as the user has spelt it."""
     written = read_unchecked_field("providers")
     spellings = {canonical(name): name for name in written} if isinstance(written, dict) else {}
+    keys = []
+    addresses = []
     for name in dict.fromkeys([*PROVIDERS, *saved.providers]):
-        provider, place = PROVIDERS.get(name), ("providers", spellings.get(name, name))
-        entry, title = saved.providers.get(name) or ProviderEntry(), provider.title if provider else name
+        provider = PROVIDERS.get(name)
+        entry = saved.providers.get(name) or ProviderEntry()
+        label = provider.title if provider else name
+        place = ("providers", spellings.get(name, name))
         if not provider or not (provider.free or provider.signs_in):
-            variables = provider.key_variables if provider and not entry.base_url else ()
-            variable = next((each for each in variables if os.environ.get(each)), "")
-            hint = "saved; type another, or - to remove it" if entry.api_key else "none"
-            if variable:
-                hint = f"{variable} is set, and wins"
-            fields.append(Preference("Keys", title, (*place, "apiKey"), "", hint))
+            keys.append(Preference("Keys", label, (*place, "apiKey"), value="", hint=_key_hint(provider, entry)))
         if not provider or provider.default_address or name == "openai" or entry.base_url:
-            usual = provider.default_address if provider and provider.free else "its own, or any compatible server's"
-            fields.append(Preference("Addresses", title, (*place, "baseURL"), entry.base_url, usual or ""))
-    budgets = saved.budgets.model_dump(exclude_unset=True)
-    for name, usual_limit in zip(BUDGET_FIELDS, astuple(Budgets()), strict=True):
-        value, hint = str(budgets.get(name, "")).removesuffix(".0"), f"{usual_limit:,}" if usual_limit else "off"
-        fields.append(
-            Preference("Budgets for one message (0 is off)", _BUDGET_LABELS[name], ("budgets", name), value, hint)
+            hint = _address_hint(provider)
+            addresses.append(Preference("Addresses", label, (*place, "baseURL"), value=entry.base_url, hint=hint))
+    return keys + addresses
+
+
+def _key_hint(provider: Provider | None, entry: ProviderEntry) -> str:
+    if provider and not entry.base_url:
+        for variable in provider.key_variables:
+            if os.environ.get(variable):
+                return f"{variable} is set, and wins"
+    return "saved; type another, or - to remove it" if entry.api_key else "none"
+
+
+def _address_hint(provider: Provider | None) -> str:
+    if provider and provider.free:
+        return provider.default_address or ""
+    return "its own, or any compatible server's"
+
+
+def _budget_preferences(saved: ConfigFields) -> list[Preference]:
+    limits = saved.budgets.model_dump(exclude_unset=True)
+    return [
+        Preference(
+            section="Budgets for one message (0 is off)",
+            label=_BUDGET_LABELS[name],
+            place=("budgets", name),
+            value=str(limits.get(name, "")).removesuffix(".0"),
+            hint=f"{default:,}" if default else "off",
         )
-    sections = list(dict.fromkeys(["New sessions", "Keys", *(each.section for each in fields)]))
-    return sorted(fields, key=lambda each: sections.index(each.section))
+        for name, default in zip(BUDGET_FIELDS, astuple(Budgets()), strict=True)
+    ]
 
 
 def changes_from(typed: Mapping[Preference, str]) -> Json:
-    """For `save_config`. Raises UsageError, naming the field."""
+    """Return the changes for `save_config`. Raise a UsageError that names the field if a value is not valid."""
     changes: Json = {}
     for preference, text in typed.items():
         if text.strip() != preference.value:
-            change: Any = _parsed(preference, text.strip())
+            change: Any = _parse(preference, text.strip())
             for name in reversed(preference.place):
                 change = {name: change}
             changes = deep_merge(changes, change)
     return changes
 
 
-def _parsed(preference: Preference, text: str) -> object:
+def _parse(preference: Preference, text: str) -> object:
     if text in ("", "-"):
         return None
     if preference.place[-1] == "baseURL":
         return parse_address(text, f"The address of {preference.label}")
     if preference.is_key and not (text.isascii() and text.isprintable() and " " not in text):
         raise UsageError(f"The key for {preference.label} has characters that no key has. Paste it again.")
-    if preference.place[0] != "budgets":
-        return text
-    if (file := check_settings({"budgets": {preference.place[1]: text}})).problems:
-        example = "2.50" if preference.place[1] == "turnCostUsd" else "500,000"
+    if preference.place[0] == "budgets":
+        return _parse_budget(preference, text)
+    return text
+
+
+def _parse_budget(preference: Preference, text: str) -> object:
+    name = preference.place[-1]
+    checked = check_settings({"budgets": {name: text}})
+    if checked.problems:
+        example = "2.50" if name == "turnCostUsd" else "500,000"
         raise UsageError(f"“{preference.label}” must be a number such as {example}, not {text!r}.")
-    return file.values["budgets"][preference.place[1]]
+    return checked.values["budgets"][name]

@@ -11,16 +11,17 @@ from wakeline.core.text import one_line
 from wakeline.ledger.journal import Journal
 from wakeline.ledger.store import Store
 
-_MOST_RECENT = 20
+_MOST_RECENT_WORKSPACES = 20
+_LONGEST_NAME = 200
 
 
 def checked_name(store: Store, session_id: str, text: str) -> str:
     """Return the text as a name for that session, or refuse it."""
     name = " ".join(text.split())
     taken = {"last", *(other.name.casefold() for other in store.sessions() if other.id != session_id)}
-    if not name or len(name) > 200 or name.casefold() in taken:
+    if not name or len(name) > _LONGEST_NAME or name.casefold() in taken:
         raise UsageError(
-            f"A session cannot be called {one_line(name)!r}: a name is 1 to 200 characters, and not in use."
+            f"A session cannot be called {one_line(name)!r}: a name is 1 to {_LONGEST_NAME} characters, and not in use."
         )
     return name
 
@@ -33,6 +34,6 @@ def append_to_stored(store: Store, session_id: str, event: e.Event) -> None:
 
 
 def recent_workspaces(newest: Path) -> list[str]:
-    """The user's own list, never a workspace's, with `newest` put first."""
+    """Return the list in the user's own config, never a workspace's, with `newest` put first."""
     recent = [str(newest), *load_config().fields.recent_workspaces]
-    return list(dict.fromkeys(recent))[:_MOST_RECENT]
+    return list(dict.fromkeys(recent))[:_MOST_RECENT_WORKSPACES]

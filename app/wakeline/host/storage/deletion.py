@@ -16,9 +16,11 @@ from wakeline.ledger.store import Store
 from wakeline.ledger.unused_blobs import prune
 from wakeline.ledger.writer import LEDGER
 
+_TYPE_WITHIN_BYTES = 100  # A record's type comes near the start of its line.
+
 
 def delete_session(store: Store, session_id: str) -> None:
-    """Raises SessionInUseError, having deleted nothing, if a process has the session open."""
+    """Delete a session. If a process has it open, delete nothing and raise SessionInUseError."""
     assert store.folder
     try:
         # The ledger goes last: after a failure or a crash before that, deleting again finishes the job.
@@ -34,20 +36,20 @@ def delete_session(store: Store, session_id: str) -> None:
 
 
 def _forget_prompts(store: Store, folder: Path, session_id: str) -> None:
-    typed = {text.strip() for text in _typed(store.read(session_id).records)}
+    typed = {text.strip() for text in _typed_texts(store.read(session_id).records)}
     others = {ledger.parent.name: ledger for ledger in folder.glob(f"sessions/*/{LEDGER}")}
     del others[session_id]
     sent_elsewhere = cache(lambda: _messages_in(others.values()))
 
     def is_shared(text: str, typed_in: list[str]) -> bool:
-        return any(each in others for each in typed_in) or text.strip() in sent_elsewhere()
+        return any(other_id in others for other_id in typed_in) or text.strip() in sent_elsewhere()
 
     PromptHistory(folder).forget(session_id, typed, is_shared)
     forget_drafts(folder, session_id, typed)
     forget_log_entries(folder, session_id, typed)
 
 
-def _typed(records: list[e.Record]) -> Iterator[str]:
+def _typed_texts(records: list[e.Record]) -> Iterator[str]:
     for event in (record.event for record in records if not record.thread):
         if isinstance(event, e.MessageSent | e.MessageQueued):
             yield event.text
@@ -56,12 +58,13 @@ def _typed(records: list[e.Record]) -> Iterator[str]:
 
 
 def _messages_in(ledgers: Iterable[Path]) -> set[str]:
-    """Only the lines of messages are parsed, as a home folder may hold thousands of sessions."""
+    """Return every message's text. Only their lines are parsed, as a home folder may hold thousands of sessions."""
     texts = set()
     for ledger in ledgers:
         with suppress(FileNotFoundError), ledger.open("rb") as file:
             for line in file:
-                if b'"type":"message_sent"' in line[:100]:
-                    with suppress(ValueError, KeyError, AttributeError):
-                        texts.add(json.loads(line)["text"].strip())
+                if b'"type":"message_sent"' not in line[:_TYPE_WITHIN_BYTES]:
+                    continue
+                with suppress(ValueError, KeyError, AttributeError):  # The line may be damaged.
+                    texts.add(json.loads(line)["text"].strip())
     return texts

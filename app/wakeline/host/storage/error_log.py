@@ -16,8 +16,8 @@ LOG = "wakeline.log"
 OpenSessions = Callable[[], Mapping[str, Secrets]]  # by id
 
 _ENTRY_START = re.compile(r"^(?=\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3} \d+ )", re.MULTILINE)
-_SESSIONS = re.compile(r"(?:\S+ ){3}\[([^\]]*)\] ")
-_SHORTEST_QUOTE = 8
+_SESSIONS = re.compile(r"(?:\S+ ){3}\[([^\]]*)\] ")  # The ids follow the date, the time and the process id.
+_SHORTEST_QUOTE = 8  # A shorter line of a prompt could be in an entry by chance.
 
 
 class _MaskedFile(logging.Handler):
@@ -43,7 +43,7 @@ class _MaskedFile(logging.Handler):
 
 
 def log_to(folder: Path | None, open_sessions: OpenSessions = dict) -> Callable[[], None]:
-    """Gives the function that stops it."""
+    """Start logging warnings to a file in that folder. Return the function that stops it."""
     handler = _MaskedFile(folder, open_sessions)
     logging.getLogger().addHandler(handler)
     return lambda: logging.getLogger().removeHandler(handler)
@@ -52,19 +52,20 @@ def log_to(folder: Path | None, open_sessions: OpenSessions = dict) -> Callable[
 def forget_log_entries(folder: Path, session_id: str, prompts: Collection[str]) -> None:
     """Remove the entries that were written for this session alone, and any that name it or quote its prompts."""
     lines = {line.strip() for prompt in prompts for line in prompt.splitlines()}
-    signs = {session_id, *(line for line in lines if len(line) >= _SHORTEST_QUOTE)}
+    traces = {session_id, *(line for line in lines if len(line) >= _SHORTEST_QUOTE)}
 
-    def what_stays(entry: str) -> str:
-        if named := _SESSIONS.match(entry):
-            others = [each for each in named[1].split() if each != session_id]
-            if named[1] and not others:
+    def redact(entry: str) -> str:
+        """Return the entry without the session's id, or "" if all of it must go."""
+        if session_ids := _SESSIONS.match(entry):
+            others = [other for other in session_ids[1].split() if other != session_id]
+            if session_ids[1] and not others:
                 return ""
-            entry = entry[: named.start(1)] + " ".join(others) + entry[named.end(1) :]
-        return "" if any(sign in entry for sign in signs) else entry
+            entry = entry[: session_ids.start(1)] + " ".join(others) + entry[session_ids.end(1) :]
+        return "" if any(trace in entry for trace in traces) else entry
 
     with suppress(FileNotFoundError), (folder / LOG).open("r+", encoding="utf-8", errors="replace") as file:
         fcntl.flock(file, fcntl.LOCK_EX)  # It is changed in place, since other processes may have it open.
-        text = "".join(map(what_stays, _ENTRY_START.split(file.read())))
+        text = "".join(map(redact, _ENTRY_START.split(file.read())))
         file.seek(0)
         file.write(text)
         file.truncate()

@@ -20,12 +20,14 @@ from wakeline.ledger.index import Summary
 from wakeline.ledger.store import Store
 
 SCOPES = ("session", "workflow", "run", "global")
-_PATIENCE_S = 10
+_ATTACHED_FILE = "current-runs.json"
+_ANSWER_TIMEOUT_S = 10
+_POLL_S = 0.05
 
 
 def runs(store: Store) -> list[Summary]:
-    """Newest first."""
-    return [each for each in store.sessions() if each.flow]
+    """Return the stored runs, newest first."""
+    return [session for session in store.sessions() if session.flow]
 
 
 def run_line(store: Store, run: Summary) -> str:
@@ -33,31 +35,53 @@ def run_line(store: Store, run: Summary) -> str:
 
 
 def _attached(store: Store) -> Json:
-    """A run's id for each workspace, the latest last."""
-    with suppress(OSError, TypeError, ValueError):
-        return dict(json.loads((store.folder / "current-runs.json").read_bytes())) if store.folder else {}
-    return {}
+    """Return the id of each workspace's current run. The one that was attached last comes last."""
+    if not store.folder:
+        return {}
+    try:
+        return dict(json.loads((store.folder / _ATTACHED_FILE).read_bytes()))
+    except (OSError, TypeError, ValueError):
+        return {}
 
 
 def attach(store: Store, workspace: Path, session_id: str) -> None:
-    if store.folder and _attached(store).get(str(workspace)) != session_id:
-        with suppress(OSError), locked(store.folder / "state.lock"):  # Without it, the newest run is the current one.
-            others = {place: run for place, run in _attached(store).items() if place != str(workspace)}
-            write_private(
-                store.folder / "current-runs.json", json.dumps(others | {str(workspace): session_id}).encode()
-            )
+    """Make a run the workspace's current one. If that cannot be saved, the newest run counts as current."""
+    if not store.folder or _attached(store).get(str(workspace)) == session_id:
+        return
+    with suppress(OSError), locked(store.folder / "state.lock"):
+        attached = _attached(store)
+        attached.pop(str(workspace), None)  # This moves it to the end.
+        attached[str(workspace)] = session_id
+        write_private(store.folder / _ATTACHED_FILE, json.dumps(attached).encode())
 
 
 def current(store: Store, workspace: Path, *, or_anywhere: bool = False) -> Summary | None:
-    """The one that was last at work or attached in this workspace."""
-    known, attached = {each.id: each for each in runs(store)}, _attached(store)
-    here = (each.id for each in known.values() if each.workspace == str(workspace))
-    choices = attached.get(str(workspace)), *here, *([*reversed(attached.values()), *known] if or_anywhere else ())
-    return next((known[each] for each in choices if isinstance(each, str) and each in known), None)
+    """Return the run that was last at work or attached in this workspace."""
+    runs_by_id = {run.id: run for run in runs(store)}
+    attached = _attached(store)
+    candidates = [attached.get(str(workspace))]
+    candidates += [run.id for run in runs_by_id.values() if run.workspace == str(workspace)]
+    if or_anywhere:
+        candidates += [*reversed(attached.values()), *runs_by_id]
+    for run_id in candidates:
+        if isinstance(run_id, str) and run_id in runs_by_id:
+            return runs_by_id[run_id]
+    return None
 
 
 def waiting_for(store: Store, keys: tuple[str, ...]) -> list[str]:
-    return [each.id for each in store.sessions() if set(each.awaits).intersection(keys)]
+    """Return the ids of the sessions that wait for any of these keys."""
+    return [session.id for session in store.sessions() if set(session.awaits).intersection(keys)]
+
+
+def _scope_ids(flow: FlowState | None, session: str) -> dict[str, str]:
+    """Return, for each scope that can be addressed, the id that its keys hold."""
+    ids = {"global": "global"}
+    if flow:
+        ids |= {"session": flow.run.session, "workflow": flow.run.flow, "run": flow.run.id}
+    if session:
+        ids["session"] = session
+    return ids
 
 
 def event_for(
@@ -71,16 +95,23 @@ def event_for(
         raise UsageError("Give one of --name and --wait-key.")
     if scope not in SCOPES:
         raise UsageError(f"--scope must be one of {', '.join(SCOPES)}.")
-    ids = {"session": flow.run.session, "workflow": flow.run.flow, "run": flow.run.id} if flow else {}
-    ids |= {"global": "global"} | ({"session": session} if session else {})
+    ids = _scope_ids(flow, session)
     if name and scope not in ids:
         raise UsageError("There is no current run here. Name one, or give --session-id or --scope global.")
-    # A wait_event node takes its key literally, and whoever emits that word means it.
-    keys = [wait_key] if wait_key else [*(event_key(scope, ids[scope], each) for each in (name, "*")), name]
-    if wait_key.startswith("evt:") and wait_key.count(":") > 2:
-        _, scope, _, name = wait_key.split(":", 3)
+    if wait_key:
+        keys = [wait_key]
+    else:
+        keys = [event_key(scope, ids[scope], name), event_key(scope, ids[scope], "*")]
+        keys.append(name)  # A wait_event node takes its key literally, and whoever emits that word means it.
+    match wait_key.split(":", 3):
+        case ["evt", scope_in_key, _, name_in_key]:
+            scope = scope_in_key
+            name = name_in_key
+    event_id = os.urandom(8).hex()
+    session_id = ids.get("session", "")
+    emitter = {"source": "user"}
     try:
-        event = make_event(os.urandom(8).hex(), name, scope, ids.get("session", ""), payload, {"source": "user"})
+        event = make_event(event_id, name, scope, session_id, payload, emitter)
     except JsonValueError as error:
         raise UsageError(f"The payload cannot be used. {error}") from None
     return inbox.EmitEvent(event, tuple(keys))
@@ -93,10 +124,10 @@ async def write_to(store: Store, session_id: str, request: inbox.Request) -> boo
     """
     name = f"{time.time_ns()}-{os.getpid()}"
     path = await asyncio.to_thread(inbox.send, store.folder_of(session_id), name, request)
-    deadline = time.monotonic() + _PATIENCE_S
+    deadline = time.monotonic() + _ANSWER_TIMEOUT_S
     while await asyncio.to_thread(lambda: path.exists() and store.in_use(session_id)):
         if time.monotonic() > deadline:
             await asyncio.to_thread(path.unlink, missing_ok=True)
             raise WakelineError(f"The process that has run {session_id} open does not answer. Act on it there.")
-        await asyncio.sleep(0.05)
+        await asyncio.sleep(_POLL_S)
     return not await asyncio.to_thread(path.exists)

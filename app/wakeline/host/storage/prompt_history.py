@@ -15,11 +15,11 @@ log = logging.getLogger(__name__)
 _MOST_ENTRIES = 500
 _MOST_SESSIONS = 20  # noted for one entry
 _GIVES_A_KEY = re.compile(r"\s*/mcp\s+add\s.*--(?:header|env)", re.DOTALL)
-_LONGEST_ENTRY = 20_000
+_LONGEST_ENTRY = 20_000  # characters
 
 
 def holds_a_secret(text: str, secrets: Secrets) -> bool:
-    """Such text is not kept at all: recalled with a marker in it, it would mean something else."""
+    """Tell whether text holds a secret. Such text is not kept: masked, it would mean something else when recalled."""
     return secrets.mask(text) != text or bool(_GIVES_A_KEY.match(text))
 
 
@@ -27,7 +27,7 @@ class PromptHistory:
     """Each prompt is kept with the sessions that it was typed in, so that it can be deleted with them."""
 
     def __init__(self, folder: Path | None) -> None:
-        """With no folder nothing is kept."""
+        """Keep the history in that folder, or nowhere if it is None."""
         self._path = folder / "history.json" if folder else None
 
     def read(self) -> list[str]:
@@ -38,7 +38,7 @@ class PromptHistory:
             return
         try:
             with self._changing(self._path) as entries:
-                sessions = [each for each in entries.pop(text, []) if each != session_id]
+                sessions = [other for other in entries.pop(text, []) if other != session_id]
                 entries[text] = [*sessions[-_MOST_SESSIONS:], session_id] if session_id else sessions
         except OSError as error:
             log.warning("The prompt history was not saved: %s", error)
@@ -52,15 +52,18 @@ class PromptHistory:
             return
         with self._changing(self._path) as entries:
             for text, sessions in list(entries.items()):
-                entries[text] = [each for each in sessions if each != session_id]
+                entries[text] = [other for other in sessions if other != session_id]
                 is_its_own = session_id in sessions or text.strip() in sent
                 if is_its_own and not is_shared(text, entries[text]):
                     del entries[text]
 
     def _entries(self) -> dict[str, list[str]]:
+        """Return each prompt, oldest first, with the ids of the sessions that it was typed in."""
+        if not self._path:
+            return {}
         entries: dict[str, list[str]] = {}
         with suppress(OSError, ValueError, TypeError):
-            for entry in json.loads(self._path.read_bytes()) if self._path else ():
+            for entry in json.loads(self._path.read_bytes()):
                 match entry:
                     case str(text):  # as 0.1.0 stored it
                         entries[text] = []

@@ -1,4 +1,4 @@
-"""wakeline sessions"""
+"""Listing, showing, exporting, renaming, deleting and pruning stored sessions."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -17,19 +17,28 @@ from wakeline.ledger.index import Summary
 from wakeline.ledger.store import Store
 
 
-def run(args: Namespace) -> int:
+def manage_sessions(args: Namespace) -> None:
     store = Store.at(args.state_file)
     try:
-        if args.verb == "list":
-            _list(store, args)
-        elif args.verb == "prune":
-            _prune(store, args)
-        else:
-            summary = store.find(args.session, workspace_of(args))
-            {"show": _show, "export": _export, "rename": _rename, "delete": _delete}[args.verb](store, summary, args)
+        match args.verb:
+            case "list":
+                _list(store, args)
+            case "show":
+                _show(store, args)
+            case "export":
+                _export(store, args)
+            case "rename":
+                _rename(store, args)
+            case "delete":
+                _delete(store, args)
+            case "prune":
+                _prune(store, args)
     finally:
         warn(*dict.fromkeys(store.notices))
-    return 0
+
+
+def _find(store: Store, args: Namespace) -> Summary:
+    return store.find(args.session, workspace_of(args))
 
 
 def read_records(store: Store, session_id: str) -> list[e.Record]:
@@ -43,11 +52,12 @@ def read_records(store: Store, session_id: str) -> list[e.Record]:
 def _fields(store: Store, summary: Summary) -> Json:
     fields: Json = plain(summary)
     del fields["ledger_bytes"], fields["last_used"]
-    return fields | {"status": store.status_of(summary), "snapshots": [each.name for each in summary.snapshots]}
+    return fields | {"status": store.status_of(summary), "snapshots": [snapshot.name for snapshot in summary.snapshots]}
 
 
 def _list(store: Store, args: Namespace) -> None:
-    workspace, everywhere = str(workspace_of(args)), store.sessions()
+    workspace = str(workspace_of(args))
+    everywhere = store.sessions()
     sessions = [summary for summary in everywhere if args.all or summary.workspace == workspace]
     if args.json:
         say_json([_fields(store, summary) for summary in sessions])
@@ -57,54 +67,51 @@ def _list(store: Store, args: Namespace) -> None:
         line = f"{summary.id}  {reports.local_time(summary.updated)}  {store.status_of(summary) or '':<11}  {title}"
         say(f"{line:<95}  {revealed(summary.workspace, inline=True)}" if args.all else line)
     if not sessions:
-        warn(f"No sessions in {workspace}." + (f" --all lists the {len(everywhere)} elsewhere." if everywhere else ""))
+        hint = f" --all lists the {len(everywhere)} elsewhere." if everywhere else ""
+        warn(f"No sessions in {workspace}.{hint}")
 
 
-def _show(store: Store, summary: Summary, args: Namespace) -> None:
+def _show(store: Store, args: Namespace) -> None:
+    summary = _find(store, args)
     records = read_records(store, summary.id)
     state = replay(records)
     if args.json:
         result = reports.turn_result(summary.id, state)
-        say_json(
-            _fields(store, summary) | {name: result[name] for name in ("response", "files_changed", "pending", "error")}
-        )
+        about_turn = {name: result[name] for name in ("response", "files_changed", "pending", "error")}
+        say_json(_fields(store, summary) | about_turn)
     else:
-        say(
-            "\n".join(
-                [
-                    *reports.status_lines(summary.id, state, live=store.in_use(summary.id)),
-                    "",
-                    reports.conversation(records),
-                ]
-            )
-        )
+        status = reports.status_lines(summary.id, state, live=store.in_use(summary.id))
+        say("\n".join([*status, "", reports.conversation(records)]))
 
 
-def _export(store: Store, summary: Summary, args: Namespace) -> None:
+def _export(store: Store, args: Namespace) -> None:
     from wakeline.config.secrets.known_secrets import secrets_of
     from wakeline.config.workspace.workspace import Workspace
 
-    # Masked again, for a secret that has become known since.
+    summary = _find(store, args)
+    # The records are masked again, since a secret may have become known after they were stored.
     secrets = secrets_of(load_config(), Workspace(Path(summary.workspace)) if summary.workspace else None)
     secrets.refresh(thorough=True)
     records = secrets.mask_all(read_records(store, summary.id))
     if args.json or args.format == "json":
         say_json({"id": summary.id, "events": [encode(record) for record in records]})
     else:
-        whole = [record for record in records if not isinstance(record.event, e.ConversationCleared)]
+        without_clears = [record for record in records if not isinstance(record.event, e.ConversationCleared)]
         state = replay(records)
-        say(reports.export(state.name or state.title, whole))
+        say(reports.export(state.name or state.title, without_clears))
 
 
-def _rename(store: Store, summary: Summary, args: Namespace) -> None:
+def _rename(store: Store, args: Namespace) -> None:
+    summary = _find(store, args)
     name = catalogue.checked_name(store, summary.id, args.name)
     catalogue.append_to_stored(store, summary.id, e.SessionRenamed(name))
     say(f"Renamed {summary.id} to {name}.")
 
 
-def _delete(store: Store, summary: Summary, _: Namespace) -> None:
+def _delete(store: Store, args: Namespace) -> None:
     from wakeline.host.storage.deletion import delete_session
 
+    summary = _find(store, args)
     delete_session(store, summary.id)
     say(f"Deleted {summary.id}.")
 
@@ -113,8 +120,9 @@ def _prune(store: Store, args: Namespace) -> None:
     from wakeline.ledger.unused_blobs import prune
 
     store.check()
-    blobs, byte_count = prune(store, dry_run=args.dry_run)
+    freed = prune(store, dry_run=args.dry_run)
     if args.json:
-        say_json({"blobs": blobs, "bytes": byte_count})
+        say_json({"blobs": freed.blob_count, "bytes": freed.byte_count})
     else:
-        say(f"{'Would free' if args.dry_run else 'Freed'} {size(byte_count)} in {count(blobs, 'blob')}.")
+        verb = "Would free" if args.dry_run else "Freed"
+        say(f"{verb} {size(freed.byte_count)} in {count(freed.blob_count, 'blob')}.")

@@ -1,4 +1,4 @@
-"""wakeline models"""
+"""Listing the models that can be used here."""
 
 import asyncio
 from argparse import Namespace
@@ -12,14 +12,16 @@ from wakeline.host.models.availability import ProviderModels, available, survey
 from wakeline.ledger.store import Store
 
 
-def run(args: Namespace) -> int:
+def list_models(args: Namespace) -> None:
     entries = asyncio.run(_survey(args))
     if args.json:
         say_json([asdict(entry) for entry in entries])
-        return 0
+        return
     for entry in entries:
-        say("\n".join(f"{entry.provider}/{model}" for model in entry.models) or f"({entry.provider}: {entry.problem})")
-    return 0
+        for model in entry.models:
+            say(f"{entry.provider}/{model}")
+        if not entry.models:
+            say(f"({entry.provider}: {entry.problem})")
 
 
 async def _survey(args: Namespace) -> list[ProviderModels]:

@@ -1,4 +1,4 @@
-"""wakeline serve"""
+"""Serving the gateway and the web app."""
 
 import asyncio
 import sys
@@ -16,9 +16,12 @@ from wakeline.host.announcements import Announcement
 from wakeline.host.host import Host
 from wakeline.host.network.server_tokens import ServerTokens
 
+_BLACK_ON_WHITE = "\x1b[30;107m"
+_USUAL_COLOURS = "\x1b[0m"
+
 
 def _announce(link: WebLink, tokens: ServerTokens) -> None:
-    """Output that is not a terminal may be a log, so it never gets the token."""
+    """Say where the gateway is. Output that is not a terminal may be a log, so it never gets the token."""
     on_screen = sys.stdout.isatty()
     lines = [f"The gateway and the web app are at {link.url}"]
     if link.fingerprint:
@@ -32,11 +35,11 @@ def _announce(link: WebLink, tokens: ServerTokens) -> None:
     if on_screen:
         say(f"This link pairs a browser: {link.whole}")
     if on_screen and link.reachable:
-        print("\n".join(f"\x1b[30;107m{line}\x1b[0m" for line in qr_lines(link.whole)))
+        print("\n".join(f"{_BLACK_ON_WHITE}{line}{_USUAL_COLOURS}" for line in qr_lines(link.whole)))
     sys.stdout.flush()
 
 
-def run(args: Namespace) -> int:
+def serve_gateway(args: Namespace) -> None:
     warn_once = cache(warn)  # Every session is given the folder's warnings.
 
     def show(notice: Announcement) -> None:
@@ -50,4 +53,3 @@ def run(args: Namespace) -> int:
         await serve(Host(launch.host_options, notify=show), launch.session_options, listening_of(args), _announce)
 
     asyncio.run(main())
-    return 0

@@ -1,7 +1,6 @@
-"""wakeline login, and logout"""
+"""Signing in to ChatGPT from the command line."""
 
 import asyncio
-from argparse import Namespace
 
 from wakeline.cli.output import say, warn
 from wakeline.config.config import load_config
@@ -9,13 +8,12 @@ from wakeline.host.models import accounts
 from wakeline.providers.client import ModelWorker
 
 
-def run(args: Namespace) -> int:
-    say(accounts.sign_out() if args.command == "logout" else asyncio.run(_sign_in()))
-    return 0
-
-
-async def _sign_in() -> str:
+def sign_in() -> None:
     warn(f"{accounts.CAUTION} Ctrl+C stops here.")
+    say(asyncio.run(_sign_in_with_worker()))
+
+
+async def _sign_in_with_worker() -> str:
     worker = ModelWorker()
     try:
         return await accounts.sign_in(worker, load_config(), warn)

@@ -1,0 +1,59 @@
+"""Opening the terminal app."""
+
+import gc
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from wakeline.cli.launch_options import launch_of
+from wakeline.core.errors import UsageError
+
+if TYPE_CHECKING:  # The first frame does without these.
+    from wakeline.core.answers import Confirm, Listening
+    from wakeline.host.handle.workspace import WorkspaceHandle
+    from wakeline.host.host import Host
+    from wakeline.host.web_sharing import Web
+
+_THREAD_SWITCH_S = 0.0005  # A key passes between threads several times, and may wait this long at each.
+_GC_THRESHOLDS = (20_000, 10, 1000)  # Collecting everything stops the app for a tenth of a second, so it is rare.
+_FRAMES_PER_S = 200  # At Textual's usual 60, a key waits up to 17 ms for the next frame.
+
+
+def open_app(args: Namespace) -> int:
+    launch = launch_of(args)
+    if not (os.isatty(0) and os.isatty(1)):
+        raise UsageError("The app needs a terminal. From a script use --prompt TEXT, or --prompt - for standard input.")
+    with _tuned_for_typing():
+        from wakeline.tui.run import run_app
+
+        return run_app(launch, " ".join(args.text), colour=not args.no_color, start_web=_start_web)
+
+
+async def _start_web(
+    host: "Host", workspace: "WorkspaceHandle", listening: "Listening", confirm: "Confirm | None"
+) -> "Web":
+    from wakeline.gateway.server import Gateway
+
+    return await Gateway.start(host, workspace, listening, confirm, or_any_port=True)
+
+
+@contextmanager
+def _tuned_for_typing() -> Iterator[None]:
+    usual_interval_s = sys.getswitchinterval()
+    usual_thresholds = gc.get_threshold()
+    sys.setswitchinterval(_THREAD_SWITCH_S)
+    gc.set_threshold(*_GC_THRESHOLDS)
+    if "TEXTUAL_FPS" not in os.environ:
+        # Textual reads the variable on import. It is removed again, so that commands do not inherit it.
+        os.environ["TEXTUAL_FPS"] = str(_FRAMES_PER_S)
+        import_module("textual.constants")
+        del os.environ["TEXTUAL_FPS"]
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual_interval_s)
+        gc.set_threshold(*usual_thresholds)
