@@ -338,13 +338,13 @@ def test_only_the_gate_can_reach_a_tool():
     assert prepares == {
         "engine/calls/gate.py",
         "host/executor/tool_runner.py",
-        "cli/rules.py",
+        "cli/actions/rules.py",
         "engine/calls/file_gate.py",
     }
     assert {each for each in runs if each[0] in prepares} == {
         ("engine/calls/gate.py", "action"),
         ("host/executor/tool_runner.py", "action"),
-        ("cli/rules.py", "asyncio"),
+        ("cli/actions/rules.py", "asyncio"),
     }
     # A tool's declaration may be imported for its name. What is asserted above keeps it from being prepared there.
     imports -= {f".builtin.{name}.{name.upper()}" for name in TOOLS} | {".registry.TRAITS", ".registry.traits_of"}

@@ -92,8 +92,10 @@ async def try_model(settings: Settings, config: Config, worker: ModelWorker) -> 
     try:
         profile = (await find_profile(endpoint, settings.max_tokens, worker, lambda _: None)).profile
         began = time.monotonic()
-        question = [{"role": "user", "content": "Reply with the one word OK."}]
-        request = Complete(endpoint.as_found(profile), question, [], profile.window, "", prompt_cache="off")
+        messages = [{"role": "user", "content": "Reply with the one word OK."}]
+        request = Complete(
+            endpoint.as_found(profile), messages, tools=[], window=profile.window, session_id="", prompt_cache="off"
+        )
         await worker.run(request, Completion, lambda _: None)
     except ModelError as error:
         raise UsageError(secrets_of(config).mask(str(error))) from None

@@ -49,7 +49,8 @@ class Offering:
     async def capabilities(self, model: str) -> Capabilities | None:
         """Ask what a model can do. Return None if that cannot be found out."""
         defaults = replace(self.defaults, provider=self.defaults.provider or "ollama")
-        endpoint = endpoint_for(choose_model(defaults, None, model, self._config, defaults.base_url), self._config)
+        settings = choose_model(defaults, provider=None, model=model, config=self._config, address=defaults.base_url)
+        endpoint = endpoint_for(settings, self._config)
         if endpoint.provider.name == "local":  # Asking would download it.
             return None
         try:

@@ -35,7 +35,8 @@ async def _endpoint(session: Session, role: str) -> Endpoint:
         raise UsageError(advice)
     settings = session.state.settings
     defaults = Settings(provider=settings.provider or "openai", base_url=settings.base_url)
-    endpoint = endpoint_for(choose_model(defaults, None, _model_for(config, role), config), config)
+    chosen = choose_model(defaults, provider=None, model=_model_for(config, role), config=config)
+    endpoint = endpoint_for(chosen, config)
     if endpoint.lacks_key:
         raise ModelError.for_lack_of_key(endpoint)
     return endpoint
