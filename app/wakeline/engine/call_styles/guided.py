@@ -14,7 +14,7 @@ from wakeline.core.live import ReplyGrew
 from wakeline.core.values import Json
 from wakeline.engine.agents import Agent
 from wakeline.engine.call_styles.guidance import call_grammar, guided_edits
-from wakeline.engine.call_styles.guidance.relevant_files import show_what_matters
+from wakeline.engine.call_styles.guidance.relevant_files import show_relevant_files
 from wakeline.engine.call_styles.style import ParsedReply, StreamFilter
 from wakeline.engine.call_styles.text import TextCalls
 from wakeline.engine.call_styles.text_parser import ANSWER_TOOL, read_bare_reply, words_so_far
@@ -54,11 +54,11 @@ class GuidedCalls(TextCalls):
         return "\n".join(lines)
 
     async def prepare_request(self, runtime: Runtime) -> None:
-        await show_what_matters(runtime)
+        await show_relevant_files(runtime)
         await guided_edits.ask_for_announced_file(runtime)
 
     def request_options(self, runtime: Runtime) -> Json:
-        return call_grammar.grammar(runtime)
+        return call_grammar.grammar_options(runtime)
 
     def stream_filter(self) -> StreamFilter:
         return _AnswerFilter()

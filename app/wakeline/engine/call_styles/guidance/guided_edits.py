@@ -14,108 +14,118 @@ from wakeline.core.errors import ToolError
 from wakeline.core.state import State
 from wakeline.core.text import fenced, one_line
 from wakeline.engine.agents import FENCED, Reading
-from wakeline.engine.call_styles.guidance.relevant_files import LARGEST_BYTES, cleared, glance
-from wakeline.engine.call_styles.guidance.request_kind import Wish
-from wakeline.engine.call_styles.guidance.rewrite_repairs import completed, definition_named_in, respaced
+from wakeline.engine.call_styles.guidance import short_files
+from wakeline.engine.call_styles.guidance.request_intent import Intent, read_intent
+from wakeline.engine.call_styles.guidance.rewrite_repairs import definition_named_in, merge_fragment, restore_spacing
+from wakeline.engine.call_styles.guidance.turn_history import announced_file, events_of_turn, seen_files
 from wakeline.engine.runtime import Runtime
 from wakeline.providers.protocol import RawCall
 from wakeline.tools.builtin.edit_file import EDIT_FILE
 from wakeline.tools.builtin.write_file import WRITE_FILE
 
-
-def this_turn(state: State) -> list[e.Event]:
-    return [each.event for each in state.history if state.turn and each.seq > state.turn.began]
-
-
-def seen_files(state: State) -> list[str]:
-    events = (each.event for each in state.history if getattr(each.event, "call_id", "") not in state.dropped)
-    carriers = (each.file if isinstance(each, e.FileShown) else each for each in events)
-    return list(dict.fromkeys(seen[0] for each in carriers if (seen := getattr(each, "seen", None))))
+FILE_TOOLS = (WRITE_FILE.name, EDIT_FILE.name)
+_MOST_REQUEST_CHARACTERS = 600
+_LINE_NUMBER = re.compile(r"(?m)^\d+\t")
 
 
-def announced(state: State) -> str:
-    """The file that the next reply is to hold."""
-    last = (x for x in reversed(this_turn(state)) if isinstance(x, e.ModelReplied | e.MessageDelivered))
-    return getattr(next(last, None), "announces", "")
-
-
-def is_short(runtime: Runtime, name: str) -> bool:
-    """Enough to be written out again whole, and with nothing in it that a code block would change."""
-    with suppress(OSError, ToolError, UnicodeDecodeError):
-        path = runtime.workspace.resolve(name)
-        return not path.exists() or (path.stat().st_size <= LARGEST_BYTES and "```" not in path.read_text("utf-8"))
-    return False
-
-
-def may_rewrite(runtime: Runtime) -> bool:
+def can_rewrite_files(runtime: Runtime) -> bool:
     return WRITE_FILE.name in runtime.tools and not runtime.journal.state.settings.executor
 
 
+def fits_code_block(runtime: Runtime, name: str) -> bool:
+    """Tell whether a file is new, or short enough to write out whole and free of what would end a code block."""
+    with suppress(OSError, ToolError, UnicodeDecodeError):
+        path = runtime.workspace.resolve(name)
+        if not path.exists():
+            return True
+        return path.stat().st_size <= short_files.LARGEST_BYTES and "```" not in path.read_text("utf-8")
+    return False
+
+
 def file_named_by(runtime: Runtime, calls: list[RawCall]) -> str:
-    """For a call to change a file that gives nothing but the file."""
-    if len(calls) == 1 and calls[0].name in (WRITE_FILE.name, EDIT_FILE.name) and may_rewrite(runtime):
-        with suppress(ValueError, RecursionError, AttributeError, ToolError):
-            [(key, name)] = WRITE_FILE.normalise(json.loads(calls[0].arguments)).items()
-            if key == "file_path" and isinstance(name, str) and is_short(runtime, name):
-                return runtime.workspace.name(runtime.workspace.resolve(name))
+    """Return the file of a lone call that asks to change a file and gives no other argument, or else nothing."""
+    if len(calls) != 1 or calls[0].name not in FILE_TOOLS or not can_rewrite_files(runtime):
+        return ""
+    with suppress(ValueError, RecursionError, AttributeError, ToolError):
+        arguments = WRITE_FILE.normalise(json.loads(calls[0].arguments))
+        name = arguments.get("file_path")
+        if len(arguments) == 1 and isinstance(name, str) and fits_code_block(runtime, name):
+            return runtime.workspace.name(runtime.workspace.resolve(name))
     return ""
 
 
 def must_read_first(runtime: Runtime, name: str) -> bool:
-    return (
-        runtime.workspace.locate(name).exists() and name not in seen_files(runtime.state) and not glance(runtime, name)
-    )
+    """Tell whether the model has not seen a file, and can see it only by a call of its own."""
+    if not runtime.workspace.locate(name).exists() or name in seen_files(runtime.state):
+        return False
+    return not short_files.view_for_own_use(runtime, name)
 
 
 async def ask_for_announced_file(runtime: Runtime) -> None:
+    """Show the model the file that it has just named, and ask it to write the new one."""
     state = runtime.state
-    if not (name := announced(state)) or not state.turn or not state.turn.reply:
+    name = announced_file(state)
+    if not name or not state.turn or not state.turn.reply or _has_asked_since(state, state.turn.reply.seq):
         return
-    if any(getattr(each.event, "kind", "") == "rewrite" for each in state.history if each.seq > state.turn.reply.seq):
-        return
-    tried = sum(getattr(each, "announces", "") == name for each in this_turn(state)) > 1
-    wish, shown, what, quoted = Wish(state.turn.request), await cleared(runtime, name), name, ""
-    if (
-        _takes_fragments(wish, name)
-        and (part := definition_named_in(wish.text, _text_of(shown)))
-        and wish.is_about_a_bug
-    ):
-        what, quoted = f"`{part[0]}`", f"{fenced(part[1], 'python')}\n"
-    elif shown and not tried:
-        runtime.append(shown)
+    tries = sum(isinstance(event, e.ModelReplied) and event.announces == name for event in events_of_turn(state))
+    is_retry = tries > 1
+    intent = read_intent(state.turn.request)
+    view = await short_files.view_for_model(runtime, name)
+
+    definition = None
+    if intent.is_about_a_bug and _accepts_fragment(intent, name):
+        definition = definition_named_in(intent.text, short_files.contents_of(view))
+    if view and not definition and not is_retry:
+        runtime.append(view)
+
+    subject = f"`{definition.name}`" if definition else name
     if not runtime.workspace.locate(name).exists():
-        order = f"Write {name}"
-    elif tried or wish.is_about_a_bug:  # Asked only to write, it would copy the fault.
-        order = f"Explain briefly what must change in {what}. Then give the corrected {what}"
+        instruction = f"Write {name}"
+    elif is_retry or intent.is_about_a_bug:  # Asked only to write, it would copy the fault.
+        instruction = f"Explain briefly what must change in {subject}. Then give the corrected {subject}"
     else:
-        order = f"Write the whole new {name}, with that change,"
-    runtime.append(
-        e.NoteAdded("rewrite", f"{quoted}My request was: {one_line(wish.text, 600)}\n{order} in one code block.")
-    )
+        instruction = f"Write the whole new {name}, with that change,"
+    note = f"My request was: {one_line(intent.text, _MOST_REQUEST_CHARACTERS)}\n{instruction} in one code block."
+    if definition:
+        note = f"{fenced(definition.source, 'python')}\n{note}"
+    runtime.append(e.NoteAdded("rewrite", note))
 
 
-def _text_of(shown: e.FileShown | None) -> str:
-    """Without its name and fences."""
-    return "".join(f"{line}\n" for line in shown.text.split("\n")[2:-1]) if shown else ""
+def _has_asked_since(state: State, seq: int) -> bool:
+    later_events = (record.event for record in state.history if record.seq > seq)
+    return any(isinstance(event, e.NoteAdded) and event.kind == "rewrite" for event in later_events)
 
 
-def _takes_fragments(wish: Wish, name: str) -> bool:
-    return wish.only_mends_or_adds and name.endswith(".py")
+def _accepts_fragment(intent: Intent, name: str) -> bool:
+    """Tell whether the model may write only the definitions that change, with the others kept as they are."""
+    return intent.only_fixes_or_adds and name.endswith(".py")
 
 
 def read_the_file(runtime: Runtime, text: str) -> Reading | None:
-    """Of several code blocks, the most like the file that is no mere quotation. An open one may have been cut off."""
-    name = announced(runtime.state)
-    if not name or not (blocks := [each[4] for each in FENCED.finditer(text) if each[4].strip()]):
+    """Turn a reply that holds the announced file into the call that writes it."""
+    state = runtime.state
+    name = announced_file(state)
+    if not name or not state.turn:
         return None
-    old = _text_of(glance(runtime, name))
-    wish = Wish(runtime.state.turn.request if runtime.state.turn else "")
-    changed = [block for block in blocks if " ".join(block.split()) not in " ".join(old.split())]
-    content = max(changed or blocks, key=lambda block: SequenceMatcher(None, old.split(), block.split()).ratio())
-    if all(re.match(r"\d+\t", line) for line in content.splitlines()):  # as read_file showed it
-        content = re.sub(r"(?m)^\d+\t", "", content)
-    if not wish.is_about_layout:
-        content = respaced(content, old)
-    if _takes_fragments(wish, name):
-        content = completed(content, old)
+    # A block that is left open is not taken, since it may have been cut off.
+    blocks = [block["body"] for block in FENCED.finditer(text) if block["body"].strip()]
+    if not blocks:
+        return None
+    old = short_files.contents_of(short_files.view_for_own_use(runtime, name))
+    intent = read_intent(state.turn.request)
+    content = _choose_block(blocks, old)
+    if all(_LINE_NUMBER.match(line) for line in content.splitlines()):  # The model copied read_file's numbering.
+        content = _LINE_NUMBER.sub("", content)
+    if not intent.is_about_layout:
+        content = restore_spacing(content, old)
+    if _accepts_fragment(intent, name):
+        content = merge_fragment(content, old)
     return Reading(text, [(WRITE_FILE.name, {"file_path": name, "content": content})])
+
+
+def _choose_block(blocks: list[str], old: str) -> str:
+    """Choose the code block that is most like the old file, passing over those that only quote it."""
+    old_words = old.split()
+    old_on_one_line = " ".join(old_words)
+    changed = [block for block in blocks if " ".join(block.split()) not in old_on_one_line]
+    return max(changed or blocks, key=lambda block: SequenceMatcher(None, old_words, block.split()).ratio())

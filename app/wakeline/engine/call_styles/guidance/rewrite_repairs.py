@@ -1,72 +1,107 @@
-"""Mending the slips that a small model makes when it writes a file out again."""
+"""Repairing the mistakes that a small model makes when it writes a file out again."""
 
 import ast
 import re
 import warnings
+from typing import Literal, NamedTuple
 
 _UNPARSABLE = SyntaxError, ValueError, RecursionError, MemoryError
-_FEWEST_TO_CHOOSE_FROM = 4
+_FEWEST_DEFINITIONS_TO_CHOOSE_FROM = 4
 
 
-def respaced(new: str, old: str) -> str:
-    """A line that was copied with a slip in its spaces is put back as it was."""
-
-    def key(line: str) -> tuple[int, tuple[str, ...]]:
-        return (len(line) - len(line.lstrip())) // 2, tuple(line.split())
-
-    exact = set(lines := old.split("\n"))
-    known = {key(line): line for line in lines if line.strip()}
-    return "\n".join(line if line in exact else known.get(key(line), line) for line in new.split("\n"))
+class Definition(NamedTuple):
+    name: str
+    source: str
 
 
-def _parts(text: str) -> dict[str, slice]:
-    """The lines of each import, definition and assignment at the top level."""
-    parts = {}
-    with warnings.catch_warnings(action="ignore"):
-        module = ast.parse(text)
-    for node in module.body:
-        first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
-        match node:
-            case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
-                parts[f"def {name}"] = slice(first - 1, node.end_lineno)
-            case ast.Assign(targets=[ast.Name(id=name)]):
-                parts[f"let {name}"] = slice(first - 1, node.end_lineno)
-            case ast.Import() | ast.ImportFrom():
-                parts[f"use {ast.unparse(node)}"] = slice(first - 1, node.end_lineno)
-    return parts
+class _Statement(NamedTuple):
+    """This identifies a top-level statement across two versions of a module."""
+
+    kind: Literal["definition", "assignment", "import"]
+    name: str  # For an import, this is the whole statement.
 
 
-def definition_named_in(request: str, text: str) -> tuple[str, str] | None:
-    """The name and source of the one function or class that it is about, among several."""
+def restore_spacing(new: str, old: str) -> str:
+    """Put back as it was each line that was copied with a mistake in its spaces."""
+    old_lines = old.split("\n")
+    unchanged = set(old_lines)
+    originals = {_ignore_spacing(line): line for line in old_lines if line.strip()}
+    lines = [line if line in unchanged else originals.get(_ignore_spacing(line), line) for line in new.split("\n")]
+    return "\n".join(lines)
+
+
+def _ignore_spacing(line: str) -> tuple[int, tuple[str, ...]]:
+    """Reduce a line to its words and its depth, which one stray space does not change."""
+    indent = len(line) - len(line.lstrip())
+    return indent // 2, tuple(line.split())
+
+
+def definition_named_in(request: str, source: str) -> Definition | None:
+    """Return the one function or class that a request names, if the module has several to choose from."""
     try:
-        places = {key.removeprefix("def "): place for key, place in _parts(text).items() if key.startswith("def ")}
+        definitions = _definitions_among(_locate_statements(source))
     except _UNPARSABLE:
         return None
-    named = places.keys() & set(re.findall(r"\w+", request))
-    if len(named) != 1 or len(places) < _FEWEST_TO_CHOOSE_FROM:
+    named = definitions.keys() & set(re.findall(r"\w+", request))
+    if len(named) != 1 or len(definitions) < _FEWEST_DEFINITIONS_TO_CHOOSE_FROM:
         return None
-    return (name := named.pop()), "\n".join(text.split("\n")[places[name]])
+    [name] = named
+    return Definition(name, "\n".join(source.split("\n")[definitions[name]]))
 
 
-def completed(new: str, old: str) -> str:
-    """Python that leaves out some of the file's definitions is only the part that changed, so it is put in place."""
+def merge_fragment(new: str, old: str) -> str:
+    """Merge Python into the old module if it leaves out some definitions, since it is then only what changed."""
     try:
-        given, had = _parts(new), _parts(old)
+        new_statements = _locate_statements(new)
+        old_statements = _locate_statements(old)
     except _UNPARSABLE:
         return new
-    if all(key in given for key in had if key.startswith("def ")):
+    old_definitions = _definitions_among(old_statements)
+    if old_definitions.keys() <= _definitions_among(new_statements).keys():
         return new
-    lines, written = old.removesuffix("\n").split("\n"), new.split("\n")
-    top = min(place.start for place in had.values())
-    end = max(place.stop for key, place in had.items() if key.startswith("def "))
+    top = min(span.start for span in old_statements.values())
+    end = max(span.stop for span in old_definitions.values())
+    new_lines = new.split("\n")
     edits = []
-    for key, place in given.items():
-        if key in had:
-            edits.append((had[key], written[place]))
-        elif key.startswith("def "):
-            edits.append((slice(end, end), ["", "", *written[place]]))
-        elif key.startswith("use ") or key.removeprefix("let ").isupper():  # Others belong to its examples.
-            edits.append((slice(top, top), written[place]))
-    for place, replacement in sorted(edits, key=lambda edit: (edit[0].start, edit[0].stop))[::-1]:
-        lines[place] = replacement
+    for statement, span in new_statements.items():
+        if statement in old_statements:
+            edits.append((old_statements[statement], new_lines[span]))
+        elif statement.kind == "definition":
+            edits.append((slice(end, end), ["", "", *new_lines[span]]))
+        elif statement.kind == "import" or statement.name.isupper():  # Other variables belong to the model's examples.
+            edits.append((slice(top, top), new_lines[span]))
+    return _replace_lines(old, edits)
+
+
+def _replace_lines(text: str, edits: list[tuple[slice, list[str]]]) -> str:
+    lines = text.removesuffix("\n").split("\n")
+    in_order = sorted(edits, key=lambda edit: (edit[0].start, edit[0].stop))
+    for span, replacement in reversed(in_order):  # Going upwards keeps the remaining line numbers true.
+        lines[span] = replacement
     return "\n".join([*lines, ""])
+
+
+def _locate_statements(source: str) -> dict[_Statement, slice]:
+    """Find the lines of each import, definition and assignment at the top level."""
+    with warnings.catch_warnings(action="ignore"):
+        module = ast.parse(source)
+    spans = {}
+    for node in module.body:
+        first_line = node.lineno
+        match node:
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                statement = _Statement("definition", node.name)
+                if node.decorator_list:
+                    first_line = node.decorator_list[0].lineno
+            case ast.Assign(targets=[ast.Name(id=name)]):
+                statement = _Statement("assignment", name)
+            case ast.Import() | ast.ImportFrom():
+                statement = _Statement("import", ast.unparse(node))
+            case _:
+                continue
+        spans[statement] = slice(first_line - 1, node.end_lineno)
+    return spans
+
+
+def _definitions_among(statements: dict[_Statement, slice]) -> dict[str, slice]:
+    return {statement.name: span for statement, span in statements.items() if statement.kind == "definition"}

@@ -1,0 +1,51 @@
+"""The JSON schemas of calls, from which a provider builds its grammar."""
+
+from collections.abc import Container
+
+from wakeline.core.values import Json
+from wakeline.engine.call_styles.text_parser import ANSWER_TOOL
+from wakeline.tools.registry import TOOLS
+
+ANY_TEXT: Json = {"type": "string"}
+RELATIVE_PATH: Json = {"type": "string", "pattern": r'^[^/~"\\\n][^"\\\n]*$'}
+
+# An answer starts with no punctuation but what a word, number or path may begin with.
+_ANSWER_START = r"^[^\n -#%-,.:-@\[-^{-~]"
+_ANSWER_PATTERNS = {
+    "ollama": _ANSWER_START + r'([^"\\\n]|\\["\\nt])*$',  # Ollama matches a string with its escapes.
+    "local": _ANSWER_START + r"[\s\S]*$",
+}
+PROVIDERS_WITH_GRAMMARS = frozenset(_ANSWER_PATTERNS)
+
+
+def call_with(name: str, arguments: Json) -> Json:
+    """Describe a call that has all of these arguments and no others."""
+    return _call(name, _closed_object(arguments, required=list(arguments)))
+
+
+def ordinary_call(name: str, without: Container[str] = ()) -> Json:
+    """Describe a call with the tool's own arguments, less those in `without`."""
+    if name not in TOOLS:  # An MCP server's schema may hold what no grammar can.
+        return _call(name, {"type": "object"})
+    parameters = TOOLS[name].parameters(brief=True)
+    arguments = {key: schema for key, schema in parameters["properties"].items() if key not in without}
+    return _call(name, _closed_object(arguments, required=parameters["required"]))
+
+
+def answer_call(provider: str, *, allow_json: bool) -> Json:
+    # Unless it is held to words, the model gives its last call as its answer.
+    constraint: Json = {"minLength": 1} if allow_json else {"pattern": _ANSWER_PATTERNS[provider]}
+    return call_with(ANSWER_TOOL, {"answer": ANY_TEXT | constraint})
+
+
+def response_format(calls: list[Json]) -> Json:
+    """Return the arguments for litellm that hold a reply to one of these calls."""
+    return {"response_format": {"type": "json_schema", "json_schema": {"name": "call", "schema": {"anyOf": calls}}}}
+
+
+def _call(name: str, arguments: Json) -> Json:
+    return _closed_object({"name": {"const": name}, "arguments": arguments}, required=["name", "arguments"])
+
+
+def _closed_object(properties: Json, *, required: list[str]) -> Json:
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
