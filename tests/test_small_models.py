@@ -252,3 +252,9 @@ async def test_a_tool_that_gave_the_same_result_twice_is_withheld(small, model):
     model.will(*[bare("read_file", file_path="absent.py")] * 2, DONE)
     await small.ask("What is in it?")
     assert ["read_file" in allowed(each) for each in model.requests] == [True, True, False]
+
+
+async def test_an_edit_whose_arguments_are_a_number_fails_and_the_turn_goes_on(small, model):
+    model.will('{"name": "edit_file", "arguments": 3}', DONE)
+    assert (await small.ask("Fix area in shapes.py.")).response == "Done."
+    assert small.read("shapes.py") == OLD

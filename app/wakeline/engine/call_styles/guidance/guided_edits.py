@@ -46,8 +46,11 @@ def file_named_by(runtime: Runtime, calls: list[RawCall]) -> str:
     """Return the file of a lone call that asks to change a file and gives no other argument, or else nothing."""
     if len(calls) != 1 or calls[0].name not in FILE_TOOLS or not can_rewrite_files(runtime):
         return ""
-    with suppress(ValueError, RecursionError, AttributeError, ToolError):
-        arguments = WRITE_FILE.normalise(json.loads(calls[0].arguments))
+    with suppress(ValueError, RecursionError, ToolError):
+        decoded = json.loads(calls[0].arguments)
+        if not isinstance(decoded, dict):
+            return ""
+        arguments = WRITE_FILE.normalise(decoded)
         name = arguments.get("file_path")
         if len(arguments) == 1 and isinstance(name, str) and fits_code_block(runtime, name):
             return runtime.workspace.name(runtime.workspace.resolve(name))
