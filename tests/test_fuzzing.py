@@ -20,7 +20,7 @@ from wakeline.core.fold import replay
 from wakeline.engine.call_styles.text_parser import read_bare_reply, read_reply, words_so_far
 from wakeline.engine.context.messages import Transcript
 from wakeline.host.display import reports
-from wakeline.host.display.event_summaries import gist
+from wakeline.host.display.event_summaries import summarise_event
 from wakeline.host.session.mentions import dropped_files, find_mentions, mention, split_range
 from wakeline.host.slash.registry import COMMANDS
 from wakeline.ledger.blobs import Blobs
@@ -59,7 +59,7 @@ def mutated(value, pick):
 
 def show_and_send(records, blobs):
     state = replay(records)
-    json.dumps([encode(each) | {"gist": gist(each.event)} for each in records])
+    json.dumps([encode(each) | {"gist": summarise_event(each.event)} for each in records])
     json.dumps([reports.turn_result("", state), *reports.model_calls(records, blobs)])
     assert reports.status_lines("", state, live=False) and reports.conversation(records, full=True)
     if state.prepared:

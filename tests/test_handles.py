@@ -20,7 +20,7 @@ from wakeline.host.display.items import Call
 from wakeline.host.errors import ForbiddenError
 from wakeline.host.front_end import FrontEnd
 from wakeline.host.handle.handle import Switched
-from wakeline.host.handle.updates import CallChanged, ConversationReplaced, Extras, Surroundings
+from wakeline.host.handle.updates import CallChanged, ConversationReplaced, OptionalUpdates, Surroundings
 from wakeline.host.options import Access, SessionOptions
 from wakeline.host.screens import PreviewRewind
 from wakeline.host.slash.callers import LocalOnly
@@ -34,7 +34,7 @@ async def another_handle(project, **abilities):
     return await project.host.open(options, FrontEnd(**abilities))
 
 
-def heard_by(handle, extras=Extras.NONE):
+def heard_by(handle, extras=OptionalUpdates.NONE):
     updates = []
     handle.subscribe(updates.append, extras)
     return updates
@@ -57,7 +57,7 @@ async def test_a_subscriber_gets_only_the_extras_that_it_asks_for(project, model
     model.will(run("true"), "Done.")
     await project.open(approvals="auto")
     plain = heard_by(project.handle)
-    full = heard_by(project.handle, Extras.CALLS | Extras.CONVERSATION | Extras.SURROUNDINGS)
+    full = heard_by(project.handle, OptionalUpdates.CALLS | OptionalUpdates.CONVERSATION | OptionalUpdates.SURROUNDINGS)
     await project.ask()
     await project.slash("/rewind")
     extras = {CallChanged, ConversationReplaced, Surroundings}

@@ -4,7 +4,7 @@ from wakeline.core.answers import Approve
 from wakeline.core.commands import Submit
 from wakeline.core.events import ModelReplied, Record
 from wakeline.host.front_end import FrontEnd
-from wakeline.host.handle.updates import CallChanged, Extras, Recorded, WaitingChanged
+from wakeline.host.handle.updates import CallChanged, OptionalUpdates, Recorded, WaitingChanged
 from wakeline.host.host import Host
 from wakeline.host.options import SessionOptions
 
@@ -24,7 +24,7 @@ async def converse(folder, flags, message):
     host = Host()
     try:
         handle = await host.open(SessionOptions(folder, flags=flags), FrontEnd())
-        handle.subscribe(show, Extras.CALLS)
+        handle.subscribe(show, OptionalUpdates.CALLS)
         await handle.send(Submit(message))
         await handle.idle()
         while waiting:

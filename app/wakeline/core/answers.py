@@ -45,7 +45,7 @@ Asked = ApprovalRequested | QuestionAsked
 Answer = Approve | Deny | EditArguments | Reply
 
 
-def chosen(question: QuestionAsked, text: str) -> str:
+def match_choice(question: QuestionAsked, text: str) -> str:
     """Return the choice that the text spells, or else the text itself, if the question takes any answer."""
     if text in question.choices:
         return text
@@ -59,7 +59,7 @@ def chosen(question: QuestionAsked, text: str) -> str:
     raise UsageError(f"Answer with one of the choices: {', '.join(question.choices)}")
 
 
-def labelled(question: QuestionAsked) -> dict[str, str]:
+def label_choices(question: QuestionAsked) -> dict[str, str]:
     """Return the choices by the labels that a terminal shows beside them, and that can be typed in their place.
 
     A label must not be mistaken for an answer. They are numbers, or letters if a choice has a digit in it. If letters
@@ -74,13 +74,13 @@ def labelled(question: QuestionAsked) -> dict[str, str]:
 
 
 def choice_lines(question: QuestionAsked) -> list[str]:
-    lines = [f"  {label}. {choice}" for label, choice in labelled(question).items()]
+    lines = [f"  {label}. {choice}" for label, choice in label_choices(question).items()]
     return lines or [f"  - {choice}" for choice in question.choices]
 
 
 def reply_to(question: QuestionAsked, text: str) -> Reply:
     """Make the reply for text that was typed where the labels were shown."""
-    return Reply(question.call_id, labelled(question).get(text.strip(), text))
+    return Reply(question.call_id, label_choices(question).get(text.strip(), text))
 
 
 @dataclass(frozen=True, slots=True)

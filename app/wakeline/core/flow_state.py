@@ -7,11 +7,11 @@ from wakeline.core import events as e
 from wakeline.core.history import History
 from wakeline.core.values import FlowRun, Step
 
-MAIN = "flow"  # This is the thread of the run and its subflows. Each listener has its own, "flow/N".
+MAIN_FLOW_THREAD = "flow"  # This is the thread of the run and its subflows. Each listener has its own, "flow/N".
 
 
 def is_flow_thread(thread: str) -> bool:
-    return thread.partition("/")[0] == MAIN
+    return thread.partition("/")[0] == MAIN_FLOW_THREAD
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from wakeline.tools.builtin.execute_python import EXECUTE_PYTHON
 from wakeline.tools.builtin.update_memory import UPDATE_MEMORY
 
 # A fence's own length and indentation close it, so a block that only quotes one is passed over whole.
-FENCED = re.compile(
+FENCED_BLOCK = re.compile(
     r"^([ \t]*)(`{3,})[ \t]*(?P<language>\w*)[^\n`]*\n(?P<body>.*?)^\1\2[ \t]*$", re.DOTALL | re.MULTILINE
 )
 _PYTHON_LANGUAGES = ("python", "py", "python3")
@@ -21,7 +21,7 @@ _FINAL_MARK = re.compile(r"(?:^[ \t]*\**FINAL|(?:\A|(?<=```\n))\s*\**Final)\**:\
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Interpretation:
     """What a reply that makes no tool call is taken to mean."""
 
     text: str
@@ -37,50 +37,50 @@ class Agent:
     brief_guide: str = ""  # A model with a small window gets this guide instead.
     own_tools: tuple[str, ...] = ()  # The opt-in tools that it may call.
     acts_in_code: bool = False  # It calls tools as functions, from Python cells.
-    read: Callable[[str], Reading] = Reading  # This interprets a reply that makes no tool call.
+    read: Callable[[str], Interpretation] = Interpretation  # This interprets a reply that makes no tool call.
     brief_cue: str = ""  # For a model with a small window, this follows each request.
     bare: bool = False  # Its guide is the whole system prompt.
 
 
-def _read_code(text: str) -> Reading:
+def _read_code(text: str) -> Interpretation:
     """Take the Python blocks before FINAL: as one call. Those after it are only quoted.
 
     If there is code to run then the answer is dropped, since it has not seen the result.
     """
     if _BARE_CALL.fullmatch(text.strip()):  # A small model forgets the fence.
-        return Reading(text, [(EXECUTE_PYTHON.name, {"code": text.strip()})])
+        return Interpretation(text, [(EXECUTE_PYTHON.name, {"code": text.strip()})])
 
     # The blocks are blanked out at their own length, so that a mark inside one does not count.
-    mark = _FINAL_MARK.search(FENCED.sub(lambda block: "`" * len(block[0]), text))
+    mark = _FINAL_MARK.search(FENCED_BLOCK.sub(lambda block: "`" * len(block[0]), text))
     working = text[: mark.start()] if mark else text
     answer = text[mark.end() :] if mark else ""
     blocks = [
         dedent(block["body"])
-        for block in FENCED.finditer(text)
+        for block in FENCED_BLOCK.finditer(text)
         if block["language"].lower() in _PYTHON_LANGUAGES and block.start() < len(working)
     ]
     code = "\n".join(blocks).strip("\n")
     if not code.strip():
-        return Reading(working + answer)
-    return Reading(working.rstrip(), [(EXECUTE_PYTHON.name, {"code": code})])
+        return Interpretation(working + answer)
+    return Interpretation(working.rstrip(), [(EXECUTE_PYTHON.name, {"code": code})])
 
 
-def _read_memory_envelope(text: str) -> Reading:
+def _read_memory_envelope(text: str) -> Interpretation:
     """Unpack an answer that comes as {"content": …, BLOCK: {"added": […], "removed": […]}}."""
-    fenced = FENCED.fullmatch(text.strip())
+    fenced = FENCED_BLOCK.fullmatch(text.strip())
     try:
         envelope = json.loads(fenced["body"] if fenced else text)
     except (ValueError, RecursionError):
-        return Reading(text)
+        return Interpretation(text)
     has_answer = isinstance(envelope, dict) and isinstance(envelope.get("content"), str)
     if not has_answer or not envelope.keys() <= {"content", *BLOCKS}:
-        return Reading(text)
+        return Interpretation(text)
     calls = []
     for block in BLOCKS:
         change = envelope.get(block)
         if isinstance(change, dict) and any(change.values()):
             calls.append((UPDATE_MEMORY.name, change | {"block": block}))
-    return Reading(envelope["content"], calls, final=True)
+    return Interpretation(envelope["content"], calls, final=True)
 
 
 _CODEACT = """\

@@ -17,8 +17,8 @@ from wakeline.engine.context.request_prefix import warn_once
 from wakeline.engine.context.summaries import SummaryError
 from wakeline.engine.context.window import Gauge
 from wakeline.engine.model.budget_checks import check_turn_budgets
-from wakeline.engine.model.model_call import ask_model, get_ready
-from wakeline.engine.model.replies import AFTER_ENDLESS, WAS_ENDLESS
+from wakeline.engine.model.model_call import ask_model, prepare_model
+from wakeline.engine.model.replies import ENDLESS_REPLY_MESSAGE, ENDLESS_REPLY_NOTE
 from wakeline.engine.recovery import settle_started
 from wakeline.engine.repetition import NUDGE_AT_TIMES, STOP_AT_TIMES, find_repetition
 from wakeline.engine.review.reviewer import review_turn
@@ -28,7 +28,7 @@ from wakeline.providers.protocol import ModelError
 from wakeline.tools.builtin.update_memory import UPDATE_MEMORY
 from wakeline.tools.mcp.server import ServerState
 
-CONCLUDE = "Call no more tools. Give your answer now: what you did, what you doubt and what is left."
+CONCLUDE_NOTE = "Call no more tools. Give your answer now: what you did, what you doubt and what is left."
 _MOST_SUBAGENT_STEPS = 80
 _MOST_REFUSALS = 4  # The provider may refuse a request as too long this many times in a row.
 
@@ -96,7 +96,7 @@ class _Loop:
         await wait_for_servers(runtime, first=self._is_first_request)
         if self._is_first_request:
             _warn_of_unmatched_rules(runtime)
-        await get_ready(runtime, first=self._is_first_request)
+        await prepare_model(runtime, first=self._is_first_request)
         await current_style(runtime).prepare_request(runtime)
         if not await remind(runtime, first=self._is_first_request):
             return
@@ -132,7 +132,7 @@ def deliver_queued(runtime: Runtime) -> None:
         runtime.append(e.MessageDelivered(seq, message.text, message.images, message.files))
 
 
-async def run_typed(runtime: Runtime) -> None:
+async def run_users_command(runtime: Runtime) -> None:
     """Carry out the user's own command."""
     while runtime.state.calls:
         await Gate(runtime, drive).advance()
@@ -149,7 +149,7 @@ async def _continue_or_stop(runtime: Runtime, spent: budgets.BudgetSpentError) -
         return e.TurnEnded("limit", reason)
     runtime.services.spending.is_renewing = True
     try:
-        await get_ready(runtime, first=False)
+        await prepare_model(runtime, first=False)
         await compaction.compact(runtime, "budget")
     except (ModelError, SummaryError, budgets.CostCapError) as error:
         return e.TurnEnded("limit", f"{reason} It could not continue, as the summary failed. {error}")
@@ -169,7 +169,7 @@ def _check_limits(runtime: Runtime, turn: Turn) -> e.TurnEnded | None:
     if runtime.is_subagent and turn.spent.steps >= _MOST_SUBAGENT_STEPS:
         return e.TurnEnded("limit", f"The sub-agent was stopped after {steps}.")
     if lead_turn.concluding and not turn.concluding:
-        runtime.append(e.NoteAdded("conclude", CONCLUDE))
+        runtime.append(e.NoteAdded("conclude", CONCLUDE_NOTE))
     if turn.concluding and turn.spent.steps > turn.concluding + 1:
         return e.TurnEnded("limit", "The turn stopped: the model went on calling tools after /conclude.")
     check_turn_budgets(runtime, lead_turn)
@@ -195,8 +195,8 @@ def _check_repetition(runtime: Runtime, state: State) -> e.TurnEnded | None:
 async def _handle_answer(runtime: Runtime, turn: Turn, reply: e.ModelReplied) -> e.TurnEnded | None:
     """End the turn with this answer, or return None if there is more to do first."""
     if reply.finish_reason == e.ENDLESS:
-        runtime.append(e.NoteAdded("try_again", AFTER_ENDLESS))  # With this note, resuming asks again.
-        return e.TurnEnded("limit", WAS_ENDLESS)
+        runtime.append(e.NoteAdded("try_again", ENDLESS_REPLY_NOTE))  # With this note, resuming asks again.
+        return e.TurnEnded("limit", ENDLESS_REPLY_MESSAGE)
     may_retry = not _was_told(runtime.state, "try_again", replies_ago=1)
     if not reply.text.strip():
         return _handle_empty_answer(runtime, reply, may_retry=may_retry)

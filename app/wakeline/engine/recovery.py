@@ -64,7 +64,7 @@ def _may_have_had_effect(open_call: OpenCall) -> bool:
     return open_call.doubtful or (open_call.started is not None and not open_call.started.repeatable)
 
 
-async def find_unrecorded(runtime: Runtime) -> None:
+async def record_changes_after_crash(runtime: Runtime) -> None:
     """Record what the calls that a crash left open did to the files. The sooner this looks, the less is in doubt."""
     for open_call in runtime.state.calls:
         started = open_call.started
@@ -74,7 +74,7 @@ async def find_unrecorded(runtime: Runtime) -> None:
             await runtime.services.safeguards.repair(started.history, {})
             await runtime.services.checkpoints.recover(open_call, runtime.thread, runtime.workspace)
     for subagent in runtime.state.subagents:
-        await find_unrecorded(ThreadRuntime(runtime, subagent.thread))
+        await record_changes_after_crash(ThreadRuntime(runtime, subagent.thread))
 
 
 def settle_started(runtime: Runtime) -> None:

@@ -21,14 +21,14 @@ from wakeline.headless.piped import StandardInput
 from wakeline.headless.progress import ProgressLog, Verbosity
 from wakeline.headless.terminal import Terminal
 from wakeline.host.display import reports
-from wakeline.host.display.approval_text import in_words
+from wakeline.host.display.approval_text import describe_approval
 from wakeline.host.front_end import FrontEnd
 from wakeline.host.handle.handle import SessionHandle, SessionUpdate, Switched
 from wakeline.host.handle.updates import Progressed, Recorded
 from wakeline.host.host import Host
 from wakeline.host.launch import Launch
 from wakeline.host.session.attachments import largest_bytes
-from wakeline.host.shared import GivenWorker
+from wakeline.host.shared import StartedWorker
 from wakeline.host.slash.registry import is_built_in
 
 Decision = Literal["approve", "deny"]
@@ -57,7 +57,7 @@ class Job:
     flow: FlowOptions | None = None
 
 
-def run_headless(launch: Launch, job: Job, worker: GivenWorker | None) -> int:
+def run_headless(launch: Launch, job: Job, worker: StartedWorker | None) -> int:
     return asyncio.run(_Run(launch, job, worker).run())
 
 
@@ -67,7 +67,7 @@ def _result_without_turn(session: SessionHandle, text: str, error: str | None = 
 
 
 class _Run:
-    def __init__(self, launch: Launch, job: Job, worker: GivenWorker | None) -> None:
+    def __init__(self, launch: Launch, job: Job, worker: StartedWorker | None) -> None:
         self._job = job
         self._log = ProgressLog(job.flow.verbosity if job.flow else "default")
         self._terminal = Terminal.find()
@@ -301,7 +301,7 @@ def _why_stopped(state: State, status: str) -> str:
         choices = "".join(f"{line}\n" for line in choice_lines(asked))
         return f"The {asker} asks: {asked.question}\n{choices}"
     if asked and status == "waiting":
-        return f"Approval is needed: {in_words(asked)}\n"
+        return f"Approval is needed: {describe_approval(asked)}\n"
     return "It is paused. " if state.status == "paused" else ""
 
 

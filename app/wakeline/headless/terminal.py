@@ -7,10 +7,20 @@ import termios
 
 from wakeline.config.formats.json_files import parse_json
 from wakeline.core import events as e
-from wakeline.core.answers import Answer, Approve, Deny, EditArguments, Offer, Reply, choice_lines, chosen, reply_to
+from wakeline.core.answers import (
+    Answer,
+    Approve,
+    Deny,
+    EditArguments,
+    Offer,
+    Reply,
+    choice_lines,
+    match_choice,
+    reply_to,
+)
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count, for_terminal, revealed, to_json
-from wakeline.host.display.approval_text import as_shown, in_words
+from wakeline.host.display.approval_text import describe_approval, reveal_approval
 
 _APPROVAL_PROMPT = "[y]es, [n]o (a reason may follow), [a]ll, [e]dit, [q]uit: "
 _SCROLL_UP = "[There is more: scroll up for {} above the screen.]"
@@ -112,7 +122,7 @@ class Terminal:
             if not line:
                 continue
             try:
-                text = chosen(asked, reply_to(asked, line).text)
+                text = match_choice(asked, reply_to(asked, line).text)
             except UsageError as error:
                 self._say(f"{error}\n")
                 continue
@@ -122,8 +132,8 @@ class Terminal:
         return None
 
     async def _approval(self, asked: e.ApprovalRequested) -> Answer | None:
-        text = in_words(asked)
-        always = ", ".join(grant.subject for grant in as_shown(asked).always)
+        text = describe_approval(asked)
+        always = ", ".join(grant.subject for grant in reveal_approval(asked).always)
         if always:
             text += f"\nAlways allow {always}: in this [s]ession, in this [w]orkspace"
         self._open_question(text, _APPROVAL_PROMPT)

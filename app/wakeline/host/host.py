@@ -16,13 +16,13 @@ from wakeline.host.handle.handle import SessionHandle
 from wakeline.host.handle.stored import StoredSessions
 from wakeline.host.handle.view import SessionView
 from wakeline.host.handle.workspace import WorkspaceHandle
+from wakeline.host.network.web_sharing import Web, WebSharing
 from wakeline.host.options import HostOptions, SessionOptions
 from wakeline.host.session.pool import SessionPool
 from wakeline.host.session.session import Session
 from wakeline.host.settings.import_offer import offer_import
-from wakeline.host.shared import GivenWorker, SharedServices
+from wakeline.host.shared import SharedServices, StartedWorker
 from wakeline.host.storage.error_log import log_to
-from wakeline.host.web_sharing import Web, WebSharing
 
 StartWeb = Callable[["Host", WorkspaceHandle, Listening, Confirm | None], Awaitable[Web]]
 
@@ -33,7 +33,7 @@ class Host:
         options: HostOptions | None = None,
         *,
         notify: Callable[[Announcement], object] | None = None,
-        worker: GivenWorker | None = None,
+        worker: StartedWorker | None = None,
         start_web: StartWeb | None = None,
     ) -> None:
         """`notify` hears every announcement, even of a session that has yet to open. /web needs `start_web`."""

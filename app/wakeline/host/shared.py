@@ -18,11 +18,11 @@ from wakeline.providers.client import ModelWorker
 from wakeline.providers.process import WorkerProcess
 
 # A process that was started early is taken over. A whole worker is only borrowed, and whoever lent it closes it.
-GivenWorker = WorkerProcess | ModelWorker
+StartedWorker = WorkerProcess | ModelWorker
 
 
 class SharedServices:
-    def __init__(self, options: HostOptions, worker: GivenWorker | None, stack: AsyncExitStack) -> None:
+    def __init__(self, options: HostOptions, worker: StartedWorker | None, stack: AsyncExitStack) -> None:
         """Whatever must be closed is put on the `stack`."""
         self.no_state = options.no_state
         self.announcer = Announcer()

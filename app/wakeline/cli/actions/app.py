@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # The first frame does without these.
     from wakeline.core.answers import Confirm, Listening
     from wakeline.host.handle.workspace import WorkspaceHandle
     from wakeline.host.host import Host
-    from wakeline.host.web_sharing import Web
+    from wakeline.host.network.web_sharing import Web
 
 _THREAD_SWITCH_S = 0.0005  # A key passes between threads several times, and may wait this long at each.
 _GC_THRESHOLDS = (20_000, 10, 1000)  # Collecting everything stops the app for a tenth of a second, so it is rare.

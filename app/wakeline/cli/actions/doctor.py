@@ -16,10 +16,10 @@ from wakeline.config.models.providers import PROVIDERS
 from wakeline.config.session_settings import resolve_settings
 from wakeline.core.errors import WakelineError
 from wakeline.core.text import count, size, some_of
-from wakeline.host.checkout import Checkout
 from wakeline.host.display.rule_text import unused_hook_warnings, unused_rule_warnings
 from wakeline.host.launch import Launch
 from wakeline.host.models.availability import available
+from wakeline.host.workspace.checkout import Checkout
 from wakeline.ledger import health
 from wakeline.ledger.blobs import DAMAGED
 from wakeline.ledger.store import Store

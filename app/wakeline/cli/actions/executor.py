@@ -14,11 +14,11 @@ from wakeline.core.answers import Listening
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
 from wakeline.executor.transports import serve_http, serve_stdio
-from wakeline.host.checkout import Checkout
 from wakeline.host.executor.tool_runner import ToolRunner
 from wakeline.host.launch import Launch
 from wakeline.host.network.listener import listen
 from wakeline.host.network.server_tokens import server_tokens
+from wakeline.host.workspace.checkout import Checkout
 from wakeline.ledger.store import Store
 from wakeline.tools.execution.sandbox import Sandbox
 

@@ -9,8 +9,8 @@ from wakeline.config.disk.atomic_write import drafting, write_new
 from wakeline.config.environment import expand_user
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.text import count, some_of
-from wakeline.host.checkout import Checkout
 from wakeline.host.options import Access
+from wakeline.host.workspace.checkout import Checkout
 from wakeline.ledger.store import Store
 from wakeline.workflows.catalogue import bundles
 from wakeline.workflows.catalogue.library import Library, UntrustedFlowError

@@ -97,7 +97,7 @@ def steer(args: Namespace) -> None:
 
 async def _apply(store: Store, args: Namespace, session_id: str, request: inbox.Request) -> None:
     """Have the process that holds the session act on the request. If there is none, do so in this one."""
-    if await flow_runs.write_to(store, session_id, request):
+    if await flow_runs.send_request(store, session_id, request):
         return
     launch = launch_of(args)
     host = Host(launch.host_options)
@@ -112,7 +112,7 @@ def emit(args: Namespace) -> int:
     run = _find_run(store, args)
     flow = replay(store.read(run.id).records).flow if run else None
     payload = inputs.read_json_flags(args.payload_json, optional_path(args.payload_file), "payload")
-    request = flow_runs.event_for(
+    request = flow_runs.emit_request(
         flow, name=args.name, wait_key=args.wait_key, scope=args.scope, session=args.session_id, payload=payload
     )
     targets = _runs_to_wake(store, args, run, request)
@@ -121,7 +121,7 @@ def emit(args: Namespace) -> int:
         raise UsageError(f"No run waits for {one_line(args.name or args.wait_key)!r}.{waits}")
     exit_codes = []
     for target in targets:
-        if asyncio.run(flow_runs.write_to(store, target, request)):
+        if asyncio.run(flow_runs.send_request(store, target, request)):
             warn(f"Run {target} has the event, and goes on in the process that has it open.")
         else:
             exit_codes.append(_drive(args, FlowOptions(ContinueFlow()), session_id=target))

@@ -8,7 +8,7 @@ from wakeline.cli.output import say, say_json, warn
 from wakeline.core.codec import line_of, type_name
 from wakeline.core.events import Record
 from wakeline.core.text import one_line, to_json
-from wakeline.host.display.event_summaries import gist
+from wakeline.host.display.event_summaries import summarise_event
 from wakeline.host.display.reports import local_time, model_calls
 from wakeline.ledger.store import Store
 
@@ -19,7 +19,7 @@ def print_events(args: Namespace) -> None:
             say(line_of(record))
         else:
             time = local_time(record.time, "%H:%M:%S")
-            say(f"{record.seq:>4}  {time}  {type_name(record.event):<20}{one_line(gist(record.event), 160)}")
+            say(f"{record.seq:>4}  {time}  {type_name(record.event):<20}{one_line(summarise_event(record.event), 160)}")
 
 
 def print_model_calls(args: Namespace) -> None:

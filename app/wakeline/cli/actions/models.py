@@ -7,8 +7,8 @@ from dataclasses import asdict, replace
 from wakeline.cli.launch_options import launch_of
 from wakeline.cli.output import say, say_json, warn
 from wakeline.config.session_settings import resolve_settings
-from wakeline.host.checkout import Checkout
 from wakeline.host.models.availability import ProviderModels, available, survey
+from wakeline.host.workspace.checkout import Checkout
 from wakeline.ledger.store import Store
 
 

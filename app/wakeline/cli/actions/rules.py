@@ -14,9 +14,9 @@ from wakeline.core.intent import Intent
 from wakeline.core.tool_names import as_wire_name, is_mcp
 from wakeline.core.values import Json
 from wakeline.engine.calls.rule_checks import rule_inputs
-from wakeline.host.checkout import Checkout
 from wakeline.host.display.rule_text import list_rules
 from wakeline.host.launch import Launch
+from wakeline.host.workspace.checkout import Checkout
 from wakeline.ledger.store import Store
 from wakeline.policy.approval import Allowed, Approver, Ask
 from wakeline.policy.grants import parse_grant

@@ -26,7 +26,7 @@ from wakeline.engine.calls.tool_context import context_for
 from wakeline.engine.delegation import Drive
 from wakeline.engine.disk import append_and_sync, wait_for_disk
 from wakeline.engine.model.budget_checks import check_turn_budgets
-from wakeline.engine.model.replies import call_id
+from wakeline.engine.model.replies import new_call_id
 from wakeline.engine.rewind.checkpoints import Recording
 from wakeline.engine.rewind.safeguards import Safeguarded
 from wakeline.engine.rewind.sources import Source
@@ -294,7 +294,7 @@ class Gate:
         call = open_call.call
         match stage:
             case NestedCall():
-                nested = ToolCall(call_id(self._runtime), stage.tool, stage.arguments)
+                nested = ToolCall(new_call_id(self._runtime), stage.tool, stage.arguments)
                 self._runtime.append(e.CallNested(call.id, nested))
             case Redirect() if open_call.edits.count("redirect") < _MOST_REDIRECTS:
                 self._runtime.append(e.CallEdited(replace(call, arguments=stage.arguments), "redirect"))

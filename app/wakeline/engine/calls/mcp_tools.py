@@ -62,7 +62,7 @@ async def _wait_for_executor(runtime: Runtime) -> None:
     raise WakelineError(f"The executor {name} cannot be used. {problem} Mend that and /resume, or use /executor off.")
 
 
-def fitted(runtime: Runtime, profile: Profile, names: tuple[str, ...], *, brief: bool) -> FittedTools:
+def fit_tools(runtime: Runtime, profile: Profile, names: tuple[str, ...], *, brief: bool) -> FittedTools:
     """Choose which of the named tools a request has room for. Only those of MCP servers are ever left out."""
     tools = runtime.tools
     room_characters = profile.window * 4 // 3  # This is a third of the window, at four characters a token.

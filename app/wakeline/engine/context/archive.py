@@ -86,7 +86,7 @@ def notes(runtime: Runtime) -> list[Note]:
     return sorted(saved, key=lambda note: note.time)
 
 
-def moment(text: str, *, end_of_day: bool) -> datetime:
+def parse_time_bound(text: str, *, end_of_day: bool) -> datetime:
     """Parse a time that bounds a search. With `end_of_day`, a bare date stands for its last moment."""
     time_of_day = "T23:59:59.999" if end_of_day and len(text) == _DATE_LENGTH else ""
     try:
@@ -95,7 +95,7 @@ def moment(text: str, *, end_of_day: bool) -> datetime:
         raise UsageError(f"Give a date such as 2026-03-01, or 2026-03-01T14:30, not {text!r}.") from None
 
 
-def cut_up(source: str, time: str, text: str, tags: tuple[str, ...] = ()) -> list[Passage]:
+def split_into_passages(source: str, time: str, text: str, tags: tuple[str, ...] = ()) -> list[Passage]:
     return [Passage(source, time, piece, tags) for piece in _PASSAGE.findall(text) if piece.strip()]
 
 
@@ -106,9 +106,9 @@ def passages_of(archived: Sequence[Span], saved_notes: Sequence[Note] = ()) -> l
         for step in steps_of(span.records):
             # What an earlier search turned up would only be found again.
             if not any(_is_of_a_search(record.event) for record in step):
-                passages += cut_up(f"span {span.event.span}", step[0].time, step_text(step))
+                passages += split_into_passages(f"span {span.event.span}", step[0].time, step_text(step))
     for note in saved_notes:
-        passages += cut_up(f"{note.scope} note", note.time, note.text, note.tags)
+        passages += split_into_passages(f"{note.scope} note", note.time, note.text, note.tags)
     return passages
 
 

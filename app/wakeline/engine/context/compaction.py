@@ -14,7 +14,7 @@ from wakeline.engine.context.originals import original_records
 from wakeline.engine.context.request_prefix import prepare, warn_once
 from wakeline.engine.context.steps import message_count, step_text, steps_of
 from wakeline.engine.context.summaries import SummaryCutOffError, SummaryError, summarise
-from wakeline.engine.context.user_words import fitted, words_bytes, words_in
+from wakeline.engine.context.user_words import fit_words, words_bytes, words_in
 from wakeline.engine.context.window import (
     Gauge,
     limit_tokens,
@@ -24,12 +24,12 @@ from wakeline.engine.context.window import (
     start_tokens,
     used_tokens,
 )
-from wakeline.engine.context.work_done import account
+from wakeline.engine.context.work_done import describe_work
 from wakeline.engine.runtime import Runtime
 from wakeline.providers.protocol import ModelError
 
 Cause = Literal["asked", "size", "refusal", "budget", "messages"]
-PRESERVED = 6  # This many of the latest messages stay as they are, unless the user says otherwise.
+PRESERVED_MESSAGES = 6  # This many of the latest messages stay as they are, unless the user says otherwise.
 
 # These are shares of the room that a request has for the conversation.
 _WORDS_SHARE = 0.6  # The user's own words may take this much.
@@ -61,7 +61,7 @@ async def compact(
     cause: Cause,
     *,
     brevity: Brevity = "standard",
-    preserve: int = PRESERVED,
+    preserve: int = PRESERVED_MESSAGES,
     focus: str = "",
     limit: int = 0,
 ) -> e.ConversationCompacted | None:
@@ -126,8 +126,8 @@ async def compact(
         plan=runtime.state.plan,
         messages=sum(map(message_count, old_steps)),
         tokens_before=used_tokens(state),
-        words=tuple(fitted(words, words_room)),
-        work_done=account(archived, min(room // 8, _MOST_ACCOUNT_BYTES)),
+        words=tuple(fit_words(words, words_room)),
+        work_done=describe_work(archived, min(room // 8, _MOST_ACCOUNT_BYTES)),
     )
     kept_bytes = sum(conversation.step_bytes[len(old_steps) :])
     tokens_after = start_tokens(state) + (sent_bytes(event) + kept_bytes) // TYPICAL_BYTES
@@ -141,7 +141,9 @@ def _drop_old_results(runtime: Runtime, limit: int) -> bool:
     """Try to make room without a model call, and say whether that was enough."""
     state = runtime.state
     conversation = _conversation_of(state)
-    cut = _first_kept_step(state, conversation, preserve=PRESERVED, room_bytes=_room_bytes(state, limit), cause="size")
+    cut = _first_kept_step(
+        state, conversation, preserve=PRESERVED_MESSAGES, room_bytes=_room_bytes(state, limit), cause="size"
+    )
     old_records = [record for step in conversation.steps[:cut] for record in step]
     event = plan_drop(state, old_records, limit)
     if event:

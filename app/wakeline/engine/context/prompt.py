@@ -25,7 +25,7 @@ _MOST_EXECUTOR_INSTRUCTION_BYTES = 12_000
 _SHORTEST_SKILL_DESCRIPTION = 40  # characters
 
 
-def place(root: Path) -> str:
+def describe_workspace(root: Path) -> str:
     """Describe the folder and the operating system of this machine's workspace."""
     system = "macOS" if platform.system() == "Darwin" else platform.system()
     return f"Folder: {root}\nSystem: {system}"
@@ -35,7 +35,7 @@ def where_tools_work(runtime: Runtime) -> str:
     """Describe the workspace, or the executor if there is one."""
     executor = runtime.journal.state.settings.executor
     if not executor:
-        return place(runtime.workspace.root)
+        return describe_workspace(runtime.workspace.root)
     server = runtime.services.servers.all.get(executor)
     instructions = clipped(server.instructions, _MOST_EXECUTOR_INSTRUCTION_BYTES) if server else ""
     return f"Your file and command tools work on {executor}, another machine.\n{instructions}".strip()

@@ -15,7 +15,7 @@ from wakeline.core.text import count
 from wakeline.core.values import Settings
 from wakeline.engine.context.request_prefix import digest, warn_once
 from wakeline.engine.model import budget_checks
-from wakeline.engine.model.model_call import Stream
+from wakeline.engine.model.model_call import ReplyStream
 from wakeline.engine.runtime import Runtime, ThreadRuntime
 from wakeline.policy.budgets import BudgetSpentError, CommandOverBudgetError
 from wakeline.providers.endpoint import endpoint_for
@@ -93,7 +93,7 @@ async def _by_meaning(parent: Runtime, model: str, query: str, texts: list[str])
 async def _embed(runtime: Runtime, settings: Settings, texts: list[str]) -> Vectors:
     """Ask for the embeddings of some texts, and record what that cost."""
     runtime.show(Progress("Searching by meaning"))
-    stream = Stream(runtime)
+    stream = ReplyStream(runtime)
     stream.model = settings.model_name
     masked = [runtime.journal.secrets.mask(text) for text in texts]
     request = Embed(endpoint_for(settings, runtime.setup.config), masked)

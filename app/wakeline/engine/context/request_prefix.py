@@ -6,7 +6,7 @@ from wakeline.core import events as e
 from wakeline.core.live import Progress
 from wakeline.core.values import Profile
 from wakeline.engine.call_styles.choice import style_for
-from wakeline.engine.calls.mcp_tools import fitted
+from wakeline.engine.calls.mcp_tools import fit_tools
 from wakeline.engine.context.instructions import load_instructions
 from wakeline.engine.context.prompt import offered_tools, skill_list, surroundings, system_prompt, where_tools_work
 from wakeline.engine.runtime import Runtime
@@ -62,7 +62,7 @@ def prepare(runtime: Runtime, profile: Profile) -> None:
     """
     prepared = runtime.state.prepared
     brief = style_for(profile).wording.brief
-    tools, mcp_schemas, warning = fitted(runtime, profile, offered_tools(runtime, profile), brief=brief)
+    tools, mcp_schemas, warning = fit_tools(runtime, profile, offered_tools(runtime, profile), brief=brief)
     own_prompt = runtime.state.settings.system_prompt
     fingerprint = digest(f"{runtime.agent.name} {own_prompt} {where_tools_work(runtime)} {mcp_schemas}")
     if prepared and prepared.profile == profile and prepared.tools == tools and prepared.voice == fingerprint:

@@ -39,7 +39,7 @@ def step_text(step: Iterable[e.Record]) -> str:
     return "\n".join(filter(None, (_text(record.event) for record in step)))
 
 
-def spoken(records: Iterable[e.Record]) -> list[Json]:
+def as_flow_messages(records: Iterable[e.Record]) -> list[Json]:
     """Return the user's messages and the answers to them, in the form that flows take."""
     messages = []
     for record in records:

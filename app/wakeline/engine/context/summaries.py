@@ -4,7 +4,7 @@ from wakeline.core.errors import WakelineError
 from wakeline.core.live import Progress
 from wakeline.core.tokens import CAUTIOUS_BYTES, clipped, text_bytes
 from wakeline.core.values import Brevity
-from wakeline.engine.model.model_call import ask_aside
+from wakeline.engine.model.model_call import ask_side_question
 from wakeline.engine.runtime import Runtime
 from wakeline.providers.protocol import ModelError
 
@@ -64,7 +64,7 @@ async def summarise(
         piece = _piece(steps[steps_done:], max(room_bytes, _SMALLEST_PIECE_BYTES))
         text = _request(summary, piece, instruction)
         try:
-            reply = await ask_aside(runtime, "summary", _SYSTEM, text, reply_tokens)
+            reply = await ask_side_question(runtime, "summary", _SYSTEM, text, reply_tokens)
         except ModelError as error:
             if error.kind != "too_long" or room_bytes <= _SMALLEST_PIECE_BYTES:
                 raise SummaryError(error.message) from None

@@ -46,7 +46,7 @@ def words_bytes(words: Iterable[UserWords]) -> int:
     return sum(text_bytes(entry.text) + text_bytes(entry.occasion) + _FRAME_BYTES for entry in words)
 
 
-def fitted(words: Sequence[UserWords], room_bytes: int) -> list[UserWords]:
+def fit_words(words: Sequence[UserWords], room_bytes: int) -> list[UserWords]:
     """Return the words whole if they fit.
 
     Otherwise the longest lose their middles, since those are mostly pasted logs and files. If that is not enough, the

@@ -95,7 +95,7 @@ def _with_checks(ending: str, exit_code: int | None, checks: Sequence[CheckRun])
     return "; ".join(parts)
 
 
-def listing(commands: Sequence[Command], room_bytes: int) -> str:
+def list_commands(commands: Sequence[Command], room_bytes: int) -> str:
     """List the commands with their endings. Where they do not fit, long ones are shortened and the oldest left out."""
     lines = [command.describe() for command in commands]
     if sum(map(text_bytes, lines)) > room_bytes:
@@ -133,7 +133,7 @@ def _changed_files(records: Iterable[e.Record]) -> list[str]:
     return [f"- {name} ({what})" for name, what in verbs.items()]
 
 
-def account(records: Sequence[e.Record], room_bytes: int) -> str:
+def describe_work(records: Sequence[e.Record], room_bytes: int) -> str:
     """Tell what these records did, for a model that will no longer see them."""
     commands = commands_in(records)
     files = _latest_that_fit(_changed_files(records), room_bytes // 2 if commands else room_bytes, "file")
@@ -141,5 +141,5 @@ def account(records: Sequence[e.Record], room_bytes: int) -> str:
     if files:
         parts.append(f"Files that have already been changed:\n{files}")
     if commands:
-        parts.append(f"Commands so far, oldest first:\n{listing(commands, room_bytes - text_bytes(files))}")
+        parts.append(f"Commands so far, oldest first:\n{list_commands(commands, room_bytes - text_bytes(files))}")
     return "\n".join(parts)

@@ -25,7 +25,7 @@ from wakeline.providers.protocol import CallGrew, Complete, Completion, ModelErr
 T = TypeVar("T")
 
 
-class Stream:
+class ReplyStream:
     """Shows a reply as it arrives, and keeps it in case it is never finished."""
 
     def __init__(self, runtime: Runtime) -> None:
@@ -84,7 +84,7 @@ class Stream:
             self._runtime.append(e.ReplyCut(self.text, reasoning, usage=usage))
 
 
-async def get_ready(runtime: Runtime, *, first: bool) -> None:
+async def prepare_model(runtime: Runtime, *, first: bool) -> None:
     """Record a system prompt that fits the settings. `first` is for the first request since the user last spoke."""
     await _with_retries(runtime, lambda _: _prepare(runtime, first=first), was_up=not first)
 
@@ -93,7 +93,7 @@ async def ask_model(runtime: Runtime, transcript: Transcript, gauge: Gauge, *, f
     """Send the conversation and append the ModelReplied, or raise ModelError."""
     first_settings = runtime.state.settings
 
-    async def attempt(stream: Stream) -> None:
+    async def attempt(stream: ReplyStream) -> None:
         # The user may have changed the settings while a retry waited.
         if runtime.state.settings != first_settings or not runtime.state.prepared:
             await _prepare(runtime, first=False)
@@ -115,12 +115,12 @@ async def ask_model(runtime: Runtime, transcript: Transcript, gauge: Gauge, *, f
     await _with_retries(runtime, attempt, was_up=not first)
 
 
-async def ask_aside(lead: Runtime, purpose: str, system: str, text: str, reply_tokens: int) -> e.ModelReplied:
+async def ask_side_question(lead: Runtime, purpose: str, system: str, text: str, reply_tokens: int) -> e.ModelReplied:
     """Ask one question in a fresh context with no tools, on a thread named for its purpose, or raise ModelError."""
     runtime = ThreadRuntime(lead, f"{lead.thread}/{purpose}".lstrip("/"))
     messages = [{"role": "system", "content": system}, {"role": "user", "content": text}]
 
-    async def attempt(stream: Stream) -> e.ModelReplied:
+    async def attempt(stream: ReplyStream) -> e.ModelReplied:
         if not lead.state.prepared:
             await _prepare(lead, first=False)
         began = time.monotonic()
@@ -134,12 +134,12 @@ async def ask_aside(lead: Runtime, purpose: str, system: str, text: str, reply_t
     return await _with_retries(runtime, attempt, was_up=lead.local.model_answered)
 
 
-async def _with_retries(runtime: Runtime, attempt: Callable[[Stream], Awaitable[T]], *, was_up: bool) -> T:
+async def _with_retries(runtime: Runtime, attempt: Callable[[ReplyStream], Awaitable[T]], *, was_up: bool) -> T:
     """Make the attempt until it succeeds, or raise ModelError. `was_up` says that the server has answered before."""
     number = 0
     while True:
         number += 1
-        stream = Stream(runtime)
+        stream = ReplyStream(runtime)
         try:
             return await attempt(stream)
         except asyncio.CancelledError:
@@ -194,7 +194,7 @@ def _make_request(
     )
 
 
-async def _send(runtime: Runtime, request: Complete, stream: Stream, *, counted_tokens: int = 0) -> Completion:
+async def _send(runtime: Runtime, request: Complete, stream: ReplyStream, *, counted_tokens: int = 0) -> Completion:
     """Send the request within the budgets, and wait for the whole reply."""
     stream.model = runtime.state.settings.model_name
     async with budget_checks.allowance(runtime, request, counted_tokens) as allowance:

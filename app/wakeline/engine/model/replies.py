@@ -7,7 +7,7 @@ from typing import NoReturn
 from wakeline.core.events import ENDLESS, ModelReplied
 from wakeline.core.text import one_line
 from wakeline.core.values import Json, ToolCall
-from wakeline.engine.agents import Reading
+from wakeline.engine.agents import Interpretation
 from wakeline.engine.call_styles.choice import current_style
 from wakeline.engine.call_styles.guidance import guided_edits
 from wakeline.engine.call_styles.wording import Wording
@@ -15,8 +15,10 @@ from wakeline.engine.runtime import Runtime
 from wakeline.providers.protocol import Completion, RawCall
 from wakeline.tools.builtin.update_plan import UPDATE_PLAN
 
-WAS_ENDLESS = "The reply was stopped, as the model kept repeating itself. Resume to ask again, or try another model."
-AFTER_ENDLESS = (
+ENDLESS_REPLY_MESSAGE = (
+    "The reply was stopped, as the model kept repeating itself. Resume to ask again, or try another model."
+)
+ENDLESS_REPLY_NOTE = (
     "Your last reply was stopped because it repeated itself without end, and none of its calls ran. Take another "
     "approach. If much repetitive text is really needed, have a command or a script generate it."
 )
@@ -24,7 +26,7 @@ _DEEPEST_NESTING = 50
 _MOST_QUOTED_CHARACTERS = 200
 
 
-def call_id(runtime: Runtime, index: int = 0) -> str:
+def new_call_id(runtime: Runtime, index: int = 0) -> str:
     """Make the id for a call of the next event. It has nine characters, which is all the strictest provider takes."""
     return f"c{runtime.journal.state.seq + 1:05x}{index:03x}"
 
@@ -53,14 +55,14 @@ def reply_event(
     style = current_style(runtime)
     parsed = style.parse_reply(runtime, completion)
     cut_off = completion.finish_reason == "length"
-    calls = [_to_tool_call(call_id(runtime, index), raw, cut_off=cut_off) for index, raw in enumerate(parsed.calls)]
+    calls = [_to_tool_call(new_call_id(runtime, index), raw, cut_off=cut_off) for index, raw in enumerate(parsed.calls)]
     # An answer that was given as a call is not read again, or code that it quotes would run.
     if calls or parsed.text != completion.text:
-        reading = Reading(parsed.text)
+        reading = Interpretation(parsed.text)
     else:
         reading = _interpret(runtime, style.wording, parsed.text, concluding=concluding)
     for index, (name, arguments) in enumerate(reading.calls):
-        call = _to_tool_call(call_id(runtime, index), RawCall(None, name, json.dumps(arguments)), cut_off=False)
+        call = _to_tool_call(new_call_id(runtime, index), RawCall(None, name, json.dumps(arguments)), cut_off=False)
         calls.append(replace(call, written=True))
     return ModelReplied(
         model,
@@ -77,15 +79,15 @@ def reply_event(
     )
 
 
-def _interpret(runtime: Runtime, wording: Wording, text: str, *, concluding: bool) -> Reading:
+def _interpret(runtime: Runtime, wording: Wording, text: str, *, concluding: bool) -> Interpretation:
     """Find what a reply with no call in it stands for: a file, a plan, or whatever the agent reads in it."""
     # The ledger says whether a file is awaited. The user may have changed the model, and so the style, since.
-    if written := guided_edits.read_the_file(runtime, text):
+    if written := guided_edits.parse_announced_file(runtime, text):
         return written
     wants_plan = runtime.state.planning and not (runtime.thread or concluding)
     steps = wording.find_plan(text) if wants_plan else []
     if steps:
-        return Reading(text, [(UPDATE_PLAN.name, {"todos": steps})])
+        return Interpretation(text, [(UPDATE_PLAN.name, {"todos": steps})])
     reading = runtime.agent.read(text)
     if concluding and not reading.final:
         return replace(reading, calls=[])

@@ -10,8 +10,8 @@ from wakeline.core.state import Turn
 from wakeline.core.text import one_line, some_of
 from wakeline.core.tokens import clipped, text_bytes
 from wakeline.core.values import Finding
-from wakeline.engine.context.user_words import fitted, words_bytes, words_in
-from wakeline.engine.context.work_done import Command, commands_in, listing
+from wakeline.engine.context.user_words import fit_words, words_bytes, words_in
+from wakeline.engine.context.work_done import Command, commands_in, list_commands
 from wakeline.engine.rewind import changes
 from wakeline.engine.runtime import Runtime
 
@@ -71,9 +71,9 @@ def diffs_by_file(runtime: Runtime, records: list[e.Record]) -> dict[str, str]:
 
 def write_background(evidence: Evidence, instructions: str, room: int) -> str:
     """Put together all that the reviewer is given besides the changes, which get the room that is left."""
-    task = fitted(evidence.task, room // 3)
-    earlier = fitted(evidence.said_earlier, room * 2 // 5 - words_bytes(task))
-    commands = listing(evidence.commands, room // 5)
+    task = fit_words(evidence.task, room // 3)
+    earlier = fit_words(evidence.said_earlier, room * 2 // 5 - words_bytes(task))
+    commands = list_commands(evidence.commands, room // 5)
     section_room = room // 20
     sections = {
         "The project's instructions": clipped(instructions, section_room),

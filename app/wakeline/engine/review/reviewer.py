@@ -20,8 +20,8 @@ from wakeline.engine.context.user_words import words_in
 from wakeline.engine.context.window import limit_tokens
 from wakeline.engine.context.work_done import commands_in
 from wakeline.engine.model.budget_checks import check_turn_budgets
-from wakeline.engine.model.model_call import ask_aside, get_ready
-from wakeline.engine.model.replies import call_id
+from wakeline.engine.model.model_call import ask_side_question, prepare_model
+from wakeline.engine.model.replies import new_call_id
 from wakeline.engine.review.check_command import check_findings, why_check_was_skipped
 from wakeline.engine.review.evidence import (
     Evidence,
@@ -54,7 +54,7 @@ def start_check(runtime: Runtime) -> bool:
     command = runtime.setup.config.fields.check.strip()
     if not command:
         return False
-    call = ToolCall(call_id(runtime), EXECUTE_COMMAND.name, {"command": command, "timeout": _CHECK_TIMEOUT_S})
+    call = ToolCall(new_call_id(runtime), EXECUTE_COMMAND.name, {"command": command, "timeout": _CHECK_TIMEOUT_S})
     runtime.append(e.CommandTyped(call, check=True))
     return True
 
@@ -79,7 +79,7 @@ async def review_turn(runtime: Runtime, turn: Turn) -> None:
     runtime.append(replace(review, round=round_number, sent_back=sent_back))
 
 
-async def gather(runtime: Runtime, base: str) -> dict[str, str]:
+async def diffs_to_review(runtime: Runtime, base: str) -> dict[str, str]:
     """Return the diffs for a review on demand: from git if there is a repository, or else those of the last turn."""
     turn = runtime.state.turn
     workspace = runtime.workspace
@@ -125,7 +125,7 @@ async def _said_before(runtime: Runtime, seq: int) -> list[e.UserWords]:
 async def _judge(runtime: Runtime, evidence: Evidence) -> e.ReviewFinished:
     """Have the model review the evidence, in as many requests as the changes need."""
     if not runtime.state.prepared:
-        await get_ready(runtime, first=True)
+        await prepare_model(runtime, first=True)
     window_tokens = limit_tokens(runtime)
     room_bytes = (window_tokens - _FRAME_TOKENS) * CAUTIOUS_BYTES
     instructions = load_instructions(runtime.workspace, window_tokens, runtime.setup.rules)[0]
@@ -163,7 +163,7 @@ async def _ask_for_verdict(runtime: Runtime, request: str, *, reply_tokens: int)
     """Return the reviewer's findings, or None if its reply cannot be read even at the second try."""
     for reminder in ("", "Your last reply could not be read. "):
         text = f"{request} {reminder}{VERDICT_FORMAT}"
-        reply = await ask_aside(runtime, purpose="review", system=_SYSTEM, text=text, reply_tokens=reply_tokens)
+        reply = await ask_side_question(runtime, purpose="review", system=_SYSTEM, text=text, reply_tokens=reply_tokens)
         findings = read_verdict(reply.text)
         if findings:
             return findings

@@ -19,7 +19,7 @@ def doubted(delta: Delta, why: str) -> Delta:
     return delta if delta.doubtful else replace(delta, doubtful=True, doubt=why)
 
 
-def apart_from_other_sessions(changes: Sequence[Delta], others: Sequence[Activity], root: Path) -> list[Delta]:
+def exclude_other_sessions(changes: Sequence[Delta], others: Sequence[Activity], root: Path) -> list[Delta]:
     """Leave out what other sessions wrote, and put in doubt what their commands may have changed."""
     if not others:
         return list(changes)
@@ -80,7 +80,7 @@ def _may_be_theirs(activity: Activity) -> str:
     return f"it may be session {activity.session}'s" if activity.session else "it may be another session's"
 
 
-def apart_from_the_user(changes: Sequence[Delta], mentions: Mentions, ignored: set[str]) -> list[Delta]:
+def doubt_unnamed_changes(changes: Sequence[Delta], mentions: Mentions, ignored: set[str]) -> list[Delta]:
     """Put in doubt each change that a command does not name. This is for one that left a person time to save a file."""
     unnamed = set(mentions.unnamed(changes, ignored))
     attributed = []

@@ -11,7 +11,7 @@ from wakeline.core.text import is_binary, revealed
 from wakeline.core.timeline import trails
 from wakeline.core.values import Delta
 from wakeline.core.versions import NOT_KEPT, blob_of, is_beyond_rewinding, is_git, kind, mode_of, net_changes, verb
-from wakeline.engine.rewind.git_account import branch_switch
+from wakeline.engine.rewind.git_advice import branch_switch
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.journal import Journal
 

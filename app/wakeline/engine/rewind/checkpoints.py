@@ -268,7 +268,7 @@ class Checkpoints:
         if not note or ran_s < -_CLOCK_TOLERANCE_S or died_ns > time.time_ns():
             # No death was seen, or the clock has been set back.
             return [attribution.doubted(delta, attribution.MAY_BE_YOURS) for delta in changes]
-        changes = attribution.apart_from_other_sessions(changes, self.presence.read_copy(note), self._root)
+        changes = attribution.exclude_other_sessions(changes, self.presence.read_copy(note), self._root)
         for index, delta in enumerate(changes):
             if _changed_ns(self._root / delta.path) > died_ns:
                 changes[index] = attribution.doubted(delta, attribution.MAY_BE_YOURS)
@@ -277,7 +277,7 @@ class Checkpoints:
         arguments = self._journal.true_arguments(open_call.call) or {}
         is_shell = traits_of(open_call.call.name).kind is ToolKind.SHELL
         sources = [Source(text, self._root, is_shell) for text in arguments.values() if isinstance(text, str)]
-        return attribution.apart_from_the_user(changes, Mentions(sources, "", self._root), self._ignored(changes))
+        return attribution.doubt_unnamed_changes(changes, Mentions(sources, "", self._root), self._ignored(changes))
 
     def close(self) -> None:
         if self._witness:
@@ -378,14 +378,14 @@ class Checkpoints:
             changes += finished.named_paths.losses([delta.path for delta in changes if delta.moved_to])
         if not changes:
             return []
-        changes = attribution.apart_from_other_sessions(changes, self.presence.since(before.mark), self._root)
+        changes = attribution.exclude_other_sessions(changes, self.presence.since(before.mark), self._root)
         if not self._running:  # Only a job ran, beside whatever the user was doing.
             return [attribution.doubted(delta, attribution.MAY_BE_YOURS) for delta in changes]
         if ran_s < attribution.TIME_TO_SAVE_S:
             return changes
         sources = [command.source for command in self._running]
         output = finished.recording.output if finished else ""
-        return attribution.apart_from_the_user(changes, Mentions(sources, output, self._root), self._ignored(changes))
+        return attribution.doubt_unnamed_changes(changes, Mentions(sources, output, self._root), self._ignored(changes))
 
     def _track(self, changes: Iterable[Delta]) -> None:
         """Keep track of what calls have created, and of where they have moved things."""

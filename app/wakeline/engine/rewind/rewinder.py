@@ -14,7 +14,7 @@ from wakeline.core.text import revealed, some_of
 from wakeline.core.values import Delta, Statement
 from wakeline.core.versions import blob_of, is_of_a_file, is_worth_naming, kind
 from wakeline.engine.context.request_prefix import warn_once
-from wakeline.engine.rewind import git_account
+from wakeline.engine.rewind import git_advice
 from wakeline.engine.rewind.plans import Plan
 from wakeline.engine.rewind.restorations import Restoration
 from wakeline.engine.runtime import Runtime
@@ -91,7 +91,7 @@ def _remarks_on_files(plan: Plan, selection: _Selection, root: Path) -> list[str
         conflicts = [f"{file.delta.shown} ({file.conflict or 'as you asked'})" for file in selection.staying]
         remarks.append(f"Left as it is: {some_of(conflicts)}")
     restored = [delta.path for delta in selection.changes if is_of_a_file(delta)]
-    return [*remarks, *plan.event.remarks, *git_account.advice(plan.lost, restored, root)]
+    return [*remarks, *plan.event.remarks, *git_advice.advice(plan.lost, restored, root)]
 
 
 def _files_stay(selection: _Selection) -> list[str]:

@@ -9,11 +9,11 @@ from wakeline.core.tokens import clipped
 from wakeline.core.values import Json
 from wakeline.gateway.browser import markup
 from wakeline.gateway.sessions.mirror import Mirror
-from wakeline.host.display.approval_text import as_shown
+from wakeline.host.display.approval_text import reveal_approval
 from wakeline.host.display.items import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
+from wakeline.host.display.liveness import Liveness
 from wakeline.host.display.notices import review_verdict
 from wakeline.host.handle.view import SessionView
-from wakeline.host.liveness import Liveness
 
 ITEMS_AT_ONCE = 100
 
@@ -115,7 +115,7 @@ def _question_data(asked: e.QuestionAsked) -> Json:
 
 
 def _approval_data(asked: e.ApprovalRequested) -> Json:
-    shown = as_shown(asked)
+    shown = reveal_approval(asked)
     return {
         "title": _approval_title(shown),
         "reason": for_terminal(_approval_reason(shown)),

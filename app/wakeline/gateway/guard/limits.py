@@ -9,7 +9,7 @@ from starlette.types import Message, Receive
 
 from wakeline.core.text import size
 from wakeline.gateway.http import PREFIX, RefusalError
-from wakeline.host.bundles import Bundles
+from wakeline.host.handle.bundles import Bundles
 from wakeline.host.session.attachments import largest_bytes
 
 MOST_OPEN = {"streams": 256, "requests": 64}

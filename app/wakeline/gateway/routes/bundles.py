@@ -6,7 +6,7 @@ from wakeline.core.values import Json
 from wakeline.gateway.http import MOST_FORM_FIELDS, body_of, field, flag, uploaded_file
 from wakeline.gateway.routes.endpoint import route
 from wakeline.gateway.sessions.hub import Hub
-from wakeline.host.bundles import Bundles
+from wakeline.host.handle.bundles import Bundles
 
 
 def _reference(request: Request) -> str:

@@ -15,8 +15,8 @@ from wakeline.gateway.http import RefusalError, field, query_number
 from wakeline.gateway.routes.endpoint import route
 from wakeline.gateway.sessions.hub import Hub
 from wakeline.host.display.files import Files
-from wakeline.host.remote_limits import outside_error
 from wakeline.host.session.attachments import largest_bytes
+from wakeline.host.workspace.remote_limits import outside_error
 
 _MOST_LISTED = 2000
 _MOST_MATCHES_CHECKED = 1000

@@ -12,7 +12,7 @@ from wakeline.gateway.browser import markup
 from wakeline.gateway.http import LARGEST_NUMBER, RefusalError, query_number
 from wakeline.gateway.routes.endpoint import route
 from wakeline.gateway.sessions.hub import Hub
-from wakeline.host.display.event_summaries import gist, kind_of, thread_name
+from wakeline.host.display.event_summaries import kind_of, summarise_event, thread_name
 from wakeline.host.display.inspection import ModelCall
 
 _EVENTS_AT_ONCE = 500
@@ -53,7 +53,7 @@ def _summary(record: e.Record) -> Json:
         "seq": record.seq,
         "time": record.time,
         "thread": thread_name(record.thread),
-        "gist": for_terminal(one_line(gist(record.event), _LONGEST_SUMMARY)),
+        "gist": for_terminal(one_line(summarise_event(record.event), _LONGEST_SUMMARY)),
         "group": group,
         "kind": kind,
     }

@@ -11,7 +11,7 @@ from wakeline.gateway.routes.endpoint import route
 from wakeline.gateway.sessions import artifacts
 from wakeline.gateway.sessions.hub import Hub
 from wakeline.gateway.sessions.mirror import Mirror
-from wakeline.host.bundles import Bundles, EntryPoint
+from wakeline.host.handle.bundles import Bundles, EntryPoint
 from wakeline.host.session.client_runs import RunRequest
 
 _SMALLEST_WINDOW_TOKENS = 1024

@@ -82,7 +82,7 @@ async def _answer_flow(handle: SessionHandle, wait_key: str, payload: Json) -> b
     wait_key = wait_key or next((wait.key for wait in flow.awaited if wait.key), "")
     if not flow.waiting_for((wait_key,)):
         return False
-    request = flow_runs.event_for(flow, name="", wait_key=wait_key, scope="session", session="", payload=payload)
+    request = flow_runs.emit_request(flow, name="", wait_key=wait_key, scope="session", session="", payload=payload)
     handle.remote.deliver_event(request.event, request.keys)
     await handle.send(ContinueFlow())
     return True
@@ -121,7 +121,7 @@ async def emit_event(hub: Hub, handle: SessionHandle, payload: Json) -> Json:
     """Deliver an event to the session's flow, and to other sessions' flows if its scope reaches them."""
     scope = field(payload, "scope", str, default="session")
     name = field(payload, "name", str)
-    request = flow_runs.event_for(
+    request = flow_runs.emit_request(
         handle.state.flow, name=name, wait_key="", scope=scope, session="", payload=payload.get("payload")
     )
     woken = []

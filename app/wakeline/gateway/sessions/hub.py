@@ -17,12 +17,12 @@ from wakeline.gateway.sessions.mirror import Mirror
 from wakeline.gateway.sessions.mirror_cache import MirrorCache
 from wakeline.gateway.sessions.run_view import RunView
 from wakeline.host.announcements import Announcement, Backlog
+from wakeline.host.display.liveness import Liveness
 from wakeline.host.front_end import FrontEnd
 from wakeline.host.handle.handle import SessionHandle, SessionUpdate, Switched
 from wakeline.host.handle.stored import StoredSession
 from wakeline.host.handle.workspace import WorkspaceHandle
 from wakeline.host.host import Host
-from wakeline.host.liveness import Liveness
 
 _TAIL_EVERY_S = 0.04
 _TIDY_EVERY_S = 0.25
@@ -225,7 +225,7 @@ class Hub:
         await self._close_duplicates()  # If one of these were the last handle, closing it would interrupt the turn.
         while self._held:
             _, held = self._held.popitem()
-            await held.handle.close(as_it_stands=True)
+            await held.handle.close(leave_turn_open=True)
 
 
 def _no_session_error(client_id: str) -> RefusalError:

@@ -7,9 +7,9 @@ from typing import assert_never, cast
 from wakeline.core import events as e
 from wakeline.core.values import Json, Settings, Status, ToolCall, Usage
 from wakeline.gateway.sessions.run_ledger import RunLedger, effect_of
-from wakeline.host.bundles import EntryPoint
-from wakeline.host.display.approval_text import in_words
+from wakeline.host.display.approval_text import describe_approval
 from wakeline.host.display.reports import NOT_REVIEWED, review_result
+from wakeline.host.handle.bundles import EntryPoint
 
 _USUAL_WAIT: Json = {
     "reason": "user",
@@ -293,7 +293,7 @@ class RunView:
     def _on_approval_requested(self, record: e.Record, event: e.ApprovalRequested, call: ToolCall) -> None:
         self._waits[call.id] = _USUAL_WAIT | {
             "wait_key": wait_key(call.id, record.seq),
-            "prompt": f"Allow this? {in_words(event)}",
+            "prompt": f"Allow this? {describe_approval(event)}",
             "choices": ["yes", "no"],
             "details": {"mode": "approval_required", "tool_calls": [_call_data(call)]},
         }

@@ -6,7 +6,7 @@ from wakeline.core.events import ApprovalRequested
 from wakeline.core.text import revealed
 
 
-def as_shown(asked: ApprovalRequested) -> ApprovalRequested:
+def reveal_approval(asked: ApprovalRequested) -> ApprovalRequested:
     """Return a copy to draw from, in which hidden characters are visible. Its arguments stay exact."""
     preview = _revealed_diff(asked.preview) if asked.effect == "edit" else revealed(asked.preview)
     run_command = f"Run {asked.preview}"
@@ -19,9 +19,9 @@ def as_shown(asked: ApprovalRequested) -> ApprovalRequested:
     return replace(asked, summary=summary, reason=revealed(asked.reason), preview=preview, always=always)
 
 
-def in_words(asked: ApprovalRequested) -> str:
+def describe_approval(asked: ApprovalRequested) -> str:
     """Return the whole request as plain text."""
-    shown = as_shown(asked)
+    shown = reveal_approval(asked)
     preview = "" if shown.preview in shown.summary else shown.preview
     return "\n".join(filter(None, [shown.summary, preview, shown.reason]))
 

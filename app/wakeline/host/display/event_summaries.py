@@ -80,7 +80,7 @@ def thread_name(thread: str) -> str:
     return f"agent {number}" if dot else thread
 
 
-def gist(event: e.Event) -> str:
+def summarise_event(event: e.Event) -> str:
     """Say what an event holds. The text may be long, so callers shorten it."""
     event = cast(e.AnyEvent, event)
     match event:

@@ -90,16 +90,16 @@ def stage_of(finished: e.CallFinished, arguments: Json | None = None) -> Outcome
     return "ok"
 
 
-def source_of(item: Item) -> str:
+def text_to_copy(item: Item) -> str:
     """Return the text that copying the item gives."""
     if isinstance(item, Call):
         return item.diff or item.output
     return item.text
 
 
-def holds(item: Item, lower_case: str) -> bool:
+def matches_search(item: Item, lower_case: str) -> bool:
     """Tell whether a search for this text, which must be in lower case, finds the item."""
-    texts = [source_of(item)]
+    texts = [text_to_copy(item)]
     if isinstance(item, Call):
         texts.append(item.title)
     elif isinstance(item, Reply):

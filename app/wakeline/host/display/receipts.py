@@ -7,7 +7,7 @@ from wakeline.core import events as e
 from wakeline.core.text import count, dollars, revealed_start, short_count, some_of
 from wakeline.core.values import CheckRun, Delta, Json, ToolCall, Usage
 from wakeline.core.versions import is_beyond_rewinding, is_git, is_of_a_file, net_changes, verb
-from wakeline.engine.rewind.git_account import what_happened
+from wakeline.engine.rewind.git_advice import describe_head_change
 from wakeline.host.display.command_runs import CommandRun
 from wakeline.policy.shell.checks import find_checks
 
@@ -212,7 +212,7 @@ class _TurnActivity:
         return lines
 
     def _describe_loss(self, delta: Delta) -> str:
-        in_git = what_happened(delta) if is_git(delta.path) else ""
+        in_git = describe_head_change(delta) if is_git(delta.path) else ""
         details = "; ".join(filter(None, [in_git, self._doubt_about(delta)]))
         name = revealed_start(delta.shown.rstrip("/"))
         return f"{name} ({details})" if details else name

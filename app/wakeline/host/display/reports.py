@@ -14,7 +14,7 @@ from wakeline.core.values import Json, Settings, Usage
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.flow_text import flow_message, wait_line
 from wakeline.host.display.items import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
-from wakeline.host.liveness import Liveness
+from wakeline.host.display.liveness import Liveness
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.bodies import rebuild_requests
 

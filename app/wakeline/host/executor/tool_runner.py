@@ -17,10 +17,10 @@ from wakeline.core.text import well_formed
 from wakeline.core.values import Json
 from wakeline.engine.calls.rule_checks import rule_inputs, with_true_paths
 from wakeline.engine.context.instructions import load_instructions
-from wakeline.engine.context.prompt import place
-from wakeline.host.checkout import Checkout
+from wakeline.engine.context.prompt import describe_workspace
 from wakeline.host.executor import hooks
 from wakeline.host.executor.client_options import ClientOptions
+from wakeline.host.workspace.checkout import Checkout
 from wakeline.policy.shell.checks import find_checks
 from wakeline.tools.execution.context import ExecutionContext
 from wakeline.tools.execution.jobs import Jobs
@@ -60,7 +60,9 @@ class ToolRunner:
     @property
     def instructions(self) -> str:
         workspace = self._checkout.workspace
-        text = f"{place(workspace.root)}\n{load_instructions(workspace, _ASSUMED_WINDOW_TOKENS)[0]}".strip()
+        text = (
+            f"{describe_workspace(workspace.root)}\n{load_instructions(workspace, _ASSUMED_WINDOW_TOKENS)[0]}".strip()
+        )
         return well_formed(self._secrets().mask(text))
 
     def _secrets(self) -> Secrets:

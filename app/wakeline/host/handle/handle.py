@@ -12,14 +12,14 @@ from wakeline.host.handle.lookups import Lookups
 from wakeline.host.handle.remote import RemoteClient
 from wakeline.host.handle.rewinds import Rewinds
 from wakeline.host.handle.subscription import Subscription
-from wakeline.host.handle.updates import Change, Extras
+from wakeline.host.handle.updates import Change, OptionalUpdates
 from wakeline.host.handle.view import SessionView
 from wakeline.host.handle.workspace import WorkspaceHandle
+from wakeline.host.network.web_sharing import WebSharing
 from wakeline.host.screens import Screen
 from wakeline.host.session.pool import SessionPool
 from wakeline.host.session.session import Session
 from wakeline.host.slash.command import Context, Result
-from wakeline.host.web_sharing import WebSharing
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,9 @@ class SessionHandle(SessionView):
         self.remote = RemoteClient(session)
         self.workspace_handle = WorkspaceHandle(session.checkout, session.options, session.shared)
 
-    def subscribe(self, listener: Callable[[SessionUpdate], object], optional: Extras = Extras.NONE) -> None:
+    def subscribe(
+        self, listener: Callable[[SessionUpdate], object], optional: OptionalUpdates = OptionalUpdates.NONE
+    ) -> None:
         """Tell the listener of all that happens until the handle is closed. The listener must not block.
 
         What `records` or `chat` gave since the last `await` is exactly what came before.
@@ -94,10 +96,10 @@ class SessionHandle(SessionView):
         await work.idle()
         return WorkResult(work.failure, work.report)
 
-    async def close(self, *, as_it_stands: bool = False) -> None:
+    async def close(self, *, leave_turn_open: bool = False) -> None:
         """Let go of the session, which closes if no other handle holds it.
 
-        `as_it_stands` leaves a turn that is under way open, instead of interrupted.
+        `leave_turn_open` leaves a turn that is under way open, instead of interrupted.
         """
         if self.is_closed:
             return
@@ -106,7 +108,7 @@ class SessionHandle(SessionView):
             subscription.stop()
         self._subscriptions = []
         self._listeners = []
-        await self._context.pool.release(self._session, self._context.front_end, as_it_stands=as_it_stands)
+        await self._context.pool.release(self._session, self._context.front_end, leave_turn_open=leave_turn_open)
 
     async def _switch_to(self, other: Session, *, carry_on: bool) -> None:
         context = self._context

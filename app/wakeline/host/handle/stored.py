@@ -9,7 +9,7 @@ from wakeline.core.secrets import Secrets
 from wakeline.core.values import Json, Status, Usage
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.inspection import ModelCall, inspect_call
-from wakeline.host.liveness import Liveness
+from wakeline.host.display.liveness import Liveness
 from wakeline.host.session.pool import SessionPool
 from wakeline.host.shared import SharedServices
 from wakeline.host.storage import flow_runs
@@ -101,7 +101,7 @@ class StoredSessions:
 
     async def post_event(self, session_id: str, event: Json, keys: tuple[str, ...]) -> None:
         """Hand an event to the process that has the session's flow open."""
-        await flow_runs.write_to(self._store, session_id, inbox.EmitEvent(event, keys))
+        await flow_runs.send_request(self._store, session_id, inbox.EmitEvent(event, keys))
 
     # Changing
 

@@ -16,7 +16,7 @@ from wakeline.host.handle.updates import (
     CallChanged,
     Change,
     ConversationReplaced,
-    Extras,
+    OptionalUpdates,
     Progressed,
     Recorded,
     Surroundings,
@@ -29,7 +29,7 @@ from wakeline.tools.mcp.server import ServerState
 
 class Subscription:
     def __init__(
-        self, session: Session, front_end: FrontEnd, listener: Callable[[Change], object], optional: Extras
+        self, session: Session, front_end: FrontEnd, listener: Callable[[Change], object], optional: OptionalUpdates
     ) -> None:
         self._session = session
         self._front_end = front_end
@@ -38,7 +38,7 @@ class Subscription:
         self._announcer = session.shared.announcer
         self._announcements_seen = self._announcer.backlog.count
         self._waiting: Asked | None = None
-        self._calls = _CallTracker(SessionView(session).chat()) if Extras.CALLS in optional else None
+        self._calls = _CallTracker(SessionView(session).chat()) if OptionalUpdates.CALLS in optional else None
         self._surroundings_task: asyncio.Task[None] | None = None
 
     def start(self) -> None:
@@ -56,7 +56,7 @@ class Subscription:
             self._surroundings_task.cancel()
 
     def refresh_surroundings(self) -> None:
-        if Extras.SURROUNDINGS not in self._optional:
+        if OptionalUpdates.SURROUNDINGS not in self._optional:
             return
         if self._surroundings_task:
             self._surroundings_task.cancel()
@@ -83,7 +83,7 @@ class Subscription:
         records = self._session.journal.records
         if self._calls:
             self._calls = _CallTracker(Chat(records))
-        if Extras.CONVERSATION in self._optional:
+        if OptionalUpdates.CONVERSATION in self._optional:
             self._listener(ConversationReplaced(Chat(records)))
 
     def _on_announcement(self, announcement: Announcement) -> None:

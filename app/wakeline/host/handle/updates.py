@@ -13,7 +13,7 @@ from wakeline.host.display.chat import Chat
 from wakeline.host.display.items import Stage
 
 
-class Extras(Flag):
+class OptionalUpdates(Flag):
     """The updates that take work to make, and so are made only for a subscriber that asks for them."""
 
     NONE = 0

@@ -6,7 +6,7 @@ from wakeline.core.secrets import Secrets
 from wakeline.core.state import State
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.items import Call
-from wakeline.host.liveness import Liveness
+from wakeline.host.display.liveness import Liveness
 from wakeline.host.session.session import Session
 
 

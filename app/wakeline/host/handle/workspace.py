@@ -12,10 +12,10 @@ from wakeline.core.values import Settings
 from wakeline.engine.agents import AGENTS
 from wakeline.engine.calls.rule_checks import rule_against_reading
 from wakeline.engine.session.workspace import workspace_of
-from wakeline.host.checkout import Checkout
-from wakeline.host.models.offering import Offering
+from wakeline.host.models.capabilities import WorkspaceCapabilities
 from wakeline.host.options import SessionOptions
 from wakeline.host.shared import SharedServices
+from wakeline.host.workspace.checkout import Checkout
 
 
 class WorkspaceHandle:
@@ -38,8 +38,10 @@ class WorkspaceHandle:
         return self._checkout.access.trust
 
     @property
-    def offering(self) -> Offering:
-        return Offering(resolve_settings(self.options.flags, self.config), self.config, self._shared.worker)
+    def offering(self) -> WorkspaceCapabilities:
+        return WorkspaceCapabilities(
+            resolve_settings(self.options.flags, self.config), self.config, self._shared.worker
+        )
 
     async def refresh(self) -> None:
         """Read config again. Nobody is asked or warned, since each session does that for itself."""

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 from wakeline.core import events as e
-from wakeline.core.answers import Answer, Approve, Deny, EditArguments, Reply, chosen
+from wakeline.core.answers import Answer, Approve, Deny, EditArguments, Reply, match_choice
 from wakeline.core.errors import UsageError
 from wakeline.core.state import OpenCall
 from wakeline.ledger.journal import Journal
@@ -28,7 +28,7 @@ def event_for(answer: Answer, open_call: OpenCall, journal: Journal) -> e.Event:
             arguments = json.loads(journal.secrets.unmask(json.dumps(edited), original))
             return e.CallEdited(replace(open_call.call, arguments=arguments), "user")
         case Reply(text=text), e.QuestionAsked() as question:
-            return e.CallFinished(answer.call_id, open_call.call.name, "ok", chosen(question, text))
+            return e.CallFinished(answer.call_id, open_call.call.name, "ok", match_choice(question, text))
     raise UsageError("A question is waiting. Answer it with a message, as in --resume ID --prompt TEXT.")
 
 

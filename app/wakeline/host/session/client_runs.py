@@ -9,10 +9,10 @@ from wakeline.core import events as e
 from wakeline.core.codec import build, plain
 from wakeline.core.json_values import as_object
 from wakeline.core.values import Attachment, Image, Json, Settings
-from wakeline.host.bundles import EntryPoint
-from wakeline.host.remote_limits import check_mentions
+from wakeline.host.handle.bundles import EntryPoint
 from wakeline.host.session.destination import at_earlier_address
 from wakeline.host.session.session import Session
+from wakeline.host.workspace.remote_limits import check_mentions
 from wakeline.workflows.definition.graph import AGENT_INTERFACE
 from wakeline.workflows.definition.program import Program, as_agent
 from wakeline.workflows.execution import run_start

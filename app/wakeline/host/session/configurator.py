@@ -10,9 +10,9 @@ from wakeline.core.errors import UsageError
 from wakeline.core.values import Grant, Settings
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.session.workspace import as_stored
-from wakeline.host.checkout import Checkout
 from wakeline.host.session.audience import Audience
 from wakeline.host.session.modes import Modes, adds_a_guard
+from wakeline.host.workspace.checkout import Checkout
 from wakeline.providers.discovery import NoModelError, complete_choice
 from wakeline.providers.endpoint import endpoint_for
 from wakeline.providers.protocol import Describe, Facts, ModelError

@@ -14,13 +14,13 @@ from wakeline.core.state import State
 from wakeline.core.text import one_line, some_of, to_json
 from wakeline.core.values import FlowRun, Json
 from wakeline.engine.runtime import Runtime
-from wakeline.host.checkout import Checkout
 from wakeline.host.session.audience import Audience
 from wakeline.host.session.configurator import Configurator
 from wakeline.host.session.preparation import Preparation
 from wakeline.host.session.turns import Turns
 from wakeline.host.session.work import Work
 from wakeline.host.storage import flow_runs
+from wakeline.host.workspace.checkout import Checkout
 from wakeline.ledger import inbox
 from wakeline.ledger.store import Store
 from wakeline.workflows.catalogue.library import Library

@@ -15,7 +15,6 @@ from wakeline.core.live import Update
 from wakeline.core.secrets import Secrets
 from wakeline.core.state import State
 from wakeline.engine.recovery import settle_all
-from wakeline.host.checkout import Checkout
 from wakeline.host.errors import SessionClosedError
 from wakeline.host.front_end import FrontEnd
 from wakeline.host.options import SessionOptions
@@ -23,6 +22,7 @@ from wakeline.host.session.opening import make_ready
 from wakeline.host.session.session import Session
 from wakeline.host.shared import SharedServices
 from wakeline.host.storage import catalogue
+from wakeline.host.workspace.checkout import Checkout
 from wakeline.ledger.index import Summary
 from wakeline.ledger.journal import Journal, new_session_id
 from wakeline.tools.execution.sandbox.placeholders import remove_placeholders
@@ -77,15 +77,15 @@ class SessionPool:
             await session.index.update()
         return session
 
-    async def release(self, session: Session, front_end: FrontEnd, *, as_it_stands: bool = False) -> None:
-        """Let go of the session. `as_it_stands` is as for `Session.close`."""
+    async def release(self, session: Session, front_end: FrontEnd, *, leave_turn_open: bool = False) -> None:
+        """Let go of the session. `leave_turn_open` is as for `Session.close`."""
         async with self._opening_or_closing(session.id):
             if self.sessions.get(session.id) is not session:  # The host has closed it.
                 return
             if len(session.audience.front_ends) > 1:
                 session.detach(front_end)
             else:
-                await self._close(session, as_it_stands=as_it_stands)
+                await self._close(session, leave_turn_open=leave_turn_open)
 
     async def append_to(self, session_id: str, event: e.Event) -> None:
         """Append an event to any session, open here or not, and bring its summary up to date."""
@@ -181,11 +181,11 @@ class SessionPool:
     async def _close_if_open(self, session_id: str) -> None:
         async with self._opening_or_closing(session_id):
             if session := self.sessions.get(session_id):
-                await self._close(session, as_it_stands=False)
+                await self._close(session, leave_turn_open=False)
 
-    async def _close(self, session: Session, *, as_it_stands: bool) -> None:
+    async def _close(self, session: Session, *, leave_turn_open: bool) -> None:
         try:
-            await session.close(as_it_stands=as_it_stands)
+            await session.close(leave_turn_open=leave_turn_open)
         finally:
             del self.sessions[session.id]
 

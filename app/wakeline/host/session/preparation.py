@@ -7,10 +7,9 @@ from wakeline.config.session_settings import resolve_settings
 from wakeline.config.skills import load_skills
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
-from wakeline.engine.recovery import find_unrecorded
+from wakeline.engine.recovery import record_changes_after_crash
 from wakeline.engine.rewind import rewinder
 from wakeline.engine.runtime import Runtime
-from wakeline.host.checkout import Checkout
 from wakeline.host.display.rule_text import unused_hook_warnings
 from wakeline.host.session.audience import Audience
 from wakeline.host.session.configurator import Configurator
@@ -18,6 +17,7 @@ from wakeline.host.session.destination import with_address
 from wakeline.host.session.modes import Modes
 from wakeline.host.session.work import Work
 from wakeline.host.shared import SharedServices
+from wakeline.host.workspace.checkout import Checkout
 
 
 class Preparation:
@@ -86,7 +86,7 @@ class Preparation:
         Without `give_up`, a rewind that still cannot be finished raises, and stays under way.
         """
         runtime = self._runtime
-        await find_unrecorded(runtime)
+        await record_changes_after_crash(runtime)
         for job in runtime.state.jobs:
             if job.number not in runtime.services.jobs.all:
                 runtime.append(e.JobEnded(job.number, None))

@@ -13,9 +13,8 @@ from wakeline.core.timeline import branch
 from wakeline.engine.runtime import Controls, Runtime
 from wakeline.engine.session.services import Services
 from wakeline.engine.session.setup import Setup
-from wakeline.host.checkout import Checkout
+from wakeline.host.display.liveness import Liveness
 from wakeline.host.front_end import FrontEnd
-from wakeline.host.liveness import Liveness
 from wakeline.host.options import SessionOptions
 from wakeline.host.session.attachments import Attachments
 from wakeline.host.session.audience import Audience
@@ -28,6 +27,7 @@ from wakeline.host.session.previews import Previews, position
 from wakeline.host.session.turns import Turns
 from wakeline.host.session.work import Work
 from wakeline.host.shared import SharedServices
+from wakeline.host.workspace.checkout import Checkout
 from wakeline.ledger.journal import Journal
 from wakeline.policy.grants import parse_grant
 from wakeline.tools.registry import TOOLS
@@ -154,10 +154,10 @@ class Session:
         self.audience.front_ends.remove(front_end)
         self._follow_audience()
 
-    async def close(self, *, as_it_stands: bool = False) -> None:
+    async def close(self, *, leave_turn_open: bool = False) -> None:
         """Stop the work and the services. A pending approval stays pending, and a flow goes on waiting.
 
-        `as_it_stands` leaves a turn that is under way open too, instead of interrupted.
+        `leave_turn_open` leaves a turn that is under way open too, instead of interrupted.
         """
         self.work.close()
         async with AsyncExitStack() as stack:  # It closes them from the last to the first, whatever fails.
@@ -167,11 +167,11 @@ class Session:
             if self._flows:
                 self._flows.close()
             if self.work.is_running:
-                await self._stop_for_closing(as_it_stands=as_it_stands)
+                await self._stop_for_closing(leave_turn_open=leave_turn_open)
 
-    async def _stop_for_closing(self, *, as_it_stands: bool) -> None:
+    async def _stop_for_closing(self, *, leave_turn_open: bool) -> None:
         try:
-            if as_it_stands or self.state.waits:
+            if leave_turn_open or self.state.waits:
                 await self.turns.suspend()
             else:
                 await self.turns.stop()

@@ -11,7 +11,7 @@ from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.state import State
 from wakeline.core.values import BUILT_IN_AGENTS, FlowRun, Status, ToolCall
 from wakeline.engine.calls import hooks
-from wakeline.engine.loop import deliver_queued, drive, run_typed
+from wakeline.engine.loop import deliver_queued, drive, run_users_command
 from wakeline.engine.recovery import settle_all
 from wakeline.engine.runtime import Runtime
 from wakeline.host.session.configurator import Configurator
@@ -174,7 +174,7 @@ class Turns:
         settle_all(self._runtime, "the user ran a command instead")
         call = ToolCall(f"u{self._state.seq + 1:08x}", "execute_command", {"command": command.strip()})
         self._journal.append(e.CommandTyped(call))
-        self._start(partial(self._run_side_job, run_typed))
+        self._start(partial(self._run_side_job, run_users_command))
 
     async def start_side_job(self, job: SideJob, *, needs_model: bool = True) -> None:
         """Start work outside any turn, which Esc interrupts like one."""

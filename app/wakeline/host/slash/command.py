@@ -7,11 +7,11 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
 from wakeline.host.front_end import FrontEnd
+from wakeline.host.network.web_sharing import WebSharing
 from wakeline.host.screens import Screen
 from wakeline.host.session.pool import SessionPool
 from wakeline.host.session.session import Session
 from wakeline.host.slash.callers import Callers
-from wakeline.host.web_sharing import WebSharing
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,10 +11,10 @@ from wakeline.core.text import count, one_line
 from wakeline.core.tokens import CAUTIOUS_BYTES, clipped
 from wakeline.core.values import Brevity
 from wakeline.engine.context import archive
-from wakeline.engine.context.compaction import PRESERVED, compact_as_asked
+from wakeline.engine.context.compaction import PRESERVED_MESSAGES, compact_as_asked
 from wakeline.engine.context.summaries import BREVITIES
 from wakeline.engine.context.window import limit_tokens, used_tokens
-from wakeline.engine.model.model_call import get_ready
+from wakeline.engine.model.model_call import prepare_model
 from wakeline.engine.runtime import Runtime
 from wakeline.host.display.notices import compaction_line
 from wakeline.host.display.reports import local_time
@@ -48,10 +48,10 @@ async def compact(context: Context, text: str) -> Result | str:
     if focus.startswith("--"):
         raise UsageError(usage)
     focus = one_line(focus, _LONGEST_FOCUS)
-    preserve = 0 if options.last("preserve") == "0" else parse_number(options.last("preserve"), PRESERVED)
+    preserve = 0 if options.last("preserve") == "0" else parse_number(options.last("preserve"), PRESERVED_MESSAGES)
 
     async def work(runtime: Runtime) -> str:
-        await get_ready(runtime, first=True)
+        await prepare_model(runtime, first=True)
         return compaction_line(await compact_as_asked(runtime, brevity, preserve, focus))
 
     if not session.state.turn:

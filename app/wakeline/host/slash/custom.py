@@ -12,11 +12,11 @@ from wakeline.config.formats.front_matter import read_markdown
 from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
-from wakeline.host.remote_limits import check_paths, mentioned_paths
 from wakeline.host.session.session import Session
 from wakeline.host.slash.callers import ANYONE
 from wakeline.host.slash.command import Command, Context, Result
 from wakeline.host.slash.turns import task
+from wakeline.host.workspace.remote_limits import check_paths, mentioned_paths
 
 _MOST_FILES = 500
 _LONGEST_USAGE = 30  # characters

@@ -6,7 +6,7 @@ from pathlib import Path
 from wakeline.config.environment import expand_user
 from wakeline.core.commands import RunFlow
 from wakeline.core.errors import UsageError
-from wakeline.core.flow_state import MAIN
+from wakeline.core.flow_state import MAIN_FLOW_THREAD
 from wakeline.core.json_values import JsonValueError, as_json, lookup
 from wakeline.core.text import one_line, to_json
 from wakeline.host.session.session import Session
@@ -80,7 +80,7 @@ async def _emit(session: Session, text: str) -> Result | str:
     key = options.last("wait-key")
     scope = options.last("scope") or "session"
     session_id = options.last("session-id")
-    request = flow_runs.event_for(session.state.flow, name, key, scope, session_id, payload)
+    request = flow_runs.emit_request(session.state.flow, name, key, scope, session_id, payload)
     if not session.flows.deliver(request.event, request.keys):
         raise UsageError(f"Nothing in this run waits for {one_line(name or key)!r}. /status says what does.")
     await session.flows.carry_on()
@@ -90,7 +90,7 @@ async def _emit(session: Session, text: str) -> Result | str:
 
 
 async def _variables(session: Session, path: str) -> str:
-    strand = await session.flows.driver.caught_up(MAIN)
+    strand = await session.flows.driver.caught_up(MAIN_FLOW_THREAD)
     try:
         return to_json(as_json(lookup(strand.run.variables, path) if path else strand.run.variables), indent=2)
     except JsonValueError as error:

@@ -3,7 +3,7 @@
 from wakeline.core.errors import UsageError
 from wakeline.core.plans import checklist
 from wakeline.core.text import count
-from wakeline.engine.loop import run_typed
+from wakeline.engine.loop import run_users_command
 from wakeline.engine.recovery import settle_all
 from wakeline.engine.review import reviewer
 from wakeline.engine.runtime import Runtime
@@ -48,11 +48,11 @@ async def _review_now(session: Session, base: str) -> Result:
     async def work(runtime: Runtime) -> str:
         if runtime.approver.unreadable:  # The check would have to ask, which only a turn can do.
             raise UsageError(f"{' '.join(runtime.approver.unreadable)} Mend that, then try again.")
-        diffs = await reviewer.gather(runtime, base)
+        diffs = await reviewer.diffs_to_review(runtime, base)
         began = runtime.state.seq
         settle_all(runtime, "the user asked for a review instead")
         reviewer.start_check(runtime)
-        await run_typed(runtime)
+        await run_users_command(runtime)
         return review_lines(await reviewer.review_changes(runtime, diffs, began))
 
     if session.state.pending:

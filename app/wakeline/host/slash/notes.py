@@ -110,8 +110,8 @@ async def recall(context: Context, text: str) -> str:
     query = " ".join([words, *options.get("q", ())]).strip()
     limit = parse_number(options.last("limit"), _PASSAGES_SHOWN)
     tags = set(options.get("tag", ()))
-    since = [archive.moment(date, end_of_day=False) for date in options.get("since", ())]
-    until = [archive.moment(date, end_of_day=True) for date in options.get("until", ())]
+    since = [archive.parse_time_bound(date, end_of_day=False) for date in options.get("since", ())]
+    until = [archive.parse_time_bound(date, end_of_day=True) for date in options.get("until", ())]
 
     if not session.work.is_running:
         await session.preparation.reload()

@@ -7,19 +7,19 @@ from errno import EACCES, ELOOP, ENAMETOOLONG
 from typing import assert_never
 
 from wakeline.config.workspace.workspace import Workspace
-from wakeline.core.answers import Reply, labelled, reply_to
+from wakeline.core.answers import Reply, label_choices, reply_to
 from wakeline.core.commands import Submit
 from wakeline.core.errors import UsageError
 from wakeline.core.events import QuestionAsked
 from wakeline.core.text import one_line
 from wakeline.host.errors import ForbiddenError
-from wakeline.host.remote_limits import check_mentions, check_paths
 from wakeline.host.session.mentions import dropped_files
 from wakeline.host.session.session import Session
 from wakeline.host.slash import turns
 from wakeline.host.slash.callers import Anyone, LocalOnly, RemoteOnlyIf, RemoteWithinWorkspace
 from wakeline.host.slash.command import Command, Context, Result
 from wakeline.host.slash.registry import BY_NAME, commands_for, is_built_in, split_command
+from wakeline.host.workspace.remote_limits import check_mentions, check_paths
 
 _COMMANDS_OFTEN_TYPED_BARE = ("help", "quit", "exit", "clear")
 _COMMAND_EXCERPT = 60  # characters
@@ -72,7 +72,7 @@ def _plain_reply(context: Context, text: str) -> Reply | None:
         return None
     if text.strip() in question.choices or dropped_files(text):
         return Reply(question.call_id, text)
-    if context.front_end.labels_choices and text.strip() in labelled(question):
+    if context.front_end.labels_choices and text.strip() in label_choices(question):
         return reply_to(question, text)
     return None
 

@@ -3,7 +3,7 @@
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.state import Spent
-from wakeline.engine.loop import CONCLUDE
+from wakeline.engine.loop import CONCLUDE_NOTE
 from wakeline.host.display import reports
 from wakeline.host.screens import CopyText
 from wakeline.host.slash.arguments import (
@@ -75,7 +75,7 @@ async def conclude(context: Context, note: str) -> Result:
         raise UsageError("A flow cannot be asked to conclude. /cancel ends it.")
     if not session.work.is_running:
         await session.turns.resume()
-    session.journal.append(e.NoteAdded("conclude", f"{CONCLUDE} {note}".strip()))
+    session.journal.append(e.NoteAdded("conclude", f"{CONCLUDE_NOTE} {note}".strip()))
     return Result(started_turn=True)
 
 

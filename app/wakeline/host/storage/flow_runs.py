@@ -84,7 +84,7 @@ def _scope_ids(flow: FlowState | None, session: str) -> dict[str, str]:
     return ids
 
 
-def event_for(
+def emit_request(
     flow: FlowState | None, name: str, wait_key: str, scope: str, session: str, payload: Any
 ) -> inbox.EmitEvent:
     """Return the request that emits an event, by its name or else by the key of a wait."""
@@ -117,7 +117,7 @@ def event_for(
     return inbox.EmitEvent(event, tuple(keys))
 
 
-async def write_to(store: Store, session_id: str, request: inbox.Request) -> bool:
+async def send_request(store: Store, session_id: str, request: inbox.Request) -> bool:
     """Send a request, and tell whether the process that holds the session has acted on it.
 
     If no process holds the session, the request waits for one to open it.

@@ -134,7 +134,7 @@ async def _read_page(response: httpx.Response, arguments: FetchArguments, contex
         raise ToolError(f"{response.url} is {media_type}, not text.{advice}")
     data = await _download(response)
     if "html" in media_type:
-        from wakeline.tools.builtin.pages import to_markdown
+        from wakeline.tools.builtin.html_to_markdown import to_markdown
 
         text = await asyncio.to_thread(
             to_markdown, data, response.charset_encoding, address=str(response.url), links=arguments.keep_links

@@ -147,7 +147,7 @@ class SessionFollower:
         self._drafts.session_id = handle.id
         self._drafts.secrets = handle.secrets
         self._post(m.SessionOpened(handle.chat(), handle.state, handle.records(), handle.files.browser()))
-        handle.subscribe(self._on_update, u.Extras.CONVERSATION | u.Extras.SURROUNDINGS)
+        handle.subscribe(self._on_update, u.OptionalUpdates.CONVERSATION | u.OptionalUpdates.SURROUNDINGS)
         lines = open_calls(handle.state)
         lines_in_the_panel = 1 if handle.state.pending else 0
         if len(lines) > lines_in_the_panel and not handle.is_working:

@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input
 
-from wakeline.host.display.items import Item, holds
+from wakeline.host.display.items import Item, matches_search
 from wakeline.tui.panes.pane import Pane
 from wakeline.tui.panes.transcript import Transcript
 from wakeline.tui.widgets.controls import Choice, plain_text, text_field
@@ -32,7 +32,9 @@ class Search(Horizontal):
 
     def on_input_changed(self, message: Input.Changed) -> None:
         async def find(text: str, items: list[Item]) -> None:
-            self._matches = await asyncio.to_thread(lambda: [item for item in items if text and holds(item, text)])
+            self._matches = await asyncio.to_thread(
+                lambda: [item for item in items if text and matches_search(item, text)]
+            )
             self._match_index = 0
             self.action_step(-1)
 

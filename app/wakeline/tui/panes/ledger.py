@@ -15,7 +15,7 @@ from textual.widgets import Input
 from wakeline.core import events as e
 from wakeline.core.codec import encode
 from wakeline.core.text import count, to_json
-from wakeline.host.display.event_summaries import GROUPS, gist, kind_of, thread_name
+from wakeline.host.display.event_summaries import GROUPS, kind_of, summarise_event, thread_name
 from wakeline.tui.drawing.text import PLAIN, fit
 from wakeline.tui.panes.pane import Pane
 from wakeline.tui.widgets.base import Invoked
@@ -49,7 +49,7 @@ class _Filter(NamedTuple):
         if not self.text:
             return True
         fields = to_json(list(encode(record).values()))
-        return self.text in f"{kind} {gist(record.event)} {fields}".lower()
+        return self.text in f"{kind} {summarise_event(record.event)} {fields}".lower()
 
 
 class EventList(RowList):
@@ -73,7 +73,7 @@ class EventList(RowList):
         time = datetime.fromisoformat(record.time).astimezone().strftime(time_format)
         seq_columns = len(str(self.records[-1].seq))
         lead = f"{record.seq:>{seq_columns}} {time} "
-        summary = gist(record.event)
+        summary = summarise_event(record.event)
         if record.thread:
             summary = f"[{thread_name(record.thread)}] {summary}"
         summary = fit(summary, max(width - len(lead) - _KIND_COLUMNS, 2))

@@ -17,7 +17,7 @@ from textual.timer import Timer
 
 from wakeline.core.live import Update
 from wakeline.host.display.chat import Chat
-from wakeline.host.display.items import Call, Item, Notice, Receipt, Reply, source_of
+from wakeline.host.display.items import Call, Item, Notice, Receipt, Reply, text_to_copy
 from wakeline.host.display.items import Message as UsersMessage
 from wakeline.tui.drawing.chat_items import draw_item, is_cut_short
 from wakeline.tui.drawing.text import BLANK, PLAIN, action_of, button, line_at, restyle
@@ -224,7 +224,7 @@ class Transcript(LineView, can_focus=True):
         elif event.key == "e" and item.seq:
             self.post_message(self.EventWanted(item.seq))
         elif event.key == "c":
-            self.post_message(Copy(source_of(item)))
+            self.post_message(Copy(text_to_copy(item)))
         elif event.key in tuple("123456789") and isinstance(item, Reply):
             self._copy_code(item, int(event.key) - 1)
         else:

@@ -14,7 +14,7 @@ from wakeline.core.answers import Approve, Deny, EditArguments
 from wakeline.core.plans import read_checklist
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
-from wakeline.host.display.approval_text import as_shown
+from wakeline.host.display.approval_text import reveal_approval
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.plan import draw_steps
 from wakeline.tui.link.messages import QuitWanted
@@ -63,7 +63,7 @@ class ApprovalPanel(Panel):
         self._asker = asker
 
     def compose(self) -> ComposeResult:
-        asked = as_shown(self._asked)
+        asked = reveal_approval(self._asked)
         title = _title_of(asked)
         yield plain_text(f"{title}?  ({self._asker})" if self._asker else f"{title}?", "title")
         if asked.reason:

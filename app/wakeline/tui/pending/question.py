@@ -3,7 +3,7 @@
 from textual.app import ComposeResult
 
 from wakeline.core import events as e
-from wakeline.core.answers import Reply, labelled
+from wakeline.core.answers import Reply, label_choices
 from wakeline.tui.pending.panel import Answered, Panel
 from wakeline.tui.widgets.controls import Choice, plain_text
 
@@ -18,7 +18,7 @@ class QuestionPanel(Panel):
 
     def compose(self) -> ComposeResult:
         yield plain_text(self._asked.question, "title")
-        labels = list(labelled(self._asked))
+        labels = list(label_choices(self._asked))
         for index, choice in enumerate(self._asked.choices):
             yield Choice(str(index), choice, shown_key=labels[index] if labels else "-")
         ways = []

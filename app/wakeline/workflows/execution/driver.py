@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from wakeline.core import events as e
 from wakeline.core.errors import StorageError, WakelineError
-from wakeline.core.flow_state import MAIN, FlowState
+from wakeline.core.flow_state import MAIN_FLOW_THREAD, FlowState
 from wakeline.core.json_values import as_json, as_object
 from wakeline.core.text import count
 from wakeline.core.values import Json, Place
@@ -205,7 +205,7 @@ class Driver:
                 raise thread.failure(error) from None
             if interrupted_calls.holds_the_run(self._runtime.state.subagent(thread.name)):
                 return False
-        main = machine.threads[MAIN]
+        main = machine.threads[MAIN_FLOW_THREAD]
         if main.output is None or self._runtime.state.waits:
             return False
         self._runtime.append(finishing_event(main.output, self._flow, last_node=main.run.node))

@@ -5,7 +5,7 @@ from typing import Literal
 from wakeline.core import events as e
 from wakeline.core.state import State, Subagent
 from wakeline.core.values import ToolCall
-from wakeline.engine.model.replies import call_id
+from wakeline.engine.model.replies import new_call_id
 from wakeline.engine.runtime import Runtime
 from wakeline.tools.builtin.ask_user import ASK_USER
 from wakeline.workflows.errors import NodeError
@@ -56,7 +56,7 @@ def ask_how_to_go_on(runtime: Runtime) -> Choice | None:
 
     question = f"This was cut off, and may have run in whole or in part: {started.summary}\nHow should the flow go on?"
     arguments = {"question": question, "choices": [_AGAIN, _SKIP, _STOP], "cut_off": started.call_id}
-    runtime.append(e.NodeCalled(ToolCall(call_id(runtime), ASK_USER.name, arguments), own=True))
+    runtime.append(e.NodeCalled(ToolCall(new_call_id(runtime), ASK_USER.name, arguments), own=True))
     return _carry_on_asking(runtime)
 
 

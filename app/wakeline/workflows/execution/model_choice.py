@@ -9,7 +9,7 @@ from wakeline.config.session_settings import with_default_model
 from wakeline.core import events as e
 from wakeline.core.values import Settings, ToolCall
 from wakeline.engine.context.request_prefix import warn_once
-from wakeline.engine.model.replies import call_id
+from wakeline.engine.model.replies import new_call_id
 from wakeline.engine.runtime import Runtime
 from wakeline.providers.discovery import NoModelError, complete_choice
 from wakeline.tools.builtin.ask_user import ASK_USER
@@ -98,7 +98,7 @@ def _ask(runtime: Runtime, wanted: Settings) -> None:
     )
     choices = [_keep_label(session.provider), _use_label(wanted.provider), _STOP]
     arguments = {"question": question, "choices": choices, "other_provider": wanted.provider}
-    runtime.append(e.NodeCalled(ToolCall(call_id(runtime), ASK_USER.name, arguments), own=True))
+    runtime.append(e.NodeCalled(ToolCall(new_call_id(runtime), ASK_USER.name, arguments), own=True))
     _carry_on_asking(runtime)
 
 

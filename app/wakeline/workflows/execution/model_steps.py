@@ -12,8 +12,8 @@ from wakeline.engine.context.attachments import show_attachments
 from wakeline.engine.context.messages import Transcript
 from wakeline.engine.context.window import Gauge
 from wakeline.engine.loop import drive
-from wakeline.engine.model.model_call import ask_model, get_ready
-from wakeline.engine.model.replies import AFTER_ENDLESS, WAS_ENDLESS
+from wakeline.engine.model.model_call import ask_model, prepare_model
+from wakeline.engine.model.replies import ENDLESS_REPLY_MESSAGE, ENDLESS_REPLY_NOTE
 from wakeline.engine.recovery import settle_started
 from wakeline.engine.runtime import Runtime
 from wakeline.policy.budgets import BudgetSpentError
@@ -82,7 +82,7 @@ async def _ask_once(runtime: ModelRuntime, need: AskModel) -> Json:
     while not (reply := _latest_reply(runtime)):
         await _request_reply(runtime)
     if reply.finish_reason == e.ENDLESS:
-        raise NodeError(WAS_ENDLESS)
+        raise NodeError(ENDLESS_REPLY_MESSAGE)
     data = _structured_data(reply, need)
     calls = [
         {"name": call.name, "arguments": runtime.journal.true_arguments(call), "call_id": call.provider_id or call.id}
@@ -101,8 +101,8 @@ async def _request_reply(runtime: ModelRuntime) -> None:
     if turn and turn.reply:
         rejected = turn.reply.event
         was_endless = isinstance(rejected, e.ModelReplied) and rejected.finish_reason == e.ENDLESS
-        runtime.append(e.NoteAdded("try_again", AFTER_ENDLESS if was_endless else _AFTER_MISMATCH))
-    await get_ready(runtime, first=True)
+        runtime.append(e.NoteAdded("try_again", ENDLESS_REPLY_NOTE if was_endless else _AFTER_MISMATCH))
+    await prepare_model(runtime, first=True)
     show_attachments(runtime)
     try:
         await ask_model(runtime, Transcript(runtime.journal.blobs), Gauge(), first=True)

@@ -7,7 +7,7 @@ from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.json_values import JsonValueError, as_json, brief
 from wakeline.core.values import FlowRun, Json
-from wakeline.engine.context.steps import spoken
+from wakeline.engine.context.steps import as_flow_messages
 from wakeline.engine.runtime import Runtime, is_allowed
 from wakeline.workflows.definition.program import Program
 from wakeline.workflows.loading.loader import program_to_bytes
@@ -51,7 +51,7 @@ def agent_input(runtime: Runtime, program: Program, message: e.MessageSent) -> J
         entry = program.root.entry
         allowed = None
         tools = (entry.defaults.get("tools") if entry else None) or []
-    earlier = spoken(runtime.state.history)
+    earlier = as_flow_messages(runtime.state.history)
     if settings.max_messages > 0:
         earlier = earlier[-settings.max_messages :]
     model = {"provider": settings.provider, "model": settings.model} if settings.model else {}

@@ -5,7 +5,7 @@ from wakeline.core.json_values import as_json
 from wakeline.core.values import Json, ToolCall
 from wakeline.engine.calls.gate import Gate
 from wakeline.engine.loop import drive
-from wakeline.engine.model.replies import call_id
+from wakeline.engine.model.replies import new_call_id
 from wakeline.engine.recovery import settle_started
 from wakeline.workflows.errors import NodeError
 from wakeline.workflows.execution import interrupted_calls
@@ -32,7 +32,7 @@ async def call_tool(runtime: StepRuntime, need: CallTool) -> Json | None:
 
         result = None if choice == "again" else _usable_result(runtime, need)
         if not result:
-            call = ToolCall(call_id(runtime), need.tool, as_json(need.arguments))
+            call = ToolCall(new_call_id(runtime), need.tool, as_json(need.arguments))
             runtime.append(e.NodeCalled(call, own=need.own))
             continue
         if need.own and result.outcome != "ok":

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from wakeline.core import events as e
-from wakeline.core.flow_state import MAIN, FlowState
+from wakeline.core.flow_state import MAIN_FLOW_THREAD, FlowState
 from wakeline.core.history import History
 from wakeline.workflows.definition.program import Program
 from wakeline.workflows.interpreter.flow_thread import FlowThread, StepResult
@@ -17,9 +17,11 @@ class Machine:
         self.prepared: dict[str, e.ModelPrepared] = {}  # what has been learnt of each model
         self._start = flow.run
         self._seen = History()
-        entries = {f"{MAIN}/{number}": node for number, node in enumerate(program.root.listeners, 1)}
+        entries = {f"{MAIN_FLOW_THREAD}/{number}": node for number, node in enumerate(program.root.listeners, 1)}
         assert program.root.entry
-        entries[MAIN] = program.root.entry  # It comes last, so that every listener is ready before the run goes on.
+        entries[MAIN_FLOW_THREAD] = (
+            program.root.entry
+        )  # It comes last, so that every listener is ready before the run goes on.
         self.threads = {
             name: FlowThread(name, entry, flow=flow, program=program, node_types=node_types, mask=mask)
             for name, entry in entries.items()

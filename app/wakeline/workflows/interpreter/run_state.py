@@ -4,7 +4,7 @@ from collections.abc import Callable
 from random import Random
 from typing import Any
 
-from wakeline.core.flow_state import MAIN
+from wakeline.core.flow_state import MAIN_FLOW_THREAD
 from wakeline.core.json_values import as_text, lookup
 from wakeline.core.values import FlowRun, Json
 from wakeline.workflows.definition.graph import Flow, Node
@@ -16,8 +16,8 @@ class ThreadContext:
     """What a run shares with its subflows. Its ids and random numbers are the same each time that it is replayed."""
 
     def __init__(self, name: str, start: FlowRun, mask: Callable[[str], str]) -> None:
-        self.is_listener = name != MAIN
-        self.run_id = start.id + name.removeprefix(MAIN).replace("/", "-listener")
+        self.is_listener = name != MAIN_FLOW_THREAD
+        self.run_id = start.id + name.removeprefix(MAIN_FLOW_THREAD).replace("/", "-listener")
         self.mask = mask
         self.draws = 0  # of random numbers
         self._random = Random(f"{start.seed} {name}")

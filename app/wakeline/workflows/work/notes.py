@@ -12,7 +12,7 @@ from wakeline.core.tokens import clipped
 from wakeline.core.values import Json, Note
 from wakeline.engine.context import archive
 from wakeline.engine.context.request_prefix import digest
-from wakeline.engine.context.steps import spoken
+from wakeline.engine.context.steps import as_flow_messages
 from wakeline.engine.runtime import Runtime
 from wakeline.workflows.errors import NodeError
 
@@ -51,9 +51,9 @@ class Query:
         return tags.issuperset(self.tags)
 
     def _admits_time(self, time: datetime) -> bool:
-        if self.since and time < archive.moment(self.since, end_of_day=False):
+        if self.since and time < archive.parse_time_bound(self.since, end_of_day=False):
             return False
-        return not self.until or time <= archive.moment(self.until, end_of_day=True)
+        return not self.until or time <= archive.parse_time_bound(self.until, end_of_day=True)
 
 
 async def keep(note: Note, runtime: Runtime) -> Json:
@@ -81,7 +81,7 @@ async def find(query: Query, runtime: Runtime) -> Json:
     if query.words:
         passages = []
         for note_id, note in notes.items():
-            passages += archive.cut_up(note_id, note.time, note.text, note.tags)
+            passages += archive.split_into_passages(note_id, note.time, note.text, note.tags)
         for passage in await archive.search(runtime, query.words, passages):
             texts.setdefault(passage.source, passage.text.strip())
     else:
@@ -126,7 +126,7 @@ async def _read_all(runtime: Runtime) -> dict[str, Note]:
     A span that has been tagged is kept as a note, which hides it.
     """
     spans = [
-        Note(span.text, span.time, id=f"span-{span.event.span}", messages=tuple(spoken(span.records)))
+        Note(span.text, span.time, id=f"span-{span.event.span}", messages=tuple(as_flow_messages(span.records)))
         for span in await archive.spans(runtime)
     ]
     return {_id_of(note): note for note in (*spans, *archive.notes(runtime))}

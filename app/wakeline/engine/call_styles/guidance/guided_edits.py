@@ -13,7 +13,7 @@ from wakeline.core import events as e
 from wakeline.core.errors import ToolError
 from wakeline.core.state import State
 from wakeline.core.text import fenced, one_line
-from wakeline.engine.agents import FENCED, Reading
+from wakeline.engine.agents import FENCED_BLOCK, Interpretation
 from wakeline.engine.call_styles.guidance import short_files
 from wakeline.engine.call_styles.guidance.request_intent import Intent, read_intent
 from wakeline.engine.call_styles.guidance.rewrite_repairs import definition_named_in, merge_fragment, restore_spacing
@@ -104,14 +104,14 @@ def _accepts_fragment(intent: Intent, name: str) -> bool:
     return intent.only_fixes_or_adds and name.endswith(".py")
 
 
-def read_the_file(runtime: Runtime, text: str) -> Reading | None:
+def parse_announced_file(runtime: Runtime, text: str) -> Interpretation | None:
     """Turn a reply that holds the announced file into the call that writes it."""
     state = runtime.state
     name = announced_file(state)
     if not name or not state.turn:
         return None
     # A block that is left open is not taken, since it may have been cut off.
-    blocks = [block["body"] for block in FENCED.finditer(text) if block["body"].strip()]
+    blocks = [block["body"] for block in FENCED_BLOCK.finditer(text) if block["body"].strip()]
     if not blocks:
         return None
     old = short_files.contents_of(short_files.view_for_own_use(runtime, name))
@@ -123,7 +123,7 @@ def read_the_file(runtime: Runtime, text: str) -> Reading | None:
         content = restore_spacing(content, old)
     if _accepts_fragment(intent, name):
         content = merge_fragment(content, old)
-    return Reading(text, [(WRITE_FILE.name, {"file_path": name, "content": content})])
+    return Interpretation(text, [(WRITE_FILE.name, {"file_path": name, "content": content})])
 
 
 def _choose_block(blocks: list[str], old: str) -> str:

@@ -24,7 +24,7 @@ class Capabilities:
     native_tools: bool
 
 
-class Offering:
+class WorkspaceCapabilities:
     def __init__(self, defaults: Settings, config: Config, worker: ModelWorker) -> None:
         self.defaults = defaults
         self._config = config

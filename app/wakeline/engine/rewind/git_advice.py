@@ -20,7 +20,7 @@ def branch_switch(delta: Delta) -> str:
     return ""
 
 
-def what_happened(delta: Delta) -> str:
+def describe_head_change(delta: Delta) -> str:
     """Name the change of branch or of commit. Return "" if there was neither."""
     before, after = GitState.of(delta.before), GitState.of(delta.after)
     if switch := branch_switch(delta):
@@ -55,6 +55,6 @@ def advice(irreversible: Sequence[Delta], restored: Sequence[str], root: Path) -
         commands.append(shlex.join(["git", "reset", "-q", "--", *paths]) if is_short else "git reset -q")
     if not commands:
         return []
-    if happened := what_happened(change):
+    if happened := describe_head_change(change):
         return [f"In git, {happened}. To take that back too: {' && '.join(commands)}"]
     return [f"Git's index was changed, and stays so. To unstage what it may hold of these files: {commands[0]}"]

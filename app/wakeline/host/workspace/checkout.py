@@ -14,7 +14,7 @@ from wakeline.core.answers import Confirm, Offer
 from wakeline.core.errors import UsageError
 from wakeline.core.text import revealed
 from wakeline.host.options import Access
-from wakeline.host.project import Project
+from wakeline.host.workspace.project import Project
 from wakeline.ledger.store import Store
 from wakeline.policy.permissions import files_needing_trust, fingerprint
 from wakeline.policy.rules import Rules, load_rules
