@@ -1,9 +1,9 @@
 """wakeline's own time for a step that reads, edits or runs a command, beside that of other versions of it.
 
-python benchmarks/steps.py [--rounds 5] [--steps 200] [--against CHECKOUT ...]
+python benchmarks/steps.py [--rounds 3] [--steps 200] [--against CHECKOUT ...]
 
-The versions take turns, with this Python's packages. A step lasts from one request to the next, and the scripted
-server answers at once. Each figure is the median of the rounds' medians, in milliseconds.
+A step lasts from the scripted model's reply to the next request. The versions run with this Python's packages, and
+take one step each by turns, so that a change in the machine's speed affects all alike. Figures are medians, in ms.
 """
 
 import argparse
@@ -12,19 +12,21 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections import defaultdict
-from contextlib import closing
-from itertools import pairwise
+from contextlib import ExitStack, closing
 from pathlib import Path
+from queue import SimpleQueue
 from statistics import median
 
 HERE = Path(__file__).parents[1]
 sys.path.insert(0, str(HERE / "tests"))
 
 from support.project import WAKELINE, put  # noqa: E402
-from support.script import call, run  # noqa: E402
+from support.script import call, run, say  # noqa: E402
 from support.server import Server  # noqa: E402
 
+PATIENCE_S = 60
 STEPS = {
     "read": lambda number: call("read_file", file_path=f"f{number}.txt"),
     "edit": lambda number: call("edit_file", file_path=f"f{number}.txt", pattern="before", replacement="after"),
@@ -32,36 +34,59 @@ STEPS = {
 }
 
 
-def median_step_ms(checkout, kind, steps):
-    with closing(Server()) as server, tempfile.TemporaryDirectory() as home:
-        server.will(*map(STEPS[kind], range(steps)), "Done.")
+class Turn:
+    """One version's turn, which stands still at each request until it is given the reply."""
+
+    def __init__(self, checkout, steps, stack):
+        self._requests, self._replies = SimpleQueue(), SimpleQueue()
+        server = stack.enter_context(closing(Server()))
+        server.will(self._answer)
+        home = stack.enter_context(tempfile.TemporaryDirectory())
         work = Path(home, "work")
         for number in range(steps):
             put(work / f"f{number}.txt", f"file {number}\nbefore\n")
         flags = ["--model=openai/scripted", f"--base-url={server.url}/v1", f"--max-iterations={steps + 1}"]
-        subprocess.run(
+        self._process = subprocess.Popen(
             [*WAKELINE, *flags, "--auto-approve", "-p", "Go through the files."],
             cwd=work,
-            env={"PATH": os.environ["PATH"], "HOME": home, "PYTHONPATH": str(checkout / "app")},
+            env={"PATH": os.environ["PATH"], "HOME": home, "PYTHONPATH": str(checkout.resolve() / "app")},
             stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=True,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
         )
-        assert len(server.requests) == steps + 1
-        return 1000 * median(later.arrived - earlier.arrived for earlier, later in pairwise(server.requests))
+        stack.callback(self._process.kill)
+        self._requests.get(timeout=PATIENCE_S)
+
+    def _answer(self, request):
+        self._requests.put(request)
+        return self._replies.get(timeout=PATIENCE_S)
+
+    def time_step_ms(self, reply):
+        began = time.monotonic()
+        self._replies.put(reply)
+        return 1000 * (self._requests.get(timeout=PATIENCE_S).arrived - began)
+
+    def finish(self):
+        self._replies.put(say("Done."))
+        assert self._process.wait(PATIENCE_S) == 0
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--steps", type=int, default=200)
     parser.add_argument("--against", type=Path, nargs="*", default=[], metavar="CHECKOUT")
     args = parser.parse_args()
-    for kind in STEPS:
+    for kind, reply_for in STEPS.items():
         times_ms = defaultdict(list)
         for _ in range(args.rounds):
-            for checkout in (HERE, *args.against):
-                times_ms[str(checkout)].append(median_step_ms(checkout.resolve(), kind, args.steps))
+            with ExitStack() as stack:
+                turns = {str(checkout): Turn(checkout, args.steps, stack) for checkout in (HERE, *args.against)}
+                for number in range(args.steps):
+                    for name, turn in turns.items():
+                        times_ms[name].append(turn.time_step_ms(reply_for(number)))
+                for turn in turns.values():
+                    turn.finish()
         print(json.dumps({kind: {name: round(median(times), 1) for name, times in times_ms.items()}}), flush=True)
 
 
