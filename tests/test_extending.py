@@ -1,14 +1,21 @@
 """What somebody who adds an event or a tool can rely on."""
 
+import subprocess
+import sys
 from typing import get_args
 
 from support.script import call
 from wakeline.core import events as e
+from wakeline.core.answers import Approve
 from wakeline.core.codec import EVENT_TYPES, decode, encode
 from wakeline.core.intent import Intent
-from wakeline.core.tool_traits import ToolTraits
+from wakeline.core.tool_traits import ToolKind, ToolTraits
+from wakeline.host.display.approval_text import declared_title, preview_language
+from wakeline.host.display.chat import Chat
+from wakeline.host.display.items import Call, Receipt
 from wakeline.tools import registry
 from wakeline.tools.tool import Action, Arguments, Tool, ToolResult
+from wakeline.tools.traits import TRAITS
 
 
 def test_every_event_is_in_the_union_that_mypy_holds_the_fold_to():
@@ -32,9 +39,9 @@ def prepare_greeting(arguments, context):
 
 
 def add_greeting_tool(monkeypatch, traits):
-    tool = Tool("greet", "Greet a person.", Greeting, prepare_greeting, traits=traits)
+    tool = Tool("greet", "Greet a person.", Greeting, prepare_greeting)
     monkeypatch.setitem(registry.TOOLS, tool.name, tool)
-    monkeypatch.setitem(registry.TRAITS, tool.name, traits)
+    monkeypatch.setitem(TRAITS, tool.name, traits)
 
 
 def is_offered(request):
@@ -59,3 +66,41 @@ async def test_a_new_tool_says_for_itself_when_it_is_offered(project, model, mon
 async def test_a_new_tool_takes_the_other_names_that_it_gives_for_its_arguments(project, monkeypatch):
     add_greeting_tool(monkeypatch, ToolTraits(argument_aliases={"person": ("who",)}))
     assert await project.use(call("greet", who="Ada")) == "Hello, Ada."
+
+
+class Script(Arguments):
+    script: str
+
+
+def prepare_script(arguments, context):
+    async def run():
+        return ToolResult("3")
+
+    return Action(Intent("command", "Work out a sum", preview=arguments.script), run)
+
+
+async def test_a_new_tool_is_titled_previewed_and_counted_by_what_it_declares(project, model, monkeypatch):
+    traits = ToolTraits(
+        kind=ToolKind.PYTHON, approval_title="Run this Lua", preview_language="lua", source_argument="script"
+    )
+    monkeypatch.setitem(TRAITS, "run_lua", traits)
+    monkeypatch.setitem(registry.TOOLS, "run_lua", Tool("run_lua", "Run Lua.", Script, prepare_script))
+    model.will(call("run_lua", script="print(1 + 2)"), "It is 3.")
+    await project.ask()
+    asked = project.session.state.pending
+    assert (declared_title(asked), preview_language(asked)) == ("Run this Lua", "lua")
+
+    await project.session.messages.answer(Approve(asked.call_id))
+    await project.session.work.idle()
+    items = Chat(project.session.journal.records).items
+    [shown] = [item for item in items if isinstance(item, Call)]
+    [receipt] = [item for item in items if isinstance(item, Receipt)]
+    assert shown.arguments[shown.main_argument] == "print(1 + 2)"
+    assert "1 command" in receipt.text
+    assert "$ Work out a sum  (ok)" in receipt.text
+
+
+def test_a_conversation_is_shown_without_importing_any_tool():
+    script = "import sys, wakeline.host.display.reports, wakeline.host.display.approval_text; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"pydantic", "wakeline.tools.registry", "wakeline.tools.tool"} & set(imported)

@@ -347,7 +347,8 @@ def test_only_the_gate_can_reach_a_tool():
         ("cli/actions/rules.py", "asyncio"),
     }
     # A tool's declaration may be imported for its name. What is asserted above keeps it from being prepared there.
-    imports -= {f".builtin.{name}.{name.upper()}" for name in TOOLS} | {".registry.TRAITS", ".registry.traits_of"}
+    imports -= {f".builtin.{name}.{name.upper()}" for name in TOOLS} | {".traits.TRAITS", ".traits.traits_of"}
+    imports -= {".builtin.node_code.NODE_CODE"}
     assert {each for each in imports if not each.startswith(".tool.")} == {
         ".mcp.server_tool.ForeignTool",
         ".mcp.server.Server",

@@ -17,7 +17,8 @@ from wakeline.core.errors import UsageError
 from wakeline.core.tool_traits import ToolTraits
 from wakeline.engine.calls.rule_checks import rule_inputs
 from wakeline.policy.rules import load_rules
-from wakeline.tools.registry import TOOLS, TRAITS
+from wakeline.tools.registry import TOOLS
+from wakeline.tools.traits import TRAITS
 
 RULE = {"tool": "execute_command", "action": "block", "message": "Not here."}
 

@@ -1,7 +1,6 @@
 """What a tool says about itself, as plain data that any layer can read.
 
-Each tool declares its traits in its own file. `tools.registry` collects them, and a layer that may not import that is
-handed them from above.
+`tools.traits` lists those of the built-in tools, and a layer that may not import that is handed them.
 """
 
 from collections.abc import Callable, Mapping
@@ -63,6 +62,7 @@ class ToolTraits:
     # What others call it.
     aliases: tuple[str, ...] = ()  # Other assistants' names for it, which rules and hooks may use.
     argument_aliases: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # What models may call each argument.
+    ignored_arguments: tuple[str, ...] = ()  # Models send these, which are accepted and have no effect.
     hook_arguments: Mapping[str, str] = field(default_factory=dict)  # What Claude Code's hooks call each argument.
 
     # How people are shown it.

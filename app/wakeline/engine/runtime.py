@@ -18,8 +18,9 @@ from wakeline.engine.session.services import Services
 from wakeline.engine.session.setup import Setup
 from wakeline.ledger.journal import Journal
 from wakeline.policy.approval import Approver
-from wakeline.tools.registry import NODE_TOOLS, TOOLS, TRAITS, traits_of
+from wakeline.tools.registry import NODE_TOOLS, TOOLS
 from wakeline.tools.tool import Tool
+from wakeline.tools.traits import TRAITS, traits_of
 
 
 def is_allowed(tool: str, settings: Settings) -> bool:

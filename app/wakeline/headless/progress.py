@@ -14,7 +14,7 @@ from wakeline.core.timeline import branch
 from wakeline.core.values import Visit
 from wakeline.host.announcements import Announcement
 from wakeline.host.display.flow_text import flow_cards, flow_message, flow_status, visit_label, wait_line
-from wakeline.host.display.items import OUTCOME_WORDS, stage_of
+from wakeline.host.display.items import OUTCOME_WORDS, ends_with_status, stage_of
 from wakeline.host.display.notices import compaction_line, notice_for
 from wakeline.host.display.receipts import Receipts
 
@@ -177,8 +177,7 @@ class ProgressLog:
         if stage == "ok":
             self._started_calls.discard(result.call_id)
             return
-        # A command's output ends with how it ended, and any other result begins with that.
-        ran_command = result.call_id in self._started_calls and result.tool.startswith(("execute_", "check_job"))
+        ran_command = result.call_id in self._started_calls and ends_with_status(result.tool)
         lines = result.output.split("\n")
         reason = lines[-1] if ran_command else lines[0]
         self.line(f"  {result.tool} {OUTCOME_WORDS.get(stage, stage)}: {one_line(reason, 200)}")

@@ -8,9 +8,3 @@ SHARED_ALIASES = {
     "pattern": ("old_string", "old_str", "old_text", "query"),
     "timeout_s": ("timeout",),
 }
-
-# By tool, the arguments that are accepted and have no effect.
-IGNORED_ARGUMENTS = {
-    "execute_command": ("capture_output", "allow_dangerous"),
-    "fetch_url": ("include_binary_preview", "include_full_content"),
-}

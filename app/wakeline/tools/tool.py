@@ -19,10 +19,11 @@ from wakeline.core.intent import Intent
 from wakeline.core.state import State
 from wakeline.core.tool_traits import ToolTraits
 from wakeline.core.values import CheckRun, Json, Outcome, Statement
-from wakeline.tools.argument_names import IGNORED_ARGUMENTS, SHARED_ALIASES
+from wakeline.tools.argument_names import SHARED_ALIASES
 from wakeline.tools.execution.context import ExecutionContext
 from wakeline.tools.execution.interpreter import Interpreter
 from wakeline.tools.execution.jobs import Jobs
+from wakeline.tools.traits import traits_of
 
 T = TypeVar("T")
 Unlisted = Annotated[T, SkipJsonSchema()]  # Such an argument is accepted, but not worth its tokens in every request.
@@ -162,7 +163,10 @@ class Tool(Generic[A]):
     side_by_side: bool = False  # Several calls may run at once, and `prepare` is quick enough for the event loop.
     in_stages: bool = False  # A started call may return without a result, and is then run again to go on.
     in_code: str = ""  # This is its description as a Python function, where that differs.
-    traits: ToolTraits = field(default_factory=ToolTraits)
+
+    @property
+    def traits(self) -> ToolTraits:
+        return traits_of(self.name)
 
     @property
     def true_name(self) -> str:
@@ -172,7 +176,7 @@ class Tool(Generic[A]):
     @property
     def accepted_arguments(self) -> list[str]:
         """Return the names of all the arguments that a call may give, whether or not they are offered."""
-        return [*self.arguments.model_fields, *IGNORED_ARGUMENTS.get(self.name, ())]
+        return [*self.arguments.model_fields, *self.traits.ignored_arguments]
 
     def parameters(self, *, brief: bool = False) -> Json:
         """Return the JSON schema of the arguments. A `brief` one has only those that are required or essential."""
@@ -200,7 +204,7 @@ class Tool(Generic[A]):
 
     def parse(self, given: Mapping[str, Any], offered: Collection[str] | None = None) -> A:
         """Validate a call's arguments, or raise a ToolError that lists those which the model was `offered`."""
-        ignored = IGNORED_ARGUMENTS.get(self.name, ())
+        ignored = self.traits.ignored_arguments
         arguments = {name: value for name, value in self.normalise(given).items() if name not in ignored}
         try:
             return self.arguments.model_validate(arguments)

@@ -22,8 +22,9 @@ from wakeline.policy.approval import Allowed, Approver, Ask
 from wakeline.policy.grants import parse_grant
 from wakeline.policy.tool_patterns import built_in_tools_covered
 from wakeline.tools.execution.sandbox import Sandbox
-from wakeline.tools.registry import TOOLS, TRAITS
+from wakeline.tools.registry import TOOLS
 from wakeline.tools.tool import Action, ToolContext
+from wakeline.tools.traits import TRAITS
 
 
 class _Prediction(NamedTuple):

@@ -8,8 +8,8 @@ from wakeline.core.text import one_line
 from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import ToolCall
 from wakeline.engine.call_styles.text_parser import ANSWER_TOOL
-from wakeline.tools.registry import traits_of
 from wakeline.tools.tool import Tool
+from wakeline.tools.traits import traits_of
 
 _MOST_REQUEST_CHARACTERS = 300
 

@@ -34,8 +34,9 @@ from wakeline.engine.runtime import Runtime
 from wakeline.policy.approval import Allowed, Ask
 from wakeline.policy.budgets import BudgetSpentError
 from wakeline.tools.builtin.execute_command import EXECUTE_COMMAND
-from wakeline.tools.registry import TOOLS, traits_of
+from wakeline.tools.registry import TOOLS
 from wakeline.tools.tool import Action, NestedCall, Question, Redirect, RunResult, Suspended, Tool, ToolResult
+from wakeline.tools.traits import traits_of
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from wakeline.core.values import HookPoint, Json
 from wakeline.policy.tool_patterns import covers_tool
 from wakeline.tools.execution.context import ExecutionContext
 from wakeline.tools.execution.shells import Shell
-from wakeline.tools.registry import TRAITS
+from wakeline.tools.traits import TRAITS
 
 
 @dataclass(frozen=True, slots=True)

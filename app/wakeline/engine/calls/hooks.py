@@ -18,7 +18,7 @@ from wakeline.engine.rewind.sources import Source
 from wakeline.engine.runtime import Runtime
 from wakeline.policy.tool_patterns import facts_for_hook
 from wakeline.tools.execution.context import ExecutionContext
-from wakeline.tools.registry import TRAITS
+from wakeline.tools.traits import TRAITS
 
 _MOST_OUTPUT_CHARACTERS = 8000
 

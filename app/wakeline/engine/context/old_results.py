@@ -5,7 +5,7 @@ from wakeline.core.state import State
 from wakeline.core.tokens import TYPICAL_BYTES, text_bytes
 from wakeline.engine.context.messages import dropped_text
 from wakeline.engine.context.window import start_tokens, used_tokens
-from wakeline.tools.registry import traits_of
+from wakeline.tools.traits import traits_of
 
 _SMALLEST_BYTES = 400
 # Each drop breaks the provider's cache, so it must leave no more than this share of the room in use.

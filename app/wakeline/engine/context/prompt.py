@@ -19,7 +19,7 @@ from wakeline.engine.runtime import Runtime
 from wakeline.tools.builtin.execute_python import EXECUTE_PYTHON, callable_in_cells
 from wakeline.tools.builtin.recall_memory import RECALL_MEMORY
 from wakeline.tools.builtin.use_skill import USE_SKILL
-from wakeline.tools.registry import traits_of
+from wakeline.tools.traits import traits_of
 
 _MOST_EXECUTOR_INSTRUCTION_BYTES = 12_000
 _SHORTEST_SKILL_DESCRIPTION = 40  # characters

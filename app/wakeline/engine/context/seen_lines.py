@@ -10,7 +10,7 @@ from wakeline.core.state import OpenCall, State
 from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import ToolCall
 from wakeline.tools.builtin.write_file import WRITE_FILE
-from wakeline.tools.registry import traits_of
+from wakeline.tools.traits import traits_of
 
 _LINE_NUMBER = re.compile(r"^ *\d+(?:\t|[:-] ?)")
 _READS_FILES = re.compile(r"\bopen\(|\.read_(?:text|bytes)\(")

@@ -9,7 +9,7 @@ from wakeline.core.tokens import clipped, text_bytes
 from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import CheckRun, Delta, ToolCall
 from wakeline.core.versions import is_of_a_file, net_changes, verb
-from wakeline.tools.registry import traits_of
+from wakeline.tools.traits import traits_of
 
 _ENDINGS = {
     "denied": "did not run: the user refused it",

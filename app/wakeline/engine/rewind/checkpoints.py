@@ -33,8 +33,8 @@ from wakeline.ledger.presence import Presence
 from wakeline.ledger.scanner import Scanner, TooLargeError, Unrecorded
 from wakeline.ledger.trees import Tree, TreeWriter, differences, read_tree
 from wakeline.tools.execution.processes import Watchdog
-from wakeline.tools.registry import traits_of
 from wakeline.tools.tool import in_thread
+from wakeline.tools.traits import traits_of
 
 _MOST_COUNTED_CHANGES = 1000  # Only this many of one call's changes get their lines counted.
 _SLOW_SCAN_S = 0.5

@@ -9,7 +9,7 @@ from wakeline.core.tokens import clipped
 from wakeline.core.values import Json
 from wakeline.gateway.browser import markup
 from wakeline.gateway.sessions.mirror import Mirror
-from wakeline.host.display.approval_text import reveal_approval
+from wakeline.host.display.approval_text import declared_title, preview_language, reveal_approval
 from wakeline.host.display.items import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
 from wakeline.host.display.liveness import Liveness
 from wakeline.host.display.notices import review_verdict
@@ -73,20 +73,20 @@ def _call_data(call: Call, liveness: Liveness) -> Json:
         "output": _shown(call.output),
         "nested": call.nested,
         "diff": markup.diff(clipped(call.diff, _LONGEST_SHOWN)) if call.diff else None,
-        "open": call.typed or call.tool == "ask_user" or stage in ("failed", "blocked"),
+        "open": call.typed or call.is_question or stage in ("failed", "blocked"),
     }
 
 
 def _arguments_text(call: Call) -> str:
     """Return what is shown of a call's arguments when it is unfolded."""
-    main_argument = call.arguments.get("code" if call.tool == "execute_python" else "task")
+    main_argument = call.arguments.get(call.main_argument or "task")
     if isinstance(main_argument, str):
         text = main_argument
     elif call.tool:
         text = to_json(call.arguments, indent=2)
     else:
         text = ""
-    if not call.typed and call.tool != "ask_user":
+    if not call.typed and not call.is_question:
         return text
     # The title says it all, unless that is cut.
     if call.stage == "ok" and len(text) > _LONGEST_UNCUT_ARGUMENTS:
@@ -119,7 +119,7 @@ def _approval_data(asked: e.ApprovalRequested) -> Json:
     return {
         "title": _approval_title(shown),
         "reason": for_terminal(_approval_reason(shown)),
-        "preview": markup.code(shown.preview, _preview_language(shown)) if shown.preview else None,
+        "preview": markup.code(shown.preview, preview_language(shown)) if shown.preview else None,
         "arguments": {"todos": asked.preview} if asked.effect == "plan" else asked.arguments,  # These can be edited.
         "always": for_terminal(", ".join(grant.subject for grant in shown.always)),
     }
@@ -130,7 +130,7 @@ def _approval_title(asked: e.ApprovalRequested) -> str:
         return "Run this?"
     if asked.effect == "plan":
         return "Accept this plan?"
-    return f"{for_terminal(asked.summary)}?"
+    return f"{for_terminal(declared_title(asked) or asked.summary)}?"
 
 
 def _approval_reason(asked: e.ApprovalRequested) -> str:
@@ -141,18 +141,6 @@ def _approval_reason(asked: e.ApprovalRequested) -> str:
     if asked.reason:
         lines.append(asked.reason)
     return "\n".join(lines)
-
-
-def _preview_language(asked: e.ApprovalRequested) -> str:
-    match asked.effect:
-        case "edit":
-            return "diff"
-        case "command":
-            return "python" if asked.tool == "execute_python" else "bash"
-        case "mcp":
-            return "json"
-        case _:
-            return ""
 
 
 def state_data(mirror: Mirror, view: SessionView | None) -> Json:

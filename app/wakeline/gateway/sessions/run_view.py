@@ -8,6 +8,7 @@ from wakeline.core import events as e
 from wakeline.core.values import Json, Settings, Status, ToolCall, Usage
 from wakeline.gateway.sessions.run_ledger import RunLedger, effect_of
 from wakeline.host.display.approval_text import describe_approval
+from wakeline.host.display.items import asks_the_user
 from wakeline.host.display.reports import NOT_REVIEWED, review_result
 from wakeline.host.handle.bundles import EntryPoint
 
@@ -280,7 +281,7 @@ class RunView:
                 self._end_wait(record, call.id, {"approved": event.allowed, "reason": event.detail})
             case e.CallStarted():
                 self._start_call(record, call)
-            case e.CallFinished(outcome="ok") if call.name == "ask_user":
+            case e.CallFinished(outcome="ok") if asks_the_user(call.name):
                 self._end_wait(record, call.id, {"response": event.output})
             case e.CallFinished():
                 self._on_call_finished(record, event, call)

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from wakeline.core.events import ApprovalRequested
 from wakeline.core.text import revealed
+from wakeline.core.tool_traits import ToolKind
+from wakeline.tools.traits import traits_of
 
 
 def reveal_approval(asked: ApprovalRequested) -> ApprovalRequested:
@@ -24,6 +26,25 @@ def describe_approval(asked: ApprovalRequested) -> str:
     shown = reveal_approval(asked)
     preview = "" if shown.preview in shown.summary else shown.preview
     return "\n".join(filter(None, [shown.summary, preview, shown.reason]))
+
+
+def declared_title(asked: ApprovalRequested) -> str:
+    """Return the question that the tool declares for its approvals, without a question mark, or "" if it has none."""
+    traits = traits_of(asked.tool)
+    if traits.approval_title and traits.kind is ToolKind.SHELL:
+        # The summary may go on to say where or how the command is run.
+        circumstances = asked.summary.removeprefix(f"Run {asked.preview}")
+        return f"{traits.approval_title}{circumstances}"
+    return traits.approval_title
+
+
+def preview_language(asked: ApprovalRequested) -> str:
+    """Return the language by which the preview is coloured, or "" for plain text."""
+    if asked.effect == "edit":
+        return "diff"
+    if asked.effect == "mcp":
+        return "json"
+    return traits_of(asked.tool).preview_language
 
 
 def _revealed_diff(diff: str) -> str:

@@ -13,6 +13,8 @@ from wakeline.core.values import Place, ToolCall
 from wakeline.host.display.flow_text import FlowCard, flow_cards, flow_message
 from wakeline.host.display.items import (
     LONGEST_SUMMARY,
+    NODE,
+    SUBAGENT,
     Call,
     Item,
     Message,
@@ -255,7 +257,7 @@ class Chat:
         match event:
             case e.SubagentStarted():
                 summary = f"Sub-agent {event.label}: {one_line(event.task, LONGEST_SUMMARY)}"
-                self._subagents[thread] = Call("sub-agent", summary, plain(event), stage="running", nested=True)
+                self._subagents[thread] = Call(SUBAGENT, summary, plain(event), stage="running", nested=True)
                 self.add(self._subagents[thread])
             case e.ModelReplied() if subagent:
                 self._add_calls(event.calls, nested=True, by=subagent.arguments["label"])
@@ -314,7 +316,7 @@ class Chat:
         self._places[thread] = event.place
         if event.place.kind != "call":
             summary = f"{event.place.label}: {one_line(event.task, LONGEST_SUMMARY)}"
-            self._add_call(thread, Call("node", summary, {"task": event.task}, stage="running"))
+            self._add_call(thread, Call(NODE, summary, {"task": event.task}, stage="running"))
 
     def _running_node(self) -> Call | None:
         for thread in self._places:

@@ -6,13 +6,18 @@ from typing import Literal
 from wakeline.core import events as e
 from wakeline.core.checks import runs_implied, verdict_of
 from wakeline.core.text import one_line, to_json
+from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.core.values import Image, Json, Outcome
 from wakeline.policy.shell.checks import find_checks
+from wakeline.tools.traits import traits_of
 
 Stage = Literal["queued", "waiting", "running", "no_verdict"] | Outcome
 
 OUTCOME_WORDS = {"not_run": "never ran", "may_have_run": "may have run", "no_verdict": "no verdict"}
 LONGEST_SUMMARY = 300  # characters
+# These take the place of a tool's name in the items for a sub-agent and for a flow's node.
+SUBAGENT = "sub-agent"
+NODE = "node"
 
 
 @dataclass(eq=False, slots=True)
@@ -48,6 +53,24 @@ class Call:
     def title(self) -> str:
         return f"{self.by}: {self.summary}" if self.by else self.summary
 
+    @property
+    def traits(self) -> ToolTraits:
+        return traits_of(self.tool)
+
+    @property
+    def is_question(self) -> bool:
+        return asks_the_user(self.tool)
+
+    @property
+    def is_delegated(self) -> bool:
+        """Tell whether it stands for other agents' work, and so only waits for calls of theirs."""
+        return self.tool in (SUBAGENT, NODE) or self.traits.kind is ToolKind.DELEGATION
+
+    @property
+    def main_argument(self) -> str:
+        """Return the name of the argument that is shown in place of them all, or "" if there is none."""
+        return "task" if self.tool in (SUBAGENT, NODE) else self.traits.source_argument
+
 
 @dataclass(eq=False, slots=True)
 class Notice:
@@ -65,6 +88,17 @@ class Receipt:
 
 
 Item = Message | Reply | Call | Notice | Receipt
+
+
+def asks_the_user(tool: str) -> bool:
+    """Tell whether the tool's calls are questions, whose results are the user's answers."""
+    return traits_of(tool).kind is ToolKind.QUESTION
+
+
+def ends_with_status(tool: str) -> bool:
+    """Tell whether the tool's output ends with how the call ended. Any other tool's output begins with that."""
+    traits = traits_of(tool)
+    return traits.runs_code or traits.kind is ToolKind.JOB
 
 
 def describe_call(tool: str, arguments: Json) -> str:

@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from wakeline.core.values import Status
 from wakeline.host.display.items import Call, Stage
 
-# These only wait for calls of their own, so they carry on when the turn is resumed.
-_CARRIED_ON = ("delegate", "sub-agent", "node")
-
 
 @dataclass(frozen=True, slots=True)
 class Liveness:
@@ -29,4 +26,5 @@ class Liveness:
         """Return the call's stage as it should be shown."""
         if call.stage != "running" or self.has_live_calls:
             return call.stage
-        return "queued" if call.tool in _CARRIED_ON else "may_have_run"
+        # Delegated work carries on when the turn is resumed.
+        return "queued" if call.is_delegated else "may_have_run"

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from wakeline.core import events as e
 from wakeline.core.text import count, dollars, revealed_start, short_count, some_of
+from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import CheckRun, Delta, Json, ToolCall, Usage
 from wakeline.core.versions import is_beyond_rewinding, is_git, is_of_a_file, net_changes, verb
 from wakeline.engine.rewind.git_advice import describe_head_change
 from wakeline.host.display.command_runs import CommandRun
 from wakeline.policy.shell.checks import find_checks
+from wakeline.tools.traits import traits_of
 
 _MOST_FILES = 8
 _MOST_COMMANDS = 5
@@ -111,7 +113,8 @@ class _TurnActivity:
         if event.remote:
             self._used_executor = True
         proposed = self._proposed.get(event.call_id)
-        if proposed and event.tool == "execute_command":
+        traits = traits_of(event.tool)
+        if proposed and traits.kind is ToolKind.SHELL:
             command = CommandRun(
                 text=proposed.text,
                 checks=find_checks(proposed.text, configured=proposed.is_configured_check),
@@ -122,7 +125,7 @@ class _TurnActivity:
             self._commands[event.call_id] = command
             if command.checks:
                 self._checks_since_edit.append(command)
-        elif (proposed and event.tool.startswith("execute_")) or event.effect == "mcp":
+        elif (proposed and traits.runs_code) or event.effect == "mcp":
             self._commands[event.call_id] = CommandRun(event.summary)
 
     def _finish_call(self, event: e.CallFinished) -> None:
@@ -284,7 +287,7 @@ def _name_checks(runs: list[CheckRun]) -> str:
 def _call_text(tool: str, arguments: Json) -> str:
     """Return a shell command as it is, and any other call as its tool and its first argument."""
     command = arguments.get("command", arguments.get("cmd"))
-    if tool == "execute_command" and isinstance(command, str):
+    if traits_of(tool).kind is ToolKind.SHELL and isinstance(command, str):
         return command
     first_argument = next(iter(arguments.values()), "")
     return f"{tool} {first_argument}"

@@ -10,6 +10,7 @@ from wakeline.core.codec import encode
 from wakeline.core.flow_state import FlowState
 from wakeline.core.state import State
 from wakeline.core.text import count, fenced, revealed, revealed_start
+from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import Json, Settings, Usage
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.flow_text import flow_message, wait_line
@@ -61,7 +62,10 @@ def open_calls(state: State, *, live: bool = False) -> list[str]:
     lines = []
     for call in calls:
         stage = liveness.stage(call)
-        word = "under way" if call.tool == "delegate" and call.stage == "running" else _STAGE_WORDS.get(stage, stage)
+        if call.traits.kind is ToolKind.DELEGATION and call.stage == "running":
+            word = "under way"
+        else:
+            word = _STAGE_WORDS.get(stage, stage)
         lines.append(f"{word}: {revealed_start(call.summary)}")
     for subagent in state.subagents:
         lines += [f"{line} ({subagent.started.label})" for line in open_calls(subagent.state, live=live)]

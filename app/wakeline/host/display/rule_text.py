@@ -11,7 +11,7 @@ from wakeline.host.display.items import describe_call
 from wakeline.host.display.reports import local_time
 from wakeline.policy.rules import Rules
 from wakeline.policy.tool_patterns import can_match
-from wakeline.tools.registry import TRAITS
+from wakeline.tools.traits import TRAITS
 
 _DECIDERS = {"user": "you", "rule": "a rule", "hook": "a hook", "mode": "the mode", "grant": "a grant"}
 

@@ -7,7 +7,7 @@ from wakeline.core.values import Json
 from wakeline.engine.calls.hook_process import file_argument, hooks_for_tool, reason_for_block, run_hook
 from wakeline.policy.tool_patterns import facts_for_hook
 from wakeline.tools.execution.context import ExecutionContext
-from wakeline.tools.registry import TRAITS
+from wakeline.tools.traits import TRAITS
 
 
 async def before_tool(hooks: Iterable[Hook], tool: str, arguments: Json, context: ExecutionContext) -> str | None:

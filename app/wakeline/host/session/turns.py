@@ -20,6 +20,7 @@ from wakeline.host.session.modes import Modes
 from wakeline.host.session.preparation import Preparation
 from wakeline.host.session.work import Work
 from wakeline.providers.protocol import ModelError
+from wakeline.tools.builtin.execute_command import EXECUTE_COMMAND
 
 SideJob = Callable[[Runtime], Awaitable[str | None]]  # It returns its report.
 
@@ -172,7 +173,7 @@ class Turns:
         if self._state.status == "running":  # A crash left it so.
             self._end_turn("interrupted")
         settle_all(self._runtime, "the user ran a command instead")
-        call = ToolCall(f"u{self._state.seq + 1:08x}", "execute_command", {"command": command.strip()})
+        call = ToolCall(f"u{self._state.seq + 1:08x}", EXECUTE_COMMAND.name, {"command": command.strip()})
         self._journal.append(e.CommandTyped(call))
         self._start(partial(self._run_side_job, run_users_command))
 

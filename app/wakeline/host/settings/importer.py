@@ -14,7 +14,7 @@ from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.text import count
 from wakeline.core.values import Json
 from wakeline.policy.rules import parse_rule
-from wakeline.tools.registry import TRAITS
+from wakeline.tools.traits import TRAITS
 
 _FIELD_LABELS = {
     "providers": "keys and addresses",

@@ -18,7 +18,7 @@ from wakeline.host.workspace.project import Project
 from wakeline.ledger.store import Store
 from wakeline.policy.permissions import files_needing_trust, fingerprint
 from wakeline.policy.rules import Rules, load_rules
-from wakeline.tools.registry import TRAITS
+from wakeline.tools.traits import TRAITS
 
 _MOST_NAMES_OFFERED = 8
 _MOST_NAMES_IN_A_WARNING = 3

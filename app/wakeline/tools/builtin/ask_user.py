@@ -1,6 +1,5 @@
 from pydantic import Field
 
-from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.tools.tool import Arguments, Question, Tool, ToolContext
 
 
@@ -18,7 +17,6 @@ ASK_USER = Tool(
     "Ask the user a question. Only for a decision that is theirs and that you cannot find out yourself.",
     AskArguments,
     _prepare,
-    traits=ToolTraits(kind=ToolKind.QUESTION, for_subagents=False, aliases=("AskUserQuestion",), keeps_result=True),
 )
 
 

@@ -2,7 +2,6 @@ from pydantic import Field
 
 from wakeline.core.checks import remarks
 from wakeline.core.intent import Intent
-from wakeline.core.tool_traits import Audience, ToolKind, ToolTraits
 from wakeline.core.values import Outcome
 from wakeline.tools.builtin.sandbox_report import with_sandbox_report
 from wakeline.tools.execution.jobs import Job
@@ -41,23 +40,9 @@ def _prepare(arguments: JobArguments, context: ToolContext) -> Action:
     return Action(Intent("session", summary, repeatable=True), run)
 
 
-def _is_offered(audience: Audience) -> bool:
-    if audience.small_window:
-        return audience.has_jobs
-    return not audience.acts_in_code
-
-
 CHECK_JOB = Tool(
     "check_job",
     "Read a background command's new output, or stop it.",
     JobArguments,
     _prepare,
-    traits=ToolTraits(
-        kind=ToolKind.JOB,
-        offered_if=_is_offered,
-        function_only=True,
-        listed_as_function_if=lambda audience: not audience.small_window,
-        aliases=("BashOutput", "KillShell"),
-        argument_aliases={"job": ("job_id", "id")},
-    ),
 )

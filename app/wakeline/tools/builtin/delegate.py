@@ -2,7 +2,6 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from wakeline.core.intent import Intent
 from wakeline.core.text import one_line
-from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.core.values import Json
 from wakeline.tools.tool import Action, Arguments, SubagentTask, Suspended, Tool, ToolContext, ToolResult
 
@@ -56,11 +55,4 @@ DELEGATE = Tool(
     DelegateArguments,
     _prepare,
     in_stages=True,
-    traits=ToolTraits(
-        kind=ToolKind.DELEGATION,
-        for_subagents=False,
-        offered_if=lambda audience: not audience.small_window,
-        aliases=("Task", "Agent"),
-        keeps_result=True,
-    ),
 )

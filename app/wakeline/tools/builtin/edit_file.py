@@ -7,7 +7,6 @@ from pydantic import Field
 from wakeline.core.diffs import diff_of, split_lines
 from wakeline.core.errors import ToolError
 from wakeline.core.text import count, some_of, well_formed
-from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.tools.files import replacement as matching
 from wakeline.tools.files.encodings import codec_for
 from wakeline.tools.files.file_change import change_action, current_bytes, read_only_action, text_to_write
@@ -201,12 +200,4 @@ EDIT_FILE = Tool(
     "Replace the text `pattern` in a file by `replacement`. Read the file first. Everything else stays as it is.",
     EditArguments,
     _prepare,
-    traits=ToolTraits(
-        kind=ToolKind.EDIT,
-        function_only=True,
-        aliases=("Edit", "MultiEdit", "NotebookEdit", "replace", "edit_source", "apply_patch", "patch"),
-        argument_aliases={"replacement": ("new_string", "new_str", "new_text")},
-        hook_arguments={"pattern": "old_string", "replacement": "new_string"},
-        preview_language="diff",
-    ),
 )

@@ -11,7 +11,6 @@ from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.secrets import MARKER
 from wakeline.core.text import some_of, well_formed
-from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.core.values import Outcome
 from wakeline.tools.builtin.check_job import read_job
 from wakeline.tools.builtin.sandbox_report import with_sandbox_report
@@ -158,22 +157,4 @@ EXECUTE_COMMAND = Tool(
     "Gives the output and the exit code.",
     CommandArguments,
     _prepare,
-    traits=ToolTraits(
-        kind=ToolKind.SHELL,
-        function_only=True,
-        aliases=(
-            "Bash",
-            "shell",
-            "run_code",
-            "local_shell",
-            "shell_command",
-            "exec_command",
-            "run_shell_command",
-            "run_terminal_cmd",
-        ),
-        argument_aliases={"command": ("cmd",), "background": ("run_in_background",)},
-        hook_arguments={"background": "run_in_background"},
-        approval_title="Run this command",
-        preview_language="bash",
-    ),
 )

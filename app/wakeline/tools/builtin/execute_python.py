@@ -7,7 +7,6 @@ from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.secrets import MARKER
 from wakeline.core.text import count, one_line, well_formed
-from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.tools.builtin.execute_command import LONGEST_S
 from wakeline.tools.builtin.sandbox_report import with_sandbox_report
 from wakeline.tools.execution.interpreter import Cell
@@ -72,12 +71,4 @@ EXECUTE_PYTHON = Tool(
     PythonArguments,
     _prepare,
     in_stages=True,
-    traits=ToolTraits(
-        kind=ToolKind.PYTHON,
-        opt_in=True,
-        aliases=("run_code",),
-        approval_title="Run this Python",
-        preview_language="python",
-        source_argument="code",
-    ),
 )

@@ -13,7 +13,6 @@ from wakeline.core import __version__
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import to_json
-from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Redirect, Tool, ToolContext, ToolResult, Unlisted
 
 _LARGEST_BYTES = 5_000_000
@@ -180,5 +179,4 @@ FETCH_URL = Tool(
     FetchArguments,
     _prepare,
     side_by_side=True,
-    traits=ToolTraits(kind=ToolKind.WEB, function_only=True, aliases=("WebFetch",)),
 )

@@ -7,7 +7,6 @@ from pydantic import Field
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import some_of
-from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.tools.files.reader import check_folder, listed_name, not_found, resolve_path
 from wakeline.tools.files.walker import glob_matcher, walk
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
@@ -99,9 +98,4 @@ LIST_FILES = Tool(
     ListArguments,
     _prepare,
     side_by_side=True,
-    traits=ToolTraits(
-        kind=ToolKind.READ,
-        aliases=("LS", "Glob", "list", "list_dir", "list_directory"),
-        hook_arguments={"directory_path": "path"},
-    ),
 )

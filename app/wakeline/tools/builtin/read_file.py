@@ -6,7 +6,6 @@ from pydantic import Field
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import count, size, well_formed
-from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.tools.files.reader import decode, read_bytes, resolve_path, sha256
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
 
@@ -150,5 +149,4 @@ READ_FILE = Tool(
     _prepare,
     side_by_side=True,
     in_code="Read a file. Gives its exact text, with no line numbers.",
-    traits=ToolTraits(kind=ToolKind.READ, aliases=("Read", "NotebookRead", "read_many_files")),
 )

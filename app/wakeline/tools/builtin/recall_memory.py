@@ -3,7 +3,6 @@ from pydantic import Field
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import one_line
-from wakeline.core.tool_traits import ToolTraits
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult
 
 
@@ -31,5 +30,4 @@ RECALL_MEMORY = Tool(
     "Search the user's saved notes, and the original text of earlier conversation that has been summarised.",
     RecallArguments,
     _prepare,
-    traits=ToolTraits(offered_if=lambda audience: audience.can_recall),
 )

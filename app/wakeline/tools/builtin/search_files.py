@@ -15,7 +15,6 @@ from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.secret_names import is_secret_name
 from wakeline.core.text import is_binary, some_of
-from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.tools.files.encodings import codec_for, is_wide
 from wakeline.tools.files.reader import check_folder, listed_name, not_found, resolve_path
 from wakeline.tools.files.walker import WalkEntry, glob_matcher, walk
@@ -252,9 +251,4 @@ SEARCH_FILES = Tool(
     SearchArguments,
     _prepare,
     side_by_side=True,
-    traits=ToolTraits(
-        kind=ToolKind.READ,
-        aliases=("Grep", "grep_files", "grep_search", "search_file_content"),
-        hook_arguments={"file_pattern": "glob"},
-    ),
 )

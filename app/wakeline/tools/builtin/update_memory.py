@@ -6,7 +6,6 @@ from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.memory import BLOCKS, LONGEST_STATEMENT
 from wakeline.core.text import one_line
-from wakeline.core.tool_traits import ToolTraits
 from wakeline.core.values import Statement
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult
 
@@ -56,5 +55,4 @@ UPDATE_MEMORY = Tool(
     "Remember the sentences in `added`. They go into one block of your memory, and those in `removed` leave it.",
     MemoryArguments,
     _prepare,
-    traits=ToolTraits(opt_in=True, after_conclude=True, aliases=("save_memory",), keeps_result=True),
 )

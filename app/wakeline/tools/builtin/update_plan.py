@@ -8,7 +8,6 @@ from wakeline.core.events import PlanUpdated
 from wakeline.core.intent import Intent
 from wakeline.core.plans import LONGEST_STEP, MOST_STEPS, checklist, read_checklist
 from wakeline.core.text import count
-from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.core.values import Json, Step
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult
 
@@ -101,12 +100,4 @@ UPDATE_PLAN = Tool(
     "list again as you start and finish each.",
     PlanArguments,
     _prepare,
-    traits=ToolTraits(
-        kind=ToolKind.PLAN,
-        for_subagents=False,
-        offered_if=lambda audience: audience.plan_mode or not audience.small_window,
-        aliases=("TodoWrite", "write_todos"),
-        argument_aliases={"todos": ("steps", "plan", "items")},
-        keeps_result=True,
-    ),
 )

@@ -8,7 +8,6 @@ from wakeline.config.skills import Skill
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import size
-from wakeline.core.tool_traits import ToolTraits
 from wakeline.tools.files.reader import decode
 from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, in_thread
 
@@ -77,10 +76,4 @@ USE_SKILL = Tool(
     SkillArguments,
     _prepare,
     side_by_side=True,
-    traits=ToolTraits(
-        offered_if=lambda audience: audience.has_skills,
-        listed_as_function_if=lambda _: False,
-        aliases=("Skill",),
-        keeps_result=True,
-    ),
 )

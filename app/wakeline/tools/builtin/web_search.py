@@ -10,7 +10,6 @@ from wakeline.config.network.proxies import proxy_for
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.intent import Intent
 from wakeline.core.text import one_line
-from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
 
 _TIMEOUT_S = 15
@@ -105,5 +104,4 @@ WEB_SEARCH = Tool(
     WebSearchArguments,
     _prepare,
     side_by_side=True,
-    traits=ToolTraits(kind=ToolKind.WEB, function_only=True, aliases=("google_web_search",)),
 )

@@ -1,7 +1,6 @@
 from typing import Literal
 
 from wakeline.core.errors import ToolError
-from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.tools.files.encodings import codec_for
 from wakeline.tools.files.file_change import change_action, current_bytes, text_to_write
 from wakeline.tools.files.reader import decode, resolve_path
@@ -43,10 +42,4 @@ WRITE_FILE = Tool(
     "Create a file, or replace all of one. Makes its folders. To change part of a file use edit_file.",
     WriteArguments,
     _prepare,
-    traits=ToolTraits(
-        kind=ToolKind.EDIT,
-        function_only=True,
-        aliases=("Write", "edit_source", "apply_patch", "patch"),
-        preview_language="diff",
-    ),
 )

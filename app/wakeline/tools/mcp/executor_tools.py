@@ -13,8 +13,9 @@ from wakeline.tools.builtin.write_file import WRITE_FILE
 from wakeline.tools.files.file_change import unread_caution, unread_note
 from wakeline.tools.mcp.server import Server, ServerCall
 from wakeline.tools.mcp.server_tool import call_server, foreign_tool
-from wakeline.tools.registry import TOOLS, TRAITS
+from wakeline.tools.registry import TOOLS
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult
+from wakeline.tools.traits import TRAITS
 
 # What a call counts as is settled here by the tool's name, and not by anything that the executor says.
 EXECUTOR_EFFECTS: dict[str, Effect] = {

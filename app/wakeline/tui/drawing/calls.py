@@ -9,8 +9,6 @@ from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.text import PLAIN, draw_text, fit
 
 _OUTPUT_INDENT = "  │ "
-_PROSE_TOOLS = ("", "sub-agent", "delegate", "node")  # What these are given and return is wrapped at words.
-_MAIN_ARGUMENTS = {"execute_python": "code", "sub-agent": "task", "node": "task"}
 # These limit the output that is shown of a call that has not been expanded.
 _EXCERPT_CHARACTERS = 4000
 _LIVE_LINES = 6
@@ -57,7 +55,7 @@ def _draw_details(call: Call, width: int, palette: Palette) -> list[Strip]:
         from wakeline.tui.drawing.diffs import draw_diff  # The first frame does not need a highlighter.
 
         return [Strip([Segment("  ", PLAIN), *row]) for row in draw_diff(call.diff, width - 2, palette)]
-    is_prose = call.tool in _PROSE_TOOLS
+    is_prose = not call.tool or call.is_delegated  # Prose is wrapped at words.
     strips = []
     if arguments := _describe_arguments(call):
         strips += draw_text(arguments, width, palette.muted, indent=_OUTPUT_INDENT, words=is_prose)
@@ -67,7 +65,7 @@ def _draw_details(call: Call, width: int, palette: Palette) -> list[Strip]:
 
 
 def _describe_arguments(call: Call) -> str:
-    main_argument = call.arguments.get(_MAIN_ARGUMENTS.get(call.tool, ""))
+    main_argument = call.arguments.get(call.main_argument)
     if isinstance(main_argument, str):
         return main_argument
     return f"{call.tool} {to_json(call.arguments)}" if call.tool else ""
@@ -79,7 +77,7 @@ def _draw_excerpt(call: Call, width: int, palette: Palette) -> list[Strip]:
     if not most_lines or not call.output.strip():
         return []
     output = call.output.strip("\n")
-    if call.tool.startswith("execute_") and call.stage != "blocked":  # A command reports its failure at the end.
+    if call.traits.runs_code and call.stage != "blocked":  # A command reports its failure at the end.
         end = output[-_EXCERPT_CHARACTERS:]
         return draw_text(end, width, palette.muted, indent=_OUTPUT_INDENT, words=False)[-most_lines:]
     start = output[:_EXCERPT_CHARACTERS]
@@ -89,7 +87,7 @@ def _draw_excerpt(call: Call, width: int, palette: Palette) -> list[Strip]:
 def _excerpt_lines(call: Call) -> int:
     if call.typed:
         return _TYPED_LINES
-    has_users_words = call.tool == "ask_user" or (call.stage == "denied" and ":" in call.output)
+    has_users_words = call.is_question or (call.stage == "denied" and ":" in call.output)
     if has_users_words or call.stage in ("failed", "interrupted", "blocked"):
         return _FAILURE_LINES
     return _LIVE_LINES if call.stage == "running" else 0

@@ -14,7 +14,7 @@ from wakeline.core.answers import Approve, Deny, EditArguments
 from wakeline.core.plans import read_checklist
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
-from wakeline.host.display.approval_text import reveal_approval
+from wakeline.host.display.approval_text import declared_title, preview_language, reveal_approval
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.plan import draw_steps
 from wakeline.tui.link.messages import QuitWanted
@@ -23,7 +23,6 @@ from wakeline.tui.widgets.controls import Choice, plain_text
 
 _LONGEST_TITLE = 200
 _LONGEST_HINT = 200
-_LANGUAGES = {"execute_command": "bash", "execute_python": "python"}
 _CHOICES = {"y": "Yes", "n": "No", "r": "No, with a reason", "a": "All", "e": "Edit", "q": "Quit"}
 _PLAN_CHOICES = {"y": "Accept", "e": "Edit", "r": "Send back with a reason", "n": "Send back", "q": "Quit"}
 
@@ -34,12 +33,7 @@ def _title_of(asked: e.ApprovalRequested) -> str:
     if asked.effect == "mcp":
         name, _, _ = asked.summary.partition(" {")
         return f"Call {one_line(name, _LONGEST_TITLE)}"
-    if asked.tool == "execute_command":
-        circumstances = asked.summary.removeprefix(f"Run {asked.preview}")
-        return f"Run this command{circumstances}"
-    if asked.tool == "execute_python":
-        return "Run this Python"
-    return one_line(asked.summary, _LONGEST_TITLE)
+    return declared_title(asked) or one_line(asked.summary, _LONGEST_TITLE)
 
 
 def _draw_preview(asked: e.ApprovalRequested, width: int, palette: Palette) -> list[Strip]:
@@ -51,8 +45,7 @@ def _draw_preview(asked: e.ApprovalRequested, width: int, palette: Palette) -> l
         return draw_diff(asked.preview, width, palette)
     if asked.effect == "plan":
         return draw_steps(read_checklist(asked.preview), width, palette)
-    language = "json" if asked.effect == "mcp" else _LANGUAGES.get(asked.tool, "")
-    return draw_code(asked.preview or asked.summary, language, width, palette)
+    return draw_code(asked.preview or asked.summary, preview_language(asked), width, palette)
 
 
 class ApprovalPanel(Panel):

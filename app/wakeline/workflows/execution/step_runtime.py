@@ -7,10 +7,11 @@ from wakeline.core import events as e
 from wakeline.core.tool_traits import ToolKind
 from wakeline.engine.agents import Agent
 from wakeline.engine.runtime import ThreadRuntime
-from wakeline.tools.registry import traits_of
+from wakeline.tools.builtin.node_code import NODE_CODE
 from wakeline.tools.tool import Tool
+from wakeline.tools.traits import traits_of
 
-NODE_AGENT = Agent("node", "", own_tools=("execute_python",))
+NODE_AGENT = Agent("node", "", own_tools=(NODE_CODE.name,))
 
 
 class StepRuntime(ThreadRuntime):

@@ -15,7 +15,7 @@ from wakeline.engine.runtime import Runtime
 from wakeline.tools.builtin.edit_file import EDIT_FILE
 from wakeline.tools.builtin.execute_command import EXECUTE_COMMAND
 from wakeline.tools.builtin.write_file import WRITE_FILE
-from wakeline.tools.registry import traits_of
+from wakeline.tools.traits import traits_of
 
 _PAGING_ARGUMENTS = ("start_line", "offset")
 
