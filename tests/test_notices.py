@@ -6,6 +6,8 @@ import pytest
 
 from support.gateway import serving
 from support.screen import opened
+from wakeline.core import events as e
+from wakeline.host.display.chat import Chat
 
 UNTRUSTED = "This folder is not trusted"
 
@@ -79,3 +81,10 @@ async def test_a_new_session_in_the_app_is_warned_again(project):
         await screen.shows("maxIterations")
         await screen.settle()
         assert screen.text.count("maxIterations") == 1
+
+
+@pytest.mark.parametrize("error", [None, ""])
+@pytest.mark.parametrize(("status", "text"), [("failed", "The turn failed."), ("limit", "Stopped at a limit.")])
+def test_a_turn_that_ended_badly_without_saying_why_is_still_shown(status, text, error):
+    ending = e.Record(1, "2026-01-01T00:00:00.000+00:00", e.TurnEnded(status, error))
+    assert [item.text for item in Chat([ending]).items] == [text]

@@ -8,7 +8,12 @@ from wakeline.core.tokens import clipped
 from wakeline.host.display.flow_text import wait_line
 from wakeline.host.display.items import Notice
 
-_ENDINGS = {"interrupted": "Interrupted.", "paused": "Paused.", "cancelled": "Cancelled."}
+_ENDINGS = {
+    "interrupted": "Interrupted.",
+    "paused": "Paused.",
+    "cancelled": "Cancelled.",
+    "limit": "Stopped at a limit.",
+}
 
 
 def review_verdict(event: e.ReviewFinished) -> str:
@@ -73,5 +78,7 @@ def notice_for(event: e.Event) -> Notice | None:
         case e.NodeWaited(idle=False, key=key) if key:
             return Notice(wait_line(event))
         case e.TurnEnded(status=status) if status != "completed":
-            return Notice(event.error, "error") if event.error else Notice(_ENDINGS[status])
+            if event.error or status == "failed":
+                return Notice(event.error or "The turn failed.", "error")
+            return Notice(_ENDINGS.get(status, "Stopped."))
     return None
