@@ -12,7 +12,7 @@ from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.text import count
 from wakeline.core.values import Note
 from wakeline.engine.context.originals import original_records
-from wakeline.engine.context.ranking import rank
+from wakeline.engine.context.relevance import rank
 from wakeline.engine.context.request_prefix import warn_once
 from wakeline.engine.context.steps import step_text, steps_of
 from wakeline.engine.runtime import Runtime
