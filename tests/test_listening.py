@@ -13,8 +13,8 @@ from support.gateway import TOKEN
 from support.project import until
 from support.script import run
 from support.terminal import PseudoTerminal
-from wakeline.core.answers import Listening
 from wakeline.core.errors import UsageError
+from wakeline.core.web_address import Listening
 from wakeline.gateway.server import Gateway
 
 EVERYWHERE = ("--host", "0.0.0.0", "--port", "0")

@@ -14,7 +14,8 @@ from support.project import until
 from support.screen import opened
 from support.script import call, run
 from wakeline.core import events as e
-from wakeline.core.answers import Approve, Deny, Offer
+from wakeline.core.answers import Approve, Deny
+from wakeline.core.confirmation import Offer
 from wakeline.core.text import revealed
 from wakeline.headless.run import Job, run_headless
 from wakeline.headless.terminal import Terminal

@@ -352,7 +352,6 @@ def test_only_the_gate_can_reach_a_tool():
     assert {each for each in imports if not each.startswith(".tool.")} == {
         ".mcp.server_tool.ForeignTool",
         ".mcp.server.Server",
-        ".mcp.server.ServerState",
         ".mcp.servers.Servers",  # started and stopped, but called by their tools alone
         *(f".mcp.executor_tools.{name}" for name in ("EXECUTOR_EFFECTS", "META_KEY", "PREVIEW_TOOL")),
         ".execution.shells.Shell",  # for the user's hooks

@@ -17,7 +17,7 @@ from support.screen import WIDE, opened
 from support.script import call, say
 from support.script import run as command
 from wakeline.core import events as e
-from wakeline.core.answers import Listening
+from wakeline.core.web_address import Listening
 from wakeline.gateway.server import Gateway
 
 pytestmark = pytest.mark.slow
@@ -97,7 +97,7 @@ async def test_a_task_with_an_edited_approval_then_its_request_and_a_rewind(api,
         call("edit_file", file_path="a.py", pattern="1", replacement="2"),
         "**Changed** it:\n```python\nx = 3\n```",
     )
-    page = await visit(api.link.whole)
+    page = await visit(api.link.pairing_url)
     await send(page, "Change x")
     await shows(page, "+x = 2", within="#asking")
     await shows(page, "Change x", within="#plan")
@@ -140,7 +140,7 @@ async def test_a_reload_in_mid_stream_and_a_second_browser_show_the_same(api, vi
         ),
         "Fine.",
     )
-    desk = await visit(api.link.whole)
+    desk = await visit(api.link.pairing_url)
     await send(desk, "Go")
     await shows(desk, "Second part")
     await desk.reload()
@@ -184,7 +184,7 @@ async def test_a_browser_and_the_terminal_steer_one_session(visit, project, mode
 
 
 async def test_images_are_picked_pasted_and_dropped(api, visit, model):
-    page = await visit(api.link.whole)
+    page = await visit(api.link.pairing_url)
     await expect(page.locator("#model")).not_to_be_empty()
     await page.locator("#camera").set_input_files({"name": "photo.png", "mimeType": "image/png", "buffer": PNG})
     await page.evaluate(
@@ -230,7 +230,7 @@ async def test_images_are_picked_pasted_and_dropped(api, visit, model):
 
 
 async def test_push_to_talk_and_a_spoken_reply(api, visit, project, model, web):
-    page = await visit(api.link.whole)
+    page = await visit(api.link.pairing_url)
     await expect(page.locator("#model")).not_to_be_empty()
     await page.keyboard.press("F2")
     await shows(page, "Set roles.transcription in ~/.wakeline/config.json")
@@ -303,7 +303,7 @@ async def test_html_and_scripts_stay_text(api, visit, project, model):
         ),
         "Done.",
     )
-    page = await visit(api.link.whole)
+    page = await visit(api.link.pairing_url)
     await send(page, nasty)
     await press(page, nasty)
     await shows(page, "Done.", "<U+202E>", "[image: leak]")
@@ -324,7 +324,7 @@ async def test_html_and_scripts_stay_text(api, visit, project, model):
 async def test_keys_alone_do_the_work_and_every_control_has_a_name(api, visit, project, model):
     project.write("notes.txt", "plums")
     model.will(command("touch made"), "Made it.")
-    page = await visit(api.link.whole)
+    page = await visit(api.link.pairing_url)
     await expect(page.locator("#model")).not_to_be_empty()
     await page.keyboard.type("/appr")
     await page.keyboard.press("Tab")

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 async def test_a_card_hides_nothing_and_no_key_approves_what_is_out_of_view(api, visit, project, model):  # noqa: F811
     wide = call("write_file", file_path="a.sh", content="echo " + "x" * 400 + "; touch x\n")
     model.will(run(PADDED), wide, run(TALL), "Done.")
-    page = await visit(api.link.whole)
+    page = await visit(api.link.pairing_url)
     await send(page, "Go")
     await shows(page, "echo hi<3,000 spaces>; touch x", within="#asking")
     await press(page, "Deny")

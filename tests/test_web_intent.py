@@ -20,7 +20,7 @@ def write(name):
 
 
 def link_to(api, project):
-    return f"{api.link.whole}&session={project.session.journal.id}"
+    return f"{api.link.pairing_url}&session={project.session.journal.id}"
 
 
 @pytest.fixture

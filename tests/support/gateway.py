@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 import httpx
 
 from support.project import PATIENCE_S
-from wakeline.core.answers import Listening
+from wakeline.core.web_address import Listening
 from wakeline.gateway.server import Gateway
 
 TOKEN = "made-up-gateway-token-1"

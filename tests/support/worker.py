@@ -98,7 +98,7 @@ async def _complete(server, job, on_news):
             server.hung_up.set()
             break
     if not finish_reason:
-        raise ModelError("passing", f"{job.endpoint.title} broke off before the reply was finished.")
+        raise ModelError("transient", f"{job.endpoint.title} broke off before the reply was finished.")
     if reply.tokens and not assembly.is_endless:
         usage = Usage(*reply.tokens, reply.cached, unpriced=True)
     else:

@@ -3,7 +3,7 @@
 import os
 from argparse import Namespace
 
-from wakeline.core.answers import Listening
+from wakeline.core.web_address import Listening
 
 
 def listening_of(args: Namespace) -> Listening:

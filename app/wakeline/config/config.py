@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _GUARDS = (
     *("approvals", "sandbox", "hooks", "budgets", "maxIterations", "plan", "review", "reviewMaxRounds", "check"),
     *("disabledRules", "passEnv", "mcpDisabled", "executor", "searxngURL", "flowProviders"),
-    *("permissions", "trust"),  # These are not in config.json. `Project` adds their problems.
+    *("permissions", "trust"),  # These are not in config.json. `Checkout` adds their problems.
 )
 # These budgets stop no turn. Any other field under `budgets` is, or may have been meant as, a spending limit.
 _NOT_LIMITS = ("turnSoftInputTokens", "compactAtInputTokens", "nativeTaskBudgetTokens")

@@ -1,11 +1,9 @@
-"""What a front end can say to the host about a pending call, and what the host can ask outside a turn."""
+"""What a front end can say to the host about a pending call."""
 
 import re
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from string import ascii_lowercase
 from typing import Literal
-from urllib.parse import quote
 
 from wakeline.core.errors import UsageError
 from wakeline.core.events import ApprovalRequested, QuestionAsked
@@ -81,42 +79,3 @@ def choice_lines(question: QuestionAsked) -> list[str]:
 def reply_to(question: QuestionAsked, text: str) -> Reply:
     """Make the reply for text that was typed where the labels were shown."""
     return Reply(question.call_id, label_choices(question).get(text.strip(), text))
-
-
-@dataclass(frozen=True, slots=True)
-class Offer:
-    """A question for yes or no."""
-
-    title: str
-    detail: str
-    yes: str
-    no: str
-
-
-Confirm = Callable[[Offer], Awaitable[bool]]
-
-
-@dataclass(frozen=True, slots=True)
-class Listening:
-    """Where a gateway or an executor is to listen."""
-
-    host: str = "127.0.0.1"
-    port: int | None = None  # None leaves it to config.
-    tls_cert: str = ""
-    tls_key: str = ""
-    behind_proxy: bool = False  # A proxy or a tunnel does the encrypting.
-
-
-@dataclass(frozen=True, slots=True)
-class WebLink:
-    url: str
-    token: str = field(repr=False)
-    session: str = ""
-    reachable: bool = False  # from other machines
-    fingerprint: str = ""  # of its certificate, if it has one
-
-    @property
-    def whole(self) -> str:
-        """The link that pairs a browser. What follows the # is never sent, so no log or proxy sees the token."""
-        link = f"{self.url}/#token={quote(self.token, safe='')}"
-        return f"{link}&session={self.session}" if self.session else link

@@ -1,7 +1,8 @@
-"""Awaiting work that an interrupt must not cut short."""
+"""Awaiting work that an interrupt must not, or cannot, cut short."""
 
 import asyncio
-from collections.abc import Awaitable
+import threading
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -27,6 +28,15 @@ async def postpone_cancellation(work: Awaitable[T]) -> T:
         task.uncancel()  # It is still one request to cancel, and must not be counted twice.
         task.cancel()
     return future.result()
+
+
+async def in_thread(work: Callable[[threading.Event], T]) -> T:
+    """Run `work` on a thread. It is given an event that is set when nobody waits for it any more."""
+    abandoned = threading.Event()
+    try:
+        return await asyncio.to_thread(work, abandoned)
+    finally:
+        abandoned.set()
 
 
 async def _wait_until_done(future: asyncio.Future[T]) -> bool:

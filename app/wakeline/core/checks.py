@@ -1,4 +1,4 @@
-"""Where the checks stand in a command line, and what their exit codes come to."""
+"""The places of the checks in a command line, and the verdict that their exit codes give."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

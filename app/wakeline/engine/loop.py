@@ -5,6 +5,7 @@ from itertools import chain
 
 from wakeline.core import events as e
 from wakeline.core.errors import StorageError, WakelineError
+from wakeline.core.server_state import ServerState
 from wakeline.core.state import State, Turn
 from wakeline.core.text import count
 from wakeline.engine.call_styles.choice import current_style
@@ -26,7 +27,6 @@ from wakeline.engine.runtime import Runtime
 from wakeline.policy import budgets
 from wakeline.providers.protocol import ModelError
 from wakeline.tools.builtin.update_memory import UPDATE_MEMORY
-from wakeline.tools.mcp.server import ServerState
 
 CONCLUDE_NOTE = "Call no more tools. Give your answer now: what you did, what you doubt and what is left."
 _MOST_SUBAGENT_STEPS = 80

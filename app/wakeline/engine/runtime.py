@@ -45,12 +45,21 @@ class Controls:
     answered: asyncio.Event = field(default_factory=asyncio.Event)
 
 
+@dataclass(frozen=True, slots=True)
+class CompactionRequest:
+    """How the user has asked for the conversation to be compacted."""
+
+    brevity: Brevity
+    preserve: int  # This many of the latest messages stay as they are.
+    focus: str
+
+
 @dataclass(slots=True)
 class ThreadLocal:
     """What one thread remembers between its steps, outside the ledger."""
 
     model_answered: bool = False  # Until the chosen model has answered, what we know of it may be a guess.
-    compaction_wanted: tuple[Brevity, int, str] | None = None  # With the messages to keep, and the focus.
+    compaction_wanted: CompactionRequest | None = None
     summary_failed_at_tokens: int = 0
 
 

@@ -16,8 +16,8 @@ from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
 from wakeline.core import __version__
-from wakeline.core.answers import Listening
 from wakeline.core.text import well_formed
+from wakeline.core.web_address import Listening
 from wakeline.host.executor.tool_runner import ToolRunner
 from wakeline.host.network.listener import Listener
 

@@ -11,7 +11,8 @@ import uvicorn
 from wakeline.config.disk.private_files import write_private
 from wakeline.config.gateway import address_file, given_tokens
 from wakeline.config.network.pinned_certificates import with_fingerprint
-from wakeline.core.answers import Confirm, Listening, WebLink
+from wakeline.core.confirmation import Confirm
+from wakeline.core.web_address import Listening, WebLink
 from wakeline.gateway.app import make_app
 from wakeline.gateway.browser.front_end import browser_front_end
 from wakeline.gateway.guard.middleware import Guard

@@ -290,7 +290,7 @@ class _Run:
             return f"{reason}Nothing was saved, because of --no-state."
         if not state.turn:
             return f"{reason}Nothing was saved."
-        command = _resume_command(state, status, self._launch.naming(session.id))
+        command = _resume_command(state, status, self._launch.resume_arguments(session.id))
         return f"{reason}The session is saved. To carry on: {command}"
 
 

@@ -7,17 +7,8 @@ import termios
 
 from wakeline.config.formats.json_files import parse_json
 from wakeline.core import events as e
-from wakeline.core.answers import (
-    Answer,
-    Approve,
-    Deny,
-    EditArguments,
-    Offer,
-    Reply,
-    choice_lines,
-    match_choice,
-    reply_to,
-)
+from wakeline.core.answers import Answer, Approve, Deny, EditArguments, Reply, choice_lines, match_choice, reply_to
+from wakeline.core.confirmation import Offer
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count, for_terminal, revealed, to_json
 from wakeline.host.display.approval_text import describe_approval, reveal_approval

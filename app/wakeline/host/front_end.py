@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from wakeline.core.answers import Confirm
+from wakeline.core.confirmation import Confirm
 from wakeline.host.screens import Screen
 
 

@@ -7,9 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from wakeline.config import environment
-from wakeline.core.answers import Confirm, Listening
+from wakeline.core.confirmation import Confirm
 from wakeline.core.live import Update
 from wakeline.core.values import Json
+from wakeline.core.web_address import Listening
 from wakeline.host.announcements import Announcement
 from wakeline.host.front_end import FrontEnd
 from wakeline.host.handle.handle import SessionHandle

@@ -42,7 +42,7 @@ class Launch:
             access=Access(trust=self.trust, allow=self.allow),
         )
 
-    def naming(self, session_id: str) -> str:
+    def resume_arguments(self, session_id: str) -> str:
         """Return the arguments by which another command finds that session."""
         words = [session_id]
         if self.state_file:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from wakeline.config.themes import Theme
-from wakeline.core.answers import WebLink
+from wakeline.core.web_address import WebLink
 
 RewindScope = Literal["both", "files", "chat"]
 

@@ -37,7 +37,7 @@ class SpendingTracker:
     """What this process knows of a session's spending, beyond the ledger's account of the turn."""
 
     def __init__(self) -> None:
-        self._held: list[Usage] = []
+        self._reservations: list[Usage] = []
         self._released = asyncio.Event()
         # A command such as /compact belongs to no turn, so its task has an allowance of its own.
         self.spent_between_turns: WeakKeyDictionary[asyncio.Task[object], Usage] = WeakKeyDictionary()
@@ -46,18 +46,18 @@ class SpendingTracker:
         self.is_renewing = False  # The summary that begins a fresh count of input tokens is not held to the old one.
 
     @property
-    def held(self) -> Usage | None:
+    def reserved(self) -> Usage | None:
         """Return the most that the requests under way can spend, or None if there are none."""
-        return sum(self._held, Usage()) if self._held else None
+        return sum(self._reservations, Usage()) if self._reservations else None
 
     @contextmanager
-    def holding(self, most: Usage) -> Iterator[None]:
+    def reserve(self, most: Usage) -> Iterator[None]:
         """Reserve the most that a request can spend, for as long as it is under way."""
-        self._held.append(most)
+        self._reservations.append(most)
         try:
             yield
         finally:
-            self._held.remove(most)
+            self._reservations.remove(most)
             self._released.set()
             self._released = asyncio.Event()
 

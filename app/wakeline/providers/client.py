@@ -60,7 +60,7 @@ class _Connection:
         log.warning("The model worker died. It printed: %s", printed)
         last_line = f" ({one_line(printed.splitlines()[-1], 200)})" if printed else ""
         for inbox in self.inboxes.values():
-            inbox.put_nowait(ModelError("passing", f"The process that calls the model ended{last_line}."))
+            inbox.put_nowait(ModelError("transient", f"The process that calls the model ended{last_line}."))
 
 
 class ModelWorker:

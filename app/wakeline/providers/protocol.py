@@ -167,7 +167,7 @@ class Completion:
 
 
 FailureKind = Literal[
-    "passing",  # The same request is worth another try.
+    "transient",  # The same request is worth another try.
     "unreachable",
     "too_long",
     "no_tools",  # With this and the next two, the request is worth a try without what the model lacks.

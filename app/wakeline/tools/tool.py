@@ -1,8 +1,6 @@
 """What a tool is."""
 
-import asyncio
 import re
-import threading
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -97,11 +95,20 @@ class ToolContext(ExecutionContext):
 
 
 @dataclass(frozen=True, slots=True)
+class ResultImage:
+    """An image that a tool returns, before it is stored."""
+
+    data: bytes
+    media_type: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
 class ToolResult:
     output: str
     outcome: Outcome = "ok"
     diff: str = ""
-    images: tuple[tuple[bytes, str, str], ...] = ()  # Each is the data, its media type and its name.
+    images: tuple[ResultImage, ...] = ()
     seen: tuple[str, str] | None = None  # The name and hash of a file whose contents the model now knows.
     changed: str | None = None  # The name of the file that the call wrote.
     exit_code: int | None = None
@@ -236,12 +243,3 @@ def _describe_problem(error: Json) -> str:
     if error["type"] == "extra_forbidden":
         return f"there is no argument called {name}"
     return f"{name}: {error['msg']}"
-
-
-async def in_thread(work: Callable[[threading.Event], T]) -> T:
-    """Run `work` on a thread. It is given an event that is set when nobody waits for it any more."""
-    abandoned = threading.Event()
-    try:
-        return await asyncio.to_thread(work, abandoned)
-    finally:
-        abandoned.set()

@@ -57,4 +57,4 @@ def _make_app(link: HostLink, first_message: str, *, colour: bool) -> WakelineAp
 
 def _print_resume_hint(lead: str, launch: Launch, session_id: str) -> None:
     with suppress(OSError):  # The terminal may be what went away.
-        print(for_terminal(f"{lead}: wakeline --resume {launch.naming(session_id)}"), file=sys.stderr)
+        print(for_terminal(f"{lead}: wakeline --resume {launch.resume_arguments(session_id)}"), file=sys.stderr)

@@ -13,7 +13,8 @@ from wakeline.cli.launch_options import launch_of
 from wakeline.core.errors import UsageError
 
 if TYPE_CHECKING:  # The first frame does without these.
-    from wakeline.core.answers import Confirm, Listening
+    from wakeline.core.confirmation import Confirm
+    from wakeline.core.web_address import Listening
     from wakeline.host.handle.workspace import WorkspaceHandle
     from wakeline.host.host import Host
     from wakeline.host.network.web_sharing import Web

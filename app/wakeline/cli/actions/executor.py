@@ -10,9 +10,9 @@ from wakeline.cli.output import warn
 from wakeline.config import environment
 from wakeline.config.network.pinned_certificates import with_fingerprint
 from wakeline.config.session_settings import resolve_settings
-from wakeline.core.answers import Listening
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
+from wakeline.core.web_address import Listening
 from wakeline.executor.transports import serve_http, serve_stdio
 from wakeline.host.executor.tool_runner import ToolRunner
 from wakeline.host.launch import Launch

@@ -55,7 +55,9 @@ def _start_request(args: Namespace) -> Json:
         raise UsageError(f"--workspace does not apply here. {_ADVICE}".strip())
     body: Json = {
         "flow_id": args.flow,
-        "input_data": inputs.gather_input(input_json, args.param, args.inputs, _AGENT_INPUTS, _ADVICE),
+        "input_data": inputs.gather_input(
+            input_json, params=args.param, words=args.inputs, pins=_AGENT_INPUTS, advice=_ADVICE
+        ),
     }
     if args.bundle_id:
         body["bundle_id"] = args.bundle_id

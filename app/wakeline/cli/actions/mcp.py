@@ -13,7 +13,7 @@ from wakeline.host.announcements import Announcement
 from wakeline.host.front_end import FrontEnd
 from wakeline.host.host import Host
 from wakeline.host.launch import Launch
-from wakeline.host.settings.mcp_servers import NewServer, save_server
+from wakeline.host.settings.mcp_entries import NewServer, save_server
 
 
 def add_server(args: Namespace) -> None:

@@ -9,8 +9,8 @@ from wakeline.cli.launch_options import launch_of
 from wakeline.cli.listen_options import listening_of
 from wakeline.cli.output import say, warn
 from wakeline.config.network.pinned_certificates import with_fingerprint
-from wakeline.core.answers import WebLink
 from wakeline.core.qr import qr_lines
+from wakeline.core.web_address import WebLink
 from wakeline.gateway.server import serve
 from wakeline.host.announcements import Announcement
 from wakeline.host.host import Host
@@ -33,9 +33,9 @@ def _announce(link: WebLink, tokens: ServerTokens) -> None:
         lines.append(f"Token: {link.token}")
     say("\n".join(lines))
     if on_screen:
-        say(f"This link pairs a browser: {link.whole}")
+        say(f"This link pairs a browser: {link.pairing_url}")
     if on_screen and link.reachable:
-        print("\n".join(f"{_BLACK_ON_WHITE}{line}{_USUAL_COLOURS}" for line in qr_lines(link.whole)))
+        print("\n".join(f"{_BLACK_ON_WHITE}{line}{_USUAL_COLOURS}" for line in qr_lines(link.pairing_url)))
     sys.stdout.flush()
 
 

@@ -3,7 +3,7 @@
 It is judged as the call that would read it, and the decision is recorded. Nobody is asked: what would ask is not shown.
 """
 
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 from wakeline.core import events as e
 from wakeline.core.errors import ToolError
@@ -14,15 +14,16 @@ from wakeline.engine.calls.hook_process import hooks_for_tool
 from wakeline.engine.calls.rule_checks import rule_inputs
 from wakeline.engine.runtime import Runtime
 from wakeline.policy.approval import Allowed
+from wakeline.tools.builtin.list_files import LIST_FILES
+from wakeline.tools.builtin.read_file import READ_FILE
 from wakeline.tools.registry import TOOLS
-from wakeline.tools.tool import Action, ToolContext
+from wakeline.tools.tool import Action, Tool, ToolContext
 
-Reader = Literal["read_file", "list_files"]
-_PATH_ARGUMENT = {"read_file": "file_path", "list_files": "directory_path"}
+_PATH_ARGUMENT = {READ_FILE.name: "file_path", LIST_FILES.name: "directory_path"}
 
 
-def _call_that_reads(runtime: Runtime, tool: Reader, path: str) -> ToolCall:
-    return ToolCall(f"v{runtime.journal.state.seq + 1:08x}", tool, {_PATH_ARGUMENT[tool]: path})
+def _call_that_reads(runtime: Runtime, tool: Tool[Any], path: str) -> ToolCall:
+    return ToolCall(f"v{runtime.journal.state.seq + 1:08x}", tool.name, {_PATH_ARGUMENT[tool.name]: path})
 
 
 def _allowed(call: ToolCall, approval: Allowed) -> e.CallDecided:
@@ -51,12 +52,12 @@ def _apply_policy(runtime: Runtime, call: ToolCall, approval: Allowed | None) ->
     return _refused(call, "mode", f"It is not shown, since a read would ask. {verdict.reason}")
 
 
-async def decide(runtime: Runtime, tool: Reader, path: str, approval: Allowed | None = None) -> e.CallDecided:
+async def decide(runtime: Runtime, tool: Tool[Any], path: str, approval: Allowed | None = None) -> e.CallDecided:
     """Decide whether the path may be shown, and record that. `approval` is for what the user has asked to be shown."""
     call = _call_that_reads(runtime, tool, path)
     decision = _apply_policy(runtime, call, approval)
     if decision.allowed:
-        reason = await hooks.before_tool(runtime, OpenCall(call), tool, call.arguments)
+        reason = await hooks.before_tool(runtime, OpenCall(call), tool.name, call.arguments)
         if reason:
             decision = _refused(call, "hook", reason)
     runtime.append(decision)
@@ -65,7 +66,7 @@ async def decide(runtime: Runtime, tool: Reader, path: str, approval: Allowed | 
 
 def is_cleared(runtime: Runtime, path: str) -> bool:
     """Tell, without running a hook, whether the file may be read unasked. Hooks must have let it by in this turn."""
-    call = _call_that_reads(runtime, "read_file", path)
+    call = _call_that_reads(runtime, READ_FILE, path)
     if not _apply_policy(runtime, call, approval=None).allowed:
         return False
     if not hooks_for_tool(runtime.setup.config.hooks, "beforeTool", call.name):
@@ -83,6 +84,6 @@ async def for_review(runtime: Runtime, diffs: dict[str, str]) -> dict[str, str]:
     """Leave out the changes of each file that a rule or a hook forbids reading."""
     shown = {}
     for name, diff in diffs.items():
-        decision = await decide(runtime, "read_file", name, Allowed("mode", "you asked for a review"))
+        decision = await decide(runtime, READ_FILE, name, Allowed("mode", "you asked for a review"))
         shown[name] = diff if decision.allowed else f"{name} was changed. Its contents are not shown."
     return shown

@@ -347,7 +347,7 @@ class Gate:
     async def _store_images(self, result: ToolResult) -> tuple[Image, ...]:
         def store() -> tuple[Image, ...]:
             blobs = self._journal.blobs
-            return tuple(Image(blobs.put(data), media_type, name) for data, media_type, name in result.images)
+            return tuple(Image(blobs.put(image.data), image.media_type, image.name) for image in result.images)
 
         return await wait_for_disk(store) if result.images else ()
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from wakeline.core.errors import WakelineError
 from wakeline.core.live import Progress
+from wakeline.core.server_state import ServerState
 from wakeline.core.text import count, some_of, to_json
 from wakeline.core.values import Json, Profile
 from wakeline.engine.runtime import Runtime
-from wakeline.tools.mcp.server import ServerState
 from wakeline.tools.mcp.server_tool import ForeignTool
 from wakeline.tools.registry import TOOLS
 

@@ -25,7 +25,7 @@ from wakeline.engine.context.window import (
     used_tokens,
 )
 from wakeline.engine.context.work_done import describe_work
-from wakeline.engine.runtime import Runtime
+from wakeline.engine.runtime import CompactionRequest, Runtime
 from wakeline.providers.protocol import ModelError
 
 Cause = Literal["asked", "size", "refusal", "budget", "messages"]
@@ -226,7 +226,7 @@ async def make_room(runtime: Runtime, gauge: Gauge) -> bool:
     if wanted := runtime.local.compaction_wanted:
         runtime.local.compaction_wanted = None
         try:
-            return bool(await compact_as_asked(runtime, *wanted))
+            return bool(await compact_as_asked(runtime, wanted))
         except (UsageError, SummaryError) as error:
             runtime.append(e.NoticeShown(str(error), "warning"))
             return False
@@ -274,9 +274,10 @@ def _has_grown(state: State, limit: int) -> bool:
     return not isinstance(first, e.ConversationCompacted) or used_tokens(state) > first.tokens_after + limit // 8
 
 
-async def compact_as_asked(runtime: Runtime, brevity: Brevity, preserve: int, focus: str) -> e.ConversationCompacted:
+async def compact_as_asked(runtime: Runtime, request: CompactionRequest) -> e.ConversationCompacted:
+    preserve = request.preserve
     try:
-        event = await compact(runtime, "asked", brevity=brevity, preserve=preserve, focus=focus)
+        event = await compact(runtime, "asked", brevity=request.brevity, preserve=preserve, focus=request.focus)
     except SummaryError as error:
         raise SummaryError(f"The summary failed, so the conversation is as it was. {error}") from None
     if not event:

@@ -16,7 +16,7 @@ _MOST_REPLY_TOKENS = 24_000
 _FRAME_BYTES = 40  # This allows for a message's role and a call's id.
 
 
-def schemas(prepared: e.ModelPrepared) -> ToolSchemas:
+def tool_schemas(prepared: e.ModelPrepared) -> ToolSchemas:
     return style_for(prepared.profile).tool_schemas(prepared)
 
 
@@ -122,7 +122,7 @@ def start_tokens(state: State) -> int:
     """Estimate the tokens of the system prompt and the tools, with which every request starts."""
     if not state.prepared:
         return 0
-    return (text_bytes(state.prepared.system) + schemas(state.prepared).size_bytes) // TYPICAL_BYTES
+    return (text_bytes(state.prepared.system) + tool_schemas(state.prepared).size_bytes) // TYPICAL_BYTES
 
 
 class Gauge:

@@ -66,10 +66,10 @@ async def allowance(runtime: Runtime, request: Complete | Embed, counted_tokens:
     spending = runtime.services.spending
     wanted, longest_reply = await _estimate_needs(runtime, request, counted_tokens)
     # The others will probably cost less than is reserved for them, so this one waits rather than be cut short.
-    while spending.held and not _fits(runtime, spending.held + wanted.usage(longest_reply)):
+    while spending.reserved and not _fits(runtime, spending.reserved + wanted.usage(longest_reply)):
         await spending.wait_for_a_release()
     granted = _grant(runtime, wanted, longest_reply)
-    with spending.holding(granted.usage(granted.reply_tokens or longest_reply)):
+    with spending.reserve(granted.usage(granted.reply_tokens or longest_reply)):
         try:
             yield granted
         except ModelError as error:
@@ -79,7 +79,7 @@ async def allowance(runtime: Runtime, request: Complete | Embed, counted_tokens:
                 raise
             # The request is tried again with half the limit.
             spending.longest_replies[request.endpoint.model] = granted.reply_tokens // 2
-            raise replace(error, kind="passing") from None
+            raise replace(error, kind="transient") from None
 
 
 def count_between_turns(runtime: Runtime, usage: Usage) -> None:
@@ -122,7 +122,7 @@ def _input_tokens(runtime: Runtime, request: Complete | Embed, counted_tokens: i
     if counted_tokens and not runtime.setup.config.budgets.cost_usd:
         # Where no limit is near, a generous guess spares the step the work of measuring.
         guess = counted_tokens * 2 + _MARGIN_TOKENS
-        reserved = runtime.services.spending.held or Usage()
+        reserved = runtime.services.spending.reserved or Usage()
         if _fits(runtime, reserved + Usage(guess)):
             return guess
     measured = _estimated_tokens([request.messages, request.tools, request.sampling])

@@ -15,7 +15,7 @@ from wakeline.engine.call_styles.style import StreamFilter
 from wakeline.engine.context.messages import Transcript
 from wakeline.engine.context.reminders import remind
 from wakeline.engine.context.request_prefix import learn_profile, prepare, warn_once
-from wakeline.engine.context.window import Gauge, schemas
+from wakeline.engine.context.window import Gauge, tool_schemas
 from wakeline.engine.model import budget_checks, retries
 from wakeline.engine.model.replies import plain_reply_event, reply_event
 from wakeline.engine.runtime import Runtime, ThreadRuntime
@@ -105,7 +105,7 @@ async def ask_model(runtime: Runtime, transcript: Transcript, gauge: Gauge, *, f
         messages = transcript.messages(state, runtime.earlier)
         stream.filter = current_style(runtime).stream_filter()
         counted_tokens = 0 if runtime.earlier else gauge.used_tokens(state)
-        request = _make_request(runtime, messages, tools=schemas(state.prepared).schemas)
+        request = _make_request(runtime, messages, tools=tool_schemas(state.prepared).schemas)
         completion = await _send(runtime, request, stream, counted_tokens=counted_tokens)
         runtime.local.model_answered = runtime.state.settings == state.settings
         concluding = bool(state.turn and state.turn.concluding)

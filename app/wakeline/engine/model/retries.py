@@ -7,7 +7,7 @@ from wakeline.core import events as e
 from wakeline.core.state import State
 from wakeline.engine.calls.mcp_tools import refused_tools
 from wakeline.engine.context.request_prefix import prepare
-from wakeline.engine.context.window import schemas
+from wakeline.engine.context.window import tool_schemas
 from wakeline.engine.runtime import Runtime
 from wakeline.providers.protocol import ModelError
 
@@ -62,7 +62,7 @@ def _leave_out_tools(runtime: Runtime, error: ModelError, failure: e.ModelFailed
     prepared = runtime.state.prepared
     if not prepared or error.kind not in ("final", "no_tools"):
         return False
-    offered = tuple(schema["function"]["name"] for schema in schemas(prepared).schemas)
+    offered = tuple(schema["function"]["name"] for schema in tool_schemas(prepared).schemas)
     refused = [name for name in refused_tools(error.message, offered) if name in runtime.tools]
     if not refused:
         return False
@@ -100,7 +100,7 @@ def _switch_off_capability(runtime: Runtime, error: ModelError, failure: e.Model
 def wait_before_retry(error: ModelError, attempt: int, *, was_up: bool) -> float | None:
     """Return the seconds to wait before the next attempt, or None if there is to be none."""
     # A server that was never up is better reported at once; one that went away in mid-turn is probably restarting.
-    is_transient = error.kind == "passing" or (error.kind == "unreachable" and was_up)
+    is_transient = error.kind == "transient" or (error.kind == "unreachable" and was_up)
     asked_for_s = error.retry_after_s or 0
     if not is_transient or attempt >= _MOST_ATTEMPTS or asked_for_s > _LONGEST_WAIT_S:
         return None
@@ -110,7 +110,7 @@ def wait_before_retry(error: ModelError, attempt: int, *, was_up: bool) -> float
 
 def final_error(error: ModelError, attempts: int) -> ModelError:
     """Add to a transient error's message why it is not tried again."""
-    if error.kind != "passing":
+    if error.kind != "transient":
         return error
     asked_for_s = error.retry_after_s or 0
     if asked_for_s > _LONGEST_WAIT_S:

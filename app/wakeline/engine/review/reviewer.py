@@ -6,6 +6,7 @@ from functools import partial
 
 from wakeline.config.workspace.git import git_folder
 from wakeline.core import events as e
+from wakeline.core.cancellation import in_thread
 from wakeline.core.errors import UsageError
 from wakeline.core.live import Progress
 from wakeline.core.state import Turn
@@ -34,7 +35,6 @@ from wakeline.engine.review.git_changes import changes_in_git
 from wakeline.engine.review.verdicts import VERDICT_FORMAT, read_verdict
 from wakeline.engine.runtime import Runtime
 from wakeline.tools.builtin.execute_command import EXECUTE_COMMAND
-from wakeline.tools.tool import in_thread
 
 _SYSTEM = (
     "You review a coding assistant's work. Judge it by the changes and the command results, which are real, and not by "

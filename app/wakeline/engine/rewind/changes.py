@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from wakeline.config.workspace.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.diffs import diff_of
-from wakeline.core.file_changes import FileDiff as FileDiff
+from wakeline.core.file_changes import FileDiff
 from wakeline.core.secrets import Secrets
 from wakeline.core.text import is_binary, revealed
 from wakeline.core.timeline import trails

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from wakeline.config.workspace.workspace import Workspace
 from wakeline.core import events as e
-from wakeline.core.cancellation import to_the_end
+from wakeline.core.cancellation import in_thread, to_the_end
 from wakeline.core.live import Progress, Update
 from wakeline.core.state import OpenCall
 from wakeline.core.tool_traits import ToolKind
@@ -33,7 +33,6 @@ from wakeline.ledger.presence import Presence
 from wakeline.ledger.scanner import Scanner, TooLargeError, Unrecorded
 from wakeline.ledger.trees import Tree, TreeWriter, differences, read_tree
 from wakeline.tools.execution.processes import Watchdog
-from wakeline.tools.tool import in_thread
 from wakeline.tools.traits import traits_of
 
 _MOST_COUNTED_CHANGES = 1000  # Only this many of one call's changes get their lines counted.

@@ -46,8 +46,8 @@ class Source:
         """Return the files that its output is redirected to."""
         if not self.is_shell:
             return []
-        redirections = (redirection.partition(" ") for redirection in parser.split(self.text).redirections)
-        return [Word(file) for operator, _, file in redirections if ">" in operator]
+        redirections = (redirection for step in parser.split(self.text).steps for redirection in step.redirections)
+        return [Word(redirection.file) for redirection in redirections if ">" in redirection.operator]
 
     @cached_property
     def folders(self) -> list[Path]:

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import NamedTuple, assert_never
 
-from wakeline.core.answers import Confirm
+from wakeline.core.confirmation import Confirm
 from wakeline.core.text import to_json
 from wakeline.host import screens as s
 from wakeline.host.front_end import FrontEnd

@@ -15,32 +15,32 @@ from wakeline.host.models.gpu import read_driver
 
 
 async def list_tools(hub: Hub, _: Request) -> Json:
-    offering = hub.workspace.offering
-    mode = "local" if offering.defaults.approvals == "auto" else "approval"
-    return {"items": offering.tool_schemas, "tool_mode": mode}
+    capabilities = hub.workspace.capabilities
+    mode = "local" if capabilities.defaults.approvals == "auto" else "approval"
+    return {"items": capabilities.tool_schemas, "tool_mode": mode}
 
 
 async def list_providers(hub: Hub, request: Request) -> Json:
-    offering = hub.workspace.offering
+    capabilities = hub.workspace.capabilities
     if flag(request.query_params, "include_models"):
-        items = [{"name": entry.provider, **asdict(entry)} for entry in await offering.all_models()]
+        items = [{"name": entry.provider, **asdict(entry)} for entry in await capabilities.all_models()]
     else:
-        items = [{"name": name} for name in offering.provider_names]
-    defaults = offering.defaults
+        items = [{"name": name} for name in capabilities.provider_names]
+    defaults = capabilities.defaults
     return {"items": items, "default_provider": defaults.provider or None, "default_model": defaults.model or None}
 
 
 async def list_models(hub: Hub, request: Request) -> Json:
-    offering = hub.workspace.offering
+    capabilities = hub.workspace.capabilities
     name = canonical(request.path_params["provider"])
-    if name not in offering.provider_names:
+    if name not in capabilities.provider_names:
         raise RefusalError(404, f"There is no provider {one_line(name)!r}.")
-    return asdict(await offering.models_of(name))
+    return asdict(await capabilities.models_of(name))
 
 
 async def get_capabilities(hub: Hub, request: Request) -> Json:
     name = field(request.query_params, "model_name", str)
-    known = await hub.workspace.offering.capabilities(name)
+    known = await hub.workspace.capabilities.capabilities(name)
     if not known:
         return {"model": name, "capabilities": {}}
     described = {

@@ -39,8 +39,7 @@ async def inspect(hub: Hub, request: Request) -> Json:
     answer: Json = {"event": None}
     if record:
         answer["event"] = await asyncio.to_thread(lambda: _json_tree(secrets.mask_all(encode(record))))
-        group, _ = kind_of(record.event)
-        if group != "model":
+        if kind_of(record.event).group != "model":
             return answer
     if call := await hub.host.stored.model_call(records, secrets, seq or None):
         answer |= await asyncio.to_thread(_call_data, call)

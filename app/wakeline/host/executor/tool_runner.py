@@ -202,8 +202,10 @@ class ToolRunner:
         secrets = self._secrets()
         secrets.refresh()
         content: list[Json] = [{"type": "text", "text": well_formed(secrets.mask(result.output))}]
-        for data, media_type, _name in result.images:
-            content.append({"type": "image", "data": base64.b64encode(data).decode(), "mimeType": media_type})
+        for image in result.images:
+            content.append(
+                {"type": "image", "data": base64.b64encode(image.data).decode(), "mimeType": image.media_type}
+            )
         masked_details = {
             name: well_formed(value) if isinstance(value, str) else value
             for name, value in secrets.mask_all(details).items()

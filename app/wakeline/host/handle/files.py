@@ -4,8 +4,8 @@ import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 
+from wakeline.core.file_changes import FileDiff
 from wakeline.engine.rewind.changes import diffs_in
-from wakeline.host.display.file_changes import FileChange
 from wakeline.host.display.files import Files
 from wakeline.host.session.session import Session
 from wakeline.host.slash.diff import find_changes
@@ -14,7 +14,7 @@ from wakeline.host.slash.views import save_text
 
 @dataclass(frozen=True, slots=True)
 class Changes:
-    files: list[FileChange]
+    files: list[FileDiff]
     remark: str  # A sentence on what they leave out.
 
 
@@ -29,14 +29,13 @@ class SessionFiles:
     async def changes(self, span: str) -> Changes:
         """Return what the agent changed. `span` is as for /diff."""
         diffs, remark = await asyncio.to_thread(find_changes, self._session, span)
-        return Changes([FileChange.of(diff) for diff in diffs], remark)
+        return Changes(diffs, remark)
 
-    async def changes_to(self, path: str) -> list[FileChange]:
+    async def changes_to(self, path: str) -> list[FileDiff]:
         """Return what the agent has changed in one file, over the whole session."""
         journal = self._session.journal
         workspace = self._session.runtime.workspace
-        diffs = await asyncio.to_thread(diffs_in, list(journal.records), journal, workspace, path)
-        return [FileChange.of(diff) for diff in diffs]
+        return await asyncio.to_thread(diffs_in, list(journal.records), journal, workspace, path)
 
     async def save_text(self, name: str, text: str) -> Path:
         """Write a new file, whose path starts at the workspace. One that is there is never replaced."""

@@ -8,8 +8,8 @@ from wakeline.core import events as e
 from wakeline.host.display.inspection import ModelCall, inspect_call
 from wakeline.host.models.availability import ProviderModels, survey, try_model
 from wakeline.host.session.session import Session
-from wakeline.host.settings import mcp_servers
-from wakeline.host.settings.mcp_servers import ServerStatus
+from wakeline.host.settings import mcp_status
+from wakeline.host.settings.mcp_status import ServerStatus
 from wakeline.host.slash.command import CommandHelp
 from wakeline.host.slash.registry import commands_for
 
@@ -46,7 +46,7 @@ class Lookups:
 
     async def servers(self) -> list[ServerStatus]:
         servers = self._session.runtime.services.servers.all.values()
-        return [mcp_servers.describe(self._session, server) for server in servers]
+        return [mcp_status.describe(self._session, server) for server in servers]
 
     async def models(self) -> list[ProviderModels]:
         """Ask every provider for its models."""
@@ -56,7 +56,7 @@ class Lookups:
         """Ask a model for one word, and say how that went. Raise UsageError if it failed."""
         settings = self._session.state.settings
         config = self._session.checkout.config
-        wanted = choose_model(settings, None, name, config, settings.base_url)
+        wanted = choose_model(settings, provider=None, model=name, config=config, address=settings.base_url)
         return await try_model(wanted, config, self._session.shared.worker)
 
     async def records(self) -> list[e.Record]:

@@ -3,9 +3,9 @@
 import asyncio
 from dataclasses import dataclass
 
+from wakeline.core.file_changes import FileDiff
 from wakeline.core.timeline import Point
 from wakeline.engine.rewind.plans import OTHER_COMMANDS
-from wakeline.host.display.file_changes import FileChange
 from wakeline.host.screens import RewindTarget
 from wakeline.host.session import rewinds
 from wakeline.host.session.session import Session
@@ -16,8 +16,8 @@ from wakeline.host.slash.snapshots import describe_snapshots
 class FileToRestore:
     path: str
     conflict: str  # Why it may hold someone else's work. Such a file is kept unless the user says otherwise.
-    restored: FileChange
-    merged: FileChange | None  # The change that keeps that work, if there is one.
+    restored: FileDiff
+    merged: FileDiff | None  # The change that keeps that work, if there is one.
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +67,6 @@ def _file_to_restore(preview: rewinds.FilePreview) -> FileToRestore:
     return FileToRestore(
         path=preview.restoration.delta.path,
         conflict=preview.restoration.conflict,
-        restored=FileChange.of(preview.restored),
-        merged=FileChange.of(preview.merged) if preview.merged else None,
+        restored=preview.restored,
+        merged=preview.merged,
     )

@@ -7,6 +7,7 @@ from wakeline.config.workspace.git import git_branch
 from wakeline.core import events as e
 from wakeline.core.answers import Asked
 from wakeline.core.live import ServersChanged, Update, WorkChanged
+from wakeline.core.server_state import ServerState
 from wakeline.core.state import State
 from wakeline.host.announcements import Announcement
 from wakeline.host.display.chat import Chat
@@ -24,7 +25,6 @@ from wakeline.host.handle.updates import (
 )
 from wakeline.host.handle.view import SessionView
 from wakeline.host.session.session import Session
-from wakeline.tools.mcp.server import ServerState
 
 
 class Subscription:

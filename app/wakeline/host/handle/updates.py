@@ -7,6 +7,7 @@ from wakeline.config.config import Config
 from wakeline.core.answers import Asked
 from wakeline.core.events import Record
 from wakeline.core.live import Live
+from wakeline.core.server_state import ServerState
 from wakeline.core.state import State
 from wakeline.host.announcements import Announcement
 from wakeline.host.display.chat import Chat
@@ -70,7 +71,7 @@ class Surroundings:
     branch: str | None
     all_approved: bool
     sandbox_works: bool
-    server_states: tuple[str, ...]  # of those that are switched on
+    server_states: tuple[ServerState, ...]  # of those that are switched on
 
 
 # `SessionUpdate`, beside the handle, adds the move to another session.

@@ -28,7 +28,7 @@ class SessionView:
 
     @property
     def secrets(self) -> Secrets:
-        """What masks text for this session. It is replaced whenever config is read again."""
+        """Return the secrets that are masked in this session. They are replaced whenever config is read again."""
         return self._session.journal.secrets
 
     @property

@@ -38,7 +38,7 @@ class WorkspaceHandle:
         return self._checkout.access.trust
 
     @property
-    def offering(self) -> WorkspaceCapabilities:
+    def capabilities(self) -> WorkspaceCapabilities:
         return WorkspaceCapabilities(
             resolve_settings(self.options.flags, self.config), self.config, self._shared.worker
         )

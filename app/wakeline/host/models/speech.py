@@ -1,5 +1,7 @@
 """Speech to text and back, by the models that config gives those roles."""
 
+from typing import Literal
+
 from wakeline.config.config import Config
 from wakeline.config.environment import user_config_path, with_tilde
 from wakeline.config.models.names import choose_model
@@ -10,24 +12,26 @@ from wakeline.host.session.session import Session
 from wakeline.providers.endpoint import Endpoint, endpoint_for
 from wakeline.providers.protocol import ModelError, Speak, Transcribe
 
+Role = Literal["transcription", "speech"]
+
 _EXAMPLES = {"transcription": "openai/whisper-1", "speech": "openai/tts-1"}
 _FORMATS = ("wav", "mp3", "opus", "aac", "flac")
 _LONGEST_TEXT = 4096  # characters
 
 
-def problem(config: Config, role: str) -> str:
-    """Say what to set if the role, "transcription" or "speech", has no model. Return "" if it has one."""
+def problem(config: Config, role: Role) -> str:
+    """Say what to set if the role has no model. Return "" if it has one."""
     if _model_for(config, role):
         return ""
     return f'Set roles.{role} in {with_tilde(user_config_path())}, for example to "{_EXAMPLES[role]}".'
 
 
-def _model_for(config: Config, role: str) -> str:
+def _model_for(config: Config, role: Role) -> str:
     roles = config.fields.roles
     return roles.speech if role == "speech" else roles.transcription
 
 
-async def _endpoint(session: Session, role: str) -> Endpoint:
+async def _endpoint(session: Session, role: Role) -> Endpoint:
     if not session.work.is_running:
         await session.preparation.reload(ask=False)
     config = session.checkout.config

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import psutil
 
-from wakeline.core.answers import Listening
 from wakeline.core.errors import UsageError
+from wakeline.core.web_address import Listening
 from wakeline.host.network.server_tokens import ServerTokens
 
 if TYPE_CHECKING:

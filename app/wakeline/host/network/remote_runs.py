@@ -42,7 +42,7 @@ class RemoteRuns:
             try:
                 answer = await ask_gateway(self._gateway, method, route, **options)
             except GatewayError as error:
-                may_come_back = error.passing and self._was_reached
+                may_come_back = error.retryable and self._was_reached
                 if not may_come_back or time.monotonic() - began > _RETRY_FOR_S:
                     raise
                 await asyncio.sleep(min(max(error.wait_s, 1), _RETRY_FOR_S))

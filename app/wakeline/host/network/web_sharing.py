@@ -3,7 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
-from wakeline.core.answers import Confirm, Listening, WebLink
+from wakeline.core.confirmation import Confirm
+from wakeline.core.web_address import Listening, WebLink
 from wakeline.host.handle.workspace import WorkspaceHandle
 
 

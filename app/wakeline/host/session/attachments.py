@@ -19,7 +19,8 @@ from wakeline.engine.calls.rule_checks import rule_against_reading
 from wakeline.engine.runtime import Runtime
 from wakeline.host.session.mentions import dropped_files, find_mentions, split_range
 from wakeline.policy.approval import Allowed
-from wakeline.tools.builtin.read_file import LARGEST_IMAGE_BYTES, image_type
+from wakeline.tools.builtin.list_files import LIST_FILES
+from wakeline.tools.builtin.read_file import LARGEST_IMAGE_BYTES, READ_FILE, image_type
 from wakeline.tools.files.walker import walk
 
 _MOST_FILES = 50
@@ -104,7 +105,7 @@ class Attachments:
 
     async def _put_to_gate(self, path: Path) -> None:
         name = self._runtime.workspace.name(path)
-        tool: file_gate.Reader = "list_files" if path.is_dir() else "read_file"
+        tool = LIST_FILES if path.is_dir() else READ_FILE
         decision = await file_gate.decide(self._runtime, tool, name, Allowed("user", "attached it"))
         if not decision.allowed:
             self.held = [mention for mention in self.held if self._locate(mention) != path]

@@ -1,6 +1,6 @@
 """The front ends that hold a session, and telling or asking their users something that the ledger does not keep."""
 
-from wakeline.core.answers import Confirm
+from wakeline.core.confirmation import Confirm
 from wakeline.host.announcements import Announcer, Level
 from wakeline.host.front_end import FrontEnd
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from wakeline.config.models.providers import PROVIDERS
 from wakeline.core import events as e
-from wakeline.core.answers import Offer
+from wakeline.core.confirmation import Offer
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Grant, Settings
 from wakeline.engine.runtime import Runtime

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from wakeline.config.session_settings import resolve_settings
-from wakeline.core.answers import Offer
+from wakeline.core.confirmation import Offer
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count, one_line
 from wakeline.core.values import BUILT_IN_AGENTS, Settings

@@ -9,7 +9,7 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from wakeline.core import events as e
-from wakeline.core.answers import Confirm
+from wakeline.core.confirmation import Confirm
 from wakeline.core.errors import UsageError
 from wakeline.core.live import Update
 from wakeline.core.secrets import Secrets

@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 
 from wakeline.config import environment
-from wakeline.core.answers import Confirm, Offer
+from wakeline.core.confirmation import Confirm, Offer
 from wakeline.host.announcements import Announcer
 from wakeline.host.settings import importer
 from wakeline.policy.permissions import Permissions

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from wakeline.core.answers import Offer
+from wakeline.core.confirmation import Offer
 from wakeline.core.errors import UsageError
 from wakeline.core.live import Progress
 from wakeline.engine.runtime import Runtime

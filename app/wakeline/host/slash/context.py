@@ -15,7 +15,7 @@ from wakeline.engine.context.compaction import PRESERVED_MESSAGES, compact_as_as
 from wakeline.engine.context.summaries import BREVITIES
 from wakeline.engine.context.window import limit_tokens, used_tokens
 from wakeline.engine.model.model_call import prepare_model
-from wakeline.engine.runtime import Runtime
+from wakeline.engine.runtime import CompactionRequest, Runtime
 from wakeline.host.display.notices import compaction_line
 from wakeline.host.display.reports import local_time
 from wakeline.host.session.session import Session
@@ -49,15 +49,16 @@ async def compact(context: Context, text: str) -> Result | str:
         raise UsageError(usage)
     focus = one_line(focus, _LONGEST_FOCUS)
     preserve = 0 if options.last("preserve") == "0" else parse_number(options.last("preserve"), PRESERVED_MESSAGES)
+    request = CompactionRequest(brevity, preserve, focus)
 
     async def work(runtime: Runtime) -> str:
         await prepare_model(runtime, first=True)
-        return compaction_line(await compact_as_asked(runtime, brevity, preserve, focus))
+        return compaction_line(await compact_as_asked(runtime, request))
 
     if not session.state.turn:
         raise UsageError("There is nothing to compact yet.")
     if session.turns.is_under_way:
-        session.runtime.local.compaction_wanted = (brevity, preserve, focus)
+        session.runtime.local.compaction_wanted = request
         return "The conversation is compacted before the turn's next model call."
     await session.turns.start_side_job(work)
     return Result(started_side_job=True)

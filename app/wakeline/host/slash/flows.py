@@ -80,7 +80,9 @@ async def _emit(session: Session, text: str) -> Result | str:
     key = options.last("wait-key")
     scope = options.last("scope") or "session"
     session_id = options.last("session-id")
-    request = flow_runs.emit_request(session.state.flow, name, key, scope, session_id, payload)
+    request = flow_runs.emit_request(
+        session.state.flow, name=name, wait_key=key, scope=scope, session=session_id, payload=payload
+    )
     if not session.flows.deliver(request.event, request.keys):
         raise UsageError(f"Nothing in this run waits for {one_line(name or key)!r}. /status says what does.")
     await session.flows.carry_on()

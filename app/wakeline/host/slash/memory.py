@@ -32,7 +32,7 @@ def _token_lines(session: Session) -> list[str]:
     state = session.state
     if not state.prepared:
         return ["The model has not been called yet, so nothing is in its window."]
-    _, tool_bytes = window.schemas(state.prepared)
+    _, tool_bytes = window.tool_schemas(state.prepared)
     sizes = Counter({"System prompt": text_bytes(state.prepared.system), "Tools": tool_bytes})
     for record, size in window.sizes(state):
         sizes[_KINDS.get(type(record.event), "Notes")] += size

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from wakeline.core.answers import Offer
+from wakeline.core.confirmation import Offer
 from wakeline.core.errors import UsageError
 from wakeline.core.file_changes import ConflictChoice
 from wakeline.engine.rewind.plans import Plan

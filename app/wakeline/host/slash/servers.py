@@ -6,21 +6,22 @@ from dataclasses import replace
 
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.live import Progress
+from wakeline.core.server_state import ServerState
 from wakeline.core.text import one_line
 from wakeline.engine.runtime import Runtime
 from wakeline.host.screens import ShowServers
 from wakeline.host.session.session import Session
-from wakeline.host.settings import mcp_servers
+from wakeline.host.settings import mcp_entries, mcp_servers, mcp_status
 from wakeline.host.slash.arguments import (
     split_words,
 )
 from wakeline.host.slash.callers import RemoteOnlyIf
 from wakeline.host.slash.command import Command, Context, Result
 from wakeline.tools.mcp.executor_tools import EXECUTOR_EFFECTS
-from wakeline.tools.mcp.server import Server, ServerState
+from wakeline.tools.mcp.server import Server
 
 _USAGE = (
-    f"Use /mcp {mcp_servers.ADD_USAGE}; list; sync [NAME]; remove, tools, log, login or logout NAME; "
+    f"Use /mcp {mcp_entries.ADD_USAGE}; list; sync [NAME]; remove, tools, log, login or logout NAME; "
     "or enable or disable NAME [TOOL]."
 )
 _LONGEST_DESCRIPTION = 80  # characters
@@ -28,8 +29,8 @@ _LONGEST_DESCRIPTION = 80  # characters
 
 def _status(session: Session, servers: Sequence[Server]) -> str:
     if not servers:
-        return f"There are no MCP servers. Use /mcp {mcp_servers.ADD_USAGE}"
-    lines = [mcp_servers.status_text(mcp_servers.describe(session, server)) for server in servers]
+        return f"There are no MCP servers. Use /mcp {mcp_entries.ADD_USAGE}"
+    lines = [mcp_status.status_text(mcp_status.describe(session, server)) for server in servers]
     if any(server.state == ServerState.STARTING for server in servers):
         lines.append("/mcp shows how it goes.")
     return "\n".join(lines)
@@ -65,7 +66,7 @@ async def mcp(context: Context, text: str) -> Result | str:
             return await _switch(session, name, tool, on=verb == "enable")
         case ["log", name]:
             server = await _find(session, name)
-            return mcp_servers.describe(session, server).log.strip() or f"{server.name} has logged nothing."
+            return mcp_status.describe(session, server).log.strip() or f"{server.name} has logged nothing."
         case ["tools", name]:
             return _list_tools(session, await _find(session, name))
         case ["login", name]:
@@ -79,7 +80,7 @@ async def mcp(context: Context, text: str) -> Result | str:
 
 async def _add(session: Session, words: list[str]) -> str:
     _require_config(session)
-    name = await asyncio.to_thread(mcp_servers.add_server, words)
+    name = await asyncio.to_thread(mcp_entries.add_server, words)
     await session.preparation.reload(ask=not session.work.is_running)
     server = await _find(session, name)
     return f"Added {name}.\n{_status(session, [server])}"
@@ -89,7 +90,7 @@ async def _remove(session: Session, name: str) -> str:
     _require_config(session)
     if session.state.settings.executor == name:
         raise UsageError(f"{name} is the executor. Use /executor off first.")
-    await asyncio.to_thread(mcp_servers.remove_server, name, name in session.checkout.config.servers)
+    await asyncio.to_thread(mcp_entries.remove_server, name, name in session.checkout.config.servers)
     await session.preparation.reload(ask=not session.work.is_running)
     if session.runtime.services.servers.all:
         session.preparation.start_servers()
@@ -119,8 +120,8 @@ async def _sync(session: Session, name: str) -> str:
 
 
 def _list_tools(session: Session, server: Server) -> str:
-    status = mcp_servers.describe(session, server)
-    lines = [mcp_servers.status_text(status)]
+    status = mcp_status.describe(session, server)
+    lines = [mcp_status.status_text(status)]
     for tool in status.tools:
         state = "on" if tool.on else "off"
         description = one_line(tool.description, _LONGEST_DESCRIPTION)

@@ -133,7 +133,7 @@ async def model(context: Context, text: str) -> Result | str:
 async def _settings_for_model(name: str, session: Session) -> Settings:
     settings = session.state.settings
     config = session.checkout.config
-    wanted = choose_model(settings, None, name, config, settings.base_url)
+    wanted = choose_model(settings, provider=None, model=name, config=config, address=settings.base_url)
     if wanted.provider == settings.provider or wanted.base_url:
         return wanted
     if await is_on_own_server(name, settings, config):

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from wakeline.config.environment import expand_user
-from wakeline.core.answers import Listening
 from wakeline.core.errors import UsageError
+from wakeline.core.web_address import Listening
 from wakeline.host.handle.workspace import WorkspaceHandle
 from wakeline.host.screens import ShowWebLink
 from wakeline.host.slash.arguments import (

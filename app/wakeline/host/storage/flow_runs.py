@@ -111,7 +111,7 @@ def emit_request(
     session_id = ids.get("session", "")
     emitter = {"source": "user"}
     try:
-        event = make_event(event_id, name, scope, session_id, payload, emitter)
+        event = make_event(event_id, name=name, scope=scope, session=session_id, payload=payload, emitter=emitter)
     except JsonValueError as error:
         raise UsageError(f"The payload cannot be used. {error}") from None
     return inbox.EmitEvent(event, tuple(keys))

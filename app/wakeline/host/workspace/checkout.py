@@ -10,14 +10,14 @@ from wakeline.config import environment
 from wakeline.config.config import Config, load_config
 from wakeline.config.settings_files.problems import Problem
 from wakeline.config.workspace.workspace import Workspace, mounts_from_environment
-from wakeline.core.answers import Confirm, Offer
+from wakeline.core.confirmation import Confirm, Offer
 from wakeline.core.errors import UsageError
 from wakeline.core.text import revealed
 from wakeline.host.options import Access
 from wakeline.host.workspace.project import Project
 from wakeline.ledger.store import Store
-from wakeline.policy.permissions import files_needing_trust, fingerprint
 from wakeline.policy.rules import Rules, load_rules
+from wakeline.policy.trust import files_needing_trust, fingerprint
 from wakeline.tools.traits import TRAITS
 
 _MOST_NAMES_OFFERED = 8

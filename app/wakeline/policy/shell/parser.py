@@ -70,7 +70,6 @@ class Step:
 @dataclass(slots=True)
 class ShellLine:
     steps: list[Step] = field(default_factory=list)
-    redirections: list[str] = field(default_factory=list)  # Each is spelt as in "> out.txt".
     doubt: str | None = None  # This names the first thing that is not understood.
     is_compound: bool = False  # It has a keyword such as `if` or `!`, or a command inside a command.
     is_too_deep: bool = False  # Some of it lies so far inside other commands that it was not read.
@@ -212,7 +211,6 @@ class _Scanner:
         if operator.startswith("<<"):
             self._doubt("a here-document")
         elif target != "/dev/null" and not joins_standard_streams:
-            self._result.redirections.append(f"{operator} {target}")
             step.redirections.append(Redirection(operator, target))
             self._doubt("a redirection to or from a file")
 

@@ -29,7 +29,7 @@ async def complete(request: Complete) -> Completion:
     # The last chunk says "stop" even when the connection broke, so it is not to be believed.
     finish_reason = ENDLESS if reply.is_endless else stream.received_finish_reason or stream.intermittent_finish_reason
     if not finish_reason or finish_reason == "error":
-        raise ModelError("passing", f"{endpoint.title} broke off before the reply was finished.")
+        raise ModelError("transient", f"{endpoint.title} broke off before the reply was finished.")
 
     # What a server has counted before it is hung up on leaves out the reply.
     is_counted = not reply.is_endless and _server_sent_counts(stream)

@@ -102,7 +102,7 @@ def _explain_broken_reply(message: str, endpoint: Endpoint) -> ModelError:
     refusal = _Refusal(400, message)
     if refusal.says(_TOO_LONG):  # Some servers say so only once the stream has begun.
         return _explain_refusal(refusal, endpoint)
-    return ModelError("passing", f"{endpoint.title} failed in mid-reply ({message}).")
+    return ModelError("transient", f"{endpoint.title} failed in mid-reply ({message}).")
 
 
 def _explain_no_answer(causes: list[BaseException], endpoint: Endpoint, place: str) -> ModelError:
@@ -113,7 +113,7 @@ def _explain_no_answer(causes: list[BaseException], endpoint: Endpoint, place: s
         if isinstance(cause, httpx.ProxyError):
             return ModelError("unreachable" if never_connected else "final", str(cause))
     if not never_connected:
-        return ModelError("passing", f"The connection to {place} ended without an answer.")
+        return ModelError("transient", f"The connection to {place} ended without an answer.")
     return ModelError("unreachable", f"{endpoint.title} cannot be reached at {place}. {_how_to_reach(endpoint)}")
 
 
@@ -182,7 +182,7 @@ def _by_status(refusal: _Refusal, endpoint: Endpoint) -> ModelError:
     if status == 402 or "insufficient_quota" in refusal.body or refusal.says("credit balance"):
         return ModelError("final", f"{who} refused for lack of credit ({message}). Check the account's billing.")
     if status in (408, 409, 429) or status >= 500:
-        return ModelError("passing", f"{who} answered {status} ({message}).", retry_after_s=refusal.retry_after_s)
+        return ModelError("transient", f"{who} answered {status} ({message}).", retry_after_s=refusal.retry_after_s)
     return ModelError(
         "final", f"{who} refused the request with {status} ({message}). See it with `wakeline logs provider`."
     )

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from pydantic import Field
 
+from wakeline.core.cancellation import in_thread
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import some_of
 from wakeline.tools.files.reader import check_folder, listed_name, not_found, resolve_path
 from wakeline.tools.files.walker import glob_matcher, walk
-from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
+from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
 
 
 class ListArguments(Arguments):

@@ -3,11 +3,12 @@ from pathlib import Path
 
 from pydantic import Field
 
+from wakeline.core.cancellation import in_thread
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import count, size, well_formed
 from wakeline.tools.files.reader import decode, read_bytes, resolve_path, sha256
-from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
+from wakeline.tools.tool import ESSENTIAL, Action, Arguments, ResultImage, Tool, ToolContext, ToolResult, Unlisted
 
 _MOST_LINES = 2000
 _MOST_LINE_CHARACTERS = 2000
@@ -40,7 +41,7 @@ def _image_result(data: bytes, media_type: str, name: str, context: ToolContext)
         raise ToolError(f"{name} is an image, and this model cannot see images. Tell the user so.")
     if len(data) > LARGEST_IMAGE_BYTES:
         raise ToolError(f"{name} is {size(len(data))}, over the limit of 3.75 MB for an image. Make a smaller copy.")
-    return ToolResult(f"{name} is an image ({size(len(data))}).", images=((data, media_type, name),))
+    return ToolResult(f"{name} is an image ({size(len(data))}).", images=(ResultImage(data, media_type, name),))
 
 
 def _read(arguments: ReadArguments, path: Path, context: ToolContext) -> ToolResult:

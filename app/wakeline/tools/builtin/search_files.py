@@ -11,6 +11,7 @@ import regex
 from pydantic import Field
 
 from wakeline.config.workspace.gitignore import CACHES, NEVER_WALKED
+from wakeline.core.cancellation import in_thread
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.secret_names import is_secret_name
@@ -18,7 +19,7 @@ from wakeline.core.text import is_binary, some_of
 from wakeline.tools.files.encodings import codec_for, is_wide
 from wakeline.tools.files.reader import check_folder, listed_name, not_found, resolve_path
 from wakeline.tools.files.walker import WalkEntry, glob_matcher, walk
-from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted, in_thread
+from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
 
 _LARGEST_BYTES = 8_000_000
 _MOST_LINE_CHARACTERS = 240

@@ -5,11 +5,12 @@ from pathlib import Path
 from pydantic import Field
 
 from wakeline.config.skills import Skill
+from wakeline.core.cancellation import in_thread
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import size
 from wakeline.tools.files.reader import decode
-from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult, in_thread
+from wakeline.tools.tool import ESSENTIAL, Action, Arguments, Tool, ToolContext, ToolResult
 
 _LARGEST_FILE_BYTES = 1_000_000
 

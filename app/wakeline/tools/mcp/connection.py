@@ -21,18 +21,12 @@ from mcp.shared.message import SessionMessage
 from wakeline.config.network.pinned_certificates import certificate_advice
 from wakeline.core import __version__
 from wakeline.core.errors import ToolError
+from wakeline.core.server_state import ServerState
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
 from wakeline.tools.mcp.http_transport import open_http
 from wakeline.tools.mcp.protocol_repairs import repair_result
-from wakeline.tools.mcp.server import (
-    ConnectionEndedError,
-    NotSentError,
-    Server,
-    ServerCall,
-    ServerState,
-    SignInNeededError,
-)
+from wakeline.tools.mcp.server import ConnectionEndedError, NotSentError, Server, ServerCall, SignInNeededError
 from wakeline.tools.mcp.stdio_transport import open_stdio
 from wakeline.tools.mcp.transport import Streams
 

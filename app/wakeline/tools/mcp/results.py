@@ -9,7 +9,7 @@ from wakeline.core.text import one_line, size, to_json, well_formed
 from wakeline.core.tokens import clipped
 from wakeline.core.values import Json
 from wakeline.tools.builtin.read_file import LARGEST_IMAGE_BYTES, image_type
-from wakeline.tools.tool import ToolContext, ToolResult
+from wakeline.tools.tool import ResultImage, ToolContext, ToolResult
 
 _MOST_IMAGES = 8
 _SLACK_CHARACTERS = 1000  # An executor has already cut its output to fit, and then added a few remarks.
@@ -33,7 +33,7 @@ class _Content:
 
     def __init__(self, *, vision: bool) -> None:
         self.texts: list[str] = []
-        self.images: list[tuple[bytes, str, str]] = []
+        self.images: list[ResultImage] = []
         self._vision = vision
 
     def add(self, block: Json) -> None:
@@ -57,7 +57,7 @@ class _Content:
         description = f"{label}: {media_type or body.get('mimeType', 'data')}, {size(len(data))}"
         fits = len(data) <= LARGEST_IMAGE_BYTES and len(self.images) < _MOST_IMAGES
         if media_type and self._vision and fits:
-            self.images.append((data, media_type, one_line(label)))
+            self.images.append(ResultImage(data, media_type, one_line(label)))
             self.texts.append(f"[{description}]")
         else:
             self.texts.append(f"[{description}. It cannot be shown to you]")

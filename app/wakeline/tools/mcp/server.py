@@ -3,26 +3,16 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Any, Protocol
 
 from wakeline.config.schema.servers import ServerSpec
+from wakeline.core.server_state import ServerState
 from wakeline.core.values import Json
 from wakeline.tools.tool import Tool
 
 _LONGEST_LOG_CHARACTERS = 20_000
 _TAIL_LINES = 3
 _TAIL_LINE_CHARACTERS = 300
-
-
-class ServerState(StrEnum):
-    """The values are shown to the user, and printed by `wakeline mcp list --json`."""
-
-    OFF = "off"
-    STARTING = "starting"
-    READY = "ready"
-    FAILED = "failed"
-    NEEDS_SIGN_IN = "needs sign-in"
 
 
 class ConnectionEndedError(Exception):

@@ -8,11 +8,12 @@ from typing import Any
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.secrets import MARKER
+from wakeline.core.server_state import ServerState
 from wakeline.core.text import one_line, to_json, well_formed
 from wakeline.core.values import Json
 from wakeline.tools.mcp.results import to_tool_result
 from wakeline.tools.mcp.schemas import adapt_schema
-from wakeline.tools.mcp.server import NotSentError, Server, ServerCall, ServerState
+from wakeline.tools.mcp.server import NotSentError, Server, ServerCall
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult
 
 _LONGEST_DESCRIPTION_CHARACTERS = 2000

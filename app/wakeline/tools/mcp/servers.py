@@ -11,10 +11,11 @@ from typing import Any
 from wakeline.config.config import Config
 from wakeline.config.secrets.child_environment import ChildEnvironment
 from wakeline.core.errors import ToolError, UsageError
+from wakeline.core.server_state import ServerState
 from wakeline.core.tool_names import wire_name
 from wakeline.core.values import Json
 from wakeline.tools.mcp.executor_tools import PREVIEW_TOOL, tools_on_executor
-from wakeline.tools.mcp.server import Server, ServerState, SignInNeededError
+from wakeline.tools.mcp.server import Server, SignInNeededError
 from wakeline.tools.mcp.server_tool import foreign_tool
 from wakeline.tools.tool import Tool
 

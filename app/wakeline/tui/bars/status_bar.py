@@ -7,6 +7,7 @@ from rich.style import Style
 from textual.strip import Strip
 
 from wakeline.config.schema.budgets import Budgets
+from wakeline.core.server_state import ServerState
 from wakeline.core.state import State
 from wakeline.core.text import count, dollars, short_count
 from wakeline.tui.drawing.text import BOLD, PLAIN, button, fit, spread
@@ -28,7 +29,7 @@ class StatusBar(Bar):
         self.budgets = Budgets()
         self.all_approved = False
         self.sandbox_works = True
-        self.servers: tuple[str, ...] = ()
+        self.servers: tuple[ServerState, ...] = ()
         self.branch: str | None = None
         self.gpu_percent: float | None = None
 
@@ -58,8 +59,8 @@ class StatusBar(Bar):
                 folder += f" ({fit(self.branch, 18)})"
             buttons = [button(folder, palette.muted, "/workspaces")]
         if self.servers:
-            is_failing = any(state not in ("ready", "starting") for state in self.servers)
-            label = f"mcp {self.servers.count('ready')}/{len(self.servers)}"
+            is_failing = any(state not in (ServerState.READY, ServerState.STARTING) for state in self.servers)
+            label = f"mcp {self.servers.count(ServerState.READY)}/{len(self.servers)}"
             buttons.append(button(label, palette.bad if is_failing else palette.muted, "/mcp"))
         if self.state.jobs:
             buttons.append(button(count(len(self.state.jobs), "job"), palette.accent, "/jobs"))

@@ -2,7 +2,7 @@
 
 from textual.strip import Strip
 
-from wakeline.host.display.file_changes import FileChange
+from wakeline.core.file_changes import FileDiff
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.diffs import draw_diff
 from wakeline.tui.drawing.text import BLANK, BOLD, draw_text
@@ -10,7 +10,7 @@ from wakeline.tui.drawing.text import BLANK, BOLD, draw_text
 _MOST_DRAWN_CHARACTERS = 400_000
 
 
-def draw_diffs(changes: list[FileChange], width: int, palette: Palette) -> list[Strip]:
+def draw_diffs(changes: list[FileDiff], width: int, palette: Palette) -> list[Strip]:
     """Draw each file's heading, and its diff for as long as there is room."""
     strips: list[Strip] = []
     room = _MOST_DRAWN_CHARACTERS

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from textual.message import Message
 
 from wakeline.config.themes import Theme
-from wakeline.core.answers import Offer
+from wakeline.core.confirmation import Offer
 from wakeline.core.events import Record
 from wakeline.core.live import Update
 from wakeline.core.state import State

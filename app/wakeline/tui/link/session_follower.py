@@ -13,8 +13,9 @@ from wakeline.config import themes
 from wakeline.config.config import load_config
 from wakeline.config.environment import user_config_path
 from wakeline.config.secrets.known_secrets import secrets_of
-from wakeline.core.answers import Asked, Offer
+from wakeline.core.answers import Asked
 from wakeline.core.commands import CycleMode, FindModel, Interrupt, Seen, SessionCommand, StartServers, Submit
+from wakeline.core.confirmation import Offer
 from wakeline.core.text import one_line
 from wakeline.host.announcements import Announcement
 from wakeline.host.display.items import Notice

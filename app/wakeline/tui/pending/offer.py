@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.message import Message
 
-from wakeline.core.answers import Offer
+from wakeline.core.confirmation import Offer
 from wakeline.core.text import revealed
 from wakeline.tui.drawing.text import draw_text
 from wakeline.tui.pending.panel import Panel

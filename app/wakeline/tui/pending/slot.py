@@ -9,7 +9,8 @@ from textual.geometry import Size
 from textual.timer import Timer
 
 from wakeline.core import events as e
-from wakeline.core.answers import Asked, Offer
+from wakeline.core.answers import Asked
+from wakeline.core.confirmation import Offer
 from wakeline.core.state import State
 from wakeline.tui.composer.composer import Composer
 from wakeline.tui.pending.approval import ApprovalPanel

@@ -7,7 +7,7 @@ from typing import ClassVar
 from textual import events
 from textual.app import ComposeResult
 
-from wakeline.host.display.file_changes import FileChange
+from wakeline.core.file_changes import FileDiff
 from wakeline.tui.drawing.file_changes import draw_diffs
 from wakeline.tui.input.clipboard import Copy
 from wakeline.tui.link.linked_session import LinkedSession
@@ -27,7 +27,7 @@ class ChangesScreen(Dialog[None]):
         self._spans = {"Turn": "" if span == "session" else span, "Session": "session"}
         self._tabs = Tabs(list(self._spans), "Session" if span == "session" else "Turn", numbered=True)
         self._view = TextView()
-        self._diffs: list[FileChange] = []
+        self._diffs: list[FileDiff] = []
 
     def body(self) -> ComposeResult:
         yield from (self._tabs, self._view)

@@ -7,7 +7,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.strip import Strip
 
-from wakeline.host.display.file_changes import FileChange
+from wakeline.core.file_changes import FileDiff
 from wakeline.tui.drawing.code import draw_code
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.file_changes import draw_diffs
@@ -24,7 +24,7 @@ class FilePreview(Dialog[bool]):
 
     BUTTONS: ClassVar[Mapping[str, str]] = {"a": "Attach", "c": "Copy"}
 
-    def __init__(self, path: str, text: str, remark: str, diffs: list[FileChange]) -> None:
+    def __init__(self, path: str, text: str, remark: str, diffs: list[FileDiff]) -> None:
         super().__init__(path, size="full")
         self._path = path
         self._text = text

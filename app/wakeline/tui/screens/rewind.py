@@ -107,7 +107,7 @@ class RestoreScreen(Dialog[str]):
 
     @property
     def as_it_is(self) -> PreviewRewind:
-        """The screen that would open this one again as it is now."""
+        """Return the screen that would open this one again as it is now."""
         return PreviewRewind(self.target, self._scope)
 
     @property

@@ -13,9 +13,10 @@ from textual.containers import Container
 from textual.strip import Strip
 
 from wakeline.core.commands import RestartServer, ToggleServer
+from wakeline.core.server_state import ServerState
 from wakeline.core.text import short_count
-from wakeline.host.settings import mcp_servers
-from wakeline.host.settings.mcp_servers import ServerStatus, ServerTool
+from wakeline.host.settings import mcp_status
+from wakeline.host.settings.mcp_status import ServerStatus, ServerTool
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, button, draw_text, fit, spread
 from wakeline.tui.link.linked_session import LinkedSession
@@ -34,7 +35,7 @@ class Row(NamedTuple):
 
     @property
     def names(self) -> tuple[str, str]:
-        """What identifies the row, however its server changes."""
+        """Return the names that identify the row, however its server changes."""
         return self.server.name, self.tool.name if self.tool else ""
 
 
@@ -42,7 +43,7 @@ def _draw_details(row: Row, width: int, palette: Palette) -> list[Strip]:
     server, tool = row
     if tool:
         return [*draw_text(tool.called, width, BOLD), *draw_text(tool.description, width)]
-    heading, *facts = mcp_servers.status_text(replace(server, log="")).split("\n  ")
+    heading, *facts = mcp_status.status_text(replace(server, log="")).split("\n  ")
     return [
         *draw_text(heading, width, BOLD),
         *draw_text("\n".join(facts), width, palette.warning if server.problem else palette.muted),
@@ -75,9 +76,9 @@ class ServerList(RowList, can_focus=False):
             name = Segment(fit(tool.name, max(width - 14, 4)), PLAIN if tool.on else palette.muted)
             fact = Segment(f" {short_count(tool.tokens)} ", palette.muted)
         else:
-            switch = self._switch(indent="", is_on=server.state != "off")
+            switch = self._switch(indent="", is_on=server.state != ServerState.OFF)
             name = Segment(fit(server.name, 40), BOLD)
-            status = f"{short_count(server.tokens)} tokens" if server.state == "ready" else server.state
+            status = f"{short_count(server.tokens)} tokens" if server.state == ServerState.READY else server.state
             fact = Segment(f" {status} ", palette.bad if server.problem else PLAIN)
         return spread([switch, name], [fact], width)
 

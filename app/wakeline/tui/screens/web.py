@@ -6,8 +6,8 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
 
-from wakeline.core.answers import WebLink
 from wakeline.core.qr import qr_lines
+from wakeline.core.web_address import WebLink
 from wakeline.tui.input.clipboard import Copy
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.widgets.controls import plain_text
@@ -20,13 +20,13 @@ class WebScreen(Dialog[None]):
     BUTTONS: ClassVar[Mapping[str, str]] = {"c": "Copy the link"}
 
     def __init__(self, link: WebLink) -> None:
-        super().__init__(link.whole, size="link")
+        super().__init__(link.pairing_url, size="link")
         self._link = link
 
     def body(self) -> ComposeResult:
         link = self._link
         with VerticalScroll(), Horizontal(id="pairing"):
-            yield plain_text("\n".join(qr_lines(link.whole)), "qr")
+            yield plain_text("\n".join(qr_lines(link.pairing_url)), "qr")
             paragraphs = ["Open the link or scan the code to see and steer this session.", _ADVICE]
             if link.fingerprint:
                 paragraphs.append(f"If the browser asks about the certificate, its SHA-256 is {link.fingerprint}")
@@ -35,4 +35,4 @@ class WebScreen(Dialog[None]):
             yield plain_text("\n\n".join(paragraphs), "words")
 
     def press_button(self, key: str) -> None:
-        self.post_message(Copy(self._link.whole))
+        self.post_message(Copy(self._link.pairing_url))

@@ -24,9 +24,9 @@ _TEMPORARY_STATUSES = (
 
 
 class GatewayError(WakelineError):
-    def __init__(self, message: str, *, passing: bool, wait_s: float = 0) -> None:
+    def __init__(self, message: str, *, retryable: bool, wait_s: float = 0) -> None:
         super().__init__(message)
-        self.passing = passing  # The fault may pass, so the request is worth another try.
+        self.retryable = retryable  # The fault may pass, so the request is worth another try.
         self.wait_s = wait_s  # before that try, if the gateway said
 
 
@@ -38,12 +38,12 @@ async def ask_gateway(gateway: Gateway, method: str, route: str, **options: Any)
         ) as client:
             response = await client.request(method, gateway.address(route), **options)
     except httpx.ProxyError as error:
-        raise GatewayError(str(error), passing=True) from None
+        raise GatewayError(str(error), retryable=True) from None
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
         if advice := certificate_advice(error):
-            raise GatewayError(f"The gateway at {gateway.url} was not used. {advice}", passing=False) from None
+            raise GatewayError(f"The gateway at {gateway.url} was not used. {advice}", retryable=False) from None
         message = f"The gateway at {gateway.url} cannot be reached ({type(error).__name__}). Is it running?"
-        raise GatewayError(message, passing=isinstance(error, httpx.TransportError)) from None
+        raise GatewayError(message, retryable=isinstance(error, httpx.TransportError)) from None
 
     body = parsed_if_json(response.text)
     if response.is_success and isinstance(body, dict):
@@ -54,4 +54,4 @@ async def ask_gateway(gateway: Gateway, method: str, route: str, **options: Any)
         message += f" {gateway.how_to_authenticate}"
     retry_after = response.headers.get("retry-after", "")
     wait_s = float(retry_after) if retry_after.isdecimal() else 0
-    raise GatewayError(message, passing=response.status_code in _TEMPORARY_STATUSES, wait_s=wait_s)
+    raise GatewayError(message, retryable=response.status_code in _TEMPORARY_STATUSES, wait_s=wait_s)

@@ -39,8 +39,8 @@ async def agree_on_model(runtime: Runtime, need: AskModel, choose_model: ChooseM
         warn_once(runtime, f"This flow uses {settings.provider}. --model puts another model in the place of its own.")
     if settings.model:
         return settings
-    completed, _ = await complete_choice(settings, runtime.setup.config)
-    return completed
+    choice = await complete_choice(settings, runtime.setup.config)
+    return choice.settings
 
 
 async def _needs_session_model(runtime: Runtime, need: AskModel) -> bool:

@@ -67,7 +67,7 @@ async def _should_list_files(runtime: Runtime, state: State) -> bool:
     was_listed = any(isinstance(record.event, e.NoteAdded) and record.event.kind == "files" for record in state.history)
     if was_listed or LIST_FILES.name not in runtime.tools:
         return False
-    decision = await file_gate.decide(runtime, "list_files", ".")
+    decision = await file_gate.decide(runtime, LIST_FILES, ".")
     return decision.allowed
 
 

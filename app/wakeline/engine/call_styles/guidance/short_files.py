@@ -54,7 +54,7 @@ async def view_for_model(runtime: Runtime, name: str) -> e.FileShown | None:
     """Put a short file to the gate, and return it if the model may be shown it."""
     if not view_unchecked(runtime, name):
         return None
-    decision = await file_gate.decide(runtime, "read_file", name)
+    decision = await file_gate.decide(runtime, READ_FILE, name)
     if not decision.allowed:
         return None
     return view_unchecked(runtime, name)  # A hook may have changed it.
