@@ -2,7 +2,11 @@
 
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from typing import get_args
+
+import grimp
+import pytest
 
 from support.script import call
 from wakeline.core import events as e
@@ -104,3 +108,11 @@ def test_a_conversation_is_shown_without_importing_any_tool():
     script = "import sys, wakeline.host.display.reports, wakeline.host.display.approval_text; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"pydantic", "wakeline.tools.registry", "wakeline.tools.tool"} & set(imported)
+
+
+@pytest.mark.slow
+def test_no_modules_import_each_other_in_a_circle_even_for_types():
+    graph = grimp.build_graph("wakeline", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    order = list(TopologicalSorter(imports).static_order())  # This raises CycleError, which names the circle.
+    assert order.index("wakeline.core.events") < order.index("wakeline.host.host")

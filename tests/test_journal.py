@@ -48,3 +48,11 @@ def test_the_list_of_sessions_is_right_even_if_summaries_are_saved_out_of_order(
     store.remember([earlier])
 
     assert [summary.name for summary in store.sessions()] == ["pears"]
+
+
+def test_a_closed_session_refuses_more_and_its_ledger_stays_as_it_was(store, journal):
+    journal.close()
+    before = store.read(journal.id).records
+    with pytest.raises(StorageError, match="has been closed"):
+        journal.append(e.SessionRenamed("pears"))
+    assert (store.read(journal.id).records, store.in_use(journal.id)) == (before, False)

@@ -3,13 +3,17 @@
 import asyncio
 import os
 import threading
+import traceback
 
 import pytest
 
 from support.project import PATIENCE_S, until
 from support.script import call, run
 from wakeline.core import events as e
+from wakeline.core.answers import Approve, Reply
+from wakeline.core.errors import StorageError
 from wakeline.engine.disk import wait_for_disk
+from wakeline.ledger.writer import LedgerWriter
 
 
 @pytest.fixture
@@ -66,3 +70,59 @@ async def test_an_interrupt_outlasts_two_writes_in_a_row_and_lands_after_them():
     released.set()
     await asyncio.wait([writing])
     assert (written, writing.cancelled(), writing.cancelling()) == (["second"], True, 1)
+
+
+async def test_no_sync_holds_up_the_event_loop(project, model, monkeypatch):
+    on_the_loop, fsync = set(), os.fsync
+
+    def watched_fsync(descriptor):
+        if threading.current_thread() is threading.main_thread():
+            on_the_loop.add(" > ".join(frame.name for frame in traceback.extract_stack(limit=6)))
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", watched_fsync)
+    model.will(
+        call("write_file", file_path="notes.txt", content="hello\n" * 10_000),
+        call("ask_user", question="Go on?"),
+        run("touch made"),
+        call("read_file", file_path="notes.txt"),
+        "Done.",
+    )
+    await project.ask()
+    await project.answer(Approve)
+    await project.answer(Reply, "Yes")
+    assert (await project.answer(Approve)).status == "completed"
+    for text in ("/rename Mine", "/approvals strict", "/snapshot save here", "/memorize Pears", "/rewind --yes"):
+        await project.slash(text)
+    assert not project.has("notes.txt")
+    await project.close()
+    assert on_the_loop == set()
+
+
+async def test_a_waiting_approval_is_synced_although_nothing_follows_it(project, model, monkeypatch):
+    synced_sizes, fsync = set(), os.fsync
+
+    def noting_fsync(descriptor):
+        status = os.fstat(descriptor)
+        fsync(descriptor)
+        synced_sizes.add((status.st_ino, status.st_size))
+
+    monkeypatch.setattr(os, "fsync", noting_fsync)
+    model.will(run("touch made"))
+    assert (await project.ask()).status == "waiting"
+    ledger = project.ledger.stat()
+    await until(lambda: (ledger.st_ino, ledger.st_size) in synced_sizes)
+    await until(lambda: project.ledger.parent.stat().st_ino in dict(synced_sizes.copy()))
+
+
+async def test_a_command_does_not_run_if_its_record_cannot_be_synced(project, model, monkeypatch):
+    def failing_sync(_writer):
+        raise StorageError("The disk is full.")
+
+    await project.open(approvals="auto")
+    monkeypatch.setattr(LedgerWriter, "sync", failing_sync)
+    model.will(run("touch made"), "Done.")
+    await project.session.messages.send("Go on.")
+    await project.session.work.idle()
+    assert (project.has("made"), project.session.work.failure) == (False, "The disk is full.")
+    await until(lambda: "The disk is full." in project.told)

@@ -58,9 +58,18 @@ def decode(data: Json) -> Record:
 
 def plain(value: Any) -> Any:
     """Convert a dataclass, and all that it holds, to JSON data."""
-    if is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
-    return [plain(item) for item in value] if isinstance(value, tuple) else value
+    if isinstance(value, tuple):
+        return [plain(item) for item in value]
+    names = field_names(value.__class__)
+    if names is None:
+        return value
+    return {name: plain(getattr(value, name)) for name in names}
+
+
+@cache
+def field_names(kind: type) -> tuple[str, ...] | None:
+    """Return the names of a dataclass's fields, or None for any other type."""
+    return tuple(field.name for field in fields(kind)) if is_dataclass(kind) else None
 
 
 def build(kind: type[T], data: Json) -> T:

@@ -6,9 +6,10 @@ import os
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
+from wakeline.core.codec import field_names
 from wakeline.core.secret_likeness import MARKER as MARKER
 from wakeline.core.secret_likeness import (
     SHORTEST_MASKED_ANYWHERE,
@@ -114,10 +115,12 @@ class Secrets:
             return {self._walk(key): self._walk(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return type(value)(map(self._walk, value))
-        if is_dataclass(value) and not isinstance(value, type):
-            names = (field.name for field in fields(value) if field.name not in _UNALTERED)
-            return replace(value, **{name: self._walk(getattr(value, name)) for name in names})
-        return value
+        changes = {}
+        for name in field_names(value.__class__) or ():
+            original = getattr(value, name)
+            if name not in _UNALTERED and (masked := self._walk(original)) is not original:
+                changes[name] = masked
+        return replace(value, **changes) if changes else value
 
     def _mask(self, text: str, find: _Finder, masked: set[str] | None = None) -> str:
         """Replace what `find` finds by markers, and add it to `masked`."""

@@ -1,12 +1,12 @@
 """Noticing a model that goes round in circles."""
 
-import json
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
 from wakeline.core import events as e
 from wakeline.core.state import State
+from wakeline.core.values import Json
 
 NUDGE_AT_TIMES = 3
 STOP_AT_TIMES = 8
@@ -21,7 +21,7 @@ class Repetition:
 
 class _Call(NamedTuple):
     tool: str
-    arguments: str
+    arguments: Json
     output: str
 
 
@@ -51,9 +51,6 @@ def _latest_steps(state: State) -> list[list[_Call]]:
         if isinstance(event, e.CallFinished):
             outputs[event.call_id] = event.output
         elif isinstance(event, e.ModelReplied) and event.calls:
-            step = [
-                _Call(call.name, json.dumps(call.arguments, sort_keys=True), outputs.get(call.id, ""))
-                for call in event.calls
-            ]
+            step = [_Call(call.name, call.arguments, outputs.get(call.id, "")) for call in event.calls]
             steps.append(step)
     return steps

@@ -12,7 +12,7 @@ from pathlib import Path
 from weakref import WeakSet
 
 from wakeline.config.disk.atomic_write import drafting, write_new
-from wakeline.config.disk.private_files import make_private_folder, sync_folder
+from wakeline.config.disk.private_files import make_private_folder, make_private_folder_unsynced, sync_folder
 from wakeline.core.errors import StorageError
 
 DAMAGED = "damaged"
@@ -40,6 +40,7 @@ class Blobs:
         self._lease: _Lease | None = None
         self._lease_lock = threading.Lock()
         self._unsynced: set[str] = set()
+        self._unsynced_folders: set[Path] = set()  # These have gained a subfolder.
         self._sessions: WeakSet[Blobs] = WeakSet()
 
     def for_session(self) -> "Blobs":
@@ -76,14 +77,16 @@ class Blobs:
 
     def sync(self, digests: Collection[str]) -> None:
         paths = {Path(self.path(digest)) for digest in digests if digest and self.folder}
+        folders = self._unsynced_folders.copy()
         with self._as_storage_error():
             if self.folder and len(paths) > _MOST_SYNCED_ONE_BY_ONE:
                 _sync_disk_of(self.folder)
             else:
-                for path in (*paths, *{path.parent for path in paths}):
+                for path in (*paths, *{path.parent for path in paths}, *folders):
                     with suppress(FileNotFoundError):
                         sync_folder(path)
         self._unsynced.difference_update(digests)
+        self._unsynced_folders -= folders
 
     def sync_all(self) -> None:
         """Make all that has been stored so far survive a power cut."""
@@ -122,7 +125,7 @@ class Blobs:
             return None
 
     def _write(self, path: Path, data: bytes) -> None:
-        make_private_folder(path.parent)
+        self._unsynced_folders.update(make_private_folder_unsynced(path.parent))
         with drafting(path) as draft:
             write_new(draft, data, sync=False)
 
@@ -133,7 +136,7 @@ class Blobs:
             if self._lease:
                 prune_lock = self._lease.prune_lock
             else:
-                make_private_folder(self.folder / LEASES)
+                self._unsynced_folders.update(make_private_folder_unsynced(self.folder / LEASES))
                 prune_lock = os.open(self.folder / LOCK, os.O_RDWR | os.O_CREAT, 0o600)
             fcntl.flock(prune_lock, fcntl.LOCK_SH)
             try:

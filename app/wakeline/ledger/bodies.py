@@ -47,7 +47,7 @@ def diff_body(body: bytes, base: SentBody | None, blobs: Blobs) -> Body:
     middle = body[head : len(body) - tail]
     crc32 = zlib.crc32(body)
     if len(middle) > _LONGEST_INLINE_BYTES:
-        return Body(base=base_seq, head=head, tail=tail, crc32=crc32, blob=blobs.put(middle))
+        return Body(base=base_seq, head=head, tail=tail, crc32=crc32, blob=blobs.put(middle, sync=False))
     return Body(base=base_seq, head=head, tail=tail, crc32=crc32, middle=middle.decode(errors="surrogateescape"))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from wakeline.core import __version__
 from wakeline.core import events as e
 from wakeline.core.codec import build, plain
-from wakeline.core.errors import UsageError
+from wakeline.core.errors import StorageError, UsageError
 from wakeline.core.flow_state import is_flow_thread
 from wakeline.core.fold import fold, replay
 from wakeline.core.live import Listener, Live
@@ -21,7 +22,7 @@ from wakeline.ledger.index import Summary
 from wakeline.ledger.store import Store
 from wakeline.ledger.writer import LedgerWriter
 
-# An effect or a wait comes next, and must not outlive its record in a power cut.
+# An effect or a wait comes next, so these are synced at once.
 _BEFORE_AN_EFFECT = (
     e.MessageSent,
     e.CallStarted,
@@ -77,11 +78,14 @@ class Journal:
         self.opened_with = len(records)  # how many were there before this process
         self.state: State = replay(records)
         self.listeners: list[Listener] = []
+        # A host sets this, to have `sync` called on a thread. Without it, `append` itself waits for the disk.
+        self.sync_soon: Callable[[], None] = self.sync
         self._store = store
         self._writer: LedgerWriter | None = None
         self._last_requests: dict[str, bodies.SentBody | None] = {}  # by thread
         self._indexed_bytes = 0
-        self._calls_that_may_write: set[str] = set()  # the ids of running calls that may change any file
+        self._others_last_used = ""  # when the newest of the workspace's other sessions was, at the last look
+        self._is_closed = False
 
     @classmethod
     def create(cls, store: Store, secrets: Secrets, workspace: Path, session_id: str = "") -> "Journal":
@@ -97,6 +101,7 @@ class Journal:
         copied = [_with_session_id(record, session_id) for record in records]
         journal = cls(store, secrets, session_id, copied)
         journal._last_requests[""] = bodies.last_sent_body(copied, store.blobs)
+        journal.look_at_other_sessions()
         journal.append(e.SessionForked(parent))
         return journal
 
@@ -133,17 +138,16 @@ class Journal:
     def append(self, event: e.Event, thread: str = "", *, sync: bool = True) -> e.Record:
         """Mask the event, write it, fold it into the state and tell the listeners.
 
-        An event that must survive a power cut is synced here. With `sync=False` that is left to the caller, who must
-        call `sync` before whatever the event announces begins.
+        An event that must survive a power cut is synced soon after. A caller whose effect must wait for that passes
+        `sync=False`, and calls `sync` itself.
         """
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         if _is_the_users_act(event):
             self._become_the_newest(now)
-        self._look_for_secrets(event)
         masked = self.secrets.mask_all(self._seal(event))
         record = e.Record(seq=self.state.seq + 1, time=now, event=masked, thread=thread)
         if self._writer:
-            self._writer.append([record], sync=sync and isinstance(event, _BEFORE_AN_EFFECT + _USERS_WORK))
+            self._writer.append([record])
         elif isinstance(event, _USERS_WORK):
             self._begin_file([*self.records, record])
         self.records.append(record)
@@ -152,29 +156,24 @@ class Journal:
         goes_back = isinstance(event, e.Rewound) and event.to is not None
         self.state = replay(self.records) if goes_back else fold(self.state, record)
         self.show(record)
+        if sync and isinstance(event, _BEFORE_AN_EFFECT + _USERS_WORK):
+            self.sync_soon()
         return record
 
     def sync(self) -> None:
-        """Make every record so far survive a power cut. Any thread may call this."""
+        """Make every record so far, and the blobs that they name, survive a power cut. Any thread may call this."""
         if writer := self._writer:
+            self.blobs.sync_all()
             writer.sync()
 
-    def _look_for_secrets(self, event: e.Event) -> None:
-        """Look for secret files that are new or changed since the last step. After a command they may be anywhere."""
-        if isinstance(event, e.CallStarted) and event.effect in ("command", "mcp"):
-            self._calls_that_may_write.add(event.call_id)
-        if isinstance(event, e.CallFinished) and event.call_id in self._calls_that_may_write:
-            self._calls_that_may_write.remove(event.call_id)
-            self.secrets.refresh(thorough=True)
-        elif isinstance(event, e.MessageSent | e.CallStarted | e.CallFinished | e.HookFinished):
-            self.secrets.refresh()
+    def look_at_other_sessions(self) -> None:
+        """Note when another of the workspace's sessions was last used. This reads the disk."""
+        if others := self.other_sessions():
+            self._others_last_used = others[0].recency
 
     def _become_the_newest(self, now: str) -> None:
         """Keep `last` meaning the session that was used last, even if the clock has been set back."""
-        others = self.other_sessions()
-        if not others:
-            return
-        newest = others[0].recency
+        newest = self._others_last_used
         if now < newest and self.state.last_used <= newest:
             just_after = datetime.fromisoformat(newest) + timedelta(milliseconds=1)
             self.append(e.ClockLagged(just_after.isoformat(timespec="milliseconds")))
@@ -191,11 +190,14 @@ class Journal:
         """Put a session on disk although it has no message yet."""
         if not self._writer:
             self._begin_file(self.records)
+            self.sync_soon()
 
     def _begin_file(self, records: list[e.Record]) -> None:
+        if self._is_closed:  # It may have a file already, which would get every record a second time.
+            raise StorageError(f"Nothing was saved, because session {self.id} has been closed.")
         if writer := self._store.writer(self.id):
             try:
-                writer.append(records, sync=True)
+                writer.append(records)
             except BaseException:
                 writer.close()
                 raise
@@ -233,13 +235,13 @@ class Journal:
         if isinstance(event, e.CallEdited | e.CommandTyped | e.CallNested | e.NodeCalled):
             return replace(event, call=self._seal_call(event.call))
         if isinstance(event, _WITH_PATHS) and self.secrets.mask_all(event.changes) != event.changes:
-            return replace(event, sealed=self.blobs.put(json.dumps(plain(event.changes)).encode()))
+            return replace(event, sealed=self.blobs.put(json.dumps(plain(event.changes)).encode(), sync=False))
         return event
 
     def _seal_call(self, call: ToolCall) -> ToolCall:
         if self.secrets.mask_all(call.arguments) == call.arguments:
             return replace(call, sealed=None)
-        return replace(call, sealed=self.blobs.put(json.dumps(call.arguments).encode()))
+        return replace(call, sealed=self.blobs.put(json.dumps(call.arguments).encode(), sync=False))
 
     def take_unindexed_summary(self) -> Summary | None:
         """Return a summary for `Store.remember` if the ledger has grown since the last one. This touches no disk."""
@@ -253,6 +255,7 @@ class Journal:
             self._store.remember([summary])
 
     def close(self) -> None:
+        self._is_closed = True
         self.update_index()
         if self._writer:
             self._writer.close()

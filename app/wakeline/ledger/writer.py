@@ -6,7 +6,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from wakeline.config.disk.private_files import is_file_locked, make_private_folder, sync_folder
+from wakeline.config.disk.private_files import is_file_locked, make_private_folder_unsynced, sync_folder
 from wakeline.core.codec import line_of
 from wakeline.core.errors import StorageError
 from wakeline.core.events import Record
@@ -25,10 +25,9 @@ class LedgerWriter:
     def __init__(self, folder: Path) -> None:
         self.path = folder / LEDGER
         try:
-            make_private_folder(folder)
+            self._unsynced_folders = [*make_private_folder_unsynced(folder), folder]
             self._lock = _take_lock(folder)
             self._file = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
-            sync_folder(folder)
         except OSError as error:
             raise StorageError(
                 f"Cannot write to {folder}: {error.strerror}. Use --state-file for another place, or --no-state."
@@ -38,8 +37,8 @@ class LedgerWriter:
         self.size = os.fstat(self._file).st_size
         self._mid_line = self.size > 0 and os.pread(self._file, 1, self.size - 1) != b"\n"
 
-    def append(self, records: list[Record], *, sync: bool) -> None:
-        """Add all of the records, or else add none and raise StorageError."""
+    def append(self, records: list[Record]) -> None:
+        """Add all of the records, or else add none and raise StorageError. This does not sync."""
         data = "".join(f"{line_of(record)}\n" for record in records).encode()
         if self._mid_line:
             data = b"\n" + data
@@ -48,8 +47,6 @@ class LedgerWriter:
             while unwritten:
                 written = os.write(self._file, unwritten)
                 unwritten = unwritten[written:]
-            if sync:
-                os.fsync(self._file)
         except OSError as error:
             try:
                 os.ftruncate(self._file, self.size)
@@ -63,8 +60,12 @@ class LedgerWriter:
         """Make all that has been appended survive a power cut. Any thread may call this, even after `close`."""
         with self._close_lock:
             try:
-                if self._is_open:
-                    os.fsync(self._file)
+                if not self._is_open:
+                    return
+                os.fsync(self._file)
+                for folder in self._unsynced_folders:
+                    sync_folder(folder)
+                self._unsynced_folders = []
             except OSError as error:
                 raise self._cannot_write(error) from error
 

@@ -55,7 +55,7 @@ async def _examine(launch: Launch, *, mend: bool) -> dict[str, list[Finding]]:
         "rules": list(_check_rules(checkout)),
         "provider": [await _check_provider(checkout, launch)],
         "mcp": list(_check_servers(checkout)),
-        "sandbox": [_check_sandbox(checkout)],
+        "sandbox": [await _check_sandbox(checkout)],
         "storage": list(_check_storage(launch, mend=mend)),
     }
 
@@ -104,7 +104,7 @@ def _check_servers(checkout: Checkout) -> Iterator[Finding]:
             yield Finding("problem", f"{server.name}: {server.problem}")
 
 
-def _check_sandbox(checkout: Checkout) -> Finding:
+async def _check_sandbox(checkout: Checkout) -> Finding:
     sandbox = Sandbox()
     try:
         if problem := sandbox.problem:
@@ -116,7 +116,7 @@ def _check_sandbox(checkout: Checkout) -> Finding:
             )
         return Finding("ok", "bubblewrap works, so --sandbox can be used.")
     finally:
-        sandbox.close()
+        await sandbox.close()
 
 
 def _check_storage(launch: Launch, *, mend: bool) -> Iterator[Finding]:

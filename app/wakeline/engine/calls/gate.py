@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import partial
 from inspect import iscoroutinefunction
 from typing import Any, Literal, assert_never, cast
 
@@ -24,7 +25,7 @@ from wakeline.engine.calls.mcp_tools import wait_for_tool
 from wakeline.engine.calls.rule_checks import rule_inputs
 from wakeline.engine.calls.tool_context import context_for
 from wakeline.engine.delegation import Drive
-from wakeline.engine.disk import append_and_sync, wait_for_disk
+from wakeline.engine.disk import wait_for_disk
 from wakeline.engine.model.budget_checks import check_turn_budgets
 from wakeline.engine.model.replies import new_call_id
 from wakeline.engine.rewind.checkpoints import Recording
@@ -276,7 +277,8 @@ class Gate:
                     remote=intent.remote,
                     history=safeguarded.history,
                 )
-                await append_and_sync(self._journal, started, self._runtime.thread)
+                self._journal.append(started, self._runtime.thread, sync=False)
+                await wait_for_disk(self._sync_and_find_secrets)
             began = time.monotonic()
             result = await _attempt(action)
             duration_s = time.monotonic() - began
@@ -286,9 +288,14 @@ class Gate:
                 safeguarded.output = result.output
         if isinstance(result, ToolResult):
             output = "\n".join([result.output, *(f"[{remark}]" for remark in safeguarded.remarks)])
-            await self._complete(open_call, replace(result, output=output), duration_s)
+            await self._complete(open_call, replace(result, output=output), effect=effect, duration_s=duration_s)
         else:
             self._record_next_stage(open_call, result)
+
+    def _sync_and_find_secrets(self) -> None:
+        """Do what the disk must do before an effect begins. The call may meet a secret file that is new."""
+        self._journal.sync()
+        self._journal.secrets.refresh()
 
     def _record_next_stage(self, open_call: OpenCall, stage: NestedCall | Redirect | Suspended) -> None:
         """Record what must happen next for a call that has run and has no result yet."""
@@ -306,9 +313,11 @@ class Gate:
             case _:
                 assert_never(stage)
 
-    async def _complete(self, open_call: OpenCall, result: ToolResult, duration_s: float) -> None:
+    async def _complete(self, open_call: OpenCall, result: ToolResult, *, effect: Effect, duration_s: float) -> None:
         """Record the result of a call that has run, and then run the user's hooks for it."""
         call = open_call.call
+        may_have_written_anywhere = effect in ("command", "mcp")
+        await wait_for_disk(partial(self._journal.secrets.refresh, thorough=may_have_written_anywhere))
         images = await self._store_images(result)
         if result.event:
             self._runtime.append(result.event)

@@ -37,7 +37,7 @@ class _Engine:
         return await archive.recall(self.runtime, query, span, offset, room)
 
     async def remember(self, added: list[Statement], removed: list[Statement]) -> None:
-        await memact.change_in_turn(self.runtime, added, removed, "model")
+        await memact.change(self.runtime, added, removed, "model")
 
     async def delegate(self, call_id: str, tasks: list[SubagentTask]) -> str | None:
         room = result_room(self.runtime.state)

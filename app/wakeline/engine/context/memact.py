@@ -1,5 +1,6 @@
 """MemAct's memory: events in this session's ledger, and a copy in the store for the workspace's other sessions."""
 
+import asyncio
 from collections.abc import Iterable, Sequence
 from datetime import date
 from functools import partial
@@ -18,14 +19,14 @@ from wakeline.engine.runtime import Runtime
 Author = Literal["model", "user", "turn"]
 
 
-def catch_up(runtime: Runtime) -> None:
+async def catch_up(runtime: Runtime) -> None:
     """Bring this session's memory up to date with what other sessions have changed."""
-    state = runtime.journal.state
     try:
-        stored = runtime.journal.memory_store.read(Statement, runtime.memory_key)
+        stored = await asyncio.to_thread(runtime.journal.memory_store.read, Statement, runtime.memory_key)
     except UsageError as error:
         warn_once(runtime, str(error))
         return
+    state = runtime.journal.state
     stored = state.memory if stored is None else runtime.journal.secrets.mask_all(updated((), stored, ()))
     added = tuple(statement for statement in stored if statement not in state.memory)
     removed = tuple(statement for statement in state.memory if statement not in stored)
@@ -33,16 +34,8 @@ def catch_up(runtime: Runtime) -> None:
         runtime.append(e.MemoryUpdated(added, removed, "workspace"))
 
 
-def change(runtime: Runtime, added: Sequence[Statement], removed: Sequence[Statement], by: Author) -> None:
-    """Change the memory between turns. This blocks until the change is on the disk."""
-    event = runtime.journal.secrets.mask_all(e.MemoryUpdated(tuple(added), tuple(removed), by))
-    _record(runtime, event, _store(runtime, event))
-
-
-async def change_in_turn(
-    runtime: Runtime, added: Sequence[Statement], removed: Sequence[Statement], by: Author
-) -> None:
-    """Change the memory, while other tasks go on."""
+async def change(runtime: Runtime, added: Sequence[Statement], removed: Sequence[Statement], by: Author) -> None:
+    """Change the memory, in this session and in the copy that it shares."""
     event = runtime.journal.secrets.mask_all(e.MemoryUpdated(tuple(added), tuple(removed), by))
     _record(runtime, event, await wait_for_disk(partial(_store, runtime, event)))
 
@@ -76,7 +69,7 @@ async def record_turn(runtime: Runtime) -> None:
         request = one_line(turn.request, 200)
         response = one_line(turn.response, 200)
         text = f"{date.today().isoformat()}: Asked: {request} Answered: {response}"
-        await change_in_turn(runtime, [Statement("history", text)], [], "turn")
+        await change(runtime, [Statement("history", text)], [], "turn")
 
 
 def memory_text(memory: Sequence[Statement], room_bytes: int) -> str:

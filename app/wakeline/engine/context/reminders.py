@@ -45,15 +45,15 @@ class _FromFiles:
 async def remind(runtime: Runtime, *, first: bool) -> bool:
     """Append what the model should know and does not. `first` is for the first request since the user last spoke.
 
-    Return False, having appended nothing, if the model was changed while files were being read.
+    Return False, having told the model nothing, if the model was changed while files were being read.
     """
     prepared = runtime.state.prepared
     from_files = await _read_files(runtime, first=first)
+    if first and UPDATE_MEMORY.name in runtime.tools:
+        await memact.catch_up(runtime)
     if runtime.state.prepared is not prepared:
         return False
     bases = _latest_bases(runtime.state)
-    if first and UPDATE_MEMORY.name in runtime.tools:
-        memact.catch_up(runtime)
     show_attachments(runtime)
     for warning in from_files.warnings:
         warn_once(runtime, warning)

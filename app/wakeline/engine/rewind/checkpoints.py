@@ -20,7 +20,6 @@ from wakeline.core.state import OpenCall
 from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import Delta, FileChange
 from wakeline.core.versions import blob_of, is_kept, kind, mode_of
-from wakeline.engine.disk import append_and_sync
 from wakeline.engine.rewind import attribution
 from wakeline.engine.rewind.changes import line_counts
 from wakeline.engine.rewind.crash_witness import death_note, post_witness
@@ -413,7 +412,7 @@ class Checkpoints:
 
         self._track(changes)
         event = e.FilesChanged(call_id, await asyncio.to_thread(with_line_counts), recovered=recovered)
-        await append_and_sync(self._journal, event, thread)
+        self._journal.append(event, thread)
 
 
 def _written_ns(path: Path) -> int:

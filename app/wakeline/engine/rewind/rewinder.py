@@ -14,6 +14,7 @@ from wakeline.core.text import revealed, some_of
 from wakeline.core.values import Delta, Statement
 from wakeline.core.versions import blob_of, is_of_a_file, is_worth_naming, kind
 from wakeline.engine.context.request_prefix import warn_once
+from wakeline.engine.disk import wait_for_disk
 from wakeline.engine.rewind import git_advice
 from wakeline.engine.rewind.plans import Plan
 from wakeline.engine.rewind.restorations import Restoration
@@ -57,6 +58,7 @@ async def carry_out(
         headline += " (the files only)"
     note = _note_for_model(selection, conversation_goes_back=event.to is not None)
 
+    await asyncio.to_thread(journal.look_at_other_sessions)
     await asyncio.to_thread(journal.blobs.sync, [blob_of(delta.before) for delta in selection.changes])
     await runtime.services.interpreter.settled()
     if journal.state.turn and journal.state.turn.began != turn_began:
@@ -134,6 +136,7 @@ async def finish(runtime: Runtime, *, give_up: bool = False) -> str:
     record = journal.unsealed(journal.state.rewinding)
     event = record.event
     assert isinstance(event, e.Rewound)
+    await asyncio.to_thread(journal.sync)  # No file is touched before the ledger says what will be done.
     activity = presence.begin("write", event.changes)
     made = None
     try:
@@ -164,7 +167,7 @@ async def finish(runtime: Runtime, *, give_up: bool = False) -> str:
         journal.append(e.NoteAdded("rewound", note))
     whole = not stuck and not any(remark.startswith(("Left", "Not recorded")) for remark in event.remarks)
     journal.append(e.RewindFinished(rewind=record.seq, changes=made, text=text, reverses=event.reverses, whole=whole))
-    journal.update_index()
+    await wait_for_disk(journal.update_index)
     return journal.secrets.mask(text)
 
 

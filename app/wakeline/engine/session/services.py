@@ -29,7 +29,7 @@ class Services:
         self._stack.callback(self.checkpoints.close)
 
         self.sandbox = Sandbox(lambda: setup.config.fields.sandbox_hosts)
-        self._stack.callback(self.sandbox.close)
+        self._stack.push_async_callback(self.sandbox.close)
         self.safeguards = Safeguards(journal, workspace.root, self.checkpoints, self.sandbox)
 
         self.leftovers = Leftovers()

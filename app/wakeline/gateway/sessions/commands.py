@@ -45,7 +45,9 @@ async def apply_once(hub: Hub, session_id: str, body: Json, apply: Apply) -> Jso
             outcome = {"applied": True} | (await apply(handle, mirror) or {})
         except TooLateError as error:
             outcome = {"applied": False, "detail": str(error)}
-        seq = handle.remote.record_command(command_id, kind, body.get("payload") or {}, applied=outcome["applied"])
+        seq = await handle.remote.record_command(
+            command_id, kind, body.get("payload") or {}, applied=outcome["applied"]
+        )
     return {"accepted": True, "duplicate": False, "seq": seq} | outcome
 
 

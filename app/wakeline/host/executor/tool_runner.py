@@ -217,4 +217,4 @@ class ToolRunner:
         await self._leftovers.close()
         self._watchdog.dismiss()
         if self._sandbox:
-            self._sandbox.close()
+            await self._sandbox.close()

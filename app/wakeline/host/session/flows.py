@@ -156,7 +156,7 @@ class Flows:
             await self._turns.resume()
 
     def _broadcast(self, event: Json, keys: tuple[str, ...]) -> tuple[str, ...]:
-        """Post the event to the other runs that wait for it, and return their ids."""
+        """Post the event to the other runs that wait for it, and return their ids. This waits for the disk."""
         others = [other for other in flow_runs.waiting_for(self._store, keys) if other != self._journal.id]
         for other in others:
             inbox.send(self._store.folder_of(other), event["event_id"], inbox.EmitEvent(event, keys))
@@ -170,6 +170,7 @@ class Flows:
         for pending in await asyncio.to_thread(inbox.pending, self._journal.folder):
             if pending.request and self._has_unfinished_run():
                 is_woken |= await self._act_on(pending.request)
+            await asyncio.to_thread(self._journal.sync)  # The request is kept until its record is on the disk.
             await asyncio.to_thread(pending.path.unlink, missing_ok=True)
         return is_woken
 

@@ -18,8 +18,8 @@ from wakeline.engine.recovery import settle_all
 from wakeline.host.errors import SessionClosedError
 from wakeline.host.front_end import FrontEnd
 from wakeline.host.options import SessionOptions
-from wakeline.host.session.opening import make_ready
 from wakeline.host.session.session import Session
+from wakeline.host.session.startup import make_ready
 from wakeline.host.shared import SharedServices
 from wakeline.host.storage import catalogue
 from wakeline.host.workspace.checkout import Checkout
@@ -74,7 +74,7 @@ class SessionPool:
             session.audience.warn(*warnings, await session.preparation.sandbox_warning())
             await session.turns.stop()
             settle_all(session.runtime, "the session was forked")
-            await session.index.update()
+            await session.disk.flush()
         return session
 
     async def release(self, session: Session, front_end: FrontEnd, *, leave_turn_open: bool = False) -> None:
@@ -92,7 +92,7 @@ class SessionPool:
         async with self._opening_or_closing(session_id):
             if session := self.sessions.get(session_id):
                 session.journal.append(event)
-                await session.index.update()
+                await session.disk.flush()
             else:
                 await asyncio.to_thread(catalogue.append_to_stored, self._shared.store, session_id, event)
 

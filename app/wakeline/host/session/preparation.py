@@ -50,6 +50,7 @@ class Preparation:
         self._work.require_idle()
         await self.recover()
         await self.warn_of_other_sessions()
+        await asyncio.to_thread(self._runtime.journal.look_at_other_sessions)
         await self.reload()
         if unread := self._checkout.config.unread_limits:
             raise UsageError(f"{unread[0]} Nothing is spent without that limit. Mend it, then try again.")

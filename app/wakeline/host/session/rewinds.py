@@ -151,7 +151,7 @@ async def history_of(session: Session, saved: SavedSnapshot) -> list[e.Record]:
 
 
 async def for_load(session: Session, saved: SavedSnapshot) -> Plan:
-    memact.catch_up(session.runtime)
+    await memact.catch_up(session.runtime)
     history = await history_of(session, saved)
     now = await session.runtime.services.checkpoints.now()
     return await asyncio.to_thread(plan_load, session.runtime, saved.snapshot, now, history)

@@ -19,7 +19,7 @@ from wakeline.host.options import SessionOptions
 from wakeline.host.session.attachments import Attachments
 from wakeline.host.session.audience import Audience
 from wakeline.host.session.configurator import Configurator
-from wakeline.host.session.index_writer import IndexWriter
+from wakeline.host.session.disk_writer import DiskWriter
 from wakeline.host.session.messages import Messages
 from wakeline.host.session.modes import Modes
 from wakeline.host.session.preparation import Preparation
@@ -54,14 +54,14 @@ class Session:
         self.checkout = checkout
         self.journal = journal
         self.runtime = self._make_runtime()
-        self.index = IndexWriter(journal, shared.store)
 
         # Each part uses only those above it.
         self.audience = Audience(shared.announcer, self.id)
+        self.disk = DiskWriter(journal, shared.store, self.audience.warn)
         self.attachments = Attachments(self.runtime)
         self.previews = Previews()
         self.modes = Modes(journal)
-        self.work = Work(self.runtime, self.index)
+        self.work = Work(self.runtime, self.disk)
         self.configurator = Configurator(self.runtime, checkout, self.audience, self.modes)
         self.preparation = Preparation(
             runtime=self.runtime,
@@ -80,7 +80,7 @@ class Session:
             configurator=self.configurator,
             preparation=self.preparation,
             work=self.work,
-            index=self.index,
+            disk=self.disk,
             flows=lambda: self.flows,
         )
         self.messages = Messages(
@@ -162,7 +162,7 @@ class Session:
         self.work.close()
         async with AsyncExitStack() as stack:  # It closes them from the last to the first, whatever fails.
             stack.callback(self.journal.close)
-            stack.push_async_callback(self.index.update)
+            stack.push_async_callback(self.disk.flush)
             stack.push_async_callback(self.runtime.services.close)
             if self._flows:
                 self._flows.close()

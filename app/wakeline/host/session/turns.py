@@ -15,7 +15,7 @@ from wakeline.engine.loop import deliver_queued, drive, run_users_command
 from wakeline.engine.recovery import settle_all
 from wakeline.engine.runtime import Runtime
 from wakeline.host.session.configurator import Configurator
-from wakeline.host.session.index_writer import IndexWriter
+from wakeline.host.session.disk_writer import DiskWriter
 from wakeline.host.session.modes import Modes
 from wakeline.host.session.preparation import Preparation
 from wakeline.host.session.work import Work
@@ -42,7 +42,7 @@ class Turns:
         configurator: Configurator,
         preparation: Preparation,
         work: Work,
-        index: IndexWriter,
+        disk: DiskWriter,
         flows: Callable[[], FlowRunner],
     ) -> None:
         self._runtime = runtime
@@ -51,7 +51,7 @@ class Turns:
         self._configurator = configurator
         self._preparation = preparation
         self._work = work
-        self._index = index
+        self._disk = disk
         self._flows = flows
         self._status_if_cancelled: Status | None = "interrupted"  # None leaves the turn as it stands.
 
@@ -113,14 +113,14 @@ class Turns:
             raise UsageError("Nothing is running.")
         elif self._state.status != "paused":
             self._journal.append(e.TurnEnded("paused"))
-            self._index.update_soon()
+            self._disk.update_index_soon()
 
     def lift_pause(self) -> None:
         """Take a pause back, without setting the turn to work."""
         self._runtime.controls.pause_wanted = False
         if not self._work.is_running and self._state.status in ("paused", "interrupted"):
             self._journal.append(e.TurnResumed())
-            self._index.update_soon()
+            self._disk.update_index_soon()
 
     async def unpause(self) -> None:
         """Take a pause back, and carry the turn on unless it waits for something."""
@@ -137,7 +137,7 @@ class Turns:
         turn = self._state.turn
         if turn and (turn.status in ("running", "waiting") or (status == "cancelled" and turn.unfinished)):
             self._end_turn(status)
-            self._index.update_soon()
+            self._disk.update_index_soon()
 
     async def suspend(self) -> None:
         """Stop the work, and leave the turn open for a later process to carry on."""

@@ -8,18 +8,18 @@ from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.live import WorkChanged
 from wakeline.engine.runtime import Runtime
 from wakeline.host.errors import SessionClosedError
-from wakeline.host.session.index_writer import IndexWriter
+from wakeline.host.session.disk_writer import DiskWriter
 
 log = logging.getLogger(__name__)
 
 
 class Work:
-    def __init__(self, runtime: Runtime, index: IndexWriter) -> None:
+    def __init__(self, runtime: Runtime, disk: DiskWriter) -> None:
         self.has_started = False  # Whether there has been any since the session was opened.
         self.failure: str | None = None  # Why the last work stopped, when the ledger could not say.
         self.report = ""  # What came of the last work outside a turn, in words.
         self._runtime = runtime
-        self._index = index
+        self._disk = disk
         self._task: asyncio.Task[None] | None = None
         self._is_closed = False
 
@@ -72,5 +72,5 @@ class Work:
         finally:
             self._task = None
             self._runtime.local.compaction_wanted = None
-            self._index.update_soon()
+            self._disk.update_index_soon()
             self._runtime.journal.show(WorkChanged(False, self.failure))

@@ -76,13 +76,13 @@ async def memory(context: Context, text: str) -> str:
     session = context.session
     verb, rest = split_first_word(text)
     block, rest = split_first_word(rest)
-    memact.catch_up(session.runtime)
+    await memact.catch_up(session.runtime)
     if not verb:
         return _overview(session)
     if verb in BLOCKS and not block:
         return "\n".join(_block_lines(session, verb))
     added, removed = _plan_change(session, verb, block, rest)
-    memact.change(session.runtime, added, removed, "user")
+    await memact.change(session.runtime, added, removed, "user")
     return "\n".join(_block_lines(session, block))
 
 

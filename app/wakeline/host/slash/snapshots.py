@@ -81,7 +81,7 @@ async def _save(context: Context, name: str) -> str:
     checkpoints = session.runtime.services.checkpoints
     tree = await checkpoints.now()
     checkpoint = "" if tree is None else await checkpoints.store(tree)
-    memact.catch_up(session.runtime)
+    await memact.catch_up(session.runtime)
     await context.pool.append_to(session.id, e.SnapshotSaved(name, checkpoint))
     if tree is None:
         return f"Saved “{name}”, without the files: loading it takes back only what the file tools change from now on."

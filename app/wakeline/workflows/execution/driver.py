@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from wakeline.core import events as e
 from wakeline.core.errors import StorageError, WakelineError
@@ -12,6 +13,7 @@ from wakeline.core.json_values import as_json, as_object
 from wakeline.core.text import count
 from wakeline.core.values import Json, Place
 from wakeline.engine.calls.gate import Gate
+from wakeline.engine.disk import wait_for_disk
 from wakeline.engine.loop import drive
 from wakeline.engine.review.reviewer import review_turn
 from wakeline.engine.runtime import Runtime
@@ -226,7 +228,7 @@ class Driver:
             case needs.Work(judged_as=None):
                 result = await need.do(self._runtime)
             case needs.Emit():
-                journal.append(self._emit(place, need), thread.name)
+                journal.append(await self._emit(place, need), thread.name)
                 return True
             case needs.Listen():
                 if thread.name not in self._flow.waits:
@@ -241,7 +243,7 @@ class Driver:
         journal.append(e.NodeFinished(place, result), thread.name)
         return True
 
-    def _emit(self, place: Place, need: needs.Emit) -> e.EventEmitted:
+    async def _emit(self, place: Place, need: needs.Emit) -> e.EventEmitted:
         """Send the event to any other sessions that it is for, and return the record that wakes our own threads."""
         event = make_event(
             event_id=f"{place.run}-event{place.step}",
@@ -253,7 +255,11 @@ class Driver:
         )
         keys = tuple(needs.event_key(need.scope, need.scope_id, name) for name in (need.name, "*"))
         stays_here = need.scope == "run" or need.scope_id == self._flow.run.session
-        elsewhere = () if stays_here else self._broadcast(self._runtime.journal.secrets.mask_all(event), keys)
+        elsewhere: tuple[str, ...] = ()
+        if not stays_here:
+            elsewhere = await wait_for_disk(
+                partial(self._broadcast, self._runtime.journal.secrets.mask_all(event), keys)
+            )
         return e.EventEmitted(place, event, woke=self._flow.waiting_for(keys), elsewhere=elsewhere)
 
     def _check_timer(self, thread: FlowThread, timer: needs.Timer) -> Json | None:

@@ -34,7 +34,7 @@ def prepare_run(runtime: Runtime, program: Program, inputs: Json, *, is_agent: b
         name=root.name,
         source=root.source,
         session=journal.id,
-        program=journal.blobs.put(stored),
+        program=journal.blobs.put(stored, sync=False),
         input={name: brief(value, journal.secrets.mask) for name, value in inputs.items()},
         seed=secrets.randbits(_SEED_BITS),
         outline=tuple((node.id, node.label) for node in root.reachable()),

@@ -39,7 +39,7 @@ def view_unchecked(runtime: Runtime, name: str) -> e.FileShown | None:
     if data is None:
         return None
     text = decode_and_mask(data, runtime.journal.secrets)
-    blob = runtime.journal.blobs.put(text.encode())
+    blob = runtime.journal.blobs.put(text.encode(), sync=False)
     file = Attachment(name, blob, 1, seen=(name, hashlib.sha256(data).hexdigest()))
     code_block = fenced(text.removesuffix("\n"))
     return e.FileShown(file, f"{name}:\n{code_block}")

@@ -109,11 +109,12 @@ class Sandbox:
             sentences.append(f"What would have been run outside the sandbox is set aside as {some_of(names, most=5)}.")
         return " ".join(sentences)
 
-    def close(self) -> None:
+    async def close(self) -> None:
         if self._proxy:
             self._proxy.close()
         if self._loopback:
             self._loopback.close()
-        if self._disk:
-            self._disk.close()
+        disk = self._disk
         self._proxy = self._loopback = self._disk = None
+        if disk:  # Its /tmp may hold many files.
+            await to_the_end(asyncio.to_thread(disk.close))
