@@ -360,7 +360,7 @@ async def test_a_page_reconnects_and_keeps_its_draft_and_earlier_messages(api, v
     for number in range(130):
         project.session.journal.append(e.MessageSent(f"Message {number}."))
     project.session.journal.append(e.TurnEnded("completed"))
-    page = await visit(replace(api.link, session=project.session.journal.id).whole)
+    page = await visit(replace(api.link, session=project.session.journal.id).pairing_url)
     await expect(page.locator("article")).to_have_count(100)
     await page.locator("#prompt").fill("Half a thought")
     await project.host.web.stop()
@@ -381,7 +381,7 @@ async def test_a_page_reconnects_and_keeps_its_draft_and_earlier_messages(api, v
 
 async def test_a_plan_is_edited_as_a_list_a_model_is_picked_and_a_selection_outlasts_the_stream(api, visit, model):
     model.pages["/v1/models"] = {"data": [{"id": "scripted"}, {"id": "other"}]}
-    page = await visit(replace(api.link, session="deadbeef00").whole)
+    page = await visit(replace(api.link, session="deadbeef00").pairing_url)
     await shows(page, "no session deadbeef00")
     await press(page, "openai/scripted")
     await shows(page, "openai/other", within="dialog")

@@ -129,3 +129,17 @@ async def test_typing_in_the_open_menu_of_approval_modes_picks_none(api, visit, 
     await page.keyboard.press("ArrowDown")
     await page.keyboard.press("Enter")
     await until(lambda: project.state.settings.approvals == "edits")
+
+
+async def test_a_message_sent_before_the_last_was_acknowledged_follows_it(api, visit, project, model):
+    page = await visit(link_to(api, project))
+    await shows(page, "Ask a question")
+    held = []
+    await page.route("**/commands", lambda route: held.append(route), times=1)
+    await page.locator("#prompt").press_sequentially("First\n")
+    await until(lambda: held)
+    await page.keyboard.type("Second\n")
+    await held[0].continue_()
+    await until(lambda: model.requests and "Second" in model.last.text)
+    assert model.last.text.index("First") < model.last.text.index("Second")
+    await expect(page.locator("#prompt")).to_have_value("")

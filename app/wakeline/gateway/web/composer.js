@@ -14,6 +14,7 @@ let suggestions = [];
 let chosenIndex = 0;
 let usedArrows = false; // Whether the user moved to the chosen suggestion with the arrows.
 let seenKey = ""; // The key of the question or approval that was on the screen when the draft was begun.
+let earlierWasSent = true; // While a message is on its way, this is a promise of whether it arrives.
 
 const waitingKey = () => current.state?.pending?.key ?? "";
 const isAnswering = () => Boolean(current.state?.pending?.question) && seenKey === waitingKey();
@@ -117,27 +118,46 @@ function restoreDraft(session, typed, waitKey) {
   }
 }
 
-const send = showingErrors(async () => {
-  if (sendButton.disabled) return;
+async function submit({ session, typed, text, attached, waitKey }) {
+  try {
+    await sendCommand("submit", { text, attachments: attached, wait_key: waitKey }, session);
+  } catch (error) {
+    restoreDraft(session, typed, waitKey);
+    throw error;
+  }
+  attachments.clear(attached);
+}
+
+/** Take the message out of the prompt, once its uploads and the message before it are through. */
+async function takeMessage() {
   const typed = prompt.value;
   const session = current.id;
   const waitKey = seenKey;
+  if (!(await earlierWasSent)) return null; // The earlier one is back in the prompt, ahead of this.
+  const attached = isCommand(typed) ? [] : await attachments.references();
+  const text = typed.trim() ? typed : attached.map(({ filename }) => `Look at ${filename}.`).join(" ");
+  if (!text || session !== current.id) return null; // If it was left during an upload, the text is still its draft.
+  setText(prompt.value.slice(typed.length));
+  return { session, typed, text, attached, waitKey };
+}
+
+const send = showingErrors(async () => {
+  if (sendButton.disabled) return;
   sendButton.disabled = true;
   offer([]);
-  try {
-    const attached = isCommand(typed) ? [] : await attachments.references();
-    const text = typed.trim() ? typed : attached.map(({ filename }) => `Look at ${filename}.`).join(" ");
-    if (!text || session !== current.id) return; // If it was left during an upload, the text is still its draft.
-    setText(prompt.value.slice(typed.length));
-    emit("sent");
-    await sendCommand("submit", { text, attachments: attached, wait_key: waitKey }, session).catch((error) => {
-      restoreDraft(session, typed, waitKey);
-      throw error;
-    });
-    attachments.clear(attached);
-  } finally {
+  const message = await takeMessage().finally(() => {
     sendButton.disabled = false;
-  }
+  });
+  if (!message) return;
+  emit("sent");
+  const submitted = submit(message);
+  earlierWasSent = submitted.then(
+    () => true,
+    () => false,
+  );
+  await submitted.finally(() => {
+    earlierWasSent = true;
+  });
 });
 
 prompt.addEventListener("beforeinput", () => {
