@@ -3,12 +3,14 @@
 python benchmarks/steps.py [--rounds 3] [--steps 200] [--against CHECKOUT ...]
 
 A step lasts from the scripted model's reply to the next request. The versions run with this Python's packages, and
-take one step each by turns, so that a change in the machine's speed affects all alike. Figures are medians, in ms.
+take one step each in a random order, so that a change in the machine's speed affects all alike. Figures are medians,
+in milliseconds.
 """
 
 import argparse
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -83,7 +85,7 @@ def main():
             with ExitStack() as stack:
                 turns = {str(checkout): Turn(checkout, args.steps, stack) for checkout in (HERE, *args.against)}
                 for number in range(args.steps):
-                    for name, turn in turns.items():
+                    for name, turn in random.sample(list(turns.items()), len(turns)):
                         times_ms[name].append(turn.time_step_ms(reply_for(number)))
                 for turn in turns.values():
                     turn.finish()

@@ -40,7 +40,7 @@ class Blobs:
         self._lease: _Lease | None = None
         self._lease_lock = threading.Lock()
         self._unsynced: set[str] = set()
-        self._unsynced_folders: set[Path] = set()  # These have gained a subfolder.
+        self._new_folders: set[Path] = set()  # Their parents have yet to be synced.
         self._sessions: WeakSet[Blobs] = WeakSet()
 
     def for_session(self) -> "Blobs":
@@ -77,16 +77,16 @@ class Blobs:
 
     def sync(self, digests: Collection[str]) -> None:
         paths = {Path(self.path(digest)) for digest in digests if digest and self.folder}
-        folders = self._unsynced_folders.copy()
+        new_folders = self._new_folders.copy()
         with self._as_storage_error():
             if self.folder and len(paths) > _MOST_SYNCED_ONE_BY_ONE:
                 _sync_disk_of(self.folder)
             else:
-                for path in (*paths, *{path.parent for path in paths}, *folders):
+                for path in (*paths, *{path.parent for path in (*paths, *new_folders)}):
                     with suppress(FileNotFoundError):
                         sync_folder(path)
         self._unsynced.difference_update(digests)
-        self._unsynced_folders -= folders
+        self._new_folders -= new_folders
 
     def sync_all(self) -> None:
         """Make all that has been stored so far survive a power cut."""
@@ -125,7 +125,7 @@ class Blobs:
             return None
 
     def _write(self, path: Path, data: bytes) -> None:
-        self._unsynced_folders.update(make_private_folder_unsynced(path.parent))
+        self._new_folders.update(make_private_folder_unsynced(path.parent))
         with drafting(path) as draft:
             write_new(draft, data, sync=False)
 
@@ -136,7 +136,7 @@ class Blobs:
             if self._lease:
                 prune_lock = self._lease.prune_lock
             else:
-                self._unsynced_folders.update(make_private_folder_unsynced(self.folder / LEASES))
+                self._new_folders.update(make_private_folder_unsynced(self.folder / LEASES))
                 prune_lock = os.open(self.folder / LOCK, os.O_RDWR | os.O_CREAT, 0o600)
             fcntl.flock(prune_lock, fcntl.LOCK_SH)
             try:

@@ -25,13 +25,14 @@ class LedgerWriter:
     def __init__(self, folder: Path) -> None:
         self.path = folder / LEDGER
         try:
-            self._unsynced_folders = [*make_private_folder_unsynced(folder), folder]
+            new_folders = make_private_folder_unsynced(folder)
             self._lock = _take_lock(folder)
             self._file = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
         except OSError as error:
             raise StorageError(
                 f"Cannot write to {folder}: {error.strerror}. Use --state-file for another place, or --no-state."
             ) from error
+        self._unsynced_folders = [folder, *(new.parent for new in new_folders)]
         self._is_open = True
         self._close_lock = threading.Lock()  # It keeps the file open while another thread syncs it.
         self.size = os.fstat(self._file).st_size

@@ -12,16 +12,16 @@ from wakeline.config.disk.atomic_write import drafting, write_new
 def make_private_folder(path: Path) -> None:
     """Make a folder and its parents, so that every new one is its owner's alone and survives a power cut."""
     for folder in make_private_folder_unsynced(path):
-        sync_folder(folder)
+        sync_folder(folder.parent)
 
 
 def make_private_folder_unsynced(path: Path) -> list[Path]:
-    """Make a folder and its parents, each its owner's alone. Return the folders that have yet to be synced."""
+    """Make a folder and its parents, each its owner's alone. Return the new ones, whose parents need a sync."""
     if path.is_dir():
         return []
-    changed = make_private_folder_unsynced(path.parent)
+    made = make_private_folder_unsynced(path.parent)
     path.mkdir(mode=0o700, exist_ok=True)
-    return [*changed, path.parent]
+    return [*made, path]
 
 
 def sync_folder(path: Path) -> None:

@@ -166,9 +166,10 @@ def secret_files_under(top: Path) -> SecretFiles:
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
-    with suppress(OSError):
+    try:
         return entry.is_dir()
-    return False
+    except OSError:
+        return False
 
 
 def _stamp(path: str) -> Stamp:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import threading
 import time
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -141,18 +141,18 @@ class Checkpoints:
         recording = Recording()
         made: list[Delta] = []
 
-        def changes() -> list[Delta]:
+        def find_changes() -> list[Delta]:
             # The hashes are the edit's own, since another session may write just before or after it.
             now = self.version_of(name)
             mode = f"{mode_of(now):o}" if kind(now) == "file" else "644"
             before = f"file {mode} {change.before}" if change.before else ""
             after = f"file {mode} {change.after}"
             edit = Delta(name, before, after, name="" if name == change.path else change.path)
-            return [edit, *(Delta(folder, "", self.version_of(folder)) for folder in new_folders)]
+            made.extend([edit, *(Delta(folder, "", self.version_of(folder)) for folder in new_folders)])
+            return made
 
         async def finish() -> None:
-            made.extend(await asyncio.to_thread(changes))
-            await self._record(owner, made)
+            await self._record(owner, find_changes)
             if self._scan and path.is_relative_to(self._root):
                 new_versions = {delta.path: delta.after for delta in made}
                 self._scan = replace(self._scan, tree={**self._scan.tree, **new_versions})
@@ -245,8 +245,8 @@ class Checkpoints:
             return
         for event in recorded:
             known |= {delta.path: delta.after for delta in event.changes if not delta.path.startswith("/")}
-        changes = await asyncio.to_thread(self._changes_before_crash, known, tree, open_call, start=records[0])
-        await self._record(owner, changes, recovered=True)
+        find_changes = partial(self._changes_before_crash, known, tree, open_call, start=records[0])
+        await self._record(owner, find_changes, recovered=True)
 
     async def _recover_edit(self, owner: Owner, change: FileChange, workspace: Workspace) -> None:
         """Record an edit if the file's hash shows that it was made."""
@@ -255,7 +255,7 @@ class Checkpoints:
         if blob_of(now) == change.after:
             before = now.replace(change.after, change.before) if change.before else ""
             delta = Delta(path, before, now, name="" if path == change.path else change.path)
-            await self._record(owner, [delta], recovered=True)
+            await self._record(owner, lambda: [delta], recovered=True)
 
     def _changes_before_crash(self, known: Tree, tree: Tree, open_call: OpenCall, *, start: e.Record) -> list[Delta]:
         """Return what has changed since a command began, with doubt on all that it may not have done."""
@@ -333,7 +333,7 @@ class Checkpoints:
             return
         owner = self._owner_of_changes(finished, in_turn=state.status in ("running", "waiting"))
         if before and owner:
-            await self._record(owner, await asyncio.to_thread(self._own_changes, before, after, finished, ran_s))
+            await self._record(owner, partial(self._own_changes, before, after, finished, ran_s))
         self._scan = after
         self._job = _Job(self._turn, state.jobs[-1].call_id) if state.jobs else None
 
@@ -376,6 +376,8 @@ class Checkpoints:
             changes += finished.named_paths.losses([delta.path for delta in changes if delta.moved_to])
         if not changes:
             return []
+        # The next command will most likely need this listing. Stored now, it is synced while the model thinks.
+        self._writer.write(after.tree)
         changes = attribution.exclude_other_sessions(changes, self.presence.since(before.mark), self._root)
         if not self._running:  # Only a job ran, beside whatever the user was doing.
             return [attribution.doubted(delta, attribution.MAY_BE_YOURS) for delta in changes]
@@ -396,23 +398,24 @@ class Checkpoints:
     def _ignored(self, changes: Sequence[Delta]) -> set[str]:
         return {delta.path for delta in changes if self.scanner.is_ignored_file(delta.path)}
 
-    async def _record(self, owner: Owner, changes: list[Delta], *, recovered: bool = False) -> None:
-        if not changes and not recovered:
-            return
+    async def _record(self, owner: Owner, find: Callable[[], list[Delta]], *, recovered: bool = False) -> None:
+        """Call `find` on a thread, and record the changes that it finds."""
         call_id, thread = owner
         turn = self._journal.state.turn
         earlier_in_turn = turn.files if turn else {}
 
-        def with_line_counts() -> tuple[Delta, ...]:
+        def find_and_count_lines() -> tuple[Delta, ...]:
+            changes = find()
             counted = []
             for delta in changes[:_MOST_COUNTED_CHANGES]:
                 at_turn_start = earlier_in_turn.get(delta.path, delta).before
                 counted.append(replace(delta, lines=line_counts(at_turn_start, delta.after, self._journal.blobs)))
             return *counted, *changes[_MOST_COUNTED_CHANGES:]
 
-        self._track(changes)
-        event = e.FilesChanged(call_id, await asyncio.to_thread(with_line_counts), recovered=recovered)
-        self._journal.append(event, thread)
+        changes = await asyncio.to_thread(find_and_count_lines)
+        if changes or recovered:
+            self._track(changes)
+            self._journal.append(e.FilesChanged(call_id, changes, recovered=recovered), thread)
 
 
 def _written_ns(path: Path) -> int:
