@@ -76,3 +76,14 @@ async def test_wide_text_is_searched(project):
 async def test_a_refusal_names_the_folder_that_refuses(project, lock, attempt):
     lock(project.write("shut/c.py", "x").parent)
     assert "the folder shut." in await project.use(attempt)
+
+
+@pytest.mark.parametrize("arguments", [{}, {"path": "private.txt"}, {"output_mode": "count"}])
+@pytest.mark.slow_variants
+async def test_a_search_shows_nothing_of_a_file_that_a_rule_forbids_reading(project, arguments):
+    project.write("private.txt", "needle in private\n")
+    project.write("open.txt", "needle in the open\n")
+    project.add_rule(r"private\.txt", tool="Read")
+    result = await project.use(call("search_files", pattern="needle", **arguments))
+    assert "private" not in result
+    assert ("open.txt" in result) == ("path" not in arguments)

@@ -68,6 +68,8 @@ class ToolContext(ExecutionContext):
     offered: Callable[[str], Collection[str] | None] = lambda _tool: None
     # This finds the tests, linters and builds in a command line.
     find_checks: Callable[[str], list[Check]] = lambda _command: []
+    # This tells whether a rule forbids reading a file. A tool that shows the text of files that it finds must ask it.
+    is_forbidden: Callable[[str], bool] = lambda _path: False
     searxng_url: str | None = None
     jobs: Jobs | None = None
     state: State = field(default_factory=State)

@@ -13,6 +13,7 @@ from wakeline.core.values import Statement
 from wakeline.engine import delegation
 from wakeline.engine.call_styles.choice import style_for
 from wakeline.engine.calls.result_size import result_room
+from wakeline.engine.calls.rule_checks import rule_against_reading
 from wakeline.engine.context import archive, memact
 from wakeline.engine.context.seen_lines import unread_lines
 from wakeline.engine.runtime import Runtime
@@ -49,8 +50,10 @@ def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) 
     journal = runtime.journal
     tools = runtime.tools
     call_id = open_call.call.id
+    rules = runtime.setup.rules
+    workspace = runtime.workspace
     return ToolContext(
-        runtime.workspace,
+        workspace,
         journal.secrets,
         room=_room_for(open_call, state),
         for_code=open_call.origin in (CallOrigin.CELL, CallOrigin.NODE),
@@ -60,6 +63,7 @@ def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) 
         offered=partial(_offered_arguments, tools, state),
         on_output=lambda text: runtime.show(OutputGrew(call_id, text)),
         find_checks=partial(find_checks, configured=open_call.origin is CallOrigin.CHECK),
+        is_forbidden=lambda path: bool(rule_against_reading(rules, workspace, path)),
         marker=f"{journal.id}/{call_id}",
         environment=ChildEnvironment.of(runtime.setup.config, state.settings.provider),
         searxng_url=runtime.setup.config.searxng_url,

@@ -15,12 +15,13 @@ from wakeline.core.intent import Intent
 from wakeline.core.secrets import Secrets
 from wakeline.core.text import well_formed
 from wakeline.core.values import Json
-from wakeline.engine.calls.rule_checks import rule_inputs, with_true_paths
+from wakeline.engine.calls.rule_checks import rule_against_reading, rule_inputs, with_true_paths
 from wakeline.engine.context.instructions import load_instructions
 from wakeline.engine.context.prompt import describe_workspace
 from wakeline.host.executor import hooks
 from wakeline.host.executor.client_options import ClientOptions
 from wakeline.host.workspace.checkout import Checkout
+from wakeline.policy.rules import Rules
 from wakeline.policy.shell.checks import find_checks
 from wakeline.tools.execution.context import ExecutionContext
 from wakeline.tools.execution.jobs import Jobs
@@ -126,7 +127,7 @@ class ToolRunner:
         if name not in EXECUTOR_EFFECTS or not isinstance(arguments, dict):
             raise ToolError(f"There is no tool called {name!r}. The tools are: {', '.join(EXECUTOR_EFFECTS)}.")
         tool = TOOLS[name]
-        await self._check_rules(name, arguments)
+        rules = await self._check_rules(name, arguments)
         secrets = self._secrets()
         await asyncio.to_thread(secrets.refresh, thorough=True)
         await self._check_hooks(name, tool.normalise(arguments), secrets)
@@ -138,6 +139,7 @@ class ToolRunner:
             offered=options.offered,
             on_output=on_output,
             find_checks=find_checks,
+            is_forbidden=lambda path: bool(rule_against_reading(rules, self._checkout.workspace, path)),
             marker=self._new_marker(),
             environment=ChildEnvironment.of(self._checkout.config),
             leftovers=self._leftovers,
@@ -149,7 +151,8 @@ class ToolRunner:
         self._check_sandbox(action.intent)
         return action
 
-    async def _check_rules(self, name: str, arguments: Json) -> None:
+    async def _check_rules(self, name: str, arguments: Json) -> Rules:
+        """Raise ToolError if a rule forbids the call. Otherwise return the rules."""
         checkout = self._checkout
         await checkout.refresh(None, lambda *_: None)
         if checkout.config.unreadable:  # Elsewhere every call would ask, and here there is nobody to ask.
@@ -159,6 +162,7 @@ class ToolRunner:
         if block := rules.check(name, *rule_inputs(TOOLS[name], arguments, checkout.workspace)):
             self._log(f"{name} was {block}")
             raise ToolError(f"On the executor this is {block}")
+        return rules
 
     def _check_sandbox(self, intent: Intent) -> None:
         if intent.sandbox == "leaves":

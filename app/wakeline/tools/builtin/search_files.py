@@ -183,6 +183,8 @@ class _Search:
         try:
             if not text or not self.regex.search(text, timeout=_FILE_TIMEOUT_S):
                 return ""
+            if self.context.is_forbidden(path):  # It is not named as skipped, which would tell that it matches.
+                return ""
             text = self.context.secrets.mask(text)
             hits = self._find_hits(text)
         except TimeoutError:
