@@ -10,6 +10,7 @@ from wakeline.cli.arguments import main_parser
 from wakeline.cli.subcommands import SUBCOMMANDS, subcommand_parser
 from wakeline.config.schema.json_schema import config_schema_text
 from wakeline.core.codec import EVENT_TYPES
+from wakeline.host.slash.callers import LOCAL_ONLY
 from wakeline.host.slash.registry import COMMANDS
 from wakeline.tools.registry import TOOLS
 from wakeline.tui.keys import KEYS
@@ -33,6 +34,10 @@ def commands():
         return code([f"/{command.name} {command.usage}".strip()]), command.help + others
 
     return table(("Command", "Does"), map(row, COMMANDS))
+
+
+def local_commands():
+    return code(f"/{command.name}" for command in COMMANDS if command.callers == LOCAL_ONLY)
 
 
 def keys():
@@ -89,7 +94,7 @@ def flags():
 
 
 def renewed(text):
-    makers = {each.__name__: each for each in (commands, keys, tools, events, flags)}
+    makers = {each.__name__: each for each in (commands, local_commands, keys, tools, events, flags)}
     marked = r"(?s)(<!-- (\w+): from reference\.py -->\n).*?(?=<!-- end -->)"
     return re.sub(marked, lambda match: f"{match[1]}\n{makers[match[2]]()}\n\n", text)
 

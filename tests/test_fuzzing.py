@@ -158,7 +158,7 @@ async def test_any_arguments_to_a_slash_command_give_a_result_or_a_sentence(proj
         before = project.state.settings
         with suppress(WakelineError):
             if other := (await project.handle.send(Submit(text))).switched_to:
-                await project.handles[other].close()
+                await other.close()
         await project.session.turns.stop()
         assert "has a fault" not in (project.session.work.failure or ""), text
         project.session.configurator.change(before)

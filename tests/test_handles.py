@@ -11,7 +11,7 @@ import pytest
 from support import toy_front_end
 from support.gateway import serving
 from support.project import put, until
-from support.script import run, say
+from support.script import call, run, say
 from wakeline.config.schema.server_entries import read_server
 from wakeline.core.answers import Approve
 from wakeline.core.commands import Pause, RunFlow, SaveConfig, Submit, Unpause
@@ -41,14 +41,19 @@ def heard_by(handle, extras=OptionalUpdates.NONE):
 
 
 async def test_a_toy_front_end_prints_a_conversation_and_approves_its_calls(project, model, capsys):
-    model.will(run("touch made"), "Made it.")
-    await toy_front_end.converse(project.root, project.flags(), "Make a file")
+    model.will(run("touch made"), "Made it.", call("ask_user", question="Which?"), "That one then.")
+    await toy_front_end.converse(project.root, project.flags(), ["Make a file", "/new", "/halp", "Ask me", "That"])
     assert capsys.readouterr().out.splitlines() == [
         "execute_command touch made: queued",
         "Run touch made: waiting",
         "Run touch made: running",
         "Run touch made: ok",
         "Made it.",
+        "There is no command /halp. Did you mean /help? /help lists them; /task sends any text as it is.",
+        "ask_user Which?: queued",
+        "Ask: Which?: waiting",
+        "Ask: Which?: ok",
+        "That one then.",
     ]
     assert project.has("made")
 
@@ -97,8 +102,8 @@ async def test_a_switch_hands_over_a_new_handle_and_closes_the_old(project):
     handle = await project.host.open(project.launch.session_options, FrontEnd())
     updates = heard_by(handle)
     outcome = await handle.send(Submit("/new"))
-    assert [update.handle.id for update in updates if isinstance(update, Switched)] == [outcome.switched_to]
-    assert {view.id for view in project.host.views()} == {project.handle.id, outcome.switched_to}
+    assert [update.handle for update in updates if isinstance(update, Switched)] == [outcome.switched_to]
+    assert {view.id for view in project.host.views()} == {project.handle.id, outcome.switched_to.id}
 
 
 async def test_a_turn_that_waits_can_be_paused_and_unpaused(project, model):

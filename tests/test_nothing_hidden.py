@@ -18,7 +18,7 @@ from wakeline.core.answers import Approve, Deny
 from wakeline.core.confirmation import Offer
 from wakeline.core.text import revealed
 from wakeline.headless.run import Job, run_headless
-from wakeline.headless.terminal import Terminal
+from wakeline.host.console.terminal import Terminal
 from wakeline.host.launch import Launch
 
 PADDED = "echo hi" + " " * 3000 + "; touch x"

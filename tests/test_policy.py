@@ -398,7 +398,7 @@ async def test_every_tool_is_decided_then_started_and_none_acts_when_refused(pro
         call("update_memory", block="references", added=["x"]),
         call("ask_user", question="Well?"),
     )
-    assert {name for name, _ in attempts.calls} == set(TOOLS)
+    assert {name for name, _ in attempts.calls} == set(TOOLS), "Give each built-in tool a call above."
     await project.open(agent=agent, approvals="auto")
     attempts.calls = [each for each in attempts.calls if each[0] in project.session.runtime.tools]
     tried = len(attempts.calls)

@@ -191,7 +191,7 @@ class Project:
     async def switch(self, command):
         """Run a command that opens another session, and go on with that. The one before stays open."""
         outcome = await self.handle.send(Submit(command))
-        self.handle = self.handles[outcome.switched_to]
+        self.handle = outcome.switched_to
 
     async def fork(self, records):
         """Go on with a fork of the session that has these records."""

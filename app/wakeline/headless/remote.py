@@ -8,9 +8,9 @@ from wakeline.core.json_values import as_list, as_object, as_text, lookup
 from wakeline.core.text import for_terminal, one_line, revealed, to_json
 from wakeline.core.values import Json
 from wakeline.headless.piped import StandardInput
-from wakeline.headless.progress import ProgressLog
 from wakeline.headless.run import EXIT_CODES, EXIT_REVIEW_NOT_PASSED, Decision
-from wakeline.headless.terminal import Terminal
+from wakeline.host.console.progress import ProgressLog
+from wakeline.host.console.terminal import Terminal
 from wakeline.host.display.items import describe_call
 from wakeline.host.display.reports import review_failure
 from wakeline.host.network.remote_runs import RemoteRuns, output_text

@@ -18,8 +18,8 @@ from wakeline.core.state import State, Turn
 from wakeline.core.text import for_terminal, to_json
 from wakeline.core.values import BUILT_IN_AGENTS, Json
 from wakeline.headless.piped import StandardInput
-from wakeline.headless.progress import ProgressLog, Verbosity
-from wakeline.headless.terminal import Terminal
+from wakeline.host.console.progress import ProgressLog, Verbosity
+from wakeline.host.console.terminal import Terminal
 from wakeline.host.display import reports
 from wakeline.host.display.approval_text import describe_approval
 from wakeline.host.front_end import FrontEnd

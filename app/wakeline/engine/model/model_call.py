@@ -63,6 +63,12 @@ class ReplyStream:
             reasoning += self._masked_reasoning.flush()
         self._runtime.show(ReplyGrew(self._masked_text.feed(piece.text), reasoning, piece.replaces))
 
+    def finish(self) -> None:
+        """Show the last word, which was held back in case it was the start of a secret."""
+        rest = ReplyGrew(self._masked_text.flush(), self._masked_reasoning.flush())
+        if rest.text or rest.reasoning:
+            self._runtime.show(rest)
+
     @property
     def text(self) -> str:
         return "".join(piece.text for piece in self._pieces)
@@ -107,6 +113,7 @@ async def ask_model(runtime: Runtime, transcript: Transcript, gauge: Gauge, *, f
         counted_tokens = 0 if runtime.earlier else gauge.used_tokens(state)
         request = _make_request(runtime, messages, tools=tool_schemas(state.prepared).schemas)
         completion = await _send(runtime, request, stream, counted_tokens=counted_tokens)
+        stream.finish()
         runtime.local.model_answered = runtime.state.settings == state.settings
         concluding = bool(state.turn and state.turn.concluding)
         duration_s = time.monotonic() - began

@@ -57,7 +57,7 @@ async def _submit(handle: SessionHandle, mirror: Mirror, payload: Json) -> Json:
     if isinstance(outcome.screen, ShowDiff):
         answer["tree"] = markup.diff(outcome.text)
     if outcome.switched_to:
-        answer["switch_to"] = outcome.switched_to
+        answer["switch_to"] = outcome.switched_to.id
     elif outcome.draft and (message := _rewound_message(mirror)):
         answer["attachments"] = artifacts.references_in(mirror, message)
     return answer

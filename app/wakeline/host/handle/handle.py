@@ -41,7 +41,7 @@ class Outcome:
     draft: str = ""  # Text for the prompt.
     started_turn: bool = False
     started_side_job: bool = False  # Its report comes with `SessionHandle.idle`.
-    switched_to: str = ""  # The id of the session that `Switched` has brought.
+    switched_to: "SessionHandle | None" = None  # The handle to use from now on, which `Switched` has also brought.
     quit: bool = False
 
 
@@ -86,9 +86,10 @@ class SessionHandle(SessionView):
         result = await carry_out(self._context, command)
         for subscription in self._subscriptions:
             subscription.refresh_surroundings()
+        switched_to = None
         if result.switch_to:
-            await self._switch_to(result.switch_to, carry_on=result.carry_on)
-        return _outcome_of(result)
+            switched_to = await self._switch_to(result.switch_to, carry_on=result.carry_on)
+        return _outcome_of(result, switched_to)
 
     async def idle(self) -> WorkResult:
         """Wait until the work has ended, or waits for the user."""
@@ -110,7 +111,7 @@ class SessionHandle(SessionView):
         self._listeners = []
         await self._context.pool.release(self._session, self._context.front_end, leave_turn_open=leave_turn_open)
 
-    async def _switch_to(self, other: Session, *, carry_on: bool) -> None:
+    async def _switch_to(self, other: Session, *, carry_on: bool) -> "SessionHandle":
         context = self._context
         handle = SessionHandle(other, context.front_end, context.pool, context.web)
         if self.is_closed:  # It was closed during the command, so nobody would hear of the new handle and close it.
@@ -129,15 +130,16 @@ class SessionHandle(SessionView):
         turn = other.state.turn
         if carry_on and turn and turn.unfinished and not other.work.is_running:
             await other.turns.resume()
+        return handle
 
 
-def _outcome_of(result: Result) -> Outcome:
+def _outcome_of(result: Result, switched_to: SessionHandle | None) -> Outcome:
     return Outcome(
         text=result.text,
         screen=result.screen,
         draft=result.draft,
         started_turn=result.started_turn or result.carry_on,
         started_side_job=result.started_side_job,
-        switched_to=result.switch_to.id if result.switch_to else "",
+        switched_to=switched_to,
         quit=result.quit,
     )
