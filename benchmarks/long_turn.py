@@ -1,4 +1,4 @@
-"""One long turn from a script, against a server with a strict 8,000-token window: does memory stay flat?
+"""One long turn from a script, against a server with a strict 8,000-token window: how does memory grow?
 
 python benchmarks/long_turn.py [--steps 1000]
 

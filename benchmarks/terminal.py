@@ -11,6 +11,7 @@ import json
 import os
 import random
 import select
+import shutil
 import struct
 import subprocess
 import sys
@@ -41,6 +42,7 @@ KEYS = [chr(0x410 + number) for number in range(60)]  # Cyrillic letters, which 
 
 class App:
     def __init__(self, folder, *arguments):
+        shutil.rmtree(folder.parent / ".wakeline/state.d/drafts", ignore_errors=True)  # The last app's keys are there.
         self._ours, theirs = os.openpty()
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 48, 160, 0, 0))
         environment = {
@@ -108,8 +110,9 @@ def start(folder, model):
 
 def session(folder, model, server, messages):
     figures, hold, pick = {}, threading.Event(), random.Random(1)
-    server.will("Warm.", say(f"{ANSWER}\n\n" * 200, piece=12, delay_s=0.02, hold=hold))
-    with closing(App(folder, *model, "--resume", store_session(folder, messages))) as app:
+    reply = "".join(f"Part {number}: {ANSWER}\n\n" for number in range(200))  # A mere repeat would be stopped.
+    server.will("Warm.", say(reply, piece=12, delay_s=0.02, hold=hold))
+    with closing(App(folder, *model, "--max-tokens=1000000", "--resume", store_session(folder, messages))) as app:
         figures["opens, s"] = app.wait("Marker1.") - app.began
         app.press("Hello\r", "Warm.")  # so that litellm has loaded
         app.rest(2)
