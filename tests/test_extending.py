@@ -3,6 +3,8 @@
 import subprocess
 import sys
 from graphlib import TopologicalSorter
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import get_args
 
 import grimp
@@ -23,7 +25,10 @@ from wakeline.tools.traits import TRAITS
 
 
 def test_every_event_is_in_the_union_that_mypy_holds_the_fold_to():
-    assert set(get_args(e.AnyEvent)) == set(EVENT_TYPES.values())
+    modules = [import_module(module.name) for module in iter_modules(e.__path__, f"{e.__name__}.")]
+    classes = {kind for module in modules for kind in vars(module).values() if isinstance(kind, type)}
+    defined = {kind for kind in classes if e.Event in kind.__bases__}
+    assert set(get_args(e.AnyEvent)) == set(EVENT_TYPES.values()) == defined
 
 
 def test_a_note_of_a_kind_that_this_release_does_not_know_still_opens():

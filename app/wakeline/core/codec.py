@@ -9,8 +9,7 @@ from functools import cache, partial
 from types import NoneType, UnionType
 from typing import Any, Literal, NewType, TypeVar, Union, get_args, get_origin
 
-from wakeline.core import events
-from wakeline.core.events import Event, Record
+from wakeline.core.events import AnyEvent, Event, Record
 from wakeline.core.text import to_json
 from wakeline.core.values import Json
 
@@ -19,9 +18,7 @@ T = TypeVar("T")
 
 # A ledger names each event by its class, in snake case.
 EVENT_TYPES: dict[str, type[Event]] = {
-    re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower(): kind
-    for name, kind in vars(events).items()
-    if isinstance(kind, type) and issubclass(kind, Event) and kind is not Event
+    re.sub(r"(?<!^)(?=[A-Z])", "_", kind.__name__).lower(): kind for kind in get_args(AnyEvent)
 }
 _NAMES = {kind: name for name, kind in EVENT_TYPES.items()}
 
