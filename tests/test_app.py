@@ -14,7 +14,7 @@ from support.screen import WIDE, opened
 from support.script import call, refuse, run, say, together
 from wakeline.core import events as e
 from wakeline.tui.composer.prompt import Prompt
-from wakeline.tui.panes import transcript
+from wakeline.tui.panes import item_layout
 from wakeline.tui.panes.transcript import Transcript
 from wakeline.tui.pending.panel import Preview
 
@@ -154,9 +154,9 @@ async def test_only_what_is_near_the_screen_is_drawn_and_a_reader_is_left_in_pla
         project.session.journal.append(e.ModelReplied("m", f"answer {number}\n\n- one\n- two"))
     project.session.journal.append(e.TurnEnded("completed"))
     await project.close()
-    drawn, real = [], transcript.draw_item
+    drawn, real = [], item_layout.draw_item
     monkeypatch.setattr(
-        transcript, "draw_item", lambda item, *more, **named: drawn.append(item) or real(item, *more, **named)
+        item_layout, "draw_item", lambda item, *more, **named: drawn.append(item) or real(item, *more, **named)
     )
     async with opened(project, resume="last") as screen:
         await screen.shows("answer 999")

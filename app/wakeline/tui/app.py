@@ -3,15 +3,11 @@
 import asyncio
 import signal
 import threading
-import time
-from collections.abc import Awaitable, Callable
-from importlib import import_module
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widgets import Input, TextArea
 
 from wakeline.config.environment import with_tilde
 from wakeline.core import events as e
@@ -28,9 +24,9 @@ from wakeline.tui.composer.prompt import Prompt
 from wakeline.tui.input import clipboard
 from wakeline.tui.input.click_guard import ClickGuard
 from wakeline.tui.input.key_order import KeyOrder, TypedEvent
+from wakeline.tui.input.stop_keys import StopKeys
 from wakeline.tui.keys import KEYS
 from wakeline.tui.link.host_link import HostLink
-from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.link.messages import (
     ChatReplaced,
     DraftFound,
@@ -56,18 +52,12 @@ from wakeline.tui.panes.transcript import Transcript
 from wakeline.tui.pending.offer import OfferPanel
 from wakeline.tui.pending.panel import Answered, Preview
 from wakeline.tui.pending.slot import PendingSlot
+from wakeline.tui.screen_loader import ScreenLoader
 from wakeline.tui.theme_watcher import ThemeWatcher
 from wakeline.tui.widgets.base import Invoked
 from wakeline.tui.workers import start_worker
 
-if TYPE_CHECKING:  # The screens are imported when the first is wanted.
-    from wakeline.tui.screens.opener import ScreenOpener
-
-_SECOND_PRESS_S = 2.0
-_DOUBLE_ESCAPE_S = 0.7
-_POLL_EVERY_S = 0.01
 LONG_TURN_S = 10.0  # After this long, the user has probably looked away.
-_NEVER = float("-inf")
 # These turn the terminal's reports of clicks, and of every movement, on and off.
 _MOUSE_ON = "\x1b[?1000h\x1b[?1003h"
 _MOUSE_OFF = "\x1b[?1000l\x1b[?1003l"
@@ -113,11 +103,11 @@ class WakelineApp(App[None]):
         self._top = TopBar(self._panes)
         self._slot = PendingSlot(self.composer)
         self._status = StatusBar(self.state)
+        self._stop_keys = StopKeys(self, link=link, composer=self.composer, slot=self._slot)
+        self._screen_loader = ScreenLoader(self, self, link)
 
         self._bell = True
         self._has_mouse = True
-        self._opener_jobs = 0  # So many screens are open or on their way.
-        self._backed_out_at = self._escaped_at = _NEVER
 
     def compose(self) -> ComposeResult:
         yield from (self._top, self._panes, self._slot, self.composer, self._status, self._slot.too_small)
@@ -142,7 +132,7 @@ class WakelineApp(App[None]):
         await super().on_event(event)
 
     async def _deliver(self, event: TypedEvent) -> None:
-        self._transcript.give_way_to_key()
+        self._transcript.pacer.give_way_to_key()
         if self._slot.take_key(event):
             return
         if self._panes.has_no_use_for(event):
@@ -253,35 +243,10 @@ class WakelineApp(App[None]):
         self._slot.show(OfferPanel(message.offer, message.choice), message.offer)
 
     def on_screen_wanted(self, message: ScreenWanted) -> None:
-        self._with_opener(lambda opener: opener.show(message.screen, message.text), message.session)
+        self._screen_loader.with_opener(lambda opener: opener.show(message.screen, message.text), message.session)
 
     def on_first_run_found(self, message: FirstRunFound) -> None:
-        self._with_opener(lambda opener: opener.offer_setup(), message.session)
-
-    def _with_opener(
-        self, use: Callable[["ScreenOpener"], Awaitable[None]], session: LinkedSession | None = None
-    ) -> None:
-        """Use the screens of that session, or else of the current one."""
-
-        async def run() -> None:
-            try:
-                await asyncio.to_thread(
-                    import_module, "wakeline.tui.screens.opener"
-                )  # That would hold up the keys here.
-                from wakeline.tui.screens.opener import ScreenOpener
-
-                await use(ScreenOpener(self, self, session or await self.link.current_session()))
-            finally:
-                self._opener_jobs -= 1
-
-        self._opener_jobs += 1
-        self.link.attempt(self, run())
-
-    async def _screen_opened(self) -> None:
-        """Wait until the screen that a key has asked for is open, or until it is clear that none will be."""
-        await self.link.caught_up()
-        while self._opener_jobs and len(self.screen_stack) == 1:
-            await asyncio.sleep(_POLL_EVERY_S)
+        self._screen_loader.with_opener(lambda opener: opener.offer_setup(), message.session)
 
     def on_quit_wanted(self) -> None:
         self.exit()
@@ -304,7 +269,7 @@ class WakelineApp(App[None]):
         self._slot.after_message(message.begun_at)
 
     def on_text_area_changed(self) -> None:
-        self.call_after_refresh(self._transcript.catch_up)
+        self.call_after_refresh(self._transcript.pacer.catch_up)
         if not self._prompt.text:
             self._slot.draft_cleared()
 
@@ -323,14 +288,14 @@ class WakelineApp(App[None]):
         self.call_after_refresh(self._ledger.go_to, seq, focus)
 
     def on_ledger_pane_inspect(self, message: LedgerPane.Inspect) -> None:
-        self._with_opener(lambda opener: opener.inspect(message.seq))
+        self._screen_loader.with_opener(lambda opener: opener.inspect(message.seq))
 
     def on_files_pane_picked(self, message: FilesPane.Picked) -> None:
         if message.attach:
             self._prompt.add_word(mention(message.path))
             self.action_to_prompt()
         else:
-            self._with_opener(lambda opener: opener.preview_file(message.path))
+            self._screen_loader.with_opener(lambda opener: opener.preview_file(message.path))
 
     def on_pane_area_arranged(self) -> None:
         self._top.redraw()
@@ -385,7 +350,7 @@ class WakelineApp(App[None]):
         else:
             await self.run_action(action)
         if any(key.action == action and key.opens_screen for key in KEYS):
-            self.link.attempt(self, self._keys.ahead_of_keys(self._screen_opened()))
+            self.link.attempt(self, self._keys.ahead_of_keys(self._screen_loader.wait_until_open()))
 
     def action_to_prompt(self) -> None:
         self._prompt.focus()
@@ -410,10 +375,10 @@ class WakelineApp(App[None]):
         await self._chat.search()
 
     def action_palette(self) -> None:
-        self._with_opener(lambda opener: opener.palette())
+        self._screen_loader.with_opener(lambda opener: opener.palette())
 
     def action_context(self) -> None:
-        self._with_opener(lambda opener: opener.inspect(None, "Tokens"))
+        self._screen_loader.with_opener(lambda opener: opener.inspect(None, "Tokens"))
 
     def action_cycle_mode(self) -> None:
         self.link.cycle_mode()
@@ -434,44 +399,10 @@ class WakelineApp(App[None]):
         self.tell("wakeline has the mouse." if self._has_mouse else "The terminal has the mouse. /mouse takes it back.")
 
     def action_interrupt(self) -> None:
-        """Decline an offer, or stop the work. Pressed twice while nothing is going on, open the rewind screen."""
-        if isinstance(self._slot.panel, OfferPanel):
-            self._slot.panel.choose("n")
-            return
-        now = time.monotonic()
-        is_idle = not self._activity.working and self.state.status != "waiting"
-        if is_idle and self.state.turns and now - self._escaped_at < _DOUBLE_ESCAPE_S:
-            self._escaped_at = _NEVER
-            self.link.submit("/rewind 1")
-            return
-        self._escaped_at = now if is_idle else _NEVER  # An Esc that stops something is not the first of two.
-        self.link.interrupt()
-        self.composer.take_back()
-
-    def _selected_text(self) -> str:
-        if text := self.screen.get_selected_text():
-            return text
-        return self.focused.selected_text if isinstance(self.focused, Input | TextArea) else ""
+        self._stop_keys.interrupt(self.state)
 
     def action_back_out(self) -> None:
-        """Do the first that applies: copy, close a dialog, clear a field, quit on a second press, or interrupt."""
-        is_second_press = time.monotonic() - self._backed_out_at < _SECOND_PRESS_S
-        if text := self._selected_text():
-            self.copy_to_clipboard(text)
-            self.screen.clear_selection()
-        elif self._has_dialog:
-            self.screen.post_message(events.Key("escape", None))
-        elif isinstance(self.focused, Input) and self.focused.value:
-            self.focused.clear()
-        elif self._prompt.text:
-            self._prompt.clear()
-        elif is_second_press:
-            self.exit()
-        else:
-            self._backed_out_at = time.monotonic()
-            if self._activity.working:
-                self.action_interrupt()
-            self._activity.flash("Press Ctrl+C again to quit.", _SECOND_PRESS_S)
+        self._stop_keys.back_out(self.state)
 
     def action_leave(self) -> None:
         self.exit()

@@ -9,7 +9,6 @@ from textual.dom import DOMNode
 from textual.message import Message
 
 from wakeline.core.answers import Answer, Asked
-from wakeline.core.commands import Submit
 from wakeline.core.errors import WakelineError
 from wakeline.host.display.items import Notice
 from wakeline.host.errors import StalePreviewError
@@ -98,7 +97,7 @@ class HostLink:
 
         async def confirm() -> None:
             try:
-                await self._opened.carry_out(Submit(command), session)
+                await self._opened.run_command(command, session)
             except StalePreviewError as error:
                 if session is not self._opened.session:
                     raise

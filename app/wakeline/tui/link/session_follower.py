@@ -116,6 +116,9 @@ class SessionFollower:
             self._say_if_unfinished()
         self._show(outcome)
 
+    async def run_command(self, text: str, session: LinkedSession) -> None:
+        await self.carry_out(Submit(text), session)
+
     async def submit(self, text: str, session: LinkedSession | None, interrupted: asyncio.Event) -> None:
         await self._submit(Submit(text), session, interrupted)
 
