@@ -163,13 +163,23 @@ def _fix_the_discount(story, planned):
 
 def _run_flow(story):
     labels = "Start", "Plan", "Show the plan", "Each round", "Add up", "Implement", "Review", "Done"
-    run = FlowRun("run", "build", "Build", "build.json", "", "", {}, 0, tuple(zip(labels, labels, strict=True)))
+    run = FlowRun(
+        id="run",
+        flow="build",
+        name="Build",
+        source="build.json",
+        session="",
+        program="",
+        input={},
+        seed=0,
+        outline=tuple(zip(labels, labels, strict=True)),
+    )
     story.add(e.MessageSent("Refuse a discount over 100.", flow=run))
     plan, show, code = (
         Place(1, kind, "run", "build", at, at)
         for kind, at in (("agent", "Plan"), ("message", "Show the plan"), ("call", "Add up"))
     )
-    visits = tuple(Visit("build", label, label, 1 + (label == "Add up")) for label in labels[:5])
+    visits = tuple(Visit("build", label, label, 2 if label == "Add up" else 1) for label in labels[:5])
     source = "def transform(_input):\n    return sum(_input['prices'])"
     call = ToolCall("sum", "execute_python", {"code": source})
     details = "command", "Python: … return sum(_input['prices']) (2 lines)", "", source, None, (Grant("code", "0"),)
@@ -208,27 +218,39 @@ def _wait_on(story, ending):
     elif ending == "mcp":
         call = story.reply("", "mcp__tracker__close_issue", number=12, reason="fixed")
         summary, preview = f"tracker: close_issue {json.dumps(call.arguments)}", json.dumps(call.arguments, indent=2)
-        story.add(
-            e.ApprovalRequested(
-                call.id, call.name, call.arguments, "mcp", summary, "", preview, None, (Grant("tool", call.name),)
-            )
-        )
+        story.add(_approval(call, "mcp", summary=summary, preview=preview, always=Grant("tool", call.name)))
     elif ending == "subagent":
         _delegate(story)
     elif ending == "edit":
         call = story.reply("", "edit_file", file_path="shop/basket.py", pattern="// 100", replacement="/ 100")
-        details = "edit", "Edit shop/basket.py (+1 -1)", "", DIFF, None, (Grant("tool", "edit_file"),)
-        story.add(e.ApprovalRequested(call.id, call.name, call.arguments, *details))
+        summary = "Edit shop/basket.py (+1 -1)"
+        story.add(_approval(call, "edit", summary=summary, preview=DIFF, always=Grant("tool", "edit_file")))
     else:
         line = "pytest -q -k 'discount' | tail -5"
         call = story.reply("", "execute_command", command=line)
-        details = "command", f"Run {line}", "", line, None, (Grant("command", "pytest"),)
-        story.add(e.ApprovalRequested(call.id, call.name, call.arguments, *details))
+        story.add(_approval(call, "command", summary=f"Run {line}", preview=line, always=Grant("command", "pytest")))
         story.add(e.MessageQueued("Use the slow tests too, please."))
 
 
+def _approval(call, effect, *, summary, preview, always):
+    return e.ApprovalRequested(
+        call.id, call.name, call.arguments, effect=effect, summary=summary, reason="", preview=preview, always=(always,)
+    )
+
+
 def _delegate(story):
-    story.add(e.ConversationCompacted(1, 3, 24, "The discount is mended.", "size", (), (), 8, 25_900, 3200))
+    story.add(
+        e.ConversationCompacted(
+            span=1,
+            first=3,
+            last=24,
+            summary="The discount is mended.",
+            cause="size",
+            messages=8,
+            tokens_before=25_900,
+            tokens_after=3200,
+        )
+    )
     lead = story.reply("", "delegate")
     story.add(e.CallStarted(lead.id, lead.name, "Delegate tax, tests", True))
     tax, tests = f"{lead.id}.1", f"{lead.id}.2"

@@ -42,7 +42,8 @@ class Node:
 class Flow:
     def __init__(self, flow_id="sample", *pins, agent=False, **defaults):
         """It begins with a start node that has those pins."""
-        self.raw = {"id": flow_id, "name": flow_id, "interfaces": [AGENT_INTERFACE] * agent, "nodes": [], "edges": []}
+        interfaces = [AGENT_INTERFACE] if agent else []
+        self.raw = {"id": flow_id, "name": flow_id, "interfaces": interfaces, "nodes": [], "edges": []}
         self.start = self("on_flow_start", {"pinDefaults": defaults}, outputs=[*pins, *defaults])
 
     def __call__(self, kind, data=None, /, outputs=(), **pins):

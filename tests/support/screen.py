@@ -40,6 +40,11 @@ stylesheet.parse = _parse_css_once
 _draw_frame, Compositor.render_update = Compositor.render_update, _draw_no_frame
 
 
+def _mouse_event(kind, x, y, *, button):
+    no_modifiers = {"shift": False, "meta": False, "ctrl": False}
+    return kind(None, x, y, delta_x=0, delta_y=0, button=button, screen_x=x, screen_y=y, **no_modifiers)
+
+
 class Screen:
     def __init__(self, pilot):
         self.app, self.pilot = pilot.app, pilot
@@ -94,7 +99,7 @@ class Screen:
     async def wheel(self, over, down):
         x, y = self.place(over, 0)
         for _ in range(down):
-            self.app.post_message(events.MouseScrollDown(None, x, y + 6, 0, 0, 0, False, False, False, x, y + 6))
+            self.app.post_message(_mouse_event(events.MouseScrollDown, x, y + 6, button=0))
         await self.settle()
 
     async def type(self, text):
@@ -130,7 +135,7 @@ class Screen:
         """By the events that a terminal sends."""
         moves = [(events.MouseMove, end)] if end else []
         for kind, (x, y) in [(events.MouseDown, start), *moves, (events.MouseUp, end or start)]:
-            self.app.post_message(kind(None, x, y, 0, 0, 1, False, False, False, x, y))
+            self.app.post_message(_mouse_event(kind, x, y, button=1))
             await self.pilot.pause()
 
 

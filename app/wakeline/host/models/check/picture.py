@@ -15,6 +15,7 @@ COLOURS = {
 _WHITE = bytes((255, 255, 255))
 _SQUARE_PIXELS = 64
 _GAP_PIXELS = 16
+_PLAIN_RGB = bytes((8, 2, 0, 0, 0))  # In a PNG's header: eight bits each of red, green and blue, and no interlacing.
 
 
 def squares_png(colours: Sequence[str]) -> bytes:
@@ -23,7 +24,7 @@ def squares_png(colours: Sequence[str]) -> bytes:
     width = len(through_squares) // len(_WHITE)
     margin = [_WHITE * width] * _GAP_PIXELS
     rows = [*margin, *[through_squares] * _SQUARE_PIXELS, *margin]
-    header = struct.pack(">IIBBBBB", width, len(rows), 8, 2, 0, 0, 0)  # Eight bits each of red, green and blue.
+    header = struct.pack(">II", width, len(rows)) + _PLAIN_RGB
     pixels = zlib.compress(b"".join(b"\0" + row for row in rows))  # A row begins with its filter, here none.
     return b"\x89PNG\r\n\x1a\n" + _chunk(b"IHDR", header) + _chunk(b"IDAT", pixels) + _chunk(b"IEND", b"")
 
