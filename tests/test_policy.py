@@ -338,13 +338,13 @@ def test_only_the_gate_can_reach_a_tool():
             assert not (isinstance(node, ast.Import) and "wakeline.tools" in ast.unparse(node))
     # The executor serves a gate elsewhere. The other two only judge an action, and never run it.
     assert prepares == {
-        "engine/calls/gate.py",
+        "engine/calls/examination.py",
         "host/executor/tool_runner.py",
         "cli/actions/rules.py",
         "engine/calls/file_gate.py",
     }
-    assert {each for each in runs if each[0] in prepares} == {
-        ("engine/calls/gate.py", "action"),
+    assert {each for each in runs if each[0] in {*prepares, "engine/calls/runner.py"}} == {
+        ("engine/calls/runner.py", "action"),
         ("host/executor/tool_runner.py", "action"),
         ("cli/actions/rules.py", "asyncio"),
     }

@@ -1,6 +1,7 @@
 """Our environment variables and folders."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 from wakeline.config.variable_names import FILE_VARIABLES, OLD_PREFIXES, full_names
@@ -69,6 +70,7 @@ def code_has_full_access() -> bool:
     return (variable("CODE_FULL_ACCESS") or "").lower() in ("1", "true", "yes", "on")
 
 
+@cache
 def bundled_folder(name: str) -> Path:
     """Return a folder of data that we ship. It is inside the package in a wheel, and at the top in a checkout."""
     package = Path(__file__).parents[1]

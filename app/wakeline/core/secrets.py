@@ -82,6 +82,10 @@ class Secrets:
         for source in self._sources:
             source.refresh(thorough=thorough)
 
+    def load_key(self) -> None:
+        """Get the key of the markers now, so that `mask` never has to wait for a disk."""
+        self._key()
+
     def known(self) -> Iterator[str]:
         yield from self._given
         for source in self._sources:
@@ -91,8 +95,9 @@ class Secrets:
         return self._mask(text, self._find_in_any_text)
 
     def mask_output(self, text: str) -> str:
-        """Mask what a program printed. It may have just written a secret file, or printed an old version of one."""
-        self.refresh()
+        """Mask what a program printed. This reads the disk, as the program may have just written a secret file."""
+        if text:
+            self.refresh()
         return self._mask(text, self._find_in_output)
 
     def unmask(self, text: str, source: str) -> str:

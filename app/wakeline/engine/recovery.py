@@ -10,6 +10,7 @@ from wakeline.core.tokens import clipped
 from wakeline.core.values import FileChange, Outcome
 from wakeline.engine.calls.result_size import result_room
 from wakeline.engine.delegation import reports
+from wakeline.engine.rewind.crash_recovery import CrashRecovery
 from wakeline.engine.runtime import Runtime, ThreadRuntime
 from wakeline.tools.files.writer import Found, examine
 
@@ -79,7 +80,8 @@ async def record_changes_after_crash(runtime: Runtime) -> None:
             continue
         if open_call.is_agents and not _is_waiting_cell(runtime, open_call):
             await runtime.services.safeguards.repair(started.history, {})
-            await runtime.services.checkpoints.recover(open_call, runtime.thread, runtime.workspace)
+            recovery = CrashRecovery(runtime.journal, runtime.services.checkpoints, runtime.workspace)
+            await recovery.recover(open_call, runtime.thread)
     for subagent in runtime.state.subagents:
         await record_changes_after_crash(ThreadRuntime(runtime, subagent.thread))
 

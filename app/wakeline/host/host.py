@@ -11,6 +11,7 @@ from wakeline.core.confirmation import Confirm
 from wakeline.core.live import Update
 from wakeline.core.values import Json
 from wakeline.core.web_address import Listening
+from wakeline.engine.disk import allow_enough_threads
 from wakeline.host.announcements import Announcement
 from wakeline.host.front_end import FrontEnd
 from wakeline.host.handle.handle import SessionHandle
@@ -67,6 +68,7 @@ class Host:
         async with self._starting:
             if self._has_started:
                 return
+            allow_enough_threads()
             await asyncio.to_thread(self._shared.store.check)
             self._has_started = True
             self.announcer.warn(*environment.ignored_variables())

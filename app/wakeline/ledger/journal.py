@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -82,6 +83,8 @@ class Journal:
         self.sync_soon: Callable[[], None] = self.sync
         self._store = store
         self._writer: LedgerWriter | None = None
+        self._unused_writer: LedgerWriter | None = None  # It is open, and waits for the session's first message.
+        self._opening = threading.RLock()
         self._last_requests: dict[str, bodies.SentBody | None] = {}  # by thread
         self._indexed_bytes = 0
         self._others_last_used = ""  # when the newest of the workspace's other sessions was, at the last look
@@ -192,16 +195,21 @@ class Journal:
             self._begin_file(self.records)
             self.sync_soon()
 
+    def open_file(self) -> None:
+        """Open a new session's ledger, so that `append` need not. Any thread may call this."""
+        with self._opening:
+            if not (self._writer or self._unused_writer or self._is_closed):
+                self._unused_writer = self._store.writer(self.id)
+
     def _begin_file(self, records: list[e.Record]) -> None:
         if self._is_closed:  # It may have a file already, which would get every record a second time.
             raise StorageError(f"Nothing was saved, because session {self.id} has been closed.")
-        if writer := self._store.writer(self.id):
-            try:
+        with self._opening:
+            self.open_file()
+            if writer := self._unused_writer:
                 writer.append(records)
-            except BaseException:
-                writer.close()
-                raise
-            self._writer = writer
+                self._writer = writer
+                self._unused_writer = None
 
     def append_request(self, model: str, url: str, body: bytes, thread: str = "") -> None:
         difference = bodies.diff_body(body, self._last_requests.get(thread), self.blobs)
@@ -260,4 +268,8 @@ class Journal:
         if self._writer:
             self._writer.close()
             self._writer = None
+        with self._opening:
+            if self._unused_writer:
+                self._unused_writer.discard()
+                self._unused_writer = None
         self.blobs.close()

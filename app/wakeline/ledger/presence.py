@@ -10,6 +10,7 @@ import json
 import logging
 import os
 import stat
+import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -66,38 +67,45 @@ def shared_folder() -> Path:
 
 
 class Presence:
+    """Every method goes to the disk. `begin`, `end` and `close` must all be called from the same thread."""
+
     def __init__(self, session_id: str, root: Path) -> None:
         self._root = root
         self._opened = Activity(session_id, str(root), "open")  # the first line of its status
         self._doing: dict[str, Activity] = {}  # by key
         self._lock: int | None = None
+        self._writing = threading.RLock()  # Any thread may find that the session's files have to be made.
         self.inbox: Path | None = None
 
     def others(self) -> list[str]:
         """Return the ids of the other sessions that are open in this workspace, or above or beneath it."""
         with suppress(OSError):
-            return sorted({peer.opened.session for peer in self._peers() if _concerns(peer.opened, self._opened)})
+            peers = self._peers(self._join())
+            return sorted({peer.opened.session for peer in peers if _concerns(peer.opened, self._opened)})
         return []
 
     def begin(self, kind: Literal["write", "command"], changes: Sequence[Delta] | None = None) -> str:
         """Announce an activity before it changes anything, and return its key. `changes` are those that it plans."""
         key = os.urandom(4).hex()
-        self._doing[key] = replace(self._opened, kind=kind, key=key, changes=self._absolute(changes))
         try:
-            _append(self._join().with_suffix(".status"), [self._doing[key]])
+            with self._writing:
+                self._doing[key] = replace(self._opened, kind=kind, key=key, changes=self._absolute(changes))
+                _append(self._join().with_suffix(".status"), [self._doing[key]])
         except OSError as error:
             log.warning("Other sessions were not told of a change: %s", error)
         return key
 
     def end(self, key: str, changes: Sequence[Delta] | None) -> None:
         """Announce that an activity is over. `changes` are those made while it ran, or None if they are not known."""
-        done = replace(self._doing.pop(key), changes=self._absolute(changes), is_over=True)
         try:
-            _deliver([done], self._peers())  # This comes first, so that it is always in one place or the other.
-            if self._doing:
-                self._publish(self._join())
-            else:  # This is the usual case, and far quicker than to write the file anew.
-                os.truncate(self._join().with_suffix(".status"), len(_lines([self._opened])))
+            with self._writing:
+                done = replace(self._doing.pop(key), changes=self._absolute(changes), is_over=True)
+                inbox = self._join()
+                _deliver([done], self._peers(inbox))  # This comes first, so that it is always in one of the two.
+                if self._doing:
+                    self._publish(inbox)
+                else:  # This is the usual case, and far quicker than to write the file anew.
+                    os.truncate(inbox.with_suffix(".status"), len(_lines([self._opened])))
         except OSError as error:
             log.warning("Other sessions were not told of a change: %s", error)
 
@@ -108,7 +116,7 @@ class Presence:
         return 0
 
     def since(self, mark: int) -> list[Activity]:
-        """Return what other sessions have done here since `mark`, or are still doing. Call this from a thread."""
+        """Return what other sessions have done here since `mark`, or are still doing."""
         try:
             ongoing = self._wait_for_writes()
             with self._join().open("rb") as inbox:
@@ -166,8 +174,12 @@ class Presence:
 
     def _join(self) -> Path:
         """Return the inbox. It is made on first use, and again if something has cleaned the folder."""
-        if self.inbox and self.inbox.exists() and self.inbox.with_suffix(".status").exists():
-            return self.inbox
+        with self._writing:
+            if self.inbox and self.inbox.exists() and self.inbox.with_suffix(".status").exists():
+                return self.inbox
+            return self._make_inbox()
+
+    def _make_inbox(self) -> Path:
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None
@@ -186,12 +198,11 @@ class Presence:
         write_private(inbox.with_suffix(".status"), _lines(status), sync=False)
 
     def _ongoing(self) -> list[Activity]:
-        activities = [activity for peer in self._peers() for activity in peer.ongoing]
+        activities = [activity for peer in self._peers(self._join()) for activity in peer.ongoing]
         return [activity for activity in activities if _concerns(activity, self._opened)]
 
-    def _peers(self) -> list[_Peer]:
+    def _peers(self, own_inbox: Path) -> list[_Peer]:
         """Return the other sessions that are alive. What a dead one was doing is passed on to the inboxes."""
-        own_inbox = self._join()
         peers = list(_read_statuses(own_inbox))
         living = [peer for peer in peers if is_file_locked(peer.inbox)]
         for peer in peers:

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -75,6 +76,12 @@ class LedgerWriter:
             self._is_open = False
             os.close(self._file)
             os.close(self._lock)
+
+    def discard(self) -> None:
+        """Close the ledger, and remove the session's folder if nothing was ever written."""
+        if not self.size:
+            shutil.rmtree(self.path.parent, ignore_errors=True)
+        self.close()
 
     def _cannot_write(self, error: OSError) -> StorageError:
         return StorageError(f"Cannot write to {self.path}: {error.strerror}. Free some space, then resume the session.")

@@ -182,8 +182,9 @@ class Tool(Generic[A]):
     name: str
     description: str  # A model with a small window gets only the first sentence.
     arguments: type[A]
-    prepare: Callable[[A, ToolContext], Action | Question | Awaitable[Action]]  # It may read, but must change nothing.
-    side_by_side: bool = False  # Several calls may run at once, and `prepare` is quick enough for the event loop.
+    # It may read, but must change nothing. Unless it is a coroutine function, it is called on a thread.
+    prepare: Callable[[A, ToolContext], Action | Question | Awaitable[Action]]
+    side_by_side: bool = False  # Several calls may run at once.
     in_stages: bool = False  # A started call may return without a result, and is then run again to go on.
     in_code: str = ""  # This is its description as a Python function, where that differs.
     # For a tool that `stands_for` others, this takes its arguments apart, so that rules and hooks see each file.

@@ -3,6 +3,7 @@
 It is judged as the call that would read it, and the decision is recorded. Nobody is asked: what would ask is not shown.
 """
 
+import asyncio
 from typing import Any, Literal, cast
 
 from wakeline.core import events as e
@@ -35,7 +36,7 @@ def _refused(call: ToolCall, by: Literal["rule", "hook", "mode"], reason: str) -
 
 
 def _apply_policy(runtime: Runtime, call: ToolCall, approval: Allowed | None) -> e.CallDecided:
-    """Put the call to the rules and to approval. That leaves the hooks, which are programs."""
+    """Put the call to the rules and to approval. That leaves the hooks, which are programs. This reads the disk."""
     tool = TOOLS[call.name]
     workspace = runtime.workspace
     if block := runtime.setup.rules.check(call.name, *rule_inputs(tool, call.arguments, workspace)):
@@ -55,7 +56,10 @@ def _apply_policy(runtime: Runtime, call: ToolCall, approval: Allowed | None) ->
 async def decide(runtime: Runtime, tool: Tool[Any], path: str, approval: Allowed | None = None) -> e.CallDecided:
     """Decide whether the path may be shown, and record that. `approval` is for what the user has asked to be shown."""
     call = _call_that_reads(runtime, tool, path)
-    decision = _apply_policy(runtime, call, approval)
+    approver = None
+    while approver != runtime.approver:  # The user may change the mode or block a path meanwhile.
+        approver = runtime.approver
+        decision = await asyncio.to_thread(_apply_policy, runtime, call, approval)
     if decision.allowed:
         reason = await hooks.before_tool(
             runtime, OpenCall(call), [hooks.HookedCall(tool.name, tool.name, call.arguments)]

@@ -4,6 +4,7 @@ import asyncio
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import IO
 
 from wakeline.config.schema.hooks import Hook
 from wakeline.core.text import one_line, to_json
@@ -69,11 +70,10 @@ async def run_hook(
     """
     root = context.workspace.root
     common_facts = {"event": hook.point, "session_id": session_id, "workspace": str(root), "executor": executor}
-    variables = {"WAKELINE_FILE": "" if file is None else str(context.workspace.locate(file))}
-    with tempfile.TemporaryFile() as stdin:
-        stdin.write(to_json(common_facts | facts).encode() + b"\n")
-        stdin.seek(0)
-        shell = Shell(hook.command, root, context, outside=True, stdin=stdin, variables=variables)
+    try:
+        shell = await _start(hook, common_facts | facts, context, file=file)
+    except asyncio.CancelledError as error:
+        return HookResult(ending="Interrupted", ok=False, output="", interrupt=error)
 
     ok = False
     interrupt = None
@@ -91,3 +91,18 @@ async def run_hook(
         if not shell.exited.is_set():
             await shell.stop()
     return HookResult(ending=ending, ok=ok, output=await shell.output.finish(), interrupt=interrupt)
+
+
+async def _start(hook: Hook, facts: Json, context: ExecutionContext, *, file: str | None) -> Shell:
+    workspace = context.workspace
+    path = "" if file is None else str(await asyncio.to_thread(workspace.locate, file))
+    with await asyncio.to_thread(_temporary_file_with, to_json(facts).encode() + b"\n") as stdin:
+        variables = {"WAKELINE_FILE": path}
+        return await Shell.start(hook.command, workspace.root, context, outside=True, stdin=stdin, variables=variables)
+
+
+def _temporary_file_with(data: bytes) -> IO[bytes]:
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    file.write(data)
+    file.seek(0)
+    return file

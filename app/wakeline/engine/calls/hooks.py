@@ -1,11 +1,12 @@
 """Running the user's hooks. One can stop a call or add to what the model sees, and can never allow anything."""
 
+import asyncio
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wakeline.config.schema.hooks import Hook
 from wakeline.config.secrets.child_environment import ChildEnvironment
@@ -19,7 +20,9 @@ from wakeline.engine.disk import append_and_sync
 from wakeline.engine.rewind.checkpoints import Recording
 from wakeline.engine.rewind.sources import Source
 from wakeline.engine.runtime import Runtime
+from wakeline.tools.builtin.execute_command import EXECUTE_COMMAND
 from wakeline.tools.execution.context import ExecutionContext
+from wakeline.tools.tool import Tool
 
 _MOST_OUTPUT_CHARACTERS = 8000
 
@@ -30,6 +33,14 @@ class HookedCall(NamedTuple):
     name: str  # The model knows the tool by this name.
     true_name: str  # Hooks choose by this one.
     arguments: Json
+
+
+def forms_of(name: str, tool: Tool[Any], arguments: Json, *, command: Json | None) -> list[HookedCall]:
+    """Return the forms of a call for hooks. The first is the command that it counts as, if there is one."""
+    own = HookedCall(name, tool.true_name, tool.normalise(arguments))
+    if command:
+        return [HookedCall(EXECUTE_COMMAND.name, EXECUTE_COMMAND.name, command), own]
+    return [own]
 
 
 def _hooks_with_facts(runtime: Runtime, point: HookPoint, forms: Sequence[HookedCall]) -> Iterator[tuple[Hook, Json]]:
@@ -59,9 +70,13 @@ async def after_tool(runtime: Runtime, forms: Sequence[HookedCall], result: e.Ca
     """Run the afterTool hooks. A file that the call has deleted gets none, as a formatter would only fail on it."""
     deleted = {change.path for change in result.changes if change.after is None}
     workspace = runtime.workspace
+
+    async def is_deleted(file: str) -> bool:
+        return await asyncio.to_thread(lambda: workspace.name(workspace.locate(file))) in deleted
+
     for hook, call_facts in _hooks_with_facts(runtime, "afterTool", forms):
         file = file_argument(call_facts["arguments"])
-        if file and workspace.name(workspace.locate(file)) in deleted:
+        if file and deleted and await is_deleted(file):
             continue
         facts = call_facts | {"outcome": result.outcome, "output": result.output}
         await _run_and_record(runtime, hook, facts, call_id=result.call_id)

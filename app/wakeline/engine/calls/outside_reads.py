@@ -1,19 +1,11 @@
 """Whether a read outside the workspace goes on to approval. With nobody to ask it is refused, and the turn goes on."""
 
-import asyncio
 from itertools import takewhile
 from pathlib import Path
 
 from wakeline.core import events as e
 from wakeline.core.state import OpenCall
 from wakeline.engine.runtime import Runtime
-
-
-async def find_secret_links(runtime: Runtime) -> None:
-    """Look again, before a call is judged, at where secret names lead in the folders that are granted for reading."""
-    workspace = runtime.workspace
-    if workspace.granted:
-        await asyncio.to_thread(workspace.look_at_granted, thorough=False)
 
 
 def may_read_outside(runtime: Runtime, open_call: OpenCall, path: Path) -> bool:

@@ -1,6 +1,7 @@
 """Showing attachments to the model, as far as its window has room."""
 
 import re
+from collections.abc import Mapping
 
 from wakeline.core import events as e
 from wakeline.core.text import count, fenced, one_line
@@ -16,16 +17,20 @@ _PAGE_MARKER = re.compile(r"^\[Page (\d+) of \d+", re.MULTILINE)
 _NUMBERED_LINE = re.compile(r"^(\d+)\t", re.MULTILINE)
 
 
-def show_attachments(runtime: Runtime) -> None:
-    """Append the text of each attachment that the model has yet to see. Together they get two thirds of the room."""
+def read_attachments(runtime: Runtime) -> dict[Attachment, bytes | None]:
+    """Read from the disk each attachment that the model has yet to see."""
+    return {file: runtime.journal.blobs.get(file.blob) for file in runtime.state.unshown}
+
+
+def show_attachments(runtime: Runtime, contents: Mapping[Attachment, bytes | None]) -> None:
+    """Append the text of each attachment, which is None if it was lost. Together they get two thirds of the room."""
     state = runtime.state
     assert state.prepared
     if not state.prepared.profile.vision:
         _warn_of_images(runtime)
-    if not state.unshown:
+    if not contents:
         return
     room_tokens = max(limit_tokens(runtime) - start_tokens(state), _LEAST_ROOM_TOKENS)
-    contents = {file: runtime.journal.blobs.get(file.blob) for file in state.unshown}
     sizes = {file: len(data or b"") for file, data in contents.items()}
     shares = _share_out(room_tokens * CAUTIOUS_BYTES * 2 // 3, sizes)
     for file, data in contents.items():

@@ -301,7 +301,8 @@ async def recover_from_refusal(runtime: Runtime, error: ModelError) -> None:
     window = error.window or 0
     has_learnt_window = _SMALLEST_BELIEVABLE_WINDOW <= window < prepared.profile.window
     if has_learnt_window:
-        prepare(runtime, replace(prepared.profile, window=window, window_is_guess=False))
+        if not await prepare(runtime, replace(prepared.profile, window=window, window_is_guess=False)):
+            return
         runtime.append(e.NoticeShown(f"The server takes only {window:,} tokens, so that is the window now."))
     limit = max(min(limit_tokens(runtime), refused_tokens * 3 // 4), _LEAST_LIMIT_TOKENS)
     if _drop_old_results(runtime, limit):

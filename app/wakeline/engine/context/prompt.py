@@ -116,7 +116,10 @@ def _function_list(runtime: Runtime, profile: Profile) -> str:
     return "\n".join(lines)
 
 
-def system_prompt(runtime: Runtime, profile: Profile, offered: tuple[str, ...], instructions: str) -> str:
+def system_prompt(
+    runtime: Runtime, profile: Profile, *, offered: tuple[str, ...], instructions: str, facts: str
+) -> str:
+    """Put the system prompt together. `facts` is what `surroundings` has given."""
     agent = runtime.agent
     tools = runtime.tools
     style = style_for(profile, agent)
@@ -128,7 +131,7 @@ def system_prompt(runtime: Runtime, profile: Profile, offered: tuple[str, ...], 
         guide = style.wording.guide(agent).replace("{functions}", _function_list(runtime, profile))
     return _paragraphs(
         runtime.state.settings.system_prompt or style.wording.system_prompt,
-        f"{style.describe_place(where_tools_work(runtime))}\n{surroundings(runtime.workspace)}",
+        f"{style.describe_place(where_tools_work(runtime))}\n{facts}",
         instructions,
         skill_list(runtime, profile),
         guide,

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from wakeline.core import events as e
 from wakeline.core.state import State
 from wakeline.core.tokens import CAUTIOUS_BYTES
+from wakeline.core.values import Attachment
 from wakeline.engine.call_styles.choice import style_for
 from wakeline.engine.context import memact
-from wakeline.engine.context.attachments import show_attachments
+from wakeline.engine.context.attachments import read_attachments, show_attachments
 from wakeline.engine.context.instructions import load_instructions, nested_instructions
 from wakeline.engine.context.job_news import job_notes
 from wakeline.engine.context.prompt import skill_list, surroundings
@@ -37,9 +38,10 @@ _SHARED_LOOPBACK = (
 
 @dataclass(slots=True)
 class _FromFiles:
-    """The notes that depend on the workspace's files, and the warnings that came of reading those."""
+    """What has been read from the disk for a request, and the warnings that came of that."""
 
     notes: list[e.NoteAdded] = field(default_factory=list)
+    attachments: dict[Attachment, bytes | None] = field(default_factory=dict)  # The model has yet to see these.
     warnings: list[str] = field(default_factory=list)
 
 
@@ -55,7 +57,7 @@ async def remind(runtime: Runtime, *, first: bool) -> bool:
     if runtime.state.prepared is not prepared:
         return False
     bases = _latest_bases(runtime.state)
-    show_attachments(runtime)
+    show_attachments(runtime, from_files.attachments)
     for warning in from_files.warnings:
         warn_once(runtime, warning)
     for news in job_notes(runtime):
@@ -105,7 +107,7 @@ def _latest_bases(state: State) -> dict[str, str]:
 
 
 async def _read_files(runtime: Runtime, *, first: bool) -> _FromFiles:
-    """Read the nested instructions and, when it is due, all that the system prompt was made from, in one thread hop."""
+    """Read attachments, nested instructions and, when it is due, what the system prompt was made from, on a thread."""
     state = runtime.state
     workspace = runtime.workspace
     rules = runtime.setup.rules
@@ -113,6 +115,7 @@ async def _read_files(runtime: Runtime, *, first: bool) -> _FromFiles:
     profile = state.prepared.profile
     afresh = first or _was_just_compacted(state)
     skills = skill_list(runtime, profile) if afresh else ""
+    explains_sandbox = runtime.journal.state.settings.sandbox and style_for(profile).wording.explains_sandbox
     result = _FromFiles()
 
     def read() -> None:
@@ -123,8 +126,11 @@ async def _read_files(runtime: Runtime, *, first: bool) -> _FromFiles:
         nested, warnings = nested_instructions(workspace, state.folders, profile.window, rules)
         result.notes += [_nested_note(name, text) for name, text in nested.items()]
         result.warnings += warnings
+        result.attachments = read_attachments(runtime)
+        if explains_sandbox:
+            _sandbox_network(runtime)  # The first time, this starts programs to find out.
 
-    if afresh or state.folders:
+    if afresh or state.folders or state.unshown or explains_sandbox:
         await asyncio.to_thread(read)
     return result
 

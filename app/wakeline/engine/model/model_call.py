@@ -146,6 +146,7 @@ async def ask_model(runtime: Runtime, transcript: Transcript, gauge: Gauge, *, f
 
     async def attempt(stream: ReplyStream) -> None:
         nonlocal latest_settings
+        await _read_images(runtime, transcript)
         latest_settings = runtime.state.settings_in_use
         # The user may have changed the settings while a retry waited.
         if latest_settings != first_settings or not runtime.state.prepared:
@@ -176,6 +177,13 @@ async def ask_model(runtime: Runtime, transcript: Transcript, gauge: Gauge, *, f
         # If the user has chosen another model meanwhile, that is tried next, and it has not failed.
         if not (error.is_outage and runtime.state.settings_in_use != latest_settings):
             await fall_back(runtime, error)
+
+
+async def _read_images(runtime: Runtime, transcript: Transcript) -> None:
+    """Bring the transcript up to date on a thread, since it reads any new images from the disk."""
+    state = runtime.state
+    if state.prepared and state.prepared.profile.vision:
+        await asyncio.to_thread(transcript.messages, state, runtime.earlier)
 
 
 async def prepare_side_model(runtime: SideRuntime) -> None:
@@ -250,7 +258,7 @@ async def _with_retries(
             failure = e.ModelFailed(error.message, number, partial=stream.text, usage=stream.charge_for(error))
             if withholding.withhold_what_is_named(error, failure):
                 continue
-            if retries.leave_out_what_was_refused(runtime, error, failure):
+            if await retries.leave_out_what_was_refused(runtime, error, failure):
                 continue
             wait_s = retries.wait_before_retry(error, number, was_up=was_up)
             runtime.append(replace(failure, retry_in_s=wait_s))
@@ -263,14 +271,15 @@ async def _with_retries(
 
 
 async def _prepare(runtime: Runtime, *, first: bool) -> None:
-    while first or not runtime.state.prepared:
+    while True:
         settings = runtime.state.settings_in_use
-        profile = await learn_profile(runtime, endpoint_for(settings, runtime.setup.config))
+        if first or not runtime.state.prepared:
+            profile = await learn_profile(runtime, endpoint_for(settings, runtime.setup.config))
+        else:
+            profile = runtime.state.prepared.profile
         # If they changed while we waited, this is another model's profile.
-        if runtime.state.settings_in_use == settings:
-            prepare(runtime, profile)
+        if runtime.state.settings_in_use == settings and await prepare(runtime, profile):
             return
-    prepare(runtime, runtime.state.prepared.profile)
 
 
 def _make_request(

@@ -22,9 +22,9 @@ _AFTER_A_MALFORMED_CALL = (
 )
 
 
-def leave_out_what_was_refused(runtime: Runtime, error: ModelError, failure: e.ModelFailed) -> bool:
+async def leave_out_what_was_refused(runtime: Runtime, error: ModelError, failure: e.ModelFailed) -> bool:
     """Keep a tool or a capability that the error objects to out of later requests. Tell whether anything was."""
-    return _leave_out_tools(runtime, error, failure) or _switch_off_capability(runtime, error, failure)
+    return await _leave_out_tools(runtime, error, failure) or await _switch_off_capability(runtime, error, failure)
 
 
 def tell_model_of_its_mistake(runtime: Runtime, error: ModelError) -> None:
@@ -32,7 +32,7 @@ def tell_model_of_its_mistake(runtime: Runtime, error: ModelError) -> None:
         runtime.append(e.NoteAdded("try_again", _AFTER_A_MALFORMED_CALL.format(error=error)))
 
 
-def _leave_out_tools(runtime: Runtime, error: ModelError, failure: e.ModelFailed) -> bool:
+async def _leave_out_tools(runtime: Runtime, error: ModelError, failure: e.ModelFailed) -> bool:
     prepared = runtime.state.prepared
     if not prepared or error.kind not in ("final", "no_tools"):
         return False
@@ -43,11 +43,11 @@ def _leave_out_tools(runtime: Runtime, error: ModelError, failure: e.ModelFailed
     runtime.append(failure)
     for tool in refused:
         runtime.services.servers.leave_out(tool, "the provider refuses its schema")
-    prepare(runtime.conversation, prepared.profile)
+    await prepare(runtime.conversation, prepared.profile)
     return True
 
 
-def _switch_off_capability(runtime: Runtime, error: ModelError, failure: e.ModelFailed) -> bool:
+async def _switch_off_capability(runtime: Runtime, error: ModelError, failure: e.ModelFailed) -> bool:
     prepared = runtime.state.prepared
     if not prepared:
         return False
@@ -67,7 +67,7 @@ def _switch_off_capability(runtime: Runtime, error: ModelError, failure: e.Model
         return False
     runtime.append(failure)
     runtime.append(e.NoticeShown(f"{runtime.state.settings_in_use.model} {consequence}."))
-    prepare(runtime.conversation, profile)
+    await prepare(runtime.conversation, profile)
     return True
 
 

@@ -163,7 +163,7 @@ async def _judge_by(side: SideRuntime, evidence: Evidence) -> e.ReviewFinished:
 async def _judge_in_parts(runtime: SideRuntime, evidence: Evidence, window_tokens: int) -> e.ReviewFinished:
     """Have the model review the evidence, in as many requests as the changes need."""
     room_bytes = (window_tokens - _FRAME_TOKENS) * CAUTIOUS_BYTES
-    instructions = load_instructions(runtime.workspace, window_tokens, runtime.setup.rules)[0]
+    instructions, _ = await asyncio.to_thread(load_instructions, runtime.workspace, window_tokens, runtime.setup.rules)
     background = write_background(evidence, instructions, room_bytes)
     diff_bytes = max(room_bytes - text_bytes(background), _FEWEST_DIFF_BYTES)
     parts = split_into_parts(list(evidence.diffs.values()), diff_bytes)

@@ -6,7 +6,6 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -14,14 +13,12 @@ from typing import NamedTuple
 from wakeline.config.workspace.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.cancellation import in_thread, to_the_end
-from wakeline.core.live import Progress, Update
-from wakeline.core.state import OpenCall
-from wakeline.core.tool_traits import ToolKind
+from wakeline.core.live import Progress
 from wakeline.core.values import Delta, FileChange
 from wakeline.core.versions import blob_of, is_kept, kind, mode_of
 from wakeline.engine.rewind import attribution
+from wakeline.engine.rewind.activities import Activities
 from wakeline.engine.rewind.changes import line_counts
-from wakeline.engine.rewind.crash_witness import death_note, post_witness
 from wakeline.engine.rewind.mentions import Mentions
 from wakeline.engine.rewind.sources import Source
 from wakeline.engine.rewind.unrecorded import NamedPaths, with_moves_and_losses
@@ -29,15 +26,11 @@ from wakeline.ledger.contents import read_version
 from wakeline.ledger.journal import Journal
 from wakeline.ledger.presence import Presence
 from wakeline.ledger.scanner import Scanner, TooLargeError, Unrecorded
-from wakeline.ledger.trees import Tree, TreeWriter, differences, read_tree
-from wakeline.tools.execution.processes import Watchdog
-from wakeline.tools.files.cut_off_edits import make_whole_or_none
+from wakeline.ledger.trees import Tree, TreeWriter, differences
 from wakeline.tools.files.writer import missing_folders
-from wakeline.tools.traits import traits_of
 
 _MOST_COUNTED_CHANGES = 1000  # Only this many of one call's changes get their lines counted.
 _SLOW_SCAN_S = 0.5
-_CLOCK_TOLERANCE_S = 1
 _USUAL_MODE = 0o644
 
 Owner = tuple[str, str]  # These are the id and the thread of the call that changes are recorded for.
@@ -91,19 +84,16 @@ class Checkpoints:
         self._writer = TreeWriter(journal.blobs)
         self.version_of = partial(read_version, workspace.root, journal.blobs)
         self.presence = Presence(journal.id, workspace.root)
+        self.activities = Activities(journal, self.presence)
         self._scan: _Scan | None = None
-        self._edited_paths: set[str] | None = (
-            None  # File tools changed these, so they are kept even if ignored or large.
-        )
+        # File tools changed these, so they are kept even if ignored or large.
+        self._edited_paths: set[str] | None = None
         self._created: dict[str, str] = {}  # Calls made these and nobody else has changed them. Each has its version.
         self._moved: set[str] = set()  # Calls moved unrecorded things to these paths, from where they are followed.
         self._running: list[_Command] = []
         self._job: _Job | None = None
-        self._announced_jobs: dict[int, str] = {}  # This has the key of each job's activity, by the job's number.
         self._too_large_in_turn: int | None = None
         self._lock = asyncio.Lock()
-        self._witness: Watchdog | None = None
-        journal.listeners.append(self._announce_jobs)
 
     @asynccontextmanager
     async def around_command(self, owner: Owner, source: Source) -> AsyncIterator[Recording]:
@@ -116,8 +106,6 @@ class Checkpoints:
                 await self._catch_up()
             command = await asyncio.to_thread(self._prepare, owner, source)
             self._running.append(command)
-        activity = self.presence.begin("command")
-        self._post_witness()
 
         async def finish() -> None:
             async with self._lock:
@@ -125,32 +113,38 @@ class Checkpoints:
             if self._scan is None:
                 self._journal.append(e.FilesChanged(call_id, (), unrecorded=True), thread)
 
-        seen = None
-        try:
-            yield command.recording
-        finally:
+        async with self.activities.announce("command") as announced:
             try:
-                await to_the_end(finish())
-                seen = command.seen if self._scan else None
+                if self._scan:
+                    await self.activities.post_witness()
+                yield command.recording
             finally:
-                self._running.remove(command)
-                self.presence.end(activity, seen)
+                try:
+                    await to_the_end(finish())
+                    announced.changes = command.seen if self._scan else None
+                finally:
+                    self._running.remove(command)
 
     @asynccontextmanager
     async def around_edit(self, owner: Owner, paths: Mapping[FileChange, Path]) -> AsyncIterator[Recording]:
         """Record a file tool's changes to these paths. This needs no scan, so it works in a workspace of any size."""
-        names = {change: self._name(path) for change, path in paths.items()}
-        recording = Recording(new_folders=tuple(map(self._name, missing_folders(paths.values()))))
+        names = {change: self.name_of(path) for change, path in paths.items()}
+        recording = Recording()
         made: list[Delta] = []
+
+        def look_before() -> None:
+            recording.new_folders = tuple(map(self.name_of, missing_folders(paths.values())))
+            # A copy of each file goes on the disk, where it survives a power cut.
+            self._journal.blobs.sync([blob_of(self.version_of(name)) for name in names.values()])
 
         def find_changes() -> list[Delta]:
             made.extend(
-                self._deltas_of_edit({change: names[change] for change in recording.made}, recording.new_folders)
+                self.deltas_of_edit({change: names[change] for change in recording.made}, recording.new_folders)
             )
             return made
 
         async def finish() -> None:
-            await self._record(owner, find_changes)
+            await self.record(owner, find_changes)
             if self._scan:
                 new_versions = {delta.path: delta.after for delta in made if not delta.path.startswith("/")}
                 tree = {name: version for name, version in {**self._scan.tree, **new_versions}.items() if version}
@@ -161,19 +155,17 @@ class Checkpoints:
         async with self._lock:
             if self._running or self._job:
                 await self._catch_up()
-            await asyncio.to_thread(self._keep_copies, names.values())
+            await asyncio.to_thread(look_before)
             written = (*names.values(), *recording.new_folders)
-            activity = self.presence.begin("write", [Delta(name, "", "") for name in written])
-            try:
-                yield recording
-            finally:
+            async with self.activities.announce("write", [Delta(name, "", "") for name in written]) as announced:
+                announced.changes = made
                 try:
+                    yield recording
+                finally:
                     if recording.made:
                         await to_the_end(finish())
-                finally:
-                    self.presence.end(activity, made)
 
-    def _deltas_of_edit(self, names: Mapping[FileChange, str], new_folders: Sequence[str]) -> list[Delta]:
+    def deltas_of_edit(self, names: Mapping[FileChange, str], new_folders: Sequence[str]) -> list[Delta]:
         """Describe an edit by its own hashes, since another session may write just before or after it."""
         deltas = []
         for change, name in names.items():
@@ -187,11 +179,8 @@ class Checkpoints:
     @asynccontextmanager
     async def around_users_command(self) -> AsyncIterator[Recording]:
         """Announce a `!command`, so that other sessions do not take its changes for theirs. They are not recorded."""
-        activity = self.presence.begin("command")
-        try:
+        async with self.activities.announce("command"):
             yield Recording()
-        finally:
-            self.presence.end(activity, None)
 
     async def follow_jobs(self) -> None:
         """Record what this turn's background jobs have changed since the last scan."""
@@ -231,83 +220,12 @@ class Checkpoints:
             if kind(delta.before) != "ignored" or not delta.after or not is_kept(delta.after):
                 return False
             written_ns_before = delta.before.split()[1]
-            return str(_written_ns(self._root / delta.path)) == written_ns_before
+            return str(written_ns(self._root / delta.path)) == written_ns_before
 
         return [delta for delta in differences(before, after, self.version_of) if not is_only_no_longer_ignored(delta)]
 
-    async def recover(self, open_call: OpenCall, thread: str, workspace: Workspace) -> None:
-        """Find what a call had changed when a crash kept that from being recorded."""
-        journal = self._journal
-        started = open_call.started
-        assert started
-        owner = (started.call_id, thread)
-        records = [record for record in journal.records if record.seq >= open_call.started_at]
-        events = (journal.unsealed(record).event for record in records)
-        recorded = [event for event in events if isinstance(event, e.FilesChanged)]
-        if any(event.call_id == started.call_id and (event.recovered or started.file_changes) for event in recorded):
-            return
-        if started.file_changes:
-            await self._recover_edit(owner, started, workspace)
-            return
-        known = await asyncio.to_thread(read_tree, started.checkpoint, journal.blobs) if started.checkpoint else None
-        tree = None if known is None else await self.now()
-        if known is None or tree is None:
-            journal.append(e.FilesChanged(started.call_id, (), unrecorded=True, recovered=True), thread)
-            return
-        for event in recorded:
-            known |= {delta.path: delta.after for delta in event.changes if not delta.path.startswith("/")}
-        find_changes = partial(self._changes_before_crash, known, tree, open_call, start=records[0])
-        await self._record(owner, find_changes, recovered=True)
-
-    async def _recover_edit(self, owner: Owner, started: e.CallStarted, workspace: Workspace) -> None:
-        """Take back an edit that was cut off between its files. Then record whatever the files show of it."""
-        paths = {change: workspace.locate(change.path) for change in started.file_changes}
-        touched = [*map(self._name, paths.values()), *started.new_folders]
-        taken_back: list[Delta] = []
-
-        def settle() -> list[FileChange]:
-            before = {name: self.version_of(name) for name in touched}
-            new_folders = [self._root / name for name in started.new_folders]
-            in_place = make_whole_or_none(paths, new_folders, self._journal.blobs.get)
-            deltas = (Delta(name, version, self.version_of(name)) for name, version in before.items())
-            taken_back.extend(delta for delta in deltas if delta.before != delta.after)
-            return in_place
-
-        activity = self.presence.begin("write", [Delta(name, "", "") for name in touched])
-        try:
-            made = await to_the_end(asyncio.to_thread(settle))
-        finally:
-            self.presence.end(activity, taken_back)
-        if made:
-            names = {change: self._name(paths[change]) for change in made}
-            await self._record(owner, partial(self._deltas_of_edit, names, started.new_folders), recovered=True)
-
-    def _changes_before_crash(self, known: Tree, tree: Tree, open_call: OpenCall, *, start: e.Record) -> list[Delta]:
-        """Return what has changed since a command began, with doubt on all that it may not have done."""
-        changes = with_moves_and_losses(self.differences(known, tree), before={}, after={}, root=self._root)
-        note = death_note(self._journal.folder) if self._journal.folder else None
-        died_ns = _written_ns(note) if note else 0
-        ran_s = died_ns / 1e9 - datetime.fromisoformat(start.time).timestamp()
-        if not note or ran_s < -_CLOCK_TOLERANCE_S or died_ns > time.time_ns():
-            # No death was seen, or the clock has been set back.
-            return [attribution.doubted(delta, attribution.MAY_BE_YOURS) for delta in changes]
-        changes = attribution.exclude_other_sessions(changes, self.presence.read_copy(note), self._root)
-        for index, delta in enumerate(changes):
-            if _changed_ns(self._root / delta.path) > died_ns:
-                changes[index] = attribution.doubted(delta, attribution.MAY_BE_YOURS)
-        if ran_s < attribution.TIME_TO_SAVE_S:
-            return changes
-        arguments = self._journal.true_arguments(open_call.call) or {}
-        is_shell = traits_of(open_call.call.name).kind is ToolKind.SHELL
-        sources = [Source(text, self._root, is_shell) for text in arguments.values() if isinstance(text, str)]
-        return attribution.doubt_unnamed_changes(changes, Mentions(sources, "", self._root), self._ignored(changes))
-
-    def close(self) -> None:
-        if self._witness:
-            self._witness.dismiss()
-        self.presence.close()
-
-    def _name(self, path: Path) -> str:
+    def name_of(self, path: Path) -> str:
+        """Return the path as a delta has it: relative to the workspace if it lies there, and otherwise absolute."""
         return str(path.relative_to(self._root) if path.is_relative_to(self._root) else path)
 
     @property
@@ -321,22 +239,6 @@ class Checkpoints:
         named_paths = NamedPaths(source, self._scan.tree if self._scan else {}, self._root)
         return _Command(owner, source, recording, named_paths)
 
-    def _keep_copies(self, names: Iterable[str]) -> None:
-        """Put a copy of each file on the disk, where it survives a power cut."""
-        self._journal.blobs.sync([blob_of(self.version_of(name)) for name in names])
-
-    def _post_witness(self) -> None:
-        if self._scan and not self._witness and self._journal.folder:
-            self._witness = post_witness(self._journal.folder, self.presence.inbox)
-
-    def _announce_jobs(self, update: Update, _: object) -> None:
-        """Tell other sessions of each job, as a command that runs for as long as the job lasts."""
-        event = update.event if isinstance(update, e.Record) else None
-        if isinstance(event, e.JobStarted):
-            self._announced_jobs[event.number] = self.presence.begin("command")
-        elif isinstance(event, e.JobEnded) and event.number in self._announced_jobs:
-            self.presence.end(self._announced_jobs.pop(event.number), None)
-
     async def _catch_up(self, finished: _Command | None = None) -> None:
         """Scan again, and record what is new if a call or one of this turn's jobs can have done it."""
         if self._too_large_in_turn == self._turn:
@@ -347,7 +249,7 @@ class Checkpoints:
             self._journal.show(Progress("Recording the workspace"))
         ran_s = time.monotonic() - self._running[0].began if self._running else 0
         try:
-            after = await in_thread(partial(self._scan_workspace, self.presence.mark()))
+            after = await in_thread(self._scan_workspace)
         except TooLargeError as error:
             self._scan = None
             self._too_large_in_turn = self._turn
@@ -358,7 +260,7 @@ class Checkpoints:
             return
         owner = self._owner_of_changes(finished, in_turn=state.status in ("running", "waiting"))
         if before and owner:
-            await self._record(owner, partial(self._own_changes, before, after, finished, ran_s))
+            await self.record(owner, partial(self._own_changes, before, after, finished, ran_s))
         self._scan = after
         self._job = _Job(self._turn, state.jobs[-1].call_id) if state.jobs else None
 
@@ -372,7 +274,8 @@ class Checkpoints:
             return self._job.call_id, ""
         return None
 
-    def _scan_workspace(self, mark: int, abandoned: threading.Event) -> _Scan:
+    def _scan_workspace(self, abandoned: threading.Event) -> _Scan:
+        mark = self.presence.mark()
         if self._edited_paths is None:  # The first scan takes up what earlier runs of this session did.
             events = [record.event for record in self._journal.records]
             self._track(delta for event in events if isinstance(event, e.FilesChanged) for delta in event.changes)
@@ -410,7 +313,9 @@ class Checkpoints:
             return changes
         sources = [command.source for command in self._running]
         output = finished.recording.output if finished else ""
-        return attribution.doubt_unnamed_changes(changes, Mentions(sources, output, self._root), self._ignored(changes))
+        return attribution.doubt_unnamed_changes(
+            changes, Mentions(sources, output, self._root), self.ignored_among(changes)
+        )
 
     def _track(self, changes: Iterable[Delta]) -> None:
         """Keep track of what calls have created, and of where they have moved things."""
@@ -420,10 +325,10 @@ class Checkpoints:
             if delta.moved_to:
                 self._moved.add(delta.moved_to)
 
-    def _ignored(self, changes: Sequence[Delta]) -> set[str]:
+    def ignored_among(self, changes: Sequence[Delta]) -> set[str]:
         return {delta.path for delta in changes if self.scanner.is_ignored_file(delta.path)}
 
-    async def _record(self, owner: Owner, find: Callable[[], list[Delta]], *, recovered: bool = False) -> None:
+    async def record(self, owner: Owner, find: Callable[[], list[Delta]], *, recovered: bool = False) -> None:
         """Call `find` on a thread, and record the changes that it finds."""
         call_id, thread = owner
         turn = self._journal.state.turn
@@ -443,15 +348,7 @@ class Checkpoints:
             self._journal.append(e.FilesChanged(call_id, changes, recovered=recovered), thread)
 
 
-def _written_ns(path: Path) -> int:
+def written_ns(path: Path) -> int:
     with suppress(OSError):
         return path.lstat().st_mtime_ns
     return 0
-
-
-def _changed_ns(path: Path) -> int:
-    """Return when a path last changed. For one that is gone, that is when the folder that held it did."""
-    try:
-        return path.lstat().st_ctime_ns
-    except OSError:
-        return _changed_ns(path.parent)

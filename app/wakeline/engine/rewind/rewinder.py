@@ -43,7 +43,10 @@ async def carry_out(
     if not chat or event.to is None:
         event = replace(event, to=None, message=0, remembered=(), forgotten=())
     selection = _select(plan, choices, files=files)
-    remarks = _remarks_on_files(plan, selection, runtime.workspace.root) if files else _files_stay(selection)
+    if files:
+        remarks = await asyncio.to_thread(_remarks_on_files, plan, selection, runtime.workspace.root)
+    else:
+        remarks = _files_stay(selection)
     if event.to is None and not selection.changes and not event.reverses:
         lines = ["No file was restored, so nothing has changed.", *remarks]
         if event.cause == "rewind" and not plan.files:
@@ -131,25 +134,21 @@ async def finish(runtime: Runtime, *, give_up: bool = False) -> str:
     With `give_up`, a file that the system refuses to restore is left as it is, and named.
     """
     journal = runtime.journal
-    presence = runtime.services.checkpoints.presence
     assert journal.state.rewinding
     record = journal.unsealed(journal.state.rewinding)
     event = record.event
     assert isinstance(event, e.Rewound)
     await asyncio.to_thread(journal.sync)  # No file is touched before the ledger says what will be done.
-    activity = presence.begin("write", event.changes)
-    made = None
-    try:
+    async with runtime.services.checkpoints.activities.announce("write", event.changes) as announced:
         left = await asyncio.to_thread(restore, runtime.workspace.root, journal.blobs, event.changes)
         made = tuple(delta for delta in event.changes if delta.path not in left)
-    finally:
         has_moves = any(delta.moved_to for delta in event.changes)  # What those held is not known.
-        presence.end(activity, None if has_moves else made)
+        announced.changes = None if has_moves else made
     if left.failed and not give_up:
         failed = _with_reasons(event.changes, left.failed)
         advice = "Put that right and give the same command again to finish. Any other step leaves them as they are."
         raise RewindCutShortError(journal.secrets.mask(f"These could not be restored: {failed}. {advice}"))
-    _correct_memory(runtime, event)
+    await _correct_memory(runtime, event)
     reasons = left.refused | left.failed
     stuck = [delta for delta in event.changes if delta.path in reasons]
     lines = [f"{event.headline}.", *_what_was_done(made), *_copies(runtime, made)]
@@ -206,15 +205,15 @@ def _copies(runtime: Runtime, made: Sequence[Delta]) -> list[str]:
     return lines
 
 
-def _correct_memory(runtime: Runtime, event: e.Rewound) -> None:
+async def _correct_memory(runtime: Runtime, event: e.Rewound) -> None:
     """Apply the rewind to the shared memory store, from which the next turn would otherwise bring it all back."""
     state = runtime.journal.state
+
+    def corrected(stored: tuple[Statement, ...] | None) -> tuple[Statement, ...]:
+        return updated(state.memory if stored is None else stored, event.remembered, event.forgotten)
+
     try:
         if event.remembered or event.forgotten:
-            runtime.journal.memory_store.change(
-                Statement,
-                state.workspace,
-                lambda stored: updated(state.memory if stored is None else stored, event.remembered, event.forgotten),
-            )
+            await wait_for_disk(lambda: runtime.journal.memory_store.change(Statement, state.workspace, corrected))
     except UsageError as error:
         warn_once(runtime, str(error))

@@ -92,7 +92,7 @@ class Safeguards:
         refs: dict[str, str] = {}
         is_approved = bool(intent.irreversible) or self._journal.state.settings.approvals in ("auto", "strict")
         read_only = [] if is_approved else sorted(await asyncio.to_thread(self._read_only))
-        if self._git.is_dir() and not is_placeholder(self._git):
+        if await asyncio.to_thread(self._has_history):
             with suppress(TooLargeError):
                 if not intent.background:  # Nothing would repair what a job does later.
                     async with self._history_lock:
@@ -117,6 +117,9 @@ class Safeguards:
                 safeguarded.remarks.append(report)
             if intent.command:
                 self._offer_to_ask(intent.command, [path for path in read_only if path != self._git], safeguarded)
+
+    def _has_history(self) -> bool:
+        return self._git.is_dir() and not is_placeholder(self._git)
 
     def _offer_to_ask(self, command: str, read_only: list[Path], safeguarded: Safeguarded) -> None:
         """Where the command may have failed on one of these paths, have its next try ask for them."""

@@ -29,7 +29,7 @@ class Services:
         # The stack closes them from the last to the first, so each outlives those that use it.
         self._stack = AsyncExitStack()
         self.checkpoints = Checkpoints(journal, workspace)
-        self._stack.callback(self.checkpoints.close)
+        self._stack.push_async_callback(self.checkpoints.activities.close)
 
         self.sandbox = Sandbox(lambda: setup.config.fields.sandbox_hosts)
         self._stack.push_async_callback(self.sandbox.close)
@@ -48,6 +48,7 @@ class Services:
         self._stack.push_async_callback(self._close_jobs_and_servers)
 
         self.interpreter = Interpreter()
+        self._stack.push_async_callback(self.interpreter.settled)
         self._stack.callback(self.interpreter.close)
         self._stack.push_async_callback(self.interpreter.settled)
 

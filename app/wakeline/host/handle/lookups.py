@@ -52,8 +52,8 @@ class Lookups:
     async def jobs(self) -> list[JobStatus]:
         """Return the commands in the background, oldest first."""
         return [
-            JobStatus(number=job.number, command=job.command, status=job.status, recent_output=job.recent)
-            for job in self._session.runtime.services.jobs.all.values()
+            JobStatus(number=job.number, command=job.command, status=job.status, recent_output=await job.read_recent())
+            for job in list(self._session.runtime.services.jobs.all.values())
         ]
 
     async def servers(self) -> list[ServerStatus]:

@@ -1,5 +1,6 @@
 """What goes with a message: the files and folders that it mentions, and pasted images."""
 
+import asyncio
 import hashlib
 import os
 import threading
@@ -112,7 +113,7 @@ class Attachments:
 
     async def _put_to_gate(self, path: Path) -> None:
         name = self._runtime.workspace.name(path)
-        tool = LIST_FILES if path.is_dir() else READ_FILE
+        tool = LIST_FILES if await asyncio.to_thread(path.is_dir) else READ_FILE
         decision = await file_gate.decide(self._runtime, tool, name, Allowed("user", "attached it"))
         if not decision.allowed:
             self.held = [mention for mention in self.held if self._locate(mention) != path]

@@ -8,6 +8,7 @@ from wakeline.core.answers import Answer, Approve, Reply
 from wakeline.core.errors import UsageError
 from wakeline.core.state import OpenCall, State
 from wakeline.core.values import Attachment, Grant, Image
+from wakeline.engine.disk import open_ledger
 from wakeline.engine.runtime import Runtime
 from wakeline.host.session.answers import event_for
 from wakeline.host.session.attachments import Attachments
@@ -65,6 +66,8 @@ class Messages:
         if not self._work.is_running:
             await self._preparation.get_ready(needs_model=False)
         gathered = await self._attachments.for_message(text, attached)
+        if not gathered.is_only_mentions:
+            await open_ledger(self._journal)
         self._work.require_open()
         if gathered.is_only_mentions:
             self._attachments.held = list(dict.fromkeys([*self._attachments.held, *gathered.paths]))

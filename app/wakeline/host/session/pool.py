@@ -14,6 +14,7 @@ from wakeline.core.errors import UsageError
 from wakeline.core.live import Update
 from wakeline.core.secrets import Secrets
 from wakeline.core.state import State
+from wakeline.engine.disk import open_ledger
 from wakeline.engine.recovery import settle_all
 from wakeline.host.errors import SessionClosedError
 from wakeline.host.front_end import FrontEnd
@@ -91,6 +92,7 @@ class SessionPool:
         """Append an event to any session, open here or not, and bring its summary up to date."""
         async with self._opening_or_closing(session_id):
             if session := self.sessions.get(session_id):
+                await open_ledger(session.journal)
                 session.journal.append(event)
                 await session.disk.flush()
             else:

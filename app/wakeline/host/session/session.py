@@ -10,6 +10,7 @@ from wakeline.core.errors import StorageError
 from wakeline.core.live import ServersChanged
 from wakeline.core.state import State
 from wakeline.core.timeline import branch
+from wakeline.engine.disk import wait_for_disk
 from wakeline.engine.runtime import Controls, Runtime
 from wakeline.engine.session.services import Services
 from wakeline.engine.session.setup import Setup
@@ -164,6 +165,7 @@ class Session:
         self.work.close()
         async with AsyncExitStack() as stack:  # It closes them from the last to the first, whatever fails.
             stack.callback(self.journal.close)
+            stack.push_async_callback(wait_for_disk, self.journal.blobs.close)
             stack.push_async_callback(self.disk.flush)
             stack.push_async_callback(self.runtime.services.close)
             if self._flows:

@@ -11,6 +11,7 @@ from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.state import State
 from wakeline.core.values import BUILT_IN_AGENTS, FlowRun, Status, ToolCall
 from wakeline.engine.calls import hooks
+from wakeline.engine.disk import open_ledger
 from wakeline.engine.loop import deliver_queued, drive, run_users_command
 from wakeline.engine.model.fallback import end_fallback
 from wakeline.engine.recovery import settle_all
@@ -170,6 +171,7 @@ class Turns:
             raise UsageError("Put a command after the !, as in !git status.")
         if self._state.pending:
             raise UsageError("Something is waiting for your answer. Give that first, or /cancel the turn.")
+        await open_ledger(self._journal)
         await self._preparation.get_ready(needs_model=False)
         if self._state.status == "running":  # A crash left it so.
             self._end_turn("interrupted")

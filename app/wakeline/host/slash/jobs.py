@@ -25,7 +25,8 @@ async def jobs(context: Context, text: str) -> Result | str:
             await _stop(session, which.strip())
         elif text.isdecimal():
             job = known.find(parse_number(text))
-            return f"{job.recent.strip() or '(no output)'}\n[Job {job.number}: {job.status}]"
+            recent = await job.read_recent()
+            return f"{recent.strip() or '(no output)'}\n[Job {job.number}: {job.status}]"
         elif text:
             raise UsageError("Use /jobs, /jobs N for one's output, or /jobs stop N|all.")
     except ToolError as error:

@@ -71,9 +71,10 @@ class Capture:
         return Printed(text.strip("\n"), self.total_bytes, is_whole)
 
     def end(self, characters: int) -> str:
-        """Return about that much of the end of the output. This is quick, however long the output is."""
+        """Return about that much of the end of the output. A thread may call this while more is added."""
         data = self._last_bytes(characters + _MARGIN_BYTES)
-        text = self._readable(data) if len(data) >= self.total_bytes else self._without_first_margin(data)
+        is_all = len(data) < characters + _MARGIN_BYTES
+        text = self._readable(data) if is_all else self._without_first_margin(data)
         return text[-characters:]
 
     def _last_bytes(self, count: int) -> bytes:

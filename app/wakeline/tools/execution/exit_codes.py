@@ -85,7 +85,7 @@ def _overall_code(check: Check, codes: list[int], *, was_stopped: bool) -> int |
 
 def _watchable(line: str, checks: Sequence[Check]) -> dict[int, Check]:
     """Choose, by their index, the checks at whose place bash itself expects a command."""
-    if _WOULD_NOTICE.search(line) or not shutil.which("bash"):
+    if not checks or _WOULD_NOTICE.search(line) or not shutil.which("bash"):
         return {}
     watchable = {}
     for index, check in enumerate(checks[:_MOST_WATCHED]):

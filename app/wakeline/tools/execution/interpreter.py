@@ -58,6 +58,7 @@ class Interpreter:
         self._sandbox_settings: _SandboxSettings | None = None
         self._running: _RunningCell | None = None
         self._stopping: asyncio.Task[None] | None = None
+        self._releasing: asyncio.Task[None] | None = None
 
     @property
     def alive(self) -> bool:
@@ -75,6 +76,7 @@ class Interpreter:
         sandbox_settings = _SandboxSettings(placement(context), context.workspace) if context.sandbox else None
         if not self._kernel or not self.alive or sandbox_settings != self._sandbox_settings:
             self.close()
+            await self.settled()
             self._sandbox_settings = sandbox_settings
             self._kernel = await KernelProcess.start(context)
             context.leftovers.adopt(context.marker)
@@ -163,12 +165,15 @@ class Interpreter:
         return running.output.end_at_once()
 
     async def settled(self) -> None:
-        """Wait until an abandoned cell has stopped."""
+        """Wait until an abandoned cell has stopped, and a closed interpreter has left nothing behind."""
         if self._stopping:
             await asyncio.shield(self._stopping)
+        if self._releasing:
+            await asyncio.shield(self._releasing)
 
     def close(self) -> None:
         kernel, self._kernel = self._kernel, None
         self._running = None
         if kernel:
             kernel.kill()
+            self._releasing = asyncio.create_task(asyncio.to_thread(kernel.release))

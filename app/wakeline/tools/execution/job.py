@@ -60,9 +60,12 @@ class Job:
 
     @property
     def recent(self) -> str:
-        """The end of its output, for the user."""
+        """The end of its output, for the user. Masking it reads the disk."""
         whole = self.shell.output.whole
         return whole.end(_MOST_RECENT_CHARACTERS) if whole else self._final_output
+
+    async def read_recent(self) -> str:
+        return await asyncio.to_thread(lambda: self.recent)
 
     async def whole_output(self) -> str:
         """Return all that it has printed, for the user."""
@@ -135,7 +138,7 @@ class Job:
             self.shell.keyboard.close()
         whole = output.whole
         assert whole
-        self._final_output = self.recent
+        self._final_output = await self.read_recent()
         output.whole = None
         printed = self._final_output.strip("\n")
         most_characters = min(_MOST_LAST_CHARACTERS, self.shell.context.room)

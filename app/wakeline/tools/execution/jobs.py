@@ -100,13 +100,13 @@ class Jobs:
     def _adopt(self, shell: Shell, watched: WatchedLine) -> Job:
         job = Job(max([self._earlier, *self.all]) + 1, watched.original, shell)
         self.all[job.number] = job
-        watchdog = Watchdog.stopping(shell.context.marker, shell.process.pid)
-        job.task = asyncio.create_task(self._record_end(job, watched, watchdog))
+        job.task = asyncio.create_task(self._record_end(job, watched))
         self._append(e.JobStarted(job.number, job.command, job.call_id))
         return job
 
-    async def _record_end(self, job: Job, watched: WatchedLine, watchdog: Watchdog) -> None:
+    async def _record_end(self, job: Job, watched: WatchedLine) -> None:
         marker = job.shell.context.marker
+        watchdog = await asyncio.to_thread(Watchdog.stopping, marker, job.shell.process.pid)
         try:
             await job.shell.listen()
             await job.shell.exited.wait()
@@ -117,7 +117,7 @@ class Jobs:
             log.warning("The end of a job was not recorded: %s", error)
         finally:
             if await asyncio.to_thread(find_marked, marker):  # It has left something running.
-                self._watchdogs.append(Watchdog.stopping(marker))
+                self._watchdogs.append(await asyncio.to_thread(Watchdog.stopping, marker))
             watchdog.dismiss()
 
     def find(self, number: int) -> Job:

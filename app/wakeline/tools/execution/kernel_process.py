@@ -18,6 +18,7 @@ from typing import Self
 
 import psutil
 
+from wakeline.core.cancellation import postpone_cancellation
 from wakeline.core.values import Json
 from wakeline.tools.execution import processes
 from wakeline.tools.execution.context import ExecutionContext
@@ -94,16 +95,20 @@ class KernelProcess:
             if confinement:
                 on_failure.callback(confinement.release)
                 prefix = confinement.prefix
-            process = subprocess.Popen(
-                [*prefix, python, _SCRIPT, str(theirs.fileno())],
-                cwd=root,
-                env=_environment(python, context, confinement),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-            )
+
+            def start() -> subprocess.Popen[bytes]:
+                return subprocess.Popen(
+                    [*prefix, python, _SCRIPT, str(theirs.fileno())],
+                    cwd=root,
+                    env=_environment(python, context, confinement),
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    pass_fds=[theirs.fileno()],
+                    start_new_session=True,
+                )
+
+            process = await postpone_cancellation(asyncio.to_thread(start))
             on_failure.pop_all()
         return cls(process, confinement, reader, writer)
 
@@ -177,12 +182,15 @@ class KernelProcess:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
-        if self._confinement:
-            self._confinement.release()
         self.read_output()
         asyncio.get_running_loop().remove_reader(self._pipe)
         self._pipe.close()
         self._writer.close()
+
+    def release(self) -> None:
+        """Tidy up after `kill`. This may write to the disk."""
+        if self._confinement:
+            self._confinement.release()
 
 
 def _environment(python: Path, context: ExecutionContext, confinement: Confinement | None) -> dict[str, str]:

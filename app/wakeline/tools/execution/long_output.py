@@ -5,7 +5,7 @@ import logging
 import re
 from dataclasses import dataclass
 
-from wakeline.core.cancellation import to_the_end
+from wakeline.core.cancellation import postpone_cancellation, to_the_end
 from wakeline.core.errors import StorageError
 from wakeline.core.kept_output import kept_path
 from wakeline.core.text import count, size
@@ -17,7 +17,6 @@ log = logging.getLogger(__name__)
 LONGEST_LINE_CHARACTERS = 2000
 _LONG_LINE = re.compile(rf"^.{{{LONGEST_LINE_CHARACTERS + 1},}}", re.MULTILINE)
 _BREAK_WITHIN_CHARACTERS = 200
-_MOST_BYTES_ON_THE_LOOP = 20_000
 _MOST_SHOWN_OF_KEPT_CHARACTERS = 12_000  # The model can search the rest, and every later request would carry more.
 
 
@@ -29,15 +28,15 @@ class Fitted:
 
 async def fit(capture: Capture, context: ExecutionContext, *, goes_on: bool = False) -> str:
     """Return the output masked, or its start and end with a note between. Nothing may be added to it meanwhile."""
-    if capture.total_bytes <= min(context.room, _MOST_BYTES_ON_THE_LOOP):
-        return fit_at_once(capture, context, goes_on=goes_on)
-    fitted = await to_the_end(asyncio.to_thread(_fit, capture, context, goes_on=goes_on))
+    if not capture.total_bytes:
+        return ""
+    fitted = await postpone_cancellation(asyncio.to_thread(_fit, capture, context, goes_on=goes_on))
     return _recorded(fitted, context)
 
 
-def fit_at_once(capture: Capture, context: ExecutionContext, *, goes_on: bool = False) -> str:
+def fit_at_once(capture: Capture, context: ExecutionContext) -> str:
     """Do as `fit` does, for a caller that cannot wait."""
-    return _recorded(_fit(capture, context, goes_on=goes_on), context)
+    return _recorded(_fit(capture, context, goes_on=False), context)
 
 
 async def keep(capture: Capture, context: ExecutionContext) -> Fitted:

@@ -26,14 +26,14 @@ class LiveOutput(asyncio.Protocol):
         self._unshown = bytearray()
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._masked = MaskedStream(context.secrets, is_output=True)
-        self._timer: asyncio.TimerHandle | None = None
+        self._showing: asyncio.Task[None] | None = None
         self._listening = True
         self._is_shown = True
 
     def follow_as_job(self) -> None:
         """Hold on to what is taken, and show no more, since no call will be there to show it under."""
         self.whole = self.capture.copy()
-        self._is_shown = False
+        self._stop_showing()
 
     def data_received(self, data: bytes) -> None:
         if not self._listening:
@@ -46,8 +46,8 @@ class LiveOutput(asyncio.Protocol):
         self._unshown += data
         if len(self._unshown) > _MOST_SHOWN_BYTES:
             self._skip_ahead()
-        if not self._timer:
-            self._timer = asyncio.get_running_loop().call_later(_SHOW_EVERY_S, self._show)
+        if not self._showing or self._showing.done():
+            self._showing = asyncio.create_task(self._show())
 
     def _skip_ahead(self) -> None:
         """Drop all but the latest whole lines that are yet to be shown, and what was held back for masking."""
@@ -55,12 +55,18 @@ class LiveOutput(asyncio.Protocol):
         _, _, whole_lines = self._unshown[-_MOST_SHOWN_BYTES:].partition(b"\n")
         self._unshown = bytearray(b"\n" + whole_lines)
 
-    def _show(self) -> None:
-        text = self._masked.feed(self._decoder.decode(self._unshown))
-        self._unshown = bytearray()
-        self._timer = None
-        if text and self._listening and self._is_shown:
-            self._context.on_output(without_terminal_codes(text))
+    async def _show(self) -> None:
+        while self._unshown:
+            await asyncio.sleep(_SHOW_EVERY_S)
+            piece = self._decoder.decode(self._unshown)
+            self._unshown = bytearray()
+            if text := await asyncio.to_thread(self._masked.feed, piece):  # Masking looks for new secret files.
+                self._context.on_output(without_terminal_codes(text))
+
+    def _stop_showing(self) -> None:
+        self._is_shown = False
+        if self._showing:
+            self._showing.cancel()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.closed.set()
@@ -84,9 +90,11 @@ class LiveOutput(asyncio.Protocol):
     async def end(self) -> str:
         """Return the output so far, and drop any that comes later."""
         self._listening = False
+        self._stop_showing()
         return await fit(self.take(), self._context)
 
     def end_at_once(self) -> str:
         """Do as `end` does, for a caller that cannot wait."""
         self._listening = False
+        self._stop_showing()
         return fit_at_once(self.take(), self._context)

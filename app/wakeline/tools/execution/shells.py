@@ -13,6 +13,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import IO, Literal, Self
 
+from wakeline.core.cancellation import postpone_cancellation
 from wakeline.tools.execution import processes
 from wakeline.tools.execution.context import ExecutionContext
 from wakeline.tools.execution.keyboard import Keyboard, KeyboardKind
@@ -79,15 +80,14 @@ class Shell:
         folder: Path,
         context: ExecutionContext,
         *,
-        outside: bool,
-        confinement: Confinement | None = None,
-        stdin: IO[bytes] | None = None,
-        keyboard: KeyboardKind | None = None,
-        variables: Mapping[str, str] = MappingProxyType({}),
-        descriptors: tuple[int, ...] = (),
+        loop: asyncio.AbstractEventLoop,
+        confinement: Confinement | None,
+        stdin: IO[bytes] | None,
+        keyboard: KeyboardKind | None,
+        variables: Mapping[str, str],
+        descriptors: tuple[int, ...],
     ) -> None:
-        """Start a command at once. One that may belong in the sandbox is started by `start`, which confines it."""
-        assert confinement or placement(context, outside=outside) != "inside"
+        """Use `start`, which confines the command first and calls this on a thread."""
         self.output = LiveOutput(context)
         self.exited = asyncio.Event()
         self.context = context
@@ -120,7 +120,7 @@ class Shell:
                 start_new_session=True,  # Without our terminal it can neither read the user's keyboard nor draw.
             )
             on_failure.pop_all()
-        threading.Thread(target=self._wait_for_exit, args=[asyncio.get_running_loop()], daemon=True).start()
+        threading.Thread(target=self._wait_for_exit, args=[loop], daemon=True).start()
 
     @classmethod
     async def start(
@@ -132,20 +132,25 @@ class Shell:
         outside: bool,
         stdin: IO[bytes] | None = None,
         keyboard: KeyboardKind | None = None,
+        variables: Mapping[str, str] = MappingProxyType({}),
         descriptors: tuple[int, ...] = (),
     ) -> Self:
         """Start a command, in the sandbox if that is on. If this is cancelled, the command has not begun."""
+        await asyncio.sleep(0)  # An interrupt that has been held back lands here.
         confinement = await confine(folder, context, outside=outside)
-        return cls(
+        starting = asyncio.to_thread(
+            cls,
             command,
             folder,
             context,
-            outside=outside,
+            loop=asyncio.get_running_loop(),
             confinement=confinement,
             stdin=stdin,
             keyboard=keyboard,
+            variables=variables,
             descriptors=descriptors,
         )
+        return await postpone_cancellation(starting)
 
     def _wait_for_exit(self, loop: asyncio.AbstractEventLoop) -> None:
         self.process.wait()

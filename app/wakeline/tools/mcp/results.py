@@ -38,7 +38,7 @@ async def to_tool_result(result: Json, context: ToolContext) -> ToolResult:
 
 async def _fitted(text: str, context: ToolContext) -> str:
     if len(text) <= context.room + _SLACK_CHARACTERS:
-        return context.secrets.mask_output(text)
+        return await to_the_end(asyncio.to_thread(context.secrets.mask_output, text))
     capture = Capture(context.secrets)
     capture.add(text.encode())
     return await fit(capture, context)

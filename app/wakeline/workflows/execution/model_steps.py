@@ -1,5 +1,6 @@
 """The step that calls a model: once, or for an agent's whole turn."""
 
+import asyncio
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -8,7 +9,7 @@ from wakeline.core import events as e
 from wakeline.core.state import State
 from wakeline.core.text import one_line
 from wakeline.core.values import Json, ToolCall, Usage
-from wakeline.engine.context.attachments import show_attachments
+from wakeline.engine.context.attachments import read_attachments, show_attachments
 from wakeline.engine.context.messages import Transcript
 from wakeline.engine.context.window import Gauge
 from wakeline.engine.loop import drive
@@ -103,8 +104,9 @@ async def _request_reply(runtime: ModelRuntime) -> None:
         rejected = turn.reply.event
         was_endless = isinstance(rejected, e.ModelReplied) and rejected.finish_reason == e.ENDLESS
         runtime.append(e.NoteAdded("try_again", ENDLESS_REPLY_NOTE if was_endless else _AFTER_MISMATCH))
+    attachments = await asyncio.to_thread(read_attachments, runtime) if runtime.state.unshown else {}
     await prepare_model(runtime, first=True)
-    show_attachments(runtime)
+    show_attachments(runtime, attachments)
     try:
         await ask_model(runtime, Transcript(runtime.journal.blobs), Gauge(), first=True)
     except ModelError as error:

@@ -12,7 +12,7 @@ from wakeline.core import events as e
 from wakeline.core.secrets import Secrets
 from wakeline.core.values import Effort, Image, ToolCall
 from wakeline.engine.context.messages import Transcript
-from wakeline.engine.context.prompt import offered_tools, system_prompt
+from wakeline.engine.context.prompt import offered_tools, surroundings, system_prompt
 from wakeline.engine.context.window import Gauge
 from wakeline.engine.model.model_call import ask_model
 from wakeline.engine.runtime import Controls, Runtime
@@ -137,7 +137,8 @@ async def full_conversation(context: CheckContext) -> AsyncIterator[Conversation
     async with _runtime(target, recorder, target.settings.effort) as runtime:
         runtime.setup.skills = await asyncio.to_thread(_built_in_skills)
         tools = offered_tools(runtime, target.profile)
-        prompt = system_prompt(runtime, target.profile, offered=tools, instructions="")
+        facts = surroundings(runtime.workspace)
+        prompt = system_prompt(runtime, target.profile, offered=tools, instructions="", facts=facts)
         runtime.append(e.ModelPrepared(target.profile, prompt, tools))
         yield Conversation(runtime, recorder)
 
