@@ -1,10 +1,11 @@
-"""Esc while a message is still being prepared: it is not sent, and comes back into the prompt."""
+"""Esc or Stop while a message is still being prepared: it is not sent, and comes back into the prompt."""
 
 import asyncio
 import threading
 
 import pytest
 
+from support.gateway import serving
 from support.project import until
 from support.screen import opened
 from wakeline.host.session.attachments import Attachments
@@ -34,3 +35,38 @@ async def test_esc_gives_the_message_back_ahead_of_a_new_draft(project, model, m
         await screen.press("enter")
         await screen.shows("Here it is.")
         assert len(model.requests) == 1
+
+
+async def test_a_browsers_stop_gives_up_only_the_messages_that_came_before_it(project, model, monkeypatch):
+    being_read, may_go_on = [], asyncio.Event()
+    for_message = Attachments.for_message
+
+    async def read_slowly(attachments, text, attached):
+        being_read.append(text)
+        await may_go_on.wait()
+        return await for_message(attachments, text, attached)
+
+    monkeypatch.setattr(Attachments, "for_message", read_slowly)
+    model.will("Here it is.")
+    async with serving(project) as api:
+        session_id = (await api.post("/sessions")).json()["id"]
+
+        def stop():
+            body = {"command_id": "stop", "type": "interrupt"}
+            return asyncio.create_task(api.post(f"/sessions/{session_id}/commands", json=body))
+
+        try:
+            first = asyncio.create_task(api.submit(session_id, "First"))
+            await until(lambda: being_read == ["First"])
+            await until(stop().done)
+            refusal = (await first).json()
+            assert (refusal["applied"], refusal["detail"]) == (False, "The message was not sent.")
+
+            second = asyncio.create_task(api.submit(session_id, "Second"))
+            await until(lambda: being_read == ["First", "Second"])
+            assert (await stop()).json()["duplicate"]  # The network delivered the same Stop again.
+        finally:
+            may_go_on.set()
+        assert (await second).json()["applied"]
+        await until(lambda: model.requests)
+        assert ("First" in model.last.text, "Second" in model.last.text) == (False, True)

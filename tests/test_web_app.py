@@ -12,13 +12,14 @@ from playwright.async_api import async_playwright, expect
 
 from support.chromium import find_chromium
 from support.gateway import PNG, TOKEN, WAV, served, serving
-from support.project import PATIENCE_S
+from support.project import PATIENCE_S, until
 from support.screen import WIDE, opened
 from support.script import call, say
 from support.script import run as command
 from wakeline.core import events as e
 from wakeline.core.web_address import Listening
 from wakeline.gateway.server import Gateway
+from wakeline.host.session.attachments import Attachments
 
 pytestmark = pytest.mark.slow
 
@@ -417,6 +418,47 @@ async def test_a_plan_is_edited_as_a_list_a_model_is_picked_and_a_selection_outl
     await press(page, "Ledger")
     await page.keyboard.press("Escape")
     await shows(page, "This turn is unfinished.")
+
+
+@pytest.mark.parametrize("held_up_by", ["reading", "uploading"])
+async def test_stop_gives_back_a_message_that_is_still_being_prepared(
+    api, visit, project, model, monkeypatch, held_up_by
+):
+    has_begun, may_go_on = asyncio.Event(), asyncio.Event()
+    for_message = Attachments.for_message
+
+    async def read_slowly(*arguments):
+        has_begun.set()
+        await may_go_on.wait()
+        return await for_message(*arguments)
+
+    async def upload_slowly(route):
+        has_begun.set()
+        await may_go_on.wait()
+        await route.continue_()
+
+    model.will("Here it is.")
+    page = await visit(api.link.pairing_url)
+    await expect(page.locator("#model")).not_to_be_empty()
+    if held_up_by == "reading":
+        monkeypatch.setattr(Attachments, "for_message", read_slowly)
+    else:
+        await page.route("**/attachments/upload", upload_slowly)
+    await page.locator("#picker").set_input_files({"name": "a.txt", "mimeType": "text/plain", "buffer": b"The notes."})
+    await send(page, "Explain it")
+    await until(has_begun.is_set)
+    try:
+        await expect(page.locator("#stop")).to_be_visible()
+        await press(page, "Stop")
+        await shows(page, "The message was not sent.")
+    finally:
+        may_go_on.set()
+    await expect(page.get_by_role("textbox", name="Message")).to_have_value("Explain it")
+    await expect(page.locator("#stop")).to_be_hidden()
+    assert model.requests == []
+    await page.locator("#send").click()
+    await shows(page, "Here it is.")
+    assert (len(model.requests), "The notes." in model.last.text) == (1, True)
 
 
 async def test_a_running_command_goes_to_the_background_and_a_long_output_opens_whole(api, visit, project, model):

@@ -1,8 +1,11 @@
 """What the web app's user does in a session: submitting text, answering, interrupting and taking back."""
 
+import asyncio
+
 from starlette.requests import Request
 
 from wakeline.core import events as e
+from wakeline.core.cancellation import run_unless
 from wakeline.core.commands import Interrupt, Seen, Submit, TakeBack
 from wakeline.core.errors import UsageError
 from wakeline.core.text import for_terminal
@@ -16,17 +19,24 @@ from wakeline.gateway.sessions.hub import Hub
 from wakeline.gateway.sessions.mirror import Mirror
 from wakeline.host.handle.handle import SessionHandle
 from wakeline.host.screens import CopyText, ShowDiff
+from wakeline.host.slash.registry import is_built_in
 
 
 async def apply_command(hub: Hub, request: Request) -> Json:
     body = await body_of(request)
     kind = field(body, "type", str)
     payload = field(body, "payload", dict, default={})
+    session_id = request.path_params["session"]
+    interrupted = hub.next_interrupt(session_id)
+    if kind == "interrupt":
+        is_repeat = field(body, "command_id", str) in (await hub.mirror(session_id)).command_seqs
+        if not is_repeat:
+            hub.signal_interrupt(session_id)
 
     async def apply(handle: SessionHandle, mirror: Mirror) -> Json | None:
         match kind:
             case "submit":
-                return await _submit(handle, mirror, payload)
+                return await _submit_unless(interrupted, handle, mirror, payload)
             case "answer":
                 wait_key = field(payload, "wait_key", str)
                 await commands.answer(handle, mirror, wait_key, field(payload, "payload", dict))
@@ -38,7 +48,21 @@ async def apply_command(hub: Hub, request: Request) -> Json:
                 raise UsageError("type must be submit, answer, interrupt or take_back.")
         return None
 
-    return await commands.apply_once(hub, request.path_params["session"], body, apply)
+    return await commands.apply_once(hub, session_id, body, apply)
+
+
+async def _submit_unless(interrupted: asyncio.Event, handle: SessionHandle, mirror: Mirror, payload: Json) -> Json:
+    """Carry out a command to its end. A message is given up if it is interrupted before it is in the ledger."""
+    answer: Json = {}
+
+    async def submit() -> None:
+        answer.update(await _submit(handle, mirror, payload))
+
+    if is_built_in(field(payload, "text", str)):
+        await submit()
+    elif not await run_unless(interrupted, submit):
+        raise commands.TooLateError("The message was not sent.")
+    return answer
 
 
 async def _submit(handle: SessionHandle, mirror: Mirror, payload: Json) -> Json:

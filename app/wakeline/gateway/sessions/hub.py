@@ -50,6 +50,7 @@ class Hub:
         self._held: dict[str, _Held] = {}
         self._duplicates: list[SessionHandle] = []  # Second handles on sessions that were held already.
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._next_interrupts: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
         self._requests: Counter[str] = Counter()  # How many requests need each session to stay open.
         host.announcer.listeners.append(self._on_announcement)
         self._upkeep = asyncio.create_task(self._keep_up())
@@ -135,6 +136,15 @@ class Hub:
             mirror = await self.mirror(client_id)
             with self.watching(mirror):
                 yield handle, mirror
+
+    def next_interrupt(self, client_id: str) -> asyncio.Event:
+        """Return the event that is set when a client next interrupts the session."""
+        return self._next_interrupts.setdefault(own_id(client_id), asyncio.Event())
+
+    def signal_interrupt(self, client_id: str) -> None:
+        """Tell the commands that have arrived so far, which an interrupt would otherwise have to wait behind."""
+        if interrupted := self._next_interrupts.pop(own_id(client_id), None):
+            interrupted.set()
 
     def _lock(self, name: str) -> asyncio.Lock:
         return self._locks.setdefault(name, asyncio.Lock())

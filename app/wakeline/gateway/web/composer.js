@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import * as attachments from "./attachments.js";
 import { byId, el, fill, showingErrors } from "./dom.js";
-import { current, emit, keepDraft, on, sendCommand } from "./session.js";
+import { current, emit, keepDraft, on, once, sendCommand } from "./session.js";
 
 const MOST_SUGGESTIONS = 8;
 const PAUSE_BEFORE_SYMBOLS_MS = 150; // While keys come faster than this, the server reads no files.
@@ -16,9 +16,22 @@ let chosenIndex = 0;
 let usedArrows = false; // Whether the user moved to the chosen suggestion with the arrows.
 let seenKey = ""; // The key of the question or approval that was on the screen when the draft was begun.
 let earlierWasSent = true; // While a message is on its way, this is a promise of whether it arrives.
+const preparing = new Set(); // The messages that have been sent off, and are not yet in their session's ledger.
 
 const waitingKey = () => current.state?.pending?.key ?? "";
 const isAnswering = () => Boolean(current.state?.pending?.question) && seenKey === waitingKey();
+const isPreparing = () => [...preparing].some(({ session }) => session === current.id);
+
+function showStop() {
+  const { working, pending, watched_only } = current.state ?? {};
+  byId("stop").hidden = !(working || pending || isPreparing()) || watched_only;
+}
+
+/** Wait for the promise, but fail at once if Stop is pressed. */
+function unlessStopped(promise) {
+  const stopped = new Promise((_, reject) => once("stopped", () => reject(new Error("The message was not sent."))));
+  return Promise.race([promise, stopped]);
+}
 
 /** Note what waited before the draft. A draft answers or cancels only that, and is otherwise queued. */
 function setSeen(key) {
@@ -144,15 +157,14 @@ async function takeMessage() {
   const session = current.id;
   const waitKey = seenKey;
   if (!(await earlierWasSent)) return null; // The earlier one is back in the prompt, ahead of this.
-  const attached = isCommand(typed) ? [] : await attachments.references();
+  const attached = isCommand(typed) ? [] : await unlessStopped(attachments.references());
   const text = typed.trim() ? typed : attached.map(({ filename }) => `Look at ${filename}.`).join(" ");
   if (!text || session !== current.id) return null; // If it was left during an upload, the text is still its draft.
   setText(prompt.value.slice(typed.length));
   return { session, typed, text, attached, waitKey };
 }
 
-const send = showingErrors(async () => {
-  if (sendButton.disabled) return;
+async function sendDraft() {
   sendButton.disabled = true;
   offer([]);
   const message = await takeMessage().finally(() => {
@@ -167,6 +179,17 @@ const send = showingErrors(async () => {
   );
   await submitted.finally(() => {
     earlierWasSent = true;
+  });
+}
+
+const send = showingErrors(async () => {
+  if (sendButton.disabled) return;
+  const message = { session: current.id };
+  if (!isCommand(prompt.value)) preparing.add(message);
+  showStop();
+  await sendDraft().finally(() => {
+    preparing.delete(message);
+    showStop();
   });
 });
 
@@ -215,7 +238,7 @@ prompt.onkeydown = (event) => {
 document.addEventListener("keydown", (event) => {
   const isTaken =
     event.defaultPrevented || document.querySelector("dialog[open], .drawer") || event.target.type === "search";
-  if (event.key === "Escape" && !isTaken && current.state?.working) byId("stop").click();
+  if (event.key === "Escape" && !isTaken && (current.state?.working || isPreparing())) byId("stop").click();
   if (event.key === "b" && event.ctrlKey && !isTaken && current.state?.working) {
     event.preventDefault();
     showingErrors(() => sendCommand("submit", { text: "/background" }))();
@@ -228,7 +251,10 @@ document.addEventListener("keydown", (event) => {
   if (isText && !event.target.closest("dialog, textarea, input:not([type=checkbox])")) prompt.focus();
 });
 prompt.onblur = () => offer([]);
-byId("stop").onclick = showingErrors(() => sendCommand("interrupt"));
+byId("stop").onclick = showingErrors(() => {
+  emit("stopped");
+  return sendCommand("interrupt");
+});
 byId("composer").onsubmit = (event) => {
   event.preventDefault();
   send();
@@ -248,7 +274,7 @@ on("opened", () => {
   setSeen(sessionStorage.getItem(`seen ${current.id}`) ?? "");
   setText(sessionStorage.getItem(`draft ${current.id}`) ?? "");
 });
-on("state", ({ working, pending, watched_only }) => {
+on("state", () => {
   setSeen(prompt.value ? seenKey : waitingKey());
-  byId("stop").hidden = !(working || pending) || watched_only;
+  showStop();
 });
