@@ -16,6 +16,9 @@ TWINS = "class A:\n    def run(self):\n        return 1\n\nclass B:\n    def run
 SECOND_TWIN = TWINS.removesuffix("1\n") + "2\n"
 ONE_TO_TWO = ["-        return 1", "+        return 2"]
 SIMPLE = envelope("*** Update File: f", "@@", "-a", "+b")
+SIMPLE_DIFF = "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\n+b\n"
+TRIPLETS = TWINS + "\nclass C:\n    def run(self):\n        return 1\n"
+MIDDLE_TRIPLET = SECOND_TWIN + TRIPLETS.removeprefix(TWINS)
 ROUNDS = 5 * int(os.environ.get("FUZZ", 1))
 
 
@@ -54,6 +57,20 @@ def unified(*lines):
         (TWINS, update("@@", *ONE_TO_TWO, "*** End of File"), SECOND_TWIN),
         (TWINS, update("@@", *ONE_TO_TWO, "@@", *ONE_TO_TWO), TWINS.replace("1", "2")),
         (TWINS, unified("@@ -7,9 +7,3 @@ class B:", *ONE_TO_TWO), SECOND_TWIN),
+        (TRIPLETS, unified("@@ -40 +40 @@ class B:", *ONE_TO_TWO), MIDDLE_TRIPLET),
+        (TRIPLETS, update("@@", " class B:", "@@", *ONE_TO_TWO), MIDDLE_TRIPLET),
+        ("a\n", envelope(SIMPLE_DIFF), "b\n"),
+        ("a\n", update(SIMPLE_DIFF), "b\n"),
+        ("a\n", envelope("*** Add File: f", "@@ -0,0 +1 @@", "+b"), "b\n"),
+        ("a\n", "--- /dev/null\n+++ b/f\n@@ -0,0 +1,3 @@\n+b\n\n+c\n", "b\n\nc\n"),
+        ("a\n", envelope('*** Add File: "f" ***', "+b"), "b\n"),
+        ("a\n", envelope("*** Add File: `f`", "+b"), "b\n"),
+        ("a\n", 'apply_patch "' + update("-a", r"+\$b \`c\` \"\\$d\n") + '"', '$b `c` "\\$d\\n\n'),
+        # In these three, the unchanged lines lack their own sign, and in the last the + has taken a space's place too.
+        ("    a\n    c\n", update("    a", "+    b", "    c"), "    a\n    b\n    c\n"),
+        ("f:\n  a\n  c\n", update("f:", "-  a", "+  if:", "+    b", "  c"), "f:\n  if:\n    b\n  c\n"),
+        ("    a\n    c\n", update("    a", "+   b", "    c"), "    a\n    b\n    c\n"),
+        ("a\nb\nc\n", unified("@@ -1 +0,0 @@", "-a", "@@ -2,0 +2 @@", "+new"), "b\nnew\nc\n"),
         ("a\nb\nc\n", update("@@", "-c", "+C", "@@", "-a", "+A"), "A\nb\nC\n"),
         ("a\nb\nc\n", update("@@", "-a", "+A", " b", "@@", " b", "-c", "+C"), "A\nb\nC\n"),
         ("a\n\nb\n", update("@@", " a", "", "-b", "+c", ""), "a\n\nc\n"),
@@ -92,7 +109,11 @@ def test_a_patch_as_models_and_programs_write_it_changes_only_what_it_names(root
         (update("@@ def run(self):", *ONE_TO_TWO), "matches 2 places"),
         (update("@@ class C:", *ONE_TO_TWO), "matches 2 places"),
         (update("@@ class B:", "-class A:", "+class Z:"), "matches only before `class B:`"),
+        (update("@@", " class B:", "@@", "-class A:", "+class Z:"), "matches only before the lines of hunk 1"),
+        (unified("@@ -2 +2 @@ class B:", *ONE_TO_TWO), "matches 2 places"),
         (update("@@ class B:", "+    size = 1"), "does not show where"),
+        (unified("@@ -1,3 +1,4 @@", "+import os"), "does not show where"),
+        (unified("@@ -1,0 +1 @@", "+import os"), "does not show where"),
         (update("@@", "-class A:", "+class Y:", "@@", "-class A:", "+class Z:"), "Two hunks change line 1"),
         (update("@@", "-class AA:", "+class Z:"), "1\tclass A:"),
         (update("@@", "-class Old:", "+class B:", "     def run(self):"), "already there, from line 5"),
@@ -103,6 +124,7 @@ def test_a_patch_as_models_and_programs_write_it_changes_only_what_it_names(root
         (envelope("*** Add File: new", "+a", "*** Update File: missing", "-a", "+b"), "missing does not exist"),
         (envelope("*** Add File: new", "no sign"), "must start with +"),
         (envelope("*** Add File: new", "+a", "*** Add File: ./new", "+b"), "twice"),
+        (envelope("*** Update File: other", "-x", "+y", "*** Add File: other", "+z"), "twice"),
         (envelope("*** Add File: new", "+a", "*** Add File: new/inner", "+b"), "while new is a file"),
         (envelope("*** Add File: ../out", "+a"), "outside the workspace"),
         (envelope("*** Update File: f", "*** Move to: ../out"), "outside the workspace"),
@@ -114,6 +136,11 @@ def test_a_patch_as_models_and_programs_write_it_changes_only_what_it_names(root
         (envelope("*** Delete File: ."), "names a folder"),
         (envelope("*** Rename File: f"), "not a file's header"),
         (f"apply_patch <<EOF\n{envelope('*** Delete File: f')}\nEOF\npytest", "Send a patch alone"),
+        (f"apply_patch <<EOF && pytest\n{envelope('*** Delete File: f')}\nEOF", "Send a patch alone"),
+        (f"apply_patch '{envelope('*** Delete File: f')}' && pytest", "Send a patch alone"),
+        ("--- other\n+++ other\n-x\n+y\n" + unified("@@ -1 +1 @@", "-class A:", "+class Z:"), "`+++ other`"),
+        ("rename from other\nrename to g\n" + unified("@@ -1 +1 @@", "-class A:", "+class Z:"), "`rename from"),
+        ("diff --git a/g b/g\nnew file mode 100644\n" + unified("@@ -0,0 +1 @@", "+x"), "names both"),
         ("--- a/f\n+++ /dev/null\n@@ -1 +0,0 @@\n-class A:\n", "holds more than"),
         ("--- f\n+++ other\n@@ -1 +1 @@\n-class A:\n+class Z:\n", "names both"),
         ("diff --git a/f b/f\nindex 1..2 100644\nBinary files a/f and b/f differ\n", "binary"),
@@ -130,6 +157,22 @@ def test_what_is_unclear_or_broken_is_refused_with_the_reason(root, text, told):
     result = apply(root, text)
     assert (result.outcome, files_in(root.parent)) == ("failed", before)
     assert told in result.output and "No file was changed." in result.output
+
+
+@pytest.mark.parametrize("nothing", ["/dev/null", "b/dev/null"])
+def test_a_file_with_no_hunks_is_made_or_deleted_wherever_it_stands_in_a_diff(root, nothing):
+    for name in ("f", "first", "last"):
+        put(root / name, "a\n")
+    before_it = f"--- a/first\n+++ {nothing}\n--- /dev/null\n+++ b/empty\n"
+    assert apply(root, f"{before_it}{SIMPLE_DIFF}--- a/last\n+++ {nothing}\n").outcome == "ok"
+    assert files_in(root) == {"f": b"b\n", "empty": b""}
+
+
+def test_two_names_of_one_file_are_refused(root):
+    """A hard link stands in for a disk that ignores case, where deleting one name would delete both."""
+    (root / "App.py").hardlink_to(put(root / "app.py", "a\n"))
+    result = apply(root, envelope("*** Delete File: app.py", "*** Add File: App.py", "+a"))
+    assert ("are one file" in result.output, len(files_in(root))) == (True, 2)
 
 
 def test_modes_links_and_binary_contents_stay(root):

@@ -243,6 +243,7 @@ async def test_a_masked_secret_is_put_back_and_never_shown(project, model):
     [
         run(f"apply_patch <<'EOF'\n{envelope(*WHOLE)}\nEOF\n"),
         call("apply_patch", input=envelope(*WHOLE)),
+        run(f"cd ./\ncat <<'EOF' | apply_patch\n{envelope(*WHOLE)}\nEOF"),
         run(["apply_patch", envelope(*WHOLE)]),
         run(["bash", "-lc", f"cd . && applypatch <<EOF\n{envelope(*WHOLE)}\nEOF"]),
     ],
@@ -252,6 +253,20 @@ async def test_a_patch_sent_in_codexs_other_ways_is_an_edit(project, sent):
     await project.open(approvals="edits")
     await project.use(sent)
     assert files_in(project.root) == AFTER
+
+
+async def test_a_patch_sent_after_cd_goes_to_that_folder_only_if_it_exists(project):
+    command = run(f"cd my\\ docs && apply_patch <<EOF\n{envelope(*ADD)}\nEOF")
+    assert "my docs is not a folder" in await project.use(command)
+    (project.root / "my docs").mkdir()
+    assert "Created my docs/pkg/new.py" in await project.use(command)
+
+
+async def test_lines_that_a_patch_moves_elsewhere_are_not_said_to_be_lost(project):
+    project.write("logo", b"\0\1")
+    told = await project.use(patch(*MOVE, "*** Add File: old.txt", "+It has moved.", "*** Delete File: logo"))
+    assert "had not read" not in told
+    assert (project.read("docs/moved.txt"), project.read("old.txt")) == ("kept\nmore\n", "It has moved.\n")
 
 
 @pytest.mark.slow

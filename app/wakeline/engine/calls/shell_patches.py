@@ -13,8 +13,9 @@ from wakeline.tools.builtin.execute_command import EXECUTE_COMMAND
 from wakeline.tools.tool import Tool
 
 _PATCH_COMMAND = re.compile(
-    r"""\s*(?:cd[ \t]+(?P<folder>[\w./@+-]+|'[^']+'|"[^"$`\\]+")[ \t]*&&\s*)?"""
-    r"""(?P<patch>apply_?patch[ \t]*(?:<<|['"]).*)""",
+    r"""\s*(?:cd[ \t]+(?P<folder>(?:[\w./@+-]|\\ )+|'[^']+'|"[^"$`\\]+")[ \t]*(?:&&|;|\n)\s*)?"""
+    r"""(?:(?P<patch>apply_?patch[ \t]*(?:<<|['"]).*)"""
+    r"""|cat[ \t]*(?P<opening><<[^|\n]+)\|[ \t]*apply_?patch(?P<rest>\s.*))""",
     re.DOTALL,
 )
 _SHELL_OPTIONS = ("-c", "-lc")
@@ -29,9 +30,11 @@ def as_meant(call: ToolCall, tools: Mapping[str, Tool[Any]]) -> ToolCall:
     if not match:
         return call
     outer_folder = arguments.get("working_directory") or arguments.get("workdir") or "."
-    folder = str(PurePath(str(outer_folder), (match["folder"] or ".").strip("'\"")))
+    [inner_folder] = shlex.split(match["folder"] or ".")
+    folder = str(PurePath(str(outer_folder), inner_folder))
     where = {} if folder == "." else {"working_directory": folder}
-    return replace(call, name=APPLY_PATCH.name, arguments={"patch": match["patch"], **where})
+    patch = match["patch"] or f"apply_patch {match['opening']}{match['rest']}"
+    return replace(call, name=APPLY_PATCH.name, arguments={"patch": patch, **where})
 
 
 def _as_line(command: Any) -> str:

@@ -13,9 +13,11 @@ def reindent(lines: list[str], *, typed: list[str], actual: list[str]) -> list[s
             if examples.setdefault(_indent_of(typed_line), actual_indent) != actual_indent:
                 return None
 
+    added = [line for line in lines if line.strip() and line not in typed]
+    keeps_added = bool(added) and _only_lack_signs(examples, added_indent=_indent_of(added[0]))
     result = []
     for line in lines:
-        if not line.strip():
+        if not line.strip() or (keeps_added and line not in typed):
             result.append(line)
             continue
         typed_indent = _indent_of(line)
@@ -28,6 +30,17 @@ def reindent(lines: list[str], *, typed: list[str], actual: list[str]) -> list[s
 
 def _indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def _only_lack_signs(examples: dict[str, str], *, added_indent: str) -> bool:
+    """Tell whether the old lines are a space short while the added ones are right.
+
+    That happens when a diff's unchanged lines come without their sign, and their first space is taken for it.
+    """
+    wrong = {typed: actual for typed, actual in examples.items() if typed != actual}
+    if not wrong or any(actual != f" {typed}" for typed, actual in wrong.items()):
+        return False
+    return len(added_indent) % 2 == min(map(len, wrong.values())) % 2
 
 
 def _translate(indent: str, examples: dict[str, str]) -> str | None:

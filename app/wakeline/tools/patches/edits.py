@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from wakeline.core.diffs import NO_FILE, diff_of
 from wakeline.core.errors import ToolError
-from wakeline.core.text import count, size, some_of
+from wakeline.core.text import count, is_binary, size, some_of
 from wakeline.core.values import FileChange
 from wakeline.tools.files.file_change import (
     FileEdit,
@@ -32,7 +32,12 @@ def edits_of(files: Collection[PlannedFile], context: ToolContext) -> list[FileE
         is_gone = source is not None and source.before is not None and source.after is None
         if source and is_gone and file.before is None and source not in moved_from.values():
             moved_from[file.name] = source
-    return [_edit(file, moved_from.get(file.name), context) for file in changed if file not in moved_from.values()]
+    sources = {file.source for file in files if file.after is not None}
+    return [
+        _edit(file, moved_from.get(file.name), context, lives_on=file in sources)
+        for file in changed
+        if file not in moved_from.values()
+    ]
 
 
 def summary_of(edits: Sequence[FileEdit]) -> str:
@@ -46,7 +51,8 @@ def _is_changed(file: PlannedFile) -> bool:
     return file.before != file.after or (file.after is not None and file.mode_before != file.mode_after)
 
 
-def _edit(file: PlannedFile, moved_from: PlannedFile | None, context: ToolContext) -> FileEdit:
+def _edit(file: PlannedFile, moved_from: PlannedFile | None, context: ToolContext, *, lives_on: bool) -> FileEdit:
+    """Describe one file's change. What it held `lives_on` if the patch has also moved or copied that."""
     copied_from = file.source if file.before is None else None
     old = moved_from or copied_from or file
     old_text = _text_of(old.before, old.name)
@@ -68,9 +74,9 @@ def _edit(file: PlannedFile, moved_from: PlannedFile | None, context: ToolContex
     report = [f"{_PAST_TENSE[verb]} {subject}."]
     report += [step.remark for step in file.new_texts if step.remark]
     unread = []
-    if file.before and (file.located_by == "nothing" or file.source):
+    if file.before and not lives_on and (file.located_by == "nothing" or file.source):
         unread = unread_lines_lost(file.name, new.shown_before, new.shown_after, context)
-    if unread:
+    if unread and not is_binary(file.before or b""):  # The one line that stands for binary data is no measure of it.
         report.append(unread_note(unread))
     if file.after is not None and new_text != old_text:
         report += warnings_about(file.path, None if old.before is None else old_text, new_text, context)

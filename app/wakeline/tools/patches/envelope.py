@@ -6,12 +6,14 @@ from itertools import pairwise
 
 from wakeline.core.errors import ToolError
 from wakeline.core.text import one_line
-from wakeline.tools.patches.sections import Section, read_hunks
+from wakeline.tools.patches.sections import END_OF_FILE, Section, check_changes_a_line, read_hunks, read_new_file
+from wakeline.tools.patches.unified import names_files, read_unified
 
 BEGIN = "*** Begin Patch"
 _END = "*** End Patch"
-_FILE_HEADER = re.compile(r"\*\*\* (?P<operation>Add|Update|Delete) File: *(?P<path>\S.*?)\s*", re.IGNORECASE)
-_MOVE = re.compile(r"\*\*\* Move to: *(?P<path>\S.*?)\s*", re.IGNORECASE)
+_PATH = r""" *(?P<quote>["'`]?)(?P<path>\S.*?)(?P=quote)(?: \*\*\*)?\s*"""
+_FILE_HEADER = re.compile(rf"\*\*\* (?P<operation>Add|Update|Delete) File:{_PATH}", re.IGNORECASE)
+_MOVE = re.compile(rf"\*\*\* Move to:{_PATH}", re.IGNORECASE)
 _HEADERS = "`*** Add File: path`, `*** Update File: path` or `*** Delete File: path`"
 
 
@@ -29,6 +31,8 @@ def read_envelope(lines: Sequence[str]) -> list[Section]:
     # Models may join several patches, or repeat the last line.
     body = [line for line in lines[:last] if not (_is_marker(line, BEGIN) or _is_marker(line, _END))]
     starts = [index for index, line in enumerate(body) if _FILE_HEADER.fullmatch(line)]
+    if not starts and (sections := read_unified(body)):  # Models that know both formats mix them.
+        return sections
     before_first = body[: starts[0]] if starts else body
     if stray := next(filter(str.strip, before_first), None):
         raise ToolError(f"`{one_line(stray)}` is not a file's header. Start each file with {_HEADERS}.")
@@ -44,9 +48,11 @@ def _read_section(lines: Sequence[str]) -> Section:
     assert header
     path = header["path"]
     body = lines[1:]
+    if names_files(body, 0) and path in body[0] + body[1]:  # These only repeat the path, as a unified diff would.
+        body = body[2:]
     match header["operation"].lower():
         case "add":
-            return Section(operation="add", path=path, hunks=read_hunks(_added_lines(path, body)))
+            return Section(operation="add", path=path, hunks=read_new_file(path, body))
         case "delete":
             if any(line.strip() and not line.startswith(("-", "@@")) for line in body):
                 raise ToolError(f"Nothing may follow `*** Delete File: {path}` but the next file's header.")
@@ -55,7 +61,7 @@ def _read_section(lines: Sequence[str]) -> Section:
     if move:
         body = body[1:]
     for line in body:
-        if line.startswith("*** ") and line.rstrip().lower() != "*** end of file":
+        if line.startswith("*** ") and line.rstrip().lower() != END_OF_FILE:
             raise ToolError(
                 f"`{one_line(line)}` is out of place. Start each file with {_HEADERS}. "
                 "`*** Move to: path` goes straight after `*** Update File: path`."
@@ -63,17 +69,5 @@ def _read_section(lines: Sequence[str]) -> Section:
     hunks = read_hunks(body)
     if move:
         return Section(operation="move", path=path, destination=move["path"], hunks=hunks)
-    if all(hunk.old == hunk.new and hunk.last_break == "keep" for hunk in hunks):
-        raise ToolError(f"The patch changes no line of {path}. Start lines to remove with - and lines to add with +.")
+    check_changes_a_line(path, hunks)
     return Section(operation="update", path=path, hunks=hunks)
-
-
-def _added_lines(path: str, body: Sequence[str]) -> list[str]:
-    """Return the lines of a new file, each with its sign. A model may leave that off an empty one."""
-    lines = [line for line in body if line.rstrip() != "@@" and line.rstrip().lower() != "*** end of file"]
-    while lines and not lines[-1].strip():
-        lines.pop()
-    for line in lines:
-        if line.strip() and not line.startswith(("+", "\\ ")):
-            raise ToolError(f"Each line of the new file {path} must start with +, and `{one_line(line)}` does not.")
-    return [line if line.strip() else "+" for line in lines]

@@ -16,7 +16,7 @@ from wakeline.tools.files.hunks import place_at
 from wakeline.tools.files.lookalikes import folded
 from wakeline.tools.files.misses import explain_miss, explain_repeat
 from wakeline.tools.files.replacement import Replacement
-from wakeline.tools.patches.sections import PatchHunk
+from wakeline.tools.patches.sections import UNCLEAR_LINE, PatchHunk
 
 _MOST_LINES_LISTED = 20
 
@@ -65,6 +65,9 @@ class _Placer:
                 misses.append(f"{self._title(index)} {miss}")
         if misses:
             raise MissError("\n".join(misses))
+        for index, (previous, hunk) in enumerate(pairwise(self._hunks), start=1):
+            if previous.old == previous.new and hunk.line is None and hunk.old:
+                candidates[index] = self._after_context(index, candidates[index - 1], candidates[index])
         chosen = zip(self._hunks, self._choose(candidates), strict=True)
         changes = [self._without_context(place) for hunk, place in chosen if hunk.old != hunk.new]
         changes.sort(key=lambda change: (change.start, change.end))
@@ -87,7 +90,7 @@ class _Placer:
         is_unplaced = hunk.line is None and not hunk.anchors and not follows_context
         if hunk.at_end or not self.text or (is_unplaced and index == len(self._hunks) - 1):
             position = len(self.text)
-        elif hunk.line and hunk.line <= len(self._offsets):
+        elif hunk.line is not None and UNCLEAR_LINE < hunk.line <= len(self._offsets):
             position = self._offsets[hunk.line - 1]
         else:
             raise MissError("only adds lines, and does not show where. Put the unchanged line before them in it.")
@@ -106,10 +109,36 @@ class _Placer:
             raise MissError(f"is not needed. {repeat}")
         if hunk.at_end:
             places = self._at_end(hunk, places)
-        if hunk.line is not None and len(places) > 1 and (meant := place_at(hunk.line, self.text, places)):
-            self.located_by = "position"
-            return [meant]
+        if hunk.line is not None and len(places) > 1:
+            places = self._by_line_number(hunk.line, hunk.hint, places)
         return self._after_anchors(hunk.anchors, places)
+
+    def _by_line_number(self, line: int, hint: str, places: list[Replacement]) -> list[Replacement]:
+        """Keep the match at that line. Failing that, keep one that is near it and those under the line in `hint`."""
+        near = place_at(line, self.text, places)
+        first_lines = [self._line_at(place.start) for place in places]
+        hinted = self._under(self._lines_like(hint), first_lines) if hint else []
+        if near:
+            self.located_by = "position"
+            near_line = self._line_at(near.start)
+            if near_line + 1 == line or near_line in hinted:
+                return [near]
+        kept = [place for place, first in zip(places, first_lines, strict=True) if place is near or first in hinted]
+        return kept or places
+
+    def _after_context(self, index: int, contexts: list[Replacement], places: list[Replacement]) -> list[Replacement]:
+        """Keep the matches that follow a hunk which changes nothing. GPT models quote a function's first line so."""
+        later = [place for place in places if place.end > contexts[0].end]
+        if not later:
+            raise MissError(f"{self._title(index)} matches only before the lines of hunk {index}, which come first.")
+        openers = [self._outermost_line(context) for context in contexts]
+        blocks = [range(opener, self._end_of_block(opener)) for opener in openers]
+        return [place for place in later if any(self._line_at(place.start) in block for block in blocks)] or later
+
+    def _outermost_line(self, place: Replacement) -> int:
+        """Return the last of the lines of a match that are indented least."""
+        lines = range(self._line_at(place.end - 1), self._line_at(place.start) - 1, -1)
+        return min(lines, key=lambda line: (not self._lines[line].strip(), _indentation(self._lines[line])))
 
     def _verbatim_matches(self, hunk: PatchHunk) -> list[Replacement]:
         """Find a hunk that spells out its line endings, as git's do for a Windows file. They may be the change."""

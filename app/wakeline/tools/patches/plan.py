@@ -52,8 +52,13 @@ class Plan:
         self.misses: dict[Path, str] = {}  # Why a file's hunks could not be placed, which may quote it.
         self._context = context
         self._folder = folder
+        self._names_by_inode: dict[tuple[int, int], str] = {}
 
     def add_sections(self, sections: Sequence[Section]) -> None:
+        workspace = self._context.workspace
+        folder = workspace.resolve_anywhere(self._folder)
+        if workspace.contains(folder) and not folder.is_dir():
+            raise ToolError(f"{self._folder} is not a folder, so the patch's paths cannot count from it.")
         for section in sections:
             file = self._file(section.path)
             try:
@@ -71,10 +76,21 @@ class Plan:
             if name.endswith("/") or path.is_dir():
                 raise ToolError(f"{name} names a folder. A patch names each file; its folders are made for you.")
             data = current_bytes(path, context) if path.exists() else None
-            mode = None if data is None else stat.S_IMODE(path.stat().st_mode)
             name = context.workspace.name(path)
+            mode = None
+            if data is not None:
+                status = path.stat()
+                self._refuse_second_name(name, status)
+                mode = stat.S_IMODE(status.st_mode)
             self.files[path] = PlannedFile(path, name, before=data, mode_before=mode, after=data, mode_after=mode)
         return self.files[path]
+
+    def _refuse_second_name(self, name: str, status: os.stat_result) -> None:
+        """Refuse two names for one file. On a disk that ignores case, to delete one is to delete the other."""
+        first_name = self._names_by_inode.setdefault((status.st_dev, status.st_ino), name)
+        if first_name != name:
+            advice = self._context.advice("", "To change the case of a name, use <execute_command>.")
+            raise ToolError(f"{first_name} and {name} are one file, so a patch can name only one of them.{advice}")
 
     def _follow(self, section: Section, file: PlannedFile) -> None:
         # Without /dev/null, a diff shows a new file only by a hunk that adds to no lines.
@@ -101,8 +117,8 @@ class Plan:
 
     def _add(self, section: Section, file: PlannedFile) -> None:
         """Give a file the section's whole text. One that is replaced keeps its encoding and its line endings."""
-        if file.source or (file.before is None and file.after is not None):
-            raise ToolError(f"The patch makes {file.name} twice.")
+        if file.after is not None and (file.source or file.new_texts):
+            raise ToolError(f"The patch writes {file.name} twice.")
         old_text = decode(file.before or b"", None, file.name)
         codec = codec_for(file.before or b"")
         text = text_to_write(section.new_text, old_text, codec, self._context)

@@ -10,12 +10,13 @@ from typing import Literal
 from wakeline.core.diffs import NO_FILE
 from wakeline.core.errors import ToolError
 from wakeline.core.text import one_line
-from wakeline.tools.patches.sections import Section, read_hunks
+from wakeline.tools.patches.sections import Section, check_changes_a_line, read_hunks, read_new_file
 
 _GIT_HEADER = "diff --git "
 _GIT_FIELD = re.compile(
     r"(index|(?:old|new|new file|deleted file) mode|(?:rename|copy) (?:from|to)|(?:dis)?similarity index) (.+)"
 )
+_PART_OF_A_CHANGE = ("@@", "+++ ", "rename from ", "copy from ", "deleted file mode ", "new file mode ", "new mode ")
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 _TIMESTAMP = re.compile(r"\t.*| +\d{4}-\d\d-\d\d \d\d:\d\d.*")
 _BETWEEN_FILES = re.compile(r"diff -.*|Index: .+|={20,}|index [0-9a-f]+\.\.[0-9a-f]+.*")
@@ -32,15 +33,23 @@ def read_unified(lines: Sequence[str]) -> list[Section]:
         raise ToolError(f"A patch cannot carry a change to a binary file (`{one_line(binary[0])}`).")
     lines = text.split("\n")
     starts = _section_starts(lines)
-    if any(line.startswith("@@") for line in lines[: starts[0] if starts else None]):
-        raise ToolError("A hunk comes before any file is named. Put `--- a/path` and `+++ b/path` above it.")
+    # What comes first is passed over, as it may be a commit's message. No change must be lost with it.
+    for line in lines[: starts[0] if starts else None]:
+        if line.startswith(_PART_OF_A_CHANGE):
+            raise ToolError(
+                f"`{one_line(line)}` comes before any file's header. Start each file with the lines `--- a/path`, "
+                "`+++ b/path` and `@@`."
+            )
     return [_read_section(lines[start:end]) for start, end in pairwise([*starts, len(lines)])]
 
 
-def _names_files(lines: Sequence[str], index: int) -> bool:
-    """Tell whether a file's two header lines are here. Without the `@@` they would be a removed and an added line."""
-    three = lines[index : index + 3]
-    return len(three) == 3 and all(map(str.startswith, three, ("--- ", "+++ ", "@@")))
+def names_files(lines: Sequence[str], index: int) -> bool:
+    """Tell whether a file's two header lines are here, and not a removed and an added line that begin as they do."""
+    old, new, following, *_ = [*lines[index : index + 3], "", "", ""]
+    if not old.startswith("--- ") or not new.startswith("+++ "):
+        return False
+    has_prefixes = old.startswith("--- a/") and new.startswith("+++ b/")
+    return following.startswith("@@") or has_prefixes or NO_FILE in old + new
 
 
 def _section_starts(lines: Sequence[str]) -> list[int]:
@@ -50,8 +59,10 @@ def _section_starts(lines: Sequence[str]) -> list[int]:
         if line.startswith(_GIT_HEADER):
             starts.append(index)
             in_git_header = True
-        elif _names_files(lines, index) and not in_git_header:
-            starts.append(index)
+        elif names_files(lines, index):
+            if not in_git_header:
+                starts.append(index)
+            in_git_header = False
         elif line.startswith("@@"):
             in_git_header = False
     return starts
@@ -62,23 +73,21 @@ def _read_section(lines: Sequence[str]) -> Section:
     fields = _read_header(lines[:first_hunk])
     body = list(lines[first_hunk:])
     old, new = _names(fields)
-    # In a new file a line of spaces can be no unchanged line.
-    while body and (_BETWEEN_FILES.fullmatch(body[-1]) or (old == NO_FILE and not body[-1].strip())):
+    _check_names_agree(fields, old=old, new=new)
+    while body and _BETWEEN_FILES.fullmatch(body[-1]):
         body.pop()
-    hunks = read_hunks(body)
     executable = _is_executable(fields, new if old == NO_FILE else old)
 
     if old == NO_FILE or "new file mode" in fields:
-        if any(hunk.old for hunk in hunks):
-            raise ToolError(f"Each line of the new file {new} must start with +.")
-        return Section(operation="add", path=new, hunks=hunks, executable=executable or None)
+        return Section(operation="add", path=new, hunks=read_new_file(new, body), executable=executable or None)
+    hunks = read_hunks(body)
     if new == NO_FILE or "deleted file mode" in fields:
         return Section(operation="delete", path=old, hunks=hunks)
     if old != new:
         operation: Literal["move", "copy"] = "copy" if "copy from" in fields else "move"
         return Section(operation=operation, path=old, destination=new, hunks=hunks, executable=executable)
-    if executable is None and all(hunk.old == hunk.new and hunk.last_break == "keep" for hunk in hunks):
-        raise ToolError(f"The patch changes no line of {old}. Start lines to remove with - and lines to add with +.")
+    if executable is None:
+        check_changes_a_line(old, hunks)
     return Section(operation="update", path=old, hunks=hunks, executable=executable)
 
 
@@ -120,6 +129,17 @@ def _names(fields: dict[str, str]) -> tuple[str, str]:
     return _without_prefixes(_unquoted(fields["---"]), _unquoted(fields["+++"]))
 
 
+def _check_names_agree(fields: dict[str, str], *, old: str, new: str) -> None:
+    """Refuse a git header that runs into the next file's, whose hunks would then go to the wrong file."""
+    if "diff --git" not in fields or "+++" not in fields:
+        return
+    named = _unquoted(fields["+++"])
+    if named == NO_FILE:
+        named = _unquoted(fields.get("---", ""))
+    if not {named, named.partition("/")[2]} & {old, new}:
+        raise ToolError(f"The patch names both {new} and {named} for one file. Start each file with `diff --git`.")
+
+
 def _names_in_git_header(names: str) -> tuple[str, str] | None:
     """Return the two paths after `diff --git`, if they are the same. They may hold spaces, and so part only there."""
     middle = len(names) // 2
@@ -152,7 +172,8 @@ def _unquoted(name: str) -> str:
     """Return a path without the time that may follow it. Git quotes an unusual one as C would, byte by byte."""
     quoted = _QUOTED.match(name)
     if not quoted:
-        return _TIMESTAMP.sub("", name)
+        path = _TIMESTAMP.sub("", name)
+        return NO_FILE if path in (f"a{NO_FILE}", f"b{NO_FILE}") else path
     try:
         escaped = quoted[1].encode(errors="replace")
         return os.fsdecode(codecs.decode(escaped, "unicode_escape").encode("latin-1"))
