@@ -131,6 +131,25 @@ async def test_what_has_no_room_is_named_and_comes_as_the_advice_says(project):
     assert re.search(r"\d+: f\d+\n\[Cut before line \d+", await project.use(find(path="zz/last.py")))
 
 
+@pytest.mark.parametrize(
+    ("name", "source", "first_line"),
+    [
+        ("zz.ts", "class Z {\n  needle(a: number): void {\n  }\n}\n", "Definitions:"),
+        ("zz.ts", "interface Z {\n  needle: number;\n}\n", "Definitions:"),
+        ("zz.js", "Z.prototype.needle = function () {};\n", "Definitions:"),
+        ("zz.rs", 'pub(in crate::a) extern "C" fn needle() {}\n', "Definitions:"),
+        ("zz.rs", "static mut needle: u8 = 1;\n", "Definitions:"),
+        ("zz.py", "a, needle = 1, 2\n", "No definition of needle was found, but not every file"),
+    ],
+)
+@pytest.mark.slow_variants
+async def test_many_uses_do_not_hide_a_definition(project, name, source, first_line):
+    for number in range(30):
+        project.write(f"use{number}.js", "function f() {\n" + "  needle('with some words to fill it');\n" * 40 + "}\n")
+    project.write(name, source)
+    assert (await project.use(find("needle"))).startswith(first_line)
+
+
 @pytest.mark.slow
 async def test_a_small_model_is_not_offered_it_and_a_cell_can_call_it(project, model, shop):
     await project.open(max_tokens=8192)

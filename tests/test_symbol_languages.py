@@ -39,7 +39,7 @@ export const add = (a: number, b: number): number => {
 export default class Cart<T> extends Base {
   #items = [];
   onClick = () => 1;
-  constructor(private store: Store) {}
+  constructor(private store: Store, readonly tax: number) {}
   @logged
   total(): number { return 0; }
 }
@@ -50,13 +50,15 @@ namespace Shop {
 }
 """
 JAVASCRIPT = """\
-var cache = require("cache");
+var { local } = require("cache").parts;
 function* walk(tree) {}
 Stack.prototype.push = function (item) {};
 const api = {
   fetch: async (url) => url,
 };
 class View { shown = true; render() { this.node = 1; } }
+exports.SIZES = { small: 1 };
+const mixin = (base) => class Sized extends base { grow() {} };
 """
 GO = """\
 package stack
@@ -120,6 +122,7 @@ CASES = {
             "Cart.#items": "8 field Cart.#items: #items = []",
             "onClick": "9 method Cart.onClick: onClick = () =>",
             "store": "10 attribute Cart.store: private store: Store",
+            "this.tax": "10 attribute Cart.tax: readonly tax: number",
             "total()": "11-12 method Cart.total: total(): number",
             "price": "14 field Item.price: price: number",
             "Item.label": "14 method Item.label: label(): string",
@@ -132,6 +135,9 @@ CASES = {
         {
             "walk": "2 function walk: function* walk(tree)",
             "Stack.push": "3 function Stack.push: Stack.prototype.push = function (item)",
+            "Stack.prototype.push": "3 function Stack.push: Stack.prototype.push = function (item)",
+            "SIZES": "8 variable SIZES: exports.SIZES = { small: 1 }",
+            "Sized.grow": "9 method mixin.Sized.grow: grow()",
             "fetch": "5 method api.fetch: fetch: async (url) =>",
             "shown": "7 field View.shown: shown = true",
             "node": "7 attribute View.node: this.node = 1",
@@ -146,6 +152,8 @@ CASES = {
             "items": "12 field Stack.items: items []T",
             "Pusher.Push": "16 method Pusher.Push: Push(item int)",
             "ID": "19 type ID: type ID = string",
+            "(*Stack[T]).Push": "21-23 method Stack.Push: func (s *Stack[T]) Push(item T)",
+            "func (s *Stack) Push(item)": "21-23 method Stack.Push: func (s *Stack[T]) Push(item T)",
             "Stack.Push": "21-23 method Stack.Push: func (s *Stack[T]) Push(item T)",
         },
     ),
@@ -157,6 +165,7 @@ CASES = {
             "Size::Small": "7 member Size.Small: Small",
             "Push::push": "8 method Push.push: fn push(&mut self);",
             "Stack::push": "10 method Stack.push: fn push(&mut self)",
+            "Stack<T>::push": "10 method Stack.push: fn push(&mut self)",
             "stack!": "12 macro stack: macro_rules! stack { () => {} }",
             "empty": "13 function tests.empty: fn empty()",
         },

@@ -31,6 +31,7 @@ def shapes(project):
     project.write("my shapes/[id].py", SHAPES)
     project.write("square.ts", "export class Square {\n  area() {}\n}\n")
     project.write("doc.js", "const { Circle } = require('shapes');\nclass Doc {\n  param = 1;\n}\n")
+    project.write("old.js", "Stack.prototype.push = function () {};\n")
 
 
 def attached(project):
@@ -50,6 +51,7 @@ def warnings(project):
             'Fix @"my shapes/[id].py#Circle.radius" and @square.ts#Square',
             ["[id].py:5-9", "square.ts:1-3"],
         ),
+        ("Fix @Stack.push", ["old.js:1-1"]),
         ("Ask @sam about @param, or see @square.ts#L2 and @Doc.param", ["square.ts:2-2", "doc.js:3-3"]),
     ],
 )

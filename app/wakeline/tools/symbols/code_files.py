@@ -20,15 +20,18 @@ from wakeline.tools.symbols.definitions import Definition, Source
 
 _MODIFIERS = (
     r"export|default|declare|abstract|async|unsafe|public|private|protected|readonly|static|override|get|set"
-    r"|pub(?:\(\w+\))?|const(?= (?:fn|enum) )"
+    r'|pub(?:\([\w: ]+\))?|extern(?: "\w+")?|mut|const(?= (?:fn|enum|unsafe) )'
 )
 _KEYWORDS = (
     r"def|class|type|function\*?|func(?: \([^)\n]*\))?|fn|struct|enum|union|trait|interface|mod|namespace|const|let|var"
     r"|macro_rules!"
 )
+_OWNERS = r"self|this|(?:module\.)?exports|[\w$]++\.prototype"
 # This is what may stand on a line before a name that is being defined.
-LEAD = rf"[ \t]*+(?:(?:{_MODIFIERS}) )*+(?:(?P<keyword>{_KEYWORDS}) +|self\.|this\.|(?:module\.)?exports\.)?"
-_LEAD = re.compile(rf"{LEAD}[#_$]*")
+LEAD = rf"[ \t]*+(?:(?:{_MODIFIERS}) )*+(?:(?P<keyword>{_KEYWORDS}) +|(?:{_OWNERS})\.)?"
+_LEAD = re.compile(rf"{LEAD}[#_$*]*")
+# This is the rest of a line such as `render(view): void {`, which opens a method with no word before its name.
+_OPENS_A_METHOD = re.compile(r"[\w$]+ ?[<(][^\n\"'`]*\{$(?<!=> \{)(?<![(,] \{)(?<!\(\{)", re.MULTILINE)
 _LONGEST_LEAD = 200  # characters
 _MINIFIED_LINE_CHARACTERS = 1000  # on average
 _SMALLEST_MINIFIED = 5000  # characters
@@ -37,7 +40,7 @@ _SMALLEST_MINIFIED = 5000  # characters
 class Likelihood(IntEnum):
     """How much a name looks defined in a file, most first."""
 
-    DECLARED = 0  # It follows a word such as `def`, or begins a line that is not indented.
+    DECLARED = 0  # It follows a word such as `def`, opens a method, or begins a line that is not indented.
     LEADS_A_LINE = 1
     ONLY_HELD = 2
 
@@ -66,7 +69,10 @@ def likelihood_at(text: str, position: int) -> Likelihood:
     if not lead:
         return Likelihood.ONLY_HELD
     is_indented = lead[0][:1].isspace()
-    return Likelihood.DECLARED if lead["keyword"] or not is_indented else Likelihood.LEADS_A_LINE
+    follows_a_keyword = lead["keyword"] not in (None, "const", "let", "var")  # Those mostly declare local variables.
+    if follows_a_keyword or not is_indented or _OPENS_A_METHOD.match(text, position):
+        return Likelihood.DECLARED
+    return Likelihood.LEADS_A_LINE
 
 
 def is_minified(text: str) -> bool:

@@ -1,7 +1,7 @@
 """The definitions in one source file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _LONGEST_SIGNATURE = 400  # characters
 _LONGEST_VALUE = 100  # characters of a definition that has no body, such as a constant
+_MOST_RANGES = 50  # With more, one look at the whole file is quicker than one at each.
 _FUNCTIONS = ("function", "method")
 _HAVING_METHODS = ("class", "impl", "trait")
 _VALUES = ("variable", "constant")
@@ -25,6 +26,7 @@ _WRAPPERS = {
 # A node of one of these types belongs to the definition just below it.
 _PREAMBLES = {"comment", "line_comment", "block_comment", "attribute_item", "decorator"}
 _COMMENT_START = re.compile(rb"(?<!\S)(?:#|//)")
+_REQUIRE = re.compile(rb"require\([^()]*\)(?:\.\w+)*")
 # This finds Stack in `*Stack[T]`, `&'a mut std::Stack<T>` and `Stack.prototype`.
 _TYPE_NAME = re.compile(r"([\w$]+)(?:\.prototype)?(?:[<\[].*)?$", re.DOTALL)
 
@@ -80,16 +82,21 @@ class Source:
     def text_of(self, node: "Node") -> str:
         return self.data[node.start_byte : node.end_byte].decode(errors="replace")
 
-    def definitions(self) -> list[Definition]:
-        """List the definitions in order, leaving out local variables."""
+    def definitions(self, *, around: Sequence[range] | None = None) -> list[Definition]:
+        """List the definitions in order, leaving out local variables and imports.
+
+        Given some ranges of bytes, it may leave out those that are `around` none of them, which is much quicker.
+        """
+        if around is None or len(around) > _MOST_RANGES:
+            around = [range(len(self.data))]
         found: list[Definition] = []
         enclosing: list[Definition] = []
         fields: set[str] = set()
-        for capture in self._captures():
+        for capture in self._captures(around):
             while enclosing and not _is_inside(capture, enclosing[-1]):
                 enclosing.pop()
             is_in_function = bool(enclosing) and enclosing[-1].kind in _FUNCTIONS
-            if capture.kind in _VALUES and is_in_function:
+            if capture.kind in _VALUES and (is_in_function or self._is_an_import(capture.node)):
                 continue
             definition = self._definition(capture, enclosing)
             if capture.kind == "attribute":  # Only the first assignment to `self.x` defines it.
@@ -101,17 +108,25 @@ class Source:
             found.append(definition)
         return found
 
-    def _captures(self) -> Iterator[_Capture]:
+    def _is_an_import(self, node: "Node") -> bool:
+        value = node.child_by_field_name("value")
+        return bool(value and _REQUIRE.fullmatch(self.data, value.start_byte, value.end_byte))
+
+    def _captures(self, spans: Sequence[range]) -> list[_Capture]:
         from tree_sitter import QueryCursor
 
         cursor = QueryCursor(definitions_query(self.language))
+        matches = []
+        for span in spans:
+            cursor.set_byte_range(span.start, span.stop)
+            matches += cursor.matches(self.tree.root_node)
         by_name_start: dict[int, _Capture] = {}
-        for _, nodes in sorted(cursor.matches(self.tree.root_node), key=lambda match: match[0]):
+        for _, nodes in sorted(matches, key=lambda match: match[0]):
             [kind] = nodes.keys() - {"name", "owner", "self"}
             owner = nodes["owner"][0] if "owner" in nodes else None
             for name in nodes["name"]:
                 by_name_start.setdefault(name.start_byte, _Capture(kind, nodes[kind][0], name, owner))
-        yield from sorted(by_name_start.values(), key=lambda each: (each.node.start_byte, each.name.start_byte))
+        return sorted(by_name_start.values(), key=lambda each: (each.node.start_byte, each.name.start_byte))
 
     def _definition(self, capture: _Capture, enclosing: list[Definition]) -> Definition:
         whole = _with_wrappers(capture.node)

@@ -7,6 +7,9 @@ from pathlib import PurePath
 from wakeline.tools.symbols.code_files import Located
 
 _SEPARATOR = re.compile(r"\.#?|::|#|->")
+_TYPE_ARGUMENTS = re.compile(r"(?<=\w)(?:<[^()]*>|\[[^()]*\])")
+_GO_RECEIVER = re.compile(r"(?:^|(?<=[ .]))\((?:\w+ )?\*?(\w+)\)[. ](?=\w)")  # as in `(*Stack).Push`
+_NO_OWNERS = ("self", "this", "cls", "Self", "crate", "prototype")
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,9 +20,10 @@ class SymbolName:
     @classmethod
     def parse(cls, text: str) -> "SymbolName":
         """Read a name, with or without what a person would write around it, as in `def area()` or `@cache`."""
+        text = _GO_RECEIVER.sub(r"\1.", _TYPE_ARGUMENTS.sub("", text))
         words = text.partition("(")[0].split() or [""]
         parts = [part for part in _SEPARATOR.split(words[-1].strip("@!:")) if part] or [""]
-        return cls(parts[-1], tuple(parts[:-1]))
+        return cls(parts[-1], tuple(part for part in parts[:-1] if part not in _NO_OWNERS))
 
     def __str__(self) -> str:
         return ".".join((*self.owners, self.name))

@@ -2,7 +2,7 @@
 
 Each pattern captures the defined name as `@name`, and the whole definition under its kind. Where two patterns capture
 one name, the earlier wins. The grammars' own `tags.scm` are not used, as they leave out most constants, fields and
-aliases, and do not tell a struct from an enum.
+aliases, and do not tell a struct from an enum. A decorated definition has patterns so that its decorator leads to it.
 """
 
 from functools import cache
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _PYTHON = """
 (class_definition name: (_) @name) @class
 (function_definition name: (_) @name) @function
+(decorated_definition (class_definition name: (_) @name) @class)
+(decorated_definition (function_definition name: (_) @name) @function)
 (type_alias_statement left: (type [(identifier) @name (generic_type (identifier) @name)])) @type
 (assignment left: [(identifier) @name (pattern_list (identifier) @name) (tuple_pattern (identifier) @name)]) @variable
 ((assignment left: (attribute object: (identifier) @self attribute: (_) @name)) @attribute (#eq? @self "self"))
@@ -43,6 +45,12 @@ _ECMASCRIPT = f"""
 (arguments (function_expression name: (_) @name) @function)
 (assignment_expression right: (function_expression name: (_) @name) @function)
 (assignment_expression right: (class name: (_) @name) @class)
+(arrow_function body: (class name: (_) @name) @class)
+(return_statement (class name: (_) @name) @class)
+((assignment_expression
+    left: (member_expression object: (_) @self property: (_) @name)
+    right: [(object) (array) (string) (number) (call_expression) (new_expression)]
+) @variable (#any-of? @self "exports" "module.exports"))
 """
 
 _JAVASCRIPT = f"""{_ECMASCRIPT}
@@ -66,7 +74,7 @@ _TYPESCRIPT = f"""{_ECMASCRIPT}
 (public_field_definition name: (_) @name) @field
 (interface_body (property_signature name: (_) @name) @field)
 (type_alias_declaration value: (object_type (property_signature name: (_) @name) @field))
-(required_parameter (accessibility_modifier) pattern: (identifier) @name) @attribute
+(required_parameter [(accessibility_modifier) "readonly"] pattern: (identifier) @name) @attribute
 (ambient_declaration {_DECLARATION})
 """
 

@@ -50,7 +50,8 @@ def uses_as_word(text: str, name: str) -> Uses:
 
 
 def uses_in_source(text: str, source: Source, name: str) -> Uses:
-    definitions = source.definitions()
+    words = re.finditer(whole_word(name).pattern.encode(), source.data)
+    definitions = source.definitions(around=[range(*word.span()) for word in words])
     own = [each for each in definitions if each.name.removeprefix("#") == name and each.introduces_name]
     defining_bytes = {each.name_start + len(each.name) - len(name) for each in own}
     references: dict[int, Reference] = {}

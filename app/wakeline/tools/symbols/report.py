@@ -19,6 +19,7 @@ from wakeline.tools.symbols.references import Reference, Uses, uses_as_word, use
 from wakeline.tools.tool import ToolContext
 
 _MOST_DEFINITIONS = 30
+_MOST_FILES_PARSED_WHEN_FULL = 50
 _MOST_SIMILAR = 5
 _MOST_FILES_NAMED = 20
 _MOST_FOLDERS_NAMED = 40
@@ -48,17 +49,30 @@ class Report:
         self._prose_lines: dict[str, list[int]] = {}
         self._minified: list[str] = []
         self._left_out: list[str] = []  # These are the paths of the files for which there was no room.
+        self._parsed_when_full = 0  # files
+        self._may_have_missed_a_definition = False
 
     def write(self, start: Path) -> str:
         ranks = self._rank_files(start)
         for path in self._files.in_time(sorted(ranks, key=lambda path: ranks[path])):
-            is_likely_to_define = ranks[path].likelihood is Likelihood.DECLARED and not ranks[path].is_unparsed
-            if not self._left_out or (is_likely_to_define and len(self._definitions) <= _MOST_DEFINITIONS):
+            if not self._left_out:
                 self._add_file(path, is_alone=path == str(start))
+            elif self._is_worth_parsing_when_full(ranks[path]):
+                self._parsed_when_full += 1
+                self._add_file(path, is_alone=False)
             else:
                 self._left_out.append(path)
+                self._may_have_missed_a_definition |= not ranks[path].is_unparsed
         sections = [self._definitions_section(start), *self._reference_sections(), self._notes(start)]
         return "\n\n".join("\n".join(section) for section in sections if section)
+
+    def _is_worth_parsing_when_full(self, rank: _Rank) -> bool:
+        """Tell whether a file may add a definition that matters, once there is no room for more references."""
+        if rank.is_unparsed or self._parsed_when_full >= _MOST_FILES_PARSED_WHEN_FULL:
+            return False
+        if not any(map(self._wanted.is_of, self._definitions)):
+            return rank.likelihood is not Likelihood.ONLY_HELD
+        return rank.likelihood is Likelihood.DECLARED and len(self._definitions) <= _MOST_DEFINITIONS
 
     def _rank_files(self, start: Path) -> dict[str, _Rank]:
         """Give a sort key to each file that holds the name: source files first, and those likely to define it."""
@@ -128,6 +142,8 @@ class Report:
         if self._unparsed and not self._parsed and not found:
             return []
         place = "" if start == self._files.workspace.root else f" in {self._files.scan.name(str(start))}"
+        if self._may_have_missed_a_definition:
+            return [f"No definition of {wanted} was found{place}, but not every file that holds it was parsed.", *lines]
         if found or self._parsed:
             return [f"No definition of {wanted} was found{place}.", *lines]
         lines = [f"No definition of {wanted} and no reference to it was found{place}. Ignored files are not searched."]
