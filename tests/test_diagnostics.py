@@ -71,6 +71,34 @@ async def test_a_name_that_came_with_broken_syntax_is_told_once_that_is_mended(p
     assert ("undefined name `os`" in second, "old_fault" in second) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.py", "a = = 1\nb = = 2\n"), ("a.js", "a = = 1;\nb = = 2;\n")], ids=["Python", "JavaScript"]
+)
+async def test_a_second_syntax_error_is_told_once_the_first_is_mended(project, name, text):
+    assert f"{name}:2: not valid" in await errors_after(project, write(name, text), edit(name, "a = =", "a ="))
+
+
+async def test_a_file_is_taken_for_moved_by_its_lines(project):
+    for name in "ab":
+        project.write(f"{name}.py", f"{name} = 1\nprint({name})\nprint(old_fault)\n")
+    project.write("broken.js", "f(\n")
+    renames = "for n in a b; do mv $n.py new_$n.py; echo 'x = 1' >> new_$n.py; done"
+    assert await errors_after(project, run(renames)) == ""
+    assert "other.js:1: not valid" in await errors_after(project, run("rm broken.js; echo 'a = = 1' > other.js"))
+
+
+async def test_python_is_read_in_the_encoding_that_it_names(project):
+    latin = "printf '# coding: latin-1\\ncaf\\351 = os.sep\\n' > a.py"
+    assert "a.py:2: undefined name `os`\n    café = os.sep" in await errors_after(project, run(latin))
+
+
+@pytest.mark.parametrize(("version", "is_an_error"), [("3.10", True), ("3.14", False)])
+def test_a_class_may_name_itself_in_annotations_only_from_the_version_that_allows_it(tmp_path, version, is_an_error):
+    put(tmp_path / "pyproject.toml", f'[project]\nrequires-python = ">={version}"\n')
+    errors = new_errors(Edit(tmp_path / "a.py", None, "class A:\n    def copy(self) -> A: ...\n"))
+    assert bool(errors) == is_an_error
+
+
 @pytest.mark.slow
 async def test_moved_ignored_and_unpacked_files_bring_no_news(project):
     project.write("a.py", "print(old_fault)\n")
@@ -119,6 +147,11 @@ async def test_an_executor_checks_its_own_edits(project, tmp_path):
     await project.slash("/executor use box")
     result = await project.use(edit("a.py", "print(", "os.sep\nprint("))
     assert "1 new error:\na.py:1: undefined name `os`" in result
+    move = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n os.sep\n+x = 1\n*** End Patch"
+    assert "new error" not in await project.use(call("apply_patch", patch=move)) and (there / "b.py").exists()
+    put(there / "private.py", "import os\n" + "pass\n" * 20 + "hidden_word = os.sep\n")
+    project.add_rule("private", tool="read_file")
+    assert "hidden_word" not in await project.use(edit("private.py", "import os", "import sys"))
     assert "built-in checks only" in await project.slash("/diagnostics")
 
 
@@ -153,6 +186,13 @@ def test_a_script_shows_them_with_its_progress(project, model):
         ("a.py", "n = 0\ndef f():\n    n += 1\n", 3, "`n`"),
         ("a.py", "def f[T](x: T) -> T:\n    return y\n", 2, "undefined name `y`"),
         ("a.py", "def f(x: 'Missing'): ...\n", 1, "undefined name `Missing`"),
+        ("a.py", "row = {'time': time.time()}\n", 1, "undefined name `time`"),
+        ("a.py", "a: int = os.sep  # type: ignore[assignment]\n", 1, "undefined name `os`"),
+        ("a.py", "def f():\n    return buffer.read()\n", 2, "undefined name `buffer`"),
+        ("a.ts", "export function f(a b) {}\n", 1, "not valid TypeScript"),
+        ("a.yaml", 'a: "{{ b }}"\n c: 1\n', 2, "not valid YAML"),
+        ("a.json", '{{"a": 1}}', 1, "not valid JSON"),
+        (".claude/worktrees/one/package.json", '{"a": 1,}', 1, "remove the last comma"),
         ("a.js", "function f() {\n  if (a) {\n    b();\n}\n", None, "not valid JavaScript"),
         ("a.jsx", "const a = 1;\nconst b = ;\n", 2, "not valid JavaScript"),
         ("a.js", "f();\nconst s = 'open;\n", 2, "not valid JavaScript"),
@@ -190,7 +230,13 @@ def test_real_faults_are_found(tmp_path, name, text, line, words):
         ("a.rs", 'unsafe extern "C" {\n    pub safe fn f();\n}\n'),
         ("a.yaml", "a: !Ref b\n---\nc: ${{ d }}\n"),
         ("a.yaml", "{{- if .Values.a }}\nb: 1\n{{- end }}\n"),
+        ("a.yaml", 'a: "{{ include "b" . }}"\nc: {{ toYaml .d | nindent 2 }}\n  e: 1\n'),
+        ("a.yaml", "version: @project.version@\n"),
         ("a.json", ""),
+        ("a.json", '{"a": {{ b }}, "c": <%= d %>, "e": ${PORT}}'),
+        ("a.toml", "{% if a %}\nb = {{ c }}\n{% endif %}\n"),
+        ("a.py", "# %%\n%matplotlib inline\nawait f()\n"),
+        ("a.jsx", "const a = <p>\n  R&D :)\n</p>;\n"),
     ],
 )
 def test_valid_code_raises_no_alarm(tmp_path, name, text):

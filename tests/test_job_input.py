@@ -134,6 +134,25 @@ async def test_rules_and_hooks_for_commands_hold_for_what_is_typed(project, tmp_
     assert "Job 1: stopped" in await project.use(call("check_job", job=1, stop=True))
 
 
+@pytest.mark.slow
+async def test_rules_see_input_in_the_folder_that_the_shell_has_gone_to(anywhere):
+    anywhere.write("data/rows", "")
+    anywhere.add_rule("^touch data/")
+    await start(anywhere, "bash", background=True)
+    await anywhere.use(typing("cd nowhere; to=data; cd $to; echo there"))
+    assert "blocked by your rule" in await anywhere.use(typing("touch a; echo made"))
+    await anywhere.use(typing("cd ..; echo back"))
+    assert "made" in await anywhere.use(typing("touch a; echo made"))
+
+
+@pytest.mark.slow
+async def test_rules_see_input_after_a_cd_that_the_shell_has_yet_to_run(project):
+    project.add_rule("^touch data/")
+    await start(project, "bash", background=True)
+    await project.use(typing("echo busy; sleep 600; cd data"))
+    assert "blocked by your rule" in await project.use(call("check_job", job=1, input="touch a", wait=0.01))
+
+
 async def test_rules_check_knows_that_input_counts_as_a_command(project, cli):
     project.add_rule("^touch forbidden")
     _, answer, _ = await cli("rules", "check", "check_job", '{"job": 1, "input": "touch forbidden"}')

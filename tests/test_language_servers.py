@@ -134,6 +134,29 @@ async def test_real_typescript_finds_a_caller_that_a_new_parameter_broke(project
     assert "web/new.ts:1: " in await errors_after(project, write("web/new.ts", "export const a: number = 'b';\n"))
 
 
+async def test_a_move_brings_the_imports_that_it_broke_and_no_old_error(project):
+    install(project, "node_modules/.bin/ty", ty())
+    project.write("shop/prices.py", "TAX = 2\n")
+    project.write("shop/basket.py", "from .prices import TAX\n\nold: str = 1\n")
+    told = await errors_after(project, run("mkdir shop/web; mv shop/basket.py shop/web"))
+    assert "1 new error:\nshop/web/basket.py:1: " in told
+
+
+@pytest.mark.parametrize("language", ["Python", "TypeScript"])
+async def test_a_server_does_not_tell_a_value_from_a_file_that_a_rule_hides(project, request, language):
+    project.add_rule("private", tool="read_file")
+    if language == "Python":
+        install(project, "node_modules/.bin/ty", ty())
+        project.write("private.py", "from typing import Final\nWORD: Final = 'hidden] word'\n")
+        probe = write("a.py", "from private import WORD\na: int = WORD\n")
+    else:
+        install(project, "node_modules/.bin/tsc", request.getfixturevalue("packages") / "typescript" / "bin" / "tsc")
+        project.write("private.ts", "export const WORD = 'hidden word';\n")
+        probe = write("a.ts", "import { WORD } from './private';\nexport const a: 1 = WORD;\n")
+    told = await errors_after(project, probe)
+    assert ("not assignable" in told, "hidden" in told, " word" in told) == (True, False, False)
+
+
 async def test_in_the_sandbox_it_starts_unasked_and_cannot_write_to_the_workspace(project):
     if problem := Sandbox().problem:
         unavailable(problem)

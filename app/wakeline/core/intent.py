@@ -32,7 +32,7 @@ class Intent:
     remote: str = ""  # The executor on which it happens, whose files cannot be seen from here.
     caution: str = ""  # Why it is asked about in every mode but auto, whatever has been granted.
     confirm: bool = False  # The caller wants the user to be asked, whatever the mode and the grants.
-    # Its arguments with the paths as the executor has them, for matching against the rules.
+    # More for the rules to match: its arguments with an executor's paths, or the commands that a job's input may be.
     forms: tuple[Json, ...] = ()
 
     @property

@@ -120,16 +120,12 @@ class _Examination:
             return await asyncio.to_thread(self._examine_here)
         arguments = await asyncio.to_thread(self._check_arguments)
         action = await self._tool.prepare(arguments.parsed, self._context)
-        return await asyncio.to_thread(self._judge_remote, action, arguments)
+        return await asyncio.to_thread(self._judge, action, arguments)
 
     def _examine_here(self) -> ExaminedCall | Question:
         arguments = self._check_arguments()
         action = cast(Action | Question, self._tool.prepare(arguments.parsed, self._context))
         return action if isinstance(action, Question) else self._judge(action, arguments)
-
-    def _judge_remote(self, action: Action, arguments: _CheckedArguments) -> ExaminedCall:
-        self._check_rules(self._tool, action.intent.forms)  # An executor has only now said where the paths lead.
-        return self._judge(action, arguments)
 
     def _check_arguments(self) -> _CheckedArguments:
         workspace = self._context.workspace
@@ -153,6 +149,8 @@ class _Examination:
 
     def _judge(self, action: Action, arguments: _CheckedArguments) -> ExaminedCall:
         intent = action.intent
+        if intent.forms:  # Only now is it known where an executor's paths lead, and which folder a job has gone to.
+            self._check_rules(EXECUTE_COMMAND if arguments.command else self._tool, intent.forms)
         findings = self.approver.examine(intent)
         root = self._context.workspace.root
         folders = dict.fromkeys(path if os.path.isdir(path) else path.parent for path in intent.paths)  # noqa: PTH112

@@ -12,7 +12,7 @@ from wakeline.engine.call_styles.choice import style_for
 from wakeline.engine.context import memact
 from wakeline.engine.context.attachments import read_attachments, show_attachments
 from wakeline.engine.context.instructions import load_instructions, nested_instructions
-from wakeline.engine.context.job_news import job_notes
+from wakeline.engine.context.job_news import job_notes, tell_of_jobs_on_executor
 from wakeline.engine.context.prompt import skill_list, surroundings
 from wakeline.engine.context.request_prefix import digest, warn_once
 from wakeline.engine.runtime import Runtime
@@ -50,6 +50,7 @@ async def remind(runtime: Runtime, *, first: bool) -> bool:
 
     Return False, having told the model nothing, if the model was changed while files were being read.
     """
+    await tell_of_jobs_on_executor(runtime)
     prepared = runtime.state.prepared
     from_files = await _read_files(runtime, first=first)
     if first and UPDATE_MEMORY.name in runtime.tools:

@@ -10,6 +10,7 @@ from wakeline.core.versions import blob_of, kind, net_changes
 from wakeline.engine.calls.rule_checks import rule_against_reading
 from wakeline.engine.runtime import Runtime
 from wakeline.tools.diagnostics.diagnostic import LARGEST_CHECKED_BYTES, Edit, read_text, text_of
+from wakeline.tools.diagnostics.moves import follow_moves
 
 _MOST_FILES = 50
 
@@ -57,24 +58,22 @@ def may_read(runtime: Runtime, path: Path) -> bool:
 def load_changes(runtime: Runtime, deltas: Sequence[Delta]) -> Changes:
     """Read the texts before and after, of the files that are still as they were left. Call this on a thread."""
     root = runtime.workspace.root
-    origins = _origins(deltas)
     if len(deltas) > _MOST_FILES:  # So many new files were unpacked, cloned or generated, and not written.
         deltas = [delta for delta in deltas if delta.before and delta.after][:_MOST_FILES]
     turn = runtime.state.turn
     in_turn = turn.files if turn else {}
 
-    def text_at(version: str) -> str | None:
+    def text_at(version: str, path: Path) -> str | None:
         data = runtime.journal.blobs.get(blob_of(version)) if kind(version) == "file" else None
-        return text_of(data) if data is not None and len(data) <= LARGEST_CHECKED_BYTES else None
+        return text_of(data, path) if data is not None and len(data) <= LARGEST_CHECKED_BYTES else None
 
     changes = Changes()
     for delta in deltas:
         path = root / delta.path
         if not may_read(runtime, path):
             continue
-        old_version = delta.before or origins.get(delta.path, "")
-        edit = Edit(path, before=text_at(old_version), after=text_at(delta.after))
-        is_incomplete = (old_version and edit.before is None) or (delta.after and edit.after is None)
+        edit = Edit(path, before=text_at(delta.before, path), after=text_at(delta.after, path))
+        is_incomplete = (delta.before and edit.before is None) or (delta.after and edit.after is None)
         if is_incomplete or read_text(path) != edit.after:
             continue
         changes.edits.append(edit)
@@ -82,19 +81,6 @@ def load_changes(runtime: Runtime, deltas: Sequence[Delta]) -> Changes:
             changes.doubtful.add(path)
         first_version = in_turn.get(delta.path, delta).before
         if first_version != delta.before:
-            changes.at_turn_start[path] = text_at(first_version) or ""
+            changes.at_turn_start[path] = text_at(first_version, path) or ""
+    changes.edits = follow_moves(changes.edits)
     return changes
-
-
-def _origins(deltas: Sequence[Delta]) -> dict[str, str]:
-    """Return, for each file that was moved, the version that it had in its old place. Its old errors are not new."""
-    deleted = [delta for delta in deltas if not delta.after]
-    created = [delta for delta in deltas if not delta.before]
-    is_one_for_one = len(deleted) == len(created) == 1  # It may have been renamed and changed at once.
-    if is_one_for_one and Path(created[0].path).suffix == Path(deleted[0].path).suffix:
-        return {created[0].path: deleted[0].before}
-    by_contents = {blob_of(delta.before): delta.before for delta in deleted}
-    by_name = {Path(delta.path).name: delta.before for delta in deleted}
-    return {
-        delta.path: by_contents.get(blob_of(delta.after)) or by_name.get(Path(delta.path).name, "") for delta in created
-    }

@@ -79,7 +79,7 @@ def _run_built_in_checks(runtime: Runtime, deltas: Sequence[Delta]) -> tuple[Cha
     errors: list[Diagnostic] = []
     deadline = time.monotonic() + _LONGEST_BUILT_IN_S
     for edit in changes.edits:
-        errors += checks.new_errors(edit, last_parsed=changes.at_turn_start.get(edit.path))
+        errors += checks.new_errors(checks.since_it_last_parsed(edit, changes.at_turn_start.get(edit.path)))
         if time.monotonic() > deadline:
             break
     return changes, errors

@@ -1,18 +1,21 @@
 """Handing changes to language servers, and collecting what they have found and is still true."""
 
 import asyncio
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from wakeline.config.secrets.child_environment import ChildEnvironment
+from wakeline.engine.calls.hook_process import hooks_for_tool
 from wakeline.engine.diagnostics import permission
 from wakeline.engine.diagnostics.changes import Changes, may_read
 from wakeline.engine.runtime import Runtime
 from wakeline.policy.approval import Allowed
+from wakeline.tools.builtin.read_file import READ_FILE
 from wakeline.tools.diagnostics.builtin import checks
 from wakeline.tools.diagnostics.diagnostic import Diagnostic, Edit, read_text
 from wakeline.tools.diagnostics.servers.discovery import InstalledServer, server_for
+from wakeline.tools.diagnostics.servers.literals import without_literals
 from wakeline.tools.diagnostics.servers.pool import MOST_FAILURES, PendingCheck
 from wakeline.tools.diagnostics.servers.running_server import RunningServer
 from wakeline.tools.execution.context import ExecutionContext
@@ -73,9 +76,7 @@ def _comparable(edit: Edit, changes: Changes) -> Edit | None:
         return edit
     if language_of(edit.path) == "python" and not checks.parses(edit.path, edit.after):
         return None
-    if edit.path in changes.at_turn_start and not checks.parses(edit.path, edit.before or ""):
-        return replace(edit, before=changes.at_turn_start[edit.path])
-    return edit
+    return checks.since_it_last_parsed(edit, changes.at_turn_start.get(edit.path))
 
 
 async def _running(runtime: Runtime, server: InstalledServer) -> RunningServer | None:
@@ -115,12 +116,19 @@ async def collect(runtime: Runtime) -> Collected:
         judged = texts | {edit.path: edit.after for edit in pending.check.edits}
         is_stale = bool(errors) and await asyncio.to_thread(_differ_from_the_disk, judged)
         if not is_stale:
-            collected.errors += errors
+            collected.errors += map(without_literals, errors) if _may_hide_files(runtime) else errors
             collected.texts |= texts
             collected.edited |= {edit.path for edit in pending.check.edits}
         if is_finished or is_stale:
             pool.drop(pending)
     return collected
+
+
+def _may_hide_files(runtime: Runtime) -> bool:
+    """Tell whether a rule or a hook may forbid reading some file. A server reads it all the same."""
+    setup = runtime.setup
+    has_rule = setup.rules.against_reading(runtime.workspace) is not None
+    return has_rule or bool(hooks_for_tool(setup.config.hooks, "beforeTool", READ_FILE.name))
 
 
 def _differ_from_the_disk(texts: dict[Path, str | None]) -> bool:

@@ -34,6 +34,11 @@ class ClientOptions:
     def vision(self) -> bool:
         return self.fields.get("vision") is not False
 
+    @property
+    def may_quote(self) -> bool:
+        """Tell whether the client's rules let it read the files of this edit, which a check of them would quote."""
+        return self.fields.get("may_quote") is not False
+
     def expects(self, changes: list[Json]) -> bool:
         """Tell whether these are the changes to files that the client previewed. One that names none expects any."""
         return "changes" not in self.fields or self.fields["changes"] == changes

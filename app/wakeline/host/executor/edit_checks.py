@@ -7,6 +7,7 @@ from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.secrets import Secrets
 from wakeline.tools.diagnostics.builtin.checks import can_check, new_errors
 from wakeline.tools.diagnostics.diagnostic import Edit, read_text
+from wakeline.tools.diagnostics.moves import follow_moves
 from wakeline.tools.diagnostics.report import describe_errors
 
 
@@ -17,7 +18,7 @@ def texts_before(paths: Sequence[Path]) -> dict[Path, str | None]:
 
 
 def describe_new_errors(before: dict[Path, str | None], workspace: Workspace, secrets: Secrets) -> str:
-    edits = [Edit(path, text, read_text(path)) for path, text in before.items()]
+    edits = follow_moves([Edit(path, text, read_text(path)) for path, text in before.items()])
     errors = [error for edit in edits for error in new_errors(edit)]
     if not errors:
         return ""

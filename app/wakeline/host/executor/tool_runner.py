@@ -11,6 +11,7 @@ from typing import Any
 
 from wakeline.config.secrets.child_environment import ChildEnvironment
 from wakeline.config.secrets.known_secrets import secrets_of
+from wakeline.core import events as e
 from wakeline.core.cancellation import to_the_end
 from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.intent import Intent
@@ -26,13 +27,14 @@ from wakeline.host.executor.edit_notes import EditNote, settle_cut_off_edits
 from wakeline.host.workspace.checkout import Checkout
 from wakeline.policy.rules import Rules
 from wakeline.policy.shell.checks import find_checks
+from wakeline.tools.builtin.check_job import CHECK_JOB
 from wakeline.tools.builtin.execute_command import EXECUTE_COMMAND
 from wakeline.tools.execution.context import ExecutionContext
 from wakeline.tools.execution.jobs import Jobs
 from wakeline.tools.execution.output_store import RecentOutputs
 from wakeline.tools.execution.processes import Leftovers, Watchdog
 from wakeline.tools.execution.sandbox import Sandbox
-from wakeline.tools.mcp.executor_tools import EXECUTOR_EFFECTS, META_KEY, PREVIEW_TOOL
+from wakeline.tools.mcp.executor_tools import ENDED_JOBS_TOOL, EXECUTOR_EFFECTS, META_KEY, PREVIEW_TOOL
 from wakeline.tools.registry import TOOLS
 from wakeline.tools.tool import Action, RunResult, ToolContext, ToolResult
 
@@ -45,6 +47,11 @@ _PREVIEW_LISTING = {
         "properties": {"tool": {"type": "string"}, "arguments": {"type": "object"}},
         "required": ["tool", "arguments"],
     },
+}
+_ENDED_JOBS_LISTING = {
+    "name": ENDED_JOBS_TOOL,
+    "description": "Say which of these jobs have ended, and how.",
+    "inputSchema": {"type": "object", "properties": {"jobs": {"type": "array", "items": {"type": "integer"}}}},
 }
 
 
@@ -68,7 +75,8 @@ class ToolRunner:
         self._checkout = checkout
         self._sandbox = sandbox
         self._log = log
-        self._jobs = Jobs(lambda _event: None, 0)  # There is no ledger to record them in.
+        self._jobs = Jobs(self._remember_end, 0)
+        self._job_ends: dict[int, e.JobEnded] = {}  # There is no ledger to record them in.
         self._leftovers = Leftovers()
         self._outputs = RecentOutputs()
         self._marker = os.urandom(5).hex()
@@ -83,6 +91,10 @@ class ToolRunner:
         )
         return well_formed(self._secrets().mask(text))
 
+    def _remember_end(self, event: e.Event) -> None:
+        if isinstance(event, e.JobEnded):
+            self._job_ends[event.number] = event
+
     def _secrets(self) -> Secrets:
         return secrets_of(self._checkout.config, self._checkout.workspace, keep_key=True)
 
@@ -92,37 +104,58 @@ class ToolRunner:
         entries = [
             {"name": tool.name, "description": tool.description, "inputSchema": tool.parameters()} for tool in tools
         ]
-        return [*entries, _PREVIEW_LISTING]
+        return [*entries, _PREVIEW_LISTING, _ENDED_JOBS_LISTING]
 
     async def call(self, name: str, arguments: Json, meta: Json, on_output: Callable[[str], None]) -> Json:
         """Carry out a call, or preview one, and return the result in MCP's form."""
         options = ClientOptions.of(meta)
+        marker = self._new_marker()
         try:
             await asyncio.to_thread(settle_cut_off_edits, self._log)
             if name == PREVIEW_TOOL:
                 return await self._preview(str(arguments.get("tool")), arguments.get("arguments") or {}, options)
-            action = await self._prepare(name, arguments, options, on_output)
+            if name == ENDED_JOBS_TOOL:
+                return await self._ended_jobs(arguments.get("jobs"), options)
+            action = await self._prepare(name, arguments, options, marker=marker, on_output=on_output)
             result = await self._run(action, options)
         except (ToolError, UsageError, OSError) as error:
             result = ToolResult(str(error), "failed")
+        job = self._jobs.begun_by(marker)
         details = {
             "diff": result.diff,
             "seen": result.seen,
             "changes": [asdict(change) for change in result.changes],
             "exit_code": result.exit_code,
             "checks": [asdict(check) for check in result.checks],
+            "started_job": job.number if job else None,
+            "ended_job": result.ended_job,
         }
         return self._to_mcp_result(result, details)
 
+    async def _ended_jobs(self, numbers: Any, options: ClientOptions) -> Json:
+        if not isinstance(numbers, list) or not all(isinstance(number, int) for number in numbers):
+            raise ToolError("jobs must be a list of numbers.")
+        ended = []
+        for number in numbers:
+            if number not in self._jobs.all:  # It ended with an earlier run of the executor.
+                ended.append(e.JobEnded(number, None))
+            elif end := self._job_ends.get(number):
+                try:  # Its last lines are shown only if a call could read them.
+                    await self._prepare(CHECK_JOB.name, {"job": number}, options, marker=self._new_marker())
+                except ToolError:
+                    end = replace(end, last_lines="")
+                ended.append(end)
+        return self._to_mcp_result(ToolResult(f"Ended: {len(ended)}"), {"ended": [asdict(end) for end in ended]})
+
     async def _preview(self, name: str, arguments: Any, options: ClientOptions) -> Json:
-        action = await self._prepare(name, arguments, options, on_output=lambda _: None)
+        action = await self._prepare(name, arguments, options, marker=self._new_marker())
         intent = action.intent
         details = {
             "summary": intent.summary,
             "preview": intent.preview,
             "changes": _changes_of(intent),
             "located_by": dict(intent.located_by),
-            "forms": rule_inputs(TOOLS[name], arguments, self._checkout.workspace),
+            "forms": intent.forms or rule_inputs(TOOLS[name], arguments, self._checkout.workspace),
             "caution": self._caution(intent),
         }
         return self._to_mcp_result(ToolResult(intent.summary), details)
@@ -131,7 +164,7 @@ class ToolRunner:
         if not options.expects(_changes_of(action.intent)):
             raise ToolError("A file has just been changed by someone else. Read it again, then redo the change.")
         self._log(self._secrets().mask(action.intent.summary))
-        before = await asyncio.to_thread(lambda: edit_checks.texts_before(self._files_to_check(action.intent)))
+        before = await asyncio.to_thread(lambda: edit_checks.texts_before(self._files_to_check(action.intent, options)))
         # It gets a task of its own, since a cancelled tool tidies up, and the SDK's way of cancelling would not let it.
         running = asyncio.ensure_future(_run_with_a_note(action))
         try:
@@ -145,17 +178,23 @@ class ToolRunner:
                 return replace(result, output=f"{result.output}\nWarning: {errors}")
         return result
 
-    def _files_to_check(self, intent: Intent) -> list[Path]:
+    def _files_to_check(self, intent: Intent, options: ClientOptions) -> list[Path]:
         """Return the files of an edit whose errors may be quoted."""
         checkout = self._checkout
-        if not intent.changes or checkout.config.diagnostics == "off":
+        if not intent.changes or not options.may_quote or checkout.config.diagnostics == "off":
             return []
         rules = checkout.rules()
         paths = [path for path in intent.files if not checkout.workspace.may_hold_secrets(path)]
         return [path for path in paths if not rule_against_reading(rules, checkout.workspace, str(path))]
 
     async def _prepare(
-        self, name: str, arguments: Any, options: ClientOptions, on_output: Callable[[str], None]
+        self,
+        name: str,
+        arguments: Any,
+        options: ClientOptions,
+        *,
+        marker: str,
+        on_output: Callable[[str], None] = lambda _: None,
     ) -> Action:
         """Put a call to the rules, the hooks and the sandbox. Return its action, or raise ToolError."""
         if name not in EXECUTOR_EFFECTS or not isinstance(arguments, dict):
@@ -165,7 +204,6 @@ class ToolRunner:
         secrets = self._secrets()
         await asyncio.to_thread(secrets.refresh, thorough=True)
         await self._check_hooks(name, tool.normalise(arguments), secrets)
-        marker = self._new_marker()
         context = ToolContext(
             self._checkout.workspace,
             secrets,
@@ -189,6 +227,8 @@ class ToolRunner:
             await self._check_hooks(EXECUTE_COMMAND.name, command, secrets)
         action = await asyncio.to_thread(tool.prepare, parsed, context)
         assert isinstance(action, Action)
+        for form in action.intent.forms:
+            await self._check_rules(EXECUTE_COMMAND.name, form)
         self._check_sandbox(action.intent)
         return action
 

@@ -63,7 +63,7 @@ def _remarks_on_running(job: Job, context: ToolContext) -> list[str]:
     if keyboard and keyboard.is_terminal:
         wordings.insert(0, "<check_job> types <input> to it, reads its new output, or stops it")
     sentences = [context.advice("check_job", *wordings).strip()]
-    if context.session:  # An executor cannot speak between calls.
+    if context.session:  # On an executor it is for the client to promise this.
         sentences.append("You will be told when it ends")
     return list(filter(None, sentences))
 
@@ -129,6 +129,7 @@ def _prepare_input(arguments: JobArguments, typed: JobInput, context: ToolContex
         command=job.continued_line + typed.text,
         sandbox=placement(context, outside=not job.shell.is_confined),
         job=job.number,
+        forms=job.as_commands(typed),
     )
     return Action(intent, partial(_type, job, typed, arguments, context))
 

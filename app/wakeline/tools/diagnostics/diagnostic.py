@@ -1,13 +1,17 @@
 """An error in a file, a change to a file, and which errors a change has brought."""
 
+import io
 import re
+import tokenize
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from wakeline.core.text import well_formed
 from wakeline.tools.files.encodings import codec_for
+from wakeline.tools.files.grammars import language_of
 
 LARGEST_CHECKED_BYTES = 500_000
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")  # `splitlines` knows more kinds of break than compilers do.
@@ -31,17 +35,23 @@ class Edit:
     path: Path
     before: str | None
     after: str | None
+    changed_folder: bool = False  # It has been moved here, and `before` is its text in the other folder.
 
 
-def text_of(data: bytes) -> str:
-    return well_formed(data.decode(codec_for(data), "replace")).removeprefix("\ufeff")
+def text_of(data: bytes, path: Path) -> str:
+    codec = codec_for(data)
+    if codec == "utf-8" and language_of(path) == "python":
+        with suppress(SyntaxError, LookupError, ValueError):  # A comment in its first lines may name another one.
+            declared, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+            return well_formed(data.decode(declared))
+    return well_formed(data.decode(codec, "replace")).removeprefix("\ufeff")
 
 
 def read_text(path: Path) -> str | None:
     """Return a file's text, or None if it is missing, unreadable or too large to check."""
     try:
         if path.is_file() and path.stat().st_size <= LARGEST_CHECKED_BYTES:
-            return text_of(path.read_bytes())
+            return text_of(path.read_bytes(), path)
     except OSError:
         pass
     return None

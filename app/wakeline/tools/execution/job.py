@@ -1,16 +1,18 @@
 """One command in the background: reading what it prints, and typing to it."""
 
 import asyncio
+import re
 import time
 from contextlib import suppress
 from typing import NamedTuple
 
 from wakeline.core.kept_output import kept_path
-from wakeline.core.values import CheckRun
+from wakeline.core.values import CheckRun, Json
 from wakeline.tools.execution.context import ExecutionContext
 from wakeline.tools.execution.job_input import JobInput
 from wakeline.tools.execution.keyboard import CTRL_C, CTRL_D
 from wakeline.tools.execution.long_output import fit, keep
+from wakeline.tools.execution.processes import folders_of_shells
 from wakeline.tools.execution.shells import Shell
 
 _POLL_S = 0.02
@@ -21,6 +23,7 @@ _LONGEST_TYPING_S = 5  # After this, the remaining lines are sent all at once.
 _MOST_RECENT_CHARACTERS = 20_000
 _MOST_LAST_LINES = 20
 _MOST_LAST_CHARACTERS = 2000
+_CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd|popd)\b")
 
 
 class Reading(NamedTuple):
@@ -37,6 +40,7 @@ class Job:
         self.task: asyncio.Task[None] | None = None  # It is done once the job's end has been recorded.
         self.checks: tuple[CheckRun, ...] = ()  # set once it has ended
         self.continued_line = ""  # The input so far of a line that ended in a backslash, which rules must see whole.
+        self._moves: list[str] = []  # The earlier inputs that may have changed its folder.
         self._was_stopped = False
         self._final_output = ""
         self._kept_at = ""  # the path of its whole output, once it has ended
@@ -76,9 +80,25 @@ class Job:
         data = await asyncio.to_thread(outputs.get, self._kept_at) if outputs else None
         return data.decode() if data else self._final_output.strip("\n")
 
+    def as_commands(self, typed: JobInput) -> tuple[Json, ...]:
+        """Return the input as a command in each folder where it may run, for the rules. Call this on a thread.
+
+        The system knows where a `cd` has really led, but not of one that has yet to run, or that ran over ssh.
+        """
+        shell = self.shell
+        name = shell.context.workspace.name
+        command = self.continued_line + typed.text
+        folders = {shell.folder, *folders_of_shells(shell.context.marker, shell.process.pid)}
+        return (
+            *({"command": command, "working_directory": name(folder)} for folder in folders),
+            {"command": "\n".join([*self._moves, command]), "working_directory": name(shell.folder)},
+        )
+
     async def type(self, typed: JobInput) -> None:
         keyboard = self.shell.keyboard
         assert keyboard
+        if _CHANGES_FOLDER.search(command := self.continued_line + typed.text):
+            self._moves.append(command)
         self.continued_line = typed.continued_after(self.continued_line)
         deadline = time.monotonic() + _LONGEST_TYPING_S
         for index, line in enumerate(typed.lines):

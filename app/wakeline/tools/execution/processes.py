@@ -95,6 +95,16 @@ def _has_marker(pid: int, prefix: str) -> bool:
         return False
 
 
+def folders_of_shells(prefix: str, leader: int) -> set[Path]:
+    """Return where the shells among the processes that `find_marked` finds stand, as far as the system tells."""
+    folders = set()
+    for process in find_marked(prefix, leader):
+        with suppress(psutil.Error, OSError):
+            if process.name() in _COMMAND_RUNNERS:
+                folders.add(Path(process.cwd()))
+    return folders
+
+
 def marker_of(process: psutil.Process) -> str:
     return process.environ().get(MARKER_VARIABLE, "")
 

@@ -1,6 +1,6 @@
 """Our file and command tools, run by an executor."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, cast
@@ -13,7 +13,7 @@ from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import CheckRun, Delta, Effect, FileChange, Json
 from wakeline.tools.builtin.execute_command import LONGEST_S
 from wakeline.tools.files.file_change import check_not_stale, unread_caution, unread_note
-from wakeline.tools.mcp.server import Server, ServerCall
+from wakeline.tools.mcp.server import NotSentError, Server, ServerCall
 from wakeline.tools.mcp.server_tool import call_server, foreign_tool
 from wakeline.tools.registry import TOOLS
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult
@@ -24,8 +24,10 @@ EXECUTOR_EFFECTS: dict[str, Effect] = {
     name: traits.executor_effect for name, traits in TRAITS.items() if traits.executor_effect
 }
 PREVIEW_TOOL = "wakeline_preview"  # the tool by which `wakeline mcp serve` says what a call would do
+ENDED_JOBS_TOOL = "wakeline_ended_jobs"  # the one by which it tells of them, as it cannot speak between calls
 META_KEY = "wakeline"  # our key in a call's or an answer's `_meta`
 _PREVIEW_TIMEOUT_S = 60
+_ENDED_JOBS_TIMEOUT_S = 5
 _USUAL_TIMEOUT_S = 300
 _MARGIN_S = 30  # This lets the executor's own timeout come first, and say more.
 
@@ -45,6 +47,23 @@ def tools_on_executor(server: Server) -> dict[str, Tool[Any]]:
         if traits.belongs_on_executor and name in listed and name not in server.left_out
     ]
     return {name: foreign_tool(server, listed[name], name, as_executor=True) for name in usable}
+
+
+async def ended_jobs(server: Server, numbers: Collection[int]) -> list[e.JobEnded]:
+    """Ask an executor which of these jobs have ended. If it does not answer, none is known to have."""
+    if not numbers or not server.connection:
+        return []
+    request = ServerCall(ENDED_JOBS_TOOL, {"jobs": list(numbers)}, timeout_s=_ENDED_JOBS_TIMEOUT_S)
+    try:
+        answer = await server.connection.call(request, lambda _: None)
+    except (ToolError, NotSentError):
+        return []
+    ended = answer.get("_meta", {}).get(META_KEY, {}).get("ended", ())
+    return [e.JobEnded(end["number"], end["exit_code"], _checks_in(end), end["last_lines"]) for end in ended]
+
+
+def _checks_in(details: Json) -> tuple[CheckRun, ...]:
+    return tuple(CheckRun(str(run["command"]), run["exit_code"]) for run in details.get("checks", ()))
 
 
 def _forwarded(server: Server, tool: Tool[Any]) -> Tool[Any]:
@@ -150,11 +169,12 @@ class _RemoteCall:
             "room": self._context.room,
             "vision": self._context.vision,
             "changes": [asdict(change) for change in changes],  # The executor makes no other changes than these.
+            "may_quote": not any(self._context.is_forbidden(change.path) for change in changes),
         }
         request = ServerCall(self._tool.name, self._arguments, timeout_s=self._timeout_s(), meta={META_KEY: options})
         answer = await call_server(self._server, request, self._context)
         details = answer.meta.get(META_KEY, {})
-        result = self._with_details(answer.result, details)
+        result = self._follow_job(self._with_details(answer.result, details), details)
         if unread and result.outcome == "ok":
             result = replace(result, output=f"{result.output}\n{unread_note(unread)}")
         made = [change for change in changes if asdict(change) in details.get("changes", ())]
@@ -165,6 +185,15 @@ class _RemoteCall:
             changes=tuple(replace(change, path=self._qualify(change.path)) for change in made),
             event=e.FilesChanged(self._context.call_id, tuple(self._delta(change, result.diff) for change in made)),
         )
+
+    def _follow_job(self, result: ToolResult, details: Json) -> ToolResult:
+        """Keep a list of the jobs whose end the model is yet to hear of."""
+        if number := details.get("ended_job"):
+            self._server.jobs.pop(number, None)
+        elif number := details.get("started_job"):
+            self._server.jobs[number] = e.JobStarted(number, self._arguments["command"], self._context.call_id)
+            return replace(result, output=f"{result.output}\n[You will be told when it ends]")
+        return result
 
     def _timeout_s(self) -> float:
         asked_s: float = self._arguments.get("wait", _USUAL_TIMEOUT_S)
@@ -182,7 +211,7 @@ class _RemoteCall:
             diff=str(details.get("diff", "")),
             seen=seen,
             exit_code=details.get("exit_code"),
-            checks=tuple(CheckRun(str(run["command"]), run["exit_code"]) for run in details.get("checks", ())),
+            checks=_checks_in(details),
         )
 
     def _delta(self, change: FileChange, diff: str) -> Delta:

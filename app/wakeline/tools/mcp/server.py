@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from wakeline.config.schema.servers import ServerSpec
+from wakeline.core.events import JobStarted
 from wakeline.core.server_state import ServerState
 from wakeline.core.values import Json
 from wakeline.tools.tool import Tool
@@ -54,6 +55,7 @@ class Server:
         default_factory=dict
     )  # These replace ours while it is the executor.
     left_out: dict[str, str] = field(default_factory=dict)  # the reason for each tool that cannot be offered
+    jobs: dict[int, JobStarted] = field(default_factory=dict)  # those begun on it whose end no model has heard of
     has_worked: bool = False  # If it fails after that, another start is worth trying.
     settled: asyncio.Event = field(default_factory=asyncio.Event)  # set while it is not starting or listing its tools
     reconnect: Callable[[], None] = lambda: None

@@ -14,7 +14,7 @@ from wakeline.core.errors import ToolError, UsageError
 from wakeline.core.server_state import ServerState
 from wakeline.core.tool_names import wire_name
 from wakeline.core.values import Json
-from wakeline.tools.mcp.executor_tools import PREVIEW_TOOL, tools_on_executor
+from wakeline.tools.mcp.executor_tools import ENDED_JOBS_TOOL, PREVIEW_TOOL, tools_on_executor
 from wakeline.tools.mcp.server import Server, SignInNeededError
 from wakeline.tools.mcp.server_tool import foreign_tool
 from wakeline.tools.tool import Tool
@@ -192,7 +192,7 @@ class Servers:
         server.left_out = {}
         for listed in listing:
             own_name = listed["name"]
-            if own_name == PREVIEW_TOOL:
+            if own_name in (PREVIEW_TOOL, ENDED_JOBS_TOOL):
                 continue
             try:
                 server.tools[own_name] = foreign_tool(server, listed, wire_name(server.name, own_name))

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from wakeline.tools.diagnostics.builtin import data_files, python
 from wakeline.tools.diagnostics.builtin.fault import Fault
 from wakeline.tools.diagnostics.builtin.grammar_faults import grammar_faults
+from wakeline.tools.diagnostics.builtin.templates import filled_in
 from wakeline.tools.diagnostics.diagnostic import Diagnostic, Edit, line_at, lines_of, new_among
 from wakeline.tools.files.grammars import language_of
 
@@ -26,11 +28,17 @@ def parses(path: Path, text: str) -> bool:
     return not _syntax_faults(path, text, earlier=text)
 
 
-def new_errors(edit: Edit, *, last_parsed: str | None = None) -> list[Diagnostic]:
+def since_it_last_parsed(edit: Edit, at_turn_start: str | None) -> Edit:
+    """Count a change to a file that the turn has broken from the turn's start, since one syntax error hides others."""
+    if at_turn_start is None or parses(edit.path, edit.before or "") or not parses(edit.path, at_turn_start):
+        return edit
+    return replace(edit, before=at_turn_start)
+
+
+def new_errors(edit: Edit) -> list[Diagnostic]:
     """Return what is newly wrong in a file.
 
-    Nothing is known of the names in Python that does not parse. After a change to such a file they are compared with
-    those of `last_parsed`, an earlier text, and without one only the changed lines are judged.
+    Nothing is known of the names in Python that did not parse, so there only the changed lines are judged.
     """
     if edit.after is None:
         return []
@@ -46,9 +54,8 @@ def new_errors(edit: Edit, *, last_parsed: str | None = None) -> list[Diagnostic
     undefined = _undefined_names(path, edit.after)
     if not undefined:
         return []
-    for earlier in (before, last_parsed):
-        if earlier is not None and parses(path, earlier):
-            return new_among(undefined, _undefined_names(path, earlier))
+    if parses(path, before):
+        return new_among(undefined, _undefined_names(path, before))
     old_lines = set(lines_of(before))
     return [diagnostic for diagnostic in undefined if diagnostic.line_text not in old_lines]
 
@@ -60,13 +67,19 @@ def _syntax_faults(path: Path, text: str, *, earlier: str) -> list[Fault]:
             return python.syntax_faults(path, text)
         if language:
             return grammar_faults(text, language)
-        match path.suffix.lower():
-            case ".json" | ".ipynb":
-                return data_files.json_faults(path, text, earlier=earlier)
-            case ".toml":
-                return data_files.toml_faults(text)
-            case ".yaml" | ".yml":
-                return data_files.yaml_faults(text)
+        if _data_faults(path, text, earlier=earlier) and (filled := filled_in(text)):
+            return _data_faults(path, filled, earlier=earlier)
+    return []
+
+
+def _data_faults(path: Path, text: str, *, earlier: str) -> list[Fault]:
+    match path.suffix.lower():
+        case ".json" | ".ipynb":
+            return data_files.json_faults(path, text, earlier=earlier)
+        case ".toml":
+            return data_files.toml_faults(text)
+        case ".yaml" | ".yml":
+            return data_files.yaml_faults(text)
     return []
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from wakeline.tools.diagnostics.builtin.fault import Fault
 
 _JSON_WITH_COMMENTS = re.compile(
-    r"/(?:\.(?:vscode|devcontainer|zed|wakeline|claude|cursor)/.*|\.[^/]+|(?:ts|js)config[^/]*|devcontainer[^/]*"
+    r"/(?:\.(?:vscode|devcontainer|zed|wakeline|claude|cursor)/(?:[^/]+/)?[^/]+|\.[^/]+|(?:ts|js)config[^/]*"
     r"|appsettings[^/]*|launchSettings|settings|keybindings|tslint|deno|biome|turbo|nx|rush|api-extractor|typedoc|cspell"
-    r"|pyrightconfig|renovate|language-configuration|[^/]*-theme)\.json$"
+    r"|devcontainer[^/]*|pyrightconfig|renovate|language-configuration|[^/]*-theme)\.json$"
 )
 _STRICT_JSON = ("package.json", "package-lock.json", "composer.json")
 _JSON_STRING = r'"(?:[^"\\\n]|\\.)*"'
@@ -24,7 +24,6 @@ _TOML_TOKEN = re.compile(
     re.DOTALL,
 )
 _TOML_PLACE = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
-_TEMPLATE_SYNTAX = re.compile(r"(?<!\$)\{\{|\{%|<%|^%(?!YAML|TAG)", re.MULTILINE)
 
 
 def json_faults(path: Path, text: str, *, earlier: str) -> list[Fault]:
@@ -53,11 +52,8 @@ def toml_faults(text: str) -> list[Fault]:
 
 
 def yaml_faults(text: str) -> list[Fault]:
-    """Check YAML, unless it is a template, such as Helm's or Ansible's, that becomes YAML only when it is filled in."""
     import yaml
 
-    if _TEMPLATE_SYNTAX.search(text):
-        return []
     try:
         for _ in yaml.parse(text, yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader):
             pass

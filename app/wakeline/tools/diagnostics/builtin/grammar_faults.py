@@ -25,9 +25,10 @@ _OPENED_BY = {")": "(", "]": "[", "}": "{"}
 _OPENINGS = {"(": "(", "[": "[", "{": "{", "${": "{", "{|": "{"}
 _GROWING_NODE = re.compile(r"type|interface|signature|ambient|macro|token_tree|attribute|decorator|foreign_mod")
 _GROWING_IN_SCRIPTS = re.compile(
-    r"^\s*(?:import|export|declare|global|type|interface|abstract|accessor|(?:await )?using)\b|\bimport\b"
+    r"^\s*(?:export )?(?:declare|global|type|interface|abstract|accessor|(?:await )?using)\b|\bimport\b"
+    r"|^\s*export\b(?! (?:default )?(?:async )?(?:function|class|const|let)\b)"
     r"|(?:^\s*|[<,] ?)(?:in|out|const) [A-Z]|\b(?:keyof|typeof|satisfies|accessor|using)\b"
-    r"|(?<!&)&(?!&)|^\s*[\[(]|^\s*<\w+ extends "  # It misreads an ampersand in JSX, and some lines that begin so.
+    r"|^\s*[\[(]|^\s*<\w+ extends "  # It misreads some lines that begin so.
     r"|>`"  # This is a tagged template with type arguments.
 )
 _GROWING_LINE: dict[Language, re.Pattern[str]] = {
@@ -44,6 +45,8 @@ _USES_FLOW = re.compile(r"@flow\b|@noflow\b|^import type\b", re.MULTILINE)
 def grammar_faults(text: str, language: Language) -> list[Fault]:
     """Return the first syntax error. Those after it mostly follow from it."""
     source = f"{text}\n".encode()
+    if language in ("javascript", "tsx"):  # The grammars misread a `&` in JSX. Wherever one can stand, a `|` can.
+        source = source.replace(b"&", b"|")
     root = parse(source, language).root_node
     if not root.has_error:
         return []

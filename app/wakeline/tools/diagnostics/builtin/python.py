@@ -4,6 +4,7 @@ import ast
 import re
 import sys
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,12 +13,12 @@ from wakeline.tools.diagnostics.builtin.newer_python import as_older_python, nam
 from wakeline.tools.diagnostics.diagnostic import line_at, lines_of
 
 _FILES_WITH_PYTHON_VERSION = (".python-version", ".venv/pyvenv.cfg", "venv/pyvenv.cfg")
-_PYTHON_MINOR_VERSION = re.compile(r"(?m)^(?:version\w* *= *)?3\.(\d{1,3})")
+_PYTHON_MINOR_VERSION = re.compile(r"""(?m)^(?:version\w* *= *|requires-python *= *["'][>~=]= *)?3\.(\d{1,3})""")
 _FIRST_WITH_LAZY_ANNOTATIONS = 14
 # Newer and older versions of Python define these, or else gettext, IPython, Sphinx or a type checker does.
 _DEFINED_ELSEWHERE = (
     *("PythonFinalizationError", "ImportCycleError", "frozendict", "sentinel", "__lazy_import__", "__annotate__"),
-    *("unicode", "basestring", "long", "unichr", "xrange", "raw_input", "buffer", "execfile"),
+    *("unicode", "basestring", "long", "unichr", "xrange", "raw_input", "execfile"),
     *("_", "get_ipython", "display", "reveal_type", "__path__", "__IPYTHON__"),
 )
 _MAKES_NAMES_AT_RUN_TIME = re.compile(
@@ -26,16 +27,23 @@ _MAKES_NAMES_AT_RUN_TIME = re.compile(
     re.MULTILINE,
 )
 _SILENCES_A_LINE = re.compile(
-    r"# *(?:noqa(?!:)|noqa:.*F82|type: *ignore|pyright: *ignore|pylint:.*undefined-var)", re.I
+    r"# *(?:noqa(?!:)|noqa:.*F82|(?:type|pyright): *ignore(?!\[)|.*(?:name-defined|undefined-?var))", re.IGNORECASE
 )
+# A notebook that is kept as a script has magic commands, and names that its host defines.
+_HAS_CELLS = re.compile(r"(?m)^# (?:%%|Databricks notebook source)")
+_ONLY_IN_A_NOTEBOOK = re.compile(r"(?m)^[ \t]*(?:%%?|!)[a-zA-Z]|^(?:\w+ = )?await |^# MAGIC |^# COMMAND ---")
 _SILENCES_A_FILE = re.compile(r"(?im)^# *(?:flake8|ruff): *noqa(?: *$|:.*F82)")
 
 
 def syntax_faults(path: Path, text: str) -> list[Fault]:
-    faults = _compile_faults(text)
-    if faults and _may_use_python_after(sys.version_info.minor, path):
+    faults = [] if _is_a_notebook(text) else _compile_faults(text)
+    if faults and _may_use_python_after(sys.version_info.minor, path, _FILES_WITH_PYTHON_VERSION):
         return _compile_faults(as_older_python(text))
     return faults
+
+
+def _is_a_notebook(text: str) -> bool:
+    return bool(_HAS_CELLS.search(text) and _ONLY_IN_A_NOTEBOOK.search(text))
 
 
 def _compile_faults(text: str) -> list[Fault]:
@@ -53,7 +61,7 @@ def undefined_names(path: Path, text: str) -> list[Fault]:
     """Find the uses of names that nothing defines. The text must have no syntax faults."""
     from pyflakes import checker, messages
 
-    if _MAKES_NAMES_AT_RUN_TIME.search(text) or _SILENCES_A_FILE.search(text):
+    if _MAKES_NAMES_AT_RUN_TIME.search(text) or _SILENCES_A_FILE.search(text) or _is_a_notebook(text):
         return []
     defined = list(_DEFINED_ELSEWHERE)
     try:
@@ -63,19 +71,21 @@ def undefined_names(path: Path, text: str) -> list[Fault]:
         defined += names_of_type_syntax(text)
     if path.suffix == ".pyi":  # A stub is never run, so the order of its definitions does not matter.
         defined += _names_bound_in(tree)
-    if _may_use_python_after(_FIRST_WITH_LAZY_ANNOTATIONS - 1, path):
+    if _may_use_python_after(_FIRST_WITH_LAZY_ANNOTATIONS - 1, path, (*_FILES_WITH_PYTHON_VERSION, "pyproject.toml")):
         tree.body.insert(0, _parse("from __future__ import annotations").body[0])
     with warnings.catch_warnings(action="ignore"):
         found = checker.Checker(tree, path.name, builtins=defined, withDoctest=False).messages
 
     lines = lines_of(text)
+    in_code = {(node.id, node.lineno) for node in ast.walk(tree) if isinstance(node, ast.Name)}
     faults = set()
     for message in found:
         if not isinstance(message, messages.UndefinedName | messages.UndefinedLocal):
             continue
         name = message.message_args[0]
         line = line_at(lines, message.lineno)
-        if _SILENCES_A_LINE.search(line) or _may_be_a_value(name, line):
+        is_in_a_string = (name, message.lineno) not in in_code
+        if _SILENCES_A_LINE.search(line) or (is_in_a_string and _may_be_a_value(name, line)):
             continue
         if isinstance(message, messages.UndefinedLocal):
             faults.add(Fault(message.lineno, f"local variable `{name}` is used before it is assigned"))
@@ -107,13 +117,13 @@ def _may_be_a_value(name: str, line: str) -> bool:
     return not is_named_like_a_class and bool(re.search(rf"""["']{name}["']""", line))
 
 
-def _may_use_python_after(minor: int, path: Path) -> bool:
+def _may_use_python_after(minor: int, path: Path, version_files: Sequence[str]) -> bool:
     """Tell whether the file's project may be written for a later Python 3 than that.
 
     This goes by the version that the project names, if any. Running its interpreter could run the repository's code.
     """
     for folder in path.parents:
-        for name in _FILES_WITH_PYTHON_VERSION:
+        for name in version_files:
             if minors := _minor_versions_in(folder / name):
                 return max(minors) > minor
         if (folder / ".git").exists() or (folder / "pyproject.toml").exists():

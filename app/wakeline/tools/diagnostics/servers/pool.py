@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wakeline.tools.diagnostics.diagnostic import Diagnostic, Edit
@@ -58,7 +58,7 @@ class LanguageServers:
             told |= earlier.told
             judged |= {*earlier.check.texts, *earlier.check.later}
             for edit in earlier.check.edits:
-                merged[edit.path] = Edit(edit.path, edit.before, merged.get(edit.path, edit).after)
+                merged[edit.path] = replace(edit, after=merged.get(edit.path, edit).after)
         check = Check(list(merged.values()), may_read, later=judged - {edit.path for edit in edits})
         pending = PendingCheck(thread, running, check, asyncio.create_task(running.run(check)), told)
         self.pending.append(pending)

@@ -1,6 +1,7 @@
 """A language server that is kept running, and asked what each change has broken."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from wakeline.tools.execution.context import ExecutionContext
 GIVE_UP_AFTER_S = 180
 _FILES_IN_A_BATCH = 6
 _LONG_BATCH_S = 1
+_RELATIVE_IMPORT = re.compile(r"""(?<=^from )\.[\w.]*|(?<=["'])\.\.?/[^"']*""")
 
 
 @dataclass(eq=False)
@@ -145,21 +147,28 @@ class RunningServer:
         if old_files := [path for path in faulty if path not in new_files]:
             client.show({**shown, **{edit.path: edit.before or "" for edit in check.edits}})
             before |= await client.errors(old_files)
-        # Most servers look for a module on the disk, and cannot be made to see one that has been deleted.
-        deleted = [project_files.module_name(edit.path) for edit in check.edits if edit.after is None]
         new: list[Diagnostic] = []
         for path in faulty:
             if path in before:
-                earlier = [error for error in before[path] if not _names_one_of(error, deleted)]
+                earlier = [error for error in before[path] if not _comes_of_a_missing_file(error, check.edits)]
                 new += new_among(after[path], earlier)
         check.found += new
         check.texts |= {path: shown[path] for path in after}
         return bool(new)
 
 
-def _names_one_of(error: Diagnostic, modules: Sequence[str]) -> bool:
-    texts = (error.message, error.line_text)
-    return any(all(project_files.has_word(text, module) for text in texts) for module in modules)
+def _comes_of_a_missing_file(error: Diagnostic, edits: Sequence[Edit]) -> bool:
+    """Tell whether an earlier text has this error only since the edits have deleted or moved a file.
+
+    Most servers look for a module on the disk, and cannot be made to see the files where they were before.
+    """
+    deleted = [project_files.module_name(edit.path) for edit in edits if edit.after is None]
+    if any(
+        all(project_files.has_word(text, module) for text in (error.message, error.line_text)) for module in deleted
+    ):
+        return True
+    has_moved = any(edit.changed_folder for edit in edits if edit.path == error.path)
+    return has_moved and any(module in error.message for module in _RELATIVE_IMPORT.findall(error.line_text))
 
 
 def _describe_failure(error: Exception) -> str:
