@@ -560,3 +560,15 @@ async def test_optional_arguments_stay_optional_on_the_responses_api(project, mo
     await project.open(model="gpt-5.5", effort="high")
     await project.ask()
     assert {tool["strict"] for tool in model.last.body["tools"]} == {False}
+
+
+async def test_the_steps_of_a_turn_share_one_connection(project, model):
+    handlers = set()  # The server has a thread for each connection.
+
+    def reply(request):
+        handlers.add(threading.current_thread())
+        return call("list_files") if len(model.requests) < 3 else say("Done.")
+
+    model.will(reply)
+    assert (await project.ask()).status == "completed"
+    assert len(handlers) == 1

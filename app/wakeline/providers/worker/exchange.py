@@ -17,10 +17,12 @@ class _CopiedStream(httpx.AsyncByteStream):
     def __init__(self, response: httpx.Response, copy: bytearray) -> None:
         self._source = httpx.Response(response.status_code, headers=response.headers, stream=response.stream)
         self._source.request = response.request
+        # OpenAI's SDK reads the stream a second time, to its end. If that fails, the connection cannot be used again.
+        self._pieces = self._source.aiter_bytes()
         self._copy = copy
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        async for piece in self._source.aiter_bytes():
+        async for piece in self._pieces:
             self._copy += piece
             yield piece
 
