@@ -1,7 +1,8 @@
 """Noticing a model that goes round in circles."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from wakeline.core import events as e
@@ -27,7 +28,10 @@ class _Call(NamedTuple):
 
 def find_repetition(state: State) -> Repetition:
     """Count how many times running the latest step, or cycle of steps, had the same calls and the same results."""
-    steps = _latest_steps(state)
+    latest_steps = _latest_steps(state)
+    steps = list(islice(latest_steps, _LONGEST_CYCLE_STEPS + 1))
+    if steps and steps[0] in steps[1:]:  # Only then can the earlier ones matter.
+        steps += islice(latest_steps, STOP_AT_TIMES * _LONGEST_CYCLE_STEPS - len(steps))
     most_times = 1
     cycle = steps[:1]
     for length in range(1, _LONGEST_CYCLE_STEPS + 1):
@@ -40,17 +44,14 @@ def find_repetition(state: State) -> Repetition:
     return Repetition(most_times, ", ".join(tools))
 
 
-def _latest_steps(state: State) -> list[list[_Call]]:
-    """Return the calls of each of this turn's latest replies, with the newest first."""
-    steps: list[list[_Call]] = []
+def _latest_steps(state: State) -> Iterator[list[_Call]]:
+    """Yield the calls of each of this turn's replies, with the newest first."""
     outputs: dict[str, str] = {}
     for record in chain(reversed(state.history), reversed(state.archived)):
         event = record.event
-        if isinstance(event, e.MessageSent | e.TurnEnded) or len(steps) == STOP_AT_TIMES * _LONGEST_CYCLE_STEPS:
+        if isinstance(event, e.MessageSent | e.TurnEnded):
             break
         if isinstance(event, e.CallFinished):
             outputs[event.call_id] = event.output
         elif isinstance(event, e.ModelReplied) and event.calls:
-            step = [_Call(call.name, call.arguments, outputs.get(call.id, "")) for call in event.calls]
-            steps.append(step)
-    return steps
+            yield [_Call(call.name, call.arguments, outputs.get(call.id, "")) for call in event.calls]

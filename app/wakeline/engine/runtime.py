@@ -26,6 +26,8 @@ from wakeline.tools.traits import TRAITS, traits_of
 
 def is_allowed(tool: str, settings: Settings) -> bool:
     """Tell whether the user's lists of tools let this one be called."""
+    if not settings.disabled_tools and not settings.only_tools:  # The usual case, which each step asks many times.
+        return True
     if any(_is_among(name, settings.disabled_tools) for name in (tool, *traits_of(tool).stands_for)):
         return False
     return not settings.only_tools or _is_among(tool, settings.only_tools)

@@ -19,6 +19,7 @@ class Permissions:
         self._workspace = str(workspace)
         self.problem = ""  # This says why the file cannot be read.
         self._file = PermissionsFile()
+        self._nothing_saved = SavedWorkspace()
         self.reload()
 
     def reload(self) -> None:
@@ -51,7 +52,7 @@ class Permissions:
     @property
     def _saved(self) -> SavedWorkspace:
         """Return what is saved for this workspace."""
-        return self._file.workspaces.get(self._workspace) or SavedWorkspace()
+        return self._file.workspaces.get(self._workspace) or self._nothing_saved
 
     @property
     def grants(self) -> list[Grant]:

@@ -149,6 +149,8 @@ class SecretFiles:
             return
         self._read[file] = stamp
         text = _text_of(file)
+        if not text:  # Most projects lack the settings files, which are looked for at every step.
+            return
         found = values_to_mask(file.rpartition("/")[2], text)
         # A password that is the project's name is all over its code, and in the paths that a session stores.
         new = sorted(value for value in found - self.values if value not in str(self._top))

@@ -37,10 +37,16 @@ def listed_name(name: str) -> str:
 def resolve_path(name: str, context: ToolContext) -> Path:
     """Resolve a path from the model. Under a folder that cannot be entered, nobody can tell whether it exists."""
     path = context.workspace.resolve(name)
+    _check_can_be_reached(path, context)
+    return path
+
+
+def _check_can_be_reached(path: Path, context: ToolContext) -> None:
+    if os.access(path.parent, os.X_OK):  # Then so can every folder above it be entered.
+        return
     for folder in reversed(path.parents):
         if os.path.isdir(folder) and not os.access(folder, os.X_OK):  # noqa: PTH112
             raise ToolError(f"Permission is denied to enter the folder {context.workspace.name(folder)}.")
-    return path
 
 
 def resolve_to_read(name: str, context: ToolContext) -> Path:
@@ -50,8 +56,11 @@ def resolve_to_read(name: str, context: ToolContext) -> Path:
     """
     workspace = context.workspace
     path = workspace.resolve_anywhere(name)
-    if workspace.contains(path) or not context.may_read_outside:
-        return resolve_path(name, context)
+    if workspace.contains(path):
+        _check_can_be_reached(path, context)
+        return path
+    if not context.may_read_outside:
+        raise ToolError(workspace.describe_outside(name))
     if path.is_relative_to(KEPT_FOLDER):
         advice = context.how_to_read_kept_output()
         raise ToolError(f"{KEPT_FOLDER} is on no disk. Give one output's path exactly as a result named it.{advice}")
