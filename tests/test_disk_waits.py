@@ -83,6 +83,19 @@ async def test_a_turn_and_the_commands_after_it_leave_the_disk_to_threads(projec
     assert on_the_loop(audit) == []
 
 
+async def test_so_do_mounts_blocked_paths_and_grants(project, model, audit):
+    library = put(project.root.parent / "lib" / "notes.txt", "far\n").parent
+    model.will(call("edit_file", file_path="lib/notes.txt", pattern="far", replacement="near"), "Done.")
+    with audit:
+        for command in ("/memorize Pears", f"/whitelist {library}", "/blacklist src", "/permissions allow read:../doc"):
+            await project.slash(command)
+        await project.ask("Change @lib/notes.txt")
+        await approve_all(project)
+        assert failures(project) == []
+        await project.reopen()
+    assert on_the_loop(audit) == []
+
+
 @pytest.mark.slow
 async def test_so_do_hooks_cells_subagents_reviews_and_the_sandbox(project, model, audit):
     project.configure(hooks={"beforeTool": "true", "afterTool": "echo ran", "turnEnd": "true"})

@@ -91,6 +91,10 @@ class Runtime:
         """Return the workspace, with the session's own mounts and blocked paths."""
         return self.setup.workspace_with(self.journal.state.settings, readable_places(self.grants))
 
+    async def resolve_workspace(self) -> Workspace:
+        """Return the workspace, for a caller that may be the first since its mounts or blocked paths changed."""
+        return await asyncio.to_thread(lambda: self.workspace)
+
     @property
     def memory_key(self) -> str:
         """Return the key under which the notes and the memory that outlast this session are stored."""

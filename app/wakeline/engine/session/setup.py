@@ -21,13 +21,17 @@ class Setup:
     skills: dict[str, Skill] = field(default_factory=dict)  # Only the active ones.
     memory_key: str | None = None  # Sessions with one key share notes and memory. By default it is the workspace.
     has_stored_notes: bool = False  # The project has notes, or there are global ones.
-    _workspace: Workspace | None = field(default=None, init=False)
-    _workspace_sources: object = field(default=None, init=False)
+    # The workspace, after what it was made from. They are one value, since any thread may replace them.
+    _resolved: tuple[object, Workspace] | None = field(default=None, init=False)
 
     def workspace_with(self, settings: Settings, granted: tuple[Path, ...]) -> Workspace:
-        """Return the workspace with the mounts and blocked paths of these settings, and the places granted to reads."""
-        sources = self.base_workspace, settings.mounts, settings.blocked, granted
-        if self._workspace is None or self._workspace_sources != sources:
-            self._workspace = replace(workspace_of(self.base_workspace, settings), granted=granted)
-            self._workspace_sources = sources
-        return self._workspace
+        """Return the workspace with the mounts and blocked paths of these settings, and the places granted to reads.
+
+        The first call after those settings have changed reads the disk.
+        """
+        sources = self.base_workspace, settings.mounts, settings.blocked
+        resolved = self._resolved
+        if resolved is None or resolved[0] != sources:
+            resolved = self._resolved = sources, workspace_of(self.base_workspace, settings)
+        _, workspace = resolved
+        return workspace if workspace.granted == granted else replace(workspace, granted=granted)

@@ -112,8 +112,9 @@ class Attachments:
         return gathered
 
     async def _put_to_gate(self, path: Path) -> None:
-        name = self._runtime.workspace.name(path)
-        tool = LIST_FILES if await asyncio.to_thread(path.is_dir) else READ_FILE
+        workspace = self._runtime.workspace
+        name, is_folder = await asyncio.to_thread(lambda: (workspace.name(path), path.is_dir()))
+        tool = LIST_FILES if is_folder else READ_FILE
         decision = await file_gate.decide(self._runtime, tool, name, Allowed("user", "attached it"))
         if not decision.allowed:
             self.held = [mention for mention in self.held if self._locate(mention) != path]

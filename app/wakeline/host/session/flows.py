@@ -13,6 +13,7 @@ from wakeline.core.json_values import brief
 from wakeline.core.state import State
 from wakeline.core.text import one_line, some_of, to_json
 from wakeline.core.values import FlowRun, Json
+from wakeline.engine.disk import open_ledger
 from wakeline.engine.runtime import Runtime
 from wakeline.host.session.audience import Audience
 from wakeline.host.session.configurator import Configurator
@@ -85,6 +86,7 @@ class Flows:
         """Begin a turn with the flow. `advice` says where to set what one of our flags would, if the input has one."""
         program = await asyncio.to_thread(lambda: self._library(command.flows_dir).find(command.reference))
         input_data = inputs.gather_input(command.input_json, command.params, command.words, program.pins, advice)
+        await open_ledger(self._journal)
         await self._preparation.get_ready(needs_model=False)
         self._warn_of_unknown_pins(program, input_data)
         if program.calls_a_model:

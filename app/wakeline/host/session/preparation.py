@@ -74,7 +74,8 @@ class Preparation:
         was_trusted = checkout.trusted
         await checkout.refresh(self._audience.confirm if ask else None, self._audience.warn)
         config = checkout.config
-        journal.secrets = await self._shared.read_secrets(config, self._runtime.workspace, thorough=True)
+        workspace = await self._runtime.resolve_workspace()
+        journal.secrets = await self._shared.read_secrets(config, workspace, thorough=True)
         self._runtime.setup.config = config
         defaults = resolve_settings({}, config)
         self._modes.follow_config(defaults)

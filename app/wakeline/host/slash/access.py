@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wakeline.config.environment import expand_user
-from wakeline.config.workspace.workspace import MOUNT_NAME
+from wakeline.config.workspace.workspace import MOUNT_NAME, Workspace
 from wakeline.core.errors import UsageError
 from wakeline.core.text import one_line
 from wakeline.core.tool_names import as_wire_name, is_mcp
@@ -64,7 +64,7 @@ async def _allow(session: Session, pattern: str) -> None:
     if pattern in saved.revoked:
         await asyncio.to_thread(saved.set_revoked, pattern, revoked=False)
     else:
-        grant = parse_grant(pattern, TOOLS, session.runtime.workspace)
+        grant = await asyncio.to_thread(parse_grant, pattern, TOOLS, session.runtime.workspace)
         await session.configurator.grant(replace(grant, scope="session"))
 
 
@@ -158,9 +158,10 @@ def _list_tools(session: Session) -> str:
 
 async def whitelist(context: Context, text: str) -> str:
     session = context.session
-    mounts = () if text == "reset" else _mounts_with(session, split_words(text))
+    mounts = () if text == "reset" else await asyncio.to_thread(_mounts_with, session, split_words(text))
     await change_setting(session, "mounts", mounts)
-    lines = [f"{name}/  {path}" for name, path in session.runtime.workspace.mounts.items()]
+    workspace = await session.runtime.resolve_workspace()
+    lines = [f"{name}/  {path}" for name, path in workspace.mounts.items()]
     return "\n".join(lines) or "No mounts. Add one: /whitelist FOLDER"
 
 
@@ -193,26 +194,30 @@ def _parse_mount(word: str, root: Path) -> tuple[str, Path]:
 
 async def blacklist(context: Context, text: str) -> str:
     session = context.session
-    workspace = session.runtime.workspace
     if text == "reset":
         await change_setting(session, "blocked", ())
     elif text:
-        paths = split_words(text)
-        for word in paths:
-            if re.search(r"[*?]", word) and not os.path.lexists(workspace.locate(word)):
-                raise UsageError(
-                    f"/blacklist takes paths, and {word} is a pattern. A rule can block by pattern: /rules."
-                )
-        added = [as_stored(workspace.locate(word), workspace.root) for word in paths]
+        added = await asyncio.to_thread(_paths_to_block, session.runtime.workspace, split_words(text))
         await change_setting(session, "blocked", tuple(dict.fromkeys([*session.state.settings.blocked, *added])))
-    lines = [
-        f"Blocked: {path}" if os.path.lexists(path) else f"Blocked: {path} (nothing is there yet)"
-        for path in session.runtime.workspace.blocked
-    ]
+    lines = await asyncio.to_thread(_list_blocked, session)
     executor = session.state.settings.executor
     if lines and executor:
         lines.append(f"These are paths on this machine. The tools run on {executor}, where only your rules hold.")
     return "\n".join(lines) or "Nothing is blocked. Block a path: /blacklist PATH"
+
+
+def _paths_to_block(workspace: Workspace, words: list[str]) -> list[str]:
+    for word in words:
+        if re.search(r"[*?]", word) and not os.path.lexists(workspace.locate(word)):
+            raise UsageError(f"/blacklist takes paths, and {word} is a pattern. A rule can block by pattern: /rules.")
+    return [as_stored(workspace.locate(word), workspace.root) for word in words]
+
+
+def _list_blocked(session: Session) -> list[str]:
+    return [
+        f"Blocked: {path}" if os.path.lexists(path) else f"Blocked: {path} (nothing is there yet)"
+        for path in session.runtime.workspace.blocked
+    ]
 
 
 _TOOL_CHOICES = {"reset": ""} | {f"{verb} {name}": "" for verb in ("disable", "enable", "only") for name in TOOLS}

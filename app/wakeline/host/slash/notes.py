@@ -10,6 +10,7 @@ from wakeline.core.errors import UsageError
 from wakeline.core.text import count, one_line
 from wakeline.core.values import Note
 from wakeline.engine.context import archive
+from wakeline.engine.disk import open_ledger
 from wakeline.host.display import reports
 from wakeline.host.session.session import Session
 from wakeline.host.slash.arguments import Options, parse_number, parse_options
@@ -55,6 +56,7 @@ async def memorize(context: Context, text: str) -> str:
 
     if scope != "session":
         await asyncio.to_thread(journal.memory_store.change, Note, _store_key(session, note), with_note)
+    await open_ledger(journal)
     journal.append(e.NoteMemorized(note))
     where = "every workspace" if scope == "global" else f"this {scope}"
     return f"Kept for {where}, where /recall and the agent can find it: {one_line(body)}"
