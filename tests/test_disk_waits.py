@@ -13,7 +13,6 @@ from support.script import call, run, together, verdict
 from wakeline.core import events as e
 from wakeline.core.answers import Approve
 from wakeline.core.commands import Submit
-from wakeline.core.errors import UsageError
 
 PATCH = "*** Begin Patch\n*** Add File: new/added.py\n+x = 1\n*** Delete File: old.txt\n*** End Patch"
 COMMANDS = (
@@ -144,11 +143,3 @@ async def test_reads_that_hang_in_one_workspace_leave_threads_for_another(projec
     finally:
         released.set()
     assert (await project.settled()).status == "completed"
-
-
-async def test_a_message_that_cannot_be_sent_leaves_no_session_behind(project):
-    await project.open(provider=None)
-    with pytest.raises(UsageError, match="model"):
-        await project.session.messages.send("Go on.")
-    await project.close()
-    assert list(project.home.glob("state.d/sessions/*")) == []

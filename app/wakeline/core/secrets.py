@@ -82,10 +82,6 @@ class Secrets:
         for source in self._sources:
             source.refresh(thorough=thorough)
 
-    def load_key(self) -> None:
-        """Get the key of the markers now, so that `mask` never has to wait for a disk."""
-        self._key()
-
     def known(self) -> Iterator[str]:
         yield from self._given
         for source in self._sources:

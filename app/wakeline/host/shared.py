@@ -43,7 +43,6 @@ class SharedServices:
             secrets = secrets_of(config, workspace, keep_key=bool(self.store.folder))
             if thorough:
                 secrets.refresh(thorough=True)
-                secrets.load_key()
             return secrets
 
         return await asyncio.to_thread(read)

@@ -30,7 +30,10 @@ def secrets_of(config: Config, workspace: Workspace | None = None, *, keep_key: 
     """Return the masker. With `keep_key`, a key is saved in the home folder if it has none, so that markers last."""
     tops = workspace.tops if workspace else ()
     sources: list[ValueSource] = [_SignInTokens(), *map(secret_files_under, tops)]
-    key = cache(partial(_marker_key, environment.home() / "mask-key", keep=keep_key))
+    key_file = environment.home() / "mask-key"
+    key = cache(partial(_marker_key, key_file, keep=keep_key))
+    if not keep_key or os.path.lexists(key_file):  # Masking then needs no disk. A new key waits for the first secret.
+        key()
     known = [*_in_config(config), *_in_the_environment(), *_our_own_tokens()]
     return Secrets(known, assignments=_assignments(config), sources=sources, key=key)
 

@@ -86,13 +86,13 @@ class Flows:
         """Begin a turn with the flow. `advice` says where to set what one of our flags would, if the input has one."""
         program = await asyncio.to_thread(lambda: self._library(command.flows_dir).find(command.reference))
         input_data = inputs.gather_input(command.input_json, command.params, command.words, program.pins, advice)
-        await open_ledger(self._journal)
         await self._preparation.get_ready(needs_model=False)
         self._warn_of_unknown_pins(program, input_data)
         if program.calls_a_model:
             self._runtime.services.worker.warm_up()
         if self._needs_model_at_once(program):
             await self._require_model()
+        await open_ledger(self._journal)
         shown = (f"{name}={to_json(brief(value, self._journal.secrets.mask))}" for name, value in input_data.items())
         text = one_line(" ".join(["Run the flow", program.root.name, *shown]), _LONGEST_MESSAGE)
         self._turns.begin(e.MessageSent(text, flow=run_start.prepare_run(self._runtime, program, input_data)))

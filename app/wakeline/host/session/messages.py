@@ -66,8 +66,6 @@ class Messages:
         if not self._work.is_running:
             await self._preparation.get_ready(needs_model=False)
         gathered = await self._attachments.for_message(text, attached)
-        if not gathered.is_only_mentions:
-            await open_ledger(self._journal)
         self._work.require_open()
         if gathered.is_only_mentions:
             self._attachments.held = list(dict.fromkeys([*self._attachments.held, *gathered.paths]))
@@ -81,7 +79,9 @@ class Messages:
         if unseen_waits or (self._work.is_running and has_an_agent):
             self._journal.append(e.MessageQueued(text, images, files))
         else:
-            self._turns.begin(await self._turns.prepare_message(e.MessageSent(text, images, files)))
+            message = await self._turns.prepare_message(e.MessageSent(text, images, files))
+            await open_ledger(self._journal)
+            self._turns.begin(message)
         self._attachments.sent(gathered)
         return True
 

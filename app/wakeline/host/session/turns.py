@@ -171,8 +171,9 @@ class Turns:
             raise UsageError("Put a command after the !, as in !git status.")
         if self._state.pending:
             raise UsageError("Something is waiting for your answer. Give that first, or /cancel the turn.")
-        await open_ledger(self._journal)
         await self._preparation.get_ready(needs_model=False)
+        await open_ledger(self._journal)
+        self._work.require_idle()
         if self._state.status == "running":  # A crash left it so.
             self._end_turn("interrupted")
         settle_all(self._runtime, "the user ran a command instead")
