@@ -90,7 +90,7 @@ def _audience(runtime: Runtime, profile: Profile) -> Audience:
 def offered_tools(runtime: Runtime, profile: Profile) -> tuple[str, ...]:
     """Return the names of the tools that a request tells the model of."""
     audience = _audience(runtime, profile)
-    tools = runtime.tools
+    tools = with_one_edit_tool(runtime, profile)
     has_functions = audience.acts_in_code and EXECUTE_PYTHON.name in tools
 
     def is_offered(name: str) -> bool:
@@ -99,7 +99,7 @@ def offered_tools(runtime: Runtime, profile: Profile) -> tuple[str, ...]:
             return traits.offered_if(audience)
         return not (traits.function_only and has_functions)
 
-    return tuple(filter(is_offered, with_one_edit_tool(runtime, profile)))
+    return tuple(filter(is_offered, tools))
 
 
 def _function_list(runtime: Runtime, profile: Profile) -> str:

@@ -159,11 +159,11 @@ def _standing_notes(runtime: Runtime) -> Iterator[e.NoteAdded]:
     assert state.prepared
     profile = state.prepared.profile
     wording = style_for(profile).wording
-    if UPDATE_MEMORY.name in runtime.tools and (state.memory or state.memory_corrected):
+    if (state.memory or state.memory_corrected) and UPDATE_MEMORY.name in runtime.tools:
         text = memact.memory_text(state.memory, profile.window // 8 * CAUTIOUS_BYTES)
         # The model sees its own changes being made, so the whole is shown again only after those of others.
         yield e.NoteAdded("memory", f"Your memory now holds:\n{text or '(nothing)'}", str(state.memory_corrected))
-    if EXECUTE_PYTHON.name in runtime.tools and state.last_cell and not runtime.services.interpreter.alive:
+    if state.last_cell and EXECUTE_PYTHON.name in runtime.tools and not runtime.services.interpreter.alive:
         yield e.NoteAdded("variables", INTERPRETER_GONE, state.last_cell)
     is_sandboxed = session.settings.sandbox and not (runtime.services.sandbox.problem or session.settings.executor)
     if is_sandboxed and wording.explains_sandbox:

@@ -6,6 +6,8 @@ from wakeline.core import events as e
 from wakeline.core.state import State
 from wakeline.core.versions import blob_of, is_kept
 
+_MAY_SHOW_A_FILE = (e.CallFinished, e.FileShown)
+
 
 def _hashes_shown_by(event: e.Event) -> dict[str, str | None]:
     if isinstance(event, e.CallFinished):
@@ -19,6 +21,8 @@ def seen_hash(state: State, name: str) -> str | None:
     """Return the hash that a file had when the model last saw it, or None if the model does not see it now."""
     for record in reversed(state.history):
         event = record.event
+        if not isinstance(event, _MAY_SHOW_A_FILE):  # Most records do not, and every edit walks through them all.
+            continue
         hashes = _hashes_shown_by(event)
         if name in hashes:
             was_dropped = isinstance(event, e.CallFinished) and event.call_id in state.dropped
