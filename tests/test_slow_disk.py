@@ -12,6 +12,8 @@ from support.script import call, run
 from wakeline.core import events as e
 from wakeline.core.answers import Approve, Reply
 from wakeline.core.errors import StorageError
+from wakeline.engine.calls import examination
+from wakeline.engine.context import request_prefix
 from wakeline.engine.disk import wait_for_disk
 from wakeline.ledger.writer import LedgerWriter
 
@@ -126,3 +128,47 @@ async def test_a_command_does_not_run_if_its_record_cannot_be_synced(project, mo
     await project.session.work.idle()
     assert (project.has("made"), project.session.work.failure) == (False, "The disk is full.")
     await until(lambda: "The disk is full." in project.told)
+
+
+@pytest.fixture
+def held(monkeypatch):
+    """Make a function wait for the disk, the first time that it is called."""
+    waiting, released = threading.Event(), threading.Event()
+
+    def hold(module, name):
+        function = getattr(module, name)
+
+        def slowly(*arguments):
+            waiting.set()
+            released.wait(PATIENCE_S)
+            return function(*arguments)
+
+        monkeypatch.setattr(module, name, slowly)
+        return waiting, released
+
+    yield hold
+    released.set()
+
+
+async def test_a_path_that_is_blocked_while_its_read_is_examined_is_not_read(project, model, held):
+    project.write("private.txt", "pears\n")
+    waiting, released = held(examination, "verdict_on")
+    model.will(call("read_file", file_path="private.txt"), "Done.")
+    await project.open()
+    await project.session.messages.send("Go on.")
+    await until(waiting.is_set)
+    await project.slash("/blacklist private.txt")
+    released.set()
+    await project.settled()
+    assert model.last.results == ["The user has blocked private.txt. Work without it."]
+
+
+async def test_a_window_that_is_changed_while_the_instructions_are_read_holds(project, held):
+    waiting, released = held(request_prefix, "load_instructions")
+    await project.open()
+    await project.session.messages.send("Go on.")
+    await until(waiting.is_set)
+    await project.slash("/max-tokens 20000")
+    released.set()
+    await project.settled()
+    assert [event.profile.window for event in project.events(e.ModelPrepared)] == [20_000]
