@@ -359,12 +359,16 @@ def test_only_the_gate_can_reach_a_tool():
         ".diagnostics.servers.pool.PendingCheck",
         ".diagnostics.servers.pool.MOST_FAILURES",
         ".diagnostics.servers.pool.wait_briefly",
+        ".diagnostics.moves.follow_moves",  # compares texts that were already read, and opens no file
+        ".diagnostics.servers.literals.without_literals",  # only takes words out of a message
         ".execution.shells.Placement",
         ".files.grammars.language_of",
         ".mcp.server_tool.ForeignTool",
         ".mcp.server.Server",
         ".mcp.servers.Servers",  # started and stopped, but called by their tools alone
         *(f".mcp.executor_tools.{name}" for name in ("EXECUTOR_EFFECTS", "META_KEY", "PREVIEW_TOOL")),
+        # These ask an executor how the jobs ended that the gate had let begin there. They start and change nothing.
+        *(f".mcp.executor_tools.{name}" for name in ("ENDED_JOBS_TOOL", "ended_jobs")),
         ".execution.shells.Shell",  # for the user's hooks
         ".execution.context.ExecutionContext",
         ".registry.TOOLS",

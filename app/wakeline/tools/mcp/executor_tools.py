@@ -24,7 +24,7 @@ EXECUTOR_EFFECTS: dict[str, Effect] = {
     name: traits.executor_effect for name, traits in TRAITS.items() if traits.executor_effect
 }
 PREVIEW_TOOL = "wakeline_preview"  # the tool by which `wakeline mcp serve` says what a call would do
-ENDED_JOBS_TOOL = "wakeline_ended_jobs"  # the one by which it tells of them, as it cannot speak between calls
+ENDED_JOBS_TOOL = "wakeline_ended_jobs"  # the one by which it tells which jobs have ended, when it is asked
 META_KEY = "wakeline"  # our key in a call's or an answer's `_meta`
 _PREVIEW_TIMEOUT_S = 60
 _ENDED_JOBS_TIMEOUT_S = 5
