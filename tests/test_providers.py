@@ -562,7 +562,13 @@ async def test_optional_arguments_stay_optional_on_the_responses_api(project, mo
     assert {tool["strict"] for tool in model.last.body["tools"]} == {False}
 
 
-async def test_the_steps_of_a_turn_share_one_connection(project, model):
+@pytest.mark.parametrize(
+    ("provider", "flags"),
+    [*((provider, {}) for provider in FORMATS), ("openai", {"model": "gpt-5.5"})],
+    ids=[*FORMATS, "responses"],
+)
+@pytest.mark.slow_variants
+async def test_the_steps_of_a_turn_share_one_connection(project, model, provider, flags):
     handlers = set()  # The server has a thread for each connection.
 
     def reply(request):
@@ -570,5 +576,15 @@ async def test_the_steps_of_a_turn_share_one_connection(project, model):
         return call("list_files") if len(model.requests) < 3 else say("Done.")
 
     model.will(reply)
+    await project.open(provider, **flags)
     assert (await project.ask()).status == "completed"
     assert len(handlers) == 1
+
+
+@pytest.mark.parametrize(("provider", "flags"), [("openai", {"model": "gpt-5.5"}), ("anthropic", {}), ("openai", {})])
+@pytest.mark.slow_variants
+async def test_a_stream_that_stays_open_after_a_whole_reply_is_hung_up_on(project, model, provider, flags):
+    model.will(Reply("Done.", stays_open=True))
+    await project.open(provider, **flags)
+    assert (await project.ask()).status == "completed"
+    await until(model.hung_up.is_set)

@@ -29,6 +29,7 @@ class Reply:
     breaks: str | None = None
     repeats_output: bool = True  # whether Responses' last event lists the items again
     hold: threading.Event | None = None  # the stream waits for this before it finishes
+    stays_open: bool = False  # whether the stream goes on after its last event, until the client hangs up
     tokens: tuple | None = (100, 20)  # None: no usage is reported
     cached: int = 0
     piece: int = 7  # characters in a chunk

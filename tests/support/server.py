@@ -166,7 +166,10 @@ class _Handler(BaseHTTPRequestHandler):
                 break
             elif reply.hold and not self._wait(reply.hold):
                 return
-        self.wfile.write(b"0\r\n\r\n")
+        if reply.stays_open:
+            self._wait(threading.Event())
+        else:
+            self.wfile.write(b"0\r\n\r\n")
 
     def _wait(self, hold):
         self.connection.settimeout(0.02)

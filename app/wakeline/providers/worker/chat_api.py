@@ -43,6 +43,7 @@ async def _read_stream(stream: Any, reply: Assembly) -> "litellm.Usage | None":
             if reply.is_endless:
                 break
             if stream.sent_stream_usage:  # To ask for more has litellm build and price the reply again, for a log.
+                await wire.current.get().keep_connection()
                 break
     finally:
         await stream.aclose()

@@ -1,6 +1,8 @@
 """What is known of a job's request and response while it is under way."""
 
+import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import httpx
@@ -9,6 +11,7 @@ from wakeline.providers.protocol import OnNews
 
 # A local model may read a long prompt for many minutes before its first word.
 TIMEOUT = httpx.Timeout(1800, connect=15)
+_WAIT_FOR_THE_END_S = 0.25  # To wait longer would cost more than a new connection does.
 
 
 class _CopiedStream(httpx.AsyncByteStream):
@@ -25,6 +28,10 @@ class _CopiedStream(httpx.AsyncByteStream):
         async for piece in self._pieces:
             self._copy += piece
             yield piece
+
+    async def skip_the_rest(self) -> None:
+        async for _ in self._pieces:
+            pass
 
     async def aclose(self) -> None:
         await self._source.aclose()
@@ -49,6 +56,12 @@ class Exchange:
             return
         response.stream = _CopiedStream(response, self.received)
         response.headers.pop("content-encoding", None)
+
+    async def keep_connection(self) -> None:
+        """Read on from the end of a reply to the end of its stream, or the next request would need a new connection."""
+        if self.response and isinstance(self.response.stream, _CopiedStream):
+            with suppress(TimeoutError, httpx.HTTPError):
+                await asyncio.wait_for(self.response.stream.skip_the_rest(), _WAIT_FOR_THE_END_S)
 
     async def close(self) -> None:
         """Hang up, which is what makes a server stop generating."""

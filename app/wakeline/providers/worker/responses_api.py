@@ -24,7 +24,8 @@ async def complete(request: Complete, support: Support) -> Completion:
     options = _call_options(request, support)
     # Where the server takes no limit, we hang up once the reply is about that long.
     own_limit = None if "max_output_tokens" in options else reply_limit(request)
-    reply = Assembly(wire.current.get().on_news, request.messages)
+    exchange = wire.current.get()
+    reply = Assembly(exchange.on_news, request.messages)
     reader = ResponseReader(reply)
     finish_reason = None
     async for event in await litellm.aresponses(**options):  # The job's exchange hangs up, however this ends.
@@ -32,6 +33,8 @@ async def complete(request: Complete, support: Support) -> Completion:
         finish_reason = ENDLESS if reply.is_endless else reader.finish_reason
         if own_limit and reply.characters > own_limit * TYPICAL_BYTES:
             finish_reason = finish_reason or "length"
+        if reader.finish_reason:
+            await exchange.keep_connection()
         if finish_reason:
             break
     if not finish_reason:
