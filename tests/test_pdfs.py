@@ -12,7 +12,7 @@ from support.script import call, together
 from wakeline.core import events as e
 from wakeline.core.commands import Interrupt
 from wakeline.core.errors import UsageError
-from wakeline.tools.readers import decoding
+from wakeline.tools.readers import decoder_process
 
 REPORT = pdf(text_page("Café sales", "rose"), BLANK, SCAN, text_page("The end"), typed_in="Ada")
 
@@ -123,7 +123,7 @@ async def test_a_page_that_hangs_or_kills_the_decoder_costs_only_itself(project,
     await project.settled()
     assert "before\n[Page 2 of 3. It is damaged" in model.last.results[-1]
 
-    monkeypatch.setattr(decoding, "STEP_TIMEOUT_S", 2)
+    monkeypatch.setattr(decoder_process, "STEP_TIMEOUT_S", 2)
     assert (await project.use(read())).endswith(
         'decode.]\n[Not shown: page 3. For those call read_file with pages="3".]'
     )

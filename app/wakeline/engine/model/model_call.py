@@ -19,9 +19,9 @@ from wakeline.engine.context.request_prefix import learn_profile, prepare, warn_
 from wakeline.engine.context.window import Gauge, tool_schemas
 from wakeline.engine.model import budget_checks, retries
 from wakeline.engine.model.fallback import avoid_known_outage, fall_back
+from wakeline.engine.model.refused_content import RefusedContent
 from wakeline.engine.model.replies import plain_reply_event, reply_event
 from wakeline.engine.model.side_questions import SideRuntime
-from wakeline.engine.model.withholding import Withholding
 from wakeline.engine.runtime import Runtime
 from wakeline.providers.endpoint import endpoint_for
 from wakeline.providers.protocol import CallGrew, Complete, Completion, Corrected, ModelError, News, Sent
@@ -142,7 +142,7 @@ async def ask_model(runtime: Runtime, transcript: Transcript, gauge: Gauge, *, f
     """
     first_settings = runtime.state.settings_in_use
     latest_settings = first_settings
-    withholding = Withholding(runtime)
+    refused_content = RefusedContent(runtime)
 
     async def attempt(stream: ReplyStream) -> None:
         nonlocal latest_settings
@@ -157,13 +157,13 @@ async def ask_model(runtime: Runtime, transcript: Transcript, gauge: Gauge, *, f
         assert state.prepared
         latest_settings = state.settings_in_use
         began = time.monotonic()
-        messages = withholding.applied_to(transcript.messages(state, runtime.earlier))
+        messages = refused_content.applied_to(transcript.messages(state, runtime.earlier))
         stream.filter = current_style(runtime).stream_filter()
         counted_tokens = 0 if runtime.earlier else gauge.used_tokens(state)
         request = _make_request(runtime, messages, tools=tool_schemas(state.prepared).schemas)
         completion = await _send(runtime, request, stream, counted_tokens=counted_tokens)
         stream.finish()
-        withholding.confirm_trial()
+        refused_content.confirm_trial()
         runtime.local.model_answered = runtime.state.settings_in_use == latest_settings
         concluding = bool(state.turn and state.turn.concluding)
         duration_s = time.monotonic() - began
@@ -172,7 +172,7 @@ async def ask_model(runtime: Runtime, transcript: Transcript, gauge: Gauge, *, f
         runtime.append(event)
 
     try:
-        await _with_retries(runtime, attempt, was_up=_was_up(runtime, first=first), withholding=withholding)
+        await _with_retries(runtime, attempt, was_up=_was_up(runtime, first=first), refused_content=refused_content)
     except ModelError as error:
         # If the user has chosen another model meanwhile, that is tried next, and it has not failed.
         if not (error.is_outage and runtime.state.settings_in_use != latest_settings):
@@ -241,10 +241,10 @@ async def _with_retries(
     attempt: Callable[[ReplyStream], Awaitable[T]],
     *,
     was_up: bool,
-    withholding: Withholding | None = None,
+    refused_content: RefusedContent | None = None,
 ) -> T:
     """Make the attempt until it succeeds, or raise ModelError. `was_up` says that the server has answered before."""
-    withholding = withholding or Withholding(runtime)
+    refused_content = refused_content or RefusedContent(runtime)
     number = 0
     while True:
         number += 1
@@ -256,7 +256,7 @@ async def _with_retries(
             raise
         except ModelError as error:
             failure = e.ModelFailed(error.message, number, partial=stream.text, usage=stream.charge_for(error))
-            if withholding.withhold_what_is_named(error, failure):
+            if refused_content.withhold_what_is_named(error, failure):
                 continue
             if await retries.leave_out_what_was_refused(runtime, error, failure):
                 continue
@@ -265,9 +265,9 @@ async def _with_retries(
             retries.tell_model_of_its_mistake(runtime, error)
             if wait_s is not None:
                 await asyncio.sleep(wait_s)
-            elif not withholding.begin_next_trial(error):
+            elif not refused_content.begin_next_trial(error):
                 stream.end_with(error)
-                raise retries.final_error(withholding.error_to_report(error), number) from None
+                raise retries.final_error(refused_content.error_to_report(error), number) from None
 
 
 async def _prepare(runtime: Runtime, *, first: bool) -> None:

@@ -15,7 +15,7 @@ from wakeline.tools.files.file_change import check_not_stale, current_bytes, enc
 from wakeline.tools.files.reader import decode, not_found, resolve_path, sha256
 from wakeline.tools.files.replacement import line_ending, with_ending
 from wakeline.tools.notebooks.edits import NewText, edited_text, written_text
-from wakeline.tools.patches.placing import MissError, Patched, apply_hunks
+from wakeline.tools.patches.hunk_places import MissError, Patched, apply_hunks
 from wakeline.tools.patches.sections import Section
 from wakeline.tools.tool import ToolContext
 

@@ -2,7 +2,7 @@
 
 from wakeline.core.errors import ToolError
 from wakeline.core.text import size
-from wakeline.tools.readers.decoding import decoder_for
+from wakeline.tools.readers.decoder_process import decoder_for
 from wakeline.tools.readers.request import Reading, ReadRequest
 from wakeline.tools.readers.signatures import image_type
 from wakeline.tools.tool import ResultImage

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from wakeline.core.errors import ToolError
 from wakeline.core.text import count, well_formed
-from wakeline.tools.readers.decoding import Decoder, DecodingError, decoder_for
+from wakeline.tools.readers.decoder_process import Decoder, DecodingError, decoder_for
 from wakeline.tools.readers.request import Reading, ReadRequest, as_ranges
 from wakeline.tools.readers.signatures import HEAD_BYTES
 from wakeline.tools.tool import ResultImage

@@ -13,7 +13,7 @@ _NOTICES = {
 _EACH_AND_THEN_BOTH: list[tuple[Content, ...]] = [("images",), ("reasoning",), ("images", "reasoning")]
 
 
-class Withholding:
+class RefusedContent:
     """Follows the attempts at one request, and takes out of it the content that is refused.
 
     Content that an error names is left out for good. If the error names nothing that we know, the request is tried

@@ -37,8 +37,8 @@ def apply_hunks(text: str, hunks: Sequence[PatchHunk], mask: Callable[[str], str
     lacks_last_break = bool(text) and not text.endswith("\n")
     placer = _Placer(text + ending if lacks_last_break else text, hunks, mask)
     result = matching.apply(placer.text, placer.place_all())
-    wishes = {hunk.last_break for hunk in hunks}
-    if "remove" in wishes or (lacks_last_break and "add" not in wishes):
+    last_breaks = {hunk.last_break for hunk in hunks}
+    if "remove" in last_breaks or (lacks_last_break and "add" not in last_breaks):
         result = re.sub(r"\r?\n\Z", "", result)
     return Patched(result, placer.located_by)
 
