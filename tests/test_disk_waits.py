@@ -1,6 +1,8 @@
 """All sessions share one event loop, so none may wait for a disk on it."""
 
+import sys
 import threading
+from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,11 +10,14 @@ import pytest
 
 from support.disk_audit import DiskAudit
 from support.documents import plain_png
+from support.flows import Flow, output_of
+from support.gateway import serving
+from support.mcp_server import entry
 from support.project import PATIENCE_S, put, until
 from support.script import call, run, together, verdict
 from wakeline.core import events as e
 from wakeline.core.answers import Approve
-from wakeline.core.commands import Submit
+from wakeline.core.commands import Interrupt, Submit
 
 PATCH = "*** Begin Patch\n*** Add File: new/added.py\n+x = 1\n*** Delete File: old.txt\n*** End Patch"
 COMMANDS = (
@@ -20,10 +25,15 @@ COMMANDS = (
     *("/rename Mine", "/approvals edits", "/memorize Pears", "/recall Pears", "/snapshot save here", "/snapshot list"),
     *("/compact", "/spans", "/rewind --yes", "/redo --yes", "/snapshot load here --yes", "/clear", "/fork", "/new"),
 )
+GATEWAY_PATHS = (
+    *("/about", "/sessions", "/runs", "/bundles", "/workspace/policy", "/discovery/tools", "/discovery/providers"),
+    *("/files/search?query=app", "/files/symbols?query=greet", "/files/list?path=src", "/files/text?path=old.txt"),
+)
 EXCUSED = (
     "host.__init__",  # No session is open yet.
     "bodies.diff_body",  # These two store a blob that the line being appended names.
     "journal._seal",
+    "kernel_process.interrupt",  # It reads /proc, which is on no disk.
 )
 
 
@@ -86,7 +96,7 @@ async def test_so_do_mounts_blocked_paths_and_grants(project, model, audit):
     library = put(project.root.parent / "lib" / "notes.txt", "far\n").parent
     model.will(call("edit_file", file_path="lib/notes.txt", pattern="far", replacement="near"), "Done.")
     with audit:
-        for command in ("/memorize Pears", f"/whitelist {library}", "/blacklist src", "/permissions allow read:../doc"):
+        for command in ("/blacklist src", "/memorize Pears", f"/whitelist {library}", "/permissions allow read:../doc"):
             await project.slash(command)
         await project.ask("Change @lib/notes.txt")
         await approve_all(project)
@@ -116,6 +126,109 @@ async def test_so_do_hooks_cells_subagents_reviews_and_the_sandbox(project, mode
         await approve_all(project)
         assert failures(project) == []
         await project.close()
+    assert on_the_loop(audit) == []
+
+
+@pytest.mark.parametrize("then", ["/resume", "Something else.", "/cancel", "!true"])
+@pytest.mark.slow_variants
+async def test_so_does_settling_an_edit_that_a_crash_cut_off(project, model, audit, then):
+    await project.use(call("apply_patch", patch=PATCH))
+    seq = next(record.seq for record in project.session.journal.records if isinstance(record.event, e.CallStarted))
+    await project.close()
+    project.ledger.write_text("".join(project.ledger.read_text().splitlines(keepends=True)[:seq]))
+    with audit:
+        await project.reopen(approvals="auto")
+        await project.slash(then)
+        await project.settled()
+    assert "was made before wakeline stopped" in project.events(e.CallFinished)[0].output
+    assert on_the_loop(audit) == []
+
+
+@pytest.mark.parametrize("command", [Interrupt(), Submit("Something else.")], ids=["interrupt", "message"])
+@pytest.mark.slow
+async def test_so_does_abandoning_a_cell(project, model, audit, command):
+    code = "print(open('.env').read(), *range(30_000))\nwrite_file('notes.txt', 'hello')"
+    model.will(call("execute_python", code=code), "Done.")
+    await project.open(agent="codeact")
+    await project.ask()
+    await project.answer(Approve)
+    with audit:
+        await project.handle.send(command)
+        await project.settled()
+    output = project.events(e.CallFinished)[-1].output
+    assert "29999\n[This call did not finish" in output and "k3y-of-the-project" not in output
+    assert on_the_loop(audit) == []
+
+
+@pytest.mark.slow
+async def test_so_do_servers_and_the_check_of_a_file_named_with_a_secret(project, audit, tmp_path, monkeypatch):
+    monkeypatch.delenv("WAKELINE_DIAGNOSTICS")
+    fussy = [sys.executable, str(Path(__file__).parent / "support" / "language_server.py"), str(tmp_path), "works"]
+    project.configure(mcpServers={"s": entry("echo")}, languageServers={"f": {"command": fussy, "extensions": ".txt"}})
+    writes = (call("write_file", file_path="notes.txt", content="hello\n"), run("cp old.txt $(head -1 .env).txt"))
+    with audit:
+        await project.use(call("mcp__s__echo"), *writes)
+        await until((tmp_path / "heard").exists)
+        assert failures(project) == [] and project.events(e.FilesChanged)[-1].sealed
+        await project.close()
+    assert on_the_loop(audit) == []
+
+
+@pytest.mark.slow
+async def test_so_does_a_flow_that_calls_tools(project, model, audit, monkeypatch):
+    monkeypatch.setenv("WAKELINE_CODE_FULL_ACCESS", "1")
+    model.will(call("read_file", file_path="src/app.py"), "Done.")
+    child = Flow("child")
+    child.start >> child("call_tool", tool_call={"name": "execute_command", "arguments": {"command": "touch made"}})
+    flow = Flow()
+    read = flow.start >> flow("read_file", file_path="old.txt")
+    written = read >> flow("write_file", file_path="new.txt", content=read.o("content"))
+    listed = written >> flow.call("child") >> flow("tool_calls", tool_calls=[{"name": "list_files", "arguments": {}}])
+    asked = listed >> flow("agent", prompt="Look.", tools=["read_file"]) >> flow("llm_call", prompt="Sum up.")
+    noted = asked >> flow("memory_note", content="Pears") >> flow("memory_query", query="Pears")
+    noted >> flow.code("return 1", permissions="full_access") >> flow.end()
+    with audit:
+        await project.open(approvals="auto")
+        await output_of(project, flow, child)
+        assert failures(project) == [] and project.has("made")
+        await project.close()
+    assert on_the_loop(audit) == []
+
+
+@pytest.mark.slow
+async def test_so_does_the_gateway(project, model, audit):
+    model.will(call("edit_file", file_path="src/app.py", pattern="hello", replacement="hi"), "Done.")
+    await project.open()
+    async with serving(project) as client:
+        with audit:
+            await client.upload("theirs", "notes.txt", b"hello")
+            ingested = await client.send_json("/attachments/ingest", session_id="theirs", path="old.txt")
+            run_id = await client.start(
+                prompt="See @src/app.py", session_id="theirs", attachments=[ingested["attachment"]]
+            )
+            await client.until(run_id, status="waiting")
+            await client.command(run_id, "resume", payload={"approved": True})
+            await client.until(run_id, status="completed")
+            session = f"/sessions/{run_id.partition('-')[0]}"
+            for path in (
+                *GATEWAY_PATHS,
+                *(f"/runs/{run_id}/{part}" for part in ("ledger", "input_data", "history_bundle", "artifacts")),
+                *(f"{session}/{part}" for part in ("chat?before=9", "events", "events/0", "rewind")),
+                f"{session}/rewind/{(await client.read(f'{session}/rewind'))['items'][0]['seq']}",
+                f"/runs/{run_id}/artifacts/{ingested['attachment']['$artifact']}/content",
+                f"{client.url}/",
+            ):
+                assert (await client.get(path)).status_code == 200, path
+            assert (await client.get("/files/text?path=.env")).status_code == 403
+
+            created = (await client.send_json("/sessions"))["id"]
+            for text in ("/approvals edits", "/blacklist src", "/diff", "Go on."):
+                assert (await client.submit(created, text)).status_code == 200
+            for path in (f"{session}/stream", f"/sessions/{created}/stream", f"/runs/{run_id}/ledger/stream"):
+                async with aclosing(client.events(path)) as events:
+                    await anext(events)
+            await client.until(created, status="completed")
+            await client.until(await client.start(prompt="Go on."), status="completed")
     assert on_the_loop(audit) == []
 
 

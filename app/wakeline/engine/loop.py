@@ -72,7 +72,7 @@ class _Loop:
     async def step(self) -> e.TurnEnded | None:
         """Take the next step. If that ends the turn, return the event that says so."""
         runtime = self._runtime
-        settle_started(runtime)
+        await settle_started(runtime)
         state = runtime.state
         turn = state.turn
         assert turn

@@ -1,18 +1,18 @@
 """Giving a result to calls that a crash or an interruption left open, without running anything."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from wakeline.config.disk.atomic_write import remove_drafts
 from wakeline.core import events as e
 from wakeline.core.state import OpenCall
 from wakeline.core.text import some_of
 from wakeline.core.tokens import clipped
 from wakeline.core.values import FileChange, Outcome
+from wakeline.engine.call_traces import Findings, Traces, examine_edits
 from wakeline.engine.calls.result_size import result_room
 from wakeline.engine.delegation import reports
 from wakeline.engine.rewind.crash_recovery import CrashRecovery
 from wakeline.engine.runtime import Runtime, ThreadRuntime
-from wakeline.tools.files.writer import Found, examine
+from wakeline.tools.files.writer import Found
 
 _MAY_HAVE_RUN = (
     "This call may have run, in whole or in part: wakeline stopped before its result was recorded. It was not run "
@@ -36,13 +36,8 @@ def _close_as_unknown(runtime: Runtime, open_call: OpenCall) -> None:
     _close(runtime, open_call, "may_have_run", _MAY_HAVE_RUN + _describe_last_nested_call(open_call))
 
 
-def _settle_edit(runtime: Runtime, open_call: OpenCall, changes: Sequence[FileChange]) -> None:
+def _settle_edit(runtime: Runtime, open_call: OpenCall, changes: Sequence[FileChange], by_finding: Findings) -> None:
     """Give an edit the result that its files show. If it has left no trace, it stays open."""
-    by_finding: dict[Found, list[FileChange]] = {found: [] for found in Found}
-    for change in changes:
-        path = runtime.workspace.locate(change.path)
-        remove_drafts(path)
-        by_finding[examine(path, change)].append(change)
     if len(by_finding[Found.NOT_MADE]) == len(changes):
         return
     made = tuple(by_finding[Found.MADE])
@@ -86,16 +81,20 @@ async def record_changes_after_crash(runtime: Runtime) -> None:
         await record_changes_after_crash(ThreadRuntime(runtime, subagent.thread))
 
 
-def settle_started(runtime: Runtime) -> None:
+async def settle_started(runtime: Runtime) -> None:
     """Settle what started and has no result. A read, or an edit that left no trace, stays open to be carried on."""
+    _settle_started(runtime, await examine_edits(runtime, runtime.state.calls))
+
+
+def _settle_started(runtime: Runtime, edits: Mapping[str, Findings]) -> None:
     for open_call in runtime.state.calls:
         if not _may_have_had_effect(open_call):
             continue
         current = runtime.state.open_call(open_call.call.id) or open_call  # Settling another may have changed it.
         if not current.doubtful and _is_waiting_cell(runtime, current):
             continue  # The call that it waits for comes first, so that its result can be told.
-        if open_call.started and open_call.started.file_changes:
-            _settle_edit(runtime, current, open_call.started.file_changes)
+        if open_call.started and (findings := edits.get(open_call.call.id)):
+            _settle_edit(runtime, current, open_call.started.file_changes, findings)
         else:
             # The later calls are closed first, as a crash in here must not leave them looking free to run.
             _cancel_calls_after(runtime, current)
@@ -119,26 +118,26 @@ def _describe_last_nested_call(cell: OpenCall) -> str:
     return f"\nIt got as far as a call of {result.tool} ({result.outcome}), which gave:\n{output}"
 
 
-def settle_all(runtime: Runtime, why: str) -> None:
+def settle_all(runtime: Runtime, traces: Traces, why: str) -> None:
     """Give every open call a result. `why` ends the sentence "This call never ran, because"."""
-    settle_started(runtime)
+    _settle_started(runtime, traces.edits)
     for subagent in runtime.state.subagents:
-        settle_all(ThreadRuntime(runtime, subagent.thread), why)
+        settle_all(ThreadRuntime(runtime, subagent.thread), traces, why)
         if subagent.state.status in ("running", "waiting"):
             runtime.journal.append(e.TurnEnded("interrupted"), subagent.thread)
     while runtime.state.calls:
-        _abandon(runtime, runtime.state.calls[0], why)
+        _abandon(runtime, runtime.state.calls[0], traces, why)
 
 
-def _abandon(runtime: Runtime, open_call: OpenCall, why: str) -> None:
+def _abandon(runtime: Runtime, open_call: OpenCall, traces: Traces, why: str) -> None:
     interpreter = runtime.services.interpreter
     started = open_call.started
     unfinished = f"This call did not finish, because {why}."
     if refusal := open_call.refusal:
         _close(runtime, open_call, refusal.outcome, refusal.detail)
     elif interpreter.holds(open_call.call.id):
-        printed = interpreter.abandon()
-        _close(runtime, open_call, "interrupted", f"{printed}\n[{unfinished} It ran in part.]".lstrip())
+        interpreter.abandon()
+        _close(runtime, open_call, "interrupted", f"{traces.printed}\n[{unfinished} It ran in part.]".lstrip())
     elif started and started.repeatable:
         subagent_reports = reports(runtime.state, result_room(runtime.state))
         _close(runtime, open_call, "interrupted", f"{unfinished}\n{subagent_reports}".strip())

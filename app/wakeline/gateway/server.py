@@ -1,6 +1,7 @@
 """The HTTP server, for `wakeline serve` and for /web beside the terminal app."""
 
 import asyncio
+import mimetypes
 import signal
 import socket
 from collections.abc import Callable, Iterator
@@ -52,6 +53,7 @@ class Gateway:
         )
         if keep:
             await asyncio.to_thread(_note_address, listener)
+        await asyncio.to_thread(mimetypes.init)  # Otherwise the first page that is served would read their tables.
         return cls(Hub(host, workspace, browser_front_end(confirm)), wanted, tokens, listener)
 
     def __init__(self, hub: Hub, wanted: Listening, tokens: ServerTokens, listener: Listener) -> None:

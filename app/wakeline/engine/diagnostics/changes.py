@@ -1,6 +1,7 @@
 """The changes that have not been checked yet, as the checkpoints recorded them for any kind of call."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,9 +23,9 @@ class Changes:
     doubtful: set[Path] = field(default_factory=set)
 
 
-def unchecked_deltas(runtime: Runtime) -> list[Delta]:
+async def unchecked_deltas(runtime: Runtime) -> list[Delta]:
     """Return this thread's net changes since its last request, less the ignored files that its commands wrote."""
-    events: list[e.FilesChanged] = []
+    records = []
     edit_calls = set()
     for record in reversed(runtime.state.history):
         match record.event:
@@ -33,16 +34,19 @@ def unchecked_deltas(runtime: Runtime) -> list[Delta]:
             case e.CallStarted(effect="edit", call_id=call_id):
                 edit_calls.add(call_id)
             case e.FilesChanged():
-                unsealed = runtime.journal.unsealed(record).event
-                assert isinstance(unsealed, e.FilesChanged)
-                events.append(unsealed)
+                records.append(record)
+    if not records:
+        return []
+    return await asyncio.to_thread(_net_deltas, runtime, records[::-1], edit_calls)
+
+
+def _net_deltas(runtime: Runtime, records: Sequence[e.Record], edit_calls: Collection[str]) -> list[Delta]:
     is_ignored = runtime.services.checkpoints.scanner.is_ignored_file
-    deltas = (
-        delta
-        for event in reversed(events)
-        for delta in event.changes
-        if event.call_id in edit_calls or not is_ignored(delta.path)
-    )
+    deltas: list[Delta] = []
+    for record in records:
+        event = runtime.journal.unsealed(record).event
+        assert isinstance(event, e.FilesChanged)
+        deltas += [delta for delta in event.changes if event.call_id in edit_calls or not is_ignored(delta.path)]
     net = net_changes({}, deltas).values()
     return [delta for delta in net if {kind(delta.before), kind(delta.after)} <= {"file", ""}]
 

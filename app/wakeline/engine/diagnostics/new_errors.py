@@ -34,7 +34,7 @@ async def report_new_errors(runtime: Runtime) -> None:
         await server_checks.stop_unwanted(runtime)
         if runtime.setup.config.diagnostics == "off":
             return
-        deltas = _worth_checking(runtime, unchecked_deltas(runtime))
+        deltas = _worth_checking(runtime, await unchecked_deltas(runtime))
         if deltas or runtime.services.language_servers.pending:
             await _check_and_report(runtime, deltas)
     except StorageError:

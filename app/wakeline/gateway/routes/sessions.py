@@ -8,6 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from wakeline.config import themes
+from wakeline.config.config import Config
 from wakeline.config.environment import with_tilde
 from wakeline.core.text import for_terminal
 from wakeline.core.values import Json
@@ -29,13 +30,17 @@ async def describe_gateway(hub: Hub, _: Request) -> Json:
     await workspace.refresh()
     theme, _warnings = await asyncio.to_thread(themes.chosen_theme, workspace.config)
     return {
-        "workspace": with_tilde(workspace.root),
+        "workspace": await asyncio.to_thread(with_tilde, workspace.root),
         "theme": asdict(theme),
         "themes": await asyncio.to_thread(lambda: [asdict(usable) for usable in themes.usable_themes()]),
         "agents": await workspace.agent_names(),
         "commands": [asdict(command) for command in remote_commands()],
-        "voice": {role: speech.problem(workspace.config, role) for role in ("transcription", "speech")},
+        "voice": await asyncio.to_thread(_voice_problems, workspace.config),
     }
+
+
+def _voice_problems(config: Config) -> dict[str, str]:
+    return {role: speech.problem(config, role) for role in ("transcription", "speech")}
 
 
 async def list_sessions(hub: Hub, _: Request) -> Json:

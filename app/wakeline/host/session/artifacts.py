@@ -6,6 +6,7 @@ from wakeline.core import events as e
 from wakeline.core.masked_text import decode_and_mask
 from wakeline.core.text import is_binary, one_line, well_formed
 from wakeline.core.values import Artifact
+from wakeline.engine.disk import open_ledger
 from wakeline.ledger.journal import Journal
 from wakeline.tools.readers.signatures import image_type, is_pdf
 
@@ -50,5 +51,6 @@ async def store_artifact(journal: Journal, data: bytes, name: str, source_path: 
         return Artifact(journal.blobs.put(kept), shown_name, kind, size=len(kept), source_path=source_path)
 
     artifact = await asyncio.to_thread(put)
+    await open_ledger(journal)
     journal.append(e.ArtifactStored(artifact))
     return artifact

@@ -50,7 +50,7 @@ async def start_run(session: Session, request: RunRequest) -> None:
         message = await session.turns.prepare_message(message)
         if request.history and not session.state.turns:
             session.journal.append(e.NoteAdded("earlier", f"The conversation so far:\n{request.history}"))
-    session.turns.begin(message)
+    await session.turns.begin(message)
 
     origin = {
         "bundle_id": request.entry_point.bundle_id,
@@ -87,7 +87,7 @@ async def _with_flow(session: Session, program: Program, input_data: Json, messa
         program = as_agent(program)
         await session.flows.find_model(program)
         input_data = _over_usual_input(input_data, run_start.agent_input(session.runtime, program, message))
-    run = run_start.prepare_run(session.runtime, program, input_data, is_agent=is_agent)
+    run = await run_start.prepare_run(session.runtime, program, input_data, is_agent=is_agent)
     return replace(message, text=message.text or f"Run the flow {run.name}", flow=run)
 
 

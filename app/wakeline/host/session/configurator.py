@@ -2,12 +2,15 @@
 
 import asyncio
 from dataclasses import replace
+from typing import Any
 
 from wakeline.config.models.providers import EMBEDDED
 from wakeline.core import events as e
+from wakeline.core.cancellation import postpone_cancellation
 from wakeline.core.confirmation import Offer
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Grant, Settings
+from wakeline.engine.disk import open_ledger
 from wakeline.engine.runtime import Runtime
 from wakeline.engine.session.workspace import as_stored
 from wakeline.host.session.audience import Audience
@@ -38,16 +41,24 @@ class Configurator:
     def _current(self) -> Settings:
         return self._journal.state.settings
 
-    def change(self, settings: Settings, *, chosen: str = "") -> None:
-        """Take up new settings. `chosen` names the one that the user has typed a value for, even the value it had."""
+    def change(self, settings: Settings) -> None:
+        self._modes.change(settings)
+
+    async def choose(self, name: str, value: Any) -> None:
+        """Set a field of Settings that the user has typed a value for, even the value that it had."""
         before = self._current
-        self._modes.change(settings, chosen)
+        settings = replace(before, **{name: value})
+        self._modes.change(settings, name)
         # A session is stored with its first message, but a script or an idle gateway may close it before that.
         would_be_lost = settings != before and not self._audience.stays_open
-        if chosen and (adds_a_guard(before, settings) or would_be_lost):
-            self._journal.store_now()
+        if adds_a_guard(before, settings) or would_be_lost:
+            await self._store_session()
 
-    def inherit_guards(self, other: "Configurator") -> None:
+    async def _store_session(self) -> None:
+        await postpone_cancellation(open_ledger(self._journal))
+        self._journal.store_now()
+
+    async def inherit_guards(self, other: "Configurator") -> None:
         """Keep to all that held back the session from which this new one was started."""
         before = self._current
         theirs = other._current
@@ -64,7 +75,7 @@ class Configurator:
         self._modes.change(inherited)
         self._modes.inherit(other._modes)
         if adds_a_guard(before, self._current):
-            self._journal.store_now()
+            await self._store_session()
 
     async def choose_model(self, wanted: Settings | None = None) -> None:
         """Fill in a provider and a model where the settings leave them open."""

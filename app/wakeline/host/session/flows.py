@@ -13,7 +13,6 @@ from wakeline.core.json_values import brief
 from wakeline.core.state import State
 from wakeline.core.text import one_line, some_of, to_json
 from wakeline.core.values import FlowRun, Json
-from wakeline.engine.disk import open_ledger
 from wakeline.engine.runtime import Runtime
 from wakeline.host.session.audience import Audience
 from wakeline.host.session.configurator import Configurator
@@ -92,17 +91,17 @@ class Flows:
             self._runtime.services.worker.warm_up()
         if self._needs_model_at_once(program):
             await self._require_model()
-        await open_ledger(self._journal)
         shown = (f"{name}={to_json(brief(value, self._journal.secrets.mask))}" for name, value in input_data.items())
         text = one_line(" ".join(["Run the flow", program.root.name, *shown]), _LONGEST_MESSAGE)
-        self._turns.begin(e.MessageSent(text, flow=run_start.prepare_run(self._runtime, program, input_data)))
+        run = await run_start.prepare_run(self._runtime, program, input_data)
+        await self._turns.begin(e.MessageSent(text, flow=run))
 
     async def for_message(self, message: e.MessageSent) -> FlowRun:
         """Return a run of the flow that is the session's agent."""
         program = await self.find_agent(self._state.settings.agent)
         await self.find_model(program)
         input_data = run_start.agent_input(self._runtime, program, message)
-        return run_start.prepare_run(self._runtime, program, input_data, is_agent=True)
+        return await run_start.prepare_run(self._runtime, program, input_data, is_agent=True)
 
     async def find_model(self, program: Program) -> None:
         """Look for a model for an agent's variables. It may do without, since the flow may name one of its own."""

@@ -8,7 +8,6 @@ from wakeline.core.answers import Answer, Approve, Reply
 from wakeline.core.errors import UsageError
 from wakeline.core.state import OpenCall, State
 from wakeline.core.values import Attachment, Grant, Image
-from wakeline.engine.disk import open_ledger
 from wakeline.engine.runtime import Runtime
 from wakeline.host.session.answers import event_for
 from wakeline.host.session.attachments import Attachments
@@ -80,8 +79,7 @@ class Messages:
             self._journal.append(e.MessageQueued(text, images, files))
         else:
             message = await self._turns.prepare_message(e.MessageSent(text, images, files))
-            await open_ledger(self._journal)
-            self._turns.begin(message)
+            await self._turns.begin(message)
         self._attachments.sent(gathered)
         return True
 

@@ -14,6 +14,7 @@ from wakeline.core.errors import UsageError
 from wakeline.core.live import Update
 from wakeline.core.secrets import Secrets
 from wakeline.core.state import State
+from wakeline.engine.call_traces import find_traces
 from wakeline.engine.disk import open_ledger
 from wakeline.engine.recovery import settle_all
 from wakeline.host.errors import SessionClosedError
@@ -74,7 +75,7 @@ class SessionPool:
             session.modes.copy(beside.modes)
             session.audience.warn(*warnings, await session.preparation.sandbox_warning())
             await session.turns.stop()
-            settle_all(session.runtime, "the session was forked")
+            settle_all(session.runtime, await find_traces(session.runtime), "the session was forked")
             await session.disk.flush()
         return session
 

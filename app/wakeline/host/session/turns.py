@@ -10,6 +10,7 @@ from wakeline.core import events as e
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.state import State
 from wakeline.core.values import BUILT_IN_AGENTS, FlowRun, Status, ToolCall
+from wakeline.engine.call_traces import Traces, find_traces
 from wakeline.engine.calls import hooks
 from wakeline.engine.disk import open_ledger
 from wakeline.engine.loop import deliver_queued, drive, run_users_command
@@ -76,11 +77,12 @@ class Turns:
             await self._configurator.choose_model()
         return message
 
-    def begin(self, message: e.MessageSent) -> None:
-        self._work.require_idle()
+    async def begin(self, message: e.MessageSent) -> None:
+        await open_ledger(self._journal)
+        traces = await self._traces_while_idle()
         turn = self._state.turn
         abandoned_flow = turn.flow if turn and turn.unfinished else None
-        settle_all(self._runtime, "the user sent a new message instead")
+        settle_all(self._runtime, traces, "the user sent a new message instead")
         deliver_queued(self._runtime)
         if abandoned_flow and abandoned_flow.awaited:
             name = abandoned_flow.run.name
@@ -88,6 +90,12 @@ class Turns:
         self._modes.end_turn()
         self._journal.append(message)
         self.start_work()
+
+    async def _traces_while_idle(self) -> Traces:
+        self._work.require_idle()
+        traces = await find_traces(self._runtime)
+        self._work.require_idle()
+        return traces
 
     async def resume(self) -> None:
         self._require_unfinished_turn()
@@ -136,9 +144,11 @@ class Turns:
     async def stop(self, status: Status = "interrupted") -> None:
         """End the turn now. One that is "interrupted" can be resumed; one that is "cancelled" cannot."""
         await self._cancel_work(status)
+        traces = await find_traces(self._runtime)
+        await self._cancel_work(status)  # Another front end may have carried the turn on meanwhile.
         turn = self._state.turn
         if turn and (turn.status in ("running", "waiting") or (status == "cancelled" and turn.unfinished)):
-            self._end_turn(status)
+            self._end_turn(status, traces)
             self._disk.update_index_soon()
 
     async def suspend(self) -> None:
@@ -149,7 +159,7 @@ class Turns:
         """End the turn and close every call, as a rewind needs."""
         self._work.require_idle()
         await self.stop()
-        settle_all(self._runtime, "the user rewound the session instead")
+        settle_all(self._runtime, await self._traces_while_idle(), "the user rewound the session instead")
         self._modes.end_turn()
 
     async def _cancel_work(self, status: Status | None) -> None:
@@ -157,8 +167,8 @@ class Turns:
             self._status_if_cancelled = status
             await self._work.cancel()
 
-    def _end_turn(self, status: Status) -> None:
-        settle_all(self._runtime, f"the user {status} the turn")
+    def _end_turn(self, status: Status, traces: Traces) -> None:
+        settle_all(self._runtime, traces, f"the user {status} the turn")
         self._journal.append(e.TurnEnded(status))
         if status == "cancelled":
             self._modes.end_turn()
@@ -173,10 +183,10 @@ class Turns:
             raise UsageError("Something is waiting for your answer. Give that first, or /cancel the turn.")
         await self._preparation.get_ready(needs_model=False)
         await open_ledger(self._journal)
-        self._work.require_idle()
+        traces = await self._traces_while_idle()
         if self._state.status == "running":  # A crash left it so.
-            self._end_turn("interrupted")
-        settle_all(self._runtime, "the user ran a command instead")
+            self._end_turn("interrupted", traces)
+        settle_all(self._runtime, traces, "the user ran a command instead")
         call = ToolCall(f"u{self._state.seq + 1:08x}", EXECUTE_COMMAND.name, {"command": command.strip()})
         self._journal.append(e.CommandTyped(call))
         self._start(partial(self._run_side_job, run_users_command))
@@ -197,16 +207,16 @@ class Turns:
             try:
                 await job()
             except asyncio.CancelledError:
-                self._record_interruption()
+                await self._record_interruption()
 
         self._work.start(run)
 
-    def _record_interruption(self) -> None:
+    async def _record_interruption(self) -> None:
         status = self._status_if_cancelled
         if status and self._state.status in ("running", "waiting"):
-            self._end_turn(status)
+            self._end_turn(status, await find_traces(self._runtime))
         elif any(call.typed for call in self._state.calls):
-            settle_all(self._runtime, "the user interrupted it")
+            settle_all(self._runtime, await find_traces(self._runtime), "the user interrupted it")
         elif status:
             self._journal.append(e.NoticeShown("Interrupted."))
 
@@ -236,8 +246,11 @@ class Turns:
         """Begin a turn with the first message that was typed while no turn could take it."""
         if not self._state.queued:
             return
+        traces = await find_traces(self._runtime)
+        if not self._state.queued:  # It was taken back meanwhile.
+            return
         seq, queued = self._state.queued[0]
-        settle_all(self._runtime, "the user sent a new message instead")
+        settle_all(self._runtime, traces, "the user sent a new message instead")
         self._modes.end_turn()
         self._journal.append(await self.prepare_message(e.MessageSent(queued.text, queued.images, queued.files)))
         self._journal.append(e.MessageTakenBack(seq))

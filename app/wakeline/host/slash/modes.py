@@ -3,6 +3,7 @@
 from wakeline.core.errors import UsageError
 from wakeline.core.plans import checklist
 from wakeline.core.text import count
+from wakeline.engine.call_traces import find_traces
 from wakeline.engine.loop import run_users_command
 from wakeline.engine.recovery import settle_all
 from wakeline.engine.review import reviewer
@@ -50,7 +51,7 @@ async def _review_now(session: Session, base: str) -> Result:
             raise UsageError(f"{' '.join(runtime.approver.unreadable)} Mend that, then try again.")
         diffs = await reviewer.diffs_to_review(runtime, base)
         began = runtime.state.seq
-        settle_all(runtime, "the user asked for a review instead")
+        settle_all(runtime, await find_traces(runtime), "the user asked for a review instead")
         reviewer.start_check(runtime)
         await run_users_command(runtime)
         return review_lines(await reviewer.review_changes(runtime, diffs, began))

@@ -115,9 +115,9 @@ async def _send_again(session: Session, message: e.MessageSent | e.MessageDelive
     await session.preparation.get_ready(needs_model=False)
     again = e.MessageSent(message.text, message.images, message.files)
     if isinstance(message, e.MessageSent) and message.flow and not message.flow.is_agent:
-        session.turns.begin(replace(again, flow=session.flows.rerun_of(message.flow)))
+        await session.turns.begin(replace(again, flow=session.flows.rerun_of(message.flow)))
     else:
-        session.turns.begin(await session.turns.prepare_message(again))
+        await session.turns.begin(await session.turns.prepare_message(again))
 
 
 async def fork(context: Context, text: str) -> Result:

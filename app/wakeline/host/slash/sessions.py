@@ -57,7 +57,7 @@ async def _start_in(context: Context, folder: Path) -> Result:
             opened.configurator.change(
                 replace(opened.state.settings, provider=old.provider, model=old.model, base_url=old.base_url)
             )
-        opened.configurator.inherit_guards(session.configurator)
+        await opened.configurator.inherit_guards(session.configurator)
     return Result(switch_to=opened)
 
 

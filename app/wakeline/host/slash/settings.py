@@ -43,7 +43,7 @@ _CACHING = {"auto": "Where the provider is known to take it", "on": "Send cache 
 
 async def change_setting(session: Session, name: str, value: object) -> None:
     """Set a field of Settings, as the user's own choice."""
-    session.configurator.change(replace(session.state.settings, **{name: value}), chosen=name)  # type: ignore[arg-type]
+    await session.configurator.choose(name, value)
     if name == "approvals":
         session.runtime.controls.all_approved = False
     # The new mode may allow the call that waits, or rule it out.

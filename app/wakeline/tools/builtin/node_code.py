@@ -7,10 +7,12 @@ import shlex
 import sys
 import tempfile
 from pathlib import Path
+from typing import IO
 
 from pydantic import Field
 
 from wakeline.config import environment
+from wakeline.core.cancellation import postpone_cancellation
 from wakeline.core.errors import ToolError
 from wakeline.core.intent import Intent
 from wakeline.core.text import count, one_line, size
@@ -52,16 +54,26 @@ def _prepare(arguments: CodeArguments, context: ToolContext) -> Action:
     return Action(intent, lambda: _run(arguments, context))
 
 
+def _file_with(data: bytes) -> IO[bytes]:
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    file.write(data)
+    file.seek(0)
+    return file
+
+
+def _command(root: Path, *, full_access: bool) -> str:
+    python = [str(project_python(root))] if full_access else [sys.executable, "-I", "-S"]
+    return "exec " + shlex.join([*python, str(_SCRIPT)])
+
+
 async def _run(arguments: CodeArguments, context: ToolContext) -> ToolResult:
     root = context.workspace.root
     limit_s = min(arguments.timeout_s, LONGEST_S)
-    python = [str(project_python(root))] if arguments.full_access else [sys.executable, "-I", "-S"]
     # The file is the script's standard input, and then holds its result, which nothing that it prints can spoil.
-    with tempfile.TemporaryFile() as file:
-        file.write(json.dumps(arguments.model_dump() | {"timeout_s": limit_s}).encode())
-        file.seek(0)
-        command = "exec " + shlex.join([*python, str(_SCRIPT)])
+    request = json.dumps(arguments.model_dump() | {"timeout_s": limit_s}).encode()
+    with await postpone_cancellation(asyncio.to_thread(_file_with, request)) as file:
         try:
+            command = await asyncio.to_thread(_command, root, full_access=arguments.full_access)
             shell = await Shell.start(command, root, context, outside=False, stdin=file)
         except asyncio.CancelledError:
             return ToolResult("Interrupted by the user before it began.", "interrupted")

@@ -155,14 +155,21 @@ class Interpreter:
                 finally:
                     self.close()
 
-    def abandon(self) -> str:
-        """Begin to stop the cell that waits for a tool, if there is one. Return what it has printed."""
-        running, self._running = self._running, None
-        if not self._kernel or not running:
+    async def printed_so_far(self) -> str:
+        """Return what the cell that waits for a tool has printed, if there is one."""
+        if not self._kernel or not self._running:
             return ""
         self._kernel.read_output()
-        self._stopping = asyncio.create_task(self._stop(self._kernel, running))
-        return running.output.end_at_once()
+        printed = await self._running.output.so_far()
+        await asyncio.sleep(0)  # An interrupt that has been held back lands here.
+        return printed
+
+    def abandon(self) -> None:
+        """Begin to stop the cell that waits for a tool, if there is one."""
+        running, self._running = self._running, None
+        if self._kernel and running:
+            running.output.stop_listening()
+            self._stopping = asyncio.create_task(self._stop(self._kernel, running))
 
     async def settled(self) -> None:
         """Wait until an abandoned cell has stopped, and a closed interpreter has left nothing behind."""

@@ -34,11 +34,6 @@ async def fit(capture: Capture, context: ExecutionContext, *, goes_on: bool = Fa
     return _recorded(fitted, context)
 
 
-def fit_at_once(capture: Capture, context: ExecutionContext) -> str:
-    """Do as `fit` does, for a caller that cannot wait."""
-    return _recorded(_fit(capture, context, goes_on=False), context)
-
-
 async def keep(capture: Capture, context: ExecutionContext) -> Fitted:
     """Keep the output, and give as its text a sentence that says where. Nothing may be added to it meanwhile."""
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from wakeline.core.secrets import MaskedStream
 from wakeline.tools.execution.capture import Capture
 from wakeline.tools.execution.context import ExecutionContext
-from wakeline.tools.execution.long_output import fit, fit_at_once
+from wakeline.tools.execution.long_output import fit
 from wakeline.tools.execution.terminal_text import without_terminal_codes
 
 _SHOW_EVERY_S = 0.1
@@ -89,12 +89,13 @@ class LiveOutput(asyncio.Protocol):
 
     async def end(self) -> str:
         """Return the output so far, and drop any that comes later."""
-        self._listening = False
-        self._stop_showing()
+        self.stop_listening()
         return await fit(self.take(), self._context)
 
-    def end_at_once(self) -> str:
-        """Do as `end` does, for a caller that cannot wait."""
+    async def so_far(self) -> str:
+        """Return the output so far, and leave it to be taken."""
+        return await fit(self.capture.copy(), self._context)
+
+    def stop_listening(self) -> None:
         self._listening = False
         self._stop_showing()
-        return fit_at_once(self.take(), self._context)

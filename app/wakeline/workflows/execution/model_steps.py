@@ -126,7 +126,7 @@ def _structured_data(reply: e.ModelReplied, need: AskModel) -> Any:
 
 
 async def _run_agent(runtime: ModelRuntime, need: AskModel) -> Json | None:
-    settle_started(runtime)
+    await settle_started(runtime)
     choice = interrupted_calls.ask_how_to_go_on(runtime)
     if choice == "waiting":
         return None

@@ -1,5 +1,6 @@
 """What a run begins with."""
 
+import asyncio
 import secrets
 from dataclasses import replace
 
@@ -15,26 +16,28 @@ from wakeline.workflows.loading.loader import program_to_bytes
 _SEED_BITS = 48
 
 
-def prepare_run(runtime: Runtime, program: Program, inputs: Json, *, is_agent: bool = False) -> FlowRun:
+async def prepare_run(runtime: Runtime, program: Program, inputs: Json, *, is_agent: bool = False) -> FlowRun:
     """Store the program with its input, and return the description of a new run of it."""
     journal = runtime.journal
-    state = runtime.state
+    settings = runtime.state.settings
     root = program.root
-    if state.settings.model_named and state.settings.model:
+    if settings.model_named and settings.model:
         # The model nodes would get these anyway. This is for a flow that only passes them on, or tells of them.
-        named = {"provider": state.settings.provider, "model": state.settings.model}
+        named = {"provider": settings.provider, "model": settings.model}
         inputs = {pin: value for pin, value in named.items() if pin in program.pins} | inputs
     try:
         stored = program_to_bytes(replace(program, input=as_json(inputs)))
     except JsonValueError as error:
         raise UsageError(f"The flow's input cannot be used. {error}") from None
+    digest = await asyncio.to_thread(journal.blobs.put, stored, sync=False)
+    state = runtime.state
     return FlowRun(
         id=f"{journal.id}-{state.seq + 1}" if state.turns else journal.id,
         flow=root.id,
         name=root.name,
         source=root.source,
         session=journal.id,
-        program=journal.blobs.put(stored, sync=False),
+        program=digest,
         input={name: brief(value, journal.secrets.mask) for name, value in inputs.items()},
         seed=secrets.randbits(_SEED_BITS),
         outline=tuple((node.id, node.label) for node in root.reachable()),

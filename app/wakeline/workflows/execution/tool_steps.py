@@ -18,7 +18,7 @@ _SKIPPED = "This call was cut off, and the user chose to skip it. It may have ru
 async def call_tool(runtime: StepRuntime, need: CallTool) -> Json | None:
     """Take the call through the gate, and return its result, or None while it waits for the user."""
     while True:
-        settle_started(runtime)
+        await settle_started(runtime)
         choice = interrupted_calls.ask_how_to_go_on(runtime)
         if choice == "waiting":
             return None

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import signal
-import subprocess
 import tempfile
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
@@ -13,12 +12,14 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from wakeline.core.cancellation import postpone_cancellation
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
 from wakeline.tools.diagnostics.servers.discovery import InstalledServer
 from wakeline.tools.execution import processes
 from wakeline.tools.execution.context import ExecutionContext
 from wakeline.tools.execution.kernel_process import project_python
+from wakeline.tools.execution.piped_process import PipedProcess, start_piped
 from wakeline.tools.execution.sandbox import Confinement
 from wakeline.tools.execution.shells import confine
 
@@ -33,7 +34,7 @@ class ServerError(Exception):
 
 
 class ServerProcess:
-    def __init__(self, process: asyncio.subprocess.Process, context: ExecutionContext, cleanup: AsyncExitStack) -> None:
+    def __init__(self, process: PipedProcess, context: ExecutionContext, cleanup: AsyncExitStack) -> None:
         self._process = process
         self._context = context
         self._cleanup = cleanup
@@ -49,34 +50,21 @@ class ServerProcess:
                 cleanup.callback(confinement.release)
                 scratch = "/tmp/.cache"
             else:
-                folder = tempfile.TemporaryDirectory(prefix="wakeline-", ignore_cleanup_errors=True)
-                cleanup.callback(processes.Watchdog('rm -rf -- "$1"', folder.name).dismiss)
-                cleanup.push_async_callback(asyncio.to_thread, folder.cleanup)
-                scratch = folder.name
+                scratch = await postpone_cancellation(_make_scratch_folder(cleanup))
+            variables = await asyncio.to_thread(_environment, server, context, confinement, scratch=Path(scratch))
+            command = [*(confinement.prefix if confinement else []), *server.argv]
             try:
-                process = await asyncio.create_subprocess_exec(
-                    *(confinement.prefix if confinement else []),
-                    *server.argv,
-                    cwd=server.root,
-                    env=_environment(server, context, confinement, scratch=Path(scratch)),
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.PIPE,
-                    start_new_session=True,
-                )
+                process = await start_piped(command, folder=server.root, variables=variables, marker=context.marker)
             except OSError as error:
                 raise ServerError(f"could not be started ({error.strerror})") from None
-            cleanup.callback(processes.Watchdog.stopping(context.marker, process.pid).dismiss)
+            cleanup.callback(process.close)
             return cls(process, context, cleanup.pop_all())
 
     def write(self, data: bytes) -> None:
-        assert self._process.stdin
-        if not self._process.stdin.is_closing():
-            self._process.stdin.write(data)
+        self._process.write(data)
 
     async def read(self) -> Json:
         """Return the next message. Raise ServerError if there will be none."""
-        assert self._process.stdout
         try:
             header = await self._process.stdout.readuntil(b"\r\n\r\n")
             length = _CONTENT_LENGTH.search(header)
@@ -92,27 +80,33 @@ class ServerProcess:
         return message
 
     async def _read_errors(self) -> None:
-        assert self._process.stderr
         while data := await self._process.stderr.read(_MOST_KEPT_ERROR_BYTES):
             self._errors = (self._errors + data)[-_MOST_KEPT_ERROR_BYTES:]
 
     async def _how_it_ended(self) -> str:
         await asyncio.wait([self._reading_errors], timeout=_WAIT_FOR_LAST_WORDS_S)
-        errors = self._context.secrets.mask(self._errors.decode(errors="replace"))
+        errors = await asyncio.to_thread(self._context.secrets.mask, self._errors.decode(errors="replace"))
         last_words = errors.strip().rpartition("\n")[2]
         return f"has stopped ({one_line(last_words, 200)})" if last_words else "has stopped"
 
     async def close(self) -> None:
         """End it and all that it started. It has nothing to save, so it is not asked to shut down."""
         async with self._cleanup:
-            if self._process.returncode is None:
+            if self._process.popen.returncode is None:
                 with suppress(OSError):
-                    os.killpg(self._process.pid, signal.SIGKILL)
+                    os.killpg(self._process.popen.pid, signal.SIGKILL)
             await asyncio.to_thread(processes.stop, partial(processes.find_marked, self._context.marker))
-            assert self._process.stdin
             self._process.stdin.close()
             await asyncio.wait([self._reading_errors], timeout=_WAIT_FOR_LAST_WORDS_S)
             self._reading_errors.cancel()
+
+
+async def _make_scratch_folder(cleanup: AsyncExitStack) -> str:
+    folder = await asyncio.to_thread(tempfile.TemporaryDirectory, prefix="wakeline-", ignore_cleanup_errors=True)
+    watchdog = await asyncio.to_thread(processes.Watchdog, 'rm -rf -- "$1"', folder.name)
+    cleanup.callback(watchdog.dismiss)
+    cleanup.push_async_callback(asyncio.to_thread, folder.cleanup)
+    return folder.name
 
 
 async def _confine(server: InstalledServer, context: ExecutionContext) -> Confinement | None:
@@ -141,5 +135,4 @@ def _environment(
         # What a server wrote in the workspace while a command ran would be taken for that command's change.
         "CARGO_TARGET_DIR": str(scratch / "server-target"),
         "PYTHONDONTWRITEBYTECODE": "1",
-        processes.MARKER_VARIABLE: context.marker,
     }
