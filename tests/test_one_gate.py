@@ -18,7 +18,7 @@ def decisions(project):
 
 async def test_a_small_models_files_pass_the_users_hooks_and_each_decision_is_recorded(project, model):
     model.be_ollama("scripted", window=8192, capabilities=["completion"])
-    model.will('{"name": "final_answer", "arguments": {"answer": "Done."}}')
+    model.will('{"need": "information"}', '{"name": "final_answer", "arguments": {"answer": "Done."}}')
     project.configure(hooks=KEEPS_OUT_OF_PRIVATE)
     project.write(".wakeline/config.json", {"hooks": {"beforeTool": []}})
     project.write("private.txt", PRIVATE)

@@ -88,10 +88,10 @@ class _Loop:
         elif ending := _check_limits(runtime, turn):
             return ending
         else:
-            await self._ask_model()
+            return await self._ask_model()
         return None
 
-    async def _ask_model(self) -> None:
+    async def _ask_model(self) -> e.TurnEnded | None:
         """Make the next request. If the model was changed meanwhile, or room had to be made, a later step does."""
         runtime = self._runtime
         await runtime.services.interpreter.settled()
@@ -101,11 +101,14 @@ class _Loop:
             await warn_of_unusable_roles(runtime)
         await report_new_errors(runtime)
         await prepare_model(runtime, first=self._is_first_request)
-        await current_style(runtime).prepare_request(runtime)
+        style = current_style(runtime)
+        if style.is_out_of_tries(runtime) and (shortfall := style.shortfall(runtime)):
+            return _give_up(shortfall)
+        await style.prepare_request(runtime)
         if not await remind(runtime, first=self._is_first_request):
-            return
+            return None
         if await compaction.make_room(runtime, self._gauge):
-            return
+            return None
         try:
             await ask_model(runtime, self._transcript, self._gauge, first=self._is_first_request)
         except ModelError as error:
@@ -116,6 +119,11 @@ class _Loop:
         else:
             self._refusals = 0
         self._is_first_request = False
+        return None
+
+
+def _give_up(shortfall: str) -> e.TurnEnded:
+    return e.TurnEnded("limit", f"The model did not manage it. {shortfall} Say more, or try a larger model.")
 
 
 def _warn_of_unmatched_rules(runtime: Runtime) -> None:
@@ -212,6 +220,9 @@ async def _handle_answer(runtime: Runtime, turn: Turn, reply: e.ModelReplied) ->
         if advice:
             runtime.append(e.NoteAdded("try_again", advice))
             return None
+    if not turn.concluding and (shortfall := current_style(runtime).shortfall(runtime)):
+        runtime.append(e.NoteAdded("try_again", f"{shortfall} Call edit_file."))  # With this note, resuming asks again.
+        return None if may_retry and not reply.was_cut_off else _give_up(shortfall)
 
     await runtime.services.checkpoints.follow_jobs()
     await report_new_errors(runtime)  # The user sees what has come late now, and the model with the next message.

@@ -37,6 +37,7 @@ class Complete:
     session_id: str
     effort: Effort | None = None
     prompt_cache: PromptCache = "auto"
+    is_small_model: bool = False
     task_budget_tokens: int = 0
     short_reply_tokens: int = 0  # This limits a local model, which may never stop by itself.
     sampling: Json = field(default_factory=dict)  # This holds a flow node's temperature, seed, schema and the like.

@@ -56,6 +56,7 @@ from wakeline.core.events.model import (
     ModelPrepared,
     ModelReplied,
     ModelRequested,
+    Need,
     ReplyCut,
 )
 from wakeline.core.events.rewinds import FilesChanged, RewindFinished, Rewound, SnapshotDeleted, SnapshotSaved

@@ -35,6 +35,8 @@ NoteKind = Literal[
     "files",
     "request",
     "rewrite",
+    "not_shown",
+    "old_name",
 ]
 
 # A kind that is not in that list: one for a nested AGENTS.md, which holds its path, or one from another release.

@@ -9,6 +9,8 @@ from wakeline.core.values import Body, Json, ModelChoice, Profile, ToolCall, Usa
 ENDLESS = "repetition"  # This is the finish reason of a reply that was stopped because it only repeated itself
 _TOKENS_OF_AN_EMPTY_REPLY = 8  # Its end and any empty tags are counted too.
 
+Need = Literal["information", "edit", "new test", "execution"]
+
 
 @dataclass(frozen=True, slots=True)
 class ModelPrepared(Event):
@@ -49,12 +51,13 @@ class ModelReplied(Event):
     duration_s: float = 0.0
     final: bool = False  # `text` is the answer, although there are calls.
     announces: str = ""  # The file that a small model will write out in its next reply.
+    need: Need | None = None  # What a small model, in its first reply, took the user to need.
     # These are the items of a reply from the Responses API in their order, with their ids and any commentary.
     outline: tuple[Json, ...] = ()
 
     @property
     def is_answer(self) -> bool:
-        return self.final or not (self.calls or self.announces)
+        return self.final or not (self.calls or self.announces or self.need)
 
     @property
     def is_commentary(self) -> bool:

@@ -1,10 +1,9 @@
 """Talking to a small model that has no native tool calls.
 
-Each reply is one call in bare JSON, held to a grammar. The model is shown the files that it needs, and changes a file
-by naming it in one reply and writing it out in the next.
+It first says what the user needs, and is then shown the files that bear on that. Each later reply is one call in bare
+JSON, held to a grammar. It changes a file by naming it in one reply and writing it out in the next.
 """
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,17 +12,17 @@ from typing import Any
 from wakeline.core.live import ReplyGrew
 from wakeline.core.values import Json
 from wakeline.engine.agents import Agent
-from wakeline.engine.call_styles.guidance import call_grammar, guided_edits
+from wakeline.engine.call_styles.guidance import call_grammar, edit_progress, guided_edits, needs
 from wakeline.engine.call_styles.guidance.relevant_files import show_relevant_files
+from wakeline.engine.call_styles.guidance.renamed_uses import show_next_use
+from wakeline.engine.call_styles.guidance.turn_history import announced_file
 from wakeline.engine.call_styles.style import ParsedReply, StreamFilter
 from wakeline.engine.call_styles.text import TextCalls
 from wakeline.engine.call_styles.text_parser import ANSWER_TOOL, read_bare_reply, words_so_far
 from wakeline.engine.call_styles.text_writer import signature
 from wakeline.engine.runtime import Runtime
-from wakeline.providers.protocol import Completion, RawCall
+from wakeline.providers.protocol import Completion
 from wakeline.tools.builtin.edit_file import EDIT_FILE
-from wakeline.tools.builtin.execute_command import EXECUTE_COMMAND
-from wakeline.tools.builtin.read_file import READ_FILE
 from wakeline.tools.builtin.write_file import WRITE_FILE
 from wakeline.tools.tool import Tool
 
@@ -31,11 +30,6 @@ from wakeline.tools.tool import Tool
 _SIGNATURES = {
     EDIT_FILE.name: "edit_file(file_path): Change a file: to fix, add, remove or rename something in it",
     WRITE_FILE.name: "write_file(file_path): Create a new file",
-}
-# There is no example of an answer, since the model would copy it.
-_EXAMPLE_CALLS = {
-    "Make the title in page.html bold.": {"name": EDIT_FILE.name, "arguments": {"file_path": "page.html"}},
-    "Start the build with make.": {"name": EXECUTE_COMMAND.name, "arguments": {"command": "make"}},
 }
 
 
@@ -47,15 +41,24 @@ class GuidedCalls(TextCalls):
     def describe_tools(self, tools: Sequence[Tool[Any]], agent: Agent) -> str:
         if not tools:
             return ""
-        lines = ["Each reply of yours is one tool call, as JSON. The tools:"]
+        lines = ['To call a tool, reply with {"name": …, "arguments": {…}}. The tools:']
         lines += [_SIGNATURES.get(tool.name) or signature(tool, brief=True) for tool in tools]
-        lines += [f"{ANSWER_TOOL}(answer): Answer a question, or say what you did", "", "Examples:"]
-        lines += [f"User: {request}\nYou: {json.dumps(call)}" for request, call in _EXAMPLE_CALLS.items()]
+        lines += [f"{ANSWER_TOOL}(answer): Answer a question, or say what you did", "", needs.describe_needs()]
         return "\n".join(lines)
 
     async def prepare_request(self, runtime: Runtime) -> None:
+        if needs.awaits_need(runtime):
+            return
         await show_relevant_files(runtime)
+        await show_next_use(runtime)
         await guided_edits.ask_for_announced_file(runtime)
+
+    def shortfall(self, runtime: Runtime) -> str:
+        may_edit = any(tool in runtime.tools for tool in guided_edits.FILE_TOOLS) and not runtime.state.planning
+        return edit_progress.shortfall(runtime.state) if may_edit else ""
+
+    def is_out_of_tries(self, runtime: Runtime) -> bool:
+        return edit_progress.is_out_of_tries(runtime.state)
 
     def request_options(self, runtime: Runtime) -> Json:
         return call_grammar.grammar_options(runtime)
@@ -65,13 +68,17 @@ class GuidedCalls(TextCalls):
 
     def parse_reply(self, runtime: Runtime, completion: Completion) -> ParsedReply:
         text, calls = completion.text, completion.calls
-        if not calls:
-            text, calls = read_bare_reply(text, runtime.tools)
-        name = guided_edits.file_named_by(runtime, calls)
+        need = None if calls else needs.read_need(text)
+        if need and needs.awaits_need(runtime):
+            return ParsedReply("", [], need=need)
+        if need:  # Said again, it is no reply at all. A file that was asked for is asked for once more.
+            text, name = "", announced_file(runtime.state)
+        else:
+            if not calls:
+                text, calls = read_bare_reply(text, runtime.tools)
+            name = guided_edits.file_named_by(runtime, calls)
         if not name:
             return ParsedReply(text, calls)
-        if guided_edits.must_read_first(runtime, name):
-            return ParsedReply(text, [RawCall(None, READ_FILE.name, json.dumps({"file_path": name}))])
         return ParsedReply(f"I will write {name}.", [], announces=name)
 
 

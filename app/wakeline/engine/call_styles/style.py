@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from wakeline.core.events import ModelPrepared
+from wakeline.core.events import ModelPrepared, Need
 from wakeline.core.live import ReplyGrew
 from wakeline.core.values import Json
 from wakeline.engine.agents import Agent
@@ -31,6 +31,7 @@ class ParsedReply:
     text: str
     calls: Sequence[RawCall]
     announces: str = ""  # The file that the model will write out in its next reply.
+    need: Need | None = None
 
 
 class CallStyle(ABC):
@@ -54,6 +55,14 @@ class CallStyle(ABC):
 
     async def prepare_request(self, runtime: Runtime) -> None:  # noqa: B027
         """Append whatever the model must be shown before the next request."""
+
+    def shortfall(self, runtime: Runtime) -> str:
+        """Say what is known to be undone, for a model whose own account of its work cannot be trusted."""
+        return ""
+
+    def is_out_of_tries(self, runtime: Runtime) -> bool:
+        """Tell whether the model has tried so often to make up a shortfall that the turn should stop."""
+        return False
 
     def request_options(self, runtime: Runtime) -> Json:
         """Return further arguments for litellm, for the next request."""

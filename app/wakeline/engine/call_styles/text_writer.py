@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from wakeline.core.events import Need
 from wakeline.core.text import one_line
 from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import ToolCall
@@ -28,6 +29,10 @@ def write_calls(calls: Iterable[ToolCall], *, bare: bool = False) -> str:
     if bare:
         return "\n".join(json.dumps(call, ensure_ascii=False) for call in listing)
     return f"<tool_call>{json.dumps(listing, ensure_ascii=False)}</tool_call>"
+
+
+def write_need(need: Need) -> str:
+    return json.dumps({"need": need})
 
 
 def write_results(results: Iterable[tuple[ToolCall, str]]) -> str:

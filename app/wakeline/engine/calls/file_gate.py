@@ -11,7 +11,6 @@ from wakeline.core.errors import ToolError
 from wakeline.core.state import OpenCall
 from wakeline.core.values import ToolCall
 from wakeline.engine.calls import hooks
-from wakeline.engine.calls.hook_process import hooks_for_tool
 from wakeline.engine.calls.rule_checks import rule_inputs
 from wakeline.engine.runtime import Runtime
 from wakeline.policy.approval import Allowed
@@ -68,22 +67,6 @@ async def decide(runtime: Runtime, tool: Tool[Any], path: str, approval: Allowed
             decision = _refused(call, "hook", reason)
     runtime.append(decision)
     return decision
-
-
-def is_cleared(runtime: Runtime, path: str) -> bool:
-    """Tell, without running a hook, whether the file may be read unasked. Hooks must have let it by in this turn."""
-    call = _call_that_reads(runtime, READ_FILE, path)
-    if not _apply_policy(runtime, call, approval=None).allowed:
-        return False
-    if not hooks_for_tool(runtime.setup.config.hooks, "beforeTool", call.name):
-        return True
-    for record in reversed(runtime.state.history):
-        event = record.event
-        if isinstance(event, e.MessageSent):
-            break
-        if isinstance(event, e.CallDecided) and event.call and event.call.arguments == call.arguments:
-            return event.allowed
-    return False
 
 
 async def for_review(runtime: Runtime, diffs: dict[str, str]) -> dict[str, str]:

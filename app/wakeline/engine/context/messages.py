@@ -12,7 +12,7 @@ from wakeline.core.state import State
 from wakeline.core.text import one_line
 from wakeline.core.values import Image, Json, ToolCall
 from wakeline.engine.call_styles.choice import style_for
-from wakeline.engine.call_styles.text_writer import next_move, write_calls, write_results
+from wakeline.engine.call_styles.text_writer import next_move, write_calls, write_need, write_results
 from wakeline.engine.call_styles.wording import FULL
 from wakeline.engine.context.withheld import without
 from wakeline.ledger.blobs import Blobs
@@ -155,6 +155,8 @@ class _Builder:
 
     def _add(self, event: e.Event) -> None:
         match event:
+            case e.ModelReplied() if event.need:
+                self.add_plain("assistant", write_need(event.need))
             case e.ModelReplied() if event.calls or event.text.strip():
                 self._add_reply(event)
             case e.MessageSent(text=text, images=images) | e.MessageDelivered(text=text, images=images):

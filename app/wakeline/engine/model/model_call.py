@@ -299,6 +299,7 @@ def _make_request(
         messages=messages,
         tools=tools,
         window=profile.window,
+        is_small_model=profile.is_small,
         session_id=runtime.journal.id + runtime.thread,
         effort=None if profile.reasoning is False else settings.effort,
         prompt_cache="off" if is_side_question else settings.prompt_cache,  # Nothing would read what it cached.

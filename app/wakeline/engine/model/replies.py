@@ -78,6 +78,7 @@ def reply_event(
         duration_s=round(duration_s, 3),
         final=reading.final,
         announces=parsed.announces,
+        need=parsed.need,
     )
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 
-from wakeline.core.values import SMALL_WINDOW, Json
+from wakeline.core.values import Json
 from wakeline.providers.dialects.base import DEFAULT_WINDOW, first_count
 from wakeline.providers.dialects.local import Local
 from wakeline.providers.protocol import Complete, Facts
@@ -44,7 +44,7 @@ class Ollama(Local):
 
     def options(self, request: Complete) -> Json:
         options = super().options(request) | {"num_ctx": request.window}
-        if not request.tools and request.window <= SMALL_WINDOW:
+        if request.is_small_model and not request.tools:
             # With Ollama's defaults a small model garbles calls, and code that it has to copy.
             options |= {"temperature": 0.1, "repeat_penalty": 1.0}
         # litellm's own messages do not say which tool a result is from, and many models' templates show only that.

@@ -20,7 +20,7 @@ _ANSWER_PATTERNS: dict[Grammar, str] = {
 
 def call_with(name: str, arguments: Json) -> Json:
     """Describe a call that has all of these arguments and no others."""
-    return _call(name, _closed_object(arguments, required=list(arguments)))
+    return _call(name, closed_object(arguments, required=list(arguments)))
 
 
 def ordinary_call(name: str, without: Container[str] = ()) -> Json:
@@ -29,23 +29,23 @@ def ordinary_call(name: str, without: Container[str] = ()) -> Json:
         return _call(name, {"type": "object"})
     parameters = TOOLS[name].parameters(brief=True)
     arguments = {key: schema for key, schema in parameters["properties"].items() if key not in without}
-    return _call(name, _closed_object(arguments, required=parameters["required"]))
+    return _call(name, closed_object(arguments, required=parameters["required"]))
 
 
-def answer_call(grammar: Grammar, *, allow_json: bool) -> Json:
+def answer_call(grammar: Grammar, *, may_echo_a_call: bool) -> Json:
     # Unless it is held to words, the model gives its last call as its answer.
-    constraint: Json = {"minLength": 1} if allow_json else {"pattern": _ANSWER_PATTERNS[grammar]}
+    constraint: Json = {"pattern": _ANSWER_PATTERNS[grammar]} if may_echo_a_call else {"minLength": 1}
     return call_with(ANSWER_TOOL, {"answer": ANY_TEXT | constraint})
 
 
-def response_format(calls: list[Json]) -> Json:
-    """Return the arguments for litellm that hold a reply to one of these calls."""
-    return {"response_format": {"type": "json_schema", "json_schema": {"name": "call", "schema": {"anyOf": calls}}}}
+def response_format(schema: Json) -> Json:
+    """Return the arguments for litellm that hold a reply to this schema."""
+    return {"response_format": {"type": "json_schema", "json_schema": {"name": "call", "schema": schema}}}
 
 
 def _call(name: str, arguments: Json) -> Json:
-    return _closed_object({"name": {"const": name}, "arguments": arguments}, required=["name", "arguments"])
+    return closed_object({"name": {"const": name}, "arguments": arguments}, required=["name", "arguments"])
 
 
-def _closed_object(properties: Json, *, required: list[str]) -> Json:
+def closed_object(properties: Json, *, required: list[str]) -> Json:
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}

@@ -1,45 +1,47 @@
-"""How a small model without native tool calls changes a file.
+"""How a small model changes a file.
 
 It cannot copy text to replace, or escape a file inside JSON, so it takes two replies: it names the file, and then
-writes all of it in a code block.
+writes it in a code block.
 """
 
+import asyncio
 import json
+import posixpath
 import re
 from contextlib import suppress
 from difflib import SequenceMatcher
+from pathlib import Path
+from textwrap import dedent
 
 from wakeline.core import events as e
 from wakeline.core.errors import ToolError
 from wakeline.core.state import State
-from wakeline.core.text import fenced, one_line
 from wakeline.engine.agents import FENCED_BLOCK, Interpretation
-from wakeline.engine.call_styles.guidance import short_files
-from wakeline.engine.call_styles.guidance.request_intent import Intent, read_intent
-from wakeline.engine.call_styles.guidance.rewrite_repairs import definition_named_in, merge_fragment, restore_spacing
-from wakeline.engine.call_styles.guidance.turn_history import announced_file, events_of_turn, seen_files
+from wakeline.engine.call_styles.guidance import file_views
+from wakeline.engine.call_styles.guidance.edit_progress import measure_progress
+from wakeline.engine.call_styles.guidance.fragments import merge_fragment
+from wakeline.engine.call_styles.guidance.relevant_files import restated_request
+from wakeline.engine.call_styles.guidance.turn_history import (
+    announced_file,
+    events_of_request,
+    last_shown,
+    request_text,
+)
 from wakeline.engine.runtime import Runtime
 from wakeline.providers.protocol import RawCall
 from wakeline.tools.builtin.edit_file import EDIT_FILE
 from wakeline.tools.builtin.write_file import WRITE_FILE
+from wakeline.tools.diagnostics.builtin import checks
+from wakeline.tools.diagnostics.diagnostic import Edit
 
 FILE_TOOLS = (WRITE_FILE.name, EDIT_FILE.name)
-_MOST_REQUEST_CHARACTERS = 600
+_MOST_ERRORS_TOLD = 3
 _LINE_NUMBER = re.compile(r"(?m)^\d+\t")
+_OUTERMOST_BLOCK = re.compile(r"^```[^\n]*\n(?P<body>.*\n)```+[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
 def can_rewrite_files(runtime: Runtime) -> bool:
     return WRITE_FILE.name in runtime.tools and not runtime.journal.state.settings.executor
-
-
-def fits_code_block(runtime: Runtime, name: str) -> bool:
-    """Tell whether a file is new, or short enough to write out whole and free of what would end a code block."""
-    with suppress(OSError, ToolError, UnicodeDecodeError):
-        path = runtime.workspace.resolve(name)
-        if not path.exists():
-            return True
-        return path.stat().st_size <= short_files.LARGEST_BYTES and "```" not in path.read_text("utf-8")
-    return False
 
 
 def file_named_by(runtime: Runtime, calls: list[RawCall]) -> str:
@@ -48,87 +50,111 @@ def file_named_by(runtime: Runtime, calls: list[RawCall]) -> str:
         return ""
     with suppress(ValueError, RecursionError, ToolError):
         decoded = json.loads(calls[0].arguments)
-        if not isinstance(decoded, dict):
-            return ""
-        arguments = WRITE_FILE.normalise(decoded)
+        arguments = WRITE_FILE.normalise(decoded) if isinstance(decoded, dict) else {}
         name = arguments.get("file_path")
-        if len(arguments) == 1 and isinstance(name, str) and fits_code_block(runtime, name):
-            return runtime.workspace.name(runtime.workspace.resolve(name))
+        if len(arguments) == 1 and name and isinstance(name, str):
+            return posixpath.normpath(name)
     return ""
-
-
-def must_read_first(runtime: Runtime, name: str) -> bool:
-    """Tell whether the model has not seen a file, and can see it only by a call of its own."""
-    if not runtime.workspace.locate(name).exists() or name in seen_files(runtime.state):
-        return False
-    return not short_files.view_for_own_use(runtime, name)
 
 
 async def ask_for_announced_file(runtime: Runtime) -> None:
     """Show the model the file that it has just named, and ask it to write the new one."""
     state = runtime.state
     name = announced_file(state)
-    if not name or not state.turn or not state.turn.reply or _has_asked_since(state, state.turn.reply.seq):
+    if not name or _pending_question(state):
         return
-    tries = sum(isinstance(event, e.ModelReplied) and event.announces == name for event in events_of_turn(state))
-    is_retry = tries > 1
-    intent = read_intent(state.turn.request)
-    view = await short_files.view_for_model(runtime, name)
-
-    definition = None
-    if intent.is_about_a_bug and _accepts_fragment(intent, name):
-        definition = definition_named_in(intent.text, short_files.contents_of(view))
-    if view and not definition and not is_retry:
+    if not await asyncio.to_thread(_exists, runtime, name):
+        runtime.append(e.NoteAdded("rewrite", f"{restated_request(state)}\nWrite {name} in one code block."))
+        return
+    progress = measure_progress(state)
+    view = await file_views.allowed_view(runtime, name, " ".join(progress.old_names) or request_text(state))
+    if not view:
+        advice = f"{name} cannot be shown here. Call read_file for it, and then edit_file."
+        runtime.append(e.NoteAdded("not_shown", advice, basis=name))
+        return
+    if view != last_shown(state):
         runtime.append(view)
-
-    subject = f"`{definition.name}`" if definition else name
-    if not runtime.workspace.locate(name).exists():
-        instruction = f"Write {name}"
-    elif is_retry or intent.is_about_a_bug:  # Asked only to write, it would copy the fault.
-        instruction = f"Explain briefly what must change in {subject}. Then give the corrected {subject}"
-    else:
-        instruction = f"Write the whole new {name}, with that change,"
-    note = f"My request was: {one_line(intent.text, _MOST_REQUEST_CHARACTERS)}\n{instruction} in one code block."
-    if definition:
-        note = f"{fenced(definition.source, 'python')}\n{note}"
-    runtime.append(e.NoteAdded("rewrite", note))
+    errors = await asyncio.to_thread(_errors_in, runtime, view)
+    instruction = _instruction(view, was_copied=progress.tries[name] > 1 and name not in progress.changed)
+    note = "\n".join([*errors, restated_request(state), instruction])
+    runtime.append(e.NoteAdded("rewrite", note, basis=name))
 
 
-def _has_asked_since(state: State, seq: int) -> bool:
-    later_events = (record.event for record in state.history if record.seq > seq)
-    return any(isinstance(event, e.NoteAdded) and event.kind == "rewrite" for event in later_events)
+def _instruction(view: e.FileShown, *, was_copied: bool) -> str:
+    """Ask for an explanation before the code. Asked only for the code, the model copies the old, fault and all."""
+    name = view.file.name
+    if was_copied:
+        return (
+            f"That code was the same as before. Quote the line of {name} that is wrong, and say what it should be. "
+            "Then give the corrected code in one code block."
+        )
+    if file_views.is_excerpt(view):
+        return "Explain briefly what must change in that part. Then give the corrected code in one code block."
+    return f"Explain briefly what must change in {name}. Then give the corrected {name} in one code block."
 
 
-def _accepts_fragment(intent: Intent, name: str) -> bool:
-    """Tell whether the model may write only the definitions that change, with the others kept as they are."""
-    return intent.only_fixes_or_adds and name.endswith(".py")
+def _errors_in(runtime: Runtime, view: e.FileShown) -> list[str]:
+    """Describe what the built-in checks find wrong with a file as it stands. The model would not see it by itself."""
+    if file_views.is_excerpt(view) or runtime.setup.config.diagnostics == "off":
+        return []
+    errors = checks.new_errors(Edit(Path(view.file.name), before=None, after=file_views.contents_of(view)))
+    return [f"Error in line {error.line}: {error.message}" for error in errors[:_MOST_ERRORS_TOLD]]
+
+
+def _exists(runtime: Runtime, name: str) -> bool:
+    with suppress(OSError, ToolError, ValueError):
+        return runtime.workspace.locate(name).exists()
+    return False
+
+
+def _pending_question(state: State) -> e.NoteAdded | None:
+    """Return the note that has asked for the announced file, if any. It has a basis if the file was shown."""
+    for event in reversed(events_of_request(state)):
+        if isinstance(event, e.ModelReplied):
+            break
+        if isinstance(event, e.NoteAdded) and event.kind == "rewrite":
+            return event
+    return None
 
 
 def parse_announced_file(runtime: Runtime, text: str) -> Interpretation | None:
     """Turn a reply that holds the announced file into the call that writes it."""
     state = runtime.state
     name = announced_file(state)
-    if not name or not state.turn:
+    question = _pending_question(state)
+    if not (name and question):
         return None
-    # A block that is left open is not taken, since it may have been cut off.
-    blocks = [block["body"] for block in FENCED_BLOCK.finditer(text) if block["body"].strip()]
-    if not blocks:
+    view = last_shown(state) if question.basis else None
+    old = file_views.contents_of(view) if view else ""
+    content = _choose_block(text, name, old)
+    if not content:
         return None
-    old = short_files.contents_of(short_files.view_for_own_use(runtime, name))
-    intent = read_intent(state.turn.request)
-    content = _choose_block(blocks, old)
     if all(_LINE_NUMBER.match(line) for line in content.splitlines()):  # The model copied read_file's numbering.
         content = _LINE_NUMBER.sub("", content)
-    if not intent.is_about_layout:
-        content = restore_spacing(content, old)
-    if _accepts_fragment(intent, name):
-        content = merge_fragment(content, old)
+    if old:
+        content = merge_fragment(content, old, request_text(state))
+    if list(filter(None, content.split("\n"))) == list(filter(None, old.split("\n"))):
+        content = old  # It is a copy, with slips in its blank lines.
+    if view and file_views.is_excerpt(view):
+        arguments = {"file_path": name, "pattern": old.rstrip("\n"), "replacement": content.rstrip("\n")}
+        place = {"start_line": view.file.first_line, "max_replacements": 1}
+        return Interpretation(text, [(EDIT_FILE.name, arguments | place)])
     return Interpretation(text, [(WRITE_FILE.name, {"file_path": name, "content": content})])
 
 
-def _choose_block(blocks: list[str], old: str) -> str:
-    """Choose the code block that is most like the old file, passing over those that only quote it."""
+def _choose_block(text: str, name: str, old: str) -> str:
+    """Choose the code block that is most like the old file, passing over any that quote it or do not parse.
+
+    A block that is left open is not taken, since it may have been cut off.
+    """
+    pattern = _OUTERMOST_BLOCK if "```" in old else FENCED_BLOCK
+    blocks = [block["body"] for block in pattern.finditer(text) if block["body"].strip()]
     old_words = old.split()
     old_on_one_line = " ".join(old_words)
     changed = [block for block in blocks if " ".join(block.split()) not in old_on_one_line]
-    return max(changed or blocks, key=lambda block: SequenceMatcher(None, old_words, block.split()).ratio())
+    sound = [block for block in changed if checks.parses(Path(name), dedent(block))]
+    return max(
+        sound or changed or blocks,
+        key=lambda block: SequenceMatcher(None, old_words, block.split()).ratio(),
+        default="",
+    )
