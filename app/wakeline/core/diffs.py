@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher, unified_diff
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
+from wakeline.core.locations import Location
 from wakeline.core.secrets import Secrets
 from wakeline.core.text import revealed, well_formed
 
@@ -12,6 +14,7 @@ _LONGEST_DIFF = 200_000  # characters
 _MOST_COMPARED_LINES = 5000
 _CONTEXT_LINES = 3
 _BETWEEN_FILES = "\n\n"  # Every line within a file's diff has a sign, so no file's text can forge this.
+_START_OF_HUNK = re.compile(r"^@@ \S+ \+(?P<line>\d+).*\n(?P<context>(?: .*\n)*)", re.MULTILINE)
 NO_FILE = "/dev/null"  # A diff has this for the name of a file that does not exist.
 
 
@@ -76,6 +79,40 @@ def lines_with(sign: Literal["+", "-"], diff: str) -> list[str]:
     _old_header, _, rest = diff.partition("\n")
     _new_header, *body = rest.split("\n")
     return [line.removeprefix(sign) for line in body if line.startswith(sign)]
+
+
+def changed_places(diff: str) -> list[Location]:
+    """Return the line at which each hunk's change begins, in every file that is still there."""
+    places = []
+    for part in split_diffs(diff):
+        _, name = names_in(part)
+        if name != NO_FILE:
+            hunks = _START_OF_HUNK.finditer(part)
+            places += [Location(name, int(hunk["line"]) + hunk["context"].count("\n")) for hunk in hunks]
+    return places
+
+
+def shortened(diff: str, most_lines: int, *, longest_line: int) -> tuple[str, int]:
+    """Return the start of a diff, and how many added or removed lines that leaves out."""
+    parts = split_diffs(diff)
+    lines_each = max(most_lines // len(parts), _CONTEXT_LINES + 1)
+    starts = []
+    left_out = 0
+    for index, part in enumerate(parts):
+        old_header, new_header, *body = part.split("\n")
+        shown = lines_each + 1 if (index + 1) * lines_each <= most_lines else 0  # One more is the hunk's header.
+        if len(body) > shown:
+            body = _without_first_context(body)
+        left_out += sum(line.startswith(("+", "-")) for line in body[shown:])
+        if shown:
+            lines = [line if len(line) <= longest_line else f"{line[:longest_line]}…" for line in body[:shown]]
+            starts.append("\n".join([old_header, new_header, *lines]))
+    return join_diffs(starts), left_out
+
+
+def _without_first_context(body: list[str]) -> list[str]:
+    context = len(list(takewhile(lambda line: line.startswith(" "), body[1:])))
+    return [_shifted(body[0], context), *body[1 + context :]]
 
 
 def _hunks(old: list[str], new: list[str]) -> list[str]:

@@ -12,6 +12,7 @@ from textual.binding import Binding, BindingType
 from wakeline.config.environment import with_tilde
 from wakeline.core import events as e
 from wakeline.core.live import WorkChanged
+from wakeline.core.locations import Location
 from wakeline.core.state import State
 from wakeline.core.text import count, well_formed
 from wakeline.core.values import Settings
@@ -55,6 +56,7 @@ from wakeline.tui.pending.slot import PendingSlot
 from wakeline.tui.screen_loader import ScreenLoader
 from wakeline.tui.theme_watcher import ThemeWatcher
 from wakeline.tui.widgets.base import Invoked
+from wakeline.tui.widgets.text_view import LinkFollowed
 from wakeline.tui.workers import start_worker
 
 LONG_TURN_S = 10.0  # After this long, the user has probably looked away.
@@ -295,7 +297,10 @@ class WakelineApp(App[None]):
             self._prompt.add_word(mention(message.path))
             self.action_to_prompt()
         else:
-            self._screen_loader.with_opener(lambda opener: opener.preview_file(message.path))
+            self._screen_loader.with_opener(lambda opener: opener.preview_file(Location(message.path)))
+
+    def on_link_followed(self, message: LinkFollowed) -> None:
+        self._screen_loader.with_opener(lambda opener: opener.follow_link(message.locations))
 
     def on_pane_area_arranged(self) -> None:
         self._top.redraw()
@@ -382,6 +387,9 @@ class WakelineApp(App[None]):
 
     def action_cycle_mode(self) -> None:
         self.link.cycle_mode()
+
+    def action_toggle_calls(self) -> None:
+        self._transcript.toggle_all_calls()
 
     def action_wipe(self) -> None:
         self._transcript.wipe()

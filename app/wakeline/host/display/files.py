@@ -1,5 +1,6 @@
 """The workspace's files, as a front end shows them. These read the disk, so call them from a thread."""
 
+import os
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -48,6 +49,15 @@ class Files:
                 path = prefix + entry.relative
                 paths.append(f"{path}/" if entry.is_folder else path)
         return paths
+
+    def meant_by(self, name: str) -> list[str]:
+        """List the files that a path in some text may mean. It often lacks its folders, or has lost its start."""
+        path = self.workspace.locate(name)
+        if os.path.lexists(path):
+            return [self.workspace.name(path)]
+        ending = name.lstrip("./")
+        endings_alike = [other for other in self.paths() if other.endswith(ending)]
+        return [other for other in endings_alike if f"/{other}".endswith(f"/{ending}")] or endings_alike
 
     def branch(self) -> str | None:
         return git_branch(self.workspace.root)

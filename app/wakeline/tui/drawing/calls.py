@@ -3,7 +3,7 @@
 from rich.segment import Segment
 from textual.strip import Strip
 
-from wakeline.core.text import revealed_start, to_json
+from wakeline.core.text import count, revealed_start, to_json
 from wakeline.host.display.items import OUTCOME_WORDS, Call
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.text import PLAIN, button, draw_text, fit
@@ -11,15 +11,19 @@ from wakeline.tui.drawing.text import PLAIN, button, draw_text, fit
 _OUTPUT_INDENT = "  │ "
 # These limit the output that is shown of a call that has not been expanded.
 _EXCERPT_CHARACTERS = 4000
+_FINISHED_LINES = 4
 _LIVE_LINES = 6
 _FAILURE_LINES = 8
 _TYPED_LINES = 30
+_DIFF_LINES = 12
 
 
 def draw_call(call: Call, width: int, palette: Palette, *, expanded: bool) -> list[Strip]:
     heading = _draw_heading(call, width, palette)
     if expanded:
         return [heading, *_draw_details(call, width, palette)]
+    if call.diff and call.stage == "ok":
+        return [heading, *_draw_start_of_diff(call.diff, width, palette)]
     return [heading, *_draw_excerpt(call, width, palette)]
 
 
@@ -53,12 +57,26 @@ def _draw_heading(call: Call, width: int, palette: Palette) -> Strip:
     return Strip([Segment(lead, mark.style), Segment(title, palette.muted), *ending])
 
 
+def _draw_diff(diff: str, width: int, palette: Palette) -> list[Strip]:
+    from wakeline.tui.drawing.diffs import draw_diff  # The first frame does not need a highlighter.
+
+    return [Strip([Segment("  ", PLAIN), *row]) for row in draw_diff(diff, width - 2, palette)]
+
+
+def _draw_start_of_diff(diff: str, width: int, palette: Palette) -> list[Strip]:
+    from wakeline.core.diffs import shortened  # The first frame compares no texts.
+
+    start, lines_left_out = shortened(diff, _DIFF_LINES, longest_line=width)
+    strips = _draw_diff(start, width, palette)
+    if lines_left_out:
+        strips += draw_text(f"… {count(lines_left_out, 'more changed line')}", width, palette.muted, indent="  ")
+    return strips
+
+
 def _draw_details(call: Call, width: int, palette: Palette) -> list[Strip]:
     """Draw the call's diff, or else all that it was given and all that it returned."""
     if call.diff:
-        from wakeline.tui.drawing.diffs import draw_diff  # The first frame does not need a highlighter.
-
-        return [Strip([Segment("  ", PLAIN), *row]) for row in draw_diff(call.diff, width - 2, palette)]
+        return _draw_diff(call.diff, width, palette)
     is_prose = not call.tool or call.is_delegated  # Prose is wrapped at words.
     strips = []
     if arguments := _describe_arguments(call):
@@ -94,4 +112,6 @@ def _excerpt_lines(call: Call) -> int:
     has_users_words = call.is_question or (call.stage == "denied" and ":" in call.output)
     if has_users_words or call.stage in ("failed", "interrupted", "blocked"):
         return _FAILURE_LINES
-    return _LIVE_LINES if call.stage == "running" else 0
+    if call.stage == "running":
+        return _LIVE_LINES
+    return _FINISHED_LINES if call.traits.runs_code else 0

@@ -81,7 +81,11 @@ def spread(left: Iterable[Segment], right: Iterable[Segment], width: int) -> Str
 
 def button(text: str, style: Style, action: str) -> Segment:
     """Make text that posts `Invoked(action)` when it is clicked. Actions are ours, never outside text."""
-    return Segment(text, style + Style.from_meta({_ACTION_KEY: action}))
+    return Segment(text, style + clickable(action))
+
+
+def clickable(action: str) -> Style:
+    return Style.from_meta({_ACTION_KEY: action})
 
 
 def action_of(style: Style) -> str:

@@ -73,7 +73,7 @@ class ChatPane(Pane):
         super().__init__(self.transcript)
 
     def uses_character(self, character: str) -> bool:
-        return character in "ce123456789"
+        return character in "ceo123456789"
 
     def enter(self) -> None:
         self.transcript.focus()

@@ -9,6 +9,7 @@ from textual.strip import Strip
 from wakeline.host.display.items import Call, Item, Notice, Reply
 from wakeline.tui.drawing.chat_items import draw_item
 from wakeline.tui.drawing.colours import Palette
+from wakeline.tui.drawing.links import with_links
 from wakeline.tui.drawing.text import BLANK, line_at
 
 _MOST_KEPT = 400  # No more drawn items than this are cached.
@@ -32,7 +33,8 @@ class ItemLayout:
         self.on_screen: dict[int, list[Strip]] = {}
         self._heights: list[int] = []
         self._drawn: dict[Item, list[Strip]] = {}
-        self._expanded: set[Item] = set()
+        self._expanded: dict[Item, bool] = {}  # The user has opened or folded each of these by itself.
+        self._expands_calls = False
 
     @property
     def placed_count(self) -> int:
@@ -55,14 +57,17 @@ class ItemLayout:
         return line_at(strips, row - self.tops[index])
 
     def is_expanded(self, item: Item) -> bool:
-        return item in self._expanded
+        return self._expanded.get(item, self._expands_calls and isinstance(item, Call))
 
     def set_expanded(self, item: Item, is_expanded: bool) -> None:
-        if is_expanded:
-            self._expanded.add(item)
-        else:
-            self._expanded.discard(item)
+        self._expanded[item] = is_expanded
         self.forget_drawing(item)
+
+    def toggle_all_calls(self) -> None:
+        """Open every call, those to come too, or else fold them all again."""
+        self._expands_calls = not self._expands_calls
+        self._expanded = {item: is_open for item, is_open in self._expanded.items() if not isinstance(item, Call)}
+        self.forget_all_drawings()
 
     def forget_drawing(self, item: Item) -> None:
         self._drawn.pop(item, None)
@@ -99,7 +104,7 @@ class ItemLayout:
             if len(self._drawn) >= _MOST_KEPT:
                 oldest = next(iter(self._drawn))
                 del self._drawn[oldest]
-            strips = draw_item(item, self.width, palette, expanded=item in self._expanded)
+            strips = with_links(draw_item(item, self.width, palette, expanded=self.is_expanded(item)))
             if strips and not self._joins_previous(index):
                 strips = [BLANK, *strips]
             self._drawn[item] = strips

@@ -12,16 +12,18 @@ from textual.selection import Selection
 from textual.strip import Strip
 
 from wakeline.core.live import Update
+from wakeline.core.locations import Location, find_locations
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.items import Call, Item, Receipt, Reply, text_to_copy
 from wakeline.host.display.items import Message as UsersMessage
 from wakeline.tui.drawing.chat_items import is_cut_short
+from wakeline.tui.drawing.links import FOLLOW_LINK, location_at
 from wakeline.tui.drawing.text import BLANK, PLAIN, action_of, button, restyle
 from wakeline.tui.input.clipboard import Copy
 from wakeline.tui.panes.draw_pacer import DrawPacer
 from wakeline.tui.panes.item_layout import ItemLayout, Position, is_empty
 from wakeline.tui.widgets.base import Invoked
-from wakeline.tui.widgets.text_view import LineView
+from wakeline.tui.widgets.text_view import LineView, LinkFollowed
 
 _MOST_KEPT = 400  # No more painted lines than this are cached.
 _NARROWEST_COLUMNS = 8
@@ -85,6 +87,11 @@ class Transcript(LineView, can_focus=True):
         self.chat.wipe()
         self._arrange()
 
+    def toggle_all_calls(self) -> None:
+        top = self._present_top()
+        self._item_layout.toggle_all_calls()
+        self._arrange(top=Position(top.item_index, 0))
+
     def seek(self, text: str, item: Item | None) -> None:
         """Mark `text` wherever it shows, and go to where `item` has it, expanding that if need be."""
         self._search_text = text.lower()
@@ -141,6 +148,9 @@ class Transcript(LineView, can_focus=True):
         action = action_of(event.style)
         if action == "event":
             self.post_message(self.EventWanted(item.seq))
+        elif action == FOLLOW_LINK:
+            if location := location_at(self.strip_at(row), offset.x - _LEFT_MARGIN):
+                self.post_message(LinkFollowed([location]))
         elif action and isinstance(item, Receipt | Call):
             self.post_message(Invoked(action))
         elif action and isinstance(item, Reply):
@@ -197,6 +207,8 @@ class Transcript(LineView, can_focus=True):
             self._toggle(index)
         elif event.key == "e" and item.seq:
             self.post_message(self.EventWanted(item.seq))
+        elif event.key == "o":
+            self.post_message(LinkFollowed(_locations_in(item)))
         elif event.key == "c":
             self.post_message(Copy(text_to_copy(item)))
         elif event.key in tuple("123456789") and isinstance(item, Reply):
@@ -297,6 +309,15 @@ class Transcript(LineView, can_focus=True):
             self._at_end = self.scroll_y >= end and not self.text_selection
         finally:
             self._arranging = False
+
+
+def _locations_in(item: Item) -> list[Location]:
+    """Return the places that an item names, or for an edit those that it changed."""
+    if isinstance(item, Call) and item.diff:
+        from wakeline.core.diffs import changed_places  # The first frame compares no texts.
+
+        return changed_places(item.diff)
+    return list(dict.fromkeys(mention.location for mention in find_locations(text_to_copy(item))))
 
 
 def _count_copy_buttons(strips: list[Strip]) -> int:

@@ -1,10 +1,12 @@
 """Showing the screens that commands and keys ask for, and acting on what comes back from them."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import Literal, Protocol, TypeVar, assert_never
 
 from textual.app import App
 
+from wakeline.core.locations import Location
 from wakeline.core.state import State
 from wakeline.host import screens as s
 from wakeline.host.session.mentions import mention
@@ -135,7 +137,26 @@ class ScreenOpener:
     async def inspect(self, seq: int | None, page: str = "Text") -> None:
         await self._ask(Inspector(self._session, seq, page))
 
-    async def preview_file(self, path: str) -> None:
+    async def follow_link(self, locations: Sequence[Location]) -> None:
+        """Preview the place that a link names. The user chooses among several links, or among files of that name."""
+        if not locations:
+            self._window.composer.activity.flash("That names no path:line.")
+            return
+        if location := await self._pick_location(locations):
+            files = await self._session.files()
+            paths = await asyncio.to_thread(files.meant_by, location.path) or [location.path]
+            if location := await self._pick_location([Location(path, location.line) for path in paths]):
+                await self.preview_file(location)
+
+    async def _pick_location(self, locations: Sequence[Location]) -> Location | None:
+        if len(locations) == 1:
+            return locations[0]
+        by_name = {str(location): location for location in locations}
+        chosen = await self._ask(Picker("Go to", [Option(name, name) for name in by_name], size="small"))
+        return by_name.get(chosen or "")
+
+    async def preview_file(self, location: Location) -> None:
+        path = location.path
         files = await self._session.files()
         changes = await self._session.ask(lambda handle: handle.files.changes_to(path))
         text, remark = await asyncio.to_thread(files.text, path)

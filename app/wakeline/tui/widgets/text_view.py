@@ -1,17 +1,29 @@
 """Widgets that scroll through lines of text, which can be selected with the mouse."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
+from textual import events
 from textual.geometry import Size
+from textual.message import Message
 from textual.selection import Selection
 from textual.strip import Strip
 
+from wakeline.core.locations import Location
+from wakeline.tui.drawing.links import location_at, with_links
 from wakeline.tui.drawing.text import Painter, line_at, restyle
 from wakeline.tui.widgets.base import Scroller
 from wakeline.tui.workers import start_worker
 
 _NARROWEST_COLUMNS = 8  # Nothing is drawn in less room than this.
+
+
+@dataclass
+class LinkFollowed(Message):
+    """The user wants to see a place in a file. If there are several, they have yet to choose."""
+
+    locations: Sequence[Location]
 
 
 class LineView(Scroller):
@@ -79,8 +91,9 @@ class TextView(LineView, can_focus=True):
 
     async def _paint(self, from_top: bool, to_row: Callable[[], float | None]) -> None:
         self._width = width = self.scrollable_content_region.width
-        if self._painter and width >= _NARROWEST_COLUMNS:
-            self._strips = await asyncio.to_thread(self._painter, width, self.palette)
+        painter, palette = self._painter, self.palette
+        if painter and width >= _NARROWEST_COLUMNS:
+            self._strips = await asyncio.to_thread(lambda: with_links(painter(width, palette)))
             self.virtual_size = Size(width, len(self._strips))
             if from_top:
                 self.scroll_to(y=0, animate=False, immediate=True)
@@ -88,6 +101,13 @@ class TextView(LineView, can_focus=True):
                 self.scroll_to(y=row, animate=False)
             self.refresh(layout=True)
             self.after_paint()
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if not offset or self.text_selection:
+            return
+        if location := location_at(self.strip_at(self.scroll_offset.y + offset.y), offset.x):
+            self.post_message(LinkFollowed([location]))
 
     def after_paint(self) -> None:
         """Let a subclass act whenever the text has been laid out."""
