@@ -1,7 +1,7 @@
 """Comparing texts, and merging two changes to one."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher, unified_diff
 from itertools import takewhile
 from typing import Literal, NamedTuple
@@ -12,7 +12,7 @@ from wakeline.core.text import revealed, well_formed
 
 _LONGEST_DIFF = 200_000  # characters
 _MOST_COMPARED_LINES = 5000
-_CONTEXT_LINES = 3
+CONTEXT_LINES = 3
 _BETWEEN_FILES = "\n\n"  # Every line within a file's diff has a sign, so no file's text can forge this.
 _START_OF_HUNK = re.compile(r"^@@ \S+ \+(?P<line>\d+).*\n(?P<context>(?: .*\n)*)", re.MULTILINE)
 NO_FILE = "/dev/null"  # A diff has this for the name of a file that does not exist.
@@ -22,6 +22,15 @@ class Diff(NamedTuple):
     text: str
     added: int  # lines
     removed: int
+
+
+class Difference(NamedTuple):
+    """A range of the new lines stands in place of a range of the old. Either may be empty."""
+
+    old_start: int
+    old_end: int
+    new_start: int
+    new_end: int
 
 
 class _Edit(NamedTuple):
@@ -40,13 +49,41 @@ def split_lines(text: str) -> list[str]:
 def diff_of(name: str, before: str, after: str, secrets: Secrets, *, new_name: str = "") -> Diff:
     """Return the unified diff of a file, with its secrets masked. One that is moved or deleted has a `new_name`."""
     lines = _hunks(split_lines(secrets.mask(before)), split_lines(secrets.mask(after)))
-    header = [f"--- {revealed(name, inline=True)}", f"+++ {revealed(new_name or name, inline=True)}"]
-    text = well_formed("\n".join([*header, *lines])).replace("\ufeff", "")
-    if len(text) > _LONGEST_DIFF:
-        text = f"{text[:_LONGEST_DIFF]}\n[{len(text) - _LONGEST_DIFF:,} more characters of this diff are not shown]"
     added = sum(1 for line in lines if line.startswith("+"))
     removed = sum(1 for line in lines if line.startswith("-"))
-    return Diff(text, added, removed)
+    return Diff(with_names(name, new_name or name, lines), added, removed)
+
+
+def with_names(old_name: str, new_name: str, lines: Iterable[str]) -> str:
+    """Make the diff of one file from the lines of its hunks."""
+    header = [f"--- {revealed(old_name, inline=True)}", f"+++ {revealed(new_name, inline=True)}"]
+    text = well_formed("\n".join([*header, *lines])).replace("\ufeff", "")
+    if len(text) > _LONGEST_DIFF:
+        return f"{text[:_LONGEST_DIFF]}\n[{len(text) - _LONGEST_DIFF:,} more characters of this diff are not shown]"
+    return text
+
+
+def differences(old: Sequence[str], new: Sequence[str]) -> list[Difference]:
+    """Compare two lists of lines. Where that would take too long, all between their common ends is one difference."""
+    start = _count_same(old, new)
+    same_at_end = _count_same(reversed(old[start:]), reversed(new[start:]))
+    old_end, new_end = len(old) - same_at_end, len(new) - same_at_end
+    if _is_slow_to_compare(old[start:old_end]):
+        return [Difference(start, old_end, start, new_end)]
+    opcodes = SequenceMatcher(None, old[start:old_end], new[start:new_end]).get_opcodes()
+    return [Difference(*(start + index for index in indexes)) for tag, *indexes in opcodes if tag != "equal"]
+
+
+def numbered(lines: Iterable[str]) -> list[int]:
+    """Return, for each line of a diff's hunks, the line of the new text at which it stands."""
+    numbers = []
+    number = 0
+    for line in lines:
+        if header := _START_OF_HUNK.match(f"{line}\n"):
+            number = int(header["line"])
+        numbers.append(max(number, 1))
+        number += line.startswith(("+", " "))
+    return numbers
 
 
 def join_diffs(diffs: Iterable[str]) -> str:
@@ -95,7 +132,7 @@ def changed_places(diff: str) -> list[Location]:
 def shortened(diff: str, most_lines: int, *, longest_line: int) -> tuple[str, int]:
     """Return the start of a diff, and how many added or removed lines that leaves out."""
     parts = split_diffs(diff)
-    lines_each = max(most_lines // len(parts), _CONTEXT_LINES + 1)
+    lines_each = max(most_lines // len(parts), CONTEXT_LINES + 1)
     starts = []
     left_out = 0
     for index, part in enumerate(parts):
@@ -119,14 +156,14 @@ def _hunks(old: list[str], new: list[str]) -> list[str]:
     """Return the lines of a diff after its file names. To save time, the texts' common start and end are left out."""
     same_at_start = _count_same(old, new)
     same_at_end = _count_same(reversed(old[same_at_start:]), reversed(new[same_at_start:]))
-    cut_from_start = max(same_at_start - _CONTEXT_LINES, 0)
-    cut_from_end = max(same_at_end - _CONTEXT_LINES, 0)
+    cut_from_start = max(same_at_start - CONTEXT_LINES, 0)
+    cut_from_end = max(same_at_end - CONTEXT_LINES, 0)
     old = old[cut_from_start : len(old) - cut_from_end]
     new = new[cut_from_start : len(new) - cut_from_end]
     if _is_slow_to_compare(old):
         lines = [f"@@ -1,{len(old)} +1,{len(new)} @@", *(f"-{line}" for line in old), *(f"+{line}" for line in new)]
     else:
-        lines = list(unified_diff(old, new, n=_CONTEXT_LINES))[2:]  # The first two would name the files.
+        lines = list(unified_diff(old, new, n=CONTEXT_LINES))[2:]  # The first two would name the files.
     return [_shifted(line, cut_from_start) if line.startswith("@@") else line.rstrip("\r\n") for line in lines]
 
 
@@ -140,7 +177,7 @@ def _count_same(old: Iterable[str], new: Iterable[str]) -> int:
     return same
 
 
-def _is_slow_to_compare(lines: list[str]) -> bool:
+def _is_slow_to_compare(lines: Sequence[str]) -> bool:
     """Tell whether there are many lines and most are repeats, in which case comparing takes quadratic time."""
     return len(lines) > _MOST_COMPARED_LINES and len(set(lines)) < len(lines) // 4
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from wakeline.config.themes import Theme
+from wakeline.core.file_changes import ChangedFile
 from wakeline.core.web_address import WebLink
 
 RewindScope = Literal["both", "files", "chat"]
@@ -75,6 +76,16 @@ class UseTheme:
 @dataclass(frozen=True, slots=True)
 class ShowDiff:
     span: str  # as /diff takes it
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PreviewCommit:
+    """Show what would be committed, and ask for its message."""
+
+    key: str  # for --preview
+    branch: str
+    files: tuple[ChangedFile, ...]
+    left_out: tuple[str, ...]  # Each is a name with the reason.
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,6 +174,7 @@ Screen = (
     | PickSnapshot
     | PickTheme
     | PickWorkspace
+    | PreviewCommit
     | PreviewRewind
     | ShowDiff
     | ShowHelp

@@ -19,6 +19,7 @@ from wakeline.core.secrets import Secrets
 from wakeline.core.state import State
 from wakeline.core.values import Delta, Json, ToolCall
 from wakeline.ledger import bodies
+from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.index import Summary
 from wakeline.ledger.store import Store
 from wakeline.ledger.writer import LedgerWriter
@@ -67,6 +68,16 @@ def _with_session_id(record: e.Record, session_id: str) -> e.Record:
     if isinstance(record.event, e.SessionStarted):
         return replace(record, event=replace(record.event, session_id=session_id))
     return record
+
+
+def unsealed(record: e.Record, blobs: Blobs) -> e.Record:
+    """Return the record with no secret masked in its files' names. If those are lost, it names no files."""
+    event = record.event
+    if not isinstance(event, _WITH_PATHS) or not event.sealed:
+        return record
+    stored = json.loads(blobs.get(event.sealed) or b"[]")
+    changes = tuple(build(Delta, change) for change in stored)
+    return replace(record, event=replace(event, changes=changes))
 
 
 class Journal:
@@ -228,13 +239,7 @@ class Journal:
         return json.loads(data) if data else None
 
     def unsealed(self, record: e.Record) -> e.Record:
-        """Return the record with no secret masked in its files' names. If those are lost, it names no files."""
-        event = record.event
-        if not isinstance(event, _WITH_PATHS) or not event.sealed:
-            return record
-        stored = json.loads(self.blobs.get(event.sealed) or b"[]")
-        changes = tuple(build(Delta, change) for change in stored)
-        return replace(record, event=replace(event, changes=changes))
+        return unsealed(record, self.blobs)
 
     def _seal(self, event: e.Event) -> e.Event:
         """Save in a blob the arguments or paths that masking would alter, and name that blob in the event."""

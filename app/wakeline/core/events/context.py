@@ -29,6 +29,7 @@ NoteKind = Literal[
     "earlier",
     "recalled",
     "rewound",
+    "committed",
     "diagnostics",
     "job",
     # These guide a small model.

@@ -20,13 +20,13 @@ class FilesChanged(Event):
 
 @dataclass(frozen=True, slots=True)
 class Rewound(Event):
-    """A rewind, a redo or the loading of a snapshot began.
+    """A rewind, a redo, a revert or the loading of a snapshot began.
 
     This record is on disk before any file is touched. The conversation goes back at once, and the files have gone back
     when `RewindFinished` follows.
     """
 
-    cause: Literal["rewind", "redo", "load"]
+    cause: Literal["rewind", "redo", "load", "revert"]
     headline: str
     to: int | None  # The conversation becomes what it was after the record with this seq. None leaves it as it is.
     changes: tuple[Delta, ...] = ()  # What is to be done to the files.

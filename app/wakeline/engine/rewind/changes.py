@@ -46,7 +46,7 @@ def diff_for(delta: Delta, journal: Journal, workspace: Workspace, saying: str =
     name = journal.secrets.mask(delta.shown)
     if delta.moved_to:
         return FileDiff(name, f"{_safe(name, journal)} moves back to {_safe(delta.moved_to, journal)}.")
-    heading = _heading(delta, name, journal, saying=saying or f"was {verb(delta)}")
+    heading = heading_for(delta, name, journal, saying=saying or f"was {verb(delta)}")
     if "file" not in (kind(delta.before), kind(delta.after)) or blob_of(delta.before) == blob_of(delta.after):
         return FileDiff(name, heading)
     old = text_of(delta.before, journal.blobs) if kind(delta.before) == "file" else ""
@@ -59,7 +59,7 @@ def diff_for(delta: Delta, journal: Journal, workspace: Workspace, saying: str =
     return FileDiff(name, heading, diff_of(name, old, new, journal.secrets).text)
 
 
-def _heading(delta: Delta, name: str, journal: Journal, *, saying: str) -> str:
+def heading_for(delta: Delta, name: str, journal: Journal, *, saying: str) -> str:
     """Say what happened to a path, with all that a diff of its text would not show."""
     old_kind, new_kind = kind(delta.before), kind(delta.after)
     slash = "/" if {old_kind, new_kind} <= {"folder", ""} else ""

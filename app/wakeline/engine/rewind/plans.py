@@ -19,7 +19,7 @@ from wakeline.engine.runtime import Runtime
 from wakeline.ledger.trees import Tree, read_tree
 
 OTHER_COMMANDS = "Commands that ran, whose effects outside the workspace would stay"
-_ONLY_COPY = "it may be the only copy of something that was not recorded"
+ONLY_COPY = "it may be the only copy of something that was not recorded"
 _MOST_COMMANDS = 6
 _REACHES_OUT = re.compile(
     r"\b(?:push|publish|deploy|upload|install|uninstall|curl|wget|ssh|scp|rsync|gh|docker|kubectl|terraform|aws|sudo"
@@ -98,7 +98,7 @@ def plan_redo(runtime: Runtime, rewind: e.Record) -> Plan:
     made = {relocated(delta.path, places_before): [delta] for delta in changes if not delta.moved_to}
     files, unrestorable = restorations(runtime, made, moved, doubts={}, since=rewind.time)
 
-    headline = "Undid the loading of the snapshot" if undone.cause == "load" else "Undid the rewind"
+    headline = "Undid the loading of the snapshot" if undone.cause == "load" else f"Undid the {undone.cause}"
     event = e.Rewound("redo", headline, to=None, remarks=_not_taken_back(unrestorable), reverses=rewind.seq)
     if undone.to is None:
         return Plan(event, files)
@@ -172,7 +172,7 @@ def _doubts(later: list[e.Record], abandoned: list[e.Record]) -> dict[str, str]:
     rewound_now = (record for record in later if record.seq in abandoned_seqs)
     kept = _changed_paths(already_rewound) - _changed_paths(rewound_now)
     doubts = dict.fromkeys(kept, "you kept it when its turn was rewound")
-    return doubts | dict.fromkeys(possible_only_copies(later), _ONLY_COPY)
+    return doubts | dict.fromkeys(possible_only_copies(later), ONLY_COPY)
 
 
 def _changed_paths(records: Iterable[e.Record]) -> set[str]:

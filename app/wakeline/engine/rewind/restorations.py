@@ -63,7 +63,7 @@ def restorations(
     for delta in moved:
         if os.path.lexists(root / delta.moved_to):
             back = Delta(delta.moved_to, UNRECORDED, "", moved_to=delta.path, inode=delta.inode)
-            files.append(Restoration(back, _doubt_about(delta)))
+            files.append(Restoration(back, doubt_about(delta)))
         elif not os.path.lexists(root / delta.path) and delta.path not in made:
             unrestorable.append(describe_unrecorded(delta))
     return tuple(files), unrestorable
@@ -83,7 +83,7 @@ def _conflict(trail: list[Delta], now: str, who_else: str) -> str:
     if now == trail[-1].after:
         for delta in trail:
             if delta.doubtful:
-                return _doubt_about(delta)
+                return doubt_about(delta)
     return f"{who_else} changed it too" if now else f"{who_else} deleted it"
 
 
@@ -96,7 +96,7 @@ def _who_else(runtime: Runtime, since: str) -> str:
     return "you or a job" if journal.state.jobs_started else "you"
 
 
-def _doubt_about(delta: Delta) -> str:
+def doubt_about(delta: Delta) -> str:
     return (delta.doubt or MAY_BE_YOURS) if delta.doubtful else ""
 
 

@@ -59,7 +59,7 @@ async def carry_out(
         headline += " (the conversation only)"
     elif not chat:
         headline += " (the files only)"
-    note = _note_for_model(selection, conversation_goes_back=event.to is not None)
+    note = event.note or _note_for_model(selection, conversation_goes_back=event.to is not None)
 
     await asyncio.to_thread(journal.look_at_other_sessions)
     await asyncio.to_thread(journal.blobs.sync, [blob_of(delta.before) for delta in selection.changes])
@@ -157,7 +157,7 @@ async def finish(runtime: Runtime, *, give_up: bool = False) -> str:
         lines.append(f"Had to stay as it is: {_with_reasons(stuck, reasons)}")
         note = f"{note} These could not be put back: {_names(stuck)}.".strip()
     lines += event.remarks
-    if event.cause == "rewind":
+    if event.cause in ("rewind", "revert"):
         lines.append("/redo reverses this.")
     elif event.cause == "load":
         lines.append("/undo reverses this.")

@@ -7,6 +7,7 @@ from wakeline.core.commands import SessionCommand
 from wakeline.core.events import ModelReplied, ModelRequested, Record
 from wakeline.host.errors import ForbiddenError, SessionClosedError
 from wakeline.host.front_end import FrontEnd
+from wakeline.host.handle.changes import SessionChanges
 from wakeline.host.handle.dispatch import carry_out
 from wakeline.host.handle.files import SessionFiles
 from wakeline.host.handle.lookups import Lookups
@@ -63,6 +64,7 @@ class SessionHandle(SessionView):
         self.is_closed = False
 
         self.files = SessionFiles(session)
+        self.changes = SessionChanges(session)
         self.lookups = Lookups(session)
         self.rewinds = Rewinds(session)
         self.remote = RemoteClient(session)

@@ -73,14 +73,19 @@ class Lookups:
         wanted = choose_model(settings, provider=None, model=name, config=config, address=settings.base_url)
         return await run_short_form(wanted, config, self._session.shared.worker, on_result)
 
-    async def records(self) -> list[e.Record]:
-        return list(self._session.journal.records)
+    async def records(self, session_id: str = "") -> list[e.Record]:
+        """Return this session's records, or those of a stored one."""
+        if session_id in ("", self._session.id):
+            return list(self._session.journal.records)
+        return (await asyncio.to_thread(self._session.shared.store.read, session_id)).records
 
     async def masked(self, record: e.Record) -> e.Record:
         """Mask a record again, for a secret that has become known since it was written."""
         return await asyncio.to_thread(self._session.journal.secrets.mask_all, record)
 
-    async def model_call(self, seq: int | None = None) -> ModelCall | None:
+    async def model_call(self, seq: int | None = None, session_id: str = "") -> ModelCall | None:
         """Rebuild the model call that the event belongs to, or by default the latest."""
         journal = self._session.journal
-        return await asyncio.to_thread(inspect_call, list(journal.records), journal.blobs, journal.secrets, seq)
+        return await asyncio.to_thread(
+            inspect_call, await self.records(session_id), journal.blobs, journal.secrets, seq
+        )

@@ -14,6 +14,7 @@ from wakeline.engine.disk import wait_for_disk
 from wakeline.engine.runtime import Controls, Runtime
 from wakeline.engine.session.services import Services
 from wakeline.engine.session.setup import Setup
+from wakeline.host.changes.marks import ReviewMarks
 from wakeline.host.display.liveness import Liveness
 from wakeline.host.front_end import FrontEnd
 from wakeline.host.options import SessionOptions
@@ -61,6 +62,7 @@ class Session:
         self.disk = DiskWriter(journal, shared.store, self.audience.warn)
         self.attachments = Attachments(self.runtime)
         self.previews = Previews()
+        self.review_marks = ReviewMarks()
         self.modes = Modes(journal)
         self.work = Work(self.runtime, self.disk)
         self.configurator = Configurator(self.runtime, checkout, self.audience, self.modes)

@@ -96,15 +96,18 @@ def wrap_strip(strip: Strip, width: int) -> list[Strip]:
     return list(strip.divide(row_ends))
 
 
-def draw_code(code: str, language: str, width: int, palette: Palette, *, numbered: bool = False) -> list[Strip]:
+def draw_code(code: str, language: str, width: int, palette: Palette) -> list[Strip]:
+    return [row for line in highlight(code, language, palette) for row in wrap_strip(line, width)]
+
+
+def draw_numbered_code(code: str, language: str, width: int, palette: Palette) -> list[list[Strip]]:
+    """Return the rows that each line of the code takes. Only the first has its number."""
     source = highlight(code, language, palette)
-    if not numbered:
-        return [row for line in source for row in wrap_strip(line, width)]
     margin = len(str(len(source))) + 2
-    strips = []
+    indent = Segment(" " * margin, PLAIN)
+    drawn = []
     for number, line in enumerate(source, 1):
-        label = f"{number}  "
-        for row in wrap_strip(line, width - margin):
-            strips.append(Strip([Segment(label.rjust(margin), palette.muted), *row]))
-            label = ""  # Only a line's first row has its number.
-    return strips
+        first, *rest = wrap_strip(line, width - margin)
+        label = Segment(f"{number}  ".rjust(margin), palette.muted)
+        drawn.append([Strip([label, *first]), *(Strip([indent, *row]) for row in rest)])
+    return drawn

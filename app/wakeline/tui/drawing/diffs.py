@@ -44,18 +44,24 @@ def _heading(old_name: str, new_name: str) -> str:
 
 def draw_changes(lines: list[str], width: int, palette: Palette, *, language: str = "") -> list[Strip]:
     """Draw lines that start with +, -, a space or @@. Those under a hunk's header are numbered."""
+    return [row for rows in draw_each_change(lines, width, palette, language=language) for row in rows]
+
+
+def draw_each_change(lines: list[str], width: int, palette: Palette, *, language: str) -> list[list[Strip]]:
+    """Return the rows that each of those lines takes."""
     code = highlight("\n".join(map(_code_of, lines)), language, palette)
     _mark_changed_words(lines, code, palette)
     margin = _margin_for_numbers(lines)
     sign_styles = {"+": palette.good, "-": palette.bad, " ": palette.muted}
     backgrounds = {"+": palette.added, "-": palette.removed, " ": PLAIN}
-    strips: list[Strip] = []
+    drawn: list[list[Strip]] = []
     old_number = new_number = 0
     for line, highlighted in zip(lines, code, strict=False):
         sign = line[:1]
+        strips: list[Strip] = []
         if hunk := _HUNK_HEADER.match(line):
             old_number, new_number = map(int, hunk.groups())
-            if strips:
+            if drawn:
                 strips.append(Strip([Segment("…".rjust(margin - 1), palette.muted)]))
         elif sign not in sign_styles:
             strips += [Strip([Segment(row, BOLD + palette.accent)]) for row in wrap(line.removeprefix("@@ "), width)]
@@ -70,7 +76,8 @@ def draw_changes(lines: list[str], width: int, palette: Palette, *, language: st
                 old_number += 1
             if sign != "-":
                 new_number += 1
-    return strips
+        drawn.append(strips)
+    return drawn
 
 
 def _code_of(line: str) -> str:

@@ -30,10 +30,13 @@ from wakeline.tui.widgets.text_view import TextView
 class Inspector(Dialog[None]):
     BUTTONS: ClassVar[Mapping[str, str]] = {"p": "Previous", "n": "Next", "c": "Copy", "s": "Save"}
 
-    def __init__(self, session: LinkedSession, seq: int | None = None, page: str = "Text") -> None:
-        """Without a `seq`, the latest model call is shown."""
+    def __init__(
+        self, session: LinkedSession, seq: int | None = None, page: str = "Text", *, of_session: str = ""
+    ) -> None:
+        """Without a `seq`, the latest model call is shown. `of_session` names another session to look into."""
         super().__init__("Inspector", size="full")
         self._session = session
+        self._session_id = of_session or session.id
         self._seq = seq
         self._series: list[int] = []  # Previous and Next go through these seqs: the requests, or every event.
         self._pages: dict[str, Page] = {}
@@ -50,11 +53,11 @@ class Inspector(Dialog[None]):
 
     async def _load(self, seq: int | None, *, as_call: bool) -> None:
         """Show an event. With `as_call`, a request or its outcome is shown as the whole model call."""
-        records = await self._session.ask(lambda handle: handle.lookups.records())
+        records = await self._session.ask(lambda handle: handle.lookups.records(self._session_id))
         record = records[bisect_left(records, seq, key=lambda record: record.seq)] if seq else None
         call = None
         if not record or (as_call and isinstance(record.event, (e.ModelRequested, *OUTCOMES))):
-            call = await self._session.ask(lambda handle: handle.lookups.model_call(seq))
+            call = await self._session.ask(lambda handle: handle.lookups.model_call(seq, self._session_id))
         if call:
             self._pages = await asyncio.to_thread(call_pages, call)
             self._series = call.requests
@@ -71,6 +74,8 @@ class Inspector(Dialog[None]):
         self._seq = record.seq
         if record.thread:
             title += f" · {thread_name(record.thread)}"
+        if self._session_id != self._session.id:
+            title += f" · session {self._session_id}"
         self.retitle(f"{title} · #{record.seq} · {local_time(record.time, '%H:%M:%S')}")
         self._tabs.names = list(self._pages)
         self._turn_to(self._tabs.current if self._tabs.current in self._pages else self._tabs.names[0])
@@ -125,7 +130,7 @@ class Inspector(Dialog[None]):
 
     async def _save(self, page: Page) -> None:
         text = await asyncio.to_thread(page.text)
-        suggested = f"{self._session.id}-{self._seq}-{self._tabs.current.lower()}.{page.ending}"
+        suggested = f"{self._session_id}-{self._seq}-{self._tabs.current.lower()}.{page.ending}"
         if name := await self.app.push_screen_wait(AskText("Save this page as", suggested)):
             path = await self._session.ask(lambda handle: handle.files.save_text(name, text))
             self.show_message(f"Saved to {with_tilde(path)}.")

@@ -9,6 +9,7 @@ from textual.app import App
 from wakeline.core.locations import Location
 from wakeline.core.state import State
 from wakeline.host import screens as s
+from wakeline.host.changes.comments import comments_message
 from wakeline.host.session.mentions import mention
 from wakeline.host.settings.preferences import preferences
 from wakeline.tui.composer.composer import Composer
@@ -17,6 +18,7 @@ from wakeline.tui.keys import KEYS
 from wakeline.tui.link.host_link import HostLink
 from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.screens.changes import ChangesScreen
+from wakeline.tui.screens.commit import CommitScreen
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.screens.file_preview import FilePreview
 from wakeline.tui.screens.help import HelpScreen
@@ -89,12 +91,14 @@ class ScreenOpener:
             case s.PickWorkspace():
                 folders = await session.ask(lambda handle: handle.lookups.arguments("workspaces"))
                 self._submit("workspaces", await self._ask(WorkspacePicker(folders)))
+            case s.PreviewCommit():
+                await self._commit(screen)
             case s.PreviewRewind():
                 preview = await make_restore_screen(session, screen, refusal=text)
                 if command := await self._ask(preview):
                     self._link.confirm_preview(session, command, again=preview.as_it_is)
             case s.ShowDiff(span):
-                await self._ask(ChangesScreen(session, span))
+                await self._review_changes(span)
             case s.ShowHelp():
                 await self._ask(HelpScreen(await session.ask(lambda handle: handle.lookups.commands())))
             case s.ShowInspector():
@@ -155,14 +159,25 @@ class ScreenOpener:
         chosen = await self._ask(Picker("Go to", [Option(name, name) for name in by_name], size="small"))
         return by_name.get(chosen or "")
 
-    async def preview_file(self, location: Location) -> None:
-        path = location.path
-        files = await self._session.files()
-        changes = await self._session.ask(lambda handle: handle.files.changes_to(path))
-        text, remark = await asyncio.to_thread(files.text, path)
-        if await self._ask(FilePreview(path, text, remark, diffs=changes)):
-            self._window.composer.prompt.add_word(mention(path))
+    async def preview_file(self, location: Location, *, with_blame: bool = False) -> None:
+        if await self._ask(FilePreview(self._session, location, with_blame=with_blame)):
+            self._window.composer.prompt.add_word(mention(location.path))
             self._window.action_to_prompt()
+
+    async def _review_changes(self, span: str) -> None:
+        screen = ChangesScreen(self._session, span, preview=self.preview_file)
+        next_step = await self._ask(screen)
+        if screen.comments and next_step == "send":
+            self._link.submit(comments_message(screen.comments), to=self._session)
+        elif screen.comments:
+            self._window.composer.put_before_draft(comments_message(screen.comments))
+        if next_step == "commit":
+            self._link.submit("/commit", to=self._session)
+
+    async def _commit(self, preview: s.PreviewCommit) -> None:
+        message = await self._ask(CommitScreen(self._session, preview))
+        await self._session.ask(lambda handle: handle.changes.stop_drafting())
+        self._submit(f"commit --preview {preview.key}", message)
 
     async def palette(self) -> None:
         listed = await self._session.ask(lambda handle: handle.lookups.commands())

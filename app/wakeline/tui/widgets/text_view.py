@@ -16,7 +16,7 @@ from wakeline.tui.drawing.text import Painter, line_at, restyle
 from wakeline.tui.widgets.base import Scroller
 from wakeline.tui.workers import start_worker
 
-_NARROWEST_COLUMNS = 8  # Nothing is drawn in less room than this.
+NARROWEST_COLUMNS = 8  # Nothing is drawn in less room than this.
 
 
 @dataclass
@@ -92,7 +92,7 @@ class TextView(LineView, can_focus=True):
     async def _paint(self, from_top: bool, to_row: Callable[[], float | None]) -> None:
         self._width = width = self.scrollable_content_region.width
         painter, palette = self._painter, self.palette
-        if painter and width >= _NARROWEST_COLUMNS:
+        if painter and width >= NARROWEST_COLUMNS:
             self._strips = await asyncio.to_thread(lambda: with_links(painter(width, palette)))
             self.virtual_size = Size(width, len(self._strips))
             if from_top:

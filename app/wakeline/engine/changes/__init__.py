@@ -1,0 +1,1 @@
+"""Reviewing the agent's changes: what still stands of them, taking some back, committing them, and blame."""

@@ -1,0 +1,1 @@
+"""Committing the changes of a session, and nothing else."""

@@ -1,0 +1,123 @@
+"""Running git for a commit. Each call waits for a process, so make it from a thread."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from wakeline.config.workspace.git import git_folder
+from wakeline.core.errors import UsageError
+from wakeline.core.text import one_line
+
+FILE_MODE, EXECUTABLE_MODE, LINK_MODE = "100644", "100755", "120000"
+_TIMEOUT_S = 120
+_RECENT = "1 month ago"
+_MOST_ERROR_CHARACTERS = 400
+_UNFINISHED = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+
+
+class Entry(NamedTuple):
+    """A file in a commit or in the index."""
+
+    mode: str
+    object_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Repository:
+    """Paths here start at the repository's top, which may lie above the workspace."""
+
+    top: Path
+    folder: Path  # git's own
+    environment: Mapping[str, str]
+
+    @classmethod
+    def around(cls, workspace: Path, environment: Mapping[str, str]) -> "Repository":
+        folder = git_folder(workspace)
+        if not folder:
+            raise UsageError("This folder is in no git repository. `!git init` makes one.")
+        top = cls(workspace, folder, environment).run("rev-parse", "--show-toplevel").removesuffix(b"\n")
+        return cls(Path(os.fsdecode(top)).resolve(), folder, environment)
+
+    def run(self, *arguments: str, stdin: bytes = b"", may_find_nothing: bool = False) -> bytes:
+        """Return what git prints. With `may_find_nothing`, an exit code of 1 is no failure."""
+        try:
+            result = subprocess.run(
+                ["git", *arguments],
+                cwd=self.top,
+                env=self.environment,
+                input=stdin,
+                capture_output=True,
+                timeout=_TIMEOUT_S,
+                start_new_session=True,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise UsageError(f"git could not be run ({error}).") from None
+        if result.returncode and not (may_find_nothing and result.returncode == 1):
+            raise UsageError(f"git failed: {one_line(result.stderr.decode(errors='replace'), _MOST_ERROR_CHARACTERS)}")
+        return result.stdout
+
+    def head(self) -> str:
+        """Return the id of the commit that is checked out, or "" if there is none yet."""
+        return self.run("rev-parse", "--quiet", "--verify", "HEAD", may_find_nothing=True).decode().strip()
+
+    def require_nothing_unfinished(self) -> None:
+        for marker, operation in _UNFINISHED.items():
+            if (self.folder / marker).exists():
+                raise UsageError(f"A {operation} is under way, and a commit would end it. Finish it with git first.")
+        if (self.folder / "index.lock").exists():
+            raise UsageError(f"Another git seems to be at work here. If none is, delete {self.folder / 'index.lock'}.")
+
+    def files_in(self, commit: str) -> dict[str, Entry]:
+        listing = self.run("ls-tree", "-r", "-z", commit) if commit else b""
+        return {path: Entry(mode, object_id) for (mode, _, object_id), path in _rows(listing)}
+
+    def staged_files(self) -> dict[str, Entry]:
+        files = {}
+        for (mode, object_id, stage), path in _rows(self.run("ls-files", "--stage", "-z")):
+            if stage != "0":
+                raise UsageError(f"git has a conflict in {one_line(path)}. Resolve it first.")
+            files[path] = Entry(mode, object_id)
+        return files
+
+    def ignored(self, paths: Iterable[str]) -> set[str]:
+        listing = b"".join(os.fsencode(f"./{path}\0") for path in paths)  # A leading colon would be read as an option.
+        found = self.run("check-ignore", "--stdin", "-z", stdin=listing, may_find_nothing=True)
+        return {os.fsdecode(path).removeprefix("./") for path in found.split(b"\0") if path}
+
+    def contents(self, path: str, entry: Entry) -> bytes:
+        """Return a file as git would check it out, with its line endings and filters applied."""
+        if entry.mode == LINK_MODE:
+            return self.run("cat-file", "blob", entry.object_id)
+        return self.run("cat-file", "--filters", f"--path={path}", entry.object_id)
+
+    def store(self, path: str, mode: str, data: bytes) -> Entry:
+        filters = "--no-filters" if mode == LINK_MODE else f"--path={path}"
+        return Entry(mode, self.run("hash-object", "-w", filters, "--stdin", stdin=data).decode().strip())
+
+    def tracks_modes(self) -> bool:
+        return self.run("config", "--type=bool", "--default=true", "core.fileMode").strip() == b"true"
+
+    def lines_once_committed(self, path: str) -> set[str]:
+        """Return the lines that recent commits have taken out of a file, without their indentation."""
+        if not self.head():
+            return set()
+        options = ("--format=", "--unified=0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature")
+        log = self.run("log", f"--since={_RECENT}", *options, "--", f":(literal){path}").decode(
+            errors="surrogateescape"
+        )
+        return {line[1:].strip() for line in log.split("\n") if line.startswith("-")}
+
+    def recent_messages(self, most: int) -> list[str]:
+        if not self.head():
+            return []
+        log = self.run("log", "-z", f"-{most}", "--no-merges", "--no-show-signature", "--format=%B")
+        return [message.strip() for message in log.decode(errors="replace").split("\0") if message.strip()]
+
+
+def _rows(listing: bytes) -> Iterable[tuple[list[str], str]]:
+    for row in filter(None, listing.split(b"\0")):
+        fields, _, path = row.partition(b"\t")
+        yield fields.decode().split(), os.fsdecode(path)
