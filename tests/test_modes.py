@@ -115,7 +115,7 @@ def test_findings_that_outlast_the_rounds_are_shown(project, model):
     model.will(by_purpose(turn="Done.", review=verdict("Nothing was done.")))
     done = project.prompt("Go", "--review", "--review-max-rounds=2", "--output=json")
     assert (len(model.asked("turn")), len(model.asked("review"))) == (2, 2)
-    assert "Review 2 leaves 1 finding open:\n- Nothing was done." in done.stderr
+    assert "Review 2 leaves 1 finding open:\n2. Nothing was done." in done.stderr
     assert json.loads(done.stdout)["review"]["passed"] is False
 
 
@@ -300,13 +300,13 @@ async def test_each_agent_plans_mends_a_test_and_is_reviewed_in_the_app(project,
         await screen.shows("Accept this plan?", "○ Run the test")
         await screen.click("e Edit")
         await screen.shows("- [ ] Run the test")
-        await screen.keys("x", "y", "z", "enter")
+        await screen.keys("x", "y", "z", "enter")  # What stands above the checklist is the design.
         await screen.press("ctrl+s")
         await screen.shows("Run this Python?" if agent == "codeact" else "return a + b")
         assert "a - b" in project.read("calc.py")
         await screen.click("a All")
         await screen.shows("Review 1 sends 1 finding back", "The test passes.", "Review, round 2: nothing found")
-        assert [step.content for step in screen.app.state.plan] == ["xyz", "Mend add", "Run the test"]
+        assert (screen.app.state.design, len(screen.app.state.plan)) == ("xyz", 2)
     assert all(words in model.last.text for words in ("+    return a + b", "1 passed\\n[Exit code 0]"))
 
 

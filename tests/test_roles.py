@@ -356,6 +356,17 @@ async def test_the_reviewer_gets_the_changes_in_parts_that_fit_its_own_window(pr
     assert project.state.prepared.profile.window != 4000 and result(project)["model"] == "openai/scripted"
 
 
+async def test_the_reviewer_reads_with_its_own_model_though_that_refuses_native_calls(project, model, spare):
+    name_spare(project, spare, "reviewer")
+    project.write("a.py", "value = 1")
+    await project.open(review=True)
+    read = '<tool_call>[{"name": "read_file", "arguments": {"file_path": "a.py"}}]</tool_call>'
+    spare.will(refuse(400, "This model does not support tools"), read, verdict())
+    await project.ask()
+    assert result(project)["review"]["passed"] and "value = 1" in spare.last.text
+    assert project.state.prepared.profile.native_tools and len(model.requests) == 1
+
+
 async def test_a_reviewer_that_cannot_be_used_passes_nothing_and_the_answer_is_kept(project, model, spare):
     name_spare(project, spare, "reviewer")
     await project.open(review=True)

@@ -14,7 +14,7 @@ from support.chromium import find_chromium
 from support.gateway import PNG, TOKEN, WAV, served, serving
 from support.project import PATIENCE_S, until
 from support.screen import WIDE, opened
-from support.script import call, say
+from support.script import call, say, verdict
 from support.script import run as command
 from wakeline.core import events as e
 from wakeline.core.web_address import Listening
@@ -393,6 +393,21 @@ async def test_a_page_reconnects_and_keeps_its_draft_and_earlier_messages(api, v
     await shows(page, "Ask a question")
     await page.get_by_role("link", name="Message 0.").click()
     await shows(page, "Meanwhile")
+
+
+async def test_a_plan_is_accepted_with_edits_allowed_and_a_finding_is_dismissed(api, visit, project, model):
+    plan = call("update_plan", design="Keep **one** cache.", todos=["Write it"])
+    write = call("write_file", file_path="a.txt", content="new")
+    model.will(plan, write, "Done.", verdict("A flaw."))
+    page = await visit(api.link.pairing_url)
+    await page.get_by_label("plan", exact=True).last.check()
+    await send(page, "Go")
+    await press(page, "Approve and allow edits")
+    await shows(page, "Keep one cache.", within="#plan")
+    await shows(page, "1 file changed")
+    await send(page, "/review now")
+    await press(page, "Dismiss")
+    await shows(page, "1. A flaw. (dismissed)", within="#plan")
 
 
 async def test_a_plan_is_edited_as_a_list_a_model_is_picked_and_a_selection_outlasts_the_stream(api, visit, model):

@@ -7,7 +7,7 @@ from typing import Literal
 
 from wakeline.core.errors import UsageError
 from wakeline.core.events import ApprovalRequested, QuestionAsked
-from wakeline.core.values import Json
+from wakeline.core.values import Json, Settings
 
 _LONE_LETTER = re.compile(r"^\W*[a-z]\b|\b[A-Z]\b")  # as in "b)" or "Plan B"
 
@@ -17,6 +17,16 @@ class Approve:
     call_id: str
     # "all" stops asking until /clear or exit; the other two keep the request's `always` grants.
     extent: Literal["once", "all", "session", "workspace"] = "once"
+
+
+@dataclass(frozen=True, slots=True)
+class AcceptPlan:
+    """The acceptance of a plan, with more to say than `Approve` has, which accepts one too."""
+
+    call_id: str
+    allow_edits: bool = False  # The session goes into edits mode, unless it is in a looser one.
+    leave_plan_mode: bool = False
+    edited: str | None = None  # The plan's Markdown, if the user has changed it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +50,12 @@ class Reply:
 
 
 Asked = ApprovalRequested | QuestionAsked
-Answer = Approve | Deny | EditArguments | Reply
+Answer = Approve | AcceptPlan | Deny | EditArguments | Reply
+
+
+def asks_before_edits(settings: Settings) -> bool:
+    """Tell whether `AcceptPlan.allow_edits` would change anything, and so is worth offering."""
+    return settings.approvals in ("strict", "ask")
 
 
 def match_choice(question: QuestionAsked, text: str) -> str:

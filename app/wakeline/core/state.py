@@ -6,8 +6,10 @@ from enum import Enum, auto
 from typing import Literal
 
 from wakeline.core import events as e
+from wakeline.core.findings import Findings
 from wakeline.core.flow_state import FlowState
 from wakeline.core.history import History
+from wakeline.core.plans import Plan
 from wakeline.core.values import (
     Attachment,
     Delta,
@@ -51,6 +53,7 @@ class OpenCall:
     doubtful: bool = False  # Records about it were lost.
     cell: str = ""  # The id of the Python cell that made it.
     nested_result: e.CallFinished | None = None  # For a cell, the result of the latest call that it made.
+    offers_plan: bool = False  # The user has been asked to accept it as a plan, which it stays if plan mode ends.
 
     @property
     def typed(self) -> bool:
@@ -169,7 +172,9 @@ class State:
     context_tokens: int = 0  # How full the window was at the latest reply or compaction.
     queued: tuple[tuple[int, e.MessageQueued], ...] = ()  # Each waiting message, after its seq.
     plan: tuple[Step, ...] = ()
-    review: e.ReviewFinished | None = None
+    design: str = ""  # The Markdown that goes with the plan's steps.
+    review: e.ReviewFinished | None = None  # The latest since the user's last message.
+    findings: Findings = field(default_factory=Findings)
     cleared_at: int = 0  # The seq of the latest /clear.
     spans: int = 0  # How many spans have been archived since then.
     dropped: frozenset[str] = frozenset()  # The calls in `history` whose results the model no longer sees.
@@ -206,13 +211,18 @@ class State:
         return self.settings.plan and not (self.turn and self.turn.plan_accepted)
 
     @property
+    def has_plan_on_offer(self) -> bool:
+        """Tell whether a plan has been put to the user, and its call is still open."""
+        return any(call.offers_plan for call in self.all_calls)
+
+    @property
     def flow(self) -> FlowState | None:
         return self.turn.flow if self.turn else None
 
     @property
-    def steps(self) -> tuple[Step, ...]:
-        """Return the steps that a plan pane shows: a flow's nodes, or else the plan."""
-        return self.flow.progress if self.flow else self.plan
+    def shown_plan(self) -> Plan:
+        """Return what a plan pane shows: a flow's nodes, or else the plan."""
+        return Plan(self.flow.progress) if self.flow else Plan(self.plan, self.design)
 
     @property
     def context_share(self) -> float:

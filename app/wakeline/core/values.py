@@ -10,6 +10,8 @@ PromptCache = Literal["auto", "on", "off"]
 # What a call does. "session" changes only what wakeline keeps, and "plan" asks for permission to start changing things.
 Effect = Literal["read", "edit", "command", "web", "session", "plan", "mcp"]
 HookPoint = Literal["beforeTool", "afterTool", "turnEnd"]
+Severity = Literal["high", "medium", "low"]
+FindingDecision = Literal["sent_back", "dismissed"]
 Brevity = Literal["light", "standard", "heavy"]
 Outcome = Literal["ok", "failed", "denied", "blocked", "interrupted", "not_run", "may_have_run"]
 Status = Literal["running", "waiting", "completed", "failed", "limit", "interrupted", "paused", "cancelled"]
@@ -210,7 +212,12 @@ class Finding:
     """A finding is something that a review wants mended."""
 
     text: str
-    place: str = ""  # This is written as path:line.
+    place: str = ""  # This is written as path, path:line or path:line-line.
+    severity: Severity | None = None  # It is None if the reviewer gave none.
+
+    def __str__(self) -> str:
+        severity = f"[{self.severity}] " if self.severity else ""
+        return f"{severity}{self.place}: {self.text}" if self.place else f"{severity}{self.text}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -73,6 +73,8 @@ class Runtime:
 
     thread = ""
     is_subagent = False  # Whether a `delegate` call started it.
+    may_wait = True  # Whether a call of its may wait for approval. If not, one that would ask is refused.
+    most_result_characters: int | None = None  # A tighter limit than the usual, for a thread that is never compacted.
 
     def __init__(self, journal: Journal, setup: Setup, services: Services, controls: Controls) -> None:
         self.journal = journal
@@ -161,7 +163,7 @@ class Runtime:
         if self.is_subagent and not traits.for_subagents:
             return False
         if traits.kind is ToolKind.PLAN:
-            if settings.plan:  # Without it there would be no way out of plan mode.
+            if settings.plan or self.state.has_plan_on_offer:  # Without it no plan could be accepted.
                 return True
             if environment.variable("NO_PLAN"):
                 return False

@@ -71,6 +71,7 @@ from wakeline.core.events.session import (
     WorkspaceMoved,
 )
 from wakeline.core.events.turns import (
+    FindingDecided,
     MessageDelivered,
     MessageQueued,
     MessageSent,
@@ -105,6 +106,7 @@ AnyEvent = (
     | CallNested
     | PlanUpdated
     | ReviewFinished
+    | FindingDecided
     | ConversationCompacted
     | ResultsDropped
     | MemoryUpdated

@@ -94,6 +94,7 @@ class ConversationCompacted(Event):
     tokens_after: int = 0
     words: tuple[UserWords, ...] = ()  # All that the user said in this span and earlier ones.
     work_done: str = ""  # The files that those spans changed and the commands that they ran, according to the ledger.
+    design: str = ""  # The design that goes with `plan`.
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from wakeline.core.events.base import Event
-from wakeline.core.values import Attachment, Finding, FlowRun, Image, Status, Step
+from wakeline.core.values import Attachment, Finding, FindingDecision, FlowRun, Image, Status, Step
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +48,7 @@ class PlanUpdated(Event):
 
     steps: tuple[Step, ...]  # The whole plan, and not only what changed.
     accepted: bool = False  # The plan was accepted, which in plan mode lets the work begin.
+    design: str = ""  # The Markdown that goes with the steps.
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +59,17 @@ class ReviewFinished(Event):
     round: int = 1  # This counts a turn's reviews from 1. It is 0 for a review that the user asked for.
     sent_back: bool = False  # The agent is to mend what was found.
     doubt: str = ""  # Why the work has not passed, even if there are no findings.
+    first_number: int = 1  # The number of its first finding. A conversation's findings are numbered through.
+    subject: str = ""  # For a review that the user asked for, what was reviewed and what was looked for.
+
+
+@dataclass(frozen=True, slots=True)
+class FindingDecided(Event):
+    """The user sent one of a review's findings back to the agent, or dismissed it."""
+
+    number: int
+    finding: Finding
+    decision: FindingDecision
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ from typing import Any, assert_never, cast
 
 from wakeline.core import events as e
 from wakeline.core import memory
+from wakeline.core.findings import Findings
 from wakeline.core.history import History
 from wakeline.core.state import EndedJob, Snapshot, State
 from wakeline.core.text import one_line
@@ -58,7 +59,9 @@ def session_fields(state: State, record: e.Record) -> Fields:
                 "context_tokens": 0,
                 "queued": (),
                 "plan": (),
+                "design": "",
                 "review": None,
+                "findings": Findings(),
                 "spans": 0,
                 "dropped": frozenset(),
                 "unshown": (),
@@ -88,9 +91,11 @@ def session_fields(state: State, record: e.Record) -> Fields:
         case e.FileShown(file=file):
             return {"unshown": tuple(other for other in state.unshown if other != file)}
         case e.PlanUpdated(steps=steps):
-            return {"plan": steps}
+            return {"plan": steps, "design": event.design}
         case e.ReviewFinished():
-            return {"review": event}
+            return {"review": event, "findings": state.findings.after_review(event)}
+        case e.FindingDecided():
+            return {"findings": state.findings.after_decision(event)}
         case e.ModelReplied(usage=usage):
             sent_back = 0 if event.finish_reason == e.ENDLESS else usage.output_tokens
             return {"usage": state.usage + usage, "context_tokens": usage.input_tokens + sent_back}

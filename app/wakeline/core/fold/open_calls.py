@@ -22,6 +22,8 @@ def calls_after(state: State, record: e.Record) -> tuple[OpenCall, ...]:
             return (OpenCall(call, CallOrigin.NODE if own else CallOrigin.AGENT),)
         case e.CallNested(cell=cell, call=call):
             return (OpenCall(call, CallOrigin.CELL, cell=cell), *state.calls)
+        case e.ApprovalRequested(effect="plan"):
+            return change(event.call_id, phase="asking", asked=event, offers_plan=True)
         case e.ApprovalRequested() | e.QuestionAsked():
             return change(event.call_id, phase="asking", asked=event)
         case e.CallEdited(call=call, by=by) if before := state.open_call(call.id):

@@ -7,7 +7,7 @@ from typing import Literal
 from wakeline.core import events as e
 from wakeline.core.errors import StorageError
 from wakeline.core.intent import Intent
-from wakeline.core.state import OpenCall
+from wakeline.core.state import OpenCall, Turn
 from wakeline.engine.calls.examination import BlockedError, ExaminedCall, examine, is_resuming, verdict_on
 from wakeline.engine.calls.mcp_tools import wait_for_tool
 from wakeline.engine.calls.results import failed_result, record_result
@@ -23,6 +23,7 @@ from wakeline.tools.traits import traits_of
 _MOST_CALLS_AT_ONCE = 8
 _PLAN_FIRST = "Plan mode allows only reading until the user has accepted a plan."
 _ANSWER_NOW = "The user has asked for your answer now, with no more tool calls."
+_NOBODY_IS_ASKED = "This would need approval, which cannot be asked for here."
 
 
 class Gate:
@@ -31,6 +32,12 @@ class Gate:
         self._runtime = runtime
         self._drive = drive
         self._journal = runtime.journal
+
+    @property
+    def _turn(self) -> Turn | None:
+        """Return the turn that is under way. The limits of one that has ended do not hold for a review on demand."""
+        state = self._journal.state
+        return state.turn if state.status in ("running", "waiting") else None
 
     async def advance(self) -> None:
         """Deal with the next open call, and with it any reads that follow. Stop at one that needs the user."""
@@ -67,9 +74,8 @@ class Gate:
         examined = await self._examine(open_call)
         if not examined:
             return None
-        turn = self._journal.state.turn
-        if turn and not open_call.typed:
-            check_turn_budgets(runtime, turn)
+        if self._turn and not open_call.typed:
+            check_turn_budgets(runtime, self._turn)
         if isinstance(examined, Question):
             question = e.QuestionAsked(open_call.call.id, examined.text, examined.choices, examined.free_text)
             self._ask(open_call, question)
@@ -105,7 +111,7 @@ class Gate:
         state = self._journal.state
         if open_call.typed:
             return None
-        if state.turn and state.turn.concluding and not traits_of(open_call.call.name).after_conclude:
+        if self._turn and self._turn.concluding and not traits_of(open_call.call.name).after_conclude:
             return _ANSWER_NOW
         approver = self._runtime.approver
         if state.planning and not approver.only_reads(intent, findings):
@@ -143,7 +149,9 @@ class Gate:
         if isinstance(verdict, Allowed):
             self._runtime.append(e.CallDecided(call.id, allowed=True, by=verdict.by, detail=verdict.detail))
             return True
-        if may_ask:
+        if not self._runtime.may_wait:
+            self._block(open_call, "mode", f"{_NOBODY_IS_ASKED} {verdict.reason}".rstrip())
+        elif may_ask:
             was_redirected = bool(open_call.edits) and open_call.edits[-1] == "redirect"
             request = e.ApprovalRequested(
                 call_id=call.id,

@@ -59,7 +59,7 @@ def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) 
     return ToolContext(
         workspace,
         journal.secrets,
-        room=_room_for(open_call, state),
+        room=runtime.most_result_characters or _room_for(open_call, state),
         for_code=open_call.origin in (CallOrigin.CELL, CallOrigin.NODE),
         vision=not state.prepared or state.prepared.profile.vision,
         seen_hash=partial(seen_hash, state),

@@ -126,6 +126,7 @@ async def compact(
         summary=summary,
         cause=cause,
         plan=runtime.state.plan,
+        design=clipped(runtime.state.design, room // 8),
         messages=sum(map(message_count, old_steps)),
         tokens_before=used_tokens(state),
         words=tuple(fit_words(words, words_room)),

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from wakeline.core import events as e
-from wakeline.core.plans import checklist
+from wakeline.core.findings import numbered
+from wakeline.core.plans import Plan
 from wakeline.core.state import State
 from wakeline.core.text import one_line
 from wakeline.core.values import Image, Json, ToolCall
@@ -79,7 +80,7 @@ def summary_text(event: e.ConversationCompacted) -> str:
     for words in _words_of(event):
         parts.append(f"{words.occasion or 'The user wrote, word for word:'}\n{words.text}")
     if event.plan:
-        parts.append(f"The plan:\n{checklist(event.plan)}")
+        parts.append(f"The plan:\n{Plan(event.plan, event.design).markdown}")
     return "\n\n".join(parts)
 
 
@@ -95,12 +96,17 @@ def dropped_text(result: e.CallFinished, *, can_recall: bool = True) -> str:
 
 
 def review_text(event: e.ReviewFinished) -> str:
-    listing = "\n".join(
-        f"- {finding.place}: {finding.text}" if finding.place else f"- {finding.text}" for finding in event.findings
-    )
+    listing = "\n".join(map(str, numbered(event)))
     if event.sent_back:
         return f"A review of your work found this:\n{listing}\nMend it, or say why it is wrong. Then give your answer."
     return f"A review found this, and the user has seen it:\n{listing}"
+
+
+def decision_text(event: e.FindingDecided) -> str:
+    """Return what the model is told of a dismissal. A finding that is sent back comes as a message instead."""
+    if event.decision != "dismissed":
+        return ""
+    return f"The user dismissed this finding of a review, so do nothing about it:\n{event.number}. {event.finding}"
 
 
 def hook_text(event: e.HookFinished) -> str:
@@ -175,6 +181,8 @@ class _Builder:
                 self.add_plain("assistant", answer)
             case e.ReviewFinished() if event.findings:
                 self._add_note(review_text(event))
+            case e.FindingDecided() if text := decision_text(event):
+                self._add_note(text)
             case e.HookFinished() if text := hook_text(event):
                 self._add_note(text)
             case e.PlanUpdated(accepted=True):

@@ -29,6 +29,8 @@ def words_in(records: Iterable[e.Record]) -> Iterator[UserWords]:
             case e.CallEdited(call=call, by="user"):
                 occasion = f"The user edited this: {_subject(asked.get(call.id))}\nIts arguments became:"
                 yield UserWords(to_json(call.arguments), occasion)
+            case e.FindingDecided(decision="dismissed"):
+                yield UserWords(str(event.finding), "The user dismissed this finding of a review:")
             case e.CommandTyped(call=call, check=False):
                 yield UserWords(str(call.arguments.get("command")), "The user ran this command themselves:")
 

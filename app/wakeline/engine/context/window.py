@@ -9,7 +9,7 @@ from wakeline.core.state import State
 from wakeline.core.tokens import CAUTIOUS_BYTES, IMAGE_BYTES, TYPICAL_BYTES, text_bytes
 from wakeline.engine.call_styles.choice import style_for
 from wakeline.engine.call_styles.style import ToolSchemas
-from wakeline.engine.context.messages import dropped_text, hook_text, review_text, summary_text
+from wakeline.engine.context.messages import decision_text, dropped_text, hook_text, review_text, summary_text
 from wakeline.engine.runtime import Runtime
 
 _MOST_REPLY_TOKENS = 24_000
@@ -45,6 +45,8 @@ def sent_bytes(event: e.Event) -> int:
             return text_bytes(hook_text(event))
         case e.ReviewFinished():
             return text_bytes(review_text(event))
+        case e.FindingDecided():
+            return text_bytes(decision_text(event))
         case (
             e.SessionStarted()
             | e.SessionForked()

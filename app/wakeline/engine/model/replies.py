@@ -90,7 +90,10 @@ def _interpret(runtime: Runtime, wording: Wording, text: str, *, concluding: boo
     wants_plan = runtime.state.planning and not (runtime.thread or concluding)
     steps = wording.find_plan(text) if wants_plan else []
     if steps:
-        return Interpretation(text, [(UPDATE_PLAN.name, {"todos": steps})])
+        arguments: Json = {"todos": steps}
+        if design := "\n".join(line for line in text.split("\n") if line not in steps).strip():
+            arguments["design"] = design
+        return Interpretation(text, [(UPDATE_PLAN.name, arguments)])
     reading = runtime.agent.read(text)
     if concluding and not reading.final:
         return replace(reading, calls=[])

@@ -28,7 +28,8 @@ def check_findings(records: list[e.Record]) -> list[Finding]:
         ending = "gave no verdict, as its own exit code is not known"
     else:
         return []
-    return [Finding(f"The check `{call.arguments['command']}` {ending}:\n{clipped(result.output, _MOST_OUTPUT_BYTES)}")]
+    output = clipped(result.output, _MOST_OUTPUT_BYTES)
+    return [Finding(f"The check `{call.arguments['command']}` {ending}:\n{output}", severity="high")]
 
 
 def why_check_was_skipped(config: Config) -> str:

@@ -4,14 +4,15 @@ from dataclasses import dataclass, field
 
 from wakeline.core import events as e
 from wakeline.core.diffs import names_in, part_about
-from wakeline.core.plans import checklist
+from wakeline.core.plans import Plan, checklist
 from wakeline.core.secret_names import is_secret_file
-from wakeline.core.state import Turn
+from wakeline.core.state import State, Turn
 from wakeline.core.text import one_line, some_of
 from wakeline.core.tokens import clipped, text_bytes
 from wakeline.core.values import Finding
 from wakeline.engine.context.user_words import fit_words, words_bytes, words_in
 from wakeline.engine.context.work_done import Command, commands_in, list_commands
+from wakeline.engine.review.scope import Scope
 from wakeline.engine.rewind import changes
 from wakeline.engine.runtime import Runtime
 
@@ -24,6 +25,8 @@ _FEWEST_OUTPUT_BYTES = 100
 class Evidence:
     sections: dict[str, str]  # The key is the title.
     diffs: dict[str, str]  # The key is the file's name.
+    plan: str = ""
+    question: str = "Is the task done, and done right?"
     failures: list[Finding] = field(default_factory=list)  # These stand whatever the reviewer says.
     task: list[e.UserWords] = field(default_factory=list)
     said_earlier: list[e.UserWords] = field(default_factory=list)
@@ -34,12 +37,10 @@ def evidence_of_turn(runtime: Runtime, turn: Turn, records: list[e.Record]) -> E
     """Collect what the turn's records show. This reads the disk."""
     state = runtime.state
     events = [record.event for record in records]
-    has_plan = any(isinstance(event, e.PlanUpdated) for event in events)
     last_findings = state.review.findings if state.review else ()
     reads = [event.summary for event in events if isinstance(event, e.CallStarted) and event.repeatable]
     sections = {
-        "Plan": checklist(state.plan) if has_plan else "",
-        "What the last review found": "\n".join(f"- {finding.text}" for finding in last_findings),
+        "What the last review found": "\n".join(f"- {finding}" for finding in last_findings),
         "The assistant's answer": turn.response,
         "What it read": "\n".join(dict.fromkeys(reads)),
     }
@@ -48,9 +49,40 @@ def evidence_of_turn(runtime: Runtime, turn: Turn, records: list[e.Record]) -> E
     return Evidence(
         sections=sections,
         diffs=diffs_by_file(runtime, records),
+        plan=_plan_of_turn(state, records),
         task=list(words_in(records)),
         commands=commands_in(records),
     )
+
+
+def _plan_of_turn(state: State, records: list[e.Record]) -> str:
+    """Describe the turn's plan. One that was accepted is given as it was then, as the agent may have cut it since."""
+    updates = [record.event for record in records if isinstance(record.event, e.PlanUpdated)]
+    accepted = [update for update in updates if update.accepted]
+    if not accepted:
+        return Plan(state.plan, state.design).markdown if updates else ""
+    text = Plan(accepted[-1].steps, accepted[-1].design).markdown
+    if state.plan != accepted[-1].steps:
+        text += (
+            f"\n\nThat is what was accepted. The assistant's own list now has:\n{checklist(state.plan) or 'nothing'}"
+        )
+    return text
+
+
+def evidence_on_demand(state: State, scope: Scope, diffs: dict[str, str], records: list[e.Record]) -> Evidence:
+    """Collect the evidence for a review that the user has asked for, of changes that may be anyone's."""
+    task = "None was given. Look for faults in the changes."
+    if scope.staged:
+        task += " They are what git has staged, and the files on disk may hold further changes."
+    evidence = Evidence(sections={"Task": task}, diffs=diffs, commands=commands_in(records))
+    if state.plan:
+        caveat = "This is the session's latest plan. The changes may be only part of it, or no part."
+        evidence.plan = f"{caveat}\n{Plan(state.plan, state.design).markdown}"
+    if scope.focus:
+        evidence.question = (
+            f"The user asks you to look for this: {scope.focus}\nIs there any of that, or a grave fault?"
+        )
+    return evidence
 
 
 def diffs_by_file(runtime: Runtime, records: list[e.Record]) -> dict[str, str]:
@@ -82,6 +114,7 @@ def write_background(evidence: Evidence, instructions: str, room: int) -> str:
         "The project's instructions": clipped(instructions, section_room),
         "What the user said earlier": _write_words(earlier),
         "Task": _write_words(task),
+        "Plan": clipped(evidence.plan, room // 10),
         **{title: clipped(text, section_room) for title, text in evidence.sections.items()},
         "Every command, and how it ended": commands or "No command was run.",
         "What the latest commands printed": _write_outputs(evidence.commands, room // 4 - text_bytes(commands)),

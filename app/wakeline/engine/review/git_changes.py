@@ -1,4 +1,4 @@
-"""The working tree against a commit, as diffs for a review."""
+"""The working tree, or what is staged, against a commit, as diffs for a review."""
 
 import os
 import stat
@@ -45,7 +45,17 @@ def _git(root: Path, *arguments: str) -> "subprocess.CompletedProcess[bytes]":
         raise UsageError(f"git could not be run ({error}).") from None
 
 
-def changes_in_git(base: str, workspace: Workspace, secrets: Secrets, abandoned: threading.Event) -> dict[str, str]:
+def is_commit(root: Path, name: str) -> bool:
+    return not _git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}").returncode
+
+
+def branch_names(root: Path) -> list[str]:
+    return os.fsdecode(_git(root, "for-each-ref", "--format=%(refname:short)", "refs/heads").stdout).split()
+
+
+def changes_in_git(
+    base: str, workspace: Workspace, secrets: Secrets, abandoned: threading.Event, *, staged: bool
+) -> dict[str, str]:
     """Return a diff for each file, new ones included, against HEAD or against where the branch left `base`."""
     root = workspace.root
     merge_base = _git(root, "merge-base", "--end-of-options", base or "HEAD", "HEAD")
@@ -54,7 +64,7 @@ def changes_in_git(base: str, workspace: Workspace, secrets: Secrets, abandoned:
         raise UsageError(f"git knows no branch or commit {one_line(base)!r} that shares history with this one.")
     names = [
         name
-        for name in _changed_names(root, commit)
+        for name in _changed_names(root, commit, staged=staged)
         if not workspace.is_blocked(root / name) and CACHES.isdisjoint(name.split("/"))
     ]
     if len(names) > _MOST_FILES:
@@ -64,14 +74,17 @@ def changes_in_git(base: str, workspace: Workspace, secrets: Secrets, abandoned:
     for name in names:
         if abandoned.is_set():
             break
-        diffs[name] = _describe_change(name, commit, workspace, secrets)
+        diffs[name] = _describe_change(name, commit, workspace, secrets, staged=staged)
     return diffs
 
 
-def _changed_names(root: Path, commit: str) -> list[str]:
+def _changed_names(root: Path, commit: str, *, staged: bool) -> list[str]:
     list_new_files = ["ls-files", "-z", "--others", "--exclude-standard"]
-    if commit:
-        commands = [list_new_files, ["diff", "-z", "--name-only", "--no-renames", "--relative", commit, "--"]]
+    list_changed_files = ["diff", "-z", "--name-only", "--no-renames", "--relative"]
+    if staged:
+        commands = [[*list_changed_files, "--cached", *filter(None, [commit]), "--"]]
+    elif commit:
+        commands = [list_new_files, [*list_changed_files, commit, "--"]]
     else:
         commands = [[*list_new_files, "--cached"]]
     names: set[str] = set()
@@ -90,22 +103,31 @@ def _committed_bytes(root: Path, commit: str, name: str) -> bytes | None:
     return None if blob.returncode else blob.stdout
 
 
-def _describe_change(name: str, commit: str, workspace: Workspace, secrets: Secrets) -> str:
+def _staged_text(root: Path, name: str) -> tuple[bool, str | None]:
+    """Tell whether the index has the file, and give its text there as `_current_text` would."""
+    blob = _git(root, "cat-file", "blob", f":0:./{name}")
+    if not blob.returncode:
+        return True, as_text(blob.stdout) if len(blob.stdout) <= LARGEST_SHOWN_BYTES else None
+    is_listed = bool(_git(root, "--literal-pathspecs", "ls-files", "--", name).stdout)  # It is in conflict, say.
+    return is_listed, None if is_listed else ""
+
+
+def _describe_change(name: str, commit: str, workspace: Workspace, secrets: Secrets, *, staged: bool) -> str:
     path = workspace.root / name
     committed = _committed_bytes(workspace.root, commit, name)
+    exists, new_text = _staged_text(workspace.root, name) if staged else (os.path.lexists(path), _current_text(path))
     if committed is None:
         verb = "created"
-    elif os.path.lexists(path):
+    elif exists:
         verb = "changed"
     else:
         verb = "deleted"
     heading = f"{revealed(name, inline=True)} was {verb}"
 
     old_text = as_text(committed or b"")
-    new_text = _current_text(path)
     if old_text is None or new_text is None or workspace.may_hold_secrets(path):
         return f"{heading}. Its contents are not shown."
-    if old_text and "\r\n" not in old_text:  # git may be converting the line endings.
+    if not staged and old_text and "\r\n" not in old_text:  # git may be converting the line endings.
         new_text = new_text.replace("\r\n", "\n")
     if old_text != new_text:
         return f"{heading}.\n{diff_of(name, old_text, new_text, secrets).text}"

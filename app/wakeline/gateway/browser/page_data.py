@@ -3,6 +3,7 @@
 from typing import assert_never
 
 from wakeline.core import events as e
+from wakeline.core.answers import asks_before_edits
 from wakeline.core.costs import cost_text, usage_data
 from wakeline.core.text import for_terminal, one_line, revealed, to_json
 from wakeline.core.tokens import clipped
@@ -13,7 +14,7 @@ from wakeline.host.display.approval_text import declared_title, is_input_to_a_jo
 from wakeline.host.display.items import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
 from wakeline.host.display.liveness import Liveness
 from wakeline.host.display.model_text import model_label
-from wakeline.host.display.notices import review_verdict
+from wakeline.host.display.notices import finding_notice, review_verdict
 from wakeline.host.handle.view import SessionView
 
 ITEMS_AT_ONCE = 100
@@ -46,11 +47,16 @@ def item_data(item: Item, index: int, liveness: Liveness) -> Json:
         case Call():
             return data | _call_data(item, liveness)
         case Notice():
-            return data | {"text": _shown(item.text), "level": item.level}
+            return data | _notice_data(item)
         case Receipt():
             return data | {"text": for_terminal(item.text), "turn": item.turn, "changed": item.changed}
         case _:
             assert_never(item)
+
+
+def _notice_data(notice: Notice) -> Json:
+    buttons = [button._asdict() for button in notice.buttons]
+    return {"text": _shown(notice.text), "level": notice.level, "buttons": buttons}
 
 
 def _reply_data(reply: Reply) -> Json:
@@ -101,9 +107,11 @@ def _pending_data(mirror: Mirror) -> Json | None:
     if not asked:
         return None
     asker = mirror.state.subagent_with(asked.call_id)
-    data = {"key": mirror.wait_keys[asked.call_id], "asker": for_terminal(asker.name) if asker else ""}
+    data: Json = {"key": mirror.wait_keys[asked.call_id], "asker": for_terminal(asker.name) if asker else ""}
     if isinstance(asked, e.QuestionAsked):
         return data | _question_data(asked)
+    if asked.effect == "plan":
+        data |= {"plan": {"may_allow_edits": asks_before_edits(mirror.state.settings)}}
     return data | _approval_data(asked)
 
 
@@ -150,6 +158,7 @@ def state_data(mirror: Mirror, view: SessionView | None) -> Json:
     """Describe all but the chat. `view` is the session's, if it is open in this process."""
     state = mirror.state
     settings = state.settings
+    plan = state.shown_plan
     is_working = view.is_working if view else mirror.held_elsewhere and state.status == "running"
     return {
         "id": mirror.id,
@@ -165,21 +174,14 @@ def state_data(mirror: Mirror, view: SessionView | None) -> Json:
         "agent": settings.agent,
         "plan": settings.plan,
         "review": settings.review,
-        "steps": [{"content": for_terminal(step.content), "status": step.status} for step in state.steps],
-        **_review_data(state.review),
+        "steps": [{"content": for_terminal(step.content), "status": step.status} for step in plan.steps],
+        "design": markup.markdown(plan.design) if plan.design else None,
+        "verdict": for_terminal(state.review.doubt or review_verdict(state.review)) if state.review else None,
+        "findings": [_notice_data(finding_notice(finding)) for finding in state.findings.latest],
         "usage": usage_data(state.usage),
         "cost": cost_text(state.usage),
         "context": state.context_share,
         "window_is_guess": state.window_is_guess,
         "queued": [for_terminal(message.text[:_LONGEST_QUEUED]) for _, message in state.queued],
         "pending": _pending_data(mirror),
-    }
-
-
-def _review_data(review: e.ReviewFinished | None) -> Json:
-    if not review:
-        return {"verdict": None, "findings": []}
-    return {
-        "verdict": for_terminal(review.doubt or review_verdict(review)),
-        "findings": [for_terminal(f"{finding.place} {finding.text}".strip()) for finding in review.findings],
     }

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from wakeline.core import events as e
-from wakeline.core.answers import Answer, Approve, Asked, Deny, EditArguments, Reply
+from wakeline.core.answers import AcceptPlan, Answer, Approve, Asked, Deny, EditArguments, Reply
 from wakeline.core.commands import ContinueFlow, Unpause
 from wakeline.core.errors import UsageError
 from wakeline.core.json_values import as_text
@@ -100,7 +100,7 @@ def _parse_answer(asked: Asked, payload: Json) -> Answer:
     return _parse_decision(asked.call_id, payload)
 
 
-def _parse_decision(call_id: str, payload: Json) -> Approve | Deny:
+def _parse_decision(call_id: str, payload: Json) -> Approve | AcceptPlan | Deny:
     response = as_text(payload.get("response")).strip()
     if "approved" in payload:
         is_approved = field(payload, "approved", bool)
@@ -113,6 +113,10 @@ def _parse_decision(call_id: str, payload: Json) -> Approve | Deny:
         if not reason and response.lower() not in ("n", "no"):
             reason = response
         return Deny(call_id, reason)
+    allow_edits = field(payload, "allow_edits", bool, default=False)
+    leave_plan_mode = field(payload, "leave_plan_mode", bool, default=False)
+    if allow_edits or leave_plan_mode:
+        return AcceptPlan(call_id, allow_edits=allow_edits, leave_plan_mode=leave_plan_mode)
     extent: Any = field(payload, "extent", str, default="once")
     if extent not in ("once", "all", "session", "workspace"):
         raise UsageError("extent must be once, all, session or workspace.")

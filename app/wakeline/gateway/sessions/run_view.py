@@ -198,6 +198,7 @@ class RunView:
                 | e.FileShown()
                 | e.PlanUpdated()
                 | e.ReviewFinished()
+                | e.FindingDecided()
                 | e.ConversationCompacted()
                 | e.ResultsDropped()
                 | e.MemoryUpdated()

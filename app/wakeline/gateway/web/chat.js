@@ -95,9 +95,13 @@ function drawCallBody(item) {
   ];
 }
 
-function drawNotice(item) {
-  const tag = item.level === "output" ? "pre" : "p";
-  return [el(tag, { className: `plain ${item.level}` }, item.text)];
+export function drawNotice({ text, level, buttons = [] }) {
+  const tag = level === "output" ? "pre" : "p";
+  const controls = buttons.map(({ label, command }) => button(label, () => submit(command)));
+  return [
+    el(tag, { className: `plain ${level}` }, text),
+    controls.length > 0 && el("div", { className: "choices" }, controls),
+  ];
 }
 
 function drawReceipt(item) {

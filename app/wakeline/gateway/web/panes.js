@@ -1,6 +1,7 @@
 // The plan, ledger and file panes: beside the chat on a wide screen, and in its place on a narrow one.
 
 import { get } from "./api.js";
+import { drawNotice } from "./chat.js";
 import { button, byId, dialog, draw, el, fill, showingErrors } from "./dom.js";
 import { current, emit, on } from "./session.js";
 
@@ -24,14 +25,15 @@ function drawStep({ content, status }) {
   return el("li", { className: status }, mark, content);
 }
 
-function showPlan({ steps, verdict, findings }) {
+function showPlan({ steps, design, verdict, findings }) {
   const done = steps.filter(({ status }) => status === "done");
   byId("plan-count").textContent = steps.length ? `${done.length}/${steps.length}` : "";
   fill(
     byId("plan"),
     steps.length ? el("ol", {}, steps.map(drawStep)) : el("p", { className: "muted" }, NO_PLAN),
     verdict && el("h2", {}, `Review: ${verdict}`),
-    findings.map((text) => el("p", { className: "plain warning" }, text)),
+    findings.flatMap(drawNotice),
+    design && draw(design),
   );
 }
 

@@ -74,6 +74,7 @@ function drawApproval(pending, answer) {
   const reason = el("input", { placeholder: "A reason to deny", "aria-label": "A reason for denying" });
   const deny = button("Deny", () => answer({ approved: false, reason: reason.value }));
   const approve = (label, extent, className) => button(label, () => answer({ approved: true, extent }), className);
+  const acceptAnd = (label, option) => button(`Approve and ${label}`, () => answer({ approved: true, [option]: true }));
   reason.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && !event.isComposing) deny.click();
   });
@@ -84,6 +85,8 @@ function drawApproval(pending, answer) {
       "div",
       { className: "choices" },
       withKey("Y", approve("Approve", "once", "primary")),
+      pending.plan?.may_allow_edits && acceptAnd("allow edits", "allow_edits"),
+      pending.plan && acceptAnd("leave plan mode", "leave_plan_mode"),
       withKey("N", deny),
       button("Edit", () => editArguments(pending, answer)),
       reason,

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Literal
 
 from wakeline.core import events as e
+from wakeline.core.findings import REVIEW_THREAD
 from wakeline.core.flow_state import is_flow_thread
 from wakeline.core.live import Live, OutputGrew, Progress, ReplyGrew, Update
 from wakeline.core.state import State
@@ -147,6 +148,8 @@ class ProgressLog:
     def _show_event(self, event: e.Event, thread: str, state: State) -> None:
         subagent = state.subagent(thread)
         prefix = f"{subagent.started.label}: " if subagent else ""
+        if thread == REVIEW_THREAD:
+            prefix = "Reviewer: "
         match event:
             case e.ReviewFinished() | e.ConversationCompacted() if self.outcome_follows:
                 pass

@@ -7,13 +7,25 @@ import termios
 
 from wakeline.config.formats.json_files import parse_json
 from wakeline.core import events as e
-from wakeline.core.answers import Answer, Approve, Deny, EditArguments, Reply, choice_lines, match_choice, reply_to
+from wakeline.core.answers import (
+    AcceptPlan,
+    Answer,
+    Approve,
+    Deny,
+    EditArguments,
+    Reply,
+    choice_lines,
+    match_choice,
+    reply_to,
+)
 from wakeline.core.confirmation import Offer
 from wakeline.core.errors import UsageError
+from wakeline.core.plans import Plan, check_plan, read_checklist, read_plan
 from wakeline.core.text import count, for_terminal, revealed, to_json
 from wakeline.host.display.approval_text import describe_approval, reveal_approval
 
 _APPROVAL_PROMPT = "[y]es, [n]o (a reason may follow), [a]ll, [e]dit, [q]uit: "
+_PLAN_PROMPT = "[y]es, [s] and allow edits, [l] and leave plan mode, [n]o (a reason may follow), [e]dit, [q]uit: "
 _SCROLL_UP = "[There is more: scroll up for {} above the screen.]"
 _TOO_SMALL = "The terminal is too small to show this. Enlarge it, then answer again.\n"
 _FEWEST_ROWS_IN_VIEW = 3
@@ -102,7 +114,7 @@ class Terminal:
     async def answer(self, asked: e.ApprovalRequested | e.QuestionAsked) -> Answer | None:
         """Return the user's answer, or None if they quit, which leaves it pending."""
         if isinstance(asked, e.ApprovalRequested):
-            return await self._approval(asked)
+            return await (self._plan(asked) if asked.effect == "plan" else self._approval(asked))
         return await self.question(asked)
 
     async def question(self, asked: e.QuestionAsked, *, approves: bool = False) -> Reply | None:
@@ -150,13 +162,36 @@ class Terminal:
                 return approval
         return None
 
+    async def _plan(self, asked: e.ApprovalRequested) -> Answer | None:
+        self._open_question(describe_approval(asked), _PLAN_PROMPT)
+        while (line := await self._read_line(_PLAN_PROMPT)) is not None:
+            word, _, rest = line.partition(" ")
+            match word.lower().rstrip(",:."):
+                case "y" | "yes" | "s" | "l" as key if not rest and self._may_agree(_PLAN_PROMPT):
+                    return AcceptPlan(asked.call_id, allow_edits=key == "s", leave_plan_mode=key == "l")
+                case "n" | "no":
+                    return Deny(asked.call_id, rest)
+                case "e" | "edit" if edited := await self._ask_for_steps(read_plan(asked.preview)):
+                    return AcceptPlan(asked.call_id, edited=edited.markdown)
+                case "q" | "quit":
+                    break
+        return None
+
+    async def _ask_for_steps(self, plan: Plan) -> Plan | None:
+        """Return the plan with the steps that the user types in place of its own."""
+        self._say("Type the plan, a step on each line, and end with an empty line.\n")
+        lines = []
+        while line := await self._read_line("- "):
+            lines.append(line)
+        edited = Plan(read_checklist("\n".join(lines)), plan.design)
+        try:
+            check_plan(edited)
+        except UsageError as error:
+            self._say(f"{error} Nothing was changed.\n")
+            return None
+        return edited
+
     async def _ask_for_edit(self, asked: e.ApprovalRequested) -> EditArguments | None:
-        if asked.effect == "plan":
-            self._say("Type the plan, a step on each line, and end with an empty line.\n")
-            steps = []
-            while line := await self._read_line("- "):
-                steps.append(line)
-            return EditArguments(asked.call_id, {"todos": steps}) if steps else None
         self._say(f"{to_json(asked.arguments)}\n")
         typed = await self._read_line("New arguments, as JSON on one line: ") or ""
         try:

@@ -5,6 +5,7 @@ from typing import Literal, assert_never, cast
 
 from wakeline.core import events as e
 from wakeline.core.codec import plain
+from wakeline.core.findings import REVIEW_THREAD, NumberedFinding, numbered
 from wakeline.core.flow_state import is_flow_thread
 from wakeline.core.kept_output import kept_path
 from wakeline.core.live import Live, OutputGrew, ReplyGrew, Update, WorkChanged
@@ -27,11 +28,12 @@ from wakeline.host.display.items import (
     describe_call,
     stage_of,
 )
-from wakeline.host.display.notices import compaction_line, notice_for
+from wakeline.host.display.notices import compaction_line, finding_notice, notice_for, review_heading
 from wakeline.host.display.receipts import Receipts
 
 _MOST_LIVE_OUTPUT_CHARACTERS = 8000
 _CHECK = "Check"
+_REVIEWER = "Reviewer"
 
 
 class Chat:
@@ -42,6 +44,7 @@ class Chat:
         self._calls: dict[str, Call] = {}  # Tool calls are here by id, and the nodes that call a model by thread.
         self._subagents: dict[str, Call] = {}  # by thread
         self._places: dict[str, Place] = {}  # of each flow thread's latest step
+        self._findings: dict[int, Notice] = {}  # by number
         self._streaming: Reply | None = None
         self._receipts = Receipts()
         self._turn_seq = 0  # of the message that began the latest turn
@@ -127,6 +130,10 @@ class Chat:
                 self._add_flow_answer(event)
             case e.TurnEnded():
                 return self._end_turn(event)
+            case e.ReviewFinished():
+                self._add_review(event)
+            case e.FindingDecided():
+                return self._update_finding(event)
             case e.ConversationCompacted():
                 self.add(Call("", compaction_line(event), stage="ok", output=event.summary))
             case e.RewindFinished():
@@ -157,7 +164,6 @@ class Chat:
                 | e.GrantAdded()
                 | e.NoteAdded()
                 | e.PlanUpdated()
-                | e.ReviewFinished()
                 | e.HookFinished()
                 | e.JobEnded()
                 | e.FileShown()
@@ -200,6 +206,23 @@ class Chat:
     def _add_notice(self, event: e.Event) -> None:
         if notice := notice_for(event):
             self.add(notice)
+
+    def _add_review(self, review: e.ReviewFinished) -> None:
+        self.add(review_heading(review))
+        for finding in numbered(review):
+            if namesake := self._findings.get(finding.number):  # Release 0.1.0 did not number its findings through.
+                namesake.buttons = ()
+            self._findings[finding.number] = finding_notice(finding)
+            self.add(self._findings[finding.number])
+
+    def _update_finding(self, event: e.FindingDecided) -> Notice | None:
+        item = self._findings.get(event.number)
+        if item:
+            decided = finding_notice(NumberedFinding(event.number, event.finding, event.decision))
+            item.text = decided.text
+            item.level = decided.level
+            item.buttons = decided.buttons
+        return item
 
     def _add_retry(self, event: e.ModelFailed) -> Reply | None:
         notice = notice_for(event)
@@ -258,7 +281,7 @@ class Chat:
     # Sub-agents and flows
 
     def _apply_to_side_thread(self, event: e.Event, thread: str) -> Item | None:
-        """Show a sub-agent as one item, which opens to its report, and its calls. Other side threads have no item."""
+        """Show a sub-agent as one item, which opens to its report, and its calls. Of a review, show the calls."""
         subagent = self._subagents.get(thread)
         match event:
             case e.SubagentStarted():
@@ -269,6 +292,8 @@ class Chat:
                 self._add_calls(event.calls, nested=True, by=subagent.arguments["label"])
                 subagent.output = "" if event.calls else event.text
                 return subagent
+            case e.ModelReplied() if thread == REVIEW_THREAD:
+                self._add_calls(event.calls, by=_REVIEWER)
             case e.TurnEnded() if subagent:
                 subagent.stage = _final_stage(event)
                 subagent.output = event.error or subagent.output

@@ -119,6 +119,8 @@ def summarise_event(event: e.Event) -> str:
             return f"{sum(step.status == 'done' for step in steps)} of {len(steps)} done"
         case e.ReviewFinished():
             return f"{count(len(event.findings), 'finding')}. {event.doubt}".removesuffix(". ")
+        case e.FindingDecided():
+            return f"{event.number} {event.decision.replace('_', ' ')}: {event.finding.text}"
         case e.ConversationCompacted() | e.ResultsDropped():
             return compaction_line(event)
         case e.FileShown(file=file):

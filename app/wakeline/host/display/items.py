@@ -35,7 +35,7 @@ class Reply:
     seq: int = 0
 
 
-class CallButton(NamedTuple):
+class Button(NamedTuple):
     label: str
     command: str  # the slash command that it runs
 
@@ -57,11 +57,11 @@ class Call:
     kept_at: str = ""  # the path of its whole output, if that was too long for its result
 
     @property
-    def button(self) -> CallButton | None:
+    def button(self) -> Button | None:
         if self.stage == "running" and self.in_foreground:
-            return CallButton("Background", f"/background {self.call_id}")
+            return Button("Background", f"/background {self.call_id}")
         if self.kept_at:
-            return CallButton("Whole output", f"/output {self.kept_at}")
+            return Button("Whole output", f"/output {self.kept_at}")
         return None
 
     @property
@@ -92,6 +92,7 @@ class Notice:
     text: str
     level: Literal["info", "warning", "error", "output"] = "info"
     seq: int = 0
+    buttons: tuple[Button, ...] = ()
 
 
 @dataclass(eq=False, slots=True)

@@ -2,11 +2,12 @@
 
 from wakeline.core import events as e
 from wakeline.core.checks import remarks, verdict_of
+from wakeline.core.findings import NumberedFinding, numbered
 from wakeline.core.plans import checklist
 from wakeline.core.text import count, one_line, short_count
 from wakeline.core.tokens import clipped
 from wakeline.host.display.flow_text import wait_line
-from wakeline.host.display.items import Notice
+from wakeline.host.display.items import Button, Notice
 from wakeline.host.display.model_text import fallback_line
 
 _ENDINGS = {
@@ -23,17 +24,34 @@ def review_verdict(event: e.ReviewFinished) -> str:
     return "no pass" if event.doubt else "nothing found"
 
 
-def review_lines(event: e.ReviewFinished) -> str:
+def review_heading(event: e.ReviewFinished) -> Notice:
+    """Return what is said of a review ahead of its findings."""
     name = f"Review {event.round}" if event.round else "Review"
+    if event.subject:
+        name += f" of {event.subject}"
     if not event.findings:
-        return f"{name} is no pass. {event.doubt}" if event.doubt else f"{name} found nothing."
+        return (
+            Notice(f"{name} is no pass. {event.doubt}", "warning") if event.doubt else Notice(f"{name} found nothing.")
+        )
     findings = count(len(event.findings), "finding")
-    lines = [f"{name} sends {findings} back to the agent:" if event.sent_back else f"{name} leaves {findings} open:"]
-    for finding in event.findings:
-        lines.append(f"- {finding.place}: {finding.text}" if finding.place else f"- {finding.text}")
-    if event.doubt:
-        lines.append(event.doubt)
-    return "\n".join(lines)
+    outcome = f"sends {findings} back to the agent" if event.sent_back else f"leaves {findings} open"
+    return Notice(f"{event.doubt}\n{name} {outcome}:".lstrip(), "warning")
+
+
+def review_lines(event: e.ReviewFinished) -> str:
+    return "\n".join([review_heading(event).text, *map(str, numbered(event))])
+
+
+def finding_notice(finding: NumberedFinding) -> Notice:
+    """Return a finding as it now stands, with a button for each thing that can still be done about it."""
+    send = Button("Send back", f"/review send {finding.number}")
+    dismiss = Button("Dismiss", f"/review dismiss {finding.number}")
+    match finding.decision:
+        case "dismissed":
+            return Notice(f"{finding} (dismissed)")
+        case "sent_back":  # Dismissing it now keeps the next round from insisting.
+            return Notice(f"{finding} (sent back)", buttons=(dismiss,))
+    return Notice(str(finding), "error" if finding.finding.severity == "high" else "warning", buttons=(send, dismiss))
 
 
 def compaction_line(event: e.ConversationCompacted | e.ResultsDropped) -> str:
@@ -68,7 +86,7 @@ def notice_for(event: e.Event) -> Notice | None:
         case e.PlanUpdated(accepted=True):
             return Notice(f"The plan is accepted:\n{checklist(event.steps)}")
         case e.ReviewFinished():
-            return Notice(review_lines(event), "warning" if event.findings or event.doubt else "info")
+            return Notice(review_lines(event), review_heading(event).level)
         case e.HookFinished() if event.point != "beforeTool" and (event.output or not event.ok):
             text = f"Hook {one_line(event.command, 60)}: {event.ending.lower()}\n{clipped(event.output, 1000)}"
             return Notice(text.strip(), "info" if event.ok else "warning")

@@ -5,7 +5,7 @@ from typing import assert_never
 
 from wakeline.config.settings_files.writer import save_config
 from wakeline.core import commands as c
-from wakeline.core.answers import Approve, Deny, EditArguments, Reply
+from wakeline.core.answers import AcceptPlan, Approve, Deny, EditArguments, Reply
 from wakeline.core.errors import UsageError
 from wakeline.host.errors import ForbiddenError
 from wakeline.host.screens import FlashText
@@ -27,7 +27,7 @@ async def carry_out(context: Context, command: c.SessionCommand) -> Result:
             return Result(draft=session.messages.take_back(seq))
         case c.CycleMode():
             return Result(cycle_mode(session), screen=FlashText())
-        case Approve() | Deny() | EditArguments() | Reply():
+        case Approve() | AcceptPlan() | Deny() | EditArguments() | Reply():
             await session.messages.answer(command)
         case c.Interrupt():
             await session.turns.stop()

@@ -4,9 +4,20 @@ import json
 from dataclasses import replace
 
 from wakeline.core import events as e
-from wakeline.core.answers import Answer, Approve, Deny, EditArguments, Reply, match_choice
+from wakeline.core.answers import (
+    AcceptPlan,
+    Answer,
+    Approve,
+    Deny,
+    EditArguments,
+    Reply,
+    asks_before_edits,
+    match_choice,
+)
 from wakeline.core.errors import UsageError
+from wakeline.core.plans import check_plan, read_plan
 from wakeline.core.state import OpenCall
+from wakeline.core.values import Settings
 from wakeline.ledger.journal import Journal
 
 
@@ -15,6 +26,13 @@ def event_for(answer: Answer, open_call: OpenCall, journal: Journal) -> e.Event:
     match answer, open_call.asked:
         case Approve(extent=extent), e.ApprovalRequested():
             return e.CallDecided(answer.call_id, allowed=True, by="user", detail=_describe_approval(extent))
+        case AcceptPlan(edited=None), e.ApprovalRequested(effect="plan"):
+            return event_for(Approve(answer.call_id), open_call, journal)
+        case AcceptPlan(edited=str(text)), e.ApprovalRequested(effect="plan"):
+            check_plan(read_plan(text))
+            return event_for(EditArguments(answer.call_id, {"todos": text}), open_call, journal)
+        case AcceptPlan(), _:
+            raise UsageError("What waits for your answer is not a plan.")
         case Deny(reason=reason), e.ApprovalRequested(effect="plan"):
             why = reason.strip() or "They gave no reason. Think again, or ask them."
             detail = f"The user sent the plan back: {why}\nChange nothing yet. Write a better plan with update_plan."
@@ -30,6 +48,15 @@ def event_for(answer: Answer, open_call: OpenCall, journal: Journal) -> e.Event:
         case Reply(text=text), e.QuestionAsked() as question:
             return e.CallFinished(answer.call_id, open_call.call.name, "ok", match_choice(question, text))
     raise UsageError("A question is waiting. Answer it with a message, as in --resume ID --prompt TEXT.")
+
+
+def settings_after(answer: AcceptPlan, settings: Settings) -> Settings:
+    """Return the settings with the changes that the user asked for in accepting a plan."""
+    if answer.allow_edits and asks_before_edits(settings):
+        settings = replace(settings, approvals="edits")
+    if answer.leave_plan_mode:
+        settings = replace(settings, plan=False)
+    return settings
 
 
 def _describe_approval(extent: str) -> str:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from wakeline.core import events as e
-from wakeline.core.answers import Answer, Approve, Reply
+from wakeline.core.answers import AcceptPlan, Answer, Approve, Reply
 from wakeline.core.errors import UsageError
 from wakeline.core.state import OpenCall, State
 from wakeline.core.values import Attachment, Grant, Image
 from wakeline.engine.runtime import Runtime
-from wakeline.host.session.answers import event_for
+from wakeline.host.session.answers import event_for, settings_after
 from wakeline.host.session.attachments import Attachments
 from wakeline.host.session.audience import Audience
 from wakeline.host.session.configurator import Configurator
@@ -83,6 +83,16 @@ class Messages:
         self._attachments.sent(gathered)
         return True
 
+    async def send_as_it_is(self, text: str) -> None:
+        """Start a turn with a text that quotes a model, or queue it. It attaches no file, and answers no question."""
+        if not self._work.is_running:
+            await self._preparation.get_ready(needs_model=False)
+        self._work.require_open()
+        if self._work.is_running or self._state.pending:
+            self._journal.append(e.MessageQueued(text))
+        else:
+            await self._turns.begin(await self._turns.prepare_message(e.MessageSent(text)))
+
     def take_back(self, seq: int | None = None) -> str:
         """Take that message out of the queue, or all of them, and return the text. It is empty if the model has it."""
         texts = []
@@ -113,6 +123,8 @@ class Messages:
         if isinstance(answer, Approve) and answer.extent == "all":
             self._runtime.controls.all_approved = True
         self._journal.append(event, subagent.thread if subagent else "")
+        if isinstance(answer, AcceptPlan):
+            self._configurator.change(settings_after(answer, self._state.settings))
         if then:
             self._journal.append(then)
         self._runtime.controls.answered.set()

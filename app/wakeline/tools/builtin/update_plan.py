@@ -1,12 +1,13 @@
 from dataclasses import asdict
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from wakeline.core.errors import ToolError
 from wakeline.core.events import PlanUpdated
 from wakeline.core.intent import Intent
-from wakeline.core.plans import LONGEST_STEP, MOST_STEPS, checklist, read_checklist
+from wakeline.core.plans import LONGEST_DESIGN, LONGEST_STEP, MOST_STEPS, Plan, checklist, read_checklist, read_plan
+from wakeline.core.state import State
 from wakeline.core.text import count
 from wakeline.core.values import Json, Step
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult
@@ -39,16 +40,25 @@ class Todo(BaseModel):
 class PlanArguments(Arguments):
     todos: list[Todo] = Field(
         max_length=MOST_STEPS,
-        description="Every step, each with content and status",
+        description="Every step",
         json_schema_extra={"items": _TODO_SCHEMA},
     )
+    design: str = Field("", max_length=LONGEST_DESIGN, description="In plan mode: approach and risks, in Markdown")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_whole_plans(cls, given: Any) -> Any:
+        """Take a single text in place of the steps as the whole plan in Markdown, which is how the user edits one."""
+        match given:
+            case {"todos": str(text) | [str(text)]} if not text.lstrip().startswith("[{"):
+                plan = read_plan(text)
+                return {"design": plan.design, **given, "todos": [asdict(step) for step in plan.steps]}
+        return given
 
     @field_validator("todos", mode="before")
     @classmethod
     def _accept_checklists(cls, value: Any) -> Any:
-        """Read a text, whether alone or in the list, as a checklist. A broken list of JSON is left to be refused."""
-        if isinstance(value, str) and not value.lstrip().startswith("[{"):
-            value = [value]
+        """Read each text in the list as a checklist. A broken list of JSON is left to be refused."""
         if not isinstance(value, list):
             return value
         todos = []
@@ -75,23 +85,43 @@ def _remarks(todos: list[Todo], before: tuple[Step, ...]) -> list[str]:
     return remarks
 
 
+def _standing_design(state: State, steps: tuple[Step, ...]) -> str:
+    """Return the design that the steps belong to, if they carry on the last plan, so that it need not be sent again."""
+    was_just_accepted = bool(state.turn and state.turn.plan_accepted)
+    shares_a_step = not {step.content for step in steps}.isdisjoint(step.content for step in state.plan)
+    return state.design if steps and (was_just_accepted or shares_a_step) else ""
+
+
+def _acceptance(plan: Plan, state: State, *, was_edited: bool) -> str:
+    """Return what the model is told of an accepted plan. It knows the design, unless the user has edited that."""
+    sentences = "The plan is accepted. Carry it out now, starting with the first step."
+    if not state.settings.plan:
+        sentences += " Plan mode is off from here on."
+    return f"{sentences}\n{plan.markdown if was_edited else checklist(plan.steps)}"
+
+
 def _prepare(arguments: PlanArguments, context: ToolContext) -> Action:
     state = context.state
+    open_call = state.open_call(context.call_id)
+    is_offer = state.planning or bool(open_call and open_call.offers_plan)
     steps = tuple(Step(" ".join(todo.content.split()), todo.status) for todo in arguments.todos)
+    design = arguments.design.strip()
     done = sum(step.status == "done" for step in steps)
     summary = f"Plan: {done} of {len(steps)} done" if done else f"Plan: {count(len(steps), 'step')}"
-    if not state.planning:
+    if not is_offer:
+        plan = Plan(steps, design or _standing_design(state, steps))
         heading = f"{summary}." if steps else "The plan is cleared."
         output = " ".join([heading, *_remarks(arguments.todos, state.plan)])
     elif steps:
-        output = f"The plan is accepted. Carry it out now, starting with the first step.\n{checklist(steps)}"
+        plan = Plan(steps, design)
+        output = _acceptance(plan, state, was_edited=bool(open_call and open_call.edits))
     else:
         raise ToolError("The plan is empty. List the steps that you mean to take.")
 
     async def run() -> ToolResult:
-        return ToolResult(output, event=PlanUpdated(steps, accepted=state.planning))
+        return ToolResult(output, event=PlanUpdated(steps, accepted=is_offer, design=plan.design))
 
-    return Action(Intent("plan" if state.planning else "session", summary, checklist(steps), repeatable=True), run)
+    return Action(Intent("plan" if is_offer else "session", summary, plan.markdown, repeatable=True), run)
 
 
 UPDATE_PLAN = Tool(

@@ -10,6 +10,7 @@ from wakeline.core.text import count
 from wakeline.host.display.items import Call, Item, Message, Notice, Receipt, Reply
 from wakeline.tui.drawing.calls import draw_call
 from wakeline.tui.drawing.colours import Palette
+from wakeline.tui.drawing.notices import draw_notice
 from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, button, draw_text, wrap
 
 # These limit what is shown of an item that has not been expanded.
@@ -31,9 +32,8 @@ def draw_item(item: Item, width: int, palette: Palette, *, expanded: bool) -> li
             return draw_call(item, width, palette, expanded=expanded)
         case Receipt():
             return _draw_receipt(item, width, palette)
-        case Notice(text=text, level=level):
-            styles = {"info": palette.muted, "warning": palette.warning, "error": palette.bad, "output": PLAIN}
-            return draw_text(text, width, styles[level])
+        case Notice():
+            return draw_notice(item, width, palette)
 
 
 def is_cut_short(message: Message) -> bool:

@@ -1,30 +1,39 @@
-"""The plan pane: the steps, and what a review found."""
+"""The plan pane: the steps, what a review found, and the design."""
 
 from functools import partial
 
+from textual import events
+
 from wakeline.core.events import ReviewFinished
+from wakeline.core.findings import NumberedFinding
+from wakeline.core.plans import Plan
 from wakeline.core.state import State
-from wakeline.core.values import Step
 from wakeline.tui.drawing.plan import count_done, draw_plan
+from wakeline.tui.drawing.text import action_of
 from wakeline.tui.panes.pane import Pane
+from wakeline.tui.widgets.base import Invoked
 from wakeline.tui.widgets.text_view import TextView
+
+
+class _PlanView(TextView):
+    def on_click(self, event: events.Click) -> None:
+        if action := action_of(event.style):
+            self.post_message(Invoked(action))
 
 
 class PlanPane(Pane):
     key = "plan"
 
     def __init__(self) -> None:
-        self._steps: tuple[Step, ...] = ()
-        self._review: ReviewFinished | None = None
-        self._view = TextView(partial(draw_plan, self._steps, self._review))
+        self._shown: tuple[Plan, ReviewFinished | None, tuple[NumberedFinding, ...]] = (Plan(), None, ())
+        self._view = _PlanView(partial(draw_plan, *self._shown))
         super().__init__(self._view)
 
     def show(self, state: State) -> None:
-        steps = state.steps
-        review = state.review
-        if (steps, review) == (self._steps, self._review):
+        plan = state.shown_plan
+        shown = (plan, state.review, state.findings.latest)
+        if shown == self._shown:
             return
-        self._steps = steps
-        self._review = review
-        self._view.show(partial(draw_plan, steps, review), from_top=False)
-        self.set_remark(f"{count_done(steps)} of {len(steps)} done" if steps else "")
+        self._shown = shown
+        self._view.show(partial(draw_plan, *shown), from_top=False)
+        self.set_remark(f"{count_done(plan.steps)} of {len(plan.steps)} done" if plan.steps else "")

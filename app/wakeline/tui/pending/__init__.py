@@ -1,1 +1,1 @@
-"""The panels for whatever waits on the user: an approval, a question or an offer."""
+"""The panels for whatever waits on the user: an approval, a plan, a question or an offer."""

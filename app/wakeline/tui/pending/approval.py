@@ -11,12 +11,10 @@ from textual.widgets import Input
 
 from wakeline.core import events as e
 from wakeline.core.answers import Approve, Deny, EditArguments
-from wakeline.core.plans import read_checklist
 from wakeline.core.text import one_line
 from wakeline.core.values import Json
 from wakeline.host.display.approval_text import declared_title, preview_language, reveal_approval
 from wakeline.tui.drawing.colours import Palette
-from wakeline.tui.drawing.plan import draw_steps
 from wakeline.tui.link.messages import QuitWanted
 from wakeline.tui.pending.panel import WHAT_IS_ASKED, Answered, Panel
 from wakeline.tui.widgets.controls import Choice, plain_text
@@ -24,12 +22,9 @@ from wakeline.tui.widgets.controls import Choice, plain_text
 _LONGEST_TITLE = 200
 _LONGEST_HINT = 200
 _CHOICES = {"y": "Yes", "n": "No", "r": "No, with a reason", "a": "All", "e": "Edit", "q": "Quit"}
-_PLAN_CHOICES = {"y": "Accept", "e": "Edit", "r": "Send back with a reason", "n": "Send back", "q": "Quit"}
 
 
 def _title_of(asked: e.ApprovalRequested) -> str:
-    if asked.effect == "plan":
-        return "Accept this plan"
     if asked.effect == "mcp":
         name, _, _ = asked.summary.partition(" {")
         return f"Call {one_line(name, _LONGEST_TITLE)}"
@@ -43,8 +38,6 @@ def _draw_preview(asked: e.ApprovalRequested, width: int, palette: Palette) -> l
 
     if asked.effect == "edit":
         return draw_diff(asked.preview, width, palette)
-    if asked.effect == "plan":
-        return draw_steps(read_checklist(asked.preview), width, palette)
     return draw_code(asked.preview or asked.summary, preview_language(asked), width, palette)
 
 
@@ -66,9 +59,8 @@ class ApprovalPanel(Panel):
             yield from self.compose_preview(partial(_draw_preview, asked))
         else:
             yield plain_text("", "more")
-        choices = _PLAN_CHOICES if asked.effect == "plan" else _CHOICES
         with Horizontal(classes="choices"):
-            for key, label in choices.items():
+            for key, label in _CHOICES.items():
                 yield Choice(key, label)
         if asked.always:
             is_edit = asked.effect == "edit"
@@ -106,13 +98,9 @@ class ApprovalPanel(Panel):
         reason.focus()
 
     def _open_editor(self) -> None:
-        from wakeline.tui.screens.arguments import ArgumentsEditor, PlanEditor
+        from wakeline.tui.screens.arguments import ArgumentsEditor
 
-        asked = self._asked
-        if asked.effect == "plan":
-            self.app.push_screen(PlanEditor(asked.preview), self._on_edited)
-        else:
-            self.app.push_screen(ArgumentsEditor(asked.tool, asked.arguments), self._on_edited)
+        self.app.push_screen(ArgumentsEditor(self._asked.tool, self._asked.arguments), self._on_edited)
 
     def _on_edited(self, arguments: Json | None) -> None:
         if arguments is not None:

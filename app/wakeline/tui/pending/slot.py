@@ -9,13 +9,14 @@ from textual.geometry import Size
 from textual.timer import Timer
 
 from wakeline.core import events as e
-from wakeline.core.answers import Asked
+from wakeline.core.answers import Asked, asks_before_edits
 from wakeline.core.confirmation import Offer
 from wakeline.core.state import State
 from wakeline.tui.composer.composer import Composer
 from wakeline.tui.pending.approval import ApprovalPanel
 from wakeline.tui.pending.offer import OfferPanel
 from wakeline.tui.pending.panel import Panel, Preview
+from wakeline.tui.pending.plan import PlanPanel
 from wakeline.tui.pending.question import QuestionPanel
 from wakeline.tui.widgets.controls import plain_text
 
@@ -32,6 +33,14 @@ class _HeldKey(NamedTuple):
 
     key: str
     timer: Timer
+
+
+def _approval_panel(asked: e.ApprovalRequested, state: State) -> ApprovalPanel:
+    subagent = state.subagent_with(asked.call_id)
+    asker = subagent.name if subagent else ""
+    if asked.effect == "plan":
+        return PlanPanel(asked, asker, may_allow_edits=asks_before_edits(state.settings))
+    return ApprovalPanel(asked, asker)
 
 
 class PendingSlot(Vertical):
@@ -118,8 +127,7 @@ class PendingSlot(Vertical):
         if asked is self._subject or isinstance(self.panel, OfferPanel):
             return
         if isinstance(asked, e.ApprovalRequested):
-            asker = state.subagent_with(asked.call_id)
-            self.show(ApprovalPanel(asked, asker.name if asker else ""), asked)
+            self.show(_approval_panel(asked, state), asked)
         elif asked:
             self.show(QuestionPanel(asked), asked)
         else:

@@ -1,7 +1,6 @@
 """Editing a pending call's arguments."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -9,7 +8,7 @@ from textual.widgets import TextArea
 
 from wakeline.config.formats.json_files import parse_json
 from wakeline.core.errors import UsageError
-from wakeline.core.plans import LONGEST_STEP, MOST_STEPS, read_checklist
+from wakeline.core.plans import check_plan, read_plan
 from wakeline.core.text import for_terminal, to_json
 from wakeline.core.values import Json
 from wakeline.tui.screens.dialog import Dialog
@@ -21,25 +20,24 @@ def _editor(text: str) -> TextArea:
     return editor
 
 
-class PlanEditor(Dialog[Json]):
+class PlanEditor(Dialog[str]):
     BUTTONS: ClassVar[Mapping[str, str]] = {"ctrl+s": "Accept as edited"}
 
-    def __init__(self, checklist: str) -> None:
-        super().__init__("The plan, with a step on each line")
+    def __init__(self, markdown: str) -> None:
+        super().__init__("The plan in Markdown, with a step on each line of its checklist")
         self.add_class("-form")
-        self._editor = _editor(for_terminal(checklist))
+        self._editor = _editor(for_terminal(markdown))
 
     def body(self) -> ComposeResult:
         yield self._editor
 
     def press_button(self, key: str) -> None:
-        steps = read_checklist(self._editor.text)
-        if 0 < len(steps) <= MOST_STEPS and all(len(step.content) <= LONGEST_STEP for step in steps):
-            self.close({"todos": list(map(asdict, steps))})
+        try:
+            check_plan(read_plan(self._editor.text))
+        except UsageError as error:
+            self.show_message(str(error), problem=True)
         else:
-            self.show_message(
-                f"A plan has 1 to {MOST_STEPS} steps, of up to {LONGEST_STEP} characters each.", problem=True
-            )
+            self.close(self._editor.text)
 
 
 class ArgumentsEditor(Dialog[Json]):

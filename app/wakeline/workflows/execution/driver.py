@@ -144,7 +144,7 @@ class Driver:
             if controls.pause_wanted:
                 return e.TurnEnded("paused")
             has_begun = self._flow.passed or self._flow.results.last
-            if runtime.state.planning and not has_begun:
+            if not has_begun and (runtime.state.planning or runtime.state.has_plan_on_offer):
                 if not await offer_plan(runtime, self._flow.run):
                     return None
                 continue
