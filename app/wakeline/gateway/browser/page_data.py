@@ -8,8 +8,8 @@ from wakeline.core.costs import cost_text, usage_data
 from wakeline.core.text import for_terminal, one_line, revealed, to_json
 from wakeline.core.tokens import clipped
 from wakeline.core.values import Json
-from wakeline.gateway.browser import markup
 from wakeline.gateway.sessions.mirror import Mirror
+from wakeline.host.display import markup
 from wakeline.host.display.approval_text import declared_title, is_input_to_a_job, preview_language, reveal_approval
 from wakeline.host.display.items import OUTCOME_WORDS, Call, Item, Message, Notice, Receipt, Reply
 from wakeline.host.display.liveness import Liveness

@@ -11,10 +11,10 @@ from wakeline.core.errors import ToolError
 from wakeline.core.fuzzy import best_matches
 from wakeline.core.text import one_line, revealed
 from wakeline.core.values import Json
-from wakeline.gateway.browser import markup
 from wakeline.gateway.http import RefusalError, field, query_number
 from wakeline.gateway.routes.endpoint import route
 from wakeline.gateway.sessions.hub import Hub
+from wakeline.host.display import markup
 from wakeline.host.display.files import Files
 from wakeline.host.session.attachments import largest_bytes
 from wakeline.host.session.mentions import mention, paths_ahead

@@ -8,10 +8,10 @@ from wakeline.core import events as e
 from wakeline.core.codec import encode
 from wakeline.core.text import for_terminal, one_line, to_json
 from wakeline.core.values import Json
-from wakeline.gateway.browser import markup
 from wakeline.gateway.http import LARGEST_NUMBER, RefusalError, query_number
 from wakeline.gateway.routes.endpoint import route
 from wakeline.gateway.sessions.hub import Hub
+from wakeline.host.display import markup
 from wakeline.host.display.event_summaries import kind_of, summarise_event, thread_name
 from wakeline.host.display.inspection import ModelCall
 

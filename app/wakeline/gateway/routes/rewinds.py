@@ -5,10 +5,10 @@ from starlette.requests import Request
 from wakeline.core.text import for_terminal, one_line
 from wakeline.core.timeline import points
 from wakeline.core.values import Json
-from wakeline.gateway.browser import markup
 from wakeline.gateway.http import field
 from wakeline.gateway.routes.endpoint import route
 from wakeline.gateway.sessions.hub import Hub
+from wakeline.host.display import markup
 from wakeline.host.screens import LoadSnapshot, Redo, RewindTarget, RewindTo
 from wakeline.host.session.previews import position
 from wakeline.host.session.rewinds import describe

@@ -10,13 +10,13 @@ from wakeline.core.commands import Interrupt, Seen, Submit, TakeBack
 from wakeline.core.errors import UsageError
 from wakeline.core.text import for_terminal
 from wakeline.core.values import Json
-from wakeline.gateway.browser import markup
 from wakeline.gateway.browser.front_end import view_of
 from wakeline.gateway.http import body_of, field
 from wakeline.gateway.routes.endpoint import route
 from wakeline.gateway.sessions import artifacts, commands
 from wakeline.gateway.sessions.hub import Hub
 from wakeline.gateway.sessions.mirror import Mirror
+from wakeline.host.display import markup
 from wakeline.host.handle.handle import SessionHandle
 from wakeline.host.screens import CopyText, ShowDiff
 from wakeline.host.slash.registry import is_built_in

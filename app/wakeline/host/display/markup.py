@@ -1,4 +1,4 @@
-"""Markdown, code and diffs as trees for the web app. No HTML is ever made, so none can be smuggled in.
+"""Markdown, code and diffs as trees, for the web app and exported pages. HTML in a text stays text.
 
 A tree is text, or [tag, attributes, child, …].
 """
