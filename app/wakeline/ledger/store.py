@@ -10,8 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from wakeline.config import environment
+from wakeline.config.disk.private_files import write_private
 from wakeline.config.environment import expand_user
-from wakeline.core.errors import UsageError, WakelineError
+from wakeline.core.codec import line_of
+from wakeline.core.errors import StorageError, UsageError, WakelineError
 from wakeline.core.events import Record
 from wakeline.core.fold import replay
 from wakeline.core.values import Status
@@ -19,6 +21,7 @@ from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.index import Index, Summary
 from wakeline.ledger.memory_store import MemoryStore
 from wakeline.ledger.reader import Contents, read_ledger, read_on
+from wakeline.ledger.search import Hit, search_ledger
 from wakeline.ledger.writer import LEDGER, LedgerWriter, is_locked
 
 log = logging.getLogger(__name__)
@@ -71,6 +74,23 @@ class Store:
 
     def read_on(self, session_id: str, offset: int) -> tuple[list[Record], int]:
         return read_on(self.folder_of(session_id) / LEDGER, offset) if self.folder else ([], 0)
+
+    def search(self, session_id: str, phrase: str) -> Hit | None:
+        """Return the first place where the phrase, which must not be blank, was said in a session."""
+        return search_ledger(self.folder_of(session_id) / LEDGER, phrase) if self.folder else None
+
+    def add(self, session_id: str, records: list[Record]) -> Summary:
+        """Store a whole new session in one step, so that a failure or a crash leaves no part of a ledger."""
+        folder = self.folder_of(session_id)
+        data = "".join(f"{line_of(record)}\n" for record in records).encode()
+        summary = Summary.of(session_id, replay(records), len(data))
+        try:
+            write_private(folder / LEDGER, data)
+        except OSError as error:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise StorageError(f"Cannot write to {folder}: {error.strerror}. Nothing was stored.") from error
+        self.remember([summary])
+        return summary
 
     def ask_for(self, session_id: str) -> None:
         """Ask a session's holder to release it, and wait a moment. A gateway does so if the session is idle."""

@@ -1,6 +1,8 @@
 """The sessions on the disk, whichever process has them open. All that reads the disk does so on a thread."""
 
 import asyncio
+import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from wakeline.host.storage import flow_runs
 from wakeline.ledger import inbox
 from wakeline.ledger.index import Summary
 from wakeline.ledger.journal import new_session_id
+from wakeline.ledger.search import Hit as Hit
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -70,6 +73,19 @@ class StoredSessions:
             return None
         is_in_use = await asyncio.to_thread(self._store.in_use, sessions[0].id)
         return None if is_in_use else sessions[0]
+
+    async def search(self, phrase: str, session_ids: Sequence[str]) -> list[Hit]:
+        """Return where each of these sessions first has the phrase. Cancelling this stops the scan."""
+        abandoned = threading.Event()
+
+        def scan() -> list[Hit]:
+            hits = (self._store.search(session_id, phrase) for session_id in session_ids if not abandoned.is_set())
+            return [hit for hit in hits if hit]
+
+        try:
+            return await asyncio.to_thread(scan) if phrase.strip() else []
+        finally:
+            abandoned.set()
 
     # Reading
 

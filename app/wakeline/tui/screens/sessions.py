@@ -1,6 +1,7 @@
 """Finding a session, with a look inside it, and renaming or deleting it."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -9,26 +10,29 @@ from textual.strip import Strip
 
 from wakeline.config.environment import with_tilde
 from wakeline.core.errors import UsageError
+from wakeline.core.phrases import folded
 from wakeline.core.text import count
+from wakeline.host.display.items import Item
 from wakeline.host.display.reports import local_time, usage_line
-from wakeline.host.handle.stored import StoredSession
+from wakeline.host.handle.stored import Hit, StoredSession
 from wakeline.tui.drawing.chat_items import draw_item
 from wakeline.tui.drawing.colours import Palette
-from wakeline.tui.drawing.text import BLANK, draw_text
+from wakeline.tui.drawing.text import BLANK, draw_text, restyle
 from wakeline.tui.link.host_link import HostLink
 from wakeline.tui.panes.pane_area import NARROW_COLUMNS
 from wakeline.tui.screens.picker import Picker
 from wakeline.tui.screens.questions import AskText, ConfirmDeletion
+from wakeline.tui.screens.session_list import SessionList
 from wakeline.tui.widgets.options import Option
 from wakeline.tui.widgets.text_view import TextView
 
 _PREVIEWED_ITEMS = 12
+_PAUSE_IN_TYPING_S = 0.1  # The ledgers are searched once no key has come for this long.
 
 
 class SessionsScreen(Picker):
     """The screen closes with a session's id, or with "" for a new one."""
 
-    PREVIEWS = True
     BUTTONS: ClassVar[Mapping[str, str]] = {
         "enter": "Open",
         "ctrl+r": "Rename",
@@ -38,14 +42,15 @@ class SessionsScreen(Picker):
     }
 
     def __init__(self, link: HostLink, current_id: str, workspace: str) -> None:
-
-        super().__init__("Sessions", None, hint="Search by name, first message or id", size="full")
+        super().__init__("Sessions", None, hint="Search all that was said, or by name or id", size="full")
+        self.list: SessionList = SessionList()
         self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW_COLUMNS, "-wide")]
         self._link = link
         self._current_id = current_id
         self._workspace = workspace
         self._everywhere = False
         self._summaries: dict[str, StoredSession] = {}
+        self._hits: dict[str, Hit] = {}  # These are by session.
         self._preview = TextView()
         self._preview.can_focus = False
 
@@ -64,8 +69,43 @@ class SessionsScreen(Picker):
             self.retitle(f"Sessions in {with_tilde(self._workspace)}")
             summaries = [summary for summary in summaries if summary.workspace == self._workspace]
         self._summaries = {summary.id: summary for summary in summaries}
-        self._preview.show(lambda *_: [])
-        self.offer([self._option(summary) for summary in self._summaries.values()], "No session here matches.")
+        self.offer([self._option(summary) for summary in self._summaries.values()], self._when_empty())
+
+    def _when_empty(self) -> str:
+        if self._everywhere:
+            return "No session matches." if self._summaries else "There are no sessions yet."
+        finding = "No session here matches." if self._summaries else "This folder has no sessions yet."
+        return f"{finding} Ctrl+A looks in every folder."
+
+    def _narrow(self) -> None:
+        """Narrow the list by names and ids at once, and by all that was said as soon as that is known."""
+        super()._narrow()
+        self._hits = {}
+        self.list.snippets = {}
+        if not self.list.options:
+            self._clear_preview()
+        self.attempt(self._search(self.field.value.strip()), "search")
+
+    async def _search(self, phrase: str) -> None:
+        if not self._options:
+            return
+        self.list.empty = "Looking…"
+        if not phrase:
+            return
+        await asyncio.sleep(_PAUSE_IN_TYPING_S)
+        session_ids = [option.value for option in self._options]
+        hits = await self._link.ask_host(lambda host: host.stored.search(phrase, session_ids))
+        self._hits = {hit.session_id: hit for hit in hits}
+        self.list.snippets = {hit.session_id: hit.snippet for hit in hits}
+        self.list.empty = self._when_empty()
+
+        # Those whose own row holds the phrase come first. Its letters in the right order count only as a last resort.
+        by_row = self.list.options
+        exact = [option for option in by_row if folded(phrase) in folded(f"{option.label} {option.detail}")]
+        said = [option for option in self._options if option.value in self._hits]
+        options = list(dict.fromkeys([*exact, *said])) or by_row
+        chosen = self.list.highlighted if self.list.cursor else None  # The user has moved to it meanwhile.
+        self.list.show(options, options.index(chosen) if chosen in options else 0)
 
     def _option(self, summary: StoredSession) -> Option:
         label = summary.name or summary.title or "(no message)"
@@ -77,18 +117,30 @@ class SessionsScreen(Picker):
         if option := self.list.highlighted:
             self.attempt(self._show_preview(self._summaries[option.value]), "preview")
 
+    def _clear_preview(self) -> None:
+        self.workers.cancel_group(self, "preview")
+        self._preview.show(lambda *_: [])
+
     async def _show_preview(self, summary: StoredSession) -> None:
+        """Show the conversation's end, or its part from where the search found something."""
+        hit = self._hits.get(summary.id)
         chat = await self._link.ask_host(lambda host: host.stored.chat(summary.id))
         turns = count(summary.turns, "turn")
         facts = [with_tilde(summary.workspace), summary.model_name, turns, summary.recorded_status]
         heading = " · ".join(fact for fact in facts if fact) + "\n" + usage_line(summary.usage)
-        if len(chat.items) > _PREVIEWED_ITEMS:
+        if hit:
+            heading += f"\n{local_time(summary.updated)}  {summary.id}"
+        start = _first_previewed(chat.items, hit)
+        if start:
             heading += "\n…"
 
         def paint(width: int, palette: Palette) -> list[Strip]:
             strips = draw_text(heading, width, palette.muted)
-            for item in chat.items[-_PREVIEWED_ITEMS:]:
-                if drawn := draw_item(item, width, palette, expanded=False):
+            for item in chat.items[start : start + _PREVIEWED_ITEMS]:
+                drawn = draw_item(item, width, palette, expanded=False)
+                if hit:
+                    drawn = [_with_match_marked(strip, hit.snippet.match, palette) for strip in drawn]
+                if drawn:
                     strips += [BLANK, *drawn]
             return strips
 
@@ -120,3 +172,16 @@ class SessionsScreen(Picker):
         if await self.app.push_screen_wait(ConfirmDeletion(option.label)):
             await self._link.delete_session(option.value)
             await self._load()
+
+
+def _first_previewed(items: Sequence[Item], hit: Hit | None) -> int:
+    """Return the index of the hit's item. There is none for what was cleared or rewound, so the end is shown."""
+    for index, item in enumerate(items):
+        if hit and item.seq == hit.seq:
+            return index
+    return max(len(items) - _PREVIEWED_ITEMS, 0)
+
+
+def _with_match_marked(strip: Strip, match: str, palette: Palette) -> Strip:
+    start = strip.text.find(match)
+    return restyle(strip, palette.match, start=start, end=start + len(match)) if start >= 0 else strip
