@@ -22,6 +22,7 @@ from wakeline.core.commands import Interrupt, Submit
 PATCH = "*** Begin Patch\n*** Add File: new/added.py\n+x = 1\n*** Delete File: old.txt\n*** End Patch"
 COMMANDS = (
     *("/help", "/status", "/diff", "/rules", "/why", "/skills", "/budget", "/memory", "/jobs", "/jobs 1", "/sessions"),
+    *("/export", "/export bundle"),
     *("/rename Mine", "/approvals edits", "/memorize Pears", "/recall Pears", "/snapshot save here", "/snapshot list"),
     *("/compact", "/spans", "/rewind --yes", "/redo --yes", "/snapshot load here --yes", "/clear", "/fork", "/new"),
 )

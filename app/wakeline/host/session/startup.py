@@ -10,6 +10,7 @@ from wakeline.core.text import count, one_line
 from wakeline.core.values import BUILT_IN_AGENTS, Settings
 from wakeline.engine.rewind.rewinder import RewindCutShortError
 from wakeline.host.front_end import FrontEnd
+from wakeline.host.handover.marker import is_unused_import
 from wakeline.host.session.session import Session
 from wakeline.ledger.index import Summary
 from wakeline.tools.execution import processes
@@ -21,9 +22,11 @@ _TITLE_EXCERPT = 60  # characters
 
 async def make_ready(session: Session, front_end: FrontEnd, stored: Summary | None, *, had_flags: bool) -> None:
     """Apply the flags, and deal with what a crash left. `had_flags` says that this process has applied them before."""
-    _apply_flags(session, stored, had_flags=had_flags)
+    # An import brings no settings, so it begins with those that a new session would have.
+    remembered = None if is_unused_import(session.journal.records) else stored
+    _apply_flags(session, remembered, had_flags=had_flags)
     agent = session.state.settings.agent
-    is_newly_chosen = not stored or "agent" in session.options.flags
+    is_newly_chosen = not remembered or "agent" in session.options.flags
     if agent not in BUILT_IN_AGENTS and is_newly_chosen:
         await session.flows.find_agent(agent)
     if stored:

@@ -1,4 +1,4 @@
-"""Commands that move between sessions and workspaces."""
+"""Commands that move between sessions and workspaces, or hand a session over."""
 
 import asyncio
 import os
@@ -9,15 +9,25 @@ from wakeline.config.config import Config, load_config
 from wakeline.config.environment import expand_user, with_tilde
 from wakeline.config.models.skipped_settings import why_not_to_guess
 from wakeline.core.errors import UsageError
-from wakeline.core.text import one_line
+from wakeline.core.export_formats import FORMATS_BY_NAME
+from wakeline.core.text import one_line, size
+from wakeline.engine.disk import wait_for_disk
 from wakeline.host.display.reports import local_time
+from wakeline.host.handover.export_file import choose_file, format_of, write_file
 from wakeline.host.screens import PickSession, PickWorkspace
 from wakeline.host.session.session import Session
+from wakeline.host.slash.arguments import split_first_word, unquote
 from wakeline.host.slash.callers import ANYONE, LOCAL_ONLY
 from wakeline.host.slash.command import Command, Context, Result
 from wakeline.host.storage import catalogue
 
 _TITLE_EXCERPT = 60  # characters
+_EXPORT_FORMATS = {
+    "html": "One page to read",
+    "bundle": "A file for `wakeline sessions import`",
+    "markdown": "The conversation as text",
+    "json": "Every event",
+}
 
 
 async def stored_sessions(session: Session) -> dict[str, str]:
@@ -82,6 +92,39 @@ async def sessions(context: Context, reference: str) -> Result:
     return Result(switch_to=await context.open_stored(session_id))
 
 
+async def export(context: Context, text: str) -> str:
+    session = context.session
+    if not session.state.turns:
+        raise UsageError("There is nothing to export yet. Send a message first.")
+    first_word, rest = split_first_word(text)
+    named_format = FORMATS_BY_NAME.get(first_word.lower())
+    path = unquote(rest if named_format else text)
+    export_format = named_format or format_of(path)
+    journal = session.journal
+    records = list(journal.records)
+    liveness = session.liveness
+
+    def write() -> str:
+        from wakeline.host.handover.exports import export_session  # Its parser and highlighter are slow to import.
+
+        file = choose_file(session.checkout.root, path, session.id, export_format)
+        journal.secrets.refresh(thorough=True)
+        exported = export_session(
+            export_format,
+            session_id=session.id,
+            records=records,
+            blobs=journal.blobs,
+            secrets=journal.secrets,
+            liveness=liveness,
+        )
+        data = f"{exported}\n".encode()
+        write_file(file, data)
+        return f"Exported to {with_tilde(file)} ({size(len(data))})."
+
+    report = await wait_for_disk(write)
+    return f"{report} Known secrets are masked, but it holds all else that the model read and wrote."
+
+
 async def workspaces(context: Context, text: str) -> Result:
     if not text:
         return Result("\n".join(await _recent_workspaces(context.session)), screen=PickWorkspace())
@@ -101,6 +144,14 @@ COMMANDS = (
         "Search, open, rename or delete sessions",
         callers=ANYONE,
         suggest=stored_sessions,
+    ),
+    Command(
+        "export",
+        export,
+        "[FORMAT] [PATH]",
+        "Save this session as a page, or a bundle to import",
+        callers=LOCAL_ONLY,
+        choices=_EXPORT_FORMATS,
     ),
     Command(
         "workspaces",
