@@ -7,6 +7,7 @@ from wakeline.cli.subcommands import SUBCOMMANDS
 from wakeline.core import __version__
 
 ABOUT_INPUTS = "any other --NAME VALUE or NAME=VALUE is its input, unless it is or resembles one of wakeline's flags"
+PICK_SESSION = object()  # This is the value of a --resume that names no session.
 
 
 def add_json(parser: Parser) -> None:
@@ -14,7 +15,9 @@ def add_json(parser: Parser) -> None:
 
 
 def add_resume(parser: Parser) -> None:
-    parser.add_argument("--resume", metavar="ID|NAME|last", help="open that session")
+    parser.add_argument(
+        "--resume", metavar="ID|NAME|last", nargs="?", const=PICK_SESSION, help="open that session; alone, pick one"
+    )
     parser.add_argument("-c", "--continue", dest="resume", action="store_const", const="last", help="--resume last")
 
 

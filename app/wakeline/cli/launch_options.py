@@ -5,6 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any, get_args
 
+from wakeline.cli.arguments import PICK_SESSION
 from wakeline.config.environment import expand_user
 from wakeline.config.models.addresses import parse_address
 from wakeline.config.session_settings import SETTINGS, SWITCH_WORDS, parse_setting
@@ -58,12 +59,23 @@ def _settings_in(options: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
+def _require_a_way_to_pick(args: Namespace) -> None:
+    advice = "Give it an id, a name or last. `wakeline sessions list` shows them."
+    if args.prompt is not None or args.text:
+        raise UsageError(f"--resume alone opens a list to pick from, so it cannot go with a message. {advice}")
+    if not (os.isatty(0) and os.isatty(1)):
+        raise UsageError(f"--resume alone opens a list to pick from, which needs a terminal. {advice}")
+
+
 def launch_of(args: Namespace) -> Launch:
     # Each command has only some of the options.
     options = {name: value for name, value in vars(args).items() if value is not None}
     flags = _settings_in(options)
     if options.get("no_state") and (options.get("resume") or options.get("state_file")):
         raise UsageError("--no-state keeps no sessions, so it cannot go with --resume or --state-file.")
+    if options.get("resume") is PICK_SESSION:
+        _require_a_way_to_pick(args)
+        del options["resume"]
     return Launch(
         workspace=workspace_of(args),
         workspace_given="workspace" in options,

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from wakeline.cli.arguments import PICK_SESSION
 from wakeline.cli.launch_options import launch_of
 from wakeline.core.errors import UsageError
 
@@ -26,10 +27,11 @@ def open_app(args: Namespace) -> int:
     launch = launch_of(args)
     if not (os.isatty(0) and os.isatty(1)):
         raise UsageError("The app needs a terminal. From a script use --prompt TEXT, or --prompt - for standard input.")
+    first_message = "/sessions" if args.resume is PICK_SESSION else " ".join(args.text)
     with _tuned_for_typing():
         from wakeline.tui.run import run_app
 
-        return run_app(launch, " ".join(args.text), colour=not args.no_color, start_web=_start_web)
+        return run_app(launch, first_message, colour=not args.no_color, start_web=_start_web)
 
 
 async def _start_web(

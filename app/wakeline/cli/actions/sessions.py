@@ -1,19 +1,26 @@
-"""Listing, showing, exporting, renaming, deleting and pruning stored sessions."""
+"""Listing, showing, exporting, importing, renaming, deleting and pruning stored sessions."""
 
+import io
+import shlex
+import sys
 from argparse import Namespace
 from pathlib import Path
 
 from wakeline.cli.launch_options import workspace_of
 from wakeline.cli.output import say, say_json, warn
 from wakeline.config.config import load_config
+from wakeline.config.environment import expand_user
 from wakeline.core import events as e
-from wakeline.core.codec import encode, plain
+from wakeline.core.codec import plain
 from wakeline.core.costs import usage_data
+from wakeline.core.errors import UsageError
+from wakeline.core.export_formats import FORMATS_BY_NAME
 from wakeline.core.fold import replay
 from wakeline.core.secrets import Secrets
 from wakeline.core.text import count, one_line, revealed, size
 from wakeline.core.values import Json
 from wakeline.host.display import reports
+from wakeline.host.display.liveness import Liveness
 from wakeline.host.storage import catalogue
 from wakeline.ledger.index import Summary
 from wakeline.ledger.store import Store
@@ -31,6 +38,8 @@ def manage_sessions(args: Namespace) -> None:
                 _show(store, args)
             case "export":
                 _export(store, args)
+            case "import":
+                _import(store, args)
             case "rename":
                 _rename(store, args)
             case "delete":
@@ -100,14 +109,56 @@ def _show(store: Store, args: Namespace) -> None:
 
 
 def _export(store: Store, args: Namespace) -> None:
+    from wakeline.host.handover.exports import export_session
+
+    if args.json and args.format in ("html", "bundle"):
+        raise UsageError(f"--json is a format of its own, so it cannot go with --format {args.format}.")
+    export_format = "json" if args.json else FORMATS_BY_NAME[args.format or "markdown"]
     summary = _find(store, args)
-    records = secrets_of_session(summary).mask_all(read_records(store, summary.id))
-    if args.json or args.format == "json":
-        say_json({"id": summary.id, "events": [encode(record) for record in records]})
-    else:
-        without_clears = [record for record in records if not isinstance(record.event, e.ConversationCleared)]
-        state = replay(records)
-        say(reports.export(state.name or state.title, without_clears))
+    exported = export_session(
+        export_format,
+        session_id=summary.id,
+        records=read_records(store, summary.id),
+        blobs=store.blobs,
+        secrets=secrets_of_session(summary),
+        liveness=Liveness.of_process(is_alive=store.in_use(summary.id)),
+    )
+    if export_format in ("html", "bundle") and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # They are read as that, whatever the locale here is.
+    print(exported)
+
+
+def _import(store: Store, args: Namespace) -> None:
+    from wakeline.config.secrets.known_secrets import secrets_of
+    from wakeline.config.workspace.workspace import Workspace
+    from wakeline.host.handover.bundle import MOST_BYTES, BundleError, read_bundle
+    from wakeline.host.handover.importing import import_bundle
+
+    workspace = workspace_of(args)
+    source = "standard input" if args.bundle == "-" else args.bundle
+    try:
+        bundle = read_bundle(_read_start(args.bundle, MOST_BYTES + 1))
+        secrets = secrets_of(load_config(), Workspace(workspace), keep_key=True)
+        secrets.refresh(thorough=True)
+        summary = import_bundle(store, bundle, workspace, secrets)
+    except BundleError as error:
+        raise UsageError(f"Nothing was imported from {source}. {error}") from None
+    if args.json:
+        say_json({"session_id": summary.id})
+        return
+    title = one_line(summary.name or summary.title, 50)
+    place = ["--state-file", args.state_file] if args.state_file else []
+    say(f"Imported {summary.id}: {title} ({count(summary.turns, 'turn')}).")
+    say(f"To carry it on: {shlex.join(['wakeline', '--resume', summary.id, *place])}")
+
+
+def _read_start(name: str, most_bytes: int) -> bytes:
+    """Read no more than that of a file, or of standard input if the name is a dash."""
+    try:
+        with open(0 if name == "-" else expand_user(name), "rb", closefd=name != "-") as file:
+            return file.read(most_bytes)
+    except OSError as error:
+        raise UsageError(f"Cannot read {name}: {error.strerror}.") from None
 
 
 def _rename(store: Store, args: Namespace) -> None:

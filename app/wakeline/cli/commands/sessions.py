@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from wakeline.cli.arguments import add_agent, add_decision, add_json, add_output, add_places
 from wakeline.cli.parser import Parser
+from wakeline.core.export_formats import FORMATS_BY_NAME
 
 
 def add_arguments(parser: Parser) -> None:
@@ -11,6 +12,11 @@ def add_arguments(parser: Parser) -> None:
     add_json(listing)
     add_places(listing)
     listing.add_argument("--all", action="store_true", help="those of every workspace")
+
+    search = parser.add_verb("search", "the sessions in which a phrase was said, in every workspace or the one given")
+    search.add_argument("phrase", nargs="+", metavar="TEXT")
+    add_json(search)
+    add_places(search)
 
     show = parser.add_verb("show", "a session's state and conversation")
     add_json(show)
@@ -22,10 +28,15 @@ def add_arguments(parser: Parser) -> None:
     add_output(resume)
     add_agent(resume)
 
-    export = parser.add_verb("export", "the conversation as Markdown, or all its events as JSON")
+    export = parser.add_verb("export", "print the conversation as Markdown, a page or a bundle, or its events as JSON")
     add_json(export)
     _add_session(export)
-    export.add_argument("--format", choices=["markdown", "md", "json"], help="json is the same as --json")
+    export.add_argument("--format", choices=list(FORMATS_BY_NAME), help="json is the same as --json")
+
+    importing = parser.add_verb("import", "make a session in this workspace of a bundle; - reads standard input")
+    importing.add_argument("bundle", metavar="PATH")
+    add_json(importing)
+    add_places(importing)
 
     rename = parser.add_verb("rename", "give a session a name")
     _add_session(rename)
@@ -51,6 +62,12 @@ def run(args: Namespace) -> int:
         from wakeline.cli.actions.turn import run_turn
 
         return run_turn(args, prompt=None, decision=args.decision)
+
+    if args.verb == "search":  # It has a module of its own, so that it starts without the others' imports.
+        from wakeline.cli.actions.session_search import search_sessions
+
+        search_sessions(args)
+        return 0
 
     from wakeline.cli.actions.sessions import manage_sessions
 
