@@ -173,6 +173,9 @@ async def test_the_sessions_screen_shows_where_it_was_said_and_opens_that_sessio
         await screen.hides("The discount used")
         await screen.keys("backspace")
         await screen.shows("The discount used //")
+        await screen.keys("ctrl+u")
+        await screen.type("12 TESTS")  # This lies further down the reply than the preview has rows.
+        await screen.shows("│  All 12 tests pass.")
         await screen.keys("enter")
         await screen.hides("Sessions in")
         assert screen.app.link.session_id == "5f6e7d8c9b"

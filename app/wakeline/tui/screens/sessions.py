@@ -134,17 +134,24 @@ class SessionsScreen(Picker):
         if start:
             heading += "\n…"
 
+        marked_rows: list[int] = []
+
         def paint(width: int, palette: Palette) -> list[Strip]:
             strips = draw_text(heading, width, palette.muted)
+            first_row = len(strips)
             for item in chat.items[start : start + _PREVIEWED_ITEMS]:
-                drawn = draw_item(item, width, palette, expanded=False)
-                if hit:
-                    drawn = [_with_match_marked(strip, hit.snippet.match, palette) for strip in drawn]
-                if drawn:
+                if drawn := draw_item(item, width, palette, expanded=False):
                     strips += [BLANK, *drawn]
+            if hit:
+                marked_rows[:] = _mark(strips, hit.snippet.match, palette, first_row=first_row)
             return strips
 
-        self._preview.show(paint)
+        def row_at_the_top() -> int:
+            """Return the row to scroll to, so that the first match is in view."""
+            height = self._preview.size.height
+            return marked_rows[0] - height // 2 if marked_rows and marked_rows[0] >= height else 0
+
+        self._preview.show(paint, from_top=False, to_row=row_at_the_top)
 
     def press_button(self, key: str) -> None:
         self.show_message("")
@@ -182,6 +189,10 @@ def _first_previewed(items: Sequence[Item], hit: Hit | None) -> int:
     return max(len(items) - _PREVIEWED_ITEMS, 0)
 
 
-def _with_match_marked(strip: Strip, match: str, palette: Palette) -> Strip:
-    start = strip.text.find(match)
-    return restyle(strip, palette.match, start=start, end=start + len(match)) if start >= 0 else strip
+def _mark(strips: list[Strip], match: str, palette: Palette, *, first_row: int) -> list[int]:
+    """Mark the match in each of the lines that holds all of it, and return their rows."""
+    rows = [row for row in range(first_row, len(strips)) if match in strips[row].text]
+    for row in rows:
+        start = strips[row].text.index(match)
+        strips[row] = restyle(strips[row], palette.match, start=start, end=start + len(match))
+    return rows

@@ -98,7 +98,7 @@ class TextView(LineView, can_focus=True):
             if from_top:
                 self.scroll_to(y=0, animate=False, immediate=True)
             elif (row := to_row()) is not None:
-                self.scroll_to(y=row, animate=False)
+                self.scroll_to(y=row, animate=False, force=True)  # The scrollbar may be yet to appear.
             self.refresh(layout=True)
             self.after_paint()
 
