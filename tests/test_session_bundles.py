@@ -235,7 +235,7 @@ async def test_a_bundle_that_was_saved_again_gives_the_same_conversation(project
         bundle,
         bundle.replace("\n", "\r\n").encode("utf-8-sig"),
         bundle.encode("utf-16"),
-        json.dumps(json.loads(bundle), sort_keys=True),
+        json.dumps(json.loads(bundle)),
     ]
     again = [json.loads(await export(cli, await other.take(form))) for form in forms]
     assert [each["events"] for each in again] == [json.loads(bundle)["events"]] * len(forms)

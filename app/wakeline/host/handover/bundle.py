@@ -84,8 +84,8 @@ def _parse(data: bytes) -> Any:
 
 
 def _checksum(contents: Json) -> str:
-    """Return a hash of the values, which stays the same however the file is laid out or encoded."""
-    return hashlib.sha256(json.dumps(contents, sort_keys=True).encode()).hexdigest()
+    """Return a hash that ignores layout and encoding. Order counts, since a call is shown by its first argument."""
+    return hashlib.sha256(json.dumps(contents).encode()).hexdigest()
 
 
 def _read_records(events: list[Any]) -> list[e.Record]:
