@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from support.demo import make_demo, serve_tools
+from support.demo import make_committable, make_demo, serve_tools
 from support.project import put
 from support.screen import WIDE, Screen, make_app
 
@@ -48,10 +48,28 @@ SCENES = {
     "rewind": (None, "/rewind", "", "enter", "1 file to restore"),
     "rewind-conflict": ("edited", "/rewind", "", "enter", "you changed it too"),
     "diff": (None, "/diff", "", "enter", "shop/basket.py was changed"),
+    "diff-comment": (
+        None,
+        "/diff",
+        "",
+        "enter",
+        "Hunk 1",
+        "end",
+        "",
+        "enter",
+        "Comment on",
+        "Round it?",
+        "",
+        "enter",
+        "to send",
+    ),
+    "commit": ("committable", "/commit", "", "enter", "Keep the cents"),
+    "blame": (None, "/diff", "", "enter", "Hunk 1", "end", "", "b", "session 5f6e"),
     "load": ("snapshot", "/snapshot load start", "", "enter", "1 file to restore"),
     "servers": ("servers", "", "mcp 1/2", "/mcp", "", "enter", "[x] search_issues"),
     "approve-mcp": ("mcp", "", "Call tracker: close_issue?"),
     "sessions": (None, "ctrl+r", "1 turn"),
+    "sessions-search": (None, "ctrl+r", "1 turn", "shop/TAX", "In `shop/tax"),
     "workspaces": (None, "/workspaces", "", "enter", "~/code/gone"),
     "models": (None, "/model", "", "enter", "Not reached"),
     "approvals": (None, "/approvals", "", "enter", "Never ask"),
@@ -61,7 +79,7 @@ SCENES = {
     "help": (None, "f1", "Anywhere"),
     "palette": (None, "ctrl+p", "/resume"),
 }
-_KEYS = ("ctrl+", "f1", "f3", "f4", "f5", "enter", "down")
+_KEYS = ("ctrl+", "f1", "f3", "f4", "f5", "enter", "down", "end")
 
 
 @pytest.fixture
@@ -82,6 +100,8 @@ def test_picture(snap_compare, home, web, monkeypatch, utc, scene, theme, size):
     put(home / "config.json", {"theme": theme, "recentWorkspaces": [str(root.parent / "gone"), str(root.parent)]})
     if ending == "servers":
         serve_tools(home, root, monkeypatch)
+    if ending == "committable":
+        make_committable(root, monkeypatch)
     web.be_ollama("gemma3", "qwen3:1.7b-q4_K_M")
     web.pages["/v1/models"] = {"data": [{"id": "devstral"}]}
     for name in ("OLLAMA_HOST", "LM_STUDIO_API_BASE"):

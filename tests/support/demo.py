@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import subprocess
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from threading import Event
@@ -118,9 +119,22 @@ def make_demo(root, *, planned=True, ending=None):
             tree = Scanner(Workspace(root), story.journal.blobs).scan(Event())
             story.add(e.SnapshotSaved("start", TreeWriter(story.journal.blobs).write(tree)))
             put(root / "notes.md", "Ask about tax.\n")
-        elif ending not in (None, "servers"):
+        elif ending not in (None, "servers", "committable"):
             _wait_on(story, ending)
         story.journal.close()
+
+
+def make_committable(root, monkeypatch):
+    """Give the project a real repository, whose one commit is from before the fix, and a message for the next."""
+
+    async def draft(_):
+        return "Keep the cents of a discounted total\n\nInteger division dropped them."
+
+    put(root / "shop/basket.py", BEFORE)
+    for arguments in (["init"], ["add", "."], ["-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "-mA"]):
+        subprocess.run(["git", *arguments], cwd=root, check=True, capture_output=True)
+    put(root / "shop/basket.py", SOURCE)
+    monkeypatch.setattr("wakeline.host.handle.changes.SessionChanges.draft_commit_message", draft)
 
 
 def serve_tools(home, root, monkeypatch):

@@ -15,7 +15,7 @@ class Subcommand(NamedTuple):
 
 
 SUBCOMMANDS = {
-    "sessions": Subcommand("sessions", "list, show, resume, export, rename, delete or prune sessions"),
+    "sessions": Subcommand("sessions", "list, search, show, resume, export, import, rename, delete or prune sessions"),
     "logs": Subcommand("logs", "a session's events, or its requests exactly as sent"),
     "blame": Subcommand("blame", "the session, request and model that wrote each line of a file"),
     "models": Subcommand("models", "list the models that can be used here, or check one"),

@@ -40,8 +40,8 @@ project folder."""
 
 _FULL_PLANNING = (
     "Plan mode is on. Until the user accepts a plan you can only read: edits, Python and commands that could change "
-    "anything are refused. Look into what you need, then call update_plan with the steps that you mean to take, the "
-    "checks among them. If you were only asked a question, answer it."
+    "anything are refused. Look into what you need, then call update_plan with a short design in Markdown and the "
+    "steps that you mean to take, the checks among them. If you were only asked a question, answer it."
 )
 _BRIEF_PLANNING = (
     "Plan mode is on, so do not do the task yet. First write the plan: reply with a short checklist, each step on a "

@@ -42,7 +42,7 @@ def _button(key: str, label: str, palette: Palette) -> list[Segment]:
 
 def _draw_hunk_heading(hunk: Hunk, total: int, width: int, palette: Palette, *, can_take_back: bool) -> list[Strip]:
     label = [Segment(f"Hunk {hunk.number or 1} of {total} ", palette.muted), Segment("─" * width, palette.faint)]
-    rows = [spread(label, _button("x", "Take back", palette) if can_take_back else [], width)]
+    rows = [spread(label, _button("x", "Take back hunk", palette) if can_take_back else [], width)]
     if hunk.caution:
         rows += draw_text(f"This may not be the agent's alone: {hunk.caution}.", width, palette.warning)
     return rows

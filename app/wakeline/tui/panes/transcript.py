@@ -14,7 +14,7 @@ from textual.strip import Strip
 from wakeline.core.live import Update
 from wakeline.core.locations import Location, find_locations
 from wakeline.host.display.chat import Chat
-from wakeline.host.display.items import Call, Item, Receipt, Reply, text_to_copy
+from wakeline.host.display.items import Call, Item, Notice, Receipt, Reply, text_to_copy
 from wakeline.host.display.items import Message as UsersMessage
 from wakeline.tui.drawing.chat_items import is_cut_short
 from wakeline.tui.drawing.links import FOLLOW_LINK, location_at
@@ -151,7 +151,7 @@ class Transcript(LineView, can_focus=True):
         elif action == FOLLOW_LINK:
             if location := location_at(self.strip_at(row), offset.x - _LEFT_MARGIN):
                 self.post_message(LinkFollowed([location]))
-        elif action and isinstance(item, Receipt | Call):
+        elif action and isinstance(item, Receipt | Call | Notice):
             self.post_message(Invoked(action))
         elif action and isinstance(item, Reply):
             rows_above = self._item_layout.strips(index, self.palette)[: row - self._item_layout.tops[index]]
