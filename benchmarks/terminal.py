@@ -29,7 +29,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.demo import ANSWER
 from support.project import WAKELINE, put
-from support.script import say
+from support.script import run, say
 from support.server import Server
 from wakeline.core import events as e
 from wakeline.core.secrets import Secrets
@@ -38,6 +38,7 @@ from wakeline.ledger.store import Store
 
 MESSAGES = 2000
 KEYS = [chr(0x410 + number) for number in range(60)]  # Cyrillic letters, which nothing else on the screen has
+PAGE_DOWN = "\x1b[6~"
 
 
 class App:
@@ -151,6 +152,23 @@ def inspector(folder, model, server):
         }
 
 
+def changes(folder, model, server):
+    """Scroll through a diff of 5,000 lines, in which every seventh line of a file has changed."""
+    before = [f"value_{number} = compute({number}, 'before')\n" for number in range(4375)]
+    put(folder / "values.py", "".join(before))
+    server.will(run("sed -i '0~7s/before/after/' values.py"), "Changed.")
+    with closing(App(folder, *model, "--auto-approve", "Change it")) as app:
+        app.wait(" Rewind ")
+        app.rest(2)
+        shows = app.press("/diff\r", "Hunk 1 of")
+        app.rest(1)
+        waits = []
+        for _ in range(60):
+            waits.append(1000 * app.press(PAGE_DOWN, "compute"))
+            app.rest(0.03)  # as a held key repeats
+        return {"diff: shows, s": shows, "diff: a page down, p95 ms": quantiles(waits, n=20)[-1]}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
@@ -166,7 +184,7 @@ def main():
             figures = start(folder, model) | inspector(folder, model, server)
             for messages in (2, MESSAGES):
                 figures |= session(folder, model, server, messages)
-            rounds.append(figures)
+            rounds.append(figures | changes(folder, model, server))
     print(json.dumps({name: round(median(each[name] for each in rounds), 2) for name in rounds[0]}, indent=2))
 
 

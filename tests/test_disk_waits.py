@@ -14,6 +14,7 @@ from support.flows import Flow, output_of
 from support.gateway import serving
 from support.mcp_server import entry
 from support.project import PATIENCE_S, put, until
+from support.reviewing import commit, make_repository, replaced
 from support.script import call, run, together, verdict
 from wakeline.core import events as e
 from wakeline.core.answers import Approve
@@ -104,6 +105,17 @@ async def test_so_do_mounts_blocked_paths_and_grants(project, model, audit):
         assert failures(project) == []
         await project.reopen()
     assert on_the_loop(audit) == []
+
+
+async def test_so_do_reverts_commits_and_blame(project, audit):
+    make_repository(project)
+    await project.use(replaced("line 3", "three"), replaced("line 25", "x"))
+    with audit:
+        await project.slash("/revert a.txt --hunk 2")
+        await project.handle.changes.blame("a.txt")
+        project.model.will("Spell out three")
+        assert "Committed" in await commit(project, "/commit")
+    assert not on_the_loop(audit)
 
 
 @pytest.mark.slow
