@@ -157,8 +157,8 @@ async def test_the_gateway_lets_text_answer_only_the_wait_that_it_names(project,
         body = {"command_id": uuid.uuid4().hex, "type": "submit", "payload": {"text": text, "wait_key": ""}}
         response = await api.post(f"/sessions/{project.session.journal.id}/commands", json=body)
         assert isinstance(project.state.pending, e.QuestionAsked)
-        is_command = text[0] in "/!"
-        assert (response.status_code, len(project.state.queued)) == ((400, 0) if is_command else (200, 1))
+        expected = {"/": (400, 0), "!": (200, 0)}.get(text[0], (200, 1))
+        assert (response.status_code, len(project.state.queued)) == expected
 
 
 async def test_an_approval_that_comes_while_a_message_is_read_is_not_cancelled_by_it(project, model, monkeypatch):

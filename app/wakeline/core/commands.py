@@ -36,7 +36,12 @@ class TakeBack:
 
 @dataclass(frozen=True, slots=True)
 class Interrupt:
-    """Stop the work now. The turn can be resumed."""
+    """Stop the work now, with any `!command` beside it. The turn can be resumed."""
+
+
+@dataclass(frozen=True, slots=True)
+class StopSideCommands:
+    """Stop the `!commands` that run beside the turn, and let the turn go on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +121,8 @@ class StopJob:
 
 
 # A remote front end may send only these. Each slash command says for itself whether a `Submit` may run it.
-OpenCommand = Submit | TakeBack | Answer | Interrupt | Cancel | Pause | Unpause | Resume | ContinueFlow
+OpenCommand = (
+    Submit | TakeBack | Answer | Interrupt | StopSideCommands | Cancel | Pause | Unpause | Resume | ContinueFlow
+)
 LocalCommand = RunFlow | CycleMode | FindModel | SaveConfig | StartServers | ToggleServer | RestartServer | StopJob
 SessionCommand = OpenCommand | LocalCommand

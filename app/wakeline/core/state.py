@@ -1,7 +1,7 @@
 """A session's state. It is made only by folding the ledger, and so is the same live, resumed and replayed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Literal
 
@@ -25,6 +25,8 @@ from wakeline.core.values import (
     Usage,
 )
 from wakeline.core.versions import is_of_a_file
+
+SHELL_THREAD = "shell"  # It holds the `!commands` that the user runs beside a turn.
 
 
 class CallOrigin(Enum):
@@ -129,6 +131,12 @@ class EndedJob:
 
 
 @dataclass(frozen=True, slots=True)
+class EndedCommand:
+    call: ToolCall
+    result: e.CallFinished
+
+
+@dataclass(frozen=True, slots=True)
 class Subagent:
     """This is an open thread with a conversation of its own: a sub-agent's, or that of a flow's step."""
 
@@ -190,6 +198,8 @@ class State:
     jobs: tuple[e.JobStarted, ...] = ()  # Those that are running.
     jobs_started: int = 0
     unreported_jobs: tuple[EndedJob, ...] = ()  # No model has been told that these have ended.
+    side_calls: tuple[OpenCall, ...] = ()  # The `!commands` that are open beside the turn.
+    unreported_commands: tuple[EndedCommand, ...] = ()  # Those that have ended, and that the model has yet to hear of.
 
     @property
     def settings_in_use(self) -> Settings:
@@ -243,6 +253,11 @@ class State:
 
     def open_call(self, call_id: str) -> OpenCall | None:
         return next((call for call in self.all_calls if call.call.id == call_id), None)
+
+    def of_side_calls(self, only: str = "") -> "State":
+        """Return this state as the shell's thread has it: its open calls are the side calls, or `only` one of them."""
+        calls = tuple(open_call for open_call in self.side_calls if only in ("", open_call.call.id))
+        return replace(self, calls=calls, subagents=())
 
     def subagent(self, thread: str) -> Subagent | None:
         return next((subagent for subagent in self.subagents if subagent.thread == thread), None)

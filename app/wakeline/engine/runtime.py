@@ -11,6 +11,7 @@ from wakeline.config.workspace.workspace import Workspace
 from wakeline.core import events as e
 from wakeline.core.live import Live, ReplyGrew
 from wakeline.core.state import State
+from wakeline.core.terminal import Terminal
 from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import Brevity, Grant, Json, Settings
 from wakeline.engine.agents import AGENTS, SUBAGENT, Agent
@@ -45,6 +46,7 @@ class Controls:
     all_approved: bool = False
     someone_to_ask: bool = False  # A person holds the session, and would see an approval.
     pause_wanted: bool = False
+    terminals: dict[str, Terminal] = field(default_factory=dict)  # where each `!command` was typed, by its call's id
     # This is set when a thread gets its answer, or its event, while others work.
     answered: asyncio.Event = field(default_factory=asyncio.Event)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from wakeline.core.confirmation import Confirm
+from wakeline.core.terminal import Terminal
 from wakeline.host.screens import Screen
 
 
@@ -12,6 +13,8 @@ class FrontEnd:
 
     # This asks the user for a yes or a no outside any turn, such as whether to trust a folder.
     confirm: Confirm | None = None
+    # A `!command` that turns out to need a terminal is lent this one. Without it, such a command has no keyboard.
+    terminal: Terminal | None = None
     # A command that could open any other screen does without it: a rewind goes ahead with no preview, for example.
     screens: frozenset[type[Screen]] = frozenset()
     # Whether it outlasts a message. If so, files can be held for the next one, and no turn waits long for a server.

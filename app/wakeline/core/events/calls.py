@@ -11,7 +11,10 @@ CallEditor = Literal["user", "redirect"]
 
 @dataclass(frozen=True, slots=True)
 class CommandTyped(Event):
-    """The user typed a `!command`. It becomes a call like the model's, but outside any turn."""
+    """The user typed a `!command`. It becomes a call like the model's, but outside any turn.
+
+    Between turns it is part of the conversation. Beside a turn it is on the shell's thread, and a note tells the model.
+    """
 
     call: ToolCall
     check: bool = False  # It was not typed, but is the `check` command from config, run for a review.

@@ -31,6 +31,7 @@ NoteKind = Literal[
     "rewound",
     "committed",
     "diagnostics",
+    "command",
     "job",
     # These guide a small model.
     "files",
@@ -50,7 +51,8 @@ class NoteAdded(Event):
 
     kind: NoteKind | OtherNoteKind
     text: str
-    # What a standing note was made from. The note is sent again only when this changes. For a job it is its number.
+    # What a standing note was made from. The note is sent again only when this changes. For a job it is its number,
+    # and for a command the id of its call.
     basis: str = ""
 
 

@@ -18,8 +18,9 @@ from wakeline.core.fold.fields import (
     without_fallback,
 )
 from wakeline.core.fold.open_calls import calls_after
+from wakeline.core.fold.side_commands import fold_side_command
 from wakeline.core.fold.turn import charged, turn_after
-from wakeline.core.state import OpenCall, State, Subagent
+from wakeline.core.state import SHELL_THREAD, OpenCall, State, Subagent
 from wakeline.core.values import Status
 
 
@@ -68,6 +69,7 @@ def _rewound(state: State, earlier: State) -> State:
         last_cell=earlier.last_cell,
         memory=earlier.memory,
         memory_corrected=earlier.memory_corrected,
+        unreported_commands=earlier.unreported_commands,
         **without_fallback(state),
     )
 
@@ -77,6 +79,8 @@ def fold(state: State, record: e.Record) -> State:
 
     Any record may follow any state, because a damaged ledger can have lost the records between.
     """
+    if record.thread == SHELL_THREAD:
+        return fold_side_command(state, record)
     state = _fold_other_thread(state, record) if record.thread else _fold_own_thread(state, record)
     turn = state.turn
     if turn and turn.flow:

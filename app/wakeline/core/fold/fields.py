@@ -1,5 +1,6 @@
 """How a record changes the parts of the state that outlast a call or a turn."""
 
+from dataclasses import replace
 from typing import Any, assert_never, cast
 
 from wakeline.core import events as e
@@ -67,6 +68,7 @@ def session_fields(state: State, record: e.Record) -> Fields:
                 "unshown": (),
                 "folders": (),
                 "last_cell": "",
+                "unreported_commands": (),
             }
         case e.ConversationCompacted():
             remaining = (later.event for later in state.history if later.seq > event.last)
@@ -114,9 +116,13 @@ def session_fields(state: State, record: e.Record) -> Fields:
             return {"grants": (*state.grants, grant)}
         case e.GrantRevoked(grant=grant):
             return {"grants": tuple(kept for kept in state.grants if kept != grant)}
+        case e.NoteAdded(kind="command", basis=call_id):
+            unreported = (command for command in state.unreported_commands if command.call.id != call_id)
+            return {"unreported_commands": tuple(unreported)}
+        case e.RecordsLost():
+            return {"side_calls": tuple(replace(call, doubtful=True) for call in state.side_calls)}
         case (
-            e.RecordsLost()
-            | e.ClockLagged()
+            e.ClockLagged()
             | e.NoticeShown()
             | e.NoteAdded()
             | e.CommandTyped()

@@ -78,6 +78,7 @@ def context_for(runtime: Runtime, drive: delegation.Drive, open_call: OpenCall) 
         jobs=runtime.services.jobs,
         call_id=call_id,
         outputs=runtime.services.outputs,
+        terminal=runtime.controls.terminals.get(call_id),
         state=state,
         skills=runtime.setup.skills,
         tools=tools,

@@ -121,6 +121,10 @@ def hook_text(event: e.HookFinished) -> str:
     return f"{text}\n{event.output}".strip()
 
 
+def typed_command_text(call: ToolCall, result: e.CallFinished | None) -> str:
+    return f"The user ran this command themselves:\n$ {call.arguments.get('command')}\n{_output_of(result)}"
+
+
 def _output_of(result: e.CallFinished | None) -> str:
     return result.output if result else _LOST
 
@@ -190,8 +194,7 @@ class _Builder:
             case e.CallNested(call=call) | e.CommandTyped(call=call, check=True) | e.NodeCalled(call=call):
                 self._take_result(call)  # It is for the cell, the review or the flow.
             case e.CommandTyped(call=call):
-                output = _output_of(self._take_result(call))
-                self._add_note(f"The user ran this command themselves:\n$ {call.arguments.get('command')}\n{output}")
+                self._add_note(typed_command_text(call, self._take_result(call)))
             case e.NoteAdded(text=text):
                 if event.kind == "plan":
                     self._planning = bool(event.basis)  # The note that ends plan mode has no basis.

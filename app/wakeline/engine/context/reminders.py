@@ -13,6 +13,7 @@ from wakeline.engine.context import memact
 from wakeline.engine.context.attachments import read_attachments, show_attachments
 from wakeline.engine.context.instructions import load_instructions, nested_instructions
 from wakeline.engine.context.job_news import job_notes, tell_of_jobs_on_executor
+from wakeline.engine.context.messages import typed_command_text
 from wakeline.engine.context.prompt import skill_list, surroundings
 from wakeline.engine.context.request_prefix import digest, warn_once
 from wakeline.engine.runtime import Runtime
@@ -61,12 +62,19 @@ async def remind(runtime: Runtime, *, first: bool) -> bool:
     show_attachments(runtime, from_files.attachments)
     for warning in from_files.warnings:
         warn_once(runtime, warning)
-    for news in job_notes(runtime):
+    for news in (*_command_notes(runtime), *job_notes(runtime)):
         runtime.append(news)
     for note in (*from_files.notes, *_standing_notes(runtime)):
         if bases.get(note.kind, "") != runtime.journal.secrets.mask(note.basis):
             runtime.append(note)
     return True
+
+
+def _command_notes(runtime: Runtime) -> Iterator[e.NoteAdded]:
+    """Yield a note for each `!command` that has ended beside the turn. Only the main conversation hears of those."""
+    if not runtime.thread:
+        for command in runtime.state.unreported_commands:
+            yield e.NoteAdded("command", typed_command_text(command.call, command.result), basis=command.call.id)
 
 
 def _sandbox_network(runtime: Runtime) -> str:

@@ -83,6 +83,6 @@ def _text(event: e.Event) -> str:
             return f"Result of {event.tool} ({event.outcome}): {event.output}"
         case e.ReviewFinished() if event.findings:
             return review_text(event)
-        case e.NoteAdded(kind="recalled" | "diagnostics"):
+        case e.NoteAdded(kind="recalled" | "diagnostics" | "command"):
             return event.text
     return ""

@@ -1,10 +1,11 @@
 """Deciding whether what changed while a command ran is this session's work, another's, or in doubt."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from wakeline.core import events as e
 from wakeline.core.values import Delta
 from wakeline.core.versions import UNRECORDED, kind
 from wakeline.engine.rewind.mentions import Mentions
@@ -78,6 +79,37 @@ def _whose_file_has_gone(theirs: dict[str, list[tuple[Activity, Delta]]], root: 
 
 def _may_be_theirs(activity: Activity) -> str:
     return f"it may be session {activity.session}'s" if activity.session else "it may be another session's"
+
+
+def doubt_beside_users_command(changes: Sequence[Delta], records: Iterable[e.Record], since: int) -> list[Delta]:
+    """Put every change in doubt if a `!command` that may change files has been running at any time after that seq."""
+    if not _has_users_command_run(records, since):
+        return list(changes)
+    return [doubted(delta, f"{MAY_BE_YOURS}, made by a !command") for delta in changes]
+
+
+def _has_users_command_run(records: Iterable[e.Record], since: int) -> bool:
+    typed: set[str] = set()
+    running: set[str | int] = set()  # It holds the ids of calls, and the numbers of the jobs that some became.
+    for record in records:
+        ended: str | int = ""
+        match event := record.event:
+            case e.CommandTyped(check=False):
+                typed.add(event.call.id)
+            case e.CallStarted(effect="command") if event.call_id in typed:
+                running.add(event.call_id)
+            case e.JobStarted() if event.call_id in running:
+                running.add(event.number)
+            case e.CallFinished():
+                ended = event.call_id
+            case e.JobEnded():
+                ended = event.number
+            case e.SessionForked():  # What still runs is the parent's, which tells of it as any other session does.
+                running.clear()
+        if ended in running and record.seq > since:
+            return True
+        running.discard(ended)
+    return bool(running)
 
 
 def doubt_unnamed_changes(changes: Sequence[Delta], mentions: Mentions, ignored: set[str]) -> list[Delta]:

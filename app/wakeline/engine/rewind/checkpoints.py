@@ -61,6 +61,7 @@ class _Scan:
     tree: Tree
     unrecorded: dict[str, Unrecorded]
     mark: int  # How far other sessions' activity had come when the scan began.
+    seq: int  # How far the ledger had come then.
 
 
 class _Job(NamedTuple):
@@ -276,6 +277,7 @@ class Checkpoints:
 
     def _scan_workspace(self, abandoned: threading.Event) -> _Scan:
         mark = self.presence.mark()
+        seq = self._journal.state.seq
         if self._edited_paths is None:  # The first scan takes up what earlier runs of this session did.
             events = [record.event for record in self._journal.records]
             self._track(delta for event in events if isinstance(event, e.FilesChanged) for delta in event.changes)
@@ -292,7 +294,7 @@ class Checkpoints:
             with suppress(OSError):
                 status = (self._root / name).lstat()
                 unrecorded[name] = Unrecorded(status.st_ino, status.st_mtime_ns)
-        return _Scan(tree, unrecorded, mark)
+        return _Scan(tree, unrecorded, mark, seq)
 
     def _own_changes(self, before: _Scan, after: _Scan, finished: _Command | None, ran_s: float) -> list[Delta]:
         """Return what changed between two scans, without what was another session's, and with its doubts."""
@@ -307,6 +309,7 @@ class Checkpoints:
         # The next command will most likely need this listing. Stored now, it is synced while the model thinks.
         self._writer.write(after.tree)
         changes = attribution.exclude_other_sessions(changes, self.presence.since(before.mark), self._root)
+        changes = attribution.doubt_beside_users_command(changes, self._journal.records, since=before.seq)
         if not self._running:  # Only a job ran, beside whatever the user was doing.
             return [attribution.doubted(delta, attribution.MAY_BE_YOURS) for delta in changes]
         if ran_s < attribution.TIME_TO_SAVE_S:

@@ -96,6 +96,7 @@ class CrashRecovery:
             # No death was seen, or the clock has been set back.
             return [attribution.doubted(delta, attribution.MAY_BE_YOURS) for delta in changes]
         changes = attribution.exclude_other_sessions(changes, self._checkpoints.presence.read_copy(note), self._root)
+        changes = attribution.doubt_beside_users_command(changes, self._journal.records, since=start.seq)
         for index, delta in enumerate(changes):
             if _changed_ns(self._root / delta.path) > died_ns:
                 changes[index] = attribution.doubted(delta, attribution.MAY_BE_YOURS)

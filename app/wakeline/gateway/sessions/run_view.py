@@ -5,6 +5,7 @@ from typing import assert_never, cast
 
 from wakeline.core import events as e
 from wakeline.core.costs import usage_data
+from wakeline.core.state import SHELL_THREAD
 from wakeline.core.values import Json, Settings, Status, ToolCall, Usage
 from wakeline.gateway.sessions.run_ledger import RunLedger, effect_of
 from wakeline.host.display.approval_text import describe_approval
@@ -128,6 +129,8 @@ class RunView:
         return None
 
     def add(self, record: e.Record) -> None:
+        if record.thread == SHELL_THREAD:  # The user's own commands are no steps of the run.
+            return
         event = record.event
         if isinstance(event, e.CommandReceived) and event.kind == "start":
             self.origin = event.payload

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from wakeline.core import events as e
 from wakeline.core.costs import cost_text
+from wakeline.core.state import SHELL_THREAD
 from wakeline.core.text import count, revealed_start, short_count, some_of
 from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import CheckRun, Delta, Json, ToolCall, Usage
@@ -35,6 +36,8 @@ class Receipts:
 
     def add(self, record: e.Record) -> str:
         """Take in a record. Return the receipt if it ends a turn that did something, and "" otherwise."""
+        if record.thread == SHELL_THREAD:  # The user's own commands are no work of the turn's.
+            return ""
         event = record.event
         time = datetime.fromisoformat(record.time)
         if self._previous_time and _ends_work(event):

@@ -31,6 +31,9 @@ async def carry_out(context: Context, command: c.SessionCommand) -> Result:
             await session.messages.answer(command)
         case c.Interrupt():
             await session.turns.stop()
+            await session.side_commands.stop()
+        case c.StopSideCommands():
+            await session.side_commands.stop()
         case c.Cancel():
             await session.turns.stop("cancelled")
         case c.Pause():

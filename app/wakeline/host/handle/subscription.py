@@ -8,7 +8,7 @@ from wakeline.core import events as e
 from wakeline.core.answers import Asked
 from wakeline.core.live import ServersChanged, Update, WorkChanged
 from wakeline.core.server_state import ServerState
-from wakeline.core.state import State
+from wakeline.core.state import SHELL_THREAD, State
 from wakeline.host.announcements import Announcement
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.items import Call
@@ -78,6 +78,8 @@ class Subscription:
             for change in self._calls.follow(record):
                 self._listener(change)
         self._send_waiting(state)
+        if record.thread == SHELL_THREAD and isinstance(record.event, e.CallFinished):  # It may have changed branch.
+            self.refresh_surroundings()
 
     def _on_conversation_replaced(self) -> None:
         records = self._session.journal.records

@@ -17,6 +17,7 @@ from wakeline.host.session.audience import Audience
 from wakeline.host.session.configurator import Configurator
 from wakeline.host.session.destination import with_address
 from wakeline.host.session.modes import Modes
+from wakeline.host.session.side_commands import SideCommands
 from wakeline.host.session.work import Work
 from wakeline.host.shared import SharedServices
 from wakeline.host.workspace.checkout import Checkout
@@ -33,6 +34,7 @@ class Preparation:
         modes: Modes,
         configurator: Configurator,
         work: Work,
+        side_commands: SideCommands,
         flags: Container[str],
         is_idle_here: Callable[[str], bool],
     ) -> None:
@@ -44,6 +46,7 @@ class Preparation:
         self._modes = modes
         self._configurator = configurator
         self._work = work
+        self._side_commands = side_commands
         self._flags = flags
         self._is_idle_here = is_idle_here
 
@@ -91,6 +94,7 @@ class Preparation:
         """
         runtime = self._runtime
         await record_changes_after_crash(runtime)
+        self._side_commands.settle_abandoned()
         for job in runtime.state.jobs:
             if job.number not in runtime.services.jobs.all:
                 runtime.append(e.JobEnded(job.number, None, last_lines=""))

@@ -26,6 +26,7 @@ from wakeline.host.session.messages import Messages
 from wakeline.host.session.modes import Modes
 from wakeline.host.session.preparation import Preparation
 from wakeline.host.session.previews import Previews, position
+from wakeline.host.session.side_commands import SideCommands
 from wakeline.host.session.turns import Turns
 from wakeline.host.session.work import Work
 from wakeline.host.shared import SharedServices
@@ -65,6 +66,7 @@ class Session:
         self.review_marks = ReviewMarks()
         self.modes = Modes(journal)
         self.work = Work(self.runtime, self.disk)
+        self.side_commands = SideCommands(self.runtime, self.audience, self.disk)
         self.configurator = Configurator(self.runtime, checkout, self.audience, self.modes)
         self.preparation = Preparation(
             runtime=self.runtime,
@@ -74,6 +76,7 @@ class Session:
             modes=self.modes,
             configurator=self.configurator,
             work=self.work,
+            side_commands=self.side_commands,
             flags=options.flags,
             is_idle_here=is_idle_here,
         )
@@ -83,6 +86,7 @@ class Session:
             configurator=self.configurator,
             preparation=self.preparation,
             work=self.work,
+            side_commands=self.side_commands,
             disk=self.disk,
             flows=lambda: self.flows,
         )
@@ -170,6 +174,7 @@ class Session:
             stack.push_async_callback(wait_for_disk, self.journal.blobs.close)
             stack.push_async_callback(self.disk.flush)
             stack.push_async_callback(self.runtime.services.close)
+            stack.push_async_callback(self.side_commands.stop)
             if self._flows:
                 self._flows.close()
             if self.work.is_running:

@@ -9,6 +9,7 @@ from typing import Protocol
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.state import State
+from wakeline.core.terminal import Terminal
 from wakeline.core.values import BUILT_IN_AGENTS, FlowRun, Status, ToolCall
 from wakeline.engine.call_traces import Traces, find_traces
 from wakeline.engine.calls import hooks
@@ -21,6 +22,7 @@ from wakeline.host.session.configurator import Configurator
 from wakeline.host.session.disk_writer import DiskWriter
 from wakeline.host.session.modes import Modes
 from wakeline.host.session.preparation import Preparation
+from wakeline.host.session.side_commands import SideCommands
 from wakeline.host.session.work import Work
 from wakeline.providers.protocol import ModelError
 from wakeline.tools.builtin.execute_command import EXECUTE_COMMAND
@@ -45,6 +47,7 @@ class Turns:
         configurator: Configurator,
         preparation: Preparation,
         work: Work,
+        side_commands: SideCommands,
         disk: DiskWriter,
         flows: Callable[[], FlowRunner],
     ) -> None:
@@ -54,6 +57,7 @@ class Turns:
         self._configurator = configurator
         self._preparation = preparation
         self._work = work
+        self._side_commands = side_commands
         self._disk = disk
         self._flows = flows
         self._status_if_cancelled: Status | None = "interrupted"  # None leaves the turn as it stands.
@@ -158,6 +162,7 @@ class Turns:
     async def end_for_rewind(self) -> None:
         """End the turn and close every call, as a rewind needs."""
         self._work.require_idle()
+        self._side_commands.require_none()
         await self.stop()
         settle_all(self._runtime, await self._traces_while_idle(), "the user rewound the session instead")
         self._modes.end_turn()
@@ -173,23 +178,37 @@ class Turns:
         if status == "cancelled":
             self._modes.end_turn()
 
-    # Between turns
+    # Outside turns
 
-    async def run_command(self, command: str) -> None:
-        """Run the user's own shell command. It passes the rules, and the model is shown it with the next message."""
+    async def run_command(self, command: str, terminal: Terminal | None = None) -> None:
+        """Run the user's own shell command. It passes the rules, and the model is shown it with the next request.
+
+        An empty one hands the terminal to a command that is already running.
+        """
         if not command.strip():
+            if terminal and self._runtime.services.jobs.hand_over(terminal):
+                return
             raise UsageError("Put a command after the !, as in !git status.")
-        if self._state.pending:
-            raise UsageError("Something is waiting for your answer. Give that first, or /cancel the turn.")
-        await self._preparation.get_ready(needs_model=False)
+        if not self._work.is_running:
+            await self._preparation.get_ready(needs_model=False)
         await open_ledger(self._journal)
+        if self._work.is_running or self._state.waits or self._state.status == "paused":
+            self._work.require_open()
+            self._side_commands.start(self._call_for(command, terminal))
+            return
         traces = await self._traces_while_idle()
         if self._state.status == "running":  # A crash left it so.
             self._end_turn("interrupted", traces)
         settle_all(self._runtime, traces, "the user ran a command instead")
-        call = ToolCall(f"u{self._state.seq + 1:08x}", EXECUTE_COMMAND.name, {"command": command.strip()})
-        self._journal.append(e.CommandTyped(call))
+        self._journal.append(e.CommandTyped(self._call_for(command, terminal)))
         self._start(partial(self._run_side_job, run_users_command))
+
+    def _call_for(self, command: str, terminal: Terminal | None) -> ToolCall:
+        """Make the call for a command that is about to be recorded, and note which terminal it may borrow."""
+        call_id = f"u{self._state.seq + 1:08x}"
+        if terminal:
+            self._runtime.controls.terminals[call_id] = terminal
+        return ToolCall(call_id, EXECUTE_COMMAND.name, {"command": command.strip()})
 
     async def start_side_job(self, job: SideJob, *, needs_model: bool = True) -> None:
         """Start work outside any turn, which Esc interrupts like one."""

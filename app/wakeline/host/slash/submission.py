@@ -66,7 +66,7 @@ async def submit(context: Context, submitted: Submit) -> Result:
     is_answer = isinstance(waiting, QuestionAsked) and not typed_ahead
     if context.front_end.is_interactive and not is_answer:
         if text.startswith("!"):
-            await session.turns.run_command(text[1:])
+            await session.turns.run_command(text[1:], context.front_end.terminal)
             return Result(started_turn=True)
         _refuse_mistyped_command(session, text, name, known)
     return await turns.task(context, text, typed_ahead=typed_ahead)

@@ -20,10 +20,13 @@ from wakeline.tools.builtin.sandbox_report import with_sandbox_report
 from wakeline.tools.execution.exit_codes import WatchedLine, watch
 from wakeline.tools.execution.jobs import MOST_RUNNING, Foreground, Jobs
 from wakeline.tools.execution.keyboard import KeyboardKind
+from wakeline.tools.execution.lending import lending_when_needed
 from wakeline.tools.execution.shells import Shell, placement
+from wakeline.tools.execution.terminal_output import TerminalOutput
 from wakeline.tools.tool import Action, Arguments, Tool, ToolContext, ToolResult, Unlisted
 
 LONGEST_S = 3 * 3600
+_LAST_LOOK_S = 0.1
 _LONGEST_COMMAND_BYTES = 100_000  # Linux takes 128 KB in one argument.
 _LOOKS_LIKE_THE_SANDBOX = re.compile(
     r"read-only file system|resource busy|network is unreachable|name resolution|resolve host|connection refused"
@@ -68,12 +71,15 @@ async def _run(arguments: CommandArguments, folder: Path, context: ToolContext) 
     job = None
     try:
         watched = await watch(arguments.command, context.find_checks(arguments.command))
+        keyboard: KeyboardKind | None = "users" if context.terminal else None
         if arguments.is_job and context.jobs:
             _check_room_for_a_job(context.jobs, context)
-            keyboard: KeyboardKind = "terminal" if arguments.terminal else "pipe"
+            keyboard = "terminal" if arguments.terminal else "pipe"
             job = await context.jobs.start(watched, folder, context, outside=outside, keyboard=keyboard)
         else:
-            shell = await Shell.start(watched.line, folder, context, outside=outside, descriptors=watched.descriptors)
+            shell = await Shell.start(
+                watched.line, folder, context, outside=outside, keyboard=keyboard, descriptors=watched.descriptors
+            )
     except asyncio.CancelledError:
         return ToolResult("Interrupted by the user before it began.", "interrupted")
     if job:
@@ -95,17 +101,26 @@ def _offered_to_the_background(command: Foreground, context: ToolContext) -> Abs
     return nullcontext()
 
 
+async def _wait_within(limit: asyncio.Timeout, command: Foreground) -> None:
+    try:
+        async with limit:
+            await command.wait()
+    except TimeoutError:  # It may have ended in time and unnoticed, while wakeline was suspended.
+        await asyncio.wait_for(command.wait(), _LAST_LOOK_S)
+
+
 async def _follow(shell: Shell, watched: WatchedLine, arguments: CommandArguments, context: ToolContext) -> ToolResult:
     """Wait for a command in the foreground, and stop it if it times out or the user interrupts."""
     timeout_s = min(arguments.timeout, LONGEST_S)
     exit_code = None
     outcome: Outcome
     command = Foreground(shell, watched)
+    limit = asyncio.timeout(timeout_s)
     try:
         await shell.listen()
         with _offered_to_the_background(command, context):
-            async with asyncio.timeout(timeout_s):
-                await command.wait()
+            async with lending_when_needed(command, limit):
+                await _wait_within(limit, command)
     except TimeoutError:
         outcome = "failed"
         ending = f"Timed out after {timeout_s:g} s and was stopped.{_timeout_advice(timeout_s, context)}"
@@ -124,6 +139,8 @@ async def _follow(shell: Shell, watched: WatchedLine, arguments: CommandArgument
     text = await shell.output.finish()
 
     sentences = [ending]
+    if isinstance(shell.output, TerminalOutput) and shell.output.took_screen:
+        sentences.append("What it showed on a screen of its own, as an editor or a pager does, is left out")
     if not shell.output.closed.is_set():
         sentences.append("It left a process in the background, whose further output is dropped")
     if placement(context, outside=arguments.outside_sandbox) == "inside":

@@ -1,6 +1,7 @@
 """Collecting output in bounded memory, and masking it as a whole, so that no cut leaves half of a secret."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -27,11 +28,14 @@ class Printed:
 class Capture:
     """Holds output up to MOST_KEPT_BYTES, and past that its start and its end."""
 
-    def __init__(self, secrets: Secrets, earlier: bytes = b"") -> None:
-        """`earlier` is what came just before, and has been reported already."""
+    def __init__(
+        self, secrets: Secrets, earlier: bytes = b"", to_text: Callable[[str], str] = without_terminal_codes
+    ) -> None:
+        """`earlier` is what came just before, and has been reported already. `to_text` makes output plain."""
         self.total_bytes = 0
         self._secrets = secrets
         self._earlier = earlier
+        self._to_text = to_text
         self._head = bytearray()
         self._tail = bytearray()
 
@@ -44,7 +48,7 @@ class Capture:
 
     def copy(self) -> Self:
         """Return one that stays as it is now, for a thread to read."""
-        copy = type(self)(self._secrets, self._earlier)
+        copy = type(self)(self._secrets, self._earlier, self._to_text)
         copy.total_bytes = self.total_bytes
         copy._head = self._head.copy()
         copy._tail = self._tail.copy()
@@ -52,7 +56,7 @@ class Capture:
 
     def continuation(self) -> Self:
         """Return an empty capture for what comes next, which knows the line and any secret that this one ends in."""
-        return type(self)(self._secrets, self._last_bytes(_MARGIN_BYTES))
+        return type(self)(self._secrets, self._last_bytes(_MARGIN_BYTES), self._to_text)
 
     def printed(self, *, goes_on: bool = False) -> Printed:
         """Return the output. If more may follow, what could be the start of a secret is left for the continuation."""
@@ -81,7 +85,7 @@ class Capture:
         return (self._earlier + self._head[-count:] + self._tail[-count:])[-count:]
 
     def _readable(self, data: bytes | bytearray) -> str:
-        return self._secrets.mask_output(without_terminal_codes(data.decode(errors="replace")))
+        return self._secrets.mask_output(self._to_text(data.decode(errors="replace")))
 
     def _without_last_margin(self, data: bytes | bytearray) -> str:
         # Masking shortens the text, so a margin is measured after it.

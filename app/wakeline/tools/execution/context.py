@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from wakeline.config.secrets.child_environment import ChildEnvironment
 from wakeline.config.workspace.workspace import Workspace
 from wakeline.core.secrets import Secrets
+from wakeline.core.terminal import Terminal
 from wakeline.tools.execution.output_store import OutputStore
 from wakeline.tools.execution.processes import Leftovers
 from wakeline.tools.execution.sandbox import Sandbox
@@ -23,6 +24,7 @@ class ExecutionContext:
     sandbox: Sandbox | None = None  # None while it is switched off
     call_id: str = ""
     outputs: OutputStore | None = None  # where output is kept that does not fit in `room`
+    terminal: Terminal | None = None  # the user's own, which only a command that they typed there may borrow
 
     def how_to_read_kept_output(self) -> str:
         """Give, after a space, a sentence that names the model's tools for that. Only a tool's context knows them."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from wakeline.core import events as e
 from wakeline.core.errors import StorageError, ToolError, UsageError
+from wakeline.core.terminal import Terminal
 from wakeline.tools.execution.context import ExecutionContext
 from wakeline.tools.execution.exit_codes import WatchedLine
 from wakeline.tools.execution.job import Job
@@ -29,6 +30,7 @@ class Foreground:
         self.watched = watched
         self.job: Job | None = None  # It is set once the command has been sent there.
         self.was_sent = asyncio.Event()
+        self.is_given_terminal = False  # The user wants it to have theirs, whether or not it has asked.
 
     async def wait(self) -> None:
         """Wait until the command has exited, or has become a job."""
@@ -88,6 +90,14 @@ class Jobs:
         if self.is_full:
             raise UsageError(f"{MOST_RUNNING} jobs are running, which is the limit. Stop one with /jobs.")
         return self.foreground[call_id]
+
+    def hand_over(self, terminal: Terminal) -> bool:
+        """Give the terminal to the latest running command that was typed there. Tell whether there is one."""
+        for command in reversed(self.foreground.values()):
+            if command.shell.context.terminal is terminal:
+                command.is_given_terminal = True
+                return True
+        return False
 
     def send_to_background(self, call_id: str) -> Job:
         """Make a job of a call's command. The process notices nothing."""

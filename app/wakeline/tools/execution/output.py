@@ -8,7 +8,7 @@ from wakeline.core.secrets import MaskedStream
 from wakeline.tools.execution.capture import Capture
 from wakeline.tools.execution.context import ExecutionContext
 from wakeline.tools.execution.long_output import fit
-from wakeline.tools.execution.terminal_text import without_terminal_codes
+from wakeline.tools.execution.terminal_text import without_escapes, without_terminal_codes
 
 _SHOW_EVERY_S = 0.1
 _MOST_SHOWN_BYTES = 16_000  # No more is shown at a time. A flood is sampled, as nobody could read it.
@@ -58,7 +58,7 @@ class LiveOutput(asyncio.Protocol):
     async def _show(self) -> None:
         while self._unshown:
             await asyncio.sleep(_SHOW_EVERY_S)
-            piece = self._decoder.decode(self._unshown)
+            piece = without_escapes(self._decoder.decode(self._unshown))  # A colour may begin within a secret.
             self._unshown = bytearray()
             if text := await asyncio.to_thread(self._masked.feed, piece):  # Masking looks for new secret files.
                 self._context.on_output(without_terminal_codes(text))

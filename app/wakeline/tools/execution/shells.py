@@ -19,6 +19,7 @@ from wakeline.tools.execution.context import ExecutionContext
 from wakeline.tools.execution.keyboard import Keyboard, KeyboardKind
 from wakeline.tools.execution.output import LiveOutput
 from wakeline.tools.execution.sandbox import Confinement
+from wakeline.tools.execution.terminal_output import TerminalOutput
 
 Placement = Literal["inside", "leaves", "unavailable"]
 
@@ -43,6 +44,8 @@ _WITH_A_TERMINAL = {
     "HISTFILE": "",  # What the model types is no part of the user's history.
     "NODE_REPL_HISTORY": "",
 }
+# With no pager, all of `!git log` goes into the chat and to the model. Otherwise the user's variables stay as they are.
+_FOR_THE_USER = {name: _UNATTENDED[name] for name in ("PAGER", "GIT_PAGER", "GIT_OPTIONAL_LOCKS", "PYTHONUNBUFFERED")}
 _TERMINAL_VARIABLES = frozenset({"GPG_TTY", "SSH_TTY"})  # With these a command could find our terminal.
 
 
@@ -65,7 +68,7 @@ async def confine(folder: Path, context: ExecutionContext, *, outside: bool = Fa
 def environment_for(folder: Path, context: ExecutionContext, confinement: Confinement | None) -> dict[str, str]:
     inherited = context.environment.for_sandbox() if confinement else context.environment.for_command()
     variables = {name: value for name, value in inherited.items() if name not in _TERMINAL_VARIABLES}
-    variables |= _UNATTENDED
+    variables |= _FOR_THE_USER if context.terminal else _UNATTENDED
     if confinement:
         variables |= confinement.variables
     return variables | {processes.MARKER_VARIABLE: context.marker, "PWD": str(folder)}
@@ -88,7 +91,8 @@ class Shell:
         descriptors: tuple[int, ...],
     ) -> None:
         """Use `start`, which confines the command first and calls this on a thread."""
-        self.output = LiveOutput(context)
+        terminal = context.terminal if keyboard == "users" else None
+        self.output = TerminalOutput(context, terminal) if terminal else LiveOutput(context)
         self.exited = asyncio.Event()
         self.context = context
         self.folder = folder
@@ -101,14 +105,15 @@ class Shell:
         with ExitStack() as in_any_case, ExitStack() as on_failure:
             on_failure.callback(self._release)
             if keyboard:
-                self.keyboard = Keyboard(keyboard)
+                self.keyboard = Keyboard(keyboard, terminal.size_in_chat) if terminal else Keyboard(keyboard)
                 on_failure.callback(self.keyboard.close)
                 source = self.keyboard.their_end
                 in_any_case.callback(os.close, source)
                 prefix = [*prefix, *self.keyboard.prefix]
                 if self.keyboard.is_terminal:
                     destination = source
-                    variables = {**_WITH_A_TERMINAL, **variables}
+                    added = {"GPG_TTY": os.ttyname(source)} if terminal else _WITH_A_TERMINAL
+                    variables = {**added, **variables}
             self.process = subprocess.Popen(
                 [*prefix, shutil.which("bash") or "/bin/sh", "-c", command],
                 cwd=folder,

@@ -8,9 +8,13 @@ _ESCAPES = re.compile(
 )
 
 
+def without_escapes(text: str) -> str:
+    return _ESCAPES.sub("", _TO_FIRST_COLUMN.sub("\r", text))
+
+
 def without_terminal_codes(text: str) -> str:
     """Return text as a terminal would leave it: without colours, and with a progress bar only in its last state."""
-    text = _ESCAPES.sub("", _TO_FIRST_COLUMN.sub("\r", text))
+    text = without_escapes(text)
     if "\r" not in text and "\b" not in text:
         return text
     lines = (line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
