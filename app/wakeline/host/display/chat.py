@@ -9,6 +9,7 @@ from wakeline.core.findings import REVIEW_THREAD, NumberedFinding, numbered
 from wakeline.core.flow_state import is_flow_thread
 from wakeline.core.kept_output import kept_path
 from wakeline.core.live import Live, OutputGrew, ReplyGrew, Update, WorkChanged
+from wakeline.core.state import SHELL_THREAD
 from wakeline.core.text import one_line, to_json
 from wakeline.core.timeline import branch
 from wakeline.core.tool_traits import ToolKind
@@ -50,6 +51,9 @@ class Chat:
         self._turn_seq = 0  # of the message that began the latest turn
         for record in branch(records or ()):
             self.apply(record)
+        for record in records or ():  # A rewind may have gone back to while a command ran beside the turn.
+            if record.thread == SHELL_THREAD and _call_id_of(record.event) in self._calls:
+                self._apply_to_call(record.event)
 
     def add(self, item: Item) -> None:
         self.items.append(item)
@@ -284,6 +288,8 @@ class Chat:
         """Show a sub-agent as one item, which opens to its report, and its calls. Of a review, show the calls."""
         subagent = self._subagents.get(thread)
         match event:
+            case e.CommandTyped():
+                self._add_typed_command(event)
             case e.SubagentStarted():
                 summary = f"Sub-agent {event.label}: {one_line(event.task, LONGEST_SUMMARY)}"
                 self._subagents[thread] = Call(SUBAGENT, summary, plain(event), stage="running", nested=True)
