@@ -3,28 +3,33 @@
 import fcntl
 import os
 import struct
+import subprocess
 import termios
 from contextlib import suppress
+from pathlib import Path
 
+from support.preloading import take_terminal
 from support.project import until
+
+_SOURCE = str(Path(__file__).parents[2] / "app")
+_VARIABLES = {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
 
 
 class PseudoTerminal:
     def __init__(self, project, *arguments):
         self._ours, theirs = os.openpty()
-        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 30, 100, 0, 0))
-        self.process = project.spawn(
-            *arguments,
-            env={"TERM": "xterm-256color", "COLORTERM": "truecolor"},
-            stdin=theirs,
-            stdout=theirs,
-            stderr=theirs,
-            owns_terminal=True,
-        )
+        self.resize(columns=100, rows=30)
+        self.process = self._start(project, arguments, {"stdin": theirs, "stdout": theirs, "stderr": theirs})
         os.close(theirs)
         os.set_blocking(self._ours, False)
         self._written = b""
         self._answered = 0
+
+    def _start(self, project, arguments, streams):
+        return project.spawn(*arguments, env=dict(_VARIABLES), owns_terminal=True, **streams)
+
+    def resize(self, *, columns, rows):
+        fcntl.ioctl(self._ours, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
 
     @property
     def screen(self):
@@ -53,3 +58,13 @@ class PseudoTerminal:
 
     def __exit__(self, *_):
         self.hang_up()
+
+
+class ShellTerminal(PseudoTerminal):
+    """A shell with job control, whose prompt is `shell>`, at which to type the real command."""
+
+    def _start(self, project, arguments, streams):
+        variables = os.environ | _VARIABLES | {"PS1": "shell>", "HISTFILE": "", "PYTHONPATH": _SOURCE}
+        options = {"cwd": project.root, "env": variables, "start_new_session": True, "preexec_fn": take_terminal}
+        project.children.append(subprocess.Popen(["bash", "--norc", *arguments], **options, **streams))
+        return project.children[-1]

@@ -3,11 +3,13 @@
 import asyncio
 import signal
 import threading
+import time
 from typing import ClassVar, Literal
 
 from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
+from textual.widgets import TextArea
 
 from wakeline.config.environment import with_tilde
 from wakeline.core import events as e
@@ -42,6 +44,7 @@ from wakeline.tui.link.messages import (
     SessionOpened,
     SessionUpdated,
     SurroundingsChanged,
+    TerminalWanted,
     ThemeFound,
 )
 from wakeline.tui.panes.chat import ChatPane
@@ -54,6 +57,7 @@ from wakeline.tui.pending.offer import OfferPanel
 from wakeline.tui.pending.panel import Answered, Preview
 from wakeline.tui.pending.slot import PendingSlot
 from wakeline.tui.screen_loader import ScreenLoader
+from wakeline.tui.terminal.handover import Handover
 from wakeline.tui.theme_watcher import ThemeWatcher
 from wakeline.tui.widgets.base import Invoked
 from wakeline.tui.widgets.text_view import LinkFollowed
@@ -76,6 +80,8 @@ class WakelineApp(App[None]):
         Binding("tab", "to_question", "Answer", id="answer", priority=True),
         Binding("ctrl+c", "back_out", "Clear, interrupt or quit", id="back-out", priority=True),
         Binding("ctrl+d", "leave", "Quit", id="leave", priority=True),
+        # Most terminals send Ctrl+_ and Ctrl+/ alike. Those that do not have several names for them.
+        Binding("ctrl+underscore,ctrl+shift+minus,ctrl+shift+underscore,ctrl+slash", "undo", "Undo", id="undo"),
         Binding("pageup", "page_chat(-1)", "Page up", id="chat.page-up", priority=True),
         Binding("pagedown", "page_chat(1)", "Page down", id="chat.page-down", priority=True),
         Binding("ctrl+up", "scroll_chat(-1)", "Scroll up", id="chat.up"),
@@ -107,6 +113,7 @@ class WakelineApp(App[None]):
         self._status = StatusBar(self.state)
         self._stop_keys = StopKeys(self, link=link, composer=self.composer, slot=self._slot)
         self._screen_loader = ScreenLoader(self, self, link)
+        self._handover = Handover(self, self._prompt)
 
         self._bell = True
         self._has_mouse = True
@@ -117,10 +124,12 @@ class WakelineApp(App[None]):
     def on_mount(self) -> None:
         if threading.current_thread() is threading.main_thread() and not self.is_headless:
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit, None, 128 + signal.SIGTERM)
+        self.app_resume_signal.subscribe(self, lambda _: self._set_mouse())  # Textual always switches it on.
         self.call_after_refresh(self._start_host)
 
     def _start_host(self) -> None:
-        self.link.start(self.post_message, greet=not self._first_message)
+        terminal = self._handover if self._handover.is_possible else None
+        self.link.start(self.post_message, greet=not self._first_message, terminal=terminal)
         if self._first_message:
             self.link.submit(self._first_message)
 
@@ -135,6 +144,9 @@ class WakelineApp(App[None]):
 
     async def _deliver(self, event: TypedEvent) -> None:
         self._transcript.pacer.give_way_to_key()
+        self._handover.note_key()
+        if panel := self._slot.panel:  # A y too many for `git add -p` must approve nothing.
+            panel.ignores_keys_until = max(panel.ignores_keys_until, self._handover.settled_at)
         if self._slot.take_key(event):
             return
         if self._panes.has_no_use_for(event):
@@ -204,6 +216,8 @@ class WakelineApp(App[None]):
         self._slot.show_pending(state)
 
     def _alert_user(self, news: str) -> None:
+        if time.monotonic() < self._handover.settled_at:  # The user has only just come back, and so is looking.
+            return
         if self._bell and (self._activity.elapsed_s >= LONG_TURN_S or not self.app_focus):
             self.bell()
             if self._driver and not self.app_focus:
@@ -243,6 +257,9 @@ class WakelineApp(App[None]):
 
     def on_offer_made(self, message: OfferMade) -> None:
         self._slot.show(OfferPanel(message.offer, message.choice), message.offer)
+
+    def on_terminal_wanted(self, message: TerminalWanted) -> None:
+        start_worker(self, self._handover.serve(message.loan))
 
     def on_screen_wanted(self, message: ScreenWanted) -> None:
         self._screen_loader.with_opener(lambda opener: opener.show(message.screen, message.text), message.session)
@@ -332,6 +349,8 @@ class WakelineApp(App[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Tell whether an action applies now. If it does not, its key goes to the widget that has the focus."""
+        if action == "shortcut" and parameters == ("suspend",):
+            return True
         if self._has_dialog:
             return action not in ("shortcut", "to_question", "leave", "scroll_chat", "page_chat")
         panel = self._slot.panel
@@ -400,10 +419,21 @@ class WakelineApp(App[None]):
     def action_edit_draft(self) -> None:
         self.link.attempt(self, self._keys.ahead_of_keys(self.composer.edit_draft()))
 
-    def toggle_mouse(self) -> None:
-        self._has_mouse = not self._has_mouse
+    def action_undo(self) -> None:
+        if isinstance(self.focused, TextArea):
+            self.focused.undo()
+
+    def action_suspend(self) -> None:
+        if self._handover.is_possible:
+            self._handover.suspend()
+
+    def _set_mouse(self) -> None:
         if self._driver:
             self._driver.write(_MOUSE_ON if self._has_mouse else _MOUSE_OFF)
+
+    def toggle_mouse(self) -> None:
+        self._has_mouse = not self._has_mouse
+        self._set_mouse()
         self.tell("wakeline has the mouse." if self._has_mouse else "The terminal has the mouse. /mouse takes it back.")
 
     def action_interrupt(self) -> None:

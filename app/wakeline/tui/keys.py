@@ -41,6 +41,7 @@ KEYS = (
     Key("ctrl+g", "edit_draft", "Write the message in $EDITOR"),
     Key("ctrl+v", "paste", "Paste an image, or text"),
     Key("ctrl+l", "wipe", "Clear the chat from the screen"),
+    Key("ctrl+z", "suspend", "Suspend; fg comes back"),
     Key("", "reset_layout", "Put the panes back as they were at first"),
 )
 
@@ -51,7 +52,8 @@ OTHER_KEYS = {
         "Shift+Enter, Ctrl+J": "Add a line",
         "Tab": "Complete a /command or an @path",
         "Up, Down": "Take back a queued message, or recall an earlier one",
-        "!command": "Run it, and share its output with the model",
+        "Ctrl+_, Ctrl+Y": "Undo, redo",
+        "!command": "Run it at any time, and share its output with the model",
         "Esc": "Interrupt",
         "Esc Esc": "Rewind; or click a message of yours",
         "PageUp, PageDown": "Scroll; also Ctrl+Up, Ctrl+Down, Home and End",

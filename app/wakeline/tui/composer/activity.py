@@ -7,6 +7,7 @@ from textual.widgets import Static
 
 from wakeline.core import events as e
 from wakeline.core.live import Progress, ReplyGrew, Update, WorkChanged
+from wakeline.core.state import SHELL_THREAD
 from wakeline.core.text import for_terminal, progress_bar
 from wakeline.host.display.flow_text import flow_status
 
@@ -20,6 +21,7 @@ class Activity(Static):
         super().__init__(markup=False)
         self.working = False
         self._doing = self._hint = self._flashed = ""
+        self._has_side_command = False
         self._since = 0.0
         self._timer: Timer | None = None
 
@@ -31,7 +33,15 @@ class Activity(Static):
         self._hint = hint
         self._tick()
 
+    def set_side_command(self, *, is_running: bool) -> None:
+        """Say whether a `!command` runs beside the turn, since Esc then stops that first."""
+        if is_running != self._has_side_command:
+            self._has_side_command = is_running
+            self._tick()
+
     def apply(self, update: Update) -> None:
+        if isinstance(update, e.Record) and update.thread == SHELL_THREAD:
+            return
         match update.event if isinstance(update, e.Record) else update:
             case WorkChanged(working=working) if self._timer:
                 self.working = working
@@ -88,9 +98,10 @@ class Activity(Static):
         return time.monotonic() - self._since
 
     def _tick(self) -> None:
+        escape = "Esc stops your command" if self._has_side_command else ""
         if self.working:
             spinner = _SPINNER[int(self.elapsed_s * _FRAMES_A_SECOND) % len(_SPINNER)]
-            text = f"{spinner} {self._doing} · {self.elapsed_s:.0f} s · {self._flashed or 'Esc interrupts'}"
+            text = f"{spinner} {self._doing} · {self.elapsed_s:.0f} s · {self._flashed or escape or 'Esc interrupts'}"
         else:
-            text = self._flashed or self._hint
+            text = self._flashed or escape or self._hint
         self.update(text, layout=False)

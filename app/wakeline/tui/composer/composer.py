@@ -72,6 +72,7 @@ class Composer(Vertical):
     def show(self, state: State) -> None:
         self._queue.texts = {seq: message.text for seq, message in state.queued}
         self._queue.redraw()
+        self.activity.set_side_command(is_running=bool(state.side_calls))
 
     def put_back(self, text: str) -> None:
         """Put a message that a rewind took back into the prompt, ahead of any draft."""

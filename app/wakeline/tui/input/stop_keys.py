@@ -26,9 +26,15 @@ class StopKeys:
         self._backed_out_at = self._escaped_at = _NEVER
 
     def interrupt(self, state: State) -> None:
-        """Decline an offer, or stop the work. Pressed twice while nothing is going on, open the rewind screen."""
+        """Do the first that applies: decline an offer, stop a `!command` beside the turn, or stop the work.
+
+        Pressed twice while nothing is going on, open the rewind screen.
+        """
         if isinstance(self._slot.panel, OfferPanel):
             self._slot.panel.choose("n")
+            return
+        if state.side_calls:
+            self._link.stop_side_commands()
             return
         now = time.monotonic()
         is_idle = not self._composer.activity.working and state.status != "waiting"
@@ -58,7 +64,7 @@ class StopKeys:
             app.exit()
         else:
             self._backed_out_at = time.monotonic()
-            if self._composer.activity.working:
+            if self._composer.activity.working or state.side_calls:
                 self.interrupt(state)
             self._composer.activity.flash("Press Ctrl+C again to quit.", _SECOND_PRESS_S)
 

@@ -10,6 +10,7 @@ from textual.message import Message
 
 from wakeline.core.answers import Answer, Asked
 from wakeline.core.errors import WakelineError
+from wakeline.core.terminal import Terminal
 from wakeline.host.display.items import Notice
 from wakeline.host.errors import StalePreviewError
 from wakeline.host.launch import Launch
@@ -37,6 +38,7 @@ class HostLink:
         self._start_web = start_web
         self._warm_up = warm_up
         self._greet = False
+        self._terminal: Terminal | None = None
         self._post_to_app: Callable[[Message], object] | None = None
         self._follower: SessionFollower | None = None
         self._has_opened = asyncio.Event()
@@ -44,10 +46,11 @@ class HostLink:
         self._thread = HostThread(clean_up=self._close_host)
         self._enqueue(self._open)  # It is first in line, ahead of anything typed before the first frame.
 
-    def start(self, post: Callable[[Message], object], *, greet: bool) -> None:
+    def start(self, post: Callable[[Message], object], *, greet: bool, terminal: Terminal | None) -> None:
         """`greet` is for a start with no first message: it offers an unfinished turn and looks for a model."""
         self._post_to_app = post
         self._greet = greet
+        self._terminal = terminal
         self._thread.start()
 
     def close(self) -> None:
@@ -77,6 +80,9 @@ class HostLink:
         self._next_interrupt = asyncio.Event()
         self._thread.call(interrupted.set)
         self._enqueue(lambda: self._opened.interrupt())
+
+    def stop_side_commands(self) -> None:
+        self._enqueue(lambda: self._opened.stop_side_commands())
 
     def cycle_mode(self) -> None:
         self._enqueue(lambda: self._opened.cycle_mode())
@@ -150,7 +156,7 @@ class HostLink:
             has_opened=self._has_opened,
             start_web=self._start_web,
         )
-        await self._follower.open(greet=self._greet, warm_up=self._warm_up)
+        await self._follower.open(greet=self._greet, warm_up=self._warm_up, terminal=self._terminal)
 
     async def _close_host(self) -> None:
         if self._follower:

@@ -11,6 +11,7 @@ from wakeline.core.confirmation import Offer
 from wakeline.core.events import Record
 from wakeline.core.live import Update
 from wakeline.core.state import State
+from wakeline.core.terminal import Loan
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.items import Notice
 from wakeline.tui.link.linked_session import LinkedSession
@@ -73,6 +74,13 @@ class NoticePosted(Message):
 class OfferMade(Message):
     offer: Offer
     choice: "Future[bool]"
+
+
+@dataclass
+class TerminalWanted(Message):
+    """A command that the user typed needs the terminal."""
+
+    loan: Loan
 
 
 @dataclass

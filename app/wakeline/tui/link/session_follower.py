@@ -16,8 +16,18 @@ from wakeline.config.environment import user_config_path
 from wakeline.config.secrets.known_secrets import secrets_of
 from wakeline.core.answers import Asked
 from wakeline.core.cancellation import run_unless
-from wakeline.core.commands import CycleMode, FindModel, Interrupt, Seen, SessionCommand, StartServers, Submit
+from wakeline.core.commands import (
+    CycleMode,
+    FindModel,
+    Interrupt,
+    Seen,
+    SessionCommand,
+    StartServers,
+    StopSideCommands,
+    Submit,
+)
 from wakeline.core.confirmation import Offer
+from wakeline.core.terminal import Terminal
 from wakeline.core.text import one_line
 from wakeline.host.announcements import Announcement
 from wakeline.host.display.items import Notice
@@ -66,7 +76,7 @@ class SessionFollower:
         assert self._handle, "No session has opened yet."
         return self._handle
 
-    async def open(self, *, greet: bool, warm_up: bool) -> None:
+    async def open(self, *, greet: bool, warm_up: bool, terminal: Terminal | None) -> None:
         """Open the first session. To `greet` is to offer an unfinished turn, and to look for a model."""
         launch = self._launch
         self._post(m.HistoryLoaded(await asyncio.to_thread(self._history.read)))
@@ -74,15 +84,16 @@ class SessionFollower:
             self._drafts.secrets = await asyncio.to_thread(lambda: secrets_of(load_config()))
             await self._keep_drafts_for(launch.workspace)
         is_first_run = not launch.no_state and not await asyncio.to_thread(user_config_path().exists)
-        terminal = FrontEnd(
+        front_end = FrontEnd(
             confirm=self._confirm,
+            terminal=terminal,
             screens=frozenset(get_args(Screen)),
             stays_open=True,
             shows_conversation=True,
             labels_choices=True,
             is_interactive=True,
         )
-        session = self._follow(await self.host.open(launch.session_options, terminal))
+        session = self._follow(await self.host.open(launch.session_options, front_end))
         self._has_opened.set()
         await self._prepare_session()
         if launch.resume:
@@ -135,6 +146,9 @@ class SessionFollower:
 
     async def interrupt(self) -> None:
         await self.carry_out(Interrupt())
+
+    async def stop_side_commands(self) -> None:
+        await self.carry_out(StopSideCommands())
 
     async def cycle_mode(self) -> None:
         await self.carry_out(CycleMode())
