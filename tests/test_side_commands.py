@@ -147,6 +147,7 @@ async def test_one_that_only_reads_or_has_ended_casts_no_doubt(project, model):
 async def test_one_in_the_background_casts_doubt_for_as_long_as_it_runs(project):
     await project.open(approvals="auto")
     await start_beside(project, then="touch mine")
+    await until(lambda: project.session.runtime.services.jobs.foreground)
     await project.slash("/background")
     await project.settled()
     await project.use(run("touch ../go; until [ -e mine ]; do sleep 0.01; done"))
