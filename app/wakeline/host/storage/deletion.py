@@ -50,8 +50,9 @@ def _forget_prompts(store: Store, folder: Path, session_id: str) -> None:
 
 
 def _typed_texts(records: list[e.Record]) -> Iterator[str]:
-    for event in (record.event for record in records if not record.thread):
-        if isinstance(event, e.MessageSent | e.MessageQueued):
+    for record in records:
+        event = record.event
+        if isinstance(event, e.MessageSent | e.MessageQueued) and not record.thread:
             yield event.text
         elif isinstance(event, e.CommandTyped):
             yield f"!{event.call.arguments.get('command', '')}"
