@@ -121,7 +121,7 @@ async def test_an_edit_shows_a_short_diff_and_a_command_its_last_lines_until_a_k
     model.will(call("write_file", file_path="a.txt", content=LINES), run("seq -f 'row %g.' 9"), "Done.")
     async with opened(project, "Go", size=(80, 80)) as screen:
         await screen.shows("Done.", "+ line 12", "18 more changed lines", "row 9.")
-        assert "line 13" not in screen.text and "row 1." not in screen.text
+        assert "line 13" not in screen.text and "row 1." not in screen.text and "Exit code" not in screen.text
         await screen.press("f9")
         await screen.shows("+ line 30", "row 1.")
         await screen.press("f9")

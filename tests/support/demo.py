@@ -134,6 +134,7 @@ def make_committable(root, monkeypatch):
     for arguments in (["init"], ["add", "."], ["-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "-mA"]):
         subprocess.run(["git", *arguments], cwd=root, check=True, capture_output=True)
     put(root / "shop/basket.py", SOURCE)
+    monkeypatch.setattr(journal_module, "datetime", Clock(4))
     monkeypatch.setattr("wakeline.host.handle.changes.SessionChanges.draft_commit_message", draft)
 
 

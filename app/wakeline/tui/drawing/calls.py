@@ -96,9 +96,11 @@ def _describe_arguments(call: Call) -> str:
 def _draw_excerpt(call: Call, width: int, palette: Palette) -> list[Strip]:
     """Draw the part of the output that the user should see without asking for it."""
     most_lines = _excerpt_lines(call)
-    if not most_lines or not call.output.strip():
-        return []
     output = call.output.strip("\n")
+    if call.stage == "ok" and not call.typed:  # The tick says as much.
+        output = output.removesuffix("\n[Exit code 0]").removesuffix("(no output)")
+    if not most_lines or not output.strip():
+        return []
     if call.traits.runs_code and call.stage != "blocked":  # A command reports its failure at the end.
         end = output[-_EXCERPT_CHARACTERS:]
         return draw_text(end, width, palette.muted, indent=_OUTPUT_INDENT, words=False)[-most_lines:]
