@@ -9,6 +9,7 @@ import pytest
 from support.project import until
 from support.script import call, run
 from support.trees import contents
+from test_side_commands import run_beside
 from wakeline.core import events as e
 from wakeline.core.answers import Approve
 from wakeline.ledger import scanner
@@ -59,6 +60,42 @@ async def test_history_that_a_command_destroys_is_put_back(boxed, model, command
         await boxed.answer(Approve)
     assert (boxed.root / ".git/HEAD").exists() and "has been put back" in model.last.results[-1]
     assert history(boxed) == before
+
+
+async def with_command_beside(project, model, *, agents, users):
+    """Have the user's command begin and end while the agent's runs."""
+    model.will(run(f"touch begun; until [ -e go ]; do sleep 0.01; done; {agents}"), "Done.")
+    await project.slash("/approvals auto")
+    await project.slash("Go")
+    await until(lambda: project.has("begun"))
+    await run_beside(project, users)
+    project.write("go", "")
+    await project.settled()
+
+
+@pytest.mark.parametrize(
+    ("users", "tags"),
+    [("git branch -D packed", b"v1"), ("git tag | xargs git tag -d; git branch -qD packed", b"")],
+)
+@pytest.mark.slow_variants
+async def test_a_ref_that_the_user_deletes_meanwhile_stays_deleted_and_the_agents_does_not(boxed, model, users, tags):
+    boxed.git("branch", "pack")
+    await with_command_beside(boxed, model, agents="rm .git/refs/heads/pack", users=users)
+    assert (boxed.git("branch", "--list", "pack*").split(), boxed.git("tag").strip()) == ([b"pack"], tags)
+    assert "deleted git's pack, which" in model.last.results[-1]
+
+
+async def test_a_commit_that_the_user_makes_and_packs_meanwhile_is_kept(boxed, model):
+    users = f"{COMMIT} --allow-empty -m mine && git pack-refs --all"
+    await with_command_beside(boxed, model, agents="rm -f .git/objects/??/$(git rev-parse v1 | cut -c3-)", users=users)
+    assert boxed.git("log", "--format=%s").split() == [b"mine", b"loose", b"packed"]
+
+
+@pytest.mark.slow
+async def test_refs_that_the_user_only_named_come_back_with_a_wrecked_history(boxed, model):
+    before = history(boxed)[0]
+    await with_command_beside(boxed, model, agents="rm -r .git/refs", users="git commit --dry-run; git tag; touch x")
+    assert history(boxed)[0] == before
 
 
 async def test_a_job_cannot_write_in_git(boxed):

@@ -74,7 +74,7 @@ async def record_changes_after_crash(runtime: Runtime) -> None:
         if not started or started.remote or started.effect not in ("edit", "command", "mcp"):
             continue
         if open_call.is_agents and not _is_waiting_cell(runtime, open_call):
-            await runtime.services.safeguards.repair(started.history, {})
+            await runtime.services.safeguards.repair(started.history, {}, since=open_call.started_at)
             recovery = CrashRecovery(runtime.journal, runtime.services.checkpoints, runtime.workspace)
             await recovery.recover(open_call, runtime.thread)
     for subagent in runtime.state.subagents:

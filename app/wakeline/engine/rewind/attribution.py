@@ -83,33 +83,30 @@ def _may_be_theirs(activity: Activity) -> str:
 
 def doubt_beside_users_command(changes: Sequence[Delta], records: Iterable[e.Record], since: int) -> list[Delta]:
     """Put every change in doubt if a `!command` that may change files has been running at any time after that seq."""
-    if not _has_users_command_run(records, since):
+    if not users_commands_since(records, since):
         return list(changes)
     return [doubted(delta, f"{MAY_BE_YOURS}, made by a !command") for delta in changes]
 
 
-def _has_users_command_run(records: Iterable[e.Record], since: int) -> bool:
-    typed: set[str] = set()
-    running: set[str | int] = set()  # It holds the ids of calls, and the numbers of the jobs that some became.
+def users_commands_since(records: Iterable[e.Record], since: int) -> list[str]:
+    """Return each `!command` that may change files and has been running after that seq, with any output that it has."""
+    typed: dict[str, str] = {}
+    running: dict[str | int, str] = {}  # The keys are the ids of calls, and the numbers of the jobs that some became.
+    ended = []
     for record in records:
-        ended: str | int = ""
         match event := record.event:
             case e.CommandTyped(check=False):
-                typed.add(event.call.id)
+                typed[event.call.id] = str(event.call.arguments.get("command"))
             case e.CallStarted(effect="command") if event.call_id in typed:
-                running.add(event.call_id)
+                running[event.call_id] = typed[event.call_id]
             case e.JobStarted() if event.call_id in running:
-                running.add(event.number)
-            case e.CallFinished():
-                ended = event.call_id
-            case e.JobEnded():
-                ended = event.number
+                running[event.number] = running[event.call_id]
+            case e.CallFinished(call_id=key, output=output) | e.JobEnded(number=key, last_lines=output):
+                if (command := running.pop(key, None)) and record.seq > since:
+                    ended.append(f"{command}\n{output or ''}")
             case e.SessionForked():  # What still runs is the parent's, which tells of it as any other session does.
                 running.clear()
-        if ended in running and record.seq > since:
-            return True
-        running.discard(ended)
-    return bool(running)
+    return [*ended, *running.values()]
 
 
 def doubt_unnamed_changes(changes: Sequence[Delta], mentions: Mentions, ignored: set[str]) -> list[Delta]:

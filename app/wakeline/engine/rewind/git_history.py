@@ -2,6 +2,7 @@
 
 import re
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
 from wakeline.config.workspace.git import has_valid_head, refs
@@ -36,10 +37,11 @@ class GitHistory:
         self._blobs.sync_all()
         return listing, refs(self._git)
 
-    def repair(self, checkpoint: str, guarded_refs: dict[str, str]) -> str:
+    def repair(self, checkpoint: str, guarded_refs: dict[str, str], users_commands: Sequence[str]) -> str:
         """Put back lost objects, HEAD and any of these refs.
 
-        Return a sentence about that, or "" if nothing was lost.
+        `users_commands` are the lines and outputs of the `!commands` that ran meanwhile. A ref that one of them names
+        is taken to be the user's to delete. Return a sentence about what was put back, or "" if nothing was lost.
         """
         before = read_tree(checkpoint, self._blobs)
         if not before:
@@ -55,9 +57,14 @@ class GitHistory:
             for name, target in guarded_refs.items()
             if _NAMED_REF.match(name) and name not in refs_now and not _was_renamed(target, guarded_refs, refs_now)
         }
-        if not damaged and not lost_refs and (self._git / "refs").is_dir():
+        is_wrecked = "HEAD" in damaged or not (self._git / "refs").is_dir()
+        if not is_wrecked:
+            lost_refs = {name: target for name, target in lost_refs.items() if not _is_named(name, users_commands)}
+        if not damaged and not lost_refs and not is_wrecked:
             return ""
         missing = [path for path in differing if path not in after and not path.endswith(".lock")]
+        if not is_wrecked:  # The old file of a ref that has been packed since would hide its newer commits.
+            missing = [path for path in missing if path not in refs_now and not _is_named(path, users_commands)]
         changes = {
             path: Delta(path, read_version(self._git, self._blobs, path), before[path]) for path in damaged + missing
         }
@@ -77,6 +84,15 @@ class GitHistory:
             line = f"{target}\n".encode()
             version = f"file 644 {self._blobs.put(line, sync=False)}"
         return Delta(name, read_version(self._git, self._blobs, name), version)
+
+
+def _is_named(path: str, texts: Sequence[str]) -> bool:
+    """Tell whether the path is that of a branch or a tag, and one of the texts has its name as a word."""
+    if not _NAMED_REF.match(path):
+        return False
+    name = _NAMED_REF.sub("", path, count=1)
+    as_a_word = re.compile(rf"(?<![\w./-]){re.escape(name)}(?!\.?[\w/-])")
+    return any(as_a_word.search(text) for text in texts)
 
 
 def _was_renamed(target: str, before: dict[str, str], after: dict[str, str]) -> bool:

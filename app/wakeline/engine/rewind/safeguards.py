@@ -14,6 +14,7 @@ from wakeline.core.cancellation import to_the_end
 from wakeline.core.errors import UsageError
 from wakeline.core.intent import Intent
 from wakeline.core.text import some_of
+from wakeline.engine.rewind.attribution import users_commands_since
 from wakeline.engine.rewind.checkpoints import Checkpoints
 from wakeline.engine.rewind.git_history import GitHistory
 from wakeline.engine.rewind.irreversible import is_build_output, may_delete, why_irreversible
@@ -90,6 +91,7 @@ class Safeguards:
         """
         safeguarded = Safeguarded()
         refs: dict[str, str] = {}
+        began = self._journal.state.seq
         is_approved = bool(intent.irreversible) or self._journal.state.settings.approvals in ("auto", "strict")
         read_only = [] if is_approved else sorted(await asyncio.to_thread(self._read_only))
         if await asyncio.to_thread(self._has_history):
@@ -113,7 +115,7 @@ class Safeguards:
                 if safeguarded.history:
                     safeguarded.remarks.append("From here on .git is read-only to it, as to every job.")
             guarded_refs = {} if intent.irreversible else refs
-            if report := await to_the_end(self.repair(safeguarded.history, guarded_refs)):
+            if report := await to_the_end(self.repair(safeguarded.history, guarded_refs, since=began)):
                 safeguarded.remarks.append(report)
             if intent.command:
                 self._offer_to_ask(intent.command, [path for path in read_only if path != self._git], safeguarded)
@@ -152,13 +154,17 @@ class Safeguards:
             raise OSError(f"git is at work, and holds {lock.name}")
         make_read_only(self._git.resolve(), bubblewrap_pid=bubblewrap_pid)
 
-    async def repair(self, history: str, refs: dict[str, str]) -> str:
-        """Put back what a command destroyed of git's history, and tell the user."""
+    async def repair(self, history: str, refs: dict[str, str], *, since: int) -> str:
+        """Put back what a command that began at that seq destroyed of git's history, and tell the user."""
         if not history:
             return ""
+
+        def put_back() -> str:
+            return self._history.repair(history, refs, users_commands_since(self._journal.records, since))
+
         async with self._history_lock:
             try:
-                report = await asyncio.to_thread(self._history.repair, history, refs)
+                report = await asyncio.to_thread(put_back)
             except TooLargeError as error:
                 report = f"Git's history could not be checked after that command: .git {error}."
         if report:
