@@ -14,7 +14,7 @@ from wakeline.core import events as e
 from wakeline.core.answers import Deny, Reply
 from wakeline.core.phrases import find_phrase
 from wakeline.core.secrets import Secrets
-from wakeline.core.values import ToolCall
+from wakeline.core.values import Finding, ToolCall
 from wakeline.ledger.journal import Journal
 from wakeline.ledger.store import Store
 
@@ -142,6 +142,25 @@ async def test_every_workspace_is_searched_newest_first_despite_damage_until_del
     assert b"doomed" not in project.stored_bytes()
 
 
+async def test_a_secret_that_was_learnt_later_is_neither_shown_nor_found(project, cli, search):
+    password = "k3y-of-the-project-9f8e7d"
+    await project.ask(f"Log in with {password} to the walrus")
+    await project.ask(f"A narwhal, {'and so on ' * 6}with {password}")  # The snippet ends within it.
+    project.session.journal.append(e.ReviewFinished((Finding(f"It prints {password}."),)))
+    project.write("config/.env", f"API_KEY={password}\n")
+    session_id = project.session.id
+    assert "with [secret:" in (await search("walrus"))[session_id]
+    assert "k3y" not in (await search("narwhal"))[session_id]
+    assert await search("k3y-of") == {}
+    assert "k3y" not in (await cli("sessions", "search", "walrus"))[1]
+    assert "k3y" not in (await cli("sessions", "show", session_id))[1]
+
+    stored = project.host.stored
+    [session] = await stored.all()
+    [hit] = await stored.search("walrus", [session])
+    assert "k3y" not in str(hit.snippet) and "k3y" not in str(await stored.excerpt(session, hit, most_items=12))
+
+
 async def test_sessions_of_the_first_release_are_found(project, search):
     shutil.copytree(Path(__file__).parent / "stored/0.1.0/home", project.home)
     assert await search("TIDIED") == {"1bcc566eb6": "Tidied."}
@@ -151,7 +170,7 @@ async def test_sessions_of_the_first_release_are_found(project, search):
 async def test_with_no_state_searching_and_exporting_store_nothing(project):
     await project.open(launch={"no_state": True})
     await project.ask("A private matter")
-    assert await project.host.stored.search("private", [project.session.id]) == []
+    assert await project.host.stored.search("private", await project.host.stored.all()) == []
     await project.slash("/export out.html")
     await project.close()
     assert "A private matter" in project.read("out.html")

@@ -118,6 +118,8 @@ class Secrets:
             return self.mask(value)
         if isinstance(value, dict):
             return {self._walk(key, unmasked): self._walk(item, unmasked) for key, item in value.items()}
+        if isinstance(value, tuple) and hasattr(value, "_make"):  # It is a named tuple.
+            return value._make(self._walk(item, unmasked) for item in value)
         if isinstance(value, list | tuple):
             return type(value)(self._walk(item, unmasked) for item in value)
         changes = {}

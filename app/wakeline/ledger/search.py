@@ -5,6 +5,7 @@ only those that hold a word of the phrase are parsed. That is quick enough for n
 """
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 from wakeline.core import events as e
 from wakeline.core.codec import NewerFormatError
 from wakeline.core.phrases import Snippet, find_phrase, folded
+from wakeline.core.secrets import Secrets
 from wakeline.core.text import to_json
 from wakeline.ledger.lines import records_in
 
@@ -36,8 +38,11 @@ class Hit:
     snippet: Snippet
 
 
-def search_ledger(path: Path, phrase: str) -> Hit | None:
-    """Find a phrase, which must not be blank. A ledger that has gone, or cannot be read, holds none."""
+def search_ledger(path: Path, phrase: str, secrets: Callable[[], Secrets]) -> Hit | None:
+    """Find a phrase, which must not be blank. A ledger that has gone, or cannot be read, holds none.
+
+    `secrets` gives what is masked now, which may be more than when the line was stored. It is called only for a match.
+    """
     # A line break may stand between two words, so only a single word is sure to be in the line as it is.
     longest_word = max(phrase.split(), key=len)
     as_stored = folded(to_json(longest_word)[1:-1])
@@ -46,9 +51,17 @@ def search_ledger(path: Path, phrase: str) -> Hit | None:
             if as_stored not in folded(line.decode(errors="replace")):
                 continue
             for record in records_in(line):
-                if isinstance(record, e.Record) and (snippet := find_phrase(phrase, _words_of(record.event))):
+                if isinstance(record, e.Record) and (snippet := _find_masked(phrase, _words_of(record.event), secrets)):
                     return Hit(path.parent.name, record.seq, snippet)
     return None
+
+
+def _find_masked(phrase: str, words: str, secrets: Callable[[], Secrets]) -> Snippet | None:
+    snippet = find_phrase(phrase, words)
+    if not snippet:
+        return None
+    masked = secrets().mask(words)  # All of it is masked, since a snippet may end in the middle of a secret.
+    return snippet if masked == words else find_phrase(phrase, masked)
 
 
 def _words_of(event: e.Event) -> str:

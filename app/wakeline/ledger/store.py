@@ -4,7 +4,7 @@ import glob
 import logging
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from wakeline.core.codec import line_of
 from wakeline.core.errors import StorageError, UsageError, WakelineError
 from wakeline.core.events import Record
 from wakeline.core.fold import replay
+from wakeline.core.secrets import Secrets
 from wakeline.core.values import Status
 from wakeline.ledger.blobs import Blobs
 from wakeline.ledger.index import Index, Summary
@@ -75,9 +76,9 @@ class Store:
     def read_on(self, session_id: str, offset: int) -> tuple[list[Record], int]:
         return read_on(self.folder_of(session_id) / LEDGER, offset) if self.folder else ([], 0)
 
-    def search(self, session_id: str, phrase: str) -> Hit | None:
+    def search(self, session_id: str, phrase: str, secrets: Callable[[], Secrets] = Secrets) -> Hit | None:
         """Return the first place where the phrase, which must not be blank, was said in a session."""
-        return search_ledger(self.folder_of(session_id) / LEDGER, phrase) if self.folder else None
+        return search_ledger(self.folder_of(session_id) / LEDGER, phrase, secrets) if self.folder else None
 
     def add(self, session_id: str, records: list[Record]) -> Summary:
         """Store a whole new session in one step, so that a failure or a crash leaves no part of a ledger."""

@@ -2,12 +2,15 @@
 
 from argparse import Namespace
 from datetime import datetime
+from functools import partial
 
 from wakeline.cli.launch_options import workspace_of
 from wakeline.cli.output import say, say_json, warn
 from wakeline.config.environment import with_tilde
 from wakeline.core.errors import UsageError
+from wakeline.core.secrets import Secrets
 from wakeline.core.text import count, one_line, revealed
+from wakeline.host.storage.stored_secrets import StoredSecrets
 from wakeline.ledger.index import Summary
 from wakeline.ledger.search import Hit
 from wakeline.ledger.store import Store
@@ -23,17 +26,21 @@ def search_sessions(args: Namespace) -> None:
     if args.workspace:
         workspace = str(workspace_of(args))
         sessions = [summary for summary in sessions if summary.workspace == workspace]
-    found = [(summary, hit) for summary in sessions if (hit := store.search(summary.id, phrase))]
+    secrets = StoredSecrets()
+    found = []
+    for summary in sessions:
+        if hit := store.search(summary.id, phrase, partial(secrets.of, summary.workspace)):
+            found.append((summary, hit))
     if args.json:
         say_json([{"session_id": hit.session_id, "snippet": str(hit.snippet)} for _, hit in found])
     elif found:
-        say("\n".join(_describe(summary, hit) for summary, hit in found))
+        say("\n".join(_describe(summary, hit, secrets.of(summary.workspace)) for summary, hit in found))
     else:
         warn(f"{one_line(phrase)!r} was not found in {count(len(sessions), 'session')}.")
 
 
-def _describe(summary: Summary, hit: Hit) -> str:
+def _describe(summary: Summary, hit: Hit, secrets: Secrets) -> str:
     updated = datetime.fromisoformat(summary.updated).astimezone()
-    title = one_line(summary.name or summary.title, 50)
+    title = one_line(secrets.mask(summary.name or summary.title), 50)
     workspace = revealed(with_tilde(summary.workspace), inline=True)
     return f"{summary.id}  {updated:%Y-%m-%d %H:%M}  {title}  ({workspace})\n    {hit.snippet}"

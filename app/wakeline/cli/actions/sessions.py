@@ -4,7 +4,6 @@ import io
 import shlex
 import sys
 from argparse import Namespace
-from pathlib import Path
 
 from wakeline.cli.launch_options import workspace_of
 from wakeline.cli.output import say, say_json, warn
@@ -64,12 +63,9 @@ def read_records(store: Store, session_id: str) -> list[e.Record]:
 
 def secrets_of_session(summary: Summary) -> Secrets:
     """Return the masker for stored records. Signed reasoning is stored unmasked, and new secrets may be known."""
-    from wakeline.config.secrets.known_secrets import secrets_of
-    from wakeline.config.workspace.workspace import Workspace
+    from wakeline.host.storage.stored_secrets import StoredSecrets
 
-    secrets = secrets_of(load_config(), Workspace(Path(summary.workspace)) if summary.workspace else None)
-    secrets.refresh(thorough=True)
-    return secrets
+    return StoredSecrets(thorough=True).of(summary.workspace)
 
 
 def _fields(store: Store, summary: Summary) -> Json:
@@ -99,13 +95,14 @@ def _show(store: Store, args: Namespace) -> None:
     summary = _find(store, args)
     records = read_records(store, summary.id)
     state = replay(records)
+    secrets = secrets_of_session(summary)
     if args.json:
         result = reports.turn_result(summary.id, state)
         about_turn = {name: value for name, value in result.items() if name in _ABOUT_THE_TURN}
-        say_json(_fields(store, summary) | about_turn)
+        say_json(secrets.mask_all(_fields(store, summary) | about_turn))
     else:
         status = reports.status_lines(summary.id, state, live=store.in_use(summary.id))
-        say("\n".join([*status, "", reports.conversation(records)]))
+        say(secrets.mask("\n".join([*status, "", reports.conversation(records)])))
 
 
 def _export(store: Store, args: Namespace) -> None:

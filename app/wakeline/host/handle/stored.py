@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from wakeline.core import events as e
@@ -11,10 +12,12 @@ from wakeline.core.secrets import Secrets
 from wakeline.core.values import Json, Status, Usage
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.inspection import ModelCall, inspect_call
+from wakeline.host.display.items import Item
 from wakeline.host.display.liveness import Liveness
 from wakeline.host.session.pool import SessionPool
 from wakeline.host.shared import SharedServices
 from wakeline.host.storage import flow_runs
+from wakeline.host.storage.stored_secrets import StoredSecrets
 from wakeline.ledger import inbox
 from wakeline.ledger.index import Summary
 from wakeline.ledger.journal import new_session_id
@@ -34,6 +37,12 @@ class StoredSession:
     recorded_status: Status | None  # `StoredSessions.status_of` knows whether a turn that is "running" really is.
     awaits: tuple[str, ...]  # The keys of the events that would wake its flow.
     steered_remotely: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    items: list[Item]
+    omits_earlier: bool
 
 
 class StoredSessions:
@@ -74,13 +83,19 @@ class StoredSessions:
         is_in_use = await asyncio.to_thread(self._store.in_use, sessions[0].id)
         return None if is_in_use else sessions[0]
 
-    async def search(self, phrase: str, session_ids: Sequence[str]) -> list[Hit]:
+    async def search(self, phrase: str, sessions: Sequence[StoredSession]) -> list[Hit]:
         """Return where each of these sessions first has the phrase. Cancelling this stops the scan."""
         abandoned = threading.Event()
 
         def scan() -> list[Hit]:
-            hits = (self._store.search(session_id, phrase) for session_id in session_ids if not abandoned.is_set())
-            return [hit for hit in hits if hit]
+            secrets = StoredSecrets()
+            hits = []
+            for session in sessions:
+                if abandoned.is_set():
+                    break
+                if hit := self._store.search(session.id, phrase, partial(secrets.of, session.workspace)):
+                    hits.append(hit)
+            return hits
 
         try:
             return await asyncio.to_thread(scan) if phrase.strip() else []
@@ -93,8 +108,16 @@ class StoredSessions:
         """Return the records after that many bytes of a ledger, and the offset at which they end."""
         return await asyncio.to_thread(self._store.read_on, session_id, offset)
 
-    async def chat(self, session_id: str) -> Chat:
-        return await asyncio.to_thread(lambda: Chat(self._store.read(session_id).records))
+    async def excerpt(self, session: StoredSession, hit: Hit | None, *, most_items: int) -> Excerpt:
+        """Return the chat's items from the hit on, or else its last."""
+
+        def read() -> Excerpt:
+            items = Chat(self._store.read(session.id).records).items
+            start = _first_of_excerpt(items, hit, most_items)
+            masked = StoredSecrets().of(session.workspace).mask_all(items[start : start + most_items])
+            return Excerpt(masked, omits_earlier=start > 0)
+
+        return await asyncio.to_thread(read)
 
     async def blob(self, digest: str) -> bytes | None:
         return await asyncio.to_thread(self._store.blobs.get, digest)
@@ -129,6 +152,14 @@ class StoredSessions:
         from wakeline.host.storage.deletion import delete_session  # Scripts are spared the import.
 
         await asyncio.to_thread(delete_session, self._store, session_id)
+
+
+def _first_of_excerpt(items: Sequence[Item], hit: Hit | None, most_items: int) -> int:
+    """Return the index of the hit's item. There is none for what was cleared or rewound, so the end is shown."""
+    for index, item in enumerate(items):
+        if hit and item.seq == hit.seq:
+            return index
+    return max(len(items) - most_items, 0)
 
 
 def _stored_session_of(summary: Summary) -> StoredSession:

@@ -1,7 +1,7 @@
 """Finding a session, with a look inside it, and renaming or deleting it."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -12,7 +12,6 @@ from wakeline.config.environment import with_tilde
 from wakeline.core.errors import UsageError
 from wakeline.core.phrases import folded
 from wakeline.core.text import count
-from wakeline.host.display.items import Item
 from wakeline.host.display.reports import local_time, usage_line
 from wakeline.host.handle.stored import Hit, StoredSession
 from wakeline.tui.drawing.chat_items import draw_item
@@ -93,8 +92,8 @@ class SessionsScreen(Picker):
         if not phrase:
             return
         await asyncio.sleep(_PAUSE_IN_TYPING_S)
-        session_ids = [option.value for option in self._options]
-        hits = await self._link.ask_host(lambda host: host.stored.search(phrase, session_ids))
+        sessions = list(self._summaries.values())
+        hits = await self._link.ask_host(lambda host: host.stored.search(phrase, sessions))
         self._hits = {hit.session_id: hit for hit in hits}
         self.list.snippets = {hit.session_id: hit.snippet for hit in hits}
         self.list.empty = self._when_empty()
@@ -124,14 +123,13 @@ class SessionsScreen(Picker):
     async def _show_preview(self, summary: StoredSession) -> None:
         """Show the conversation's end, or its part from where the search found something."""
         hit = self._hits.get(summary.id)
-        chat = await self._link.ask_host(lambda host: host.stored.chat(summary.id))
+        excerpt = await self._link.ask_host(lambda host: host.stored.excerpt(summary, hit, most_items=_PREVIEWED_ITEMS))
         turns = count(summary.turns, "turn")
         facts = [with_tilde(summary.workspace), summary.model_name, turns, summary.recorded_status]
         heading = " · ".join(fact for fact in facts if fact) + "\n" + usage_line(summary.usage)
         if hit:
             heading += f"\n{local_time(summary.updated)}  {summary.id}"
-        start = _first_previewed(chat.items, hit)
-        if start:
+        if excerpt.omits_earlier:
             heading += "\n…"
 
         marked_rows: list[int] = []
@@ -139,7 +137,7 @@ class SessionsScreen(Picker):
         def paint(width: int, palette: Palette) -> list[Strip]:
             strips = draw_text(heading, width, palette.muted)
             first_row = len(strips)
-            for item in chat.items[start : start + _PREVIEWED_ITEMS]:
+            for item in excerpt.items:
                 if drawn := draw_item(item, width, palette, expanded=False):
                     strips += [BLANK, *drawn]
             if hit:
@@ -179,14 +177,6 @@ class SessionsScreen(Picker):
         if await self.app.push_screen_wait(ConfirmDeletion(option.label)):
             await self._link.delete_session(option.value)
             await self._load()
-
-
-def _first_previewed(items: Sequence[Item], hit: Hit | None) -> int:
-    """Return the index of the hit's item. There is none for what was cleared or rewound, so the end is shown."""
-    for index, item in enumerate(items):
-        if hit and item.seq == hit.seq:
-            return index
-    return max(len(items) - _PREVIEWED_ITEMS, 0)
 
 
 def _mark(strips: list[Strip], match: str, palette: Palette, *, first_row: int) -> list[int]:
