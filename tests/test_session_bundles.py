@@ -12,13 +12,14 @@ from pathlib import Path
 import pytest
 
 from support.documents import plain_png, sent_images
-from support.project import Project, put
-from support.script import by_purpose, call, run, say, together
+from support.project import Project, put, until
+from support.script import by_purpose, call, run, say, together, verdict
 from wakeline.core import events as e
-from wakeline.core.answers import Approve
+from wakeline.core.answers import Approve, EditArguments
 from wakeline.core.codec import encode
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Attachment, Delta, FlowRun, Grant, Image, KeptModes, Profile, Settings, ToolCall
+from wakeline.host.display.items import Call
 from wakeline.host.handover import bundle as bundle_module
 from wakeline.ledger import store as store_module
 from wakeline.ledger.store import Store
@@ -153,6 +154,58 @@ async def test_a_summary_still_stands_for_the_same_messages_and_what_was_rewound
     await other.ask()
     assert [words in model.last.text for words in ("In short.", "Answer one.", "Answer two.")] == [True, False, True]
     assert "Answer one." in await other.slash("/expand 1")
+
+
+async def test_the_design_and_what_became_of_each_finding_move(project, other, model, cli):
+    plan = call("update_plan", design="Keep one cache.", todos=["Write it"])
+    reviews = [verdict("A flaw.", "A quibble."), verdict("Another.")]
+    model.will(by_purpose(turn=[plan, "Done.", "Mended.", "Done."], review=reviews, summary="In short."))
+    await project.open(review=True, review_max_rounds=1)
+    await project.ask()
+    await project.slash("/review dismiss 2")
+    await project.slash("/review send 1")
+    await project.settled()
+    await project.slash("/compact --preserve 2")
+    await project.settled()
+    sent = project.state
+    bundle = await export(cli)
+    await other.arrive()
+    await other.take(bundle)
+    await other.reopen("openai")
+    assert (other.state.design, other.state.findings) == ("Keep one cache.", sent.findings)
+    await other.ask()
+    assert "Keep one cache." in model.last.text
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+@pytest.mark.slow_variants
+async def test_a_command_from_beside_the_turn_is_found_exported_and_moved(project, other, model, cli, provider):
+    model.will(run("touch made"), "Made.", "Done.")
+    await project.ask()
+    await project.slash("!echo mine-$((6 * 7))")
+    await until(lambda: not project.state.side_calls)
+    await project.answer(Approve)
+    assert "!echo mine" in (await cli("sessions", "search", "echo mine"))[1]
+    assert "mine-42" in (await cli("sessions", "export", "last", "--format", "html"))[1]
+    bundle = await export(cli)
+    await other.arrive()
+    await other.take(bundle)
+    await other.reopen(provider)
+    assert (await other.ask()).status == "completed"
+    assert model.last.text.count("mine-42") == 1
+
+
+async def test_a_call_that_the_user_edited_is_shown_as_it_ran(project, other, model, cli):
+    model.will(run("touch proposed"), "Done.")
+    await project.ask()
+    await project.answer(EditArguments, {"command": "touch edited"})
+    await project.answer(Approve)
+    bundle = await export(cli)
+    await other.arrive()
+    await other.take(bundle)
+    await other.reopen("openai")
+    [shown] = [item for item in other.handle.chat().items if isinstance(item, Call)]
+    assert shown.summary.endswith("touch edited") and shown.stage == "ok"
 
 
 @pytest.mark.parametrize("name", ["finished", "pending", "flow"])

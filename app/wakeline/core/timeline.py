@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from wakeline.core import events as e
+from wakeline.core.state import SHELL_THREAD
 from wakeline.core.values import Delta
 from wakeline.core.versions import can_be_reversed
 
@@ -47,6 +48,18 @@ def branch(records: Sequence[e.Record]) -> list[e.Record]:
             if isinstance(record.event, e.Rewound) and record.event.to is not None:
                 last_seq = record.event.to
     return newest_first[::-1]
+
+
+def branch_to_show(records: Sequence[e.Record]) -> list[e.Record]:
+    """Return the branch, with the results of `!commands` that still ran beside the turn where a rewind cut it."""
+    standing = branch(records)
+    events = [record.event for record in standing if record.thread == SHELL_THREAD]
+    typed = {event.call.id for event in events if isinstance(event, e.CommandTyped)}
+    unfinished = typed - {event.call_id for event in events if isinstance(event, e.CallFinished)}
+    for record in records:
+        if isinstance(record.event, e.CallFinished) and record.event.call_id in unfinished:
+            standing.append(record)
+    return sorted(standing, key=lambda record: record.seq)
 
 
 def points(records: Sequence[e.Record]) -> list[Point]:

@@ -9,9 +9,8 @@ from wakeline.core.findings import REVIEW_THREAD, NumberedFinding, numbered
 from wakeline.core.flow_state import is_flow_thread
 from wakeline.core.kept_output import kept_path
 from wakeline.core.live import Live, OutputGrew, ReplyGrew, Update, WorkChanged
-from wakeline.core.state import SHELL_THREAD
 from wakeline.core.text import one_line, to_json
-from wakeline.core.timeline import branch
+from wakeline.core.timeline import branch_to_show
 from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import Place, ToolCall
 from wakeline.host.display.flow_text import FlowCard, flow_cards, flow_message
@@ -49,11 +48,8 @@ class Chat:
         self._streaming: Reply | None = None
         self._receipts = Receipts()
         self._turn_seq = 0  # of the message that began the latest turn
-        for record in branch(records or ()):
+        for record in branch_to_show(records or ()):
             self.apply(record)
-        for record in records or ():  # A rewind may have gone back to while a command ran beside the turn.
-            if record.thread == SHELL_THREAD and _call_id_of(record.event) in self._calls:
-                self._apply_to_call(record.event)
 
     def add(self, item: Item) -> None:
         self.items.append(item)
@@ -398,6 +394,7 @@ class Chat:
                 call.stage = "waiting"
             case e.CallEdited():
                 call.arguments = event.call.arguments
+                call.summary = describe_call(call.tool, call.arguments)
                 call.stage = "queued"
             case e.CallStarted():
                 call.summary = event.summary

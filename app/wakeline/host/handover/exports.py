@@ -12,7 +12,7 @@ from wakeline.core.fold import replay
 from wakeline.core.json_values import JsonValueError
 from wakeline.core.secrets import Secrets
 from wakeline.core.text import for_terminal, to_json
-from wakeline.core.timeline import branch
+from wakeline.core.timeline import branch_to_show
 from wakeline.host.display import reports
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.liveness import Liveness
@@ -58,13 +58,13 @@ def _as_markdown(records: list[e.Record]) -> str:
 def _as_page(records: list[e.Record], blobs: Blobs, liveness: Liveness) -> str:
     shown = [
         replace(record, event=_CLEARED) if isinstance(record.event, e.ConversationCleared) else record
-        for record in branch(records)
+        for record in branch_to_show(records)
     ]
     return page_of(replay(records), Chat(shown).items, read_images(shown, blobs), liveness)
 
 
 def _as_bundle(records: list[e.Record], blobs: Blobs) -> str:
-    standing = branch(records)
+    standing = branch_to_show(records)
     if not any(isinstance(record.event, e.MessageSent) for record in standing):
         raise UsageError("This session has no message, so there is nothing to put in a bundle.")
     images = read_images(standing, blobs)

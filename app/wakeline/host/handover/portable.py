@@ -12,6 +12,7 @@ from dataclasses import replace
 from wakeline.core import events as e
 from wakeline.core.fold import replay
 from wakeline.core.json_values import as_json
+from wakeline.core.state import SHELL_THREAD
 from wakeline.core.values import Attachment, Image, ToolCall
 
 _LARGEST_COUNT = 100_000_000  # No conversation has more messages or tokens.
@@ -25,10 +26,10 @@ _MAY_HAVE_RUN = (
 def portable(records: Sequence[e.Record], media_types: Mapping[str, str], *, first_seq: int) -> list[e.Record]:
     """Return the main conversation, numbered from `first_seq`, with every call answered and its last turn over.
 
-    `media_types` has the images that go with it, by digest. This raises JsonValueError for a call whose arguments are
-    too large or too deep.
+    A `!command` from beside a turn joins it where it was typed. `media_types` has the images that go with it,
+    by digest. This raises JsonValueError for a call whose arguments are too large or too deep.
     """
-    own = [record for record in records if not record.thread]
+    own = [record for record in records if record.thread in ("", SHELL_THREAD)]
     copier = _Copier(own, media_types, first_seq)
     for record in own:
         copier.copy(record)
@@ -48,6 +49,7 @@ class _Copier:
         events = [record.event for record in records]
         self._results = {event.call_id: event for event in events if isinstance(event, e.CallFinished)}
         self._questions = {event.call_id: event for event in events if isinstance(event, e.QuestionAsked)}
+        self._edits = {event.call.id: event for event in events if isinstance(event, e.CallEdited)}
         self._started = {event.call_id for event in events if isinstance(event, e.CallStarted)}
         self._has_lost_records = any(isinstance(event, e.RecordsLost) and event.damaged_seqs for event in events)
 
@@ -83,9 +85,11 @@ class _Copier:
                 call = self._call(replace(event.call, arguments={"command": command}), 0)
                 return [e.CommandTyped(call, check=event.check), *self._answers([event.call], [call])]
             case e.PlanUpdated():
-                return [e.PlanUpdated(event.steps)]
+                return [e.PlanUpdated(event.steps, design=event.design)]
             case e.ReviewFinished():
-                return [e.ReviewFinished(event.findings, event.round, sent_back=event.sent_back, doubt=event.doubt)]
+                return [_review(event)]
+            case e.FindingDecided():
+                return [e.FindingDecided(_as_count(event.number), event.finding, event.decision)]
             case e.FlowFinished():
                 return [e.FlowFinished({}, event.answer)]
             case e.ConversationCompacted():
@@ -106,6 +110,8 @@ class _Copier:
     def _answers(self, originals: Sequence[ToolCall], copies: Sequence[ToolCall]) -> list[e.Event]:
         events: list[e.Event] = []
         for original, call in zip(originals, copies, strict=True):
+            if edit := self._edits.pop(original.id, None):
+                events.append(e.CallEdited(replace(call, arguments=as_json(edit.call.arguments)), edit.by))
             if question := self._questions.pop(original.id, None):
                 events.append(e.QuestionAsked(call.id, question.question, question.choices))
             events.append(self._result(original.id, call))
@@ -144,12 +150,24 @@ class _Copier:
             cause=event.cause,
             said=event.said,
             plan=event.plan,
+            design=event.design,
             messages=_as_count(event.messages),
             tokens_before=_as_count(event.tokens_before),
             tokens_after=_as_count(event.tokens_after),
             words=event.words,
             work_done=event.work_done,
         )
+
+
+def _review(event: e.ReviewFinished) -> e.ReviewFinished:
+    return e.ReviewFinished(
+        findings=event.findings,
+        round=event.round,
+        sent_back=event.sent_back,
+        doubt=event.doubt,
+        first_number=_as_count(event.first_number),
+        subject=event.subject,
+    )
 
 
 def _or_placeholder(text: str) -> str:
