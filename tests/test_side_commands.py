@@ -99,6 +99,10 @@ async def test_after_a_rewind_to_while_it_ran_it_is_not_shown_as_running(project
     await until(lambda: not project.state.side_calls)
     await project.slash("/rewind 1 --chat")
     assert [item.stage for item in typed_items(project)] == ["ok"]
+    for export_format in ("markdown", "html", "bundle"):
+        await project.slash(f"/export {export_format} {export_format}")
+        assert "Exit code 0]" in project.read(export_format).split("until [", 1)[1].split("Finished.")[0]
+        assert "may have run" not in project.read(export_format)
 
 
 async def test_rules_apply_and_secrets_are_masked(project, model):
@@ -125,6 +129,13 @@ async def test_closing_stops_it_and_keeps_the_approval(project, model):
     await start_beside(project)
     await project.reopen()
     assert [item.stage for item in typed_items(project)] == ["interrupted"] and project.state.pending
+
+
+async def test_beside_an_approval_from_an_earlier_run_it_is_shown_as_running(project, model):
+    await waiting_for_approval(project, model)
+    await project.reopen()
+    await start_beside(project)
+    assert [project.session.liveness.stage(item) for item in typed_items(project)] == ["running"]
 
 
 async def test_what_it_changes_during_the_agents_command_is_asked_about(project):

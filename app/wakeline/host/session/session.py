@@ -149,10 +149,11 @@ class Session:
     @property
     def liveness(self) -> Liveness:
         is_waking = isinstance(self.journal.records[-1].event, e.EventEmitted)  # A flow sets to work just after that.
+        # The first work settles, or takes over, whatever an earlier process left open.
+        owns_open_calls = self.work.has_started or not self._was_left_with_open_calls
         return Liveness(
             is_driven=self.work.is_running or is_waking,
-            # The first work settles, or takes over, whatever an earlier process left open.
-            has_live_calls=self.work.has_started or not self._was_left_with_open_calls,
+            has_live_calls=owns_open_calls or bool(self.state.side_calls),
         )
 
     def attach(self, front_end: FrontEnd) -> None:
