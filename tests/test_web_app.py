@@ -410,6 +410,21 @@ async def test_a_plan_is_accepted_with_edits_allowed_and_a_finding_is_dismissed(
     await shows(page, "1. A flaw. (dismissed)", within="#plan")
 
 
+async def test_a_command_that_outlasts_the_turn_can_be_stopped(api, visit, model):
+    model.will(command("touch made"), "Made it.")
+    page = await visit(api.link.pairing_url)
+    await send(page, "Go")
+    await shows(page, "Run this?")
+    await send(page, "!echo mine-$((6 * 7)); sleep 300")
+    await shows(page, "sleep 300")
+    await press(page, "Approve")
+    await shows(page, "Made it.")
+    await expect(page.locator("#activity")).to_be_empty()
+    await press(page, "Stop")
+    await shows(page, "interrupted", within="main")
+    await expect(page.locator("#stop")).to_be_hidden()
+
+
 async def test_a_plan_is_edited_as_a_list_a_model_is_picked_and_a_selection_outlasts_the_stream(api, visit, model):
     model.pages["/v1/models"] = {"data": [{"id": "scripted"}, {"id": "other"}]}
     page = await visit(replace(api.link, session="deadbeef00").pairing_url)
@@ -423,10 +438,15 @@ async def test_a_plan_is_edited_as_a_list_a_model_is_picked_and_a_selection_outl
     model.will(call("update_plan", todos=["- [ ] Guess"]), say(text, delay_s=0.02, hold=threading.Event()))
     await send(page, "Go")
     await press(page, "Edit")
-    await expect(page.get_by_label("todos")).to_have_value("- [ ] Guess")
-    await page.get_by_label("todos").fill("- [ ] Look\n- [ ] Mend")
-    await press(page, "Use these")
+    editor = page.get_by_label("a step on each line")
+    await expect(editor).to_have_value("- [ ] Guess")
+    await editor.fill("Mind the cache.\n\n## Steps")
+    await press(page, "Accept as edited")
+    await shows(page, "A plan has 1 to 20 steps", within="dialog")
+    await editor.fill("- Mind the cache.\n\n## Steps\n- [ ] Look\n- [ ] Mend")
+    await press(page, "Accept as edited")
     await shows(page, "Look", "Mend", within="#plan")
+    await expect(page.locator("#plan ul > li")).to_have_css("display", "list-item")
     await page.get_by_text("Paragraph 0.", exact=True).and_(page.locator("div > p")).select_text()
     await shows(page, f"Paragraph {await page.locator('.reply div > p').count() + 3}.")
     assert (await page.evaluate("String(getSelection())")).strip() == "Paragraph 0."

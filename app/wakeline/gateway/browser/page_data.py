@@ -111,7 +111,7 @@ def _pending_data(mirror: Mirror) -> Json | None:
     if isinstance(asked, e.QuestionAsked):
         return data | _question_data(asked)
     if asked.effect == "plan":
-        data |= {"plan": {"may_allow_edits": asks_before_edits(mirror.state.settings)}}
+        data |= {"plan": {"markdown": asked.preview, "may_allow_edits": asks_before_edits(mirror.state.settings)}}
     return data | _approval_data(asked)
 
 
@@ -130,7 +130,7 @@ def _approval_data(asked: e.ApprovalRequested) -> Json:
         "title": _approval_title(shown),
         "reason": for_terminal(_approval_reason(shown)),
         "preview": markup.code(shown.preview, preview_language(shown)) if shown.preview else None,
-        "arguments": {"todos": asked.preview} if asked.effect == "plan" else asked.arguments,  # These can be edited.
+        "arguments": asked.arguments,  # These can be edited.
         "always": for_terminal(", ".join(grant.subject for grant in shown.always)),
     }
 
@@ -171,6 +171,7 @@ def state_data(mirror: Mirror, view: SessionView | None) -> Json:
         "doing": for_terminal(mirror.progress_label or mirror.flow_status),
         "model": model_label(state),
         "approvals": "all" if view and view.all_approved else settings.approvals,
+        "runs_your_command": bool(view and state.side_calls),
         "agent": settings.agent,
         "plan": settings.plan,
         "review": settings.review,

@@ -115,8 +115,9 @@ def _parse_decision(call_id: str, payload: Json) -> Approve | AcceptPlan | Deny:
         return Deny(call_id, reason)
     allow_edits = field(payload, "allow_edits", bool, default=False)
     leave_plan_mode = field(payload, "leave_plan_mode", bool, default=False)
-    if allow_edits or leave_plan_mode:
-        return AcceptPlan(call_id, allow_edits=allow_edits, leave_plan_mode=leave_plan_mode)
+    edited = field(payload, "edited", str) if "edited" in payload else None
+    if allow_edits or leave_plan_mode or edited is not None:
+        return AcceptPlan(call_id, allow_edits=allow_edits, leave_plan_mode=leave_plan_mode, edited=edited)
     extent: Any = field(payload, "extent", str, default="once")
     if extent not in ("once", "all", "session", "workspace"):
         raise UsageError("extent must be once, all, session or workspace.")

@@ -219,7 +219,9 @@ class Hub:
     def _is_needed(self, handle: SessionHandle) -> bool:
         mirror = self._mirrors.cached(handle.id)
         flow = handle.state.flow
-        return bool(handle.state.jobs or (flow and flow.waits) or (mirror and mirror.watchers))
+        return bool(
+            handle.state.jobs or handle.state.side_calls or (flow and flow.waits) or (mirror and mirror.watchers)
+        )
 
     # Closing
 

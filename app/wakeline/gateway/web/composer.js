@@ -23,8 +23,8 @@ const isAnswering = () => Boolean(current.state?.pending?.question) && seenKey =
 const isPreparing = () => [...preparing].some(({ session }) => session === current.id);
 
 function showStop() {
-  const { working, pending, watched_only } = current.state ?? {};
-  byId("stop").hidden = !(working || pending || isPreparing()) || watched_only;
+  const { working, pending, runs_your_command, watched_only } = current.state ?? {};
+  byId("stop").hidden = !(working || pending || runs_your_command || isPreparing()) || watched_only;
 }
 
 /** Wait for the promise, but fail at once if Stop is pressed. */

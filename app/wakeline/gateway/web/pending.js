@@ -36,6 +36,14 @@ function editArguments(pending, answer) {
   closeEditor = close;
 }
 
+function editPlan({ plan }, answer) {
+  const { body, close } = dialog("Edit the plan");
+  const { label, read } = argumentField("Markdown, with a step on each line of its checklist", plan.markdown);
+  const accept = button("Accept as edited", () => answer({ approved: true, edited: read() }), "primary");
+  fill(body, label, el("div", { className: "choices" }, accept));
+  closeEditor = close;
+}
+
 const withKey = (key, control) => Object.assign(control, { ariaKeyShortcuts: `Alt+${key}`, title: `Alt+${key}` });
 
 function moreLinesText(count, where) {
@@ -88,7 +96,7 @@ function drawApproval(pending, answer) {
       pending.plan?.may_allow_edits && acceptAnd("allow edits", "allow_edits"),
       pending.plan && acceptAnd("leave plan mode", "leave_plan_mode"),
       withKey("N", deny),
-      button("Edit", () => editArguments(pending, answer)),
+      button("Edit", () => (pending.plan ? editPlan : editArguments)(pending, answer)),
       reason,
     ),
     el(
