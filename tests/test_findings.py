@@ -7,8 +7,9 @@ import pytest
 
 from support.project import until
 from support.screen import WIDE, opened
-from support.script import by_purpose, call, say, verdict
+from support.script import by_purpose, call, run, say, verdict
 from wakeline.core import events as e
+from wakeline.core.answers import Approve
 from wakeline.core.errors import UsageError
 from wakeline.engine.review.verdicts import read_verdict
 from wakeline.host.display.items import Notice
@@ -92,6 +93,17 @@ async def test_a_finding_that_is_sent_while_the_agent_works_or_asks_waits_its_tu
     assert [message.text.split("\n")[1][:2] for message in project.events(e.MessageDelivered)] == ["2.", "3."]
 
 
+async def test_a_dismissal_while_a_call_waits_follows_that_calls_result(project, model):
+    model.will(by_purpose(turn=["Done.", run("touch made"), "Mended."], review=[THREE, verdict()]))
+    await project.open(review=True, review_max_rounds=1)
+    await project.ask()
+    await project.ask("More")
+    await project.slash("/review dismiss 2")
+    await project.answer(Approve)
+    *_, result, note = model.asked("turn")[-1].messages
+    assert (result["role"], "dismissed" in note["content"]) == ("tool", True)
+
+
 @pytest.mark.parametrize("words", ["send", "send 1 9", "dismiss 0", "dismiss 1 and more", "dismiss allsorts"])
 async def test_a_command_that_names_findings_wrongly_decides_on_none(project, model, words):
     model.will(by_purpose(turn="Done.", review=THREE))
@@ -114,3 +126,16 @@ async def test_findings_are_decided_by_a_click_in_the_plan_pane_or_from_the_prom
         await screen.hides("leaves 3 findings")
         await screen.click("Send back")
         await until(lambda: "Mend what the review found" in model.last.text)
+
+
+@pytest.mark.slow
+async def test_findings_are_decided_by_a_click_in_the_chat(project, model):
+    model.will(by_purpose(turn=["Done.", "Mended."], review=THREE))
+    async with opened(project, "Go", flags=project.flags(review=True, review_max_rounds=1)) as screen:
+        await screen.shows("3. [low] a.py:1: A name misleads.")
+        await screen.press("f8")
+        await screen.click("Dismiss")
+        await screen.shows("A name misleads. (dismissed)")
+        await screen.click("Send back")
+        await screen.shows("2. No test. (sent back)", "Mended.")
+        assert [finding.number for finding in screen.app.state.findings.open] == [1]
