@@ -14,7 +14,7 @@ COMMANDS = {
     "peers": ["peers.py install", "peers.py measure"],
     "speed": ["speed.py", "speed.py steps --steps 2000 --rounds 1"],
     **{name: [f"{name}.py"] for name in ("crashes", "long_turn", "terminal", "checkpoints", "flows", "gateway")},
-    **{name: [f"{name}.py"] for name in ("steps", "large_tree", "task_success")},
+    **{name: [f"{name}.py"] for name in ("steps", "large_tree", "session_search", "task_success")},
 }
 
 

@@ -33,6 +33,7 @@ TOP = Path(__file__).parents[1]
 PROSE = "".join(page.read_text() for page in sorted(TOP.glob("docs/*.md")))
 CODE = "".join(file.read_text() for file in sorted(TOP.glob("app/wakeline/engine/**/*.py")))
 MODEL = "anthropic/claude-sonnet-4-5"
+WORKSPACE = Path(__file__).resolve().parents[1]  # A search looks there for secrets to mask, so it is a real project.
 DIFFERENT_SESSIONS = 50  # The others are copies of these, each in a file of its own.
 TURNS = (1, 1, 1, 2, 2, 3, 4, 6, 10, 24)
 RARE = "Straße nach Ζάκυνθος"
@@ -70,7 +71,7 @@ def turn(pick):
 def session(pick, turns, last_words=""):
     system = part_of(PROSE, pick, 6000, 6000)
     events = [
-        e.SessionStarted("", "/work", "0"),
+        e.SessionStarted("", str(WORKSPACE), "0"),
         e.SettingsChanged(Settings(*MODEL.split("/"))),
         e.ModelPrepared(Profile(200_000), system, ()),
         request(system + part_of(CODE, pick, 8000, 8000)),  # The first request has the tools too.
