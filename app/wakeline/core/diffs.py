@@ -24,15 +24,6 @@ class Diff(NamedTuple):
     removed: int
 
 
-class Difference(NamedTuple):
-    """A range of the new lines stands in place of a range of the old. Either may be empty."""
-
-    old_start: int
-    old_end: int
-    new_start: int
-    new_end: int
-
-
 class _Edit(NamedTuple):
     """The lines that replace those from `start` up to `end`."""
 
@@ -61,17 +52,6 @@ def with_names(old_name: str, new_name: str, lines: Iterable[str]) -> str:
     if len(text) > _LONGEST_DIFF:
         return f"{text[:_LONGEST_DIFF]}\n[{len(text) - _LONGEST_DIFF:,} more characters of this diff are not shown]"
     return text
-
-
-def differences(old: Sequence[str], new: Sequence[str]) -> list[Difference]:
-    """Compare two lists of lines. Where that would take too long, all between their common ends is one difference."""
-    start = _count_same(old, new)
-    same_at_end = _count_same(reversed(old[start:]), reversed(new[start:]))
-    old_end, new_end = len(old) - same_at_end, len(new) - same_at_end
-    if _is_slow_to_compare(old[start:old_end]):
-        return [Difference(start, old_end, start, new_end)]
-    opcodes = SequenceMatcher(None, old[start:old_end], new[start:new_end]).get_opcodes()
-    return [Difference(*(start + index for index in indexes)) for tag, *indexes in opcodes if tag != "equal"]
 
 
 def numbered(lines: Iterable[str]) -> list[int]:

@@ -1,15 +1,13 @@
 """Following the agent's edits to a file through later changes, whoever makes them."""
 
-from collections import Counter
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
+from itertools import compress, groupby
 from typing import Literal, NamedTuple
 
-from wakeline.core.diffs import differences, split_lines
-
-_CONTEXT_LINES = 2  # So many lines on either side of an edit show that it has been undone.
-_EDGE = "\0\n"  # This stands for the start or the end of a text, which holds no NUL.
+from wakeline.core.differences import differences, unique_pairs
+from wakeline.core.diffs import split_lines
 
 
 class Revision(NamedTuple):
@@ -52,6 +50,36 @@ class EditedText:
             position = edit.end
         return [*lines, *self.lines[position:]]
 
+    def stretches_beside(self, other: Sequence[str]) -> Iterator[tuple["EditedText", Sequence[str]]]:
+        """Cut this text and another version at the lines that they surely share. Yield each piece that has edits."""
+        edited = {line for edit in self.edits for line in (*edit.old, *edit.new)}
+        shared = (pair for pair in unique_pairs(self.lines, other) if self.lines[pair[0]] not in edited)
+        cuts = [(-1, -1), *shared, (len(self.lines), len(other))]
+        for index, edits in groupby(self.edits, key=lambda edit: bisect_left(cuts, (edit.start,))):
+            (above, above_in_other), (below, below_in_other) = cuts[index - 1], cuts[index]
+            shifted = tuple(replace(edit, start=edit.start - above - 1) for edit in edits)
+            yield EditedText(self.lines[above + 1 : below], shifted), other[above_in_other + 1 : below_in_other]
+
+    def edits_undone_in(self, other: Sequence[str]) -> tuple[bool, ...] | None:
+        """Tell of each edit whether another version lacks it. Return None if that differs in any other way too.
+
+        Among repeated lines a diff could not tell, as it may put a change beside its true place.
+        """
+        ways: dict[int, tuple[bool, ...]] = {0: ()}  # Each is under the number of the other's lines that it explains.
+        position = 0
+        for edit in self.edits:
+            above = self.lines[position : edit.start]
+            ways = {
+                explained + len(lines): (*way, is_undone)
+                for is_undone, lines in ((True, above + edit.old), (False, above + edit.new))
+                for explained, way in ways.items()
+                if tuple(other[explained : explained + len(lines)]) == lines
+            }
+            position = edit.end
+        rest = self.lines[position:]
+        explained = len(other) - len(rest)
+        return ways.get(explained) if tuple(other[explained:]) == rest else None
+
 
 class _Line(NamedTuple):
     """A line of a diff whose context is the whole file."""
@@ -65,7 +93,8 @@ class _Line(NamedTuple):
 def follow_edits(first_text: str, revisions: Iterable[Revision]) -> EditedText:
     lines = _unchanged(split_lines(first_text))
     for revision in revisions:
-        lines = _revised(_without_undone_edits(lines, revision.text), revision)
+        next_lines = split_lines(revision.text)
+        lines = _revised(_without_undone_edits(lines, next_lines), next_lines, revision)
     return EditedText(tuple(_new_side(lines)), tuple(_edits_in(lines)))
 
 
@@ -93,30 +122,29 @@ def _runs(lines: list[_Line]) -> list[list[_Line]]:
     return [list(run) for _, run in groupby(lines, key=lambda line: line.sign == " ")]
 
 
-def _without_undone_edits(lines: list[_Line], next_text: str) -> list[_Line]:
-    """Drop the edits that the next text undoes exactly. Among repeated lines, a diff may pair them up otherwise."""
-    runs = _runs([_Line(" ", _EDGE), *lines, _Line(" ", _EDGE)])
-    present = "".join(["\n", _EDGE, *_new_side(lines), _EDGE])
-    following = "".join(["\n", _EDGE, next_text, _EDGE])
-    gone = Counter(_new_side(lines)) - Counter(split_lines(next_text))
-    for index in range(1, len(runs), 2):
-        old_lines, new_lines = _old_side(runs[index]), _new_side(runs[index])
-        above = _new_side(runs[index - 1][-_CONTEXT_LINES:])
-        below = _new_side(runs[index + 1][:_CONTEXT_LINES])
-        old = "".join(["\n", *above, *old_lines, *below])
-        new = "".join(["\n", *above, *new_lines, *below])
-        if old not in following:
-            continue
-        # The context by itself may be there all along, as when a function is added between blank lines.
-        old_is_back = following.count(old) > present.count(old) or (not old_lines and gone >= Counter(new_lines))
-        if old_is_back and (not new_lines or following.count(new) < present.count(new)):
-            runs[index] = _unchanged(old_lines)
-    return [line for run in runs for line in run][1:-1]
+def _without_undone_edits(lines: list[_Line], next_lines: list[str]) -> list[_Line]:
+    """Drop the edits that the next version undoes exactly."""
+    runs = _runs(lines)
+    edits = {}  # by the index of their run
+    position = 0
+    for index, run in enumerate(runs):
+        new = _new_side(run)
+        if run[0].sign != " ":
+            edits[index] = LineEdit(position, tuple(_old_side(run)), tuple(new))
+        position += len(new)
+    if not edits:
+        return lines
+
+    undone: list[bool] = []
+    for stretch, following in EditedText(tuple(_new_side(lines)), tuple(edits.values())).stretches_beside(next_lines):
+        undone += stretch.edits_undone_in(following) or [False] * len(stretch.edits)
+    for index, edit in compress(edits.items(), undone):
+        runs[index] = _unchanged(edit.old)
+    return [line for run in runs for line in run]
 
 
-def _revised(lines: list[_Line], revision: Revision) -> list[_Line]:
+def _revised(lines: list[_Line], next_lines: list[str], revision: Revision) -> list[_Line]:
     places = [index for index, line in enumerate(lines) if line.sign != "-"]
-    next_lines = split_lines(revision.text)
     revised: list[_Line] = []
     position = 0
     for difference in differences(_new_side(lines), next_lines):

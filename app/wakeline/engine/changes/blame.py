@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wakeline.core import events as e
-from wakeline.core.diffs import differences, split_lines
+from wakeline.core.differences import differences
+from wakeline.core.diffs import split_lines
 from wakeline.core.file_changes import Author
 from wakeline.core.values import Delta
 from wakeline.core.versions import GitState, blob_of, is_git, kind

@@ -4,9 +4,10 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
-from wakeline.core.diffs import Difference, differences
+from wakeline.core.differences import Difference, differences
 from wakeline.core.line_edits import EditedText, LineEdit
 
 
@@ -93,7 +94,14 @@ def _overlapping(changes: list[_Change]) -> list[list[_Change]]:
 
 
 def _edits_missing_from(target: Sequence[str], text: EditedText) -> list[LineEdit]:
-    """Return the edits that the target lacks: it has not their new lines, or it still has their old ones."""
+    missing: list[bool] = []
+    for stretch, lines in text.stretches_beside(target):
+        missing += stretch.edits_undone_in(lines) or _judge_missing(stretch, lines)
+    return list(compress(text.edits, missing))
+
+
+def _judge_missing(text: EditedText, target: Sequence[str]) -> list[bool]:
+    """Tell of each edit whether a target that differs in other ways too lacks its new lines, or has its old ones."""
     changes = differences(text.lines, target)
     # Among repeated lines a diff may put a change beside its true place, so the lines are counted too.
     surplus = Counter(text.lines)
@@ -102,9 +110,16 @@ def _edits_missing_from(target: Sequence[str], text: EditedText) -> list[LineEdi
     for edit in text.edits:
         first = bisect_left(changes, edit.start, key=lambda change: change.old_end)
         last = bisect_right(changes, edit.end, key=lambda change: change.old_start)
-        if any(_goes_against(edit, change, target) for change in changes[first:last]) or _counts_against(edit, surplus):
-            missing.append(edit)
-    return missing
+        is_opposed = any(_goes_against(edit, change, target) for change in changes[first:last])
+        missing.append(is_opposed or _counts_against(edit, surplus))
+    # An edit that is taken to be there is left out without a word, so that has to explain the target better.
+    if _distance(text.without(compress(text.edits, missing)), target) < _distance(text.without(text.edits), target):
+        return missing
+    return [True] * len(missing)
+
+
+def _distance(old: Sequence[str], new: Sequence[str]) -> int:
+    return sum(end - start + new_end - new_start for start, end, new_start, new_end in differences(old, new))
 
 
 def _goes_against(edit: LineEdit, change: Difference, target: Sequence[str]) -> bool:
