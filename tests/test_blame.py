@@ -90,3 +90,26 @@ async def test_it_works_in_a_session_that_keeps_nothing(project):
     await project.open(approvals="auto", launch={"no_state": True})
     await asked(project, "Make it", run("echo one > a.txt"))
     assert await requests(project) == {"one": "Make it"}
+
+
+async def test_a_line_that_a_later_step_moved_is_not_that_steps(worked):
+    await asked(worked, "Sort", run("sed -i -e /three/d -e '25a three' a.txt"))
+    await asked(worked, "Split", run("tail -n 2 a.txt > b.txt; echo new >> b.txt; sed -i '29,$d' a.txt"))
+    assert (await requests(worked))["three"] == "First"
+    assert await requests(worked, "b.txt") == {"new": "Split"}
+
+
+async def test_nobody_is_named_for_what_is_left_of_a_file_that_was_too_large_to_follow(project):
+    project.write("a.txt", LINES + "x" * 1_000_000)
+    await project.open(approvals="auto")
+    await asked(project, "Trim", run("sed -i '$d' a.txt"))
+    assert await requests(project) == {}
+
+
+async def test_a_step_that_is_tried_again_belongs_to_its_own_request_and_not_to_a_rewound_one(worked):
+    [step] = [record.seq for record in worked.session.journal.records if getattr(record.event, "calls", None)]
+    await asked(worked, "Abandoned", replaced("line 9", "nine"))
+    await worked.slash(f"/rewind --to {step} --yes")
+    worked.model.will(replaced("line 20", "20"), "Done.")
+    await worked.resume()
+    assert (await requests(worked))["20"] == "Second"

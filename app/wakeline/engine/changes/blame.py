@@ -7,25 +7,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wakeline.core import events as e
-from wakeline.core.differences import differences
-from wakeline.core.diffs import split_lines
 from wakeline.core.file_changes import Author
 from wakeline.core.values import Delta
-from wakeline.core.versions import GitState, blob_of, is_git, kind
+from wakeline.core.versions import GitState, is_git, kind
+from wakeline.engine.changes.lineage import Authors, Lineage, Origin
 from wakeline.engine.changes.renames import find_renames
 from wakeline.engine.rewind.changes import text_of
 from wakeline.ledger.blobs import Blobs
 
 # A ledger's other records say nothing about where a line came from.
 STEP_EVENTS = (e.FilesChanged, e.RewindFinished, e.SessionForked)
-
-
-class Origin(NamedTuple):
-    session_id: str
-    seq: int  # of the record of the change
-
-
-Authors = list[Origin | None]  # There is one for each line.
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +34,7 @@ class _Revision(NamedTuple):
     before: str
     after: str
     is_doubtful: bool
+    path: Path  # as it was after the step
 
 
 def steps_in(session_id: str, records: Sequence[e.Record], root: Path) -> list[Step]:
@@ -63,12 +55,15 @@ def steps_in(session_id: str, records: Sequence[e.Record], root: Path) -> list[S
 def authors_in(session_id: str, records: Sequence[e.Record]) -> dict[Origin, Author]:
     """Say who made each of a session's changes, and at whose request."""
     request = ""
+    requests: dict[int, str] = {}  # This has the one that stood after each record.
     by_call: dict[str, Author] = {}
     by_origin = {}
     for record in records:
         match event := record.event:
             case e.MessageSent() | e.MessageDelivered() if not record.thread:
                 request = event.text
+            case e.Rewound() if event.to is not None:
+                request = requests.get(event.to, "")
             case e.ModelReplied():
                 author = Author(session_id, record.seq, record.time, request=request, model=event.model)
                 by_call |= {call.id: author for call in event.calls}
@@ -78,6 +73,7 @@ def authors_in(session_id: str, records: Sequence[e.Record]) -> dict[Origin, Aut
                 by_call[event.call.id] = Author(session_id, record.seq, record.time, request=request, model="")
             case e.FilesChanged() if event.call_id in by_call:
                 by_origin[Origin(session_id, record.seq)] = by_call[event.call_id]
+        requests[record.seq] = request
     return by_origin
 
 
@@ -99,10 +95,13 @@ def blame(path: Path, text: str, steps: Sequence[Step], stored: Blobs) -> Author
     """Return the author of each line of a file's present text. The steps are in the order of their times."""
     blobs = _Overlay(stored)
     version = f"file 644 {blobs.put(text.encode(errors='surrogateescape'))}"
-    lineage = _Lineage(blobs)
+    lineage = Lineage(blobs)
     for revision in _revisions(path, version, steps, blobs):
         lineage.go_to(revision.before, author=None)
-        author = None if revision.is_doubtful else revision.step.author
+        is_unknown = revision.is_doubtful or text_of(revision.before, blobs) is None
+        author = None if is_unknown else revision.step.author
+        if author:
+            lineage.disown(_taken_from_other_files(revision, blobs))
         lineage.go_to(revision.after, author=author, restores=revision.step.is_rewind)
     lineage.go_to(version, author=None)
     return lineage.authors
@@ -117,10 +116,10 @@ def _revisions(path: Path, version: str, steps: Sequence[Step], blobs: Blobs) ->
         for index in reversed(range(end)):
             step = steps[index]
             if delta := step.changes.get(path):
-                before = delta.before
+                before, new_path = delta.before, path
                 if not before and (old_path := _renamed_in(step, path, blobs)):
                     path, before = old_path, step.changes[old_path].before
-                newest_first.append(_Revision(step, before, delta.after, delta.doubtful))
+                newest_first.append(_Revision(step, before, delta.after, delta.doubtful, new_path))
                 version, end = before, index
         # Someone else may have renamed it. Then the last that we know of the old name is a file that is gone.
         vanished = {old: last for old, last in _last_versions(steps[:end]).items() if old not in followed}
@@ -139,6 +138,17 @@ def _renamed_in(step: Step, path: Path, blobs: Blobs) -> Path | None:
     return Path(old_name) if old_name else None
 
 
+def _taken_from_other_files(revision: _Revision, blobs: Blobs) -> set[str]:
+    """Return the lines that the same step took out of other files. It may only have moved them here."""
+
+    def lines_of(version: str) -> set[str]:
+        return set(map(str.strip, (text_of(version, blobs) or "").split("\n")))
+
+    others = (delta for path, delta in revision.step.changes.items() if path != revision.path)
+    taken = {line for delta in others for line in lines_of(delta.before) - lines_of(delta.after)}
+    return taken - lines_of(revision.before)
+
+
 def _last_versions(steps: Sequence[Step]) -> dict[Path, str]:
     return {path: delta.after for step in steps for path, delta in step.changes.items()}
 
@@ -153,51 +163,3 @@ class _Overlay(Blobs):
     def get(self, digest: str) -> bytes | None:
         data = super().get(digest)
         return self._stored.get(digest) if data is None else data
-
-
-class _Lineage:
-    """A file's lines with their authors, as it goes from one version to the next."""
-
-    def __init__(self, blobs: Blobs) -> None:
-        self.authors: Authors = []
-        self._blobs = blobs
-        self._blob = ""
-        self._lines: list[str] = []
-        self._earlier: dict[str, Authors] = {}  # by blob
-        self._removed: dict[str, set[Origin | None]] = {}  # The authors of the lines that have gone, by their text.
-
-    def go_to(self, version: str, *, author: Origin | None, restores: bool = False) -> None:
-        blob = blob_of(version)
-        if blob == self._blob:
-            return
-        lines = split_lines(text_of(version, self._blobs) or "")
-        authors = self._carried_over(lines, author, restores=restores)
-        if blob in self._earlier and not author:  # It is exactly as it once was, by a rewind or by git.
-            authors = self._earlier[blob]
-        self._blob, self._lines, self.authors = blob, lines, authors
-        self._earlier[blob] = authors
-
-    def _carried_over(self, lines: list[str], author: Origin | None, *, restores: bool) -> Authors:
-        changes = differences(_without_endings(self._lines), _without_endings(lines))
-        for change in changes:
-            for index in range(change.old_start, change.old_end):
-                self._removed.setdefault(self._lines[index].strip(), set()).add(self.authors[index])
-        authors: Authors = []
-        position = 0
-        for change in changes:
-            authors += self.authors[position : change.old_start]
-            added = lines[change.new_start : change.new_end]
-            authors += [self._author_of_added(line, author, restores=restores) for line in added]
-            position = change.old_end
-        return authors + self.authors[position:]
-
-    def _author_of_added(self, line: str, author: Origin | None, *, restores: bool) -> Origin | None:
-        earlier_authors = self._removed.get(line.strip(), set())
-        if restores:
-            return next(iter(earlier_authors)) if len(earlier_authors) == 1 else None
-        was_someone_elses = None in earlier_authors and any(map(str.isalnum, line))  # The step may only have moved it.
-        return None if was_someone_elses else author
-
-
-def _without_endings(lines: list[str]) -> list[str]:
-    return [line.rstrip("\r\n") for line in lines]

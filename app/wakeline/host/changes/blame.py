@@ -9,7 +9,8 @@ from wakeline.core.codec import EVENT_TYPES
 from wakeline.core.errors import UsageError, WakelineError
 from wakeline.core.file_changes import Author
 from wakeline.core.text import to_json
-from wakeline.engine.changes.blame import STEP_EVENTS, Origin, Step, authors_in, blame, steps_in
+from wakeline.engine.changes.blame import STEP_EVENTS, Step, authors_in, blame, steps_in
+from wakeline.engine.changes.lineage import Origin
 from wakeline.engine.rewind.changes import LARGEST_SHOWN_BYTES, as_text
 from wakeline.ledger.journal import Journal, unsealed
 from wakeline.ledger.lines import records_in
