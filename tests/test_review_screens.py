@@ -1,5 +1,6 @@
 """Watching the agent work and reviewing what it did, in the app, by the mouse and by the keyboard."""
 
+import asyncio
 import shlex
 from contextlib import nullcontext
 
@@ -10,6 +11,8 @@ from support.reviewing import LINES, by_hand, changed_lines, git_text, make_repo
 from support.screen import WIDE, opened
 from support.script import call, run
 from wakeline.core.locations import find_locations
+from wakeline.host.changes import commits
+from wakeline.tui.widgets.cursor_view import CursorView
 
 sizes = pytest.mark.parametrize("size", [(80, 24), WIDE], ids=["narrow", "wide"])
 
@@ -103,6 +106,48 @@ async def test_a_link_leads_to_the_line_its_author_the_step_and_the_editor(proje
         await screen.shows("Go to", "a.txt:25")
         await screen.keys("down", "enter")
         await screen.shows("▌25  twenty-five")
+
+
+@pytest.mark.slow
+async def test_a_message_of_the_users_own_is_committed_while_the_model_still_drafts(project, worked, monkeypatch):
+    async def draft_for_ever(*_):
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(commits, "draft", draft_for_ever)
+    async with worked() as screen:
+        await screen.send("/commit")
+        await screen.shows("is drafting")
+        await screen.keys("escape")
+        await screen.send("/commit")
+        await screen.shows("is drafting")
+        await screen.type("Mine")
+        await screen.keys("ctrl+s")
+        await screen.shows("Committed")
+    assert git_text(project, "log", "-1", "--format=%s") == "Mine\n"
+
+
+@pytest.mark.slow
+async def test_a_comment_waits_until_the_lines_that_it_is_on_are_drawn(worked, monkeypatch):
+    async with worked() as screen:
+        await screen.send("/diff")
+        await screen.shows("Hunk 1 of 2")
+        with monkeypatch.context() as slowly:
+            slowly.setattr(CursorView, "recolour", lambda _: None)  # The longer file's lines are still in view.
+            await screen.keys("right_square_bracket", "end", "m")
+        await screen.keys("left_square_bracket", "m")
+        await screen.shows("Comment on a.txt")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("text", ["one\r\ntwo\r\n", "one\rtwo\fthree\n\n", ""], ids=["crlf", "odd", "empty"])
+async def test_blame_is_shown_whatever_ends_the_lines(project, text):
+    project.write("a.txt", text)
+    async with opened(project, size=WIDE) as screen:
+        await screen.send("!echo a.txt:9")
+        await screen.click("│ a.txt:9", shift=3)
+        await screen.shows("one" if text else "This file is empty.")
+        await screen.keys("b", "i")
+        await screen.shows("No session is known")
 
 
 @pytest.mark.slow

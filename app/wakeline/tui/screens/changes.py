@@ -172,7 +172,7 @@ class ChangesScreen(Dialog[NextStep]):
                 self._go_to_hunk(file, 1 if key == "n" else -1)
             case "v":
                 self._mark(file, is_seen=file.key not in self._list.seen)
-            case "m":
+            case "m" if self._view.is_drawn:  # Until then the cursor is on the lines that were there before.
                 self.attempt(self._comment(file), "comment")
             case "o" | "b":
                 self.attempt(self._open(file, with_blame=key == "b"), "preview")

@@ -70,7 +70,7 @@ class FilePreview(Dialog[bool]):
 
     @property
     def _code(self) -> str:
-        return self._file.text.removesuffix("\n")
+        return self._file.text.removesuffix("\n").removesuffix("\r")
 
     async def _show_file(self, *, cursor: int | None = None) -> None:
         path = self._location.path
@@ -84,6 +84,7 @@ class FilePreview(Dialog[bool]):
     async def _blame(self) -> list[Author | None]:
         if not self._authors:
             authors = await self._session.ask(lambda handle: handle.changes.blame(self._location.path))
+            authors = authors or [None]  # An empty file is drawn as one empty line.
             if len(authors) != self._code.count("\n") + 1:
                 raise UsageError("These are not the file's lines one for one. `wakeline blame` reads the file itself.")
             self._authors = authors
@@ -142,7 +143,8 @@ class FilePreview(Dialog[bool]):
                 self.post_message(Copy(self._file.text if is_file else "\n".join(map(str, self._diffs))))
 
     async def _inspect(self) -> None:
-        author = (await self._blame())[self._file_view.cursor]
+        authors = await self._blame()
+        author = authors[min(self._file_view.cursor, len(authors) - 1)]
         if not author:
             raise UsageError("No session is known to have written this line.")
         await self.app.push_screen_wait(Inspector(self._session, author.seq, of_session=author.session_id))
