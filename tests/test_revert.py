@@ -146,3 +146,19 @@ async def test_a_change_that_may_be_the_users_is_asked_about_and_otherwise_kept(
     await project.reopen(agree=True)
     await project.slash("/revert a.txt")
     assert project.read("a.txt") == LINES and "a.txt, although" in project.offers[-1].title
+
+
+async def test_a_doubt_that_no_hunk_shows_is_in_the_heading_as_a_screen_does_not_ask(project, monkeypatch):
+    monkeypatch.setattr(attribution, "TIME_TO_SAVE_S", 0)
+    project.write("a.bin", b"\0")
+    project.write(".gitignore", "data/\n")
+    project.write("data/x", "precious\n")
+    await project.use(run("echo >> $(echo n.ova | tr n-za-m a-z)"), run("cat data/x > copy.txt; rm -r data"))
+    binary, copy = (await project.handle.changes.in_span("session")).files
+    assert "may be yours" in binary.heading and "only copy" in copy.heading
+
+
+async def test_the_model_is_not_told_the_name_of_each_of_very_many_files(project):
+    await project.use(run("mkdir d; cd d; touch $(seq 120)"))
+    await project.slash("/revert d")
+    assert project.events(e.Rewound)[0].note.count("the changes to") == 50

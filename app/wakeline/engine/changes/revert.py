@@ -18,6 +18,7 @@ from wakeline.engine.rewind.restorations import Restoration
 from wakeline.engine.runtime import Runtime
 from wakeline.ledger.blobs import Blobs
 
+_MOST_FILES_TOLD = 50
 _ADVICE = "Read before you edit there, and do not make those changes again unless you are asked to."
 
 
@@ -57,7 +58,7 @@ def plan_revert(
         headline=f"Took back {some_of(told)}",
         to=None,
         remarks=(f"Left as it is, since {CHANGED_SINCE}: {some_of(left)}",) if left else (),
-        note=f"The user has taken back {some_of(told, len(told))}. {_ADVICE}",
+        note=f"The user has taken back {some_of(told, _MOST_FILES_TOLD)}. {_ADVICE}",
     )
     return Plan(event, tuple(files))
 

@@ -62,10 +62,12 @@ def standing_changes(
     blobs: Blobs,
     *,
     reverts: Mapping[str, list[Delta]],
+    wanted: Callable[[str], bool] | None = None,
 ) -> list[FileChange]:
     """Return a change for each file, in the order of their paths. `version_of` says what a path holds now.
 
-    `reverts` has the trails of those that came afterwards, if they are not among the agent's own.
+    `reverts` has the trails of those that came afterwards, if they are not among the agent's own. With `wanted`, only
+    the files whose present or earlier path it accepts are compared.
     """
     of_files = {path: trail for path, trail in trails.items() if _is_of_a_file(trail)}
     now = {path: version_of(path) for path in of_files}
@@ -76,6 +78,8 @@ def standing_changes(
 
     changes = []
     for path in sorted(standing.keys() - set(renames.values())):
+        if wanted and not (wanted(path) or wanted(renames.get(path, path))):
+            continue
         trail = standing[path]
         deletion = None
         if path in renames:

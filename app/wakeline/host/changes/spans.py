@@ -32,8 +32,7 @@ class Span:
             return self.trails[path][-1].after
 
         version_of = version_at_end if self.is_past else session.runtime.services.checkpoints.version_of
-        changes = standing_changes(self.trails, version_of, session.journal.blobs, reverts=self.reverts)
-        return [change for change in changes if not wanted or any(map(wanted, change.paths))]
+        return standing_changes(self.trails, version_of, session.journal.blobs, reverts=self.reverts, wanted=wanted)
 
     @property
     def made_folders(self) -> dict[str, str]:
