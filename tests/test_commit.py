@@ -1,5 +1,7 @@
 """/commit commits this session's changes, and leaves the user's own as they were."""
 
+import asyncio
+
 import pytest
 
 from support.project import until
@@ -7,6 +9,7 @@ from support.reviewing import LINES, by_hand, changed_lines, commit, git_text, m
 from support.script import call, run
 from wakeline.core.commands import Interrupt
 from wakeline.core.errors import WakelineError
+from wakeline.ledger import scanner
 
 
 @pytest.fixture
@@ -188,7 +191,7 @@ async def test_what_a_hook_formats_is_named_and_the_index_follows(repo):
     [
         "printf '#!/bin/sh\\ntouch ran' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit",
         "mkdir h; printf '#!/bin/sh\\ntouch ran' > h/pre-commit; chmod +x h/*; git config core.hooksPath h",
-        "git config filter.x.smudge 'touch ran; cat'; echo '*.txt filter=x' > .gitattributes",
+        "for x in smudge clean; do git config filter.x.$x 'touch ran; cat'; done; echo 'a* filter=x' > .gitattributes",
     ],
     ids=["hook", "hooks-path", "filter"],
 )
@@ -237,3 +240,114 @@ async def test_it_is_refused_outside_a_repository_and_during_a_merge(project):
     project.write(".git/MERGE_HEAD", git_text(project, "rev-parse", "HEAD"))
     with pytest.raises(WakelineError, match="A merge is under way"):
         await commit(project)
+
+
+async def test_it_is_refused_while_a_rebase_waits_on_a_conflict(repo):
+    repo.git("checkout", "-b", "other")
+    by_hand(repo, "line 5\n", "other\n")
+    repo.git("commit", "-am", "Other")
+    repo.git("checkout", "main")
+    by_hand(repo, "line 5\n", "main\n")
+    repo.git("commit", "-am", "Main")
+    await repo.use(run("git rebase other"), run("git checkout --theirs a.txt; git add a.txt; echo new > c.txt"))
+    with pytest.raises(WakelineError, match="A rebase is under way"):
+        await commit(repo)
+
+
+async def test_a_line_of_the_users_that_the_agent_moved_within_its_file_is_not_committed_unasked(repo):
+    by_hand(repo, "line 2\n", "line 2\nmine\n")
+    await repo.use(run("sed -i -e /mine/d -e '20a mine' a.txt"), replaced("line 25", "x"))
+    assert "a.txt:20 (it holds lines that the agent did not write)" in await commit(repo)
+    assert committed(repo) == ["-line 25", "+x"]
+
+
+async def test_what_the_agent_took_out_of_the_users_stash_is_not_committed_unasked(repo):
+    by_hand(repo, "line 2\n", "mine\n")
+    repo.git("stash")
+    await repo.use(run("git stash pop"), replaced("line 25", "x"))
+    assert "a.txt:2 (it came out of git's stash)" in await commit(repo)
+    assert committed(repo) == ["-line 25", "+x"]
+
+
+async def test_the_users_changes_are_still_theirs_after_the_agent_has_stashed_them_for_a_while(repo):
+    by_hand(repo, "line 2\n", "")
+    (repo.root / "b.txt").unlink()
+    await repo.use(replaced("line 25", "x"), run("git stash"), run("git stash pop"))
+    assert "Left out" not in await commit(repo)
+    assert committed(repo) == ["-line 25", "+x"]
+
+
+async def test_an_earlier_draft_of_the_agents_does_not_stay_staged_to_undo_the_commit(repo):
+    by_hand(repo, "line 20\n", "mine\n")
+    await repo.use(replaced("line 5", "five"), run("seq 3 > c.txt; git add ."))
+    await repo.use(replaced("five", "5"), replaced("2", "two", "c.txt"))
+    await commit(repo)
+    assert (staged(repo), unstaged(repo)) == (["-line 20", "+mine"], [])
+
+
+@pytest.mark.parametrize(
+    ("autocrlf", "in_git", "on_disk"), [("true", "\n", "\n"), ("input", "\n", "\r\n"), ("true", "\r\n", "\r\n")]
+)
+async def test_line_endings_are_committed_as_git_would(project, autocrlf, in_git, on_disk):
+    make_repository(project, **{"a.txt": LINES.replace("\n", in_git)})
+    project.git("config", "core.autocrlf", autocrlf)
+    project.write("a.txt", LINES.replace("line 20", "mine").replace("\n", on_disk))
+    await project.use(run("sed -i 's/line 5/five/' a.txt"))
+    await commit(project)
+    assert git_text(project, "show", "HEAD:a.txt") == LINES.replace("line 5", "five").replace("\n", in_git)
+
+
+async def test_changes_to_tracked_files_that_were_not_recorded_are_named(project):
+    make_repository(project, **{"dist/app.js": "old\n", "big.bin": bytes(11_000_000)})
+    project.write(".git/info/exclude", "dist/\nbuild/\n")
+    await project.use(run("echo new > dist/app.js; mkdir build; echo x > build/x; mv big.bin moved.bin"))
+    await project.use(replaced("line 5", "five"))
+    report = await commit(project)
+    assert "dist" in report and "big.bin" in report and "build" not in report
+
+
+async def test_it_says_so_when_the_workspace_was_too_large_to_record_commands(repo, monkeypatch):
+    monkeypatch.setattr(scanner, "MOST_FILES", 1)
+    await repo.use(replaced("line 5", "five"), call("write_file", file_path="c.txt", content="new\n"))
+    assert "Left out: whatever commands changed" in await commit(repo)
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["rm -r .git/hooks; ln -s ../h .git/hooks", "rm -r .git/hooks; mv h .git/hooks", "echo {} > web/.lintstagedrc"],
+    ids=["linked", "moved", "settings-in-a-folder"],
+)
+async def test_older_hooks_that_the_session_put_to_new_use_wait_for_the_user(repo, change):
+    add_hook(repo, "true")
+    repo.write("h/pre-commit", "#!/bin/sh\ntouch ran\n").chmod(0o755)
+    repo.write("web/index.js", "")
+    await asyncio.sleep(0.1)  # They have to be older than the clocks are apart.
+    await repo.use(run(change), replaced("line 5", "five"))
+    with pytest.raises(WakelineError, match="changed during this session"):
+        await commit(repo)
+
+
+async def test_a_linked_worktree_with_a_detached_head_and_a_sparse_checkout_keeps_what_it_lacks(project):
+    make_repository(project, **{"far/c.txt": "far\n"})
+    project.git("worktree", "add", "--detach", "../linked")
+    project.root = project.root.parent / "linked"
+    project.git("sparse-checkout", "set", "--sparse-index", "near")
+    await project.use(replaced("line 5", "five"))
+    await commit(project)
+    assert committed(project) == ["-line 5", "+five"] and git_text(project, "status", "--porcelain") == ""
+
+
+async def test_after_a_committed_rename_the_users_edits_to_the_file_are_still_told_apart(repo):
+    by_hand(repo, "line 2\n", "mine\n")
+    await repo.use(replaced("line 25", "x"), run("mv a.txt moved.txt"))
+    await commit(repo)
+    await repo.use(replaced("x", "y", "moved.txt"))
+    assert "Left out" not in await commit(repo)
+    assert committed(repo) == ["-x", "+y"]
+
+
+async def test_a_change_of_mode_is_committed_although_a_later_edit_was_taken_back(repo):
+    await repo.use(run("chmod +x a.txt"), replaced("line 5", "five"), replaced("line 5", "five", "b.txt"))
+    await repo.slash("/revert a.txt --hunk 1")
+    await commit(repo)
+    assert git_text(repo, "status", "--porcelain") == ""

@@ -1,6 +1,7 @@
 """Finding what a session has to commit, and which of it the user must decide on. This runs git."""
 
 import os
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -9,8 +10,10 @@ from typing import NamedTuple
 
 from wakeline.core import events as e
 from wakeline.core.diffs import split_lines
+from wakeline.core.timeline import moves
 from wakeline.core.versions import blob_of, is_kept, is_of_a_file, kind, mode_of
 from wakeline.engine.changes.commit import history
+from wakeline.engine.changes.commit.authorship import Authorship, authorship_of, bare_lines
 from wakeline.engine.changes.commit.repository import EXECUTABLE_MODE, FILE_MODE, LINK_MODE, Entry, Repository
 from wakeline.engine.changes.commit.transplant import Part, parts_for
 from wakeline.engine.changes.standing import FileChange, standing_changes
@@ -44,6 +47,7 @@ class Candidate:
     mode: str  # For the commit.
     parts: tuple[Part, ...] | None  # It is None for a file that can be committed only whole.
     questions: tuple[Question, ...]
+    agents_lines: set[str]  # All that it has written in the file, without their indentation.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -72,30 +76,30 @@ class _Finder:
         self._head_files = repository.files_in(self._head)
         self._tracks_modes = repository.tracks_modes()
         self._committed = cache(self._read_committed)
+        self._records = [runtime.journal.unsealed(record) for record in list(runtime.journal.records)]
+        self._by_path = history.with_committed_renames(history.records_by_path(self._records), self._is_in_head)
+        self._authorship: dict[str, Authorship] = {}
 
     def find(self) -> Candidates:
-        journal = self._runtime.journal
-        records = [journal.unsealed(record) for record in list(journal.records)]
-        by_path = history.records_by_path(records)
-        inside = {path: changes for path, changes in by_path.items() if self._is_in_repository(path)}
+        inside = {path: changes for path, changes in self._by_path.items() if self._is_in_repository(path)}
         trails = {}
         displaced: set[str] = set()
         for path, changes in inside.items():
-            if lines := history.displaced_lines(changes, self._committed(path), self._blobs):
-                displaced |= lines - self._repository.lines_once_committed(self._git_path(path))
+            self._authorship[path] = authorship_of(map(history.delta_of, changes), self._committed(path), self._blobs)
+            displaced |= self._never_committed(self._authorship[path].displaced, path)
             if trail := history.uncommitted_trail(changes, self._committed(path), self._blobs):
                 trails[path] = trail
         ignored = self._repository.ignored(map(self._git_path, trails))
 
         files = []
-        left_out = [f"{path} (not in this repository)" for path in sorted(by_path.keys() - inside.keys())]
+        left_out = [f"{path} (not in this repository)" for path in sorted(self._by_path.keys() - inside.keys())]
         version_of = self._runtime.services.checkpoints.version_of
         for change in standing_changes(trails, version_of, self._blobs, reverts={}):
             if reason := self._why_left_out(change, ignored):
                 left_out.append(f"{change.delta.shown} ({reason})")
             else:
                 files.append(self._candidate(change, displaced))
-        left_out += _too_large(records)
+        left_out += self._unrecorded()
         return Candidates(head=self._head, files=files, left_out=left_out, head_files=self._head_files)
 
     def _git_path(self, path: str) -> str:
@@ -109,11 +113,39 @@ class _Finder:
         is_in_another = any(os.path.lexists(top / folder / ".git") for folder in git_path.parents[:-1])
         return not is_in_another and ".git" not in git_path.parts
 
+    def _is_in_head(self, path: str) -> bool:
+        return self._is_in_repository(path) and self._git_path(path) in self._head_files
+
     def _read_committed(self, path: str) -> bytes | None:
         git_path = self._git_path(path)
         entry = self._head_files.get(git_path)
-        is_file = entry and entry.mode in (FILE_MODE, EXECUTABLE_MODE, LINK_MODE)
-        return self._repository.contents(git_path, entry) if entry and is_file else None
+        if not entry or entry.mode not in (FILE_MODE, EXECUTABLE_MODE, LINK_MODE):
+            return None
+        on_disk = self._contents(history.version_last_found(self._by_path[path]))
+        return self._repository.contents(git_path, entry, like=on_disk or b"")
+
+    def _never_committed(self, lines: set[str], path: str) -> set[str]:
+        return lines - self._repository.lines_once_committed(self._git_path(path)) if lines else lines
+
+    def _unrecorded(self) -> Iterator[str]:
+        """Name the changes that may belong in the commit, but of which there is no copy."""
+        in_head = sorted(f"{path}/" for path in self._head_files)
+
+        def is_tracked(path: str) -> bool:
+            if not self._is_in_repository(path):
+                return False
+            place = f"{self._git_path(path)}/"
+            index = bisect_left(in_head, place)
+            return index < len(in_head) and in_head[index].startswith(place)
+
+        if any(isinstance(record.event, e.FilesChanged) and record.event.unrecorded for record in self._records):
+            yield "whatever commands changed (the workspace was not recorded)"
+        for delta in lost_in(self._records):
+            if is_of_a_file(delta) or is_tracked(delta.path):
+                yield describe_unrecorded(delta)
+        for delta in moves(self._records):
+            if is_tracked(delta.path):
+                yield f"{delta.shown} (moved; not recorded)"
 
     def _why_left_out(self, change: FileChange, ignored: set[str]) -> str:
         workspace = self._runtime.workspace
@@ -133,7 +165,9 @@ class _Finder:
         parts = None
         if change.text and committed_text is not None and self._is_same_file(change, old_path):
             parts = tuple(parts_for(change.text, split_lines(committed_text)))
-            questions = tuple(_questions_about(change, parts, displaced))
+            added = bare_lines(line for part in parts for line in part.new)
+            moved = self._never_committed(added & self._authorship[change.path].others, change.path)
+            questions = tuple(_questions_about(change, parts, moved | (added & displaced)))
         else:
             reason = self._doubt_about_whole(change, committed)
             questions = (Question(change.path, reason),) if reason else ()
@@ -145,6 +179,7 @@ class _Finder:
             mode=self._mode(change, self._head_files.get(self._git_path(old_path))),
             parts=parts,
             questions=questions,
+            agents_lines={line for path in change.paths for line in self._authorship[path].agents},
         )
 
     def _is_same_file(self, change: FileChange, old_path: str) -> bool:
@@ -188,7 +223,3 @@ def _questions_about(change: FileChange, parts: Sequence[Part], displaced: set[s
             yield Question(change.path, doubt, part)
         elif not displaced.isdisjoint(line.strip() for line in part.new):
             yield Question(change.path, _DISPLACED, part)
-
-
-def _too_large(records: list[e.Record]) -> list[str]:
-    return [describe_unrecorded(delta) for delta in lost_in(records) if is_of_a_file(delta)]

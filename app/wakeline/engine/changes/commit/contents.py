@@ -7,6 +7,7 @@ from typing import NamedTuple
 from wakeline.core.diffs import split_lines
 from wakeline.core.line_edits import join_lines
 from wakeline.core.versions import blob_of
+from wakeline.engine.changes.commit.authorship import bare_lines
 from wakeline.engine.changes.commit.candidates import Candidate, Candidates, Question
 from wakeline.engine.changes.commit.repository import Entry, Repository
 from wakeline.engine.changes.commit.transplant import Part, parts_for, with_parts
@@ -68,7 +69,9 @@ def store_entries(files: list[FileToCommit], head_files: dict[str, Entry], repos
     entries = Entries({}, {})
     for file in files:
         path, old_path = file.candidate.git_path, file.candidate.old_git_path
-        entry = None if file.data is None else repository.store(path, file.candidate.mode, file.data)
+        entry = None
+        if file.data is not None:
+            entry = repository.store(path, file.candidate.mode, file.data, replacing=head_files.get(old_path))
         changed = {old_path: None, path: entry}
         entries.commit.update(changed)
         staged = staged_files.get(old_path)
@@ -77,10 +80,13 @@ def store_entries(files: list[FileToCommit], head_files: dict[str, Entry], repos
             staged = staged_files[path]
         if staged == head_files.get(old_path):
             entries.staged.update(changed)
-        elif staged and (data := _staged_with_commit(file, repository.contents(path, staged))) is not None:
+        elif staged and file.data is not None:
+            data = _staged_with_commit(file, repository.contents(path, staged, like=file.data))
+            if data is None:
+                continue
             is_mode_staged = old_path in head_files and staged.mode != head_files[old_path].mode
             mode = staged.mode if is_mode_staged else file.candidate.mode
-            entries.staged.update({old_path: None, path: repository.store(path, mode, data)})
+            entries.staged.update({old_path: None, path: repository.store(path, mode, data, replacing=staged)})
     return entries
 
 
@@ -89,12 +95,21 @@ def _staged_with_commit(file: FileToCommit, staged: bytes) -> bytes | None:
     text = file.candidate.change.text
     if not staged and file.candidate.committed is None:  # `git add --intent-to-add` stages no line.
         return file.data
-    if not text or file.data is None or as_text(staged) is None:
+    if not text or as_text(staged) is None:
         return None
     if file.candidate.parts is None:  # The user has agreed to the whole file, which leaves nothing to stage.
         return file.data
     committed_edits = tuple(edit for part in file.parts for edit in part.edits)
     replaced = {part.old for part in file.parts}
+    replaced_lines = bare_lines(line for old in replaced for line in old)
+    committed_lines = set(_lines(file.data or b""))
+
+    def holds_only_a_draft(part: Part) -> bool:
+        """Tell whether what is staged there is the agent's earlier work. Left so, it would undo the commit."""
+        changed = bare_lines(part.old) - replaced_lines
+        return bool(changed) and changed <= file.candidate.agents_lines and committed_lines.issuperset(part.new)
+
     lines = _lines(staged)
     parts = parts_for(replace(text, edits=committed_edits), lines)
-    return _encoded(with_parts(lines, [part for part in parts if not part.overlaps or part.old in replaced]))
+    made = [part for part in parts if not part.overlaps or part.old in replaced or holds_only_a_draft(part)]
+    return _encoded(with_parts(lines, made))

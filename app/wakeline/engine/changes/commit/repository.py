@@ -1,5 +1,6 @@
 """Running git for a commit. Each call waits for a process, so make it from a thread."""
 
+import hashlib
 import os
 import subprocess
 from collections.abc import Iterable, Mapping
@@ -16,6 +17,8 @@ _TIMEOUT_S = 120
 _RECENT = "1 month ago"
 _MOST_ERROR_CHARACTERS = 400
 _UNFINISHED = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+_STOPPED_REBASE = ("rebase-merge/stopped-sha", "rebase-apply")
+_CRLF = b"\r\n"
 
 
 class Entry(NamedTuple):
@@ -23,6 +26,10 @@ class Entry(NamedTuple):
 
     mode: str
     object_id: str
+
+    def holds(self, data: bytes) -> bool:
+        blob = b"blob %d\0%b" % (len(data), data)
+        return hashlib.sha1(blob, usedforsecurity=False).hexdigest() == self.object_id
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +74,9 @@ class Repository:
         for marker, operation in _UNFINISHED.items():
             if (self.folder / marker).exists():
                 raise UsageError(f"A {operation} is under way, and a commit would end it. Finish it with git first.")
+        is_stopped_to_edit = (self.folder / "rebase-merge/amend").exists()
+        if not is_stopped_to_edit and any((self.folder / marker).exists() for marker in _STOPPED_REBASE):
+            raise UsageError("A rebase is under way, and a commit would split its step. Finish it with git first.")
         if (self.folder / "index.lock").exists():
             raise UsageError(f"Another git seems to be at work here. If none is, delete {self.folder / 'index.lock'}.")
 
@@ -87,15 +97,32 @@ class Repository:
         found = self.run("check-ignore", "--stdin", "-z", stdin=listing, may_find_nothing=True)
         return {os.fsdecode(path).removeprefix("./") for path in found.split(b"\0") if path}
 
-    def contents(self, path: str, entry: Entry) -> bytes:
-        """Return a file as git would check it out, with its line endings and filters applied."""
+    def contents(self, path: str, entry: Entry, *, like: bytes) -> bytes:
+        """Return a file as git would check it out, with the line endings of `like` if git takes those for the same."""
+        if entry.holds(like):  # It usually does, which saves a process for each of what may be thousands of files.
+            return like
         if entry.mode == LINK_MODE:
             return self.run("cat-file", "blob", entry.object_id)
-        return self.run("cat-file", "--filters", f"--path={path}", entry.object_id)
+        data = self.run("cat-file", "--filters", f"--path={path}", entry.object_id)
+        if b"\n" not in like or (_CRLF in like) == (_CRLF in data):
+            return data
+        converted = data.replace(b"\n", _CRLF) if _CRLF in like else data.replace(_CRLF, b"\n")
+        object_id = self.run("hash-object", f"--path={path}", "--stdin", stdin=converted).decode().strip()
+        return converted if object_id == entry.object_id else data
 
-    def store(self, path: str, mode: str, data: bytes) -> Entry:
-        filters = "--no-filters" if mode == LINK_MODE else f"--path={path}"
+    def store(self, path: str, mode: str, data: bytes, *, replacing: Entry | None) -> Entry:
+        is_stored_as_it_is = mode == LINK_MODE or (_CRLF in data and self._keeps_crlf(path, replacing))
+        filters = "--no-filters" if is_stored_as_it_is else f"--path={path}"
         return Entry(mode, self.run("hash-object", "-w", filters, "--stdin", stdin=data).decode().strip())
+
+    def _keeps_crlf(self, path: str, entry: Entry | None) -> bool:
+        """Tell whether a file is in git with CRLF. `git add` leaves those endings, but hash-object would not."""
+        if not entry or entry.mode not in (FILE_MODE, EXECUTABLE_MODE):
+            return False
+        if _CRLF not in self.run("cat-file", "blob", entry.object_id):
+            return False
+        fields = self.run("check-attr", "-z", "filter", "ident", "working-tree-encoding", "--", path).split(b"\0")
+        return set(fields[2::3]) <= {b"unspecified", b"unset"}  # Otherwise more than its endings is converted.
 
     def tracks_modes(self) -> bool:
         return self.run("config", "--type=bool", "--default=true", "core.fileMode").strip() == b"true"
