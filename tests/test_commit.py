@@ -261,11 +261,12 @@ async def test_a_line_of_the_users_that_the_agent_moved_within_its_file_is_not_c
     assert committed(repo) == ["-line 25", "+x"]
 
 
-async def test_what_the_agent_took_out_of_the_users_stash_is_not_committed_unasked(repo):
+@pytest.mark.parametrize(("verb", "why"), [("pop", "it came out of git's stash"), ("apply", "it holds lines that")])
+async def test_what_the_agent_took_out_of_the_users_stash_is_not_committed_unasked(repo, verb, why):
     by_hand(repo, "line 2\n", "mine\n")
     repo.git("stash")
-    await repo.use(run("git stash pop"), replaced("line 25", "x"))
-    assert "a.txt:2 (it came out of git's stash)" in await commit(repo)
+    await repo.use(run(f"git stash {verb}"), replaced("line 25", "x"))
+    assert f"a.txt:2 ({why}" in await commit(repo)
     assert committed(repo) == ["-line 25", "+x"]
 
 

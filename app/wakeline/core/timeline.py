@@ -131,6 +131,12 @@ def trails(records: Iterable[e.Record]) -> dict[str, list[Delta]]:
     return {path: trail for path, trail in joined.items() if trail}
 
 
+def trails_by_present_path(records: Sequence[e.Record]) -> dict[str, list[Delta]]:
+    """Return the same trails, with what lies in something that was moved under the path that it has now."""
+    places_now = {delta.path: delta.moved_to for delta in moves(records)}
+    return {relocated(path, places_now): trail for path, trail in trails(records).items()}
+
+
 def _undone_by_redo(redo: Delta, earlier: list[_Change], rewind: int) -> _Change | None:
     """Find the change of that rewind which a redo exactly reverses."""
     for change in earlier:

@@ -8,8 +8,11 @@ from wakeline.core.plans import Plan, checklist
 from wakeline.core.secret_names import is_secret_file
 from wakeline.core.state import State, Turn
 from wakeline.core.text import one_line, some_of
+from wakeline.core.timeline import trails_by_present_path
 from wakeline.core.tokens import clipped, text_bytes
 from wakeline.core.values import Finding
+from wakeline.engine.changes.hunks import describe_change
+from wakeline.engine.changes.standing import standing_changes
 from wakeline.engine.context.user_words import fit_words, words_bytes, words_in
 from wakeline.engine.context.work_done import Command, commands_in, list_commands
 from wakeline.engine.review.scope import Scope
@@ -87,9 +90,11 @@ def evidence_on_demand(state: State, scope: Scope, diffs: dict[str, str], record
 
 def diffs_by_file(runtime: Runtime, records: list[e.Record]) -> dict[str, str]:
     """Return the changes that the records tell of, here or on an executor. This reads the disk."""
-    diffs: dict[str, str] = {}
-    for diff in changes.diffs_in(records, runtime.journal, runtime.workspace):
-        diffs[diff.name] = f"{diffs.get(diff.name, '')}\n{diff}".strip("\n")
+    journal = runtime.journal
+    trails = trails_by_present_path([journal.unsealed(record) for record in records])
+    standing = standing_changes(trails, runtime.services.checkpoints.version_of, journal.blobs, reverts={})
+    files = (describe_change(change, journal, runtime.workspace) for change in standing)
+    diffs = {file.name: str(file.as_diff) for file in files}
     if not runtime.state.settings.executor:
         return diffs
     for record in records:

@@ -1,6 +1,6 @@
 """Recorded changes as diffs, for the user and for a review."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from wakeline.config.workspace.workspace import Workspace
 from wakeline.core import events as e
@@ -8,7 +8,6 @@ from wakeline.core.diffs import diff_of
 from wakeline.core.file_changes import FileDiff
 from wakeline.core.secrets import Secrets
 from wakeline.core.text import is_binary, revealed
-from wakeline.core.timeline import trails
 from wakeline.core.values import Delta
 from wakeline.core.versions import NOT_KEPT, blob_of, is_beyond_rewinding, is_git, kind, mode_of, net_changes, verb
 from wakeline.engine.rewind.git_advice import branch_switch
@@ -76,18 +75,6 @@ def heading_for(delta: Delta, name: str, journal: Journal, *, saying: str) -> st
 
 def _safe(name: str, journal: Journal) -> str:
     return revealed(journal.secrets.mask(name), inline=True)
-
-
-def diffs_in(records: Iterable[e.Record], journal: Journal, workspace: Workspace, path: str = "") -> list[FileDiff]:
-    """Return what these records changed and left standing, in all or at one path, without the user's own edits."""
-    by_path = trails(map(journal.unsealed, records))
-    names = [name for name in sorted(by_path) if not path or name == path]
-    return [
-        diff_for(delta, journal, workspace)
-        for name in names
-        for delta in by_path[name]
-        if any(kind(version) in ("file", "link") for version in (delta.before, delta.after))
-    ]
 
 
 def lost_in(records: Sequence[e.Record]) -> list[Delta]:

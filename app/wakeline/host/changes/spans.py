@@ -7,7 +7,7 @@ from itertools import takewhile
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.text import count
-from wakeline.core.timeline import moves, points, relocated, trails
+from wakeline.core.timeline import points, trails, trails_by_present_path
 from wakeline.core.values import Delta
 from wakeline.core.versions import kind
 from wakeline.engine.changes.standing import FileChange, standing_changes
@@ -45,7 +45,7 @@ def find_span(session: Session, name: str) -> Span:
     """`name` is as /diff takes it."""
     records = [session.journal.unsealed(record) for record in list(session.journal.records)]
     if name == SESSION:
-        return Span(records, _trails_by_present_path(records), reverts={}, is_past=False)
+        return Span(records, trails_by_present_path(records), reverts={}, is_past=False)
     starts = [point.record.seq for point in points(records) if point.begins_turn]
     start = _start_of_turn(starts, name)
     later = (record for record in records if start and record.seq > start)
@@ -57,12 +57,7 @@ def find_span(session: Session, name: str) -> Span:
     last_change = max((record.seq for record in own if isinstance(record.event, e.FilesChanged)), default=0)
     is_past = bool(start) and start != starts[-1]
     since = [] if is_past else [record for record in turn if record.seq in reverts and record.seq > last_change]
-    return Span(own, _trails_by_present_path(own), reverts=trails(since), is_past=is_past)
-
-
-def _trails_by_present_path(records: list[e.Record]) -> dict[str, list[Delta]]:
-    places_now = {delta.path: delta.moved_to for delta in moves(records)}
-    return {relocated(path, places_now): trail for path, trail in trails(records).items()}
+    return Span(own, trails_by_present_path(own), reverts=trails(since), is_past=is_past)
 
 
 def _ends_of_reverts(records: list[e.Record]) -> set[int]:

@@ -84,6 +84,9 @@ class _Finder:
         inside = {path: changes for path, changes in self._by_path.items() if self._is_in_repository(path)}
         trails = {}
         displaced: set[str] = set()
+        calls = (record.event for record in self._records if isinstance(record.event, e.CallStarted))
+        if any("stash" in call.summary for call in calls):  # Unlike a pop, an apply leaves no trace in git.
+            displaced = bare_lines(self._repository.stashed_lines())
         for path, changes in inside.items():
             self._authorship[path] = authorship_of(map(history.delta_of, changes), self._committed(path), self._blobs)
             displaced |= self._never_committed(self._authorship[path].displaced, path)

@@ -14,6 +14,8 @@ from wakeline.core.text import one_line
 
 FILE_MODE, EXECUTABLE_MODE, LINK_MODE = "100644", "100755", "120000"
 _TIMEOUT_S = 120
+_BARE_DIFFS = ("--format=", "--unified=0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature")
+_MOST_STASHES = 20
 _RECENT = "1 month ago"
 _MOST_ERROR_CHARACTERS = 400
 _UNFINISHED = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
@@ -131,17 +133,21 @@ class Repository:
         """Return the lines that recent commits have taken out of a file, without their indentation."""
         if not self.head():
             return set()
-        options = ("--format=", "--unified=0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-show-signature")
-        log = self.run("log", f"--since={_RECENT}", *options, "--", f":(literal){path}").decode(
-            errors="surrogateescape"
-        )
-        return {line[1:].strip() for line in log.split("\n") if line.startswith("-")}
+        return _lines_with("-", self.run("log", f"--since={_RECENT}", *_BARE_DIFFS, "--", f":(literal){path}"))
+
+    def stashed_lines(self) -> set[str]:
+        """Return the lines that the latest stashes add, without their indentation."""
+        return _lines_with("+", self.run("stash", "list", f"-{_MOST_STASHES}", "--first-parent", "-m", *_BARE_DIFFS))
 
     def recent_messages(self, most: int) -> list[str]:
         if not self.head():
             return []
         log = self.run("log", "-z", f"-{most}", "--no-merges", "--no-show-signature", "--format=%B")
         return [message.strip() for message in log.decode(errors="replace").split("\0") if message.strip()]
+
+
+def _lines_with(sign: str, diffs: bytes) -> set[str]:
+    return {line[1:].strip() for line in diffs.decode(errors="surrogateescape").split("\n") if line.startswith(sign)}
 
 
 def _rows(listing: bytes) -> Iterable[tuple[list[str], str]]:
