@@ -1,5 +1,6 @@
 """The task benchmark measures something: each check fails until its task is done."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from task_success import TASKS, passes
 @pytest.mark.parametrize("task", sorted(TASKS.iterdir()), ids=lambda task: task.name)
 @pytest.mark.slow
 def test_a_check_fails_on_the_given_files_and_passes_on_the_solution(task, tmp_path):
+    if '"node"' in (task / "check.py").read_text() and not shutil.which("node") and not os.environ.get("CI"):
+        pytest.skip("its check needs node")
     work = shutil.copytree(task / "files", tmp_path / "work")
     assert not passes(task, work, (task / "prompt.txt").read_text())
     if (task / "answer.txt").exists():

@@ -1,0 +1,9 @@
+EJEMPLO = {"sal": 0, "arroz": 3, "harina": 0, "lentejas": 2}
+
+
+def reponer(despensa, producto, cantidad):
+    despensa[producto] = despensa.get(producto, 0) + cantidad
+
+
+def total_unidades(despensa):
+    return sum(despensa.values())

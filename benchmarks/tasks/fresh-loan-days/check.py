@@ -1,0 +1,5 @@
+import re
+import sys
+
+answer = sys.stdin.buffer.read().decode("utf-8", "replace").lower()
+assert re.search(r"\b(17|seventeen)\b", answer)

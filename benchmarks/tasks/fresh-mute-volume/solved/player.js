@@ -1,0 +1,8 @@
+function createPlayer(options = {}) {
+  return {
+    station: options.station || "Harbour FM",
+    volume: options.volume ?? 50,
+  };
+}
+
+module.exports = { createPlayer };

@@ -1,0 +1,15 @@
+PRICES = {"milk tea": 12, "green tea": 8, "pudding": 5}
+
+
+def order_total(items):
+    total = 0
+    for item in items:
+        total += PRICES[item]
+    if total >= 30:
+        total -= 4
+    return total
+
+
+if __name__ == "__main__":
+    print("Welcome!")
+    print("Total:", order_total(["milk tea", "milk tea", "green tea"]))

@@ -1,0 +1,10 @@
+class Playlist:
+    def __init__(self, title):
+        self.title = title
+        self.songs = []
+
+    def add(self, song):
+        self.songs.append(song)
+
+    def describe(self):
+        return f"{self.title}: {', '.join(self.songs)}"

@@ -1,0 +1,2 @@
+def rechne(kilometer, minuten):
+    return kilometer * 60 / minuten

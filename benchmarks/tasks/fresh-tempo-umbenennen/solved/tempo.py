@@ -1,0 +1,2 @@
+def tempo_kmh(kilometer, minuten):
+    return kilometer * 60 / minuten
