@@ -369,7 +369,7 @@ async def test_a_screen_opens_once_and_a_double_click_stops_at_it(project, monke
         await screen.shows("working in")
         for _ in range(2):
             screen.app.link.submit("/sessions")
-        await screen.shows("No session here")
+        await screen.shows("This folder has no sessions yet")
         await screen.settle()
         place = screen.place("enter Open")[0] + 2, screen.place("enter Open")[1]
         await screen.drag(place)

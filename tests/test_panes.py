@@ -107,7 +107,7 @@ async def test_a_day_with_the_keyboard_alone(project, demo, desktop, size):
         await copied(desktop, CODE)
         await screen.keys("c")
         await copied(desktop, ANSWER)
-        await screen.keys("up", "up", "up", "enter")
+        await screen.keys("up", "up", "up", "up", "enter")
         await screen.shows("// 100, 2)")
         await screen.keys("e")
         await screen.shows("▌15 ")

@@ -33,6 +33,7 @@ async def test_by_mouse_a_message_is_rewound_to_after_a_look_at_the_diff_and_the
         await screen.click(" Diff ")
         await screen.shows("a b.txt was changed.", "+ 1")
         await screen.click("2 Session")
+        await screen.click("A first")
         await screen.shows("first was created.")
         await screen.click("Close")
         await screen.click("▎ Use digits", shift=4)

@@ -38,11 +38,7 @@ class Todo(BaseModel):
 
 
 class PlanArguments(Arguments):
-    todos: list[Todo] = Field(
-        max_length=MOST_STEPS,
-        description="Every step",
-        json_schema_extra={"items": _TODO_SCHEMA},
-    )
+    todos: list[Todo] = Field(max_length=MOST_STEPS, json_schema_extra={"items": _TODO_SCHEMA})
     design: str = Field("", max_length=LONGEST_DESIGN, description="In plan mode: approach and risks, in Markdown")
 
     @model_validator(mode="before")
@@ -126,8 +122,8 @@ def _prepare(arguments: PlanArguments, context: ToolContext) -> Action:
 
 UPDATE_PLAN = Tool(
     "update_plan",
-    "Write the plan, where todos is the list of its steps. Use it for tasks of three steps or more, and send the whole "
-    "list again as you start and finish each.",
+    "Write the plan, whose steps are todos. Use it for three steps or more, and send them all again as you start and "
+    "finish each.",
     PlanArguments,
     _prepare,
 )
