@@ -77,12 +77,12 @@ def _draw_details(call: Call, width: int, palette: Palette) -> list[Strip]:
     """Draw the call's diff, or else all that it was given and all that it returned."""
     if call.diff:
         return _draw_diff(call.diff, width, palette)
-    is_prose = not call.tool or call.is_delegated  # Prose is wrapped at words.
+    is_code = bool(call.tool) and not call.is_delegated
     strips = []
     if arguments := _describe_arguments(call):
-        strips += draw_text(arguments, width, palette.muted, indent=_OUTPUT_INDENT, words=is_prose)
+        strips += draw_text(arguments, width, palette.muted, indent=_OUTPUT_INDENT, is_code=is_code)
     if call.output:
-        strips += draw_text(call.output, width, indent=_OUTPUT_INDENT, words=is_prose)
+        strips += draw_text(call.output, width, indent=_OUTPUT_INDENT, is_code=is_code)
     return strips
 
 
@@ -103,7 +103,7 @@ def _draw_excerpt(call: Call, width: int, palette: Palette) -> list[Strip]:
         return []
     if call.traits.runs_code and call.stage != "blocked":  # A command reports its failure at the end.
         end = output[-_EXCERPT_CHARACTERS:]
-        return draw_text(end, width, palette.muted, indent=_OUTPUT_INDENT, words=False)[-most_lines:]
+        return draw_text(end, width, palette.muted, indent=_OUTPUT_INDENT, is_code=True)[-most_lines:]
     start = output[:_EXCERPT_CHARACTERS]
     return draw_text(start, width, palette.muted, indent=_OUTPUT_INDENT)[:most_lines]
 

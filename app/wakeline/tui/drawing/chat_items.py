@@ -11,7 +11,8 @@ from wakeline.host.display.items import Call, Item, Message, Notice, Receipt, Re
 from wakeline.tui.drawing.calls import draw_call
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.notices import draw_notice
-from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, button, draw_text, wrap
+from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, button, draw_text
+from wakeline.tui.drawing.wrapping import segment_for, wrap_rows
 
 # These limit what is shown of an item that has not been expanded.
 _MESSAGE_LINES = 40
@@ -51,8 +52,8 @@ def _draw_message(message: Message, width: int, palette: Palette, *, expanded: b
     if len(text) < len(message.text.rstrip()):
         text += f"\n… {count(len(message.text) - len(text), 'more character')}; click to show"
     bar = Segment("▎ ", palette.raised + palette.accent)
-    rows = wrap(text.strip("\n"), width - 3)
-    return [Strip([bar, Segment(row, palette.raised)]).extend_cell_length(width, palette.raised) for row in rows]
+    rows = wrap_rows(text.strip("\n"), width - 3)
+    return [Strip([bar, segment_for(row, palette.raised)]).extend_cell_length(width, palette.raised) for row in rows]
 
 
 def _draw_receipt(receipt: Receipt, width: int, palette: Palette) -> list[Strip]:

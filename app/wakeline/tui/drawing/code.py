@@ -1,7 +1,6 @@
 """Source code as lines of the screen, in the theme's colours."""
 
 from functools import lru_cache
-from itertools import accumulate
 from pathlib import PurePath
 
 from pygments.lexer import Lexer
@@ -12,9 +11,10 @@ from textual.strip import Strip
 
 from wakeline.core.text import for_terminal
 from wakeline.tui.drawing.colours import Palette
-from wakeline.tui.drawing.text import PLAIN, wrap
+from wakeline.tui.drawing.text import PLAIN
+from wakeline.tui.drawing.wrapping import wrap_strip
 
-_MOST_HIGHLIGHTED_CHARACTERS = 60_000  # Lexers are slow.
+MOST_HIGHLIGHTED_CHARACTERS = 60_000  # Lexers are slow.
 _LONGEST_HIGHLIGHTED_LINE = 1000  # Some take time that grows with the square of a line's length.
 
 
@@ -36,10 +36,15 @@ def _languages() -> dict[str, str]:
     return by_file | by_name | {"h": "c"}
 
 
+def language_name(language: str) -> str:
+    """Return the name of the lexer for a language or a file's path, or "" if there is none."""
+    ending = PurePath(language).name.rpartition(".")[2]
+    return _languages().get(language.lower()) or _languages().get(ending.lower(), "")
+
+
 @lru_cache(maxsize=64)
 def _lexer(language: str) -> Lexer | None:
-    ending = PurePath(language).name.rpartition(".")[2]
-    name = _languages().get(language.lower()) or _languages().get(ending.lower())
+    name = language_name(language)
     return find_lexer_class_by_name(name)(stripnl=False) if name else None
 
 
@@ -72,7 +77,7 @@ def highlight(code: str, language: str, palette: Palette) -> list[Strip]:
     """Return each line of the code in its colours. `language` is a name or a file's path."""
     code = for_terminal(code).expandtabs(4)
     rows = code.split("\n")
-    is_affordable = len(code) <= _MOST_HIGHLIGHTED_CHARACTERS and max(map(len, rows)) <= _LONGEST_HIGHLIGHTED_LINE
+    is_affordable = len(code) <= MOST_HIGHLIGHTED_CHARACTERS and max(map(len, rows)) <= _LONGEST_HIGHLIGHTED_LINE
     lexer = _lexer(language) if is_affordable else None
     if lexer:
         tokens = lexer.get_tokens_unprocessed(code + "\n")
@@ -82,18 +87,6 @@ def highlight(code: str, language: str, palette: Palette) -> list[Strip]:
         if [strip.text for strip in strips] == rows:
             return strips
     return [Strip([Segment(row, PLAIN)]) for row in rows]
-
-
-def wrap_strip(strip: Strip, width: int) -> list[Strip]:
-    """Break a line that is too wide into rows, keeping its styles."""
-    if strip.cell_length <= width:
-        return [strip]
-    rows = list(wrap(strip.text, max(width, 2), words=False))
-    if len(strip) == 1:
-        [only_segment] = strip
-        return [Strip([Segment(row, only_segment.style)]) for row in rows]
-    row_ends = accumulate(Segment(row).cell_length for row in rows)
-    return list(strip.divide(row_ends))
 
 
 def draw_code(code: str, language: str, width: int, palette: Palette) -> list[Strip]:

@@ -8,12 +8,15 @@ from rich.segment import Segment
 from textual.strip import Strip
 
 from wakeline.core.diffs import NO_FILE, names_in, split_diffs
-from wakeline.tui.drawing.code import highlight, wrap_strip
 from wakeline.tui.drawing.colours import Palette
-from wakeline.tui.drawing.text import BOLD, PLAIN, restyle, wrap
+from wakeline.tui.drawing.hunk_colours import highlight_diff
+from wakeline.tui.drawing.moves import moved_lines
+from wakeline.tui.drawing.text import BOLD, PLAIN, explained, restyle
+from wakeline.tui.drawing.wrapping import wrap, wrap_strip
 
 _HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _WORD = re.compile(r"\w+|\W")
+_MOVED_TIPS = {"-": "This line has moved away, unchanged.", "+": "This line has moved here, unchanged."}
 _LEAST_SIMILARITY = 0.5  # In lines that are less alike than this, nearly every word would be marked.
 # Comparing words is slow, so it has limits. A run is a series of lines with the same sign.
 _MOST_RUNS_COMPARED = 400
@@ -49,14 +52,15 @@ def draw_changes(lines: list[str], width: int, palette: Palette, *, language: st
 
 def draw_each_change(lines: list[str], width: int, palette: Palette, *, language: str) -> list[list[Strip]]:
     """Return the rows that each of those lines takes."""
-    code = highlight("\n".join(map(_code_of, lines)), language, palette)
-    _mark_changed_words(lines, code, palette)
+    code = highlight_diff(lines, language, palette)
+    moved = moved_lines(lines)
+    _mark_changed_words([" " if index in moved else line for index, line in enumerate(lines)], code, palette)
     margin = _margin_for_numbers(lines)
     sign_styles = {"+": palette.good, "-": palette.bad, " ": palette.muted}
     backgrounds = {"+": palette.added, "-": palette.removed, " ": PLAIN}
     drawn: list[list[Strip]] = []
     old_number = new_number = 0
-    for line, highlighted in zip(lines, code, strict=False):
+    for index, (line, highlighted) in enumerate(zip(lines, code, strict=True)):
         sign = line[:1]
         strips: list[Strip] = []
         if hunk := _HUNK_HEADER.match(line):
@@ -68,9 +72,12 @@ def draw_each_change(lines: list[str], width: int, palette: Palette, *, language
         else:
             number = old_number if sign == "-" else new_number
             label = f"{number} " if margin else ""
+            mark, background = Segment(f"{sign} ", sign_styles[sign]), backgrounds[sign]
+            if index in moved:
+                mark, background = explained(f"{sign}↕", palette.secondary, _MOVED_TIPS[sign]), palette.raised
             for row in wrap_strip(highlighted, width - margin - 2):
-                lead = [Segment(label.rjust(margin), palette.muted), Segment(f"{sign} ", sign_styles[sign])]
-                strips.append(Strip([*lead, *row]).adjust_cell_length(width, PLAIN).apply_style(backgrounds[sign]))
+                lead = [Segment(label.rjust(margin), palette.muted), mark]
+                strips.append(Strip([*lead, *row]).adjust_cell_length(width, PLAIN).apply_style(background))
                 label = ""  # Only a line's first row has its number.
             if sign != "+":
                 old_number += 1
@@ -78,10 +85,6 @@ def draw_each_change(lines: list[str], width: int, palette: Palette, *, language
                 new_number += 1
         drawn.append(strips)
     return drawn
-
-
-def _code_of(line: str) -> str:
-    return "" if line.startswith("@") else line[1:].removesuffix("\r")
 
 
 def _margin_for_numbers(lines: list[str]) -> int:

@@ -7,9 +7,10 @@ from typing import Any, ClassVar, NamedTuple
 
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, RenderResult
-from rich.markdown import CodeBlock, Heading, Markdown
+from rich.markdown import CodeBlock, Heading, Markdown, Paragraph
 from rich.segment import Segment
 from rich.style import Style
+from rich.text import Text
 from rich.theme import Theme
 from textual.strip import Strip
 
@@ -17,6 +18,7 @@ from wakeline.core.text import for_terminal
 from wakeline.tui.drawing.code import draw_code
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.text import BLANK, PLAIN, button, fit, spread
+from wakeline.tui.drawing.wrapping import wrap_strip
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])  # HTML is shown as text.
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})(.*)")
@@ -34,7 +36,22 @@ class _Console(Console):
 
 class _Heading(Heading):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield self.text
+        yield from _wrapped(self.text, console, options.max_width)
+
+
+class _Paragraph(Paragraph):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield from _wrapped(self.text, console, options.max_width)
+
+
+def _wrapped(text: Text, console: Console, width: int) -> Iterator[Segment]:
+    """Wrap text as the rest of the app does, since Rich's rows do not say which of them go on from the one above."""
+    for line in text.split("\n"):
+        line.expand_tabs(4)
+        whole = Strip(Segment.apply_style(line.render(console), console.get_style(line.style)))
+        for row in wrap_strip(whole, width, is_code=False):
+            yield from row
+            yield Segment.line()
 
 
 class _Code(CodeBlock):
@@ -57,6 +74,7 @@ class _Markdown(Markdown):
     elements: ClassVar[dict[str, Any]] = {
         **Markdown.elements,
         "heading_open": _Heading,
+        "paragraph_open": _Paragraph,
         "fence": _Code,
         "code_block": _Code,
     }

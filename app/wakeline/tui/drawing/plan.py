@@ -11,7 +11,8 @@ from wakeline.core.values import Step
 from wakeline.host.display.notices import finding_notice, review_verdict
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.notices import draw_notice
-from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, action_of, draw_text, wrap
+from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, action_of, draw_text
+from wakeline.tui.drawing.wrapping import segment_for, wrap_rows
 
 _EMPTY = "No plan yet. The agent's steps and a review's findings show here. F7 has it plan first."
 
@@ -19,8 +20,8 @@ _EMPTY = "No plan yet. The agent's steps and a review's findings show here. F7 h
 def _draw_bullet(mark: Segment, text: str, style: Style, *, width: int) -> list[Strip]:
     strips = []
     lead = f"{mark.text} "
-    for row in wrap(text, width - 2):
-        strips.append(Strip([Segment(lead, mark.style), Segment(row, style)]))
+    for row in wrap_rows(text, width - 2):
+        strips.append(Strip([Segment(lead, mark.style), segment_for(row, style)]))
         lead = "  "
     return strips
 

@@ -9,7 +9,8 @@ from wakeline.core.file_changes import ChangedFile, Hunk
 from wakeline.host.changes.comments import Comment, rows_of
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.diffs import draw_each_change
-from wakeline.tui.drawing.text import BOLD, PLAIN, button, draw_text, fit, spread, wrap
+from wakeline.tui.drawing.text import BOLD, PLAIN, button, draw_text, fit, spread
+from wakeline.tui.drawing.wrapping import wrap
 
 _MARKS = {"created": "A", "changed": "M", "deleted": "D", "renamed": "R"}
 

@@ -1,76 +1,34 @@
 """Plain text as lines of the screen."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 from textual.strip import Strip
 
 from wakeline.core.text import for_terminal, one_line
 from wakeline.tui.drawing.colours import Palette
+from wakeline.tui.drawing.wrapping import segment_for, start_that_fits, wrap_rows
 
 Painter = Callable[[int, Palette], list[Strip]]  # A painter draws something, given the width and the colours.
 BLANK = Strip([])
 PLAIN = Style()
 BOLD = Style(bold=True)
 _ACTION_KEY = "do"  # A button's action is kept in its style's metadata, under this key.
-_MOST_CHARACTERS_A_CELL = 4  # Combining marks take no room. Text that is denser than this is not measured.
+_TIP_KEY = "tip"  # So is what a figure says of itself under the pointer.
 
 
-def _chop(line: str, width: int) -> list[str]:
-    """Cut a line into rows of the given width. Measuring is slow, so ASCII is only counted."""
-    rows = []
-    start = 0
-    while start < len(line):
-        if line[start : start + width + 1].isascii():
-            row = line[start : start + width]
-        else:
-            enough = line[start : start + _MOST_CHARACTERS_A_CELL * width]
-            row = chop_cells(enough, width)[0] or line[start]
-        rows.append(row)
-        start += len(row)
-    return rows or [""]
-
-
-def wrap(text: str, width: int, *, words: bool = True) -> Iterator[str]:
-    """Wrap text, cheaply enough for thousands of lines. Without `words`, break anywhere, as a terminal does."""
-    longest = _MOST_CHARACTERS_A_CELL * width
-    for line in for_terminal(text).expandtabs(4).split("\n"):
-        measure = len if line.isascii() else cell_len
-        if len(line) <= longest and measure(line) <= width:
-            yield line
-        elif words:
-            yield from _wrap_at_words(line, width, measure)
-        else:
-            yield from _chop(line, width)
-
-
-def _wrap_at_words(line: str, width: int, measure: Callable[[str], int]) -> Iterator[str]:
-    longest = _MOST_CHARACTERS_A_CELL * width
-    row = ""
-    for word in re.findall(r" *[^ ]+", line):
-        if row and (len(word) > longest or measure(row + word) > width):
-            yield row
-            row = word.lstrip(" ")
-        else:
-            row += word
-        if len(row) > longest or measure(row) > width:
-            *full_rows, row = _chop(row, width)
-            yield from full_rows
-    yield row
-
-
-def draw_text(text: str, width: int, style: Style = PLAIN, *, indent: str = "", words: bool = True) -> list[Strip]:
-    rows = wrap(text, max(width - len(indent), 2), words=words)
-    return [Strip([Segment(indent + row, style)]) for row in rows]
+def draw_text(text: str, width: int, style: Style = PLAIN, *, indent: str = "", is_code: bool = False) -> list[Strip]:
+    margin = [Segment(indent, style)] if indent else []
+    rows = wrap_rows(text, max(width - len(indent), 2), is_code=is_code)
+    return [Strip([*margin, segment_for(row, style)]) for row in rows]
 
 
 def fit(text: str, width: int) -> str:
     """Return the text on one line, cut short with an ellipsis if it is too wide."""
     line = for_terminal(one_line(text, max(width, 1) * 2))
-    return line if cell_len(line) <= width else _chop(line, max(width - 1, 2))[0] + "…"
+    return line if cell_len(line) <= width else start_that_fits(line, max(width - 1, 2)) + "…"
 
 
 def spread(left: Iterable[Segment], right: Iterable[Segment], width: int) -> Strip:
@@ -79,13 +37,23 @@ def spread(left: Iterable[Segment], right: Iterable[Segment], width: int) -> Str
     return Strip.join([Strip(left).adjust_cell_length(max(width - end.cell_length, 0), PLAIN), end])
 
 
-def button(text: str, style: Style, action: str) -> Segment:
+def button(text: str, style: Style, action: str, *, tip: str = "") -> Segment:
     """Make text that posts `Invoked(action)` when it is clicked. Actions are ours, never outside text."""
-    return Segment(text, style + clickable(action))
+    return explained(text, style + clickable(action), tip)
+
+
+def explained(text: str, style: Style, tip: str) -> Segment:
+    """Make text that shows the tip while the pointer rests on it."""
+    return Segment(text, style + Style.from_meta({_TIP_KEY: tip}) if tip else style)
 
 
 def clickable(action: str) -> Style:
     return Style.from_meta({_ACTION_KEY: action})
+
+
+def tip_of(style: Style) -> str:
+    tip: str = style.meta.get(_TIP_KEY, "")
+    return tip
 
 
 def action_of(style: Style) -> str:

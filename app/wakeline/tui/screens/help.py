@@ -8,7 +8,8 @@ from textual.strip import Strip
 
 from wakeline.host.slash.command import CommandHelp
 from wakeline.tui.drawing.colours import Palette
-from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, draw_text, wrap
+from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, draw_text
+from wakeline.tui.drawing.wrapping import wrap
 from wakeline.tui.keys import KEYS, OTHER_KEYS
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.widgets.text_view import TextView

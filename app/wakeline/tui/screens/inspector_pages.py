@@ -83,7 +83,7 @@ def _raw_page(call: ModelCall, raw: str) -> Page:
     def paint(width: int, palette: Palette) -> list[Strip]:
         return [
             *draw_text(f"POST {request.url}", width, BOLD),
-            *draw_text(raw, width, words=False),
+            *draw_text(raw, width, is_code=True),
             BLANK,
             *draw_text("The response, put together from its stream", width, BOLD),
             *draw_code(to_json(call.response), "json", width, palette),

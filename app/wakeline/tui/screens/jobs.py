@@ -48,7 +48,7 @@ class JobsScreen(Dialog[None]):
         printed = jobs[self._list.cursor].recent_output.strip("\n") or "(no output)"
         if printed != self._printed:
             self._printed = printed
-            self._output.follow(lambda width, _: draw_text(printed, width, words=False))
+            self._output.follow(lambda width, _: draw_text(printed, width, is_code=True))
 
     def on_key(self, event: events.Key) -> None:
         if self._list.move_by_key(event.key):

@@ -8,15 +8,15 @@ from rich.segment import Segment
 from textual import events
 from textual.strip import Strip
 
-from wakeline.core.text import count, to_json
-from wakeline.tui.drawing.text import PLAIN, fit, wrap
+from wakeline.core.text import count, for_terminal, to_json
+from wakeline.tui.drawing.text import PLAIN, fit
+from wakeline.tui.drawing.wrapping import start_that_fits, wrap
 from wakeline.tui.widgets.row_list import RowList
 
 Place = tuple[str | int, ...]  # These are the keys and indexes that lead from the root to a value.
 _LONGEST_SHORT_TEXT = 40  # A longer string folds.
 _LONGEST_KEY = 40
 _LARGEST_UNFOLDED = 2000  # A value at the top starts unfolded if it has fewer characters or entries than this.
-_LONGEST_WRAPPED_AT_WORDS = 100_000
 # These limit the summary of a folded object or array.
 _SUMMARY_DEPTH = 4
 _SUMMARY_CHILDREN = 3
@@ -45,7 +45,7 @@ def _children(value: Any) -> list[tuple[str | int, Any]]:
 
 @lru_cache(maxsize=16)
 def _wrapped(text: str, width: int) -> list[str]:
-    return list(wrap(text, width, words=len(text) < _LONGEST_WRAPPED_AT_WORDS))
+    return list(wrap(text, width))
 
 
 def _summarise(value: Any, depth: int = _SUMMARY_DEPTH) -> str:
@@ -62,7 +62,7 @@ def _summarise(value: Any, depth: int = _SUMMARY_DEPTH) -> str:
 
 def _quote(text: str, width: int) -> str:
     """Return the start of a string as JSON, with its spaces, which `fit` would tidy away."""
-    quoted = next(wrap(to_json(text[:width]), width - 1, words=False))
+    quoted = start_that_fits(for_terminal(to_json(text[:width])), width - 1)
     is_cut = len(quoted) < len(to_json(text[: width + 1]))
     return f"{quoted}…" if is_cut else quoted
 

@@ -9,7 +9,8 @@ from textual.strip import Strip
 from wakeline.core.model_checks import Check
 from wakeline.core.text import for_terminal
 from wakeline.host.models.check.results import SHORT_FORM, Result, Verdict
-from wakeline.tui.drawing.text import PLAIN, wrap
+from wakeline.tui.drawing.text import PLAIN
+from wakeline.tui.drawing.wrapping import wrap
 from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.widgets.base import Bar

@@ -19,7 +19,7 @@ class OutputScreen(Dialog[None]):
         self._text = text
 
     def body(self) -> ComposeResult:
-        yield TextView(lambda width, _: draw_text(self._text, width, words=False))
+        yield TextView(lambda width, _: draw_text(self._text, width, is_code=True))
 
     def press_button(self, key: str) -> None:
         self.post_message(Copy(self._text))

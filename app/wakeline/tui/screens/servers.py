@@ -48,7 +48,7 @@ def _draw_details(row: Row, width: int, palette: Palette) -> list[Strip]:
         *draw_text(heading, width, BOLD),
         *draw_text("\n".join(facts), width, palette.warning if server.problem else palette.muted),
         BLANK,
-        *draw_text(server.log.strip() or "It has logged nothing.", width, words=False),
+        *draw_text(server.log.strip() or "It has logged nothing.", width, is_code=True),
     ]
 
 
