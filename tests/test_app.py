@@ -364,7 +364,7 @@ async def test_typing_is_not_lost_to_tab_a_pane_or_a_refusal(project):
 
 @pytest.mark.slow
 async def test_a_screen_opens_once_and_a_double_click_stops_at_it(project, monkeypatch):
-    monkeypatch.setattr("wakeline.tui.input.click_guard._DOUBLE_CLICK_S", 3600)
+    monkeypatch.setattr("wakeline.tui.input.click_guard.DOUBLE_CLICK_S", 3600)
     async with opened(project) as screen:
         await screen.shows("working in")
         for _ in range(2):

@@ -86,9 +86,7 @@ async def test_a_day_with_the_mouse_alone(project, demo, desktop, size):
         await screen.shows("react  strict")
 
         await screen.click("Menu")
-        await screen.shows("/resume")
-        while "/theme" not in screen.text:
-            await screen.wheel("Commands", down=5)
+        await screen.shows("/theme")
         await screen.click("/theme")
         await screen.click("paper")
         await until(lambda: not screen.app.current_theme.dark)
@@ -183,7 +181,8 @@ async def test_panes_are_hidden_dragged_and_maximised_and_stay_so(demo):
 @pytest.mark.slow
 async def test_search_finds_what_is_folded_away_and_home_end_and_ctrl_l_work(demo):
     async with demo((80, 24)) as screen:
-        await screen.click("Search")
+        await screen.right_click("All 12 tests pass.")
+        await screen.click("Search the conversation")
         await screen.shows("Earlier")
         await screen.type("INTEGER div")
         await screen.shows("It is probably integer division.", "1 of 1")

@@ -77,7 +77,7 @@ SCENES = {
     "setup": (None, "/setup", "", "enter", "ollama/gemma3"),
     "themes": (None, "ctrl+t", "high-contrast"),
     "help": (None, "f1", "Anywhere"),
-    "palette": (None, "ctrl+p", "/resume"),
+    "palette": (None, "ctrl+p", "/theme"),
 }
 _KEYS = ("ctrl+", "f1", "f3", "f4", "f5", "enter", "down", "end")
 

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from textual import _wait, events
 from textual._compositor import Compositor
 from textual.css import stylesheet
+from textual.widgets import Tooltip
 
 from support.project import until
 from wakeline.host.launch import Launch
@@ -131,6 +132,34 @@ class Screen:
         x, y = self.place(words, nth)
         await self.drag((x + shift, y))
 
+    async def clicks(self, words, times, nth=-1, shift=0):
+        """A double or a triple click."""
+        await self.shows(words)
+        await self.settle()
+        x, y = self.place(words, nth)
+        for kind in (events.MouseDown, events.MouseUp) * times:
+            self.app.post_message(_mouse_event(kind, x + shift, y, button=1))
+        await self.pilot.pause()
+
+    async def right_click(self, words, nth=-1, shift=0, button=3):
+        await self.shows(words)
+        await self.settle()
+        x, y = self.place(words, nth)
+        for kind in (events.MouseDown, events.MouseUp):
+            self.app.post_message(_mouse_event(kind, x + shift, y, button=button))
+        await self.pilot.pause()
+
+    async def hover(self, words, nth=-1, shift=0):
+        """Rest the pointer there, and return the tip that appears."""
+        await self.shows(words)
+        await self.settle()
+        x, y = self.place(words, nth)
+        tooltip = self.app.screen.get_child_by_type(Tooltip)
+        tooltip.display = False
+        self.app.post_message(_mouse_event(events.MouseMove, x + shift, y, button=0))
+        await self._until(lambda: tooltip.display, f"{words!r} has no tip")
+        return str(tooltip.content)
+
     async def drag(self, start, end=None):
         """By the events that a terminal sends."""
         moves = [(events.MouseMove, end)] if end else []
@@ -147,7 +176,7 @@ def make_app(root, first_message="", start_web=None, **launch):
 async def opened(project, first_message="", *, flags=None, size=(80, 24), **launch):
     app = make_app(project.root, first_message, flags=project.flags() if flags is None else flags, **launch)
     try:
-        async with app.run_test(size=size) as pilot:
+        async with app.run_test(size=size, tooltips=True) as pilot:
             yield Screen(pilot)
             # As a real run ends. Left to itself, run_test removes the widgets while the app still takes messages.
             app.exit()

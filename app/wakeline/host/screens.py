@@ -88,6 +88,12 @@ class PreviewCommit:
     left_out: tuple[str, ...]  # Each is a name with the reason.
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EditSystemPrompt:
+    opening: str  # The part that /system replaces, as it is now.
+    default: str
+
+
 @dataclass(frozen=True, slots=True)
 class ShowSignIn:
     new_account: bool
@@ -167,6 +173,7 @@ class ToggleMouse:
 
 Screen = (
     CopyText
+    | EditSystemPrompt
     | FlashText
     | PickArgument
     | PickModel

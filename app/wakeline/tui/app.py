@@ -4,6 +4,7 @@ import asyncio
 import signal
 import threading
 import time
+from pathlib import PurePath
 from typing import ClassVar, Literal
 
 from textual import events
@@ -25,8 +26,9 @@ from wakeline.tui.bars.top_bar import TopBar
 from wakeline.tui.composer.composer import Composer
 from wakeline.tui.composer.prompt import Prompt
 from wakeline.tui.input import clipboard
-from wakeline.tui.input.click_guard import ClickGuard
+from wakeline.tui.input.click_guard import DOUBLE_CLICK_S, ClickGuard
 from wakeline.tui.input.key_order import KeyOrder, TypedEvent
+from wakeline.tui.input.right_click import RIGHT_BUTTON, open_menu
 from wakeline.tui.input.stop_keys import StopKeys
 from wakeline.tui.keys import KEYS
 from wakeline.tui.link.host_link import HostLink
@@ -63,6 +65,7 @@ from wakeline.tui.widgets.base import Invoked
 from wakeline.tui.widgets.text_view import LinkFollowed
 from wakeline.tui.workers import start_worker
 
+_STYLE_SHEETS = ("base", "panes", "prompt", "dialogs", "inspector", "replay", "usage", "settings")
 LONG_TURN_S = 10.0  # After this long, the user has probably looked away.
 # These turn the terminal's reports of clicks, and of every movement, on and off.
 _MOUSE_ON = "\x1b[?1000h\x1b[?1003h"
@@ -70,7 +73,8 @@ _MOUSE_OFF = "\x1b[?1000l\x1b[?1003l"
 
 
 class WakelineApp(App[None]):
-    CSS_PATH = "app.tcss"
+    CSS_PATH: ClassVar[list[str | PurePath]] = [f"styles/{name}.tcss" for name in _STYLE_SHEETS]
+    CLICK_CHAIN_TIME_THRESHOLD = DOUBLE_CLICK_S
     TITLE = "wakeline"
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = "Prompt, Dialog *"
@@ -138,6 +142,9 @@ class WakelineApp(App[None]):
             if isinstance(event, events.Key | events.Paste):
                 await self._keys.take(event)
                 return
+            if isinstance(event, events.MouseDown) and event.button == RIGHT_BUTTON:
+                await open_menu(self, event)
+                return
             if isinstance(event, events.MouseDown | events.MouseUp) and self._clicks.should_drop(event, self.screen):
                 return
         await super().on_event(event)
@@ -198,6 +205,7 @@ class WakelineApp(App[None]):
             self._alert_user("needs your answer")  # A sub-agent asks, while others may work on.
         self._transcript.apply(update)
         self._activity.apply(update)
+        self.composer.show_buttons()
         if isinstance(update, e.Record):
             self._ledger.add(update)
             self._files.add(update)
@@ -307,7 +315,7 @@ class WakelineApp(App[None]):
         self.call_after_refresh(self._ledger.go_to, seq, focus)
 
     def on_ledger_pane_inspect(self, message: LedgerPane.Inspect) -> None:
-        self._screen_loader.with_opener(lambda opener: opener.inspect(message.seq))
+        self._screen_loader.with_opener(lambda opener: opener.inspect(message.seq, find=message.find))
 
     def on_files_pane_picked(self, message: FilesPane.Picked) -> None:
         if message.attach:
@@ -403,6 +411,16 @@ class WakelineApp(App[None]):
 
     def action_context(self) -> None:
         self._screen_loader.with_opener(lambda opener: opener.inspect(None, "Tokens"))
+
+    def action_inspect(self, seq: int) -> None:
+        self._screen_loader.with_opener(lambda opener: opener.inspect(seq))
+
+    def action_send(self) -> None:
+        self._prompt.submit()
+        self.action_to_prompt()
+
+    def action_stop(self) -> None:
+        self._stop_keys.stop(self.state)
 
     def action_cycle_mode(self) -> None:
         self.link.cycle_mode()

@@ -48,7 +48,7 @@ class View(NamedTuple):
 
 def view_of(screen: s.Screen | None) -> View:
     match screen:
-        case None:
+        case None | s.EditSystemPrompt():
             return View(None)
         case s.CopyText():
             return View("copy")

@@ -17,7 +17,8 @@ from wakeline.host.session.symbol_mentions import Suggestion, Symbols
 from wakeline.host.settings import mcp_status
 from wakeline.host.settings.mcp_status import ServerStatus
 from wakeline.host.slash.command import CommandHelp
-from wakeline.host.slash.registry import commands_for
+from wakeline.host.slash.groups import MenuEntry, menu_of
+from wakeline.host.slash.registry import commands_for, groups_for
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -35,6 +36,11 @@ class Lookups:
     async def commands(self) -> list[CommandHelp]:
         """Return the slash commands, the user's own among them."""
         return [command.described for command in await commands_for(self._session)]
+
+    async def menu(self) -> dict[str, list[MenuEntry]]:
+        """Return the commands in groups, with those that apply now first."""
+        session = self._session
+        return menu_of(await groups_for(session), session.state, is_working=session.work.is_running)
 
     async def arguments(self, name: str) -> dict[str, str]:
         """Return the arguments to offer for a slash command, each with what it means."""

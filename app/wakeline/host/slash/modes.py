@@ -1,12 +1,13 @@
 """Plan mode and review mode."""
 
+from wakeline.core.modes import PLAN_MODE
 from wakeline.core.plans import Plan
 from wakeline.host.screens import FlashText
 from wakeline.host.slash.arguments import ON_OFF, parse_switch
 from wakeline.host.slash.callers import ANYONE
 from wakeline.host.slash.command import Command, Context, Result
 from wakeline.host.slash.review import REVIEW
-from wakeline.host.slash.settings import PLAN_MODE, change_setting
+from wakeline.host.slash.settings import change_setting
 
 
 async def plan(context: Context, text: str) -> Result:

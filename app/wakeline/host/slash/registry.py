@@ -1,6 +1,7 @@
 """Every slash command."""
 
 import re
+from collections.abc import Sequence
 
 from wakeline.host.screens import ShowHelp
 from wakeline.host.session.session import Session
@@ -29,6 +30,7 @@ from wakeline.host.slash import (
 from wakeline.host.slash.callers import ANYONE, LOCAL_ONLY, LocalOnly
 from wakeline.host.slash.command import Command, CommandHelp, Context, Result
 from wakeline.host.slash.custom import own_commands
+from wakeline.host.slash.groups import APP_GROUP
 
 _COMMAND_FORM = re.compile(r"/([\w?-]+)(?:\s+(.*))?", re.DOTALL)
 
@@ -45,35 +47,32 @@ async def _quit(_: Context, __: str) -> Result:
     return Result(quit=True)
 
 
-COMMANDS = (
-    *turns.COMMANDS,
-    *rewind.COMMANDS,
-    *snapshots.COMMANDS,
-    *diff.COMMANDS,
-    *revert.COMMANDS,
-    *commit.COMMANDS,
-    *jobs.COMMANDS,
-    *sessions.COMMANDS,
-    *settings.COMMANDS,
-    *modes.COMMANDS,
-    *flows.COMMANDS,
-    *context.COMMANDS,
-    *memory.COMMANDS,
-    *notes.COMMANDS,
-    *access.COMMANDS,
-    *servers.COMMANDS,
-    *diagnostics.COMMANDS,
-    *accounts.COMMANDS,
-    *views.COMMANDS,
-    *web.COMMANDS,
-    Command("help", _help, "", "List the commands", callers=ANYONE, aliases=("h", "?")),
-    Command("quit", _quit, "", "Leave; a pending approval stays pending", callers=LOCAL_ONLY, aliases=("exit", "q")),
-)
+_GROUPS = {
+    APP_GROUP: (
+        *views.COMMANDS,
+        *web.COMMANDS,
+        Command("help", _help, "", "List the commands", callers=ANYONE, aliases=("h", "?")),
+        Command(
+            "quit", _quit, "", "Leave; a pending approval stays pending", callers=LOCAL_ONLY, aliases=("exit", "q")
+        ),
+    ),
+    "The conversation": turns.COMMANDS,
+    "Changes": (*diff.COMMANDS, *revert.COMMANDS, *commit.COMMANDS, *rewind.COMMANDS, *snapshots.COMMANDS),
+    "Sessions": sessions.COMMANDS,
+    "Model and modes": (*settings.COMMANDS, *modes.COMMANDS, *accounts.COMMANDS),
+    "Context and memory": (*context.COMMANDS, *memory.COMMANDS, *notes.COMMANDS),
+    "Tools and access": (*jobs.COMMANDS, *access.COMMANDS, *servers.COMMANDS, *diagnostics.COMMANDS, *flows.COMMANDS),
+}
+COMMANDS = tuple(command for group in _GROUPS.values() for command in group)
 BY_NAME = {name: command for command in COMMANDS for name in (command.name, *command.aliases)}
 
 
 async def commands_for(session: Session) -> tuple[Command, ...]:
     return *COMMANDS, *await own_commands(session, set(BY_NAME))
+
+
+async def groups_for(session: Session) -> dict[str, Sequence[Command]]:
+    return {"Your own": await own_commands(session, set(BY_NAME)), **_GROUPS}
 
 
 def remote_commands() -> list[CommandHelp]:

@@ -6,12 +6,14 @@ from dataclasses import replace
 from wakeline.config.config import load_config
 from wakeline.config.models.names import choose_model, name_to_save
 from wakeline.config.session_settings import parse_setting
+from wakeline.core.modes import APPROVALS, PLAN_MODE
 from wakeline.core.values import Settings
 from wakeline.engine.agents import AGENTS
+from wakeline.engine.call_styles.choice import current_style
 from wakeline.engine.model.fallback import end_fallback
 from wakeline.host.display.model_text import fallback_remark
 from wakeline.host.models.availability import is_on_own_server, survey
-from wakeline.host.screens import FlashText, PickArgument, PickModel
+from wakeline.host.screens import EditSystemPrompt, FlashText, PickArgument, PickModel
 from wakeline.host.session.destination import at_earlier_address
 from wakeline.host.session.session import Session
 from wakeline.host.slash.arguments import (
@@ -22,13 +24,6 @@ from wakeline.host.slash.arguments import (
 from wakeline.host.slash.callers import ANYONE, RemoteWithinWorkspace
 from wakeline.host.slash.command import Command, Context, Result
 
-APPROVALS = {
-    "strict": "Ask before every call, reads included",
-    "ask": "Read freely; ask before edits and commands",
-    "edits": "Read and edit freely; ask before commands",
-    "auto": "Never ask; only your rules block a call",
-}
-PLAN_MODE = "The agent only reads until you accept its plan"
 _EFFORTS = {
     "default": "Leave it to the model",
     "off": "No reasoning",
@@ -82,15 +77,20 @@ def _limit_command(word: str, help: str) -> Command:
     return Command(word, run, "[N]", help, callers=ANYONE, aliases=(name,))
 
 
-async def system(context: Context, text: str) -> str:
+async def system(context: Context, text: str) -> Result | str:
     session = context.session
+    if text.lower() == "edit":
+        default = current_style(session.runtime).wording.system_prompt
+        opening = session.state.settings.system_prompt or default
+        advice = "There is no editor here. Change this text, and give it to /system."
+        return Result(f"{advice}\n\n{opening}", screen=EditSystemPrompt(opening=opening, default=default))
     if text:
         await change_setting(session, "system_prompt", "" if text.lower() in ("clear", "reset") else text)
     own = session.state.settings.system_prompt
     if own:
         return f"The system prompt starts with yours. /system clear restores wakeline's.\n\n{own}"
     if session.state.prepared and not text:
-        return f"The system prompt is wakeline's own.\n\n{session.state.prepared.system}"
+        return f"The system prompt is wakeline's own. /system edit changes it.\n\n{session.state.prepared.system}"
     return "The system prompt is wakeline's own."
 
 
@@ -220,10 +220,10 @@ COMMANDS = (
     Command(
         "system",
         system,
-        "[TEXT|clear]",
-        "Show, replace or restore the system prompt",
+        "[TEXT|edit|clear]",
+        "Show, edit, replace or restore the system prompt",
         callers=ANYONE,
-        choices={"clear": ""},
+        choices={"edit": "Change the present one", "clear": "Restore wakeline's"},
     ),
     _limit_command("max-tokens", "The context window to plan with; -1 for the model's own"),
     _limit_command("max-messages", "The most messages that the model is sent; -1 for no limit"),

@@ -12,6 +12,7 @@ from wakeline.core.server_state import ServerState
 from wakeline.core.state import State
 from wakeline.core.text import count, short_count
 from wakeline.host.display.model_text import current_fallback, model_label
+from wakeline.tui.bars import tips
 from wakeline.tui.drawing.text import BOLD, PLAIN, button, fit, spread
 from wakeline.tui.widgets.base import Bar
 
@@ -54,51 +55,56 @@ class StatusBar(Bar):
         """Return the buttons that say where tools run, and which servers and jobs there are."""
         palette = self.palette
         if executor := self.state.settings.executor:
-            buttons = [button(f"tools on {fit(executor, 20)}", palette.warning + BOLD, "/executor status")]
+            buttons = [
+                button(f"tools on {fit(executor, 20)}", palette.warning + BOLD, "/executor status", tip=tips.EXECUTOR)
+            ]
         else:
             folder = fit(Path(self.state.workspace).name or "/", 20)
             if self.branch:
                 folder += f" ({fit(self.branch, 18)})"
-            buttons = [button(folder, palette.muted, "/workspaces")]
+            buttons = [button(folder, palette.muted, "/workspaces", tip=tips.folder(self.state, self.branch))]
         if self.servers:
             is_failing = any(state not in (ServerState.READY, ServerState.STARTING) for state in self.servers)
             label = f"mcp {self.servers.count(ServerState.READY)}/{len(self.servers)}"
-            buttons.append(button(label, palette.bad if is_failing else palette.muted, "/mcp"))
+            buttons.append(
+                button(label, palette.bad if is_failing else palette.muted, "/mcp", tip=tips.servers(self.servers))
+            )
         if self.state.jobs:
-            buttons.append(button(count(len(self.state.jobs), "job"), palette.accent, "/jobs"))
+            buttons.append(button(count(len(self.state.jobs), "job"), palette.accent, "/jobs", tip=tips.JOBS))
         return buttons
 
     def _model_button(self, width: int) -> Segment:
         if current_fallback(self.state):
-            return button(fit(model_label(self.state), width), self.palette.warning + BOLD, "/model")
+            return button(fit(model_label(self.state), width), self.palette.warning + BOLD, "/model", tip=tips.FALLBACK)
         if self.state.settings.model:
             name = self.state.settings.model_name
         elif self.state.seq:
             name = "choose a model"
         else:  # The session has yet to open.
             name = "…"
-        return button(fit(name, width), self.palette.accent, "/model")
+        return button(fit(name, width), self.palette.accent, "/model", tip=tips.MODEL)
 
     def _mode_buttons(self) -> list[Segment]:
         settings = self.state.settings
         palette = self.palette
         agent = Path(settings.agent).name.removesuffix(".json")
-        buttons = [button(fit(agent, 24), palette.muted, "/agent")]
+        buttons = [button(fit(agent, 24), palette.muted, "/agent", tip=tips.AGENT)]
         if settings.effort:
-            buttons.append(button(f"effort {settings.effort}", palette.muted, "/effort"))
+            buttons.append(button(f"effort {settings.effort}", palette.muted, "/effort", tip=tips.EFFORT))
         approvals = "all" if self.all_approved else settings.approvals
-        buttons.append(button(approvals, palette.warning if approvals in ("auto", "all") else PLAIN, "/approvals"))
+        style = palette.warning if approvals in ("auto", "all") else PLAIN
+        buttons.append(button(approvals, style, "/approvals", tip=tips.approvals(approvals)))
         if settings.sandbox and not settings.executor:
             if self.sandbox_works:
-                buttons.append(button("sandbox", palette.good, "/sandbox"))
+                buttons.append(button("sandbox", palette.good, "/sandbox", tip=tips.SANDBOX))
             else:
-                buttons.append(button("no sandbox", palette.bad, "/sandbox"))
+                buttons.append(button("no sandbox", palette.bad, "/sandbox", tip=tips.NO_SANDBOX))
         return buttons
 
     def _switch(self, name: str, *, is_on: bool) -> Segment:
         if is_on:
-            return button(f"● {name}", self.palette.good + BOLD, f"/{name} toggle")
-        return button(f"○ {name}", self.palette.muted, f"/{name} toggle")
+            return button(f"● {name}", self.palette.good + BOLD, f"/{name} toggle", tip=tips.SWITCHES[name])
+        return button(f"○ {name}", self.palette.muted, f"/{name} toggle", tip=tips.SWITCHES[name])
 
     def _meters(self) -> Strip:
         usage = self.state.usage
@@ -106,14 +112,15 @@ class StatusBar(Bar):
         tokens = f"{short_count(usage.input_tokens)} in {short_count(usage.output_tokens)} out"
         if usage.estimated:
             tokens = f"~{tokens}"
-        figures = [button(tokens, muted, "/status")]
+        figures = [button(tokens, muted, "/status", tip=tips.tokens(usage))]
         if cost := cost_text(usage):
-            figures.append(button(cost, muted, "/status"))
+            figures.append(button(cost, muted, "/status", tip=tips.cost(usage)))
         budget_share = self._budget_share()
         if budget_share is not None:
-            figures.append(button(f"budget {budget_share:.0%}", self._style_for_share(budget_share), "/budget"))
+            style = self._style_for_share(budget_share)
+            figures.append(button(f"budget {budget_share:.0%}", style, "/budget", tip=tips.BUDGET))
         if self.gpu_percent is not None:
-            figures.append(button(f"GPU {self.gpu_percent:.0f}%", muted, "/gpu status"))
+            figures.append(button(f"GPU {self.gpu_percent:.0f}%", muted, "/gpu status", tip=tips.GPU))
         return Strip([*self._context_meter(), _GAP, *_join(figures)])
 
     def _context_meter(self) -> list[Segment]:
@@ -121,10 +128,11 @@ class StatusBar(Bar):
         filled = min(round(share * _METER_CELLS + 0.49), _METER_CELLS)  # A cell that is begun counts as filled.
         style = self._style_for_share(share)
         about = "~" if self.state.window_is_guess else ""
+        tip = tips.context(self.state)
         return [
-            button("━" * filled, style if share >= _WARNING_SHARE else self.palette.accent, "context"),
-            button("─" * (_METER_CELLS - filled), self.palette.faint, "context"),
-            button(f" {about}{share:.0%}", style, "context"),
+            button("━" * filled, style if share >= _WARNING_SHARE else self.palette.accent, "context", tip=tip),
+            button("─" * (_METER_CELLS - filled), self.palette.faint, "context", tip=tip),
+            button(f" {about}{share:.0%}", style, "context", tip=tip),
         ]
 
     def _budget_share(self) -> float | None:

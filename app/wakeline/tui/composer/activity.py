@@ -94,6 +94,10 @@ class Activity(Static):
             self.set_timer(max(seconds, _FRAME_S), fade)
 
     @property
+    def can_be_stopped(self) -> bool:
+        return self.working or self._has_side_command
+
+    @property
     def elapsed_s(self) -> float:
         return time.monotonic() - self._since
 

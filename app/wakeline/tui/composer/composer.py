@@ -3,17 +3,19 @@
 import asyncio
 import time
 from dataclasses import dataclass
+from functools import partial
 
 from rich.segment import Segment
 from textual import events
 from textual.app import ComposeResult
-from textual.containers import Vertical
+from textual.containers import Horizontal, Vertical
+from textual.geometry import Offset
 from textual.message import Message
 from textual.strip import Strip
 
-from wakeline.core.errors import UsageError
 from wakeline.core.state import State
 from wakeline.tui.composer.activity import Activity
+from wakeline.tui.composer.buttons import PromptButtons
 from wakeline.tui.composer.completions import Completer, Completions, can_complete
 from wakeline.tui.composer.prompt import Prompt
 from wakeline.tui.drawing.text import PLAIN, button, fit, spread
@@ -21,6 +23,7 @@ from wakeline.tui.input import clipboard
 from wakeline.tui.input.key_order import KeyOrder
 from wakeline.tui.link.host_link import HostLink
 from wakeline.tui.widgets.base import Bar, Invoked
+from wakeline.tui.widgets.menus import MenuItem
 from wakeline.tui.widgets.options import Option, Options
 from wakeline.tui.widgets.row_list import RowList
 from wakeline.tui.workers import Work, start_worker
@@ -57,6 +60,7 @@ class Composer(Vertical):
         self._link = link
         self._keys = keys
         self._queue = Queue()
+        self._buttons = PromptButtons()
         self._put_back = ""
         self._completer = Completer(link)
         self._menu = Options()
@@ -67,12 +71,28 @@ class Composer(Vertical):
         self._picked_with_arrows = False
 
     def compose(self) -> ComposeResult:
-        yield from (self._queue, self.activity, self._menu, self.prompt)
+        yield from (self._queue, Horizontal(self.activity, self._buttons, id="activity-row"), self._menu, self.prompt)
+
+    def show_buttons(self) -> None:
+        self._buttons.show(can_stop=self.activity.can_be_stopped, has_draft=bool(self.prompt.text))
+
+    def menu_at(self, place: Offset) -> list[MenuItem]:
+        if not self.prompt.region.contains_point(place):
+            return []
+        menu = [
+            MenuItem("Paste", partial(self.app.post_message, Invoked("paste")), "^v"),
+            MenuItem("Write it in your editor", partial(self.app.post_message, Invoked("edit_draft")), "^g"),
+        ]
+        if self.prompt.text:
+            menu.append(MenuItem("Copy the draft", partial(self.post_message, clipboard.Copy(self.prompt.whole_text))))
+            menu.append(MenuItem("Clear the draft", self.prompt.clear, "^c"))
+        return menu
 
     def show(self, state: State) -> None:
         self._queue.texts = {seq: message.text for seq, message in state.queued}
         self._queue.redraw()
         self.activity.set_side_command(is_running=bool(state.side_calls))
+        self.show_buttons()
 
     def put_back(self, text: str) -> None:
         """Put a message that a rewind took back into the prompt, ahead of any draft."""
@@ -126,19 +146,12 @@ class Composer(Vertical):
         from wakeline.tui.composer.external_editor import edit
 
         self.prompt.focus()
-        failure = None
-        with self.app.suspend():  # An exception that passed through this would leave the app suspended.
-            try:
-                text = edit(self.prompt.whole_text)
-            except UsageError as error:
-                failure = error
-        if failure:
-            raise failure
-        self.prompt.put(text)
+        self.prompt.put(edit(self.app, self.prompt.whole_text))
 
     def on_invoked(self, message: Invoked) -> None:
-        message.stop()
-        self.take_back(int(message.action))
+        if message.action.isdigit():  # It is a queued message's seq. The other buttons are for the app.
+            message.stop()
+            self.take_back(int(message.action))
 
     @property
     def completing(self) -> bool:
@@ -192,6 +205,7 @@ class Composer(Vertical):
             self._offer([])
 
     def on_text_area_changed(self) -> None:
+        self.show_buttons()
         before_cursor = self.prompt.before_cursor
         if not self.prompt.is_recalling:
             self._link.drafts.keep(self.prompt.whole_text)

@@ -1,4 +1,4 @@
-"""Handing a text or a file to the user's own editor. The terminal must be the editor's for as long as that takes."""
+"""Handing a text or a file to the user's own editor. The app is suspended for as long as that takes."""
 
 import os
 import shlex
@@ -7,6 +7,9 @@ import subprocess
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+
+from textual.app import App
 
 from wakeline.core.errors import UsageError
 
@@ -15,21 +18,21 @@ _WITH_A_COLON = ("hx", "helix", "subl", "zed")
 _LIKE_INTELLIJ = ("idea", "pycharm", "webstorm", "goland", "clion", "kate", "mate")
 
 
-def edit(text: str) -> str:
-    """Return the text as the user has edited it."""
+def edit(app: App[Any], text: str, *, file_name: str = "message.md") -> str:
+    """Return the text as the user has edited it. The file's name tells the editor what kind of text it is."""
     with tempfile.TemporaryDirectory(prefix="wakeline-") as folder:
-        file = Path(folder, "message.md")
+        file = Path(folder, file_name)
         file.write_text(text, encoding="utf-8", errors="surrogateescape")
-        _run_editor(lambda _: [str(file)], if_it_fails=", so the draft is as it was")
+        _hand_over(app, lambda _: [str(file)], if_it_fails=", so the text is as it was")
         try:
             return file.read_text(encoding="utf-8-sig", errors="surrogateescape").removesuffix("\n")
         except OSError as error:
             raise UsageError(f"What the editor saved cannot be read: {error.strerror}.") from error
 
 
-def edit_file(path: Path, line: int) -> None:
+def edit_file(app: App[Any], path: Path, line: int) -> None:
     """Open a file at a line. The path is absolute, so that it cannot be taken for an option."""
-    _run_editor(lambda program: _place_for(program, path, line))
+    _hand_over(app, lambda program: _place_for(program, path, line))
 
 
 def _place_for(program: str, path: Path, line: int) -> list[str]:
@@ -42,7 +45,18 @@ def _place_for(program: str, path: Path, line: int) -> list[str]:
     return [f"+{line}", str(path)]
 
 
-def _run_editor(arguments_for: Callable[[str], list[str]], *, if_it_fails: str = "") -> None:
+def _hand_over(app: App[Any], arguments_for: Callable[[str], list[str]], *, if_it_fails: str = "") -> None:
+    failure = None
+    with app.suspend():  # An exception that passed through this would leave the app suspended.
+        try:
+            _run_editor(arguments_for, if_it_fails)
+        except UsageError as error:
+            failure = error
+    if failure:
+        raise failure
+
+
+def _run_editor(arguments_for: Callable[[str], list[str]], if_it_fails: str) -> None:
     command = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip() or "vi"
     usual_handler = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C is for the editor alone.
     try:

@@ -5,7 +5,8 @@ from textual.errors import NoWidget
 from textual.screen import Screen
 from textual.widget import Widget
 
-_DOUBLE_CLICK_S = 0.4
+DOUBLE_CLICK_S = 0.4
+_LEFT_BUTTON = 1
 
 
 class ClickGuard:
@@ -15,7 +16,9 @@ class ClickGuard:
         self._is_dropping = False
 
     def should_drop(self, event: events.MouseDown | events.MouseUp, screen: Screen[object]) -> bool:
-        """Tell whether the event is part of a second click that lands on another widget than the first did."""
+        """Tell whether the event is not the left button's, or is of a second click that lands on another widget."""
+        if event.button > _LEFT_BUTTON:  # Textual would make a click of any button.
+            return True
         if isinstance(event, events.MouseDown):
             try:
                 target, _ = screen.get_widget_at(event.x, event.y)
@@ -30,4 +33,4 @@ class ClickGuard:
         last = self._last_press
         if not last or last.screen_offset != press.screen_offset:
             return False
-        return press.time - last.time < _DOUBLE_CLICK_S
+        return press.time - last.time < DOUBLE_CLICK_S

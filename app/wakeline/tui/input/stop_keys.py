@@ -33,18 +33,22 @@ class StopKeys:
         if isinstance(self._slot.panel, OfferPanel):
             self._slot.panel.choose("n")
             return
-        if state.side_calls:
-            self._link.stop_side_commands()
-            return
         now = time.monotonic()
-        is_idle = not self._composer.activity.working and state.status != "waiting"
+        is_idle = not self._composer.activity.can_be_stopped and state.status != "waiting"
         if is_idle and state.turns and now - self._escaped_at < _DOUBLE_ESCAPE_S:
             self._escaped_at = _NEVER
             self._link.submit("/rewind 1")
             return
         self._escaped_at = now if is_idle else _NEVER  # An Esc that stops something is not the first of two.
-        self._link.interrupt()
-        self._composer.take_back()
+        self.stop(state)
+
+    def stop(self, state: State) -> None:
+        """Stop a `!command` beside the turn or, if there is none, the work."""
+        if state.side_calls:
+            self._link.stop_side_commands()
+        else:
+            self._link.interrupt()
+            self._composer.take_back()
 
     def back_out(self, state: State) -> None:
         """Do the first that applies: copy, close a dialog, clear a field, quit on a second press, or interrupt."""

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import PurePath
 from typing import TYPE_CHECKING
@@ -16,8 +17,11 @@ from textual.strip import Strip
 from wakeline.core import events as e
 from wakeline.core.timeline import trails
 from wakeline.core.versions import is_of_a_file
-from wakeline.tui.drawing.text import PLAIN, button, fit, spread
+from wakeline.tui.drawing.text import PLAIN, button, explained, fit, spread
+from wakeline.tui.input.clipboard import Copy
 from wakeline.tui.panes.pane import Pane
+from wakeline.tui.widgets.base import Invoked
+from wakeline.tui.widgets.menus import MenuItem
 from wakeline.tui.widgets.row_list import RowList
 from wakeline.tui.workers import start_worker
 
@@ -27,6 +31,11 @@ if TYPE_CHECKING:  # The host is imported only after the first frame.
 _ADDED = "A"
 _MODIFIED = "M"
 _HOLDS_CHANGES = "•"
+_MARK_TIPS = {
+    _ADDED: "The agent added this file.",
+    _MODIFIED: "The agent modified this file.",
+    _HOLDS_CHANGES: "The agent changed a file in this folder.",
+}
 _WATCH_AGAIN_S = 2
 
 
@@ -44,6 +53,10 @@ def _marks_for(records: list[e.Record]) -> dict[str, str]:
             for folder in PurePath(path).parents:
                 folders[str(folder)] = _HOLDS_CHANGES
     return folders | files
+
+
+def _path_to_attach(entry: "Entry") -> str:
+    return f"{entry.path}/" if entry.is_folder else entry.path
 
 
 class FileTree(RowList):
@@ -67,8 +80,22 @@ class FileTree(RowList):
         lead = "  " * entry.path.count("/") + arrow
         name = fit(entry.name, max(width - len(lead) - 5, 2))
         left = [Segment(lead, palette.muted), Segment(name, name_style)]
-        right = [Segment(mark, mark_style), button(" @ ", palette.muted, "attach")]
+        right = [
+            explained(mark, mark_style, _MARK_TIPS.get(mark, "")),
+            button(" @ ", palette.muted, "attach", tip="Attach it to your message"),
+        ]
         return spread(left, right, width)
+
+    def menu_for(self, index: int) -> list[MenuItem]:
+        entry = self.entries[index]
+        messages: dict[str, Message] = {}
+        if not entry.is_folder:
+            messages["Preview"] = FilesPane.Picked(entry.path, attach=False)
+        messages["Attach to the message"] = FilesPane.Picked(_path_to_attach(entry), attach=True)
+        messages["Copy the path"] = Copy(entry.path)
+        if entry.path in self.marks:
+            messages["Review the agent's changes"] = Invoked("/diff session")
+        return [MenuItem(label, partial(self.post_message, message)) for label, message in messages.items()]
 
     def show(self, entries: list["Entry"]) -> None:
         """Show other entries. The cursor stays on its entry, if that is still there."""
@@ -172,8 +199,7 @@ class FilesPane(Pane):
             self.post_message(self.Picked(entry.path, attach=False))
 
     def _attach_entry(self, entry: "Entry") -> None:
-        path = f"{entry.path}/" if entry.is_folder else entry.path
-        self.post_message(self.Picked(path, attach=True))
+        self.post_message(self.Picked(_path_to_attach(entry), attach=True))
 
     def _toggle_folder(self, folder: "Entry") -> None:
         self._tree.opened ^= {folder.path}

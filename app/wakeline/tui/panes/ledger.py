@@ -111,6 +111,7 @@ class LedgerPane(Pane):
     @dataclass
     class Inspect(Message):
         seq: int
+        find: str = ""  # The inspector opens where the event has this text.
 
     def __init__(self) -> None:
         self._field = text_field("Filter")

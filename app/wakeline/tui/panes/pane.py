@@ -1,17 +1,20 @@
 """What every pane has: a heading with buttons, and the keys that resize it."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 from rich.segment import Segment
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
+from textual.geometry import Offset
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
 from wakeline.tui.drawing.text import BOLD, button, fit, spread
 from wakeline.tui.widgets.base import Bar, Invoked
+from wakeline.tui.widgets.menus import MenuItem
 
 
 class Heading(Bar):
@@ -24,7 +27,10 @@ class Heading(Bar):
         colour = palette.accent if self._pane.has_focus_within else palette.muted
         title = Segment(self._pane.key.capitalize(), BOLD + colour)
         remark = Segment(f"  {fit(self._pane.remark, max(width - 16, 2))}", palette.muted)
-        buttons = [button(" □ ", palette.muted, "maximise"), button(" × ", palette.muted, "hide")]
+        buttons = [
+            button(" □ ", palette.muted, "maximise", tip="Maximise this pane, or restore (F6)"),
+            button(" × ", palette.muted, "hide", tip="Hide this pane. Its tab brings it back"),
+        ]
         return [spread([title, remark], buttons, width)]
 
 
@@ -65,6 +71,15 @@ class Pane(Vertical):
     def set_remark(self, text: str) -> None:
         self.remark = text
         self._heading.redraw()
+
+    def menu_at(self, place: Offset) -> list[MenuItem]:
+        if not self._heading.region.contains_point(place):
+            return []
+        return [
+            MenuItem("Maximise, or restore", partial(self.post_message, self.MaximiseWanted(self.key)), "F6"),
+            MenuItem("Hide", partial(self.post_message, self.HideWanted(self.key))),
+            MenuItem("Put the panes back as at first", partial(self.post_message, Invoked("reset_layout"))),
+        ]
 
     def on_descendant_focus(self) -> None:
         self._heading.redraw()

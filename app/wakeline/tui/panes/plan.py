@@ -2,23 +2,13 @@
 
 from functools import partial
 
-from textual import events
-
 from wakeline.core.events import ReviewFinished
 from wakeline.core.findings import NumberedFinding
 from wakeline.core.plans import Plan
 from wakeline.core.state import State
 from wakeline.tui.drawing.plan import count_done, draw_plan
-from wakeline.tui.drawing.text import action_of
 from wakeline.tui.panes.pane import Pane
-from wakeline.tui.widgets.base import Invoked
 from wakeline.tui.widgets.text_view import TextView
-
-
-class _PlanView(TextView):
-    def on_click(self, event: events.Click) -> None:
-        if action := action_of(event.style):
-            self.post_message(Invoked(action))
 
 
 class PlanPane(Pane):
@@ -26,7 +16,7 @@ class PlanPane(Pane):
 
     def __init__(self) -> None:
         self._shown: tuple[Plan, ReviewFinished | None, tuple[NumberedFinding, ...]] = (Plan(), None, ())
-        self._view = _PlanView(partial(draw_plan, *self._shown))
+        self._view = TextView(partial(draw_plan, *self._shown))
         super().__init__(self._view)
 
     def show(self, state: State) -> None:

@@ -2,27 +2,31 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from rich.segment import Segment
 from textual import events
-from textual.geometry import Region
+from textual.geometry import Offset, Region
 from textual.message import Message
 from textual.selection import Selection
 from textual.strip import Strip
+from textual.timer import Timer
 
 from wakeline.core.live import Update
-from wakeline.core.locations import Location, find_locations
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.items import Call, Item, Notice, Receipt, Reply, text_to_copy
 from wakeline.host.display.items import Message as UsersMessage
 from wakeline.tui.drawing.chat_items import is_cut_short
 from wakeline.tui.drawing.links import FOLLOW_LINK, location_at
 from wakeline.tui.drawing.text import BLANK, PLAIN, action_of, button, restyle
+from wakeline.tui.input.click_guard import DOUBLE_CLICK_S
 from wakeline.tui.input.clipboard import Copy
 from wakeline.tui.panes.draw_pacer import DrawPacer
 from wakeline.tui.panes.item_layout import ItemLayout, Position, is_empty
+from wakeline.tui.panes.item_menu import locations_in, offers_for
 from wakeline.tui.widgets.base import Invoked
+from wakeline.tui.widgets.menus import MenuItem
 from wakeline.tui.widgets.text_view import LineView, LinkFollowed
 
 _MOST_KEPT = 400  # No more painted lines than this are cached.
@@ -30,6 +34,7 @@ _NARROWEST_COLUMNS = 8
 _WIDEST_COLUMNS = 120  # Longer lines are hard to read.
 _LEFT_MARGIN = 2  # The picked item has a bar here.
 _RIGHT_MARGIN = 7  # An item's event number is shown here.
+_SEQ_TIP = "The number of its event in the ledger. Click to go there."
 
 
 class _Margins(NamedTuple):
@@ -60,6 +65,7 @@ class Transcript(LineView, can_focus=True):
         self._search_text = ""
         self._at_end = True  # The view follows the end of the conversation.
         self._arranging = False
+        self._click_timer: Timer | None = None
         self._painted: dict[object, _PaintedLine] = {}
 
     def recolour(self) -> None:
@@ -136,28 +142,48 @@ class Transcript(LineView, can_focus=True):
             self._at_end = new_value >= self.max_scroll_y
             self._arrange()
 
-    def on_click(self, event: events.Click) -> None:
-        offset = event.get_content_offset(self)
-        if not offset or self.text_selection:
-            return
-        row = self.scroll_offset.y + offset.y
+    def _index_of_item_at(self, row: int) -> int | None:
         index = self._item_layout.index_at(row)
-        if index >= self._item_layout.placed_count:
+        return index if 0 <= index < self._item_layout.placed_count else None
+
+    def menu_at(self, place: Offset) -> list[MenuItem]:
+        index = self._index_of_item_at(self.row_at(place))
+        search = MenuItem("Search the conversation", partial(self.post_message, Invoked("search")), "^f")
+        if index is None:
+            return [search]
+        item = self._item_layout.items[index]
+        menu = [MenuItem(label, partial(self.post_message, message)) for label, message in offers_for(item)]
+        if isinstance(item, Call):
+            menu.insert(
+                0, MenuItem("Fold" if self._item_layout.is_expanded(item) else "Open", partial(self._toggle, item))
+            )
+        return [*menu, search]
+
+    def clicked(self, event: events.Click, place: Offset) -> None:
+        row = place.y
+        index = self._index_of_item_at(row)
+        if index is None:
             return
         item = self._item_layout.items[index]
         action = action_of(event.style)
         if action == "event":
             self.post_message(self.EventWanted(item.seq))
         elif action == FOLLOW_LINK:
-            if location := location_at(self.strip_at(row), offset.x - _LEFT_MARGIN):
+            if location := location_at(self.strip_at(row), place.x - _LEFT_MARGIN):
                 self.post_message(LinkFollowed([location]))
         elif action and isinstance(item, Receipt | Call | Notice):
             self.post_message(Invoked(action))
         elif action and isinstance(item, Reply):
             rows_above = self._item_layout.strips(index, self.palette)[: row - self._item_layout.tops[index]]
             self._copy_code(item, _count_copy_buttons(rows_above))
-        else:
-            self._toggle(index)
+        elif (isinstance(item, Call) and self._margins(row).seq) or not self.word_under(event):
+            self._toggle(item)  # A call's heading stays where it is.
+        else:  # This may be the first half of a double click, whose word must not move.
+            self._click_timer = self.set_timer(DOUBLE_CLICK_S, partial(self._toggle, item))
+
+    def on_mouse_down(self) -> None:
+        if self._click_timer:
+            self._click_timer.stop()
 
     def _copy_code(self, reply: Reply, block_index: int) -> None:
         from wakeline.tui.drawing.markdown import code_blocks
@@ -166,8 +192,10 @@ class Transcript(LineView, can_focus=True):
         if block_index < len(blocks):
             self.post_message(Copy(blocks[block_index]))
 
-    def _toggle(self, index: int) -> None:
-        item = self._item_layout.items[index]
+    def _toggle(self, item: Item) -> None:
+        if item not in self._item_layout.items[: self._item_layout.placed_count]:  # The chat has been replaced since.
+            return
+        index = self._item_layout.items.index(item)
         is_expanded = self._item_layout.is_expanded(item)
         if isinstance(item, UsersMessage) and (is_expanded or not is_cut_short(item)):
             self.post_message(Invoked(f"/rewind --to {item.seq}"))
@@ -204,11 +232,11 @@ class Transcript(LineView, can_focus=True):
         elif event.key == "enter" and isinstance(item, Receipt):
             self.post_message(Invoked(f"/diff #{item.turn}"))
         elif event.key == "enter":
-            self._toggle(index)
+            self._toggle(item)
         elif event.key == "e" and item.seq:
             self.post_message(self.EventWanted(item.seq))
         elif event.key == "o":
-            self.post_message(LinkFollowed(_locations_in(item)))
+            self.post_message(LinkFollowed(locations_in(item)))
         elif event.key == "c":
             self.post_message(Copy(text_to_copy(item)))
         elif event.key in tuple("123456789") and isinstance(item, Reply):
@@ -255,7 +283,9 @@ class Transcript(LineView, can_focus=True):
         bar = Segment("▌ " if margins.is_picked else "  ", self.palette.secondary)
         segments = [bar, *strip.adjust_cell_length(self._item_layout.width, PLAIN)]
         if margins.seq:
-            segments.append(button(f"#{margins.seq}".rjust(_RIGHT_MARGIN - 1), self.palette.muted, "event"))
+            segments.append(
+                button(f"#{margins.seq}".rjust(_RIGHT_MARGIN - 1), self.palette.muted, "event", tip=_SEQ_TIP)
+            )
         return Strip(segments)
 
     def _with_marks(self, row: int) -> Strip:
@@ -309,15 +339,6 @@ class Transcript(LineView, can_focus=True):
             self._at_end = self.scroll_y >= end and not self.text_selection
         finally:
             self._arranging = False
-
-
-def _locations_in(item: Item) -> list[Location]:
-    """Return the places that an item names, or for an edit those that it changed."""
-    if isinstance(item, Call) and item.diff:
-        from wakeline.core.diffs import changed_places  # The first frame compares no texts.
-
-        return changed_places(item.diff)
-    return list(dict.fromkeys(mention.location for mention in find_locations(text_to_copy(item))))
 
 
 def _count_copy_buttons(strips: list[Strip]) -> int:

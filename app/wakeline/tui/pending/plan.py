@@ -78,12 +78,11 @@ class PlanPanel(ApprovalPanel):
     def _edit_outside(self) -> None:
         from wakeline.tui.composer.external_editor import edit
 
-        with self.app.suspend():  # An exception that passed through this would leave the app suspended.
-            try:
-                text = edit(self._markdown)
-            except UsageError as error:
-                self._remark(str(error))
-                return
+        try:
+            text = edit(self.app, self._markdown)
+        except UsageError as error:
+            self._remark(str(error))
+            return
         if text != self._markdown:
             self._edited = text
             self._remark(self._problem() or "This is the plan as you edited it.")

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.widgets import TextArea
 
 from wakeline.config.formats.json_files import parse_json
 from wakeline.core.errors import UsageError
@@ -12,12 +11,7 @@ from wakeline.core.plans import check_plan, read_plan
 from wakeline.core.text import for_terminal, to_json
 from wakeline.core.values import Json
 from wakeline.tui.screens.dialog import Dialog
-
-
-def _editor(text: str) -> TextArea:
-    editor = TextArea(text, highlight_cursor_line=False, compact=True)
-    editor.cursor_blink = editor.match_cursor_bracket = False
-    return editor
+from wakeline.tui.widgets.controls import text_editor
 
 
 class PlanEditor(Dialog[str]):
@@ -26,7 +20,7 @@ class PlanEditor(Dialog[str]):
     def __init__(self, markdown: str) -> None:
         super().__init__("The plan in Markdown, with a step on each line of its checklist")
         self.add_class("-form")
-        self._editor = _editor(for_terminal(markdown))
+        self._editor = text_editor(for_terminal(markdown))
 
     def body(self) -> ComposeResult:
         yield self._editor
@@ -46,7 +40,7 @@ class ArgumentsEditor(Dialog[Json]):
     def __init__(self, tool: str, arguments: Json) -> None:
         super().__init__(f"Arguments of {tool}")
         self.add_class("-form")
-        self._editor = _editor(to_json(arguments, indent=2))
+        self._editor = text_editor(to_json(arguments, indent=2))
 
     def body(self) -> ComposeResult:
         yield self._editor

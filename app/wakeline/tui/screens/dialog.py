@@ -1,19 +1,22 @@
 """The frame that every screen has: a title, a body, and buttons that name their keys."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import ClassVar, Literal, TypeVar
 
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
+from textual.geometry import Offset
 from textual.screen import ModalScreen
 
 from wakeline.core.text import for_terminal
-from wakeline.tui.widgets.controls import Choice, plain_text
+from wakeline.tui.widgets.controls import Choice, key_name, plain_text
+from wakeline.tui.widgets.menus import MenuItem
 from wakeline.tui.workers import Work, start_worker
 
 T = TypeVar("T")
-# app.tcss gives each of these its measurements.
+# The style sheets give each of these its measurements.
 DialogSize = Literal["small", "short", "medium", "tall", "full", "link", "sidebar"]
 
 
@@ -74,6 +77,17 @@ class Dialog(ModalScreen[T | None]):
     def on_choice_chosen(self, message: Choice.Chosen) -> None:
         self._press(message.key)
 
+    def menu_at(self, place: Offset) -> list[MenuItem]:
+        """Offer the buttons."""
+        if not self._is_in_frame(place):
+            return []
+        buttons = {**self.BUTTONS, "escape": "Close"}
+        return [MenuItem(label, partial(self._press, key), key_name(key)) for key, label in buttons.items()]
+
+    def _is_in_frame(self, place: Offset) -> bool:
+        return self.query_one("#frame").region.contains_point(place)
+
     def on_mouse_down(self, event: events.MouseDown) -> None:
-        if event.widget is self and not self.has_class("-form"):  # A stray click must not lose what was typed.
+        has_typed_text = self.has_class("-form")  # A stray click must not lose that.
+        if not self._is_in_frame(event.screen_offset) and not has_typed_text:
             self.close()

@@ -152,14 +152,9 @@ class FilePreview(Dialog[bool]):
     async def _edit(self) -> None:
         files = await self._session.files()
         path = await asyncio.to_thread(files.workspace.locate, self._location.path)
-        failure = None
-        with self.app.suspend():  # An exception that passed through this would leave the app suspended.
-            try:
-                edit_file(path, self._file_view.cursor + 1)
-            except UsageError as error:
-                failure = error
-        await self._read()
-        self._select_tab(self._tabs.current if self._diffs else "File")
-        await self._show_file()
-        if failure:
-            raise failure
+        try:
+            edit_file(self.app, path, self._file_view.cursor + 1)
+        finally:  # An editor that ends with an error may still have saved.
+            await self._read()
+            self._select_tab(self._tabs.current if self._diffs else "File")
+            await self._show_file()

@@ -31,7 +31,13 @@ class Inspector(Dialog[None]):
     BUTTONS: ClassVar[Mapping[str, str]] = {"p": "Previous", "n": "Next", "c": "Copy", "s": "Save"}
 
     def __init__(
-        self, session: LinkedSession, seq: int | None = None, page: str = "Text", *, of_session: str = ""
+        self,
+        session: LinkedSession,
+        seq: int | None = None,
+        page: str = "Text",
+        *,
+        of_session: str = "",
+        find: str = "",
     ) -> None:
         """Without a `seq`, the latest model call is shown. `of_session` names another session to look into."""
         super().__init__("Inspector", size="full")

@@ -14,7 +14,6 @@ from wakeline.host.session.mentions import mention
 from wakeline.host.settings.preferences import preferences
 from wakeline.tui.composer.composer import Composer
 from wakeline.tui.input.clipboard import Copy
-from wakeline.tui.keys import KEYS
 from wakeline.tui.link.host_link import HostLink
 from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.screens.changes import ChangesScreen
@@ -25,6 +24,7 @@ from wakeline.tui.screens.help import HelpScreen
 from wakeline.tui.screens.inspector import Inspector
 from wakeline.tui.screens.jobs import JobsScreen
 from wakeline.tui.screens.output import OutputScreen
+from wakeline.tui.screens.palette import CommandPalette
 from wakeline.tui.screens.picker import Picker
 from wakeline.tui.screens.pickers import ModelPicker, ThemePicker, WorkspacePicker
 from wakeline.tui.screens.rewind import make_restore_screen
@@ -33,6 +33,7 @@ from wakeline.tui.screens.sessions import SessionsScreen
 from wakeline.tui.screens.settings import SettingsScreen
 from wakeline.tui.screens.setup import SetupScreen
 from wakeline.tui.screens.sign_in import SignInScreen
+from wakeline.tui.screens.system_prompt import SystemPromptEditor
 from wakeline.tui.screens.web import WebScreen
 from wakeline.tui.theme_watcher import ThemeWatcher
 from wakeline.tui.widgets.options import Option
@@ -75,6 +76,8 @@ class ScreenOpener:
         match screen:
             case s.CopyText():
                 self._app.post_message(Copy(text))
+            case s.EditSystemPrompt():
+                self._submit("system", await self._ask(SystemPromptEditor(screen)))
             case s.FlashText():
                 window.composer.activity.flash(text)
             case s.PickArgument():
@@ -138,8 +141,8 @@ class ScreenOpener:
         else:
             await self._set_up()
 
-    async def inspect(self, seq: int | None, page: str = "Text") -> None:
-        await self._ask(Inspector(self._session, seq, page))
+    async def inspect(self, seq: int | None, page: str = "Text", *, find: str = "") -> None:
+        await self._ask(Inspector(self._session, seq, page, find=find))
 
     async def follow_link(self, locations: Sequence[Location]) -> None:
         """Preview the place that a link names. The user chooses among several links, or among files of that name."""
@@ -180,16 +183,11 @@ class ScreenOpener:
         self._submit(f"commit --preview {preview.key}", message)
 
     async def palette(self) -> None:
-        listed = await self._session.ask(lambda handle: handle.lookups.commands())
-        commands = {f"/{command.name}": command for command in listed}
-        shortcuts = {key.action: f" ({key.label})" for key in KEYS}
-        options = [Option(name, name, command.help + shortcuts.get(name, "")) for name, command in commands.items()]
-        options += [Option(key.action, key.help, key.label) for key in KEYS if key.action not in (*commands, "palette")]
-        action = await self._ask(Picker("Commands", options))
+        groups = await self._session.ask(lambda handle: handle.lookups.menu())
+        action = await self._ask(CommandPalette(groups))
         if not action:
             return
-        needs_an_argument = action in commands and commands[action].usage[:1].isupper()
-        if needs_an_argument:
+        if any(entry.command == action and entry.needs_an_argument for group in groups.values() for entry in group):
             prompt = self._window.composer.prompt
             prompt.put(f"{action} {prompt.whole_text}")
             self._window.action_to_prompt()

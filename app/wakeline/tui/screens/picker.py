@@ -45,14 +45,16 @@ class Picker(Dialog[str]):
 
     def _narrow(self) -> None:
         self._query = query = self.field.value.strip()
-        matches = best_matches(query, self._options, lambda option: option.label)
+        if not query:
+            self.list.show(list(self._options), index_of_current(self._options))
+            return
+        # One option may be in two groups. Its last place is its own.
+        choices = list({option.value: option for option in self._options if not option.is_heading}.values())
+        matches = best_matches(query, choices, lambda option: option.label)
         matched_by_label = set(matches)
-        for option in self._options:
+        for option in choices:
             if option not in matched_by_label and query.lower() in option.detail.lower():
                 matches.append(option)
-        if not query:
-            self.list.show(matches, index_of_current(matches))
-            return
         is_listed = any(option.value == query for option in matches)
         if not is_listed and (typed := self.option_for_text(query)):
             # It goes after the options that contain the text, and before those that only have its characters.

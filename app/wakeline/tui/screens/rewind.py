@@ -20,7 +20,7 @@ from wakeline.host.screens import LoadSnapshot, PreviewRewind, Redo, RewindScope
 from wakeline.host.session import rewinds
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.file_changes import draw_diffs
-from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, action_of, button, draw_text, fit
+from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, button, draw_text, fit
 from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.panes.pane_area import NARROW_COLUMNS
 from wakeline.tui.screens.dialog import Dialog
@@ -49,9 +49,7 @@ class TargetList(Options):
 
 
 class PreviewView(TextView, can_focus=False):
-    def on_click(self, event: events.Click) -> None:
-        if action := action_of(event.style):
-            self.post_message(Invoked(action))
+    pass
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,10 +10,10 @@ from textual.app import ComposeResult
 from textual.strip import Strip
 
 from wakeline.config.models.providers import PROVIDERS, provider_named
+from wakeline.core.modes import APPROVALS
 from wakeline.core.text import count
 from wakeline.host.models.availability import ProviderModels
 from wakeline.host.settings.preferences import preferences
-from wakeline.host.slash.settings import APPROVALS
 from wakeline.tui.drawing.text import PLAIN, fit
 from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.screens.model_check import ModelCheckScreen

@@ -5,14 +5,16 @@ from typing import Protocol, cast
 
 from rich.style import Style
 from textual import events
+from textual.content import Content
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
 
+from wakeline.core.text import for_terminal
 from wakeline.tui.drawing.colours import Palette
-from wakeline.tui.drawing.text import PLAIN, action_of, line_at
+from wakeline.tui.drawing.text import PLAIN, action_of, line_at, tip_of
 from wakeline.tui.theme_watcher import ThemeWatcher
 
 
@@ -31,6 +33,7 @@ class DrawnWidget(Widget):
     """A widget that draws its own lines, in the theme's colours."""
 
     _width_and_style: tuple[int, Style] | None = None
+    _tip = ""
 
     @property
     def palette(self) -> Palette:
@@ -56,6 +59,12 @@ class DrawnWidget(Widget):
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
         self.styles.pointer = "pointer" if action_of(event.style) else "default"
+        self._show_tip(tip_of(event.style))
+
+    def _show_tip(self, tip: str) -> None:
+        if tip != self._tip:
+            self._tip = tip
+            self.tooltip = Content(for_terminal(tip)) if tip else None  # A string would be taken for markup.
 
 
 class Bar(DrawnWidget):

@@ -6,13 +6,17 @@ from dataclasses import dataclass
 from textual.content import Content
 from textual.message import Message
 from textual.strip import Strip
-from textual.widgets import Input, Static
+from textual.widgets import Input, Static, TextArea
 
 from wakeline.core.text import for_terminal
 from wakeline.tui.drawing.text import BOLD, button
 from wakeline.tui.widgets.base import Bar
 
 _KEY_NAMES = {"escape": "esc", "delete": "del", "left_square_bracket": "[", "right_square_bracket": "]"}
+
+
+def key_name(key: str) -> str:
+    return _KEY_NAMES.get(key, key).replace("ctrl+", "^")
 
 
 def plain_text(text: str, classes: str = "") -> Static:
@@ -25,6 +29,12 @@ def text_field(placeholder: str, value: str = "", *, id: str | None = None, pass
     return widget
 
 
+def text_editor(text: str) -> TextArea:
+    editor = TextArea(text, highlight_cursor_line=False, compact=True)
+    editor.cursor_blink = editor.match_cursor_bracket = False
+    return editor
+
+
 class Choice(Static):
     """A button of one line, which names its key."""
 
@@ -35,7 +45,7 @@ class Choice(Static):
         key: str
 
     def __init__(self, key: str, label: str, *, shown_key: str = "") -> None:
-        name = shown_key or _KEY_NAMES.get(key, key).replace("ctrl+", "^")
+        name = shown_key or key_name(key)
         super().__init__(Content.assemble((name, "bold $primary"), " ", for_terminal(label)))
         self.key = key
 

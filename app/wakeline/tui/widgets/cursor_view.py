@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from rich.segment import Segment
 from textual import events
-from textual.geometry import Size
+from textual.geometry import Offset, Size
 from textual.message import Message
 from textual.selection import Selection
 from textual.strip import Strip
@@ -16,6 +16,7 @@ from textual.strip import Strip
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.text import PLAIN, action_of, line_at
 from wakeline.tui.widgets.base import Invoked, rows_for_key
+from wakeline.tui.widgets.menus import MenuItem
 from wakeline.tui.widgets.text_view import NARROWEST_COLUMNS, LineView
 from wakeline.tui.workers import start_worker
 
@@ -132,11 +133,17 @@ class CursorView(LineView, can_focus=True):
         event.stop()
         event.prevent_default()
 
-    def on_click(self, event: events.Click) -> None:
-        offset = event.get_content_offset(self)
-        if not offset or self.text_selection or not self.is_drawn:
+    def menu_at(self, place: Offset) -> list[MenuItem]:
+        """Move the cursor there, since what the screen offers is for the cursor's line."""
+        line = self._line_at(self.row_at(place))
+        if self.is_drawn and line not in self.picked:
+            self.move_to(line)
+        return []
+
+    def clicked(self, event: events.Click, place: Offset) -> None:
+        if not self.is_drawn:
             return
-        line = self._line_at(self.scroll_offset.y + offset.y)
+        line = self._line_at(place.y)
         was_picked = line in self.picked
         if action := action_of(event.style):
             self.move_to(line)

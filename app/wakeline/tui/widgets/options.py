@@ -17,6 +17,12 @@ class Option:
     label: str
     detail: str = ""
     current: bool = False
+    is_heading: bool = False
+
+    @classmethod
+    def heading(cls, title: str) -> "Option":
+        """Make the title of a group of options. It cannot be chosen."""
+        return cls("", title, is_heading=True)
 
     @property
     def tick(self) -> str:
@@ -47,8 +53,14 @@ class Options(RowList, can_focus=False):
         self.set_count(len(options))
         self.move_to(cursor)
 
+    def can_rest_on(self, index: int) -> bool:
+        return not self.options[index].is_heading
+
     def draw_row(self, index: int, width: int) -> Strip:
         option = self.options[index]
+        if option.is_heading:
+            title = Segment(f"{fit(option.label, width - 2)} ", self.palette.accent + BOLD)
+            return Strip([title, Segment("─" * (width - title.cell_length - 1), self.palette.faint)])
         room = min(self._detail_column, width * 3 // 5) if option.detail else width - 1
         if option.width > self._detail_column:  # A long label may take whatever its detail leaves.
             room = max(room, min(option.width, width - len(option.detail) - 3))

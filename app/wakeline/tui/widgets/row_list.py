@@ -1,17 +1,19 @@
 """A list with a cursor, which draws only the rows that are in view."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import ClassVar
 
 from rich.segment import Segment
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.geometry import Region
+from textual.geometry import Offset, Region
 from textual.message import Message
 from textual.strip import Strip
 
 from wakeline.tui.drawing.text import BLANK, PLAIN, action_of, draw_text, line_at
 from wakeline.tui.widgets.base import Scroller, rows_for_key
+from wakeline.tui.widgets.menus import MenuItem
 
 
 class RowList(Scroller, can_focus=True):
@@ -42,6 +44,21 @@ class RowList(Scroller, can_focus=True):
     def draw_row(self, index: int, width: int) -> Strip:
         raise NotImplementedError
 
+    def can_rest_on(self, index: int) -> bool:
+        """Tell whether the cursor can be on a row. It passes over one that is only a heading."""
+        return True
+
+    def menu_for(self, index: int) -> list[MenuItem]:
+        """Return what a right click on a row offers."""
+        return []
+
+    def menu_at(self, place: Offset) -> list[MenuItem]:
+        index = self.index_at(place)
+        if index is None:
+            return []
+        self.move_to(index)
+        return self.menu_for(index)
+
     @property
     def shows_cursor(self) -> bool:
         return self.has_focus or not self.can_focus
@@ -53,14 +70,22 @@ class RowList(Scroller, can_focus=True):
         self.refresh()
 
     def move_to(self, index: int) -> None:
-        self.cursor = max(min(index, self.count - 1), 0)
+        self.cursor = self._nearest_resting_place(max(min(index, self.count - 1), 0))
         self.call_after_refresh(self._reveal)
         self.refresh()
         if self.count:
             self.post_message(self.Moved(self.cursor))
 
+    def _nearest_resting_place(self, index: int) -> int:
+        """Look on in the direction that the cursor is going, and then the other way."""
+        below, above = range(index, self.count), range(min(index, self.count - 1), -1, -1)
+        rows = chain(above, below) if index < self.cursor else chain(below, above)
+        return next(filter(self.can_rest_on, rows), index)
+
     def _reveal(self) -> None:
-        self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, immediate=True, x_axis=False)
+        has_heading = 0 < self.cursor < self.count and not self.can_rest_on(self.cursor - 1)
+        rows = Region(0, self.cursor - 1, 1, 2) if has_heading else Region(0, self.cursor, 1, 1)
+        self.scroll_to_region(rows, animate=False, immediate=True, x_axis=False)
 
     def move_by_key(self, key: str) -> bool:
         """Move the cursor if this is a key that does so, and tell whether it was."""
@@ -82,15 +107,15 @@ class RowList(Scroller, can_focus=True):
         if self.count:
             self.post_message(self.Chosen(self.cursor))
 
-    def _index_under(self, event: events.MouseEvent) -> int | None:
-        offset = event.get_content_offset(self)
-        if not offset:
+    def index_at(self, place: Offset) -> int | None:
+        """Return the row at a place on the screen, if the cursor can be on it."""
+        if not self.content_region.contains_point(place):
             return None
-        index = self.scroll_offset.y + offset.y
-        return index if index < self.count else None
+        index = self.scroll_offset.y + place.y - self.content_region.y
+        return index if index < self.count and self.can_rest_on(index) else None
 
     def on_click(self, event: events.Click) -> None:
-        index = self._index_under(event)
+        index = self.index_at(event.screen_offset)
         if index is None:
             return
         chooses = self._click_chooses or index == self.cursor
@@ -99,7 +124,7 @@ class RowList(Scroller, can_focus=True):
             self.post_message(self.Chosen(index, action_of(event.style)))
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
-        index = self._index_under(event)
+        index = self.index_at(event.screen_offset)
         if index != self._hovered:
             self._hovered = index
             self.refresh()

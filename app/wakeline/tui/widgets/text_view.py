@@ -5,15 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from textual import events
-from textual.geometry import Size
+from textual.geometry import Offset, Size
 from textual.message import Message
 from textual.selection import Selection
 from textual.strip import Strip
 
 from wakeline.core.locations import Location
-from wakeline.tui.drawing.links import location_at, with_links
-from wakeline.tui.drawing.text import Painter, line_at, restyle
-from wakeline.tui.widgets.base import Scroller
+from wakeline.tui.drawing.links import FOLLOW_LINK, location_at, with_links
+from wakeline.tui.drawing.text import Painter, action_of, line_at, restyle
+from wakeline.tui.widgets.base import Invoked, Scroller
+from wakeline.tui.widgets.selecting import line_around, selected_text, word_at
 from wakeline.tui.workers import start_worker
 
 NARROWEST_COLUMNS = 8  # Nothing is drawn in less room than this.
@@ -48,16 +49,33 @@ class LineView(Scroller):
     def get_selection(self, selection: Selection) -> tuple[str, str] | None:
         first = selection.start.y if selection.start else self.scroll_offset.y
         last = selection.end.y if selection.end else self.scroll_offset.y + self.size.height - 1
-        lines = []
-        for row in range(first, last + 1):
-            text = self.strip_at(row).text
-            start, end = selection.get_span(row) or (0, 0)
-            selected = text[start:] if end < 0 else text[start:end]
-            lines.append(selected.rstrip())
-        return "\n".join(lines), "\n"
+        return selected_text(selection, range(first, last + 1), self.strip_at), "\n"
 
-    def text_select_all(self) -> None:
-        """Do nothing, so that two quick clicks count as two clicks."""
+    def word_under(self, event: events.Click) -> Selection | None:
+        """Return the word that a double click there would select. On a button, two clicks are two clicks."""
+        widget, place = self.screen.get_widget_and_offset_at(*event.screen_offset)
+        if widget is not self or place is None or action_of(event.style):
+            return None
+        return word_at(place, self.strip_at)
+
+    def on_click(self, event: events.Click) -> None:
+        event.prevent_default()  # Textual would select everything on a double click.
+        offset = event.get_content_offset(self)
+        if offset is None:
+            return
+        row = self.scroll_offset.y + offset.y
+        if event.chain > 1 and (word := self.word_under(event)):
+            self.screen.selections = {self: word if event.chain == 2 else line_around(row, self.strip_at)}
+            self.post_message(events.TextSelected())
+        elif not self.text_selection:
+            self.clicked(event, Offset(offset.x, row))
+
+    def clicked(self, event: events.Click, place: Offset) -> None:
+        """Act on a click that selects nothing. `place` has its column, and its row among all the view's rows."""
+
+    def row_at(self, place: Offset) -> int:
+        """Return the row that is at a place on the screen."""
+        return self.scroll_offset.y + place.y - self.content_region.y
 
 
 class TextView(LineView, can_focus=True):
@@ -102,11 +120,11 @@ class TextView(LineView, can_focus=True):
             self.refresh(layout=True)
             self.after_paint()
 
-    def on_click(self, event: events.Click) -> None:
-        offset = event.get_content_offset(self)
-        if not offset or self.text_selection:
-            return
-        if location := location_at(self.strip_at(self.scroll_offset.y + offset.y), offset.x):
+    def clicked(self, event: events.Click, place: Offset) -> None:
+        action = action_of(event.style)
+        if action != FOLLOW_LINK and action:
+            self.post_message(Invoked(action))
+        elif location := location_at(self.strip_at(place.y), place.x):
             self.post_message(LinkFollowed([location]))
 
     def after_paint(self) -> None:
