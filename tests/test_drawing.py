@@ -8,9 +8,13 @@ from textual.geometry import Offset
 from textual.selection import Selection
 
 from wakeline.config.themes import load_theme
+from wakeline.core.diffs import diff_of
+from wakeline.core.file_changes import FileDiff
+from wakeline.core.secrets import Secrets
 from wakeline.tui.drawing.code import draw_code
 from wakeline.tui.drawing.colours import palette_of
 from wakeline.tui.drawing.diffs import draw_changes
+from wakeline.tui.drawing.file_changes import draw_diffs
 from wakeline.tui.drawing.hunk_colours import highlight_diff
 from wakeline.tui.drawing.moves import moved_lines
 from wakeline.tui.drawing.text import draw_text
@@ -82,3 +86,11 @@ def test_lines_that_only_moved_are_told_from_those_that_changed():
     assert [index for index, row in enumerate(rows) if "↕" in row.text] == [0, 1, 8, 9]
     assert PALETTE.removed.bgcolor not in {segment.style.bgcolor for segment in rows[0]}
     assert PALETTE.removed.bgcolor in {segment.style.bgcolor for segment in rows[2]}
+
+
+def test_a_file_that_only_moved_is_not_drawn_twice_over():
+    texts = {"old.py": ("x = 1\n", ""), "new.py": ("", "x = 1\n"), "other.py": ("", "x = 2\n")}
+    changes = [FileDiff(name, name, diff_of(name, *both, Secrets()).text) for name, both in texts.items()]
+    drawn = "\n".join(strip.text for strip in draw_diffs(changes, 80, PALETTE))
+    assert "old.py\nIts text only moves, between here and new.py." in drawn
+    assert ("x = 1" in drawn, "+ x = 2" in drawn) == (False, True)

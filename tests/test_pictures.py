@@ -10,7 +10,7 @@ from support.screen import WIDE, Screen, make_app
 
 pytestmark = pytest.mark.slow
 
-# What the session waits on, then pairs of a key or some text to type, and what that brings up.
+# What the session waits on, then pairs of a key, a click or some text to type, and what that brings up.
 SCENES = {
     "chat": (None,),
     "search": (None, "ctrl+f", "Earlier", "cents", "2 of 2"),
@@ -77,9 +77,22 @@ SCENES = {
     "setup": (None, "/setup", "", "enter", "ollama/gemma3"),
     "themes": (None, "ctrl+t", "high-contrast"),
     "help": (None, "f1", "Anywhere"),
+    "right-click": (None, "right click All 12 tests", "Inspect the model call"),
+    "system": (None, "/system edit", "", "enter", "You are wakeline"),
     "palette": (None, "ctrl+p", "/theme"),
 }
 _KEYS = ("ctrl+", "f1", "f3", "f4", "f5", "enter", "down", "end")
+
+
+async def act(screen, action):
+    if action.startswith("right click "):
+        await screen.right_click(action.removeprefix("right click "))
+    elif action.startswith("click "):
+        await screen.click(action.removeprefix("click "))
+    elif action.startswith(_KEYS):
+        await screen.press(action)
+    else:
+        await screen.type(action)
 
 
 @pytest.fixture
@@ -116,7 +129,7 @@ def test_picture(snap_compare, home, web, monkeypatch, utc, scene, theme, size):
         await screen.shows("(fix-discount)")
         await screen.settle()
         for action, result in zip(steps[::2], steps[1::2], strict=True):
-            await (screen.press if action.startswith(_KEYS) else screen.type)(action)
+            await act(screen, action)
             await screen.shows(result)
             await screen.settle()
         app.screen.refresh()  # Reading its text may have drawn it without what shows through from behind.

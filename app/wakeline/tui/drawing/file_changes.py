@@ -5,6 +5,7 @@ from textual.strip import Strip
 from wakeline.core.file_changes import FileDiff
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.diffs import draw_diff
+from wakeline.tui.drawing.moves import moved_files
 from wakeline.tui.drawing.text import BLANK, BOLD, draw_text
 
 _MOST_DRAWN_CHARACTERS = 400_000
@@ -14,9 +15,13 @@ def draw_diffs(changes: list[FileDiff], width: int, palette: Palette) -> list[St
     """Draw each file's heading, and its diff for as long as there is room."""
     strips: list[Strip] = []
     room = _MOST_DRAWN_CHARACTERS
-    for change in changes:
+    moves = moved_files([change.diff for change in changes])
+    for index, change in enumerate(changes):
         strips += draw_text(change.heading, width, BOLD)
-        if change.diff:
+        if index in moves:
+            remark = f"Its text only moves, between here and {changes[moves[index]].name}."
+            strips += [*draw_text(remark, width, palette.secondary), BLANK]
+        elif change.diff:
             room -= len(change.diff)
             if room > 0:
                 strips += [*draw_diff(change.diff, width, palette), BLANK]

@@ -1,9 +1,27 @@
-"""Finding the lines that a diff only moves."""
+"""Finding the lines and the files that a diff only moves."""
 
+import re
 from collections import defaultdict
+
+from wakeline.core.diffs import lines_with
 
 _LEAST_CHARACTERS = 20  # A shorter block, such as a closing bracket, is alike by chance.
 _MOST_PLACES = 20  # A line that is added in more places than this begins no block.
+_OF_A_WHOLE_FILE = re.compile(r"--- .*\n\+\+\+ .*\n@@ (?:(?P<created>-0,0 \S+)|\S+ \+0,0) @@")
+
+
+def moved_files(diffs: list[str]) -> dict[int, int]:
+    """Pair each file that is removed with one that is created with the same text. Each index leads to the other."""
+    created: dict[tuple[str, ...], int] = {}
+    removed: dict[tuple[str, ...], int] = {}
+    for index, diff in enumerate(diffs):
+        if whole := _OF_A_WHOLE_FILE.match(diff):
+            if whole["created"]:
+                created[tuple(lines_with("+", diff))] = index
+            else:
+                removed[tuple(lines_with("-", diff))] = index
+    pairs = {removed[text]: created[text] for text in removed.keys() & created.keys()}
+    return pairs | {new: old for old, new in pairs.items()}
 
 
 def moved_lines(lines: list[str]) -> set[int]:

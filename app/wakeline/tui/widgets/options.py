@@ -9,6 +9,7 @@ from wakeline.tui.drawing.text import BOLD, PLAIN, fit
 from wakeline.tui.widgets.row_list import RowList
 
 _MOST_MEASURED = 500  # The first options are enough to place the column of details.
+_SHORT_LABEL = 16  # A label up to this long never reaches past that column.
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +50,7 @@ class Options(RowList, can_focus=False):
         self.options = options
         widths = sorted(option.width for option in options[:_MOST_MEASURED] if option.detail)
         median = widths[len(widths) // 2] if widths else 0
-        self._detail_column = max((width for width in widths if width <= 2 * median), default=0)
+        self._detail_column = max((width for width in widths if width <= max(2 * median, _SHORT_LABEL)), default=0)
         self.set_count(len(options))
         self.move_to(cursor)
 
