@@ -134,9 +134,24 @@ def session(folder, model, server, messages):
     return {f"{messages} messages: {name}": value for name, value in figures.items()}
 
 
+def search(app):
+    """Paste a phrase from the request's end, and time until its line shows. Then time one with 15,500 matches."""
+    waits = []
+    app.rest(1)
+    app.press("/", "")
+    for phrase, result in [("a needle", "beyond"), ("some words", "15,500")]:
+        app.rest(0.5)
+        waits.append(app.press(f"\x1b[200~{phrase}\x1b[201~", result))
+        app.press("\x15", "searches")
+    app.press("\x1b", "")
+    app.rest(0.5)
+    return max(waits)
+
+
 def inspector(folder, model, server):
     server.will("Read.")
     text = "A line of a long log, with some words in it and a number: 12345.\n" * 15_500
+    text += "A needle, and beyond it the end.\n"
     command = [*WAKELINE, *model, "--prompt", "-"]
     environment = {"PATH": os.environ["PATH"], "HOME": str(folder.parent)}
     subprocess.run(command, input=text, text=True, cwd=folder, env=environment, check=True, capture_output=True)
@@ -147,8 +162,11 @@ def inspector(folder, model, server):
             "inspector: request, MB": len(server.last.raw) / 1e6,
             "inspector: frame shows, s": (frame := app.press("\x0f", "Previous")),
             "inspector: text shows, s": frame + app.press("", "How to work") * (b"How to work" not in app.output),
+            "inspector: search in the text, s": search(app),
             "inspector: tree shows, s": app.press("2", "stream_options"),
+            "inspector: search in the tree, s": search(app),
             "inspector: raw shows, s": app.press("4", "POST"),
+            "inspector: search in the raw body, s": search(app),
         }
 
 

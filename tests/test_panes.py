@@ -51,7 +51,7 @@ async def test_a_day_with_the_mouse_alone(project, demo, desktop, size):
 
         await screen.click("#24")
         await screen.click("▌24 ", shift=3)
-        await screen.shows("Model call 4 of 4", "You are wakeline")
+        await screen.shows("Model call 4 of 4", "the reply ─")
         await screen.click("2 Request")
         await screen.click("1: {2} user")
         await screen.click("content:")
@@ -110,7 +110,7 @@ async def test_a_day_with_the_keyboard_alone(project, demo, desktop, size):
         await screen.keys("e")
         await screen.shows("▌15 ")
         await screen.keys("down", "enter")
-        await screen.shows("Model call 3 of 4", "You are wakeline")
+        await screen.shows("Model call 3 of 4", "the reply ─")
         await screen.keys("2", "down", "down", "down", "right", "down", "down", "enter")
         await screen.shows("│ Discounted totals lose their cents.")
         await screen.keys("v")

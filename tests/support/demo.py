@@ -84,8 +84,9 @@ class Story:
         body = json.dumps({"model": MODEL, "messages": messages, "tools": tools, "stream": True})
         self.journal.append_request(MODEL, "https://models.example/v1/chat/completions", body.encode())
         call = ToolCall(f"c{self.journal.state.seq}", tool, arguments)
-        usage = Usage(1400 + 900 * len(messages), 60 + len(text), cost_usd=0.002 * len(messages))
-        self.add(e.ModelReplied(MODEL, text, (call,) if tool else (), reasoning, usage=usage))
+        cached = 0 if len(messages) in (2, 6) else 900 * len(messages) - 400  # The third call misses the cache.
+        usage = Usage(1400 + 900 * len(messages), 60 + len(text), cached, cost_usd=0.002 * len(messages))
+        self.add(e.ModelReplied(MODEL, text, (call,) if tool else (), reasoning, usage=usage, first_token_s=0.6))
         return call
 
     def run(self, call, summary, output, by="mode", changes=(), **details):

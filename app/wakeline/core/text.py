@@ -154,6 +154,16 @@ def size(byte_count: float) -> str:
     return f"{byte_count:.1f} GB"
 
 
+def duration_text(duration_s: float) -> str:
+    minutes, seconds = divmod(round(duration_s), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours} h {minutes} min"
+    if minutes:
+        return f"{minutes} min {seconds} s"
+    return f"{seconds} s" if seconds else "under 1 s"
+
+
 def progress_bar(done_bytes: int, total_bytes: int) -> str:
     if not total_bytes:
         return ""

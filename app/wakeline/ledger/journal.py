@@ -222,9 +222,11 @@ class Journal:
                 self._writer = writer
                 self._unused_writer = None
 
-    def append_request(self, model: str, url: str, body: bytes, thread: str = "") -> None:
+    def append_request(
+        self, model: str, url: str, body: bytes, *, thread: str = "", envelope: e.Envelope | None = None
+    ) -> None:
         difference = bodies.diff_body(body, self._last_requests.get(thread), self.blobs)
-        record = self.append(e.ModelRequested(model, url, difference), thread)
+        record = self.append(e.ModelRequested(model, url, difference, envelope), thread)
         self._last_requests[thread] = bodies.SentBody(record.seq, body)
 
     def show(self, update: e.Record | Live) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from wakeline.core.events import NoticeShown
+from wakeline.core.events import Envelope, NoticeShown
 from wakeline.core.live import Progress, ReplyGrew
 from wakeline.core.values import Effort, Json, PromptCache, Usage
 from wakeline.providers.endpoint import Endpoint
@@ -117,6 +117,7 @@ class Sent:
 
     url: str
     body: bytes
+    envelope: Envelope | None = None
 
 
 @dataclass(frozen=True, slots=True)

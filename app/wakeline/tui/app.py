@@ -65,7 +65,7 @@ from wakeline.tui.widgets.base import Invoked
 from wakeline.tui.widgets.text_view import LinkFollowed
 from wakeline.tui.workers import start_worker
 
-_STYLE_SHEETS = ("base", "panes", "prompt", "dialogs", "inspector", "replay", "usage", "settings")
+_STYLE_SHEETS = ("base", "panes", "prompt", "dialogs", "inspector", "settings")
 LONG_TURN_S = 10.0  # After this long, the user has probably looked away.
 # These turn the terminal's reports of clicks, and of every movement, on and off.
 _MOUSE_ON = "\x1b[?1000h\x1b[?1003h"

@@ -50,6 +50,7 @@ from wakeline.core.events.gateway import ArtifactStored, CommandReceived
 from wakeline.core.events.model import (
     ENDLESS,
     ContentWithheld,
+    Envelope,
     FallbackEnded,
     ModelFailed,
     ModelFellBack,

@@ -27,12 +27,22 @@ class ModelPrepared(Event):
 
 
 @dataclass(frozen=True, slots=True)
+class Envelope:
+    """This has the few things in a request's query and headers that are known to be no secret."""
+
+    query: str = ""
+    headers: Json = field(default_factory=dict)
+    key_header: str = ""  # The name of the header that held a key, if one did.
+
+
+@dataclass(frozen=True, slots=True)
 class ModelRequested(Event):
     """A request was sent to the model's provider."""
 
     model: str
     url: str
     body: Body
+    envelope: Envelope | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +64,7 @@ class ModelReplied(Event):
     need: Need | None = None  # What a small model, in its first reply, took the user to need.
     # These are the items of a reply from the Responses API in their order, with their ids and any commentary.
     outline: tuple[Json, ...] = ()
+    first_token_s: float | None = None  # How long after the request was sent the reply began.
 
     @property
     def is_answer(self) -> bool:

@@ -40,7 +40,8 @@ class ReplyStream:
         self.filter: StreamFilter = lambda piece: piece
         self.allowance: budget_checks.Allowance | None = None
         self.is_billed = False
-        self._was_sent = False
+        self.first_token_s: float | None = None
+        self._sent_at: float | None = None
         self._characters = 0  # This counts all that the model has written, its calls included.
         self._start_over()
 
@@ -52,12 +53,14 @@ class ReplyStream:
 
     def on_news(self, news: News) -> None:
         if isinstance(news, Sent):
-            self._was_sent = True
-            self._runtime.journal.append_request(self.model, news.url, news.body, self._runtime.thread)
+            self._sent_at = time.monotonic()
+            self._runtime.journal.append_request(
+                self.model, news.url, news.body, thread=self._runtime.thread, envelope=news.envelope
+            )
         elif isinstance(news, CallGrew):
-            self._characters += news.characters
+            self._count(news.characters)
         elif isinstance(news, ReplyGrew):
-            self._characters += len(news.text) + len(news.reasoning)
+            self._count(len(news.text) + len(news.reasoning))
             if news.replaces:
                 self._start_over()
             if piece := self.filter(news):
@@ -69,6 +72,11 @@ class ReplyStream:
             warn_once(self._runtime, news.text)
         elif isinstance(news, Progress):
             self._runtime.show(news)
+
+    def _count(self, characters: int) -> None:
+        self._characters += characters
+        if self.first_token_s is None and self._sent_at is not None:
+            self.first_token_s = round(time.monotonic() - self._sent_at, 3)
 
     def _show(self, piece: ReplyGrew) -> None:
         self._pieces.append(piece)
@@ -93,7 +101,8 @@ class ReplyStream:
         Under a cost cap that is estimated. Otherwise no price is at hand, and it is recorded as not known.
         """
         if not self.allowance or not self.allowance.price:
-            has_begun = self._characters > 0 or (was_interrupted and self._was_sent)  # It may reason unseen.
+            was_sent = self._sent_at is not None
+            has_begun = self._characters > 0 or (was_interrupted and was_sent)  # It may reason unseen.
             return Usage(unpriced=self.is_billed and has_begun)
         if not self._characters and not was_interrupted:
             return Usage()
@@ -169,7 +178,7 @@ async def ask_model(runtime: Runtime, transcript: Transcript, gauge: Gauge, *, f
         duration_s = time.monotonic() - began
         event = reply_event(runtime, completion, stream.model, duration_s, concluding=concluding)
         _check_ending(runtime, completion, event)
-        runtime.append(event)
+        runtime.append(replace(event, first_token_s=stream.first_token_s))
 
     try:
         await _with_retries(runtime, attempt, was_up=_was_up(runtime, first=first), refused_content=refused_content)
@@ -210,7 +219,7 @@ async def ask_side_question(runtime: SideRuntime, system: str, text: str, reply_
         runtime.local.model_answered = True
         event = plain_reply_event(completion, stream.model, time.monotonic() - began)
         _check_ending(runtime, completion, event)
-        runtime.append(event)
+        runtime.append(replace(event, first_token_s=stream.first_token_s))
         return event
 
     try:

@@ -60,14 +60,15 @@ def _summary(record: e.Record) -> Json:
 
 def _call_data(call: ModelCall) -> Json:
     comparison = call.compare()
-    tokens_by_kind, tokens_by_part = call.tokens()
+    tokens_by_kind, tokens_by_source = call.tokens()
+    largest_sources = [(for_terminal(name), tokens) for name, tokens in tokens_by_source[:_LARGEST_PARTS_SHOWN]]
     return {
         "call": {"number": call.number, "requests": call.requests, "seq": call.record.seq},
         "parts": [{"title": for_terminal(part.title), "text": for_terminal(part.text)} for part in call.parts],
         "request": _json_tree(call.body),
         "raw": call.raw or "",
         "response": _json_tree(call.response),
-        "tokens": {"kinds": tokens_by_kind, "parts": tokens_by_part[:_LARGEST_PARTS_SHOWN]},
+        "tokens": {"kinds": tokens_by_kind, "parts": largest_sources},
         "changes": {"verdict": for_terminal(comparison.verdict), "diff": markup.diff("\n".join(comparison.lines))},
     }
 

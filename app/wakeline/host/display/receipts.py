@@ -6,7 +6,7 @@ from typing import NamedTuple
 from wakeline.core import events as e
 from wakeline.core.costs import cost_text
 from wakeline.core.state import SHELL_THREAD
-from wakeline.core.text import count, revealed_start, short_count, some_of
+from wakeline.core.text import count, duration_text, revealed_start, short_count, some_of
 from wakeline.core.tool_traits import ToolKind
 from wakeline.core.values import CheckRun, Delta, Json, ToolCall, Usage
 from wakeline.core.versions import is_beyond_rewinding, is_git, is_of_a_file, net_changes, verb
@@ -183,7 +183,7 @@ class _TurnActivity:
         parts.append(f"{about}{short_count(usage.input_tokens)} in {short_count(usage.output_tokens)} out")
         if cost := cost_text(usage):
             parts.append(cost)
-        parts.append(_duration_text(self.worked_s))
+        parts.append(duration_text(self.worked_s))
         return " · ".join(parts)
 
     def _file_totals(self) -> str:
@@ -281,13 +281,6 @@ class _TurnActivity:
                 if run.exit_code is not None or key not in latest:
                     latest[key] = run
         return list(latest.values())
-
-
-def _duration_text(duration_s: float) -> str:
-    minutes, seconds = divmod(round(duration_s), 60)
-    if minutes:
-        return f"{minutes} min {seconds} s"
-    return f"{seconds} s" if seconds else "under 1 s"
 
 
 def _name_checks(runs: list[CheckRun]) -> str:

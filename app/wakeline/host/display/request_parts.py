@@ -130,6 +130,13 @@ def _block_text(block: Json) -> str:
         case {"type": "reasoning", "encrypted_content": str(encrypted)}:
             amount = size(len(encrypted) * _BYTES_PER_BASE64_CHARACTER)
             return _text([fields.get("summary"), f"<{amount} of encrypted reasoning>", {"id": fields.get("id")}])
+        case {"toolResult": {"toolUseId": call_id, "content": result} as response}:
+            return _text([result, {"toolUseId": call_id}, _without(response, "toolUseId", "content")])
+        case {"toolUse": {"toolUseId": call_id, "name": tool, "input": arguments}}:
+            return f"→ {tool} {_as_text(arguments)}\n  [toolUseId: {call_id}]"
+        case {"function_call": {"name": tool, "args": arguments} as made}:
+            other_fields = _text([_without(made, "name", "args"), _without(fields, "function_call")])
+            return f"→ {tool} {_as_text(arguments)}\n{other_fields}".rstrip()
         case {"function_response": {"response": {"content": result}} as response}:
             return f"[result of {response.get('name')}, {response.get('id')}]\n{_text(result)}"
     lines = []

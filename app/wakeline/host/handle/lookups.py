@@ -8,7 +8,9 @@ from functools import partial
 from wakeline.config.models.names import choose_model
 from wakeline.core import events as e
 from wakeline.core.cancellation import in_thread
+from wakeline.core.errors import UsageError
 from wakeline.core.model_checks import Check
+from wakeline.host.display.curl import as_curl
 from wakeline.host.display.inspection import ModelCall, inspect_call
 from wakeline.host.models.availability import ProviderModels, survey
 from wakeline.host.models.check.results import Result
@@ -89,9 +91,22 @@ class Lookups:
         """Mask a record again, for a secret that has become known since it was written."""
         return await asyncio.to_thread(self._session.journal.secrets.mask_all, record)
 
-    async def model_call(self, seq: int | None = None, session_id: str = "") -> ModelCall | None:
-        """Rebuild the model call that the event belongs to, or by default the latest."""
+    async def model_call(
+        self, seq: int | None = None, session_id: str = "", *, against: int | None = None
+    ) -> ModelCall | None:
+        """Rebuild the model call that the event belongs to, or by default the latest.
+
+        `against` is the number of the call to compare it with, in place of the one that it follows.
+        """
         journal = self._session.journal
+        records = await self.records(session_id)
+        return await asyncio.to_thread(inspect_call, records, journal.blobs, journal.secrets, seq, against=against)
+
+    async def curl(self, call: ModelCall) -> str:
+        """Return a command that sends the call's request. Raises UsageError."""
+        if call.raw is None:
+            raise UsageError("This request was lost to damage.")
+        session = self._session
         return await asyncio.to_thread(
-            inspect_call, await self.records(session_id), journal.blobs, journal.secrets, seq
+            as_curl, call.listed.request, call.raw, session.state.settings, session.checkout.config
         )

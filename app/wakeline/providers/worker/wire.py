@@ -10,6 +10,7 @@ from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler, HTTPHandler
 from wakeline.config.network.clients import blocking_transport, http_client
 from wakeline.core.errors import WakelineError
 from wakeline.providers.dialects.base import PLACEHOLDER_KEY
+from wakeline.providers.envelope import envelope_of
 from wakeline.providers.protocol import Sent
 from wakeline.providers.worker.exchange import TIMEOUT, Exchange
 from wakeline.providers.worker.failures.causes import cause_of
@@ -34,7 +35,7 @@ async def _on_request(request: httpx.Request) -> None:
     if exchange and _is_model_call(request):
         exchange.url = str(request.url.copy_with(query=None, userinfo=b""))  # Gemini's key travels in the query.
         exchange.sent = request.content
-        exchange.on_news(Sent(exchange.url, request.content))
+        exchange.on_news(Sent(exchange.url, request.content, envelope_of(request.headers, request.url.params)))
 
 
 def _refuse_to_leave(response: httpx.Response) -> None:

@@ -33,6 +33,7 @@ class Palette:
     removed_word: Style
     selected: Style
     match: Style  # This marks what a search has found.
+    other_match: Style  # This is for the rest of the matches, where one of them is current.
 
 
 def _tint(theme: Theme, colour: str, share: float) -> str:
@@ -61,6 +62,7 @@ def palette_of(theme: Theme) -> Palette:
         removed_word=tinted(theme.error, 0.28, theme.foreground),
         selected=tinted(theme.primary, _SELECTED_SHARE, theme.foreground),
         match=Style(color=theme.background, bgcolor=theme.warning, underline=True),
+        other_match=tinted(theme.warning, _SELECTED_SHARE, theme.foreground),
     )
 
 

@@ -194,4 +194,4 @@ class LedgerPane(Pane):
             self._field.value += event.character or ""
 
     def on_row_list_chosen(self, message: RowList.Chosen) -> None:
-        self.post_message(self.Inspect(self._list.records[message.index].seq))
+        self.post_message(self.Inspect(self._list.records[message.index].seq, find=self._filter.text))

@@ -16,10 +16,9 @@ from textual.widgets import Input
 from wakeline.tui.drawing.text import PLAIN
 from wakeline.tui.panes.layout import PANES, Edge, Layout, load_layout, save_layout
 from wakeline.tui.panes.pane import Pane
-from wakeline.tui.widgets.base import DrawnWidget
+from wakeline.tui.widgets.base import NARROW_COLUMNS, DrawnWidget
 from wakeline.tui.workers import start_worker
 
-NARROW_COLUMNS = 100
 _RESIZE_STEP = 0.03  # A key moves a divider by this share of the width or height.
 _SAVE_AFTER_S = 0.5
 

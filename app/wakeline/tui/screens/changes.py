@@ -25,7 +25,6 @@ from wakeline.tui.drawing.review import draw_file_row, draw_review
 from wakeline.tui.drawing.text import button
 from wakeline.tui.input.clipboard import Copy
 from wakeline.tui.link.linked_session import LinkedSession
-from wakeline.tui.panes.pane_area import NARROW_COLUMNS
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.screens.questions import AskText
 from wakeline.tui.widgets.base import Invoked
@@ -63,7 +62,6 @@ class ChangesScreen(Dialog[NextStep]):
     def __init__(self, session: LinkedSession, span: str, *, preview: Previewer) -> None:
         """`span` is the argument of /diff."""
         super().__init__("What the agent changed", size="full")
-        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW_COLUMNS, "-wide")]
         self.add_class("-form")
         self.comments: list[Comment] = []
         self._session = session

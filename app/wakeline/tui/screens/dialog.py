@@ -11,6 +11,7 @@ from textual.geometry import Offset
 from textual.screen import ModalScreen
 
 from wakeline.core.text import for_terminal
+from wakeline.tui.widgets.base import NARROW_COLUMNS
 from wakeline.tui.widgets.controls import Choice, key_name, plain_text
 from wakeline.tui.widgets.menus import MenuItem
 from wakeline.tui.workers import Work, start_worker
@@ -27,6 +28,7 @@ class Dialog(ModalScreen[T | None]):
 
     def __init__(self, title: str, *, size: DialogSize = "medium") -> None:
         super().__init__(classes=f"-{size}")
+        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW_COLUMNS, "-wide")]
         self._title = plain_text(title, "title")
         self._message = plain_text("", "message")
         self._message.display = False

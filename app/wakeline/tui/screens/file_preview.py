@@ -21,7 +21,7 @@ from wakeline.tui.drawing.file_changes import draw_diffs
 from wakeline.tui.input.clipboard import Copy
 from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.screens.dialog import Dialog
-from wakeline.tui.screens.inspector import Inspector
+from wakeline.tui.screens.inspector.screen import Inspector
 from wakeline.tui.widgets.base import Invoked
 from wakeline.tui.widgets.controls import Tabs
 from wakeline.tui.widgets.cursor_view import CursorView

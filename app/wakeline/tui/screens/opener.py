@@ -21,7 +21,7 @@ from wakeline.tui.screens.commit import CommitScreen
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.screens.file_preview import FilePreview
 from wakeline.tui.screens.help import HelpScreen
-from wakeline.tui.screens.inspector import Inspector
+from wakeline.tui.screens.inspector.screen import Inspector
 from wakeline.tui.screens.jobs import JobsScreen
 from wakeline.tui.screens.output import OutputScreen
 from wakeline.tui.screens.palette import CommandPalette
@@ -141,7 +141,7 @@ class ScreenOpener:
         else:
             await self._set_up()
 
-    async def inspect(self, seq: int | None, page: str = "Text", *, find: str = "") -> None:
+    async def inspect(self, seq: int | None, page: str = "", *, find: str = "") -> None:
         await self._ask(Inspector(self._session, seq, page, find=find))
 
     async def follow_link(self, locations: Sequence[Location]) -> None:

@@ -22,7 +22,6 @@ from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.file_changes import draw_diffs
 from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, button, draw_text, fit
 from wakeline.tui.link.linked_session import LinkedSession
-from wakeline.tui.panes.pane_area import NARROW_COLUMNS
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.widgets.base import Invoked, rows_for_key
 from wakeline.tui.widgets.controls import Tabs
@@ -77,7 +76,6 @@ class RestoreScreen(Dialog[str]):
 
     def __init__(self, session: LinkedSession, title: str, proposal: Proposal) -> None:
         super().__init__(title, size="full")
-        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW_COLUMNS, "-wide")]
         self._session = session
         self._proposal = proposal
         self._tabs = Tabs(list(_SCOPES.values()), _SCOPES[proposal.scope], numbered=True)

@@ -20,7 +20,6 @@ from wakeline.host.settings.mcp_status import ServerStatus, ServerTool
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, button, draw_text, fit, spread
 from wakeline.tui.link.linked_session import LinkedSession
-from wakeline.tui.panes.pane_area import NARROW_COLUMNS
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.widgets.base import rows_for_key
 from wakeline.tui.widgets.row_list import RowList
@@ -95,7 +94,6 @@ class ServersScreen(Dialog[str]):
 
     def __init__(self, session: LinkedSession) -> None:
         super().__init__("MCP servers", size="full")
-        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW_COLUMNS, "-wide")]
         self._session = session
         self._list = ServerList()
         self._details = TextView()

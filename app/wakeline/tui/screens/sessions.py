@@ -18,7 +18,6 @@ from wakeline.tui.drawing.chat_items import draw_item
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.text import BLANK, draw_text, restyle
 from wakeline.tui.link.host_link import HostLink
-from wakeline.tui.panes.pane_area import NARROW_COLUMNS
 from wakeline.tui.screens.picker import Picker
 from wakeline.tui.screens.questions import AskText, ConfirmDeletion
 from wakeline.tui.screens.session_list import SessionList
@@ -43,7 +42,6 @@ class SessionsScreen(Picker):
     def __init__(self, link: HostLink, current_id: str, workspace: str) -> None:
         super().__init__("Sessions", None, hint="Search all that was said, or by name or id", size="full")
         self.list: SessionList = SessionList()
-        self.HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (NARROW_COLUMNS, "-wide")]
         self._link = link
         self._current_id = current_id
         self._workspace = workspace

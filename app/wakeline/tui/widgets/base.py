@@ -17,6 +17,8 @@ from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.text import PLAIN, action_of, line_at, tip_of
 from wakeline.tui.theme_watcher import ThemeWatcher
 
+NARROW_COLUMNS = 100  # In a narrower terminal, nothing stands side by side.
+
 
 class _ThemedApp(Protocol):
     theming: ThemeWatcher

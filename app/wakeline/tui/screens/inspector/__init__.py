@@ -1,0 +1,1 @@
+"""The inspector: any model call as it was sent, or any other event."""
