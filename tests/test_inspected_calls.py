@@ -1,6 +1,7 @@
 """What the inspector knows of a call: whose its tokens are, why it missed the cache, and how curl would send it."""
 
 import asyncio
+import json
 import os
 import shutil
 from dataclasses import replace
@@ -64,6 +65,14 @@ async def test_a_result_that_was_sent_as_text_is_named_too(project, model):
     model.will('<tool_call>{"name": "read_file", "arguments": {"file_path": "big.py"}}</tool_call>', "Read.")
     await project.ask("Read it")
     assert inspected(project).tokens().by_source[0][0] == "read_file big.py"
+
+
+async def test_the_tools_of_an_mcp_server_are_counted_together(project):
+    tools = [{"name": name, "description": "x" * 400} for name in ("mcp__git__log", "mcp__git__show", "mcp__db__ask")]
+    await project.open()
+    project.session.journal.append_request("openai/scripted", "", json.dumps({"tools": tools}).encode())
+    [(first, more), (second, fewer)] = inspected(project).tokens().by_source
+    assert (first, second, round(more / fewer)) == ("the tools of MCP server git", "the tools of MCP server db", 2)
 
 
 def after_a_pause(records, seconds):

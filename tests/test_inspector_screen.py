@@ -30,7 +30,7 @@ def marked(screen):
 @pytest.mark.parametrize("is_code", [False, True])
 @pytest.mark.parametrize("width", range(4, 30, 5))
 def test_a_phrase_is_found_wherever_it_is_wrapped(width, is_code):
-    text = "日本語 one  Ünbreakable/long/path\ttwo\none ünbreakable/long/path two"
+    text = "İİİ日本語 one  Ünbreakable/long/path\ttwo\none ünbreakable/long/path two"
     matches = Matches(JoinedRows(wrap_rows(text, width, is_code=is_code)), pattern_for("one ünbreakable/long/path two"))
     assert (len(matches), matches.first_from(matches.row_of(0) + 1)) == (2, 1)
 
@@ -99,7 +99,8 @@ async def test_the_outline_opens_on_what_is_new_and_leads_to_any_message(demo, s
         if size != WIDE:
             await screen.click("Outline")
         await screen.shows("▌+7.")
-        assert ("You are wakeline" in screen.text) == (size == WIDE)  # Only there is room for all of it.
+        await screen.settle()
+        assert ("7. assistant new" in screen.text, "You are wakeline" in screen.text) == (True, False)
         await screen.click("1. system")
         await screen.shows("You are wakeline")
         await screen.keys("]", "]", "]")

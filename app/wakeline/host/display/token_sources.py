@@ -13,7 +13,7 @@ from wakeline.host.display.request_parts import Part
 
 _SHORTEST_TELLING_TEXT = 80  # A shorter text, such as "ok", is known only by the id of its call.
 _CALL_ID = re.compile(r"(?:[iI]d: |result of \S+, )([^\s\]]+)\]")
-_MCP_TOOL = re.compile(r"tool mcp__(.+?)__")
+_MCP_TOOL = re.compile(r"mcp__(.+?)__")
 _NOTE_OPENING = "[Note from wakeline: "
 _SYSTEM_SECTION = re.compile(
     r"^# Instructions from (?P<file>.+)|^# Skills, which use_skill loads(?:\n.+)*\n?", re.MULTILINE
@@ -92,8 +92,10 @@ class Sources:
 
     def _spans_in(self, part: Part) -> Iterator[_Span]:
         text = part.text
-        if part.kind == "tools" and (server := _MCP_TOOL.match(part.title)):
-            yield _Span(f"the tools of MCP server {server[1]}", 0, len(text))
+        if part.kind == "tools":
+            tool = part.title.removeprefix("tool ")
+            server = _MCP_TOOL.match(tool)
+            yield _Span(f"the tools of MCP server {server[1]}" if server else f"the schema of {tool}", 0, len(text))
         elif part.kind == "system":
             yield from _sections_of(text)
         elif part.kind == "assistant":

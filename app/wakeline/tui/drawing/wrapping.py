@@ -1,6 +1,7 @@
 """Breaking lines into rows that fit. A row that goes on from the one above is marked, so a copy can rejoin them."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -113,3 +114,18 @@ def continuation_of(strip: Strip) -> Continuation | None:
             return Continuation(start, gap)
         start += len(segment.text)
     return None
+
+
+def same_place(row: int, before: list[Strip], after: list[Strip]) -> int:
+    """Return where a row of some lines is, now that they have been wrapped to another width."""
+    old_starts, new_starts = _line_starts(before), _line_starts(after)
+    line = bisect_right(old_starts, row) - 1
+    if not 0 <= line < min(len(old_starts), len(new_starts)) - 1:
+        return row
+    share = (row - old_starts[line]) / (old_starts[line + 1] - old_starts[line])
+    return new_starts[line] + int(share * (new_starts[line + 1] - new_starts[line]))
+
+
+def _line_starts(strips: list[Strip]) -> list[int]:
+    """Return the first row of each line, and then the number of rows."""
+    return [*(row for row, strip in enumerate(strips) if not continuation_of(strip)), len(strips)]

@@ -13,6 +13,7 @@ from textual.strip import Strip
 from wakeline.core.locations import Location
 from wakeline.tui.drawing.links import FOLLOW_LINK, location_at, with_links
 from wakeline.tui.drawing.text import Painter, action_of, line_at, restyle
+from wakeline.tui.drawing.wrapping import same_place
 from wakeline.tui.widgets.base import Invoked, Scroller
 from wakeline.tui.widgets.selecting import line_around, selected_text, word_at
 from wakeline.tui.workers import start_worker
@@ -86,13 +87,16 @@ class TextView(LineView, can_focus=True):
         self._painter = painter
         self._strips: list[Strip] = []
         self._width = 0
+        self._strips_width = 0  # `_width` is ahead of this while the text is being laid out.
+        self._to_row: Callable[[], float | None] | None = None  # This waits for the next layout that is finished.
 
     def show(
         self, painter: Painter, *, from_top: bool = True, to_row: Callable[[], float | None] = lambda: None
     ) -> None:
         """Show what the painter draws. Unless it is shown from the top, `to_row` then says where to scroll to."""
         self._painter = painter
-        start_worker(self, self._paint(from_top, to_row), exclusive_group="latest")
+        self._to_row = (lambda: 0) if from_top else to_row
+        self.recolour()
 
     def follow(self, painter: Painter) -> None:
         """Show a text that has grown. A reader who is at its end stays there."""
@@ -105,20 +109,25 @@ class TextView(LineView, can_focus=True):
 
     def recolour(self) -> None:
         if self._painter:
-            self.show(self._painter, from_top=False)
+            start_worker(self, self._paint(), exclusive_group="latest")
 
-    async def _paint(self, from_top: bool, to_row: Callable[[], float | None]) -> None:
+    async def _paint(self) -> None:
         self._width = width = self.scrollable_content_region.width
         painter, palette = self._painter, self.palette
-        if painter and width >= NARROWEST_COLUMNS:
-            self._strips = await asyncio.to_thread(lambda: with_links(painter(width, palette)))
-            self.virtual_size = Size(width, len(self._strips))
-            if from_top:
-                self.scroll_to(y=0, animate=False, immediate=True)
-            elif (row := to_row()) is not None:
-                self.scroll_to(y=row, animate=False, force=True)  # The scrollbar may be yet to appear.
-            self.refresh(layout=True)
-            self.after_paint()
+        if not painter or width < NARROWEST_COLUMNS:
+            return
+        strips = await asyncio.to_thread(lambda: with_links(painter(width, palette)))
+        row: float | None = None
+        if not self._to_row and width != self._strips_width and self.scroll_offset.y:
+            row = await asyncio.to_thread(same_place, self.scroll_offset.y, self._strips, strips)
+        self._strips, self._strips_width = strips, width
+        self.virtual_size = Size(width, len(strips))
+        if self._to_row:
+            row, self._to_row = self._to_row(), None
+        if row is not None:  # It is forced, and it waits for the layout, as the scrollbar may be yet to appear.
+            self.scroll_to(y=row, animate=False, force=True, immediate=row == 0)
+        self.refresh(layout=True)
+        self.after_paint()
 
     def clicked(self, event: events.Click, place: Offset) -> None:
         action = action_of(event.style)

@@ -33,14 +33,15 @@ _FIGURES = (
     _Column("First", 7, "The time from sending the request to the first token of the reply"),
     _Column("Took", 7, "The time from sending the request to the end of the reply"),
 )
+_NUMBER_COLUMNS = 6
 _LEAD_COLUMNS = 15  # These hold the number and the time.
-_MOST_MODEL_COLUMNS = 56
+_MOST_MODEL_COLUMNS = 44
 
 
 def calls_text(call: ModelCall) -> str:
     rows = [["Call", "Time", "Model", *(column.title for column in _FIGURES)]]
     rows += [[str(each.number), _time_of(each), model_of(each), *_figures_of(each)] for each in call.calls]
-    return "\n".join(["\t".join(row) for row in rows] + ["", call.explain_miss()]).rstrip()
+    return "\n".join("\t".join(row) for row in rows)
 
 
 def paint_column_titles(width: int, palette: Palette) -> list[Strip]:
@@ -50,8 +51,10 @@ def paint_column_titles(width: int, palette: Palette) -> list[Strip]:
 
 
 def paint_calls(call: ModelCall, width: int, palette: Palette) -> list[Strip]:
-    """Draw a row for each call, in order, and their total."""
+    """Draw a row for each call, and their total. If this call missed the cache, the reason follows its row."""
     strips = [_draw_row(each, width, palette, is_current=each.number == call.number) for each in call.calls]
+    if miss := call.explain_miss():
+        strips[call.number : call.number] = draw_text(miss, width, palette.warning, indent=" " * _NUMBER_COLUMNS)
     total = sum((each.usage for each in call.calls), Usage())
     return [*strips, BLANK, *draw_text(f"In all: {usage_line(total)}", width, BOLD)]
 

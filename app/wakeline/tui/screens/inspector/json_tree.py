@@ -14,15 +14,16 @@ from wakeline.core.text import count, for_terminal, to_json
 from wakeline.tui.drawing.text import PLAIN, fit, restyle
 from wakeline.tui.drawing.wrapping import Row as WrappedRow
 from wakeline.tui.drawing.wrapping import start_that_fits, wrap_rows
-from wakeline.tui.screens.inspector.matches import JoinedRows, Matches
+from wakeline.tui.screens.inspector.matches import JoinedRows, Matches, folded
 from wakeline.tui.screens.inspector.search_bar import Found
-from wakeline.tui.screens.inspector.tree_search import Field, Hit, Place, children_of, fields_of, find_in
+from wakeline.tui.screens.inspector.tree_search import Field, Hit, Place, children_of, fields_of, find_in, value_at
 from wakeline.tui.widgets.row_list import RowList
 from wakeline.tui.workers import start_worker
 
 _LONGEST_SHORT_TEXT = 40  # A longer string folds.
 _LONGEST_KEY = 40
 _STRINGS_IN_VIEW = 64
+_SLOW_TO_WRAP = 100_000  # A longer string is wrapped on a thread, before a search can unfold it.
 _LARGEST_UNFOLDED = 2000  # A value at the top starts unfolded if it has fewer characters or entries than this.
 # These limit the summary of a folded object or array.
 _SUMMARY_DEPTH = 4
@@ -48,8 +49,13 @@ def _wrapped(text: str, width: int) -> list[WrappedRow]:
 
 
 @lru_cache(maxsize=_STRINGS_IN_VIEW)
+def _joined(text: str, width: int) -> JoinedRows:
+    return JoinedRows(_wrapped(text, width))
+
+
+@lru_cache(maxsize=_STRINGS_IN_VIEW)
 def _matches_in(text: str, width: int, pattern: re.Pattern[str]) -> Matches:
-    return Matches(JoinedRows(_wrapped(text, width)), pattern)
+    return Matches(_joined(text, width), pattern)
 
 
 def _summarise(value: Any, depth: int = _SUMMARY_DEPTH) -> str:
@@ -77,6 +83,7 @@ class JsonTree(RowList):
         self._data: Any = None
         self._opened: set[Place] = set()
         self._rows: list[Row] = []
+        self._width = 0
         self._pattern: re.Pattern[str] | None = None
         self._fields: list[Field] | None = None  # They are gathered for the first search.
         self._hits: list[Hit] = []
@@ -113,10 +120,21 @@ class JsonTree(RowList):
         if self.display:
             start_worker(self, self._search(pattern), exclusive_group="search")
 
+    async def prepare_search(self) -> list[Field]:
+        """Do what any search of this data needs, which can begin before there is a phrase."""
+        data = self._data
+        fields = self._fields
+        if fields is None:
+            fields = await asyncio.to_thread(list, fields_of(data))
+            for field in fields:
+                if len(field.text) > _SLOW_TO_WRAP and not field.is_key:
+                    await asyncio.to_thread(_joined, value_at(data, field.place), self._text_width(field.place))
+        if data is self._data:
+            self._fields = fields
+        return fields
+
     async def _search(self, pattern: re.Pattern[str] | None) -> None:
-        if pattern and self._fields is None:
-            self._fields = await asyncio.to_thread(list, fields_of(self._data))
-        self._hits = await asyncio.to_thread(find_in, self._fields or [], pattern) if pattern else []
+        self._hits = await asyncio.to_thread(find_in, await self.prepare_search(), pattern) if pattern else []
         self._go_to_hit(0)
 
     def step(self, step: int) -> None:
@@ -138,7 +156,7 @@ class JsonTree(RowList):
     def _unfold_to(self, field: Field) -> None:
         """Unfold what hides the field, and fold again what was unfolded only for the match before."""
         needed = {field.place[:length] for length in range(1, len(field.place))}
-        if not field.is_key and _can_fold(field.text):
+        if not field.is_key and _can_fold(value_at(self._data, field.place)):
             needed.add(field.place)
         by_hand = self._opened - self._opened_by_search
         self._opened_by_search = needed - by_hand
@@ -161,9 +179,17 @@ class JsonTree(RowList):
         return max(self.scrollable_content_region.width - 2 * len(place) - 4, 10)
 
     def on_resize(self) -> None:
+        if not self._rows or self.scrollable_content_region.width == self._width:
+            return
+        place = self._rows[self.cursor].place
         self._lay_out()
+        if self._hits:
+            self._go_to_hit(self._current)
+        else:
+            self.move_to(self._index_of(place))
 
     def _lay_out(self) -> None:
+        self._width = self.scrollable_content_region.width
         self._rows = list(self._rows_below((), self._data))
         self.set_count(len(self._rows))
 
@@ -189,7 +215,7 @@ class JsonTree(RowList):
         key = Segment(f"{fit(str(row.place[-1]), _LONGEST_KEY)}: ", palette.accent)
         strip = Strip([lead, key, self._draw_value(row, max(width - lead.cell_length - key.cell_length, 2))])
         is_current = bool(self._hits) and self._hits[self._current].field.place == row.place
-        for match in self._pattern.finditer(strip.text) if self._pattern else ():
+        for match in self._pattern.finditer(folded(strip.text)) if self._pattern else ():
             style = palette.match if is_current else palette.other_match
             strip = restyle(strip, style, start=match.start(), end=match.end())
         return strip

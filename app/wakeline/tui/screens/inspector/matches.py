@@ -12,14 +12,19 @@ from wakeline.tui.drawing.text import restyle
 from wakeline.tui.drawing.wrapping import Row, continuation_of
 
 
+def folded(text: str) -> str:
+    """Return the text in lower case, with each character in its place. It is quicker than IGNORECASE."""
+    return text.replace("İ", "i").replace("Σ", "σ").lower().replace("ς", "σ")
+
+
 def pattern_for(phrase: str) -> re.Pattern[str] | None:
-    """Match the phrase as it is, but in either case and with any white space between its words."""
-    words = for_terminal(phrase).split()
-    return re.compile(r"\s+".join(map(re.escape, words)), re.IGNORECASE) if words else None
+    """Match the phrase in `folded` text, with any white space between its words."""
+    words = folded(for_terminal(phrase)).split()
+    return re.compile(r"\s+".join(map(re.escape, words))) if words else None
 
 
 class JoinedRows:
-    """The text that some rows had before it was wrapped, and where in it each of them begins."""
+    """The text that some rows had before it was wrapped, in lower case, and where in it each of them begins."""
 
     def __init__(self, rows: Iterable[Row]) -> None:
         pieces = []
@@ -30,7 +35,7 @@ class JoinedRows:
             self.starts.append(length + len(separator))
             pieces += [separator, row.text]
             length += len(separator) + len(row.text)
-        self.text = "".join(pieces)
+        self.text = folded("".join(pieces))
 
 
 def row_of(strip: Strip) -> Row:

@@ -41,7 +41,7 @@ class PageView(TextView):
 
     @property
     def drawn_width(self) -> int:
-        return self._width
+        return self._strips_width
 
     @property
     def rows_in_view(self) -> range:
@@ -63,15 +63,19 @@ class PageView(TextView):
         self._pattern = pattern
         start_worker(self, self._search(pattern), exclusive_group="search")
 
+    async def prepare_search(self) -> JoinedRows:
+        """Do what any search of this page needs, which can begin before there is a phrase."""
+        strips = self._strips
+        joined = self._joined or await asyncio.to_thread(JoinedRows, map(row_of, strips))
+        if strips is self._strips:
+            self._joined = joined
+        return joined
+
     async def _search(self, pattern: re.Pattern[str] | None) -> None:
         strips = self._strips
-        matches = None
-        if pattern:
-            joined = self._joined or await asyncio.to_thread(JoinedRows, map(row_of, strips))
-            matches = await asyncio.to_thread(Matches, joined, pattern)
-            if strips is not self._strips:
-                return
-            self._joined = joined
+        matches = await asyncio.to_thread(Matches, await self.prepare_search(), pattern) if pattern else None
+        if strips is not self._strips:  # Another search follows.
+            return
         self._matches = matches
         self._go_to_match(matches.first_from(self.scroll_offset.y) if matches else 0)
 

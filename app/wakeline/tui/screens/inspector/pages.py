@@ -31,7 +31,6 @@ class Page:
     data: Any = None
     ending: str = "txt"  # The page is saved in a file with this ending.
     heading: Painter | None = None  # What this draws does not scroll.
-    remark: str = ""  # This stands below the page.
     outlined: TextPage | None = None
 
 
@@ -56,10 +55,7 @@ def _diff_in(event: e.Event) -> str:
 
 
 def call_pages(call: ModelCall) -> dict[str, Page]:
-    miss = call.explain_miss()
-    calls_page = Page(
-        partial(calls_text, call), partial(paint_calls, call), ending="tsv", heading=paint_column_titles, remark=miss
-    )
+    calls_page = Page(partial(calls_text, call), partial(paint_calls, call), ending="tsv", heading=paint_column_titles)
     if call.raw is None:
         lost = "This request cannot be rebuilt, because a record or a blob that it needs was lost."
         lost_page = Page(lambda: lost, lambda width, _: draw_text(lost, width))
@@ -70,7 +66,7 @@ def call_pages(call: ModelCall) -> dict[str, Page]:
         "Request": _tree_page(call.body),
         "Response": _tree_page(call.response),
         "Raw": _raw_page(call, call.raw),
-        "Tokens": Page(partial(tokens_text, call), partial(paint_tokens, call), remark=miss),
+        "Tokens": Page(partial(tokens_text, call), partial(paint_tokens, call)),
         "Diff": diff_page(call),
         "Calls": calls_page,
     }

@@ -12,6 +12,8 @@ from wakeline.tui.screens.inspector.pages import Page
 from wakeline.tui.screens.inspector.text_page import Spot, TextPage
 from wakeline.tui.widgets.row_list import RowList
 
+_ROWS_FOR_A_REASON = 4  # In the table of calls, the reason for a cache miss follows its row.
+
 
 class Reader(Horizontal):
     def __init__(self) -> None:
@@ -51,7 +53,9 @@ class Reader(Horizontal):
         return lambda: page.row_of(opening, self._view.drawn_width)
 
     def _top_that_shows(self, row: int) -> int | None:
-        return None if row in self._view.rows_in_view else max(row - self._view.size.height // 2, 0)
+        in_view = self._view.rows_in_view
+        has_room = row in in_view and row + _ROWS_FOR_A_REASON in in_view
+        return None if has_room else max(row - self._view.size.height // 2, 0)
 
     def search(self, pattern: re.Pattern[str] | None) -> None:
         self._view.search(pattern)

@@ -22,7 +22,7 @@ from wakeline.tui.input.clipboard import Copy
 from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.screens.inspector.calls_page import OPEN_CALL, model_of
-from wakeline.tui.screens.inspector.matches import pattern_for
+from wakeline.tui.screens.inspector.matches import folded, pattern_for
 from wakeline.tui.screens.inspector.pages import CHOOSE_BASE, Page, call_pages, diff_page, event_pages
 from wakeline.tui.screens.inspector.reader import Reader
 from wakeline.tui.screens.inspector.search_bar import Found, SearchBar
@@ -74,7 +74,7 @@ class Inspector(Dialog[None]):
 
     def _first_page_with(self, phrase: str) -> str:
         pattern = pattern_for(phrase)
-        having = (name for name, page in self._pages.items() if pattern and pattern.search(page.text()))
+        having = (name for name, page in self._pages.items() if pattern and pattern.search(folded(page.text())))
         return next(having, self._tabs.names[0])
 
     async def _move_to(self, seq: int) -> None:
@@ -117,7 +117,7 @@ class Inspector(Dialog[None]):
 
     def _turn_to(self, name: str, spot: Spot | None = None) -> None:
         page = self._pages[name]
-        self.show_message(page.remark)
+        self.show_message("")
         self._tabs.select(name)
         self._reader.show(page, spot=spot, row=self._call.number - 1 if self._call and name == "Calls" else None)
         if not self._search.field.has_focus:
@@ -127,6 +127,10 @@ class Inspector(Dialog[None]):
 
     def on_input_changed(self, message: Input.Changed) -> None:
         self._reader.search(pattern_for(message.value))
+
+    def on_descendant_focus(self, message: events.DescendantFocus) -> None:
+        if message.widget is self._search.field:
+            self.attempt(self._reader.page_widget.prepare_search(), group="prepare")
 
     def on_found(self, message: Found) -> None:
         self._search.show_tally(message)

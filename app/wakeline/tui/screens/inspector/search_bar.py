@@ -35,10 +35,10 @@ class SearchBar(Horizontal):
         super().__init__(self.field, self._tally, Choice("↑", "Earlier"), Choice("↓", "Later"), outline_button)
 
     def show_tally(self, found: Found) -> None:
+        tally = "no match" if self.field.value.strip() else ""
         if found.total:
-            self._tally.update(f"{found.current + 1:,} of {found.total:,}")
-        else:
-            self._tally.update("no match" if self.field.value.strip() else "")
+            tally = f"{found.current + 1:,} of {found.total:,}"
+        self._tally.update(tally, layout=False)
 
     def on_input_submitted(self, _: Input.Submitted) -> None:
         self.post_message(self.Stepped(1))

@@ -47,6 +47,8 @@ def paint_tokens(call: ModelCall, width: int, palette: Palette) -> list[Strip]:
         strips += draw_text("The total is the server's. It is shared out by length.", width, palette.muted)
     else:
         strips += draw_text("The server gave no count, so these are estimates.", width, palette.muted)
+    if miss := call.explain_miss():
+        strips += draw_text(miss, width, palette.warning)
     strips.append(BLANK)
     strips += [draw_row([Segment(_KIND_NAMES.get(kind, kind), PLAIN)], tokens) for kind, tokens in by_kind]
     strips += [BLANK, *draw_text("By source, largest first", width, BOLD)]

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from wakeline.core.text import for_terminal, to_json
+from wakeline.tui.screens.inspector.matches import folded
 
 Place = tuple[str | int, ...]  # These are the keys and indexes that lead from the root to a value.
 
 
 class Field(NamedTuple):
-    """A key, or a value that holds no others, as text."""
+    """A key, or a value that holds no others, as text in lower case."""
 
     place: Place
     text: str
@@ -30,15 +31,22 @@ def children_of(value: Any) -> list[tuple[str | int, Any]]:
     return []
 
 
+def value_at(data: Any, place: Place) -> Any:
+    for key in place:
+        data = data[key]
+    return data
+
+
 def fields_of(value: Any, place: Place = ()) -> Iterator[Field]:
     for key, child in children_of(value):
         here = (*place, key)
         if isinstance(key, str):
-            yield Field(here, for_terminal(key), is_key=True)
+            yield Field(here, folded(for_terminal(key)), is_key=True)
         if isinstance(child, dict | list):
             yield from fields_of(child, here)
         else:
-            yield Field(here, for_terminal(child if isinstance(child, str) else to_json(child)), is_key=False)
+            text = child if isinstance(child, str) else to_json(child)
+            yield Field(here, folded(for_terminal(text)), is_key=False)
 
 
 def find_in(fields: list[Field], pattern: re.Pattern[str]) -> list[Hit]:
