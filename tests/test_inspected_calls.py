@@ -53,6 +53,8 @@ async def test_tokens_go_to_the_calls_attachments_skills_and_instructions_that_b
     names = [name for name, _ in latest.tokens().by_source]
     assert names[:3] == ["read_file src/make.py", "attachment notes.md", "instructions from AGENTS.md"]
     assert {"use_skill deploy", "the list of skills", "read_file one.txt", "read_file two.txt"} <= set(names)
+    whole_parts = {part.title: part.tokens for part in latest.parts}
+    assert all(whole_parts.get(name, tokens) == tokens for name, tokens in latest.tokens().by_source)
     assert "making number 0" in start_of(latest, "read_file src/make.py")[:80]
     assert "noted number 0" in start_of(latest, "attachment notes.md")[:80]
     by_source = sum(tokens for _, tokens in latest.tokens().by_source)

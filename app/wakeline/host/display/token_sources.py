@@ -79,11 +79,12 @@ class Sources:
         spans = list(self._spans_in(part))
         if len(spans) == 1 and part.kind == "results":  # The rest is only its wrapping.
             spans = [_Span(spans[0].name, 0, len(part.text))]
+        rest = f"the rest of {part.title}" if spans else part.title
         stretches = []
         given = 0
         for span in _with_gaps(spans, len(part.text)):
             reached = round(part.tokens * span.end / len(part.text)) if part.text else part.tokens
-            name = span.name or part.title
+            name = span.name or rest
             stretches.append(
                 Stretch(name=name, part=index, start=span.start, tokens=reached - given, is_named=bool(span.name))
             )
