@@ -87,8 +87,10 @@ class App:
         return 100 * (sum(self.process.cpu_times()[:2]) - before) / seconds
 
     def close(self):
+        helpers = self.process.children()
         self.process.kill()
         self.process.wait()
+        psutil.wait_procs(helpers, timeout=1)  # One of them records the death, in a folder that is about to be removed.
         os.close(self._ours)
 
 
