@@ -116,7 +116,7 @@ async def test_a_failed_attempt_does_not_hide_what_changed(project, model):
     await project.slash("/system Be brief.")
     await project.ask("Second")
     latest = inspected(project)
-    assert [each.reply is None for each in latest.calls] == [False, True, False]
+    assert [each.ending for each in latest.calls] == ["answered", "failed", "answered"]
     assert "The first change is in “1. system”" in latest.explain_miss()
 
 

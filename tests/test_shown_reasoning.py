@@ -34,6 +34,7 @@ async def test_a_secret_in_signed_reasoning_goes_back_unaltered_and_is_shown_now
         shown.append((await cli(*command.split()))[1])
     await project.reopen()
     shown.append(str(await project.handle.lookups.model_call(project.session.journal.records[5].seq)))
+    shown[-1] += str(await project.handle.lookups.model_call())
     for record in project.session.journal.records:
         shown[-1] += str(await project.handle.lookups.masked(record))
     assert [(KEY in text, "It is [secret:" in text) for text in shown] == [(False, True)] * 5

@@ -1,8 +1,9 @@
 """Every model call of a session, with its figures, and which of them missed the provider's cache."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Literal
 
 from wakeline.core import events as e
 from wakeline.core.values import Usage
@@ -29,41 +30,42 @@ _LEAST_MISSED_SHARE = 0.25
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ListedCall:
+    """A call's figures. It holds nothing that was sent or answered, so it needs no masking."""
+
     number: int
-    record: e.Record
-    outcome: e.Record | None = None
+    seq: int  # of its request
+    time: str
+    thread: str
+    model: str
     # This is the number of the thread's last call that was answered, or if none was, of its last attempt.
     follows: int | None
     causes: tuple[str, ...]  # what happened since that call that could change a request's start
     caching_is_off: bool
+    ending: Literal["answered", "failed", "cut off", "no reply"] = "no reply"
+    outcome_seq: int | None = None
+    usage: Usage = field(default_factory=Usage)
+    first_token_s: float | None = None
+    duration_s: float | None = None
     missed_tokens: int = 0  # The cache could have served about this many more.
 
     @property
-    def request(self) -> e.ModelRequested:
-        assert isinstance(self.record.event, e.ModelRequested)
-        return self.record.event
-
-    @property
-    def reply(self) -> e.ModelReplied | None:
-        if self.outcome and isinstance(self.outcome.event, e.ModelReplied):
-            return self.outcome.event
-        return None
-
-    @property
-    def usage(self) -> Usage:
-        if self.outcome and isinstance(self.outcome.event, OUTCOMES):
-            return self.outcome.event.usage
-        return Usage()
-
-    @property
-    def duration_s(self) -> float | None:
-        if not self.outcome:
-            return None
-        return seconds_between(self.record, self.outcome)
+    def was_answered(self) -> bool:
+        return self.ending == "answered"
 
 
-def seconds_between(earlier: e.Record, later: e.Record) -> float:
-    return (datetime.fromisoformat(later.time) - datetime.fromisoformat(earlier.time)).total_seconds()
+def seconds_between(earlier: str, later: str) -> float:
+    return (datetime.fromisoformat(later) - datetime.fromisoformat(earlier)).total_seconds()
+
+
+def _ended(call: ListedCall, outcome: e.Record) -> ListedCall:
+    event = outcome.event
+    assert isinstance(event, OUTCOMES)
+    call = replace(
+        call, outcome_seq=outcome.seq, usage=event.usage, duration_s=seconds_between(call.time, outcome.time)
+    )
+    if isinstance(event, e.ModelReplied):
+        return replace(call, ending="answered", first_token_s=event.first_token_s)
+    return replace(call, ending="failed" if isinstance(event, e.ModelFailed) else "cut off")
 
 
 def list_calls(records: Sequence[e.Record]) -> list[ListedCall]:
@@ -78,16 +80,25 @@ def list_calls(records: Sequence[e.Record]) -> list[ListedCall]:
             caching_is_off = event.settings.prompt_cache == "off"
         if isinstance(event, e.ModelRequested):
             follows = answered.get(thread) or latest.get(thread)
-            since = calls[follows - 1].record.seq if follows else record.seq
+            since = calls[follows - 1].seq if follows else record.seq
             recent = sorted((seq, cause) for cause, seq in causes.get(thread, {}).items() if seq > since)
             named = tuple(f"{cause} (#{seq})" for seq, cause in recent)
             latest[thread] = number = len(calls) + 1
             calls.append(
-                ListedCall(number=number, record=record, follows=follows, causes=named, caching_is_off=caching_is_off)
+                ListedCall(
+                    number=number,
+                    seq=record.seq,
+                    time=record.time,
+                    thread=thread,
+                    model=event.model,
+                    follows=follows,
+                    causes=named,
+                    caching_is_off=caching_is_off,
+                )
             )
-        elif isinstance(event, OUTCOMES) and thread in latest and not calls[latest[thread] - 1].outcome:
+        elif isinstance(event, OUTCOMES) and thread in latest and not calls[latest[thread] - 1].outcome_seq:
             number = latest[thread]
-            calls[number - 1] = replace(calls[number - 1], outcome=record)
+            calls[number - 1] = _ended(calls[number - 1], record)
             if isinstance(event, e.ModelReplied):
                 answered[thread] = number
         elif cause := _CAUSES.get(type(event)):
@@ -96,7 +107,7 @@ def list_calls(records: Sequence[e.Record]) -> list[ListedCall]:
 
 
 def models_that_report_caching(calls: Sequence[ListedCall]) -> set[str]:
-    return {call.request.model for call in calls if call.usage.cached_tokens}
+    return {call.model for call in calls if call.usage.cached_tokens}
 
 
 def _with_misses(calls: list[ListedCall]) -> list[ListedCall]:
@@ -105,7 +116,7 @@ def _with_misses(calls: list[ListedCall]) -> list[ListedCall]:
     def judged(call: ListedCall) -> ListedCall:
         is_billed = call.usage.cost_usd > 0 or call.usage.unpriced
         # A free server, such as Ollama, caches without saying so.
-        if not call.follows or not (is_billed or call.request.model in reporting):
+        if not call.follows or not (is_billed or call.model in reporting):
             return call
         return replace(call, missed_tokens=_missed_tokens(call, calls[call.follows - 1]))
 
@@ -113,7 +124,7 @@ def _with_misses(calls: list[ListedCall]) -> list[ListedCall]:
 
 
 def _missed_tokens(call: ListedCall, before: ListedCall) -> int:
-    if not (call.reply and before.reply) or call.usage.estimated:
+    if not (call.was_answered and before.was_answered) or call.usage.estimated:
         return 0
     return shortfall(min(before.usage.input_tokens, call.usage.input_tokens), call.usage.cached_tokens)
 

@@ -37,17 +37,23 @@ class TokenShares(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelCall:
+    """All of its text has been masked again, since a secret may have become known after it was stored."""
+
     listed: ListedCall
     calls: list[ListedCall]  # every call in the session
+    record: e.Record
+    outcome: e.Record | None
     raw: str | None  # The request's body, or None if damage has lost it.
+    body: Json
+    parts: list[Part]
+    stretches: list[Stretch]
     base: ListedCall | None  # It is compared with this call, which is the one that it follows unless another was named.
     base_raw: str | None
-    earlier: Sequence[e.Record]  # the thread's records before the request
-    secrets: Secrets
 
     @property
-    def record(self) -> e.Record:
-        return self.listed.record
+    def request(self) -> e.ModelRequested:
+        assert isinstance(self.record.event, e.ModelRequested)
+        return self.record.event
 
     @property
     def number(self) -> int:
@@ -56,11 +62,7 @@ class ModelCall:
     @property
     def requests(self) -> list[int]:
         """The seq of every request in the session."""
-        return [call.record.seq for call in self.calls]
-
-    @cached_property
-    def outcome(self) -> e.Record | None:
-        return self.secrets.mask_all(self.listed.outcome)
+        return [call.seq for call in self.calls]
 
     @property
     def response(self) -> Json | None:
@@ -68,21 +70,7 @@ class ModelCall:
 
     @property
     def usage(self) -> Usage | None:
-        return self.listed.usage if self.listed.reply else None
-
-    @cached_property
-    def body(self) -> Json:
-        return dict(json.loads(self.raw)) if self.raw else {}
-
-    @cached_property
-    def parts(self) -> list[Part]:
-        """The request's parts. Servers count only the total of their tokens, which is shared out by length."""
-        parts = parts_of(self.body) if self.raw else []
-        estimated = sum(part.tokens for part in parts)
-        if not self.usage or not self.usage.input_tokens or not estimated:
-            return parts
-        scale = self.usage.input_tokens / estimated
-        return [replace(part, tokens=round(part.tokens * scale)) for part in parts]
+        return self.listed.usage if self.listed.was_answered else None
 
     @cached_property
     def _base_parts(self) -> list[Part]:
@@ -92,12 +80,6 @@ class ModelCall:
     def first_new_part(self) -> int:
         """The index of the first part that the other request did not have as it is."""
         return count_shared(self._base_parts, self.parts)
-
-    @cached_property
-    def stretches(self) -> list[Stretch]:
-        sources = Sources(self.earlier)
-        found = [stretch for index, part in enumerate(self.parts) for stretch in sources.stretches_of(index, part)]
-        return [replace(stretch, name=self.secrets.mask(stretch.name)) for stretch in found]
 
     def tokens(self) -> TokenShares:
         by_kind: Counter[str] = Counter()
@@ -139,12 +121,12 @@ class ModelCall:
         return f"About {self.listed.missed_tokens:,} tokens missed the cache. {self._why_missed(self.base)}"
 
     def _why_missed(self, before: ListedCall) -> str:
-        model = self.listed.request.model
-        if before.request.model != model:
-            return f"Call {before.number} went to {before.request.model}, and each model has a cache of its own."
+        model = self.listed.model
+        if before.model != model:
+            return f"Call {before.number} went to {before.model}, and each model has a cache of its own."
         if not self.raw or not self.base_raw:
             return "A request was lost to damage, so the cause is unknown."
-        sent = f"call {before.number} had sent, {duration_text(seconds_between(before.record, self.record))} earlier"
+        sent = f"call {before.number} had sent, {duration_text(seconds_between(before.time, self.listed.time))} earlier"
         change = describe_first_change(self._base_parts, self.parts)
         if not change:
             return f"wakeline changed nothing that {sent}. {self._why_unchanged_missed(before)}"
@@ -158,9 +140,9 @@ class ModelCall:
         if self.listed.caching_is_off or before.caching_is_off:
             number = self.number if self.listed.caching_is_off else before.number
             return f"Caching was switched off for call {number}. /cache switches it."
-        if seconds_between(before.record, self.record) > _USUAL_CACHE_LIFE_S:
+        if seconds_between(before.time, self.listed.time) > _USUAL_CACHE_LIFE_S:
             return "Most providers keep a cache for about five minutes."
-        if before.request.model not in models_that_report_caching(self.calls):
+        if before.model not in models_that_report_caching(self.calls):
             return "No call to this model reports cached tokens: its server may not cache, or not say."
         return "The provider does not say why."
 
@@ -173,33 +155,53 @@ def inspect_call(
     By default, return the conversation's latest call. `against` is the number of a call to compare it with.
     """
     calls = list_calls(records)
-    begun = [call for call in calls if seq is None or call.record.seq <= seq]
+    begun = [call for call in calls if seq is None or call.seq <= seq]
     if not begun:
         return None
-    thread = next((record.thread for record in records if record.seq == seq), "")
-    call = next((candidate for candidate in reversed(begun) if candidate.record.thread == thread), begun[-1])
+    by_seq = {record.seq: record for record in records}
+    thread = by_seq[seq].thread if seq in by_seq else ""
+    call = next((candidate for candidate in reversed(begun) if candidate.thread == thread), begun[-1])
     base_number = against or call.follows
     base = calls[base_number - 1] if base_number else None
-    bodies = _read_bodies(calls, {call.number, base_number or call.number}, blobs)
-    # They are masked again, since a secret may have become known after they were stored.
-    masked = {number: secrets.mask(body) for number, body in bodies.items()}
+
+    wanted = [call, base] if base else [call]
+    bodies = {seq: secrets.mask(body) for seq, body in _read_bodies(records, wanted, blobs).items()}
+    raw = bodies.get(call.seq)
+    body = dict(json.loads(raw)) if raw else {}
+    parts = _shared_out(parts_of(body), call) if raw else []
+    sources = Sources([record for record in records if record.thread == call.thread and record.seq < call.seq])
+    stretches = [stretch for index, part in enumerate(parts) for stretch in sources.stretches_of(index, part)]
     return ModelCall(
         listed=call,
         calls=calls,
-        raw=masked.get(call.number),
+        record=secrets.mask_all(by_seq[call.seq]),
+        outcome=secrets.mask_all(by_seq[call.outcome_seq]) if call.outcome_seq else None,
+        raw=raw,
+        body=body,
+        parts=parts,
+        stretches=secrets.mask_all(stretches),
         base=base,
-        base_raw=masked.get(base.number) if base else None,
-        earlier=[record for record in records if record.thread == call.record.thread and record.seq < call.record.seq],
-        secrets=secrets,
+        base_raw=bodies.get(base.seq) if base else None,
     )
 
 
-def _read_bodies(calls: list[ListedCall], numbers: set[int], blobs: Blobs) -> dict[int, str]:
-    """Return the bodies of the calls with these numbers, without any that damage has lost."""
-    threads = {calls[number - 1].record.thread for number in numbers}
-    needed = [call for call in calls[: max(numbers)] if call.record.thread in threads]
+def _shared_out(parts: list[Part], call: ListedCall) -> list[Part]:
+    """Make the parts' tokens add up to the server's count, which is only a total."""
+    estimated = sum(part.tokens for part in parts)
+    if not call.was_answered or not call.usage.input_tokens or not estimated:
+        return parts
+    scale = call.usage.input_tokens / estimated
+    return [replace(part, tokens=round(part.tokens * scale)) for part in parts]
+
+
+def _read_bodies(records: Sequence[e.Record], calls: list[ListedCall], blobs: Blobs) -> dict[int, str]:
+    """Return the calls' bodies by seq, without any that damage has lost."""
+    seqs = {call.seq for call in calls}
+    threads = {call.thread for call in calls}
+    last_seq = max(seqs)
+    needed = (record for record in records if record.thread in threads and record.seq <= last_seq)
     bodies = {}
-    for call, request in zip(needed, rebuild_requests((call.record for call in needed), blobs), strict=True):
-        if call.number in numbers and (body := request.read()):
-            bodies[call.number] = body.decode(errors="replace")
+    for request in rebuild_requests(needed, blobs):
+        if request.record.seq in seqs and (body := request.read()):
+            bodies[request.record.seq] = body.decode(errors="replace")
     return bodies

@@ -107,6 +107,4 @@ class Lookups:
         if call.raw is None:
             raise UsageError("This request was lost to damage.")
         session = self._session
-        return await asyncio.to_thread(
-            as_curl, call.listed.request, call.raw, session.state.settings, session.checkout.config
-        )
+        return await asyncio.to_thread(as_curl, call.request, call.raw, session.state.settings, session.checkout.config)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from rich.segment import Segment
 from textual.strip import Strip
 
-from wakeline.core import events as e
 from wakeline.core.costs import cost_text
 from wakeline.core.text import for_terminal, short_count
 from wakeline.core.values import Usage
@@ -67,36 +66,36 @@ def _draw_row(call: ListedCall, width: int, palette: Palette, *, is_current: boo
     model_columns = _model_columns(width)
     name = for_terminal(model_of(call))
     if len(name) > model_columns:  # The provider's name tells the least.
-        name = name.replace(f"{call.request.model.rpartition('/')[0]}/", "", 1)
+        name = name.replace(f"{call.model.rpartition('/')[0]}/", "", 1)
     segments = [
         Segment("▌" if is_current else " ", palette.accent),
         Segment(f"{call.number:<4} {_time_of(call)} ", palette.muted),
         *Strip([Segment(fit(name, model_columns), PLAIN)]).adjust_cell_length(model_columns, PLAIN),
     ]
     for column, figure in zip(_FIGURES, _figures_of(call), strict=True):
-        style = PLAIN if call.reply else palette.bad
+        style = PLAIN if call.was_answered else palette.bad
         if column.title == "Cached" and call.missed_tokens:
             style = palette.warning + BOLD
         segments.append(Segment(figure.rjust(column.width), style))
     background = palette.cursor if is_current else PLAIN
-    return Strip(segments).apply_style(background + clickable(f"{OPEN_CALL} {call.record.seq}"))
+    return Strip(segments).apply_style(background + clickable(f"{OPEN_CALL} {call.seq}"))
 
 
 def model_of(call: ListedCall) -> str:
-    thread = call.record.thread
-    return f"[{thread_name(thread)}] {call.request.model}" if thread else call.request.model
+    thread = call.thread
+    return f"[{thread_name(thread)}] {call.model}" if thread else call.model
 
 
 def _time_of(call: ListedCall) -> str:
-    return local_time(call.record.time, "%H:%M:%S")
+    return local_time(call.time, "%H:%M:%S")
 
 
 def _figures_of(call: ListedCall) -> list[str]:
     usage = call.usage
     cost = "?" if usage.unpriced else cost_text(usage, exact=True)
     took = _seconds(call.duration_s)
-    if not call.reply:
-        return ["", _why_unanswered(call), "", cost, "", took]
+    if not call.was_answered:
+        return ["", call.ending, "", cost, "", took]
     about = "~" if usage.estimated else ""
     cached = "" if usage.estimated else f"{usage.cached_tokens / max(usage.input_tokens, 1):.0%}"
     return [
@@ -104,15 +103,9 @@ def _figures_of(call: ListedCall) -> list[str]:
         f"miss {cached}" if call.missed_tokens else cached,
         about + short_count(usage.output_tokens),
         cost,
-        _seconds(call.reply.first_token_s),
+        _seconds(call.first_token_s),
         took,
     ]
-
-
-def _why_unanswered(call: ListedCall) -> str:
-    if not call.outcome:
-        return "no reply"
-    return "failed" if isinstance(call.outcome.event, e.ModelFailed) else "cut off"
 
 
 def _seconds(seconds: float | None) -> str:

@@ -75,7 +75,7 @@ def call_pages(call: ModelCall) -> dict[str, Page]:
 def _raw_page(call: ModelCall, raw: str) -> Page:
     def paint(width: int, palette: Palette) -> list[Strip]:
         return [
-            *draw_text(f"POST {call.listed.request.url}", width, BOLD),
+            *draw_text(f"POST {call.request.url}", width, BOLD),
             *draw_text(raw, width, is_code=True),
             BLANK,
             *draw_text("The response, put together from its stream", width, BOLD),

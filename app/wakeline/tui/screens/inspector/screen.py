@@ -93,7 +93,7 @@ class Inspector(Dialog[None]):
             self._series = call.requests
             missed = " · cache miss" if call.listed.missed_tokens else ""
             self._show_title(
-                call.record, f"Model call {call.number} of {len(call.calls)}{missed} · {call.listed.request.model}"
+                call.record, f"Model call {call.number} of {len(call.calls)}{missed} · {call.listed.model}"
             )
         elif record:
             self._pages = await self._pages_of_event(record)
@@ -223,7 +223,7 @@ class Inspector(Dialog[None]):
             Option(
                 value=str(other.number),
                 label=f"Call {other.number}",
-                detail=f"{local_time(other.record.time, '%H:%M:%S')}  {model_of(other)}",
+                detail=f"{local_time(other.time, '%H:%M:%S')}  {model_of(other)}",
                 current=other is call.base,
             )
             for other in call.calls
