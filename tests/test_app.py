@@ -94,6 +94,19 @@ async def test_typing_is_never_taken_for_an_answer(project, model):
         assert not project.has("a")
 
 
+async def test_the_chat_keeps_to_its_end_though_textual_drops_a_resize(project, model):
+    model.will("\n\n".join(f"Paragraph {number}." for number in range(30)))
+    async with opened(project, "Go") as screen:
+        await screen.shows("Paragraph 29.")
+        await screen.settle()
+        transcript = screen.app.query_one("Transcript")
+        transcript.disable_messages(events.Resize)
+        await screen.pilot.resize_terminal(80, 16)
+        await screen.hides("Paragraph 29.")
+        transcript.enable_messages(events.Resize)
+        await screen.shows("Paragraph 29.")
+
+
 async def test_escape_interrupts_and_the_cut_reply_stays(project, model):
     model.will(say("The start of it ", hold=threading.Event()), refuse(429, "Slow down", Retry_After="200"))
     async with opened(project, "Go") as screen:

@@ -256,6 +256,7 @@ class Transcript(LineView, can_focus=True):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         """Paint with a cache of our own. Textual's forgets every line when one moves, as all do in a streamed reply."""
+        self.check_size()
         earlier = self._painted
         self._painted = {}
         top = self.scroll_offset.y

@@ -120,12 +120,16 @@ class Scroller(DrawnWidget, ScrollView):
         self._size_at_last_resize = self.outer_size
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        if self._size_at_last_resize != self.outer_size:
-            self.call_later(self._resize_if_missed)
+        self.check_size()
         return super().render_lines(crop)
 
+    def check_size(self) -> None:
+        """Call this whenever the widget is painted."""
+        if self._size_at_last_resize != self.outer_size:
+            self.call_later(self._resize_if_missed)
+
     def _resize_if_missed(self) -> None:
-        """Post the Resize that Textual leaves out if a widget was looked up before its first layout."""
+        """Post the Resize that Textual leaves out if a widget was looked up just before a layout."""
         if self._size_at_last_resize != self.outer_size:
             self.post_message(events.Resize(self.outer_size, self.virtual_size, self.container_size))
 
