@@ -82,6 +82,11 @@ SCENES = {
     "system": (None, "/system edit", "", "enter", "You are wakeline"),
     "palette": (None, "ctrl+p", "/theme"),
 }
+# The screens for reviewing are also shown the other way round.
+REVIEW_SCENES = ("diff", "diff-comment", "commit", "blame", "preview", "approve-plan", "edit-plan", "sessions-search")
+PICTURES = [(scene, *look) for scene in SCENES for look in (("tokyo", "wide"), ("paper", "narrow"))]
+PICTURES += [(scene, *look) for scene in REVIEW_SCENES for look in (("tokyo", "narrow"), ("paper", "wide"))]
+SIZES = {"wide": WIDE, "narrow": (80, 24)}
 _KEYS = ("ctrl+", "f1", "f3", "f4", "f5", "enter", "down", "end")
 
 
@@ -105,8 +110,7 @@ def utc(monkeypatch):
     time.tzset()
 
 
-@pytest.mark.parametrize(("theme", "size"), [("tokyo", WIDE), ("paper", (80, 24))], ids=["tokyo-wide", "paper-narrow"])
-@pytest.mark.parametrize("scene", SCENES)
+@pytest.mark.parametrize(("scene", "theme", "size"), PICTURES)
 def test_picture(snap_compare, home, web, monkeypatch, utc, scene, theme, size):
     ending, *steps = SCENES[scene]
     root = home.parent.resolve() / "code" / "shop"
@@ -136,6 +140,6 @@ def test_picture(snap_compare, home, web, monkeypatch, utc, scene, theme, size):
         app.screen.refresh()  # Reading its text may have drawn it without what shows through from behind.
 
     try:
-        assert snap_compare(app, terminal_size=size, run_before=play)
+        assert snap_compare(app, terminal_size=SIZES[size], run_before=play)
     finally:
         app.link.close()
