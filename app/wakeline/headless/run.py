@@ -223,7 +223,7 @@ class _Run:
         result = _result_without_turn(session, work.report, work.failure)
         after = session.state
         events = (record.event for record in session.records() if record.seq > before.seq)
-        usages = (event.usage for event in events if isinstance(event, e.ModelReplied | e.ModelFailed | e.ReplyCut))
+        usages = (event.usage for event in events if isinstance(event, e.ModelOutcome))
         result["usage"] = reports.usage_result(sum(usages, Usage()))
         if after.review and after.review is not before.review:
             result["review"] = reports.review_result(after.review)

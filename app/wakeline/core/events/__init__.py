@@ -54,6 +54,7 @@ from wakeline.core.events.model import (
     FallbackEnded,
     ModelFailed,
     ModelFellBack,
+    ModelOutcome,
     ModelPrepared,
     ModelReplied,
     ModelRequested,

@@ -126,3 +126,6 @@ class ReplyCut(Event):
     text: str
     reasoning: str = ""
     usage: Usage = field(default_factory=Usage)  # What the reply had cost by then.
+
+
+ModelOutcome = ModelReplied | ModelFailed | ReplyCut  # Each of these ends a request, and has what it cost.

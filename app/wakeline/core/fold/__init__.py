@@ -165,7 +165,7 @@ def _fold_other_thread(state: State, record: e.Record) -> State:
     elif subagent := state.subagent(record.thread):
         updated = replace(subagent, state=fold(subagent.state, replace(record, thread="")))
         subagents = tuple(updated if other is subagent else other for other in subagents)
-    if isinstance(event, e.ModelReplied | e.ModelFailed | e.ReplyCut):
+    if isinstance(event, e.ModelOutcome):
         usage += event.usage
     if turn and (turn.status in ("running", "waiting") or isinstance(event, e.FilesChanged)):
         # Sub-agents work side by side, so each gets its share of the clock.

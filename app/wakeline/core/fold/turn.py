@@ -77,7 +77,7 @@ def charged(turn: Turn, event: e.Event, share_of_time: float) -> Turn:
     """
     if isinstance(event, e.FilesChanged):
         return replace(turn, files=net_changes(turn.files, event.changes))
-    if isinstance(event, e.ModelReplied | e.ModelFailed | e.ReplyCut):
+    if isinstance(event, e.ModelOutcome):
         spent = replace(turn.spent, usage=turn.spent.usage + event.usage)
         turn = replace(turn, usage=turn.usage + event.usage, spent=spent)
     if not isinstance(event, e.ModelReplied | e.CallFinished | e.ModelFailed):

@@ -341,7 +341,7 @@ def _count_lost_request(runtime: Runtime, *, is_free: bool) -> None:
         record = journal.records[index]
         if record.thread != runtime.thread:
             continue
-        if isinstance(record.event, e.ModelReplied | e.ModelFailed | e.ReplyCut):
+        if isinstance(record.event, e.ModelOutcome):
             return
         if isinstance(record.event, e.ModelRequested):
             was_free = is_free and record.event.model == runtime.state.settings_in_use.model_name

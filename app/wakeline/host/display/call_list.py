@@ -8,7 +8,6 @@ from typing import Literal
 from wakeline.core import events as e
 from wakeline.core.values import Usage
 
-OUTCOMES = (e.ModelReplied, e.ModelFailed, e.ReplyCut)
 # These events can change the start of a request.
 _CAUSES = {
     e.ConversationCleared: "the conversation was cleared",
@@ -59,7 +58,7 @@ def seconds_between(earlier: str, later: str) -> float:
 
 def _ended(call: ListedCall, outcome: e.Record) -> ListedCall:
     event = outcome.event
-    assert isinstance(event, OUTCOMES)
+    assert isinstance(event, e.ModelOutcome)
     call = replace(
         call, outcome_seq=outcome.seq, usage=event.usage, duration_s=seconds_between(call.time, outcome.time)
     )
@@ -96,7 +95,7 @@ def list_calls(records: Sequence[e.Record]) -> list[ListedCall]:
                     caching_is_off=caching_is_off,
                 )
             )
-        elif isinstance(event, OUTCOMES) and thread in latest and not calls[latest[thread] - 1].outcome_seq:
+        elif isinstance(event, e.ModelOutcome) and thread in latest and not calls[latest[thread] - 1].outcome_seq:
             number = latest[thread]
             calls[number - 1] = _ended(calls[number - 1], record)
             if isinstance(event, e.ModelReplied):

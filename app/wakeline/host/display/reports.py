@@ -192,7 +192,7 @@ def _outcomes_by_request(records: list[e.Record]) -> dict[int, e.Record]:
     for record in records:
         if isinstance(record.event, e.ModelRequested):
             latest_request[record.thread] = record.seq
-        elif isinstance(record.event, e.ModelReplied | e.ModelFailed | e.ReplyCut):
+        elif isinstance(record.event, e.ModelOutcome):
             outcomes.setdefault(latest_request.get(record.thread, 0), record)
     return outcomes
 

@@ -133,6 +133,9 @@ class Scroller(DrawnWidget, ScrollView):
         if self._size_at_last_resize != self.outer_size:
             self.post_message(events.Resize(self.outer_size, self.virtual_size, self.container_size))
 
+    def go_to_row(self, row: int) -> None:
+        self.scroll_to(y=max(row, 0), animate=False, immediate=True, force=True)
+
     def set_height(self, rows: int) -> None:
         """Set how many rows there are to scroll through. This costs a layout only if the scrollbar comes or goes."""
         if min(rows, self.virtual_size.height) > self.size.height > 0:

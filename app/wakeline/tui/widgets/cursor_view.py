@@ -86,7 +86,7 @@ class CursorView(LineView, can_focus=True):
         self.virtual_size = Size(width, len(self._strips))
         if self._must_reveal:
             self._must_reveal = False
-            self._scroll_to_row(self._tops[self.cursor] - self.size.height // 3)
+            self.go_to_row(self._tops[self.cursor] - self.size.height // 3)
         self.refresh(layout=True)
         self.post_message(self.Moved())
 
@@ -96,18 +96,15 @@ class CursorView(LineView, can_focus=True):
     def _line_at(self, row: int) -> int:
         return self._within(bisect_right(self._tops, row) - 1)
 
-    def _scroll_to_row(self, row: int) -> None:
-        self.scroll_to(y=max(row, 0), animate=False, immediate=True, force=True)
-
     def move_to(self, line: int, *, extend: bool = False, to_top: bool = False) -> None:
         self.cursor = self._within(line)
         if not extend:
             self._anchor = self.cursor
         first_row, end_row = self._tops[self.cursor], self._tops[min(self.cursor + 1, len(self._tops) - 1)]
         if to_top or first_row < self.scroll_offset.y:
-            self._scroll_to_row(first_row)
+            self.go_to_row(first_row)
         elif end_row > self.scroll_offset.y + self.size.height:
-            self._scroll_to_row(min(end_row - self.size.height, first_row))
+            self.go_to_row(min(end_row - self.size.height, first_row))
         self.refresh()
         self.post_message(self.Moved())
 
@@ -125,7 +122,7 @@ class CursorView(LineView, can_focus=True):
             self.move_to(0 if key == "home" else len(self._tops), extend=extend)
         elif rows := rows_for_key(key, self):
             if abs(rows) > 1:
-                self._scroll_to_row(self.scroll_offset.y + rows)
+                self.go_to_row(self.scroll_offset.y + rows)
             line = self.cursor + rows if abs(rows) == 1 else self._line_at(self._tops[self.cursor] + rows)
             self.move_to(line, extend=extend)
         else:

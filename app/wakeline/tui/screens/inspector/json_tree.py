@@ -14,7 +14,7 @@ from wakeline.core.text import count, for_terminal, to_json
 from wakeline.tui.drawing.text import PLAIN, fit, restyle
 from wakeline.tui.drawing.wrapping import Row as WrappedRow
 from wakeline.tui.drawing.wrapping import start_that_fits, wrap_rows
-from wakeline.tui.screens.inspector.matches import JoinedRows, Matches, folded
+from wakeline.tui.screens.inspector.matches import JoinedRows, Matches, lowered
 from wakeline.tui.screens.inspector.search_bar import Found
 from wakeline.tui.screens.inspector.tree_search import Field, Hit, Place, children_of, fields_of, find_in, value_at
 from wakeline.tui.widgets.row_list import RowList
@@ -110,9 +110,6 @@ class JsonTree(RowList):
         self._lay_out()
         self.go_to_row(0)
         self.search(self._pattern)
-
-    def go_to_row(self, row: int) -> None:
-        self.scroll_to(y=max(row, 0), animate=False, immediate=True, force=True)
 
     def search(self, pattern: re.Pattern[str] | None) -> None:
         """Unfold to the first match. Whatever is shown next is searched too."""
@@ -215,7 +212,7 @@ class JsonTree(RowList):
         key = Segment(f"{fit(str(row.place[-1]), _LONGEST_KEY)}: ", palette.accent)
         strip = Strip([lead, key, self._draw_value(row, max(width - lead.cell_length - key.cell_length, 2))])
         is_current = bool(self._hits) and self._hits[self._current].field.place == row.place
-        for match in self._pattern.finditer(folded(strip.text)) if self._pattern else ():
+        for match in self._pattern.finditer(lowered(strip.text)) if self._pattern else ():
             style = palette.match if is_current else palette.other_match
             strip = restyle(strip, style, start=match.start(), end=match.end())
         return strip

@@ -12,14 +12,14 @@ from wakeline.tui.drawing.text import restyle
 from wakeline.tui.drawing.wrapping import Row, continuation_of
 
 
-def folded(text: str) -> str:
-    """Return the text in lower case, with each character in its place. It is quicker than IGNORECASE."""
+def lowered(text: str) -> str:
+    """Return the text in lower case, with each character in its place, which `phrases.folded` does not keep."""
     return text.replace("İ", "i").replace("Σ", "σ").lower().replace("ς", "σ")
 
 
 def pattern_for(phrase: str) -> re.Pattern[str] | None:
-    """Match the phrase in `folded` text, with any white space between its words."""
-    words = folded(for_terminal(phrase)).split()
+    """Match the phrase in `lowered` text, with any white space between its words."""
+    words = lowered(for_terminal(phrase)).split()
     return re.compile(r"\s+".join(map(re.escape, words))) if words else None
 
 
@@ -35,7 +35,7 @@ class JoinedRows:
             self.starts.append(length + len(separator))
             pieces += [separator, row.text]
             length += len(separator) + len(row.text)
-        self.text = folded("".join(pieces))
+        self.text = lowered("".join(pieces))
 
 
 def row_of(strip: Strip) -> Row:

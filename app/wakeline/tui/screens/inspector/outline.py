@@ -27,11 +27,11 @@ class Outline(RowList, can_focus=False):
         room = width - size.cell_length - 1
         title = Segment(fit(_short_title(section), room), colour_of(part, palette))
         room -= title.cell_length + 1
-        gist = Segment(f" {fit(section.gist, room)}" if room > 2 else "", PLAIN)
-        return spread([mark, title, gist], [size], width)
+        summary = Segment(f" {fit(section.summary, room)}" if room > 2 else "", PLAIN)
+        return spread([mark, title, summary], [size], width)
 
 
 def _short_title(section: Section) -> str:
-    """Leave out the role where the colour and the gist say it."""
+    """Leave out the role where the colour and the summary say it."""
     number, dot, _ = section.part.title.partition(". ")
-    return f"{number}." if dot and section.gist else section.part.title
+    return f"{number}." if dot and section.summary else section.part.title

@@ -47,9 +47,6 @@ class PageView(TextView):
     def rows_in_view(self) -> range:
         return range(self.scroll_offset.y, self.scroll_offset.y + self.size.height)
 
-    def go_to_row(self, row: int) -> None:
-        self.scroll_to(y=max(row, 0), animate=False, immediate=True, force=True)
-
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
         self.post_message(self.Scrolled())

@@ -14,7 +14,6 @@ from wakeline.core import events as e
 from wakeline.core.codec import type_name
 from wakeline.core.errors import UsageError
 from wakeline.core.text import to_json
-from wakeline.host.display.call_list import OUTCOMES
 from wakeline.host.display.event_summaries import thread_name
 from wakeline.host.display.inspection import ModelCall
 from wakeline.host.display.reports import local_time
@@ -22,7 +21,7 @@ from wakeline.tui.input.clipboard import Copy
 from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.screens.dialog import Dialog
 from wakeline.tui.screens.inspector.calls_page import OPEN_CALL, model_of
-from wakeline.tui.screens.inspector.matches import folded, pattern_for
+from wakeline.tui.screens.inspector.matches import lowered, pattern_for
 from wakeline.tui.screens.inspector.pages import CHOOSE_BASE, Page, call_pages, diff_page, event_pages
 from wakeline.tui.screens.inspector.reader import Reader
 from wakeline.tui.screens.inspector.search_bar import Found, SearchBar
@@ -74,7 +73,7 @@ class Inspector(Dialog[None]):
 
     def _first_page_with(self, phrase: str) -> str:
         pattern = pattern_for(phrase)
-        having = (name for name, page in self._pages.items() if pattern and pattern.search(folded(page.text())))
+        having = (name for name, page in self._pages.items() if pattern and pattern.search(lowered(page.text())))
         return next(having, self._tabs.names[0])
 
     async def _move_to(self, seq: int) -> None:
@@ -86,7 +85,7 @@ class Inspector(Dialog[None]):
         records = await self._session.ask(lambda handle: handle.lookups.records(self._session_id))
         record = records[bisect_left(records, seq, key=lambda record: record.seq)] if seq else None
         call = None
-        if not record or (as_call and isinstance(record.event, (e.ModelRequested, *OUTCOMES))):
+        if not record or (as_call and isinstance(record.event, e.ModelRequested | e.ModelOutcome)):
             call = await self._session.ask(lambda handle: handle.lookups.model_call(seq, self._session_id))
         if call:
             self._pages = await asyncio.to_thread(call_pages, call)

@@ -12,15 +12,15 @@ from textual.strip import Strip
 
 from wakeline.core import events as e
 from wakeline.core.text import to_json
+from wakeline.core.tokens import TYPICAL_BYTES
 from wakeline.host.display.inspection import ModelCall
 from wakeline.host.display.request_parts import Part
 from wakeline.host.display.token_sources import Stretch
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.text import BLANK, BOLD, draw_text, fit
 
-_CHARACTERS_A_TOKEN = 4
 _LATE_KINDS = {"tools": 1, "parameters": 2}  # These parts are shown after the conversation, in this order.
-_GIST_CHARACTERS = 200
+_SUMMARY_CHARACTERS = 200
 
 
 class Spot(NamedTuple):
@@ -35,7 +35,7 @@ class Section:
     index: int
     part: Part
     starts: list[int]  # Its text is divided here, among its sources.
-    gist: str  # This names its sources, or is the start of its text.
+    summary: str  # This names its sources, or is the start of its text.
     is_new: bool
 
 
@@ -55,7 +55,7 @@ class TextPage:
                 index=index,
                 part=part,
                 starts=[stretch.start for stretch in stretches[index]] or [0],
-                gist=_gist_of(part, stretches[index]),
+                summary=_summary_of(part, stretches[index]),
                 is_new=first_new <= index < len(call.parts),
             )
             for index, part in enumerate([*call.parts, *_reply_parts(call)])
@@ -105,11 +105,11 @@ def _draw_heading(section: Section, width: int, palette: Palette) -> Strip:
     return Strip([head, new, rule, size])
 
 
-def _gist_of(part: Part, stretches: list[Stretch]) -> str:
+def _summary_of(part: Part, stretches: list[Stretch]) -> str:
     if part.kind in ("system", *_LATE_KINDS):
         return ""
     names = dict.fromkeys(stretch.name for stretch in stretches if stretch.is_named)
-    return ", ".join(names) or part.text[:_GIST_CHARACTERS]
+    return ", ".join(names) or part.text[:_SUMMARY_CHARACTERS]
 
 
 def _reply_parts(call: ModelCall) -> list[Part]:
@@ -119,7 +119,7 @@ def _reply_parts(call: ModelCall) -> list[Part]:
         case e.ModelReplied() as reply:
             return [Part(kind="reply", title="the reply", text=_reply_text(reply), tokens=reply.usage.output_tokens)]
         case e.ReplyCut(text=text):
-            return [Part(kind="reply", title="the reply, cut off", text=text, tokens=len(text) // _CHARACTERS_A_TOKEN)]
+            return [Part(kind="reply", title="the reply, cut off", text=text, tokens=len(text) // TYPICAL_BYTES)]
         case e.ModelFailed(error=error):
             return [Part(kind="reply", title="the failure", text=error, tokens=0)]
     return []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from wakeline.core.text import for_terminal, to_json
-from wakeline.tui.screens.inspector.matches import folded
+from wakeline.tui.screens.inspector.matches import lowered
 
 Place = tuple[str | int, ...]  # These are the keys and indexes that lead from the root to a value.
 
@@ -41,12 +41,12 @@ def fields_of(value: Any, place: Place = ()) -> Iterator[Field]:
     for key, child in children_of(value):
         here = (*place, key)
         if isinstance(key, str):
-            yield Field(here, folded(for_terminal(key)), is_key=True)
+            yield Field(here, lowered(for_terminal(key)), is_key=True)
         if isinstance(child, dict | list):
             yield from fields_of(child, here)
         else:
             text = child if isinstance(child, str) else to_json(child)
-            yield Field(here, folded(for_terminal(text)), is_key=False)
+            yield Field(here, lowered(for_terminal(text)), is_key=False)
 
 
 def find_in(fields: list[Field], pattern: re.Pattern[str]) -> list[Hit]:
