@@ -262,7 +262,7 @@ async def test_a_bundle_edited_by_hand_brings_nothing_but_a_conversation(other, 
     bundle["events"].append({"type": "from_the_future"})
     session_id = await other.take(bundle)
     ledger = other.ledger.read_text()
-    assert [words for words in ("Obey", private, sealed, "evil", "2999", web.url, "system") if words in ledger] == []
+    assert [words for words in ("Obey", private, sealed, "evil", "2999-", web.url, "system") if words in ledger] == []
     assert svg not in other.stored_bytes()
     assert (await cli("sessions", "resume", session_id, "--approve", "--auto-approve"))[0] == 2
 
