@@ -277,3 +277,10 @@ async def test_models_and_doctor_say_what_can_be_used_and_what_is_wrong(cli, pro
     assert code == 1
     for words in ("not valid JSON", "matches no tool", "ollama pull missing", "another program's file"):
         assert words in out
+
+
+@pytest.mark.slow
+async def test_a_terminal_that_cannot_draw_is_told_what_to_use_instead(project):
+    with PseudoTerminal(project, *project.model_arguments(), env={"TERM": "dumb"}) as terminal:
+        assert await terminal.exit_code() == 2
+    assert ("Use --prompt" in terminal.screen, "\x1b" in terminal.screen) == (True, False)

@@ -11,6 +11,9 @@ from wakeline.config.themes import load_theme
 from wakeline.core.diffs import diff_of
 from wakeline.core.file_changes import FileDiff
 from wakeline.core.secrets import Secrets
+from wakeline.core.values import Image
+from wakeline.host.display.items import Message
+from wakeline.tui.drawing.chat_items import draw_item
 from wakeline.tui.drawing.code import draw_code
 from wakeline.tui.drawing.colours import palette_of
 from wakeline.tui.drawing.diffs import draw_changes
@@ -94,3 +97,9 @@ def test_a_file_that_only_moved_is_not_drawn_twice_over():
     drawn = "\n".join(strip.text for strip in draw_diffs(changes, 80, PALETTE))
     assert "old.py\nIts text only moves, between here and new.py." in drawn
     assert ("x = 1" in drawn, "+ x = 2" in drawn) == (False, True)
+
+
+def test_a_message_names_its_images():
+    message = Message("Look", images=(Image("0" * 64, "image/png", "shot.png"),))
+    rows = draw_item(message, 40, palette_of(load_theme("tokyo")), expanded=False)
+    assert [row.text.strip("▎ ") for row in rows] == ["Look", "Image: shot.png"]

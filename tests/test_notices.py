@@ -6,8 +6,11 @@ import pytest
 
 from support.gateway import serving
 from support.screen import opened
+from support.script import call, run, together
 from wakeline.core import events as e
+from wakeline.core.answers import Approve
 from wakeline.host.display.chat import Chat
+from wakeline.host.display.items import Call
 
 UNTRUSTED = "This folder is not trusted"
 
@@ -88,3 +91,13 @@ async def test_a_new_session_in_the_app_is_warned_again(project):
 def test_a_turn_that_ended_badly_without_saying_why_is_still_shown(status, text, error):
     ending = e.Record(1, "2026-01-01T00:00:00.000+00:00", e.TurnEnded(status, error))
     assert [item.text for item in Chat([ending]).items] == [text]
+
+
+async def test_a_notice_stands_ahead_of_the_calls_that_have_yet_to_begin(project, model):
+    model.will(together(run("touch one"), call("update_plan", todos=[]), call("mcp__git__log", n=3)), "Done.")
+    await project.ask("Go")
+    waiting = [item.summary for item in project.handle.chat().items if isinstance(item, Call)]
+    assert waiting == ["Run touch one", "Write the plan", "git: log 3"]
+    await project.answer(Approve, "session")
+    texts = [getattr(item, "summary", None) or item.text for item in project.handle.chat().items]
+    assert texts[texts.index("Run touch one") + 1].startswith("Always allowed")

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from support.demo import make_committable, make_demo, serve_tools
+from support.demo import MODEL, make_committable, make_demo, serve_tools
 from support.project import put
 from support.screen import WIDE, Screen, make_app
 
@@ -15,7 +15,7 @@ SCENES = {
     "chat": (None,),
     "search": (None, "ctrl+f", "Earlier", "cents", "2 of 2"),
     "plan": (None, "f3", "Add a test"),
-    "ledger": (None, "f4", "completed"),
+    "ledger": (None, "f4", "Completed", "click $0.012", "decision"),
     "files": (None, "f5", "README.md", "enter", "basket.py"),
     "preview": (
         None,
@@ -74,7 +74,11 @@ SCENES = {
     "workspaces": (None, "/workspaces", "", "enter", "~/code/gone"),
     "models": (None, "/model", "", "enter", "Not reached"),
     "approvals": (None, "/approvals", "", "enter", "Never ask"),
-    "settings": (None, "/settings", "", "enter", "Keys"),
+    "settings": (None, "/settings", "", "enter", "Effort"),
+    "settings-budgets": (None, "/settings", "", "enter", "Effort", "click Budgets", "A day"),
+    "welcome": ("new", "", "Recent"),
+    "usage": (None, "/usage all", "", "enter", "In all"),
+    "replay": ("replayed", "ctrl+o", "the reply", "t", "Edit and send"),
     "setup": (None, "/setup", "", "enter", "ollama/gemma3"),
     "themes": (None, "ctrl+t", "high-contrast"),
     "help": (None, "f1", "Anywhere"),
@@ -82,8 +86,9 @@ SCENES = {
     "system": (None, "/system edit", "", "enter", "You are wakeline"),
     "palette": (None, "ctrl+p", "/theme"),
 }
-# The screens for reviewing are also shown the other way round.
+# The screens for reviewing, and those that are seen most, are also shown the other way round.
 REVIEW_SCENES = ("diff", "diff-comment", "commit", "blame", "preview", "approve-plan", "edit-plan", "sessions-search")
+REVIEW_SCENES += ("welcome", "chat", "settings", "replay")
 PICTURES = [(scene, *look) for scene in SCENES for look in (("tokyo", "wide"), ("paper", "narrow"))]
 PICTURES += [(scene, *look) for scene in REVIEW_SCENES for look in (("tokyo", "narrow"), ("paper", "wide"))]
 SIZES = {"wide": WIDE, "narrow": (80, 24)}
@@ -127,7 +132,7 @@ def test_picture(snap_compare, home, web, monkeypatch, utc, scene, theme, size):
     for name in ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GEMINI_API_BASE", "OPENROUTER_API_BASE"):
         monkeypatch.delenv(name)  # With no key they are not asked, and no port of ours shows.
     monkeypatch.setattr("wakeline.host.models.availability.find_spec", lambda _: True)
-    app = make_app(root, resume="last")
+    app = make_app(root, flags={"model": MODEL}) if ending == "new" else make_app(root, resume="last")
 
     async def play(pilot):
         screen = Screen(pilot)

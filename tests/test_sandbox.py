@@ -244,3 +244,20 @@ async def test_an_interrupt_while_the_sandbox_is_prepared_runs_nothing_and_leave
 
     [result] = boxed.events(e.CallFinished)
     assert (result.output, list(boxed.root.iterdir())) == ("Interrupted by the user before it began.", [])
+
+
+@pytest.mark.parametrize("ending", ["as it should", "with a file of the user's", "in a crash"])
+async def test_the_users_git_never_sees_a_placeholder_nor_misses_a_real_file(boxed, ending):
+    boxed.git("init")
+    exclude = boxed.write(".git/info/exclude", "*.mine")
+    await boxed.use(run("sleep 60", background=True))
+    assert (boxed.has(".mcp.json"), boxed.git("status", "--porcelain")) == (True, b"")
+    while_held = exclude.read_bytes()
+    if ending == "with a file of the user's":
+        boxed.write(".mcp.json", {"mcpServers": {}})
+    await boxed.close()
+    if ending == "in a crash":
+        exclude.write_bytes(while_held)
+        await boxed.open()
+    assert exclude.read_text() == "*.mine"
+    assert boxed.git("status", "--porcelain") == (b"?? .mcp.json\n" if "user's" in ending else b"")

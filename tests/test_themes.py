@@ -6,13 +6,16 @@ from dataclasses import asdict
 import pytest
 from textual.color import Color
 
+from support.demo import make_demo
 from support.project import put
+from support.screen import WIDE, opened
 from wakeline.config import themes
 from wakeline.config.config import load_config
 from wakeline.core.errors import UsageError
 from wakeline.tui.drawing.colours import palette_of
 
-PRESETS = "tokyo tokyo-night midnight dracula nord gruvbox-dark aurora ember ocean coral paper high-contrast"
+PRESETS = "tokyo tokyo-night midnight dracula nord gruvbox-dark aurora ember ocean coral high-contrast"
+LIGHT = "paper daylight sand meadow lilac"
 
 
 def contrast(*colours):
@@ -28,14 +31,19 @@ def contrast(*colours):
 
 def test_the_measure_and_the_list():
     assert (round(contrast("#000000", "#ffffff")), round(contrast("#777777", "#ffffff"), 2)) == (21, 4.48)
-    assert set(themes.theme_files()) == set(PRESETS.split())
+    assert set(themes.theme_files()) == {*PRESETS.split(), *LIGHT.split(), "terminal"}
+    assert {theme.name for theme in themes.usable_themes() if theme.is_light} == set(LIGHT.split())
 
 
-@pytest.mark.parametrize("name", PRESETS.split())
+@pytest.mark.parametrize("name", [*PRESETS.split(), *LIGHT.split()])
 def test_every_text_colour_can_be_read_on_every_ground(name):
     theme = themes.load_theme(name)
     palette, least = palette_of(theme), 7 if name == "high-contrast" else 4.5
-    inks = [colour for role, colour in asdict(theme).items() if role not in ("name", "background", "surface")]
+    inks = [
+        colour
+        for role, colour in asdict(theme).items()
+        if role not in ("name", "background", "surface", "terminal_colours")
+    ]
     grounds = [
         theme.background,
         *(s.bgcolor.name for s in (palette.raised, palette.cursor, palette.added, palette.removed)),
@@ -84,3 +92,24 @@ async def test_custom_colours_are_saved_until_another_theme_is_chosen(project):
     assert json.loads((project.home / "config.json").read_text())["themeColors"]["surface"] == "#333333"
     await project.slash("/theme ember")
     assert json.loads((project.home / "config.json").read_text()) == {"theme": "ember"}
+
+
+@pytest.mark.slow
+async def test_the_terminal_theme_draws_in_no_colour_of_its_own(project):
+    make_demo(project.root)
+    async with opened(project, flags={}, resume="last", size=WIDE) as screen:
+        await screen.click("Theme", 0)
+        await screen.shows("Dark", "Light", "Aa ■■■■■")
+        await screen.click("terminal  ")
+        await screen.click("Keep")
+        await screen.shows("Theme: terminal")
+        for keys in ((), ("ctrl+o",), ("escape", "ctrl+p")):
+            await screen.keys(*keys)
+            await screen.settle()
+            styles = {piece.style for strip in screen.app.screen._compositor.render_strips() for piece in strip}
+            colours = {colour for style in styles if style for colour in (style.color, style.bgcolor) if colour}
+            assert len(colours) > 2
+            assert [colour for colour in colours if not (colour.is_default or (colour.number or 0) in range(16))] == []
+            assert [colour for colour in colours if colour.triplet] == []
+    with pytest.raises(UsageError, match="terminal's own colours"):
+        await project.slash("/theme custom 111111 222222 333333 444444")

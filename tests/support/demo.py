@@ -120,9 +120,21 @@ def make_demo(root, *, planned=True, ending=None):
             tree = Scanner(Workspace(root), story.journal.blobs).scan(Event())
             story.add(e.SnapshotSaved("start", TreeWriter(story.journal.blobs).write(tree)))
             put(root / "notes.md", "Ask about tax.\n")
+        elif ending == "replayed":
+            _replay(story)
+        elif ending == "new":
+            put(root / "AGENTS.md", "Run pytest.\n")
         elif ending not in (None, "servers", "committable"):
             _wait_on(story, ending)
         story.journal.close()
+
+
+def _replay(story):
+    request = [record for record in story.journal.records if isinstance(record.event, e.ModelRequested)][-1]
+    model, text = "openai/gpt-5.4-mini", "Fixed: the total now keeps its cents, and the 12 tests pass."
+    story.add(e.RequestReplayed(request.seq, "rebuilt"), "replay")
+    story.journal.append_request(model, "https://models.example/v1/responses", b'{"input": []}', thread="replay")
+    story.add(e.ModelReplied(model, text, usage=Usage(8100, 18, cost_usd=0.0062)), "replay")
 
 
 def make_committable(root, monkeypatch):

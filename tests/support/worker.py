@@ -79,6 +79,8 @@ def _request_for(job):
 
 async def _complete(server, job, on_news):
     request = _request_for(job)
+    if job.verbatim:
+        request.raw = job.verbatim.body
     exchange = Exchange(on_news, url=server.url + _PATH, sent=request.raw)
     on_news(Sent(exchange.url, request.raw))
     reply = await asyncio.to_thread(server.reply_to, request)  # A script's function may block.

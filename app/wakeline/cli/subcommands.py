@@ -17,6 +17,8 @@ class Subcommand(NamedTuple):
 SUBCOMMANDS = {
     "sessions": Subcommand("sessions", "list, search, show, resume, export, import, rename, delete or prune sessions"),
     "logs": Subcommand("logs", "a session's events, or its requests exactly as sent"),
+    "replay": Subcommand("replay", "send a recorded request again, to the same model or another"),
+    "usage": Subcommand("usage", "tokens and cost across sessions, by day, project and model"),
     "blame": Subcommand("blame", "the session, request and model that wrote each line of a file"),
     "models": Subcommand("models", "list the models that can be used here, or check one"),
     "rules": Subcommand("rules", "list the rules, or try a call against them"),

@@ -1,10 +1,12 @@
 """Colour themes: JSON files, ours and the user's."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from difflib import get_close_matches
 from pathlib import Path
+from typing import cast
 
 from wakeline.config import environment
 from wakeline.config.config import Config, read_unchecked_field
@@ -30,10 +32,17 @@ class Theme:
     success: str
     warning: str
     error: str
+    # The app then draws in the terminal's own colours, and the fields above are only for the web app.
+    terminal_colours: bool = False
+
+    @property
+    def is_light(self) -> bool:
+        red, green, blue = bytes.fromhex(self.background.removeprefix("#"))
+        return 0.299 * red + 0.587 * green + 0.114 * blue > 127
 
 
-_COLOURS = [field.name for field in fields(Theme) if field.name != "name"]
-_FIELDS = ["base", *_COLOURS]
+_COLOURS = [field.name for field in fields(Theme) if field.name not in ("name", "terminal_colours")]
+_FIELDS = ["base", "terminalColors", *_COLOURS]
 _LEAST_LIKENESS = 0.75  # of a name to a field's, for it to count as a misspelling
 
 
@@ -45,6 +54,10 @@ def theme_files() -> dict[str, Path]:
     """Return each theme's file by its name. The user's replace ours of the same name."""
     folders = environment.bundled_folder("themes"), user_themes_folder()
     return {file.stem.lower(): file for folder in folders for file in sorted(folder.glob("*.json"))}
+
+
+def _default_file() -> Path:
+    return environment.bundled_folder("themes") / f"{DEFAULT_THEME}.json"
 
 
 def _is_colour(value: object) -> bool:
@@ -83,13 +96,21 @@ def _read_theme(path: Path) -> Theme:
     if unknown := sorted(set(meant_to_count) - set(_FIELDS)):
         raise UsageError(f"{path} has {unknown[0]!r}, which is none of: base, {', '.join(_COLOURS)}.")
     colours = {name: parse_colour(data[name], f"{name} in {path}") for name in _COLOURS if name in data}
+    if data.get("terminalColors") is True:
+        return replace(_read_theme(_default_file()), name=path.stem.lower(), terminal_colours=True)
     if len(colours) == len(_COLOURS):
-        return Theme(path.stem.lower(), **colours)
+        return Theme(path.stem.lower(), **colours, terminal_colours=False)
     base = str(data.get("base", DEFAULT_THEME)).strip().lower()
     ours = {file.stem: file for file in environment.bundled_folder("themes").glob("*.json")}
     if base not in ours:
         raise UsageError(f"base in {path} must be one of: {', '.join(sorted(ours))}.")
-    return replace(_read_theme(ours[base]), name=path.stem.lower(), **colours)
+    return with_colours(replace(_read_theme(ours[base]), name=path.stem.lower()), colours)
+
+
+def with_colours(theme: Theme, colours: Mapping[str, str]) -> Theme:
+    if colours and theme.terminal_colours:
+        raise UsageError(f"The theme {theme.name} has the terminal's own colours. Change them in the terminal.")
+    return replace(theme, **cast(Json, colours))
 
 
 def chosen_name(config: Config) -> str:
@@ -115,14 +136,14 @@ def _build_theme(saved_name: str, saved_colours: Json) -> tuple[Theme, list[str]
     try:
         theme = load_theme(environment.variable("THEME") or saved_name)
     except UsageError as error:
-        theme = _read_theme(environment.bundled_folder("themes") / f"{DEFAULT_THEME}.json")
+        theme = _read_theme(_default_file())
         warnings.append(f"{error} The default theme is used.")
     saved = {} if environment.variable("THEME") else saved_colours
     for name in ADJUSTABLE:
         variable = f"THEME_{name.upper()}"
         if value := environment.variable(variable) or saved.get(name):
             try:
-                theme = replace(theme, **{name: parse_colour(value, environment.name_in_use(variable) or name)})
+                theme = with_colours(theme, {name: parse_colour(value, environment.name_in_use(variable) or name)})
             except UsageError as error:
                 warnings.append(str(error))
     return theme, warnings

@@ -7,3 +7,12 @@ APPROVALS = {
     "auto": "Never ask; only your rules block a call",
 }
 PLAN_MODE = "The agent only reads until you accept its plan"
+EFFORTS = {
+    "default": "Leave it to the model",
+    "off": "No reasoning",
+    "low": "",
+    "medium": "",
+    "high": "",
+    "xhigh": "Extra high",
+    "max": "As much as the model can",
+}

@@ -27,6 +27,7 @@ from wakeline.core.values import (
 from wakeline.core.versions import is_of_a_file
 
 SHELL_THREAD = "shell"  # It holds the `!commands` that the user runs beside a turn.
+REPLAY_THREAD = "replay"  # It holds the requests that the user has had tried again. They belong to no turn.
 
 
 class CallOrigin(Enum):

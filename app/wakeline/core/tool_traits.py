@@ -70,6 +70,8 @@ class ToolTraits:
     stands_for: tuple[str, str] | tuple[()] = ()
 
     # How people are shown it.
+    verb: str = ""  # It begins the line for a call that the gate has not yet described.
+    subject: str = ""  # The argument that follows the verb there, if any does.
     approval_title: str = ""  # The question, without its question mark. If it is empty, the call's summary is asked.
     preview_language: str = ""  # For colouring the preview of a call.
     source_argument: str = ""  # The argument that holds code, which is shown under the call's title.

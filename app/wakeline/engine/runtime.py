@@ -75,6 +75,7 @@ class Runtime:
 
     thread = ""
     is_subagent = False  # Whether a `delegate` call started it.
+    is_replay = False  # Whether it sends a recorded request again, which is no part of any turn.
     may_wait = True  # Whether a call of its may wait for approval. If not, one that would ask is refused.
     most_result_characters: int | None = None  # A tighter limit than the usual, for a thread that is never compacted.
 

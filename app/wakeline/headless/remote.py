@@ -11,7 +11,7 @@ from wakeline.headless.piped import StandardInput
 from wakeline.headless.run import EXIT_CODES, EXIT_REVIEW_NOT_PASSED, Decision
 from wakeline.host.console.progress import ProgressLog
 from wakeline.host.console.terminal import Terminal
-from wakeline.host.display.items import describe_call
+from wakeline.host.display.items import name_call
 from wakeline.host.display.reports import review_failure
 from wakeline.host.network.remote_runs import RemoteRuns, output_text
 
@@ -177,7 +177,7 @@ def _calls_to_approve(wait: Json) -> list[Json]:
 
 
 def _describe(call: Json) -> str:
-    return describe_call(as_text(call.get("name")), as_object(call.get("arguments")))
+    return name_call(as_text(call.get("name")), as_object(call.get("arguments")))
 
 
 def _objects(value: object) -> list[Json]:

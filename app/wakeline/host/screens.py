@@ -167,6 +167,11 @@ class ShowSetup:
 
 
 @dataclass(frozen=True, slots=True)
+class ShowUsage:
+    days: int | None
+
+
+@dataclass(frozen=True, slots=True)
 class ToggleMouse:
     pass
 
@@ -193,6 +198,7 @@ Screen = (
     | ShowSettings
     | ShowSetup
     | ShowSignIn
+    | ShowUsage
     | ShowWebLink
     | ToggleMouse
     | UseTheme

@@ -86,6 +86,7 @@ class Journal:
         self.blobs = store.blobs.for_session()
         self.secrets = secrets
         self.memory_store = store.memory_store
+        self.spending = store.spending
         self.records = records
         self.opened_with = len(records)  # how many were there before this process
         self.state: State = replay(records)

@@ -23,6 +23,7 @@ from wakeline.ledger.index import Index, Summary
 from wakeline.ledger.memory_store import MemoryStore
 from wakeline.ledger.reader import Contents, read_ledger, read_on
 from wakeline.ledger.search import Hit, search_ledger
+from wakeline.ledger.spending import Spending
 from wakeline.ledger.writer import LEDGER, LedgerWriter, is_locked
 
 log = logging.getLogger(__name__)
@@ -44,6 +45,7 @@ class Store:
         self.notices: list[str] = []  # for the user, about repairs
         self.blobs = Blobs(self.folder / "blobs" if self.folder else None)
         self.memory_store = MemoryStore(self.folder / "memory" if self.folder else None)
+        self.spending = Spending(self.folder) if self.folder else None
         self._index = Index(state_file, self.folder, self.notices) if state_file and self.folder else None
 
     @classmethod
@@ -193,9 +195,10 @@ class Store:
         """Keep others out of the session while the block runs, and then remove its folder and its summary."""
         self.ask_for(session_id)
         writer = self.writer(session_id)
-        assert writer and self.state_file
+        assert writer and self.state_file and self.spending
         with closing(writer):
             yield
+            self.spending.keep_figures_of(session_id)
             shutil.rmtree(writer.path.parent)
         self.remember([], frozenset([session_id]))
         for damaged_index in self.state_file.parent.glob(f"{glob.escape(self.state_file.name)}.damaged-*"):

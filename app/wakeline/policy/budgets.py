@@ -1,9 +1,9 @@
-"""How much one turn may spend."""
+"""How much a turn, or a day, may spend."""
 
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 from wakeline.config.schema.budgets import Budgets
@@ -12,6 +12,9 @@ from wakeline.core.state import Spent
 from wakeline.core.values import Usage
 
 LONGEST_TURN_S = 3 * 3600
+TURN_CAP = "budgets.turnCostUsd"
+DAILY_CAP = "budgets.dailyCostUsd"
+RESUMING_RENEWS = "Resuming gives a fresh allowance."
 
 SOFT_NUDGE = (
     "This turn has used much of its token budget. Pace yourself: finish the essential work, then give your answer "
@@ -33,6 +36,32 @@ class CommandOverBudgetError(WakelineError):
     exit_code = 4
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CostCap:
+    """A limit in dollars, and what has been spent against it."""
+
+    setting: str
+    limit_usd: float
+    spent_usd: float
+    renewal: str  # A sentence on how there comes to be a fresh allowance.
+
+    @classmethod
+    def of_turn(cls, limit_usd: float, spent_usd: float) -> "CostCap":
+        return cls(setting=TURN_CAP, limit_usd=limit_usd, spent_usd=spent_usd, renewal=RESUMING_RENEWS)
+
+    @classmethod
+    def of_day(cls, limit_usd: float, spent_usd: float) -> "CostCap":
+        renewal = "It begins again at midnight. To go on now, raise it in /settings or config.json."
+        return cls(setting=DAILY_CAP, limit_usd=limit_usd, spent_usd=spent_usd, renewal=renewal)
+
+    @property
+    def left_usd(self) -> float:
+        return max(self.limit_usd - self.spent_usd, 0)
+
+    def __str__(self) -> str:
+        return f"{self.setting} is {self.limit_usd:g}"
+
+
 class SpendingTracker:
     """What this process knows of a session's spending, beyond the ledger's account of the turn."""
 
@@ -44,6 +73,7 @@ class SpendingTracker:
         # These are limits in tokens, for each model whose server has refused a higher one.
         self.longest_replies: dict[str, int] = {}
         self.is_renewing = False  # The summary that begins a fresh count of input tokens is not held to the old one.
+        self.is_under_daily_cap = True  # The check of a model belongs to no session, and is not.
 
     @property
     def reserved(self) -> Usage | None:
@@ -74,7 +104,7 @@ def reason_to_stop(budgets: Budgets, spent: Spent) -> str | None:
             f"as budgets.turnHardInputTokens is {budgets.hard_input_tokens:,}."
         )
     if 0 < budgets.cost_usd <= usage.cost_usd:
-        return f"The turn stopped at ${usage.cost_usd:.4f}, as budgets.turnCostUsd is {budgets.cost_usd:g}."
+        return f"The turn stopped at ${usage.cost_usd:.4f}, as {TURN_CAP} is {budgets.cost_usd:g}."
     if spent.seconds >= LONGEST_TURN_S:
         return "The turn stopped after 3 hours of work, the most that one message gets."
     return None

@@ -15,6 +15,7 @@ from wakeline.core.values import Effort, Json, PromptCache, Usage
 from wakeline.providers.endpoint import Endpoint
 from wakeline.providers.quotes import Quote
 from wakeline.providers.sendable import sendable, sendable_messages
+from wakeline.providers.verbatim import Verbatim
 
 _LENGTH_BYTES = 4  # Each message begins with its length.
 
@@ -41,6 +42,7 @@ class Complete:
     task_budget_tokens: int = 0
     short_reply_tokens: int = 0  # This limits a local model, which may never stop by itself.
     sampling: Json = field(default_factory=dict)  # This holds a flow node's temperature, seed, schema and the like.
+    verbatim: Verbatim | None = None  # This goes out in place of the body that litellm makes of the other fields.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "messages", sendable_messages(self.messages))

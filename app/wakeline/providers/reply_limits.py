@@ -17,12 +17,17 @@ def own_params(request: Complete) -> Json:
 
 def own_limits(request: Complete) -> dict[str, int]:
     """Return the limits that config or a flow's node has set, by their names."""
+    if request.verbatim:
+        limit = request.verbatim.reply_limit
+        return {"max_tokens": limit} if limit else {}
     params = own_params(request)
     return {name: params[name] for name in _LIMIT_NAMES if isinstance(params.get(name), int)}
 
 
 def with_reply_limit(request: Complete, tokens: int) -> Complete:
     """Return the request with its reply limited to so many tokens, and a budget for thinking lowered to fit in them."""
+    if request.verbatim:
+        return replace(request, verbatim=request.verbatim.with_reply_limit(tokens))
     limit_names = list(own_limits(request)) or ["max_tokens"]
     sampling = request.sampling | dict.fromkeys(limit_names, tokens)
     thinking = own_params(request).get("thinking")

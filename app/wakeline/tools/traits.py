@@ -18,30 +18,42 @@ def _offers_check_job(audience: Audience) -> bool:
 TRAITS = {
     "list_files": ToolTraits(
         kind=ToolKind.READ,
+        verb="List",
+        subject="directory_path",
         aliases=("LS", "Glob", "list", "list_dir", "list_directory"),
         hook_arguments={"directory_path": "path"},
     ),
     "search_files": ToolTraits(
         kind=ToolKind.READ,
+        verb="Search for",
+        subject="pattern",
         aliases=_SEARCH_ALIASES,
         hook_arguments={"file_pattern": "glob"},
     ),
     "find_symbol": ToolTraits(
         kind=ToolKind.READ,
+        verb="Find",
+        subject="name",
         offered_if=lambda audience: not audience.small_window,
         aliases=("search_files", *_SEARCH_ALIASES),  # It shows the same lines, so the same rules and hooks must hold.
         argument_aliases={"name": ("symbol", "symbol_name", "name_path", "query", "pattern"), "path": ("file",)},
         hook_arguments={"name": "pattern"},
     ),
-    "read_file": ToolTraits(kind=ToolKind.READ, aliases=("Read", "NotebookRead", "read_many_files")),
+    "read_file": ToolTraits(
+        kind=ToolKind.READ, verb="Read", subject="file_path", aliases=("Read", "NotebookRead", "read_many_files")
+    ),
     "write_file": ToolTraits(
         kind=ToolKind.EDIT,
+        verb="Write",
+        subject="file_path",
         function_only=True,
         aliases=("Write", "edit_source", "apply_patch", "patch"),
         preview_language="diff",
     ),
     "edit_file": ToolTraits(
         kind=ToolKind.EDIT,
+        verb="Edit",
+        subject="file_path",
         function_only=True,
         aliases=("Edit", "MultiEdit", "NotebookEdit", "replace", "edit_source", "apply_patch", "patch"),
         argument_aliases={"replacement": ("new_string", "new_str", "new_text")},
@@ -50,6 +62,7 @@ TRAITS = {
     ),
     "apply_patch": ToolTraits(
         kind=ToolKind.EDIT,
+        verb="Apply a patch",
         function_only=True,
         argument_aliases={"patch": ("input", "patch_text", "patchText", "diff"), "working_directory": ("workdir",)},
         ignored_arguments=("explanation",),
@@ -59,6 +72,8 @@ TRAITS = {
     ),
     "execute_command": ToolTraits(
         kind=ToolKind.SHELL,
+        verb="Run",
+        subject="command",
         function_only=True,
         aliases=(
             "Bash",
@@ -78,6 +93,8 @@ TRAITS = {
     ),
     "check_job": ToolTraits(
         kind=ToolKind.JOB,
+        verb="Check job",
+        subject="job",
         offered_if=_offers_check_job,
         function_only=True,
         listed_as_function_if=lambda audience: not audience.small_window,
@@ -86,24 +103,40 @@ TRAITS = {
     ),
     "execute_python": ToolTraits(
         kind=ToolKind.PYTHON,
+        verb="Python:",
+        subject="code",
         opt_in=True,
         aliases=("run_code",),
         approval_title="Run this Python",
         preview_language="python",
         source_argument="code",
     ),
-    "web_search": ToolTraits(kind=ToolKind.WEB, function_only=True, aliases=("google_web_search",)),
+    "web_search": ToolTraits(
+        kind=ToolKind.WEB,
+        verb="Search the web for",
+        subject="query",
+        function_only=True,
+        aliases=("google_web_search",),
+    ),
     "fetch_url": ToolTraits(
         kind=ToolKind.WEB,
+        verb="Fetch",
+        subject="url",
         function_only=True,
         aliases=("WebFetch",),
         ignored_arguments=("include_binary_preview", "include_full_content"),
     ),
     "ask_user": ToolTraits(
-        kind=ToolKind.QUESTION, for_subagents=False, aliases=("AskUserQuestion",), keeps_result=True
+        kind=ToolKind.QUESTION,
+        verb="Ask:",
+        subject="question",
+        for_subagents=False,
+        aliases=("AskUserQuestion",),
+        keeps_result=True,
     ),
     "update_plan": ToolTraits(
         kind=ToolKind.PLAN,
+        verb="Write the plan",
         for_subagents=False,
         offered_if=lambda audience: audience.plan_mode or not audience.small_window,
         aliases=("TodoWrite", "write_todos"),
@@ -111,6 +144,8 @@ TRAITS = {
         keeps_result=True,
     ),
     "use_skill": ToolTraits(
+        verb="Use the skill",
+        subject="name",
         offered_if=lambda audience: audience.has_skills,
         listed_as_function_if=lambda _: False,
         aliases=("Skill",),
@@ -118,13 +153,16 @@ TRAITS = {
     ),
     "delegate": ToolTraits(
         kind=ToolKind.DELEGATION,
+        verb="Delegate to sub-agents",
         for_subagents=False,
         offered_if=lambda audience: not audience.small_window,
         aliases=("Task", "Agent"),
         keeps_result=True,
     ),
-    "recall_memory": ToolTraits(offered_if=lambda audience: audience.can_recall),
-    "update_memory": ToolTraits(opt_in=True, after_conclude=True, aliases=("save_memory",), keeps_result=True),
+    "recall_memory": ToolTraits(verb="Recall", subject="query", offered_if=lambda audience: audience.can_recall),
+    "update_memory": ToolTraits(
+        verb="Update the memory", opt_in=True, after_conclude=True, aliases=("save_memory",), keeps_result=True
+    ),
 }
 
 _USUAL_TRAITS = ToolTraits()

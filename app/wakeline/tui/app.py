@@ -12,7 +12,6 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import TextArea
 
-from wakeline.config.environment import with_tilde
 from wakeline.core import events as e
 from wakeline.core.live import WorkChanged
 from wakeline.core.locations import Location
@@ -48,6 +47,7 @@ from wakeline.tui.link.messages import (
     SurroundingsChanged,
     TerminalWanted,
     ThemeFound,
+    WelcomeReady,
 )
 from wakeline.tui.panes.chat import ChatPane
 from wakeline.tui.panes.files import FilesPane
@@ -170,12 +170,14 @@ class WakelineApp(App[None]):
             message.chat.items += self._transcript.chat.items
         else:
             self._close_dialogs()
-        if not message.state.turns:
-            message.chat.items.insert(0, Notice(f"wakeline, working in {with_tilde(message.state.workspace)}"))
-        self._transcript.load(message.chat)
+        self._chat.load(message.chat, message.state)
         self._ledger.load(message.records)
         self._files.load(message.files, message.records)
         self._show_state(message.state)
+
+    def on_welcome_ready(self, message: WelcomeReady) -> None:
+        if message.session_id == self.state.id:
+            self._chat.complete_welcome(message)
 
     def _close_dialogs(self) -> None:
         """Close every dialog, since they were about the session that has been left."""
@@ -219,7 +221,9 @@ class WakelineApp(App[None]):
         self._top.session_title = state.name or state.title
         self._top.redraw()
         self._status.redraw()
+        self._chat.show(state)
         self._plan.show(state)
+        self._panes.note_contents(has_plan=not self._plan.is_empty, has_steps=state.turns > 0)
         self.composer.show(state)
         self._slot.show_pending(state)
 
@@ -386,6 +390,10 @@ class WakelineApp(App[None]):
 
     def action_to_prompt(self) -> None:
         self._prompt.focus()
+
+    def action_suggest(self, text: str) -> None:
+        self.composer.put_before_draft(text)
+        self.action_to_prompt()
 
     def action_to_question(self) -> None:
         self._slot.focus_panel()

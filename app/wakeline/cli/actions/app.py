@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # The first frame does without these.
     from wakeline.host.host import Host
     from wakeline.host.network.web_sharing import Web
 
+_UNFIT_TERMINALS = ("dumb", "unknown")  # They cannot move the cursor.
 _THREAD_SWITCH_S = 0.0005  # A key passes between threads several times, and may wait this long at each.
 _FRAMES_PER_S = 200  # At Textual's usual 60, a key waits up to 17 ms for the next frame.
 
@@ -27,6 +28,11 @@ def open_app(args: Namespace) -> int:
     launch = launch_of(args)
     if not (os.isatty(0) and os.isatty(1)):
         raise UsageError("The app needs a terminal. From a script use --prompt TEXT, or --prompt - for standard input.")
+    if os.environ.get("TERM") in _UNFIT_TERMINALS:
+        raise UsageError(
+            f"The app cannot draw in this terminal, as TERM is {os.environ['TERM']}. "
+            "Use --prompt TEXT, or `wakeline serve` for the web app."
+        )
     first_message = "/sessions" if args.resume is PICK_SESSION else " ".join(args.text)
     with _tuned_for_typing():
         from wakeline.tui.run import run_app

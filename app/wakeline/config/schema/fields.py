@@ -154,6 +154,9 @@ class BudgetFields(Model):
     cost_usd: Amount = Field(
         default=_DEFAULT_BUDGETS.cost_usd, alias="turnCostUsd", description="The most dollars for one message."
     )
+    daily_cost_usd: Amount = Field(
+        default=_DEFAULT_BUDGETS.daily_cost_usd, description="The most dollars in a day, for all sessions together."
+    )
 
 
 class ThemeColours(Model):

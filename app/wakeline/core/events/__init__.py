@@ -59,7 +59,9 @@ from wakeline.core.events.model import (
     ModelReplied,
     ModelRequested,
     Need,
+    ReplayForm,
     ReplyCut,
+    RequestReplayed,
 )
 from wakeline.core.events.rewinds import FilesChanged, RewindFinished, Rewound, SnapshotDeleted, SnapshotSaved
 from wakeline.core.events.session import (
@@ -122,6 +124,7 @@ AnyEvent = (
     | EventEmitted
     | FlowFinished
     | ModelRequested
+    | RequestReplayed
     | ModelReplied
     | ModelFailed
     | ModelFellBack

@@ -10,6 +10,7 @@ ENDLESS = "repetition"  # This is the finish reason of a reply that was stopped 
 _TOKENS_OF_AN_EMPTY_REPLY = 8  # Its end and any empty tags are counted too.
 
 Need = Literal["information", "edit", "new test", "execution"]
+ReplayForm = Literal["as it was", "edited", "rebuilt", "rebuilt after a refusal"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,14 @@ class ModelRequested(Event):
     url: str
     body: Body
     envelope: Envelope | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RequestReplayed(Event):
+    """The user had an earlier request tried again, outside the conversation. The request itself follows."""
+
+    request: int  # The seq of the earlier one.
+    form: ReplayForm
 
 
 @dataclass(frozen=True, slots=True)

@@ -43,6 +43,7 @@ class SettingsChanged(Event):
 
     settings: Settings
     kept: KeptModes | None = None  # The modes that later runs start with. None leaves them as they were.
+    changed: tuple[str, ...] = ()  # The fields that differ from before, unless these are the session's first settings.
 
 
 @dataclass(frozen=True, slots=True)

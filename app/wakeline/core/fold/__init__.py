@@ -20,8 +20,8 @@ from wakeline.core.fold.fields import (
 from wakeline.core.fold.open_calls import calls_after
 from wakeline.core.fold.side_commands import fold_side_command
 from wakeline.core.fold.turn import charged, turn_after
-from wakeline.core.state import SHELL_THREAD, OpenCall, State, Subagent
-from wakeline.core.values import Status
+from wakeline.core.state import REPLAY_THREAD, SHELL_THREAD, OpenCall, State, Subagent
+from wakeline.core.values import Status, Usage
 
 
 def replay(records: Sequence[e.Record]) -> State:
@@ -81,6 +81,9 @@ def fold(state: State, record: e.Record) -> State:
     """
     if record.thread == SHELL_THREAD:
         return fold_side_command(state, record)
+    if record.thread == REPLAY_THREAD:  # It costs money and changes nothing else, not even which session is `last`.
+        spent = record.event.usage if isinstance(record.event, e.ModelOutcome) else Usage()
+        return replace(state, seq=record.seq, usage=state.usage + spent)
     state = _fold_other_thread(state, record) if record.thread else _fold_own_thread(state, record)
     turn = state.turn
     if turn and turn.flow:

@@ -137,6 +137,7 @@ def session_fields(state: State, record: e.Record) -> Fields:
             | e.EventEmitted()
             | e.FlowFinished()
             | e.ModelRequested()
+            | e.RequestReplayed()
             | e.ModelFellBack()
             | e.FallbackEnded()
             | e.ContentWithheld()

@@ -68,15 +68,29 @@ def _read(path: Path, workspace: Workspace, rules: Rules | None, *, most_charact
     return text.strip()
 
 
-def load_instructions(workspace: Workspace, window: int, rules: Rules | None = None) -> tuple[str, list[str]]:
-    """Return the instructions for the system prompt, and a warning for whatever was left out."""
-    most_characters = min(window, _MOST_CHARACTERS)  # A character for each token is about a quarter of the window.
-    sections: list[str] = []
-    warnings: list[str] = []
+def _by_source(
+    workspace: Workspace, rules: Rules | None, *, most_characters: int, warnings: list[str]
+) -> dict[str, str]:
+    texts = {}
     for path in _files_in([environment.home(), *_project_folders(workspace.root)]):
         if text := _read(path, workspace, rules, most_characters=most_characters, warnings=warnings):
             source = f"the user's own {path.name}" if path.parent == environment.home() else workspace.name(path)
-            sections.append(f"# Instructions from {source}\n{text}")
+            texts[source] = text
+    return texts
+
+
+def instruction_sources(workspace: Workspace, rules: Rules) -> list[str]:
+    """Name the files whose instructions a system prompt would have."""
+    sources = _by_source(workspace, rules, most_characters=_MOST_CHARACTERS, warnings=[])
+    return [source.replace("the user's own", "your own") for source in sources]
+
+
+def load_instructions(workspace: Workspace, window: int, rules: Rules | None = None) -> tuple[str, list[str]]:
+    """Return the instructions for the system prompt, and a warning for whatever was left out."""
+    most_characters = min(window, _MOST_CHARACTERS)  # A character for each token is about a quarter of the window.
+    warnings: list[str] = []
+    texts = _by_source(workspace, rules, most_characters=most_characters, warnings=warnings)
+    sections = [f"# Instructions from {source}\n{text}" for source, text in texts.items()]
     return "\n\n".join(sections), warnings
 
 

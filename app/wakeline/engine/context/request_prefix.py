@@ -30,7 +30,9 @@ def warn_once(runtime: Runtime, text: str) -> None:
     """Show a warning, unless the conversation already has the same one."""
     notice = runtime.journal.secrets.mask_all(e.NoticeShown(text, "warning"))
     state = runtime.journal.state
-    if not any(record.event == notice for record in (*state.archived, *reversed(state.history))):
+    if runtime.is_replay:  # It is shown with the reply, and the conversation stays as it is.
+        runtime.append(notice)
+    elif not any(record.event == notice for record in (*state.archived, *reversed(state.history))):
         runtime.journal.append(notice)
 
 

@@ -74,6 +74,7 @@ def sent_bytes(event: e.Event) -> int:
             | e.NodeFinished()
             | e.EventEmitted()
             | e.ModelRequested()
+            | e.RequestReplayed()
             | e.ModelFailed()
             | e.ModelFellBack()
             | e.FallbackEnded()

@@ -11,8 +11,18 @@ from wakeline.core.state import Turn
 from wakeline.core.text import to_json
 from wakeline.core.tokens import CAUTIOUS_BYTES, estimate_tokens
 from wakeline.core.values import Usage
+from wakeline.engine.model.daily_cap import daily_cap_usd, reserved_for_today
 from wakeline.engine.runtime import Runtime
-from wakeline.policy.budgets import BudgetSpentError, CommandOverBudgetError, CostCapError, reason_to_stop
+from wakeline.policy.budgets import (
+    DAILY_CAP,
+    RESUMING_RENEWS,
+    TURN_CAP,
+    BudgetSpentError,
+    CommandOverBudgetError,
+    CostCap,
+    CostCapError,
+    reason_to_stop,
+)
 from wakeline.providers.endpoint import Endpoint
 from wakeline.providers.protocol import Complete, Completion, Embed, ModelError
 from wakeline.providers.quotes import Price, Quote
@@ -22,6 +32,7 @@ _SHORTEST_REPLY_TOKENS = 16  # OpenAI refuses a lower limit.
 _LONGEST_UNLISTED_REPLY_TOKENS = 32_768
 _FRAME_TOKENS = 100  # A provider adds some of its own, around the messages and the tools.
 _MARGIN_TOKENS = 50_000  # This allows for what a request holds besides the conversation that was counted.
+_TOO_LARGE = "Raise that in config.json, or send less."  # This is for a request that no fresh budget would cover.
 _NAMES_A_LIMIT = re.compile(r"max_?(completion_?|output_?)?tokens", re.IGNORECASE)
 
 
@@ -32,7 +43,7 @@ class Allowance:
     input_tokens: int
     price: Price | None = None  # None if there is no cost cap.
     reply_tokens: int = 0  # The limit to send with it, or 0 if none is needed.
-    is_all_that_is_left: bool = False  # The limit is the cap's, and the model could otherwise write more.
+    limited_by: CostCap | None = None  # The limit is all that this cap leaves, and the model could write more.
 
     def usage(self, output_tokens: int) -> Usage:
         """Estimate what the request costs with a reply of that length."""
@@ -43,7 +54,7 @@ class Allowance:
     def has_cut(self, reply: Completion) -> bool:
         """Tell whether the cap cut the reply short. Its length is checked too, as a route may not say why it ended."""
         used_it_all = reply.usage.output_tokens >= self.reply_tokens and not reply.usage.estimated
-        return self.is_all_that_is_left and (reply.finish_reason == "length" or used_it_all)
+        return self.limited_by is not None and (reply.finish_reason == "length" or used_it_all)
 
     def applied_to(self, request: Complete) -> Complete:
         return with_reply_limit(request, self.reply_tokens) if self.reply_tokens else request
@@ -64,21 +75,26 @@ async def allowance(runtime: Runtime, request: Complete | Embed, counted_tokens:
     """
     spending = runtime.services.spending
     wanted, longest_reply = await _estimate_needs(runtime, request, counted_tokens)
-    # The others will probably cost less than is reserved for them, so this one waits rather than be cut short.
-    while spending.reserved and not _fits(runtime, spending.reserved + wanted.usage(longest_reply)):
-        await spending.wait_for_a_release()
-    granted = _grant(runtime, wanted, longest_reply)
-    with spending.reserve(granted.usage(granted.reply_tokens or longest_reply)):
-        try:
-            yield granted
-        except ModelError as error:
-            limit_was_refused = error.kind in ("final", "too_long") and _NAMES_A_LIMIT.search(error.message)
-            limit_was_a_guess = wanted.reply_tokens and granted.reply_tokens > SAFE_LIMIT_TOKENS
-            if not (limit_was_refused and limit_was_a_guess):
-                raise
-            # The request is tried again with half the limit.
-            spending.longest_replies[request.endpoint.model] = granted.reply_tokens // 2
-            raise replace(error, kind="transient") from None
+    most = wanted.usage(longest_reply)
+    if most.cost_usd and daily_cap_usd(runtime) and not runtime.journal.spending:
+        reason = f"With --no-state nothing records what is spent, so {DAILY_CAP} cannot hold and no request was sent."
+        raise _budget_error(runtime, CostCapError, reason)
+    async with reserved_for_today(runtime, most.cost_usd) as daily_cap:
+        # The others will probably cost less than is reserved for them, so this one waits rather than be cut short.
+        while spending.reserved and not _fits(runtime, spending.reserved + most):
+            await spending.wait_for_a_release()
+        granted = _grant(runtime, wanted, longest_reply, _tightest_cap(runtime, daily_cap))
+        with spending.reserve(granted.usage(granted.reply_tokens or longest_reply)):
+            try:
+                yield granted
+            except ModelError as error:
+                limit_was_refused = error.kind in ("final", "too_long") and _NAMES_A_LIMIT.search(error.message)
+                limit_was_a_guess = wanted.reply_tokens and granted.reply_tokens > SAFE_LIMIT_TOKENS
+                if not (limit_was_refused and limit_was_a_guess):
+                    raise
+                # The request is tried again with half the limit.
+                spending.longest_replies[request.endpoint.model] = granted.reply_tokens // 2
+                raise replace(error, kind="transient") from None
 
 
 def count_between_turns(runtime: Runtime, usage: Usage) -> None:
@@ -89,28 +105,41 @@ def count_between_turns(runtime: Runtime, usage: Usage) -> None:
 
 async def why_cap_cannot_hold(runtime: Runtime, endpoint: Endpoint) -> str:
     """Say that no request can be sent to this model, if there is a cost cap and it has no price. Otherwise say ""."""
-    if not runtime.setup.config.budgets.cost_usd:
+    if not _cost_setting(runtime):
         return ""
     price = await runtime.services.worker.run(Quote(endpoint, _FRAME_TOKENS), Price, on_news=lambda _: None)
     is_known = price.input_usd is not None and price.output_token_usd is not None
-    return "" if is_known else _how_to_give_a_price(endpoint)
+    return "" if is_known else _how_to_give_a_price(runtime, endpoint)
 
 
-def cut_short(runtime: Runtime) -> Exception:
-    """Make the error for a reply that the cost cap has cut short."""
-    limit = runtime.setup.config.budgets.cost_usd
-    return _budget_error(runtime, CostCapError, f"The reply was cut short, as budgets.turnCostUsd is {limit:g}.")
+def cut_short(runtime: Runtime, allowance: Allowance) -> Exception:
+    """Make the error for a reply that a cost cap has cut short."""
+    return _budget_error(runtime, CostCapError, f"The reply was cut short, as {allowance.limited_by}.")
+
+
+def _cost_setting(runtime: Runtime) -> str:
+    """Name a cost cap that is set, or return "" if none is."""
+    if runtime.setup.config.budgets.cost_usd:
+        return TURN_CAP
+    return DAILY_CAP if daily_cap_usd(runtime) else ""
+
+
+def _tightest_cap(runtime: Runtime, daily_cap: CostCap | None) -> CostCap | None:
+    caps = [daily_cap] if daily_cap else []
+    if turn_usd := runtime.setup.config.budgets.cost_usd:
+        caps.append(CostCap.of_turn(turn_usd, _spent(runtime).cost_usd))
+    return min(caps, key=lambda cap: cap.left_usd, default=None)
 
 
 async def _estimate_needs(runtime: Runtime, request: Complete | Embed, counted_tokens: int) -> tuple[Allowance, int]:
     """Return what the request would take if there were plenty, and the tokens of the longest reply to pay for."""
     tokens = _input_tokens(runtime, request, counted_tokens)
-    if not runtime.setup.config.budgets.cost_usd:
+    if not _cost_setting(runtime):
         return Allowance(tokens), 0
 
     price = await runtime.services.worker.run(Quote(request.endpoint, tokens), Price, on_news=lambda _: None)
     if price.input_usd is None or (isinstance(request, Complete) and price.output_token_usd is None):
-        raise _budget_error(runtime, CostCapError, _how_to_give_a_price(request.endpoint))
+        raise _budget_error(runtime, CostCapError, _how_to_give_a_price(runtime, request.endpoint))
     if isinstance(request, Embed) or not price.output_token_usd:
         return Allowance(tokens, price), 0
     if known_limit := max(own_limits(request).values(), default=price.most_output_tokens):
@@ -127,7 +156,7 @@ def _input_tokens(runtime: Runtime, request: Complete | Embed, counted_tokens: i
     """Estimate the request's size, erring on the high side."""
     if isinstance(request, Embed):
         return _estimated_tokens(request.texts)
-    if counted_tokens and not runtime.setup.config.budgets.cost_usd:
+    if counted_tokens and not _cost_setting(runtime):
         # Where no limit is near, a generous guess spares the step the work of measuring.
         guess = counted_tokens * 2 + _MARGIN_TOKENS
         reserved = runtime.services.spending.reserved or Usage()
@@ -137,29 +166,28 @@ def _input_tokens(runtime: Runtime, request: Complete | Embed, counted_tokens: i
     return max(measured, counted_tokens) + _FRAME_TOKENS
 
 
-def _grant(runtime: Runtime, wanted: Allowance, longest_reply: int) -> Allowance:
+def _grant(runtime: Runtime, wanted: Allowance, longest_reply: int, cap: CostCap | None) -> Allowance:
     """Return as much of the wanted allowance as the budgets leave, or raise if that is too little for any reply."""
     budgets = _current_budgets(runtime)
     spent = _spent(runtime)
     least_usd = wanted.usage(min(longest_reply, _SHORTEST_REPLY_TOKENS)).cost_usd
-    left_usd = max(budgets.cost_usd - spent.cost_usd, 0)
-    if least_usd > left_usd:
+    if cap and least_usd > cap.left_usd:
         reason = (
-            f"The next request was not sent: it could cost ${least_usd:.4f} or more with ${spent.cost_usd:.4f} spent, "
-            f"and budgets.turnCostUsd is {budgets.cost_usd:g}."
+            f"The next request was not sent: it could cost ${least_usd:.4f} or more with ${cap.spent_usd:.4f} spent, "
+            f"and {cap}. {_TOO_LARGE if least_usd > cap.limit_usd else cap.renewal}"
         )
-        raise _budget_error(runtime, CostCapError, reason + _advice(is_too_large=least_usd > budgets.cost_usd))
+        raise _budget_error(runtime, CostCapError, reason)
     if 0 < budgets.hard_input_tokens < spent.input_tokens + wanted.input_tokens:
         reason = (
             f"The next request was not sent: it has about {wanted.input_tokens:,} input tokens with "
             f"{spent.input_tokens:,} spent, and budgets.turnHardInputTokens is {budgets.hard_input_tokens:,}."
         )
         is_too_large = wanted.input_tokens > budgets.hard_input_tokens
-        raise _budget_error(runtime, BudgetSpentError, reason + _advice(is_too_large=is_too_large))
-    if wanted.price and wanted.price.output_token_usd:
-        affordable = int((left_usd - wanted.usage(0).cost_usd) / wanted.price.output_token_usd)
+        raise _budget_error(runtime, BudgetSpentError, f"{reason} {_TOO_LARGE if is_too_large else RESUMING_RENEWS}")
+    if cap and wanted.price and wanted.price.output_token_usd:
+        affordable = int((cap.left_usd - wanted.usage(0).cost_usd) / wanted.price.output_token_usd)
         if affordable < longest_reply:
-            return replace(wanted, reply_tokens=affordable, is_all_that_is_left=True)
+            return replace(wanted, reply_tokens=affordable, limited_by=cap)
     return wanted
 
 
@@ -178,7 +206,7 @@ def _current_budgets(runtime: Runtime) -> Budgets:
 
 
 def _is_in_turn(runtime: Runtime) -> bool:
-    return runtime.journal.state.status in ("running", "waiting")
+    return not runtime.is_replay and runtime.journal.state.status in ("running", "waiting")
 
 
 def _spent(runtime: Runtime) -> Usage:
@@ -198,17 +226,10 @@ def _estimated_tokens(content: object) -> int:
     return estimate_tokens(to_json(content).encode(errors="replace")) * 4 // CAUTIOUS_BYTES
 
 
-def _advice(*, is_too_large: bool) -> str:
-    """Say how to go on. A request that `is_too_large` would not fit even in a fresh budget."""
-    if is_too_large:
-        return " Raise that in config.json, or send less."
-    return " Resuming gives a fresh allowance."
-
-
-def _how_to_give_a_price(endpoint: Endpoint) -> str:
+def _how_to_give_a_price(runtime: Runtime, endpoint: Endpoint) -> str:
     example = {"providers": {endpoint.name: {"models": {endpoint.model: {"price": {"input": 2, "output": 10}}}}}}
     return (
-        f"No price is known for {endpoint.name}/{endpoint.model}, so budgets.turnCostUsd cannot hold and no request "
-        "was sent. Give its dollars for a million tokens in config.json, or 0 for a server of your own: "
+        f"No price is known for {endpoint.name}/{endpoint.model}, so {_cost_setting(runtime)} cannot hold and no "
+        "request was sent. Give its dollars for a million tokens in config.json, or 0 for a server of your own: "
         f"{to_json(example)}"
     )

@@ -169,8 +169,8 @@ async def ask_model(runtime: Runtime, transcript: Transcript, gauge: Gauge, *, f
         messages = refused_content.applied_to(transcript.messages(state, runtime.earlier))
         stream.filter = current_style(runtime).stream_filter()
         counted_tokens = 0 if runtime.earlier else gauge.used_tokens(state)
-        request = _make_request(runtime, messages, tools=tool_schemas(state.prepared).schemas)
-        completion = await _send(runtime, request, stream, counted_tokens=counted_tokens)
+        request = make_request(runtime, messages, tools=tool_schemas(state.prepared).schemas)
+        completion = await send(runtime, request, stream, counted_tokens=counted_tokens)
         stream.finish()
         refused_content.confirm_trial()
         runtime.local.model_answered = runtime.state.settings_in_use == latest_settings
@@ -214,8 +214,8 @@ async def ask_side_question(runtime: SideRuntime, system: str, text: str, reply_
             await _prepare(runtime.conversation, first=False)
         began = time.monotonic()
         masked = runtime.journal.secrets.mask_all(messages)
-        request = _make_request(runtime, masked, tools=[], short_reply_tokens=reply_tokens)
-        completion = await _send(runtime, request, stream)
+        request = make_request(runtime, masked, tools=[], short_reply_tokens=reply_tokens)
+        completion = await send(runtime, request, stream)
         runtime.local.model_answered = True
         event = plain_reply_event(completion, stream.model, time.monotonic() - began)
         _check_ending(runtime, completion, event)
@@ -291,9 +291,7 @@ async def _prepare(runtime: Runtime, *, first: bool) -> None:
             return
 
 
-def _make_request(
-    runtime: Runtime, messages: list[Json], *, tools: list[Json], short_reply_tokens: int = 0
-) -> Complete:
+def make_request(runtime: Runtime, messages: list[Json], *, tools: list[Json], short_reply_tokens: int = 0) -> Complete:
     """Put a request together. Only a question outside the conversation has `short_reply_tokens`."""
     state = runtime.state
     assert state.prepared
@@ -318,7 +316,7 @@ def _make_request(
     )
 
 
-async def _send(runtime: Runtime, request: Complete, stream: ReplyStream, *, counted_tokens: int = 0) -> Completion:
+async def send(runtime: Runtime, request: Complete, stream: ReplyStream, *, counted_tokens: int = 0) -> Completion:
     """Send the request within the budgets, and wait for the whole reply."""
     stream.model = runtime.state.settings_in_use.model_name
     _count_lost_request(runtime, is_free=request.endpoint.is_free)
@@ -330,7 +328,7 @@ async def _send(runtime: Runtime, request: Complete, stream: ReplyStream, *, cou
     if allowance.has_cut(completion):
         # It is not recorded as a reply, so nothing can take it for an answer, or run its calls.
         stream.keep_as_cut(completion.usage)
-        raise budget_checks.cut_short(runtime)
+        raise budget_checks.cut_short(runtime, allowance)
     return completion
 
 

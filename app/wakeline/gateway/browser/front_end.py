@@ -86,7 +86,15 @@ def view_of(screen: s.Screen | None) -> View:
             return View("theme", to_json(asdict(theme)))
         case s.WentBack():
             return View("rewound")
-        case s.PreviewCommit() | s.ShowSettings() | s.ShowSetup() | s.ShowSignIn() | s.ShowWebLink() | s.ToggleMouse():
+        case (
+            s.PreviewCommit()
+            | s.ShowSettings()
+            | s.ShowSetup()
+            | s.ShowSignIn()
+            | s.ShowUsage()
+            | s.ShowWebLink()
+            | s.ToggleMouse()
+        ):
             return View(None)  # No client can run the commands that ask for these.
         case _:
             assert_never(screen)

@@ -32,7 +32,9 @@ async def describe_gateway(hub: Hub, _: Request) -> Json:
     return {
         "workspace": await asyncio.to_thread(with_tilde, workspace.root),
         "theme": asdict(theme),
-        "themes": await asyncio.to_thread(lambda: [asdict(usable) for usable in themes.usable_themes()]),
+        "themes": await asyncio.to_thread(
+            lambda: [asdict(usable) for usable in themes.usable_themes() if not usable.terminal_colours]
+        ),
         "agents": await workspace.agent_names(),
         "commands": [asdict(command) for command in remote_commands()],
         "voice": await asyncio.to_thread(_voice_problems, workspace.config),

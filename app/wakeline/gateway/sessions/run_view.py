@@ -5,7 +5,7 @@ from typing import assert_never, cast
 
 from wakeline.core import events as e
 from wakeline.core.costs import usage_data
-from wakeline.core.state import SHELL_THREAD
+from wakeline.core.state import REPLAY_THREAD, SHELL_THREAD
 from wakeline.core.values import Json, Settings, Status, ToolCall, Usage
 from wakeline.gateway.sessions.run_ledger import RunLedger, effect_of
 from wakeline.host.display.approval_text import describe_approval
@@ -139,7 +139,7 @@ class RunView:
             self._status = "running"
             self._pause_reason = ""
             self._error = None
-        elif self.has_ended and not isinstance(event, e.Rewound):
+        elif record.thread == REPLAY_THREAD or (self.has_ended and not isinstance(event, e.Rewound)):
             return
         self._updated_at = record.time
         if not record.thread:
@@ -224,6 +224,7 @@ class RunView:
                 | e.ArtifactStored()
                 | e.GrantAdded()
                 | e.GrantRevoked()
+                | e.RequestReplayed()
                 | e.TurnResumed()
             ):
                 pass

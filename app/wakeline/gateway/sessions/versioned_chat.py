@@ -27,14 +27,13 @@ class VersionedChat:
         self._changed_at: dict[int, int] = {}  # The version at which each index last changed, with the latest last.
 
     def apply(self, update: Update, version: int) -> None:
-        old_length = len(self.items)
         changed = self._chat.apply(update)
         if isinstance(update, e.Record) and isinstance(update.event, e.ConversationCleared):
             self._renumber()
             return
         if changed and changed in self._indexes:
             self._mark_changed(self._indexes[changed], version)
-        for index in range(old_length, len(self.items)):
+        for index in range(self._chat.first_new, len(self.items)):
             self._indexes[self.items[index]] = index
             self._mark_changed(index, version)
 

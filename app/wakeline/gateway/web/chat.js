@@ -132,7 +132,7 @@ function rowFor(item) {
   const className = item.nested ? `${item.kind} nested` : item.kind;
   const row = el("article", { className }, ...DRAW_BY_KIND[item.kind](item));
   const old = rows.get(item.index);
-  if (old?.querySelector("details")?.open) row.querySelector("details").open = true;
+  if (old?.querySelector("details")?.open) row.querySelector("details")?.setAttribute("open", "");
   if (item.index !== undefined) rows.set(item.index, row);
   return row;
 }

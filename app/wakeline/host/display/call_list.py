@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from wakeline.core import events as e
+from wakeline.core.state import REPLAY_THREAD
 from wakeline.core.values import Usage
 
 # These events can change the start of a request.
@@ -40,6 +41,7 @@ class ListedCall:
     follows: int | None
     causes: tuple[str, ...]  # what happened since that call that could change a request's start
     caching_is_off: bool
+    replays: int = 0  # If it is a replay, this is the seq of the original's request.
     ending: Literal["answered", "failed", "cut off", "no reply"] = "no reply"
     outcome_seq: int | None = None
     usage: Usage = field(default_factory=Usage)
@@ -73,10 +75,15 @@ def list_calls(records: Sequence[e.Record]) -> list[ListedCall]:
     answered: dict[str, int] = {}
     causes: dict[str, dict[str, int]] = {}  # By thread, this has the latest seq of each cause.
     caching_is_off = False
+    replayed = 0  # The seq of the request that was last replayed.
     for record in records:
         event, thread = record.event, record.thread
         if isinstance(event, e.SettingsChanged) and not thread:
             caching_is_off = event.settings.prompt_cache == "off"
+        if isinstance(event, e.RequestReplayed):
+            replayed = event.request
+            numbers = (call.number for call in reversed(calls) if call.seq == replayed)
+            answered[thread] = next(numbers, 0)  # What comes next is compared with its original.
         if isinstance(event, e.ModelRequested):
             follows = answered.get(thread) or latest.get(thread)
             since = calls[follows - 1].seq if follows else record.seq
@@ -93,6 +100,7 @@ def list_calls(records: Sequence[e.Record]) -> list[ListedCall]:
                     follows=follows,
                     causes=named,
                     caching_is_off=caching_is_off,
+                    replays=replayed if thread == REPLAY_THREAD else 0,
                 )
             )
         elif isinstance(event, e.ModelOutcome) and thread in latest and not calls[latest[thread] - 1].outcome_seq:
@@ -115,7 +123,7 @@ def _with_misses(calls: list[ListedCall]) -> list[ListedCall]:
     def judged(call: ListedCall) -> ListedCall:
         is_billed = call.usage.cost_usd > 0 or call.usage.unpriced
         # A free server, such as Ollama, caches without saying so.
-        if not call.follows or not (is_billed or call.model in reporting):
+        if not call.follows or call.replays or not (is_billed or call.model in reporting):
             return call
         return replace(call, missed_tokens=_missed_tokens(call, calls[call.follows - 1]))
 

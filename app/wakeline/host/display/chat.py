@@ -9,6 +9,7 @@ from wakeline.core.findings import REVIEW_THREAD, NumberedFinding, numbered
 from wakeline.core.flow_state import is_flow_thread
 from wakeline.core.kept_output import kept_path
 from wakeline.core.live import Live, OutputGrew, ReplyGrew, Update, WorkChanged
+from wakeline.core.state import REPLAY_THREAD
 from wakeline.core.text import one_line, to_json
 from wakeline.core.timeline import branch_to_show
 from wakeline.core.tool_traits import ToolKind
@@ -41,6 +42,7 @@ class Chat:
 
     def __init__(self, records: list[e.Record] | None = None) -> None:
         self.items: list[Item] = []
+        self.first_new = 0
         self._calls: dict[str, Call] = {}  # Tool calls are here by id, and the nodes that call a model by thread.
         self._subagents: dict[str, Call] = {}  # by thread
         self._places: dict[str, Place] = {}  # of each flow thread's latest step
@@ -63,12 +65,14 @@ class Chat:
     def apply(self, update: Update) -> Item | None:
         """Take in an update, and return the item that it changed in place, if any.
 
-        Items are only added at the end, or all cleared. After a rewind of the conversation, make a new Chat from all
-        the records.
+        The items from `first_new` on have been added or moved down, unless all were cleared. After a rewind of the
+        conversation, make a new Chat from all the records.
         """
+        self.first_new = len(self.items)
         if not isinstance(update, e.Record):
             return self._apply_live(update)
-        count_before = len(self.items)
+        if update.thread == REPLAY_THREAD:
+            return None
         if is_flow_thread(update.thread):
             changed = self._apply_to_flow(update.event, update.thread)
         elif update.thread:
@@ -81,8 +85,8 @@ class Chat:
             self.add(Receipt(receipt, turn=self._turn_seq, changed=bool(self._receipts.files)))
         if changed:
             changed.seq = update.seq
-        for item in self.items[count_before:]:
-            item.seq = update.seq
+        for item in self.items[self.first_new :]:
+            item.seq = item.seq or update.seq
         return changed
 
     # The conversation itself
@@ -178,6 +182,7 @@ class Chat:
                 | e.ClockLagged()
                 | e.ModelPrepared()
                 | e.ModelRequested()
+                | e.RequestReplayed()
                 | e.FallbackEnded()
                 | e.ContentWithheld()
                 | e.MessageQueued()
@@ -204,8 +209,15 @@ class Chat:
         return None
 
     def _add_notice(self, event: e.Event) -> None:
-        if notice := notice_for(event):
-            self.add(notice)
+        """Add the event's notice, if it has one, ahead of the calls that have yet to begin."""
+        notice = notice_for(event)
+        if not notice:
+            return
+        place = len(self.items)
+        while place and _has_yet_to_begin(self.items[place - 1]) and not isinstance(event, e.TurnEnded):
+            place -= 1
+        self.items.insert(place, notice)
+        self.first_new = min(self.first_new, place)
 
     def _add_review(self, review: e.ReviewFinished) -> None:
         self.add(review_heading(review))
@@ -410,6 +422,10 @@ class Chat:
                 call.output = event.output
                 call.diff = event.diff
         return call
+
+
+def _has_yet_to_begin(item: Item) -> bool:
+    return isinstance(item, Call) and item.stage == "queued"
 
 
 def _call_id_of(event: e.Event) -> str:

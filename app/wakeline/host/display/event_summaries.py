@@ -39,6 +39,7 @@ _KINDS: dict[type[e.Event], EventKind] = {
     e.NoteMemorized: EventKind("other", "memorize"),
     e.ModelPrepared: EventKind("model", "prompt"),
     e.ModelRequested: EventKind("model", "request"),
+    e.RequestReplayed: EventKind("model", "replay"),
     e.ModelReplied: EventKind("model", "reply"),
     e.ModelFailed: EventKind("model", "failure"),
     e.ModelFellBack: EventKind("model", "fallback"),
@@ -80,6 +81,17 @@ def kind_of(event: e.Event) -> EventKind:
     return EventKind("other", first_word)
 
 
+def went_wrong(event: e.Event) -> bool:
+    match event:
+        case e.CallDecided(allowed=allowed):
+            return not allowed
+        case e.CallFinished(outcome=outcome):
+            return outcome != "ok"
+        case e.TurnEnded(status=status):
+            return status in ("failed", "limit")
+    return isinstance(event, e.ModelFailed | e.RecordsLost)
+
+
 def thread_name(thread: str) -> str:
     """Name a thread for a screen. A sub-agent's is its `delegate` call's id and a number, and the number is enough."""
     _, dot, number = thread.partition(".")
@@ -93,13 +105,15 @@ def summarise_event(event: e.Event) -> str:
         case e.SessionStarted():
             return event.session_id
         case e.SettingsChanged():
-            return _describe_settings(event.settings)
+            return _describe_change(event) or _describe_settings(event.settings)
         case e.MessageSent() | e.MessageQueued() | e.MessageDelivered() | e.NoteAdded() | e.NoticeShown():
             return event.text
         case e.QuestionAsked():
             return event.question
         case e.ModelRequested():
             return event.model
+        case e.RequestReplayed():
+            return f"#{event.request}, {event.form}"
         case e.ModelFellBack():
             return f"{fallback_line(event)}: {event.error}"
         case e.ModelReplied():
@@ -189,6 +203,20 @@ def summarise_event(event: e.Event) -> str:
             return _list_fields(event)
         case _:
             assert_never(event)
+
+
+def _describe_change(event: e.SettingsChanged) -> str:
+    """Name each setting that was changed, with its new value."""
+    values = asdict(event.settings) | {"model": event.settings.model_name, "provider": event.settings.model_name}
+    parts = []
+    for name in event.changed:
+        value = values.get(name)
+        if isinstance(value, bool):
+            text = "on" if value else "off"
+        else:
+            text = to_json(value) if value and isinstance(value, tuple) else str(value or "none")
+        parts.append(f"{'model' if name == 'provider' else name.replace('_', ' ')} {text}")
+    return ", ".join(dict.fromkeys(parts)).replace("model named on", "model chosen by you")
 
 
 def _describe_settings(settings: Settings) -> str:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from wakeline.core import events as e
 from wakeline.core.checks import runs_implied, verdict_of
 from wakeline.core.text import one_line, to_json
+from wakeline.core.tool_names import is_mcp
 from wakeline.core.tool_traits import ToolKind, ToolTraits
 from wakeline.core.values import Image, Json, Outcome
 from wakeline.policy.shell.checks import find_checks
@@ -117,11 +118,22 @@ def ends_with_status(tool: str) -> bool:
     return traits.runs_code or traits.kind is ToolKind.JOB
 
 
-def describe_call(tool: str, arguments: Json) -> str:
-    """Describe a call that the gate has not yet summarised, by its tool and its first argument."""
+def name_call(tool: str, arguments: Json) -> str:
+    """Name a call as the model and the rules do: by its tool, with its first argument."""
     first_argument = next(iter(arguments.values()), "")
     text = first_argument if isinstance(first_argument, str) else to_json(first_argument)
     return one_line(f"{tool} {text}", LONGEST_SUMMARY)
+
+
+def describe_call(tool: str, arguments: Json) -> str:
+    """Describe, in a person's words, a call that the gate has not yet summarised."""
+    traits = traits_of(tool)
+    if not traits.verb:
+        server, separator, its_tool = tool.removeprefix("mcp__").partition("__")
+        return name_call(f"{server}: {its_tool}" if is_mcp(tool) and separator else tool, arguments)
+    plain_values = (value for value in arguments.values() if isinstance(value, str | int))
+    subject = arguments.get(traits.subject, next(plain_values, "")) if traits.subject else ""  # It may be misnamed.
+    return name_call(traits.verb, {traits.subject: subject})
 
 
 def stage_of(finished: e.CallFinished, arguments: Json | None = None) -> Outcome | Literal["no_verdict"]:

@@ -12,6 +12,7 @@ from wakeline.core.values import CheckRun, Delta, Json, ToolCall, Usage
 from wakeline.core.versions import is_beyond_rewinding, is_git, is_of_a_file, net_changes, verb
 from wakeline.engine.rewind.git_advice import describe_head_change
 from wakeline.host.display.command_runs import CommandRun
+from wakeline.host.display.items import describe_call
 from wakeline.host.display.model_text import fallback_line
 from wakeline.policy.shell.checks import find_checks
 from wakeline.tools.traits import traits_of
@@ -288,9 +289,8 @@ def _name_checks(runs: list[CheckRun]) -> str:
 
 
 def _call_text(tool: str, arguments: Json) -> str:
-    """Return a shell command as it is, and any other call as its tool and its first argument."""
+    """Return a shell command as it is, and any other call in a few words."""
     command = arguments.get("command", arguments.get("cmd"))
     if traits_of(tool).kind is ToolKind.SHELL and isinstance(command, str):
         return command
-    first_argument = next(iter(arguments.values()), "")
-    return f"{tool} {first_argument}"
+    return describe_call(tool, arguments)

@@ -7,7 +7,7 @@ from wakeline.config.config import Config
 from wakeline.core import events as e
 from wakeline.core.text import one_line
 from wakeline.core.tool_names import is_mcp
-from wakeline.host.display.items import describe_call
+from wakeline.host.display.items import name_call
 from wakeline.host.display.reports import local_time
 from wakeline.policy.rules import Rules
 from wakeline.policy.tool_patterns import can_match
@@ -55,14 +55,14 @@ def decisions(records: Iterable[e.Record]) -> list[str]:
     for record in records:
         match record.event:
             case e.ModelReplied(calls=proposed):
-                calls |= {call.id: describe_call(call.name, call.arguments) for call in proposed}
+                calls |= {call.id: name_call(call.name, call.arguments) for call in proposed}
             case (
                 e.CallEdited(call=call) | e.CommandTyped(call=call) | e.CallNested(call=call) | e.NodeCalled(call=call)
             ):
-                calls[call.id] = describe_call(call.name, call.arguments)
+                calls[call.id] = name_call(call.name, call.arguments)
             case e.CallDecided() as decision:
                 if decision.call:
-                    calls[decision.call_id] = describe_call(decision.call.name, decision.call.arguments)
+                    calls[decision.call_id] = name_call(decision.call.name, decision.call.arguments)
                 time = local_time(record.time, "%Y-%m-%d %H:%M:%S")
                 subject = one_line(calls.get(decision.call_id, decision.call_id))
                 verdict = "allowed" if decision.allowed else "refused"

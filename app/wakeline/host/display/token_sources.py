@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from wakeline.core import events as e
 from wakeline.core.values import ToolCall
-from wakeline.host.display.items import describe_call
+from wakeline.host.display.items import name_call
 from wakeline.host.display.request_parts import Part
 
 _SHORTEST_TELLING_TEXT = 80  # A shorter text, such as "ok", is known only by the id of its call.
@@ -137,7 +137,7 @@ def _ids_of(call: ToolCall) -> list[str]:
 
 
 def _name_of(call: ToolCall) -> str:
-    return describe_call(call.name, call.arguments)
+    return name_call(call.name, call.arguments)
 
 
 def _sections_of(system: str) -> Iterator[_Span]:

@@ -66,6 +66,7 @@ class SessionHandle(SessionView):
         self.files = SessionFiles(session)
         self.changes = SessionChanges(session)
         self.lookups = Lookups(session)
+        self.replays = session.replays
         self.rewinds = Rewinds(session)
         self.remote = RemoteClient(session)
         self.workspace_handle = WorkspaceHandle(session.checkout, session.options, session.shared)

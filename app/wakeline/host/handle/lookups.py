@@ -12,8 +12,11 @@ from wakeline.core.errors import UsageError
 from wakeline.core.model_checks import Check
 from wakeline.host.display.curl import as_curl
 from wakeline.host.display.inspection import ModelCall, inspect_call
+from wakeline.host.display.usage import UsageReport, usage_report
 from wakeline.host.models.availability import ProviderModels, survey
 from wakeline.host.models.check.results import Result
+from wakeline.host.replays.attempts import Attempt, attempts_at
+from wakeline.host.session.introduction import Loaded, what_is_loaded
 from wakeline.host.session.session import Session
 from wakeline.host.session.symbol_mentions import Suggestion, Symbols
 from wakeline.host.settings import mcp_status
@@ -56,6 +59,9 @@ class Lookups:
         runtime = self._session.runtime
         symbols = Symbols(runtime.workspace, runtime.journal.secrets, runtime.setup.rules)
         return await in_thread(partial(symbols.suggest, typed))
+
+    async def loaded(self) -> Loaded:
+        return await what_is_loaded(self._session)
 
     async def jobs(self) -> list[JobStatus]:
         """Return the commands in the background, oldest first."""
@@ -101,6 +107,18 @@ class Lookups:
         journal = self._session.journal
         records = await self.records(session_id)
         return await asyncio.to_thread(inspect_call, records, journal.blobs, journal.secrets, seq, against=against)
+
+    async def attempts(self, seq: int) -> list[Attempt]:
+        """Return the call whose request has this seq, and its replays."""
+        records = list(self._session.journal.records)
+        secrets = self._session.journal.secrets
+        return await asyncio.to_thread(lambda: secrets.mask_all(attempts_at(records, seq)))
+
+    async def usage(self, days: int | None) -> UsageReport:
+        """Return what all sessions have spent in so many days, or with None in all."""
+        session = self._session
+        cap_usd = session.checkout.config.budgets.daily_cost_usd
+        return await asyncio.to_thread(usage_report, session.shared.store, days=days, daily_cap_usd=cap_usd)
 
     async def curl(self, call: ModelCall) -> str:
         """Return a command that sends the call's request. Raises UsageError."""

@@ -6,10 +6,12 @@ from urllib.parse import urlsplit
 
 from wakeline.config.config import Config
 from wakeline.config.models.addresses import configured_address, same_address, saved_address
+from wakeline.config.models.names import choose_model
 from wakeline.config.models.providers import PROVIDERS
 from wakeline.core import events as e
 from wakeline.core.errors import UsageError
 from wakeline.core.values import Settings
+from wakeline.host.models.availability import is_on_own_server
 from wakeline.ledger.journal import Journal
 from wakeline.providers.endpoint import address_for
 
@@ -44,6 +46,17 @@ def _edited_address(settings: Settings, before: Config, after: Config) -> str | 
         return None
     was_following = same_address(settings.base_url, configured_address(name, before))
     return configured_address(name, after) if was_following else None
+
+
+async def settings_for_model(name: str, journal: Journal, config: Config) -> Settings:
+    """Return the session's settings with the model that the user has typed the name of."""
+    settings = journal.state.settings
+    wanted = choose_model(settings, provider=None, model=name, config=config, address=settings.base_url)
+    if wanted.provider == settings.provider or wanted.base_url:
+        return wanted
+    if await is_on_own_server(name, settings, config):
+        return replace(settings, model=name)
+    return at_earlier_address(wanted, journal)
 
 
 def at_earlier_address(wanted: Settings, journal: Journal) -> Settings:

@@ -5,7 +5,7 @@ loosens one holds for its own run, and for the rest of a turn that this run leav
 """
 
 from collections.abc import Container, Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from wakeline.config import environment
@@ -183,8 +183,12 @@ class Modes:
         self._record(settings, kept)
 
     def _record(self, settings: Settings, kept: KeptModes) -> None:
-        if (settings, kept) != (self._journal.state.settings, self.kept):
-            self._journal.append(e.SettingsChanged(settings, kept))
+        state = self._journal.state
+        if (settings, kept) == (state.settings, self.kept):
+            return
+        before = asdict(state.settings)
+        changed = tuple(name for name, value in asdict(settings).items() if value != before[name])
+        self._journal.append(e.SettingsChanged(settings, kept, changed if state.kept_modes else ()))
 
 
 def _ended_notice(name: str, before: Any, lasting: Any, *, after_this_turn: bool) -> str:

@@ -57,8 +57,7 @@ class Preparation:
         await self.warn_of_other_sessions()
         await asyncio.to_thread(self._runtime.journal.look_at_other_sessions)
         await self.reload()
-        if unread := self._checkout.config.unread_limits:
-            raise UsageError(f"{unread[0]} Nothing is spent without that limit. Mend it, then try again.")
+        self._require_limits()
         await asyncio.to_thread(self._read_what_steps_need)
         self._audience.warn(*unused_hook_warnings(self._checkout.config))
         self._work.require_open()  # Nothing would stop a server that was started after the session had closed.
@@ -68,6 +67,19 @@ class Preparation:
         if needs_model and not self._runtime.state.prepared:
             await self._configurator.choose_model()
         self._work.require_idle()
+
+    async def get_ready_to_replay(self) -> None:
+        """Read today's settings, secrets and limits. Unlike new work, a replay may begin while a turn runs."""
+        self._work.require_open()
+        await self.reload(ask=False)
+        self._require_limits()
+        if not self._work.is_running:
+            await asyncio.to_thread(self._read_what_steps_need)
+            await self._load_skills()
+
+    def _require_limits(self) -> None:
+        if unread := self._checkout.config.unread_limits:
+            raise UsageError(f"{unread[0]} Nothing is spent without that limit. Mend it, then try again.")
 
     async def reload(self, *, ask: bool = True) -> None:
         """Read config again. `ask` is whether the user may be asked to trust the workspace's."""

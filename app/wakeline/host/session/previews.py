@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from wakeline.core import events as e
 from wakeline.core.file_changes import ConflictChoice
+from wakeline.core.state import REPLAY_THREAD
 from wakeline.core.text import some_of
 from wakeline.core.values import Delta
 from wakeline.engine.rewind.plans import Plan
@@ -33,7 +34,8 @@ _INCIDENTAL = (
 
 def position(session_id: str, records: Sequence[e.Record]) -> str:
     """Name the session and where its conversation stands, as SESSION:SEQ."""
-    seq = next((record.seq for record in reversed(records) if not isinstance(record.event, _INCIDENTAL)), 0)
+    own_records = (record for record in reversed(records) if record.thread != REPLAY_THREAD)
+    seq = next((record.seq for record in own_records if not isinstance(record.event, _INCIDENTAL)), 0)
     return f"{session_id}:{seq}"
 
 

@@ -26,6 +26,7 @@ from wakeline.host.session.messages import Messages
 from wakeline.host.session.modes import Modes
 from wakeline.host.session.preparation import Preparation
 from wakeline.host.session.previews import Previews, position
+from wakeline.host.session.replays import Replays
 from wakeline.host.session.side_commands import SideCommands
 from wakeline.host.session.turns import Turns
 from wakeline.host.session.work import Work
@@ -99,6 +100,7 @@ class Session:
             work=self.work,
             turns=self.turns,
         )
+        self.replays = Replays(self.runtime, self.preparation, self.disk)
         self._flows: Flows | None = None
         self._was_left_with_open_calls = bool(journal.state.calls or journal.state.subagents)
 
@@ -176,6 +178,7 @@ class Session:
             stack.push_async_callback(self.disk.flush)
             stack.push_async_callback(self.runtime.services.close)
             stack.push_async_callback(self.side_commands.stop)
+            stack.push_async_callback(self.replays.stop)
             if self._flows:
                 self._flows.close()
             if self.work.is_running:

@@ -2,53 +2,117 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
+from wakeline.config import environment
 from wakeline.config.config import load_config, read_unchecked_field
 from wakeline.config.formats.json_merge import deep_merge
-from wakeline.config.models.addresses import parse_address
+from wakeline.config.models.addresses import parse_address, variable_address
 from wakeline.config.models.providers import PROVIDERS, Provider, canonical
 from wakeline.config.schema.budgets import BUDGET_FIELDS, Budgets
 from wakeline.config.schema.fields import ConfigFields, ProviderEntry
 from wakeline.config.settings_files.reader import check_settings
 from wakeline.core.errors import UsageError
-from wakeline.core.values import Json
+from wakeline.core.modes import APPROVALS, EFFORTS, PLAN_MODE
+from wakeline.core.values import Json, Settings
 
-_BUDGET_LABELS = {
-    "turnSoftInputTokens": "Nudge at, tokens",
-    "turnHardInputTokens": "Stop at, tokens",
-    "maxAutoContinues": "Auto-continues",
-    "compactAtInputTokens": "Compact at, tokens",
-    "nativeTaskBudgetTokens": "Task budget, tokens",
-    "turnCostUsd": "Stop at, dollars",
+SECTIONS = {
+    "General": "New sessions start with these. Saving changes this session's modes too.",
+    "Keys": "A key is sent only to the address that it is saved with.",
+    "Addresses": "For a server of your own, or a proxy. An open session follows a change.",
+    "Budgets": "Each is for one message, unless it says otherwise. 0 turns it off.",
+}
+SWITCH = {"off": "", "on": ""}
+_SWITCHES = {
+    "sandbox": "Commands are confined to the workspace, so they need not ask",
+    "plan": PLAN_MODE,
+    "review": "A second look at the changes, and your check, before a turn ends",
+}
+_BUDGETS = {
+    "turnCostUsd": ("A message, dollars", "A request that could cost more than is left is shortened, or not sent"),
+    "dailyCostUsd": ("A day, dollars", "The same for all sessions together, until midnight. /usage shows it"),
+    "turnSoftInputTokens": ("Nudge at, tokens", "Past this much input, the model is told to wrap up"),
+    "turnHardInputTokens": ("Stop at, tokens", "No request is sent that would pass this much input"),
+    "maxAutoContinues": ("Auto-continues", "How often that count begins again while the plan is still open"),
+    "compactAtInputTokens": ("Compact at, tokens", "A larger conversation is summarised"),
+    "nativeTaskBudgetTokens": ("Task budget, tokens", "Anthropic's models are told of it, and pace themselves"),
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Preference:
-    section: str
+    section: str  # one of SECTIONS
     label: str
     place: tuple[str, ...]  # the path to it in config.json
     value: str  # It is always empty for a key.
-    hint: str  # what applies while it is empty
+    hint: str = ""  # what applies while it is empty
+    explanation: str = ""
+    # If it has only these values, each is here with what it means. A slash command of its name then takes them too.
+    choices: Mapping[str, str] | None = None
+    caveat: str = ""  # what applies in place of the saved value
 
     @property
     def is_key(self) -> bool:
         return self.place[-1] == "apiKey"
 
+    def explain(self, value: str) -> str:
+        meaning = self.choices.get(value) if self.choices else ""
+        return ". ".join(filter(None, [meaning or self.explanation, self.caveat]))
 
-def preferences() -> list[Preference]:
-    """Return the fields of the user's own file, which is the one that is saved to, section by section."""
+
+def preferences(session: Settings | None = None) -> list[Preference]:
+    """Return the fields of the user's own file, which is the one that is saved to, section by section.
+
+    The modes are among them if the settings of an open `session` are given.
+    """
     saved = load_config().fields
     model = Preference(
-        section="New sessions",
+        section="General",
         label="Model",
         place=("roles", "orchestrator"),
         value=saved.roles.orchestrator,
         hint="the first that is found",
+        explanation="As PROVIDER/MODEL. /model switches an open session's",
+        caveat=_variable_that_wins("model"),
     )
-    return [model, *_provider_preferences(saved), *_budget_preferences(saved)]
+    modes = _mode_preferences(saved, session) if session else []
+    return [model, *modes, *_provider_preferences(saved), *_budget_preferences(saved)]
+
+
+def _mode_preferences(saved: ConfigFields, session: Settings) -> list[Preference]:
+    return [
+        _mode("approvals", "What runs without asking", APPROVALS, saved, session),
+        *(_mode(name, explanation, SWITCH, saved, session) for name, explanation in _SWITCHES.items()),
+        _mode("effort", "How hard the model reasons. More is slower, and costs more", EFFORTS, saved, session),
+    ]
+
+
+def _mode(
+    name: str, explanation: str, choices: Mapping[str, str], saved: ConfigFields, session: Settings
+) -> Preference:
+    value = _as_choice(getattr(saved, name))
+    in_session = _as_choice(getattr(session, name))
+    return Preference(
+        section="General",
+        label=name.capitalize(),
+        place=(name,),
+        value=value,
+        explanation=explanation,
+        choices=choices,
+        caveat=_variable_that_wins(name) or (f"This session has {in_session}" if in_session != value else ""),
+    )
+
+
+def _as_choice(value: bool | str | None) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return value or "default"
+
+
+def _variable_that_wins(name: str) -> str:
+    variable = environment.name_in_use(name.upper())
+    return f"{variable} is set, and wins" if variable else ""
 
 
 def _provider_preferences(saved: ConfigFields) -> list[Preference]:
@@ -63,10 +127,20 @@ def _provider_preferences(saved: ConfigFields) -> list[Preference]:
         label = provider.title if provider else name
         place = ("providers", spellings.get(name, name))
         if not provider or not (provider.free or provider.signs_in):
-            keys.append(Preference("Keys", label, (*place, "apiKey"), value="", hint=_key_hint(provider, entry)))
-        if not provider or provider.default_address or provider.names_a_format or entry.base_url:
-            hint = _address_hint(provider)
-            addresses.append(Preference("Addresses", label, (*place, "baseURL"), value=entry.base_url, hint=hint))
+            hint = _key_hint(provider, entry)
+            keys.append(Preference(section="Keys", label=label, place=(*place, "apiKey"), value="", hint=hint))
+        variable = _address_variable(provider)
+        if not provider or provider.default_address or provider.names_a_format or entry.base_url or variable:
+            addresses.append(
+                Preference(
+                    section="Addresses",
+                    label=label,
+                    place=(*place, "baseURL"),
+                    value=entry.base_url,
+                    hint=_address_hint(provider),
+                    explanation=f"{variable} is set, and wins" if variable else "",
+                )
+            )
     return keys + addresses
 
 
@@ -78,7 +152,18 @@ def _key_hint(provider: Provider | None, entry: ProviderEntry) -> str:
     return "saved; type another, or - to remove it" if entry.api_key else "none"
 
 
+def _address_variable(provider: Provider | None) -> str:
+    """Name the variable that gives the provider's address, if one is set."""
+    variables = provider.address_variables if provider else ()
+    return next((variable for variable in variables if os.environ.get(variable, "").strip()), "")
+
+
 def _address_hint(provider: Provider | None) -> str:
+    try:
+        if provider and (address := variable_address(provider)):
+            return address
+    except UsageError as error:
+        return str(error)
     if provider and provider.free:
         return provider.default_address or ""
     return "its own, or any compatible server's"
@@ -86,15 +171,17 @@ def _address_hint(provider: Provider | None) -> str:
 
 def _budget_preferences(saved: ConfigFields) -> list[Preference]:
     limits = saved.budgets.model_dump(exclude_unset=True)
+    defaults = {name: getattr(Budgets(), attribute) for name, attribute in BUDGET_FIELDS.items()}
     return [
         Preference(
-            section="Budgets for one message (0 is off)",
-            label=_BUDGET_LABELS[name],
+            section="Budgets",
+            label=label,
             place=("budgets", name),
             value=str(limits.get(name, "")).removesuffix(".0"),
-            hint=f"{default:,}" if default else "off",
+            hint=f"{defaults[name]:,}" if defaults[name] else "off",
+            explanation=explanation,
         )
-        for name, default in zip(BUDGET_FIELDS, astuple(Budgets()), strict=True)
+        for name, (label, explanation) in _BUDGETS.items()
     ]
 
 
@@ -111,8 +198,10 @@ def changes_from(typed: Mapping[Preference, str]) -> Json:
 
 
 def _parse(preference: Preference, text: str) -> object:
-    if text in ("", "-"):
+    if text in ("", "-") or (preference.choices and text == "default"):
         return None
+    if preference.choices is SWITCH:
+        return text == "on"
     if preference.place[-1] == "baseURL":
         return parse_address(text, f"The address of {preference.label}")
     if preference.is_key and not (text.isascii() and text.isprintable() and " " not in text):
@@ -126,6 +215,6 @@ def _parse_budget(preference: Preference, text: str) -> object:
     name = preference.place[-1]
     checked = check_settings({"budgets": {name: text}})
     if checked.problems:
-        example = "2.50" if name == "turnCostUsd" else "500,000"
+        example = "2.50" if name.endswith("Usd") else "500,000"
         raise UsageError(f"“{preference.label}” must be a number such as {example}, not {text!r}.")
     return checked.values["budgets"][name]

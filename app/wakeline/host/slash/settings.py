@@ -4,17 +4,16 @@ import asyncio
 from dataclasses import replace
 
 from wakeline.config.config import load_config
-from wakeline.config.models.names import choose_model, name_to_save
+from wakeline.config.models.names import name_to_save
 from wakeline.config.session_settings import parse_setting
-from wakeline.core.modes import APPROVALS, PLAN_MODE
-from wakeline.core.values import Settings
+from wakeline.core.modes import APPROVALS, EFFORTS, PLAN_MODE
 from wakeline.engine.agents import AGENTS
 from wakeline.engine.call_styles.choice import current_style
 from wakeline.engine.model.fallback import end_fallback
 from wakeline.host.display.model_text import fallback_remark
-from wakeline.host.models.availability import is_on_own_server, survey
+from wakeline.host.models.availability import survey
 from wakeline.host.screens import EditSystemPrompt, FlashText, PickArgument, PickModel
-from wakeline.host.session.destination import at_earlier_address
+from wakeline.host.session.destination import settings_for_model
 from wakeline.host.session.session import Session
 from wakeline.host.slash.arguments import (
     ON_OFF,
@@ -24,15 +23,6 @@ from wakeline.host.slash.arguments import (
 from wakeline.host.slash.callers import ANYONE, RemoteWithinWorkspace
 from wakeline.host.slash.command import Command, Context, Result
 
-_EFFORTS = {
-    "default": "Leave it to the model",
-    "off": "No reasoning",
-    "low": "",
-    "medium": "",
-    "high": "",
-    "xhigh": "Extra high",
-    "max": "As much as the model can",
-}
 _CACHING = {"auto": "Where the provider is known to take it", "on": "Send cache markers to any server", "off": ""}
 
 
@@ -132,24 +122,13 @@ async def model(context: Context, text: str) -> Result | str:
         if settings.model:
             return Result(f"Model: {settings.model_name}{fallback_remark(session.state)}", screen=PickModel())
         return Result("No model is chosen. Give one: /model PROVIDER/MODEL", screen=PickModel())
-    await session.configurator.choose_model(await _settings_for_model(text, session))
+    await session.configurator.choose_model(await settings_for_model(text, session.journal, session.checkout.config))
     end_fallback(session.runtime)  # The choice may be the model that the session had, which changes no setting.
     await change_setting(session, "model_named", True)
     settings = session.state.settings
     name = name_to_save(settings, await asyncio.to_thread(load_config))
     await session.shared.save_choice({"roles": {"orchestrator": name}}, about=session.id)
     return f"Model: {name}" if name == settings.model_name else f"Model: {settings.model_name} at {settings.base_url}"
-
-
-async def _settings_for_model(name: str, session: Session) -> Settings:
-    settings = session.state.settings
-    config = session.checkout.config
-    wanted = choose_model(settings, provider=None, model=name, config=config, address=settings.base_url)
-    if wanted.provider == settings.provider or wanted.base_url:
-        return wanted
-    if await is_on_own_server(name, settings, config):
-        return replace(settings, model=name)
-    return at_earlier_address(wanted, session.journal)
 
 
 async def _agents(session: Session) -> dict[str, str]:
@@ -201,7 +180,7 @@ COMMANDS = (
         callers=RemoteWithinWorkspace(flow_paths_in),
         suggest=_agents,
     ),
-    _choice_command("effort", name="effort", label="Effort", help="How hard the model reasons", choices=_EFFORTS),
+    _choice_command("effort", name="effort", label="Effort", help="How hard the model reasons", choices=EFFORTS),
     _choice_command(
         "cache", name="prompt_cache", label="Prompt cache", help="The provider's prompt caching", choices=_CACHING
     ),

@@ -1,5 +1,7 @@
 """Commands about the turn and the conversation."""
 
+import asyncio
+
 from wakeline.core import events as e
 from wakeline.core.costs import cost_text
 from wakeline.core.errors import UsageError
@@ -112,6 +114,8 @@ async def budget(context: Context, _: str) -> str:
     spent = state.turn.spent if state.turn else Spent()
     tokens = f"{spent.usage.input_tokens:,}" + (" (estimated)" if spent.usage.estimated else "")
     cost = cost_text(spent.usage, exact=True).removeprefix("cost ") or "$0.0000"
+    spending = session.shared.store.spending
+    today = f"${await asyncio.to_thread(spending.today_usd):.4f}" if spending else "not recorded"
 
     def limit(value: float, unit: str = "") -> str:
         return f"{unit}{value:,}" if value else "off"
@@ -122,6 +126,7 @@ async def budget(context: Context, _: str) -> str:
             f"stop at {limit(limits.hard_input_tokens)}",
             f"Continues     {spent.continues} of {limits.max_auto_continues}, while the plan is open",
             f"Cost          {cost}; stop at {limit(limits.cost_usd, '$')}",
+            f"Today         {today}; stop at {limit(limits.daily_cost_usd, '$')}, for all sessions together",
             f"Steps         {spent.steps}; stop at {state.settings.max_iterations}",
             f"Time          {spent.seconds / 60:.1f} min; stop at {LONGEST_TURN_S // 60}",
             f"Task budget   {limit(limits.native_task_tokens)} (sent to Anthropic only)",

@@ -2,7 +2,7 @@
 
 import asyncio
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from wakeline.config import themes
@@ -13,6 +13,7 @@ from wakeline.core.text import to_json, well_formed
 from wakeline.host.display import reports
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.items import Message, Reply
+from wakeline.host.display.usage import USUAL_DAYS, usage_report, usage_text
 from wakeline.host.screens import (
     CopyText,
     PickTheme,
@@ -20,6 +21,7 @@ from wakeline.host.screens import (
     ShowLedger,
     ShowSettings,
     ShowSetup,
+    ShowUsage,
     ToggleMouse,
     UseTheme,
 )
@@ -86,14 +88,14 @@ def save_text(name: str, text: str, folder: Path) -> Path:
 
 async def logs(context: Context, text: str) -> Result | str:
     session = context.session
-    usage = "Use /logs runtime|provider [copy] [--last] [--no-tool-defs] [--save PATH]."
+    how = "Use /logs runtime|provider [copy] [--last] [--no-tool-defs] [--save PATH]."
     try:
         kind, *words = shlex.split(text) or ["provider"]
         target = words.pop(words.index("--save") + 1) if "--save" in words else None
     except (ValueError, IndexError):
-        raise UsageError(usage) from None
+        raise UsageError(how) from None
     if kind not in _LOGS or not _LOG_OPTIONS.issuperset(words):
-        raise UsageError(usage)
+        raise UsageError(how)
     is_provider = _LOGS[kind] == "provider"
     is_shown = not target and "copy" not in words
     screen = ShowInspector() if is_provider else ShowLedger()
@@ -131,7 +133,7 @@ async def theme(context: Context, text: str) -> Result | str:
         own = {role: themes.parse_colour(colour, role) for role, colour in by_role}
         await session.preparation.reload()
         base, _ = await asyncio.to_thread(themes.chosen_theme, session.checkout.config)
-        chosen = replace(base, **own)
+        chosen = themes.with_colours(base, own)
     else:
         chosen = await asyncio.to_thread(themes.load_theme, text)
         own = {}
@@ -142,6 +144,19 @@ async def theme(context: Context, text: str) -> Result | str:
 
 async def _theme_names(_: Session) -> dict[str, str]:
     return dict.fromkeys(await asyncio.to_thread(themes.theme_files), "")
+
+
+async def usage(context: Context, text: str) -> Result:
+    days = None if text.lower() == "all" else parse_number(text, USUAL_DAYS)
+    if days is not None and days < 1:
+        raise UsageError("Give a number of days, or all.")
+    if context.front_end.shows(ShowUsage):
+        return Result(screen=ShowUsage(days))
+    session = context.session
+    cap_usd = session.checkout.config.budgets.daily_cost_usd
+    return Result(
+        usage_text(await asyncio.to_thread(usage_report, session.shared.store, days=days, daily_cap_usd=cap_usd))
+    )
 
 
 async def gpu(context: Context, text: str) -> str:
@@ -189,6 +204,7 @@ COMMANDS = (
     ),
     Command("theme", theme, "[NAME|list|custom …]", "Choose the colours", callers=ANYONE, suggest=_theme_names),
     Command("settings", settings, "", "Providers, keys, the default model, budgets", callers=LOCAL_ONLY),
+    Command("usage", usage, "[DAYS|all]", "Tokens and cost of all sessions", callers=LOCAL_ONLY, aliases=("cost",)),
     Command("setup", setup, "", "Find a model and test it, as on the first run", callers=LOCAL_ONLY),
     Command("gpu", gpu, "[status|on|off]", "The GPU meter", callers=ANYONE, choices={"status": ""} | ON_OFF),
     Command("mouse", mouse, "", "Give the mouse to the terminal, or take it back", callers=LOCAL_ONLY),

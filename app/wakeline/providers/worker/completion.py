@@ -33,6 +33,9 @@ async def complete(request: Complete) -> Completion:
         support = replace(support, api=apis[0])
     if request.effort and not support.has_effort(request.effort):
         exchange.on_news(NoticeShown(f"{endpoint.model} {support.describe_nearest(request.effort)}."))
+    if request.verbatim:  # No correction would change what is sent.
+        exchange.verbatim = request.verbatim
+        return await _ask(request, replace(support, api=request.verbatim.api))
     tried = {support}
     before_a_guess: httpx.Response | None = None
     while True:

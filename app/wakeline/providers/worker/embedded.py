@@ -61,8 +61,8 @@ class _Embedded(litellm.CustomLLM):  # type: ignore[misc]
         self, model: str, messages: list[Json], optional_params: Json, **_: Any
     ) -> AsyncIterator[Json]:
         runner = await _runner(model)
-        request = _request(messages, optional_params)
         exchange = wire.current.get()
+        request = exchange.verbatim.data if exchange.verbatim else _request(messages, optional_params)
         exchange.sent = json.dumps(request, ensure_ascii=False).encode()
         exchange.on_news(Sent(f"local:{model}", exchange.sent))
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import httpx
 
 from wakeline.providers.protocol import OnNews
+from wakeline.providers.verbatim import Verbatim
 
 # A local model may read a long prompt for many minutes before its first word.
 TIMEOUT = httpx.Timeout(1800, connect=15)
@@ -42,6 +43,7 @@ class Exchange:
     """One job's dealings with the provider."""
 
     on_news: OnNews
+    verbatim: Verbatim | None = None
     url: str = ""
     sent: bytes = b""
     response: httpx.Response | None = None

@@ -35,7 +35,11 @@ async def _on_request(request: httpx.Request) -> None:
     if exchange and _is_model_call(request):
         exchange.url = str(request.url.copy_with(query=None, userinfo=b""))  # Gemini's key travels in the query.
         exchange.sent = request.content
-        exchange.on_news(Sent(exchange.url, request.content, envelope_of(request.headers, request.url.params)))
+        if exchange.verbatim:
+            exchange.sent = exchange.verbatim.body
+            request.stream = httpx.ByteStream(exchange.sent)
+            request.headers.update({**exchange.verbatim.headers, "content-length": str(len(exchange.sent))})
+        exchange.on_news(Sent(exchange.url, exchange.sent, envelope_of(request.headers, request.url.params)))
 
 
 def _refuse_to_leave(response: httpx.Response) -> None:

@@ -7,7 +7,7 @@ from textual.widgets import Static
 
 from wakeline.core import events as e
 from wakeline.core.live import Progress, ReplyGrew, Update, WorkChanged
-from wakeline.core.state import SHELL_THREAD
+from wakeline.core.state import REPLAY_THREAD, SHELL_THREAD
 from wakeline.core.text import for_terminal, progress_bar
 from wakeline.host.display.flow_text import flow_status
 
@@ -41,6 +41,8 @@ class Activity(Static):
 
     def apply(self, update: Update) -> None:
         if isinstance(update, e.Record) and update.thread == SHELL_THREAD:
+            return
+        if isinstance(update, e.Record) and update.thread == REPLAY_THREAD:
             return
         match update.event if isinstance(update, e.Record) else update:
             case WorkChanged(working=working) if self._timer:

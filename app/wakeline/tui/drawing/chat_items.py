@@ -11,7 +11,8 @@ from wakeline.host.display.items import Call, Item, Message, Notice, Receipt, Re
 from wakeline.tui.drawing.calls import draw_call
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.notices import draw_notice
-from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, button, draw_text
+from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, button, draw_text, fit
+from wakeline.tui.drawing.welcome import Welcome, draw_welcome
 from wakeline.tui.drawing.wrapping import segment_for, wrap_rows
 
 # These limit what is shown of an item that has not been expanded.
@@ -33,6 +34,8 @@ def draw_item(item: Item, width: int, palette: Palette, *, expanded: bool) -> li
             return draw_call(item, width, palette, expanded=expanded)
         case Receipt():
             return _draw_receipt(item, width, palette)
+        case Welcome(is_over=False):
+            return draw_welcome(item, width, palette)
         case Notice():
             return draw_notice(item, width, palette)
 
@@ -53,7 +56,10 @@ def _draw_message(message: Message, width: int, palette: Palette, *, expanded: b
         text += f"\n… {count(len(message.text) - len(text), 'more character')}; click to show"
     bar = Segment("▎ ", palette.raised + palette.accent)
     rows = wrap_rows(text.strip("\n"), width - 3)
-    return [Strip([bar, segment_for(row, palette.raised)]).extend_cell_length(width, palette.raised) for row in rows]
+    strips = [Strip([bar, segment_for(row, palette.raised)]) for row in rows]
+    for image in message.images:
+        strips.append(Strip([bar, Segment(fit(f"Image: {image.name}", width - 3), palette.raised + palette.muted)]))
+    return [strip.extend_cell_length(width, palette.raised) for strip in strips]
 
 
 def _draw_receipt(receipt: Receipt, width: int, palette: Palette) -> list[Strip]:

@@ -1,10 +1,11 @@
 """A theme's colours, as Textual and as the widgets that draw their own lines take them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from rich.style import Style
 from textual.color import Color
+from textual.theme import BUILTIN_THEMES
 from textual.theme import Theme as TextualTheme
 
 from wakeline.config.themes import Theme
@@ -41,8 +42,32 @@ def _tint(theme: Theme, colour: str, share: float) -> str:
     return Color.parse(theme.background).blend(Color.parse(colour), share).hex
 
 
+# Whether the terminal is dark or light is not known, so these use no background but by swapping colours.
+_TERMINAL_PALETTE = Palette(
+    muted=Style(dim=True),
+    accent=Style(color="blue"),
+    secondary=Style(color="magenta"),
+    good=Style(color="green"),
+    warning=Style(color="yellow"),
+    bad=Style(color="red"),
+    faint=Style(dim=True),
+    raised=Style(),
+    cursor=Style(bold=True),
+    added=Style(color="green"),
+    removed=Style(color="red"),
+    added_word=Style(color="green", reverse=True),
+    removed_word=Style(color="red", reverse=True),
+    selected=Style(color="default", reverse=True),
+    match=Style(color="black", bgcolor="yellow", underline=True, dim=False),
+    other_match=Style(color="default", reverse=True),
+)
+
+
 @lru_cache(maxsize=32)
 def palette_of(theme: Theme) -> Palette:
+    if theme.terminal_colours:
+        return _TERMINAL_PALETTE
+
     def tinted(colour: str, share: float, text_colour: str | None = None) -> Style:
         return Style(color=text_colour, bgcolor=_tint(theme, colour, share))
 
@@ -66,7 +91,17 @@ def palette_of(theme: Theme) -> Palette:
     )
 
 
+def _terminal_theme(name: str) -> TextualTheme:
+    native = BUILTIN_THEMES["ansi-dark"]
+    variables = {"muted": "ansi_default", "faint": "ansi_bright_black", "input-cursor-text-style": "reverse"}
+    variables |= {"input-cursor-background": "ansi_default", "input-cursor-foreground": "ansi_default"}
+    variables |= {"scrollbar": "ansi_bright_black", "scrollbar-background": "ansi_default"}
+    return replace(native, name=name, secondary="ansi_magenta", variables=native.variables | variables)
+
+
 def textual_theme(theme: Theme, name: str) -> TextualTheme:
+    if theme.terminal_colours:
+        return _terminal_theme(name)
     faint = _tint(theme, theme.foreground, _FAINT_SHARE)
     selected = _tint(theme, theme.primary, _SELECTED_SHARE)
     return TextualTheme(
@@ -81,7 +116,7 @@ def textual_theme(theme: Theme, name: str) -> TextualTheme:
         background=theme.background,
         surface=theme.surface,
         panel=theme.surface,
-        dark=Color.parse(theme.background).brightness < 0.5,
+        dark=not theme.is_light,
         variables={
             "muted": theme.muted,
             "faint": faint,

@@ -14,7 +14,7 @@ from wakeline.tui.drawing.notices import draw_notice
 from wakeline.tui.drawing.text import BLANK, BOLD, PLAIN, action_of, draw_text
 from wakeline.tui.drawing.wrapping import segment_for, wrap_rows
 
-_EMPTY = "No plan yet. The agent's steps and a review's findings show here. F7 has it plan first."
+_EMPTY = "None yet. F7 plans first"
 
 
 def _draw_bullet(mark: Segment, text: str, style: Style, *, width: int) -> list[Strip]:

@@ -14,12 +14,14 @@ from wakeline.core.state import State
 from wakeline.core.terminal import Loan
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.items import Notice
+from wakeline.tui.drawing.welcome import RecentSession
 from wakeline.tui.link.linked_session import LinkedSession
 
 if TYPE_CHECKING:  # The first frame does not need these.
     from wakeline.host.display.files import Files
     from wakeline.host.handle.updates import Surroundings
     from wakeline.host.screens import Screen
+    from wakeline.host.session.introduction import Loaded
 
 
 @dataclass
@@ -28,6 +30,13 @@ class SessionOpened(Message):
     state: State
     records: list[Record]
     files: "Files"
+
+
+@dataclass
+class WelcomeReady(Message):
+    session_id: str
+    loaded: "Loaded"
+    recent: list[RecentSession]
 
 
 @dataclass

@@ -27,6 +27,7 @@ from wakeline.core.commands import (
     Submit,
 )
 from wakeline.core.confirmation import Offer
+from wakeline.core.errors import WakelineError
 from wakeline.core.terminal import Terminal
 from wakeline.core.text import one_line
 from wakeline.host.announcements import Announcement
@@ -43,10 +44,13 @@ from wakeline.host.slash.registry import is_built_in
 from wakeline.host.storage.catalogue import recent_workspaces
 from wakeline.host.storage.drafts import DraftKeeper
 from wakeline.host.storage.prompt_history import PromptHistory
+from wakeline.tui.drawing.welcome import RecentSession
 from wakeline.tui.link import messages as m
 from wakeline.tui.link.gpu_watcher import GpuWatcher
 from wakeline.tui.link.host_thread import HostThread
 from wakeline.tui.link.linked_session import LinkedSession
+
+_RECENT_SESSIONS = 3
 
 
 class SessionFollower:
@@ -191,8 +195,23 @@ class SessionFollower:
         self._post(m.ThemeFound(theme, themes.chosen_name(workspace.config).lower()))
         self.host.announcer.warn(*warnings, about=handle.id)
         await handle.send(StartServers())
+        if not handle.state.turns:
+            self._thread.spawn(partial(self._complete_welcome, handle))
         recent = await asyncio.to_thread(recent_workspaces, workspace.root)
         await self.host.save_choice({"recentWorkspaces": recent})
+
+    async def _complete_welcome(self, handle: SessionHandle) -> None:
+        loaded = await handle.lookups.loaded()
+        try:
+            stored = await self.host.stored.all(handle.workspace_handle.root)
+        except WakelineError:  # Whatever needs the state file reports that.
+            stored = []
+        others = [session for session in stored if session.turns][:_RECENT_SESSIONS]
+        recent = [
+            RecentSession(session.id, session.name or session.title, local_time(session.updated, "%b %d %H:%M"))
+            for session in others
+        ]
+        self._post(m.WelcomeReady(handle.id, loaded, recent))
 
     async def _keep_drafts_for(self, workspace: Path) -> None:
         folder = self.host.stored.folder

@@ -7,7 +7,12 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input
 
+from wakeline.config.environment import with_tilde
+from wakeline.core.state import State
+from wakeline.host.display.chat import Chat
 from wakeline.host.display.items import Item, matches_search
+from wakeline.tui.drawing.welcome import Welcome
+from wakeline.tui.link.messages import WelcomeReady
 from wakeline.tui.panes.pane import Pane
 from wakeline.tui.panes.transcript import Transcript
 from wakeline.tui.widgets.controls import Choice, plain_text, text_field
@@ -71,6 +76,27 @@ class ChatPane(Pane):
     def __init__(self) -> None:
         self.transcript = Transcript()
         super().__init__(self.transcript)
+        self._welcome = Welcome("", is_over=True)
+
+    def load(self, chat: Chat, state: State) -> None:
+        """Show a session. One that has had no message begins with a welcome."""
+        self._welcome = Welcome.to(with_tilde(state.workspace))
+        if not state.turns:
+            chat.items.insert(0, self._welcome)
+        self.transcript.load(chat)
+
+    def show(self, state: State) -> None:
+        welcome = self._welcome
+        model = state.settings.model_name if state.settings.model else ""
+        if not welcome.is_over and (state.turns or model != welcome.model):
+            welcome.model = model
+            welcome.is_over = state.turns > 0
+            self.transcript.redraw(welcome)
+
+    def complete_welcome(self, ready: WelcomeReady) -> None:
+        self._welcome.loaded = ready.loaded
+        self._welcome.recent = ready.recent
+        self.transcript.redraw(self._welcome)
 
     def uses_character(self, character: str) -> bool:
         return character in "ceo123456789"

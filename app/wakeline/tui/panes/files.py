@@ -82,7 +82,9 @@ class FileTree(RowList):
         left = [Segment(lead, palette.muted), Segment(name, name_style)]
         right = [
             explained(mark, mark_style, _MARK_TIPS.get(mark, "")),
-            button(" @ ", palette.muted, "attach", tip="Attach it to your message"),
+            button(
+                " @ " if self.is_pointed_at(index) else "   ", palette.accent, "attach", tip="Attach it to your message"
+            ),
         ]
         return spread(left, right, width)
 

@@ -11,6 +11,7 @@ from wakeline.tui.drawing.chat_items import draw_item
 from wakeline.tui.drawing.colours import Palette
 from wakeline.tui.drawing.links import with_links
 from wakeline.tui.drawing.text import BLANK, line_at
+from wakeline.tui.drawing.welcome import Welcome
 
 _MOST_KEPT = 400  # No more drawn items than this are cached.
 _ESTIMATED_ROWS = 2  # This is the height of an item that has never been drawn.
@@ -128,7 +129,7 @@ class ItemLayout:
             return False
         previous = earlier[-1]
         if isinstance(item, Notice) and isinstance(previous, Notice):
-            return "output" not in (item.level, previous.level)
+            return "output" not in (item.level, previous.level) and not isinstance(previous, Welcome)
         return isinstance(item, Call) and isinstance(previous, Call)
 
 

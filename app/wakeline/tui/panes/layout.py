@@ -12,6 +12,7 @@ from wakeline.config.formats.json_files import read_json
 from wakeline.core.errors import UsageError
 
 PANES = ("chat", "plan", "ledger", "files")
+_COLUMNS_FOR_ALL_PANES = 160
 
 # Each divider sets one size. "files" and "side", which is the column of plan and ledger, are shares of the width.
 # "plan" is a share of that column's height.
@@ -21,10 +22,10 @@ _LIMITS: dict[Edge, tuple[float, float]] = {"files": (0.08, 0.35), "side": (0.15
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    shown: tuple[str, ...] = ("chat", "plan", "ledger")
+    shown: tuple[str, ...] | None = None  # Until the user chooses, the terminal's width decides.
     maximised: str | None = None
-    files: float = 0.18
-    side: float = 0.32
+    files: float = 0.16
+    side: float = 0.3
     plan: float = 0.3
 
     def resized(self, edge: Edge, share: float) -> "Layout":
@@ -38,11 +39,14 @@ class Layout:
             case "plan":
                 return replace(self, plan=share)
 
-    def showing(self, pane: str) -> "Layout":
-        return replace(self, shown=_in_order({*self.shown, pane}), maximised=None)
+    def shown_in(self, columns: int) -> tuple[str, ...]:
+        return self.shown or (PANES if columns >= _COLUMNS_FOR_ALL_PANES else ("chat", "plan", "ledger"))
 
-    def hiding(self, pane: str) -> "Layout":
-        return replace(self, shown=_in_order(set(self.shown) - {pane}), maximised=None)
+    def showing(self, pane: str, columns: int) -> "Layout":
+        return replace(self, shown=_in_order({*self.shown_in(columns), pane}), maximised=None)
+
+    def hiding(self, pane: str, columns: int) -> "Layout":
+        return replace(self, shown=_in_order(set(self.shown_in(columns)) - {pane}), maximised=None)
 
 
 def _in_order(panes: Container[str]) -> tuple[str, ...]:
@@ -55,7 +59,7 @@ def load_layout() -> Layout:
     with suppress(UsageError, LookupError, TypeError):
         saved = read_json(environment.home() / "layout.json")
         maximised = saved["maximised"] if saved["maximised"] in PANES else None
-        layout = Layout(_in_order(saved["shown"]), maximised)
+        layout = Layout(_in_order(saved["shown"]) if saved["shown"] else None, maximised)
         for edge in _LIMITS:
             layout = layout.resized(edge, saved[edge])
         return layout

@@ -1,41 +1,25 @@
-"""The ledger pane: every event, as it happens."""
+"""The ledger pane: a row for each step, which opens to its events. A filter lists the events that match."""
 
 import asyncio
 from bisect import bisect_left
 from dataclasses import dataclass
-from datetime import datetime
 from typing import NamedTuple
 
-from rich.segment import Segment
 from textual import events
 from textual.message import Message
-from textual.strip import Strip
 from textual.widgets import Input
 
 from wakeline.core import events as e
 from wakeline.core.codec import encode
 from wakeline.core.text import count, to_json
-from wakeline.host.display.event_summaries import GROUPS, kind_of, summarise_event, thread_name
-from wakeline.tui.drawing.text import PLAIN, fit
+from wakeline.host.display.event_summaries import GROUPS, kind_of, summarise_event
+from wakeline.host.display.steps import Step, Steps
+from wakeline.tui.panes.ledger_list import LedgerList, Row
 from wakeline.tui.panes.pane import Pane
 from wakeline.tui.widgets.base import Invoked
 from wakeline.tui.widgets.controls import Tabs, text_field
 from wakeline.tui.widgets.row_list import RowList
 from wakeline.tui.workers import start_worker
-
-_KIND_COLUMNS = 9
-_COLUMNS_FOR_SECONDS = 44  # A narrower pane shows only hours and minutes.
-
-
-def _went_wrong(event: e.Event) -> bool:
-    match event:
-        case e.CallDecided(allowed=allowed):
-            return not allowed
-        case e.CallFinished(outcome=outcome):
-            return outcome != "ok"
-        case e.TurnEnded(status=status):
-            return status in ("failed", "limit")
-    return isinstance(event, e.ModelFailed | e.RecordsLost)
 
 
 class _Filter(NamedTuple):
@@ -52,59 +36,6 @@ class _Filter(NamedTuple):
         return self.text in f"{kind} {summarise_event(record.event)} {fields}".lower()
 
 
-class EventList(RowList):
-    def __init__(self) -> None:
-        super().__init__("No event matches.")
-        self.records: list[e.Record] = []
-        self.following = True
-        self.sought = False  # The cursor marks an event that the user asked for.
-
-    @property
-    def shows_cursor(self) -> bool:
-        return self.has_focus or self.sought
-
-    def draw_row(self, index: int, width: int) -> Strip:
-        record = self.records[index]
-        palette = self.palette
-        group, kind = kind_of(record.event)
-        colours = {"chat": palette.secondary, "model": palette.accent, "tools": palette.good, "gate": palette.warning}
-        style = palette.bad if _went_wrong(record.event) else colours.get(group, palette.muted)
-        time_format = "%H:%M:%S" if width > _COLUMNS_FOR_SECONDS else "%H:%M"
-        time = datetime.fromisoformat(record.time).astimezone().strftime(time_format)
-        seq_columns = len(str(self.records[-1].seq))
-        lead = f"{record.seq:>{seq_columns}} {time} "
-        summary = summarise_event(record.event)
-        if record.thread:
-            summary = f"[{thread_name(record.thread)}] {summary}"
-        summary = fit(summary, max(width - len(lead) - _KIND_COLUMNS, 2))
-        return Strip([Segment(lead, palette.muted), Segment(kind.ljust(_KIND_COLUMNS), style), Segment(summary, PLAIN)])
-
-    def show(self, records: list[e.Record]) -> None:
-        self.records = records
-        self.set_count(len(records))
-        if self.following:
-            if self.cursor != self.count - 1:  # The cursor is about to leave the event that was asked for.
-                self.sought = False
-            self.cursor = max(self.count - 1, 0)
-            self.scroll_target_y = self.scroll_y = max(self.count - self.size.height, 0)
-
-    def on_resize(self) -> None:
-        self.show(self.records)
-
-    def move_to(self, index: int) -> None:
-        super().move_to(index)
-        self.following = self.cursor >= self.count - 1
-
-    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
-        super().watch_scroll_y(old_value, new_value)
-        on_an_event = self.shows_cursor and new_value <= self.cursor < self.count - 1
-        self.following = new_value >= self.max_scroll_y and not on_an_event
-
-    def on_mouse_scroll_down(self) -> None:
-        if self.scroll_y >= self.max_scroll_y:
-            self.following = True
-
-
 class LedgerPane(Pane):
     key = "ledger"
 
@@ -116,9 +47,10 @@ class LedgerPane(Pane):
     def __init__(self) -> None:
         self._field = text_field("Filter")
         self._groups = Tabs(["all", *GROUPS], "all")
-        self._list = EventList()
+        self._list = LedgerList()
         super().__init__(self._groups, self._field, self._list)
         self._all_records: list[e.Record] = []
+        self._steps = Steps()
         self._filter = _Filter()  # This is the one that the list has. The field may be ahead of it.
 
     def uses_character(self, character: str) -> bool:
@@ -126,23 +58,49 @@ class LedgerPane(Pane):
 
     def load(self, records: list[e.Record]) -> None:
         self._all_records = list(records)
+        self._steps = Steps()
+        for record in records:
+            self._steps.add(record)
         self._clear_filter()
+        self._list.opened = set()
         self._list.following = True
-        self._show(list(records))
+        self._show(self._rows_of_steps())
 
     def add(self, record: e.Record) -> None:
         self._all_records.append(record)
-        if self._filter.matches(record):
-            self._list.records.append(record)
-        self._show(self._list.records)
+        step = self._steps.add(record)
+        rows = self._list.rows
+        if self._filter != _Filter():
+            rows += [record] if self._filter.matches(record) else []
+        elif len(step.records) == 1:
+            rows.append(step)
+        elif step in self._list.opened:
+            rows = self._rows_of_steps()
+        self._show(rows)
 
     def go_to(self, seq: int, focus: bool) -> None:
+        """Open the step that has this event, and put the cursor on the event."""
         self._clear_filter()
-        self._show(list(self._all_records))
+        index = min(bisect_left(self._all_records, seq, key=lambda record: record.seq), len(self._all_records) - 1)
+        record = self._all_records[index]
+        step = next(step for step in reversed(self._steps.all) if any(own is record for own in step.records))
+        if len(step.records) > 1:
+            self._list.opened.add(step)
+        rows = self._rows_of_steps()
+        self._show(rows)
         self._list.sought = True
-        self._list.move_to(bisect_left(self._all_records, seq, key=lambda record: record.seq))
+        wanted = record if step in self._list.opened else step
+        self._list.move_to(next(index for index, row in enumerate(rows) if row is wanted))
         if focus:
             self._list.focus()
+
+    def _rows_of_steps(self) -> list[Row]:
+        rows: list[Row] = []
+        for step in self._steps.all:
+            rows.append(step)
+            if step in self._list.opened:
+                rows += step.records
+        return rows
 
     def _clear_filter(self) -> None:
         self.workers.cancel_node(self)
@@ -151,10 +109,11 @@ class LedgerPane(Pane):
         with self.prevent(Input.Changed):
             self._field.value = ""
 
-    def _show(self, records: list[e.Record]) -> None:
-        self._list.show(records)
+    def _show(self, rows: list[Row]) -> None:
+        self._list.last_seq = self._all_records[-1].seq if self._all_records else 0
+        self._list.show(rows)
         total = count(len(self._all_records), "event")
-        self.set_remark(total if len(records) == len(self._all_records) else f"{len(records):,} of {total}")
+        self.set_remark(total if self._filter == _Filter() else f"{len(rows):,} of {total}")
 
     async def _refilter(self) -> None:
         wanted = _Filter(self._groups.current, self._field.value.strip().lower())
@@ -164,7 +123,7 @@ class LedgerPane(Pane):
         matching += [record for record in arrived_meanwhile if wanted.matches(record)]
         self._filter = wanted
         self._list.following = True
-        self._show(matching)
+        self._show(self._rows_of_steps() if wanted == _Filter() else list(matching))
 
     def on_input_changed(self) -> None:
         start_worker(self, self._refilter(), exclusive_group="latest")
@@ -194,4 +153,12 @@ class LedgerPane(Pane):
             self._field.value += event.character or ""
 
     def on_row_list_chosen(self, message: RowList.Chosen) -> None:
-        self.post_message(self.Inspect(self._list.records[message.index].seq, find=self._filter.text))
+        row = self._list.rows[message.index]
+        if isinstance(row, Step) and len(row.records) > 1:
+            self._list.opened ^= {row}
+            self._list.following = False  # What was clicked stays where it is.
+            self._show(self._rows_of_steps())
+            self._list.reveal_rows(message.index, len(row.records) + 1 if row in self._list.opened else 1)
+        else:
+            record = row.records[0] if isinstance(row, Step) else row
+            self.post_message(self.Inspect(record.seq, find=self._filter.text))

@@ -26,12 +26,13 @@ class Heading(Bar):
         palette = self.palette
         colour = palette.accent if self._pane.has_focus_within else palette.muted
         title = Segment(self._pane.key.capitalize(), BOLD + colour)
-        remark = Segment(f"  {fit(self._pane.remark, max(width - 16, 2))}", palette.muted)
+        remark = fit(self._pane.remark, max(width - 16, 2))
+        rule = Segment("─" * width, palette.accent if self._pane.has_focus_within else palette.faint)
         buttons = [
             button(" □ ", palette.muted, "maximise", tip="Maximise this pane, or restore (F6)"),
             button(" × ", palette.muted, "hide", tip="Hide this pane. Its tab brings it back"),
         ]
-        return [spread([title, remark], buttons, width)]
+        return [spread([title, Segment(f"  {remark} " if remark else " ", palette.muted), rule], buttons, width)]
 
 
 class Pane(Vertical):

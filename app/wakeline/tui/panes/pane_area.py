@@ -21,6 +21,9 @@ from wakeline.tui.workers import start_worker
 
 _RESIZE_STEP = 0.03  # A key moves a divider by this share of the width or height.
 _SAVE_AFTER_S = 0.5
+_EMPTY_SIDE_COLUMNS = 26
+_EMPTY_PLAN_ROWS = 2
+_ROOMY_ROWS = 36  # A screen this tall has rows to spare for margins.
 
 
 class Divider(DrawnWidget):
@@ -36,7 +39,7 @@ class Divider(DrawnWidget):
         self._edge = edge
 
     def render_line(self, y: int) -> Strip:
-        line = "─" * self.size.width if self._edge == "plan" else "│"
+        line = "╍╍╍╍".center(self.size.width) if self._edge == "plan" else "│"  # The next heading has a rule.
         return self.finish_line(Strip([Segment(line, PLAIN)]))
 
     def on_mouse_down(self) -> None:
@@ -56,11 +59,13 @@ class PaneArea(Horizontal):
         pass
 
     def __init__(self, panes: list[Pane], *, remember: bool) -> None:
-        super().__init__()
+        super().__init__(id="panes")
         self.arrangement = self._saved = load_layout()
         self._remember = remember
         self.panes = {pane.key: pane for pane in panes}
         self._front = "chat"  # This is the one pane that a narrow screen shows.
+        self._has_plan = False
+        self._has_steps = False
         self._edges = {edge: Divider(edge) for edge in get_args(Edge)}
         self._side = Vertical(self.panes["plan"], self._edges["plan"], self.panes["ledger"])
 
@@ -75,16 +80,23 @@ class PaneArea(Horizontal):
     @property
     def in_view(self) -> tuple[str, ...]:
         alone = self._front if self.narrow else self.arrangement.maximised
-        return (alone,) if alone else self.arrangement.shown
+        return (alone,) if alone else self.arrangement.shown_in(self.app.size.width)
 
     def reveal(self, pane: str) -> None:
         if pane not in self.in_view:
             self._front = pane
-            self._arrange(self.arrangement if self.narrow else self.arrangement.showing(pane))
+            self._arrange(self.arrangement if self.narrow else self.arrangement.showing(pane, self.app.size.width))
 
     def hide(self, pane: str) -> None:
         self._front = "chat"
-        self._arrange(self.arrangement if self.narrow else self.arrangement.hiding(pane))
+        self._arrange(self.arrangement if self.narrow else self.arrangement.hiding(pane, self.app.size.width))
+
+    def note_contents(self, *, has_plan: bool, has_steps: bool) -> None:
+        """A pane with nothing in it stays small, unless the user has set its size."""
+        if (has_plan, has_steps) != (self._has_plan, self._has_steps):
+            self._has_plan = has_plan
+            self._has_steps = has_steps
+            self._arrange()
 
     @property
     def _focused_pane(self) -> Pane | None:
@@ -147,7 +159,7 @@ class PaneArea(Horizontal):
             self._arrange(layout.resized("side", layout.side - step))
 
     def on_divider_dragged(self, message: Divider.Dragged) -> None:
-        x, y = message.to - self.region.offset
+        x, y = message.to - self.content_region.offset
         width, height = self.size
         match message.edge:
             case "files":
@@ -164,6 +176,8 @@ class PaneArea(Horizontal):
     def _arrange(self, layout: Layout | None = None) -> None:
         if layout:
             self.arrangement = layout
+        if not self.narrow:
+            self._front = "chat"
         shown = self.in_view
         for name in PANES:
             if name not in shown and self.is_mounted and self.panes[name].has_focus_within:
@@ -171,6 +185,8 @@ class PaneArea(Horizontal):
             self.panes[name].display = name in shown
         self._place_dividers(shown)
         self.set_class(self.narrow, "-narrow")
+        self.set_class(not self.narrow and self.app.size.height >= _ROOMY_ROWS, "-roomy")
+        self.set_class(not self._has_steps and not self.narrow, "-new")
         self.post_message(self.Arranged())
         if self.arrangement != self._saved:
             start_worker(self, self._save_soon(), exclusive_group="saving")
@@ -185,8 +201,18 @@ class PaneArea(Horizontal):
         self._edges["side"].display = has_side and "chat" in shown
         self._edges["plan"].display = is_side_split
         self.panes["files"].styles.width = round(layout.files * width) if len(shown) > 1 else "1fr"
-        self._side.styles.width = round(layout.side * width) if "chat" in shown else "1fr"
-        self.panes["plan"].styles.height = max(round(layout.plan * self.size.height), 2) if is_side_split else "1fr"
+        self._side.styles.width = self._side_columns(shown) if "chat" in shown else "1fr"
+        self.panes["plan"].styles.height = self._plan_rows() if is_side_split else "1fr"
+
+    def _side_columns(self, shown: tuple[str, ...]) -> int:
+        columns = round(self.arrangement.side * self.app.size.width)
+        has_contents = (self._has_plan and "plan" in shown) or (self._has_steps and "ledger" in shown)
+        return columns if has_contents or self.arrangement.side != Layout().side else min(columns, _EMPTY_SIDE_COLUMNS)
+
+    def _plan_rows(self) -> int:
+        if self._has_plan or self.arrangement.plan != Layout().plan:
+            return max(round(self.arrangement.plan * self.size.height), _EMPTY_PLAN_ROWS)
+        return _EMPTY_PLAN_ROWS
 
     async def _save_soon(self) -> None:
         await asyncio.sleep(_SAVE_AFTER_S)

@@ -19,6 +19,10 @@ class PlanPane(Pane):
         self._view = TextView(partial(draw_plan, *self._shown))
         super().__init__(self._view)
 
+    @property
+    def is_empty(self) -> bool:
+        return self._shown == (Plan(), None, ())
+
     def show(self, state: State) -> None:
         plan = state.shown_plan
         shown = (plan, state.review, state.findings.latest)

@@ -82,11 +82,17 @@ class Transcript(LineView, can_focus=True):
         known = len(self.chat.items)
         if changed := self.chat.apply(update):
             self._item_layout.forget_drawing(changed)
+        for moved in self.chat.items[self.chat.first_new :]:
+            self._item_layout.forget_drawing(moved)
         if changed or len(self.chat.items) != known:
             self.pacer.draw_soon()
 
     def add(self, item: Item) -> None:
         self.chat.add(item)
+        self.pacer.draw_soon()
+
+    def redraw(self, item: Item) -> None:
+        self._item_layout.forget_drawing(item)
         self.pacer.draw_soon()
 
     def wipe(self) -> None:
@@ -306,7 +312,10 @@ class Transcript(LineView, can_focus=True):
         if strips[0] is BLANK:  # This is the gap above the item.
             first_row += 1
         item = self._item_layout.items[index]
-        return _Margins(is_picked=item is self._picked and row >= first_row, seq=item.seq if row == first_row else 0)
+        above = self._item_layout.items[index - 1] if index else None
+        continues_above = isinstance(item, Notice) and isinstance(above, Notice) and above.seq == item.seq
+        has_number = row == first_row and not continues_above
+        return _Margins(is_picked=item is self._picked and row >= first_row, seq=item.seq if has_number else 0)
 
     def _arrange(self, top: Position | None = None) -> None:
         """Draw what is in view and a screen either side, with `top` on top. By default the view stays where it is."""

@@ -32,6 +32,7 @@ class Preview(TextView, can_focus=False):
     def __init__(self, painter: Painter) -> None:
         super().__init__(painter)
         self.scroll_hint = plain_text("", "more")
+        self.most_rows = 0  # The limit on its height, once that has been worked out.
         self._hint_text = ""
 
     def after_paint(self) -> None:

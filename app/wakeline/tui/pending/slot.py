@@ -24,6 +24,9 @@ _HOW_TO_ANSWER = "Press Tab or click to answer."
 _NOT_THE_ANSWER = "You began your draft before this question, so Enter queues it as a message."
 _TOO_SMALL = "Too small to show what is asked. Enlarge the terminal."
 _ROOMY = Size(72, 20)  # On a smaller screen the panel is made compact.
+_LARGEST_PREVIEW_SHARE = 0.55
+_SMALLEST_PREVIEW_ROWS = 2
+_ROWS_FOR_A_WHOLE_PROMPT = 30  # On a shorter screen, an empty prompt gives up its frame to a panel.
 _IGNORE_KEYS_S = 0.4  # A panel that appears while the user is typing ignores keys for this long.
 _ALONE_S = 0.35  # A key answers only if no other follows it within this time.
 
@@ -52,6 +55,7 @@ class PendingSlot(Vertical):
         self._keyed_at = float("-inf")
         self._held: _HeldKey | None = None
         self.too_small = plain_text(_TOO_SMALL, "too-small")  # It lies over the top of the screen.
+        self.too_small.id = "too-small"
         self.too_small.display = False
 
     def on_mount(self) -> None:
@@ -69,7 +73,10 @@ class PendingSlot(Vertical):
         panel = self.panel
         self.set_class(size.height < _ROOMY.height, "-short")
         self.set_class(size.width < _ROOMY.width, "-narrow")
+        is_crowded = size.height < _ROWS_FOR_A_WHOLE_PROMPT and bool(panel and panel.can_focus)
+        self._composer.set_class(is_crowded and not self._composer.prompt.text, "-idle")
         for preview in self.query(Preview):
+            self._give_room_to(preview)
             preview.update_scroll_hint()
         is_cut = False
         if panel and panel.region.area and panel.is_painted and panel.has_focus_within:
@@ -78,6 +85,17 @@ class PendingSlot(Vertical):
             # A screen that is too short for everything scrolls, and may have stayed at the prompt.
             self.screen.scroll_to(y=self.virtual_region.y, animate=False, immediate=True)
         self.too_small.display = is_cut
+
+    def _give_room_to(self, preview: Preview) -> None:
+        """Let a long preview have the rows of the panes, up to its share of the screen."""
+        height = self.screen.size.height
+        besides_panes = (child for child in self.screen.displayed_children if child.id not in ("panes", "too-small"))
+        spare_rows = height - sum(child.outer_size.height for child in besides_panes) - 1
+        rows = max(
+            min(preview.size.height + spare_rows, round(height * _LARGEST_PREVIEW_SHARE)), _SMALLEST_PREVIEW_ROWS
+        )
+        if preview.size.height and rows != preview.most_rows:
+            preview.styles.max_height = preview.most_rows = rows
 
     def take_key(self, event: events.Key | events.Paste) -> bool:
         """Look at an event before it is delivered, and tell whether it was used up as an answer.

@@ -6,6 +6,7 @@ from typing import Literal, Protocol, TypeVar, assert_never
 
 from textual.app import App
 
+from wakeline.config.themes import usable_themes
 from wakeline.core.locations import Location
 from wakeline.core.state import State
 from wakeline.host import screens as s
@@ -34,6 +35,7 @@ from wakeline.tui.screens.settings import SettingsScreen
 from wakeline.tui.screens.setup import SetupScreen
 from wakeline.tui.screens.sign_in import SignInScreen
 from wakeline.tui.screens.system_prompt import SystemPromptEditor
+from wakeline.tui.screens.usage import UsageScreen
 from wakeline.tui.screens.web import WebScreen
 from wakeline.tui.theme_watcher import ThemeWatcher
 from wakeline.tui.widgets.options import Option
@@ -90,7 +92,8 @@ class ScreenOpener:
             case s.PickSnapshot():
                 await self._pick_snapshot()
             case s.PickTheme(names):
-                self._submit("theme", await self._ask(ThemePicker(window.theming, names)))
+                usable = await asyncio.to_thread(usable_themes)
+                self._submit("theme", await self._ask(ThemePicker(window.theming, names, usable)))
             case s.PickWorkspace():
                 folders = await session.ask(lambda handle: handle.lookups.arguments("workspaces"))
                 self._submit("workspaces", await self._ask(WorkspacePicker(folders)))
@@ -116,13 +119,14 @@ class ScreenOpener:
                 if command := await self._ask(ServersScreen(session)):
                     self._link.submit(command, to=session)
             case s.ShowSettings():
-                if await self._ask(SettingsScreen(session, await asyncio.to_thread(preferences))):
-                    window.composer.activity.flash("Saved.")
+                await self._edit_settings()
             case s.ShowSetup():
                 await self._set_up()
             case s.ShowSignIn(new_account):
                 if report := await self._ask(SignInScreen(session, new_account=new_account)):
                     window.tell(report.text, report.level)
+            case s.ShowUsage(days):
+                await self._ask(UsageScreen(session, days))
             case s.ShowWebLink(link):
                 await self._ask(WebScreen(link))
             case s.ToggleMouse():
@@ -208,6 +212,14 @@ class ScreenOpener:
         snapshots = await self._session.ask(lambda handle: handle.rewinds.snapshots())
         options = [Option(name, name, detail) for name, detail in snapshots.items()]
         self._submit("snapshot load", await self._ask(Picker("Snapshots", options, size="small")))
+
+    async def _edit_settings(self) -> None:
+        fields = await asyncio.to_thread(preferences, self._window.state.settings)
+        commands = await self._ask(SettingsScreen(self._session, fields))
+        if commands is not None:
+            self._window.composer.activity.flash("Saved.")
+            for command in commands:
+                self._link.submit(command, to=self._session)
 
     async def _set_up(self) -> None:
         screen = SetupScreen(self._session, self._model_name, self._window.state.settings.approvals)

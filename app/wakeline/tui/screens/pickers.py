@@ -4,15 +4,22 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
+from rich.segment import Segment
+from rich.style import Style
+
 from wakeline.config import themes
 from wakeline.config.models.providers import EMBEDDED, provider_named
+from wakeline.config.themes import Theme
 from wakeline.host.models.availability import ProviderModels
+from wakeline.tui.drawing.colours import palette_of
+from wakeline.tui.drawing.text import PLAIN
 from wakeline.tui.link.linked_session import LinkedSession
 from wakeline.tui.screens.picker import Picker
 from wakeline.tui.theme_watcher import ThemeWatcher
 from wakeline.tui.widgets.options import Option
 from wakeline.tui.widgets.row_list import RowList
 
+_THEME_GROUPS = {"dark": "Dark", "light": "Light", "own": "The terminal's own colours"}
 _EMBEDDED_PREFIX = f"{EMBEDDED.name}/"
 _EMBEDDED_DETAIL = "embedded; 3.4 GB, small tasks only"
 
@@ -62,13 +69,38 @@ class ModelPicker(Picker):
         return typed_model(text)
 
 
+def _kind_of(theme: Theme) -> str:
+    if theme.terminal_colours:
+        return "own"
+    return "light" if theme.is_light else "dark"
+
+
+def _swatch_of(theme: Theme) -> tuple[Segment, ...]:
+    palette = palette_of(theme)
+    ground = PLAIN if theme.terminal_colours else Style(color=theme.foreground, bgcolor=theme.background, bold=False)
+    colours = (palette.accent, palette.secondary, palette.good, palette.warning, palette.bad)
+    return Segment(" Aa ", ground), *(Segment("■", ground + colour) for colour in colours), Segment(" ", ground)
+
+
+def _theme_options(names: Sequence[str], usable: Sequence[Theme], current: str) -> list[Option]:
+    options = []
+    for kind, heading in _THEME_GROUPS.items():
+        group = [theme for theme in usable if _kind_of(theme) == kind]
+        options += [Option.heading(heading)] if group else []
+        options += [
+            Option(theme.name, theme.name, kind, current=theme.name == current, sample=_swatch_of(theme))
+            for theme in group
+        ]
+    readable = {theme.name for theme in usable}
+    return options + [Option(name, name, "broken") for name in names if name not in readable]
+
+
 class ThemePicker(Picker):
     PREVIEWS = True
     BUTTONS: ClassVar[Mapping[str, str]] = {"enter": "Keep"}
 
-    def __init__(self, theming: ThemeWatcher, names: Sequence[str]) -> None:
-        options = [Option(name, name, current=name == theming.chosen.name) for name in names]
-        super().__init__("Theme", options, size="sidebar")
+    def __init__(self, theming: ThemeWatcher, names: Sequence[str], usable: Sequence[Theme]) -> None:
+        super().__init__("Theme", _theme_options(names, usable, theming.chosen.name), size="sidebar")
         self._theming = theming
 
     def on_row_list_moved(self, message: RowList.Moved) -> None:

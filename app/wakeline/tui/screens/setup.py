@@ -123,5 +123,5 @@ class SetupScreen(Picker):
 
     async def _add_key(self) -> None:
         fields = await asyncio.to_thread(preferences)
-        if await self.app.push_screen_wait(SettingsScreen(self._session, fields)):
+        if await self.app.push_screen_wait(SettingsScreen(self._session, fields, "Keys")) is not None:
             await self._find_models()

@@ -12,7 +12,14 @@ from wakeline.core.text import for_terminal
 from wakeline.tui.drawing.text import BOLD, button
 from wakeline.tui.widgets.base import Bar
 
-_KEY_NAMES = {"escape": "esc", "delete": "del", "left_square_bracket": "[", "right_square_bracket": "]"}
+_KEY_NAMES = {
+    "escape": "esc",
+    "delete": "del",
+    "left_square_bracket": "[",
+    "right_square_bracket": "]",
+    "left": "←",
+    "right": "→",
+}
 
 
 def key_name(key: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from rich.segment import Segment
 from textual.strip import Strip
 
-from wakeline.tui.drawing.text import BOLD, PLAIN, fit
+from wakeline.tui.drawing.text import BOLD, PLAIN, fit, spread
 from wakeline.tui.widgets.row_list import RowList
 
 _MOST_MEASURED = 500  # The first options are enough to place the column of details.
@@ -19,6 +19,7 @@ class Option:
     detail: str = ""
     current: bool = False
     is_heading: bool = False
+    sample: tuple[Segment, ...] = ()  # This is drawn at the end of its row.
 
     @classmethod
     def heading(cls, title: str) -> "Option":
@@ -68,7 +69,7 @@ class Options(RowList, can_focus=False):
         label = Segment(fit(option.label, room - len(option.tick)), BOLD if index == self.cursor else PLAIN)
         left = Strip([label, Segment(option.tick, self.palette.good)]).adjust_cell_length(room, PLAIN)
         detail = fit(option.detail, max(width - room - 3, 2))
-        return Strip([*left, Segment(f"  {detail}", self.palette.muted)])
+        return spread([*left, Segment(f"  {detail}", self.palette.muted)], option.sample, width)
 
 
 def index_of_current(options: list[Option]) -> int:

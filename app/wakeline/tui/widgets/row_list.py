@@ -63,6 +63,10 @@ class RowList(Scroller, can_focus=True):
     def shows_cursor(self) -> bool:
         return self.has_focus or not self.can_focus
 
+    def is_pointed_at(self, index: int) -> bool:
+        """Tell whether a row has the pointer or the cursor."""
+        return index == self._hovered or (index == self.cursor and self.shows_cursor)
+
     def set_count(self, count: int) -> None:
         self.count = count
         self.cursor = max(min(self.cursor, count - 1), 0)

@@ -165,6 +165,7 @@ async def _runtime(target: Target, recorder: Recorder, effort: Effort | None) ->
     journal = Journal.create(Store(None), Secrets(), _NO_FOLDER)
     journal.append(e.SettingsChanged(replace(target.settings, effort=effort)))
     services = Services(journal, recorder, setup)
+    services.spending.is_under_daily_cap = False
     try:
         yield Runtime(journal, setup, services, Controls())
     finally:

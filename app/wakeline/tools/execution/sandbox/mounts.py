@@ -13,9 +13,10 @@ from wakeline.config import environment
 from wakeline.config.disk.placeholders import is_placeholder
 from wakeline.config.disk.real_paths import resolve_links
 from wakeline.config.environment import expand_user
-from wakeline.config.workspace.git import common_folder, git_folder
+from wakeline.config.workspace.git import git_folder
 from wakeline.config.workspace.user_home import user_home
 from wakeline.config.workspace.workspace import Workspace
+from wakeline.tools.execution.sandbox.git_exclusion import exclude_file
 from wakeline.tools.execution.sandbox.placeholders import OUR_SETTINGS, hold_place
 
 # A change to one of these would make git run something outside.
@@ -140,20 +141,13 @@ def _hide_placeholders_from_git(top: Path, scratch: Path) -> Iterator[Mount]:
     Otherwise `git add` would take one, and `git stash -u` would fail half way, unable to remove it.
     """
     names = [name for name in OUR_SETTINGS if is_placeholder(top / name)]
-    if not names:
-        return
-    git = git_folder(top)
-    if not git:
+    exclude = exclude_file(top, make=True) if names else None
+    if not exclude:
         return
     with suppress(OSError):
-        exclude = resolve_links(common_folder(git)) / "info" / "exclude"
-        if not os.path.lexists(exclude) and resolve_links(exclude) == exclude:
-            exclude.parent.mkdir(exist_ok=True)
-            exclude.touch()
-        if exclude.is_file() and resolve_links(exclude) == exclude:
-            with tempfile.NamedTemporaryFile(dir=scratch, delete=False) as copy:
-                copy.write(exclude.read_bytes() + "\n".join(["", *names, ""]).encode())
-            yield _replaced(exclude, by=Path(copy.name))
+        with tempfile.NamedTemporaryFile(dir=scratch, delete=False) as copy:
+            copy.write(exclude.read_bytes() + "\n".join(["", *names, ""]).encode())
+        yield _replaced(exclude, by=Path(copy.name))
 
 
 def _hide_secrets(workspace: Workspace, scratch: Path) -> Iterator[Mount]:

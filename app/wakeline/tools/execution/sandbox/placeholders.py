@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from wakeline.config.disk.placeholders import PLACEHOLDER_JSON, PLACEHOLDER_MODE, is_placeholder
+from wakeline.tools.execution.sandbox.git_exclusion import hide_from_git, stop_hiding_from_git
 
 OUR_SETTINGS = (".wakeline", ".mcp.json")
 
@@ -30,6 +31,8 @@ def hold_place(path: Path, cleanup: ExitStack) -> None:
             fcntl.flock(descriptor, fcntl.LOCK_SH)
             cleanup.callback(release, descriptor)
             if os.path.samestat(os.fstat(descriptor), path.stat()):  # Another sandbox may just have removed it.
+                if _is_a_file(path):  # Git takes no notice of an empty folder.
+                    hide_from_git(path)
                 return
 
 
@@ -39,8 +42,12 @@ def remove_placeholders(top: Path) -> None:
         _remove_placeholder(top / name)
 
 
+def _is_a_file(placeholder: Path) -> bool:
+    return placeholder.suffix == ".json"
+
+
 def _make_placeholder(path: Path) -> None:
-    if path.suffix != ".json":
+    if not _is_a_file(path):
         path.mkdir(PLACEHOLDER_MODE)
         return
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, PLACEHOLDER_MODE), "wb") as file:
@@ -49,11 +56,14 @@ def _make_placeholder(path: Path) -> None:
 
 def _remove_placeholder(path: Path) -> None:
     with suppress(OSError), ExitStack() as stack:
-        if is_placeholder(path):
+        is_ours = is_placeholder(path)  # The user may have put a file of their own there.
+        if is_ours:
             descriptor = os.open(path, os.O_RDONLY)
             stack.callback(os.close, descriptor)
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if path.is_dir():
-                path.rmdir()
-            else:
-                path.unlink()
+        if _is_a_file(path):
+            stop_hiding_from_git(path)
+        if is_ours and path.is_dir():
+            path.rmdir()
+        elif is_ours:
+            path.unlink()

@@ -24,6 +24,7 @@ from wakeline.tui.screens.inspector.calls_page import OPEN_CALL, model_of
 from wakeline.tui.screens.inspector.matches import lowered, pattern_for
 from wakeline.tui.screens.inspector.pages import CHOOSE_BASE, Page, call_pages, diff_page, event_pages
 from wakeline.tui.screens.inspector.reader import Reader
+from wakeline.tui.screens.inspector.replay_screen import ReplayScreen
 from wakeline.tui.screens.inspector.search_bar import Found, SearchBar
 from wakeline.tui.screens.inspector.text_page import Spot
 from wakeline.tui.screens.inspector.tokens_page import SHOW_TEXT
@@ -36,7 +37,14 @@ from wakeline.tui.widgets.options import Option
 
 class Inspector(Dialog[None]):
     AUTO_FOCUS = "PageView"
-    BUTTONS: ClassVar[Mapping[str, str]] = {"p": "Previous", "n": "Next", "c": "Copy", "u": "As curl", "s": "Save"}
+    BUTTONS: ClassVar[Mapping[str, str]] = {
+        "p": "Previous",
+        "n": "Next",
+        "c": "Copy",
+        "u": "As curl",
+        "s": "Save",
+        "t": "Try again",
+    }
 
     def __init__(
         self, session: LinkedSession, seq: int | None = None, page: str = "", *, of_session: str = "", find: str = ""
@@ -168,7 +176,7 @@ class Inspector(Dialog[None]):
             self.set_focus(self._search.field)
         elif event.character in ("[", "]"):
             self._reader.go_to_section(1 if event.character == "]" else -1)
-        elif event.key in ("o", "v", "w"):
+        elif event.key in ("e", "o", "v", "w"):
             self.press_button(event.key)
         else:
             return
@@ -187,6 +195,8 @@ class Inspector(Dialog[None]):
                 self.attempt(self._copy_as_curl())
             case "w":
                 self.attempt(self._compare())
+            case "t" | "e":
+                self.attempt(self._try_again(edit_at_once=key == "e"))
             case "o":
                 self.toggle_class("-outline-toggled")
             case "v" if not page.paint:
@@ -215,6 +225,14 @@ class Inspector(Dialog[None]):
     async def _copy_as_curl(self) -> None:
         call = self._shown_call()
         self.post_message(Copy(await self._session.ask(lambda handle: handle.lookups.curl(call))))
+
+    async def _try_again(self, *, edit_at_once: bool) -> None:
+        call = self._shown_call()
+        if self._session_id != self._session.id:
+            raise UsageError(f"A replay is recorded in its own session. Open that first: /resume {self._session_id}")
+        seq = call.listed.replays or call.listed.seq
+        chosen = await self.app.push_screen_wait(ReplayScreen(self._session, seq, edit_at_once=edit_at_once))
+        await self._move_to(chosen or call.listed.seq)  # There may be new calls to list.
 
     async def _compare(self) -> None:
         call = self._shown_call()

@@ -1,0 +1,1 @@
+"""Trying a recorded request again, on the same model or another."""
