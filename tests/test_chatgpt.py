@@ -294,6 +294,7 @@ async def test_the_app_takes_a_paste_that_reaches_nothing_else(project, model, s
         await screen.send("Hello")
         await screen.shows("Done.")
         await screen.send("/settings")
+        await screen.click("Keys")
         await screen.shows("^g signs out")
         await screen.keys("ctrl+g")
         await screen.shows("Signed out")

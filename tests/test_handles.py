@@ -44,13 +44,13 @@ async def test_a_toy_front_end_prints_a_conversation_and_approves_its_calls(proj
     model.will(run("touch made"), "Made it.", call("ask_user", question="Which?"), "That one then.")
     await toy_front_end.converse(project.root, project.flags(), ["Make a file", "/new", "/halp", "Ask me", "That"])
     assert capsys.readouterr().out.splitlines() == [
-        "execute_command touch made: queued",
+        "Run touch made: queued",
         "Run touch made: waiting",
         "Run touch made: running",
         "Run touch made: ok",
         "Made it.",
         "There is no command /halp. Did you mean /help? /help lists them; /task sends any text as it is.",
-        "ask_user Which?: queued",
+        "Ask: Which?: queued",
         "Ask: Which?: waiting",
         "Ask: Which?: ok",
         "That one then.",

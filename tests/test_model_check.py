@@ -405,6 +405,7 @@ async def test_the_settings_screen_tests_its_model_and_closing_stops_the_test(pr
         await screen.keys("escape")
         await until(model.hung_up.is_set)
 
+        await screen.click("Keys")
         await screen.click("none", 0)
         await screen.type("a-key")
         await screen.keys("ctrl+r")

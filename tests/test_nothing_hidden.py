@@ -53,9 +53,9 @@ async def test_the_app_shows_all_of_a_command_or_says_that_there_is_more(project
     async with opened(project, "Go") as screen:
         await screen.shows("Run this command?", "echo hi<3,000 spaces>; touch x")
         await screen.answer("Run this command?", "n")
-        await screen.shows("echo 0", "54 more lines below", "Ask, or describe a task")
+        await screen.shows("echo 0", "51 more lines below", "Ask, or describe a task")
         await screen.press(*["pagedown"] * 10)
-        await screen.shows("touch x", "54 more lines above")
+        await screen.shows("touch x", "51 more lines above")
 
         await screen.pilot.resize_terminal(20, 5)
         await screen.shows("Too small")

@@ -50,7 +50,7 @@ async def test_a_day_with_the_mouse_alone(project, demo, desktop, size):
         await copied(desktop, "12 tests")
 
         await screen.click("#24")
-        await screen.click("▌24 ", shift=3)
+        await screen.click("24 reply")
         await screen.shows("Model call 4 of 4", "the reply ─")
         await screen.click("2 Request")
         await screen.click("1: {2} user")
@@ -67,7 +67,8 @@ async def test_a_day_with_the_mouse_alone(project, demo, desktop, size):
         await screen.hides(" result ")
         await screen.shows("allowed by user")
 
-        await screen.click("Files", 0)
+        if size != WIDE:
+            await screen.click("Files", 0)
         await screen.click("▸ shop")
         await screen.click("  basket.py")
         await screen.shows("// 100, 2)")
@@ -88,11 +89,11 @@ async def test_a_day_with_the_mouse_alone(project, demo, desktop, size):
         await screen.click("Menu")
         await screen.shows("/theme")
         await screen.click("/theme")
-        await screen.click("paper")
+        await screen.click("daylight")
         await until(lambda: not screen.app.current_theme.dark)
         assert "theme" not in config(project)
         await screen.click("Keep")
-        await until(lambda: config(project).get("theme") == "paper")
+        await until(lambda: config(project).get("theme") == "daylight")
     assert config(project)["unknownField"] == {"kept": True}
 
 
@@ -108,8 +109,8 @@ async def test_a_day_with_the_keyboard_alone(project, demo, desktop, size):
         await screen.keys("up", "up", "up", "up", "enter")
         await screen.shows("// 100, 2)")
         await screen.keys("e")
-        await screen.shows("▌15 ")
-        await screen.keys("down", "enter")
+        await screen.shows("▾ ", "15 result")
+        await screen.keys("down", "enter", "down", "enter")
         await screen.shows("Model call 3 of 4", "the reply ─")
         await screen.keys("2", "down", "down", "down", "right", "down", "down", "enter")
         await screen.shows("│ Discounted totals lose their cents.")
@@ -161,6 +162,8 @@ async def test_panes_are_hidden_dragged_and_maximised_and_stay_so(demo):
 
     async with demo() as screen:
         await screen.shows("Add a test")
+        await screen.click("Files", 0)
+        await screen.hides("README.md")
         await screen.click(" × ", 0, shift=1)  # the chat's
         await screen.hides("▎ Discounted")
         await screen.click("Chat", 0)
@@ -296,10 +299,12 @@ async def test_settings_save_keys_and_budgets_show_no_key_and_refuse_what_is_wro
     project.configure(providers={"google": {"apiKey": key, "odd": 1}})
     async with opened(project, size=WIDE) as screen:
         await screen.send("/settings")
+        await screen.click("Keys")
         await screen.click("none", 0)
         await screen.type("another-key-5678")
         await screen.click("saved; type")
         await screen.type("-")
+        await screen.click("Budgets")
         await screen.click("3,000,000")
         await screen.type("2 million")
         await screen.keys("ctrl+s")

@@ -61,7 +61,7 @@ async def test_a_kill_in_the_second_of_three_calls(project, model, cli, then):
     assert ("sleep 300" in project.offers[0].detail, is_gone(project.read("pid"))) == (True, True)
     assert project.offers[0].detail.endswith("Its session opens once you have chosen: Go")
     status = await project.slash("/status")
-    for words in ("finished: Run echo 1", "may have run: Run echo 2", "never started: execute_command echo 3"):
+    for words in ("finished: Run echo 1", "may have run: Run echo 2", "never started: Run echo 3"):
         assert words in status
     assert (await (project.resume() if then == "resume" else project.ask("Never mind"))).status == "completed"
     assert_finished_then_doubtful_then_never(project)

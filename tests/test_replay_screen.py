@@ -59,6 +59,9 @@ async def test_a_broken_edit_is_not_lost_and_a_slow_reply_can_be_stopped(project
         assert model.last.messages[-1]["content"] == "Whole"
         await screen.click("x Stop")
         await screen.shows("The reply was cut off.", "edited", "enter Send")
+        await screen.click("Edit and send")
+        await screen.shows("left unchanged")
+    assert len(model.requests) == 2
 
 
 async def test_the_usage_screen_adds_up_by_day_project_and_model(project):

@@ -182,6 +182,15 @@ async def test_a_secret_that_was_learnt_later_is_masked_and_no_signed_reasoning_
     assert attempt.form == ("rebuilt" if provider == "anthropic" else "as it was")
 
 
+@pytest.mark.wire
+async def test_a_request_that_another_model_cannot_hold_is_not_sent(project, model):
+    project.configure(providers={"openai": {"models": {"tiny": {"window": 20_000}}}})
+    model.will(say("Done.", tokens=(25_000, 5)))
+    await project.ask("Hello")
+    with pytest.raises(UsageError, match="25,000 tokens"):
+        await replayed(project, "tiny")
+
+
 async def test_the_address_in_the_record_is_never_used(project, model, web):
     await project.ask("Hello")
     records = project.session.journal.records

@@ -38,7 +38,7 @@ async def test_by_mouse_a_message_is_rewound_to_after_a_look_at_the_diff_and_the
         await screen.click("Close")
         await screen.click("▎ Use digits", shift=4)
         await screen.shows("2 files to restore, 1 with a conflict", "a b.txt: you changed it too")
-        await screen.click("execute_command touch second", 0)
+        await screen.click("Run touch second", 0)
         await screen.shows("1 file to restore.")
         await screen.click("2. Use digits")
         await screen.click("m Merge")

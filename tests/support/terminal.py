@@ -16,7 +16,8 @@ _VARIABLES = {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
 
 
 class PseudoTerminal:
-    def __init__(self, project, *arguments):
+    def __init__(self, project, *arguments, env=None):
+        self._variables = _VARIABLES | (env or {})
         self._ours, theirs = os.openpty()
         self.resize(columns=100, rows=30)
         self.process = self._start(project, arguments, {"stdin": theirs, "stdout": theirs, "stderr": theirs})
@@ -26,7 +27,7 @@ class PseudoTerminal:
         self._answered = 0
 
     def _start(self, project, arguments, streams):
-        return project.spawn(*arguments, env=dict(_VARIABLES), owns_terminal=True, **streams)
+        return project.spawn(*arguments, env=self._variables, owns_terminal=True, **streams)
 
     def resize(self, *, columns, rows):
         fcntl.ioctl(self._ours, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))

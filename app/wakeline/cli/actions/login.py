@@ -1,6 +1,7 @@
 """Signing in to ChatGPT from the command line, and out again."""
 
 import asyncio
+import signal
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +15,10 @@ _STANDARD_INPUT = 0
 
 
 def sign_in(*, new_account: bool) -> None:
-    say(asyncio.run(_sign_in(new_account=new_account)))
+    try:
+        say(asyncio.run(_sign_in(new_account=new_account)))
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None
 
 
 def sign_out() -> None:
@@ -23,6 +27,10 @@ def sign_out() -> None:
 
 async def _sign_in(*, new_account: bool) -> str:
     pastes: list[asyncio.Task[None]] = []
+    task = asyncio.current_task()
+    if task and threading.current_thread() is threading.main_thread():
+        # asyncio's own handler does not wake the loop if another thread has taken the signal.
+        asyncio.get_running_loop().add_signal_handler(signal.SIGINT, task.cancel)
 
     def show(waiting: accounts.WaitingSignIn) -> None:
         warn(f"{accounts.TITLE}\n{waiting.invitation}\n\n{waiting.address}\n\n{accounts.HOW_TO_PASTE} Ctrl+C cancels.")

@@ -205,7 +205,7 @@ class ConfigFields(Model):
         default=[], description="The hosts that sandboxed commands may reach: pypi.org, *.example.com or host:port."
     )
     hooks: Hooks = Field(default_factory=Hooks, description="Your own commands, run around calls and after turns.")
-    budgets: BudgetFields = Field(default_factory=BudgetFields, description="Limits on the work for one message.")
+    budgets: BudgetFields = Field(default_factory=BudgetFields, description="Limits for one message, and for a day.")
     max_iterations: Count = Field(default=_DEFAULTS.max_iterations, description="The most model calls for one message.")
     plan: Switch = Field(default=False, description="Whether nothing is changed until you approve a plan.")
     review: Switch = Field(default=False, description="Whether a turn's changes are reviewed before it ends.")

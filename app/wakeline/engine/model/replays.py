@@ -51,7 +51,7 @@ class ReplayRuntime(ThreadRuntime):
             return e.Record(0, "", event)
         return super().append(event)
 
-    async def prepare(self) -> None:
+    async def learn_about_model(self) -> None:
         """Find out about the model, and give it the prompt of that time unless it needs one of another kind."""
         profile = await learn_profile(self, endpoint_for(self.state.settings, self.setup.config))
         earlier = self._then.prepared

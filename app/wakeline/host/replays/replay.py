@@ -14,6 +14,7 @@ from wakeline.core.values import Json
 from wakeline.engine.model import replays
 from wakeline.engine.model.replays import ReplayRuntime
 from wakeline.engine.runtime import Runtime
+from wakeline.host.display.call_list import list_calls
 from wakeline.host.replays import bodies
 from wakeline.host.replays.destination import model_for
 from wakeline.ledger.blobs import Blobs
@@ -27,6 +28,7 @@ class _Original:
     seq: int
     request: e.ModelRequested
     body: bytes
+    input_tokens: int  # It is 0 if no reply gave a count.
     state: State  # That of its conversation when it was sent. If it belongs to none, this has only the settings.
 
 
@@ -45,7 +47,8 @@ def _read_original(records: Sequence[e.Record], seq: int, blobs: Blobs) -> _Orig
         subagent = state.subagent(record.thread)
         # A flow's node adds messages and options of its own, which no event holds.
         state = subagent.state if subagent and not subagent.is_node else State(settings=state.settings)
-    return _Original(seq=seq, request=record.event, body=body, state=state)
+    [call] = (call for call in list_calls(records) if call.seq == seq)
+    return _Original(seq=seq, request=record.event, body=body, input_tokens=call.usage.input_tokens, state=state)
 
 
 class Replay:
@@ -55,13 +58,13 @@ class Replay:
         self._verbatim = verbatim  # With None, the request is rebuilt.
 
     @classmethod
-    async def prepare(cls, lead: Runtime, seq: int, model: str, on_update: Callable[[Live], object]) -> "Replay":
+    async def of(cls, lead: Runtime, seq: int, model: str, on_update: Callable[[Live], object]) -> "Replay":
         """Find the model, and the form that it takes. Nothing is sent to it yet."""
         journal = lead.journal
         original = await asyncio.to_thread(_read_original, list(journal.records), seq, journal.blobs)
         choice = await model_for(model, original.request, journal, lead.setup.config)
         runtime = ReplayRuntime(lead, original.state, choice, on_update)
-        await runtime.prepare()
+        await runtime.learn_about_model()
         verbatim = None
         if runtime.keeps_its_prompt:
             verbatim = await asyncio.to_thread(
@@ -94,6 +97,7 @@ class Replay:
 
     async def send(self) -> None:
         runtime = self._runtime
+        self._require_room()
         if not self._verbatim:
             await self._send(replays.request_from_parts(runtime, await self._rebuilt()), "rebuilt")
             return
@@ -102,6 +106,19 @@ class Replay:
         # The body has options for the model that it was made for, which this one may not take.
         if error and is_another_model and _finds_fault_with_the_body(error) and self._original.state.prepared:
             await self._send(replays.request_from_parts(runtime, await self._rebuilt()), "rebuilt after a refusal")
+
+    def _require_room(self) -> None:
+        """Refuse a request that the model cannot hold. Some servers would drop its start, and say nothing."""
+        state = self._runtime.state
+        assert state.prepared
+        profile = state.prepared.profile
+        tokens = self._original.input_tokens
+        is_another_model = state.settings.model_name != self._original.request.model
+        if is_another_model and tokens > profile.window and not profile.window_is_guess:
+            raise UsageError(
+                f"That request had {tokens:,} tokens, and the window of {state.settings.model_name} is "
+                f"{profile.window:,}. Pick another model, or edit the request to shorten it."
+            )
 
     async def _rebuilt(self) -> Json:
         if self._original.state.prepared:

@@ -79,6 +79,6 @@ class Replays:
 
         await self._preparation.get_ready_to_replay()
         try:
-            return await Replay.prepare(self._runtime, seq, model.strip(), on_update)
+            return await Replay.of(self._runtime, seq, model.strip(), on_update)
         except ModelError as error:
             raise WakelineError(error.message) from None

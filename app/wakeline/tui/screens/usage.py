@@ -36,7 +36,7 @@ class UsageScreen(Dialog[None]):
     BUTTONS: ClassVar[Mapping[str, str]] = {"t": "Today", "w": "7 days", "m": f"{USUAL_DAYS} days", "a": "All"}
 
     def __init__(self, session: LinkedSession, days: int | None) -> None:
-        super().__init__("Usage")
+        super().__init__("Usage", size="tall")
         self._session = session
         self._days = days
         self._report: UsageReport | None = None
@@ -86,7 +86,7 @@ def _paint_table(report: UsageReport, grouping: Grouping, width: int, palette: P
 
     def draw_row(row: UsageRow) -> Strip:
         style = BOLD if row is report.total else PLAIN
-        name = Strip([Segment(fit(shown_name(row), name_width - 1), style)]).adjust_cell_length(name_width, PLAIN)
+        name = Strip([Segment(_end_of(shown_name(row), name_width - 1), style)]).adjust_cell_length(name_width, PLAIN)
         has_bar = row is not report.total and largest and bar_width >= _LEAST_BAR_COLUMNS
         bar = "━" * round((bar_width - 1) * _weight(row, report) / largest) if has_bar else ""
         figures = (Segment(figure.rjust(columns), style) for figure, columns in zip(row.figures, widths, strict=True))
@@ -100,6 +100,11 @@ def _paint_table(report: UsageReport, grouping: Grouping, width: int, palette: P
     )
     heading = Strip([Segment(grouping.capitalize().ljust(room), palette.muted), *titles])
     return [heading, *map(draw_row, rows), BLANK, draw_row(report.total)]
+
+
+def _end_of(name: str, width: int) -> str:
+    """Shorten a path or a model's name at its start, which tells the least."""
+    return fit(name[::-1], width)[::-1]
 
 
 def _weight(row: UsageRow, report: UsageReport) -> float:

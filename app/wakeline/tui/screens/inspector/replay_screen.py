@@ -146,10 +146,11 @@ class ReplayScreen(Dialog[int]):
     async def _edited_request(self) -> str:
         seq, model = self._seq, self._model
         draft = self._edits.get(model) or await self._session.ask(lambda handle: handle.replays.draft(seq, model))
-        self._edits[model] = external_editor.edit(self.app, draft, file_name="request.json").strip()
-        if not self._edits[model]:
-            raise UsageError("The file was left empty, so nothing was sent.")
-        return self._edits[model]
+        edited = external_editor.edit(self.app, draft, file_name="request.json")
+        if edited == draft.removesuffix("\n") or not edited.strip():
+            raise UsageError("The file was left unchanged or empty, so nothing was sent.")
+        self._edits[model] = edited
+        return edited
 
     async def _show_outcome(self) -> None:
         known = len(self._attempts)
