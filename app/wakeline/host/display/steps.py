@@ -109,7 +109,7 @@ class Steps:
                 step.text = f"Asking {event.model}"
             case e.ModelReplied():
                 step.awaits_reply = step.went_wrong = False
-                step.text = event.text.strip() or "An empty reply"
+                step.text = f"The request needs: {event.need}" if event.need else event.text.strip() or "An empty reply"
                 step.calls = {call.id: describe_call(call.name, call.arguments) for call in event.calls}
                 step.kind = "tools" if event.calls else "model"
             case e.ModelFailed():

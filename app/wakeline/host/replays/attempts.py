@@ -8,6 +8,7 @@ from wakeline.core import events as e
 from wakeline.core.state import REPLAY_THREAD
 from wakeline.core.text import to_json
 from wakeline.core.values import ToolCall, Usage
+from wakeline.engine.call_styles.text_writer import write_need
 from wakeline.host.display.call_list import ListedCall, list_calls
 
 
@@ -62,7 +63,8 @@ def _attempt_of(call: ListedCall, form: Literal["original"] | e.ReplayForm, by_s
     match by_seq[call.outcome_seq].event if call.outcome_seq else None:
         case e.ModelReplied() as reply:
             error = "The reply reached its length limit, or was stopped." if reply.was_cut_off else ""
-            return replace(attempt, text=reply.text, reasoning=reply.reasoning, tool_calls=reply.calls, error=error)
+            text = write_need(reply.need) if reply.need else reply.text  # A small model is asked that first.
+            return replace(attempt, text=text, reasoning=reply.reasoning, tool_calls=reply.calls, error=error)
         case e.ReplyCut() as cut:
             return replace(attempt, text=cut.text, reasoning=cut.reasoning, error="The reply was cut off.")
         case e.ModelFailed() as failure:
