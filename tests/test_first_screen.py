@@ -91,3 +91,11 @@ async def test_settings_are_switched_by_mouse_and_apply_to_the_open_session(proj
         assert screen.app.state.settings.effort is None
     saved = json.loads((project.home / "config.json").read_text())
     assert (saved["approvals"], saved["review"], "effort" in saved, "plan" in saved) == ("edits", True, False, False)
+
+
+async def test_picking_the_saved_mode_brings_the_session_back_to_it(project):
+    async with opened(project, "/settings", flags=project.flags(approvals="auto")) as screen:
+        await screen.shows("This session has auto")
+        await screen.click("strict  ask", shift=9)
+        await screen.click("^s Save")
+        await screen.shows("react  ask")

@@ -225,6 +225,15 @@ async def test_budgets_hold(project, model, setting):
     assert model.last.messages == model.requests[0].messages
 
 
+@pytest.mark.wire
+async def test_a_cap_lowers_the_budget_for_thinking_with_the_limit(project, model):
+    await project.open("anthropic", effort="high")
+    await project.ask("Hello")
+    project.configure(budgets={"turnCostUsd": 0.06})
+    assert (await replayed(project)).text == "Done."
+    assert model.last.body["thinking"]["budget_tokens"] < model.requests[0].body["thinking"]["budget_tokens"]
+
+
 async def test_it_leaves_a_waiting_turn_waiting_and_is_not_charged_to_it(project, model):
     model.will(run("touch asked"), "Replayed.", "Done.")
     turn = await project.ask("Go")
@@ -277,3 +286,15 @@ def test_the_command_lists_the_original_first_and_changes_neither_the_model_nor_
     project.write("request.json", b"\xef\xbb\xbf" + drafted.replace("Hello", "Goodbye").encode())
     assert "Edited." in project.command("replay", older, "--request", "request.json").stdout
     assert (model.last.model, model.last.messages[-1]["content"]) == ("scripted", "Goodbye")
+    project.command("replay", older, "--request", "request.json", "--model", "named")
+    assert (model.last.model, model.last.messages[-1]["content"]) == ("named", "Goodbye")
+    assert project.command("replay", older, "--request", "").returncode == 2
+
+
+@pytest.mark.slow
+def test_a_session_whose_folder_is_gone_is_replayed_in_the_one_that_is_named(project, model):
+    old = project.write("old/a.txt", "").parent
+    session_id = json.loads(project.prompt("Hello", "--workspace", "old", "--output", "json").stdout)["session_id"]
+    old.rename(project.root / "new")
+    assert "--workspace" in project.command("replay", session_id).stderr
+    assert project.command("replay", session_id, "--workspace", "new").returncode == 0

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import threading
 import time
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
@@ -95,6 +96,8 @@ def test_the_command_prints_tables_or_json_and_deleting_gives_no_money_back(proj
         ("c/unlisted", 0, False),
     ]
     assert main(["usage", "--days", "0"]) == 2
+    assert main(["usage", "--workspace", str(project.root), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["total"]["calls"] == 0
 
 
 @pytest.mark.wire
@@ -134,7 +137,7 @@ async def test_a_free_model_goes_on_and_what_cannot_be_counted_is_not_sent(proje
 @pytest.mark.wire
 async def test_a_request_waits_for_one_of_another_process_that_could_use_up_the_day(project, model):
     daily_cap(project, 0.05)
-    others = reserve(Store.at().spending, wanted_usd=0.04, cap_usd=0.05)
+    others = reserve(Store.at().spending, wanted_usd=0.04, input_usd=0.01, cap_usd=0.05)
     await project.open()
     asking = asyncio.create_task(project.ask("Go"))
     await until(lambda: any("Waiting for another" in getattr(update, "label", "") for update in project.updates))
@@ -160,3 +163,16 @@ def test_scripts_side_by_side_stay_under_the_cap_together(project, model):
     codes = sorted(script.wait(timeout=project.patience_s * 2) for script in scripts)
     assert (codes[0], codes[-1]) == (0, 4)
     assert 0.01 < sum(bill) <= 0.02
+
+
+@pytest.mark.slow
+@pytest.mark.wire
+async def test_a_script_that_keeps_being_killed_reaches_the_cap(project, model):
+    daily_cap(project, 0.005)
+    model.will(say("So far", hold=threading.Event()))
+    script = project.spawn(*project.model_arguments(), "-p", "Go")
+    await until(lambda: model.requests)
+    script.kill()
+    script.wait()
+    model.will("Done.")
+    assert (project.prompt("Go").returncode, len(model.requests)) == (4, 1)

@@ -27,13 +27,22 @@ def own_limits(request: Complete) -> dict[str, int]:
 def with_reply_limit(request: Complete, tokens: int) -> Complete:
     """Return the request with its reply limited to so many tokens, and a budget for thinking lowered to fit in them."""
     if request.verbatim:
-        return replace(request, verbatim=request.verbatim.with_reply_limit(tokens))
+        verbatim = request.verbatim.with_reply_limit(tokens)
+        data = verbatim.data
+        return replace(request, verbatim=verbatim.with_data(data | _thinking_within(tokens, data)))
     limit_names = list(own_limits(request)) or ["max_tokens"]
-    sampling = request.sampling | dict.fromkeys(limit_names, tokens)
-    thinking = own_params(request).get("thinking")
-    if isinstance(thinking, dict) and tokens <= thinking.get("budget_tokens", 0):
-        if tokens > LEAST_THINKING_TOKENS:
-            sampling["thinking"] = thinking | {"budget_tokens": tokens - 1}
-        else:
-            sampling["thinking"] = {"type": "disabled"}
-    return replace(request, sampling=sampling)
+    limits = dict.fromkeys(limit_names, tokens)
+    return replace(request, sampling=request.sampling | limits | _thinking_within(tokens, own_params(request)))
+
+
+def _thinking_within(tokens: int, params: Json) -> Json:
+    """Return the `thinking` parameter that must replace the one among these, if its budget is too high."""
+    thinking = params.get("thinking")
+    if not isinstance(thinking, dict):
+        return {}
+    budget = thinking.get("budget_tokens")
+    if not isinstance(budget, int) or budget < tokens:
+        return {}
+    if tokens > LEAST_THINKING_TOKENS:
+        return {"thinking": thinking | {"budget_tokens": tokens - 1}}
+    return {"thinking": {"type": "disabled"}}

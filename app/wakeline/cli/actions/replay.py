@@ -19,13 +19,15 @@ from wakeline.host.handle.handle import SessionHandle
 from wakeline.host.host import Host
 from wakeline.host.options import Access, HostOptions, SessionOptions
 from wakeline.host.replays.attempts import Attempt
+from wakeline.ledger.store import Store
 from wakeline.providers.process import WorkerProcess
 
 
 def replay(args: Namespace) -> int:
-    edited = _read_request(expand_user(args.request)) if args.request else None
+    edited = _read_request(expand_user(args.request)) if args.request is not None else None
+    options = _session_options(args)
     with closing(WorkerProcess()) as worker:
-        return asyncio.run(_in_session(args, edited, worker))
+        return asyncio.run(_in_session(args, options, edited, worker))
 
 
 def _read_request(path: Path) -> str:
@@ -37,8 +39,16 @@ def _read_request(path: Path) -> str:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
 
 
-async def _in_session(args: Namespace, edited: str | None, worker: WorkerProcess) -> int:
-    options = SessionOptions(workspace_of(args), resume=args.session, access=Access(trust=args.trust))
+def _session_options(args: Namespace) -> SessionOptions:
+    workspace = workspace_of(args)
+    stored = Store.at(args.state_file).find(args.session, workspace)
+    has_moved = args.workspace and not Path(stored.workspace).is_dir()
+    return SessionOptions(
+        workspace, resume=stored.id, move_to=workspace if has_moved else None, access=Access(trust=args.trust)
+    )
+
+
+async def _in_session(args: Namespace, options: SessionOptions, edited: str | None, worker: WorkerProcess) -> int:
     host = Host(HostOptions(state_file=args.state_file), notify=lambda news: warn(news.text), worker=worker)
     try:
         session = await host.open(options, FrontEnd())
@@ -50,14 +60,14 @@ async def _in_session(args: Namespace, edited: str | None, worker: WorkerProcess
         if args.draft:
             say(await session.replays.draft(call.seq, models[0]))
             return 0
-        return await _send_all(session, call, models, edited, as_json=args.json)
+        return await _send_all(session, call, args, models=models, edited=edited)
     finally:
         await host.close()
 
 
 def _chosen_call(calls: list[ListedCall], number: int | None) -> ListedCall:
     if not calls:
-        raise UsageError("That session has made no model call, so there is nothing to replay.")
+        raise UsageError("That session has no request to replay. An imported one has none of its earlier requests.")
     if number is None:
         return next((call for call in reversed(calls) if not call.thread), calls[-1])
     if not 1 <= number <= len(calls):
@@ -66,17 +76,17 @@ def _chosen_call(calls: list[ListedCall], number: int | None) -> ListedCall:
 
 
 async def _send_all(
-    session: SessionHandle, call: ListedCall, models: list[str], edited: str | None, *, as_json: bool
+    session: SessionHandle, call: ListedCall, args: Namespace, *, models: list[str], edited: str | None
 ) -> int:
     """Print the original and the new replies, even if a later one cannot be sent. Return the exit code."""
     earlier = len(await session.lookups.attempts(call.seq))
     try:
         for model in models:
-            await session.replays.send(call.seq, model, edited=edited)
+            await session.replays.send(call.seq, model, edited=edited, insists_on_model=bool(args.models))
     finally:
         attempts = await session.lookups.attempts(call.seq)
         original, new = attempts[0], attempts[earlier:]
-        if new and as_json:
+        if new and args.json:
             say_json([_as_data(attempt) for attempt in (original, *new)])
         elif new:
             say("\n\n".join(map(_as_text, (original, *new))))

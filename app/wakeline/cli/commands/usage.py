@@ -17,6 +17,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: Namespace) -> int:
+    from wakeline.cli.launch_options import workspace_of
     from wakeline.cli.output import say, say_json
     from wakeline.config.config import load_config
     from wakeline.host.display import usage
@@ -27,7 +28,9 @@ def run(args: Namespace) -> int:
     store = Store.at(args.state_file)
     store.check()
     days = None if args.all else args.days or usage.USUAL_DAYS
-    report = usage.usage_report(store, days=days, daily_cap_usd=load_config().budgets.daily_cost_usd)
+    workspace = str(workspace_of(args)) if args.workspace else ""
+    cap_usd = load_config().budgets.daily_cost_usd
+    report = usage.usage_report(store, days=days, daily_cap_usd=cap_usd, workspace=workspace)
     groupings = [args.by] if args.by else usage.GROUPINGS
     if args.json:
         say_json(usage.usage_as_data(report, groupings))

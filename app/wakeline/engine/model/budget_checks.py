@@ -79,7 +79,7 @@ async def allowance(runtime: Runtime, request: Complete | Embed, counted_tokens:
     if most.cost_usd and daily_cap_usd(runtime) and not runtime.journal.spending:
         reason = f"With --no-state nothing records what is spent, so {DAILY_CAP} cannot hold and no request was sent."
         raise _budget_error(runtime, CostCapError, reason)
-    async with reserved_for_today(runtime, most.cost_usd) as daily_cap:
+    async with reserved_for_today(runtime, most_usd=most.cost_usd, input_usd=wanted.usage(0).cost_usd) as daily_cap:
         # The others will probably cost less than is reserved for them, so this one waits rather than be cut short.
         while spending.reserved and not _fits(runtime, spending.reserved + most):
             await spending.wait_for_a_release()

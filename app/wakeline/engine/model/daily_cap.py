@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 from wakeline.core.live import Progress
 from wakeline.engine.runtime import Runtime
@@ -18,7 +19,7 @@ def daily_cap_usd(runtime: Runtime) -> float:
 
 
 @asynccontextmanager
-async def reserved_for_today(runtime: Runtime, most_usd: float) -> AsyncIterator[CostCap | None]:
+async def reserved_for_today(runtime: Runtime, *, most_usd: float, input_usd: float) -> AsyncIterator[CostCap | None]:
     """Reserve the most that a request can cost, and yield the cap with what the day has cost so far.
 
     Yield None if the request is free, or there is no cap.
@@ -29,7 +30,8 @@ async def reserved_for_today(runtime: Runtime, most_usd: float) -> AsyncIterator
         yield None
         return
     has_waited = False
-    while not (reservation := await asyncio.to_thread(reserve, spending, wanted_usd=most_usd, cap_usd=cap_usd)):
+    try_to_reserve = partial(reserve, spending, wanted_usd=most_usd, input_usd=input_usd, cap_usd=cap_usd)
+    while not (reservation := await asyncio.to_thread(try_to_reserve)):
         if not has_waited:
             runtime.show(Progress("Waiting for another request, as little is left of the day's cap"))
             has_waited = True

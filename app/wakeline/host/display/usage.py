@@ -47,7 +47,7 @@ class UsageReport:
     days: int | None  # It covers this many, today among them. With None it covers all.
     rows: dict[Grouping, list[UsageRow]]  # Days come newest first, and the others costliest first.
     total: UsageRow
-    today: UsageRow
+    today: UsageRow  # This is of every workspace, as the cap is.
     daily_cap_usd: float
 
     @property
@@ -64,11 +64,12 @@ class UsageReport:
         return f"Today: {spent}. budgets.dailyCostUsd can cap it."
 
 
-def usage_report(store: Store, *, days: int | None, daily_cap_usd: float) -> UsageReport:
-    """Add up what the store's sessions have spent. This reads the disk."""
+def usage_report(store: Store, *, days: int | None, daily_cap_usd: float, workspace: str = "") -> UsageReport:
+    """Add up what the store's sessions have spent, or those of one workspace. This reads the disk."""
     today = date.today()
     first_day = today - timedelta(days=min(days, _MOST_DAYS) - 1) if days else None
-    charges = store.spending.since(first_day) if store.spending else []
+    everywhere = store.spending.since(first_day) if store.spending else []
+    charges = [charge for charge in everywhere if workspace in ("", charge.workspace)]
     return UsageReport(
         days=days,
         rows={
@@ -77,7 +78,7 @@ def usage_report(store: Store, *, days: int | None, daily_cap_usd: float) -> Usa
             "model": _costliest_first(_grouped(charges, lambda charge: charge.model)),
         },
         total=_row("In all", charges),
-        today=_row("Today", [charge for charge in charges if charge.day == today.isoformat()]),
+        today=_row("Today", [charge for charge in everywhere if charge.day == today.isoformat()]),
         daily_cap_usd=daily_cap_usd,
     )
 

@@ -58,16 +58,17 @@ def read_edited(text: str, secrets: Secrets) -> Json:
 
 
 def with_edits(verbatim: Verbatim, edited: Json) -> Verbatim:
-    """Return the edited body. It is streamed as the original was, since its reply is read in the same way."""
-    streaming = {name: value for name, value in verbatim.data.items() if name == "stream"}
-    return verbatim.with_data(edited | streaming)
+    """Return the edited body, for the model that was chosen, and streamed as its reply will be read."""
+    kept = {name: value for name, value in verbatim.data.items() if name in ("model", "stream")}
+    return verbatim.with_data(edited | kept)
 
 
 def checked_parts(edited: Json) -> Json:
     """Return an edited request that is in litellm's form, or refuse it. litellm would take an address or a key too."""
     if unknown := [name for name in edited if name not in ("messages", "tools", *_OPTIONS)]:
         raise UsageError(
-            f"A rebuilt request cannot have {unknown[0]!r}. It has messages, tools, {', '.join(_OPTIONS)}."
+            f"This model gets a rebuilt request, which cannot have {unknown[0]!r}. Edit a draft that was made for it. "
+            f"That may have messages, tools, {', '.join(_OPTIONS)}."
         )
     messages = edited.get("messages")
     if not isinstance(messages, list) or not messages:

@@ -33,15 +33,24 @@ class Replays:
         return await replay.draft()
 
     async def send(
-        self, seq: int, model: str = "", *, edited: str | None = None, on_update: OnUpdate = lambda _: None
+        self,
+        seq: int,
+        model: str = "",
+        *,
+        edited: str | None = None,
+        on_update: OnUpdate = lambda _: None,
+        insists_on_model: bool = False,
     ) -> None:
         """Send the request, or an `edited` draft of it, and record the reply or the provider's refusal.
 
-        Raises WakelineError if it cannot be sent. `on_update` is told of the reply as it grows.
+        Raises WakelineError if it cannot be sent. `on_update` is told of the reply as it grows. A model that is
+        named in the edited body takes the place of `model`, unless the caller `insists_on_model`.
         """
         if self._task and not self._task.done():
             raise UsageError("Another replay is under way. Wait for it, or stop it.")
-        self._task = task = asyncio.create_task(self._send(seq, model, edited, on_update))
+        self._task = task = asyncio.create_task(
+            self._send(seq, model, edited=edited, on_update=on_update, insists_on_model=insists_on_model)
+        )
         try:
             await task
         except asyncio.CancelledError:
@@ -59,7 +68,9 @@ class Replays:
             self._task.cancel()
         await self.idle()
 
-    async def _send(self, seq: int, model: str, edited: str | None, on_update: OnUpdate) -> None:
+    async def _send(
+        self, seq: int, model: str, *, edited: str | None, on_update: OnUpdate, insists_on_model: bool
+    ) -> None:
         from wakeline.host.replays.bodies import read_edited
 
         replay = await self._prepare(seq, model, on_update)
@@ -68,7 +79,8 @@ class Replays:
                 await replay.send()
                 return
             data = await asyncio.to_thread(read_edited, edited, self._runtime.journal.secrets)
-            if renamed := replay.model_named_in(data):  # So it is priced and recorded as the model that answers.
+            renamed = "" if insists_on_model else replay.model_named_in(data)
+            if renamed:  # So it is priced and recorded as the model that answers.
                 replay = await self._prepare(seq, renamed, on_update)
             await replay.send_edited(data)
         finally:

@@ -18,7 +18,7 @@ from wakeline.core.modes import APPROVALS, EFFORTS, PLAN_MODE
 from wakeline.core.values import Json, Settings
 
 SECTIONS = {
-    "General": "New sessions start with these. Saving changes this session's modes too.",
+    "General": "New sessions start with these. A mode that you pick applies here too.",
     "Keys": "A key is sent only to the address that it is saved with.",
     "Addresses": "For a server of your own, or a proxy. An open session follows a change.",
     "Budgets": "Each is for one message, unless it says otherwise. 0 turns it off.",

@@ -28,6 +28,7 @@ class Field(Vertical):
     def __init__(self, preference: Preference) -> None:
         self.preference = preference
         self.control = _control_for(preference)
+        self.was_set = False  # A value has been picked, even if it is the saved one.
         self._explanation = plain_text(preference.explain(preference.value), "explanation")
         self._explanation.display = bool(preference.explanation)
         super().__init__(Horizontal(plain_text(preference.label, "label"), self.control), self._explanation)
@@ -38,6 +39,7 @@ class Field(Vertical):
         return self.control.value != self.preference.value
 
     def on_selector_changed(self) -> None:
+        self.was_set = True
         self._explanation.update(for_terminal(self.preference.explain(self.control.value)))
 
 
@@ -155,5 +157,4 @@ class SettingsScreen(Dialog[list[str]]):
     async def _save(self) -> None:
         changes = changes_from({field.preference: field.control.value for field in self._fields})
         await self._session.send(SaveConfig(changes))
-        changed = [field for field in self._fields if field.is_changed and field.preference.choices]
-        self.close([f"/{field.preference.place[0]} {field.control.value}" for field in changed])
+        self.close([f"/{field.preference.place[0]} {field.control.value}" for field in self._fields if field.was_set])
