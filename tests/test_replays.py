@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from support.project import until
-from support.script import call, refuse, run, say
+from support.script import by_purpose, call, refuse, run, say
 from wakeline.core import events as e
 from wakeline.core.answers import Approve
 from wakeline.core.errors import UsageError, WakelineError
@@ -121,6 +121,17 @@ async def test_a_model_without_native_calls_is_told_of_the_tools_in_its_prompt(p
     assert ("tools" in model.last.body, "list_files" in model.last.messages[0]["content"]) == (False, True)
     assert [made.name for made in attempt.tool_calls] == ["list_files"]
     assert len(project.events(e.ModelPrepared)) == 1
+
+
+@pytest.mark.wire
+async def test_a_subagents_request_is_rebuilt_from_its_own_conversation(project, model, web):
+    lead = [call("delegate", tasks=[{"task": "Count the files"}]), "All done."]
+    model.will(by_purpose(turn=lead, subagent=[call("list_files"), "None."]))
+    await project.ask("A task for the lead")
+    second_of_subagent = [each for each in calls(project) if each.thread][-1]
+    await replayed(project, f"anthropic/claude-sonnet-4-5@{web.url}", number=second_of_subagent.number)
+    assert (web.last.purpose, len(web.last.results)) == ("subagent", 1)
+    assert (b"Count the files" in web.last.raw, b"A task for the lead" in web.last.raw) == (True, False)
 
 
 @pytest.mark.wire

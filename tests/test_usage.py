@@ -11,7 +11,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from support.project import until
-from support.script import run, say
+from support.script import by_purpose, call, run, say
 from wakeline.core import events as e
 from wakeline.core.values import Body, Usage
 from wakeline.host.display.usage import usage_report
@@ -132,6 +132,15 @@ async def test_a_free_model_goes_on_and_what_cannot_be_counted_is_not_sent(proje
     turn = await project.ask("Go")
     assert len(model.requests) == (0 if outcome else 1)
     assert not outcome or (outcome in turn.error and "dailyCostUsd" in turn.error)
+
+
+@pytest.mark.wire
+async def test_subagents_take_turns_under_the_daily_cap_and_all_finish(project, model):
+    daily_cap(project, 0.05)
+    tasks = [{"task": f"Task {number}"} for number in range(3)]
+    model.will(by_purpose(turn=[call("delegate", tasks=tasks), "All done."], subagent="Did it."))
+    assert (await project.ask("Go")).status == "completed"
+    assert costs("day") == [(str(date.today()), pytest.approx(5 * 0.0003))]
 
 
 @pytest.mark.wire

@@ -99,4 +99,9 @@ def _draw_reply(attempt: Attempt, width: int, palette: Palette) -> list[Strip]:
 
 def _without_copy_button(row: Strip) -> Strip:
     """Take the button off a block of code. The column has its own."""
-    return Strip(segment for segment in row if action_of(segment.style or PLAIN) != COPY_CODE)
+    return Strip(
+        Segment(" " * segment.cell_length, Style(bgcolor=segment.style.bgcolor))
+        if segment.style and action_of(segment.style) == COPY_CODE
+        else segment
+        for segment in row
+    )
