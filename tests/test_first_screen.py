@@ -72,6 +72,11 @@ async def test_the_ledger_has_a_row_for_each_step_which_opens_to_its_events(proj
         await screen.shows("Plan on")
         await screen.click("decision")
         await screen.shows("Call decided")
+        await screen.keys("escape")
+        await screen.right_click("▸ Read missing")
+        await screen.shows("Show its events")
+        await screen.click("Inspect")
+        await screen.shows("Model call 2 of 3")
 
 
 async def test_settings_are_switched_by_mouse_and_apply_to_the_open_session(project, monkeypatch):

@@ -101,3 +101,13 @@ async def test_a_notice_stands_ahead_of_the_calls_that_have_yet_to_begin(project
     await project.answer(Approve, "session")
     texts = [getattr(item, "summary", None) or item.text for item in project.handle.chat().items]
     assert texts[texts.index("Run touch one") + 1].startswith("Always allowed")
+
+
+async def test_a_jobs_end_stands_ahead_of_a_call_that_had_yet_to_begin(project, model):
+    await project.use(together(run("true", background=True), call("check_job", job=1, wait=10), run("echo last")))
+    [ended] = [record.seq for record in project.session.journal.records if isinstance(record.event, e.JobEnded)]
+    items = project.handle.chat().items
+    later_calls = [item for item in items if isinstance(item, Call) and item.summary == "Run echo last"]
+    [notice] = [item for item in items if item.seq == ended]
+    assert "Job 1 has ended" in notice.text
+    assert items.index(notice) < items.index(later_calls[0])

@@ -171,7 +171,7 @@ class WakelineApp(App[None]):
         else:
             self._close_dialogs()
         self._chat.load(message.chat, message.state)
-        self._ledger.load(message.records)
+        self._ledger.load(message.records, message.steps)
         self._files.load(message.files, message.records)
         self._show_state(message.state)
 

@@ -1,5 +1,6 @@
 """A ledger's events, gathered into the steps that a person thinks in."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -56,11 +57,13 @@ class Step:
 
 
 class Steps:
-    def __init__(self) -> None:
+    def __init__(self, records: Iterable[e.Record] = ()) -> None:
         self.all: list[Step] = []
         self._open: dict[str, Step] = {}  # by thread
         self._turn_usage = Usage()
         self._turn_requests = 0
+        for record in records:
+            self.add(record)
 
     def add(self, record: e.Record) -> Step:
         """Take in the next record, and return the step that it begins or belongs to."""

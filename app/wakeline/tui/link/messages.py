@@ -14,6 +14,7 @@ from wakeline.core.state import State
 from wakeline.core.terminal import Loan
 from wakeline.host.display.chat import Chat
 from wakeline.host.display.items import Notice
+from wakeline.host.display.steps import Steps
 from wakeline.tui.drawing.welcome import RecentSession
 from wakeline.tui.link.linked_session import LinkedSession
 
@@ -29,6 +30,7 @@ class SessionOpened(Message):
     chat: Chat
     state: State
     records: list[Record]
+    steps: Steps
     files: "Files"
 
 

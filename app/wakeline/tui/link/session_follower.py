@@ -33,6 +33,7 @@ from wakeline.core.text import one_line
 from wakeline.host.announcements import Announcement
 from wakeline.host.display.items import Notice
 from wakeline.host.display.reports import local_time, open_calls
+from wakeline.host.display.steps import Steps
 from wakeline.host.errors import StalePreviewError
 from wakeline.host.front_end import FrontEnd
 from wakeline.host.handle import updates as u
@@ -178,7 +179,9 @@ class SessionFollower:
         self.session = LinkedSession(handle, self._thread)
         self._drafts.session_id = handle.id
         self._drafts.secrets = handle.secrets
-        self._post(m.SessionOpened(handle.chat(), handle.state, handle.records(), handle.files.browser()))
+        records = handle.records()
+        browser = handle.files.browser()
+        self._post(m.SessionOpened(handle.chat(), handle.state, records=records, steps=Steps(records), files=browser))
         handle.subscribe(self._on_update, u.OptionalUpdates.CONVERSATION | u.OptionalUpdates.SURROUNDINGS)
         lines = open_calls(handle.state)
         lines_in_the_panel = 1 if handle.state.pending else 0

@@ -14,7 +14,7 @@ from wakeline.core.codec import encode
 from wakeline.core.text import count, to_json
 from wakeline.host.display.event_summaries import GROUPS, kind_of, summarise_event
 from wakeline.host.display.steps import Step, Steps
-from wakeline.tui.panes.ledger_list import LedgerList, Row
+from wakeline.tui.panes.ledger_list import INSPECT, LedgerList, Row
 from wakeline.tui.panes.pane import Pane
 from wakeline.tui.widgets.base import Invoked
 from wakeline.tui.widgets.controls import Tabs, text_field
@@ -56,11 +56,9 @@ class LedgerPane(Pane):
     def uses_character(self, character: str) -> bool:
         return True  # Whatever is typed goes into the filter.
 
-    def load(self, records: list[e.Record]) -> None:
+    def load(self, records: list[e.Record], steps: Steps) -> None:
         self._all_records = list(records)
-        self._steps = Steps()
-        for record in records:
-            self._steps.add(record)
+        self._steps = steps
         self._clear_filter()
         self._list.opened = set()
         self._list.following = True
@@ -154,7 +152,7 @@ class LedgerPane(Pane):
 
     def on_row_list_chosen(self, message: RowList.Chosen) -> None:
         row = self._list.rows[message.index]
-        if isinstance(row, Step) and len(row.records) > 1:
+        if isinstance(row, Step) and len(row.records) > 1 and message.action != INSPECT:
             self._list.opened ^= {row}
             self._list.following = False  # What was clicked stays where it is.
             self._show(self._rows_of_steps())

@@ -1,6 +1,7 @@
 """The ledger pane's list, in which a row is a step or an event."""
 
 from datetime import datetime
+from functools import partial
 
 from rich.segment import Segment
 from rich.style import Style
@@ -13,10 +14,13 @@ from wakeline.core.text import count, one_line, short_count
 from wakeline.host.display.event_summaries import kind_of, summarise_event, thread_name, went_wrong
 from wakeline.host.display.steps import Step
 from wakeline.tui.drawing.text import BOLD, PLAIN, explained, fit, spread
+from wakeline.tui.input.clipboard import Copy
+from wakeline.tui.widgets.menus import MenuItem
 from wakeline.tui.widgets.row_list import RowList
 
 Row = Step | e.Record
 
+INSPECT = "inspect"  # A row that is chosen with this action goes to the inspector, even if it could be opened.
 _KIND_COLUMNS = 9
 _COLUMNS_FOR_TIMES = 60  # A narrower pane has the time only in its tips.
 _LONGEST_TIP = 300
@@ -62,6 +66,18 @@ class LedgerList(RowList):
         tip = f"{one_line(summary, _LONGEST_TIP)}\nAt {_time_of(record)}. Click to inspect it."
         text = explained(fit(summary, max(width - len(lead) - _KIND_COLUMNS, 2)), PLAIN, tip)
         return Strip([Segment(lead, palette.muted), Segment(kind.ljust(_KIND_COLUMNS), style), text])
+
+    def menu_for(self, index: int) -> list[MenuItem]:
+        row = self.rows[index]
+        text = row.title if isinstance(row, Step) else summarise_event(row.event)
+        menu = [
+            MenuItem("Inspect", partial(self.post_message, self.Chosen(index, INSPECT))),
+            MenuItem("Copy the text", partial(self.post_message, Copy(text))),
+        ]
+        if isinstance(row, Step) and len(row.records) > 1:
+            label = "Fold" if row in self.opened else "Show its events"
+            menu.insert(0, MenuItem(label, partial(self.post_message, self.Chosen(index))))
+        return menu
 
     def show(self, rows: list[Row]) -> None:
         self.rows = rows
