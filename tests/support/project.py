@@ -223,7 +223,10 @@ class Project:
     def stored_bytes(self, *, blobs=True):
         """Checkpoints keep files as they are, secrets and all, in the blobs."""
         paths = (path for path in self.home.rglob("*") if path.is_file() and (blobs or "blobs" not in path.parts))
-        return b"".join(path.read_bytes() for path in paths)
+        try:
+            return b"".join(path.read_bytes() for path in paths)
+        except FileNotFoundError:  # The state file was being replaced, so its bytes are now under another name.
+            return self.stored_bytes(blobs=blobs)
 
     def model_arguments(self, provider="openai"):
         return [f"--{name.replace('_', '-')}={value}" for name, value in self.flags(provider).items()]
